@@ -1,0 +1,86 @@
+"""What every compiled kernel shares: its decorator, array types and sparse feature vectors."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+_TINY = 1e-150
+_HUGE = 1e150
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function. It releases the GIL, and a division by zero gives inf or NaN."""
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+    return cast(_Function, compiler(function))
+
+
+class Features(NamedTuple):
+    """A feature vector φ, as rising indices and the values there."""
+
+    indices: Indices
+    values: Floats
+
+
+@kernel
+def tame(trace: float) -> float:
+    """Keep a trace finite, so that ρ = 0 always cuts it, and clear of slow denormal numbers."""
+    return min(max(trace, -_HUGE), _HUGE) if abs(trace) > _TINY else 0.0
+
+
+@kernel
+def project(matrix: Floats, phi: Features) -> Floats:
+    """φᵀ·matrix: one sum for each GVF of a [features, GVFs] matrix."""
+    indices, values = phi
+    sums = np.zeros(matrix.shape[1])
+    for k in range(len(indices)):
+        row, x = matrix[indices[k]], values[k]
+        for g in range(len(sums)):
+            sums[g] += x * row[g]
+    return sums
+
+
+@kernel
+def spread(phi: Features, size: int) -> Floats:
+    """φ as a dense vector."""
+    dense = np.zeros(size)
+    for k in range(len(phi.indices)):
+        dense[phi.indices[k]] = phi.values[k]
+    return dense
+
+
+@kernel
+def inner(a: Features, b: Features) -> float:
+    """aᵀb."""
+    total, j = 0.0, 0
+    for k in range(len(a.indices)):
+        while j < len(b.indices) and b.indices[j] < a.indices[k]:
+            j += 1
+        if j < len(b.indices) and b.indices[j] == a.indices[k]:
+            total += a.values[k] * b.values[j]
+    return total
+
+
+@kernel
+def changes(old: Features, new: Features) -> tuple[Indices, Floats, Floats]:
+    """The rows where two feature vectors differ, with the old and the new value of each."""
+    most = len(old.indices) + len(new.indices)
+    rows, before, after = np.empty(most, np.int64), np.empty(most), np.empty(most)
+    past_the_end = np.iinfo(np.int64).max
+    j = k = count = 0
+    while j < len(old.indices) or k < len(new.indices):
+        old_row = old.indices[j] if j < len(old.indices) else past_the_end
+        new_row = new.indices[k] if k < len(new.indices) else past_the_end
+        rows[count] = min(old_row, new_row)
+        before[count] = old.values[j] if old_row <= new_row else 0.0
+        after[count] = new.values[k] if new_row <= old_row else 0.0
+        j += old_row <= new_row
+        k += new_row <= old_row
+        count += before[count] != after[count]
+    return rows[:count], before[:count], after[:count]
