@@ -1,0 +1,1 @@
+"""Every way in: REST, the websocket and the command line."""

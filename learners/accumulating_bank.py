@@ -61,7 +61,7 @@ class AccumulatingBank(Bank):
             backlog.advance(table, rows, after, phi_next, sums_next)
         else:
             update_dense(table, phi, phi_next, w, e, h)
-        return sums_next[WEIGHTS].copy()
+        return np.array(sums_next[WEIGHTS])
 
     def predict(self, phi: Features) -> Floats:
         predictions = super().predict(phi)

@@ -66,6 +66,7 @@ class Bank(ABC):
     """
 
     parameters: ClassVar[Mapping[str, Parameter]]
+    reads_next_lambda: ClassVar[bool] = False
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng"}
     stream_axes: ClassVar[Mapping[str, str]] = {}
     _COMMON_STREAM_AXES: ClassVar[Mapping[str, str]] = {"gamma": "g", "rho": "g", "trace_square": "g"}

@@ -17,17 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.accumulating import (
-    CORRECTION,
-    DECAY,
-    ERROR,
-    GAIN,
-    H_ERROR,
-    H_KEEP,
-    H_PULL,
-    add_row,
-    update_row,
-)
+from learners.accumulating import CORRECTION, DECAY, ERROR, GAIN, H_ERROR, H_KEEP, H_PULL, add_row, update_row
 from learners.kernel import Features, Floats, Indices, changes, kernel, tame
 
 E_SELF, W_TRACE, E_FEATURE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)

@@ -70,6 +70,7 @@ class Gtd(AccumulatingBank):
         "beta": Parameter(0.01, norm_power=-1),
         "lambda": LAMBDA,
     }
+    reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "h": "ng"}
 
     def rule(self, traces: Arrays, transition: Transition) -> Rule:

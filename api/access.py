@@ -1,0 +1,66 @@
+"""Who may send a request, decided before any route sees it.
+
+Any web page can make a browser reach a server on loopback, and CORS does not cover websockets. So `Origin`
+must be the server's own, and a server without a token answers only to loopback names, which defeats DNS
+rebinding. With a token any `Host` will do: a page cannot know the token, and a proxy may stand in front.
+"""
+
+import hashlib
+import hmac
+import re
+
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from api.problems import problem_response
+from gvf.errors import Forbidden, Unauthorized, shown
+from service.settings import Settings, is_loopback
+
+_PROBES = ("/healthz", "/readyz")
+# These hold no data, and a browser cannot put a token on the request that opens a page.
+_PAGES = ("/docs", "/openapi.json")
+_CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/predict")
+_HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
+
+
+class AccessControl:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._token, self._read_token = app, _digest(settings.token), _digest(settings.read_token)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and scope["path"] not in _PROBES:
+            try:
+                self._check(scope)
+            except Unauthorized as refusal:
+                await problem_response(refusal)(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    def _check(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            raise Forbidden(f"Origin: expected this server's own, got {shown(origin)}")
+        if self._token is None:
+            parts = _HOST.fullmatch(host)
+            if not parts or not is_loopback(parts["v6"] or parts["name"]):
+                raise Forbidden(f"Host: expected a loopback name, got {shown(host)}; other names need --token")
+        elif scope["path"] not in _PAGES:
+            self._check_token(scope, headers.get("authorization", ""), self._token)
+
+    def _check_token(self, scope: Scope, authorization: str, token: bytes) -> None:
+        scheme, _, credentials = authorization.partition(" ")
+        sent = _digest(SecretStr(credentials.strip() if scheme.lower() == "bearer" else "")) or b""
+        if hmac.compare_digest(sent, token):
+            return
+        if self._read_token is None or not hmac.compare_digest(sent, self._read_token):
+            raise Unauthorized("Authorization: expected `Bearer TOKEN` with this server's token")
+        method = scope.get("method")
+        if method not in ("GET", "HEAD") and not (method == "POST" and _CHANGES_NOTHING.fullmatch(scope["path"])):
+            raise Forbidden("Authorization: this token can only read")
+
+
+def _digest(token: SecretStr | None) -> bytes | None:
+    """Digests have one length, so comparing them does not give away the token's."""
+    return None if token is None else hashlib.sha256(token.get_secret_value().encode()).digest()

@@ -1,0 +1,43 @@
+"""The web application."""
+
+import functools
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.concurrency import run_in_threadpool
+
+from api.access import AccessControl
+from api.names import KeepPathEncoded
+from api.openapi import describe
+from api.problems import install_handlers
+from api.routes import gvfs, hordes, operations, storage, transitions, websocket
+from service.metrics import build_registry
+from service.settings import Settings
+from service.supervisor import Supervisor
+
+
+def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
+    """Takes a supervisor that has started, and stops it at shutdown."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        await run_in_threadpool(supervisor.stop)
+
+    app = FastAPI(
+        title="gvf-server",
+        version=version("gvf-server"),
+        description="Stream transitions, and get back what will happen. The examples work from top to bottom.",
+        lifespan=lifespan,
+        redoc_url=None,
+    )
+    app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
+    for routes in (hordes, transitions, websocket, gvfs, storage, operations):
+        app.include_router(routes.router)
+    app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
+    install_handlers(app)
+    app.add_middleware(AccessControl, settings=settings)
+    app.add_middleware(KeepPathEncoded)
+    return app

@@ -1,0 +1,1 @@
+"""The routes, by subject. Each parses, calls the host, and renders."""

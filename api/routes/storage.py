@@ -1,0 +1,55 @@
+"""Checkpoints on request, and snapshots out and in."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from api import schemas
+from api.bodies import bounded_stream, json_response
+from api.calls import ready_host
+from api.names import HordeName
+from api.routes.hordes import CREATED, horde_response
+from gvf import limits
+
+router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])
+_MEDIA_TYPE = "application/octet-stream"
+_FILE = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.post("/checkpoint", response_model=schemas.Saved)
+async def take_checkpoint(request: Request, horde: HordeName) -> Response:
+    host = await ready_host(request)
+    checkpoint = await run_in_threadpool(host.checkpoints.take, host.horde(horde))
+    return json_response({"bytes": checkpoint.size, "saved_at": checkpoint.time})
+
+
+@router.get("/snapshot", response_class=Response, responses={200: _FILE})
+async def export_snapshot(request: Request, horde: HordeName) -> Response:
+    """The whole horde as one file, which another server or `gvf.Horde.load` can open."""
+    host = await ready_host(request)
+    file = await run_in_threadpool(host.checkpoints.export, host.horde(horde))
+    headers = {"Content-Length": str(os.fstat(file.fileno()).st_size), "Content-Disposition": "attachment"}
+    return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPE)
+
+
+@router.put("/snapshot", response_model=schemas.Horde, responses=CREATED, openapi_extra={"requestBody": _FILE})
+async def import_snapshot(request: Request, horde: HordeName, replace: bool = False) -> Response:
+    """Create a horde from a snapshot. Discarding one that exists needs `replace`."""
+    host = await ready_host(request)
+    with tempfile.TemporaryFile() as file:
+        async for piece in bounded_stream(request, host.budget.total + limits.SPEC_CHARACTERS):
+            await run_in_threadpool(file.write, piece)
+        file.seek(0)
+        is_new = await run_in_threadpool(host.restore, horde, file, replace)
+    return await horde_response(request, horde, is_new)
+
+
+def _pieces(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while piece := file.read(2**20):
+            yield piece

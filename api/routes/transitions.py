@@ -1,0 +1,32 @@
+"""Transitions in and predictions out, over HTTP."""
+
+from fastapi import APIRouter, Request, Response
+
+from api import schemas
+from api.bodies import json_response, read_json
+from api.calls import answer, hosted_horde, run
+from api.names import HordeName
+from api.openapi import body
+
+router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
+
+
+@router.post("/transitions", response_model=schemas.Learned, openapi_extra=body(schemas.Transitions))
+async def post_transitions(request: Request, horde: HordeName) -> Response:
+    """Learn from a batch, in order. The websocket at `/v1/hordes/{horde}/stream` takes the same request."""
+    batch = await read_json(request)
+    hosted = await hosted_horde(request, horde)
+    return await run(hosted, lambda engine: json_response(hosted.learn(engine, batch).as_json()))
+
+
+@router.post("/predict", response_model=schemas.Answer, openapi_extra=body(schemas.Question))
+async def predict(request: Request, horde: HordeName) -> Response:
+    """The predictions for any observation. Changes nothing."""
+    question = await read_json(request)
+    return await answer(request, horde, lambda engine: engine.predict(question))
+
+
+@router.get("/predictions", response_model=schemas.Latest)
+async def latest_predictions(request: Request, horde: HordeName, stream: str = "default") -> Response:
+    """The latest predictions given to a stream."""
+    return await answer(request, horde, lambda engine: engine.predictions(stream))

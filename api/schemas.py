@@ -1,0 +1,156 @@
+"""The shapes that OpenAPI shows. They only describe: the engine checks input itself, much faster."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gvf.spec.models import GvfSpec, HordeSpec
+
+Obs = dict[str, float | list[float | None] | None]
+Predictions = dict[str, float | None]
+
+
+def _examples(*examples: Any) -> ConfigDict:
+    return ConfigDict(extra="forbid", json_schema_extra={"examples": list(examples)})
+
+
+class Spec(HordeSpec):
+    model_config = _examples(
+        {
+            "signals": {"front": {"range": [0, 5]}, "bump": {}},
+            "actions": ["forward", "turn"],
+            "behavior": {"kind": "discrete", "probs": {"forward": 0.7, "turn": 0.3}},
+            "policies": {"straight": {"kind": "discrete", "probs": {"forward": 1}}},
+            "gvfs": [
+                {"name": "front_soon", "cumulant": "front", "gamma": 0.8},
+                {"name": "steps_to_bump", "cumulant": 1, "gamma": "0 if bump else 1", "policy": "straight"},
+            ],
+        }
+    )
+
+
+class NewGvf(GvfSpec):
+    model_config = _examples({"cumulant": "front", "gamma": 0.8, "learner": {"kind": "td", "lambda": 0.5}})
+    name: str = Field("", description="May be left out: the path gives it.")
+
+
+class Transition(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    obs: Obs | None = Field(None, description="Left out, it is the stream's last `next_obs`.")
+    action: str | float | list[float] | None = None
+    behavior_prob: float | None = Field(None, gt=0, description="μ(A|S), or a density for continuous actions.")
+    reward: float = 0
+    next_obs: Obs
+    terminated: bool = False
+    truncated: bool = False
+    seq: int | None = Field(None, ge=0, description="Rises by one. One that was learned already is skipped.")
+
+
+class Transitions(BaseModel):
+    model_config = _examples(
+        {
+            "transitions": [
+                {
+                    "obs": {"front": 2.0, "bump": 0},
+                    "action": "forward",
+                    "next_obs": {"front": 1.8, "bump": 0},
+                },
+                {"action": "forward", "next_obs": {"front": 1.6, "bump": 0}},
+            ]
+        }
+    )
+    stream: str = "default"
+    transitions: list[Transition]
+    reply: Literal["last", "each", "none"] = "last"
+    run: str | None = Field(None, description="An id that the sender picks each time it starts.")
+    learn: bool = True
+
+
+class Learned(BaseModel):
+    steps: int
+    seq: int | None
+    learned: int
+    duplicates: int
+    predictions: Predictions | None = None
+    each: list[Predictions | None] | None = None
+
+
+class Question(BaseModel):
+    model_config = _examples({"obs": {"front": 1.0, "bump": 0}})
+    obs: Obs
+    gvfs: list[str] | None = None
+    stream: str = "default"
+
+
+class Answer(BaseModel):
+    predictions: Predictions
+
+
+class Latest(BaseModel):
+    predictions: Predictions
+    updated_at: float | None = Field(description="Unix time, in seconds.")
+
+
+class StreamInfo(BaseModel):
+    seq: int | None
+    updated_at: float | None
+
+
+class Horde(BaseModel):
+    name: str
+    spec: HordeSpec
+    steps: int
+    paused: bool
+    features: int
+    streams: dict[str, StreamInfo]
+
+
+class HordeSummary(BaseModel):
+    name: str
+    status: Literal["learning", "paused", "unavailable"]
+    steps: int | None = None
+    gvfs: int | None = None
+    detail: str | None = None
+
+
+class Hordes(BaseModel):
+    hordes: list[HordeSummary]
+
+
+class Paused(BaseModel):
+    paused: bool
+
+
+class Gvf(BaseModel):
+    name: str
+    spec: GvfSpec
+    status: Literal["learning", "diverged"]
+    hint: str | None
+    stats: dict[str, float | str | None]
+
+
+class GvfPage(BaseModel):
+    gvfs: list[Gvf]
+    total: int
+    offset: int
+    limit: int
+
+
+class Weights(BaseModel):
+    weights: list[float | None]
+
+
+class Saved(BaseModel):
+    bytes: int
+    saved_at: float
+
+
+class Status(BaseModel):
+    status: str
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    detail: str

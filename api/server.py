@@ -1,0 +1,64 @@
+"""Running the application under uvicorn."""
+
+import socket
+import ssl
+import sys
+
+import structlog
+import uvicorn
+
+from api.app import create_app
+from gvf import limits
+from service.logs import configure_logs
+from service.settings import Settings
+from service.stores import open_store
+from service.stores.base import StoreError
+from service.supervisor import Supervisor
+
+
+class CannotStart(Exception):
+    """The reason, in words for whoever started the server."""
+
+
+def serve(settings: Settings) -> None:
+    configure_logs()
+    # A horde that is busy in Python then holds up another's reply for 0.2 ms at a time, not 5.
+    sys.setswitchinterval(0.0002)
+    listener = _listen(settings)
+    try:
+        supervisor = Supervisor(open_store(settings.store, settings.fsync), settings)
+        config = _configure(supervisor, settings)
+        supervisor.start()
+    except StoreError as error:
+        raise CannotStart(f"--store: {error}") from error
+    except ssl.SSLError as error:
+        raise CannotStart(f"--tls-cert, --tls-key: expected a PEM certificate and its key: {error}") from error
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
+    structlog.get_logger().info("listening", url=url)
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise CannotStart(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
+
+
+def _configure(supervisor: Supervisor, settings: Settings) -> uvicorn.Config:
+    config = uvicorn.Config(
+        create_app(supervisor, settings),
+        log_config=None,
+        access_log=False,
+        ws="websockets-sansio",
+        ws_per_message_deflate=False,
+        # A frame somewhat over the limit gets a problem that says so. One far over it closes the socket.
+        ws_max_size=2 * limits.BODY_BYTES,
+        timeout_graceful_shutdown=10,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+    config.load()
+    return config

@@ -1,0 +1,104 @@
+"""From a reading to a state: missing values held, signals derived, features coded."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gvf.engine.readings import Reader, Reading
+from gvf.errors import InvalidInput, shown
+from gvf.expressions.compiler import Compiler, Scope, Value
+from gvf.expressions.program import Program, run
+from gvf.features.encoders import IndicesEncoder
+from gvf.features.feature_map import FeatureMap, Sources
+from gvf.spec.models import HordeSpec
+from learners.kernel import Features, Floats, Indices
+
+
+class Observation(NamedTuple):
+    values: Floats
+    """The readings first, then everything computed from them."""
+    active: list[Indices]
+    phi: Features
+
+
+class Observer:
+    def __init__(self, spec: HordeSpec) -> None:
+        self.reader = Reader(spec.signals)
+        program = Program()
+        program.inputs(self.reader.width)
+        self.signals: dict[str, Value] = dict(self.reader.columns)
+        self.refused = {
+            name: f"{shown(name)} holds indices, which only a `raw` feature can use" for name in self.reader.index_sizes
+        }
+        self._memory: dict[str, int] = {}
+
+        def remember(key: str) -> int:
+            if key not in self._memory:
+                self._memory[key] = program.inputs(1)[0]
+            return self._memory[key]
+
+        later = {name: f"{shown(name)} is derived further down: move it up" for name in spec.derived}
+        compiler = Compiler(program, Scope(self.signals, refused=self.refused | later, memory=remember))
+        ranges: dict[int, Sequence[float]] = {}
+        for name, signal in spec.signals.items():
+            ranges |= dict.fromkeys(self.signals[name], signal.range) if signal.range else {}
+        for name, derived in spec.derived.items():
+            if name in spec.signals:
+                raise InvalidInput(f"derived.{name}: a signal has this name already")
+            # Registers of its own, so that its range is not also given to a signal that it equals.
+            value = [program.copy(register) for register in compiler.vector(f"derived.{name}.value", derived.value)]
+            self.signals[name] = value
+            ranges |= dict.fromkeys(value, derived.range) if derived.range else {}
+
+        index_signals = {
+            name: IndicesEncoder(k, size) for k, (name, size) in enumerate(self.reader.index_sizes.items())
+        }
+        self.features = FeatureMap(spec.features or [], Sources(compiler, ranges, index_signals))
+        self._code, self._initial = program.assemble()
+        self._remembered = np.array(list(self._memory.values()), np.int64)
+        self._averages = np.array([compiler.averages[key] for key in self._memory], np.int64)
+        self._may_be_missing = any(signal.missing == "hold" for signal in spec.signals.values())
+        self.size = len(self._initial)
+
+    def observe(self, reading: Reading, held: Observation | None, continuing: bool) -> Observation:
+        """`held` fills in what is missing and, when `continuing`, has the running averages to go on from."""
+        values, active = self._unpack(reading, held)
+        if held and continuing and len(self._averages):
+            values[self._remembered] = held.values[self._averages]
+        return self._complete(values, active)
+
+    def matches(self, reading: Reading, last: Observation) -> bool:
+        """Whether the reading is the last observation again. Signals that it did not know yet are free."""
+        values, active = self._unpack(reading, last)
+        sent, known = values[: self.reader.width], last.values[: self.reader.width]
+        return bool(np.all((sent == known) | np.isnan(known))) and all(map(np.array_equal, active, last.active))
+
+    def store(self, observation: Observation) -> dict[str, Any]:
+        """An observation by name, so that it outlives this layout."""
+        values = observation.values.tolist()
+        return {
+            "numbers": {name: values[at.start : at.stop] for name, at in self.reader.columns.items()},
+            "active": {n: a.tolist() for n, a in zip(self.reader.index_sizes, observation.active, strict=True)},
+            "memory": {key: values[register] for key, register in self._memory.items()},
+        }
+
+    def restore(self, stored: Mapping[str, Any]) -> Observation:
+        values, active = self._unpack(self.reader.restore(stored), None)
+        values[self._remembered] = [stored["memory"].get(key, np.nan) for key in self._memory]
+        return self._complete(values, active)
+
+    def _unpack(self, reading: Reading, held: Observation | None) -> tuple[Floats, list[Indices]]:
+        values, width = self._initial.copy(), self.reader.width
+        values[:width] = np.frombuffer(reading[0] or b"", "<f8")
+        if held and self._may_be_missing:
+            np.copyto(values[:width], held.values[:width], where=np.isnan(values[:width]))
+        active = [
+            held.active[k] if packed is None and held else np.frombuffer(packed or b"", "<i4").astype(np.int64)
+            for k, packed in enumerate(reading[1:])
+        ]
+        return values, active
+
+    def _complete(self, values: Floats, active: list[Indices]) -> Observation:
+        run(self._code, values)
+        return Observation(values, active, self.features.encode(values, active))

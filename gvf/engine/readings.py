@@ -1,0 +1,125 @@
+"""An observation as sent: checked against the declared signals, and packed for the journal."""
+
+import math
+from array import array
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gvf import limits
+from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
+from gvf.spec.fields import is_finite_number
+from gvf.spec.models import Signal
+
+Reading = list[bytes | None]
+"""The numbers as float64, NaN where missing; then each `indices` signal as int32, None where missing."""
+
+
+class Reader:
+    def __init__(self, signals: Mapping[str, Signal]) -> None:
+        self._signals = signals
+        self._scalars = [name for name, signal in signals.items() if not signal.size and not signal.indices]
+        self._vectors = {name: signal.size for name, signal in signals.items() if signal.size}
+        self.index_sizes = {name: signal.indices for name, signal in signals.items() if signal.indices}
+        self.columns: dict[str, range] = {}
+        self.width = 0
+        for name, size in (dict.fromkeys(self._scalars, 1) | self._vectors).items():
+            self.columns[name] = range(self.width, self.width + size)
+            self.width += size
+        if self.width > limits.SIGNAL_VALUES:
+            raise TooLarge(f"signals: {self.width:,} values is over the limit of {limits.SIGNAL_VALUES:,}")
+
+    def read(self, field: str, obs: Any) -> Reading:
+        if not isinstance(obs, dict):
+            raise expected(field, "a mapping of signal names to readings", obs)
+        numbers = self._all_finite(obs)
+        if numbers is None:
+            numbers = array("d", (number for name in self.columns for number in self._numbers(field, obs, name)))
+        return [numbers.tobytes(), *(self._indices(field, obs, name) for name in self.index_sizes)]
+
+    def restore(self, stored: Mapping[str, Any]) -> Reading:
+        """Reads values kept by name under an earlier spec. Those that no longer fit are missing."""
+        numbers = np.full(self.width, np.nan)
+        for name, columns in self.columns.items():
+            if len(stored["numbers"].get(name, ())) == len(columns):
+                numbers[columns.start : columns.stop] = stored["numbers"][name]
+        active = [
+            np.unique([index for index in stored["active"].get(name, ()) if 0 <= index < size]).astype("<i4")
+            for name, size in self.index_sizes.items()
+        ]
+        return [numbers.tobytes(), *(indices.tobytes() for indices in active)]
+
+    def _all_finite(self, obs: dict[str, Any]) -> "array[float] | None":
+        """The usual case, with no Python loop over the values."""
+        try:
+            numbers = array("d", map(obs.__getitem__, self._scalars))
+            for name, size in self._vectors.items():
+                if len(obs[name]) != size:
+                    return None
+                numbers.fromlist(obs[name])
+        except (KeyError, TypeError, OverflowError):
+            return None
+        return numbers if math.isfinite(sum(numbers)) else None
+
+    def _numbers(self, field: str, obs: dict[str, Any], name: str) -> list[float]:
+        signal, value, size = self._signals[name], obs.get(name), len(self.columns[name])
+        if _is_missing(value):
+            self._check_may_be_missing(field, obs, name)
+            return [math.nan] * size
+        if not signal.size:
+            return [_number(f"{field}.{name}", signal, value)]
+        if not isinstance(value, list) or len(value) != size:
+            length = f" ({len(value)} values)" if isinstance(value, list) else ""
+            raise InvalidInput(f"{field}.{name}: expected a list of {size} numbers, got {shown(value)}{length}")
+        return [_number(f"{field}.{name}[{k}]", signal, item) for k, item in enumerate(value)]
+
+    def _indices(self, field: str, obs: dict[str, Any], name: str) -> bytes | None:
+        value, size = obs.get(name), self.index_sizes[name]
+        if _is_missing(value):
+            self._check_may_be_missing(field, obs, name)
+            return None
+        wanted = f"a list of whole numbers from 0 to {size - 1}"
+        if not isinstance(value, list):
+            raise expected(f"{field}.{name}", wanted, value)
+        if set(map(type, value)) <= {int}:
+            active = sorted(set(value))
+            if not active or (active[0] >= 0 and active[-1] < size):
+                return array("i", active).tobytes()
+        for k, item in enumerate(value):
+            # A mask of booleans, read as the indices 0 and 1, would be a silent mistake.
+            if type(item) not in (int, float) or not 0 <= item < size or item != int(item):
+                raise expected(f"{field}.{name}[{k}]", wanted, item)
+        return array("i", sorted(set(map(int, value)))).tobytes()
+
+    def _check_may_be_missing(self, field: str, obs: dict[str, Any], name: str) -> None:
+        if self._signals[name].missing == "hold":
+            return
+        if name in obs:
+            raise _missing(f"{field}.{name}", shown(obs[name]))
+        strays = [key for key in obs if isinstance(key, str) and key not in self._signals][:50]
+        typo = next((key for key in strays if "did you mean" in unknown("key", key, [name])), None)
+        raise _missing(f"{field}.{name}", f"no such key (but there is {shown(typo)})" if typo else "no such key")
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _missing(field: str, found: str) -> InvalidInput:
+    return InvalidInput(f"{field}: expected a reading, got {found}; `missing: hold` would keep the last one")
+
+
+def _number(field: str, signal: Signal, value: Any) -> float:
+    if is_finite_number(value):
+        return float(value)
+    if _is_missing(value):
+        if signal.missing != "hold":
+            raise _missing(field, shown(value))
+        return math.nan
+    if not isinstance(value, int | float):
+        raise expected(field, "a number", value)
+    if signal.missing != "hold" or not signal.range:
+        hint = "with `missing: hold` and a `range` it would be clipped"
+        raise InvalidInput(f"{field}: expected a finite number, got {shown(value)}; {hint}")
+    return signal.range[value > 0]

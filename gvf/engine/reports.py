@@ -1,0 +1,73 @@
+"""A horde and its GVFs, described for users."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gvf.engine.learning import Learning
+from gvf.engine.state import State
+from gvf.spec.defaults import learner_of
+from gvf.spec.models import GvfSpec
+from learners import monitor
+
+_SKIP_REASONS = {
+    monitor.CUMULANT: "the cumulant was not a finite number",
+    monitor.GAMMA_NEXT: "gamma was not a number from 0 to 1",
+    monitor.RHO: "a policy gave no valid probability, or the behaviour's was 0 for the action taken",
+    monitor.LAMBDA: "lambda was not a number from 0 to 1",
+    monitor.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
+    monitor.INTEREST: "interest was not a finite number of at least 0",
+}
+_COUNTS = {
+    "steps": monitor.STEPS,
+    "skipped": monitor.SKIPPED,
+    "events": monitor.EVENTS,
+    "terminations": monitor.TERMINATIONS,
+}
+
+
+def describe_horde(state: State) -> dict[str, Any]:
+    return {
+        "spec": state.plan.spec.plain(),
+        "steps": state.counts.steps,
+        "paused": state.paused,
+        "features": state.plan.observer.features.size,
+        "streams": {name: {"seq": s.seq, "updated_at": s.updated_at} for name, s in state.streams.items()},
+    }
+
+
+def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, Any]]:
+    columns = learning.plan.columns_of(names)
+    table = learning.table[:, columns]
+    with np.errstate(all="ignore"):
+        weight_norms = np.array([np.linalg.norm(learning.weights(name)) for name in names])
+    measured = monitor.summarise(table) | {"weight_norm": weight_norms}
+    described = []
+    for k, column in enumerate(columns):
+        gvf, diverged = learning.plan.by_column[column], table[monitor.DIVERGED, k]
+        stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
+        stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
+        stats["skip_reason"] = _SKIP_REASONS.get(int(table[monitor.SKIP_REASON, k])) if stats["skipped"] else None
+        status = {"status": "diverged", "hint": _cure(gvf)} if diverged else {"status": "learning", "hint": None}
+        described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
+    return described
+
+
+def finite_or_none(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _cure(gvf: GvfSpec) -> str:
+    learner = learner_of(gvf)
+    cures = []
+    if isinstance(learner.parameters.get("alpha"), float):
+        cures.append("lower `alpha`, or leave it out to have it scaled to the features")
+    if isinstance(learner.parameters.get("u0"), float):
+        cures.append("raise `u0` and lower `eta`, or leave them out to have them scaled to the features")
+    if gvf.policy is not None:
+        cures.append("lower `lambda`, since long traces multiply importance ratios")
+    cures.append("use `gtd` or `etd`, which are stable where `td` need not be")
+    cause = "Its prediction grew far beyond anything its cumulant could sum to."
+    return f"{cause} To cure it, {'; or '.join(cures)}. Then reset it."

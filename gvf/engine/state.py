@@ -1,0 +1,150 @@
+"""A horde's whole state, and the journal entries that change it.
+
+Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from gvf.engine.learning import Learning
+from gvf.engine.plan import Plan
+from gvf.engine.requests import Message
+from gvf.engine.streams import Stream
+from gvf.spec.models import GvfSpec, HordeSpec
+
+Entry = dict[str, Any]
+
+
+@dataclass
+class Counts:
+    steps: int = 0
+    duplicates: int = 0
+    gaps: int = 0
+
+
+class State:
+    def __init__(self, plan: Plan) -> None:
+        self.learning = Learning(plan)
+        self.streams: dict[str, Stream] = {}
+        self.counts = Counts()
+        self.paused = False
+
+    @property
+    def plan(self) -> Plan:
+        return self.learning.plan
+
+    @classmethod
+    def created_by(cls, entry: Entry) -> Self:
+        return cls(Plan(_changed_spec([], entry)))
+
+    def apply(self, entry: Entry) -> None:
+        match entry["op"]:
+            case "transitions":
+                self.advance(entry)
+            case "spec":
+                self.adopt(Plan(_changed_spec(self.plan.spec.gvfs, entry)), entry)
+            case "reset":
+                self.learning.reset(entry["gvf"])
+            case "pause":
+                self.paused = entry["paused"]
+            case "expire":
+                self.learning.free_traces(entry["stream"])
+                self.streams[entry["stream"]].continuing = self.streams[entry["stream"]].has_traces = False
+            case "drop":
+                self.learning.free_traces(entry["stream"])
+                del self.streams[entry["stream"]], self.learning.streams[entry["stream"]]
+            case "settle":
+                self.learning.settle()
+            case other:
+                raise ValueError(f"unknown journal entry {other!r}")
+
+    def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
+        name = entry["stream"]
+        self.learning.stream_table(name)
+        stream = self.streams.setdefault(name, Stream())
+        if entry["run"] is not None:
+            stream.begin_run(entry["run"])
+        stream.updated_at = entry["time"]
+        stream.has_traces |= entry["learn"]
+        for message in entry["messages"]:
+            self._take(name, stream, Message(*message), entry["learn"])
+            if after_each:
+                after_each()
+
+    def adopt(self, plan: Plan, entry: Entry) -> None:
+        """Apply a `spec` entry whose plan is built already."""
+        stored = {name: stream.store(self.plan.observer) for name, stream in self.streams.items()}
+        streams = {name: Stream.restore(stream, plan.observer) for name, stream in stored.items()}
+        if entry["discard_all"]:
+            learning, self.counts.steps = Learning(plan), 0
+            for name, stream in streams.items():
+                stream.continuing = stream.has_traces = False
+                learning.stream_table(name)
+        else:
+            learning = self.learning.under(plan, set(entry["discard"]))
+        self.learning, self.streams = learning, streams
+
+    def describe(self) -> dict[str, Any]:
+        """All but the arrays, as plain data."""
+        return {
+            "spec": self.plan.spec.plain(),
+            "streams": {name: stream.store(self.plan.observer) for name, stream in self.streams.items()},
+            "counts": asdict(self.counts),
+            "paused": self.paused,
+        }
+
+    @classmethod
+    def described_by(cls, description: Mapping[str, Any], plan: Plan, traces: Iterable[Sequence[str]]) -> Self:
+        """A state whose arrays are still zero, with traces for these pairs of a learner kind and a stream."""
+        state = cls(plan)
+        state.counts = Counts(**{name: int(count) for name, count in description["counts"].items()})
+        state.paused = bool(description["paused"])
+        for name, stored in description["streams"].items():
+            state.streams[name] = Stream.restore(stored, plan.observer)
+            state.learning.stream_table(name)
+        for kind, stream in traces:
+            state.streams[stream].has_traces = True
+            state.learning.banks[kind].traces(stream)
+        return state
+
+    def _take(self, name: str, stream: Stream, message: Message, learn: bool) -> None:
+        observer, learning = self.plan.observer, self.learning
+        if message.after_gap:
+            self.counts.gaps += 1
+        before = stream.latest if stream.continuing and not message.after_gap else None
+        if message.obs is not None and not (before and observer.matches(message.obs, before)):
+            before = observer.observe(message.obs, stream.latest, continuing=False)
+            learning.start(name, before)
+        after = observer.observe(message.next_obs, before or stream.latest, continuing=before is not None)
+        if before and learn:
+            facts = message.behavior_prob, message.reward, message.terminated
+            learning.step(name, before, after, facts, message.action)
+            self.counts.steps += 1
+        else:
+            learning.start(name, after)
+        # Whatever follows an ending starts afresh, and so clears the traces.
+        stream.latest, stream.continuing = after, not (message.terminated or message.truncated)
+        if message.seq is not None:
+            stream.seq = message.seq
+
+
+def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:
+    """Holds only the GVFs that change, so that adding one to a large horde writes little."""
+    before = {gvf.name: gvf for gvf in old.gvfs} if old else {}
+    names = {gvf.name for gvf in new.gvfs}
+    return {
+        "op": "spec",
+        "layout": new.model_copy(update={"gvfs": []}).plain(),
+        "put": [gvf.plain() for gvf in new.gvfs if before.get(gvf.name) != gvf],
+        "remove": [name for name in before if name not in names],
+        "discard": list(discard),
+        "discard_all": discard_all,
+    }
+
+
+def _changed_spec(gvfs: Sequence[GvfSpec], entry: Entry) -> HordeSpec:
+    by_name = {gvf.name: gvf for gvf in gvfs} | {gvf["name"]: GvfSpec.model_validate(gvf) for gvf in entry["put"]}
+    for name in entry["remove"]:
+        del by_name[name]
+    return HordeSpec.model_validate(entry["layout"]).model_copy(update={"gvfs": list(by_name.values())})

@@ -1,0 +1,52 @@
+"""What a horde remembers of one sender."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from gvf.engine.observations import Observation, Observer
+
+_RUNS_REMEMBERED = 64
+
+
+@dataclass
+class Stream:
+    seq: int | None = None
+    run: str | None = None
+    superseded: list[str] = field(default_factory=list)
+    latest: Observation | None = None
+    """The last `next_obs`, from which missing readings are held."""
+    continuing: bool = False
+    """Whether the next transition can start from `latest`."""
+    has_traces: bool = False
+    updated_at: float | None = None
+
+    def begin_run(self, run: str) -> None:
+        if self.run is not None:
+            self.superseded = [*self.superseded, self.run][-_RUNS_REMEMBERED:]
+        self.run, self.seq, self.continuing = run, None, False
+
+    def store(self, observer: Observer) -> dict[str, Any]:
+        return vars(self) | {"latest": self.latest and observer.store(self.latest)}
+
+    @classmethod
+    def restore(cls, stored: Any, observer: Observer) -> Self:
+        fields = _StoredStream.model_validate(stored).model_dump()
+        return cls(**fields | {"latest": fields["latest"] and observer.restore(fields["latest"])})
+
+
+class _StoredObservation(BaseModel):
+    numbers: dict[str, list[float]]
+    active: dict[str, list[int]]
+    memory: dict[str, float]
+
+
+class _StoredStream(BaseModel):
+    seq: int | None
+    run: str | None
+    superseded: list[str]
+    latest: _StoredObservation | None
+    continuing: bool
+    has_traces: bool
+    updated_at: float | None

@@ -1,0 +1,143 @@
+"""A straight list of operations on registers, run by one compiled loop.
+
+An operation that is asked for twice is emitted once, so each distinct expression, and each part that
+expressions share, is evaluated once a step. NaN passes through every operation, comparisons included,
+except through the branch that a condition does not take.
+"""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from gvf import limits
+from gvf.errors import TooLarge
+from learners.kernel import Floats, Indices, kernel
+
+
+class Op(IntEnum):
+    ADD = 0
+    SUBTRACT = 1
+    MULTIPLY = 2
+    DIVIDE = 3
+    FLOOR_DIVIDE = 4
+    MODULO = 5
+    POWER = 6
+    LESS = 7
+    AT_MOST = 8
+    EQUAL = 9
+    UNEQUAL = 10
+    MIN = 11
+    MAX = 12
+    ABS = 13
+    EXP = 14
+    LOG = 15
+    SQRT = 16
+    SIN = 17
+    COS = 18
+    CHOOSE = 19
+    """b if a else c."""
+    AVERAGE = 20
+    """The running average b, moved towards a with decay c."""
+
+
+class Program:
+    def __init__(self) -> None:
+        self._initial: list[float] = []
+        self._code: list[tuple[int, int, int, int, int]] = []
+        self._known: dict[object, int] = {}
+        self._constants: set[int] = set()
+
+    def inputs(self, count: int) -> range:
+        """Fresh registers for the caller to fill before each run."""
+        start = len(self._initial)
+        if start + count > limits.OPERATIONS:
+            raise TooLarge(f"spec: its expressions take over the limit of {limits.OPERATIONS:,} operations")
+        self._initial += [math.nan] * count
+        return range(start, start + count)
+
+    def constant(self, value: float) -> int:
+        key = float(value).hex()
+        if key not in self._known:
+            self._known[key] = register = self.inputs(1)[0]
+            self._initial[register] = value
+            self._constants.add(register)
+        return self._known[key]
+
+    def emit(self, op: Op, *operands: int) -> int:
+        a, b, c = (operands * 3)[:3]
+        if self._constants.issuperset(operands):
+            return self.constant(_apply(int(op), *(float(self._initial[register]) for register in (a, b, c))))
+        key = (op, a, b, c)
+        if key not in self._known:
+            self._known[key] = result = self.inputs(1)[0]
+            self._code.append((op, a, b, c, result))
+        return self._known[key]
+
+    def copy(self, register: int) -> int:
+        """The same value in a register that nothing else shares."""
+        result = self.inputs(1)[0]
+        self._code.append((Op.MAX, register, register, register, result))
+        return result
+
+    def value(self, register: int) -> float | None:
+        """What the register holds, if that is known before any input is."""
+        return self._initial[register] if register in self._constants else None
+
+    def assemble(self) -> tuple[Indices, Floats]:
+        """The code and the registers to pass to `run`."""
+        return np.array(self._code, np.int64).reshape(-1, 5), np.array(self._initial, np.float64)
+
+
+@kernel
+def run(code: Indices, registers: Floats) -> None:
+    for k in range(len(code)):
+        a, b, c = registers[code[k, 1]], registers[code[k, 2]], registers[code[k, 3]]
+        registers[code[k, 4]] = _apply(code[k, 0], a, b, c)
+
+
+@kernel
+def _apply(op: int, a: float, b: float, c: float) -> float:
+    if op == Op.AVERAGE:
+        return b if not math.isfinite(a) else a if math.isnan(b) else c * b + (1.0 - c) * a
+    if math.isnan(a):
+        return math.nan
+    if op == Op.CHOOSE:
+        return b if a != 0.0 else c
+    if math.isnan(b):
+        return math.nan
+    if op == Op.ADD:
+        return a + b
+    if op == Op.SUBTRACT:
+        return a - b
+    if op == Op.MULTIPLY:
+        return a * b
+    if op == Op.DIVIDE:
+        return a / b
+    if op == Op.FLOOR_DIVIDE:
+        return a // b
+    if op == Op.MODULO:
+        return a % b
+    if op == Op.POWER:
+        return math.pow(a, b)
+    if op == Op.LESS:
+        return 1.0 if a < b else 0.0
+    if op == Op.AT_MOST:
+        return 1.0 if a <= b else 0.0
+    if op == Op.EQUAL:
+        return 1.0 if a == b else 0.0
+    if op == Op.UNEQUAL:
+        return 1.0 if a != b else 0.0
+    if op == Op.MIN:
+        return min(a, b)
+    if op == Op.MAX:
+        return max(a, b)
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.EXP:
+        return math.exp(a)
+    if op == Op.LOG:
+        return math.log(a)
+    if op == Op.SQRT:
+        return math.sqrt(a)
+    return math.sin(a) if op == Op.SIN else math.cos(a)

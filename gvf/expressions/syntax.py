@@ -1,0 +1,71 @@
+"""Parsing an expression into a tree of bounded size, and questions that need only the tree."""
+
+import ast
+import threading
+from typing import Any
+
+from gvf import limits
+
+# Python 3.11's parser keeps its recursion depth in a global.
+_PARSER_LOCK = threading.Lock()
+
+
+class ExpressionError(Exception):
+    """The reason alone: the compiler adds the field and the text."""
+
+
+def parse(text: str) -> ast.expr:
+    if len(text) > limits.EXPRESSION_LENGTH:
+        raise ExpressionError(f"longer than the limit of {limits.EXPRESSION_LENGTH:,} characters")
+    too_deep = ExpressionError(
+        f"nested deeper than the limit of {limits.EXPRESSION_DEPTH} levels; for a long sum use sum(a, b, …)"
+    )
+    try:
+        with _PARSER_LOCK:
+            # A YAML block keeps its line breaks, which are only spacing here.
+            tree = ast.parse(" ".join(text.strip().splitlines()), mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", error)
+        raise ExpressionError(f'not an expression ({reason}); write an odd name as obs["name"]') from None
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    level: list[ast.AST] = [tree]
+    for _ in range(limits.EXPRESSION_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return tree
+    raise too_deep
+
+
+def names_in(text: str) -> set[str]:
+    """Every word in the text that could be a signal's name."""
+    try:
+        nodes = list(ast.walk(parse(text)))
+    except ExpressionError:
+        return {text}
+    words = (getattr(node, field, None) for node in nodes for field in ("id", "attr", "value"))
+    return {text, *(word for word in words if isinstance(word, str))}
+
+
+def same_meaning(a: Any, b: Any) -> bool:
+    """Whether two expressions, or two collections of them, differ only in spelling, as 1 and "1.0" do."""
+    if a == b:
+        return True
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same_meaning(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(same_meaning, a, b))
+    try:
+        return _outline(str(a)) == _outline(str(b))
+    except ExpressionError:
+        return False
+
+
+def _outline(text: str) -> list[object]:
+    """The tree as a flat list, in which numbers compare by value."""
+    outline: list[object] = []
+    for node in ast.walk(parse(text)):
+        outline.append(type(node))
+        for _, value in ast.iter_fields(node):
+            outline.append(len(value) if isinstance(value, list) else "node" if isinstance(value, ast.AST) else value)
+    return outline

@@ -1,0 +1,139 @@
+"""From a spec's `features` to encoders, and from their output to one vector."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gvf import limits
+from gvf.errors import InvalidInput, TooLarge, expected, shown
+from gvf.expressions.compiler import Compiler
+from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
+from gvf.features.tiles import Grid, TileEncoder
+from gvf.spec.models import Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
+from learners.kernel import Features, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where features find their input."""
+
+    compiler: Compiler
+    ranges: Mapping[int, Sequence[float]]
+    """The range of each register that has one."""
+    index_signals: Mapping[str, IndicesEncoder]
+
+    def columns(self, field: str, signals: Sequence[str]) -> list[int]:
+        columns: list[int] = []
+        for signal in signals:
+            columns += self.compiler.vector(f"{field}.signals", signal)
+            _check_size(field, len(columns), limits.SIGNAL_VALUES)
+        return columns
+
+    def required_ranges(self, field: str, signals: Sequence[str]) -> list[Sequence[float]]:
+        for signal in signals:
+            if any(column not in self.ranges for column in self.columns(field, [signal])):
+                raise InvalidInput(f"{field}.signals: expected {shown(signal)} to have a `range: [low, high]`")
+        return [self.ranges[column] for column in self.columns(field, signals)]
+
+
+# Neighbours of the first two forms are joined, so that a spec's many small blocks cost one call.
+_Part = Grid | list[int] | Encoder
+
+
+class FeatureMap:
+    def __init__(self, blocks: Sequence[Feature], sources: Sources) -> None:
+        parts: list[_Part] = []
+        size = 0
+        for k, block in enumerate(blocks):
+            for part in _parts(f"features[{k}]", block, sources):
+                parts.append(part)
+                size += _size(part)
+                _check_size("features", size, limits.FEATURES)
+        self.size = size
+        self._encoders = list(_joined(parts))
+        self._offsets = list(itertools.accumulate((encoder.size for encoder in self._encoders), initial=0))
+
+    def encode(self, values: Floats, active: list[Indices]) -> Features:
+        parts = [encoder.encode(values, active) for encoder in self._encoders]
+        if len(parts) == 1:
+            return parts[0]
+        indices = [part.indices + offset for part, offset in zip(parts, self._offsets, strict=False)]
+        return Features(np.concatenate(indices), np.concatenate([part.values for part in parts]))
+
+
+def _size(part: _Part) -> int:
+    if isinstance(part, Grid):
+        return part.tilings * part.block
+    return len(part) if isinstance(part, list) else part.size
+
+
+def _joined(parts: Sequence[_Part]) -> Iterator[Encoder]:
+    for _, group in itertools.groupby(parts, type):
+        alike = list(group)
+        if grids := [part for part in alike if isinstance(part, Grid)]:
+            yield TileEncoder(grids)
+        if columns := [column for part in alike if isinstance(part, list) for column in part]:
+            yield RawEncoder(np.array(columns, np.int64))
+        yield from (part for part in alike if not isinstance(part, Grid | list))
+
+
+def _parts(field: str, block: Feature, sources: Sources) -> Iterator[_Part]:
+    match block:
+        case Bias():
+            yield [sources.compiler.program.constant(1.0)]
+        case Raw():
+            for signal in block.signals:
+                yield sources.index_signals.get(signal) or sources.columns(field, [signal])
+        case Averages():
+            for signal, decay in itertools.product(block.signals, block.decays):
+                yield list(sources.compiler.average(signal, sources.columns(field, [signal]), decay))
+        case Tiles():
+            columns, ranges = (sources.columns(field, block.signals), sources.required_ranges(field, block.signals))
+            for axes in [slice(None)] if block.joint else [slice(k, k + 1) for k in range(len(columns))]:
+                yield Grid(columns[axes], ranges[axes], block.tilings, block.tiles, block.max_features)
+        case OneHot():
+            yield _one_hot(field, block, sources)
+        case Rbf():
+            yield _rbf(field, block, sources)
+
+
+def _one_hot(field: str, block: OneHot, sources: Sources) -> OneHotEncoder:
+    columns = np.array(sources.columns(field, block.signals), np.int64)
+    low, high = np.array(sources.required_ranges(field, block.signals)).T
+    if block.bins:
+        return OneHotEncoder(columns, low, high, np.full(len(columns), block.bins))
+    for bounds in zip(low.tolist(), high.tolist(), strict=True):
+        if not all(bound.is_integer() for bound in bounds):
+            raise expected(field, "`bins`, or a range of whole numbers", list(bounds))
+        _check_size(field, bounds[1] - bounds[0] + 1, limits.FEATURES)
+    return OneHotEncoder(columns, low - 0.5, high + 0.5, (high - low + 1).astype(np.int64))
+
+
+def _rbf(field: str, block: Rbf, sources: Sources) -> RbfEncoder:
+    columns = sources.columns(field, block.signals)
+    if isinstance(block.centers, int) or block.width is None:
+        sources.required_ranges(field, block.signals)
+    low, high = np.array([sources.ranges.get(column, (-math.inf, math.inf)) for column in columns]).T
+    if isinstance(block.centers, int):
+        _check_size(f"{field}.centers", block.centers ** min(len(columns), 64) * len(columns), limits.FEATURES)
+        steps = np.linspace(0.0, 1.0, block.centers).tolist() if block.centers > 1 else [0.5]
+        centers = low + (high - low) * np.array(list(itertools.product(steps, repeat=len(columns))))
+        per_axis = float(block.centers)
+    else:
+        points = [point if isinstance(point, list) else [point] for point in block.centers]
+        for point in points:
+            if len(point) != len(columns):
+                raise expected(f"{field}.centers", f"points of {len(columns)} value(s)", point)
+        centers, per_axis = np.array(points), len(points) ** (1 / len(columns))
+    if isinstance(block.width, list) and len(block.width) != len(columns):
+        raise expected(f"{field}.width", f"one number, or {len(columns)}", block.width)
+    width = (high - low) / max(per_axis - 1, 1) if block.width is None else np.array(block.width)
+    return RbfEncoder(np.array(columns, np.int64), low, high, centers, width)
+
+
+def _check_size(field: str, size: float, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"{field}: {min(size, 1e18):,.0f} values or more is over the limit of {limit:,}")

@@ -1,0 +1,94 @@
+"""A horde in this process."""
+
+import os
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf import snapshot, wire
+from gvf.engine.engine import Engine, Keeper
+from gvf.engine.reports import describe_gvfs, describe_horde
+from gvf.interface import BaseHorde
+from gvf.replies import Predictions, Reply
+from gvf.spec.source import SpecSource, load_spec
+
+
+class Horde(BaseHorde):
+    """A horde made from a spec: a dict, a `gvf.spec.HordeSpec`, or the path of a YAML or JSON file."""
+
+    def __init__(self, spec: SpecSource) -> None:
+        super().__init__()
+        self._engine = Engine.create(load_spec(spec), Keeper())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a snapshot. Its streams go on from where they were."""
+        keeper = Keeper()
+        with Path(path).open("rb") as file:
+            state = snapshot.from_chunks(snapshot.from_file(file), keeper.reserve)
+        horde = cls.__new__(cls)
+        BaseHorde.__init__(horde)
+        horde._engine = Engine(state, keeper)
+        horde._seqs = {name: stream.seq or 0 for name, stream in state.streams.items()}
+        return horde
+
+    def predictions(self, stream: str = "default") -> Predictions:
+        with self._lock:
+            predictions: Predictions = self._engine.predictions(stream)["predictions"]
+            return predictions
+
+    def info(self) -> dict[str, Any]:
+        with self._lock:
+            return describe_horde(self._engine.state)
+
+    def update(self, spec: SpecSource, *, replace: bool = False) -> None:
+        with self._lock:
+            self._engine.update(load_spec(spec), replace)
+
+    def gvf(self, name: str) -> dict[str, Any]:
+        with self._lock:
+            return describe_gvfs(self._engine.state.learning, [name])[0]
+
+    def gvfs(self) -> list[dict[str, Any]]:
+        with self._lock:
+            return describe_gvfs(self._engine.state.learning, self._engine.state.plan.names)
+
+    def weights(self, name: str) -> NDArray[np.float64]:
+        with self._lock:
+            weights = self._engine.state.learning.weights(name)
+        return np.where(np.isfinite(weights), weights, np.nan)
+
+    def remove_gvf(self, name: str) -> None:
+        with self._lock:
+            self._engine.remove_gvf(name)
+
+    def reset_gvf(self, name: str) -> None:
+        with self._lock:
+            self._engine.reset_gvf(name)
+
+    def pause(self) -> None:
+        with self._lock:
+            self._engine.set_paused(True)
+
+    def resume(self) -> None:
+        with self._lock:
+            self._engine.set_paused(False)
+
+    def drop_stream(self, stream: str) -> None:
+        with self._lock:
+            self._engine.drop_stream(stream)
+
+    # Requests go through the wire format here too, so that they mean exactly what they do to a server.
+    def _send(self, request: dict[str, Any]) -> Reply:
+        return self._engine.learn(wire.unpack(wire.pack(request)))
+
+    def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            return self._engine.predict(wire.unpack(wire.pack(request)))
+
+    def _write_snapshot(self, file: BinaryIO) -> None:
+        self._engine.settle()
+        state = self._engine.state
+        file.writelines(snapshot.to_file(snapshot.to_chunks(state.describe(), state.learning.arrays())))

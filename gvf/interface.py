@@ -1,0 +1,164 @@
+"""The one interface of a horde, in process or on a server."""
+
+import os
+import tempfile
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from gvf.errors import GvfError, Unavailable, expected
+from gvf.limits import check_name
+from gvf.replies import Predictions, Reply
+from gvf.spec.source import SpecSource, as_plain
+
+Obs = Mapping[str, Any]
+
+
+class BaseHorde(ABC):
+    """Values may be Python's or numpy's. Every refusal is a `gvf.GvfError`, and changes nothing."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._seqs: dict[str, int] = {}
+
+    def step(
+        self,
+        next_obs: Obs,
+        *,
+        obs: Obs | None = None,
+        action: Any = None,
+        behavior_prob: float | None = None,
+        reward: float | None = None,
+        terminated: bool = False,
+        truncated: bool = False,
+        stream: str = "default",
+        learn: bool = True,
+    ) -> Predictions:
+        """Learn from one transition, and return every GVF's prediction for `next_obs`.
+
+        `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
+        """
+        transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
+        transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
+        predictions: Predictions = self.send([transition], stream=stream, learn=learn)["predictions"]
+        return predictions
+
+    def send(
+        self,
+        transitions: Iterable[Mapping[str, Any]],
+        *,
+        stream: str = "default",
+        reply: Literal["last", "each", "none"] = "last",
+        learn: bool = True,
+    ) -> dict[str, Any]:
+        """Learn from a batch, in order. Returns `steps`, `seq`, `learned`, `duplicates` and `predictions`.
+
+        Transitions are numbered for you, unless they carry a `seq`.
+        """
+        if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
+            raise expected("transitions", "a list of transitions", transitions)
+        with self._lock:
+            last = self._seqs.get(check_name("stream", stream), 0)
+            numbered = [
+                {**transition, "seq": seq}
+                if isinstance(transition, Mapping) and transition.get("seq") is None
+                else transition
+                for seq, transition in enumerate(transitions, start=last + 1)
+            ]
+            request = {"stream": stream, "transitions": numbered, "reply": reply, "learn": learn}
+            try:
+                answer = self._send(request)
+            except BaseException as error:
+                if isinstance(error, Unavailable) or not isinstance(error, GvfError):
+                    # They may or may not have been learned, so their numbers are spent.
+                    self._seqs[stream] = last + len(numbered)
+                raise
+            if numbered:
+                self._seqs[stream] = answer.seq or 0
+        return answer.as_json()
+
+    def predict(self, obs: Obs, *, gvfs: Sequence[str] | None = None, stream: str = "default") -> Predictions:
+        """The predictions for any observation. Changes nothing."""
+        predictions: Predictions = self._predict({"obs": obs, "gvfs": gvfs, "stream": stream})["predictions"]
+        return predictions
+
+    def put_gvf(self, gvf: Mapping[str, Any] | BaseModel, *, replace: bool = False) -> None:
+        """Add a GVF, or change one. A change that would discard its learning needs `replace`."""
+        self.update({"gvfs": [as_plain(gvf)]}, replace=replace)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a snapshot, for `gvf.Horde.load` or `Client.restore`. A failed save leaves an old file whole."""
+        target = Path(path)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder, self._lock:
+            draft = Path(folder) / target.name
+            with draft.open("wb") as file:
+                self._write_snapshot(file)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+
+    @abstractmethod
+    def predictions(self, stream: str = "default") -> Predictions:
+        """The latest predictions given to a stream."""
+
+    @abstractmethod
+    def info(self) -> dict[str, Any]:
+        """The filled-in `spec`, `steps`, `paused`, the number of `features`, and `streams`."""
+
+    @abstractmethod
+    def update(self, spec: SpecSource, *, replace: bool = False) -> None:
+        """Merge a spec into this horde's. A change that would discard learning needs `replace`."""
+
+    @abstractmethod
+    def gvf(self, name: str) -> dict[str, Any]:
+        """One GVF's `name`, `spec`, `status`, `hint` and `stats`."""
+
+    @abstractmethod
+    def gvfs(self) -> list[dict[str, Any]]:
+        """Every GVF, as `gvf` gives it."""
+
+    @abstractmethod
+    def weights(self, name: str) -> NDArray[np.float64]:
+        """A copy of a GVF's weights, in feature order."""
+
+    @abstractmethod
+    def remove_gvf(self, name: str) -> None: ...
+
+    @abstractmethod
+    def reset_gvf(self, name: str) -> None:
+        """Forget all that a GVF has learned."""
+
+    @abstractmethod
+    def pause(self) -> None:
+        """Keep predicting, and stop learning."""
+
+    @abstractmethod
+    def resume(self) -> None: ...
+
+    @abstractmethod
+    def drop_stream(self, stream: str) -> None:
+        """Forget a stream and free its traces."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of any connection. The horde itself stays."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def _send(self, request: dict[str, Any]) -> Reply: ...
+
+    @abstractmethod
+    def _predict(self, request: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _write_snapshot(self, file: BinaryIO) -> None: ...

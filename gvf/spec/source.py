@@ -1,0 +1,78 @@
+"""A spec as the user holds it (a file, a dict or a model), turned into plain data."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from gvf import limits
+from gvf.errors import InvalidInput, Malformed, TooLarge, expected, shown
+
+SpecSource = Mapping[str, Any] | BaseModel | str | os.PathLike[str]
+
+
+def load_spec(source: SpecSource) -> dict[str, Any]:
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        try:
+            text = path.read_bytes()
+        except OSError as error:
+            raise InvalidInput(f"spec: cannot read the file {shown(str(path))}: {error.strerror}") from error
+        return as_plain(parse_spec(text, is_json=path.suffix.lower() == ".json"))
+    return as_plain(source)
+
+
+def parse_spec(text: bytes, *, is_json: bool) -> Any:
+    language, limit = ("JSON", limits.BODY_BYTES) if is_json else ("YAML", limits.YAML_BYTES)
+    if len(text) > limit:
+        raise TooLarge(f"spec: {len(text):,} bytes is over the limit of {limit:,} for {language}")
+    try:
+        # YAML 1.2, in which `on` and `no` are words and 1e-3 is a number.
+        return json.loads(text, object_pairs_hook=_unique_keys) if is_json else YAML(typ="safe").load(text)
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        reason = " ".join(str(error).split())[:400]
+        raise Malformed(f"spec: not valid {language}: {reason}") from error
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {shown(key)} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def as_plain(spec: object) -> dict[str, Any]:
+    """A copy made of dicts, lists, text and numbers alone. Counting as it goes stops YAML alias bombs."""
+    values = 0
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal values
+        values += 1
+        if depth > limits.SPEC_DEPTH:
+            raise TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
+        if values > limits.SPEC_VALUES:
+            raise TooLarge(f"spec: more than the limit of {limits.SPEC_VALUES:,} values")
+        if isinstance(value, np.ndarray | np.generic):
+            value = value.tolist()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, BaseModel):
+            value = value.model_dump(exclude_unset=True)
+        if isinstance(value, Mapping):
+            return {str(key): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [copy(item, depth + 1) for item in value]
+        return str(value)
+
+    plain = copy(spec, 0)
+    if not isinstance(plain, dict):
+        raise expected("spec", "a mapping of keys to values", plain)
+    return plain

@@ -1,0 +1,107 @@
+"""The client's HTTP and websocket connections, with the retries that carry it through a restart."""
+
+import logging
+import ssl
+import time
+from collections.abc import Callable
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote
+
+import httpx
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from gvf.errors import GvfError, InvalidInput, Unavailable, expected, from_problem
+from gvf.limits import check_name
+
+_T = TypeVar("_T")
+_log = logging.getLogger("gvf")
+
+
+def segment(field: str, name: str) -> str:
+    return quote(check_name(field, name), safe="")
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None, timeout: float, retry_for: float, ca_file: str | None) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise expected("url", "an address such as http://127.0.0.1:8000", url)
+        if token and not (token.isascii() and token.isprintable()):
+            raise InvalidInput("token: expected visible ASCII characters; does it end with a line break?")
+        self._url, self._timeout, self._retry_for = url.rstrip("/"), timeout, retry_for
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._tls = ssl.create_default_context(cafile=ca_file) if url.startswith("https") else None
+        # A lab's proxy variables are meant for the internet, and would break the way to a robot's own server.
+        self._http = httpx.Client(headers=self._headers, timeout=timeout, verify=self._tls or True, trust_env=False)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
+        def attempt() -> Any:
+            headers = {"Content-Type": "application/json"}
+            return _decoded(self._http.request(method, self._url + path, content=body, params=query, headers=headers))
+
+        return self.retrying(attempt)
+
+    def upload(self, path: str, file: BinaryIO, **query: Any) -> None:
+        def attempt() -> None:
+            file.seek(0)
+            _decoded(self._http.put(self._url + path, content=file, params=query))
+
+        self.retrying(attempt)
+
+    def download(self, path: str, file: BinaryIO) -> None:
+        def attempt() -> None:
+            file.seek(0)
+            file.truncate()
+            with self._http.stream("GET", self._url + path) as response:
+                if not response.is_success:
+                    raise _refusal(response.status_code, response.read())
+                file.writelines(response.iter_bytes())
+
+        self.retrying(attempt)
+
+    def open_socket(self, path: str) -> ClientConnection:
+        try:
+            return connect(
+                "ws" + self._url.removeprefix("http") + path,
+                additional_headers=self._headers,
+                ssl=self._tls,
+                proxy=None,
+                compression=None,
+                max_size=None,
+                open_timeout=self._timeout,
+                close_timeout=1,
+            )
+        except InvalidStatus as error:
+            raise _refusal(error.response.status_code, bytes(error.response.body)) from None
+
+    def retrying(self, attempt: Callable[[], _T]) -> _T:
+        deadline, pause = None, 0.02
+        while True:
+            try:
+                return attempt()
+            except (Unavailable, httpx.TransportError, WebSocketException, ConnectionError) as error:
+                if deadline is None:
+                    deadline = time.monotonic() + self._retry_for
+                    _log.warning("%s: %s; trying again for up to %g s", self._url, error, self._retry_for)
+                if time.monotonic() + pause > deadline:
+                    if isinstance(error, Unavailable):
+                        raise
+                    raise Unavailable(f"cannot reach {self._url}: {error}") from error
+            time.sleep(pause)
+            pause = min(2 * pause, 0.5)
+
+
+def _decoded(response: httpx.Response) -> Any:
+    if not response.is_success:
+        raise _refusal(response.status_code, response.content)
+    return response.json() if response.content else None
+
+
+def _refusal(status: int, body: bytes) -> GvfError:
+    try:
+        return from_problem(httpx.Response(status, content=body).json())
+    except (ValueError, AttributeError):  # Not the server's answer, but a proxy's.
+        return (Unavailable if status in (502, 503, 504) else GvfError)(f"HTTP {status}: {body[:200]!r}")

@@ -1,0 +1,175 @@
+"""One horde's journal and checkpoints in a store.
+
+The state after entry n is a checkpoint taken at some entry k, with entries k+1 to n applied. Two
+checkpoints are kept, and the journal reaches back to the older, so either is enough.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgpack
+import structlog
+
+from gvf import snapshot
+from gvf.engine.state import Entry, State
+from gvf.errors import InvalidInput, Unavailable
+from gvf.snapshot import Damaged, seal, unseal
+from service.stores.base import Store, StoreError
+
+_log = structlog.get_logger()
+_JOURNAL_FORMAT = 1
+
+
+class Checkpoint(NamedTuple):
+    id: str
+    entry: int
+    """The number of the last journal entry that it includes."""
+    chunks: int
+    size: int
+    time: float
+
+
+class Mark(NamedTuple):
+    """How much has been journalled: entries in all, and transitions and bytes since this server opened it."""
+
+    head: int
+    transitions: int
+    size: int
+
+
+class Archive:
+    """`append` belongs to the horde's writer. The other methods run beside it, one at a time."""
+
+    def __init__(self, store: Store, horde: str) -> None:
+        self._owned: Store | None = store
+        self._horde = horde
+        self._manifest: bytes | None = None
+        self.checkpoints: list[Checkpoint] = []
+        """Those not known to be damaged, newest first."""
+        self.mark = self.saved_mark = Mark(0, 0, 0)
+        self.fault: str | None = None
+        """Set once a write has failed. It may still have happened, so nothing is appended until `resolve`."""
+
+    @property
+    def _store(self) -> Store:
+        if self._owned is None:
+            raise StoreError("this server has lost the store to another")
+        return self._owned
+
+    def retire(self) -> None:
+        """Stop work that is under way from writing what is now stale, should the store become ours again."""
+        self._owned = None
+
+    def append(self, entry: Entry) -> None:
+        if self.fault is None:
+            number = self.mark.head + 1
+            packed = seal(number, msgpack.packb([_JOURNAL_FORMAT, entry]))
+            try:
+                self._store.append(self._horde, number, packed)
+            except StoreError as error:
+                self.fail(error)
+            else:
+                self._count(number, entry, len(packed))
+                return
+        raise Unavailable(f"the store cannot be written ({self.fault}), so nothing was changed; send it again")
+
+    def fail(self, error: StoreError) -> None:
+        if self.fault is None:
+            _log.warning("store write failed", horde=self._horde, reason=str(error))
+        self.fault = str(error)
+
+    def resolve(self) -> bool:
+        """Take back a write that failed. False means that the store has lost data and needs a fresh start."""
+        head, manifest = self._store.position(self._horde)
+        if head < self.mark.head or manifest != self._manifest:
+            return False
+        self._store.truncate(self._horde, self.mark.head)
+        self.fault = None
+        return True
+
+    def save(self, chunks: Iterable[bytes], mark: Mark, fresh_start: bool = False) -> Checkpoint:
+        """Store the state as of `mark`. After a `fresh_start`, nothing older is kept."""
+        name, count, size = uuid.uuid4().hex, 0, 0
+        try:
+            for chunk in chunks:
+                self._store.put_chunk(self._horde, name, count, chunk)
+                count, size = count + 1, size + len(chunk)
+        except StoreError:
+            self._discard_unfinished()
+            raise
+        checkpoint = Checkpoint(name, mark.head, count, size, time.time())
+        kept = [checkpoint] if fresh_start else [checkpoint, *self.checkpoints[:1]]
+        manifest = seal(0, msgpack.packb(kept))
+        try:
+            self._store.switch(self._horde, manifest, mark.head if fresh_start else None)
+        except StoreError as error:
+            self.fail(error)
+            raise
+        self._manifest, self.checkpoints, self.saved_mark = manifest, kept, mark
+        if fresh_start:
+            self.mark, self.fault = mark, None
+        with suppress(StoreError):  # The next checkpoint sweeps again.
+            self._store.sweep(self._horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
+        return checkpoint
+
+    def recover(self, reserve: Callable[[int], None]) -> State:
+        """Writes nothing, so a horde that cannot be recovered is left as it was found."""
+        head, self._manifest = self._store.position(self._horde)
+        faults: list[str] = []
+        try:
+            self.checkpoints = _checkpoints_in(self._manifest)
+        except Damaged as error:
+            faults.append(str(error))
+        while self.checkpoints:
+            checkpoint = self.checkpoints[0]
+            try:
+                state = snapshot.from_chunks(self._chunks(checkpoint), reserve)
+            except Damaged as error:
+                _log.error("checkpoint damaged", horde=self._horde, checkpoint=checkpoint.id, reason=str(error))
+                faults.append(f"in checkpoint {checkpoint.id}, {error}")
+                del self.checkpoints[0]
+            else:
+                self.mark = self.saved_mark = Mark(checkpoint.entry, 0, 0)
+                return self._replay(state, head)
+        try:
+            return self._replay(None, head)
+        except Damaged as error:
+            raise Damaged("; ".join([*faults, str(error)])) from error
+
+    def _replay(self, state: State | None, head: int) -> State:
+        for number, packed in self._store.entries(self._horde, self.mark.head):
+            if number != self.mark.head + 1:
+                break
+            version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
+            if version != _JOURNAL_FORMAT:
+                raise InvalidInput(f"its journal has format {version}, which needs a newer gvf-server")
+            if state:
+                state.apply(entry)
+            else:
+                state = State.created_by(entry)
+            self._count(number, entry, len(packed))
+        if state is None or self.mark.head != head:
+            raise Damaged(f"journal entry {self.mark.head + 1} is gone")
+        return state
+
+    def _count(self, number: int, entry: Entry, size: int) -> None:
+        self.mark = Mark(number, self.mark.transitions + len(entry.get("messages", ())), self.mark.size + size)
+
+    def _chunks(self, checkpoint: Checkpoint) -> Iterator[bytes]:
+        for position in range(checkpoint.chunks):
+            yield self._store.chunk(self._horde, checkpoint.id, position) or b""
+
+    def _discard_unfinished(self) -> None:
+        """Frees a full store of a half-written checkpoint. Only the store knows which others are in use."""
+        with suppress(StoreError, Damaged):
+            listed = _checkpoints_in(self._store.position(self._horde).manifest)
+            self._store.sweep(self._horde, [checkpoint.id for checkpoint in listed], 0)
+
+
+def _checkpoints_in(manifest: bytes | None) -> list[Checkpoint]:
+    if manifest is None:
+        return []
+    return [Checkpoint(*fields) for fields in msgpack.unpackb(unseal(0, manifest, "checkpoint list"))]

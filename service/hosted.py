@@ -1,0 +1,100 @@
+"""A horde on a server: its engine, the one thread that touches it, and the queue before that thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import structlog
+
+from gvf import limits
+from gvf.engine.engine import Engine, Keeper
+from gvf.engine.state import Entry
+from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
+from gvf.replies import Reply
+from service.archive import Archive
+from service.memory import MemoryBudget
+from service.stores.base import Store
+from service.timings import Timings
+
+_T = TypeVar("_T")
+_log = structlog.get_logger()
+
+
+class HostedHorde(Keeper):
+    def __init__(self, name: str, store: Store, budget: MemoryBudget) -> None:
+        self.name, self._budget = name, budget
+        self.archive = Archive(store, name)
+        self.engine: Engine | None = None
+        self.refusal: GvfError | None = None
+        """What every request gets, while there is no engine."""
+        self.storing = threading.RLock()
+        """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
+        self.step_seconds = Timings()
+        self.opened_at = time.time()
+        self.checkpoint_seconds: float | None = None
+        self.checkpoint_failures = 0
+        self.queued = 0
+        self._queue_lock = threading.Lock()
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
+
+    def reserve(self, total_bytes: int) -> None:
+        self._budget.reserve(self, total_bytes)
+
+    def record(self, entry: Entry) -> None:
+        try:
+            self.archive.append(entry)
+        except Unavailable:
+            self.reserve(self.engine.bytes_needed() if self.engine else 0)
+            raise
+
+    def submit(self, job: Callable[[Engine], _T]) -> Future[_T]:
+        """Run a user's request in its turn, unless too many are waiting."""
+        with self._queue_lock:
+            if self.queued >= limits.QUEUE_DEPTH:
+                raise Busy(f"the horde {shown(self.name)} has {self.queued} requests waiting; send it again")
+            self.queued += 1
+        future = self._writer.submit(self._run, job)
+        future.add_done_callback(self._leave_queue)
+        return future
+
+    def call(self, job: Callable[[Engine], _T]) -> _T:
+        """Run the server's own work in its turn, and wait for it."""
+        return self.between_requests(lambda: self._run(job))
+
+    def between_requests(self, work: Callable[[], _T]) -> _T:
+        return self._writer.submit(work).result()
+
+    def learn(self, engine: Engine, request: Any) -> Reply:
+        started = time.perf_counter()
+        reply = engine.learn(request)
+        if reply.learned:
+            self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
+        return reply
+
+    def withdraw(self, refusal: GvfError) -> None:
+        """Free the engine. The writer's thread ends when the last reference to this object goes."""
+        self.refusal, self.engine = refusal, None
+        self._budget.release(self)
+
+    def live_engine(self) -> Engine:
+        if (engine := self.engine) is None:
+            refusal = self.refusal or NotFound(f"unknown horde {shown(self.name)}")
+            raise type(refusal)(*refusal.args)
+        return engine
+
+    def _run(self, job: Callable[[Engine], _T]) -> _T:
+        engine, head = self.live_engine(), self.archive.mark.head
+        try:
+            return job(engine)
+        except Exception as error:
+            if self.archive.mark.head != head and not isinstance(error, GvfError):
+                # The entry is journalled and only partly applied, so the state in memory is not to be trusted.
+                _log.exception("horde unavailable", horde=self.name)
+                self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}); restart the server"))
+            raise
+
+    def _leave_queue(self, _: object) -> None:
+        with self._queue_lock:
+            self.queued -= 1

@@ -1,0 +1,39 @@
+"""The memory budget that all of a server's hordes share."""
+
+import threading
+
+from pydantic import ByteSize
+
+from gvf.errors import TooLarge
+
+
+class MemoryBudget:
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self._reserved: dict[object, int] = {}
+        self._lock = threading.Lock()
+
+    def reserve(self, holder: object, size: int) -> None:
+        """Set what one holder takes. Shrinking always succeeds."""
+        with self._lock:
+            held = self._reserved.get(holder, 0)
+            free = self.total - sum(self._reserved.values()) + held
+            if size > max(free, held):
+                raise TooLarge(
+                    f"memory: the horde would need an estimated {_readable(size)} ({size:,} bytes), and the budget "
+                    f"of {_readable(self.total)} leaves it {_readable(free)}. Use fewer GVFs, features or streams, "
+                    "or raise --memory"
+                )
+            self._reserved[holder] = size
+
+    def transfer(self, holder: object, successor: object) -> None:
+        with self._lock:
+            self._reserved[successor] = self._reserved.pop(holder)
+
+    def release(self, holder: object) -> None:
+        with self._lock:
+            self._reserved.pop(holder, None)
+
+
+def _readable(size: int) -> str:
+    return ByteSize(size).human_readable(separator=" ")

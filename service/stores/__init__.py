@@ -1,0 +1,17 @@
+"""Where journals and checkpoints are kept."""
+
+from pathlib import Path
+
+from service.stores.base import Store, StoreError
+from service.stores.redis import RedisStore
+from service.stores.sqlite import SqliteStore
+
+
+def open_store(url: str, fsync: bool = False) -> Store:
+    """Checks the address alone. The store is first reached by `claim`."""
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
+        return SqliteStore(Path(rest[1:]).expanduser(), fsync)
+    if scheme in ("redis", "rediss", "unix"):
+        return RedisStore(url, fsync)
+    raise StoreError("expected a store of the form sqlite:///FILE or redis://HOST:PORT/DB")
