@@ -62,7 +62,7 @@ class Engine:
             needs_traces = batch.learn and not (stream and stream.has_traces)
             if needs_traces or stream is None:
                 self._keeper.reserve(self.bytes_needed(more_streams=stream is None, more_traces=needs_traces))
-            entry = {"op": "transitions", "stream": batch.stream, "run": batch.run, "learn": batch.learn}
+            entry: Entry = {"op": "transitions", "stream": batch.stream, "run": batch.run, "learn": batch.learn}
             entry |= {"time": time.time(), "messages": messages}
             self._keeper.record(entry)
             collect = (lambda: replies.append(state.learning.latest(batch.stream))) if batch.reply == "each" else None

@@ -33,7 +33,8 @@ class Stream:
     @classmethod
     def restore(cls, stored: Any, observer: Observer) -> Self:
         fields = _StoredStream.model_validate(stored).model_dump()
-        return cls(**fields | {"latest": fields["latest"] and observer.restore(fields["latest"])})
+        fields["latest"] = fields["latest"] and observer.restore(fields["latest"])
+        return cls(**fields)
 
 
 class _StoredObservation(BaseModel):

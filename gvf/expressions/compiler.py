@@ -217,7 +217,9 @@ def _source(node: ast.expr) -> str:
 
 def _pick(vector: Value, position: ast.expr) -> Value:
     if isinstance(position, ast.Slice):
-        start, stop, stride = (part and _whole(part) for part in (position.lower, position.upper, position.step))
+        start, stop, stride = (
+            _whole(part) if part else None for part in (position.lower, position.upper, position.step)
+        )
         inside = all(abs(end or 0) <= len(vector) for end in (start, stop)) and stride != 0
         picked = vector[start:stop:stride] if inside else []
     else:

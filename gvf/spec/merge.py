@@ -63,7 +63,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> Merged:
 
 
 def _overlay(old: _M, sent: _M) -> _M:
-    return type(sent).model_construct(**(dict(old) | sent.given()))
+    return old.model_copy(update=sent.given())
 
 
 def _merge_named(old: dict[str, _M], sent: dict[str, _M]) -> dict[str, _M]:
