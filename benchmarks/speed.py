@@ -41,6 +41,7 @@ def kernel(work: Workload, steps: int) -> tuple[list[float], Floats]:
         transition = Transition(phi, phi_next, step, {"alpha": work.alpha * ones})
         started = time.perf_counter()
         bank.learn("robot", transition)
+        bank.catch_up()
         times.append(time.perf_counter() - started)
     bank.settle()
     return times, bank.shared["weights"].T

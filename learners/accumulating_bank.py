@@ -33,6 +33,7 @@ class AccumulatingBank(Bank):
     def rule(self, traces: Arrays, transition: Transition) -> Rule: ...
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
+        self.catch_up()
         phi, phi_next = transition.phi, transition.phi_next
         w, e, h = self.shared["weights"], traces["e"], self.shared.get("h", self._no_h)
         rows, before, after = changes(phi, phi_next)
@@ -75,7 +76,12 @@ class AccumulatingBank(Bank):
             weights += backlog.owed_to_weights(column)
         return weights
 
+    def catch_up(self) -> None:
+        for backlog in self._backlogs.values():
+            backlog.catch_up()
+
     def settle(self) -> None:
+        self.catch_up()
         while self._backlogs:
             self._backlogs.popitem()[1].settle_all()
         self._recent.clear()

@@ -104,6 +104,9 @@ class Bank(ABC):
     def weights(self, column: int) -> Floats:
         return self.shared["weights"][:, column].copy()
 
+    def catch_up(self) -> None:  # noqa: B027
+        """Do now what the next step would begin with. Results are the same whether or not this is called."""
+
     def settle(self) -> None:  # noqa: B027
         """Write any deferred work into the declared arrays, and forget all that is not in them."""
 

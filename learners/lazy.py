@@ -46,10 +46,22 @@ class Backlog:
     def __init__(self, w: Floats, e: Floats, h: Floats) -> None:
         features, gvfs = w.shape
         maps = np.zeros((ring_length(features), 7 if len(h) else 4, gvfs))
-        self._rows = _Rows(w, e, h, np.zeros(features), np.zeros(features, np.int64), maps)
+        self._state = _Rows(w, e, h, np.zeros(features), np.zeros(features, np.int64), maps)
         self._clock = 0
         self._phi = Features(np.empty(0, np.int64), np.empty(0))
         self._sums = np.zeros((3, gvfs))
+        self._last_step: tuple[Floats, Indices, Floats] | None = None
+
+    @property
+    def _rows(self) -> _Rows:
+        self.catch_up()
+        return self._state
+
+    def catch_up(self) -> None:
+        """Fold the last step into the maps. Its predictions do not need that, so it can wait until they are sent."""
+        if self._last_step:
+            _advance(self._state, self._clock - 1, *self._last_step)
+            self._last_step = None
 
     def knows_sums(self, phi: Features) -> bool:
         return phi is self._phi and self._clock % _REFRESH_STEPS != 0
@@ -68,7 +80,7 @@ class Backlog:
 
     def advance(self, table: Floats, rows: Indices, after: Floats, phi: Features, sums: Floats) -> None:
         """Take one step, which changes the settled `rows` to `after` and arrives at `phi`."""
-        _advance(self._rows, self._clock, table, rows, after)
+        self._last_step = table, rows, after
         self._clock += 1
         self._phi, self._sums = phi, sums
 

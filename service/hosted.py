@@ -71,6 +71,8 @@ class HostedHorde(Keeper):
         reply = engine.learn(request)
         if reply.learned:
             self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
+            # Runs while the reply travels and the robot acts.
+            self._writer.submit(engine.state.learning.catch_up)
         return reply
 
     def withdraw(self, refusal: GvfError) -> None:

@@ -73,6 +73,10 @@ class Learning:
         for table in (self.table, *self.streams.values()):
             table[:, self.plan.column(name)] = 0.0
 
+    def catch_up(self) -> None:
+        for bank in self.banks.values():
+            bank.catch_up()
+
     def settle(self) -> None:
         for bank in self.banks.values():
             bank.settle()

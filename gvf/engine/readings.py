@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -82,12 +83,12 @@ class Reader:
         wanted = f"a list of whole numbers from 0 to {size - 1}"
         if not isinstance(value, list):
             raise expected(f"{field}.{name}", wanted, value)
-        if set(map(type, value)) <= {int}:
-            active = sorted(set(value))
-            if not active or (active[0] >= 0 and active[-1] < size):
-                return array("i", active).tobytes()
+        with suppress(TypeError, OverflowError):
+            active = np.sort(np.frombuffer(array("I", value), np.uint32))
+            # Booleans pass for 0 and 1 here, and a mask of them is a mistake to be named below.
+            if len(active) > 2 and active[-1] < size and (active[1:] != active[:-1]).all():
+                return active.tobytes()
         for k, item in enumerate(value):
-            # A mask of booleans, read as the indices 0 and 1, would be a silent mistake.
             if type(item) not in (int, float) or not 0 <= item < size or item != int(item):
                 raise expected(f"{field}.{name}[{k}]", wanted, item)
         return array("i", sorted(set(map(int, value)))).tobytes()

@@ -21,7 +21,7 @@ _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""
     BEGIN;
     PRAGMA application_id = {_APPLICATION_ID};
-    CREATE TABLE hordes (name TEXT PRIMARY KEY, head INTEGER NOT NULL, manifest BLOB);
+    CREATE TABLE hordes (name TEXT PRIMARY KEY, trimmed INTEGER NOT NULL, manifest BLOB);
     CREATE TABLE journal (horde TEXT, number INTEGER, entry BLOB NOT NULL, PRIMARY KEY (horde, number));
     CREATE TABLE chunks (
         horde TEXT, checkpoint TEXT, position INTEGER, chunk BLOB NOT NULL,
@@ -29,6 +29,7 @@ _SCHEMA = f"""
     );
     COMMIT;
 """
+_HEAD = "coalesce((SELECT max(number) FROM journal WHERE horde = name), trimmed)"
 _LOG_BYTES = 16 * 2**20
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
@@ -73,7 +74,7 @@ class SqliteStore(Store):
         return [name for (name,) in self._rows("SELECT name FROM hordes ORDER BY name")]
 
     def position(self, horde: str) -> Position:
-        rows = self._rows("SELECT head, CAST(manifest AS BLOB) FROM hordes WHERE name = ?", horde)
+        rows = self._rows(f"SELECT {_HEAD}, CAST(manifest AS BLOB) FROM hordes WHERE name = ?", horde)
         return Position(*rows[0]) if rows else Position(0, None)
 
     def append(self, horde: str, number: int, entry: bytes) -> None:
@@ -82,11 +83,9 @@ class SqliteStore(Store):
         with self._transaction() as db:
             if number == 1:
                 db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
-            if not db.execute(
-                "UPDATE hordes SET head = head + 1 WHERE name = ? AND head = ?", (horde, number - 1)
-            ).rowcount:
+            query = f"INSERT INTO journal SELECT name, ?, ? FROM hordes WHERE name = ? AND {_HEAD} = ?"
+            if not db.execute(query, (number, entry, horde, number - 1)).rowcount:
                 raise StoreError(f"entry {number} does not follow the journal's last")
-            db.execute("INSERT INTO journal VALUES (?, ?, ?)", (horde, number, entry))
 
     def entries(self, horde: str, after: int) -> Iterator[tuple[int, bytes]]:
         query = "SELECT number, CAST(entry AS BLOB) FROM journal WHERE horde = ? AND number > ? ORDER BY number"
@@ -95,9 +94,7 @@ class SqliteStore(Store):
             after = rows[-1][0]
 
     def truncate(self, horde: str, head: int) -> None:
-        with self._transaction() as db:
-            db.execute("DELETE FROM journal WHERE horde = ? AND number > ?", (horde, head))
-            db.execute("UPDATE hordes SET head = min(head, ?) WHERE name = ?", (head, horde))
+        self._rows("DELETE FROM journal WHERE horde = ? AND number > ?", horde, head)
 
     def put_chunk(self, horde: str, checkpoint: str, position: int, chunk: bytes) -> None:
         self._rows("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", horde, checkpoint, position, chunk)
@@ -111,7 +108,7 @@ class SqliteStore(Store):
         with self._transaction() as db:
             db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
             db.execute(
-                "UPDATE hordes SET manifest = ?, head = coalesce(?, head) WHERE name = ?", (manifest, restart_at, horde)
+                "UPDATE hordes SET manifest = ?, trimmed = coalesce(?, trimmed) WHERE name = ?", (manifest, restart_at, horde)
             )
             if restart_at is not None:
                 db.execute("DELETE FROM journal WHERE horde = ?", (horde,))
@@ -126,7 +123,9 @@ class SqliteStore(Store):
         )
         for start in range(first, trim_through + 1, _ENTRIES_AT_ONCE):
             through = min(start + _ENTRIES_AT_ONCE - 1, trim_through)
-            self._rows("DELETE FROM journal WHERE horde = ? AND number <= ?", horde, through)
+            with self._transaction() as db:
+                db.execute("DELETE FROM journal WHERE horde = ? AND number <= ?", (horde, through))
+                db.execute("UPDATE hordes SET trimmed = ? WHERE name = ?", (through, horde))
             time.sleep(0.0005)
 
     def delete(self, horde: str) -> None:
