@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ class Server:
     process: psutil.Process
     folder: Path
 
-    def create(self, horde: str, spec: dict[str, Any]) -> ClientConnection:
+    def create(self, horde: str, spec: dict[str, Any]) -> AbstractContextManager[ClientConnection]:
         httpx.put(f"{self.url}/v1/hordes/{horde}", json=spec, timeout=120).raise_for_status()
         return connect(f"ws{self.url[4:]}/v1/hordes/{horde}/stream", compression=None, max_size=None, proxy=None)
 

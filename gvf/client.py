@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -83,6 +84,7 @@ class RemoteHorde(BaseHorde):
         self.name, self._transport, self._path, self._timeout = name, transport, _path(name), timeout
         self._run = uuid.uuid4().hex
         self._socket: ClientConnection | None = None
+        self._open = ExitStack()
         self._names: Sequence[str] = ()
 
     def predictions(self, stream: str = "default") -> Predictions:
@@ -125,9 +127,8 @@ class RemoteHorde(BaseHorde):
         self._request("DELETE", f"/streams/{segment('stream', stream)}")
 
     def close(self) -> None:
-        socket, self._socket = self._socket, None
-        if socket:
-            socket.close()
+        self._socket = None
+        self._open.close()
 
     def _send(self, request: dict[str, Any]) -> Reply:
         frame = wire.pack(request | {"run": self._run, "precision": "float64"})
@@ -135,7 +136,7 @@ class RemoteHorde(BaseHorde):
 
     def _exchange(self, frame: bytes) -> Reply:
         try:
-            self._socket = self._socket or self._transport.open_socket(f"{self._path}/stream")
+            self._socket = self._socket or self._transport.open_socket(f"{self._path}/stream", self._open)
             self._socket.send(frame)
             reply = msgpack.unpackb(self._socket.recv(self._timeout))
         except BaseException as error:

@@ -4,6 +4,7 @@ import logging
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
@@ -62,9 +63,9 @@ class Transport:
 
         self.retrying(attempt)
 
-    def open_socket(self, path: str) -> ClientConnection:
+    def open_socket(self, path: str, owner: ExitStack) -> ClientConnection:
         try:
-            return connect(
+            opening = connect(
                 "ws" + self._url.removeprefix("http") + path,
                 additional_headers=self._headers,
                 ssl=self._tls,
@@ -74,6 +75,7 @@ class Transport:
                 open_timeout=self._timeout,
                 close_timeout=1,
             )
+            return owner.enter_context(opening)
         except InvalidStatus as error:
             raise _refusal(error.response.status_code, bytes(error.response.body)) from None
 

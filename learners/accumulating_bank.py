@@ -65,12 +65,14 @@ class AccumulatingBank(Bank):
         return np.array(sums_next[WEIGHTS])
 
     def predict(self, phi: Features) -> Floats:
+        self.catch_up()
         predictions = super().predict(phi)
         for backlog in self._backlogs.values():
             predictions += backlog.owed_to_predictions(phi)
         return predictions
 
     def weights(self, column: int) -> Floats:
+        self.catch_up()
         weights = super().weights(column)
         for backlog in self._backlogs.values():
             weights += backlog.owed_to_weights(column)

@@ -41,26 +41,21 @@ def ring_length(features: int) -> int:
 
 
 class Backlog:
-    """The updates that one stream still owes to the rows of a bank."""
+    """The updates that one stream still owes to the rows of a bank. After `advance`, call `catch_up` first."""
 
     def __init__(self, w: Floats, e: Floats, h: Floats) -> None:
         features, gvfs = w.shape
         maps = np.zeros((ring_length(features), 7 if len(h) else 4, gvfs))
-        self._state = _Rows(w, e, h, np.zeros(features), np.zeros(features, np.int64), maps)
+        self._rows = _Rows(w, e, h, np.zeros(features), np.zeros(features, np.int64), maps)
         self._clock = 0
         self._phi = Features(np.empty(0, np.int64), np.empty(0))
         self._sums = np.zeros((3, gvfs))
         self._last_step: tuple[Floats, Indices, Floats] | None = None
 
-    @property
-    def _rows(self) -> _Rows:
-        self.catch_up()
-        return self._state
-
     def catch_up(self) -> None:
         """Fold the last step into the maps. Its predictions do not need that, so it can wait until they are sent."""
         if self._last_step:
-            _advance(self._state, self._clock - 1, *self._last_step)
+            _advance(self._rows, self._clock - 1, *self._last_step)
             self._last_step = None
 
     def knows_sums(self, phi: Features) -> bool:

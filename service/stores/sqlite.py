@@ -108,7 +108,8 @@ class SqliteStore(Store):
         with self._transaction() as db:
             db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
             db.execute(
-                "UPDATE hordes SET manifest = ?, trimmed = coalesce(?, trimmed) WHERE name = ?", (manifest, restart_at, horde)
+                "UPDATE hordes SET manifest = ?, trimmed = coalesce(?, trimmed) WHERE name = ?",
+                (manifest, restart_at, horde),
             )
             if restart_at is not None:
                 db.execute("DELETE FROM journal WHERE horde = ?", (horde,))

@@ -1,0 +1,63 @@
+import contextlib
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import gvf
+from tests.support.processes import Redis, Server
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for the tests that need not restart it."""
+    server = Server(tmp_path_factory.mktemp("server"))
+    try:
+        yield server.start()
+    finally:
+        server.kill()
+
+
+@pytest.fixture
+def name():
+    """A horde's name that no other test has."""
+    return uuid.uuid4().hex
+
+
+@pytest.fixture(params=["in-process", "on-a-server"])
+def make_horde(request):
+    """Makes hordes from specs. Every test that takes it runs both ways."""
+    if request.param == "in-process":
+        yield gvf.Horde
+        return
+    with gvf.connect(request.getfixturevalue("server").url) as client:
+        yield lambda spec: client.horde(uuid.uuid4().hex, spec)
+
+
+@pytest.fixture
+def owned():
+    """Takes a process that is not yet started, and kills it when the test ends."""
+    with contextlib.ExitStack() as stack:
+
+        def own(process):
+            stack.callback(process.kill)
+            return process
+
+        yield own
+
+
+@pytest.fixture
+def redis_server(tmp_path, owned):
+    return owned(Redis(tmp_path)).start()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url(request, tmp_path):
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return f"sqlite:///{tmp_path}/gvf.db"

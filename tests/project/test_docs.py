@@ -1,0 +1,62 @@
+"""The examples in the README and the docs run as written."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gvf
+from tests.support.processes import require
+
+ROOT = Path(__file__).parents[2]
+ADDRESS = "http://127.0.0.1:8000"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run(*command, cwd):
+    return subprocess.check_output(command, cwd=cwd, text=True, timeout=120)
+
+
+def test_the_readme_example_prints_what_it_says(server, tmp_path):
+    printed = run(sys.executable, "-c", blocks("README.md", "python")[0].replace(ADDRESS, server.url), cwd=tmp_path)
+    assert printed == blocks("README.md", "text")[0]
+
+
+def test_the_python_page(server, tmp_path):
+    program = "\n".join(blocks("docs/python.md", "python")).replace(ADDRESS, server.url)
+    assert "front_soon" in run(sys.executable, "-c", program, cwd=tmp_path)
+
+
+def test_the_protocol_page(server, tmp_path):
+    require("curl")
+    script = blocks("docs/protocol.md", "sh")[0].replace(ADDRESS, server.url)
+    assert '"learned":1' in run("bash", "-ec", script, cwd=tmp_path)
+
+
+def test_the_spec_page(tmp_path):
+    (tmp_path / "spec.yaml").write_text(blocks("docs/spec.md", "yaml")[0])
+    assert "steps_to_bump" in [known["name"] for known in gvf.Horde(tmp_path / "spec.yaml").gvfs()]
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_wall_following_example_learns_a_predictable_log(server, tmp_path):
+    sonars = 2.5 + 2 * np.sin(np.arange(1500)[:, None] / 8 + np.arange(24))
+    rows = [",".join([*(f"{value:.3f}" for value in row), "Move-Forward"]) for row in sonars]
+    (tmp_path / "log.csv").write_text("\n".join(["header", *rows]))
+    printed = run(
+        sys.executable, str(ROOT / "examples/wall_following.py"), "log.csv", "--url", server.url, cwd=tmp_path
+    )
+    errors = [float(line.split()[-1]) for line in printed.splitlines()]
+    assert len(errors) == 2
+    assert max(errors) < 0.2

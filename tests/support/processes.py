@@ -1,0 +1,108 @@
+"""Real servers for tests: `gvf serve` and Redis, each on a free loopback port."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+GVF = str(Path(sys.executable).with_name("gvf"))
+
+
+def require(program):
+    """The path of a system program. Without it the test is skipped, or fails where CI forbids that."""
+    if path := shutil.which(program):
+        return path
+    reason = f"needs the program `{program}`"
+    return pytest.fail(reason) if os.environ.get("GVF_TEST_REQUIRE_PROGRAMS") else pytest.skip(reason)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def clean_environment(**extra):
+    return {key: value for key, value in os.environ.items() if not key.startswith("GVF_")} | extra
+
+
+class Process:
+    process = None
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        self.process.wait(40)
+
+
+class Server(Process):
+    """Keeps its port across restarts, so that a client can find it again."""
+
+    def __init__(self, folder, store=None, *flags, env=None):
+        self.store, self.flags, self.env = store or f"sqlite:///{folder}/gvf.db", flags, env or {}
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._log = folder / f"server-{self.port}.log"
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+
+    @property
+    def log(self):
+        """What the running process, or else the last one, has logged."""
+        return self._log.read_text()
+
+    def start(self, until="ready"):
+        command = [GVF, "serve", "--port", str(self.port), "--store", self.store, *self.flags]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=clean_environment(**self.env))
+        return self.wait_for_event(until)
+
+    def wait_for_event(self, event):
+        def logged():
+            assert self.process.poll() is None, self.log
+            return re.search(f'event="?{event}', self.log)
+
+        wait_for(logged, f"the server to log {event!r}")
+        return self
+
+    def socket_url(self, horde):
+        return f"ws://127.0.0.1:{self.port}/v1/hordes/{horde}/stream"
+
+
+class Redis(Process):
+    def __init__(self, folder, *options):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self._command = [require("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)]
+        self._command += ["--save", "", "--appendonly", "yes", *options]
+        self.client = redis.Redis(port=self.port, host="127.0.0.1", retry=None)
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        wait_for(self._answers, "Redis")
+        return self
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
