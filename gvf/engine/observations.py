@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gvf.engine.readings import Reader, Reading
-from gvf.errors import InvalidInput, shown
+from gvf.errors import shown
 from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.program import Program, run
 from gvf.features.encoders import IndicesEncoder
 from gvf.features.feature_map import FeatureMap, Sources
+from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
 from learners.kernel import Features, Floats, Indices
 
@@ -38,14 +39,12 @@ class Observer:
                 self._memory[key] = program.inputs(1)[0]
             return self._memory[key]
 
-        later = {name: f"{shown(name)} is derived further down: move it up" for name in spec.derived}
-        compiler = Compiler(program, Scope(self.signals, refused=self.refused | later, memory=remember))
+        compiler = Compiler(program, Scope(self.signals, refused=self.refused, memory=remember))
         ranges: dict[int, Sequence[float]] = {}
         for name, signal in spec.signals.items():
             ranges |= dict.fromkeys(self.signals[name], signal.range) if signal.range else {}
-        for name, derived in spec.derived.items():
-            if name in spec.signals:
-                raise InvalidInput(f"derived.{name}: a signal has this name already")
+        for name in derivation_order(spec):
+            derived = spec.derived[name]
             # Registers of its own, so that its range is not also given to a signal that it equals.
             value = [program.copy(register) for register in compiler.vector(f"derived.{name}.value", derived.value)]
             self.signals[name] = value

@@ -43,7 +43,8 @@ def names_in(text: str) -> set[str]:
         nodes = list(ast.walk(parse(text)))
     except ExpressionError:
         return {text}
-    words = (getattr(node, field, None) for node in nodes for field in ("id", "attr", "value"))
+    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+    words = (getattr(node, field, None) for node in nodes if node not in functions for field in ("id", "attr", "value"))
     return {text, *(word for word in words if isinstance(word, str))}
 
 

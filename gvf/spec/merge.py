@@ -9,6 +9,7 @@ from gvf import limits
 from gvf.errors import Conflict, InvalidInput, TooLarge, shown
 from gvf.expressions.syntax import names_in, same_meaning
 from gvf.spec.defaults import complete_gvf, default_features
+from gvf.spec.derived import derivation_order
 from gvf.spec.fields import Model
 from gvf.spec.models import Feature, GvfSpec, HordeSpec, Learner
 from gvf.spec.validation import gvf_field
@@ -109,8 +110,9 @@ def _redefined_signals(old: HordeSpec, new: HordeSpec) -> set[str]:
         for name, signal in old.signals.items()
         if (signal.size, signal.indices) != (new.signals[name].size, new.signals[name].indices)
     }
-    for name, derived in old.derived.items():
-        if not same_meaning(derived.value, new.derived[name].value) or _uses(derived.value, changed):
+    for name in derivation_order(old):
+        value = old.derived[name].value
+        if not same_meaning(value, new.derived[name].value) or _uses(value, changed):
             changed.add(name)
     return changed
 

@@ -56,8 +56,8 @@ def test_averages_start_at_the_first_reading_of_an_episode():
     assert code({"a": 1}).tolist() == [1, 1]
 
 
-def test_derived_signals_build_on_each_other():
-    derived = {"slow": {"value": "average(a, 0.5)"}, "gap": {"value": "a - slow"}, "twice": {"value": "2 * v"}}
+def test_derived_signals_build_on_each_other_in_any_order():
+    derived = {"gap": {"value": "a - average"}, "average": {"value": "average(a, 0.5)"}, "twice": {"value": "2 * v"}}
     code = coder([{"kind": "raw", "signals": ["gap", "twice"]}], derived=derived)
     assert code({"a": 4, "v": [1, 2]}, history=[{"a": 0}]).tolist() == [2, 2, 4]
 

@@ -72,7 +72,7 @@ def test_models_serve_as_a_spec(make_horde):
         (counter() | {"signals": {"x": {"size": 0}}}, ["signals.x.size", "got 0"]),
         (counter() | {"signals": {"x": {"missing": "zero"}}}, ["signals.x.missing", "'hold'", "'zero'"]),
         (counter() | {"signals": {"x": {"indices": 4}}}, ["cumulant", "holds indices"]),
-        (counter() | {"derived": {"a": {"value": "b"}, "b": {"value": 1}}}, ["derived.a.value", "move it up"]),
+        (counter() | {"derived": {"a": {"value": "b"}, "b": {"value": "a + 1"}}}, ["derived.a.value", "a → b → a"]),
         (counter() | {"derived": {"x": {"value": 1}}}, ["derived.x", "already"]),
         (counter() | {"actions": ["a", "a"]}, ["actions", "'a'", "2 times"]),
         (counter() | {"actions": {"sise": 2}}, ["actions", "did you mean 'size'"]),
