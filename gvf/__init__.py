@@ -28,6 +28,8 @@ _MODULES = {"Client": "client", "RemoteHorde": "client", "connect": "client", "H
 
 
 def __getattr__(name: str) -> Any:
+    if name == "spec":
+        return importlib.import_module("gvf.spec")
     if name not in _MODULES:
         raise AttributeError(f"module 'gvf' has no attribute {name!r}")
     return getattr(importlib.import_module(f"gvf.{_MODULES[name]}"), name)

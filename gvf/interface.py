@@ -5,6 +5,7 @@ import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from gvf.errors import GvfError, Unavailable, expected
+from gvf.errors import expected
 from gvf.limits import check_name
 from gvf.replies import Predictions, Reply
 from gvf.spec.source import SpecSource, as_plain
@@ -64,21 +65,15 @@ class BaseHorde(ABC):
         if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
             raise expected("transitions", "a list of transitions", transitions)
         with self._lock:
-            last = self._seqs.get(check_name("stream", stream), 0)
-            numbered = [
-                {**transition, "seq": seq}
-                if isinstance(transition, Mapping) and transition.get("seq") is None
-                else transition
-                for seq, transition in enumerate(transitions, start=last + 1)
-            ]
-            request = {"stream": stream, "transitions": numbered, "reply": reply, "learn": learn}
-            try:
-                answer = self._send(request)
-            except BaseException as error:
-                if isinstance(error, Unavailable) or not isinstance(error, GvfError):
-                    # They may or may not have been learned, so their numbers are spent.
-                    self._seqs[stream] = last + len(numbered)
-                raise
+            seq, numbered = self._seqs.get(check_name("stream", stream), 0), []
+            for transition in transitions:
+                own = transition.get("seq") if isinstance(transition, Mapping) else seq
+                seq = seq + 1 if own is None else int(own) if isinstance(own, Integral) and 0 <= own < 2**62 else seq
+                numbered.append({**transition, "seq": seq} if own is None else transition)
+            # The numbers are spent even if this fails. The next step is then a gap, and is not joined to the one
+            # before these as if nothing had happened in between.
+            self._seqs[stream] = max(seq, self._seqs.get(stream, 0))
+            answer = self._send({"stream": stream, "transitions": numbered, "reply": reply, "learn": learn})
             if numbered:
                 self._seqs[stream] = answer.seq or 0
         return answer.as_json()

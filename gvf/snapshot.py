@@ -82,7 +82,7 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
 def _empty_state(header: dict[str, Any], reserve: Callable[[int], None]) -> tuple[State, list[Floats]]:
     if header["format"] != FORMAT:
         raise InvalidInput(f"snapshot: expected format {FORMAT}, got {shown(header['format'])}; upgrade gvf-server")
-    plan = Plan(merge(None, validate_spec(header["spec"])).spec)
+    plan = Plan(merge(None, validate_spec(header["spec"])))
     traces = dict.fromkeys((name[1], name[2]) for name, _ in header["arrays"] if name[0] == "traces")
     reserve(plan.bytes_needed(len(header["streams"]), len({stream for _, stream in traces})))
     state = State.described_by(header, plan, traces)

@@ -25,7 +25,7 @@ def segment(field: str, name: str) -> str:
 
 class Transport:
     def __init__(self, url: str, token: str | None, timeout: float, retry_for: float, ca_file: str | None) -> None:
-        if not url.startswith(("http://", "https://")):
+        if not _is_address(url):
             raise expected("url", "an address such as http://127.0.0.1:8000", url)
         if token and not (token.isascii() and token.isprintable()):
             raise InvalidInput("token: expected visible ASCII characters; does it end with a line break?")
@@ -94,6 +94,14 @@ class Transport:
                     raise Unavailable(f"cannot reach {self._url}: {error}") from error
             time.sleep(pause)
             pause = min(2 * pause, 0.5)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, TypeError):
+        return False
+    return url.startswith(("http://", "https://")) and bool(parsed.host)
 
 
 def _decoded(response: httpx.Response) -> Any:

@@ -14,6 +14,7 @@ from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
 from gvf.replies import Reply, by_name
+from gvf.spec.losses import losses
 from gvf.spec.merge import merge
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
@@ -40,7 +41,7 @@ class Engine:
 
     @classmethod
     def create(cls, spec: Any, keeper: Keeper) -> Self:
-        plan = Plan(merge(None, validate_spec(as_plain(spec))).spec)
+        plan = Plan(merge(None, validate_spec(as_plain(spec))))
         keeper.reserve(plan.bytes_needed(0, 0))
         state = State(plan)
         keeper.record(spec_entry(None, plan.spec, (), discard_all=True))
@@ -100,12 +101,12 @@ class Engine:
 
     def update(self, spec: Any, replace: bool) -> None:
         merged = merge(self.state.plan.spec, validate_spec(as_plain(spec)))
-        if merged.spec == self.state.plan.spec:
+        if merged == self.state.plan.spec:
             return
-        plan = Plan(merged.spec)
+        plan, lost = Plan(merged), losses(self.state.plan.spec, merged)
         if not replace:
-            merged.refuse_losses()
-        self._adopt(plan, merged.gvf_changes, discard_all=merged.layout_change is not None)
+            lost.refuse()
+        self._adopt(plan, lost.gvf_changes, discard_all=lost.layout_change is not None)
 
     def put_gvf(self, name: str, gvf: Any, replace: bool) -> bool:
         """Returns whether the GVF is new."""
@@ -165,7 +166,7 @@ class Engine:
         self.state.adopt(plan, entry)
 
     def _known(self, stream: str) -> Stream:
-        if stream not in self.state.streams:
+        if limits.check_name("stream", stream) not in self.state.streams:
             raise NotFound(unknown("stream", stream, self.state.streams))
         return self.state.streams[stream]
 

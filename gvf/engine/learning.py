@@ -20,7 +20,7 @@ class Learning:
         self.banks = banks or {kind: _new_bank(plan, kind) for kind in plan.banks}
         self.table = np.zeros((monitor.ROWS, len(plan.names)))
         self.streams: dict[str, Floats] = {}
-        self._norm = np.zeros(2)
+        self._norm = np.zeros(3)
         # Views of the table that `Questions` fills, made once so that a step slices nothing.
         self._inputs = []
         for kind, columns in plan.banks.items():

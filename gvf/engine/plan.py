@@ -9,6 +9,7 @@ from gvf.actions import Actions
 from gvf.engine.observations import Observer
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
+from gvf.limits import check_name
 from gvf.spec.defaults import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec
 from learners import LEARNERS, monitor
@@ -26,7 +27,7 @@ class Plan:
         self.questions = Questions(spec, self.by_column, self.observer, self.actions)
         self.names = tuple(gvf.name for gvf in spec.gvfs)
         self.column_of = {gvf.name: column for column, gvf in enumerate(self.by_column)}
-        self.columns = self.columns_of(self.names)
+        self.columns = np.array([self.column_of[name] for name in self.names], np.int64)
         self.banks: dict[str, slice] = {}
         start = 0
         for kind, members in itertools.groupby(self.by_column, _kind):
@@ -34,7 +35,7 @@ class Plan:
             start = self.banks[kind].stop
 
     def column(self, name: str) -> int:
-        if name not in self.column_of:
+        if check_name("name", name) not in self.column_of:
             raise NotFound(unknown("GVF", name, self.names))
         return self.column_of[name]
 

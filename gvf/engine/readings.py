@@ -36,6 +36,7 @@ class Reader:
             raise expected(field, "a mapping of signal names to readings", obs)
         numbers = self._all_finite(obs)
         if numbers is None:
+            obs = {str(key): value for key, value in obs.items()}  # As JSON would have them.
             numbers = array("d", (number for name in self.columns for number in self._numbers(field, obs, name)))
         return [numbers.tobytes(), *(self._indices(field, obs, name) for name in self.index_sizes)]
 

@@ -25,7 +25,7 @@ class Stream:
     def begin_run(self, run: str) -> None:
         if self.run is not None:
             self.superseded = [*self.superseded, self.run][-_RUNS_REMEMBERED:]
-        self.run, self.seq, self.continuing = run, None, False
+        self.run, self.seq, self.latest, self.continuing = run, None, None, False
 
     def store(self, observer: Observer) -> dict[str, Any]:
         return vars(self) | {"latest": self.latest and observer.store(self.latest)}

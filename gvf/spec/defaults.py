@@ -1,6 +1,6 @@
 """What a spec leaves out. Defaults are written into the stored spec, so later ones never change it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, unknown
 from gvf.spec.fields import check_expression, is_finite_number
@@ -22,8 +22,14 @@ def default_features(spec: HordeSpec) -> list[Feature]:
     return features
 
 
-def learner_of(gvf: GvfSpec) -> Learner:
-    return gvf.learner or Learner(kind="gtd" if gvf.policy else "td")
+class LearnerChoice(NamedTuple):
+    kind: str
+    parameters: dict[str, Any]
+
+
+def learner_of(gvf: GvfSpec) -> LearnerChoice:
+    learner = gvf.learner or Learner()
+    return LearnerChoice(learner.kind or ("gtd" if gvf.policy else "td"), learner.parameters)
 
 
 def complete_gvf(gvf: GvfSpec) -> GvfSpec:
@@ -56,7 +62,7 @@ def _parameter(field: str, parameter: Parameter, value: Any) -> float | str | di
 
 
 def _number(field: str, parameter: Parameter, value: Any) -> float:
-    if not is_finite_number(value) or not parameter.low <= value <= parameter.high:
+    if isinstance(value, bool) or not is_finite_number(value) or not parameter.low <= value <= parameter.high:
         raise expected(field, describe_bounds(parameter.low, parameter.high), value)
     return float(value)
 

@@ -98,7 +98,7 @@ class Learner(Model):
     """A learner's `kind`, and its parameters as further keys. In Python, write `lambda_`."""
 
     model_config = ConfigDict(extra="allow")
-    kind: str
+    kind: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -124,11 +124,20 @@ class GvfSpec(_Template):
     watch: bool | None = None
 
 
+QUESTION_FIELDS = ("cumulant", "gamma", "terminal", "policy")
+
 Feature = Annotated[Bias | Raw | OneHot | Tiles | Rbf | Averages, Field(discriminator="kind")]
 Policy = Annotated[DiscretePolicy | GaussianPolicy | WhenPolicy, Field(discriminator="kind")]
 Behavior = Annotated[DiscretePolicy | GaussianPolicy, Field(discriminator="kind")]
 # In YAML, a bare `bump:` is null.
 _SignalOrNull = Annotated[Signal, BeforeValidator(lambda signal: {} if signal is None else signal)]
+
+
+class Removals(Model):
+    """What to take out of an existing horde. Names that it does not have are passed over."""
+
+    signals: list[str] = []
+    policies: list[str] = []
 
 
 class HordeSpec(Model):
@@ -141,3 +150,4 @@ class HordeSpec(Model):
     behavior: Behavior | None = None
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
+    remove: Removals | None = None

@@ -54,7 +54,7 @@ def test_a_new_gvf_learns_from_the_next_transition_on(make_horde):
 def test_a_step_size_changes_and_the_weights_stay(make_horde):
     horde = make_horde(counter(learner={"kind": "td", "alpha": 1, "lambda": 0.3}))
     horde.send(feed(0, 8))
-    horde.put_gvf({"name": "y", "learner": {"kind": "td", "alpha": 0.25}})
+    horde.put_gvf({"name": "y", "learner": {"alpha": 0.25}})
     assert horde.step({"x": 0}) == {"y": 6}
     assert horde.gvf("y")["spec"]["learner"] == {"kind": "td", "alpha": 0.25, "lambda": 0.3, "interest": 1}
 
@@ -72,6 +72,11 @@ def test_a_step_size_changes_and_the_weights_stay(make_horde):
             {"bump-etd", "bump-gtd", "bump-wis-td"},
         ),
         ({"features": [{"kind": "bias"}]}, "features lost", None),
+        (
+            {"features": [{"kind": "bias"}, ROBOT["features"][1] | {"tilings": 2}]},
+            "features[1].tilings changed from 4 to 2",
+            None,
+        ),
         ({"signals": {"front": {"range": [0, 9]}}}, "'front', which the features use", None),
         ({"derived": {"smooth": {"value": "front"}}}, "'smooth', which the features use", None),
         ({"actions": ["turn", "forward"]}, "actions changed", None),
@@ -100,6 +105,27 @@ def test_default_features_do_not_silently_leave_out_a_new_signal(make_horde):
         horde.update({"signals": {"new": {}}})
     horde.update({"signals": {"new": {"feature": False}}})
     assert list(horde.info()["spec"]["signals"]) == ["x", "new"]
+
+
+def test_what_is_replaced_is_as_in_a_new_horde(trained, make_horde):
+    features = [{"kind": "bias"}, {"kind": "tiles", "signals": ["front"]}]
+    spec = ROBOT | {"features": features, "gvfs": [FRONT | {"policy": "straight"}, *ROBOT["gvfs"][1:]]}
+    trained.update(spec, replace=True)
+    assert trained.info()["spec"] == make_horde(spec).info()["spec"]
+
+
+def test_a_signal_is_removed_once_nothing_uses_it(make_horde):
+    horde = make_horde(counter() | {"signals": {"x": {}, "unplugged": {}}})
+    horde.step({"x": 1, "unplugged": 1})
+    with pytest.raises(gvf.InvalidInput, match="cumulant"):
+        horde.update({"remove": {"signals": ["x"]}})
+    horde.update({"remove": {"signals": ["unplugged"]}})
+    assert horde.step({"x": 2}) == {"y": 2}
+
+
+def test_a_new_signal_cannot_quietly_become_the_reward(make_horde):
+    with pytest.raises(gvf.Conflict, match="cumulant"):
+        make_horde(counter(cumulant="reward")).update({"signals": {"reward": {}}})
 
 
 def test_a_refused_change_is_taken_in_no_part(trained):

@@ -151,6 +151,27 @@ def test_one_gvf_with_an_invalid_number_skips_alone(make_horde):
     assert "gamma" in stats["g"]["skip_reason"]
 
 
+def test_steps_on_either_side_of_a_refused_one_are_not_joined(make_horde):
+    horde = make_horde(counter(cumulant="x - prev.x"))
+    horde.send(feed(0, 1))
+    with pytest.raises(gvf.InvalidInput):
+        horde.step({"x": math.nan})
+    assert [horde.step({"x": x})["y"] for x in (3, 4)] == [1, 1]
+
+
+def test_numbering_goes_on_from_a_seq_of_the_users(make_horde):
+    reply = make_horde(counter()).send(feed(1, seq=100) + feed(2, 3))
+    assert (reply["learned"], reply["seq"]) == (2, 102)
+
+
+@pytest.mark.parametrize("at", [0, 1, 500])
+def test_a_glitch_does_not_stall_default_step_sizes(make_horde, at):
+    horde = make_horde(counter(cumulant=1, gamma=0.5, learner=None) | {"features": None})
+    readings = np.random.default_rng(0).random(1500)
+    readings[at] = 65535
+    assert horde.send(feed(*readings))["predictions"]["y"] == pytest.approx(2, abs=0.05)
+
+
 def test_a_skip_clears_the_trace(make_horde):
     horde = make_horde(CHAIN | {"gvfs": [CHAIN["gvfs"][0] | {"cumulant": "sqrt(reward)"}]})
     horde.send(feed(0, 1) + feed(2, reward=-1) + feed(3, reward=1))
@@ -199,4 +220,4 @@ def test_a_bad_transition_refuses_its_whole_batch(make_horde, fields, words):
     assert [word for word in ["transitions[1]", *words] if word not in str(refusal.value)] == [], str(refusal.value)
     assert (horde.info()["steps"], horde.info()["streams"]) == (0, {})
     assert not horde.weights("front").any()
-    assert horde.send([good])["seq"] == 1
+    assert horde.send([good])["learned"] == 1

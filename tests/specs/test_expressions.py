@@ -102,7 +102,7 @@ def test_refusal(text, words):
 def test_each_distinct_expression_is_evaluated_once():
     def operations(copies):
         template = {"each": {"k": list(range(copies))}, "name": "{k}", "cumulant": "exp(x) + 1", "gamma": "exp(x)"}
-        plan = Plan(merge(None, validate_spec(counter() | {"gvfs": [template]})).spec)
+        plan = Plan(merge(None, validate_spec(counter() | {"gvfs": [template]})))
         return len(plan.questions._code)
 
     assert operations(500) == operations(1)
