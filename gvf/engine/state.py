@@ -29,6 +29,8 @@ class State:
         self.streams: dict[str, Stream] = {}
         self.counts = Counts()
         self.paused = False
+        self.on_step: Callable[[str, bool], None] | None = None
+        """Lets a watcher read `learning` after each step: gets the stream, and whether it went on unbroken."""
 
     @property
     def plan(self) -> Plan:
@@ -121,6 +123,8 @@ class State:
             facts = message.behavior_prob, message.reward, message.terminated
             learning.step(name, before, after, facts, message.action)
             self.counts.steps += 1
+            if self.on_step:
+                self.on_step(name, before is stream.latest)
         else:
             learning.start(name, after)
         # Whatever follows an ending starts afresh, and so clears the traces.

@@ -1,0 +1,1 @@
+"""The commands of `gvf`. Each imports what is slow only when it runs, so that --help is quick."""

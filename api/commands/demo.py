@@ -1,0 +1,5 @@
+"""`gvf demo`."""
+
+import typer
+
+commands = typer.Typer()

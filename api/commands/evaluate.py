@@ -1,0 +1,5 @@
+"""`gvf evaluate`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`gvf init`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`gvf replay`."""
+
+import typer
+
+commands = typer.Typer()

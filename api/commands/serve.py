@@ -1,0 +1,53 @@
+"""`gvf serve`."""
+
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from api.commands.exits import fail
+from service.settings import Settings
+
+commands = typer.Typer()
+
+
+def setting(name: str) -> Any:
+    """A flag that is None unless given, so that `Settings` alone holds defaults and reads variables."""
+    field = Settings.model_fields[name]
+    default = str(field.default) if field.default else False
+    return typer.Option(f"--{name.replace('_', '-')}", help=field.description, show_default=default)
+
+
+@commands.command()
+def serve(
+    context: typer.Context,
+    host: Annotated[str | None, setting("host")] = None,
+    port: Annotated[int | None, setting("port")] = None,
+    store: Annotated[str | None, setting("store")] = None,
+    token: Annotated[str | None, setting("token")] = None,
+    read_token: Annotated[str | None, setting("read_token")] = None,
+    tls_cert: Annotated[str | None, setting("tls_cert")] = None,
+    tls_key: Annotated[str | None, setting("tls_key")] = None,
+    fsync: Annotated[bool | None, setting("fsync")] = None,
+    checkpoint_seconds: Annotated[float | None, setting("checkpoint_seconds")] = None,
+    checkpoint_transitions: Annotated[int | None, setting("checkpoint_transitions")] = None,
+    stream_idle_seconds: Annotated[float | None, setting("stream_idle_seconds")] = None,
+    memory: Annotated[str | None, setting("memory")] = None,
+) -> None:
+    """Run the server. Each flag is also a variable: --read-token is GVF_READ_TOKEN."""
+    settings = settings_from(context.params)
+    from api import server  # Slow to import, and --help does not need it.
+
+    try:
+        server.serve(settings)
+    except server.CannotStart as error:
+        fail(str(error))
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = "".join(f"--{str(name).replace('_', '-')}: " for name in fault["loc"][:1])
+        fail(flag + fault["msg"].removeprefix("Value error, "))

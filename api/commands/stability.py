@@ -1,0 +1,5 @@
+"""`gvf stability`."""
+
+import typer
+
+commands = typer.Typer()

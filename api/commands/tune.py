@@ -1,0 +1,5 @@
+"""`gvf tune`."""
+
+import typer
+
+commands = typer.Typer()

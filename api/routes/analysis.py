@@ -1,0 +1,5 @@
+"""Questions about logged transitions, which learn nothing."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
