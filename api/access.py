@@ -19,7 +19,7 @@ from service.settings import Settings, is_loopback
 
 _PROBES = ("/healthz", "/readyz")
 # These hold no data, and a browser cannot put a token on the request that opens a page.
-_PAGES = ("/docs", "/openapi.json")
+_PAGES = re.compile(r"/|/docs|/openapi\.json|/static/.*")
 _CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/predict")
 _HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
@@ -46,7 +46,7 @@ class AccessControl:
             parts = _HOST.fullmatch(host)
             if not parts or not is_loopback(parts["v6"] or parts["name"]):
                 raise Forbidden(f"Host: expected a loopback name, got {shown(host)}; other names need --token")
-        elif scope["path"] not in _PAGES:
+        elif not (scope.get("method") in ("GET", "HEAD") and _PAGES.fullmatch(scope["path"])):
             self._check_token(scope, headers.get("authorization", ""), self._token)
 
     def _check_token(self, scope: Scope, authorization: str, token: bytes) -> None:

@@ -32,6 +32,8 @@ class HostedHorde(Keeper):
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.step_seconds = Timings()
+        self.request_seconds = Timings()
+        """Each submitted request, from joining the queue to being done."""
         self.opened_at = time.time()
         self.checkpoint_seconds: float | None = None
         self.checkpoint_failures = 0
@@ -55,8 +57,9 @@ class HostedHorde(Keeper):
             if self.queued >= limits.QUEUE_DEPTH:
                 raise Busy(f"the horde {shown(self.name)} has {self.queued} requests waiting; send it again")
             self.queued += 1
+        queued_at = time.perf_counter()
         future = self._writer.submit(self._run, job)
-        future.add_done_callback(self._leave_queue)
+        future.add_done_callback(lambda _: self._leave_queue(queued_at))
         return future
 
     def call(self, job: Callable[[Engine], _T]) -> _T:
@@ -97,6 +100,7 @@ class HostedHorde(Keeper):
                 self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}); restart the server"))
             raise
 
-    def _leave_queue(self, _: object) -> None:
+    def _leave_queue(self, queued_at: float) -> None:
         with self._queue_lock:
+            self.request_seconds.add(time.perf_counter() - queued_at)
             self.queued -= 1
