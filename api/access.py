@@ -1,8 +1,8 @@
 """Who may send a request, decided before any route sees it.
 
 Any web page can make a browser reach a server on loopback, and CORS does not cover websockets. So `Origin`
-must be the server's own, and a server without a token answers only to loopback names, which defeats DNS
-rebinding. With a token any `Host` will do: a page cannot know the token, and a proxy may stand in front.
+must be the server's own, and a server on loopback answers only to loopback names, which defeats DNS
+rebinding. A proxy's public name must be listed. On any other address there is a token, which a page cannot know.
 """
 
 import hashlib
@@ -27,6 +27,8 @@ _HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._token, self._read_token = app, _digest(settings.token), _digest(settings.read_token)
+        self._names = settings.host_names
+        self._takes_any_host = not self._names and not is_loopback(settings.host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and scope["path"] not in _PROBES:
@@ -40,13 +42,14 @@ class AccessControl:
     def _check(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin")
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            raise Forbidden(f"Origin: expected this server's own, got {shown(origin)}")
-        if self._token is None:
-            parts = _HOST.fullmatch(host)
-            if not parts or not is_loopback(parts["v6"] or parts["name"]):
-                raise Forbidden(f"Host: expected a loopback name, got {shown(host)}; other names need --token")
-        elif not (scope.get("method") in ("GET", "HEAD") and _PAGES.fullmatch(scope["path"])):
+        if not (self._takes_any_host or is_loopback(_name(host)) or _name(host) in self._names):
+            raise Forbidden(f"Host: expected a loopback name or one of --allowed-hosts, got {shown(host)}")
+        if origin is not None:
+            scheme, _, site = origin.lower().partition("://")
+            # A proxy may put the server's address in `Host`, and leave its own in `Origin`.
+            if scheme not in ("http", "https") or (site != host and _name(site) not in self._names):
+                raise Forbidden(f"Origin: expected this server's own, got {shown(origin)}")
+        if self._token and not (scope.get("method") in ("GET", "HEAD") and _PAGES.fullmatch(scope["path"])):
             self._check_token(scope, headers.get("authorization", ""), self._token)
 
     def _check_token(self, scope: Scope, authorization: str, token: bytes) -> None:
@@ -59,6 +62,11 @@ class AccessControl:
         method = scope.get("method")
         if method not in ("GET", "HEAD") and not (method == "POST" and _CHANGES_NOTHING.fullmatch(scope["path"])):
             raise Forbidden("Authorization: this token can only read")
+
+
+def _name(host: str) -> str:
+    parts = _HOST.fullmatch(host)
+    return (parts["v6"] or parts["name"]) if parts else ""
 
 
 def _digest(token: SecretStr | None) -> bytes | None:

@@ -1,5 +1,6 @@
 """Reading bodies of bounded size, and writing JSON."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from fastapi import Request, Response
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 
-from gvf import limits
+from gvf import limits, wire
 from gvf.errors import Malformed, TooLarge
 from gvf.spec.source import parse_spec
 
@@ -26,22 +27,34 @@ async def bounded_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield piece
 
 
-def decode_json(text: bytes | str) -> Any:
+def decode_json(text: bytes) -> Any:
+    """Takes NaN and Infinity, which Python's own json module writes."""
     try:
-        # This parser takes NaN and Infinity, which Python's own json module writes, and bounds its depth.
-        return from_json(text)
+        if len(text) <= wire.LONG_BYTES:
+            return from_json(text)
+        _check_brackets(text)
+        # Slower, but its hook lets other threads run.
+        return json.loads(text.decode(), object_hook=wire.container_counter())
+    except RecursionError as error:
+        raise Malformed("request: not valid JSON: recursion limit exceeded") from error
     except ValueError as error:
         raise Malformed(f"request: not valid JSON: {error}") from error
 
 
+async def read_body(request: Request) -> bytes:
+    return b"".join([piece async for piece in bounded_stream(request, limits.BODY_BYTES)])
+
+
 async def read_json(request: Request) -> Any:
-    return decode_json(await _read(request))
+    text = await read_body(request)
+    return decode_json(text) if len(text) <= wire.LONG_BYTES else await run_in_threadpool(decode_json, text)
 
 
 async def read_spec(request: Request) -> Any:
     """JSON where the Content-Type says so, and otherwise YAML."""
-    is_json = "json" in request.headers.get("content-type", "")
-    return await run_in_threadpool(parse_spec, await _read(request), is_json=is_json)
+    is_json, text = "json" in request.headers.get("content-type", "").lower(), await read_body(request)
+    _check_brackets(text)
+    return await run_in_threadpool(parse_spec, text, is_json=is_json)
 
 
 def json_response(content: object, status: int = 200) -> Response:
@@ -49,5 +62,5 @@ def json_response(content: object, status: int = 200) -> Response:
     return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, media_type="application/json")
 
 
-async def _read(request: Request) -> bytes:
-    return b"".join([piece async for piece in bounded_stream(request, limits.BODY_BYTES)])
+def _check_brackets(text: bytes) -> None:
+    wire.check_containers(text.count(b"[") + text.count(b"{"))

@@ -1,7 +1,6 @@
 """Running the application under uvicorn."""
 
 import socket
-import ssl
 import sys
 
 import structlog
@@ -31,8 +30,6 @@ def serve(settings: Settings) -> None:
         supervisor.start()
     except StoreError as error:
         raise CannotStart(f"--store: {error}") from error
-    except ssl.SSLError as error:
-        raise CannotStart(f"--tls-cert, --tls-key: expected a PEM certificate and its key: {error}") from error
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
     structlog.get_logger().info("listening", url=url)
@@ -42,9 +39,12 @@ def serve(settings: Settings) -> None:
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise CannotStart(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
+    # Connections inherit this, so that one whose robot lost power in mid-request is closed in the end.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    return listener
 
 
 def _configure(supervisor: Supervisor, settings: Settings) -> uvicorn.Config:
@@ -56,9 +56,12 @@ def _configure(supervisor: Supervisor, settings: Settings) -> uvicorn.Config:
         ws_per_message_deflate=False,
         # A frame somewhat over the limit gets a problem that says so. One far over it closes the socket.
         ws_max_size=2 * limits.BODY_BYTES,
-        timeout_graceful_shutdown=10,
+        timeout_graceful_shutdown=5,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
     )
-    config.load()
+    try:
+        config.load()
+    except OSError as error:
+        raise CannotStart(f"--tls-cert, --tls-key: expected a PEM certificate and its key: {error}") from error
     return config

@@ -3,6 +3,7 @@
 from gvf.errors import expected
 
 BODY_BYTES = 16 * 2**20
+CONTAINERS = 1_000_000
 YAML_BYTES = 2**20
 HORDES = 1000
 QUEUE_DEPTH = 256

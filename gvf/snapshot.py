@@ -12,9 +12,10 @@ from typing import Any, BinaryIO
 
 import msgpack
 
+from gvf import limits
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
-from gvf.errors import InvalidInput, shown
+from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
 from learners.kernel import Floats
@@ -82,6 +83,7 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
 def _empty_state(header: dict[str, Any], reserve: Callable[[int], None]) -> tuple[State, list[Floats]]:
     if header["format"] != FORMAT:
         raise InvalidInput(f"snapshot: expected format {FORMAT}, got {shown(header['format'])}; upgrade gvf-server")
+    _check_header(header)
     plan = Plan(merge(None, validate_spec(header["spec"])))
     traces = dict.fromkeys((name[1], name[2]) for name, _ in header["arrays"] if name[0] == "traces")
     reserve(plan.bytes_needed(len(header["streams"]), len({stream for _, stream in traces})))
@@ -90,7 +92,19 @@ def _empty_state(header: dict[str, Any], reserve: Callable[[int], None]) -> tupl
     listed = {tuple(name): tuple(shape) for name, shape in header["arrays"]}
     if listed != {name: array.shape for name, array in arrays.items()}:
         raise ValueError("its arrays do not fit its spec")
+    if not all(array.flags.c_contiguous for array in arrays.values()):
+        raise RuntimeError("an array of the state is not contiguous, so it cannot be filled in place")
     return state, [arrays[name] for name in listed]
+
+
+def _check_header(header: dict[str, Any]) -> None:
+    """A snapshot is input like any other, and is held to the limits that requests are."""
+    if len(header["streams"]) > limits.STREAMS:
+        raise TooLarge(f"snapshot: {len(header['streams']):,} streams is over the limit of {limits.STREAMS:,}")
+    for name in header["streams"]:
+        limits.check_name("stream", name)
+    if not all(0 <= count < 2**62 for count in header["counts"].values()):
+        raise ValueError("a count is out of range")
 
 
 def _pieces(arrays: Iterable[Floats]) -> Iterator[memoryview]:

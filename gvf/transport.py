@@ -12,7 +12,7 @@ import httpx
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from gvf.errors import GvfError, InvalidInput, Unavailable, expected, from_problem
+from gvf.errors import GvfError, InvalidInput, NotFound, Unavailable, expected, from_problem
 from gvf.limits import check_name
 
 _T = TypeVar("_T")
@@ -39,9 +39,20 @@ class Transport:
         self._http.close()
 
     def request(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
+        may_be_done = False
+
         def attempt() -> Any:
-            headers = {"Content-Type": "application/json"}
-            return _decoded(self._http.request(method, self._url + path, content=body, params=query, headers=headers))
+            nonlocal may_be_done
+            url, headers = self._url + path, {"Content-Type": "application/json"}
+            try:
+                return _decoded(self._http.request(method, url, content=body, params=query, headers=headers))
+            except NotFound:
+                if method == "DELETE" and may_be_done:  # An attempt whose reply was lost removed it.
+                    return None
+                raise
+            except httpx.TransportError as error:
+                may_be_done |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                raise
 
         return self.retrying(attempt)
 
@@ -85,6 +96,8 @@ class Transport:
             try:
                 return attempt()
             except (Unavailable, httpx.TransportError, WebSocketException, ConnectionError) as error:
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):  # Waiting will not mend it.
+                    raise Unavailable(f"cannot trust {self._url}: {error}; `ca_file` names who signed it") from error
                 if deadline is None:
                     deadline = time.monotonic() + self._retry_for
                     _log.warning("%s: %s; trying again for up to %g s", self._url, error, self._retry_for)

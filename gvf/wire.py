@@ -1,6 +1,7 @@
 """Python values as msgpack, numpy's included."""
 
-from collections.abc import Mapping, Set
+import itertools
+from collections.abc import Callable, Mapping, Set
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -9,6 +10,9 @@ import msgpack
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge
+
+LONG_BYTES = 2**18
+"""Parsing more than this in one go would hold up other hordes."""
 
 
 def pack(value: object) -> bytes:
@@ -23,9 +27,30 @@ def pack(value: object) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     try:
-        return msgpack.unpackb(packed, strict_map_key=False)
-    except (ValueError, TypeError, OverflowError) as error:
+        # Skipping builds nothing, so a length that the data does not bear out reserves no memory.
+        rehearsal = msgpack.Unpacker(read_size=1, max_buffer_size=len(packed) + 1)
+        rehearsal.feed(packed)
+        rehearsal.skip()
+        count = container_counter() if len(packed) > LONG_BYTES else None
+        return msgpack.unpackb(packed, strict_map_key=False, object_hook=count, list_hook=count)
+    except (ValueError, TypeError, OverflowError, msgpack.OutOfData) as error:
         raise Malformed(f"request: not valid msgpack: {str(error) or type(error).__name__}") from error
+
+
+def check_containers(count: int) -> None:
+    if count > limits.CONTAINERS:
+        raise TooLarge(f"request: over the limit of {limits.CONTAINERS:,} lists and mappings; split it")
+
+
+def container_counter() -> Callable[[Any], Any]:
+    """A parser's hook. Being Python, it also lets other threads run in the middle of a long parse."""
+    counts = itertools.count(1)
+
+    def count(container: Any) -> Any:
+        check_containers(next(counts))
+        return container
+
+    return count
 
 
 def _plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ The state after entry n is a checkpoint taken at some entry k, with entries k+1 
 checkpoints are kept, and the journal reaches back to the older, so either is enough.
 """
 
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,8 @@ from gvf import snapshot
 from gvf.engine.state import Entry, State
 from gvf.errors import InvalidInput, Unavailable
 from gvf.snapshot import Damaged, seal, unseal
-from service.stores.base import Store, StoreError
+from service.stores.base import Store, StoreError, Unreadable
+from service.tenure import Tenure
 
 _log = structlog.get_logger()
 _JOURNAL_FORMAT = 1
@@ -43,55 +45,63 @@ class Mark(NamedTuple):
 class Archive:
     """`append` belongs to the horde's writer. The other methods run beside it, one at a time."""
 
-    def __init__(self, store: Store, horde: str) -> None:
-        self._owned: Store | None = store
-        self._horde = horde
+    def __init__(self, tenure: Tenure, horde: str) -> None:
+        self._tenure, self._horde = tenure, horde
         self._manifest: bytes | None = None
         self.checkpoints: list[Checkpoint] = []
         """Those not known to be damaged, newest first."""
         self.mark = self.saved_mark = Mark(0, 0, 0)
         self.fault: str | None = None
         """Set once a write has failed. It may still have happened, so nothing is appended until `resolve`."""
+        self.refused_at = 0.0
+        """When a write was last refused, in Unix time."""
+        self.is_doubted = False
+        """Set when the store may have lost data, though no write has failed."""
+        self._is_failing = False
+        self._appending = threading.Lock()
 
     @property
     def _store(self) -> Store:
-        if self._owned is None:
-            raise StoreError("this server has lost the store to another")
-        return self._owned
-
-    def retire(self) -> None:
-        """Stop work that is under way from writing what is now stale, should the store become ours again."""
-        self._owned = None
+        return self._tenure.store
 
     def append(self, entry: Entry) -> None:
-        if self.fault is None:
-            number = self.mark.head + 1
-            packed = seal(number, msgpack.packb([_JOURNAL_FORMAT, entry]))
-            try:
-                self._store.append(self._horde, number, packed)
-            except StoreError as error:
-                self.fail(error)
-            else:
-                self._count(number, entry, len(packed))
-                return
-        raise Unavailable(f"the store cannot be written ({self.fault}), so nothing was changed; send it again")
+        if (fault := self.fault) is None:
+            payload = msgpack.packb([_JOURNAL_FORMAT, entry])
+            with self._appending:
+                fault = self.fault or self._write(entry, payload)
+        if fault is not None:
+            self.refused_at = time.time()
+            raise Unavailable(f"the store cannot be written ({fault}), so nothing was changed; send it again")
 
     def fail(self, error: StoreError) -> None:
-        if self.fault is None:
+        if not self._is_failing:  # A full store fails again after each `resolve`.
             _log.warning("store write failed", horde=self._horde, reason=str(error))
-        self.fault = str(error)
+        self.fault, self._is_failing = str(error), True
+
+    def verify(self) -> None:
+        """Settle a doubt while appends go on. Lost data becomes a fault."""
+        self.is_doubted, acknowledged = False, self.mark.head
+        try:
+            head, manifest = self._store.position(self._horde)
+            if head < acknowledged or manifest != self._manifest:
+                raise StoreError("it has lost data")
+        except StoreError as error:
+            self.fail(error)
 
     def resolve(self) -> bool:
         """Take back a write that failed. False means that the store has lost data and needs a fresh start."""
-        head, manifest = self._store.position(self._horde)
-        if head < self.mark.head or manifest != self._manifest:
-            return False
-        self._store.truncate(self._horde, self.mark.head)
-        self.fault = None
+        with self._appending:
+            head, manifest = self._store.position(self._horde)
+            if head < self.mark.head or manifest != self._manifest:
+                return False
+            if head > self.mark.head:
+                self._store.truncate(self._horde, self.mark.head)
+            self.fault = None
         return True
 
     def save(self, chunks: Iterable[bytes], mark: Mark, fresh_start: bool = False) -> Checkpoint:
         """Store the state as of `mark`. After a `fresh_start`, nothing older is kept."""
+        self._discard_unfinished()
         name, count, size = uuid.uuid4().hex, 0, 0
         try:
             for chunk in chunks:
@@ -127,7 +137,7 @@ class Archive:
             checkpoint = self.checkpoints[0]
             try:
                 state = snapshot.from_chunks(self._chunks(checkpoint), reserve)
-            except Damaged as error:
+            except (Damaged, Unreadable) as error:
                 _log.error("checkpoint damaged", horde=self._horde, checkpoint=checkpoint.id, reason=str(error))
                 faults.append(f"in checkpoint {checkpoint.id}, {error}")
                 del self.checkpoints[0]
@@ -138,6 +148,21 @@ class Archive:
             return self._replay(None, head)
         except Damaged as error:
             raise Damaged("; ".join([*faults, str(error)])) from error
+
+    def _write(self, entry: Entry, payload: bytes) -> str | None:
+        """Returns the fault, if there is one."""
+        number = self.mark.head + 1
+        packed = seal(number, payload)
+        try:
+            self._store.append(self._horde, number, packed)
+        except StoreError as error:
+            self.fail(error)
+            return str(error)
+        self._count(number, entry, len(packed))
+        if self._is_failing:
+            self._is_failing = False
+            _log.info("store writes resumed", horde=self._horde)
+        return None
 
     def _replay(self, state: State | None, head: int) -> State:
         for number, packed in self._store.entries(self._horde, self.mark.head):
@@ -163,7 +188,7 @@ class Archive:
             yield self._store.chunk(self._horde, checkpoint.id, position) or b""
 
     def _discard_unfinished(self) -> None:
-        """Frees a full store of a half-written checkpoint. Only the store knows which others are in use."""
+        """Frees the room of a half-written checkpoint. Only the store knows which others are in use."""
         with suppress(StoreError, Damaged):
             listed = _checkpoints_in(self._store.position(self._horde).manifest)
             self._store.sweep(self._horde, [checkpoint.id for checkpoint in listed], 0)

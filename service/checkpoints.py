@@ -3,8 +3,9 @@
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import structlog
@@ -21,86 +22,109 @@ from service.stores.base import StoreError
 _log = structlog.get_logger()
 _JOURNAL_BYTES = 64 * 2**20
 _RETRY_SECONDS = 5.0
+_REWRITE_RETRY_SECONDS = 1.0
+_SMALL_BYTES = 16 * 2**20
+_SMALL_AT_ONCE = 8
 
 
 class Checkpoints:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._copying = threading.Lock()  # One copy at a time bounds the extra memory.
-        self._failed_at = -_RETRY_SECONDS
+        # One large copy at a time bounds the extra memory. Small hordes do not wait for it.
+        self._large, self._small = threading.Semaphore(), threading.Semaphore(_SMALL_AT_ONCE)
 
     def is_due(self, hosted: HostedHorde) -> bool:
-        archive = hosted.archive
-        now, saved = archive.mark, archive.saved_mark
-        if now.head == saved.head or time.monotonic() - self._failed_at < _RETRY_SECONDS:
+        archive, settings = hosted.archive, self._settings
+        now, saved, newest = archive.mark, archive.saved_mark, archive.checkpoints[:1]
+        if now.head == saved.head or time.monotonic() - hosted.checkpoint_failed_at < _RETRY_SECONDS:
             return False
-        age = time.time() - (archive.checkpoints[0].time if archive.checkpoints else hosted.opened_at)
+        # A horde that is slow to save would otherwise do little else.
+        longest_replay = max(settings.checkpoint_replay_seconds, hosted.checkpoint_seconds or 0.0)
         return (
-            age >= self._settings.checkpoint_seconds
-            or now.transitions - saved.transitions >= self._settings.checkpoint_transitions
+            time.time() - (newest[0].time if newest else hosted.opened_at) >= settings.checkpoint_seconds
+            or now.transitions - saved.transitions >= settings.checkpoint_transitions
             or now.size - saved.size >= _JOURNAL_BYTES
+            or hosted.step_seconds.total - hosted.saved_step_seconds >= longest_replay
         )
 
     def take(self, hosted: HostedHorde) -> Checkpoint:
         """Also ends a store fault: if the store has lost data, the checkpoint becomes its fresh start."""
-        with hosted.storing, self._copying:
+        with self._turn_to_copy(hosted), hosted.storing:
             started, archive = time.perf_counter(), hosted.archive
             hosted.live_engine()
             try:
+                if archive.is_doubted:
+                    archive.verify()
                 fresh_start = archive.fault is not None and not archive.resolve()
-                chunks, mark = _capture(hosted)
-                if archive.fault is not None and not fresh_start:
-                    raise StoreError(archive.fault)
-                checkpoint = archive.save(chunks, mark, fresh_start)
+                copy = _capture(hosted)
+                if (fault := archive.fault) is not None and not fresh_start:
+                    raise StoreError(fault)
+                checkpoint = archive.save(copy.chunks, copy.mark, fresh_start)
             except StoreError as error:
                 hosted.checkpoint_failures += 1
-                self._failed_at = time.monotonic()
+                hosted.checkpoint_failed_at = time.monotonic()
                 _log.warning("checkpoint failed", horde=hosted.name, reason=str(error))
                 raise Unavailable(f"the store cannot be written ({error})") from error
+            hosted.saved_step_seconds = copy.step_seconds
             hosted.checkpoint_seconds = seconds = time.perf_counter() - started
         _log.info("checkpoint saved", horde=hosted.name, bytes=checkpoint.size, seconds=round(seconds, 3))
         return checkpoint
 
     def repair(self, hosted: HostedHorde) -> None:
-        """After a failed write, bring the store back in line with what was acknowledged."""
+        """Bring the store back in line with what was acknowledged, after a failed write or an outage."""
+        archive = hosted.archive
         with hosted.storing:
             hosted.live_engine()
-            if hosted.archive.fault is not None and not hosted.archive.resolve():
-                if time.monotonic() - self._failed_at < _RETRY_SECONDS:
-                    return
-                _log.warning("store has lost data; writing the horde again", horde=hosted.name)
-                self.take(hosted)
+            if archive.is_doubted:
+                archive.verify()
+            if archive.fault is None or archive.resolve():
+                return
+        if time.monotonic() - hosted.checkpoint_failed_at >= _REWRITE_RETRY_SECONDS:
+            _log.warning("store has lost data; writing the horde again", horde=hosted.name)
+            self.take(hosted)
 
     def export(self, hosted: HostedHorde) -> BinaryIO:
         """A snapshot in a temporary file, so that a slow download holds no copy in memory."""
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            with self._copying:
-                file.writelines(snapshot.to_file(_capture(hosted)[0]))
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.TemporaryFile())
+            with self._turn_to_copy(hosted):
+                file.writelines(snapshot.to_file(_capture(hosted).chunks))
             file.seek(0)
-        except BaseException:
-            file.close()
-            raise
+            on_failure.pop_all()
         return file
 
-    def install(self, hosted: HostedHorde, state: State) -> None:
-        """Make `state` the horde's, in the store and then in memory."""
+    def install(self, hosted: HostedHorde, state: State, on_stored: Callable[[], None]) -> None:
+        """Make `state` the horde's, in the store and then in memory.
+
+        If this fails, the horde keeps its state. A switch that happened all the same is undone by `repair`.
+        """
 
         def replace() -> None:
             # No request runs meanwhile, so the journal ends here.
             mark = hosted.archive.mark._replace(head=hosted.archive.mark.head + 1)
             hosted.archive.save(snapshot.to_chunks(state.describe(), state.learning.arrays()), mark, True)
+            hosted.opened_at, hosted.saved_step_seconds = time.time(), hosted.step_seconds.total
             hosted.engine = Engine(state, hosted)
+            on_stored()
 
         with hosted.storing:
             hosted.between_requests(replace)
 
+    def _turn_to_copy(self, hosted: HostedHorde) -> threading.Semaphore:
+        return self._small if hosted.live_engine().bytes_needed() <= _SMALL_BYTES else self._large
 
-def _capture(hosted: HostedHorde) -> tuple[Iterator[bytes], Mark]:
+
+class _Copy(NamedTuple):
+    chunks: Iterator[bytes]
+    mark: Mark
+    step_seconds: float
+
+
+def _capture(hosted: HostedHorde) -> _Copy:
     # Touching the pages here, and not in the writer's thread, makes its copy several times faster.
     buffer = np.full(hosted.live_engine().bytes_needed() // 8 + 16, 0.0)
 
-    def copy(engine: Engine) -> tuple[Iterator[bytes], Mark]:
+    def copy(engine: Engine) -> _Copy:
         try:
             engine.settle()
         except Unavailable:  # A snapshot is most wanted when the store is down.
@@ -110,7 +134,8 @@ def _capture(hosted: HostedHorde) -> tuple[Iterator[bytes], Mark]:
             if array.size > len(free):  # The horde has grown since.
                 free = np.empty(array.size)
             copies[name], free = free[: array.size].reshape(array.shape), free[array.size :]
-            np.copyto(copies[name], array)
-        return snapshot.to_chunks(engine.state.describe(), copies), hosted.archive.mark
+            np.copyto(copies[name], array, casting="no")
+        chunks = snapshot.to_chunks(engine.state.describe(), copies)
+        return _Copy(chunks, hosted.archive.mark, hosted.step_seconds.total)
 
     return hosted.call(copy)

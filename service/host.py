@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
 
@@ -15,7 +15,8 @@ from service.checkpoints import Checkpoints
 from service.hosted import HostedHorde
 from service.memory import MemoryBudget
 from service.settings import Settings
-from service.stores.base import Store, StoreError
+from service.stores.base import Store, StoreError, Unreadable
+from service.tenure import Tenure
 
 _log = structlog.get_logger()
 
@@ -24,7 +25,7 @@ class Host:
     """Its methods block, except `horde` and `hordes`."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store = store
+        self._store, self._tenure = store, Tenure(store)
         self.budget = MemoryBudget(settings.memory_bytes)
         self.checkpoints = Checkpoints(settings)
         self.not_ready: str | None = "the server is starting"
@@ -48,21 +49,22 @@ class Host:
 
     def create(self, name: str, spec: Any) -> bool:
         """False means that the horde exists, and is unchanged."""
-        with self._changing(name):
+        with self._changing(name) as tenure:
             if name in self._hordes:
                 return False
-            with self._adding(name) as hosted:
+            with self._adding(name, tenure) as hosted:
                 hosted.engine = Engine.create(spec, hosted)
         _log.info("horde created", horde=name)
         return True
 
     def delete(self, name: str) -> None:
-        with self._changing(name):
-            hosted = self.horde(name)
+        """If this fails, the horde stays, and whatever the store has dropped of it is written again."""
+        with self._changing(name) as tenure:
+            hordes, hosted = self._hordes, self.horde(name)
 
             def erase() -> None:
                 try:
-                    self._store.delete(name)
+                    tenure.store.delete(name)
                 except StoreError as error:
                     hosted.archive.fail(error)
                     raise
@@ -70,81 +72,101 @@ class Host:
 
             with hosted.storing:
                 hosted.between_requests(erase)
-            del self._hordes[name]
+            hordes.pop(name, None)
         _log.info("horde deleted", horde=name)
+
+    def check_restore(self, name: str, replace: bool) -> None:
+        if limits.check_name("horde", name) in self._hordes and not replace:
+            raise Conflict(f"the horde {shown(name)} exists; send the snapshot with replace=true to discard it")
 
     def restore(self, name: str, file: BinaryIO, replace: bool) -> bool:
         """Import a snapshot. Returns whether the horde is new."""
-        with self._changing(name):
-            is_new = name not in self._hordes
-            if not is_new and not replace:
-                raise Conflict(f"the horde {shown(name)} exists; send the snapshot with replace=true to discard it")
+        with self._changing(name) as tenure:
+            existing = self._hordes.get(name)
+            self.check_restore(name, replace)
             try:
                 # The old state and the new are in memory together, so the new has a reservation of its own.
                 state = snapshot.from_chunks(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
-                if is_new:
-                    with self._adding(name) as hosted:
-                        self.checkpoints.install(hosted, state)
+                if existing:
+                    self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
+                    self._enlist(existing, tenure)
                 else:
-                    self.checkpoints.install(hosted := self._hordes[name], state)
-                self.budget.transfer(file, hosted)
+                    with self._adding(name, tenure) as hosted:
+                        self.checkpoints.install(hosted, state, lambda: self.budget.transfer(file, hosted))
             finally:
                 self.budget.release(file)
         _log.info("snapshot imported", horde=name)
-        return is_new
+        return existing is None
 
     def recover(self) -> None:
-        """Read every horde from a store that has just become ours."""
+        """Read every horde from a store that has just become ours. Raises if the store as a whole fails."""
         self.forget("the server is recovering its hordes")
-        for name in self._store.hordes():
-            self._hordes[name] = hosted = HostedHorde(name, self._store, self.budget)
-            try:
-                engine = Engine(hosted.archive.recover(hosted.reserve), hosted)
-                hosted.reserve(engine.bytes_needed())
-            except Exception as error:
-                if isinstance(error, StoreError):
-                    self._store.hordes()  # Raises if the whole store is at fault, and not this horde's data.
-                _log.error("horde unavailable", horde=name, reason=str(error))
-                hosted.withdraw(
-                    Unavailable(
-                        f"the horde {shown(name)} cannot be recovered: {error}. Its stored data is untouched; "
-                        "it can be deleted, or replaced from a snapshot"
-                    )
-                )
-            else:
-                hosted.engine = engine
-                replayed = hosted.archive.mark.transitions
-                _log.info("horde recovered", horde=name, steps=engine.state.counts.steps, replayed=replayed)
+        self._tenure = tenure = Tenure(self._store)
+        for name in tenure.store.hordes():
+            hosted = HostedHorde(name, tenure, self.budget)
+            self._load(hosted)
+            self._enlist(hosted, tenure)
+        with suppress(StoreError):  # They only take up room.
+            for name in tenure.store.leftovers():
+                tenure.store.delete(name)
 
     def forget(self, reason: str) -> None:
         """Let go of every horde in memory, because the store may have moved on without them."""
-        self.not_ready = reason
-        hordes, self._hordes = self.hordes(), {}
+        with self._registry:
+            self.not_ready, self._tenure.has_ended = reason, True
+            hordes, self._hordes = self.hordes(), {}
         for hosted in hordes:
-            hosted.archive.retire()
             hosted.withdraw(Unavailable(reason))
 
+    def _load(self, hosted: HostedHorde) -> None:
+        try:
+            engine = Engine(hosted.archive.recover(hosted.reserve), hosted)
+            hosted.reserve(engine.bytes_needed())
+        except Exception as error:
+            if isinstance(error, StoreError) and not isinstance(error, Unreadable):
+                self.budget.release(hosted)
+                raise
+            _log.error("horde unavailable", horde=hosted.name, reason=str(error))
+            hosted.withdraw(
+                Unavailable(
+                    f"the horde {shown(hosted.name)} cannot be recovered: {error}. Its stored data is untouched; "
+                    "it can be deleted, or replaced from a snapshot"
+                )
+            )
+        else:
+            hosted.engine = engine
+            replayed = hosted.archive.mark.transitions
+            _log.info("horde recovered", horde=hosted.name, steps=engine.state.counts.steps, replayed=replayed)
+
+    def _enlist(self, hosted: HostedHorde, tenure: Tenure) -> None:
+        with self._registry:
+            if tenure.has_ended:
+                hosted.withdraw(refusal := Unavailable("this server has lost the store to another"))
+                raise refusal
+            self._hordes[hosted.name] = hosted
+
     @contextmanager
-    def _changing(self, name: str) -> Iterator[None]:
+    def _changing(self, name: str) -> Iterator[Tenure]:
         limits.check_name("horde", name)
         with self._registry:
             lock = self._name_locks.setdefault(name, threading.Semaphore())
         with lock:
+            tenure = self._tenure
             self.require_ready()
             try:
-                yield
+                yield tenure
             except StoreError as error:
                 raise Unavailable(f"the store cannot be written ({error}); send it again") from error
 
     @contextmanager
-    def _adding(self, name: str) -> Iterator[HostedHorde]:
+    def _adding(self, name: str, tenure: Tenure) -> Iterator[HostedHorde]:
         if len(self._hordes) >= limits.HORDES:
             raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
-        hosted = HostedHorde(name, self._store, self.budget)
+        hosted = HostedHorde(name, tenure, self.budget)
         try:
-            self._store.delete(name)  # An earlier attempt that timed out may have been stored after all.
+            tenure.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
             yield hosted
         except BaseException:
             self.budget.release(hosted)
             raise
-        self._hordes[name] = hosted
+        self._enlist(hosted, tenure)

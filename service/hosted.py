@@ -1,5 +1,6 @@
 """A horde on a server: its engine, the one thread that touches it, and the queue before that thread."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from service.archive import Archive
 from service.memory import MemoryBudget
-from service.stores.base import Store
+from service.tenure import Tenure
 from service.timings import Timings
 
 _T = TypeVar("_T")
@@ -23,9 +24,9 @@ _log = structlog.get_logger()
 
 
 class HostedHorde(Keeper):
-    def __init__(self, name: str, store: Store, budget: MemoryBudget) -> None:
+    def __init__(self, name: str, tenure: Tenure, budget: MemoryBudget) -> None:
         self.name, self._budget = name, budget
-        self.archive = Archive(store, name)
+        self.archive = Archive(tenure, name)
         self.engine: Engine | None = None
         self.refusal: GvfError | None = None
         """What every request gets, while there is no engine."""
@@ -37,6 +38,9 @@ class HostedHorde(Keeper):
         self.opened_at = time.time()
         self.checkpoint_seconds: float | None = None
         self.checkpoint_failures = 0
+        self.checkpoint_failed_at = -math.inf
+        self.saved_step_seconds = 0.0
+        """The total of `step_seconds` at the last checkpoint. A replay would take about as long as the rest."""
         self.queued = 0
         self._queue_lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")

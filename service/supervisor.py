@@ -1,23 +1,22 @@
 """A server's background life: owning the store, recovering, and regular chores."""
 
-import functools
+import gc
 import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
 
 import structlog
 
 from gvf.engine.warm_up import warm_up
 from gvf.errors import GvfError
+from service.chores import Chores
 from service.host import Host
-from service.hosted import HostedHorde
 from service.settings import Settings
 from service.stores.base import Claim, Store, StoreError, Unusable
 
 _log = structlog.get_logger()
-_CLAIM_SECONDS = 0.5
+_CLAIM_SECONDS = 0.25
 _CHORE_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+_LAST_CHECKPOINTS_SECONDS = 15.0
 _STANDING_BY = "another server owns the store; this one is standing by"
 
 
@@ -25,8 +24,8 @@ class Supervisor:
     """Claims have a thread of their own, so that no long recovery or checkpoint lets the lease lapse."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
-        self.host = Host(store, settings)
+        self._store, self.host = store, Host(store, settings)
+        self._chores = Chores(self.host.checkpoints, settings)
         self.is_starting = True
         """Whether the server will be ready without anything else having to change, so requests can wait."""
         self._takeovers = self._recovered = 0
@@ -34,25 +33,21 @@ class Supervisor:
         self._transition = threading.Lock()
         self._stopping, self._released = threading.Event(), threading.Event()
         self._claims = threading.Thread(target=self._keep_claiming, name="gvf-claims", daemon=True)
-        self._chores = threading.Thread(target=self._do_chores, name="gvf-chores", daemon=True)
+        self._rounds = threading.Thread(target=self._do_rounds, name="gvf-rounds", daemon=True)
 
     def start(self) -> None:
         """Raises `Unusable` for a store that waiting will not mend."""
         self._claim(first=True)
         self._claims.start()
-        self._chores.start()
+        self._rounds.start()
 
     def stop(self) -> None:
-        was_ready = self.host.not_ready is None
-        self._stopping.set()
-        self.is_starting, self.host.not_ready = False, "the server is stopping"
+        with self._transition:
+            was_ready = self.host.not_ready is None
+            self._stopping.set()
+            self.is_starting, self.host.not_ready = False, "the server is stopping"
         if was_ready:
-            self._chores.join()
-            for hosted in self.host.hordes():
-                archive = hosted.archive
-                if archive.mark.head != archive.saved_mark.head or archive.fault:
-                    with suppress(GvfError):  # It is logged, and the journal still holds everything.
-                        self.host.checkpoints.take(hosted)
+            self._chores.finish(self.host.hordes(), _LAST_CHECKPOINTS_SECONDS)
         self._released.set()
         self._claims.join()
         self._store.close()
@@ -68,8 +63,9 @@ class Supervisor:
         except StoreError as error:
             if first and isinstance(error, Unusable):
                 raise
-            if not self._is_owner:
-                self.is_starting, self.host.not_ready = False, f"the store cannot be reached: {error}"
+            with self._transition:
+                if self.host.not_ready:  # One that is ready goes on serving predictions.
+                    self.is_starting, self.host.not_ready = False, "the store cannot be reached; the log has the cause"
             self._report("store unreachable", str(error))
             return
         with self._transition:
@@ -80,6 +76,9 @@ class Supervisor:
             elif claim is Claim.TAKEN:
                 self.is_starting, self.host.not_ready = True, "the server is starting"
                 self._takeovers += 1
+            elif claim is Claim.REGAINED:
+                for hosted in self.host.hordes():
+                    hosted.archive.is_doubted = True
         if self._trouble and self._is_owner:
             _log.info("store owned")
         self._report("" if self._is_owner else "standing by", _STANDING_BY)
@@ -89,48 +88,36 @@ class Supervisor:
             _log.warning(trouble, reason=reason)
         self._trouble = trouble
 
-    def _do_chores(self) -> None:
+    def _do_rounds(self) -> None:
         slow = threading.Timer(2.0, _log.info, ["compiling the learners; only a first start takes this long"])
         slow.daemon = True
         slow.start()
         warm_up()
         slow.cancel()
+        # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
+        gc.collect()
+        gc.freeze()
         while not self._stopping.is_set():
-            if self._is_owner and self._recovered != self._takeovers:
-                self._guarded(self._recover)
-            for hosted in self.host.hordes():
-                if hosted.engine and not self.host.not_ready:
-                    self._guarded(functools.partial(self._tend, hosted))
+            try:
+                self._do_round()
+            except Exception as error:
+                is_expected = isinstance(error, StoreError | GvfError)
+                _log.warning("background work failed", reason=str(error), exc_info=not is_expected)
+                self._stopping.wait(_RETRY_SECONDS)
             self._stopping.wait(_CHORE_SECONDS)
+
+    def _do_round(self) -> None:
+        if self._is_owner and self._recovered != self._takeovers and not self._trouble:
+            self._recover()
+        if not self.host.not_ready:
+            self._chores.begin(self.host.hordes())
 
     def _recover(self) -> None:
         takeover = self._takeovers
-        self.host.recover()
         for warning in self._store.warnings():
             _log.warning("store may lose data", reason=warning)
+        self.host.recover()
         with self._transition:
             if self._is_owner and takeover == self._takeovers and not self._stopping.is_set():
                 self._recovered, self.host.not_ready, self.is_starting = takeover, None, False
                 _log.info("ready", hordes=len(self.host.hordes()))
-
-    def _tend(self, hosted: HostedHorde) -> None:
-        if hosted.archive.fault:
-            self.host.checkpoints.repair(hosted)
-            return
-        if self.host.checkpoints.is_due(hosted):
-            self.host.checkpoints.take(hosted)
-        # Time for which the server was down is not idleness: senders could not have reached it.
-        idle_since = time.time() - self._settings.stream_idle_seconds
-        if hosted.opened_at < idle_since and hosted.live_engine().idle_streams(idle_since):
-            for stream in hosted.call(lambda engine: engine.expire_streams(idle_since)):
-                _log.info("stream expired", horde=hosted.name, stream=stream)
-
-    @staticmethod
-    def _guarded(chore: Callable[[], None]) -> None:
-        try:
-            chore()
-        except (StoreError, GvfError):
-            pass  # Logged where it began, and tried again in the next round.
-        except Exception:
-            _log.exception("background work failed")
-            time.sleep(1.0)

@@ -1,5 +1,8 @@
 """`gvf serve`."""
 
+import os
+import threading
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -26,11 +29,13 @@ def serve(
     store: Annotated[str | None, setting("store")] = None,
     token: Annotated[str | None, setting("token")] = None,
     read_token: Annotated[str | None, setting("read_token")] = None,
+    allowed_hosts: Annotated[str | None, setting("allowed_hosts")] = None,
     tls_cert: Annotated[str | None, setting("tls_cert")] = None,
     tls_key: Annotated[str | None, setting("tls_key")] = None,
     fsync: Annotated[bool | None, setting("fsync")] = None,
     checkpoint_seconds: Annotated[float | None, setting("checkpoint_seconds")] = None,
     checkpoint_transitions: Annotated[int | None, setting("checkpoint_transitions")] = None,
+    checkpoint_replay_seconds: Annotated[float | None, setting("checkpoint_replay_seconds")] = None,
     stream_idle_seconds: Annotated[float | None, setting("stream_idle_seconds")] = None,
     memory: Annotated[str | None, setting("memory")] = None,
 ) -> None:
@@ -39,9 +44,14 @@ def serve(
     from api import server  # Slow to import, and --help does not need it.
 
     try:
-        server.serve(settings)
+        with suppress(KeyboardInterrupt):
+            server.serve(settings)
     except server.CannotStart as error:
         fail(str(error))
+    # Python would wait for a horde's thread to finish its batch, which the journal holds already.
+    deadline = threading.Timer(1.0, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
 
 
 def settings_from(flags: dict[str, Any]) -> Settings:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
@@ -15,6 +16,7 @@ from api.calls import ready_host
 from api.names import HordeName
 from api.routes.hordes import CREATED, horde_response
 from gvf import limits
+from gvf.errors import Unavailable
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])
 _MEDIA_TYPE = "application/octet-stream"
@@ -32,7 +34,8 @@ async def take_checkpoint(request: Request, horde: HordeName) -> Response:
 async def export_snapshot(request: Request, horde: HordeName) -> Response:
     """The whole horde as one file, which another server or `gvf.Horde.load` can open."""
     host = await ready_host(request)
-    file = await run_in_threadpool(host.checkpoints.export, host.horde(horde))
+    with _temporary_space():
+        file = await run_in_threadpool(host.checkpoints.export, host.horde(horde))
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size), "Content-Disposition": "attachment"}
     return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPE)
 
@@ -41,12 +44,21 @@ async def export_snapshot(request: Request, horde: HordeName) -> Response:
 async def import_snapshot(request: Request, horde: HordeName, replace: bool = False) -> Response:
     """Create a horde from a snapshot. Discarding one that exists needs `replace`."""
     host = await ready_host(request)
-    with tempfile.TemporaryFile() as file:
+    host.check_restore(horde, replace)
+    with _temporary_space(), tempfile.TemporaryFile() as file:
         async for piece in bounded_stream(request, host.budget.total + limits.SPEC_CHARACTERS):
             await run_in_threadpool(file.write, piece)
         file.seek(0)
         is_new = await run_in_threadpool(host.restore, horde, file, replace)
     return await horde_response(request, horde, is_new)
+
+
+@contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"the snapshot cannot be kept in the server's temporary folder: {error.strerror}") from error
 
 
 def _pieces(file: BinaryIO) -> Iterator[bytes]:

@@ -1,6 +1,6 @@
 """The websocket: one request a frame, answered in order and in the frame's own encoding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,9 @@ from api.calls import hosted_horde, run
 from api.names import HordeName
 from api.problems import unexpected
 from gvf import wire
+from gvf.engine.engine import Engine
 from gvf.errors import GvfError, expected
+from service.hosted import HostedHorde
 
 router = APIRouter()
 _log = structlog.get_logger()
@@ -28,38 +30,49 @@ async def stream(socket: WebSocket, horde: HordeName) -> None:
     with suppress(WebSocketDisconnect):
         while (message := await socket.receive())["type"] == "websocket.receive":
             if message.get("bytes") is not None:
-                await socket.send_bytes(msgpack.packb(await conversation.answer(message["bytes"])))
+                await socket.send_bytes(await conversation.answer_binary(message["bytes"]))
             else:
-                await socket.send_text(orjson.dumps(await conversation.answer(message["text"])).decode())
+                await socket.send_text((await conversation.answer_text(message["text"].encode())).decode())
 
 
 class _Conversation:
+    """Frames are decoded and replies encoded in the horde's thread, where a long one holds up no other horde."""
+
     def __init__(self, socket: WebSocket, horde: str) -> None:
         self._socket, self._horde = socket, horde
         self._names_sent: Sequence[str] | None = None
 
-    async def answer(self, frame: bytes | str) -> dict[str, Any]:
+    async def answer_text(self, frame: bytes) -> bytes:
+        return await self._answer(frame, _learn_from_text, orjson.dumps)
+
+    async def answer_binary(self, frame: bytes) -> bytes:
+        return await self._answer(frame, self._learn_from_binary, msgpack.packb)
+
+    async def _answer(
+        self, frame: bytes, learn: Callable[[HostedHorde, Engine, bytes], object], encode: Callable[[object], bytes]
+    ) -> bytes:
         try:
             check_size(len(frame))
-            return await (self._binary(frame) if isinstance(frame, bytes) else self._text(frame))
+            hosted = await hosted_horde(self._socket, self._horde)
+            return await run(hosted, lambda engine: encode(learn(hosted, engine, frame)))
         except GvfError as error:
-            return {"error": error.problem()}
+            return encode({"error": error.problem()})
         except Exception:
             _log.exception("request failed", horde=self._horde)
-            return {"error": unexpected().problem()}
+            return encode({"error": unexpected().problem()})
 
-    async def _text(self, frame: str) -> dict[str, Any]:
-        request, hosted = decode_json(frame), await hosted_horde(self._socket, self._horde)
-        return await run(hosted, lambda engine: hosted.learn(engine, request).as_json())
-
-    async def _binary(self, frame: bytes) -> dict[str, Any]:
-        request, hosted = wire.unpack(frame), await hosted_horde(self._socket, self._horde)
+    def _learn_from_binary(self, hosted: HostedHorde, engine: Engine, frame: bytes) -> dict[str, Any]:
+        request = wire.unpack(frame)
         precision = request.pop("precision", "float32") if isinstance(request, dict) else "float32"
         if not isinstance(precision, str) or precision not in _PRECISIONS:
             raise expected("precision", "'float32' or 'float64'", precision)
-        reply = await run(hosted, lambda engine: hosted.learn(engine, request))
+        reply = hosted.learn(engine, request)
         fields = reply.as_binary(_PRECISIONS[precision])
         if reply.names is not self._names_sent and reply.names != self._names_sent:
             fields["names"] = reply.names
         self._names_sent = reply.names
         return fields
+
+
+def _learn_from_text(hosted: HostedHorde, engine: Engine, frame: bytes) -> dict[str, Any]:
+    return hosted.learn(engine, decode_json(frame)).as_json()

@@ -14,11 +14,17 @@ class Unusable(StoreError):
     """Waiting will not help: the address, the password or the file is wrong."""
 
 
+class Unreadable(StoreError):
+    """The store works, and what was asked for is damaged in it."""
+
+
 class Claim(Enum):
     REFUSED = auto()
     """Another server owns the store."""
     KEPT = auto()
     """Nobody else has owned it since this server did."""
+    REGAINED = auto()
+    """As `KEPT`, but it was out of reach or restarted, and may have lost writes."""
     TAKEN = auto()
     """It is newly ours, so what it holds must be read."""
 
@@ -35,7 +41,10 @@ class Store(ABC):
 
     @abstractmethod
     def claim(self) -> Claim:
-        """Become the owner, or stay it. To be called at least once a second."""
+        """Become the owner, or stay it. To be called at least once a second, from one thread.
+
+        An owner that another has displaced is `REFUSED` at least once before the store is `TAKEN` again.
+        """
 
     @abstractmethod
     def close(self) -> None:
@@ -78,4 +87,9 @@ class Store(ABC):
         """Remove the chunks of all other checkpoints, and the entries up to that number."""
 
     @abstractmethod
-    def delete(self, horde: str) -> None: ...
+    def delete(self, horde: str) -> None:
+        """The horde is gone at once, even if this is interrupted before all its room is freed."""
+
+    @abstractmethod
+    def leftovers(self) -> list[str]:
+        """The names that are no horde's and still have data, from an interrupted import or deletion."""

@@ -1,108 +1,70 @@
 """The Redis store, owned through a lease.
 
 The lease says that its holder is alive. The `owner` key, which does not expire, is the fence: every write
-is a script that first checks it, so a server that was paused past its lease can change nothing.
+is a script that first checks it, so a server that was paused past its lease can change nothing. The owner also
+moves the fence after any call that got no answer, so that call can do nothing if it reaches Redis late.
 """
 
+import itertools
+import threading
+import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from service.stores.base import Claim, Position, Store, StoreError, Unusable
+from gvf import limits
+from service.stores import redis_scripts
+from service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
 
-_LEASE_MS = 4000
+_LEASE_SECONDS = 3
 _TIMEOUT_SECONDS = 2.0
 # One hash tag, because every write also reads the owner.
 _OWNER, _LEASE, _HEADS, _MANIFESTS = (f"{{gvf}}:{key}" for key in ("owner", "lease", "heads", "manifests"))
 
-# A full Redis refuses a script's first write if that adds data, and no later one. So a script that must
-# work then begins by deleting, and one that must not begins by adding.
-_CLAIM = """
-    local holder, previous = redis.call('GET', KEYS[2]), redis.call('GET', KEYS[1])
-    if holder and holder ~= ARGV[1] then return false end
-    redis.call('DEL', KEYS[2])
-    redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
-    if previous ~= ARGV[1] then redis.call('SET', KEYS[1], ARGV[1]) end
-    return previous or ''
-"""
-_RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
-_FENCE = """
-    local owner, heads, manifests, journal, chunks = unpack(KEYS)
-    local horde = ARGV[2]
-    if redis.call('GET', owner) ~= ARGV[1] then return redis.error_reply('this server does not own the store') end
-    local head = tonumber(redis.call('HGET', heads, horde) or 0)
-    local first = head - redis.call('LLEN', journal) + 1
-"""
-_SCRIPTS = {
-    "position": "return {head, redis.call('HGET', manifests, horde)}",
-    "append": """
-        if tonumber(ARGV[3]) ~= head + 1 then
-            return redis.error_reply('entry ' .. ARGV[3] .. " does not follow the journal's last")
-        end
-        redis.call('RPUSH', journal, ARGV[4])
-        redis.call('HSET', heads, horde, ARGV[3])
-    """,
-    "entries": """
-        local start = math.max(ARGV[3] + 1, first)
-        return {start, redis.call('LRANGE', journal, start - first, start - first + 15)}
-    """,
-    "truncate": """
-        if head > tonumber(ARGV[3]) then
-            redis.call('LTRIM', journal, 0, ARGV[3] - head - 1)
-            redis.call('HSET', heads, horde, ARGV[3])
-        end
-    """,
-    "put_chunk": "redis.call('HSET', chunks, ARGV[3], ARGV[4])",
-    "switch": """
-        redis.call('HDEL', manifests, horde)
-        redis.call('HSET', manifests, horde, ARGV[3])
-        if ARGV[4] then
-            redis.call('UNLINK', journal)
-            redis.call('HSET', heads, horde, ARGV[4])
-        end
-    """,
-    "drop_chunk": "redis.call('HDEL', chunks, ARGV[3])",
-    "trim": "if tonumber(ARGV[3]) >= first then redis.call('LTRIM', journal, ARGV[3] - first + 1, -1) end",
-    "delete": """
-        redis.call('HDEL', heads, horde)
-        redis.call('HDEL', manifests, horde)
-        redis.call('UNLINK', journal, chunks)
-    """,
-}
-
 
 class RedisStore(Store):
     def __init__(self, url: str, fsync: bool) -> None:
-        try:
-            # No retries: only the journal knows whether a write is safe to repeat.
-            self._redis: Any = redis.Redis.from_url(
-                url,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:  # Its text may quote the password.
-            raise Unusable("expected a Redis address of the form redis://[:PASSWORD@]HOST:PORT/DB") from None
-        self._fsync, self._id, self._has_owned = fsync, uuid.uuid4().hex.encode(), False
-        self._scripts = {name: self._redis.register_script(_FENCE + body) for name, body in _SCRIPTS.items()}
-        self._claim = self._redis.register_script(_CLAIM)
+        self._redis, self._fsync = _client(url), fsync
+        self._scripts = {name: self._redis.register_script(text) for name, text in redis_scripts.FENCED.items()}
+        self._claim = self._redis.register_script(redis_scripts.CLAIM)
+        self._id, self._numbers = uuid.uuid4().hex, itertools.count(1)
+        self._role, self._lease = "newcomer", ""
+        self._emptied_at: float | None = None
+        self._fence: str | None = None
+        """None until the next claim moves it. Calls then fail at once, for the reason in `_trouble`."""
+        self._trouble, self._fencing = "this server does not own the store", threading.Lock()
 
     def claim(self) -> Claim:
-        with _translated():
-            previous = self._claim([_OWNER, _LEASE], [self._id, _LEASE_MS])
-        # With no previous owner Redis has lost its data, and what this server holds is the best there is.
-        kept = self._has_owned and previous in (self._id, b"")
-        self._has_owned = previous is not None
-        return Claim.REFUSED if previous is None else Claim.KEPT if kept else Claim.TAKEN
+        known, lease, role = self._fence, f"{self._id}{next(self._numbers)}", self._role
+        # If Redis comes back empty, the owner's memory is the only copy, so a standby lets it return first.
+        if self._emptied_at is not None and time.monotonic() - self._emptied_at > _LEASE_SECONDS:
+            role = "newcomer"
+        arguments = [self._id, known or lease, lease, 1000 * _LEASE_SECONDS, role]
+        emptied_at, self._emptied_at = self._emptied_at, None
+        with self._translated(known):
+            verdict, last_lease = self._claim([_OWNER, _LEASE], arguments)
+        if verdict != b"ours":
+            self._role, self._fence, self._trouble = "standby", None, "this server does not own the store"
+            if verdict == b"emptied":
+                self._emptied_at = emptied_at or time.monotonic()
+            return Claim.REFUSED
+        is_unbroken = known is not None and last_lease.decode() == self._lease
+        self._role, self._lease = "owner", lease
+        if known is None:
+            with self._fencing:
+                self._fence = lease
+        return Claim.TAKEN if role != "owner" else Claim.KEPT if is_unbroken else Claim.REGAINED
 
     def close(self) -> None:
+        self._fence, self._trouble = None, "the server is stopping"
         with suppress(redis.RedisError):
-            self._redis.eval(_RELEASE, 1, _LEASE, self._id)
+            self._redis.eval(redis_scripts.RELEASE, 1, _LEASE, self._id)
         self._redis.close()
 
     def warnings(self) -> list[str]:
@@ -112,11 +74,13 @@ class RedisStore(Store):
                 ["always"] if self._fsync else ["everysec", "always"],
                 "a power cut loses more than promised",
             ),
+            "no-appendfsync-on-rewrite": (["no"], "a power cut loses more than promised"),
             "maxmemory-policy": (["noeviction"], "a full Redis deletes checkpoints"),
         }
         try:
-            actual = {key: self._redis.config_get(key).get(key) for key in wanted}
-        except redis.RedisError as error:
+            with self._translated(None):
+                actual = {key: self._redis.config_get(key).get(key) for key in wanted}
+        except StoreError as error:
             return [f"cannot check Redis's {', '.join(wanted)}: {error}"]
         return [
             f"Redis has `{key} {actual[key]}`, so {risk}: set `{key} {values[0]}`"
@@ -125,8 +89,7 @@ class RedisStore(Store):
         ]
 
     def hordes(self) -> list[str]:
-        with _translated():
-            return sorted(name.decode() for name in self._redis.hkeys(_HEADS))
+        return sorted(name.decode() for name in self._run("hordes", ""))
 
     def position(self, horde: str) -> Position:
         return Position(*self._run("position", horde))
@@ -146,7 +109,7 @@ class RedisStore(Store):
         self._run("put_chunk", horde, f"{checkpoint}/{position}", chunk)
 
     def chunk(self, horde: str, checkpoint: str, position: int) -> bytes | None:
-        with _translated():
+        with self._translated(None):
             chunk: bytes | None = self._redis.hget(_chunks_key(horde), f"{checkpoint}/{position}")
         return chunk
 
@@ -154,7 +117,7 @@ class RedisStore(Store):
         self._run("switch", horde, manifest, *([] if restart_at is None else [restart_at]))
 
     def sweep(self, horde: str, checkpoints: Collection[str], trim_through: int) -> None:
-        with _translated():
+        with self._translated(None):
             fields = self._redis.hkeys(_chunks_key(horde))
         for field in fields:
             if field.decode().partition("/")[0] not in checkpoints:
@@ -164,21 +127,57 @@ class RedisStore(Store):
     def delete(self, horde: str) -> None:
         self._run("delete", horde)
 
+    def leftovers(self) -> list[str]:
+        prefix = _chunks_key("")
+        with self._translated(None):
+            names = {key.decode().removeprefix(prefix) for key in self._redis.scan_iter(f"{prefix}*", count=1000)}
+        return sorted(names - set(self.hordes()))
+
     def _run(self, script: str, horde: str, *arguments: str | bytes | int) -> Any:
+        if (fence := self._fence) is None:
+            raise StoreError(self._trouble)
         keys = [_OWNER, _HEADS, _MANIFESTS, f"{{gvf}}:journal:{horde}", _chunks_key(horde)]
-        with _translated():
-            return self._scripts[script](keys, [self._id, horde, *arguments])
+        with self._translated(fence):
+            return self._scripts[script](keys, [fence, horde, *arguments])
+
+    @contextmanager
+    def _translated(self, fence: str | None) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            reason = f"Redis: {str(error).partition(' script: ')[0]}"
+            if not isinstance(error, redis.ResponseError):
+                with self._fencing:
+                    if fence is not None and fence == self._fence:
+                        self._fence, self._trouble = None, reason
+            if isinstance(error, redis.AuthenticationError):
+                raise Unusable(reason) from None
+            if "unknown command" in reason:  # Redis goes on to quote the arguments, which may hold the password.
+                raise Unusable(reason.partition(", with args")[0]) from None
+            raise (Unreadable if "WRONGTYPE" in reason or "user_script" in reason else StoreError)(reason) from None
 
 
 def _chunks_key(horde: str) -> str:
     return f"{{gvf}}:chunks:{horde}"
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
+def _client(url: str) -> Any:
     try:
-        yield
-    except redis.AuthenticationError as error:
-        raise Unusable(f"Redis: {error}") from error
-    except redis.RedisError as error:
-        raise StoreError(f"Redis: {str(error).partition(' script: ')[0]}") from error
+        parts = urlsplit(url)
+        # A bare / ? or # in a password would turn part of it into the host, which errors quote.
+        if parts.scheme != "unix" and ("@" in parts.query + parts.fragment or parts.path.strip("/0123456789")):
+            raise ValueError
+        client = redis.Redis.from_url(
+            url,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            max_connections=4 * limits.HORDES,
+            retry=Retry(NoBackoff(), 0),  # Only the journal knows whether a write is safe to repeat.
+        )
+        client.connection_pool.make_connection()  # Checks the options, and does not connect.
+    except (ValueError, TypeError, redis.RedisError):  # The text may quote the password.
+        raise Unusable(
+            "expected a Redis address of the form redis://[:PASSWORD@]HOST:PORT/DB, with a number for DB and "
+            "any / ? # or @ in the password percent-encoded"
+        ) from None
+    return client

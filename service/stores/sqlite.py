@@ -15,7 +15,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from service.stores.base import Claim, Position, Store, StoreError, Unusable
+from service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
 
 _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""
@@ -33,6 +33,8 @@ _HEAD = "coalesce((SELECT max(number) FROM journal WHERE horde = name), trimmed)
 _LOG_BYTES = 16 * 2**20
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
+_BUSY_SECONDS = 0.25
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
 
 
 class SqliteStore(Store):
@@ -43,6 +45,7 @@ class SqliteStore(Store):
         self._db: sqlite3.Connection | None = None
         self._writing, self._folding = threading.Lock(), threading.Lock()
         self._closing, self._unsynced = threading.Event(), False
+        self._has_failed = False
         self._sync_error: Exception | None = None
         self._syncer = threading.Thread(target=self._sync_regularly, name="gvf-sqlite", daemon=True)
 
@@ -130,10 +133,13 @@ class SqliteStore(Store):
             time.sleep(0.0005)
 
     def delete(self, horde: str) -> None:
-        with self._transaction() as db:
-            db.execute("DELETE FROM hordes WHERE name = ?", (horde,))
-            db.execute("DELETE FROM journal WHERE horde = ?", (horde,))
-        self.sweep(horde, (), 0)
+        self._rows("DELETE FROM hordes WHERE name = ?", horde)
+        ((last,),) = self._rows("SELECT coalesce(max(number), 0) FROM journal WHERE horde = ?", horde)
+        self.sweep(horde, (), last)
+
+    def leftovers(self) -> list[str]:
+        query = "SELECT horde FROM chunks UNION SELECT horde FROM journal EXCEPT SELECT name FROM hordes"
+        return [name for (name,) in self._rows(query)]
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self._path, check_same_thread=False)
@@ -152,6 +158,8 @@ class SqliteStore(Store):
         db.execute("PRAGMA journal_mode = WAL")
         if is_empty:
             db.executescript(_SCHEMA)
+        # Another program that holds the file's write lock must not hold up predictions too.
+        db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS:.0f}")
         return db
 
     @contextmanager
@@ -164,7 +172,9 @@ class SqliteStore(Store):
                     yield self._db
                     self._unsynced |= self._db.in_transaction
             except sqlite3.Error as error:
-                raise StoreError(f"SQLite: {error}") from error
+                self._has_failed = True
+                is_damage = getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
+                raise (Unreadable if is_damage else StoreError)(f"SQLite: {error}") from error
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._transaction() as db:
@@ -189,7 +199,9 @@ class SqliteStore(Store):
     def _fold_if_long(self) -> None:
         try:
             with self._folding:
-                if self._db and self._log.stat().st_size > _LOG_BYTES:
+                # A log that cannot grow can still start over.
+                if self._db and (self._has_failed or self._log.stat().st_size > _LOG_BYTES):
+                    self._has_failed = False
                     # The log starts over only once all of it is folded in. Two passes beside the appends
                     # leave little for the last one, which holds them back.
                     for _ in range(2):
