@@ -1,0 +1,12 @@
+"""Users' log files, read in constant memory and run through the engine. Not part of the public interface.
+
+options      what the user says about a file
+sources      DuckDB's reading of a file
+chunks       what a reader of any format gives
+tables       a table's header, and which of its rows are data
+records      the same for JSON Lines and Parquet
+cells        from a cell to a number
+columns      what each column holds, and which are sensors
+log          a file, surveyed once and then read as often as needed
+transitions  from rows to a horde's transitions
+"""

@@ -1,0 +1,180 @@
+"""The rows of a CSV or TSV file: which is the header, and which are data."""
+
+import itertools
+import math
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gvf.errors import InvalidInput, shown
+from gvf.logs.cells import Cells, is_like_a_number
+from gvf.logs.chunks import CUT_OFF, Chunk, Remarks, batched
+from gvf.logs.options import Format
+from gvf.logs.sources import csv_rows, dialect
+
+Line = Sequence[str]
+SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
+_HEAD_ROWS = 400
+
+
+class Table:
+    def __init__(self, path: Path, form: Format) -> None:
+        self._path, self._form, self._cells = path, form, Cells(form)
+        self.separator, self._room = dialect(path, form)
+        head = list(itertools.islice((self._packed(line) for line in self._lines() if _filled(line)), _HEAD_ROWS))
+        body = [line for line in head[len(head) // 2 :] if not _is_comment(line)] or head
+        self._usual = statistics.median_high(map(_filled, body)) if body else 0
+        columns = itertools.zip_longest(*body, fillvalue="")
+        self._numeric = [k for k, cells in enumerate(columns) if self._is_numeric(cells)]
+        self._header_at = self._find_header(head)
+        self._header = [] if self._header_at is None else self._labels(head[self._header_at])
+        self._start = self._find_start(head)
+        if not self._header and (above := [line for line in head[: self._start] if not _is_comment(line)]):
+            raise InvalidInput(
+                f"{path}: {shown(self.separator.join(above[-1]))} does not name the {self._usual} columns below it "
+                f"when split at {self.separator!r}; {SEPARATOR_HINT}. If it is a title, give --skip-lines"
+            )
+        self._width = len(self._header) or max(map(len, head[self._start :]), default=0)
+        self.names = self._names()
+
+    def chunks(self, remarks: Remarks) -> Iterator[Chunk]:
+        if not self._header:
+            remarks.notes.append("There is no header, so the columns are named column1, column2, …")
+        for name, label in zip(self.names, self._header, strict=False):
+            if label and name != label:
+                remarks.notes.append(f"A second column named {shown(label)} is read as {shown(name)}.")
+        for lines in batched(self._data(remarks)):
+            yield Chunk(len(lines), dict(zip(self.names, zip(*lines, strict=True), strict=True)))
+
+    def _lines(self) -> Iterator[Line]:
+        for row in csv_rows(self._path, self._form, self.separator, self._room):
+            yield row[: row.index(None)] if row[-1] is None else row  # type: ignore[misc]
+
+    def _packed(self, line: Line) -> Line:
+        """A run of spaces is one separator."""
+        return [cell for cell in line if cell.strip()] if self.separator == " " else line
+
+    def _is_number(self, cell: str) -> bool:
+        number = self._cells.number(cell)
+        return is_like_a_number(cell) if number is None else not math.isnan(number)
+
+    def _is_word(self, cell: str) -> bool:
+        return self._cells.number(cell) is None and not is_like_a_number(cell)
+
+    def _is_numeric(self, cells: Sequence[str]) -> bool:
+        return sum(map(self._is_number, cells)) >= max(1, sum(map(self._is_word, cells)))
+
+    def _counts(self, line: Line) -> tuple[int, int]:
+        """How many words and how many numbers the line has where the log has numbers."""
+        cells = [line[k] for k in self._numeric if k < len(line)]
+        return sum(map(self._is_word, cells)), sum(map(self._is_number, cells))
+
+    def _labels(self, line: Line) -> list[str]:
+        """A header may be written as a comment."""
+        labels = [" ".join(cell.split()) for cell in line]
+        if self.separator == " " and labels[0] in ("#", "%"):
+            return labels[1:]
+        return [labels[0].removeprefix("# "), *labels[1:]]
+
+    def _find_header(self, head: list[Line]) -> int | None:
+        """Of the rows of words above the first full row of numbers, the one that best names the columns."""
+        if not self._numeric:
+            return max(range(min(len(head), 20)), key=lambda k: _filled(head[k]), default=None)
+        ranks = {}
+        for k, line in enumerate(head):
+            labels = self._labels(line)
+            words, numbers = self._counts(labels)
+            if numbers and not words and _filled(line) >= self._usual and not _is_comment(line):
+                break
+            # Columns may be numbered, as in `time,1,2,3`.
+            is_named = words >= numbers or all(label.isdigit() for label in labels[1:] if self._is_number(label))
+            if words and is_named and _filled(labels) > self._usual / 2:
+                is_prose = _is_comment(line) and len(labels) != len(head[len(head) // 2])
+                named = len({label for label in labels if self._is_word(label)})
+                # Among equals, a title is above the header and a row of units is below it.
+                is_title = self._usual == 1 or _is_comment(line)
+                ranks[k] = (not is_prose, named, not _is_comment(line), k if is_title else -k)
+        best = max(ranks, key=ranks.__getitem__, default=None)
+        return best if best is not None and ranks[best][0] else None
+
+    def _find_start(self, head: list[Line]) -> int:
+        """The first data row comes after any title, the header, and any units."""
+        start = 0 if self._header_at is None else self._header_at + 1
+        for k, line in enumerate(head[start:], start):
+            words, numbers = self._counts(line)
+            is_title = not self._header and _filled(line) <= self._usual / 2 and (words or not numbers)
+            if not (_is_comment(line) or is_title or (words and not numbers)):
+                return k
+        return len(head)
+
+    def _names(self) -> list[str]:
+        names: dict[str, None] = {}
+        taken = set(self._header)
+        for k in range(self._width):
+            label = self._header[k] if self._header else ""
+            name = stem = label or f"column{k + 1}"
+            copies = itertools.count(2)
+            while name in names or (name != label and name in taken):
+                name = f"{stem}_{next(copies)}"
+            names[name] = None
+        return list(names)
+
+    def _data(self, remarks: Remarks) -> Iterator[Line]:
+        """Each row is held back until the next has come, since the last one may be cut off."""
+        held: Line | None = None
+        rows = short = 0
+        needed = max((k + 1 for k, label in enumerate(self._header) if label), default=self._width)
+        for line in self._below_header(remarks):
+            if held is not None:
+                short += len(held) < needed
+                yield self._fitted(held, rows)
+            held, rows = line, rows + 1
+        if held is not None:
+            if "\n" in held[-1].strip() and len(re.findall(re.escape(self.separator), held[-1])) >= needed - 1:
+                raise InvalidInput(f"{self._path}: data row {rows:,} opens a quote that is never closed")
+            ends_mid_number = len(held) - 1 in self._numeric and re.fullmatch(r"[-+0-9.,]*[eE][-+]?|[+.]", held[-1])
+            if ends_mid_number or (len(held) < needed and not short):
+                remarks.leave_out(CUT_OFF, self.separator.join(held))
+            else:
+                short += len(held) < needed
+                yield self._fitted(held, rows)
+        if short:
+            remarks.notes.append(f"{short:,} row(s) end early; the cells that they lack are read as missing.")
+
+    def _below_header(self, remarks: Remarks) -> Iterator[Line]:
+        seen = 0
+        for line in self._lines():
+            if not "".join(line).strip():
+                remarks.leave_out("empty")
+                continue
+            packed, seen = self._packed(line), seen + 1
+            if seen <= self._start:
+                if seen - 1 != self._header_at:
+                    remarks.leave_out("a title, comment or units above the data", self.separator.join(packed))
+            elif self._header and self._header[0] in packed[0] and self._labels(packed) == self._header:
+                remarks.leave_out("the header again")
+            elif _is_comment(packed) and (0 in self._numeric or _filled(packed) < self._usual):
+                remarks.leave_out("a comment", self.separator.join(packed))
+            else:
+                # With single spaces, two in a row have an empty cell between them.
+                yield line if len(packed) < len(line) == self._width else packed
+
+    def _fitted(self, line: Line, row: int) -> Line:
+        if len(line) == self._width:
+            return line
+        if _filled(line[self._width :]):
+            raise InvalidInput(
+                f"{self._path}: data row {row:,} has more cells than the {self._width} column(s) when split at "
+                f"{self.separator!r}: {shown(self.separator.join(line))}. Mend the row, or {SEPARATOR_HINT}"
+            )
+        return [*line[: self._width], *[""] * (self._width - len(line))]
+
+
+def _filled(line: Line) -> int:
+    return sum(1 for cell in line if cell.strip())
+
+
+def _is_comment(line: Line) -> bool:
+    """A spreadsheet's errors, such as #N/A and #DIV/0!, are cells."""
+    return line[0].startswith("#") and not re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", line[0])
