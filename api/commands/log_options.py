@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from api.commands.terminal import progress_bar
-from gvf.logs.options import Format, Roles
+from gvf.errors import InvalidInput
+from gvf.logs.options import Format, Roles, flag
 
 if TYPE_CHECKING:
     from gvf.logs.log import Log
@@ -31,6 +32,11 @@ def _role(name: str, text: str, metavar: str | None = "COLUMN") -> Any:
 
 LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="A CSV, TSV, JSON Lines or Parquet file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+Spec = Annotated[Path | None, typer.Option(metavar="FILE", help="A horde's spec. With none, every sensor is predicted.")]
+Gamma = Annotated[list[str] | None, typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95")]
+Signal = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only this column. Repeatable.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]
 
 Separator = Annotated[str | None, _format("--separator", "A character, 'tab' or 'space'.", metavar="C")]
 DecimalComma = Annotated[bool, _format("--decimal-comma", "Numbers are written as 1,5.")]
@@ -58,3 +64,34 @@ def open_log(context: typer.Context) -> "Log":
 
 def roles(context: typer.Context) -> Roles:
     return Roles(**{field.name: context.params[field.name] for field in fields(Roles) if field.name in context.params})
+
+
+def log_and_spec(context: typer.Context) -> tuple["Log", dict[str, Any]]:
+    """The spec is --spec, or else one made from the log with --gamma, --signal and --ignore."""
+    from gvf.logs.sensors import choose_sensors, read_gammas, sensor_spec
+    from gvf.spec.source import load_spec
+
+    flags = context.params
+    if flags.get("spec"):
+        for name in ("gamma", "signal", "ignore"):
+            if flags[name]:
+                raise InvalidInput(f"{flag(name)}: the spec says what to predict; give this or --spec, not both")
+        spec = load_spec(flags["spec"])
+        return open_log(context), spec
+    gammas, log = read_gammas(flags["gamma"] or ()), open_log(context)
+    return log, sensor_spec(choose_sensors(log, roles(context), flags["signal"] or (), flags["ignore"] or ()), gammas)
+
+
+def why_unused(context: typer.Context) -> str:
+    """The reason that a sensor's column is left out."""
+    return "the spec does not use it" if context.params.get("spec") else "as asked"
+
+
+def reading_flags(context: typer.Context) -> list[str]:
+    """The flags that another command needs to read the log in the same way."""
+    words = [f"--na-value={value}" for value in context.params["na_value"] or ()]
+    for field in (*fields(Format), *fields(Roles)):
+        value = context.params.get(field.name, field.default)
+        if value != field.default:
+            words.append(flag(field.name) if value is True else f"{flag(field.name)}={value}")
+    return words

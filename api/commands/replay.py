@@ -1,5 +1,85 @@
 """`gvf replay`."""
 
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from api.commands import log_options as flags
+from api.commands.exits import fail, failing_clearly
+from api.commands.outputs import drafts, predictions_csv
+from api.commands.terminal import print_account, print_json, progress_bar
+
 commands = typer.Typer()
+
+
+@commands.command()
+def replay(
+    context: typer.Context,
+    log: flags.LogFile,
+    spec: flags.Spec = None,
+    gamma: flags.Gamma = None,
+    signal: flags.Signal = None,
+    ignore: flags.Ignore = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's predictions.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report with plots.")] = None,
+    snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained horde.")] = None,
+    horde: Annotated[str | None, typer.Option(metavar="NAME", help="Also teach this horde on a server.")] = None,
+    url: Annotated[str | None, typer.Option(help="That server.", show_default="http://127.0.0.1:8000")] = None,
+    token: Annotated[str | None, typer.Option(envvar="GVF_TOKEN", help="That server's token.")] = None,
+    separator: flags.Separator = None,
+    decimal_comma: flags.DecimalComma = False,
+    na_value: flags.NaValue = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_lines: flags.SkipLines = 0,
+    action: flags.Action = None,
+    behavior_prob: flags.BehaviorProb = None,
+    reward: flags.Reward = None,
+    terminated: flags.Terminated = None,
+    truncated: flags.Truncated = None,
+    episode: flags.Episode = None,
+    one_step: flags.OneStep = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Learn from a log, and show each prediction's error beside the naive predictors'."""
+    if url and horde is None:
+        fail("--url: name the horde to teach with --horde")
+    # Slow to import, and --help does not need them.
+    from api.rendering import html_report, tables
+    from gvf.client import connect
+    from gvf.limits import check_name
+    from gvf.logs.replay import Replay, feed
+    from gvf.logs.transitions import Transitions
+
+    outputs = {"--out": out, "--report": report, "--snapshot": snapshot}
+    with failing_clearly(), ExitStack() as connections:
+        with drafts(outputs, {"the log": log, "the spec": spec}) as paths, ExitStack() as files:
+            if horde is not None:
+                check_name("--horde", horde)
+                client = connections.enter_context(connect(*[url] if url else [], token=token, retry_for=5))
+                client.hordes()  # A wrong address or token is better found before the work.
+            opened, plain = flags.log_and_spec(context)
+            learner = Replay(plain)
+            transitions = Transitions(opened, plain, flags.roles(context))
+            write = files.enter_context(predictions_csv(paths["--out"], learner.names)) if out else None
+            with progress_bar("Learning", opened.rows) as transitions.progress:
+                result = learner.run(transitions, write)
+            result = {"log": transitions.account(flags.why_unused(context)), **result}
+            if report:
+                paths["--report"].write_text(html_report.render(result, *learner.recent.series()), encoding="utf-8")
+            if snapshot:
+                learner.save(paths["--snapshot"])
+        # Only now is every row known to be good, so a bad one never leaves the server half taught.
+        if horde is not None:
+            with progress_bar("Teaching the server", opened.rows) as transitions.progress:
+                feed(client.horde(horde, plain), transitions)
+
+    if as_json:
+        print_json(result)
+        return
+    print_account(result["log"])
+    tables.print_scores(result)
+    tables.print_written(outputs.values())
+    if horde is not None:
+        typer.echo(f"Taught the horde {horde}.")

@@ -1,5 +1,66 @@
 """`gvf tune`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from api.commands import log_options as flags
+from api.commands.exits import failing_clearly
+from api.commands.outputs import drafts
+from api.commands.terminal import print_account, print_json, progress_bar
+
 commands = typer.Typer()
+
+
+@commands.command()
+def tune(
+    context: typer.Context,
+    log: flags.LogFile,
+    spec: flags.Spec = None,
+    gamma: flags.Gamma = None,
+    signal: flags.Signal = None,
+    ignore: flags.Ignore = None,
+    learner: Annotated[list[str] | None, typer.Option(metavar="KIND", help="A learner to try. Repeatable.")] = None,
+    grid: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=V,V", help="A parameter's values to try. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.yaml", help="Write the winning spec.")] = None,
+    separator: flags.Separator = None,
+    decimal_comma: flags.DecimalComma = False,
+    na_value: flags.NaValue = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_lines: flags.SkipLines = 0,
+    action: flags.Action = None,
+    behavior_prob: flags.BehaviorProb = None,
+    reward: flags.Reward = None,
+    terminated: flags.Terminated = None,
+    truncated: flags.Truncated = None,
+    episode: flags.Episode = None,
+    one_step: flags.OneStep = False,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Try a grid of learners in one pass over a log, and keep the best for each GVF."""
+    # Slow to import, and --help does not need them.
+    from api.rendering import spec_files, tables
+    from gvf.logs.transitions import Transitions
+    from gvf.logs.tuning import Tuning
+
+    with failing_clearly(), drafts({"--out": out}, {"the log": log, "the spec": spec}) as paths:
+        opened, plain = flags.log_and_spec(context)
+        tuning = Tuning(plain, learner or (), grid or ())
+        transitions = Transitions(opened, plain, flags.roles(context))
+        with progress_bar(f"Learning {len(tuning.horde.names):,} GVFs", opened.rows) as transitions.progress:
+            result = tuning.run(transitions)
+        result = {"log": transitions.account(flags.why_unused(context)), **result}
+        if out:
+            spec_files.write(paths["--out"], result["spec"])
+
+    if as_json:
+        print_json(result)
+        return
+    print_account(result["log"])
+    tables.print_ranking(result)
+    tables.print_written([out])
+    if not out:
+        typer.echo("Give --out FILE.yaml to write the winning spec.")

@@ -9,4 +9,9 @@ cells        from a cell to a number
 columns      what each column holds, and which are sensors
 log          a file, surveyed once and then read as often as needed
 transitions  from rows to a horde's transitions
+sensors      the spec of a log that comes with none
+replay       a horde that learns from a log
+scores       its errors, and the naive predictors'
+recent       its last rows, for plots
+tuning       a grid of learners as one horde
 """

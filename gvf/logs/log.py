@@ -1,5 +1,6 @@
 """A log file. Opening it reads it once, so that whatever is wrong with it is found before any work is done."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -58,6 +59,13 @@ class Log:
         if name not in self.columns:
             raise InvalidInput(f"{field}: {self.path} has an {unknown('column', name, self.columns)}{self.hint()}")
         return self.columns[name]
+
+    def parts(self, name: str) -> list[str]:
+        """The columns of a vector: `name[0]`, `name[1]`, …, or those that `name` lists between commas."""
+        listed = [part.strip() for part in name.split(",")]
+        if len(listed) > 1 and name not in self.columns and all(part in self.columns for part in listed):
+            return listed
+        return list(itertools.takewhile(self.columns.__contains__, (f"{name}[{k}]" for k in itertools.count())))
 
     def hint(self) -> str:
         """What to try where the file seems not to have been split into its columns."""

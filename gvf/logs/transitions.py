@@ -7,7 +7,7 @@ log, and of each episode, gives a message with `next_obs` alone, which starts th
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -34,6 +34,10 @@ class Step(NamedTuple):
     is_new_row: bool
     """False for the step that ends an episode, which has no row to arrive in and so repeats the last."""
 
+    @property
+    def is_ending(self) -> bool:
+        return "terminated" in self.transition or "truncated" in self.transition
+
 
 class _Row(NamedTuple):
     obs: dict[str, Any]
@@ -47,14 +51,14 @@ class Transitions:
         self, log: Log, spec: SpecSource, roles: Roles | None = None, progress: Progress | None = None
     ) -> None:
         self.log, self.progress = log, progress
-        self._spec = spec if isinstance(spec, HordeSpec) else validate_spec(load_spec(spec))
-        self._actions = Actions(self._spec.actions)
+        self.spec = spec if isinstance(spec, HordeSpec) else validate_spec(load_spec(spec))
+        self._actions = Actions(self.spec.actions)
         roles = roles or Roles()
         # A column that is named for a role has it, unless the spec takes it for a signal.
-        free = [name for name in _SELF_NAMED if name not in self._spec.signals and name not in roles.columns.values()]
-        named: dict[str, Any] = {n: n for n in free if not getattr(roles, n) and (n in log.columns or self._parts(n))}
+        free = [name for name in _SELF_NAMED if name not in self.spec.signals and name not in roles.columns.values()]
+        named: dict[str, Any] = {n: n for n in free if not getattr(roles, n) and (n in log.columns or self.log.parts(n))}
         self.roles = replace(roles, **named)
-        self._signals = {name: self._signal_columns(name, signal) for name, signal in self._spec.signals.items()}
+        self._signals = {name: self._signal_columns(name, signal) for name, signal in self.spec.signals.items()}
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
 
     def __iter__(self) -> Iterator[Transition]:
@@ -80,7 +84,7 @@ class Transitions:
         signals, roles = (itertools.chain(*columns.values()) for columns in (self._signals, self._roles))
         return self.log.account(signals, roles, otherwise) | {"roles": self.roles.columns}
 
-    def located(self, error: InvalidInput, steps: list[Step]) -> InvalidInput:
+    def located(self, error: InvalidInput, steps: Sequence[Step]) -> InvalidInput:
         """The engine's refusal of a batch of these steps, in terms of the log."""
         position, _, rest = str(error).removeprefix("transitions[").partition("].")
         if not position.isdigit():
@@ -91,13 +95,10 @@ class Transitions:
         hint = "" if role in self._roles else f". Name its column with {flag(role)}"
         return InvalidInput(f"{self.log.path}: data row {step.row - step.is_new_row:,}: {rest}{hint}")
 
-    def _parts(self, name: str) -> list[str]:
-        return list(itertools.takewhile(self.log.columns.__contains__, (f"{name}[{k}]" for k in itertools.count())))
-
     def _signal_columns(self, name: str, signal: Signal) -> list[str]:
         names = [f"{name}[{k}]" for k in range(signal.size or 0)] or [name]
         if signal.indices:
-            names = self._parts(name) or names
+            names = self.log.parts(name) or names
         for column in (self.log.column(f"signals.{name}", part) for part in names):
             if not column.is_dated:
                 self.log.check_numeric(column)
@@ -105,8 +106,8 @@ class Transitions:
 
     def _role_columns(self, role: str, name: str) -> list[str]:
         names = [name]
-        if role == "action" and self._actions.continuous and name not in self.log.columns:
-            names = self._parts(name) or [part.strip() for part in name.split(",")]
+        if role == "action" and not self._actions.names and name not in self.log.columns:
+            names = self.log.parts(name) or names
         for column in (self.log.column(flag(role), part) for part in names):
             if not self._holds_labels(role):
                 self.log.check_numeric(column)
@@ -137,7 +138,7 @@ class Transitions:
         return numbers
 
     def _readings(self, chunk: Chunk, name: str) -> list[Any]:
-        signal, numbers = self._spec.signals[name], self._numbers(chunk, self._signals[name])
+        signal, numbers = self.spec.signals[name], self._numbers(chunk, self._signals[name])
         if signal.indices:
             return [row[~np.isnan(row)].tolist() for row in numbers]
         if signal.missing == "hold" and not signal.range:
@@ -147,13 +148,13 @@ class Transitions:
     def _role_values(self, chunk: Chunk, role: str) -> list[Any]:
         names = self._roles[role]
         if self._holds_labels(role):
-            return [self._label(cell, role) for cell in chunk.cells.get(names[0], [None] * chunk.rows)]
+            return [self.label(cell, role) for cell in chunk.cells.get(names[0], [None] * chunk.rows)]
         numbers = self._numbers(chunk, names)
         if role == "action":
             return [None if np.isnan(row).all() else row.tolist() for row in numbers]
         return [None if math.isnan(number) else number for number in numbers[:, 0].tolist()]
 
-    def _label(self, cell: Cell, role: str) -> str | None:
+    def label(self, cell: Cell, role: str) -> str | None:
         """2, 2.0 and "2" are one label. An action may be called `none`, which otherwise marks a missing cell."""
         text, number = str(cell).strip(), self.log.cells.number(cell)
         if number is None or (role == "action" and cell is not None and text in self._actions.worth):

@@ -1,0 +1,88 @@
+"""The results of `gvf replay` and `gvf tune` as plain text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+from rich.cells import cell_len
+
+from api.commands.terminal import printable
+
+Result = Mapping[str, Any]
+SCORE_COLUMNS = {
+    "relative_error": "Learned",
+    "relative_last_reading_error": "Last reading",
+    "relative_running_average_error": "Running average",
+    "ratio_to_naive": "Learned/naive",
+}
+_RANKS_SHOWN = 12
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}" if 0.001 <= value < 1000 else f"{value:.2g}"
+
+
+def legend(result: Result) -> str:
+    return (
+        f"Errors are against the return that really followed, from row {result['scored_from_row']:,} on, "
+        "as RMSE/std(return): 0 is perfect, and 1 is no better than a constant."
+    )
+
+
+def verdict(result: Result) -> str:
+    summary = result["summary"]
+    if not summary["compared"]:
+        return "No prediction could be compared with the naive predictors."
+    return f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions beat both naive predictors."
+
+
+def print_scores(result: Result) -> None:
+    rows = [[gvf["name"], *(figure(gvf[key]) for key in SCORE_COLUMNS)] for gvf in result["gvfs"]]
+    rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
+    _print_table(["Prediction", *SCORE_COLUMNS.values()], rows)
+    typer.echo(f"{legend(result)}\n{verdict(result)}")
+    _print_notes(result["gvfs"])
+
+
+def print_ranking(result: Result) -> None:
+    ranking, gvfs = result["ranking"], result["gvfs"]
+    rows = [
+        [f"{rank}. {entry['candidate']}", figure(entry["ratio_to_best"]), str(entry["wins"]), str(entry["diverged"])]
+        for rank, entry in enumerate(ranking, 1)
+        if rank <= _RANKS_SHOWN or entry["learner"] is None
+    ]
+    _print_table([f"Learner ({len(ranking):,} tried)", "Error/best", "Wins", "Diverged"], rows)
+    rows = [[g["name"], g["winner"], figure(g["relative_error"]), figure(g["given_relative_error"])] for g in gvfs]
+    _print_table(["Prediction", "Winner", "Its error", "As given"], rows, text_columns=2)
+    typer.echo(f"{legend(result)}\nWinners are chosen on those same rows, so check them on another log.")
+    _print_notes(gvfs)
+    for note in result["notes"]:
+        typer.echo(printable(note))
+
+
+def print_written(paths: Iterable[Path | None]) -> None:
+    for path in filter(None, paths):
+        typer.echo(printable(f"Wrote {path}."))
+
+
+def _print_notes(gvfs: Sequence[Result]) -> None:
+    by_note: dict[str, list[str]] = {}
+    for gvf in gvfs:
+        if gvf["note"]:
+            by_note.setdefault(gvf["note"], []).append(gvf["name"])
+    for note, names in by_note.items():
+        typer.echo(printable(f"{', '.join(names)}: {note}"))
+
+
+def _print_table(header: list[str], rows: list[list[str]], text_columns: int = 1) -> None:
+    """No name is wrapped or cut to fit the terminal, so that the table can be searched."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) if k < text_columns else cell.rjust(width)
+            for k, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in (header, *rows)
+    ]
+    typer.echo("\n".join(["", typer.style(lines[0], bold=True), *lines[1:], ""]))

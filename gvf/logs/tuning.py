@@ -1,0 +1,169 @@
+"""A grid of learners as one horde: every GVF once for each candidate, all on the same features and rows."""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gvf import limits
+from gvf.engine.plan import Plan
+from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.logs.replay import Replay
+from gvf.logs.transitions import Transitions
+from gvf.spec.merge import merge
+from gvf.spec.validation import validate_spec
+from learners import LEARNERS
+
+Learner = dict[str, Any]
+AS_GIVEN = "as given"
+_ON_POLICY_KINDS = ("td", "etd")
+_OFF_POLICY_KINDS = ("gtd", "etd", "wis-td")
+_LAMBDAS = (0.0, 0.5, 0.9, 0.97)
+_SCALES = (0.1, 0.3, 1.0, 3.0)
+
+
+class Tuning:
+    """`grid` has entries such as "alpha=0.01,0.1". The spec's own learners always compete."""
+
+    def __init__(self, spec: dict[str, Any], kinds: Sequence[str] = (), grid: Sequence[str] = ()) -> None:
+        self._spec = spec
+        self._gvfs = [gvf.model_dump(mode="json", exclude_unset=True) for gvf in validate_spec(spec).gvfs]
+        self._check(self._gvfs)
+        is_off_policy = any(gvf.get("policy") for gvf in self._gvfs)
+        kinds = list(dict.fromkeys(kinds or (_OFF_POLICY_KINDS if is_off_policy else _ON_POLICY_KINDS)))
+        self._candidates = _candidates(kinds, _read_grid(grid), len(self._gvfs))
+        self._notes: list[str] = []
+        suited = {kind: self._suited_to(kind) for kind in kinds}
+        if not any(suited.values()):
+            raise InvalidInput(self._notes[0] if self._notes else "gvfs: the spec has none, so there is nothing to tune")
+
+        self._entries = [(gvf["name"], AS_GIVEN) for gvf in self._gvfs]
+        gvfs, taken = list(self._gvfs), {gvf["name"] for gvf in self._gvfs}
+        free_names = (name for k in itertools.count() if (name := f"candidate {k}") not in taken)
+        for label, learner in self._candidates.items():
+            for gvf in suited[learner["kind"]]:
+                self._entries.append((gvf["name"], label))
+                gvfs.append(gvf | {"name": next(free_names), "learner": learner})
+        self.horde = Replay(spec | {"gvfs": gvfs})
+
+    def run(self, transitions: Transitions) -> dict[str, Any]:
+        result = self.horde.run(transitions)
+        scores: dict[str, dict[str, Any]] = {gvf["name"]: {} for gvf in self._gvfs}
+        for (name, label), score in zip(self._entries, result["gvfs"], strict=True):
+            scores[name][label] = score
+        winners = [self._winner(gvf, scores[gvf["name"]]) for gvf in self._gvfs]
+        gvfs = [
+            gvf if winner["winner"] == AS_GIVEN else gvf | {"learner": dict(winner["learner"])}
+            for gvf, winner in zip(self._gvfs, winners, strict=True)
+        ]
+        return {
+            "scored_from_row": result["scored_from_row"],
+            "ranking": self._ranking(scores, winners),
+            "gvfs": winners,
+            "notes": self._notes,
+            "spec": self._spec | {"gvfs": gvfs},
+        }
+
+    def _check(self, gvfs: list[dict[str, Any]]) -> None:
+        Plan(merge(None, validate_spec(self._spec | {"gvfs": gvfs})))
+
+    def _suited_to(self, kind: str) -> list[dict[str, Any]]:
+        def refusal(gvfs: list[dict[str, Any]]) -> str | None:
+            try:
+                self._check([gvf | {"learner": {"kind": kind}} for gvf in gvfs])
+            except InvalidInput as error:
+                return str(error)
+            return None
+
+        if refusal(self._gvfs) is None:
+            return self._gvfs
+        refusals = [refusal([gvf]) for gvf in self._gvfs]
+        self._notes += [f"{kind} was not tried: {reason}" for reason in refusals if reason]
+        return [gvf for gvf, reason in zip(self._gvfs, refusals, strict=True) if not reason]
+
+    def _winner(self, gvf: dict[str, Any], scores: Mapping[str, Any]) -> dict[str, Any]:
+        given = scores[AS_GIVEN]
+        errors = {label: score["error"] for label, score in scores.items()}
+        ranked = [label for label, score in scores.items() if score["relative_error"] is not None]
+        # Where the spec's own learner could not be measured, nothing is known to beat it.
+        is_open = ranked and (AS_GIVEN in ranked or given["status"] == "diverged")
+        label = min(ranked, key=errors.__getitem__) if is_open else AS_GIVEN
+        return {
+            "name": gvf["name"],
+            "winner": label,
+            "learner": self._candidates.get(label, gvf.get("learner")),
+            "relative_error": scores[label]["relative_error"],
+            "given_relative_error": given["relative_error"],
+            "ratio_to_naive": scores[label]["ratio_to_naive"],
+            "errors": errors,
+            "note": scores[label]["note"],
+        }
+
+    def _ranking(self, scores: Mapping[str, Any], winners: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """By the geometric mean of the error over each GVF's best, so that a hard GVF counts as an easy one does."""
+        best = {w["name"]: w["errors"][w["winner"]] for w in winners if w["relative_error"]}
+        wins = Counter(winner["winner"] for winner in winners if winner["name"] in best)
+        ranking = []
+        for label in (AS_GIVEN, *self._candidates):
+            own = {name: by_label[label] for name, by_label in scores.items() if label in by_label}
+            ratios = [own[name]["error"] / least for name, least in best.items() if own.get(name, {}).get("error")]
+            entry = {"candidate": label, "learner": self._candidates.get(label), "wins": wins[label]}
+            entry |= {"ratio_to_best": statistics.geometric_mean(ratios) if ratios else None, "scored": len(ratios)}
+            if own:
+                ranking.append(entry | {"diverged": sum(score["status"] == "diverged" for score in own.values())})
+        return sorted(ranking, key=lambda entry: (entry["diverged"], entry["ratio_to_best"] or math.inf))
+
+
+def _read_grid(entries: Sequence[str]) -> dict[str, list[float]]:
+    grid: dict[str, list[float]] = {}
+    for entry in entries:
+        name, _, values = entry.partition("=")
+        try:
+            grid.setdefault(name.strip(), []).extend(map(float, values.split(",")))
+        except ValueError:
+            raise expected("--grid", "a parameter and its values, as in lambda=0,0.5,0.9", entry) from None
+    return grid
+
+
+def _candidates(kinds: Sequence[str], grid: Mapping[str, list[float]], gvfs: int) -> dict[str, Learner]:
+    for kind in kinds:
+        if kind not in LEARNERS:
+            raise InvalidInput(f"--learner: {unknown('learner', kind, LEARNERS)}")
+    known = dict.fromkeys(name for kind in kinds for name in LEARNERS[kind].parameters)
+    for name in grid.keys() - known:
+        raise InvalidInput(f"--grid: {unknown('parameter', name, known)}")
+    choices = {kind: _choices(kind, grid) for kind in kinds}
+    count = gvfs * sum(math.prod(map(len, each.values())) for each in choices.values())
+    if count > limits.GVFS:
+        raise TooLarge(f"--grid: {count:,} GVFs in all is over the limit of {limits.GVFS:,}")
+    learners = (
+        {"kind": kind, **dict(zip(each, values, strict=True))}
+        for kind, each in choices.items()
+        for values in itertools.product(*each.values())
+    )
+    return {_label(learner): learner for learner in learners}
+
+
+def _choices(kind: str, grid: Mapping[str, list[float]]) -> dict[str, list[Any]]:
+    choices: dict[str, list[Any]] = {}
+    for name, parameter in LEARNERS[kind].parameters.items():
+        if name in grid:
+            for value in grid[name]:
+                if not (math.isfinite(value) and parameter.low <= value <= parameter.high):
+                    raise expected(f"--grid {name}", f"numbers from {parameter.low:g} to {parameter.high:g}", value)
+            choices[name] = grid[name]
+        elif name in ("lambda", "zeta"):
+            choices[name] = list(_LAMBDAS)
+        elif name in ("alpha", "u0", "epsilon") and parameter.default:
+            values = [float(f"{scale * parameter.default:.3g}") for scale in _SCALES]
+            choices[name] = [{"scaled": value} for value in values] if parameter.norm_power else values
+    return choices
+
+
+def _label(learner: Learner) -> str:
+    def text(value: Any) -> str:
+        return f"{value['scaled']:g} scaled" if isinstance(value, dict) else f"{value:.12g}"
+
+    return ", ".join([learner["kind"], *(f"{name} {text(value)}" for name, value in learner.items() if name != "kind")])
