@@ -33,7 +33,9 @@ def _role(name: str, text: str, metavar: str | None = "COLUMN") -> Any:
 LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="A CSV, TSV, JSON Lines or Parquet file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
-Spec = Annotated[Path | None, typer.Option(metavar="FILE", help="A horde's spec. With none, every sensor is predicted.")]
+Spec = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A horde's spec. With none, every sensor is predicted.")
+]
 Gamma = Annotated[list[str] | None, typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95")]
 Signal = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only this column. Repeatable.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")]

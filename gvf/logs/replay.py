@@ -44,10 +44,10 @@ class Replay(Horde):
         continuing = False
         for batch in _batches(transitions, len(self.names)):
             rows = np.array([step.row for step in batch])
-            is_last = np.array([step.is_ending for step in batch])
+            is_last = np.array([step.is_last for step in batch])
             steps = self._learn(transitions, batch, is_step=np.append(continuing, ~is_last[:-1]))
             continuing = not is_last[-1]
-            self.recent.take(steps, rows, scores.take(steps, rows, is_last | (rows == transitions.log.rows)))
+            self.recent.take(steps, rows, scores.take(steps, rows, is_last))
             if write:
                 write(steps.predictions[[step.is_new_row for step in batch]])
         # A robot that goes on from here must not have its first reading joined to the log's last.
@@ -58,7 +58,9 @@ class Replay(Horde):
         state, inputs = self._engine.state, []
         state.on_step = lambda *_: inputs.append(state.plan.questions.table[_INPUTS])
         try:
-            reply = self._engine.learn({"stream": STREAM, "transitions": [s.transition for s in batch], "reply": "each"})
+            reply = self._engine.learn(
+                {"stream": STREAM, "transitions": [s.transition for s in batch], "reply": "each"}
+            )
         except InvalidInput as error:
             raise transitions.located(error, batch) from None
         finally:
@@ -70,7 +72,7 @@ class Replay(Horde):
 
     def _result(self, scores: Scores) -> dict[str, Any]:
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs]))
-        gvfs = []
+        gvfs: list[dict[str, Any]] = []
         for k, gvf in enumerate(self.gvfs()):
             score = {"name": gvf["name"], "status": gvf["status"]}
             has_diverged = gvf["status"] == "diverged"
@@ -82,10 +84,10 @@ class Replay(Horde):
             score["ratio_to_naive"] = _ratio(score["error"], naive) if score["return_std"] else None
             gvfs.append(score | {"note": _note(gvf, score)})
         ratios = [gvf["ratio_to_naive"] for gvf in gvfs if gvf["ratio_to_naive"] is not None]
-        summary = {"compared": len(ratios), "better_than_naive": sum(ratio < 1 for ratio in ratios)}
+        summary: dict[str, Any] = {"compared": len(ratios), "better_than_naive": sum(ratio < 1 for ratio in ratios)}
         for key in (*(f"relative_{key}" for key in ERRORS), "ratio_to_naive"):
             known = [gvf[key] for gvf in gvfs if gvf[key] is not None]
-            summary[f"median_{key}"] = float(np.median(known)) if known else None  # type: ignore[assignment]
+            summary[f"median_{key}"] = float(np.median(known)) if known else None
         return {"scored_from_row": scores.first_row, "summary": summary, "gvfs": gvfs}
 
 

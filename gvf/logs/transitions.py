@@ -33,10 +33,8 @@ class Step(NamedTuple):
     """The data row of its `next_obs`, counted from 1."""
     is_new_row: bool
     """False for the step that ends an episode, which has no row to arrive in and so repeats the last."""
-
-    @property
-    def is_ending(self) -> bool:
-        return "terminated" in self.transition or "truncated" in self.transition
+    is_last: bool
+    """No step goes on from its `next_obs`: the episode or the log ends there."""
 
 
 class _Row(NamedTuple):
@@ -56,7 +54,9 @@ class Transitions:
         roles = roles or Roles()
         # A column that is named for a role has it, unless the spec takes it for a signal.
         free = [name for name in _SELF_NAMED if name not in self.spec.signals and name not in roles.columns.values()]
-        named: dict[str, Any] = {n: n for n in free if not getattr(roles, n) and (n in log.columns or self.log.parts(n))}
+        named: dict[str, Any] = {
+            n: n for n in free if not getattr(roles, n) and (n in log.columns or self.log.parts(n))
+        }
         self.roles = replace(roles, **named)
         self._signals = {name: self._signal_columns(name, signal) for name, signal in self.spec.signals.items()}
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
@@ -73,10 +73,11 @@ class Transitions:
             # The state after a truncation is not in the log, so that row's action cannot be learned from.
             has_last_step = ending == "terminated" and has_outcomes
             flags = {ending: True} if ending and not has_last_step else {}
-            yield Step({**(outcome or {}), "next_obs": row.obs, **flags}, number, True)
-            outcome = None if flags or not (following or ending) else self._outcome(row.roles, number)
+            is_last = not has_last_step and (ending is not None or following is None)
+            yield Step({**(outcome or {}), "next_obs": row.obs, **flags}, number, True, is_last)
+            outcome = None if is_last else self._outcome(row.roles, number)
             if has_last_step:
-                yield Step({**(outcome or {}), "next_obs": row.obs, "terminated": True}, number, False)
+                yield Step({**(outcome or {}), "next_obs": row.obs, "terminated": True}, number, False, True)
                 outcome = None
 
     def account(self, otherwise: str = "the spec does not use it") -> dict[str, Any]:

@@ -37,7 +37,9 @@ class Tuning:
         self._notes: list[str] = []
         suited = {kind: self._suited_to(kind) for kind in kinds}
         if not any(suited.values()):
-            raise InvalidInput(self._notes[0] if self._notes else "gvfs: the spec has none, so there is nothing to tune")
+            raise InvalidInput(
+                self._notes[0] if self._notes else "gvfs: the spec has none, so there is nothing to tune"
+            )
 
         self._entries = [(gvf["name"], AS_GIVEN) for gvf in self._gvfs]
         gvfs, taken = list(self._gvfs), {gvf["name"] for gvf in self._gvfs}
@@ -109,7 +111,7 @@ class Tuning:
         for label in (AS_GIVEN, *self._candidates):
             own = {name: by_label[label] for name, by_label in scores.items() if label in by_label}
             ratios = [own[name]["error"] / least for name, least in best.items() if own.get(name, {}).get("error")]
-            entry = {"candidate": label, "learner": self._candidates.get(label), "wins": wins[label]}
+            entry: dict[str, Any] = {"candidate": label, "learner": self._candidates.get(label), "wins": wins[label]}
             entry |= {"ratio_to_best": statistics.geometric_mean(ratios) if ratios else None, "scored": len(ratios)}
             if own:
                 ranking.append(entry | {"diverged": sum(score["status"] == "diverged" for score in own.values())})

@@ -1,0 +1,147 @@
+"""A file as people save it gives the clean file's readings, or a message that names the cause and the flag."""
+
+import gzip
+import json
+
+import duckdb
+import numpy as np
+import pytest
+
+import gvf
+from gvf.logs.log import Log
+from gvf.logs.options import Format, Roles
+from gvf.logs.sensors import choose_sensors
+from gvf.logs.transitions import Transitions
+
+READINGS = [{"gyro[0]": k % 5 - 1.5, "volts": 12.25 - k % 3} for k in range(12)]
+HEADER = "%time,gyro[0],volts\n"
+BODY = "".join(f"{k / 2},{row['gyro[0]']},{row['volts']}\n" for k, row in enumerate(READINGS))
+CLEAN = HEADER + BODY
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+LINES = "".join(json.dumps({"%time": k / 2, **row}) + "\n" for k, row in enumerate(READINGS))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="log.csv", **form):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        log = Log(tmp_path / name, Format(**form))
+        transitions = Transitions(log, {"signals": {s: {"missing": "hold"} for s in choose_sensors(log, Roles())}})
+        return [transition["next_obs"] for transition in transitions], transitions.account()
+
+    return read
+
+
+SAME = {
+    "clean": (CLEAN, {}, None),
+    "bom and crlf": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}, None),
+    "tabs": (CLEAN.replace(",", "\t"), {}, None),
+    "quoted and padded": ('"%time", gyro[0] ,"volts"\n' + BODY.replace(",", ", "), {}, None),
+    "spaces": (CLEAN.replace(",", " "), {"separator": " "}, None),
+    "aligned under comments": ("# by a robot\n# " + CLEAN.replace(",", "   "), {"separator": "space"}, "title"),
+    "decimal commas": (GERMAN, {"decimal_comma": True}, None),
+    "a spreadsheet's margins": (GERMAN.replace("\n", ";;\n") + ";;;;\n" * 30, {"decimal_comma": True}, "empty"),
+    "trailing separators": (HEADER + BODY.replace("\n", ",\n"), {}, None),
+    "title": ("Run 7\nRate,10\n\n" + CLEAN, {}, "title"),
+    "padded title": ("Run 7,,\n,,\n" + CLEAN, {}, "title"),
+    "skipped lines": ("a,b,c\n" + CLEAN, {"skip_lines": 1}, None),
+    "units": (HEADER + "s,rad/s,V\n" + BODY, {}, "units"),
+    "header again": (CLEAN.replace("\n3.0,", f"\n{HEADER}3.0,"), {}, "header again"),
+    "cut off": (CLEAN + "6.0,0.", {}, "cut off"),
+    "cut in an exponent": (CLEAN + "6.0,0.5,1.2e-", {}, "cut off"),
+    "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, None),
+    "gzip": (gzip.compress(CLEAN.encode()), {"name": "log.csv.gz"}, None),
+    "json lines": ("\ufeff" + LINES.replace("\n", "\r\n\r\n"), {"name": "log.json"}, None),
+    "json cut off": (LINES + '{"volts": 1', {"name": "log.jsonl"}, "cut off"),
+    "json broken": ('{"vol\n' + LINES, {"name": "log.jsonl"}, "not a JSON object"),
+}
+
+
+@pytest.mark.parametrize(("content", "form", "reason"), SAME.values(), ids=SAME)
+def test_a_saved_form_gives_the_clean_readings(read, content, form, reason):
+    readings, account = read(content, **form)
+    assert readings == READINGS
+    assert account["columns_left_out"]["%time"] == "a time"
+    reasons = " ".join(rows["reason"] for rows in account["rows_left_out"])
+    assert reason in reasons if reason else not reasons
+
+
+def test_parquet(read, tmp_path):
+    (tmp_path / "log.csv").write_text(CLEAN)
+    duckdb.read_csv(str(tmp_path / "log.csv")).select("now() AS logged, *").to_parquet(str(tmp_path / "log.parquet"))
+    readings, account = read(None, "log.parquet")
+    assert (readings, account["columns_left_out"]) == (READINGS, {"logged": "a time", "%time": "a time"})
+
+
+@pytest.mark.parametrize("name", ["run[1].csv", "run*.csv", "run?.csv", "it's {a,b}.csv"])
+def test_a_name_is_no_pattern(read, tmp_path, name):
+    (tmp_path / "run1.csv").write_text("other\n1\n2\n")
+    assert read(CLEAN, name)[0] == READINGS
+
+
+REFUSED = {
+    "spaces": (CLEAN.replace(",", " "), {}, "--separator"),
+    "decimal commas": (GERMAN, {}, "--decimal-comma"),
+    "decimal commas in one column": ("x\n1,5\n2,5\n0,5\n", {}, "--decimal-comma"),
+    "points among commas": (GERMAN + "7;1.234;2\n", {"decimal_comma": True}, "row 13.*'1.234'.*ambiguous"),
+    "grouped digits": (CLEAN + '7,"1,234.5",2\n', {}, "row 13.*'1,234.5'.*grouped"),
+    "a long row": (CLEAN + "7,1,2,3\n" + BODY, {}, "row 13 has more cells"),
+    "an open quote": (CLEAN + '7,1,"2\n' + BODY, {}, "row 13 opens a quote"),
+    "late text": (CLEAN + BODY * 2000 + "7,ERR,2\n", {}, "'gyro.0.', data row 24,013.*--na-value='ERR'"),
+    "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
+    "a json array": (json.dumps(READINGS, indent=1), {"name": "log.json"}, "expected JSON Lines"),
+    "not parquet": (CLEAN, {"name": "log.parquet"}, "cannot be read"),
+    "a workbook": (CLEAN, {"name": "log.xlsx"}, "export it as CSV"),
+    "a header alone": (HEADER, {}, "no data rows"),
+    "empty": ("", {}, "empty"),
+    "absent": (None, {}, "no such file"),
+}
+
+
+@pytest.mark.parametrize(("content", "form", "message"), REFUSED.values(), ids=REFUSED)
+def test_a_refusal_names_the_cause(read, content, form, message):
+    with pytest.raises(gvf.InvalidInput, match=message):
+        read(content, **form)
+
+
+def test_missing_readings_are_counted_however_they_are_spelt(read):
+    text = "a;b\n1,5;-200\n-200,0;N/A\n;2\ninf;ERR\n3\n4;5\n"
+    readings, account = read(text, decimal_comma=True, na_values=["-200", "err"])
+    np.testing.assert_equal([row["a"] for row in readings], [1.5, np.nan, np.nan, np.nan, 3, 4])
+    assert account["missing"] == {"a": 3, "b": 4}
+    assert "end early" in account["notes"][0]
+
+
+def test_a_likely_placeholder_is_pointed_out(read):
+    assert "--na-value=-200" in read("a\n1\n-200\n2\n")[1]["notes"][0]
+
+
+def test_a_column_may_change_late(read):
+    readings, _ = read("a,b\n" + "1,\n" * 3000 + "1.5,7\n")
+    assert readings[-1] == {"a": 1.5, "b": 7}
+    readings, _ = read('{"a": 1}\n' * 3000 + '{"a": "1.5", "b": true}\n', "log.jsonl")
+    assert readings[-1] == {"a": 1.5, "b": 1}
+
+
+def test_columns_with_no_name_or_the_same_name(read):
+    assert read("5,1\n2,3\n4,0\n")[0][0] == {"column1": 5, "column2": 1}
+    assert read("a,a,a_2\n5,1,7\n2,3,7\n")[0][0] == {"a": 5, "a_3": 1, "a_2": 7}
+
+
+def test_times_and_counters_are_told_from_sensors(read):
+    left_out = ["field.header.seq", "field.header.stamp", "TimeUS", "Time (s)", "t", "n", "logged", "Date", "mode"]
+    sensors = ["T", "response_time", "odometer", "still"]
+    rows = [
+        [k, 5, 7 * k, k / 8, k / 4, 100 + k, 1.6e9 + k / 2, "10/03/2004", "auto", k % 3, k % 4, k * 0.3, 1]
+        for k in range(20)
+    ]
+    readings, account = read("\n".join(",".join(map(str, row)) for row in [left_out + sensors, *rows]))
+    assert (list(readings[0]), list(account["columns_left_out"])) == (sensors, left_out)
+
+
+def test_rows_that_a_logger_adds_meanwhile_are_not_read(tmp_path):
+    (tmp_path / "log.csv").write_text(CLEAN)
+    log = Log(tmp_path / "log.csv")
+    (tmp_path / "log.csv").write_text(CLEAN + BODY)
+    assert sum(chunk.rows for chunk in log.chunks()) == len(READINGS)

@@ -1,0 +1,182 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gvf
+from tests.logs.conftest import read_out, write_log
+from tests.support.processes import require
+
+
+def write_spec(gvfs, **more):
+    Path("spec.json").write_text(json.dumps({"signals": {"x": {}}, "gvfs": gvfs, **more}))
+
+
+def returns_of(cumulants, gammas, last):
+    """Index t of both is the step into row t."""
+    returns = [last]
+    for cumulant, gamma in zip(cumulants[:0:-1], gammas[:0:-1], strict=True):
+        returns.append(cumulant + gamma * returns[-1])
+    return np.array(returns[::-1])
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def test_out_has_what_a_horde_gives_row_by_row(cli, waves):
+    cli("replay", "log.csv", "--gamma", "0.9", "--gamma", "0", "--out", "out.csv")
+    out = read_out(Path("out.csv"))
+    assert list(out) == ["x@0.9", "x@0", "y@0.9", "y@0"]
+    gvfs = [{"name": name, "cumulant": name[0], "gamma": float(name[2:])} for name in out]
+    horde = gvf.Horde({"signals": {name: {"missing": "hold"} for name in waves}, "gvfs": gvfs})
+    given = [list(horde.step({"x": x, "y": y}).values()) for x, y in zip(*waves.values(), strict=True)]
+    np.testing.assert_array_equal(np.transpose(list(out.values())), given)
+
+
+def test_later_rows_change_no_earlier_prediction(cli, waves):
+    still, scale = np.ones(600), np.where(np.arange(600) < 300, 1, 1000)
+    write_log(Path("a.csv"), x=waves["x"][:300], still=still[:300])
+    write_log(Path("b.csv"), x=waves["x"] * scale, still=still * scale)
+    for name in "ab":
+        cli("replay", f"{name}.csv", "--out", f"{name}.out")
+    assert Path("b.out").read_text().startswith(Path("a.out").read_text())
+
+
+def test_errors_are_those_against_the_returns_that_followed(cli, waves):
+    y = waves["y"] + 1e6
+    write_log(Path("log.csv"), y=y)
+    (score,) = cli.json("replay", "log.csv", "--gamma", "0.8", "--out", "out.csv")["gvfs"]
+    learned, average = read_out(Path("out.csv"))["y@0.8"], [y[0]]
+    for reading in y[1:]:
+        average.append(0.8 * average[-1] + 0.2 * reading)
+    returns, scored = returns_of(y, np.full(600, 0.8), learned[-1]), slice(400, 579)  # 0.8²¹ is below 0.01.
+    assert score["scored_rows"] == 179
+    assert score["return_std"] == pytest.approx(returns[scored].std(), rel=1e-6)
+    for key, values in {
+        "error": learned,
+        "last_reading_error": 5 * y,
+        "running_average_error": 5 * np.array(average),
+    }.items():
+        assert score[key] == pytest.approx(rms((returns - values)[scored]), rel=1e-6)
+
+
+def test_episodes_give_one_row_each_and_are_scored_to_their_ends(cli):
+    x, reward = np.tile(np.arange(5), 60), np.random.default_rng(0).normal(size=300)
+    write_log(Path("log.csv"), x=x, r=reward, done=x == 4)
+    write_spec([{"name": "g", "cumulant": "reward", "gamma": 1}])
+    result = cli.json("replay", "log.csv", "--spec", "spec.json", "--reward", "r", "--terminated", "done", "--out", "o")
+    learned, (score,) = read_out(Path("o"))["g"], result["gvfs"]
+    returns = reward.reshape(60, 5)[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
+    assert len(learned) == 300
+    assert score["error"] == pytest.approx(rms((returns - learned)[200 : 200 + score["scored_rows"]]))
+
+
+def test_an_off_policy_error_is_the_target_policys_or_none(cli):
+    random = np.random.default_rng(0)
+    actions, noise = random.integers(2, size=6000), random.normal(size=6000)
+    write_log(Path("log.csv"), x=np.zeros(6000), action=actions, reward=actions * 10 + noise, p=np.full(6000, 0.5))
+    policies = {"one": {"kind": "discrete", "probs": {1: 1}}, "two": {"kind": "discrete", "probs": {2: 1}}}
+    learner = {"kind": "td", "alpha": 0.01, "lambda": 0}
+    gvfs = [{"name": p, "cumulant": "reward", "gamma": 0.3, "policy": p, "learner": learner} for p in policies]
+    write_spec(gvfs, actions=[0, 1, 2], policies=policies, features=[{"kind": "bias"}])
+    one, two = cli.json("replay", "log.csv", "--spec", "spec.json", "--behavior-prob", "p")["gvfs"]
+    # Only the noise is left. Under the behaviour, the error would be above 5.
+    assert one["error"] == pytest.approx((1 - 0.3**2) ** -0.5, rel=0.2)
+    assert two["error"] is None
+    assert "too seldom" in two["note"]
+    assert "Name its column with --behavior-prob" in cli.refusal("replay", "log.csv", "--spec", "spec.json")
+
+
+def test_a_diverged_gvf_is_named_and_spoils_no_other(cli, waves):
+    question = {"cumulant": "x", "gamma": 0.5}
+    write_spec([{"name": "wild", **question, "learner": {"kind": "td", "alpha": 100}}, {"name": "tame", **question}])
+    assert "wild: Diverged" in cli("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--report", "r.html")
+    out = read_out(Path("out.csv"))
+    assert np.isnan(out["wild"][-1])
+    assert np.isfinite(out["tame"]).all()
+
+
+def test_a_snapshot_and_a_server_end_up_as_trained(cli, waves, server, name):
+    cli("replay", "log.csv", "--snapshot", "saved", "--url", server.url, "--horde", name)
+    saved = gvf.Horde.load("saved")
+    with gvf.connect(server.url) as client:
+        for horde in (saved, remote := client.horde(name)):
+            assert (horde.info()["steps"], horde.info()["streams"]) == (599, {})
+        np.testing.assert_allclose(remote.weights("x@0.8"), saved.weights("x@0.8"), atol=1e-9)
+    assert saved.weights("x@0.8").any()
+
+
+def test_a_bad_row_leaves_old_outputs_and_the_server_as_they_were(cli, server, name):
+    write_log(Path("log.csv"), x=[1.5, 2.5] * 250 + ["NA", 1])
+    write_spec([{"name": "g", "cumulant": "x", "gamma": 0.5}])
+    Path("out.csv").write_text("old")
+    outputs = ["--out", "out.csv", "--report", "r.html", "--url", server.url, "--horde", name]
+    assert "data row 501: x: expected a reading" in cli.refusal("replay", "log.csv", "--spec", "spec.json", *outputs)
+    assert sorted(path.name for path in Path().iterdir()) == ["log.csv", "out.csv", "spec.json"]
+    assert Path("out.csv").read_text() == "old"
+    with gvf.connect(server.url) as client:
+        assert name not in client.hordes()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("replay log.csv --out ./log.csv", "is the log"),
+        ("replay log.csv --report soft", "is the log"),
+        ("replay log.csv --snapshot hard", "is the log"),
+        ("init log.csv --out log.csv --force", "is the log"),
+        ("tune log.csv --spec spec.json --out spec.json", "is the spec"),
+        ("replay log.csv --out a --report a", "is the file of --out"),
+        ("replay log.csv --out nowhere/a", "--out: cannot write"),
+        ("replay log.csv --out .", "is a folder"),
+        ("replay log.csv --gamma 1", "--gamma: expected"),
+        ("replay log.csv --gamma 0.5 --spec spec.json", "not both"),
+        ("replay log.csv --ignore xx", "did you mean 'x'"),
+        ("replay log.csv --spec spec.json", "nothing to predict"),
+    ],
+)
+def test_a_wrong_command_is_refused_and_harms_nothing(cli, waves, words, message):
+    write_spec([])
+    Path("soft").symlink_to("log.csv")
+    os.link("log.csv", "hard")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in cli.refusal(*words.split())
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_columns_can_be_chosen(cli, waves):
+    result = cli.json("replay", "log.csv", "--signal", "time", "--signal", "x", "--gamma", "0.5")
+    assert [score["name"] for score in result["gvfs"]] == ["time@0.5", "x@0.5"]
+    assert "Left out (as asked): y" in cli("replay", "log.csv", "--ignore", "y")
+
+
+def test_names_stay_text_and_the_report_draws_with_no_network(cli, waves):
+    names = ["=1+1", "</script><b id=x>{y}"]
+    write_log(Path("log.csv"), **dict(zip(names, waves.values(), strict=True)))
+    cli("replay", "log.csv", "--gamma", "0.8", "--out", "out.csv", "--report", "report.html")
+    out = read_out(Path("out.csv"))
+    assert list(out) == ["'=1+1@0.8", f"{names[1]}@0.8"]
+
+    from playwright.sync_api import sync_playwright
+
+    chromium, faults, requests = require("chromium"), [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(Path("report.html").absolute().as_uri())
+        assert page.locator("h3").all_inner_texts() == [f"{name}@0.8" for name in names]
+        assert (page.locator("canvas").count(), page.locator("b").count(), faults, len(requests)) == (2, 0, [], 1)
+        plot = page.evaluate("plots[0]")
+    np.testing.assert_allclose(plot["prediction"], out["'=1+1@0.8"], atol=0.01)
+    np.testing.assert_allclose(plot["return"][:500], returns_of(waves["x"], np.full(600, 0.8), 0)[:500], atol=0.01)
+
+
+def test_help_loads_neither_the_compiler_nor_duckdb():
+    program = "import sys, api.cli; print(sorted({'numba', 'duckdb'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

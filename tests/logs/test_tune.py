@@ -1,0 +1,59 @@
+import json
+from pathlib import Path
+
+import pytest
+
+SPEC = {
+    "signals": {"x": {}, "y": {}},
+    "features": [{"kind": "bias"}, {"kind": "raw", "signals": ["x", "y"]}],
+    "gvfs": [
+        {
+            "each": {"s": ["x", "y"]},
+            "name": "{s}",
+            "cumulant": "{s}",
+            "gamma": 0.8,
+            "learner": {"kind": "td", "alpha": 1e-4},
+        }
+    ],
+}
+
+
+def errors(result):
+    return {gvf["name"]: gvf["error"] for gvf in result["gvfs"]}
+
+
+def test_the_ranking_agrees_with_separate_replays(cli, waves):
+    Path("spec.json").write_text(json.dumps(SPEC))
+    grid = ["--learner", "td", "--grid", "alpha=0,0.01,50", "--grid", "lambda=0.5"]
+    result = cli.json("tune", "log.csv", "--spec", "spec.json", *grid, "--out", "best.yaml")
+    assert [(entry["candidate"], entry["wins"], entry["diverged"]) for entry in result["ranking"]] == [
+        ("td, alpha 0.01, lambda 0.5", 2, 0),
+        ("as given", 0, 0),
+        ("td, alpha 0, lambda 0.5", 0, 0),
+        ("td, alpha 50, lambda 0.5", 0, 2),
+    ]
+    for spec, label in (("best.yaml", "td, alpha 0.01, lambda 0.5"), ("spec.json", "as given")):
+        alone = errors(cli.json("replay", "log.csv", "--spec", spec))
+        assert alone == pytest.approx({gvf["name"]: gvf["errors"][label] for gvf in result["gvfs"]})
+
+
+def test_with_no_spec_the_winners_replay_as_they_were_ranked(cli, waves):
+    result = cli.json("tune", "log.csv", "--out", "best.json")
+    best = {gvf["name"]: min(filter(None, gvf["errors"].values())) for gvf in result["gvfs"]}
+    assert errors(cli.json("replay", "log.csv", "--spec", "best.json")) == pytest.approx(best)
+    assert "as given" in cli("tune", "log.csv", "--learner", "td")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--learner tdd", "did you mean 'td"),
+        ("--grid lamda=0.5", "did you mean 'lambda'"),
+        ("--grid lambda", "as in lambda=0,0.5,0.9"),
+        ("--grid lambda=2", "from 0 to 1"),
+        (f"--grid alpha={'1,' * 999}1 --grid lambda={'1,' * 999}1", "over the limit"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_wrong_grid_is_refused(cli, waves, words, message):
+    assert message in cli.refusal("tune", "log.csv", *words.split())
