@@ -5,15 +5,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from socket import create_server
 from typing import Any
 
 import httpx
 import msgpack
 import psutil
+import redis
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
 from websockets.sync.client import ClientConnection, connect
 
 
@@ -25,7 +29,20 @@ class Server:
 
     def create(self, horde: str, spec: dict[str, Any]) -> AbstractContextManager[ClientConnection]:
         httpx.put(f"{self.url}/v1/hordes/{horde}", json=spec, timeout=120).raise_for_status()
+        return self.open(horde)
+
+    def open(self, horde: str) -> AbstractContextManager[ClientConnection]:
         return connect(f"ws{self.url[4:]}/v1/hordes/{horde}/stream", compression=None, max_size=None, proxy=None)
+
+    @property
+    def log(self) -> str:
+        return (self.folder / "log").read_text()
+
+    def wait_for(self, event: str) -> None:
+        while not re.search(f'event="?{event}', self.log):
+            if self.process.status() == psutil.STATUS_ZOMBIE:
+                raise SystemExit(self.log)
+            time.sleep(0.02)
 
     @property
     def megabytes(self) -> float:
@@ -33,21 +50,48 @@ class Server:
 
 
 @contextmanager
-def serving(*flags: str, store: str | None = None) -> Iterator[Server]:
+def serving(*flags: str, store: str | None = None, until: str = "ready") -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command = [str(Path(sys.executable).with_name("gvf")), "serve", "--port", "0", *flags]
         with (folder / "log").open("w") as log:
             process = subprocess.Popen([*command, "--store", store or f"sqlite:///{folder}/gvf.db"], stderr=log)
         try:
-            while "event=ready" not in (text := (folder / "log").read_text()):
-                if process.poll() is not None:
-                    raise SystemExit(text)
-                time.sleep(0.05)
-            yield Server(re.findall(r"url=(\S+)", text)[0], psutil.Process(process.pid), folder)
+            server = Server("", psutil.Process(process.pid), folder)
+            server.wait_for("listening")
+            server.url = re.findall(r"url=(\S+)", server.log)[0]
+            server.wait_for(until)
+            yield server
         finally:
             process.terminate()
             process.wait()
+
+
+@dataclass
+class Store:
+    url: str
+    megabytes: Callable[[], float]
+    """What it takes up: SQLite's files, or Redis's memory."""
+
+
+@contextmanager
+def temporary_store(kind: str) -> Iterator[Store]:
+    """An empty `sqlite` file, or a `redis` of its own that is set up as in deploy/redis.conf."""
+    with tempfile.TemporaryDirectory() as name:
+        if kind == "sqlite":
+            yield Store(f"sqlite:///{name}/gvf.db", lambda: sum(f.stat().st_size for f in Path(name).iterdir()) / 1e6)
+            return
+        with create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        settings = Path(__file__).parents[1] / "deploy/redis.conf"
+        command = ["redis-server", str(settings), "--bind", "127.0.0.1", "--port", str(port), "--dir", name]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            try:
+                client: Any = redis.Redis("127.0.0.1", port, retry=Retry(ConstantBackoff(0.05), 200))
+                client.ping()
+                yield Store(f"redis://127.0.0.1:{port}/0", lambda: client.info("memory")["used_memory"] / 1e6)
+            finally:
+                process.terminate()
 
 
 def round_trip(socket: ClientConnection, transitions: list[dict[str, Any]]) -> float:

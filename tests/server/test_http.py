@@ -3,6 +3,7 @@ import json
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed
 
 
@@ -10,14 +11,6 @@ from tests.support.hordes import counter, feed
 def horde(server, name):
     assert server.http.put(f"/v1/hordes/{name}", json=counter()).status_code == 201
     return f"/v1/hordes/{name}"
-
-
-def assert_problem(response, status, *words):
-    problem = response.json()
-    assert (response.status_code, problem["status"]) == (status, status), problem
-    assert response.headers["content-type"] == "application/problem+json"
-    assert problem["title"]
-    assert [word for word in words if word not in problem["detail"]] == [], problem
 
 
 def test_a_horde_from_creation_to_deletion(server, horde, name):

@@ -1,5 +1,6 @@
 """Real servers for tests: `gvf serve` and Redis, each on a free loopback port."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -54,6 +55,14 @@ class Process:
         self.process.send_signal(signal.SIGTERM)
         self.process.wait(40)
 
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
 
 class Server(Process):
     """Keeps its port across restarts, so that a client can find it again."""
@@ -74,7 +83,7 @@ class Server(Process):
         command = [GVF, "serve", "--port", str(self.port), "--store", self.store, *self.flags]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stderr=log, env=clean_environment(**self.env))
-        return self.wait_for_event(until)
+        return self.wait_for_event(until) if until else self
 
     def wait_for_event(self, event):
         def logged():
