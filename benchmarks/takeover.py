@@ -49,7 +49,9 @@ def measure(kind: str, work: Workload, is_timed: bool) -> bool:
     is_whole = steps_after == steps and error <= 1e-9
     met = [
         report(f"{kind}: takeover", figure, "within 10 s" if is_timed else "none", seconds <= 10 or not is_timed),
-        report(f"{kind}: what the standby holds", f"{steps_after:,} of {steps:,} steps, {error:.0e}", "all, 1e-9", is_whole),
+        report(
+            f"{kind}: what the standby holds", f"{steps_after:,} of {steps:,} steps, {error:.0e}", "all, 1e-9", is_whole
+        ),
     ]
     return all(met)
 

@@ -77,7 +77,10 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
     if (start := file.read(len(MAGIC))) != MAGIC:
         raise Damaged(f"snapshot: expected a file saved from a horde, got one that starts with {shown(start)}")
     while prefix := file.read(_UINT32.size):
-        yield file.read(min(int.from_bytes(prefix, "little"), _LARGEST_CHUNK))
+        size = int.from_bytes(prefix, "little")
+        if len(chunk := file.read(min(size, _LARGEST_CHUNK))) != size:
+            raise Damaged("snapshot: the file ends in the middle of a chunk")
+        yield chunk
 
 
 def _empty_state(header: dict[str, Any], reserve: Callable[[int], None]) -> tuple[State, list[Floats]]:

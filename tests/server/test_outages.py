@@ -13,7 +13,7 @@ from tests.server.problems import assert_problem
 from tests.server.robots import Robot
 from tests.support.hordes import ROBOT, assert_same_weights, counter, feed, robot_transitions
 from tests.support.processes import Redis, Server, wait_for
-from tests.support.stores import raw_store
+from tests.support.stores import hosting, local_horde, raw_store
 
 
 def assert_rides_out(outage, server):
@@ -37,7 +37,9 @@ def assert_rides_out(outage, server):
         wait_for(lambda: send(2).is_success, "writes to resume")
         robot.goes_on()
     assert server.http.get(horde).json()["steps"] == steps + 1
-    assert sum(b"transitions" in entry for entry in raw_store(server.store).journal("plain")) <= 3
+    with hosting(raw_store(server.store).copy()) as host:
+        assert local_horde(host, "plain", server.folder).info()["steps"] == steps + 1
+        assert_same_weights(local_horde(host, "robot", server.folder), robot.twin)
     for name in ("plain", "robot"):
         server.http.delete(f"/v1/hordes/{name}").raise_for_status()
 
@@ -50,31 +52,31 @@ class TestRedis:
         redis = Redis(folder)
         server = Server(folder, redis.url)
         try:
-            yield redis.start(), server.start(), folder
+            yield redis.start(), server.start()
         finally:
             server.kill()
             redis.kill()
 
     @pytest.mark.parametrize("comes_back", ["whole", "empty"])
     def test_a_restart(self, running, comes_back):
-        redis, server, folder = running
+        redis, server = running
 
         @contextlib.contextmanager
         def killed():
             redis.kill()
             yield
             if comes_back == "empty":
-                shutil.rmtree(folder / "appendonlydir")
+                shutil.rmtree(server.folder / "appendonlydir")
             redis.start()
 
         assert_rides_out(killed(), server)
 
     def test_a_hang_after_which_the_refused_write_arrives(self, running):
-        redis, server, _ = running
+        redis, server = running
         assert_rides_out(redis.paused(), server)
 
     def test_no_room(self, running):
-        redis, server, _ = running
+        redis, server = running
 
         @contextlib.contextmanager
         def full():

@@ -69,7 +69,7 @@ class Server(Process):
 
     def __init__(self, folder, store=None, *flags, env=None):
         self.store, self.flags, self.env = store or f"sqlite:///{folder}/gvf.db", flags, env or {}
-        self.port = free_port()
+        self.folder, self.port = folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = folder / f"server-{self.port}.log"
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)

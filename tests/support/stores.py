@@ -6,6 +6,7 @@ import sqlite3
 import msgpack
 import redis
 
+import gvf
 from service.host import Host
 from service.settings import Settings
 from service.stores import open_store
@@ -25,6 +26,13 @@ def hosting(url, **settings):
         host.recover()
         host.not_ready = None
         yield host
+
+
+def local_horde(host, name, folder):
+    """One of a host's hordes as a `gvf.Horde`."""
+    with host.checkpoints.export(host.horde(name)) as file:
+        (folder / "exported.gvf").write_bytes(file.read())
+    return gvf.Horde.load(folder / "exported.gvf")
 
 
 def _flipped(data):
@@ -63,6 +71,13 @@ class _RawSqlite(_Raw):
         with contextlib.closing(sqlite3.connect(self.path)) as db, db:
             return db.execute(query, values).fetchall()
 
+    def copy(self):
+        """The address of a copy, which holds what a restarted server would find."""
+        copy = f"{self.path}.copy"
+        with contextlib.closing(sqlite3.connect(self.path)) as db, contextlib.closing(sqlite3.connect(copy)) as target:
+            db.backup(target)
+        return f"sqlite:///{copy}"
+
     def manifest(self, horde):
         return next((row[0] for row in self._rows("SELECT manifest FROM hordes WHERE name = ?", horde)), None)
 
@@ -91,7 +106,16 @@ class _RawSqlite(_Raw):
 
 class _RawRedis(_Raw):
     def __init__(self, url):
-        self._redis = redis.Redis.from_url(url)
+        self._url, self._redis = url, redis.Redis.from_url(url)
+
+    def copy(self):
+        script = """
+            local keys = redis.call('KEYS', '*')
+            redis.call('SELECT', 1) redis.call('FLUSHDB') redis.call('SELECT', 0)
+            for _, key in ipairs(keys) do if key ~= '{gvf}:lease' then redis.call('COPY', key, key, 'DB', 1) end end
+        """
+        self._redis.eval(script, 0)
+        return self._url.removesuffix("0") + "1"
 
     def manifest(self, horde):
         return self._redis.hget("{gvf}:manifests", horde)

@@ -1,0 +1,84 @@
+"""A small horde's replies while another client or horde does its worst, and how soon bad input is refused."""
+
+import argparse
+import itertools
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+
+import httpx
+import msgpack
+import numpy as np
+from websockets.sync.client import connect
+
+from benchmarks.checkpoint import after, trips
+from benchmarks.harness import report, serving
+from benchmarks.workload import Workload
+
+_SMALL = Workload(sensors=8, features=512, active=20)
+
+
+def _batch() -> dict[str, object]:
+    return {"transitions": [{"next_obs": step["next_obs"]} for step in Workload().transitions(1200)]}
+
+
+def _template() -> dict[str, object]:
+    each = {key: list(range(1000)) for key in "abc"}
+    return {"gvfs": [{"each": each, "name": "{a}.{b}.{c}", "cumulant": 1, "gamma": 0}]}
+
+
+# What is sent, how, and the status that it should get.
+_LOADS: dict[str, tuple[Callable[[], bytes], str, int]] = {
+    "a heavy horde's long msgpack batch": (lambda: msgpack.packb(_batch()), "frame", 200),
+    "a heavy horde's long JSON batch": (lambda: json.dumps(_batch()).encode(), "transitions", 200),
+    "a body over the limit": (lambda: bytes(17 * 2**20), "transitions", 413),
+    "16 MB of empty JSON lists": (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "transitions", 413),
+    "16 MB of empty msgpack lists": (lambda: msgpack.packb([[]] * 16_000_000), "frame", 413),
+    "16 MB of JSON zeros in one list": (lambda: b"[" + b"0," * 8_000_000 + b"0]", "transitions", 422),
+    "a template of a billion GVFs": (lambda: json.dumps(_template()).encode(), "spec", 413),
+}
+
+
+def _send(url: str, load: str) -> float:
+    """Seconds until the answer. Runs in another process, so as not to slow the robot's client."""
+    build, way, wanted = _LOADS[load]
+    body, headers = build(), {"Content-Type": "application/json"}
+    with httpx.Client(base_url=f"{url}/v1/hordes", headers=headers, timeout=60, trust_env=False) as http:
+        started = time.perf_counter()
+        if way == "frame":
+            with connect(f"ws{url[4:]}/v1/hordes/heavy/stream", compression=None, proxy=None) as socket:
+                socket.send(body)
+                status = msgpack.unpackb(socket.recv()).get("error", {"status": 200})["status"]
+        elif way == "spec":
+            status = http.put("/heavy", content=body).status_code
+        else:
+            status = http.post("/heavy/transitions", content=body).status_code
+    if status != wanted:
+        raise RuntimeError(f"{load}: expected {wanted}, got {status}")
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    transitions, met = itertools.cycle([{"next_obs": step["next_obs"]} for step in _SMALL.transitions(1000)]), []
+    with (
+        ProcessPoolExecutor(1) as neighbour,
+        serving() as server,
+        server.create("heavy", Workload().spec()),
+        server.create("robot", _SMALL.spec()) as socket,
+    ):
+        usual = np.median(trips(socket, transitions, after(2)))
+        print(f"Alone, the robot's median reply takes {1e3 * usual:.2f} ms.")
+        for load, (_, _, status) in _LOADS.items():
+            sending = neighbour.submit(_send, server.url, load)
+            times, seconds = trips(socket, transitions, sending.done), sending.result()
+            figure = f"median {np.median(times) / usual:.1f}x, slowest {1e3 * max(times):.0f} ms"
+            met.append(report(load, figure, "under 100 ms", max(times) < 0.1))
+            if status != 200:
+                met.append(report("  its refusal", f"{seconds:.2f} s", "under 1 s", seconds < 1))
+    raise SystemExit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""Writes the stored hordes that every later release must open: `python -m tests.formats.generate FOLDER`.
+
+Run it for a new format, into a new folder. A released format's files are never written again.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import gvf
+from learners import LEARNERS
+from tests.support.hordes import ROBOT, robot_transitions
+from tests.support.processes import Redis
+from tests.support.stores import hosting, local_horde
+
+_QUESTION = {"cumulant": "front", "gamma": "0 if bump else 0.9"}
+_EXTRA = {"name": "extra", "cumulant": "left", "gamma": 0.5}
+
+
+def specs():
+    """One horde with every learner on features of its own, and one that leaves all it can to the defaults."""
+    defaults = [_QUESTION | {"name": "on"}, _QUESTION | {"name": "off", "policy": "straight"}]
+    every = [_QUESTION | {"name": kind, "policy": "straight", "learner": {"kind": kind}} for kind in LEARNERS]
+    features = [{"kind": "bias"}, {"kind": "tiles", "signals": ["front", "smooth"], "tilings": 2, "tiles": 2}]
+    return {
+        "every-learner": ROBOT | {"features": features, "gvfs": defaults + [_accepted(one) for one in every]},
+        "defaults": {key: value for key, value in ROBOT.items() if key != "features"} | {"gvfs": defaults},
+    }
+
+
+def _accepted(one):
+    try:
+        gvf.Horde(ROBOT | {"gvfs": [one]})
+    except gvf.InvalidInput:  # It learns on-policy only.
+        return {key: value for key, value in one.items() if key != "policy"}
+    return one
+
+
+def observed(horde, going_on):
+    """What a horde holds, and what it predicts as each stream goes on, which its traces decide."""
+    info = horde.info()
+    return {
+        "steps": info["steps"],
+        "seqs": {name: stream["seq"] for name, stream in info["streams"].items()},
+        "weights": {known["name"]: horde.weights(known["name"]).tolist() for known in horde.gvfs()},
+        "predictions": {stream: horde.predictions(stream) for stream in info["streams"]},
+        "going_on": {stream: horde.send(going_on, stream=stream)["predictions"] for stream in info["streams"]},
+    }
+
+
+def _live(host, name, spec):
+    host.create(name, spec)
+    hosted, sent = host.horde(name), {}
+
+    def send(stream, count, last=None, **fields):
+        first, sent[stream] = sent.get(stream, 0), sent.get(stream, 0) + count
+        batch = [t | {"seq": seq} for seq, t in enumerate(robot_transitions(count, first + len(stream)), first)]
+        batch[-1] |= last or {}
+        hosted.call(lambda engine: engine.learn({"stream": stream, "run": "one", "transitions": batch} | fields))
+
+    send("idle", 10)
+    for _ in range(2):
+        for stream in ("default", "twin", "dropped"):
+            send(stream, 20, {"terminated": stream == "twin"})
+        host.checkpoints.take(hosted)
+    # From here on there is only the journal, with entries of every kind.
+    for change in (
+        lambda engine: engine.update({"gvfs": [_EXTRA, _EXTRA | {"name": "removed"}]}, replace=False),
+        lambda engine: engine.set_paused(True),
+        lambda engine: engine.set_paused(False),
+        lambda engine: engine.expire_streams(engine.state.streams["twin"].updated_at),
+        lambda engine: engine.reset_gvf("on"),
+        lambda engine: engine.remove_gvf("removed"),
+        lambda engine: engine.drop_stream("dropped"),
+        lambda engine: engine.settle(),
+    ):
+        hosted.call(change)
+        send("default", 4)
+    send("twin", 3, learn=False)
+    send("twin", 5, {"truncated": True})
+    send("twin", 5, run="two")
+
+
+def generate(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    going_on = robot_transitions(5, seed=1)
+    with tempfile.TemporaryDirectory() as name:
+        work, expected = Path(name), {}
+        redis = Redis(work, "--appendonly", "no").start()
+        try:
+            for url in (redis.url, f"sqlite:///{work}/store.db"):
+                with hosting(url) as host:
+                    for horde, spec in specs().items():
+                        _live(host, horde, spec)
+                        expected[horde] = observed(local_horde(host, horde, work), going_on)
+                        shutil.copy(work / "exported.gvf", folder / f"{horde}.gvf")
+            redis.client.save()
+        finally:
+            redis.kill()
+        for stored in ("store.db", "dump.rdb"):
+            shutil.copy(work / stored, folder)
+    (folder / "expected.json").write_text(json.dumps({"going_on": going_on, "hordes": expected}, allow_nan=False))
+
+
+if __name__ == "__main__":
+    generate(Path(sys.argv[1]))

@@ -1,0 +1,43 @@
+"""What earlier releases stored still opens, holds the same, and goes on learning the same."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gvf
+from gvf import snapshot
+from tests.formats.generate import observed
+from tests.support.processes import Redis
+from tests.support.stores import hosting, local_horde, raw_store
+
+
+@pytest.fixture(params=range(1, snapshot.FORMAT + 1), ids="format-{}".format)
+def folder(request, tmp_path):
+    return shutil.copytree(Path(__file__).with_name(str(request.param)), tmp_path / "stored")
+
+
+def assert_as_expected(folder, open_horde):
+    expected = json.loads((folder / "expected.json").read_text())
+    for name, wanted in expected["hordes"].items():
+        found = observed(open_horde(name), expected["going_on"])
+        assert (found["steps"], found["seqs"]) == (wanted["steps"], wanted["seqs"])
+        for part in ("weights", "predictions", "going_on"):
+            assert found[part].keys() == wanted[part].keys()
+            for key, values in wanted[part].items():
+                assert found[part][key] == pytest.approx(values, rel=1e-9, abs=1e-9), (name, part, key)
+
+
+def test_a_snapshot(folder):
+    assert_as_expected(folder, lambda name: gvf.Horde.load(folder / f"{name}.gvf"))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_a_store(folder, kind, owned):
+    url = owned(Redis(folder, "--appendonly", "no")).start().url if kind == "redis" else f"sqlite:///{folder}/store.db"
+    with hosting(url) as host:
+        for hosted in host.hordes():
+            # Were a checkpoint no longer readable, the journal could hide that.
+            assert [saved.id for saved in hosted.archive.checkpoints] == raw_store(url).checkpoints(hosted.name)
+        assert_as_expected(folder, lambda name: local_horde(host, name, folder))
