@@ -12,7 +12,7 @@ from api.access import AccessControl
 from api.names import KeepPathEncoded
 from api.openapi import describe
 from api.problems import install_handlers
-from api.routes import analysis, dashboard, gvfs, hordes, operations, storage, transitions, websocket
+from api.routes import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions, websocket
 from service.metrics import build_registry
 from service.settings import Settings
 from service.supervisor import Supervisor
@@ -34,7 +34,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
-    for routes in (hordes, transitions, websocket, gvfs, analysis, storage, operations, dashboard):
+    for routes in (hordes, transitions, websocket, gvfs, policies, analysis, storage, operations, dashboard):
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     install_handlers(app)

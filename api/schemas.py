@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.models import GvfSpec, HordeSpec, Policy
 
 Obs = dict[str, float | list[float | None] | None]
 Predictions = dict[str, float | None]
@@ -75,15 +75,29 @@ class Learned(BaseModel):
     each: list[Predictions | None] | None = None
 
 
-class Question(BaseModel):
+class Situation(BaseModel):
     model_config = _examples({"obs": {"front": 1.0, "bump": 0}})
     obs: Obs
+    stream: str = Field("default", description="Supplies held readings and running averages.")
+
+
+class Question(Situation):
     gvfs: list[str] | None = None
-    stream: str = "default"
 
 
 class Answer(BaseModel):
     predictions: Predictions
+    action_values: dict[str, Predictions] | None = Field(None, description="By GVF, and then by action.")
+
+
+class NamedPolicy(BaseModel):
+    name: str
+    spec: Policy
+
+
+class Action(BaseModel):
+    action: str | int | list[float]
+    behavior_prob: float
 
 
 class Latest(BaseModel):

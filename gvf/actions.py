@@ -16,12 +16,15 @@ class Actions:
         self.size = declared.size if isinstance(declared, ContinuousActions) else min(len(self.names), 1)
         """How many numbers an action takes: 0 where the horde has no actions."""
         # Actions that are all named by whole numbers, such as [-1, 0, 1], are worth those numbers.
-        numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in self.names)
+        self._numbered = numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in self.names)
         self.worth = {name: float(name if numbered else k) for k, name in enumerate(self.names)}
         self.position = {worth: k for k, worth in enumerate(self.worth.values())}
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise InvalidInput(f"actions: {shown(name)} is given {count} times; names must differ")
+
+    def as_declared(self, position: int) -> str | int:
+        return int(self.names[position]) if self._numbered else self.names[position]
 
     def read(self, field: str, action: Any) -> list[float]:
         if self.continuous:

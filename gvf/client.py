@@ -152,6 +152,10 @@ class RemoteHorde(BaseHorde):
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", "/predict", wire.unpack(wire.pack(request))))
 
+    def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
+        path = f"/policies/{segment('policy', policy)}/act"
+        return dict(self._request("POST", path, wire.unpack(wire.pack(request))))
+
     def _write_snapshot(self, file: BinaryIO) -> None:
         self._transport.download(f"{self._path}/snapshot", file)
 

@@ -88,6 +88,10 @@ class Horde(BaseHorde):
         with self._lock:
             return self._engine.predict(wire.unpack(wire.pack(request)))
 
+    def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            return self._engine.act(policy, wire.unpack(wire.pack(request)))
+
     def _write_snapshot(self, file: BinaryIO) -> None:
         self._engine.settle()
         state = self._engine.state

@@ -85,6 +85,14 @@ class BaseHorde(ABC):
         predictions: Predictions = self._predict({"obs": obs, "gvfs": gvfs, "stream": stream})["predictions"]
         return predictions
 
+    def action_values(self, obs: Obs, *, stream: str = "default") -> dict[str, Predictions]:
+        """q(s, a) by GVF and then by action, for the GVFs that learn action values. Changes nothing."""
+        return dict(self._predict({"obs": obs, "stream": stream}).get("action_values", {}))
+
+    def act(self, policy: str, obs: Obs, *, stream: str = "default") -> dict[str, Any]:
+        """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them."""
+        return self._act(policy, {"obs": obs, "stream": stream})
+
     def put_gvf(self, gvf: Mapping[str, Any] | BaseModel, *, replace: bool = False) -> None:
         """Add a GVF, or change one. A change that would discard its learning needs `replace`."""
         self.update({"gvfs": [as_plain(gvf)]}, replace=replace)
@@ -156,6 +164,9 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]: ...
 
     @abstractmethod
     def _write_snapshot(self, file: BinaryIO) -> None: ...

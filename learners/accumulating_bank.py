@@ -9,7 +9,7 @@ import numpy as np
 
 from learners.accumulating import WEIGHTS, Rule, coefficients, column_products, sum_rows, update_dense
 from learners.bank import Arrays, Bank, Transition
-from learners.kernel import Features, Floats, changes
+from learners.kernel import Features, Floats, Indices, changes
 from learners.lazy import Backlog, ring_length
 
 _RECENT_STEPS = 32
@@ -20,8 +20,8 @@ class AccumulatingBank(Bank):
 
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ng"}
 
-    def __init__(self, features: int, gvfs: int) -> None:
-        super().__init__(features, gvfs)
+    def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
+        super().__init__(features, gvfs, actions)
         self.zeros = np.zeros(gvfs)
         self._no_h = np.zeros((0, gvfs))
         self._backlogs: dict[str, Backlog] = {}
@@ -71,11 +71,11 @@ class AccumulatingBank(Bank):
             predictions += backlog.owed_to_predictions(phi)
         return predictions
 
-    def weights(self, column: int) -> Floats:
+    def weights_in_use(self, columns: Indices) -> Floats:
         self.catch_up()
-        weights = super().weights(column)
+        weights = super().weights_in_use(columns)
         for backlog in self._backlogs.values():
-            weights += backlog.owed_to_weights(column)
+            backlog.add_owed(weights, columns)
         return weights
 
     def catch_up(self) -> None:

@@ -6,32 +6,38 @@ that led into `phi`, and `gamma_next` the one on arrival. Equations mark the nex
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from learners import monitor
 from learners.kernel import Features, Floats, Indices, project
 
 Arrays = dict[str, Floats]
+Numbers = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
 class Parameter:
     """A learner's parameter: its default and the values that it may take."""
 
-    default: float
+    default: float | None
+    """None stands for `auto`, which reaches the learner as 0."""
     low: float = 0.0
     high: float = math.inf
     per_state: bool = False
     """It may be an expression of the state."""
     norm_power: int = 0
     """A scaled value, as the default is, gets multiplied by ‖φ‖² to this power."""
+    per_action: bool = False
+    """The default is multiplied by the number of actions."""
 
 
 LAMBDA = Parameter(0.9, high=1.0, per_state=True)
 INTEREST = Parameter(1.0, per_state=True)
+BETA = Parameter(0.01, norm_power=-1)
 
 
 class Step(NamedTuple):
@@ -55,43 +61,50 @@ class Transition(NamedTuple):
     phi: Features
     phi_next: Features
     step: Step
-    parameters: Mapping[str, Floats]
+    parameters: Numbers
+    """The learner's parameters by name, and any further numbers that its family needs."""
 
 
 class Bank(ABC):
     """Holds the arrays that a subclass declares, and saves, resizes and resets them.
 
-    An array is declared by its axes: `n` for features and `g` for GVFs. Every array starts at zero.
-    Clearing a stream zeroes only its `g` vectors, so a kernel must forget older traces where γ = 0.
+    An array is declared by its axes: `n` for features, `g` for GVFs, `a` for actions, and any in `fixed_axes`.
+    Every array starts at zero. Clearing a stream zeroes only its vectors, so a kernel must forget older traces
+    where γ = 0.
     """
 
     parameters: ClassVar[Mapping[str, Parameter]]
+    off_policy_form: ClassVar[str | None] = None
+    """Set where the learner is on-policy only: the kind to use instead."""
     reads_next_lambda: ClassVar[bool] = False
+    needs_preview: ClassVar[bool] = False
+    """Whether `predict_from` reads its second argument."""
+    fixed_axes: ClassVar[Mapping[str, int]] = {}
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng"}
     stream_axes: ClassVar[Mapping[str, str]] = {}
     _COMMON_STREAM_AXES: ClassVar[Mapping[str, str]] = {"gamma": "g", "rho": "g", "trace_square": "g"}
 
-    def __init__(self, features: int, gvfs: int) -> None:
-        self.features, self.gvfs = features, gvfs
+    def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
+        self.features, self.gvfs, self.actions = features, gvfs, actions
         self.shared = self._zeros(self.shared_axes)
         self.streams: dict[str, Arrays] = {}
 
     @classmethod
-    def bytes_needed(cls, features: int, gvfs: int, streams: int) -> int:
+    def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int) -> int:
         def count(declared: Mapping[str, str]) -> int:
-            return sum(math.prod(_shape(axes, features, gvfs)) for axes in declared.values())
+            return sum(math.prod(cls._shape(axes, features, gvfs, actions)) for axes in declared.values())
 
         return 8 * (count(cls.shared_axes) + streams * count(cls._all_stream_axes()))
 
     @abstractmethod
-    def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
-        """Learn from one transition, and return the predictions for `phi_next` after it.
+    def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats | None:
+        """Learn from one transition. Returns the new predictions for `phi_next`, if they came for free.
 
         `traces` holds the stream's arrays. Its `gamma` and `rho` are those of the step before, and
         `trace_square` is to be set to eᵀe.
         """
 
-    def learn(self, stream: str, transition: Transition) -> Floats:
+    def learn(self, stream: str, transition: Transition) -> Floats | None:
         traces = self.traces(stream)
         predictions = self.update(stream, traces, transition)
         traces["gamma"][:] = transition.step.gamma_next
@@ -99,10 +112,23 @@ class Bank(ABC):
         return predictions
 
     def predict(self, phi: Features) -> Floats:
+        """θᵀφ."""
         return project(self.shared["weights"], phi)
 
+    def predict_from(self, phi: Features, preview: Numbers) -> Floats:
+        """The answers in a state. `preview` holds the numbers of a transition from that state to itself."""
+        return self.predict(phi)
+
+    def weights_in_use(self, columns: Indices) -> Floats:
+        """A copy of the weights that these GVFs predict with: [weights, GVFs]."""
+        return self.shared["weights"].reshape(-1, self.gvfs).take(columns, axis=1)
+
     def weights(self, column: int) -> Floats:
-        return self.shared["weights"][:, column].copy()
+        return self.weights_in_use(np.array([column]))[:, 0].copy()
+
+    def statistics(self, stream: str) -> dict[int, Floats | float]:
+        """Rows of the monitor's table that only the learner knows, as of the stream's last step."""
+        return {monitor.TRACE_SQUARE: self.streams[stream]["trace_square"]}
 
     def catch_up(self) -> None:  # noqa: B027
         """Do now what the next step would begin with. Results are the same whether or not this is called."""
@@ -126,35 +152,40 @@ class Bank(ABC):
 
     def reset(self, column: int) -> None:
         self.settle()
-        for array in self._gvfs_first():
-            array[column] = 0.0
+        for axes, array in self._declared():
+            if "g" in axes:
+                np.moveaxis(array, axes.index("g"), 0)[column] = 0.0
 
     def rearranged(self, sources: Indices) -> Self:
         """A bank whose GVF `k` is this one's `sources[k]`, or is new where that is -1."""
         self.settle()
-        bank = type(self)(self.features, len(sources))
+        bank = type(self)(self.features, len(sources), self.actions)
         for stream in self.streams:
             bank.traces(stream)
-        for old, new in zip(self._gvfs_first(), bank._gvfs_first(), strict=True):
-            copy_rows(old, new, sources)
+        for (axes, old), (_, new) in zip(self._declared(), bank._declared(), strict=True):
+            if "g" in axes:
+                copy_rows(np.moveaxis(old, axes.index("g"), 0), np.moveaxis(new, axes.index("g"), 0), sources)
+            else:
+                new[:] = old
         return bank
 
-    def _gvfs_first(self) -> list[Floats]:
-        """A view of every array with its GVF axis first."""
-        groups = [(self.shared_axes, self.shared)]
-        groups += [(self._all_stream_axes(), traces) for traces in self.streams.values()]
-        return [
-            np.moveaxis(arrays[name], axes.index("g"), 0)
-            for declared, arrays in groups
-            for name, axes in declared.items()
-        ]
+    def _declared(self) -> Iterator[tuple[str, Floats]]:
+        yield from ((axes, self.shared[name]) for name, axes in self.shared_axes.items())
+        for traces in self.streams.values():
+            yield from ((axes, traces[name]) for name, axes in self._all_stream_axes().items())
 
     @classmethod
     def _all_stream_axes(cls) -> Mapping[str, str]:
         return {**cls._COMMON_STREAM_AXES, **cls.stream_axes}
 
+    @classmethod
+    def _shape(cls, axes: str, features: int, gvfs: int, actions: int) -> tuple[int, ...]:
+        sizes = {"n": features, "g": gvfs, "a": actions, **cls.fixed_axes}
+        return tuple(sizes[axis] for axis in axes)
+
     def _zeros(self, declared: Mapping[str, str]) -> Arrays:
-        return {name: np.zeros(_shape(axes, self.features, self.gvfs)) for name, axes in declared.items()}
+        sizes = self.features, self.gvfs, self.actions
+        return {name: np.zeros(self._shape(axes, *sizes)) for name, axes in declared.items()}
 
 
 def copy_rows(old: Floats, new: Floats, sources: Indices) -> None:
@@ -163,7 +194,3 @@ def copy_rows(old: Floats, new: Floats, sources: Indices) -> None:
     breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(sources[kept]) != 1)) + 1
     for run in np.split(kept, breaks) if len(kept) else ():
         new[run[0] : run[-1] + 1] = old[sources[run[0]] : sources[run[-1]] + 1]
-
-
-def _shape(axes: str, features: int, gvfs: int) -> tuple[int, ...]:
-    return tuple(features if axis == "n" else gvfs for axis in axes)

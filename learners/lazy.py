@@ -88,10 +88,8 @@ class Backlog:
     def owed_to_predictions(self, phi: Features) -> Floats:
         return _owed_to_predictions(self._rows, self._clock, phi)
 
-    def owed_to_weights(self, column: int) -> Floats:
-        _, e, _, x, stamps, maps = self._rows
-        owed = maps[stamps, W_TRACE, column] * e[:, column] + maps[stamps, W_FEATURE, column] * x
-        return np.where(stamps == self._clock % len(maps), 0.0, owed)
+    def add_owed(self, weights: Floats, columns: Indices) -> None:
+        _add_owed(self._rows, self._clock, weights, columns)
 
 
 @kernel
@@ -175,3 +173,12 @@ def _owed_to_predictions(state: _Rows, clock: int, phi: Features) -> Floats:
             for g in range(len(owed)):
                 owed[g] += value * (m[W_TRACE, g] * e[i, g] + m[W_FEATURE, g] * x[i])
     return owed
+
+
+@kernel
+def _add_owed(state: _Rows, clock: int, weights: Floats, columns: Indices) -> None:
+    _, e, _, x, stamps, maps = state
+    for i in range(len(x)):
+        if stamps[i] != clock % len(maps):
+            for k, g in enumerate(columns):
+                weights[i, k] += maps[stamps[i], W_TRACE, g] * e[i, g] + maps[stamps[i], W_FEATURE, g] * x[i]

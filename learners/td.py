@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from learners import monitor
 from learners.accumulating import Rule
 from learners.accumulating_bank import AccumulatingBank
-from learners.bank import INTEREST, LAMBDA, Arrays, Parameter, Step, Transition
+from learners.bank import BETA, INTEREST, LAMBDA, Arrays, Parameter, Step, Transition
 from learners.kernel import Floats, kernel, tame
 
 _EMPHASIS_MEMORY = 0.999
@@ -56,6 +57,9 @@ class Etd(AccumulatingBank):
         alpha = _per_emphasis(step, alpha, emphasis, self.shared["emphasis_sum"], self.shared["emphasis_count"])
         return Rule(traces["gamma"], emphasis, alpha, self.zeros, self.zeros)
 
+    def statistics(self, stream: str) -> dict[int, Floats | float]:
+        return super().statistics(stream) | {monitor.FOLLOW_ON: self.streams[stream]["follow_on"]}
+
 
 class Gtd(AccumulatingBank):
     """GTD(λ). Maei 2011, "Gradient Temporal-Difference Learning Algorithms".
@@ -67,7 +71,7 @@ class Gtd(AccumulatingBank):
 
     parameters: ClassVar[Mapping[str, Parameter]] = {
         "alpha": Parameter(0.05, norm_power=-1),
-        "beta": Parameter(0.01, norm_power=-1),
+        "beta": BETA,
         "lambda": LAMBDA,
     }
     reads_next_lambda = True
@@ -76,6 +80,23 @@ class Gtd(AccumulatingBank):
     def rule(self, traces: Arrays, transition: Transition) -> Rule:
         alpha, beta = transition.parameters["alpha"], transition.parameters["beta"]
         return Rule(traces["gamma"], transition.step.live, alpha, beta, self.zeros)
+
+
+class Tdrc(Gtd):
+    """TD with regularised corrections: GTD(λ), with h also shrunk by β·regularizer·h at each step.
+
+    Ghiassian, Patterson, Garg, Gupta, White and White, "Gradient Temporal-Difference Learning with Regularized
+    Corrections".
+    """
+
+    parameters: ClassVar[Mapping[str, Parameter]] = {
+        **Gtd.parameters,
+        "beta": Parameter(0.05, norm_power=-1),
+        "regularizer": Parameter(1.0, norm_power=1),
+    }
+
+    def rule(self, traces: Arrays, transition: Transition) -> Rule:
+        return super().rule(traces, transition)._replace(regularizer=transition.parameters["regularizer"])
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gvf import limits
+from gvf.engine.acting import act
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.requests import check_keys, check_request, stream_name
@@ -15,11 +16,12 @@ from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
 from gvf.replies import Reply, by_name
 from gvf.spec.losses import losses
-from gvf.spec.merge import merge
+from gvf.spec.merge import merge, without_gvf
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 from learners.kernel import Floats
 
+_ACT_KEYS = dict.fromkeys(["obs", "stream"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
 
 
@@ -38,6 +40,8 @@ class Engine:
 
     def __init__(self, state: State, keeper: Keeper) -> None:
         self.state, self._keeper = state, keeper
+        # Acting changes nothing, so its randomness is no part of the state.
+        self._rng = np.random.default_rng()
 
     @classmethod
     def create(cls, spec: Any, keeper: Keeper) -> Self:
@@ -83,16 +87,22 @@ class Engine:
         )
 
     def predict(self, request: Any) -> dict[str, Any]:
-        plan, wanted = self.state.plan, check_keys("request", request, _PREDICT_KEYS).get("gvfs")
-        predictions = by_name(plan.names, self.state.learning.predict(self._observe(request)))
-        if wanted is None:
-            return {"predictions": predictions}
-        if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
-            raise expected("gvfs", "a list of GVF names", wanted)
-        for name in wanted:
-            if name not in predictions:
-                raise InvalidInput(f"gvfs: {unknown('GVF', name, predictions)}")
-        return {"predictions": {name: predictions[name] for name in wanted}}
+        plan, learning = self.state.plan, self.state.learning
+        wanted, at = check_keys("request", request, _PREDICT_KEYS).get("gvfs"), self._observe(request)
+        predictions = by_name(plan.names, learning.predict(at))
+        if wanted is not None:
+            if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
+                raise expected("gvfs", "a list of GVF names", wanted)
+            for name in wanted:
+                if name not in predictions:
+                    raise InvalidInput(f"gvfs: {unknown('GVF', name, predictions)}")
+            predictions = {name: predictions[name] for name in wanted}
+        values = learning.action_values(at)
+        by_action = {name: by_name(plan.actions.names, values[name]) for name in values if name in predictions}
+        return {"predictions": predictions} | ({"action_values": by_action} if by_action else {})
+
+    def act(self, policy: str, request: Any) -> dict[str, Any]:
+        return act(self.state.learning, policy, self._observe(check_keys("request", request, _ACT_KEYS)), self._rng)
 
     def predictions(self, stream: str) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
@@ -122,10 +132,8 @@ class Engine:
         return is_new
 
     def remove_gvf(self, name: str) -> None:
-        spec = self.state.plan.spec
         self.state.plan.column(name)
-        kept = [gvf for gvf in spec.gvfs if gvf.name != name]
-        self._adopt(Plan(spec.model_copy(update={"gvfs": kept})), (), discard_all=False)
+        self._adopt(Plan(without_gvf(self.state.plan.spec, name)), (), discard_all=False)
 
     def reset_gvf(self, name: str) -> None:
         self.state.plan.column(name)

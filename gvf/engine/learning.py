@@ -1,51 +1,73 @@
 """What a horde has learned: a bank for each learner kind, and each GVF's statistics."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
-from learners import LEARNERS, monitor
-from learners.bank import Arrays, Bank, Step, Transition, copy_rows
+from gvf.engine.policy_inputs import PolicyInputs
+from gvf.engine.streams import Message
+from gvf.spec.learners import greedy_sources
+from learners import monitor
+from learners.action_values import ActionValueBank
+from learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
 from learners.kernel import Floats
-from learners.norm import track_norm
+
+_NORMS_AT_ONCE = 2**20
+
+
+class _Member(NamedTuple):
+    """A bank, with views of the tables that `Questions` fills, made once so that a step slices nothing."""
+
+    bank: Bank
+    columns: slice
+    step: Step
+    numbers: Numbers
+    preview: Numbers
 
 
 class Learning:
     """Predictions that leave this class are in the spec's order, with NaN for a GVF that has diverged."""
 
     def __init__(self, plan: Plan, banks: dict[str, Bank] | None = None) -> None:
-        self.plan = plan
-        self.banks = banks or {kind: _new_bank(plan, kind) for kind in plan.banks}
+        self.plan, questions = plan, plan.questions
+        self.banks = banks or {name: plan.new_bank(name) for name in plan.banks}
         self.table = np.zeros((monitor.ROWS, len(plan.names)))
         self.streams: dict[str, Floats] = {}
-        self._norm = np.zeros(3)
-        # Views of the table that `Questions` fills, made once so that a step slices nothing.
-        self._inputs = []
-        for kind, columns in plan.banks.items():
-            rows = dict(zip(plan.questions.rows, plan.questions.table[:, columns], strict=True))
-            self._inputs.append((self.banks[kind], columns, Step(*(rows[row] for row in Step._fields)), rows))
+        self._members = []
+        for name, columns in plan.banks.items():
+            numbers, preview = (questions.numbers(table, columns) for table in (questions.table, questions.preview))
+            step = Step(*(numbers[row] for row in Step._fields))
+            self._members.append(_Member(self.banks[name], columns, step, numbers, preview))
+        sources = []
+        for gvf in greedy_sources(plan.spec):
+            (bank, within), column = plan.locate(gvf), plan.column(gvf)
+            weights = self.banks[bank].shared["weights"][:, :, within]
+            sources.append((weights, self.table[monitor.DIVERGED, column : column + 1]))
+        self.policy_inputs = PolicyInputs(sources, plan.new_behavior_model(), np.zeros(3))
 
-    def step(
-        self, stream: str, before: Observation, after: Observation, facts: Sequence[float], action: Sequence[float]
-    ) -> None:
-        norm = track_norm(self._norm, before.phi, after.phi)
-        inputs = self.plan.questions.evaluate(before, after, [*facts, norm, *action])
+    def step(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
+        inputs = self.policy_inputs.take(self.plan, before, after, message)
         monitor.screen(inputs, self.table)
-        predictions = np.empty(inputs.shape[1])
-        for bank, columns, step, parameters in self._inputs:
-            predictions[columns] = bank.learn(stream, Transition(before.phi, after.phi, step, parameters))
-            traces = bank.streams[stream]
-            self.table[monitor.TRACE_SQUARE, columns] = traces["trace_square"]
-            if "follow_on" in traces:
-                self.table[monitor.FOLLOW_ON, columns] = traces["follow_on"]
+        predictions, unanswered = np.empty(inputs.shape[1]), []
+        for member in self._members:
+            answers = member.bank.learn(stream, Transition(before.phi, after.phi, member.step, member.numbers))
+            if answers is None:
+                unanswered.append(member)
+            else:
+                predictions[member.columns] = answers
+        self._predict(after, unanswered, predictions)
         monitor.record(inputs, predictions, self.table, self.stream_table(stream))
+        for member in self._members:
+            for row, values in member.bank.statistics(stream).items():
+                self.table[row, member.columns] = values
 
     def start(self, stream: str, at: Observation) -> None:
         """Clear a stream's traces, and go on from `at`."""
         self.clear(stream)
-        self.stream_table(stream)[monitor.GIVEN] = self._predict(at)
+        self._predict(at, self._members, self.streams[stream][monitor.GIVEN])
 
     def clear(self, stream: str) -> None:
         for bank in self.banks.values():
@@ -58,18 +80,41 @@ class Learning:
             bank.drop(stream)
 
     def predict(self, at: Observation) -> Floats:
-        return self._published(self._predict(at))
+        predictions = np.empty(len(self.plan.names))
+        self._predict(at, self._members, predictions)
+        return monitor.published(predictions, self.table, self.plan.columns)
+
+    def action_values(self, at: Observation) -> dict[str, Floats]:
+        """For each GVF that learns them."""
+        found = {}
+        for bank, columns, *_ in self._members:
+            if isinstance(bank, ActionValueBank):
+                values = bank.action_values(at.phi)
+                values[(self.table[monitor.DIVERGED, columns] > 0) | ~np.isfinite(values)] = np.nan
+                found |= {gvf.name: q for gvf, q in zip(self.plan.by_column[columns], values.T, strict=True)}
+        return found
 
     def latest(self, stream: str) -> Floats:
-        return self._published(self.streams[stream][monitor.GIVEN])
+        return monitor.published(self.streams[stream][monitor.GIVEN], self.table, self.plan.columns)
 
     def weights(self, name: str) -> Floats:
-        kind, column = self.plan.locate(name)
-        return self.banks[kind].weights(column)
+        bank, column = self.plan.locate(name)
+        return self.banks[bank].weights(column)
+
+    def weight_norms(self, names: Sequence[str]) -> Floats:
+        columns, norms = self.plan.columns_of(names), np.empty(len(names))
+        for bank, at, *_ in self._members:
+            asked = np.flatnonzero((columns >= at.start) & (columns < at.stop))
+            group = max(_NORMS_AT_ONCE // bank.features, 1)
+            for some in (asked[start : start + group] for start in range(0, len(asked), group)):
+                weights = bank.weights_in_use(columns[some] - at.start)
+                with np.errstate(all="ignore"):
+                    norms[some] = np.sqrt(np.einsum("ng,ng->g", weights, weights))
+        return norms
 
     def reset(self, name: str) -> None:
-        kind, column = self.plan.locate(name)
-        self.banks[kind].reset(column)
+        bank, column = self.plan.locate(name)
+        self.banks[bank].reset(column)
         for table in (self.table, *self.streams.values()):
             table[:, self.plan.column(name)] = 0.0
 
@@ -86,15 +131,16 @@ class Learning:
         kept = self.plan.column_of
         sources = np.array([-1 if g.name in starting_over else kept.get(g.name, -1) for g in plan.by_column], np.int64)
         banks = {}
-        for kind, columns in plan.banks.items():
-            if kind not in self.banks:
-                banks[kind] = _new_bank(plan, kind)
+        for name, columns in plan.banks.items():
+            if name not in self.banks:
+                banks[name] = plan.new_bank(name)
                 continue
-            within = np.where(sources[columns] < 0, -1, sources[columns] - self.plan.banks[kind].start)
-            unchanged = np.array_equal(within, np.arange(self.banks[kind].gvfs))
-            banks[kind] = self.banks[kind] if unchanged else self.banks[kind].rearranged(within)
+            within = np.where(sources[columns] < 0, -1, sources[columns] - self.plan.banks[name].start)
+            unchanged = np.array_equal(within, np.arange(self.banks[name].gvfs))
+            banks[name] = self.banks[name] if unchanged else self.banks[name].rearranged(within)
         learning = Learning(plan, banks)
-        learning._norm = self._norm
+        old, new = self.policy_inputs, learning.policy_inputs
+        new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)
         copy_rows(self.table.T, learning.table.T, sources)
         for stream, table in self.streams.items():
             copy_rows(table.T, learning.stream_table(stream).T, sources)
@@ -102,11 +148,13 @@ class Learning:
 
     def arrays(self) -> dict[tuple[str, ...], Floats]:
         """All the state, once settled, under names that do not depend on the order of anything."""
-        groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": self._norm}}
+        inputs = self.policy_inputs
+        groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": inputs.norm}}
+        groups |= {("behavior",): inputs.behavior.arrays} if inputs.behavior else {}
         groups |= {("stream", stream): {"statistics": table} for stream, table in self.streams.items()}
-        for kind, bank in self.banks.items():
-            groups["bank", kind] = bank.shared
-            groups |= {("traces", kind, stream): traces for stream, traces in bank.streams.items()}
+        for name, bank in self.banks.items():
+            groups["bank", name] = bank.shared
+            groups |= {("traces", name, stream): traces for stream, traces in bank.streams.items()}
         return {(*group, name): array for group, arrays in groups.items() for name, array in arrays.items()}
 
     def stream_table(self, stream: str) -> Floats:
@@ -114,16 +162,8 @@ class Learning:
             self.streams[stream] = np.zeros((monitor.STREAM_ROWS, len(self.plan.names)))
         return self.streams[stream]
 
-    def _predict(self, at: Observation) -> Floats:
-        predictions = np.empty(len(self.plan.names))
-        for bank, columns, _, _ in self._inputs:
-            predictions[columns] = bank.predict(at.phi)
-        return predictions
-
-    def _published(self, by_column: Floats) -> Floats:
-        return monitor.published(by_column, self.table, self.plan.columns)
-
-
-def _new_bank(plan: Plan, kind: str) -> Bank:
-    columns = plan.banks[kind]
-    return LEARNERS[kind](plan.observer.features.size, columns.stop - columns.start)
+    def _predict(self, at: Observation, members: Sequence[_Member], predictions: Floats) -> None:
+        if any(member.bank.needs_preview for member in members):
+            self.plan.questions.look_at(self.policy_inputs.state(at))
+        for member in members:
+            predictions[member.columns] = member.bank.predict_from(at.phi, member.preview)

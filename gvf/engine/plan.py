@@ -10,9 +10,11 @@ from gvf.engine.observations import Observer
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
 from gvf.limits import check_name
-from gvf.spec.defaults import learner_of
-from gvf.spec.models import GvfSpec, HordeSpec
-from learners import LEARNERS, monitor
+from gvf.spec.learners import bank_name, bank_type
+from gvf.spec.models import EstimatedPolicy, HordeSpec
+from learners import monitor
+from learners.bank import Bank
+from learners.behavior import BehaviorModel
 from learners.kernel import Indices
 
 
@@ -23,16 +25,16 @@ class Plan:
         self.spec = spec
         self.actions = Actions(spec.actions)
         self.observer = Observer(spec)
-        self.by_column = sorted(spec.gvfs, key=_kind)
+        self.by_column = sorted(spec.gvfs, key=bank_name)
         self.questions = Questions(spec, self.by_column, self.observer, self.actions)
         self.names = tuple(gvf.name for gvf in spec.gvfs)
         self.column_of = {gvf.name: column for column, gvf in enumerate(self.by_column)}
         self.columns = np.array([self.column_of[name] for name in self.names], np.int64)
         self.banks: dict[str, slice] = {}
         start = 0
-        for kind, members in itertools.groupby(self.by_column, _kind):
-            self.banks[kind] = slice(start, start + len(list(members)))
-            start = self.banks[kind].stop
+        for bank, members in itertools.groupby(self.by_column, bank_name):
+            self.banks[bank] = slice(start, start + len(list(members)))
+            start = self.banks[bank].stop
 
     def column(self, name: str) -> int:
         if check_name("name", name) not in self.column_of:
@@ -43,20 +45,33 @@ class Plan:
         return np.array([self.column(name) for name in names], np.int64)
 
     def locate(self, name: str) -> tuple[str, int]:
-        """A GVF's bank, and its column within that bank."""
+        """The name of a GVF's bank, and its column within that bank."""
         column = self.column(name)
-        kind = _kind(self.by_column[column])
-        return kind, column - self.banks[kind].start
+        bank = bank_name(self.by_column[column])
+        return bank, column - self.banks[bank].start
+
+    def new_bank(self, name: str) -> Bank:
+        return self._bank_type(name)(*self._sizes(name))
+
+    def new_behavior_model(self) -> BehaviorModel | None:
+        if not isinstance(self.spec.behavior, EstimatedPolicy):
+            return None
+        return BehaviorModel(self.observer.features.size, self._estimated_outputs(), self.actions.continuous)
 
     def bytes_needed(self, streams: int, with_traces: int) -> int:
         """Room for one stream is always counted: a horde is of no use without it."""
-        features, streams, with_traces = self.observer.features.size, max(streams, 1), max(with_traces, 1)
-        banks = sum(
-            LEARNERS[kind].bytes_needed(features, at.stop - at.start, with_traces) for kind, at in self.banks.items()
-        )
+        streams, with_traces = max(streams, 1), max(with_traces, 1)
+        banks = sum(self._bank_type(name).bytes_needed(*self._sizes(name), with_traces) for name in self.banks)
         tables = len(self.names) * (monitor.ROWS + streams * monitor.STREAM_ROWS)
-        return banks + 8 * (tables + streams * self.observer.size)
+        behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
+        return banks + 8 * (tables + behavior + streams * self.observer.size)
 
+    def _estimated_outputs(self) -> int:
+        is_estimated = isinstance(self.spec.behavior, EstimatedPolicy)
+        return (len(self.actions.names) or self.actions.size) if is_estimated else 0
 
-def _kind(gvf: GvfSpec) -> str:
-    return learner_of(gvf).kind
+    def _bank_type(self, name: str) -> type[Bank]:
+        return bank_type(self.by_column[self.banks[name].start])
+
+    def _sizes(self, name: str) -> tuple[int, int, int]:
+        return self.observer.features.size, self.banks[name].stop - self.banks[name].start, len(self.actions.names)

@@ -2,100 +2,164 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gvf.actions import Actions
-from gvf.engine.observations import Observation, Observer
-from gvf.errors import InvalidInput, expected, unknown
-from gvf.expressions.compiler import Compiler, Scope, Value
-from gvf.expressions.program import Op, Program, run
-from gvf.policies import Policies
-from gvf.spec.defaults import describe_bounds, learner_of
-from gvf.spec.models import GvfSpec, HordeSpec, WhenPolicy
+from gvf.engine.observations import Observer
+from gvf.engine.vocabulary import Vocabulary
+from gvf.errors import InvalidInput, expected
+from gvf.expressions.compiler import Compiler
+from gvf.expressions.program import Op, run
+from gvf.spec.asks import Ask
+from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
+from gvf.spec.models import EstimatedPolicy, GvfSpec, HordeSpec, WhenPolicy
 from gvf.spec.validation import gvf_field
-from learners import LEARNERS
-from learners.bank import Step
+from learners.bank import Numbers, Step
 from learners.kernel import Floats, Indices, kernel
+
+_Column = dict[str, int]
+"""The register that fills each row."""
+_PER_ACTION = ("pi_next", "mu_next")
+
+
+class Facts(NamedTuple):
+    behavior_prob: float
+    """0 where it was not sent."""
+    reward: float
+    terminated: float
+    norm: float
+    action_position: float
+    action: Sequence[float]
 
 
 class Questions:
     """Fills a table with a column for each of `gvfs`, and a row for each of `rows`."""
 
     def __init__(self, spec: HordeSpec, gvfs: Sequence[GvfSpec], observer: Observer, actions: Actions) -> None:
-        self._program = program = Program()
-        before, after = program.inputs(observer.size), program.inputs(observer.size)
-        behavior_prob, reward, self._terminated, self._norm = program.inputs(4)
-        action = program.inputs(actions.size)
-        self._zero, self._one = program.constant(0.0), program.constant(1.0)
-
-        refused = observer.refused | {
-            "action": "`action` needs the spec's `actions`, and exists only in a question or a `when` policy",
-            "reward": "`reward` exists only in `cumulant`, `gamma` and `terminal`",
-        }
-        now, arrived = [{n: [at[r] for r in value] for n, value in observer.signals.items()} for at in (before, after)]
-        taken: dict[str, Value] = {"action": action} if action else {}
-        self._state = Compiler(program, Scope(now, refused=refused))
-        self._next_state = Compiler(program, Scope(arrived, refused=refused))
-        self._outcome = Compiler(program, Scope(arrived, now, taken | {"reward": [reward]}, actions.worth, refused))
-        choice = Compiler(program, Scope(now, None, taken, actions.worth, refused))
-        policies = Policies(actions, self._state, choice, action)
-        behavior = policies.behavior(spec.behavior, behavior_prob)
-        self._ratios = {name: policies.ratio(f"policies.{name}", p, behavior) for name, p in spec.policies.items()}
-
-        columns = [self._compile(gvf) for gvf in gvfs]
+        self._words = words = Vocabulary(spec, observer, actions)
+        self._actions, self._emit, self._constant = actions, words.program.emit, words.program.constant
+        self._zero, self._one = self._constant(0.0), self._constant(1.0)
+        for gvf in gvfs:
+            check_suitable(gvf, spec)
+        columns = [self._question(gvf) for gvf in gvfs]
+        for gvf, column in zip(gvfs, columns, strict=True):
+            column |= self._policy(gvf) | self._parameters(gvf, column["gamma_next"])
         self.rows = list(dict.fromkeys([*Step._fields, *(row for column in columns for row in column)]))
         self._sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
-        self._code, self._registers = program.assemble()
-        self.table = np.zeros(self._sources.shape)
+        self._code, self._registers = words.program.assemble()
+        self.table, self.preview = np.zeros(self._sources.shape), np.zeros(self._sources.shape)
+        self._idle = Facts(0.0, 0.0, 0.0, 1.0, 0.0, list(actions.position)[:1] or [0.0] * actions.size)
 
         off_policy = [(gvf.name, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
-        self.needs_action = bool(off_policy) or "action" in self._outcome.extras_used
+        uses_action = "action" in self.rows or "action" in words.outcome.extras_used
+        self.needs_action = bool(off_policy) or uses_action or isinstance(spec.behavior, EstimatedPolicy)
         weighted = (name for name, policy in off_policy if not isinstance(policy, WhenPolicy))
         self.needing_behavior_prob = None if spec.behavior else next(weighted, None)
         """The name of a GVF that cannot learn from a transition without `behavior_prob`."""
 
-    def evaluate(self, before: Observation, after: Observation, facts: Sequence[float]) -> Floats:
-        """`facts` are `behavior_prob` (0 where not sent), the reward, `terminated`, ‖φ‖², and the action."""
-        inputs = np.concatenate((before.values, after.values, facts))
-        _evaluate(self._code, self._registers, inputs, self._sources, self.table)
+    def evaluate(self, before: Floats, after: Floats, facts: Facts) -> Floats:
+        """Fills `table`. Each state is as `PolicyInputs.state` gives it."""
+        self._run(before, after, facts, self.table)
         return self.table
 
-    def _compile(self, gvf: GvfSpec) -> dict[str, int]:
-        field, emit, zero = gvf_field(gvf.name), self._program.emit, self._zero
-        gamma = self._bounded(self._outcome, f"{field}.gamma", gvf.gamma, 0.0, 1.0)
-        gamma = emit(Op.CHOOSE, self._terminated, zero, gamma)
-        cumulant = self._bounded(self._outcome, f"{field}.cumulant", gvf.cumulant, -math.inf, math.inf)
-        if gvf.terminal is not None:
-            ending = emit(Op.SUBTRACT, self._one, gamma)
-            outcome = self._bounded(self._outcome, f"{field}.terminal", gvf.terminal, -math.inf, math.inf)
-            cumulant = emit(Op.CHOOSE, ending, emit(Op.ADD, cumulant, emit(Op.MULTIPLY, ending, outcome)), cumulant)
-        if gvf.policy is not None and gvf.policy not in self._ratios:
-            raise InvalidInput(f"{field}.policy: {unknown('policy', gvf.policy, self._ratios)}")
-        rho = self._one if gvf.policy is None else self._ratios[gvf.policy]
-        column = {"cumulant": cumulant, "gamma_next": gamma, "rho": rho, "interest": self._one}
+    def look_at(self, state: Floats) -> None:
+        """Fills `preview` with the numbers of a transition from the state to itself."""
+        self._run(state, state, self._idle, self.preview)
 
-        learner = learner_of(gvf)
-        bank = LEARNERS[learner.kind]
-        for name, parameter in bank.parameters.items():
-            value, where = learner.parameters[name], f"{field}.learner.{name}"
-            if isinstance(value, dict):
-                scale = Op.MULTIPLY if parameter.norm_power > 0 else Op.DIVIDE
-                column[name] = emit(scale, self._program.constant(value["scaled"]), self._norm)
-                if name in ("alpha", "u0"):
-                    column["scaled"] = self._one
-            else:
-                row = "lam" if name == "lambda" else name
-                column[row] = self._bounded(self._state, where, value, parameter.low, parameter.high)
-        if bank.reads_next_lambda:
-            lam_next = self._next_state.number(f"{field}.learner.lambda", learner.parameters["lambda"])
-            column["lam_next"] = emit(Op.CHOOSE, gamma, lam_next, zero)
+    def distribution(self, policy: str, state: Floats) -> Floats:
+        self.look_at(state)
+        return self._registers[list(self._words.policies[policy].now)]
+
+    def numbers(self, table: Floats, columns: slice) -> Numbers:
+        """Views of a table's rows by name, for one bank."""
+        views = dict(zip(self.rows, table[:, columns], strict=True))
+        for name in _PER_ACTION if "action" in self.rows else ():
+            first = self.rows.index(f"{name} 0")
+            views[name] = table[first : first + len(self._actions.names), columns]
+        return views
+
+    def _run(self, before: Floats, after: Floats, facts: Facts, table: Floats) -> None:
+        inputs = np.concatenate((before, after, [*facts[:-1], *facts.action]))
+        _evaluate(self._code, self._registers, inputs, self._sources, table)
+
+    def _question(self, gvf: GvfSpec) -> _Column:
+        field, emit, outcome = gvf_field(gvf.name), self._emit, self._words.outcome
+        if gvf.ask:
+            column = self._asked(f"{field}.ask", gvf.ask)
+        else:
+            column = {"gamma_next": self._bounded(outcome, f"{field}.gamma", gvf.gamma, 0.0, 1.0)}
+            column["cumulant"] = self._bounded(outcome, f"{field}.cumulant", gvf.cumulant)
+        if gvf.terminal is not None:
+            column["terminal"] = self._bounded(outcome, f"{field}.terminal", gvf.terminal)
+        column["gamma_next"] = gamma = emit(Op.CHOOSE, self._words.terminated, self._zero, column["gamma_next"])
+        if "terminal" in column:
+            ending = emit(Op.SUBTRACT, self._one, gamma)
+            with_ending = emit(Op.ADD, column["cumulant"], emit(Op.MULTIPLY, ending, column.pop("terminal")))
+            column["cumulant"] = emit(Op.CHOOSE, ending, with_ending, column["cumulant"])
         return column
 
-    def _bounded(self, compiler: Compiler, field: str, expression: Any, low: float, high: float) -> int:
+    def _asked(self, field: str, ask: Ask) -> _Column:
+        words, emit, span, where = self._words, self._emit, ask.span, f"{field}.{ask.form}"
+        if span and span.is_seconds and words.seconds is None:
+            raise InvalidInput(f"{field}: a duration needs the spec's `time`: a signal in seconds, or {{rate: 30}}")
+        duration = self._one if words.seconds is None or (span and not span.is_seconds) else words.seconds
+        subject = self._bounded(words.next_state if ask.form == "value" else words.outcome, where, ask.subject)
+        if span is None:
+            return {"cumulant": duration, "gamma_next": emit(Op.EQUAL, subject, self._zero)}
+        if ask.form == "average":
+            fading = emit(Op.EXP, emit(Op.DIVIDE, duration, self._constant(-span.length)))
+            gamma = fading if span.is_seconds else self._constant(1.0 - 1.0 / span.length)
+            return {"cumulant": self._zero, "terminal": subject, "gamma_next": gamma}
+        level = words.state.number(where, ask.subject) if ask.form == "value" else self._zero
+        cumulant = self._requiring(subject, level, duration)
+        column = {"cumulant": cumulant, "gamma_next": self._one, "level": level, "duration": duration}
+        return column | {"horizon": self._constant(span.length)}
+
+    def _policy(self, gvf: GvfSpec) -> _Column:
+        words = self._words
+        target = words.behavior if gvf.policy is None else words.policies[gvf.policy]
+        if target is None or not learns_action_values(gvf):
+            return {"rho": self._one if target is None or gvf.policy is None else target.rho}
+        mu_next = words.behavior.next if words.behavior else [self._zero] * len(target.next)
+        column = {"rho": self._requiring(target.rho, target.next[0], mu_next[0])}
+        column |= {"action": words.action_position, "pi": target.taken, "mu": words.mu}
+        for name, registers in zip(_PER_ACTION, (target.next, mu_next), strict=True):
+            column |= {f"{name} {k}": register for k, register in enumerate(registers)}
+        return column
+
+    def _parameters(self, gvf: GvfSpec, gamma: int) -> _Column:
+        field, bank, given = f"{gvf_field(gvf.name)}.learner", bank_type(gvf), learner_of(gvf).parameters
+        column = {"interest": self._one}
+        for name, parameter in bank.parameters.items():
+            value = given[name]
+            if isinstance(value, dict):
+                scale = Op.MULTIPLY if parameter.norm_power > 0 else Op.DIVIDE
+                column[name] = self._emit(scale, self._constant(value["scaled"]), self._words.norm)
+                if name in ("alpha", "u0"):
+                    column["scaled"] = self._one
+            elif parameter.default is None and value == "auto":
+                column[name] = self._zero
+            else:
+                register = self._bounded(self._words.state, f"{field}.{name}", value, parameter.low, parameter.high)
+                column["lam" if name == "lambda" else name] = register
+        if bank.reads_next_lambda:
+            lam_next = self._words.next_state.number(f"{field}.lambda", given["lambda"])
+            column["lam_next"] = self._emit(Op.CHOOSE, gamma, lam_next, self._zero)
+        return column
+
+    def _requiring(self, register: int, *others: int) -> int:
+        """The register's value, or NaN unless the others are finite, so that the GVF then skips."""
+        for other in others:
+            register = self._emit(Op.ADD, register, self._emit(Op.MULTIPLY, other, self._zero))
+        return register
+
+    def _bounded(
+        self, compiler: Compiler, field: str, expression: Any, low: float = -math.inf, high: float = math.inf
+    ) -> int:
         register = compiler.number(field, expression)
-        value = self._program.value(register)
+        value = compiler.program.value(register)
         if value is not None and not (math.isfinite(value) and low <= value <= high):
             raise expected(field, describe_bounds(low, high), expression)
         return register

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
-from gvf.spec.defaults import learner_of
+from gvf.spec.learners import has_hard_horizon, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec
 from learners import monitor
 
@@ -20,6 +18,7 @@ _SKIP_REASONS = {
     monitor.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
     monitor.INTEREST: "interest was not a finite number of at least 0",
 }
+_STABLE = ("etd", "gtd", "tdrc", "to-gtd", "wis-gtd", "wis-to-gtd", "abq", "ab-trace", "gq")
 _COUNTS = {
     "steps": monitor.STEPS,
     "skipped": monitor.SKIPPED,
@@ -41,9 +40,7 @@ def describe_horde(state: State) -> dict[str, Any]:
 def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, Any]]:
     columns = learning.plan.columns_of(names)
     table = learning.table[:, columns]
-    with np.errstate(all="ignore"):
-        weight_norms = np.array([np.linalg.norm(learning.weights(name)) for name in names])
-    measured = monitor.summarise(table) | {"weight_norm": weight_norms}
+    measured = monitor.summarise(table) | {"weight_norm": learning.weight_norms(names)}
     described = []
     for k, column in enumerate(columns):
         gvf, diverged = learning.plan.by_column[column], table[monitor.DIVERGED, k]
@@ -66,8 +63,13 @@ def _cure(gvf: GvfSpec) -> str:
         cures.append("lower `alpha`, or leave it out to have it scaled to the features")
     if isinstance(learner.parameters.get("u0"), float):
         cures.append("raise `u0` and lower `eta`, or leave them out to have them scaled to the features")
-    if gvf.policy is not None:
+    if "epsilon" in learner.parameters:
+        cures.append("raise `epsilon`, since its matrix is nearly singular")
+    if gvf.policy is not None and "lambda" in learner.parameters:
         cures.append("lower `lambda`, since long traces multiply importance ratios")
-    cures.append("use `gtd` or `etd`, which are stable where `td` need not be")
+    if learner.kind not in _STABLE and "epsilon" not in learner.parameters and not has_hard_horizon(gvf):
+        stable = "`abq`" if learns_action_values(gvf) else "`gtd` or `etd`"
+        cures.append(f"use {stable}, since `{learner.kind}` can be unstable at any step size")
+    cures = cures or ["give it a smaller step size than the scaled default"]
     cause = "Its prediction grew far beyond anything its cumulant could sum to."
     return f"{cause} To cure it, {'; or '.join(cures)}. Then reset it."

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from gvf import limits
 from gvf.engine.plan import Plan
-from gvf.engine.readings import Reading
-from gvf.engine.streams import Stream
+from gvf.engine.streams import Message, Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.spec.fields import is_finite_number
 
@@ -17,20 +16,6 @@ _TRANSITION_KEYS = dict.fromkeys(
 ).keys()
 _REPLIES = ("last", "each", "none")
 _LARGEST_SEQ = 2**63 - 1
-
-
-class Message(NamedTuple):
-    """One checked transition. The journal stores these fields in this order."""
-
-    seq: int | None
-    after_gap: bool
-    obs: Reading | None
-    action: list[float]
-    behavior_prob: float
-    reward: float
-    next_obs: Reading
-    terminated: bool
-    truncated: bool
 
 
 @dataclass
@@ -89,8 +74,7 @@ def check_request(request: Any, plan: Plan, streams: Mapping[str, Stream], pause
             messages.append(None)
             continue
         after_gap = seq is not None and last_seq is not None and seq > last_seq + 1
-        has_start = transition.get("obs") is not None or (continuing and not after_gap)
-        message = _message(field, transition, plan, seq, after_gap, learn and has_start)
+        message = check_transition(field, transition, plan, continuing and not after_gap, learn, seq, after_gap)
         last_seq, continuing = last_seq if seq is None else seq, not (message.terminated or message.truncated)
         messages.append(message)
     return Batch(name, run, learn, reply, messages)
@@ -122,11 +106,19 @@ def _flag(field: str, value: Any, default: bool = False) -> bool:
     return default if value is None else bool(value)
 
 
-def _message(
-    field: str, transition: dict[str, Any], plan: Plan, seq: int | None, after_gap: bool, is_learned: bool
+def check_transition(
+    field: str,
+    transition: Any,
+    plan: Plan,
+    continuing: bool,
+    learn: bool,
+    seq: int | None = None,
+    after_gap: bool = False,
 ) -> Message:
+    check_keys(field, transition, _TRANSITION_KEYS)
     reader, actions, questions = plan.observer.reader, plan.actions, plan.questions
     obs, action = transition.get("obs"), transition.get("action")
+    is_learned = learn and (continuing or obs is not None)
     probability, reward = transition.get("behavior_prob"), transition.get("reward")
     next_obs = reader.read(f"{field}.next_obs", transition.get("next_obs"))
     if action is None and is_learned and questions.needs_action:

@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
-from gvf.engine.requests import Message
-from gvf.engine.streams import Stream
+from gvf.engine.streams import Message, Stream
 from gvf.spec.models import GvfSpec, HordeSpec
 
 Entry = dict[str, Any]
@@ -111,26 +110,17 @@ class State:
         return state
 
     def _take(self, name: str, stream: Stream, message: Message, learn: bool) -> None:
-        observer, learning = self.plan.observer, self.learning
-        if message.after_gap:
-            self.counts.gaps += 1
-        before = stream.latest if stream.continuing and not message.after_gap else None
-        if message.obs is not None and not (before and observer.matches(message.obs, before)):
-            before = observer.observe(message.obs, stream.latest, continuing=False)
-            learning.start(name, before)
-        after = observer.observe(message.next_obs, before or stream.latest, continuing=before is not None)
-        if before and learn:
-            facts = message.behavior_prob, message.reward, message.terminated
-            learning.step(name, before, after, facts, message.action)
-            self.counts.steps += 1
-            if self.on_step:
-                self.on_step(name, before is stream.latest)
-        else:
-            learning.start(name, after)
-        # Whatever follows an ending starts afresh, and so clears the traces.
-        stream.latest, stream.continuing = after, not (message.terminated or message.truncated)
-        if message.seq is not None:
-            stream.seq = message.seq
+        self.counts.gaps += message.after_gap
+        before, after, is_unbroken = stream.move(message, self.plan.observer)
+        if before is None or not learn:
+            self.learning.start(name, after)
+            return
+        if not is_unbroken:
+            self.learning.start(name, before)
+        self.learning.step(name, before, after, message)
+        self.counts.steps += 1
+        if self.on_step:
+            self.on_step(name, is_unbroken)
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

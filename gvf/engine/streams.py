@@ -1,13 +1,28 @@
 """What a horde remembers of one sender."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from gvf.engine.observations import Observation, Observer
+from gvf.engine.readings import Reading
 
 _RUNS_REMEMBERED = 64
+
+
+class Message(NamedTuple):
+    """One checked transition. The journal stores these fields in this order."""
+
+    seq: int | None
+    after_gap: bool
+    obs: Reading | None
+    action: list[float]
+    behavior_prob: float
+    reward: float
+    next_obs: Reading
+    terminated: bool
+    truncated: bool
 
 
 @dataclass
@@ -26,6 +41,19 @@ class Stream:
         if self.run is not None:
             self.superseded = [*self.superseded, self.run][-_RUNS_REMEMBERED:]
         self.run, self.seq, self.latest, self.continuing = run, None, None, False
+
+    def move(self, message: Message, observer: Observer) -> tuple[Observation | None, Observation, bool]:
+        """Take a message. Gives its two states, the first being None at a start, and whether traces carry on."""
+        before = self.latest if self.continuing and not message.after_gap else None
+        if message.obs is not None and not (before and observer.matches(message.obs, before)):
+            before = observer.observe(message.obs, self.latest, continuing=False)
+        after = observer.observe(message.next_obs, before or self.latest, continuing=before is not None)
+        is_unbroken = before is not None and before is self.latest
+        # Whatever follows an ending starts afresh, and so clears the traces.
+        self.latest, self.continuing = after, not (message.terminated or message.truncated)
+        if message.seq is not None:
+            self.seq = message.seq
+        return before, after, is_unbroken
 
     def store(self, observer: Observer) -> dict[str, Any]:
         return vars(self) | {"latest": self.latest and observer.store(self.latest)}

@@ -25,9 +25,10 @@ class Model(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
-            known = cls.model_fields
             for key in data:
-                if key not in known:
+                if key in cls.model_fields:
+                    continue
+                if key not in (known := [field.alias or name for name, field in cls.model_fields.items()]):
                     raise ValueError(unknown("key", key, known))
         return data
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from gvf.errors import Conflict, shown
 from gvf.expressions.syntax import names_in, same_meaning
+from gvf.spec.asks import Ask
 from gvf.spec.defaults import default_features
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
@@ -79,16 +80,19 @@ def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[st
         if name in new.policies
         and (not same_meaning(policy.plain(), new.policies[name].plain()) or _uses(policy.plain(), redefined))
     }
+    clock_changed = old.time != new.time or _uses(old.time, redefined)
     changes = {}
     for was, now in zip(old.gvfs, new.gvfs, strict=False):
         if reason := next(iter(_question_changes(was, now, redefined, changed_policies)), None):
             changes[was.name] = f"{gvf_field(was.name)}.{reason}"
+        elif now.ask and clock_changed and (now.ask.span is None or now.ask.span.is_seconds):
+            changes[was.name] = f"{gvf_field(was.name)}.ask is measured by `time`, which changed"
     return changes
 
 
 def _question_changes(was: GvfSpec, now: GvfSpec, signals: set[str], policies: set[str]) -> Iterable[str]:
     for key in QUESTION_FIELDS:
-        before, after = getattr(was, key), getattr(now, key)
+        before, after = (_comparable(getattr(gvf, key)) for gvf in (was, now))
         if before != after and (key == "policy" or not same_meaning(before, after)):
             yield f"{key} changed from {shown(before)} to {shown(after)}"
         if key != "policy" and _uses(after, signals):
@@ -97,6 +101,15 @@ def _question_changes(was: GvfSpec, now: GvfSpec, signals: set[str], policies: s
         yield f"policy {shown(now.policy)} changed"
     if was.learner and now.learner and was.learner.kind != now.learner.kind:
         yield f"learner.kind changed from {shown(was.learner.kind)} to {shown(now.learner.kind)}"
+
+
+def _comparable(part: Any) -> Any:
+    """An `ask` as plain data, in which 2s and 2000ms are alike."""
+    if not isinstance(part, Ask):
+        return part
+    return {part.form: part.subject} | (
+        {"seconds" if part.span.is_seconds else "steps": part.span.length} if part.span else {}
+    )
 
 
 def _uses(expressions: Any, signals: set[str]) -> bool:

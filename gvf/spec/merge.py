@@ -4,10 +4,11 @@ from collections import Counter
 from typing import TypeVar
 
 from gvf import limits
-from gvf.errors import InvalidInput, TooLarge
-from gvf.spec.defaults import complete_gvf, default_features, learner_of
+from gvf.errors import Conflict, InvalidInput, TooLarge, shown
+from gvf.spec.defaults import complete_gvf, default_features
 from gvf.spec.fields import Model
-from gvf.spec.models import QUESTION_FIELDS, Feature, GvfSpec, HordeSpec, Learner, Removals
+from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
+from gvf.spec.models import QUESTION_FIELDS, Feature, GreedyPolicy, GvfSpec, HordeSpec, Learner, Removals
 from gvf.spec.validation import gvf_field
 
 _M = TypeVar("_M", bound=Model)
@@ -21,19 +22,20 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         if count > 1:
             raise InvalidInput(f"{gvf_field(name)}: this name is given {count} times; names must differ")
     base, removals = old or HordeSpec(), sent.remove or Removals()
-    gvfs = {gvf.name: gvf for gvf in base.gvfs}
-    gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf)) for gvf in sent.gvfs}
-    if len(gvfs) > limits.GVFS:
-        raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
     spec = HordeSpec.model_construct(
         signals=_merge_named(_without(base.signals, removals.signals), sent.signals),
         derived=_merge_named(_without(base.derived, removals.signals), sent.derived),
         actions=sent.actions or base.actions,
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies) | sent.policies,
-        gvfs=list(gvfs.values()),
+        time=sent.time or base.time,
     )
-    return spec.model_copy(update={"features": _merge_features(old, sent, spec)})
+    gvfs = {gvf.name: gvf for gvf in base.gvfs}
+    context = set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
+    gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf), *context) for gvf in sent.gvfs}
+    if len(gvfs) > limits.GVFS:
+        raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
+    return spec.model_copy(update={"features": _merge_features(old, sent, spec), "gvfs": list(gvfs.values())})
 
 
 def _without(named: dict[str, _T], names: list[str]) -> dict[str, _T]:
@@ -74,13 +76,29 @@ def _merge_gvf(old: GvfSpec | None, sent: GvfSpec) -> GvfSpec:
     if old is None:
         return sent
     fields = dict(old) | sent.given()
-    if sent.cumulant is not None and sent.gamma is not None:
+    if sent.ask or (sent.cumulant is not None and sent.gamma is not None):
         # That states the whole question, in which no policy means the behaviour policy.
         fields |= {key: getattr(sent, key) for key in QUESTION_FIELDS}
     kind, parameters = learner_of(old)
     learner = sent.learner or Learner()
-    # A learner that suited an on-policy question need not suit an off-policy one, so it is not carried over.
-    if learner.kind in (None, kind) and (fields["policy"] is None) == (old.policy is None):
+    gvf = GvfSpec.model_construct(**fields)
+    # A learner that suited one sort of question need not suit another, so it is not carried over.
+    if learner.kind in (None, kind) and _sort(gvf) == _sort(old):
         learner = Learner(kind=kind, **(parameters | learner.parameters))
-    fields["learner"] = learner
-    return GvfSpec.model_construct(**fields)
+    return gvf.model_copy(update={"learner": learner})
+
+
+def _sort(gvf: GvfSpec) -> tuple[bool, str | None]:
+    return gvf.policy is None, gvf.ask.form if gvf.ask and has_hard_horizon(gvf) else None
+
+
+def without_gvf(spec: HordeSpec, name: str) -> HordeSpec:
+    """The greedy policies that follow the GVF go with it, provided that nothing else needs them."""
+    gvfs = [gvf for gvf in spec.gvfs if gvf.name != name]
+    followers = [key for key, p in spec.policies.items() if isinstance(p, GreedyPolicy) and p.gvf == name]
+    users = [gvf_field(gvf.name) for gvf in gvfs if gvf.policy in followers]
+    if isinstance(spec.behavior, GreedyPolicy) and spec.behavior.gvf == name:
+        users.append("behavior")
+    if users:
+        raise Conflict(f"{users[0]} follows {shown(name)} through a greedy policy; change or remove that first")
+    return spec.model_copy(update={"gvfs": gvfs, "policies": _without(spec.policies, followers)})

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from gvf import limits
+from gvf.spec.asks import Ask, Rate
 from gvf.spec.fields import Count, Expression, Expressions, Model, Name, Positive, Range
 
 
@@ -94,6 +95,20 @@ class WhenPolicy(Model):
     condition: Expression
 
 
+class GreedyPolicy(Model):
+    """The action that `gvf` values most or, with probability `epsilon`, any."""
+
+    kind: Literal["greedy"]
+    gvf: str
+    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+
+class EstimatedPolicy(Model):
+    """A behaviour that is fitted to the actions seen, as a function of the features."""
+
+    kind: Literal["estimated"]
+
+
 class Learner(Model):
     """A learner's `kind`, and its parameters as further keys. In Python, write `lambda_`."""
 
@@ -113,22 +128,23 @@ class Learner(Model):
 
 
 class GvfSpec(_Template):
-    """A question and the learner that answers it. A new GVF needs `cumulant` and `gamma`."""
+    """A question and the learner that answers it. A new GVF needs `cumulant` and `gamma`, or `ask`."""
 
     name: Name
     cumulant: Expression | None = None
     gamma: Expression | None = None
     terminal: Expression | None = None
+    ask: Ask | None = None
     policy: str | None = None
     learner: Learner | None = None
     watch: bool | None = None
 
 
-QUESTION_FIELDS = ("cumulant", "gamma", "terminal", "policy")
+QUESTION_FIELDS = ("cumulant", "gamma", "terminal", "ask", "policy")
 
 Feature = Annotated[Bias | Raw | OneHot | Tiles | Rbf | Averages, Field(discriminator="kind")]
-Policy = Annotated[DiscretePolicy | GaussianPolicy | WhenPolicy, Field(discriminator="kind")]
-Behavior = Annotated[DiscretePolicy | GaussianPolicy, Field(discriminator="kind")]
+Policy = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy, Field(discriminator="kind")]
+Behavior = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | EstimatedPolicy, Field(discriminator="kind")]
 # In YAML, a bare `bump:` is null.
 _SignalOrNull = Annotated[Signal, BeforeValidator(lambda signal: {} if signal is None else signal)]
 
@@ -145,6 +161,7 @@ class HordeSpec(Model):
 
     signals: dict[Name, _SignalOrNull] = {}
     derived: dict[Name, Derived] = {}
+    time: str | Rate | None = None
     actions: Annotated[list[Name], Field(min_length=1, max_length=10_000)] | ContinuousActions | None = None
     features: Annotated[list[Feature], Field(min_length=1)] | None = None
     behavior: Behavior | None = None

@@ -81,7 +81,7 @@ def test_a_bank_equals_a_plain_loop(kind, kernel, seed, features, streams, stick
             loop.learn(stream, SimpleNamespace(phi=phi, phi_next=phis[stream], **own))
 
         weights = np.array([loop.w for loop in loops])
-        assert_close(predictions, weights @ phis[stream])
+        assert_close(bank.predict(coded[stream]) if predictions is None else predictions, weights @ phis[stream])
         if rng.random() < 0.1:
             probe = rng.normal(size=features)
             assert_close(bank.predict(sparse(probe)), weights @ probe)

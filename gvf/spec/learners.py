@@ -1,0 +1,112 @@
+"""Which learner answers a GVF, with which parameters, and whether it can."""
+
+from typing import Any, NamedTuple
+
+from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.spec.fields import is_finite_number
+from gvf.spec.models import GreedyPolicy, GvfSpec, HordeSpec, Learner, WhenPolicy
+from gvf.spec.validation import gvf_field
+from learners import LEARNERS
+from learners.action_values import ActionValueBank
+from learners.bank import Bank, Parameter
+from learners.delayed import DelayedChance, DelayedValue
+
+_DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
+
+
+class LearnerChoice(NamedTuple):
+    kind: str
+    parameters: dict[str, Any]
+
+
+def learner_of(gvf: GvfSpec) -> LearnerChoice:
+    """Of a GVF that is filled in."""
+    learner = gvf.learner or Learner()
+    return LearnerChoice(learner.kind or "", learner.parameters)
+
+
+def has_hard_horizon(gvf: GvfSpec) -> bool:
+    return gvf.ask is not None and gvf.ask.form in _DELAYED
+
+
+def bank_type(gvf: GvfSpec) -> type[Bank]:
+    return _DELAYED[gvf.ask.form] if gvf.ask and has_hard_horizon(gvf) else LEARNERS[learner_of(gvf).kind]
+
+
+def bank_name(gvf: GvfSpec) -> str:
+    """GVFs with the same one share a bank."""
+    if gvf.ask and gvf.ask.span and has_hard_horizon(gvf):
+        return f"{gvf.ask.form} {gvf.ask.span.length!r} {'seconds' if gvf.ask.span.is_seconds else 'steps'}"
+    return learner_of(gvf).kind
+
+
+def learns_action_values(gvf: GvfSpec) -> bool:
+    return issubclass(bank_type(gvf), ActionValueBank)
+
+
+def greedy_sources(spec: HordeSpec) -> list[str]:
+    """The GVFs that greedy policies name."""
+    policies = (spec.behavior, *spec.policies.values())
+    return sorted({policy.gvf for policy in policies if isinstance(policy, GreedyPolicy)})
+
+
+def complete_learner(gvf: GvfSpec, default_kind: str, actions: int) -> GvfSpec:
+    field, given = f"{gvf_field(gvf.name)}.learner", learner_of(gvf)
+    kind = given.kind or ("delayed" if has_hard_horizon(gvf) else default_kind)
+    if has_hard_horizon(gvf) and kind != "delayed":
+        raise expected(f"{field}.kind", "'delayed', the one learner of questions with a hard horizon", kind)
+    if not has_hard_horizon(gvf) and kind not in LEARNERS:
+        raise InvalidInput(f"{field}.kind: {unknown('learner', kind, LEARNERS)}")
+    declared = bank_type(gvf.model_copy(update={"learner": Learner(kind=kind)})).parameters
+    for name in given.parameters:
+        if name not in declared:
+            raise InvalidInput(f"{field}: {unknown(f'{kind} parameter', name, declared)}")
+    values = {
+        name: _parameter(f"{field}.{name}", p, given.parameters.get(name), actions) for name, p in declared.items()
+    }
+    return gvf.model_copy(update={"learner": Learner(kind=kind, **values)})
+
+
+def check_suitable(gvf: GvfSpec, spec: HordeSpec) -> None:
+    field, (kind, parameters) = gvf_field(gvf.name), learner_of(gvf)
+    if gvf.policy is not None:
+        if gvf.policy not in spec.policies:
+            raise InvalidInput(f"{field}.policy: {unknown('policy', gvf.policy, spec.policies)}")
+        if has_hard_horizon(gvf):
+            raise expected(f"{field}.policy", "none: `value` and `chance` are learned on-policy", gvf.policy)
+        if other := bank_type(gvf).off_policy_form:
+            raise InvalidInput(f"{field}.learner.kind: {shown(kind)} is on-policy; with a policy, use {shown(other)}")
+    if not learns_action_values(gvf):
+        return
+    needs = f"{field}.learner: {shown(kind)} learns action values, so it needs"
+    if not isinstance(spec.actions, list):
+        raise InvalidInput(f"{needs} `actions` to be a list of names")
+    if isinstance(spec.policies.get(gvf.policy or ""), WhenPolicy):
+        raise InvalidInput(f"{needs} a `discrete` or `greedy` policy, and {shown(gvf.policy)} is `when`")
+    if spec.behavior is None and gvf.policy is None:
+        raise InvalidInput(f"{needs} a `policy`, or the spec's `behavior`")
+    if spec.behavior is None and parameters.get("beta", 0) not in (0, {"scaled": 0}):
+        raise InvalidInput(f"{needs} the spec's `behavior` for its correction at the next state; or set `beta: 0`")
+
+
+def describe_bounds(low: float, high: float) -> str:
+    if is_finite_number(high):
+        return f"a number from {low:g} to {high:g}"
+    return f"a number of at least {low:g}" if is_finite_number(low) else "a finite number"
+
+
+def _parameter(field: str, parameter: Parameter, value: Any, actions: int) -> float | str | dict[str, float]:
+    if parameter.default is None:
+        return "auto" if value in (None, "auto") else _number(field, parameter, value)
+    if value is None:
+        default = parameter.default * (actions if parameter.per_action else 1)
+        return {"scaled": default} if parameter.norm_power else default
+    if parameter.norm_power and isinstance(value, dict) and list(value) == ["scaled"]:
+        return {"scaled": _number(f"{field}.scaled", parameter, value["scaled"])}
+    return value if parameter.per_state and isinstance(value, str) else _number(field, parameter, value)
+
+
+def _number(field: str, parameter: Parameter, value: Any) -> float:
+    if isinstance(value, bool) or not is_finite_number(value) or not parameter.low <= value <= parameter.high:
+        raise expected(field, describe_bounds(parameter.low, parameter.high), value)
+    return float(value)
