@@ -68,9 +68,10 @@ class BaseHorde(ABC):
             seq, numbered = self._seqs.get(check_name("stream", stream), 0), []
             for transition in transitions:
                 own = transition.get("seq") if isinstance(transition, Mapping) else seq
-                seq = (
-                    seq + 1 if own is None else int(own) if isinstance(own, Integral) and 0 <= int(own) < 2**62 else seq
-                )
+                if own is None:
+                    seq += 1
+                elif isinstance(own, Integral) and 0 <= int(own) < 2**62:
+                    seq = int(own)
                 numbered.append({**transition, "seq": seq} if own is None else transition)
             # The numbers are spent even if this fails. The next step is then a gap, and is not joined to the one
             # before these as if nothing had happened in between.

@@ -1,7 +1,7 @@
 """Questions with a hard horizon: a signal's value then, and the chance of an event by then.
 
 Neither is a discounted sum, so a state waits in a buffer until its horizon has passed, and is then fitted to
-what happened. A horizon longer than the buffer is sampled evenly. A bank's GVFs share their horizon and the
+what happened. A horizon longer than the buffer is sampled. A bank's GVFs share their horizon and the
 buffer. Beside `alpha` it is given `horizon`, the step's `duration` in the same unit, and the `level` of the
 signal at its start; the cumulant is the signal on arrival, and γ′ is 1 until the episode terminates.
 """
@@ -21,6 +21,7 @@ from learners.regression import descend
 _Mask = NDArray[np.bool_]
 _BUFFER = 256
 _MEMORY = 0.999
+_GOLDEN_RATIO = 0.6180339887498949
 _SLACK = 1e-6
 # A stream's cursor: its time and steps since it began, and how many states have entered and left the buffer.
 _TIME, _STEPS, _ENTERED, _LEFT = range(4)
@@ -61,8 +62,7 @@ class DelayedBank(Bank):
             self.clear(stream)
             return
         traces["unbroken"][:] = np.where(live, traces["unbroken"] + 1, 0.0)
-        newest = int(cursor[_ENTERED] - 1) % _BUFFER
-        if cursor[_ENTERED] == cursor[_LEFT] or cursor[_TIME] - traces["times"][newest] >= horizon / (_BUFFER - 2):
+        if self._is_sampled(traces, horizon, numbers["duration"].max()):
             self._enter(traces, phi, numbers["level"])
         cursor[_TIME] += numbers["duration"].max()
         cursor[_STEPS] += 1
@@ -111,6 +111,14 @@ class DelayedBank(Bank):
             # The bound on a discounted sum does not apply here.
             monitor.STRIKES: 0.0,
         }
+
+    @staticmethod
+    def _is_sampled(traces: Arrays, horizon: float, duration: float) -> bool:
+        cursor, spacing = traces["cursor"], horizon / (_BUFFER - 2)
+        if duration < spacing:  # Uneven gaps, so that no phase of a periodic signal is always passed over.
+            spacing *= 1.0 + 2.0 * (cursor[_ENTERED] * _GOLDEN_RATIO % 1.0)
+        since_newest = cursor[_TIME] - traces["times"][int(cursor[_ENTERED] - 1) % _BUFFER]
+        return bool(cursor[_ENTERED] == cursor[_LEFT] or since_newest >= spacing)
 
     def _enter(self, traces: Arrays, phi: Features, level: Floats) -> None:
         cursor = traces["cursor"]

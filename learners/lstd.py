@@ -106,7 +106,7 @@ def _add_rank_one(
 ) -> Floats:
     n = e.shape[1]
     x, x_next, trace_square = spread(phi, n), spread(phi_next, n), np.zeros(len(e))
-    used = np.flatnonzero((x != 0.0) | (x_next != 0.0))
+    used = [i for i in range(n) if x[i] != 0.0 or x_next[i] != 0.0]
     difference, left, right = np.empty(n), np.empty(n), np.empty(n)
     for g in range(len(e)):
         if not live[g]:

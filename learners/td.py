@@ -92,7 +92,7 @@ class Tdrc(Gtd):
     parameters: ClassVar[Mapping[str, Parameter]] = {
         **Gtd.parameters,
         "beta": Parameter(0.05, norm_power=-1),
-        "regularizer": Parameter(1.0, norm_power=1),
+        "regularizer": Parameter(0.1, norm_power=1),
     }
 
     def rule(self, traces: Arrays, transition: Transition) -> Rule:

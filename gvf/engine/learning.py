@@ -86,7 +86,7 @@ class Learning:
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
         """For each GVF that learns them."""
-        found = {}
+        found: dict[str, Floats] = {}
         for bank, columns, *_ in self._members:
             if isinstance(bank, ActionValueBank):
                 values = bank.action_values(at.phi)

@@ -29,7 +29,7 @@ class PolicyInputs:
         return np.concatenate([at.values, *trusted, *([self.behavior.estimate(at.phi)] if self.behavior else [])])
 
     def take(self, plan: Plan, before: Observation, after: Observation, message: Message) -> Floats:
-        """The table of a transition's numbers. The behaviour is estimated before its action is seen, and then learns."""
+        """The table of a transition's numbers. The behaviour is estimated first, and then sees the action."""
         norm, actions = track_norm(self.norm, before.phi, after.phi), plan.actions
         position = actions.position.get(message.action[0], 0) if actions.names else 0
         facts = Facts(message.behavior_prob, message.reward, message.terminated, norm, position, message.action)

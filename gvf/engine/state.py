@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from gvf.engine.learning import Learning
+from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Message, Stream
 from gvf.spec.models import GvfSpec, HordeSpec
@@ -28,8 +29,8 @@ class State:
         self.streams: dict[str, Stream] = {}
         self.counts = Counts()
         self.paused = False
-        self.on_step: Callable[[str, bool], None] | None = None
-        """Lets a watcher read `learning` after each step: gets the stream, and whether it went on unbroken."""
+        self.on_step: Callable[[str, Observation, Observation], None] | None = None
+        """Lets a watcher read `learning` after each step: gets the stream, and the states before and after."""
 
     @property
     def plan(self) -> Plan:
@@ -120,7 +121,7 @@ class State:
         self.learning.step(name, before, after, message)
         self.counts.steps += 1
         if self.on_step:
-            self.on_step(name, is_unbroken)
+            self.on_step(name, before, after)
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

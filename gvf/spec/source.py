@@ -50,29 +50,36 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def as_plain(spec: object) -> dict[str, Any]:
-    """A copy made of dicts, lists, text and numbers alone. Counting as it goes stops YAML alias bombs."""
-    values = 0
+    """A copy made of dicts, lists, text and numbers alone."""
+    # A YAML alias is one object in many places. Each is copied once, and counted at every place.
+    copies: dict[int, tuple[Any, int, object]] = {}
 
-    def copy(value: Any, depth: int) -> Any:
-        nonlocal values
-        values += 1
-        if depth > limits.SPEC_DEPTH:
-            raise TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
-        if values > limits.SPEC_VALUES:
-            raise TooLarge(f"spec: more than the limit of {limits.SPEC_VALUES:,} values")
+    def copy(value: Any, depth: int) -> tuple[Any, int]:
         if isinstance(value, np.ndarray | np.generic):
             value = value.tolist()
         if value is None or isinstance(value, str | int | float):
-            return value
+            return value, 1
+        if depth >= limits.SPEC_DEPTH:
+            raise TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
-        if isinstance(value, Mapping):
-            return {str(key): copy(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list | tuple | range):
-            return [copy(item, depth + 1) for item in value]
-        return str(value)
+        if not isinstance(value, Mapping | list | tuple | range):
+            return str(value), 1
+        if id(value) not in copies:
+            _check_count(len(value))
+            pairs = [copy(item, depth + 1) for item in (value.values() if isinstance(value, Mapping) else value)]
+            items = [item for item, _ in pairs]
+            plain = dict(zip(map(str, value), items, strict=True)) if isinstance(value, Mapping) else items
+            copies[id(value)] = plain, _check_count(1 + sum(count for _, count in pairs)), value
+        return copies[id(value)][:2]
 
-    plain = copy(spec, 0)
+    plain, _ = copy(spec, 0)
     if not isinstance(plain, dict):
         raise expected("spec", "a mapping of keys to values", plain)
     return plain
+
+
+def _check_count(values: int) -> int:
+    if values > limits.SPEC_VALUES:
+        raise TooLarge(f"spec: more than the limit of {limits.SPEC_VALUES:,} values")
+    return values
