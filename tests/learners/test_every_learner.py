@@ -1,0 +1,114 @@
+"""What holds for every registered learner, with its default parameters. A new one is found here by itself."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gvf
+from learners import LEARNERS
+from tests.learners.streams import assert_close, question, random_stream, spec_for
+
+pytestmark = pytest.mark.parametrize("kind", LEARNERS)
+
+
+def tiled(kind, *others):
+    """Sparse and slowly changing, so that a learner with a lazy kernel uses it."""
+    features = [{"kind": "tiles", "signals": ["x"], "tilings": 2, "tiles": 20}]
+    spec = spec_for(1, *others, question(kind)) | {"features": features}
+    return spec | {"signals": spec["signals"] | {"x": {"size": 1, "range": [-0.3, 1]}}}
+
+
+def requests(count=12):
+    streams = {name: iter(random_stream(seed, 10 * count, features=1).transitions) for seed, name in enumerate("ab")}
+    return [(name, [next(streams[name]) for _ in range(10)]) for name in ("aab" * count)[:count]]
+
+
+def replies(horde, requests):
+    return [reply for name, batch in requests for reply in horde.send(batch, stream=name, reply="each")["each"]]
+
+
+def answers(horde, kind, requests):
+    return [reply[kind] for reply in replies(horde, requests)]
+
+
+def test_a_batch_equals_one_by_one(kind):
+    singly = [(name, [transition]) for name, batch in requests() for transition in batch]
+    assert answers(gvf.Horde(tiled(kind)), kind, requests()) == answers(gvf.Horde(tiled(kind)), kind, singly)
+
+
+def test_it_continues_the_same_after_save_and_load(kind, tmp_path):
+    unbroken, saved = gvf.Horde(tiled(kind)), gvf.Horde(tiled(kind))
+    want = answers(unbroken, kind, requests())
+    got = answers(saved, kind, requests()[:7])
+    saved.save(tmp_path / "horde.gvf")
+    loaded = gvf.Horde.load(tmp_path / "horde.gvf")
+    assert_close(got + answers(loaded, kind, requests()[7:]), want)
+    assert_close(loaded.weights(kind), unbroken.weights(kind))
+    for key, value in unbroken.gvf(kind)["stats"].items():
+        assert loaded.gvf(kind)["stats"][key] == (None if value is None else pytest.approx(value, rel=1e-9))
+
+
+def test_it_is_unchanged_by_being_read(kind):
+    read, got = gvf.Horde(tiled(kind)), []
+    for name, batch in requests():
+        got += answers(read, kind, [(name, batch)])
+        assert read.predict(batch[-1]["next_obs"], stream=name)[kind] == pytest.approx(got[-1])
+        read.predict(batch[0]["obs"]), read.weights(kind), read.gvfs(), read.act("target", batch[0]["obs"])
+    assert got == answers(gvf.Horde(tiled(kind)), kind, requests())
+
+
+def test_its_neighbours_in_the_bank_do_not_matter(kind):
+    neighbours = {"skips": "log(c)", "overflows": "1e308 * clip(c, -1, 1)", "leaves": "c * c"}
+    horde = gvf.Horde(tiled(kind, *(question(kind, name) | {"cumulant": c} for name, c in neighbours.items())))
+    got = answers(horde, kind, requests()[:5])
+    horde.remove_gvf("leaves")
+    horde.put_gvf(question(kind, "joins"))
+    horde.reset_gvf("skips")
+    assert_close(got + answers(horde, kind, requests()[5:]), answers(gvf.Horde(tiled(kind)), kind, requests()))
+    assert horde.gvf("skips")["stats"]["skipped"] > 0
+
+
+def test_after_a_reset_it_is_as_new(kind):
+    horde = gvf.Horde(tiled(kind))
+    replies(horde, requests()[:6])
+    horde.reset_gvf(kind)
+    horde.put_gvf(question(kind, "new"))
+    later = replies(horde, requests()[6:])
+    assert_close([reply[kind] for reply in later], [reply["new"] for reply in later])
+
+
+def test_a_skipped_step_changes_no_weight(kind):
+    horde = gvf.Horde(tiled(kind))
+    replies(horde, requests())
+    before, transition = horde.weights(kind), requests()[0][1][0]
+    horde.step(transition["next_obs"] | {"g": 2}, action="left", stream="a")
+    assert horde.gvf(kind)["stats"]["skipped"] == 1
+    assert_close(horde.weights(kind), before, tolerance=1e-14)
+
+
+def test_its_kind_alone_learns_at_any_scale_of_the_features(kind):
+    """Four states in a ring, left to advance and right to stay. Passing state 0 ends the question and pays 1."""
+    rng, state, off_policy = np.random.default_rng(0), 1, not LEARNERS[kind].off_policy_form
+    advance = 0.8 if off_policy else 0.5
+    per_state = advance * 0.9 / (1 - (1 - advance) * 0.9)
+    true_values = [per_state ** (4 - s) / 0.9 for s in (1, 2, 3)]
+    moves = rng.random(2500) < 0.5
+
+    def obs(state, scale, arrived=False):
+        return {"x": scale * np.eye(4)[state], "c": arrived, "g": 0.9 * (not arrived), "l": 0, "m": 0.5, "p": 0.8}
+
+    for scale in (1e-3, 1e3):
+        horde, transitions = gvf.Horde(spec_for(4, question(kind))), []
+        for moved in moves:
+            state = (state + moved) % 4
+            transitions.append({"action": int(not moved), "next_obs": obs(state, scale, moved and state == 0)})
+        horde.send(transitions)
+        assert [horde.predict(obs(s, scale))[kind] for s in (1, 2, 3)] == pytest.approx(true_values, abs=0.1)
+
+
+def test_the_manual_lists_its_parameters(kind):
+    manual = (Path(__file__).parents[2] / "docs/learners.md").read_text()
+    row = re.search(rf"^\|[^|]*`{kind}`.*", manual, re.MULTILINE)[0]
+    assert [name for name in LEARNERS[kind].parameters if name not in row] == []
