@@ -156,6 +156,9 @@ class RemoteHorde(BaseHorde):
         path = f"/policies/{segment('policy', policy)}/act"
         return dict(self._request("POST", path, wire.unpack(wire.pack(request))))
 
+    def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))
+
     def _write_snapshot(self, file: BinaryIO) -> None:
         self._transport.download(f"{self._path}/snapshot", file)
 

@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf import snapshot, wire
+from gvf.analysis.bounds import transitions_of
+from gvf.analysis.evaluation import evaluate
+from gvf.analysis.stability import log_stability
+from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.reports import describe_gvfs, describe_horde
 from gvf.interface import BaseHorde
@@ -91,6 +95,12 @@ class Horde(BaseHorde):
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
             return self._engine.act(policy, wire.unpack(wire.pack(request)))
+
+    def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
+        transitions = transitions_of(request)
+        with self._lock:
+            run = DryRun(self._engine.state, name)
+        return evaluate(run, transitions) if analysis == "evaluate" else log_stability(run, transitions)
 
     def _write_snapshot(self, file: BinaryIO) -> None:
         self._engine.settle()

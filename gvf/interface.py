@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from gvf import wire
 from gvf.errors import expected
 from gvf.limits import check_name
 from gvf.replies import Predictions, Reply
@@ -62,8 +63,7 @@ class BaseHorde(ABC):
 
         Transitions are numbered for you, unless they carry a `seq`.
         """
-        if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
-            raise expected("transitions", "a list of transitions", transitions)
+        transitions = _listed(transitions)
         with self._lock:
             seq, numbered = self._seqs.get(check_name("stream", stream), 0), []
             for transition in transitions:
@@ -93,6 +93,20 @@ class BaseHorde(ABC):
     def act(self, policy: str, obs: Obs, *, stream: str = "default") -> dict[str, Any]:
         """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them."""
         return self._act(policy, {"obs": obs, "stream": stream})
+
+    def evaluate(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """A GVF's value at the first states of logged episodes: `episodes`, `ess`, `estimates` and `warnings`.
+
+        Learns nothing.
+        """
+        return self._analyse("evaluate", name, wire.unpack(wire.pack({"transitions": _listed(transitions)})))
+
+    def stability(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """Whether a GVF's learner diverges on such transitions: `stable`, `min_eigenvalue`, `max_alpha` and `summary`.
+
+        Learns nothing.
+        """
+        return self._analyse("stability", name, wire.unpack(wire.pack({"transitions": _listed(transitions)})))
 
     def put_gvf(self, gvf: Mapping[str, Any] | BaseModel, *, replace: bool = False) -> None:
         """Add a GVF, or change one. A change that would discard its learning needs `replace`."""
@@ -170,4 +184,13 @@ class BaseHorde(ABC):
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]: ...
 
     @abstractmethod
+    def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
     def _write_snapshot(self, file: BinaryIO) -> None: ...
+
+
+def _listed(transitions: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
+        raise expected("transitions", "a list of transitions", transitions)
+    return list(transitions)

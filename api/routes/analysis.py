@@ -1,5 +1,50 @@
 """Questions about logged transitions, which learn nothing."""
 
-from fastapi import APIRouter
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-router = APIRouter()
+from fastapi import APIRouter, Request, Response
+
+from api import analysis_schemas as schemas
+from api.bodies import json_response, read_json
+from api.calls import hosted_horde, run
+from api.names import GvfName, HordeName
+from api.openapi import body
+from gvf.analysis import evaluation
+from gvf.analysis.bounds import transitions_of
+from gvf.analysis.stability import log_stability
+from gvf.engine.dry_run import DryRun
+from gvf.errors import Busy
+
+router = APIRouter(prefix="/v1/hordes/{horde}/gvfs/{gvf}", tags=["analysis"])
+
+_PLACES = 4
+# One at a time, and in no horde's thread, so that robots keep their pace and memory stays bounded.
+_analyst = ThreadPoolExecutor(1, thread_name_prefix="gvf-analysis")
+_places = threading.BoundedSemaphore(_PLACES)
+
+
+@router.post("/evaluate", response_model=schemas.Evaluation, openapi_extra=body(schemas.Logged))
+async def evaluate(request: Request, horde: HordeName, gvf: GvfName) -> Response:
+    """Importance-sampling estimates of the GVF's value at the episodes' first states. Learns nothing."""
+    return await _analyse(request, horde, gvf, evaluation.evaluate)
+
+
+@router.post("/stability", response_model=schemas.Stability, openapi_extra=body(schemas.Logged))
+async def stability(request: Request, horde: HordeName, gvf: GvfName) -> Response:
+    """Whether the GVF's learner diverges, from its key matrix as an average per step. Learns nothing."""
+    return await _analyse(request, horde, gvf, log_stability)
+
+
+async def _analyse(request: Request, horde: str, gvf: str, analysis: Callable[[DryRun, list[Any]], object]) -> Response:
+    transitions = transitions_of(await read_json(request))
+    if not _places.acquire(blocking=False):
+        raise Busy(f"the server has {_PLACES} analyses running or waiting; send it again")
+    try:
+        dry_run = await run(await hosted_horde(request, horde), lambda engine: DryRun(engine.state, gvf))
+        return json_response(await asyncio.wrap_future(_analyst.submit(analysis, dry_run, transitions)))
+    finally:
+        _places.release()

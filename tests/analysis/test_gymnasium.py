@@ -1,9 +1,12 @@
 """The wrappers against the same transitions, fed by hand."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import gvf
+from tests.project.test_docs import blocks, run
 from tests.support.hordes import assert_same_weights
 
 gym = pytest.importorskip("gymnasium")
@@ -193,3 +196,8 @@ def test_what_cannot_be_streamed_is_refused_by_name():
         spec_of(Sampler(spaces.Dict(a=spaces.Box(0, 1, (1,)), a_0=spaces.Discrete(2))))
     with pytest.raises(gvf.InvalidInput, match="use VectorHordeWrapper"):
         HordeWrapper(gym.make_vec("CartPole-v1", 2), gvf.Horde({"signals": {"x": {}}}))
+
+
+def test_the_example_of_the_page_learns_roughly_how_long_a_random_policy_lasts(tmp_path):
+    printed = run(sys.executable, "-c", blocks("docs/gymnasium.md", "python")[0], cwd=tmp_path)
+    assert 15 < int(printed.split()[-2]) < 30  # The true mean is about 22.

@@ -1,0 +1,9 @@
+"""What logged transitions say about one GVF, learning nothing. Not part of the public interface.
+
+bounds      how much work is taken on
+evaluation  the value of its target policy, by importance sampling
+families    what each learner's expected update is
+stability   whether its learner diverges, from a log
+mdp         the same, exactly, from a small MDP
+verdict     from a key matrix's eigenvalues to an answer in words
+"""
