@@ -12,6 +12,10 @@ class Timings:
         self._counts = [0] * len(_BOUNDS)
         self.total = 0.0
 
+    @property
+    def count(self) -> int:
+        return sum(self._counts)
+
     def add(self, seconds: float, count: int = 1) -> None:
         self._counts[bisect.bisect_left(_BOUNDS, seconds)] += count
         self.total += seconds * count
