@@ -31,6 +31,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         version=version("gvf-server"),
         description="Stream transitions, and get back what will happen. The examples work from top to bottom.",
         lifespan=lifespan,
+        docs_url=None,  # The dashboard's routes serve it, with nothing from a CDN.
         redoc_url=None,
     )
     app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)

@@ -1,0 +1,100 @@
+// Line charts over recent steps, which follow their element's size and the page's theme.
+
+import { count, figure } from "./page.js";
+
+const LEGEND_HEIGHT = 30;
+const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((k) => k * 10 ** power)).flat();
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+function axis(options) {
+  return {
+    font: "11px system-ui, sans-serif",
+    stroke: () => colour("quiet"),
+    grid: { stroke: () => colour("line"), width: 1 },
+    ticks: { show: false },
+    gap: 4,
+    ...options,
+  };
+}
+
+function tick(value) {
+  const size = Math.abs(value);
+  return size >= 1e5 || (size > 0 && size < 1e-3) ? value.toExponential(1) : String(Number(value.toPrecision(6)));
+}
+
+const valueAxis = (options) => axis({ size: 46, space: 24, values: (_, ticks) => ticks.map(tick), ...options });
+
+/** A value with a gap on both sides would have no line. */
+function lonePoints(plot, series) {
+  const values = plot.data[series];
+  return values.flatMap((value, k) => (value != null && values[k - 1] == null && values[k + 1] == null ? k : []));
+}
+
+/** Fits the data closely, so that lines on different scales lie over each other. */
+function snug(_, least, most) {
+  if (least == null) return [0, 1];
+  const margin = 0.05 * (most - least > 1e-9 * Math.abs(most) ? most - least : Math.abs(most) || 1);
+  return [least - margin, most + margin];
+}
+
+function line({ label, tone, width = 1.5, scale = "y", filled = false }) {
+  return {
+    label,
+    scale,
+    width,
+    stroke: () => colour(tone),
+    fill: filled ? () => `${colour(tone)}24` : undefined,
+    points: { show: false, size: 5, fill: () => colour(tone), filter: lonePoints },
+    pxAlign: 0,
+    // Away from the cursor, the legend gives the newest value.
+    value: (plot, value, series, at) => figure(at == null ? plot.data[series]?.findLast((v) => v != null) : value),
+  };
+}
+
+export class Chart {
+  #plot;
+
+  /** A line on the scale `own` gets the right-hand axis. */
+  constructor(element, lines, { fromZero = false } = {}) {
+    const hasLegend = lines.length > 1;
+    const size = () => {
+      const legend = hasLegend ? element.querySelector(".u-legend")?.offsetHeight || LEGEND_HEIGHT : 0;
+      return { width: element.clientWidth, height: Math.max(element.clientHeight - legend, 60) };
+    };
+    const ago = (_, ticks) => ticks.map((x) => (x === 0 ? "now" : `−${count(-x)}`));
+    const hasOwnScale = lines.some(({ scale }) => scale === "own");
+    const options = {
+      ...size(),
+      padding: [8, hasOwnScale ? 0 : 14, 0, 0],
+      legend: { show: hasLegend },
+      cursor: { show: hasLegend, y: false, drag: { x: false, y: false } },
+      scales: {
+        x: { time: false },
+        y: { range: fromZero ? (_, __, most) => [0, most * 1.1 || 1] : snug },
+        own: { range: snug },
+      },
+      axes: [
+        axis({ size: 24, space: 70, values: ago, grid: { show: false }, incrs: WHOLE_STEPS }),
+        valueAxis(),
+        ...(hasOwnScale ? [valueAxis({ scale: "own", side: 1, size: 40, grid: { show: false } })] : []),
+      ],
+      series: [{}, ...lines.map(line)],
+    };
+    this.#plot = new uPlot(options, [[], ...lines.map(() => [])], element);
+    this.observer = new ResizeObserver(() => this.#plot.setSize(size()));
+    for (const watched of [element, ...element.querySelectorAll(".u-legend")]) this.observer.observe(watched);
+  }
+
+  /** `data` is the steps, counted back from 0, and then each line's values. */
+  show(data, span) {
+    this.#plot.batch(() => {
+      this.#plot.setData(data);
+      this.#plot.setScale("x", { min: -span, max: 0 });
+    });
+  }
+
+  destroy() {
+    this.observer.disconnect();
+    this.#plot.destroy();
+  }
+}

@@ -1,0 +1,87 @@
+"""What an open dashboard and Prometheus cost a robot, and how quick the table is.
+
+    python -m benchmarks.watching [demo | reference | large]
+
+A robot steps as fast as it can through two like hordes of one server, in short spells by turns, so that drift cancels.
+During one horde's spells, another process makes the page's requests and scrapes. A browser's drawing is left out: it
+is no work of the server's.
+"""
+
+import itertools
+import multiprocessing
+import random
+import statistics
+import sys
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+import httpx
+
+from benchmarks.harness import report, round_trip, serving
+from benchmarks.workload import Workload
+from gvf.simulators.room import Robot
+from gvf.simulators.wanderer import SPEC, wander
+
+SPELL_SECONDS, PAIRS = 0.2, 100
+# In spells, at the rates of api/static/ and deploy/prometheus/prometheus.yml.
+PERIODS = {"/dashboard/live": 1, "/dashboard/hordes": 5, "/dashboard/gvfs": 10, "/metrics": 25}
+
+
+def watch(url: str, cues: Connection) -> None:
+    query: dict[str, Any] = {"horde": "watched"}
+    with httpx.Client(base_url=url, trust_env=False) as http:
+        while (spell := cues.recv()) is not None:
+            for path in (path for path, period in PERIODS.items() if spell % period == 0):
+                response = http.get(path, params=query).raise_for_status()
+                if path == "/dashboard/live" and (live := response.json())["rows"]:
+                    query |= {"recording": live["recording"], "after": live["rows"][-1][0]}
+            cues.send("done")
+
+
+def workload(name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    if name == "demo":
+        return SPEC, list(itertools.islice(wander(Robot(random.Random(0))), 1, 5000))
+    load = Workload() if name == "reference" else Workload(sensors=2500, features=400, active=30)
+    return load.spec(), [{"next_obs": transition["next_obs"]} for transition in load.transitions(500)]
+
+
+def main(name: str = "demo") -> bool:
+    spec, transitions = workload(name)
+    cues, theirs = multiprocessing.Pipe()
+    with (
+        serving("--checkpoint-transitions", "1000000") as server,
+        server.create("watched", spec) as watched,
+        server.create("alone", spec) as alone,
+    ):
+        multiprocessing.Process(target=watch, args=(server.url, theirs), daemon=True).start()
+        feeds = {socket: itertools.cycle(transitions) for socket in (watched, alone)}
+
+        def spell(socket: Any) -> float:
+            end, times = time.perf_counter() + SPELL_SECONDS, []
+            while time.perf_counter() < end:
+                times.append(round_trip(socket, [next(feeds[socket])]))
+            return statistics.fmean(times)
+
+        pairs = []
+        for number in range(-10, PAIRS):
+            cues.send(number)
+            with_watcher = spell(watched)
+            cues.recv()
+            pairs.append((with_watcher, spell(alone)))
+        cues.send(None)
+        with httpx.Client(base_url=server.url, trust_env=False) as http:
+            query = {"horde": "watched", "search": "e"}
+            pages = [http.get("/dashboard/gvfs", params=query).raise_for_status() for _ in range(20)]
+
+    measured = pairs[10:]
+    step = statistics.fmean(without for _, without in measured)
+    extra = [(with_watcher - without) / step for with_watcher, without in measured]
+    cost, error = statistics.fmean(extra), statistics.stdev(extra) / PAIRS**0.5
+    page_seconds = statistics.median(page.elapsed.total_seconds() for page in pages)
+    print(f"{pages[0].json()['total']:,} GVFs: a searched and sorted page takes {page_seconds * 1e3:.1f} ms")
+    return report("Cost of watching", f"{cost:+.1%} ± {error:.1%} of {step * 1e3:.2f} ms", "under 5%", cost < 0.05)
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))

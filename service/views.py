@@ -1,0 +1,114 @@
+"""What the dashboard shows, read beside a horde's writer and never through its queue.
+
+A figure may therefore be a step older than its neighbour. Only the tables of statistics are read, never the weights.
+"""
+
+import heapq
+import time
+from typing import Any, Literal
+
+import numpy as np
+
+from gvf.engine.learning import Learning
+from gvf.engine.state import State
+from learners import monitor
+from learners.kernel import Floats, Indices
+from service import recorder
+from service.host import Host
+from service.hosted import HostedHorde
+from service.plain_words import question_in_words
+
+Order = Literal["name", "relative_error", "trace_norm", "status"]
+_STREAMS_LISTED = 50
+# From the best to the worst.
+_STATUSES = ("learning", "waiting", "skipping", "diverged")
+
+
+def overview(host: Host) -> dict[str, Any]:
+    host.require_ready()
+    hordes = sorted(host.hordes(), key=lambda hosted: hosted.name)
+    return {"now": time.time(), "hordes": [_summary(hosted) for hosted in hordes]}
+
+
+def gvf_page(
+    learning: Learning, search: str, order: Order, descending: bool, offset: int, limit: int
+) -> dict[str, Any]:
+    """The GVFs whose names hold every word of `search`. Those with no figure to be sorted by come last."""
+    names = learning.plan.names
+    found = list(range(len(names)))
+    for word in dict.fromkeys(search.casefold().split()):
+        found = [k for k in found if word in names[k].casefold()]
+    if order == "name":
+        found.sort(key=names.__getitem__, reverse=descending)
+    places = np.array(found, np.int64)
+    if order != "name":
+        key = _sort_key(learning.table, order)[learning.plan.columns[places]]
+        places = places[np.argsort(-key if descending else key, kind="stable")]
+    rows = _rows(learning, learning.plan.columns[places[offset : offset + limit]])
+    return {"total": len(names), "found": len(found), "gvfs": rows}
+
+
+def live(state: State, gvf: str | None, stream: str, recording_id: str, after: int) -> dict[str, Any] | None:
+    """One GVF, and the steps that its reader does not have yet. Left out, it is the first that is marked `watch`."""
+    learning = state.learning
+    plan = learning.plan
+    if gvf is None:
+        if not plan.names:
+            return None
+        gvf = next((known.name for known in plan.spec.gvfs if known.watch), plan.names[0])
+    column = plan.column(gvf)
+    spec, recording = plan.by_column[column].plain(), recorder.record(state, gvf, stream)
+    policy = plan.spec.policies.get(spec.get("policy", ""))
+    return {
+        **_rows(learning, np.array([column]))[0],
+        "spec": spec,
+        "question": question_in_words(spec, policy.plain() if policy else None),
+        "recording": recording.id,
+        "fields": recorder.FIELDS,
+        "rows": recording.rows_after(after if recording_id == recording.id else 0),
+    }
+
+
+def _summary(hosted: HostedHorde) -> dict[str, Any]:
+    if (engine := hosted.engine) is None:
+        return {"name": hosted.name, "status": "unavailable", "detail": str(hosted.refusal)}
+    state, checkpoints = engine.state, hosted.archive.checkpoints[:1]
+    updated = {name: stream.updated_at or 0.0 for name, stream in list(state.streams.items())}
+    return {
+        "name": hosted.name,
+        "status": "paused" if state.paused else "learning",
+        "detail": hosted.archive.fault,
+        "steps": state.counts.steps,
+        "timed_steps": hosted.step_seconds.count,
+        "timed_seconds": hosted.step_seconds.total,
+        "gvfs": len(state.plan.names),
+        "diverged": int(state.learning.table[monitor.DIVERGED].sum()),
+        "streams": len(updated),
+        "latest_streams": heapq.nlargest(_STREAMS_LISTED, updated, key=updated.__getitem__),
+        "updated_at": max(updated.values(), default=None),
+        "bytes": engine.bytes_needed(),
+        "checkpoint_at": checkpoints[0].time if checkpoints else None,
+    }
+
+
+def _rows(learning: Learning, columns: Indices) -> list[dict[str, Any]]:
+    table = learning.table[:, columns]
+    statistics = monitor.summarise(table) | {"skipped": table[monitor.SKIPPED], "steps": table[monitor.STEPS]}
+    return [
+        {"name": learning.plan.by_column[column].name, "status": _STATUSES[int(status)]}
+        | {key: float(values[k]) for key, values in statistics.items()}
+        for k, (column, status) in enumerate(zip(columns, _statuses(table, statistics), strict=True))
+    ]
+
+
+def _statuses(table: Floats, statistics: dict[str, Floats]) -> Floats:
+    is_waiting = np.isnan(statistics["td_error"]) & np.isnan(statistics["prediction_error"])
+    mostly_skips = table[monitor.SKIPPED] > table[monitor.STEPS]
+    return np.select([table[monitor.DIVERGED] != 0, mostly_skips, is_waiting], [3.0, 2.0, 1.0])
+
+
+def _sort_key(table: Floats, order: Order) -> Floats:
+    statistics = monitor.summarise(table)
+    if order == "status":
+        return _statuses(table, statistics)
+    return np.where(table[monitor.DIVERGED] != 0, np.inf, statistics[order])

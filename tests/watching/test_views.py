@@ -1,0 +1,121 @@
+"""What lies behind the dashboard."""
+
+import threading
+import weakref
+
+import numpy as np
+import pytest
+
+from gvf.engine.engine import Engine, Keeper
+from service import recorder, views
+from service.host import Host
+from service.metrics import build_registry
+from service.plain_words import question_in_words
+from service.settings import Settings
+from service.stores import open_store
+from tests.support.hordes import ROBOT, counter, feed, robot_transitions
+from tests.watching.specs import many
+
+
+def test_a_recording_is_bounded_and_ends_when_nobody_reads_it():
+    engine = Engine.create(counter(), Keeper())
+    recording = recorder.record(engine.state, "y", "default")
+    engine.learn({"transitions": feed(*range(recorder.STEPS_KEPT + 11))})
+    assert [row[0] for row in recording.rows_after(0)] == list(range(11, recorder.STEPS_KEPT + 11))
+    assert [row[0] for row in recording.rows_after(recorder.STEPS_KEPT + 9)] == [recorder.STEPS_KEPT + 10]
+    recording.read_at -= recorder.LINGER_SECONDS
+    engine.learn({"transitions": feed(1)})
+    assert engine.state.on_step is None
+
+
+def test_the_recording_read_longest_ago_makes_way_and_none_keeps_a_horde_alive():
+    engine = Engine.create(many(20), Keeper())
+    recordings = [recorder.record(engine.state, f"g{k}", "default") for k in range(20)]
+    engine.learn({"transitions": feed(1, 2)})
+    assert [len(recording.rows_after(0)) for recording in recordings] == [0] * 12 + [1] * 8
+    state = weakref.ref(engine.state)
+    del engine
+    assert state() is None
+
+
+@pytest.mark.parametrize("order", ["relative_error", "trace_norm"])
+@pytest.mark.parametrize("descending", [True, False])
+def test_the_table_agrees_with_the_api(server, client, name, order, descending):
+    horde = client.horde(name, ROBOT)
+    horde.send(robot_transitions(300))
+    want = sorted(((known["stats"][order], known["name"]) for known in horde.gvfs()), reverse=descending)
+    page = server.http.get("/dashboard/gvfs", params={"horde": name, "order": order, "descending": descending}).json()
+    assert [row[order] for row in page["gvfs"]] == [value for value, _ in want]
+    assert {(row[order], row["name"]) for row in page["gvfs"]} == set(want)
+
+
+def test_watching_changes_nothing_that_is_learned():
+    watched, alone = Engine.create(ROBOT, Keeper()), Engine.create(ROBOT, Keeper())
+    for transition in robot_transitions(100):
+        views.live(watched.state, "bump-etd", "default", "", 0)
+        replies = [engine.learn({"transitions": [transition]}).values for engine in (watched, alone)]
+        np.testing.assert_array_equal(*replies)
+
+
+def test_the_views_and_a_scrape_answer_while_the_writer_is_busy(tmp_path):
+    store = open_store(f"sqlite:///{tmp_path}/gvf.db", False)
+    store.claim()
+    host, release = Host(store, Settings()), threading.Event()
+    host.not_ready = None
+    host.create("h", counter())
+    hosted = host.horde("h")
+    busy = hosted.submit(lambda _: release.wait(30))
+    assert views.overview(host)["hordes"][0]["gvfs"] == 1
+    assert views.gvf_page(hosted.engine.state.learning, "", "status", True, 0, 50)["found"] == 1
+    assert views.live(hosted.engine.state, None, "default", "", 0)["name"] == "y"
+    assert build_registry(host).get_sample_value("gvf_queue_depth", {"horde": "h"}) == 1
+    release.set()
+    assert busy.result(), "they waited for the writer"
+    store.close()
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("/static/none.js", 404), ("/static/vendor", 404), ("/dashboard/live?horde=none", 404), ("/dashboard/gvfs", 422)],
+)
+def test_a_wrong_address_is_a_problem(server, path, status):
+    assert server.http.get(path).json()["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("gvf", "words"),
+    [
+        ({"cumulant": "front", "gamma": 0.95}, "How much will “front” add up to over about the next 20 steps"),
+        ({"cumulant": "front", "gamma": 0.0}, "What will “front” be at the next step"),
+        ({"cumulant": "reward", "gamma": 1.0}, "How much will “reward” add up to until the episode ends"),
+        ({"cumulant": 1.0, "gamma": "0 if bump else 1"}, "How many steps will pass until “bump”"),
+        (
+            {"cumulant": 1.0, "gamma": "0 if x > 2 else 0.9"},
+            "How many steps will pass until “x > 2” or for about 10 steps, whichever ends first",
+        ),
+        ({"cumulant": 2.0, "gamma": "x / 2"}, "How much will “2” add up to while each step is discounted by “x / 2”"),
+        (
+            {"cumulant": 0.0, "gamma": "0 if bump else 1", "terminal": "left"},
+            "What will “left” be at the end, looking ahead until “bump”",
+        ),
+        ({"ask": {"average": "x", "over": "2s"}}, "What will “x” average over about the next 2s"),
+        ({"ask": {"time_until": "bump"}}, "How long will it be until “bump”"),
+        ({"ask": {"value": "x", "in": 30}}, "What will “x” be in 30 steps"),
+        ({"ask": {"chance": "bump", "within": "10m"}}, "What is the chance of “bump” within 10m"),
+    ],
+)
+def test_questions_in_words(gvf, words):
+    assert question_in_words(gvf, None) == f"{words}, if things go on as usual?"
+
+
+@pytest.mark.parametrize(
+    ("policy", "words"),
+    [
+        ({"kind": "discrete", "probs": {"stop": 0.0, "go": 1.0}}, "if the action is always “go”?"),
+        ({"kind": "discrete", "probs": {"stop": 0.5, "go": 0.5}}, "if actions follow the policy “p”?"),
+        ({"kind": "when", "condition": "action[0] > 0"}, "if every action meets “action[0] > 0”?"),
+        ({"kind": "greedy", "gvf": "q", "epsilon": 0.1}, "to make “q” largest, and at random 10% of the time?"),
+    ],
+)
+def test_policies_in_words(policy, words):
+    assert question_in_words({"cumulant": "x", "gamma": 0.5, "policy": "p"}, policy).endswith(words)
