@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: run test lint lock install
+.DELETE_ON_ERROR:
 
 run: install
-	$(BIN)/gvf serve
+	$(BIN)/gvf demo
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -28,3 +29,8 @@ install: .venv/installed
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements.lock
+
+# New secrets for docker-compose.yml. An existing file is never replaced.
+.env:
+	umask 077 && $(PYTHON) -c 'import secrets, sys; [print(f"{name}={secrets.token_hex(24)}") for name in sys.argv[1:]]' \
+		GVF_TOKEN GVF_READ_TOKEN GRAFANA_PASSWORD > $@

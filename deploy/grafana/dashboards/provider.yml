@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: gvf-server
+    type: file
+    options: {path: /etc/grafana/provisioning/dashboards}

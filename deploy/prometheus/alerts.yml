@@ -1,0 +1,60 @@
+groups:
+  - name: gvf
+    rules:
+      - alert: GvfDiverged
+        expr: gvf_diverged_gvfs > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} GVFs of {{ $labels.horde }} have diverged, and predict nothing until they are reset."
+
+      # The floor keeps a GVF that is still very good from raising it.
+      - alert: GvfErrorRising
+        expr: |
+          gvf_relative_error > 0.5
+          and gvf_relative_error > 1.5 * avg_over_time(gvf_relative_error[1h] offset 15m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The error of {{ $labels.gvf }} in {{ $labels.horde }} is well above that of the hour before."
+
+      # Off-policy traces come in spikes, so medians are compared.
+      - alert: GvfTraceBlowingUp
+        expr: |
+          quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[5m])
+          > 100 * (quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[1h] offset 15m) > 0)
+          or quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[5m]) > 1e9
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The largest trace in {{ $labels.horde }} is blowing up. Lower lambda, or use wis-td."
+
+      - alert: GvfStreamSilent
+        expr: time() - gvf_prediction_timestamp_seconds > 120
+        labels: {severity: warning}
+        annotations:
+          summary: "The stream {{ $labels.stream }} of {{ $labels.horde }} is silent, so its predictions are stale."
+
+      # A horde that has not changed needs no checkpoint.
+      - alert: GvfCheckpointStale
+        expr: |
+          time() - (gvf_checkpoint_timestamp_seconds or gvf_opened_timestamp_seconds) > 1800
+          and gvf_journal_entries > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.horde }} has had no checkpoint for half an hour, so its journal keeps growing."
+
+      - alert: GvfHordeFailing
+        expr: gvf_available == 0 or gvf_store_writable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.horde }} is unavailable, or its store cannot be written. The server's log says why."
+
+      # One server that stands by for another is no fault.
+      - alert: GvfServerDown
+        expr: absent(gvf_ready == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No server is both reachable and ready.

@@ -1,0 +1,83 @@
+# The secrets come from the environment or from .env, which `make .env` writes. See docs/deployment.md.
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local # It rotates, so that weeks of logs do not fill the disk.
+
+services:
+  gvf:
+    <<: *service
+    build: .
+    environment:
+      GVF_STORE: redis://redis:6379/0
+      GVF_TOKEN: ${GVF_TOKEN:?run make .env, or set it}
+      GVF_READ_TOKEN: ${GVF_READ_TOKEN:?run make .env, or set it}
+      GVF_MEMORY: ${GVF_MEMORY:-}
+    ports: ["127.0.0.1:8000:8000"]
+    networks: [default, store]
+    cap_drop: [ALL]
+    stop_grace_period: 40s # It takes a last checkpoint.
+    depends_on:
+      redis: {condition: service_healthy}
+
+  redis:
+    <<: *service
+    image: redis:7.4
+    # It has no password, because only the server shares its network.
+    command: [redis-server, /etc/redis/redis.conf, --protected-mode, "no"]
+    networks: [store]
+    volumes:
+      - ./deploy/redis.conf:/etc/redis/redis.conf:ro
+      - redis:/data
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      retries: 150
+
+  prometheus:
+    <<: *service
+    image: prom/prometheus:v2.53.4
+    entrypoint: [sh, /gvf/prometheus/start.sh]
+    command: [--storage.tsdb.path=/prometheus]
+    environment:
+      GVF_READ_TOKEN: ${GVF_READ_TOKEN:?run make .env, or set it}
+    ports: ["127.0.0.1:9090:9090"]
+    tmpfs: ["/gvf/secrets:mode=1777"]
+    volumes:
+      - ./deploy/prometheus:/gvf/prometheus:ro
+      - prometheus:/prometheus
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:11.6.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run make .env, or set it}
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/gvf.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - grafana:/var/lib/grafana
+
+  robot:
+    <<: *service
+    profiles: [demo]
+    build: .
+    command: [demo, --url, "http://gvf:8000"]
+    environment:
+      GVF_TOKEN: ${GVF_TOKEN:?run make .env, or set it}
+    cap_drop: [ALL]
+    healthcheck: {disable: true}
+    depends_on:
+      gvf: {condition: service_healthy}
+
+networks:
+  store: {internal: true}
+
+volumes:
+  redis:
+  prometheus:
+  grafana:
