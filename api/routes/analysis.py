@@ -16,6 +16,7 @@ from api.openapi import body
 from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
+from gvf.analysis.worker import Analysis, run_apart
 from gvf.engine.dry_run import DryRun
 from gvf.errors import Busy
 
@@ -39,12 +40,12 @@ async def stability(request: Request, horde: HordeName, gvf: GvfName) -> Respons
     return await _analyse(request, horde, gvf, log_stability)
 
 
-async def _analyse(request: Request, horde: str, gvf: str, analysis: Callable[[DryRun, list[Any]], object]) -> Response:
+async def _analyse(request: Request, horde: str, gvf: str, analysis: Analysis) -> Response:
     transitions = transitions_of(await read_json(request))
     if not _places.acquire(blocking=False):
         raise Busy(f"the server has {_PLACES} analyses running or waiting; send it again")
     try:
         dry_run = await run(await hosted_horde(request, horde), lambda engine: DryRun(engine.state, gvf))
-        return json_response(await asyncio.wrap_future(_analyst.submit(analysis, dry_run, transitions)))
+        return json_response(await asyncio.wrap_future(_analyst.submit(run_apart, analysis, dry_run, transitions)))
     finally:
         _places.release()

@@ -2,8 +2,11 @@
 
 bounds      how much work is taken on
 evaluation  the value of its target policy, by importance sampling
+simple_policy
+            a spec for `gvf evaluate --policy`
 families    what each learner's expected update is
 stability   whether its learner diverges, from a log
 mdp         the same, exactly, from a small MDP
+worker      a process apart, for a server's analyses
 verdict     from a key matrix's eigenvalues to an answer in words
 """

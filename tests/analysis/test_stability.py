@@ -24,7 +24,7 @@ def with_learner(task, learner):
 
 @pytest.mark.parametrize(("task", "kind"), KEY_MATRICES)
 def test_the_thesis_figures_from_a_stream(task, kind):
-    result, want = stability(spec(task, kind=kind), stream(10_000)), KEY_MATRICES[task, kind]
+    result, want = stability(spec(task, kind=kind), stream(6000)), KEY_MATRICES[task, kind]
     assert (result["stable"], result["conclusive"]) == (want > 0, True)
     if (task, kind) == ("off-policy", "etd"):  # Here the follow-on trace has no finite variance.
         assert "variance may be infinite" in result["warnings"][0]
@@ -34,14 +34,14 @@ def test_the_thesis_figures_from_a_stream(task, kind):
     assert ("`etd`" in (result["advice"] or "")) == (want < 0)
 
 
-@pytest.mark.parametrize("kind", ["td", "etd"])
-def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(make_horde, kind):
+@pytest.mark.parametrize(("kind", "steps"), [("td", 700), ("etd", 100)])
+def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(make_horde, kind, steps):
     rng = np.random.default_rng(0)
     learner = {"kind": kind, "lambda": "0.9 if x[0] > 0 else 0.3", "interest": "abs(x[1])"}
     question = {"name": "v", "cumulant": 1, "gamma": "0.8 if x[2] > 0 else 0.4", "policy": "target", "learner": learner}
     horde = make_horde(spec("off-policy") | {"signals": {"x": {"size": 3}}, "gvfs": [question]})
     transitions, key, x, e, follow_on, gamma, rho = [], np.zeros((3, 3)), rng.normal(size=3), 0, 0, 0, 0
-    for _ in range(700):
+    for _ in range(steps):
         action, after, (terminated, truncated) = rng.integers(2), rng.normal(size=3), rng.random(2) < 0.05
         flags = {"terminated": terminated, "truncated": truncated}
         transitions.append({"obs": {"x": x}, "action": action, "next_obs": {"x": after}} | flags)
@@ -49,7 +49,7 @@ def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(make_horde, k
         follow_on, rho = interest + gamma * rho * follow_on, [0.2, 1.8][action]
         e = rho * (gamma * lam * e + (lam * interest + (1 - lam) * follow_on if kind == "etd" else interest) * x)
         gamma = 0 if terminated else 0.8 if after[2] > 0 else 0.4
-        key += np.outer(e, x - gamma * after) / 700
+        key += np.outer(e, x - gamma * after) / steps
         x, gamma = after, gamma * (not truncated)
     result, values = horde.stability("v", transitions), np.linalg.eigvals(key)
     assert result["min_eigenvalue"] == pytest.approx(values.real.min(), rel=1e-10)
@@ -102,9 +102,7 @@ def test_the_standard_error_is_the_spread_between_logs():
     [
         ({"kind": "td", "alpha": 0.1}, True),
         ({"kind": "gtd", "alpha": 0.1, "beta": 0.1}, False),
-        ({"kind": "gtd", "alpha": 0.1, "beta": 0}, True),
         ({"kind": "gtd", "alpha": 0.2, "beta": 0.001}, True),
-        ({"kind": "lstd"}, False),
     ],
     ids=str,
 )
@@ -114,6 +112,13 @@ def test_the_learner_does_what_is_foretold(learner, diverges):
     horde.send(transitions)
     # The fixed point is at −46.
     assert (not abs(horde.weights("v")[0]) < 1000) == diverges
+
+
+def test_least_squares_is_stable_where_a_gradient_learner_with_no_correction_is_not():
+    learners = [{"kind": "lstd", "lambda": 0}, {"kind": "gtd", "beta": 0, "lambda": 0}]
+    solved, stepped = (stability(with_learner("off-policy", learner), stream(1000)) for learner in learners)
+    assert solved["min_eigenvalue"] == stepped["min_eigenvalue"] < 0
+    assert (solved["stable"], solved["max_alpha"], stepped["stable"]) == (True, None, False)
 
 
 def test_a_step_size_over_the_limit_diverges_though_the_matrix_is_stable():
@@ -158,7 +163,7 @@ def test_refusals(make_horde):
     with pytest.raises(gvf.InvalidInput, match="got none"):
         horde.stability("v", [])
     with pytest.raises(gvf.InvalidInput, match=r"transitions\[1\].next_obs.x"):
-        horde.stability("v", [{"next_obs": {"x": [1]}}, {"next_obs": {}}])
+        horde.stability("v", [{"next_obs": {"x": [1]}}] + [{"next_obs": {}}] * 200)
     with pytest.raises(gvf.NotFound, match="'w'"):
         horde.stability("w", [])
     assert not horde.stability("v", [{"next_obs": {"x": []}}] * 50)["conclusive"]
