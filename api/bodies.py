@@ -33,8 +33,8 @@ def decode_json(text: bytes) -> Any:
         if len(text) <= wire.LONG_BYTES:
             return from_json(text)
         _check_brackets(text)
-        # Slower, but its hook lets other threads run.
-        return json.loads(text.decode(), object_hook=wire.container_counter())
+        # Slower, but hooks in Python let other threads run.
+        return json.loads(text.decode(), parse_int=lambda digits: int(digits), parse_float=lambda digits: float(digits))
     except RecursionError as error:
         raise Malformed("request: not valid JSON: recursion limit exceeded") from error
     except ValueError as error:

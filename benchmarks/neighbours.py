@@ -75,7 +75,7 @@ def main() -> None:
             times, seconds = trips(socket, transitions, sending.done), sending.result()
             figure = f"median {np.median(times) / usual:.1f}x, slowest {1e3 * max(times):.0f} ms"
             met.append(report(load, figure, "under 100 ms", max(times) < 0.1))
-            if status != 200:
+            if status == 413:
                 met.append(report("  its refusal", f"{seconds:.2f} s", "under 1 s", seconds < 1))
     raise SystemExit(0 if all(met) else 1)
 

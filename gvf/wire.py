@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -27,13 +28,10 @@ def pack(value: object) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     try:
-        # Skipping builds nothing, so a length that the data does not bear out reserves no memory.
-        rehearsal = msgpack.Unpacker(read_size=1, max_buffer_size=len(packed) + 1)
-        rehearsal.feed(packed)
-        rehearsal.skip()
+        _check_complete(packed)
         count = container_counter() if len(packed) > LONG_BYTES else None
         return msgpack.unpackb(packed, strict_map_key=False, object_hook=count, list_hook=count)
-    except (ValueError, TypeError, OverflowError, msgpack.OutOfData) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise Malformed(f"request: not valid msgpack: {str(error) or type(error).__name__}") from error
 
 
@@ -47,10 +45,22 @@ def container_counter() -> Callable[[Any], Any]:
     counts = itertools.count(1)
 
     def count(container: Any) -> Any:
-        check_containers(next(counts))
+        if (seen := next(counts)) > limits.CONTAINERS:
+            check_containers(seen)
         return container
 
     return count
+
+
+def _check_complete(packed: bytes) -> None:
+    """Skipping builds nothing, so a length that the data does not bear out reserves no memory."""
+    rehearsal = msgpack.Unpacker(read_size=1, max_buffer_size=len(packed) + 1)
+    for start in range(0, len(packed), LONG_BYTES):
+        rehearsal.feed(packed[start : start + LONG_BYTES])
+        with suppress(msgpack.OutOfData):
+            rehearsal.skip()
+            return
+    raise ValueError("it is cut short")
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +14,6 @@ from gvf import snapshot
 from gvf.engine.engine import Engine
 from gvf.engine.state import State
 from gvf.errors import Unavailable
-from learners.kernel import Floats
 from service.archive import Checkpoint, Mark
 from service.hosted import HostedHorde
 from service.settings import Settings
@@ -27,7 +25,6 @@ _RETRY_SECONDS = 5.0
 _REWRITE_RETRY_SECONDS = 1.0
 _SMALL_BYTES = 16 * 2**20
 _SMALL_AT_ONCE = 8
-_Arrays = dict[tuple[str, ...], Floats]
 
 
 class Checkpoints:
@@ -70,7 +67,8 @@ class Checkpoints:
                 raise Unavailable(f"the store cannot be written ({error})") from error
             hosted.saved_step_seconds = copy.step_seconds
             hosted.checkpoint_seconds = seconds = time.perf_counter() - started
-        _log.info("checkpoint saved", horde=hosted.name, bytes=checkpoint.size, seconds=round(seconds, 3))
+        times = {"seconds": round(seconds, 3), "pause_seconds": round(copy.pause, 3)}
+        _log.info("checkpoint saved", horde=hosted.name, bytes=checkpoint.size, **times)
         return checkpoint
 
     def repair(self, hosted: HostedHorde) -> None:
@@ -121,6 +119,8 @@ class _Copy(NamedTuple):
     chunks: Iterator[bytes]
     mark: Mark
     step_seconds: float
+    pause: float
+    """For how many seconds the horde's requests had to wait."""
 
 
 def _capture(hosted: HostedHorde) -> _Copy:
@@ -128,27 +128,18 @@ def _capture(hosted: HostedHorde) -> _Copy:
     buffer = np.full(hosted.live_engine().bytes_needed() // 8 + 16, 0.0)
 
     def copy(engine: Engine) -> _Copy:
+        started = time.perf_counter()
         try:
             engine.settle()
         except Unavailable:  # A snapshot is most wanted when the store is down.
             engine.state.learning.settle()
-        arrays, copies, free = engine.state.learning.arrays(), {}, buffer
-        for name, array in arrays.items():
+        copies, free = {}, buffer
+        for name, array in engine.state.learning.arrays().items():
             if array.size > len(free):  # The horde has grown since.
                 free = np.empty(array.size)
             copies[name], free = free[: array.size].reshape(array.shape), free[array.size :]
-        # The robot waits for this, and one core alone cannot copy as fast as memory allows.
-        with ThreadPoolExecutor(2, thread_name_prefix="gvf-copy") as helpers:
-            halves = [helpers.submit(_copy_half, arrays, copies, half) for half in (0, 1)]
-            chunks = snapshot.to_chunks(engine.state.describe(), copies)
-        for half in halves:
-            half.result()
-        return _Copy(chunks, hosted.archive.mark, hosted.step_seconds.total)
+            np.copyto(copies[name], array, casting="no")
+        chunks = snapshot.to_chunks(engine.state.describe(), copies)
+        return _Copy(chunks, hosted.archive.mark, hosted.step_seconds.total, time.perf_counter() - started)
 
     return hosted.call(copy)
-
-
-def _copy_half(arrays: _Arrays, copies: _Arrays, half: int) -> None:
-    for name, array in arrays.items():
-        rows = slice(len(array) // 2, None) if half else slice(len(array) // 2)
-        np.copyto(copies[name][rows], array[rows], casting="no")

@@ -24,6 +24,7 @@ from service.stores.base import Claim, Position, Store, StoreError, Unreadable, 
 
 _LEASE_SECONDS = 3
 _TIMEOUT_SECONDS = 2.0
+_BACKLOG_BYTES = 4 * 2**20
 # One hash tag, because every write also reads the owner.
 _OWNER, _LEASE, _HEADS, _MANIFESTS = (f"{{gvf}}:{key}" for key in ("owner", "lease", "heads", "manifests"))
 
@@ -107,6 +108,13 @@ class RedisStore(Store):
 
     def put_chunk(self, horde: str, checkpoint: str, position: int, chunk: bytes) -> None:
         self._run("put_chunk", horde, f"{checkpoint}/{position}", chunk)
+        # While the disk is busy Redis gathers what it is sent, and then stops everyone to write it in one go.
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        with suppress(redis.RedisError):  # INFO may be forbidden.
+            while self._redis.info("persistence").get("aof_buffer_length", 0) > _BACKLOG_BYTES:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
 
     def chunk(self, horde: str, checkpoint: str, position: int) -> bytes | None:
         with self._translated(None):

@@ -33,6 +33,7 @@ _HEAD = "coalesce((SELECT max(number) FROM journal WHERE horde = name), trimmed)
 _LOG_BYTES = 16 * 2**20
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
+_REST_SECONDS = 0.1
 _BUSY_SECONDS = 0.25
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
 
@@ -202,10 +203,11 @@ class SqliteStore(Store):
                 # A log that cannot grow can still start over.
                 if self._db and (self._has_failed or self._log.stat().st_size > _LOG_BYTES):
                     self._has_failed = False
-                    # The log starts over only once all of it is folded in. Two passes beside the appends
-                    # leave little for the last one, which holds them back.
-                    for _ in range(2):
-                        self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    # The log starts over only once all of it is folded in. Two passes beside the appends leave
+                    # little for the last one, which holds them back, and a rest lets the disk do that one quickly.
+                    self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    time.sleep(_REST_SECONDS)
+                    self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
                     with self._writing:
                         self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
         except (OSError, sqlite3.Error) as error:
