@@ -4,13 +4,12 @@ import argparse
 import itertools
 import time
 
-import httpx
-
-from benchmarks.harness import report, round_trip, serving, temporary_store
+import gvf
+from benchmarks.harness import report, serving, temporary_store
 from benchmarks.workload import Workload
 
 _WORK = Workload(sensors=8, features=512, active=20)
-_BATCH = 20
+_BATCH = 100
 _DISTINCT = 5000
 _SAMPLES = 200
 
@@ -21,16 +20,17 @@ def measure(kind: str, count: int) -> bool:
     with (
         temporary_store(kind) as store,
         serving(store=store.url) as server,
-        server.create("soak", _WORK.spec()) as socket,
+        gvf.connect(server.url) as client,
     ):
+        horde = client.horde("soak", _WORK.spec())
         started, starts = time.perf_counter(), range(0, count, _BATCH)
         for number, start in enumerate(starts):
-            round_trip(socket, [{"seq": seq, "next_obs": next(pool)} for seq in range(count)[start : start + _BATCH]])
+            horde.send([{"next_obs": next(pool)} for _ in range(min(_BATCH, count - start))])
             if number % max(len(starts) // _SAMPLES, 1) == 0:
                 memory.append(server.megabytes)
                 storage.append(store.megabytes())
         seconds, checkpoints = time.perf_counter() - started, server.log.count("checkpoint saved")
-        steps = httpx.get(f"{server.url}/v1/hordes/soak", trust_env=False).json()["steps"]
+        steps = horde.info()["steps"]
     print(f"{kind}: {count:,} transitions for {_WORK.gvfs} GVFs in {seconds:.0f} s, with {checkpoints} checkpoints.")
     return all(
         [

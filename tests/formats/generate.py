@@ -20,13 +20,24 @@ _EXTRA = {"name": "extra", "cumulant": "left", "gamma": 0.5}
 
 
 def specs():
-    """One horde with every learner on features of its own, and one that leaves all it can to the defaults."""
+    """A horde with every learner, one that leaves all it can to the defaults, and one with every other state."""
     defaults = [_QUESTION | {"name": "on"}, _QUESTION | {"name": "off", "policy": "straight"}]
     every = [_QUESTION | {"name": kind, "policy": "straight", "learner": {"kind": kind}} for kind in LEARNERS]
     features = [{"kind": "bias"}, {"kind": "tiles", "signals": ["front", "smooth"], "tilings": 2, "tiles": 2}]
+    asks = [
+        {"average": "front", "over": "1s"},
+        {"time_until": "bump"},
+        {"value": "front", "in": "300ms"},
+        {"chance": "bump", "within": "500ms"},
+    ]
+    others = [{"name": next(iter(ask)), "ask": ask} for ask in asks] + [_QUESTION | {"name": "q", "policy": "best"}]
+    timed = {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["front"]}], "time": {"rate": 10}}
+    policies = ROBOT["policies"] | {"best": {"kind": "greedy", "gvf": "q", "epsilon": 0.1}}
+    plain = {key: value for key, value in ROBOT.items() if key != "features"}
     return {
         "every-learner": ROBOT | {"features": features, "gvfs": defaults + [_accepted(one) for one in every]},
-        "defaults": {key: value for key, value in ROBOT.items() if key != "features"} | {"gvfs": defaults},
+        "defaults": plain | {"signals": ROBOT["signals"] | {"front": {}}, "gvfs": defaults},
+        "asks": plain | timed | {"behavior": {"kind": "estimated"}, "policies": policies, "gvfs": defaults + others},
     }
 
 
