@@ -2,6 +2,7 @@
 
 from learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
 from learners.bank import Bank
+from learners.blend.bank import Blend
 from learners.lstd import Lstd, LstdTo, WisLstd
 from learners.monte_carlo import Ois2Ls, OisLs, Wis2Ls, WisLs
 from learners.td import Etd, Gtd, Td, Tdrc
@@ -9,6 +10,7 @@ from learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
 from learners.usage_td import UTd, WisGtd
 
 LEARNERS: dict[str, type[Bank]] = {
+    "blend-v1": Blend,
     "td": Td,
     "etd": Etd,
     "gtd": Gtd,

@@ -82,12 +82,15 @@ class Bank(ABC):
     fixed_axes: ClassVar[Mapping[str, int]] = {}
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng"}
     stream_axes: ClassVar[Mapping[str, str]] = {}
+    history_axes: ClassVar[Mapping[str, str]] = {}
+    """What a learner that predicts from a stream's past keeps for each, even while it is not learning."""
     _COMMON_STREAM_AXES: ClassVar[Mapping[str, str]] = {"gamma": "g", "rho": "g", "trace_square": "g"}
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         self.features, self.gvfs, self.actions = features, gvfs, actions
         self.shared = self._zeros(self.shared_axes)
         self.streams: dict[str, Arrays] = {}
+        self.histories: dict[str, Arrays] = {}
 
     @classmethod
     def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int) -> int:
@@ -95,6 +98,10 @@ class Bank(ABC):
             return sum(math.prod(cls._shape(axes, features, gvfs, actions)) for axes in declared.values())
 
         return 8 * (count(cls.shared_axes) + streams * count(cls._all_stream_axes()))
+
+    @classmethod
+    def history_bytes(cls, features: int, gvfs: int, actions: int) -> int:
+        return 8 * sum(math.prod(cls._shape(axes, features, gvfs, actions)) for axes in cls.history_axes.values())
 
     @abstractmethod
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats | None:
@@ -119,6 +126,13 @@ class Bank(ABC):
         """The answers in a state. `preview` holds the numbers of a transition from that state to itself."""
         return self.predict(phi)
 
+    def follow(self, history: Arrays, phi: Features, arrival: Numbers, probing: bool) -> Floats:
+        """Where there are `history_axes`: add a transition to the history, learn nothing, and give the answers.
+
+        `arrival` holds its numbers, NaN where unknown. `probing` says that it is only asked about.
+        """
+        return self.predict(phi)
+
     def weights_in_use(self, columns: Indices) -> Floats:
         """A copy of the weights that these GVFs predict with: [weights, GVFs]."""
         return self.shared["weights"].reshape(-1, self.gvfs).take(columns, axis=1)
@@ -141,6 +155,14 @@ class Bank(ABC):
             self.streams[stream] = self._zeros(self._all_stream_axes())
         return self.streams[stream]
 
+    def history(self, stream: str) -> Arrays:
+        if stream not in self.histories:
+            self.histories[stream] = self.empty_history()
+        return self.histories[stream]
+
+    def empty_history(self) -> Arrays:
+        return self._zeros(self.history_axes)
+
     def clear(self, stream: str) -> None:
         for array in self.streams.get(stream, {}).values():
             if array.ndim == 1:
@@ -162,6 +184,8 @@ class Bank(ABC):
         bank = type(self)(self.features, len(sources), self.actions)
         for stream in self.streams:
             bank.traces(stream)
+        for stream in self.histories:
+            bank.history(stream)
         for (axes, old), (_, new) in zip(self._declared(), bank._declared(), strict=True):
             if "g" in axes:
                 copy_rows(np.moveaxis(old, axes.index("g"), 0), np.moveaxis(new, axes.index("g"), 0), sources)
@@ -173,6 +197,8 @@ class Bank(ABC):
         yield from ((axes, self.shared[name]) for name, axes in self.shared_axes.items())
         for traces in self.streams.values():
             yield from ((axes, traces[name]) for name, axes in self._all_stream_axes().items())
+        for history in self.histories.values():
+            yield from ((axes, history[name]) for name, axes in self.history_axes.items())
 
     @classmethod
     def _all_stream_axes(cls) -> Mapping[str, str]:

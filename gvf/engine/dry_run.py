@@ -43,6 +43,7 @@ class DryRun:
         needed = {gvf, *greedy_sources(spec)}
         self._spec = spec.model_copy(update={"gvfs": [other for other in spec.gvfs if other.name in needed]})
         self._policy_inputs = copy.deepcopy(state.learning.policy_inputs)
+        self._scales = state.plan.observer.scales.copy()
         self.features = state.plan.observer.features.size
 
     def steps(self, transitions: Iterable[Any]) -> Iterator[DryStep]:
@@ -50,12 +51,14 @@ class DryRun:
         plan, stream, inputs = Plan(self._spec), Stream(), self._policy_inputs
         column, statistics = plan.column(self.gvf.name), np.zeros((monitor.ROWS, len(plan.names)))
         views, was_live = plan.questions.numbers(plan.questions.table, slice(column, column + 1)), False
+        plan.observer.scales[:] = self._scales
         for k, transition in enumerate(transitions):
             message = check_transition(f"transitions[{k}]", transition, plan, stream.continuing, learn=True)
             before, after, is_unbroken = stream.move(message, plan.observer)
             if before is None:
                 was_live = False
                 continue
+            plan.observer.adapt(before)
             monitor.screen(inputs.take(plan, before, after, message), statistics)
             numbers = {name: view.copy() for name, view in views.items()}
             values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]

@@ -89,7 +89,10 @@ class Engine:
     def predict(self, request: Any) -> dict[str, Any]:
         plan, learning = self.state.plan, self.state.learning
         wanted, at = check_keys("request", request, _PREDICT_KEYS).get("gvfs"), self._observe(request)
-        predictions = by_name(plan.names, learning.predict(at))
+        name = stream_name(request)
+        stream = self.state.streams.get(name)
+        latest = stream.latest if stream and stream.continuing else None
+        predictions = by_name(plan.names, learning.predict(at, name, latest))
         if wanted is not None:
             if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
                 raise expected("gvfs", "a list of GVF names", wanted)

@@ -8,6 +8,7 @@ import numpy as np
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
+from gvf.engine.questions import Facts
 from gvf.engine.streams import Message
 from gvf.spec.learners import greedy_sources
 from learners import monitor
@@ -41,6 +42,8 @@ class Learning:
             numbers, preview = (questions.numbers(table, columns) for table in (questions.table, questions.preview))
             step = Step(*(numbers[row] for row in Step._fields))
             self._members.append(_Member(self.banks[name], columns, step, numbers, preview))
+        self._followers = [member for member in self._members if member.bank.history_axes]
+        self._memoryless = [member for member in self._members if not member.bank.history_axes]
         sources = []
         for gvf in greedy_sources(plan.spec):
             (bank, within), column = plan.locate(gvf), plan.column(gvf)
@@ -65,9 +68,14 @@ class Learning:
                 self.table[row, member.columns] = values
 
     def start(self, stream: str, at: Observation) -> None:
-        """Clear a stream's traces, and go on from `at`."""
-        self.clear(stream)
-        self._predict(at, self._members, self.streams[stream][monitor.GIVEN])
+        """Clear a stream's traces and history, and go on from `at`."""
+        for member in self._followers:
+            member.bank.histories[stream] = member.bank.empty_history()
+        self._arrive(stream, None, at, None)
+
+    def coast(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
+        """Take a step without learning from it."""
+        self._arrive(stream, before, after, Facts(0.0, message.reward, message.terminated, 1.0, 0.0, message.action))
 
     def clear(self, stream: str) -> None:
         for bank in self.banks.values():
@@ -79,9 +87,24 @@ class Learning:
         for bank in self.banks.values():
             bank.drop(stream)
 
-    def predict(self, at: Observation) -> Floats:
+    def forget(self, stream: str) -> None:
+        self.free_traces(stream)
+        del self.streams[stream]
+        for member in self._followers:
+            del member.bank.histories[stream]
+
+    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+        """As if `stream` came to `at` from its `latest` state, or stayed there. Without those, as at a start."""
         predictions = np.empty(len(self.plan.names))
-        self._predict(at, self._members, predictions)
+        self._predict(at, self._memoryless, predictions)
+        if self._followers:
+            self._look_back(latest, at, None)
+            if at is latest:
+                self.plan.questions.preview[monitor.CUMULANT] = np.nan
+        for bank, columns, *_, arrival in self._followers:
+            history = bank.history(stream) if stream and latest else bank.empty_history()
+            copied = {name: array.copy() for name, array in history.items()}
+            predictions[columns] = bank.follow(copied, at.phi, arrival, probing=True)
         return monitor.published(predictions, self.table, self.plan.columns)
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
@@ -141,6 +164,7 @@ class Learning:
         learning = Learning(plan, banks)
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)
+        plan.observer.scales[:] = self.plan.observer.scales
         copy_rows(self.table.T, learning.table.T, sources)
         for stream, table in self.streams.items():
             copy_rows(table.T, learning.stream_table(stream).T, sources)
@@ -151,16 +175,33 @@ class Learning:
         inputs = self.policy_inputs
         groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": inputs.norm}}
         groups |= {("behavior",): inputs.behavior.arrays} if inputs.behavior else {}
+        groups |= {("features",): {"scales": scales}} if len(scales := self.plan.observer.scales) else {}
         groups |= {("stream", stream): {"statistics": table} for stream, table in self.streams.items()}
         for name, bank in self.banks.items():
             groups["bank", name] = bank.shared
             groups |= {("traces", name, stream): traces for stream, traces in bank.streams.items()}
+            groups |= {("history", name, stream): history for stream, history in bank.histories.items()}
         return {(*group, name): array for group, arrays in groups.items() for name, array in arrays.items()}
 
     def stream_table(self, stream: str) -> Floats:
         if stream not in self.streams:
             self.streams[stream] = np.zeros((monitor.STREAM_ROWS, len(self.plan.names)))
+            for member in self._followers:
+                member.bank.history(stream)
         return self.streams[stream]
+
+    def _arrive(self, stream: str, before: Observation | None, at: Observation, facts: Facts | None) -> None:
+        self.clear(stream)
+        predictions = self.streams[stream][monitor.GIVEN]
+        self._predict(at, self._memoryless, predictions)
+        if self._followers:
+            self._look_back(before, at, facts)
+        for bank, columns, *_, arrival in self._followers:
+            predictions[columns] = bank.follow(bank.history(stream), at.phi, arrival, probing=False)
+
+    def _look_back(self, before: Observation | None, at: Observation, facts: Facts | None) -> None:
+        state = self.policy_inputs.state
+        self.plan.questions.look_back(state(before) if before else None, state(at), facts)
 
     def _predict(self, at: Observation, members: Sequence[_Member], predictions: Floats) -> None:
         if any(member.bank.needs_preview for member in members):

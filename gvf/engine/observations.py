@@ -11,6 +11,7 @@ from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.program import Program, run
 from gvf.features.encoders import IndicesEncoder
 from gvf.features.feature_map import FeatureMap, Sources
+from gvf.features.scales import CENTRE, COLUMNS, SPREAD, track_scales
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
 from learners.kernel import Features, Floats, Indices
@@ -53,10 +54,16 @@ class Observer:
         index_signals = {
             name: IndicesEncoder(k, size) for k, (name, size) in enumerate(self.reader.index_sizes.items())
         }
-        self.features = FeatureMap(spec.features or [], Sources(compiler, ranges, index_signals))
+        sources = Sources(compiler, ranges, index_signals)
+        self.features = FeatureMap(spec.features or [], sources)
+        self.scales = np.zeros((len(sources.scaled), COLUMNS))
+        """The one part of an observer that is learned. An observation keeps the scales that it was coded with."""
+        self._scaled, self._centres, self._spreads = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
         self._code, self._initial = program.assemble()
         self._remembered = np.array(list(self._memory.values()), np.int64)
         self._averages = np.array([compiler.averages[key] for key in self._memory], np.int64)
+        for k, (_, centre, spread) in enumerate(sources.scaled):
+            self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self._may_be_missing = any(signal.missing == "hold" for signal in spec.signals.values())
         self.size = len(self._initial)
 
@@ -65,7 +72,13 @@ class Observer:
         values, active = self._unpack(reading, held)
         if held and continuing and len(self._averages):
             values[self._remembered] = held.values[self._averages]
+        if len(self.scales):
+            values[self._centres], values[self._spreads] = self.scales[:, CENTRE], self.scales[:, SPREAD]
         return self._complete(values, active)
+
+    def adapt(self, learned_from: Observation) -> None:
+        if len(self.scales):
+            track_scales(self.scales, learned_from.values, self._scaled)
 
     def matches(self, reading: Reading, last: Observation) -> bool:
         """Whether the reading is the last observation again. Signals that it did not know yet are free."""
@@ -84,7 +97,7 @@ class Observer:
 
     def restore(self, stored: Mapping[str, Any]) -> Observation:
         values, active = self._unpack(self.reader.restore(stored), None)
-        values[self._remembered] = [stored["memory"].get(key, np.nan) for key in self._memory]
+        values[list(self._memory.values())] = [stored["memory"].get(key, np.nan) for key in self._memory]
         return self._complete(values, active)
 
     def _unpack(self, reading: Reading, held: Observation | None) -> tuple[Floats, list[Indices]]:

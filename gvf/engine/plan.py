@@ -62,9 +62,10 @@ class Plan:
         """Room for one stream is always counted: a horde is of no use without it."""
         streams, with_traces = max(streams, 1), max(with_traces, 1)
         banks = sum(self._bank_type(name).bytes_needed(*self._sizes(name), with_traces) for name in self.banks)
+        banks += streams * sum(self._bank_type(name).history_bytes(*self._sizes(name)) for name in self.banks)
         tables = len(self.names) * (monitor.ROWS + streams * monitor.STREAM_ROWS)
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
-        return banks + 8 * (tables + behavior + streams * self.observer.size)
+        return banks + 8 * (tables + behavior + self.observer.scales.size + streams * self.observer.size)
 
     def _estimated_outputs(self) -> int:
         is_estimated = isinstance(self.spec.behavior, EstimatedPolicy)

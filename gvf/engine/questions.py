@@ -51,6 +51,8 @@ class Questions:
         self._code, self._registers = words.program.assemble()
         self.table, self.preview = np.zeros(self._sources.shape), np.zeros(self._sources.shape)
         self._idle = Facts(0.0, 0.0, 0.0, 1.0, 0.0, list(actions.position)[:1] or [0.0] * actions.size)
+        self._unknown = self._idle._replace(reward=math.nan, action=[math.nan] * actions.size)
+        self._clock = list(observer.signals.get(spec.time, ())) if isinstance(spec.time, str) else []
 
         off_policy = [(gvf.name, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
         uses_action = "action" in self.rows or "action" in words.outcome.extras_used
@@ -67,6 +69,14 @@ class Questions:
     def look_at(self, state: Floats) -> None:
         """Fills `preview` with the numbers of a transition from the state to itself."""
         self._run(state, state, self._idle, self.preview)
+
+    def look_back(self, before: Floats | None, after: Floats, facts: Facts | None) -> None:
+        """Fills `preview` with the numbers of an arrival in a state: NaN for those that need unknown `facts`."""
+        if before is None:
+            # As if the same readings had come a second earlier, for a step of no length says nothing.
+            before = after.copy()
+            before[self._clock] -= 1.0
+        self._run(before, after, facts or self._unknown, self.preview)
 
     def distribution(self, policy: str, state: Floats) -> Floats:
         self.look_at(state)

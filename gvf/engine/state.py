@@ -54,8 +54,8 @@ class State:
                 self.learning.free_traces(entry["stream"])
                 self.streams[entry["stream"]].continuing = self.streams[entry["stream"]].has_traces = False
             case "drop":
-                self.learning.free_traces(entry["stream"])
-                del self.streams[entry["stream"]], self.learning.streams[entry["stream"]]
+                self.learning.forget(entry["stream"])
+                del self.streams[entry["stream"]]
             case "settle":
                 self.learning.settle()
             case other:
@@ -113,11 +113,15 @@ class State:
     def _take(self, name: str, stream: Stream, message: Message, learn: bool) -> None:
         self.counts.gaps += message.after_gap
         before, after, is_unbroken = stream.move(message, self.plan.observer)
-        if before is None or not learn:
+        if before is None:
             self.learning.start(name, after)
             return
         if not is_unbroken:
             self.learning.start(name, before)
+        if not learn:
+            self.learning.coast(name, before, after, message)
+            return
+        self.plan.observer.adapt(before)
         self.learning.step(name, before, after, message)
         self.counts.steps += 1
         if self.on_step:

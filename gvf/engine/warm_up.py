@@ -17,6 +17,7 @@ def warm_up() -> None:
             {"name": "value", "ask": {"value": "x", "in": 1}},
         ],
     }
+    Engine.create({"signals": {"x": {}}}, Keeper()).learn({"transitions": [{"next_obs": {"x": 0.5}}] * 2})
     engine = Engine.create(spec, Keeper())
     engine.learn({"transitions": [{"action": "a", "next_obs": {"x": 0.5}}] * 3})
     engine.predict({"obs": {"x": 0.0}})

@@ -3,16 +3,17 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown
 from gvf.expressions.compiler import Compiler
+from gvf.expressions.program import Op
 from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
 from gvf.features.tiles import Grid, TileEncoder
-from gvf.spec.models import Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
+from gvf.spec.models import AdaptiveTiles, Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
 from learners.kernel import Features, Floats, Indices
 
 
@@ -24,6 +25,8 @@ class Sources:
     ranges: Mapping[int, Sequence[float]]
     """The range of each register that has one."""
     index_signals: Mapping[str, IndicesEncoder]
+    scaled: list[tuple[int, int, int]] = field(default_factory=list)
+    """Each register that `position` was asked about, with the two that are to hold its centre and spread."""
 
     def columns(self, field: str, signals: Sequence[str]) -> list[int]:
         columns: list[int] = []
@@ -31,6 +34,15 @@ class Sources:
             columns += self.compiler.vector(f"{field}.signals", signal)
             _check_size(field, len(columns), limits.SIGNAL_VALUES)
         return columns
+
+    def position(self, column: int) -> int:
+        """z/√(4 + z²) of the value's z-score: from −1 to 1, and unknown for a value that has never varied."""
+        program = self.compiler.program
+        emit, (centre, spread) = program.emit, program.inputs(2)
+        self.scaled.append((column, centre, spread))
+        z = emit(Op.DIVIDE, emit(Op.SUBTRACT, column, centre), spread)
+        z = emit(Op.MAX, emit(Op.MIN, z, program.constant(1e9)), program.constant(-1e9))
+        return emit(Op.DIVIDE, z, emit(Op.SQRT, emit(Op.ADD, program.constant(4.0), emit(Op.MULTIPLY, z, z))))
 
     def required_ranges(self, field: str, signals: Sequence[str]) -> list[Sequence[float]]:
         for signal in signals:
@@ -94,6 +106,10 @@ def _parts(field: str, block: Feature, sources: Sources) -> Iterator[_Part]:
             columns, ranges = (sources.columns(field, block.signals), sources.required_ranges(field, block.signals))
             for axes in [slice(None)] if block.joint else [slice(k, k + 1) for k in range(len(columns))]:
                 yield Grid(columns[axes], ranges[axes], block.tilings, block.tiles, block.max_features)
+        case AdaptiveTiles():
+            for column in sources.columns(field, block.signals):
+                size = block.tilings * (block.tiles + 1)
+                yield Grid([sources.position(column)], [(-1.0, 1.0)], block.tilings, block.tiles, size)
         case OneHot():
             yield _one_hot(field, block, sources)
         case Rbf():

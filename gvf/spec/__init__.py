@@ -2,6 +2,7 @@
 
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.models import (
+    AdaptiveTiles,
     Averages,
     Bias,
     ContinuousActions,
@@ -23,6 +24,7 @@ from gvf.spec.models import (
 )
 
 __all__ = [
+    "AdaptiveTiles",
     "Ask",
     "Averages",
     "Bias",

@@ -66,7 +66,7 @@ def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str |
     ranges = [{name: s.range for name, s in (spec.signals | spec.derived).items()} for spec in (old, new)]
     rescaled = {name for name, bounds in ranges[0].items() if bounds != ranges[1].get(name)}
     for block in after:
-        changed = redefined if block["kind"] in ("raw", "averages") else redefined | rescaled
+        changed = redefined if block["kind"] in ("raw", "averages", "adaptive-tiles") else redefined | rescaled
         for name in sorted(changed):
             if _uses(block.get("signals"), {name}):
                 return f"the signal {shown(name)}, which the features use, changed"

@@ -68,6 +68,14 @@ class Tiles(_OverSignals):
     max_features: Count = 16_384
 
 
+class AdaptiveTiles(_OverSignals):
+    """Tiles on each value, around its running mean and spread, so that it needs no range."""
+
+    kind: Literal["adaptive-tiles"]
+    tilings: Annotated[int, Field(ge=1, le=1024)] = 4
+    tiles: Count = 16
+
+
 class Rbf(_OverSignals):
     kind: Literal["rbf"]
     centers: Count | Annotated[list[list[float] | float], Field(min_length=1)] = 8
@@ -142,7 +150,7 @@ class GvfSpec(_Template):
 
 QUESTION_FIELDS = ("cumulant", "gamma", "terminal", "ask", "policy")
 
-Feature = Annotated[Bias | Raw | OneHot | Tiles | Rbf | Averages, Field(discriminator="kind")]
+Feature = Annotated[Bias | Raw | OneHot | Tiles | AdaptiveTiles | Rbf | Averages, Field(discriminator="kind")]
 Policy = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy, Field(discriminator="kind")]
 Behavior = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | EstimatedPolicy, Field(discriminator="kind")]
 # In YAML, a bare `bump:` is null.

@@ -1,0 +1,61 @@
+"""Falls back on a simple predictor within tens of steps, when the world changes under a fitted one.
+
+Each candidate's squared error against the real return comes from the recursion of `learners.monitor`. Its weight
+is that error to the power −4, and the first candidate's is four times that.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from learners.blend.compiled import NEGLIGIBLE, flushed, part
+
+CANDIDATES = 4
+_FAVOUR = 4.0
+# Once errors are this many times smaller than they were, the old ones are forgotten quickly.
+_CALM = 10.0
+
+GUARD = np.dtype([("errors", "f8", CANDIDATES), ("shares", "f8", CANDIDATES), ("recent", "f8"), ("usual", "f8")])
+GUARD_TRACE = np.dtype(
+    [("candidates", "f8", CANDIDATES), ("value", "f8"), ("open_errors", "f8", CANDIDATES), ("open_squares", "f8")]
+)
+Guard = GuardTrace = Any
+
+
+@part
+def choose(guard: Guard, at: GuardTrace) -> None:
+    shift = 0.0
+    for k in range(1, CANDIDATES):
+        shift += guard.shares[k] * (at.candidates[k] - at.candidates[0])
+    at.value = at.candidates[0] + shift
+
+
+@part
+def reweigh(guard: Guard) -> None:
+    least, total = np.inf, 0.0
+    for k in range(CANDIDATES):
+        least = min(least, max(guard.errors[k], NEGLIGIBLE))
+    for k in range(CANDIDATES):
+        guard.shares[k] = flushed((least / max(guard.errors[k], least)) ** 4) * (1.0 if k else _FAVOUR)
+        total += guard.shares[k]
+    for k in range(CANDIDATES):
+        guard.shares[k] /= total
+
+
+@part
+def judge(guard: Guard, at: GuardTrace, following: GuardTrace, delta: float, gamma: float, keep: float) -> None:
+    """Takes in the step that leaves `at`. Every candidate's returns are completed by the same prediction."""
+    size = delta**2 + (at.candidates[0] - at.candidates[2]) ** 2
+    guard.recent = flushed(0.9 * guard.recent + 0.1 * size)
+    if guard.usual > _CALM * guard.recent:
+        keep = min(keep, 0.9)
+    guard.usual = flushed(keep * guard.usual + (1.0 - keep) * size)
+    squares = keep * at.open_squares + 1.0
+    for k in range(CANDIDATES):
+        gap = at.value - at.candidates[k]
+        errors = keep * at.open_errors[k] + gap
+        total = keep * guard.errors[k] + gap * gap + delta * (2.0 * errors + delta * squares)
+        guard.errors[k] = max(flushed(total), 0.0)
+        errors = gamma * (errors + delta * squares)
+        following.open_errors[k] = flushed(errors)
+    following.open_squares = gamma * gamma * squares

@@ -1,0 +1,230 @@
+"""One step of the blend, a GVF at a time: `read` before TD learns, `learn` after it, and `follow` in their place."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from learners.blend.compiled import NEGLIGIBLE, flushed, part
+from learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, judge, reweigh
+from learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
+from learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
+from learners.kernel import Floats, kernel, tame
+
+# The filter's inputs are the differences between neighbouring stages, and then these.
+_SLOWEST, _FROM_AVERAGE, _FROM_TD, _SWING, _INPUTS = range(STAGES - 1, STAGES + 4)
+_AVERAGE, _LATEST, _CENTRE, _FILTER, _TD, _EXPERTS = range(6)
+
+MODEL = np.dtype(
+    [
+        ("levels", "f8"),  # How many have been taken.
+        ("has_continued", "f8"),  # 1 once γ has been above 0.
+        ("largest_jump", "f8"),  # From one level to the next.
+        ("largest_break", "f8"),  # The largest jump at which a history restarted.
+        ("centre", "f8"),  # The best constant prediction, ΣR/Σ(1 − γ′).
+        ("steps", "f8"),
+        ("endings", "f8"),  # Σ(1 − γ′).
+        ("new_endings", "f8"),  # The part of that, and the sum of R − (1 − γ′)·centre, since the centre moved.
+        ("new_excess", "f8"),
+        ("lessons", "f8"),  # Steps that the fits have learned from.
+        ("disagreement", "f8"),  # The experts' recent mean square distance from the average.
+        ("filter", fit_type(_INPUTS)),
+        ("mixture", fit_type(_EXPERTS)),
+        ("guard", GUARD),
+    ]
+)
+MEMORY = np.dtype(
+    [
+        ("history", HISTORY),
+        ("is_primed", "f8"),  # 1 where the three below hold the last state's predictions.
+        ("filter", trace_type(_INPUTS)),
+        ("mixture", trace_type(_EXPERTS)),
+        ("guard", GUARD_TRACE),
+    ]
+)
+Model = Memory = Any
+Records = NDArray[np.void]
+
+# A level is doubted when its jump is this many times the largest so far.
+_JUMP_ALLOWANCE = 5.0
+_PROVISIONAL_LEVELS = 3
+
+
+@kernel
+def read(models: Records, memories: Records, cumulants: Floats, gammas: Floats, live: Floats) -> tuple[Floats, Floats]:
+    """The cumulants with glitches taken out, and those less (1 − γ′)·centre, from which TD learns."""
+    cleaned, centred = cumulants.copy(), np.zeros(len(models))
+    for g in range(len(models)):
+        model, memory, gamma = models[g], memories[g], gammas[g]
+        if not live[g]:
+            continue
+        if gamma == 1.0 and not model.has_continued:
+            memory.history.count = memory.is_primed = 0.0
+        model.has_continued = max(model.has_continued, math.ceil(gamma))
+        level = level_of(cumulants[g], gamma, model.has_continued)
+        if math.isnan(level):
+            excess = cumulants[g] - (1.0 - gamma) * model.centre
+        else:
+            _take_level(model, memory, level, gamma)
+            level = memory.history.stages[0]
+            cleaned[g], excess = (1.0 - gamma) * level, (1.0 - gamma) * (level - model.centre)
+        centred[g] = excess - (1.0 - gamma) * _move_centre(model, excess, gamma)
+    return cleaned, centred
+
+
+@kernel
+def learn(models: Records, memories: Records, cumulants: Floats, gammas: Floats, live: Floats, td: Floats) -> Floats:
+    """The predictions for the new state. The step's δ needs them, so it reaches the weights one step later."""
+    predictions, spare = np.empty(len(models)), memories[:1].copy()
+    for g in range(len(models)):
+        model, spare[0] = models[g], memories[g]
+        memory, before = memories[g], spare[0]
+        is_lesson = before.is_primed != 0.0 and live[g] != 0.0
+        if is_lesson and model.lessons:
+            _improve(model)
+        predictions[g] = _answer(model, memory, td[g])
+        if is_lesson:
+            _fit(model, before, memory, cumulants[g], gammas[g])
+        else:
+            _cut_traces(memory)
+    return predictions
+
+
+@kernel
+def follow(models: Records, memories: Records, cumulants: Floats, gammas: Floats, td: Floats, probing: bool) -> Floats:
+    """Advances the memories alone. When `probing`, a level far from the last is taken as a fresh start."""
+    predictions = np.empty(len(models))
+    for g in range(len(models)):
+        model, history = models[g], memories[g].history
+        level = level_of(cumulants[g], gammas[g], model.has_continued)
+        if not math.isnan(level):
+            is_far = probing and abs(level - history.stages[0]) > 2.0 * model.largest_jump
+            if is_far or model.levels < _PROVISIONAL_LEVELS:
+                history.count = 0.0
+            take(history, level, gammas[g], _JUMP_ALLOWANCE * model.largest_jump, 2.0 * model.largest_break)
+        predictions[g] = _answer(model, memories[g], td[g])
+        _cut_traces(memories[g])
+    return predictions
+
+
+@part
+def _take_level(model: Model, memory: Memory, level: float, gamma: float) -> None:
+    history = memory.history
+    model.levels += 1.0
+    # A log's first rows are often placeholders, and there is nothing yet to tell them by.
+    starts_over = model.levels <= _PROVISIONAL_LEVELS
+    if starts_over:
+        restart(history, level)
+    else:
+        jump = abs(level - history.stages[0]) if history.count else 0.0
+        plausible, was_running = _JUMP_ALLOWANCE * model.largest_jump, history.count > 0.0
+        was_doubted = history.doubt != 0.0
+        restarted = take(history, level, gamma, plausible, 2.0 * model.largest_break)
+        # A glitch widens the allowance too, so that what keeps happening is soon learned.
+        if not (restarted and was_doubted):
+            model.largest_jump = max(model.largest_jump, min(jump, plausible) if plausible else jump)
+        starts_over = restarted and was_running
+        if restarted:
+            model.largest_break, memory.is_primed = max(model.largest_break, jump), 0.0
+    if starts_over:
+        model.centre, memory.is_primed = level, 0.0
+        model.steps = model.endings = model.new_endings = model.new_excess = 0.0
+
+
+@part
+def _move_centre(model: Model, excess: float, gamma: float) -> float:
+    """By how much. It moves once a horizon, so that it does not swing with the phase of an episode."""
+    keep = 1.0 - 1.0 / max(1000.0, 50.0 * _horizon(model))
+    model.steps = keep * model.steps + 1.0
+    model.endings = keep * model.endings + (1.0 - gamma)
+    model.new_endings += 1.0 - gamma
+    model.new_excess = tame(keep * model.new_excess + excess)
+    if gamma == 1.0 or (model.new_endings < 1.0 and model.endings >= 1.0):
+        return 0.0
+    shift: float = model.new_excess / model.endings
+    model.centre, model.new_endings, model.new_excess = tame(model.centre + shift), 0.0, 0.0
+    return shift
+
+
+@part
+def _horizon(model: Model) -> float:
+    return float(model.steps / max(model.endings, 1e-9) if model.steps else 1.0)
+
+
+@part
+def _answer(model: Model, memory: Memory, td: float) -> float:
+    history, td = memory.history, model.centre + td
+    memory.is_primed = min(history.count, 1.0)
+    if not history.count:
+        return td
+    stages, average, inputs, experts = history.stages, history.average, memory.filter.inputs, memory.mixture.inputs
+    # Until the centre has been learned, it and TD know nothing of the signal's offset.
+    centre, td = (model.centre, td) if model.levels else (average, average)
+    for k in range(STAGES - 1):
+        inputs[k] = stages[k] - stages[k + 1]
+    inputs[_SLOWEST], inputs[_FROM_AVERAGE] = stages[STAGES - 1] - centre, stages[0] - average
+    inputs[_FROM_TD], inputs[_SWING] = td - average, swing(history) - history.activity
+    memory.filter.origin = memory.mixture.origin = average
+    evaluate(model.filter, memory.filter)
+
+    experts[_LATEST], experts[_CENTRE] = stages[0] - average, centre - average
+    experts[_FILTER], experts[_TD] = memory.filter.value - average, td - average
+    evaluate(model.mixture, memory.mixture)
+
+    candidates = memory.guard.candidates
+    candidates[0], candidates[1], candidates[2], candidates[3] = memory.mixture.value, stages[0], average, td
+    choose(model.guard, memory.guard)
+    return float(memory.guard.value + history.doubt * history.doubt_share)
+
+
+@part
+def _improve(model: Model) -> None:
+    if model.lessons == 1.0:
+        model.mixture.weights[_AVERAGE] = model.mixture.weights[_LATEST] = 0.5
+    improve_ridge(model.filter, 2.0 * math.sqrt(_horizon(model)), int(model.lessons))
+    improve_convex(model.mixture, 0.25, int(model.lessons))
+    reweigh(model.guard)
+
+
+@part
+def _fit(model: Model, before: Memory, memory: Memory, cumulant: float, gamma: float) -> None:
+    energy = 0.0
+    for k in range(_EXPERTS):
+        energy += before.mixture.inputs[k] ** 2
+    model.lessons += 1.0
+    horizon = _horizon(model)
+    # A window grows with the evidence, so that a poor start is soon forgotten.
+    youth, decay = 10.0 + 0.5 * model.lessons, gamma * (1.0 - min(0.05, 1.0 / horizon))
+
+    delta = _td_error(cumulant, gamma, before.filter.value, memory.filter.value)
+    keep = 1.0 - 1.0 / min(youth, max(3000.0, 100.0 * horizon))
+    accumulate(model.filter, before.filter, memory.filter, delta, decay, keep, 1.0)
+
+    # Stormy stretches count for less than their squares, or the calm after one would count for nothing.
+    model.disagreement = flushed(model.disagreement + (energy - model.disagreement) / min(model.lessons, 30.0))
+    delta = _td_error(cumulant, gamma, before.mixture.value, memory.mixture.value)
+    weight = 1.0 / math.sqrt(model.disagreement + 0.1 * energy + 1e-4 * delta**2 + NEGLIGIBLE)
+    keep = 1.0 - 1.0 / min(youth, max(500.0, 25.0 * horizon))
+    accumulate(model.mixture, before.mixture, memory.mixture, delta, decay, keep, weight)
+
+    delta = _td_error(cumulant, gamma, before.guard.value, memory.guard.value)
+    judge(model.guard, before.guard, memory.guard, delta, gamma, 1.0 - 1.0 / min(youth, max(60.0, 3.0 * horizon)))
+
+
+@part
+def _td_error(cumulant: float, gamma: float, value: float, value_next: float) -> float:
+    """0 where it is only rounding, which fits that are free of units would take for a signal."""
+    delta = cumulant + gamma * value_next - value
+    return delta if abs(delta) > 1e-15 * abs(value) else 0.0
+
+
+@part
+def _cut_traces(memory: Memory) -> None:
+    for k in range(_INPUTS):
+        memory.filter.z[k] = 0.0
+    for k in range(_EXPERTS):
+        memory.mixture.z[k] = 0.0
+    for k in range(CANDIDATES):
+        memory.guard.open_errors[k] = 0.0
+    memory.guard.open_squares = 0.0
