@@ -50,7 +50,9 @@ def predictions(readings: Floats, textbook: bool) -> Floats:
 def compare(name: str, readings: Floats) -> list[float]:
     """Prints a log's errors, and gives the default's ratio to the best of the others at each γ."""
     ratios = []
-    for gamma, textbook, default in zip(_GAMMAS, predictions(readings, True), predictions(readings, False), strict=True):
+    for gamma, textbook, default in zip(
+        _GAMMAS, predictions(readings, True), predictions(readings, False), strict=True
+    ):
         average = readings.copy()
         for t in range(1, len(average)):
             average[t] = gamma * average[t - 1] + (1 - gamma) * readings[t]
@@ -63,9 +65,7 @@ def compare(name: str, readings: Floats) -> list[float]:
 
 def cost(signals: int, gvfs: int) -> tuple[float, float]:
     """Median seconds a step, of TD(λ) and of the default, taking turns on the same features and readings."""
-    questions = [
-        {"name": f"{k}", "cumulant": f"x[{k % signals}]", "gamma": 0.5 + 0.49 * k / gvfs} for k in range(gvfs)
-    ]
+    questions = [{"name": f"{k}", "cumulant": f"x[{k % signals}]", "gamma": 0.5 + 0.49 * k / gvfs} for k in range(gvfs)]
     hordes = [
         gvf.Horde({"signals": {"x": {"size": signals}}, "gvfs": [question | learner for question in questions]})
         for learner in ({"learner": {"kind": "td"}}, {})
@@ -90,7 +90,9 @@ def main() -> None:
         logs = dict(real_logs(arguments.folder)) if arguments.folder else {}
         if arguments.folder and not logs:
             parser.error(f"{arguments.folder} holds none of {', '.join(_CSV_COLUMNS)} and servo.json")
-        print(f"{'':<28}{'gamma':<6}" + "".join(f"{h:>10}" for h in ("last", "average", "textbook", "default", "ratio")))
+        print(
+            f"{'':<28}{'gamma':<6}" + "".join(f"{h:>10}" for h in ("last", "average", "textbook", "default", "ratio"))
+        )
         for title, group in (("real", logs), ("simulated", simulated())):
             if ratios := [ratio for name, readings in group.items() for ratio in compare(name, readings)]:
                 figure = f"{max(ratios):.2f}; geometric mean {np.exp(np.mean(np.log(ratios))):.2f}"

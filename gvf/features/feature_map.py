@@ -41,6 +41,7 @@ class Sources:
         emit, (centre, spread) = program.emit, program.inputs(2)
         self.scaled.append((column, centre, spread))
         z = emit(Op.DIVIDE, emit(Op.SUBTRACT, column, centre), spread)
+        z = emit(Op.CHOOSE, spread, z, program.constant(math.nan))
         z = emit(Op.MAX, emit(Op.MIN, z, program.constant(1e9)), program.constant(-1e9))
         return emit(Op.DIVIDE, z, emit(Op.SQRT, emit(Op.ADD, program.constant(4.0), emit(Op.MULTIPLY, z, z))))
 

@@ -19,7 +19,8 @@ GUARD = np.dtype([("errors", "f8", CANDIDATES), ("shares", "f8", CANDIDATES), ("
 GUARD_TRACE = np.dtype(
     [("candidates", "f8", CANDIDATES), ("value", "f8"), ("open_errors", "f8", CANDIDATES), ("open_squares", "f8")]
 )
-Guard = GuardTrace = Any
+Guard = Any
+GuardTrace = Any
 
 
 @part

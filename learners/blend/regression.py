@@ -15,7 +15,8 @@ import numpy as np
 from learners.blend.compiled import flushed, part
 from learners.kernel import tame
 
-Fit = Trace = Any
+Fit = Any
+Trace = Any
 
 
 def fit_type(size: int) -> np.dtype[np.void]:

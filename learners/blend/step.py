@@ -43,7 +43,8 @@ MEMORY = np.dtype(
         ("guard", GUARD_TRACE),
     ]
 )
-Model = Memory = Any
+Model = Any
+Memory = Any
 Records = NDArray[np.void]
 
 # A level is doubted when its jump is this many times the largest so far.
