@@ -158,7 +158,7 @@ def _answer(model: Model, memory: Memory, td: float) -> float:
     history, td = memory.history, model.centre + td
     memory.is_primed = min(history.count, 1.0)
     if not history.count:
-        return td
+        return float(td)
     stages, average, inputs, experts = history.stages, history.average, memory.filter.inputs, memory.mixture.inputs
     # Until the centre has been learned, it and TD know nothing of the signal's offset.
     centre, td = (model.centre, td) if model.levels else (average, average)
