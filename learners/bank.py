@@ -14,6 +14,7 @@ import numpy as np
 
 from learners import monitor
 from learners.kernel import Features, Floats, Indices, project
+from learners.restraint import restrain
 
 Arrays = dict[str, Floats]
 Numbers = Mapping[str, Floats]
@@ -77,6 +78,8 @@ class Bank(ABC):
     off_policy_form: ClassVar[str | None] = None
     """Set where the learner is on-policy only: the kind to use instead."""
     reads_next_lambda: ClassVar[bool] = False
+    is_restrained: ClassVar[bool] = False
+    """Whether ratios multiply its traces, so that a scaled step size comes with `learners.restraint`."""
     needs_preview: ClassVar[bool] = False
     """Whether `predict_from` reads its second argument."""
     fixed_axes: ClassVar[Mapping[str, int]] = {}
@@ -113,6 +116,9 @@ class Bank(ABC):
 
     def learn(self, stream: str, transition: Transition) -> Floats | None:
         traces = self.traces(stream)
+        if self.is_restrained:
+            step = transition.step
+            restrain(step.lam, step.rho, traces["gamma"], step.scaled, traces["mass"], traces["plain_mass"])
         predictions = self.update(stream, traces, transition)
         traces["gamma"][:] = transition.step.gamma_next
         traces["rho"][:] = transition.step.rho
@@ -202,7 +208,8 @@ class Bank(ABC):
 
     @classmethod
     def _all_stream_axes(cls) -> Mapping[str, str]:
-        return {**cls._COMMON_STREAM_AXES, **cls.stream_axes}
+        masses = {"mass": "g", "plain_mass": "g"} if cls.is_restrained else {}
+        return {**cls._COMMON_STREAM_AXES, **masses, **cls.stream_axes}
 
     @classmethod
     def _shape(cls, axes: str, features: int, gvfs: int, actions: int) -> tuple[int, ...]:

@@ -48,9 +48,10 @@ _WINDOW_STEPS = 1000.0
 _WINDOW_HORIZONS = 20.0
 _MOST_LENGTHENING = 100.0
 _LEAST_EVIDENCE = 10.0
-# A prediction has diverged once it stays this many times beyond any sum of the cumulant, for some steps.
+# A prediction has diverged once it has been this many times beyond any sum of the cumulant on some recent steps.
 _FAR_BEYOND = 1e4
 _MOST_STRIKES = 10
+_PARDON = 0.02
 
 
 @kernel
@@ -73,8 +74,11 @@ def screen(inputs: Floats, table: Floats) -> None:
 
 
 @kernel
-def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats) -> None:
-    """Takes in one step, whose `predictions` for the next state become the stream's latest."""
+def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats, oddness: float) -> None:
+    """Takes in one step, whose `predictions` for the next state become the stream's latest.
+
+    `oddness`, at least 1, is how many times longer than usual φ′ is: a glitch in the features is no divergence.
+    """
     for g in range(len(predictions)):
         given, stream[GIVEN, g] = stream[GIVEN, g], predictions[g]
         cumulant, gamma, rho = inputs[CUMULANT, g], inputs[GAMMA_NEXT, g], inputs[RHO, g]
@@ -89,8 +93,8 @@ def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats) -
         stream[HORIZON, g] = gamma * horizon
         table[LARGEST_CUMULANT, g] = max(table[LARGEST_CUMULANT, g], abs(cumulant))
         table[LONGEST_HORIZON, g] = max(table[LONGEST_HORIZON, g], horizon)
-        bound = _FAR_BEYOND * table[LARGEST_CUMULANT, g] * table[LONGEST_HORIZON, g]
-        table[STRIKES, g] = table[STRIKES, g] + 1.0 if abs(predictions[g]) > bound else 0.0
+        bound = _FAR_BEYOND * oddness * table[LARGEST_CUMULANT, g] * table[LONGEST_HORIZON, g]
+        table[STRIKES, g] = max(table[STRIKES, g] + (1.0 if abs(predictions[g]) > bound else -_PARDON), 0.0)
         if not math.isfinite(predictions[g]) or table[STRIKES, g] >= _MOST_STRIKES:
             table[DIVERGED, g] = 1.0
 

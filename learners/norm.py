@@ -1,5 +1,7 @@
 """The typical ‖φ‖², by which default step sizes are scaled."""
 
+import math
+
 from learners.kernel import Features, Floats, inner, kernel
 
 _MEMORY = 0.999
@@ -28,3 +30,9 @@ def track_norm(state: Floats, phi: Features, phi_next: Features) -> float:
         mean += (min(norm, _FAR * mean if mean > 0.0 else norm) - mean) / weight
     state[0], state[1], state[2] = mean, weight, far_below
     return max(mean, largest / _OUTLIER, 1.0 / _LARGEST)
+
+
+@kernel
+def oddness(state: Floats, phi: Features) -> float:
+    """How many times longer than the recent mean φ is, or 1."""
+    return math.sqrt(max(inner(phi, phi) / max(state[0], 1.0 / _LARGEST), 1.0))

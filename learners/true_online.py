@@ -17,6 +17,8 @@ _GRADIENT_AXES = {"z": "ng", "e_h": "ng"}
 class _DutchBank(Bank):
     """The arrays that a subclass declares switch on the parts: `u` usage, `d` provisional weights, `h` a gradient."""
 
+    is_restrained = True
+
     def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
         phi, phi_next, step, parameters = transition
         w, size = self.shared["weights"], self._step_sizes(traces, transition)
@@ -59,7 +61,7 @@ class ToGtd(_DutchBank):
     """
 
     parameters: ClassVar[Mapping[str, Parameter]] = {
-        "alpha": Parameter(0.05, norm_power=-1),
+        "alpha": Parameter(0.02, norm_power=-1),
         "beta": BETA,
         "lambda": LAMBDA,
     }
@@ -93,7 +95,11 @@ class WisTd(_DutchBank):
 class WisToGtd(_DutchBank):
     """WIS-TO-GTD(λ): true online GTD(λ) with α = 1/u. Mahmood's thesis, §7.3."""
 
-    parameters: ClassVar[Mapping[str, Parameter]] = {**USAGE_PARAMETERS, "beta": BETA}
+    parameters: ClassVar[Mapping[str, Parameter]] = {
+        **USAGE_PARAMETERS,
+        "u0": Parameter(30.0, norm_power=1),
+        "beta": BETA,
+    }
     reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "h": "ng", **USAGE_AXES}
     stream_axes: ClassVar[Mapping[str, str]] = {**_DUTCH_AXES, **_GRADIENT_AXES, "v": "ng"}

@@ -45,6 +45,7 @@ class WisGtd(UTd):
 
     parameters: ClassVar[Mapping[str, Parameter]] = {**USAGE_PARAMETERS, "beta": BETA}
     off_policy_form = None
+    is_restrained = True
     reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "h": "ng", **USAGE_AXES}
 

@@ -15,6 +15,7 @@ from learners import monitor
 from learners.action_values import ActionValueBank
 from learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
 from learners.kernel import Floats
+from learners.norm import oddness
 
 _NORMS_AT_ONCE = 2**20
 
@@ -62,7 +63,9 @@ class Learning:
             else:
                 predictions[member.columns] = answers
         self._predict(after, unanswered, predictions)
-        monitor.record(inputs, predictions, self.table, self.stream_table(stream))
+        monitor.record(
+            inputs, predictions, self.table, self.stream_table(stream), oddness(self.policy_inputs.norm, after.phi)
+        )
         for member in self._members:
             for row, values in member.bank.statistics(stream).items():
                 self.table[row, member.columns] = values

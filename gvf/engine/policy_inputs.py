@@ -32,7 +32,9 @@ class PolicyInputs:
         """The table of a transition's numbers. The behaviour is estimated first, and then sees the action."""
         norm, actions = track_norm(self.norm, before.phi, after.phi), plan.actions
         position = actions.position.get(message.action[0], 0) if actions.names else 0
-        facts = Facts(message.behavior_prob, message.reward, message.terminated, norm, position, message.action)
+        facts = Facts(
+            message.behavior_prob, message.reward, message.terminated, norm, position, message.action, message.truncated
+        )
         table = plan.questions.evaluate(self.state(before), self.state(after), facts)
         if self.behavior:
             action = message.action if actions.continuous else np.arange(len(actions.names)) == position

@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     norm: float
     action_position: float
     action: Sequence[float]
+    truncated: float = 0.0
 
 
 class Questions:
@@ -91,7 +92,7 @@ class Questions:
         return views
 
     def _run(self, before: Floats, after: Floats, facts: Facts, table: Floats) -> None:
-        inputs = np.concatenate((before, after, [*facts[:-1], *facts.action]))
+        inputs = np.concatenate((before, after, [*facts[:-2], facts.truncated, *facts.action]))
         _evaluate(self._code, self._registers, inputs, self._sources, table)
 
     def _question(self, gvf: GvfSpec) -> _Column:
@@ -125,7 +126,7 @@ class Questions:
         level = words.state.number(where, ask.subject) if ask.form == "value" else self._zero
         cumulant = self._requiring(subject, level, duration)
         column = {"cumulant": cumulant, "gamma_next": self._one, "level": level, "duration": duration}
-        return column | {"horizon": self._constant(span.length)}
+        return column | {"horizon": self._constant(span.length), "truncated": words.truncated}
 
     def _policy(self, gvf: GvfSpec) -> _Column:
         words = self._words

@@ -6,14 +6,14 @@ from typing import Any
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
-from gvf.spec.learners import has_hard_horizon, learner_of, learns_action_values
+from gvf.spec.learners import learner_of, learns_action_values
 from gvf.spec.models import GvfSpec
 from learners import monitor
 
 _SKIP_REASONS = {
     monitor.CUMULANT: "the cumulant was not a finite number",
     monitor.GAMMA_NEXT: "gamma was not a number from 0 to 1",
-    monitor.RHO: "a policy gave no valid probability, or the behaviour's was 0 for the action taken",
+    monitor.RHO: "a policy gave no valid probability, or the behaviour's was 0 or not yet estimated",
     monitor.LAMBDA: "lambda was not a number from 0 to 1",
     monitor.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
     monitor.INTEREST: "interest was not a finite number of at least 0",
@@ -46,7 +46,7 @@ def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, An
         gvf, diverged = learning.plan.by_column[column], table[monitor.DIVERGED, k]
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
-        stats["skip_reason"] = _SKIP_REASONS.get(int(table[monitor.SKIP_REASON, k])) if stats["skipped"] else None
+        stats["skip_reason"] = _skip_reason(gvf, int(table[monitor.SKIP_REASON, k])) if stats["skipped"] else None
         status = {"status": "diverged", "hint": _cure(gvf)} if diverged else {"status": "learning", "hint": None}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
     return described
@@ -54,6 +54,12 @@ def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, An
 
 def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+def _skip_reason(gvf: GvfSpec, row: int) -> str:
+    if gvf.ask and row in (monitor.CUMULANT, monitor.GAMMA_NEXT):
+        return "what it asks about was not a finite number, or the clock was unknown or went back"
+    return _SKIP_REASONS[row]
 
 
 def _cure(gvf: GvfSpec) -> str:
@@ -67,7 +73,10 @@ def _cure(gvf: GvfSpec) -> str:
         cures.append("raise `epsilon`, since its matrix is nearly singular")
     if gvf.policy is not None and "lambda" in learner.parameters:
         cures.append("lower `lambda`, since long traces multiply importance ratios")
-    if learner.kind not in _STABLE and "epsilon" not in learner.parameters and not has_hard_horizon(gvf):
+    is_warped = gvf.policy is not None or any(
+        isinstance(learner.parameters.get(k), str) for k in ("lambda", "interest")
+    )
+    if is_warped and learner.kind not in _STABLE and "epsilon" not in learner.parameters:
         stable = "`abq`" if learns_action_values(gvf) else "`gtd` or `etd`"
         cures.append(f"use {stable}, since `{learner.kind}` can be unstable at any step size")
     cures = cures or ["give it a smaller step size than the scaled default"]

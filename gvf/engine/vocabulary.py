@@ -35,7 +35,7 @@ class Vocabulary:
         }
         _check_greedy_sources(spec)
         (now, situation), (arrived, next_situation) = self._state_inputs(), self._state_inputs()
-        behavior_prob, reward, self.terminated, self.norm, self.action_position = program.inputs(5)
+        behavior_prob, reward, self.terminated, self.norm, self.action_position, self.truncated = program.inputs(6)
         self._action = action = program.inputs(actions.size)
 
         taken: dict[str, Value] = {"action": action} if action else {}

@@ -35,7 +35,7 @@ def parse_span(span: Any) -> Span:
 
 def _check_span(span: Any) -> Any:
     parse_span(span)
-    return span
+    return span if isinstance(span, str) else float(span)
 
 
 _Span = Annotated[

@@ -9,7 +9,7 @@ from gvf.spec.validation import gvf_field
 from learners import LEARNERS
 from learners.action_values import ActionValueBank
 from learners.bank import Bank, Parameter
-from learners.delayed import DelayedChance, DelayedValue
+from learners.horizons import DelayedChance, DelayedValue
 
 _DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
 

@@ -46,7 +46,7 @@ def test_an_average_weighs_each_reading_by_its_time(over, fading):
 @pytest.mark.parametrize(("span", "time"), [(3, None), ("3 steps", "t"), ("300ms", "t"), ("0.3s", {"rate": 10})])
 def test_value_in(span, time):
     horde = gvf.Horde(asking({"value": "1e6 + x", "in": span}, time))
-    assert answers(horde, laps(200)) == pytest.approx([1e6 + (x + 3) % 10 for x in range(10)], abs=0.05)
+    assert answers(horde, laps(100)) == pytest.approx([1e6 + (x + 3) % 10 for x in range(10)], abs=0.05)
 
 
 def test_a_horizon_longer_than_the_buffer_is_sampled():
@@ -60,11 +60,36 @@ def test_chance_within_has_a_hard_edge_on_irregular_time():
     assert answers(horde, laps(200, (0.25, 0.5))) == pytest.approx([float(x in (6, 7, 8)) for x in range(10)], abs=0.05)
 
 
-@pytest.mark.parametrize(("ending", "chances"), [("terminated", (0, 1)), ("truncated", (0.5, 0.5))])
-def test_termination_settles_open_questions_and_truncation_drops_them(ending, chances):
-    horde = gvf.Horde(asking({"chance": "x == 9", "within": 5}))
-    episodes = [{"obs": {"x": a, "t": 0}, "next_obs": {"x": b, "t": 0}, ending: True} for a, b in [(0, 1), (1, 9)]]
-    assert answers(horde, episodes * 200)[:2] == pytest.approx(chances, abs=0.05)
+def test_a_time_limit_does_not_bias_a_chance():
+    """Each step falls with probability 0.1, which terminates; otherwise the episode is cut after 6 steps."""
+    rng, transitions = np.random.default_rng(0), []
+    while len(transitions) < 3000:
+        steps = min(rng.geometric(0.1), 7)
+        episode = [{"obs": {"x": 0, "t": 0}, "next_obs": {"x": 0, "t": 0}} for _ in range(min(steps, 6))]
+        episode[-1] |= {"truncated": True} if steps > 6 else {"next_obs": {"x": 9, "t": 0}, "terminated": True}
+        transitions += episode
+    assert answers(gvf.Horde(asking({"chance": "x == 9", "within": 5})), transitions)[0] == pytest.approx(
+        1 - 0.9**5, abs=0.1
+    )
+
+
+def test_unix_times_count_the_last_step_of_a_horizon():
+    horde = gvf.Horde(asking({"chance": "x == 9", "within": "60ms"}, "t"))
+    assert answers(horde, laps(60, (0.02,))) == pytest.approx([float(x in (6, 7, 8)) for x in range(10)], abs=0.1)
+
+
+@pytest.mark.parametrize("glitch_at", [0, 300])
+def test_a_glitch_does_not_spoil_a_value(glitch_at):
+    horde, transitions = gvf.Horde(asking({"value": "x", "in": 3})), laps(100)
+    transitions[glitch_at] = {"next_obs": {"x": -9999, "t": 0}}
+    assert answers(horde, transitions) == pytest.approx([(x + 3) % 10 for x in range(10)], abs=0.2)
+
+
+def test_a_value_that_cannot_be_foreseen_is_about_the_last_reading():
+    walk = 500 + np.cumsum(np.random.default_rng(0).normal(size=2000))
+    horde = gvf.Horde({"signals": {"x": {}}, "gvfs": [{"name": "y", "ask": {"value": "x", "in": 5}}]})
+    given = np.array([r["y"] for r in horde.send([{"next_obs": {"x": x}} for x in walk], reply="each")["each"]])
+    assert np.linalg.norm(given[500:-5] - walk[505:]) < 1.05 * np.linalg.norm(walk[500:-5] - walk[505:])
 
 
 def test_a_chance_is_calibrated():
@@ -103,6 +128,7 @@ def test_a_clock_that_goes_back_is_a_skipped_step(ask):
     horde = gvf.Horde(asking(ask, "t"))
     horde.send([{"next_obs": {"x": 1, "t": t}} for t in (5, 6, 0, 1, 1)])
     assert (horde.gvf("y")["stats"]["skipped"], horde.gvf("y")["stats"]["steps"]) == (1, 3)
+    assert "clock" in horde.gvf("y")["stats"]["skip_reason"]
 
 
 def test_only_a_change_of_meaning_is_a_conflict():

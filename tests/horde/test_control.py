@@ -130,11 +130,12 @@ def test_an_estimated_behaviour_stands_in_for_missing_probabilities(tmp_path):
 
 
 def test_an_estimated_behaviour_with_continuous_actions():
-    spec = counter(cumulant="action", policy="p", learner={"kind": "wis-ls"}) | {
+    spec = counter(cumulant="action", policy="p", learner={"kind": "wis-ls", "epsilon": 0}) | {
         "actions": {"size": 1},
         "behavior": {"kind": "estimated"},
-        "policies": {"p": {"kind": "gaussian", "mean": 4, "std": 1}},
+        "policies": {"p": {"kind": "gaussian", "mean": 1504, "std": 1}},
     }
     horde = gvf.Horde(spec)
-    horde.send([{"action": a, "next_obs": {"x": 0}} for a in np.random.default_rng(0).normal(3, 2, 5000)])
-    assert horde.predictions()["y"] == pytest.approx(4, abs=0.15)
+    horde.send([{"action": a, "next_obs": {"x": 0}} for a in np.random.default_rng(0).normal(1503, 2, 3000)])
+    assert horde.predictions()["y"] == pytest.approx(1504, abs=0.15)
+    assert horde.gvf("y")["stats"]["ess_fraction"] > 0.4

@@ -77,6 +77,46 @@ def test_a_diverged_gvf_says_so_and_can_be_reset():
     assert (horde.gvf("0.3")["status"], horde.step({"x": 1}, action="two")["0.3"]) == ("learning", 0)
 
 
+def test_divergence_is_seen_between_sane_predictions():
+    """θ → 2θ, in episodes whose last state has no features and so is always worth 0."""
+    spec = counter(cumulant="reward", gamma=1, learner={"kind": "td", "alpha": 0.1, "lambda": 0})
+    horde = gvf.Horde(spec | {"features": [{"kind": "raw", "signals": ["x"]}]})
+    episode = [{"obs": {"x": 1}, "next_obs": {"x": 2}, "reward": 1, "truncated": True}]
+    horde.send([*episode, {"obs": {"x": 0}, "next_obs": {"x": 0}}] * 200)
+    assert horde.gvf("y")["status"] == "diverged"
+
+
+def test_a_glitch_in_the_features_is_no_divergence():
+    gvfs = [{"name": kind, "cumulant": "x", "gamma": 0.9, "learner": {"kind": kind}} for kind in ("td", "gtd", "to-td")]
+    features = [{"kind": "bias"}, {"kind": "raw", "signals": ["other"]}]
+    horde = gvf.Horde({"signals": {"x": {}, "other": {}}, "features": features, "gvfs": gvfs})
+    others = np.random.default_rng(0).random(900)
+    others[500:515] = 1e6
+    predictions = horde.send([{"next_obs": {"x": 1, "other": other}} for other in others])["predictions"]
+    assert list(predictions.values()) == pytest.approx([10] * 3, abs=0.5)
+
+
+def test_default_step_sizes_hold_up_under_runs_of_large_ratios():
+    """A random walk over 11 tile-coded places, asked what it would collect by always going right."""
+    kinds = [k for k, bank in LEARNERS.items() if "ng" in bank.stream_axes.values() and not bank.off_policy_form]
+    asked = {"each": {"k": kinds}, "name": "{k}", "cumulant": "x", "gamma": 0.9, "policy": "two"}
+    horde = gvf.Horde(
+        {
+            "signals": {"x": {"range": [0, 10]}},
+            "features": [{"kind": "bias"}, {"kind": "tiles", "signals": ["x"], "tilings": 4, "tiles": 4}],
+            "actions": ["one", "two"],
+            "behavior": HALVES,
+            "policies": {"two": {"kind": "discrete", "probs": {"two": 1}}},
+            "gvfs": [asked | {"learner": {"kind": "{k}"}}],
+        }
+    )
+    moves = np.random.default_rng(0).integers(2, size=3000).tolist()
+    places = itertools.accumulate(moves, lambda x, right: min(max(x + 2 * right - 1, 0), 10), initial=5)
+    horde.send([{"action": a, "next_obs": {"x": x}} for a, x in zip([0, *moves], places, strict=True)])
+    true_value = sum(0.9**k * min(6 + k, 10) for k in range(300))
+    assert horde.predict({"x": 5}) == pytest.approx(dict.fromkeys(kinds, true_value), rel=0.25)
+
+
 def test_a_prediction_that_overflows_is_null(make_horde):
     horde = make_horde(counter(learner={"kind": "td", "alpha": 1e200}))
     assert horde.send(feed(1, 1, 2, 3))["predictions"] == {"y": None}
