@@ -4,12 +4,15 @@ Throughout, P = θₜ₋₁ᵀφ is the value that the previous step saw for thi
 the active rows, so that α may be a number or a vector.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from learners.bank import Step
 from learners.kernel import Features, Floats, inner, kernel, project, spread, tame
+
+_FURTHEST_REACH = 2.0
 
 
 class Values(NamedTuple):
@@ -123,3 +126,14 @@ def within_reach(step: Step, phi: Features, alpha: Floats) -> Floats:
         if step.scaled[g]:
             cut[g] /= max(alpha[g] * step.rho[g] * norm, 1.0)
     return cut
+
+
+@kernel
+def carried(step: Step, phi_next: Features, gamma: Floats, trace_square: Floats) -> Floats:
+    """γλ. The trace holds its own step sizes, so where they are scaled it is cut before outlying features."""
+    norm, carry = inner(phi_next, phi_next), np.empty(len(gamma))
+    for g in range(len(gamma)):
+        carry[g] = gamma[g] * step.lam[g]
+        if step.scaled[g]:
+            carry[g] /= max(math.sqrt(trace_square[g] * norm) / _FURTHEST_REACH, 1.0)
+    return carry

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from learners.bank import BETA, LAMBDA, Arrays, Bank, Parameter, Transition
-from learners.dutch import Values, correct_gradient, correct_ratios, update_dutch, within_reach
+from learners.dutch import Values, carried, correct_gradient, correct_ratios, update_dutch, within_reach
 from learners.kernel import Features, Floats, project
 from learners.usage import USAGE_AXES, USAGE_PARAMETERS, advance_usage, sized_features
 
@@ -24,7 +24,8 @@ class _DutchBank(Bank):
         w, size = self.shared["weights"], self._step_sizes(traces, transition)
         value, sized = project(w, phi), size(phi)
         previous = np.where(traces["p_known"], traces["p"], value)
-        values = Values(value, project(w, phi_next), previous, traces["gamma"] * step.lam)
+        carry = carried(step, phi_next, traces["gamma"], traces["trace_square"])
+        values = Values(value, project(w, phi_next), previous, carry)
         traces["trace_square"][:] = update_dutch(step, phi, sized, values, w, traces["e"])
         if "d" in traces:
             correct_ratios(step, phi, sized, values, w, traces["e"], traces["d"])

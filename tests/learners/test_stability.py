@@ -87,13 +87,14 @@ def test_divergence_is_seen_between_sane_predictions():
 
 
 def test_a_glitch_in_the_features_is_no_divergence():
-    gvfs = [{"name": kind, "cumulant": "x", "gamma": 0.9, "learner": {"kind": kind}} for kind in ("td", "gtd", "to-td")]
+    kinds = ("td", "gtd", "to-td", "u-td", "wis-td")
+    gvfs = [{"name": kind, "cumulant": "x", "gamma": 0.9, "learner": {"kind": kind}} for kind in kinds]
     features = [{"kind": "bias"}, {"kind": "raw", "signals": ["other"]}]
     horde = gvf.Horde({"signals": {"x": {}, "other": {}}, "features": features, "gvfs": gvfs})
     others = np.random.default_rng(0).random(900)
     others[500:515] = 1e6
     predictions = horde.send([{"next_obs": {"x": 1, "other": other}} for other in others])["predictions"]
-    assert list(predictions.values()) == pytest.approx([10] * 3, abs=0.5)
+    assert list(predictions.values()) == pytest.approx([10] * 5, abs=0.5)
 
 
 def test_default_step_sizes_hold_up_under_runs_of_large_ratios():
