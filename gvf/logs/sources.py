@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def dialect(path: Path, form: Format) -> tuple[str, int]:
     separator = _SEPARATOR_NAMES.get(form.separator or "", form.separator)
     if separator is not None and (not 1 <= len(separator.encode(errors="replace")) <= 4 or separator in '"\r\n'):
         raise expected("--separator", "one character, `tab` or `space`", separator)
-    # Told of a quote, or to skip no lines, DuckDB takes a title's one cell for the table's width.
+    # Told of the quote, the header or to skip no lines, DuckDB finds the separator less well.
     options: dict[str, Any] = {
         name: value for name, value in (("delim", separator), ("skip", form.skip_lines)) if value
     }
@@ -43,12 +44,13 @@ def dialect(path: Path, form: Format) -> tuple[str, int]:
         found, width = next(rows)
     if separator is None and form.decimal_comma and found == ",":
         found = "\t" if ".tsv" in map(str.lower, path.suffixes) else ";"
+        return dialect(path, replace(form, separator=found))
     return found, 2 * width + 64 if found == " " else width + 8
 
 
 def csv_rows(path: Path, form: Format, separator: str, width: int) -> Iterator[Row]:
     options = _csv_options(form) | {"delim": separator, "columns": {f"c{k}": "VARCHAR" for k in range(width)}}
-    options |= {"quote": '"', "escape": '"', "comment": "", "skip": form.skip_lines}
+    options |= {"header": False, "quote": '"', "escape": '"', "comment": "", "skip": form.skip_lines}
     # No cell is this control character, so only padding is null.
     options |= {"auto_detect": False, "nullstr": "\x01", "parallel": False, "hive_partitioning": False}
     options |= {"max_line_size": _LINE_BYTES, "buffer_size": 2 * _LINE_BYTES}
@@ -70,7 +72,7 @@ def json_rows(path: Path) -> Iterator[str | None]:
 def _csv_options(form: Format) -> dict[str, Any]:
     if form.encoding.lower() not in _ENCODINGS:
         raise expected("--encoding", f"one of {', '.join(_ENCODINGS)}", form.encoding)
-    options = {"header": False, "all_varchar": True, "null_padding": True, "strict_mode": False}
+    options = {"all_varchar": True, "null_padding": True, "strict_mode": False}
     return options | {"encoding": form.encoding.lower()}
 
 

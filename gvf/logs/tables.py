@@ -16,6 +16,7 @@ from gvf.logs.sources import csv_rows, dialect
 Line = Sequence[str]
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
 _HEAD_ROWS = 400
+_SUMMARIES = ("total", "totals", "sum", "average", "mean")
 
 
 class Table:
@@ -25,8 +26,14 @@ class Table:
         head = list(itertools.islice((self._packed(line) for line in self._lines() if _filled(line)), _HEAD_ROWS))
         body = [line for line in head[len(head) // 2 :] if not _is_comment(line)] or head
         self._usual = statistics.median_high(map(_filled, body)) if body else 0
+        if form.separator is None and self.separator == "," and body and all(map(_is_split_at_decimals, body)):
+            raise InvalidInput(
+                f"{path}: in {shown(','.join(body[0]))}, a comma could be a decimal mark or the separator; "
+                "give --decimal-comma, or else --separator ,"
+            )
         columns = itertools.zip_longest(*body, fillvalue="")
         self._numeric = [k for k, cells in enumerate(columns) if self._is_numeric(cells)]
+        self._summaries_are_data = sum(line[0].lower() in _SUMMARIES for line in head) > len(_SUMMARIES)
         self._header_at = self._find_header(head)
         self._header = [] if self._header_at is None else self._labels(head[self._header_at])
         self._start = self._find_start(head)
@@ -104,7 +111,8 @@ class Table:
         for k, line in enumerate(head[start:], start):
             words, numbers = self._counts(line)
             is_title = not self._header and _filled(line) <= self._usual / 2 and (words or not numbers)
-            if not (_is_comment(line) or is_title or (words and not numbers)):
+            is_units = not numbers and (words or {cell.strip() for cell in line} <= {"-", ""})
+            if not (_is_comment(line) or is_title or is_units):
                 return k
         return len(head)
 
@@ -154,6 +162,8 @@ class Table:
                     remarks.leave_out("a title, comment or units above the data", self.separator.join(packed))
             elif self._header and self._header[0] in packed[0] and self._labels(packed) == self._header:
                 remarks.leave_out("the header again")
+            elif packed[0].strip(" :").lower() in _SUMMARIES and not self._summaries_are_data:
+                remarks.leave_out("a summary", self.separator.join(packed))
             elif _is_comment(packed) and (0 in self._numeric or _filled(packed) < self._usual):
                 remarks.leave_out("a comment", self.separator.join(packed))
             else:
@@ -173,6 +183,11 @@ class Table:
 
 def _filled(line: Line) -> int:
     return sum(1 for cell in line if cell.strip())
+
+
+def _is_split_at_decimals(line: Line) -> bool:
+    """`1,5;2,5` falls into `1`, `5;2` and `5`."""
+    return any(re.fullmatch(r"[0-9]+([;\t] ?-?[0-9]+)+", cell) for cell in line[1:-1])
 
 
 def _is_comment(line: Line) -> bool:
