@@ -17,6 +17,7 @@ _SENSORS = 6
 
 def write_log(path: Path, rows: int) -> None:
     sensors = ", ".join(f"round(sin(k / {5 + 3 * s}) + random() / 10, 6) AS sensor{s}" for s in range(_SENSORS))
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(f"COPY (SELECT k / 100 AS time, {sensors} FROM range({rows}) AS steps(k)) TO '{path}'")
 
 

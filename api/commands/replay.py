@@ -67,7 +67,7 @@ def replay(
                 result = learner.run(transitions, write)
             result = {"log": transitions.account(flags.why_unused(context)), **result}
             if report:
-                paths["--report"].write_text(html_report.render(result, *learner.recent.series()), encoding="utf-8")
+                paths["--report"].write_text(html_report.render(result, *learner.last_rows()), encoding="utf-8")
             if snapshot:
                 learner.save(paths["--snapshot"])
         # Only now is every row known to be good, so a bad one never leaves the server half taught.

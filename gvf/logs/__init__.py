@@ -12,6 +12,7 @@ transitions  from rows to a horde's transitions
 sensors      the spec of a log that comes with none
 replay       a horde that learns from a log
 scores       its errors, and the naive predictors'
+horizons     the same for questions with a hard horizon
 recent       its last rows, for plots
 tuning       a grid of learners as one horde
 """

@@ -5,25 +5,27 @@ from typing import Any
 
 import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, TooLarge
 from gvf.horde import Horde
 from gvf.interface import BaseHorde
 from gvf.logs.chunks import batched
+from gvf.logs.horizons import HorizonScore
 from gvf.logs.recent import Recent
 from gvf.logs.scores import Scores, Steps
 from gvf.logs.transitions import Step, Transitions
+from gvf.spec.learners import has_hard_horizon
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource
-from learners import monitor
 from learners.kernel import Floats
 
 STREAM = "replay"
 ERRORS = ("error", "last_reading_error", "running_average_error")
 _BATCH_VALUES = 50_000
 _BATCH_ROWS = 200
-_INPUTS = np.array([monitor.CUMULANT, monitor.GAMMA_NEXT, monitor.RHO, monitor.LIVE])
+_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration")
 
 
 class Replay(Horde):
@@ -36,27 +38,39 @@ class Replay(Horde):
         needed, free = self._engine.bytes_needed(), psutil.virtual_memory().available
         if needed > free:
             raise TooLarge(f"{len(self.names):,} GVFs need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
-        self.recent = Recent(len(self.names))
+        self._recent = Recent(len(self.names))
+        self._horizons: dict[int, HorizonScore] = {}
 
     def run(self, transitions: Transitions, write: Callable[[Floats], None] | None = None) -> dict[str, Any]:
         """Learns from the whole log, and returns the scores. `write` gets each batch of rows' predictions."""
         scores = Scores(len(self.names), transitions.log.rows)
+        for k, gvf in enumerate(self.spec.gvfs):
+            if gvf.ask and has_hard_horizon(gvf):
+                self._horizons[k] = HorizonScore(gvf.ask, scores.first_row)
         continuing = False
         for batch in _batches(transitions, len(self.names)):
             rows = np.array([step.row for step in batch])
             is_last = np.array([step.is_last for step in batch])
             steps = self._learn(transitions, batch, is_step=np.append(continuing, ~is_last[:-1]))
             continuing = not is_last[-1]
-            self.recent.take(steps, rows, scores.take(steps, rows, is_last))
+            self._recent.take(steps, rows, scores.take(steps, rows, is_last))
+            for column, horizon in self._horizons.items():
+                horizon.take(steps, column, rows.tolist())
             if write:
                 write(steps.predictions[[step.is_new_row for step in batch]])
         # A robot that goes on from here must not have its first reading joined to the log's last.
         self.drop_stream(STREAM)
         return self._result(scores)
 
-    def _learn(self, transitions: Transitions, batch: Sequence[Step], is_step: Any) -> Steps:
+    def last_rows(self) -> tuple[NDArray[np.int64], dict[str, Floats]]:
+        """What the plots show."""
+        return self._recent.series({column: horizon.recent for column, horizon in self._horizons.items()})
+
+    def _learn(self, transitions: Transitions, batch: Sequence[Step], is_step: NDArray[np.bool_]) -> Steps:
         state, inputs = self._engine.state, []
-        state.on_step = lambda *_: inputs.append(state.plan.questions.table[_INPUTS])
+        questions = state.plan.questions
+        wanted = np.array([questions.rows.index(row) for row in _INPUTS if row in questions.rows])
+        state.on_step = lambda *_: inputs.append(questions.table[wanted])
         try:
             reply = self._engine.learn(
                 {"stream": STREAM, "transitions": [s.transition for s in batch], "reply": "each"}
@@ -67,11 +81,14 @@ class Replay(Horde):
             state.on_step = None
         table = np.zeros((len(_INPUTS), len(batch), len(self.names)))
         if inputs:
-            table[:, is_step] = np.stack(inputs, axis=1)[:, :, state.plan.columns]
+            table[: len(wanted), is_step] = np.stack(inputs, axis=1)[:, :, state.plan.columns]
         return Steps(np.array(reply.each), *table)
 
     def _result(self, scores: Scores) -> dict[str, Any]:
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs]))
+        for column, horizon in self._horizons.items():
+            for key, value in horizon.summary().items():
+                measured[key][column] = value
         gvfs: list[dict[str, Any]] = []
         for k, gvf in enumerate(self.gvfs()):
             score = {"name": gvf["name"], "status": gvf["status"]}

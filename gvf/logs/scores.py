@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from learners.kernel import Floats, kernel, tame
 
 LEARNED, LAST, AVERAGE, _CONSTANT = range(4)
-_GAMMA_SUM, _STEPS, _OPEN_SQUARES, _OPEN_WEIGHTS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES = range(8)
+_GAMMA_SUM, _STEPS, _OPEN_SQUARES, _OPEN_WEIGHTS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS = range(9)
 _BLOCKS = 8
 # A row is scored only if the log's end cuts less than this from its return.
 _MOST_CUT = 0.01
-_LEAST_EVIDENCE = 10
+LEAST_EVIDENCE = 10
 
 
 class Steps(NamedTuple):
@@ -32,6 +32,9 @@ class Steps(NamedTuple):
     rho: Floats
     live: Floats
     """0 where there was no step, or the GVF skipped it."""
+    level: Floats
+    duration: Floats
+    """These two are for hard horizons: the signal before the step, and the step's length."""
 
 
 class Scores:
@@ -39,7 +42,7 @@ class Scores:
         self.first_row = 2 * rows // 3 + 1
         self._rows = rows
         self._values, self._open = np.zeros((4, gvfs)), np.zeros((4, gvfs))
-        self._sums, self._errors = np.zeros((8, gvfs)), np.zeros((_BLOCKS, 4, gvfs))
+        self._sums, self._errors = np.zeros((9, gvfs)), np.zeros((_BLOCKS, 4, gvfs))
 
     def take(self, steps: Steps, rows: NDArray[np.int64], is_last: NDArray[np.bool_]) -> Floats:
         """`is_last` marks the states from which no step follows. Returns the `LAST` predictor's values."""
@@ -50,7 +53,7 @@ class Scores:
         """Root mean squares, with NaN where there is too little evidence."""
         sums, total = self._sums, self._errors.sum(axis=0)
         with np.errstate(all="ignore"):
-            known = (sums[_SCORED] >= _LEAST_EVIDENCE) & (sums[_RHO_SUM] ** 2 / sums[_RHO_SQUARES] >= _LEAST_EVIDENCE)
+            known = (sums[_SCORED] >= LEAST_EVIDENCE) & (sums[_RHO_SUM] ** 2 / sums[_RHO_SQUARES] >= LEAST_EVIDENCE)
             # An importance-sampled sum that its own parts disagree on is no estimate.
             is_noise = off_policy & (self._errors.std(axis=0, ddof=1) * np.sqrt(_BLOCKS) > total / 2)
             squares = np.where(off_policy, total, np.maximum(total, 0.0)) / sums[_SCORED]
@@ -97,6 +100,10 @@ def _take(
             ending = 1.0 - gamma if 0.0 < gamma < 1.0 else max(1.0 - usual, 1.0 / sums[_STEPS, g])
             keep = min(usual, 1.0 - 1.0 / sums[_STEPS, g])
             after[LEARNED], after[LAST] = steps.predictions[t, g], cumulant / ending
+            if 0.0 < gamma < 1.0:
+                sums[_DISCOUNTS, g] = 1.0
+            elif sums[_DISCOUNTS, g]:  # An ending, or a step of no duration, says nothing of the usual step.
+                after[LAST] = values[LAST, g]
             after[AVERAGE] = after[LAST] + keep * (values[AVERAGE, g] - after[LAST])
             if not sums[_SCORED, g]:  # Any constant gives the returns' spread; a near one cancels least.
                 values[_CONSTANT, g] = values[LAST, g]

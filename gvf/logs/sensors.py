@@ -3,6 +3,7 @@
 It declares no ranges and no scales, which would tell the first rows' predictions about the last rows.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,9 @@ def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Se
     else:
         taken = {*_NO_READINGS, *roles.columns.values(), *log.parts(roles.action or "action"), *ignored}
         sensors = [name for name, column in log.columns.items() if name not in taken and not column.why_no_sensor()]
+        for column in log.columns.values():
+            if column.name not in taken and column.is_text and column.first_text:
+                _check_is_split(log, column.name, column.first_text[1])
     if not sensors:
         reasons = [f"{shown(name)}: {column.why_no_sensor() or 'left out'}" for name, column in log.columns.items()]
         cure = log.hint() or ". Name one with --signal"
@@ -29,6 +33,14 @@ def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Se
     for name in sensors:
         log.check_numeric(log.columns[name])
     return sensors
+
+
+def _check_is_split(log: Log, name: str, text: str) -> None:
+    if re.fullmatch(r"[-+]?[0-9]+\.[0-9]+(\s+[-+]?[0-9.]+)+", text.strip()):
+        raise InvalidInput(
+            f"{log.path}: column {shown(name)} has several numbers in a cell, as in {shown(text)}; "
+            "give --separator space, or leave it out with --ignore"
+        )
 
 
 def read_gammas(typed: Sequence[str]) -> dict[str, float]:

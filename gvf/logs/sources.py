@@ -53,8 +53,11 @@ def csv_rows(path: Path, form: Format, separator: str, width: int) -> Iterator[R
     options |= {"header": False, "quote": '"', "escape": '"', "comment": "", "skip": form.skip_lines}
     # No cell is this control character, so only padding is null.
     options |= {"auto_detect": False, "nullstr": "\x01", "parallel": False, "hive_partitioning": False}
-    options |= {"max_line_size": _LINE_BYTES, "buffer_size": 2 * _LINE_BYTES}
-    with _query(path, "FROM read_csv", options) as rows:
+    # DuckDB keeps the blocks that it has read until it is short of memory.
+    # It can let go only of those that it could read again.
+    can_seek = path.suffix not in (".gz", ".zst") and form.encoding.lower() == "utf-8"
+    room = {"memory_limit": f"{16 + width // 8}MB", "temp_directory": ""} if can_seek else {}
+    with _query(path, "FROM read_csv", options, **room) as rows:
         yield from rows
 
 
@@ -72,17 +75,20 @@ def json_rows(path: Path) -> Iterator[str | None]:
 def _csv_options(form: Format) -> dict[str, Any]:
     if form.encoding.lower() not in _ENCODINGS:
         raise expected("--encoding", f"one of {', '.join(_ENCODINGS)}", form.encoding)
-    options = {"all_varchar": True, "null_padding": True, "strict_mode": False}
+    options: dict[str, Any] = {"all_varchar": True, "null_padding": True, "strict_mode": False}
+    options |= {"max_line_size": _LINE_BYTES, "buffer_size": 2 * _LINE_BYTES}
     return options | {"encoding": form.encoding.lower()}
 
 
 @contextmanager
-def _query(path: Path, function: str, options: dict[str, Any], end: str = "") -> Iterator[Iterator[Any]]:
+def _query(
+    path: Path, function: str, options: dict[str, Any], end: str = "", **settings: str
+) -> Iterator[Iterator[Any]]:
     arguments = "".join(f", {name} = ?" for name in options)
     # DuckDB takes a name for a pattern, and a relative one perhaps for a URL.
     parameters = [glob.escape(str(path.absolute())), *options.values()]
     try:
-        with duckdb.connect(config=_SETTINGS) as connection:
+        with duckdb.connect(config=_SETTINGS | settings) as connection:
             connection.execute("SET enable_progress_bar = false")
             result = connection.execute(f"{function}(?{arguments}){end}", parameters)
             yield (row for rows in iter(lambda: result.fetchmany(_FETCH_ROWS), []) for row in rows)

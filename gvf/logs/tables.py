@@ -42,6 +42,13 @@ class Table:
                 f"{path}: {shown(self.separator.join(above[-1]))} does not name the {self._usual} columns below it "
                 f"when split at {self.separator!r}; {SEPARATOR_HINT}. If it is a title, give --skip-lines"
             )
+        if self.separator == " " and self._numeric and len(self._header) > max(map(len, body)):
+            raise InvalidInput(
+                f"{path}: the header {shown(' '.join(self._header))} has more words than the rows have cells. "
+                "Take the spaces out of its names, or pass over it with --skip-lines"
+            )
+        if self._header and _has_row_numbers(head[self._start :], len(self._header)):
+            self._header.insert(0, "")
         self._width = len(self._header) or max(map(len, head[self._start :]), default=0)
         self.names = self._names()
 
@@ -97,7 +104,8 @@ class Table:
             # Columns may be numbered, as in `time,1,2,3`.
             is_named = words >= numbers or all(label.isdigit() for label in labels[1:] if self._is_number(label))
             if words and is_named and _filled(labels) > self._usual / 2:
-                is_prose = _is_comment(line) and len(labels) != len(head[len(head) // 2])
+                below = head[min(k + 1, len(head) - 1)]
+                is_prose = _is_comment(line) and (_is_comment(below) or len(labels) != len(below))
                 named = len({label for label in labels if self._is_word(label)})
                 # Among equals, a title is above the header and a row of units is below it.
                 is_title = self._usual == 1 or _is_comment(line)
@@ -183,6 +191,13 @@ class Table:
 
 def _filled(line: Line) -> int:
     return sum(1 for cell in line if cell.strip())
+
+
+def _has_row_numbers(lines: Sequence[Line], names: int) -> bool:
+    """R starts each row with its number, and gives that column no cell in the header."""
+    if len(lines) < 3 or not all(len(line) == names + 1 and line[0].isdecimal() and line[-1] for line in lines):
+        return False
+    return all(float(below[0]) - float(line[0]) == 1 for line, below in itertools.pairwise(lines))
 
 
 def _is_split_at_decimals(line: Line) -> bool:

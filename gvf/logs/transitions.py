@@ -83,7 +83,14 @@ class Transitions:
     def account(self, otherwise: str = "the spec does not use it") -> dict[str, Any]:
         """What was read of the log and what was left out, as plain data."""
         signals, roles = (itertools.chain(*columns.values()) for columns in (self._signals, self._roles))
-        return self.log.account(signals, roles, otherwise) | {"roles": self.roles.columns}
+        account: dict[str, Any] = self.log.account(signals, roles, otherwise) | {"roles": self.roles.columns}
+        clock = self.log.columns.get(self.spec.time) if isinstance(self.spec.time, str) else None
+        if clock and clock.numbers and (clock.high - clock.low) / clock.numbers >= 1000 and not 1e9 < clock.low < 4e9:
+            account["notes"].append(
+                f"`time` is in seconds, and {shown(clock.name)} rises by over 1,000 a row. If it is in another unit, "
+                f"divide it, as in time: obs[{clock.name!r}] / 1e9"
+            )
+        return account
 
     def located(self, error: InvalidInput, steps: Sequence[Step]) -> InvalidInput:
         """The engine's refusal of a batch of these steps, in terms of the log."""

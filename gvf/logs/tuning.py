@@ -12,14 +12,18 @@ from gvf.engine.plan import Plan
 from gvf.errors import InvalidInput, TooLarge, expected, unknown
 from gvf.logs.replay import Replay
 from gvf.logs.transitions import Transitions
+from gvf.spec.learners import has_hard_horizon, learns_action_values
 from gvf.spec.merge import merge
+from gvf.spec.models import GvfSpec
 from gvf.spec.validation import validate_spec
 from learners import LEARNERS
+from learners.bank import Parameter
+from learners.delayed import DelayedValue
 
 Learner = dict[str, Any]
 AS_GIVEN = "as given"
-_ON_POLICY_KINDS = ("td", "etd")
-_OFF_POLICY_KINDS = ("gtd", "etd", "wis-td")
+_PARAMETERS: dict[str, Mapping[str, Parameter]] = {kind: bank.parameters for kind, bank in LEARNERS.items()}
+_PARAMETERS["delayed"] = DelayedValue.parameters
 _LAMBDAS = (0.0, 0.5, 0.9, 0.97)
 _SCALES = (0.1, 0.3, 1.0, 3.0)
 
@@ -29,13 +33,15 @@ class Tuning:
 
     def __init__(self, spec: dict[str, Any], kinds: Sequence[str] = (), grid: Sequence[str] = ()) -> None:
         self._spec = spec
-        self._gvfs = [gvf.model_dump(mode="json", exclude_unset=True) for gvf in validate_spec(spec).gvfs]
-        self._check(self._gvfs)
-        is_off_policy = any(gvf.get("policy") for gvf in self._gvfs)
-        kinds = list(dict.fromkeys(kinds or (_OFF_POLICY_KINDS if is_off_policy else _ON_POLICY_KINDS)))
+        self._gvfs = [
+            gvf.model_dump(mode="json", exclude_unset=True, by_alias=True) for gvf in validate_spec(spec).gvfs
+        ]
+        usual = [_usual_kinds(gvf) for gvf in self._plan(self._gvfs).spec.gvfs]
+        tried = list(zip(self._gvfs, [kinds] * len(usual) if kinds else usual, strict=True))
+        kinds = list(dict.fromkeys(kind for _, own in tried for kind in own))
         self._candidates = _candidates(kinds, _read_grid(grid), len(self._gvfs))
         self._notes: list[str] = []
-        suited = {kind: self._suited_to(kind) for kind in kinds}
+        suited = {kind: self._suited_to(kind, [gvf for gvf, own in tried if kind in own]) for kind in kinds}
         if not any(suited.values()):
             raise InvalidInput(
                 self._notes[0] if self._notes else "gvfs: the spec has none, so there is nothing to tune"
@@ -68,22 +74,24 @@ class Tuning:
             "spec": self._spec | {"gvfs": gvfs},
         }
 
-    def _check(self, gvfs: list[dict[str, Any]]) -> None:
-        Plan(merge(None, validate_spec(self._spec | {"gvfs": gvfs})))
+    def _plan(self, gvfs: list[dict[str, Any]]) -> Plan:
+        return Plan(merge(None, validate_spec(self._spec | {"gvfs": gvfs})))
 
-    def _suited_to(self, kind: str) -> list[dict[str, Any]]:
+    def _suited_to(self, kind: str, wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
         def refusal(gvfs: list[dict[str, Any]]) -> str | None:
             try:
-                self._check([gvf | {"learner": {"kind": kind}} for gvf in gvfs])
+                names = {gvf["name"] for gvf in gvfs}
+                # The others stay, since a greedy policy may name one.
+                self._plan([gvf | {"learner": {"kind": kind}} if gvf["name"] in names else gvf for gvf in self._gvfs])
             except InvalidInput as error:
                 return str(error)
             return None
 
-        if refusal(self._gvfs) is None:
-            return self._gvfs
-        refusals = [refusal([gvf]) for gvf in self._gvfs]
+        if refusal(wanted) is None:
+            return wanted
+        refusals = [refusal([gvf]) for gvf in wanted]
         self._notes += [f"{kind} was not tried: {reason}" for reason in refusals if reason]
-        return [gvf for gvf, reason in zip(self._gvfs, refusals, strict=True) if not reason]
+        return [gvf for gvf, reason in zip(wanted, refusals, strict=True) if not reason]
 
     def _winner(self, gvf: dict[str, Any], scores: Mapping[str, Any]) -> dict[str, Any]:
         given = scores[AS_GIVEN]
@@ -118,6 +126,14 @@ class Tuning:
         return sorted(ranking, key=lambda entry: (entry["diverged"], entry["ratio_to_best"] or math.inf))
 
 
+def _usual_kinds(gvf: GvfSpec) -> Sequence[str]:
+    if has_hard_horizon(gvf):
+        return ("delayed",)
+    if learns_action_values(gvf):
+        return ("retrace", "tree-backup")
+    return ("td", "etd") if gvf.policy is None else ("gtd", "etd", "wis-td")
+
+
 def _read_grid(entries: Sequence[str]) -> dict[str, list[float]]:
     grid: dict[str, list[float]] = {}
     for entry in entries:
@@ -131,9 +147,9 @@ def _read_grid(entries: Sequence[str]) -> dict[str, list[float]]:
 
 def _candidates(kinds: Sequence[str], grid: Mapping[str, list[float]], gvfs: int) -> dict[str, Learner]:
     for kind in kinds:
-        if kind not in LEARNERS:
-            raise InvalidInput(f"--learner: {unknown('learner', kind, LEARNERS)}")
-    known = dict.fromkeys(name for kind in kinds for name in LEARNERS[kind].parameters)
+        if kind not in _PARAMETERS:
+            raise InvalidInput(f"--learner: {unknown('learner', kind, _PARAMETERS)}")
+    known = dict.fromkeys(name for kind in kinds for name in _PARAMETERS[kind])
     for name in grid.keys() - known:
         raise InvalidInput(f"--grid: {unknown('parameter', name, known)}")
     choices = {kind: _choices(kind, grid) for kind in kinds}
@@ -150,7 +166,7 @@ def _candidates(kinds: Sequence[str], grid: Mapping[str, list[float]], gvfs: int
 
 def _choices(kind: str, grid: Mapping[str, list[float]]) -> dict[str, list[Any]]:
     choices: dict[str, list[Any]] = {}
-    for name, parameter in LEARNERS[kind].parameters.items():
+    for name, parameter in _PARAMETERS[kind].items():
         if name in grid:
             for value in grid[name]:
                 if not (math.isfinite(value) and parameter.low <= value <= parameter.high):

@@ -50,6 +50,7 @@ SAME = {
     "no units": (HEADER + "-,-,\n" + BODY, {}, "units"),
     "totals": (CLEAN + "Total,3,135\n", {}, "summary"),
     "quoted tabs": ('"' + CLEAN.replace(",", '"\t"').replace("\n", '"\n"')[:-1], {}, None),
+    "numbered by R": (HEADER + "".join(f"{k},{row}\n" for k, row in enumerate(BODY.split(), 1)), {}, None),
     "header again": (CLEAN.replace("\n3.0,", f"\n{HEADER}3.0,"), {}, "header again"),
     "cut off": (CLEAN + "6.0,0.", {}, "cut off"),
     "cut in an exponent": (CLEAN + "6.0,0.5,1.2e-", {}, "cut off"),
@@ -89,6 +90,8 @@ REFUSED = {
     "decimal commas in one column": ("x\n1,5\n2,5\n0,5\n", {}, "--decimal-comma"),
     "decimal commas with no header": ("1,5;2,5\n0,5;3,5\n", {}, "--decimal-comma"),
     "utf-16": (CLEAN.encode("utf-16"), {}, "--encoding"),
+    "spaces and tabs": ("0.5  1.5\t2\n" * 3, {}, "--separator space"),
+    "spaces in names": ("left wheel x\n1 2\n3 1\n", {"separator": " "}, "more words than"),
     "points among commas": (GERMAN + "7;1.234;2\n", {"decimal_comma": True}, "row 13.*'1.234'.*ambiguous"),
     "grouped digits": (CLEAN + '7,"1,234.5",2\n', {}, "row 13.*'1,234.5'.*grouped"),
     "a long row": (CLEAN + "7,1,2,3\n" + BODY, {}, "row 13 has more cells"),
@@ -122,6 +125,13 @@ def test_a_likely_placeholder_is_pointed_out(read):
     assert "--na-value=-200" in read("a\n1\n-200\n2\n")[1]["notes"][0]
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("log.csv", "utf-8"), ("log.csv.gz", "utf-8"), ("log.csv", "latin-1")])
+def test_a_file_may_be_larger_than_duckdbs_memory(tmp_path, name, encoding):
+    content = b"a,note\n" + (b"1," + b"x" * 4000 + b"\n") * 6000
+    (tmp_path / name).write_bytes(gzip.compress(content, 1) if name.endswith("gz") else content)
+    assert Log(tmp_path / name, Format(encoding=encoding)).rows == 6000
+
+
 def test_a_column_may_change_late(read):
     readings, _ = read("a,b\n" + "1,\n" * 3000 + "1.5,7\n")
     assert readings[-1] == {"a": 1.5, "b": 7}
@@ -131,6 +141,7 @@ def test_a_column_may_change_late(read):
 
 def test_columns_with_no_name_or_the_same_name(read):
     assert read("5,1\n2,3\n4,0\n")[0][0] == {"column1": 5, "column2": 1}
+    assert read("# Some robot\n# x [m] y [m]\n5 1\n2 3\n", separator=" ")[0][0] == {"column1": 5, "column2": 1}
     assert read("a,a,a_2\n5,1,7\n2,3,7\n")[0][0] == {"a": 5, "a_3": 1, "a_2": 7}
 
 

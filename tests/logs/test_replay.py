@@ -180,3 +180,30 @@ def test_names_stay_text_and_the_report_draws_with_no_network(cli, waves):
 def test_help_loads_neither_the_compiler_nor_duckdb():
     program = "import sys, api.cli; print(sorted({'numba', 'duckdb'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_questions_in_the_users_units_are_scored_against_what_they_ask(cli, waves):
+    x = waves["x"]
+    asks = {
+        "later": {"value": "x", "in": "0.7s"},
+        "risk": {"chance": "x > 0.9", "within": 5},
+        "soon": {"average": "x", "over": 4},
+        "wait": {"time_until": "x > 0.9"},
+    }
+    signals = {"x": {}, "y": {}, "time": {}}
+    write_spec([{"name": name, "ask": ask} for name, ask in asks.items()], signals=signals, time="time")
+    result = cli.json("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--report", "report.html")
+    out, scores = read_out(Path("out.csv")), {score["name"]: score for score in result["gvfs"]}
+    targets = {
+        "later": x[7:],
+        "risk": np.array([(x[t + 1 : t + 6] > 0.9).any() for t in range(595)], float),
+        "soon": returns_of(x / 4, np.full(600, 0.75), out["soon"][-1]),
+        "wait": returns_of(np.full(600, 0.1), x <= 0.9, out["wait"][-1]),
+    }
+    for name, target in targets.items():
+        scored = slice(400, 400 + scores[name]["scored_rows"])
+        assert scores[name]["scored_rows"] > 150
+        assert scores[name]["error"] == pytest.approx(rms(target[scored] - out[name][scored]))
+        assert scores[name]["return_std"] == pytest.approx(target[scored].std())
+    assert scores["later"]["last_reading_error"] == pytest.approx(rms(x[407:] - x[400:593]))
+    assert scores["risk"]["last_reading_error"] == pytest.approx(rms((targets["risk"] - (x[:595] > 0.9))[400:]))

@@ -57,3 +57,14 @@ def test_with_no_spec_the_winners_replay_as_they_were_ranked(cli, waves):
 )
 def test_a_wrong_grid_is_refused(cli, waves, words, message):
     assert message in cli.refusal("tune", "log.csv", *words.split())
+
+
+def test_each_question_gets_the_learners_that_suit_it(cli, waves):
+    gvfs = [{"name": "later", "ask": {"value": "x", "in": 3}}, {"name": "sum", "cumulant": "x", "gamma": 0.5}]
+    Path("spec.json").write_text(json.dumps(SPEC | {"gvfs": gvfs}))
+    result = cli.json("tune", "log.csv", "--spec", "spec.json", "--grid", "lambda=0", "--out", "best.yaml")
+    kinds = [{label.split(",")[0] for label in gvf["errors"]} for gvf in result["gvfs"]]
+    assert kinds == [{"as given", "delayed"}, {"as given", "td", "etd"}]
+    best = {gvf["name"]: gvf["errors"][gvf["winner"]] for gvf in result["gvfs"]}
+    assert errors(cli.json("replay", "log.csv", "--spec", "best.yaml")) == pytest.approx(best)
+    assert "td was not tried: gvfs['later']" in cli("tune", "log.csv", "--spec", "spec.json", "--learner", "td")

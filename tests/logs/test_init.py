@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.logs.conftest import write_log
+
+
+def test_the_spec_is_the_one_that_replay_uses_without_it(cli, waves):
+    write_log(Path("log.csv"), **{"CO(GT): #1 {a}": waves["x"], "null": waves["y"], "°C 🌡": waves["x"] * 2})
+    Path("spec.yaml").write_text(cli("init", "log.csv"))
+    assert cli.json("replay", "log.csv", "--spec", "spec.yaml")["gvfs"] == cli.json("replay", "log.csv")["gvfs"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--action", "move"]])
+def test_every_example_in_the_comments_works(cli, waves, flags):
+    moves = ["go, now" if y > 0 else "no" for y in waves["y"]]
+    write_log(Path("log.csv"), **{"it's[0]": waves["x"], "move": moves})
+    examples = r"(?m)^( *)# (?=- \{|time:|actions:|behavior:|policies:|  always:)"
+    Path("spec.yaml").write_text(re.sub(examples, r"\1", cli("init", "log.csv", *flags)))
+    scores = cli.json("replay", "log.csv", "--spec", "spec.yaml", "--action", "move")["gvfs"]
+    assert [score["name"] for score in scores[2:]] == ["soon", "later", "wait", "risk", "what_if"]
+    assert all(score["error"] > 0 for score in scores[:-1])
+
+
+@pytest.mark.parametrize(
+    ("moves", "actions"), [([10, 2.0, -1], ["-1", "2", "10"]), ([0.5, 0.25, 2], {"size": 1}), ("bab", ["a", "b"])]
+)
+def test_actions_are_taken_from_their_column(cli, moves, actions):
+    write_log(Path("log.csv"), x=[1, 0, 2], action=moves)
+    assert cli.json("init", "log.csv")["spec"]["actions"] == actions
+
+
+def test_an_edited_spec_is_not_overwritten_unasked(cli, waves):
+    Path("spec.yaml").write_text("mine")
+    assert "--force" in cli.refusal("init", "log.csv", "--out", "spec.yaml")
+    assert Path("spec.yaml").read_text() == "mine"
+    cli("init", "log.csv", "--out", "spec.yaml", "--force", "--na-value", "-200")
+    assert "gvf replay log.csv --spec SPEC --na-value=-200\n" in Path("spec.yaml").read_text()
