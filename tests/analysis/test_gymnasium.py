@@ -198,6 +198,6 @@ def test_what_cannot_be_streamed_is_refused_by_name():
         HordeWrapper(gym.make_vec("CartPole-v1", 2), gvf.Horde({"signals": {"x": {}}}))
 
 
-def test_the_example_of_the_page_learns_roughly_how_long_a_random_policy_lasts(tmp_path):
-    printed = run(sys.executable, "-c", blocks("docs/gymnasium.md", "python")[0], cwd=tmp_path)
-    assert 15 < int(printed.split()[-2]) < 30  # The true mean is about 22.
+def test_the_example_of_the_page_learns_roughly_how_long_a_random_policy_lasts(capsys):
+    exec(blocks("docs/gymnasium.md", "python")[0], {})
+    assert 15 < int(capsys.readouterr().out.split()[-2]) < 30  # The true mean is about 22.

@@ -34,12 +34,12 @@ def test_the_thesis_figures_from_a_stream(task, kind):
     assert ("`etd`" in (result["advice"] or "")) == (want < 0)
 
 
-@pytest.mark.parametrize(("kind", "steps"), [("td", 700), ("etd", 100)])
-def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(make_horde, kind, steps):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("kind", ["td", "etd"])
+def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(kind):
+    steps, rng = 700, np.random.default_rng(0)
     learner = {"kind": kind, "lambda": "0.9 if x[0] > 0 else 0.3", "interest": "abs(x[1])"}
     question = {"name": "v", "cumulant": 1, "gamma": "0.8 if x[2] > 0 else 0.4", "policy": "target", "learner": learner}
-    horde = make_horde(spec("off-policy") | {"signals": {"x": {"size": 3}}, "gvfs": [question]})
+    horde = gvf.Horde(spec("off-policy") | {"signals": {"x": {"size": 3}}, "gvfs": [question]})
     transitions, key, x, e, follow_on, gamma, rho = [], np.zeros((3, 3)), rng.normal(size=3), 0, 0, 0, 0
     for _ in range(steps):
         action, after, (terminated, truncated) = rng.integers(2), rng.normal(size=3), rng.random(2) < 0.05
@@ -55,6 +55,12 @@ def test_the_matrix_is_that_of_a_plain_loop_and_nothing_is_learned(make_horde, k
     assert result["min_eigenvalue"] == pytest.approx(values.real.min(), rel=1e-10)
     assert result["max_alpha"] == pytest.approx(min(2 * values.real / abs(values) ** 2), rel=1e-10)
     assert (horde.info()["steps"], horde.info()["streams"], horde.weights("v").any()) == (0, {}, False)
+
+
+def test_a_server_gives_the_same_answer(server, name):
+    task, transitions = spec("off-policy", kind="gtd"), stream(100)
+    with gvf.connect(server.url) as client:
+        assert client.horde(name, task).stability("v", transitions) == stability(task, transitions)
 
 
 def test_max_alpha_is_where_the_iteration_stops_converging():
