@@ -46,8 +46,9 @@ def judge(subject: Subject, evidence: Evidence, features: int, warnings: list[st
     if not stable:
         advice = _advice(subject, evidence)
     elif too_fast:
-        summary += f" But α = {subject.alpha:.3g} is over the limit of {max_alpha:.3g}, so as it is set it diverges."
-        advice = "Lower `alpha` to well under the limit, or leave it out."
+        outcome = "it diverges" if errors is None else "it diverges, unless sampling noise has lowered that limit"
+        summary += f" But α = {subject.alpha:.3g} is over the limit of {max_alpha:.3g}, so as it is set {outcome}."
+        advice = "Lower `alpha` to well under the limit."
     return {
         "stable": stable,
         "min_eigenvalue": lowest,
@@ -95,7 +96,10 @@ def _stability(subject: Subject, evidence: Evidence, lowest: float) -> tuple[boo
     if np.all(scores > _STANDARD_ERRORS):
         return True, True, "Stable: the eigenvalues of the key matrix are positive beyond sampling noise."
     longer = "A longer log would tell."
-    if lowest < 0 and (scores.min() < -by_chance or np.isinf(errors).all()):
+    # One burst of large ratios gives a huge eigenvalue with as huge an error, and would throw the weights as far.
+    sizes = np.abs(spectrum.values)
+    is_large = -lowest > min(sizes.max() / 10, 100 * float(np.median(sizes)))
+    if lowest < 0 and (scores.min() < -by_chance or is_large or np.isinf(errors).all()):
         return False, False, f"Probably unstable: an eigenvalue is negative, but that may be sampling noise. {longer}"
     return True, False, f"No sign of instability, but an eigenvalue is within sampling noise of 0. {longer}"
 

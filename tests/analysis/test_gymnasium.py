@@ -1,12 +1,10 @@
 """The wrappers against the same transitions, fed by hand."""
 
-import sys
-
 import numpy as np
 import pytest
 
 import gvf
-from tests.project.test_docs import blocks, run
+from tests.project.test_docs import blocks
 from tests.support.hordes import assert_same_weights
 
 gym = pytest.importorskip("gymnasium")

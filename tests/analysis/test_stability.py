@@ -95,6 +95,14 @@ def test_a_short_log_of_an_unstable_task_is_not_conclusive():
     assert (unsure["conclusive"], "sampling noise" in unsure["summary"]) == (False, True)
 
 
+def test_one_burst_of_large_ratios_is_neither_dismissed_nor_conclusive():
+    two = {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["x"]}]}
+    burst = [{"action": 1, "behavior_prob": 0.01, "next_obs": {"x": x}, "truncated": x == 4} for x in (1, 2, 4)]
+    result = stability(spec("off-policy", kind="td", **{"lambda": 0.9}) | two, stream(400) + burst + stream(400))
+    assert result["min_eigenvalue"] < -100
+    assert (result["stable"], result["conclusive"], "sampling noise" in result["summary"]) == (False, False, True)
+
+
 def test_the_standard_error_is_the_spread_between_logs():
     tabular = with_learner("off-policy", {"kind": "gtd", "lambda": 0.3, "alpha": 0.1, "beta": 0.1})
     horde = gvf.Horde(tabular | {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["x"]}]})
