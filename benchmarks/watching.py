@@ -4,7 +4,8 @@
 
 A robot steps as fast as it can through two like hordes of one server, in short spells by turns, so that drift cancels.
 During one horde's spells, another process makes the page's requests and scrapes. A browser's drawing is left out: it
-is no work of the server's.
+is no work of the server's. A spell is shorter than the page's period, which packs the requests closer and so lifts
+their cost above the noise. The time that the robot loses is then set against the periods that they would really fill.
 """
 
 import itertools
@@ -23,8 +24,8 @@ from benchmarks.workload import Workload
 from gvf.simulators.room import Robot
 from gvf.simulators.wanderer import SPEC, wander
 
-SPELL_SECONDS, PAIRS = 0.2, 100
-# In spells, at the rates of api/static/ and deploy/prometheus/prometheus.yml.
+SPELL_SECONDS, PAGE_SECONDS, PAIRS, WARM_UP = 0.025, 0.2, 250, 20
+# In periods of the page, at the rates of api/static/ and deploy/prometheus/prometheus.yml.
 PERIODS = {"/dashboard/live": 1, "/dashboard/hordes": 5, "/dashboard/gvfs": 10, "/metrics": 25}
 
 
@@ -50,33 +51,32 @@ def main(name: str = "demo") -> bool:
     spec, transitions = workload(name)
     cues, theirs = multiprocessing.Pipe()
     with (
-        serving("--checkpoint-transitions", "1000000") as server,
+        serving("--checkpoint-transitions", "1000000", "--checkpoint-replay-seconds", "1000") as server,
         server.create("watched", spec) as watched,
         server.create("alone", spec) as alone,
     ):
         multiprocessing.Process(target=watch, args=(server.url, theirs), daemon=True).start()
         feeds = {socket: itertools.cycle(transitions) for socket in (watched, alone)}
 
-        def spell(socket: Any) -> float:
+        def spell(socket: Any) -> list[float]:
             end, times = time.perf_counter() + SPELL_SECONDS, []
-            while time.perf_counter() < end:
+            while time.perf_counter() < end or not cues.poll():
                 times.append(round_trip(socket, [next(feeds[socket])]))
-            return statistics.fmean(times)
+            return times
 
         pairs = []
-        for number in range(-10, PAIRS):
+        for number in range(-WARM_UP, PAIRS):
             cues.send(number)
-            with_watcher = spell(watched)
+            pairs.append((spell(watched), spell(alone)))
             cues.recv()
-            pairs.append((with_watcher, spell(alone)))
         cues.send(None)
         with httpx.Client(base_url=server.url, trust_env=False) as http:
             query = {"horde": "watched", "search": "e"}
             pages = [http.get("/dashboard/gvfs", params=query).raise_for_status() for _ in range(20)]
 
-    measured = pairs[10:]
-    step = statistics.fmean(without for _, without in measured)
-    extra = [(with_watcher - without) / step for with_watcher, without in measured]
+    measured = pairs[WARM_UP:]
+    step = statistics.fmean(seconds for _, without in measured for seconds in without)
+    extra = [(sum(times) - len(times) * step) / PAGE_SECONDS for times, _ in measured]
     cost, error = statistics.fmean(extra), statistics.stdev(extra) / PAIRS**0.5
     page_seconds = statistics.median(page.elapsed.total_seconds() for page in pages)
     print(f"{pages[0].json()['total']:,} GVFs: a searched and sorted page takes {page_seconds * 1e3:.1f} ms")

@@ -31,6 +31,7 @@ function open(name, gvf = null, streams = []) {
 function showOverview(overview) {
   setBadge($("#connection"), "live", "good");
   showOnly(overview.hordes.length ? "main" : "#empty");
+  $("#token-hint").hidden = !token.get();
   const choice = new URLSearchParams(location.hash.slice(1));
   const named = overview.hordes.find(({ name }) => name === choice.get("horde"));
   const chosen = named ?? overview.hordes.find(({ name }) => name === horde) ?? overview.hordes[0];

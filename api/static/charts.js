@@ -18,11 +18,12 @@ function axis(options) {
 }
 
 function tick(value) {
-  const size = Math.abs(value);
-  return size >= 1e5 || (size > 0 && size < 1e-3) ? value.toExponential(1) : String(Number(value.toPrecision(6)));
+  const size = Math.abs(value), rounded = Number(value.toPrecision(12));
+  return size >= 1e7 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded);
 }
 
-const valueAxis = (options) => axis({ size: 46, space: 24, values: (_, ticks) => ticks.map(tick), ...options });
+const fitLabels = (_, labels) => 12 + 7 * Math.max(4, ...(labels ?? []).map((label) => label.length));
+const valueAxis = (options) => axis({ size: fitLabels, space: 24, values: (_, ticks) => ticks.map(tick), ...options });
 
 /** A value with a gap on both sides would have no line. */
 function lonePoints(plot, series) {
@@ -76,7 +77,7 @@ export class Chart {
       axes: [
         axis({ size: 24, space: 70, values: ago, grid: { show: false }, incrs: WHOLE_STEPS }),
         valueAxis(),
-        ...(hasOwnScale ? [valueAxis({ scale: "own", side: 1, size: 40, grid: { show: false } })] : []),
+        ...(hasOwnScale ? [valueAxis({ scale: "own", side: 1, grid: { show: false } })] : []),
       ],
       series: [{}, ...lines.map(line)],
     };

@@ -38,7 +38,7 @@ export function figure(value) {
   if (!Number.isFinite(value)) return "–";
   const size = Math.abs(value);
   if (size === 0) return "0";
-  if (size >= 1e5 || size < 1e-3) return value.toExponential(1);
+  if (size >= 1e7 || size < 1e-3) return value.toExponential(1);
   return size >= 100 ? count(value) : size >= 0.01 && size < 1 ? value.toFixed(2) : value.toPrecision(size < 1 ? 2 : 3);
 }
 
