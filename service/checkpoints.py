@@ -126,6 +126,7 @@ class _Copy(NamedTuple):
 def _capture(hosted: HostedHorde) -> _Copy:
     # Touching the pages here, and not in the writer's thread, makes its copy several times faster.
     buffer = np.full(hosted.live_engine().bytes_needed() // 8 + 16, 0.0)
+    hosted.live_engine().state.plan.plain_spec  # noqa: B018 (likewise made ready here)
 
     def copy(engine: Engine) -> _Copy:
         started = time.perf_counter()

@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     fsync: bool = Field(False, description="Make every reply wait for the disk.")
     checkpoint_seconds: _Seconds = Field(300, description="Checkpoint a changed horde this often.")
     checkpoint_transitions: int = Field(10_000, ge=1, description="Also checkpoint after this many transitions.")
-    checkpoint_replay_seconds: _Seconds = Field(2, description="Also checkpoint once a replay would take this long.")
+    checkpoint_replay_seconds: _Seconds = Field(10, description="Also checkpoint once a replay would take this long.")
     stream_idle_seconds: _Seconds = Field(3600, description="Free the traces of a stream silent for this long.")
     memory: ByteSize | None = Field(None, description="The budget for all hordes, as in 4GiB. Default: half the RAM.")
 

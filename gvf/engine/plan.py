@@ -1,7 +1,9 @@
 """A complete spec, compiled. Building a plan is the last check of a spec, and allocates no weights."""
 
+import functools
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,11 @@ class Plan:
         for bank, members in itertools.groupby(self.by_column, bank_name):
             self.banks[bank] = slice(start, start + len(list(members)))
             start = self.banks[bank].stop
+
+    @functools.cached_property
+    def plain_spec(self) -> dict[str, Any]:
+        """Not to be changed: checkpoints share it, so that a horde need not pause while it is written out."""
+        return self.spec.plain()
 
     def column(self, name: str) -> int:
         if check_name("name", name) not in self.column_of:

@@ -90,7 +90,7 @@ class State:
     def describe(self) -> dict[str, Any]:
         """All but the arrays, as plain data."""
         return {
-            "spec": self.plan.spec.plain(),
+            "spec": self.plan.plain_spec,
             "streams": {name: stream.store(self.plan.observer) for name, stream in self.streams.items()},
             "counts": asdict(self.counts),
             "paused": self.paused,

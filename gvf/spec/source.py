@@ -1,5 +1,6 @@
 """A spec as the user holds it (a file, a dict or a model), turned into plain data."""
 
+import functools
 import json
 import os
 from collections.abc import Mapping
@@ -33,11 +34,27 @@ def parse_spec(text: bytes, *, is_json: bool) -> Any:
     if len(text) > limit:
         raise TooLarge(f"spec: {len(text):,} bytes is over the limit of {limit:,} for {language}")
     try:
-        # YAML 1.2, in which `on` and `no` are words and 1e-3 is a number.
-        return json.loads(text, object_pairs_hook=_unique_keys) if is_json else YAML(typ="safe").load(text)
+        return json.loads(text, object_pairs_hook=_unique_keys) if is_json else _load_yaml(text)
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
         reason = " ".join(str(error).split())[:400]
         raise Malformed(f"spec: not valid {language}: {reason}") from error
+
+
+def _load_yaml(text: bytes) -> Any:
+    """YAML 1.2, in which `on` and `no` are words. It is sized first: each level of `<<` merges can double the work."""
+    yaml = YAML(typ="safe")
+    yaml.max_depth = 2 * limits.SPEC_DEPTH
+
+    @functools.cache
+    def size(node: Any) -> int:
+        if isinstance(node.value, str):
+            return 1
+        return 1 + sum(size(part[1] if isinstance(part, tuple) else part) for part in node.value)
+
+    if (root := yaml.compose(text)) is None:
+        return None
+    _check_count(size(root))
+    return yaml.constructor.construct_document(root)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -119,6 +119,7 @@ def test_a_bad_spec_is_refused_by_field_and_value(make_horde, spec, words):
     assert [word for word in words if word not in str(refusal.value)] == [], str(refusal.value)
 
 
+_MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{k}: &a{k} {{<<: [*a{k - 1}, *a{k - 1}]}}\n" for k in range(1, 40))
 _ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{k}: &a{k} [{', '.join([f'*a{k - 1}'] * 9)}]\n" for k in range(1, 12))
 
 
@@ -130,7 +131,8 @@ _ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{k}: &a{k} [{', '.join([f'*a{k - 1}']
         ("spec.yaml", "signals: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("spec.yaml", "", "expected a mapping"),
         ("spec.yaml", _ALIAS_BOMB, "limit"),
-        ("spec.yaml", "a: &a [*a]", "limit"),
+        ("spec.yaml", _MERGE_BOMB, "limit"),
+        ("spec.yaml", "a: &a [*a]", "recursion"),
         ("spec.json", '{"signals": {"x": {},}}', "line 1"),
         ("spec.json", '{"signals": {"x": {}, "x": {}}}', "given twice"),
     ],
