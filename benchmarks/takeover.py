@@ -26,7 +26,7 @@ def measure(kind: str, work: Workload, is_timed: bool) -> bool:
     transitions = work.transitions(10**9)
     with (
         temporary_store(kind) as store,
-        serving(store=store.url) as owner,
+        serving("--checkpoint-replay-seconds", "2", store=store.url) as owner,
         serving(store=store.url, until="standing by") as standby,
     ):
         with owner.create("robot", work.spec()) as socket:

@@ -64,7 +64,6 @@ def _own_server(port: int | None, token: str | None) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="gvf-demo-") as folder:
         command = [sys.executable, "-P", "-c", "from api.cli import app; app()", "serve"]
         command += ["--store", f"sqlite:///{folder}/gvf.db", *(() if port is None else ("--port", str(port)))]
-        command += ["--checkpoint-replay-seconds", "10"]  # It is never restarted, so it can spare the disk.
         environment = os.environ | {"GVF_TOKEN": token or ""}
         server = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
         try:
