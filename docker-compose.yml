@@ -14,7 +14,7 @@ services:
       GVF_STORE: redis://redis:6379/0
       GVF_TOKEN: ${GVF_TOKEN:?run make .env, or set it}
       GVF_READ_TOKEN: ${GVF_READ_TOKEN:?run make .env, or set it}
-      GVF_MEMORY: ${GVF_MEMORY:-}
+      GVF_MEMORY: ${GVF_MEMORY:-1GiB}
     ports: ["127.0.0.1:8000:8000"]
     networks: [default, store]
     cap_drop: [ALL]
@@ -26,7 +26,7 @@ services:
     <<: *service
     image: redis:7.4
     # It has no password, because only the server shares its network.
-    command: [redis-server, /etc/redis/redis.conf, --protected-mode, "no"]
+    command: [redis-server, /etc/redis/redis.conf, --protected-mode, "no", --maxmemory, "${REDIS_MEMORY:-4gb}"]
     networks: [store]
     volumes:
       - ./deploy/redis.conf:/etc/redis/redis.conf:ro

@@ -57,7 +57,8 @@ class Archive:
         """When a write was last refused, in Unix time."""
         self.is_doubted = False
         """Set when the store may have lost data, though no write has failed."""
-        self._is_failing = False
+        self.trouble: str | None = None
+        """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
         self._appending = threading.Lock()
 
     @property
@@ -74,9 +75,9 @@ class Archive:
             raise Unavailable(f"the store cannot be written ({fault}), so nothing was changed; send it again")
 
     def fail(self, error: StoreError) -> None:
-        if not self._is_failing:  # A full store fails again after each `resolve`.
+        if self.trouble is None:  # A full store fails again after each `resolve`.
             _log.warning("store write failed", horde=self._horde, reason=str(error))
-        self.fault, self._is_failing = str(error), True
+        self.fault = self.trouble = str(error)
 
     def verify(self) -> None:
         """Settle a doubt while appends go on. Lost data becomes a fault."""
@@ -121,6 +122,7 @@ class Archive:
         self._manifest, self.checkpoints, self.saved_mark = manifest, kept, mark
         if fresh_start:
             self.mark, self.fault = mark, None
+        self._note_success()
         with suppress(StoreError):  # The next checkpoint sweeps again.
             self._store.sweep(self._horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
         return checkpoint
@@ -159,10 +161,13 @@ class Archive:
             self.fail(error)
             return str(error)
         self._count(number, entry, len(packed))
-        if self._is_failing:
-            self._is_failing = False
-            _log.info("store writes resumed", horde=self._horde)
+        self._note_success()
         return None
+
+    def _note_success(self) -> None:
+        if self.trouble is not None and self.fault is None:
+            self.trouble = None
+            _log.info("store writes resumed", horde=self._horde)
 
     def _replay(self, state: State | None, head: int) -> State:
         for number, packed in self._store.entries(self._horde, self.mark.head):

@@ -140,7 +140,7 @@ def _add_storage(scrape: _Scrape, hosted: HostedHorde) -> None:
     archive = hosted.archive
     saved, now = archive.saved_mark, archive.mark
     figures = {
-        "store_writable": archive.fault is None,
+        "store_writable": archive.trouble is None,
         "journal_entries": now.head - saved.head,
         "journal_bytes": now.size - saved.size,
         "opened_timestamp_seconds": hosted.opened_at,

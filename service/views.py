@@ -77,7 +77,7 @@ def _summary(hosted: HostedHorde) -> dict[str, Any]:
     return {
         "name": hosted.name,
         "status": "paused" if state.paused else "learning",
-        "detail": hosted.archive.fault,
+        "detail": hosted.archive.trouble,
         "steps": state.counts.steps,
         "timed_steps": hosted.step_seconds.count,
         "timed_seconds": hosted.step_seconds.total,

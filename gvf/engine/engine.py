@@ -164,7 +164,8 @@ class Engine:
 
     def settle(self) -> None:
         """Settling rounds differently from going on lazily, so a replay must do it at the same point."""
-        self._commit({"op": "settle"})
+        if not self.state.is_settled:
+            self._commit({"op": "settle"})
 
     def _commit(self, entry: Entry) -> None:
         self._keeper.record(entry)

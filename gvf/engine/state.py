@@ -28,7 +28,7 @@ class State:
         self.learning = Learning(plan)
         self.streams: dict[str, Stream] = {}
         self.counts = Counts()
-        self.paused = False
+        self.paused = self.is_settled = False
         self.on_step: Callable[[str, Observation, Observation], None] | None = None
         """Lets a watcher read `learning` after each step: gets the stream, and the states before and after."""
 
@@ -58,11 +58,12 @@ class State:
                 del self.streams[entry["stream"]]
             case "settle":
                 self.learning.settle()
+                self.is_settled = True
             case other:
                 raise ValueError(f"unknown journal entry {other!r}")
 
     def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
-        name = entry["stream"]
+        name, self.is_settled = entry["stream"], False
         self.learning.stream_table(name)
         stream = self.streams.setdefault(name, Stream())
         if entry["run"] is not None:

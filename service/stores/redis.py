@@ -26,7 +26,8 @@ _LEASE_SECONDS = 3
 _TIMEOUT_SECONDS = 2.0
 _BACKLOG_BYTES = 4 * 2**20
 # One hash tag, because every write also reads the owner.
-_OWNER, _LEASE, _HEADS, _MANIFESTS = (f"{{gvf}}:{key}" for key in ("owner", "lease", "heads", "manifests"))
+_OWNER, _LEASE, _SINCE = (f"{{gvf}}:{key}" for key in ("owner", "lease", "since"))
+_HEADS, _MANIFESTS = "{gvf}:heads", "{gvf}:manifests"
 
 
 class RedisStore(Store):
@@ -35,7 +36,7 @@ class RedisStore(Store):
         self._scripts = {name: self._redis.register_script(text) for name, text in redis_scripts.FENCED.items()}
         self._claim = self._redis.register_script(redis_scripts.CLAIM)
         self._id, self._numbers = uuid.uuid4().hex, itertools.count(1)
-        self._role, self._lease = "newcomer", ""
+        self._role, self._lease, self._since = "newcomer", "", "0"
         self._emptied_at: float | None = None
         self._fence: str | None = None
         """None until the next claim moves it. Calls then fail at once, for the reason in `_trouble`."""
@@ -46,17 +47,17 @@ class RedisStore(Store):
         # If Redis comes back empty, the owner's memory is the only copy, so a standby lets it return first.
         if self._emptied_at is not None and time.monotonic() - self._emptied_at > _LEASE_SECONDS:
             role = "newcomer"
-        arguments = [self._id, known or lease, lease, 1000 * _LEASE_SECONDS, role]
+        arguments = [self._id, known or lease, lease, 1000 * _LEASE_SECONDS, role, self._since]
         emptied_at, self._emptied_at = self._emptied_at, None
         with self._translated(known):
-            verdict, last_lease = self._claim([_OWNER, _LEASE], arguments)
+            verdict, last_lease, since = self._claim([_OWNER, _LEASE, _SINCE], arguments)
         if verdict != b"ours":
             self._role, self._fence, self._trouble = "standby", None, "this server does not own the store"
             if verdict == b"emptied":
                 self._emptied_at = emptied_at or time.monotonic()
             return Claim.REFUSED
         is_unbroken = known is not None and last_lease.decode() == self._lease
-        self._role, self._lease = "owner", lease
+        self._role, self._lease, self._since = "owner", lease, since.decode()
         if known is None:
             with self._fencing:
                 self._fence = lease

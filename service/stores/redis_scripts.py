@@ -4,19 +4,27 @@ A full Redis refuses a script's first write if that adds data, and no later one.
 then begins by deleting, and one that must not begins by adding.
 """
 
-# The owner's and the lease's values are a server's id followed by a number.
+# The owner's and the lease's values are a server's id followed by a number. `since` is when the owner took
+# over: an owner that finds an earlier one than its own has met an older copy of Redis, and not a successor.
 CLAIM = """
-    local id, fence, renewal, milliseconds, role = unpack(ARGV)
+    local id, fence, renewal, milliseconds, role, own_since = unpack(ARGV)
     local owner, lease = redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2])
     local function is_others(value) return value and string.sub(value, 1, #id) ~= id end
     local function number(value) return tonumber(string.sub(value, #id + 1)) end
-    if is_others(lease) or (role == 'owner' and is_others(owner)) then return {'held', ''} end
-    if role == 'standby' and not owner then return {'emptied', ''} end
-    if owner and not is_others(owner) and number(owner) > number(fence) then return {'late', ''} end
+    local since = redis.call('GET', KEYS[3]) or '0'
+    local is_older = role == 'owner' and tonumber(since) < tonumber(own_since)
+    if not is_older and (is_others(lease) or (role == 'owner' and is_others(owner))) then return {'held', '', ''} end
+    if role == 'standby' and not owner then return {'emptied', '', ''} end
+    if owner and not is_others(owner) and number(owner) > number(fence) then return {'late', '', ''} end
     redis.call('DEL', KEYS[2])
     redis.call('SET', KEYS[2], renewal, 'PX', milliseconds)
     if owner ~= fence then redis.call('SET', KEYS[1], fence) end
-    return {'ours', lease or ''}
+    if role ~= 'owner' then
+        local now = redis.call('TIME')
+        own_since = string.format('%d', math.max(now[1] * 1000 + math.floor(now[2] / 1000), since + 1))
+    end
+    if since ~= own_since then redis.call('SET', KEYS[3], own_since) end
+    return {'ours', lease or '', own_since}
 """
 RELEASE = "if string.sub(redis.call('GET', KEYS[1]) or '', 1, #ARGV[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end"
 

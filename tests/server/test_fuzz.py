@@ -99,12 +99,13 @@ def test_any_expression_is_taken_or_refused(target):
 def test_schemathesis_finds_no_server_error(target, tmp_path):
     example = target.http.get("/openapi.json").json()["components"]["schemas"]["Spec"]["examples"][0]
     target.http.put("/v1/hordes/robot", json=example).raise_for_status()
-    # With real names, and nothing deleted, the requests get past 404.
+    # With real names, and nothing deleted until the end, the requests get past 404.
     (tmp_path / "schemathesis.toml").write_text('[parameters]\nhorde = "robot"\ngvf = "front_soon"\n')
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{target.url}/openapi.json", "--seed", "1"]
     command += ["--checks", "not_a_server_error", "--phases", "examples,fuzzing", "--max-examples", "10"]
-    command += ["--generation-database", "none", "--suppress-health-check", "all", "--exclude-method", "DELETE"]
-    environment = clean_environment(NO_PROXY="127.0.0.1")
-    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=240)
-    assert (run.returncode, " passed" in run.stdout) == (0, True), run.stdout + run.stderr + target.log
+    command += ["--generation-database", "none", "--suppress-health-check", "all"]
+    options = {"cwd": tmp_path, "env": clean_environment(NO_PROXY="127.0.0.1"), "capture_output": True, "text": True}
+    for deletions in ("--exclude-method", "--include-method"):
+        run = subprocess.run([*command, deletions, "DELETE"], timeout=240, **options)
+        assert (run.returncode, " passed" in run.stdout) == (0, True), run.stdout + run.stderr + target.log
     assert "level=error" not in target.log

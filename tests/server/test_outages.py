@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import shutil
 import sqlite3
+import time
 
 import psutil
 import pytest
@@ -37,6 +38,7 @@ def assert_rides_out(outage, server):
         wait_for(lambda: send(2).is_success, "writes to resume")
         robot.goes_on()
     assert server.http.get(horde).json()["steps"] == steps + 1
+    assert 'gvf_store_writable{horde="plain"} 1.0' in server.http.get("/metrics").text
     with hosting(raw_store(server.store).copy()) as host:
         assert local_horde(host, "plain", server.folder).info()["steps"] == steps + 1
         assert_same_weights(local_horde(host, "robot", server.folder), robot.twin)
@@ -82,12 +84,30 @@ class TestRedis:
         def full():
             redis.client.config_set("maxmemory", 1)
             yield
+            time.sleep(0.3)  # Long enough for the refused write to be taken back.
+            assert 'gvf_store_writable{horde="plain"} 0.0' in server.http.get("/metrics").text
             assert_problem(server.http.post("/v1/hordes/plain/checkpoint"), 503, "maxmemory")
             assert_problem(server.http.put("/v1/hordes/new", json=counter()), 503, "maxmemory")
             assert server.http.get("/v1/hordes/plain/snapshot").content.startswith(b"\x89GVF")
             redis.client.config_set("maxmemory", 0)
 
         assert_rides_out(full(), server)
+
+    def test_a_copy_from_before_this_server_started(self, running):
+        redis, server = running
+        server.http.put("/v1/hordes/old", json=counter()).raise_for_status()
+        server.stop()
+        backup = {key: redis.client.dump(key) for key in redis.client.scan_iter()}
+        server.start()
+        server.http.post("/v1/hordes/old/transitions", json={"transitions": feed(1, 2, 3)}).raise_for_status()
+        with redis.client.pipeline() as rollback:
+            rollback.flushall()
+            for key, value in backup.items():
+                rollback.restore(key, 0, value)
+            rollback.execute()
+        server.wait_for_event("store has lost data")
+        wait_for(lambda: server.http.post("/v1/hordes/old/checkpoint").is_success, "the horde to be written again")
+        assert server.http.get("/v1/hordes/old").json()["steps"] == 2
 
 
 class TestSqlite:
