@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
 from gvf.errors import shown
 from gvf.spec.fields import Expression, Model, Positive, is_finite_number
@@ -39,7 +39,10 @@ def _check_span(span: Any) -> Any:
 
 
 _Span = Annotated[
-    float | str, PlainValidator(_check_span), WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string"}]})
+    float | str,
+    PlainValidator(_check_span),
+    PlainSerializer(lambda span: span),
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string"}]}),
 ]
 
 

@@ -72,8 +72,8 @@ class AdaptiveTiles(_OverSignals):
     """Tiles on each value, around its running mean and spread, so that it needs no range."""
 
     kind: Literal["adaptive-tiles"]
-    tilings: Annotated[int, Field(ge=1, le=1024)] = 4
-    tiles: Count = 16
+    tilings: Annotated[int, Field(ge=1, le=1024)] = 8
+    tiles: Count = 24
 
 
 class Rbf(_OverSignals):

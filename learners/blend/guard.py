@@ -1,9 +1,10 @@
 """Falls back on a simple predictor within tens of steps, when the world changes under a fitted one.
 
 Each candidate's squared error against the real return comes from the recursion of `learners.monitor`. Its weight
-is that error to the power −4, and the first candidate's is four times that.
+is that error to the power −4, times a prior, which is 1 for the first candidate.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,7 @@ import numpy as np
 from learners.blend.compiled import NEGLIGIBLE, flushed, part
 
 CANDIDATES = 4
-_FAVOUR = 4.0
-# Once errors are this many times smaller than they were, the old ones are forgotten quickly.
+# Once the level's squared distances from its average are this many times smaller than they were, old errors are forgotten quickly.
 _CALM = 10.0
 
 GUARD = np.dtype([("errors", "f8", CANDIDATES), ("shares", "f8", CANDIDATES), ("recent", "f8"), ("usual", "f8")])
@@ -28,16 +28,20 @@ def choose(guard: Guard, at: GuardTrace) -> None:
     shift = 0.0
     for k in range(1, CANDIDATES):
         shift += guard.shares[k] * (at.candidates[k] - at.candidates[0])
-    at.value = at.candidates[0] + shift
+    # It corrects only errors of the size it has seen, or a quiet spell would silence the warning of a rare event.
+    most = math.sqrt(guard.errors[0] / 4.0)
+    at.value = at.candidates[0] + min(max(shift, -most), most)
 
 
 @part
-def reweigh(guard: Guard) -> None:
+def reweigh(guard: Guard, long_run: tuple[float, float, float]) -> None:
     least, total = np.inf, 0.0
     for k in range(CANDIDATES):
         least = min(least, max(guard.errors[k], NEGLIGIBLE))
     for k in range(CANDIDATES):
-        guard.shares[k] = flushed((least / max(guard.errors[k], least)) ** 4) * (1.0 if k else _FAVOUR)
+        guard.shares[k] = flushed((least / max(guard.errors[k], least)) ** 4) * (
+            0.02 + 0.5 * long_run[k - 1] if k else 1.0
+        )
         total += guard.shares[k]
     for k in range(CANDIDATES):
         guard.shares[k] /= total
@@ -46,7 +50,7 @@ def reweigh(guard: Guard) -> None:
 @part
 def judge(guard: Guard, at: GuardTrace, following: GuardTrace, delta: float, gamma: float, keep: float) -> None:
     """Takes in the step that leaves `at`. Every candidate's returns are completed by the same prediction."""
-    size = delta**2 + (at.candidates[0] - at.candidates[2]) ** 2
+    size = (following.candidates[1] - at.candidates[2]) ** 2
     guard.recent = flushed(0.9 * guard.recent + 0.1 * size)
     if guard.usual > _CALM * guard.recent:
         keep = min(keep, 0.9)

@@ -185,7 +185,9 @@ def _improve(model: Model) -> None:
         model.mixture.weights[_AVERAGE] = model.mixture.weights[_LATEST] = 0.5
     improve_ridge(model.filter, 2.0 * math.sqrt(_horizon(model)), int(model.lessons))
     improve_convex(model.mixture, 0.25, int(model.lessons))
-    reweigh(model.guard)
+    # Who has earned weight in the long run is believed sooner.
+    weights = model.mixture.weights
+    reweigh(model.guard, (weights[_LATEST], weights[_AVERAGE], weights[_TD]))
 
 
 @part
@@ -206,7 +208,7 @@ def _fit(model: Model, before: Memory, memory: Memory, cumulant: float, gamma: f
     model.disagreement = flushed(model.disagreement + (energy - model.disagreement) / min(model.lessons, 30.0))
     delta = _td_error(cumulant, gamma, before.mixture.value, memory.mixture.value)
     weight = 1.0 / math.sqrt(model.disagreement + 0.1 * energy + 1e-4 * delta**2 + NEGLIGIBLE)
-    keep = 1.0 - 1.0 / min(youth, max(500.0, 25.0 * horizon))
+    keep = 1.0 - 1.0 / min(youth, max(1000.0, 50.0 * horizon))
     accumulate(model.mixture, before.mixture, memory.mixture, delta, decay, keep, weight)
 
     delta = _td_error(cumulant, gamma, before.guard.value, memory.guard.value)

@@ -67,6 +67,12 @@ def test_rare_events_are_not_taken_for_glitches():
     assert got[-1] == pytest.approx(1000, rel=0.2)
 
 
+def test_a_quiet_spell_does_not_silence_a_warning():
+    distances = np.minimum(299 - np.arange(6000) % 300, 10).tolist()
+    got = run(nexting(0.9, cumulant="x == 0"), distances)
+    assert got[-3] == pytest.approx(0.9, abs=0.25)
+
+
 def test_an_average_over_uneven_time_is_in_the_signals_units():
     times = np.cumsum(np.random.default_rng(0).uniform(0.05, 0.15, STEPS))
     x = 1e5 + np.sin(2 * times)
