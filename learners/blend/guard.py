@@ -12,7 +12,7 @@ import numpy as np
 from learners.blend.compiled import NEGLIGIBLE, flushed, part
 
 CANDIDATES = 4
-# Once the level's squared distances from its average are this many times smaller than they were, old errors are forgotten quickly.
+# Once the level's squared distance from its average has shrunk this many times, old errors are forgotten quickly.
 _CALM = 10.0
 
 GUARD = np.dtype([("errors", "f8", CANDIDATES), ("shares", "f8", CANDIDATES), ("recent", "f8"), ("usual", "f8")])
