@@ -18,7 +18,7 @@ from gvf.spec.models import GvfSpec
 from gvf.spec.validation import validate_spec
 from learners import LEARNERS
 from learners.bank import Parameter
-from learners.delayed import DelayedValue
+from learners.horizons import DelayedValue
 
 Learner = dict[str, Any]
 AS_GIVEN = "as given"
