@@ -7,8 +7,10 @@ BIN := .venv/bin
 run: install
 	$(BIN)/gvf demo
 
+# The kernels are compiled first, and once, rather than by every worker and server at the same time.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()'
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

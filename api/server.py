@@ -64,4 +64,7 @@ def _configure(supervisor: Supervisor, settings: Settings) -> uvicorn.Config:
         config.load()
     except OSError as error:
         raise CannotStart(f"--tls-cert, --tls-key: expected a PEM certificate and its key: {error}") from error
+    if config.ssl:
+        # A TLS 1.3 ticket that arrives while a threaded client first writes can hang its handshake.
+        config.ssl.num_tickets = 0
     return config

@@ -16,6 +16,8 @@ from gvf.errors import GvfError, InvalidInput, NotFound, Unavailable, expected, 
 from gvf.limits import check_name
 
 _T = TypeVar("_T")
+# A handshake that stalls, as it can on a proxy's TLS tickets, is better begun again.
+_HANDSHAKE_SECONDS = 5.0
 _log = logging.getLogger("gvf")
 
 
@@ -83,7 +85,7 @@ class Transport:
                 proxy=None,
                 compression=None,
                 max_size=None,
-                open_timeout=self._timeout,
+                open_timeout=min(self._timeout, _HANDSHAKE_SECONDS),
                 close_timeout=1,
             )
             return owner.enter_context(opening)

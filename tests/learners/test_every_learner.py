@@ -1,5 +1,6 @@
 """What holds for every registered learner, with its default parameters. A new one is found here by itself."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -88,24 +89,27 @@ def test_a_skipped_step_changes_no_weight(kind):
     assert_close(horde.weights(kind), before, tolerance=1e-14)
 
 
-def test_its_kind_alone_learns_at_any_scale_of_the_features(kind):
+@functools.cache
+def ring_answers(scale):
     """Four states in a ring, left to advance and right to stay. Passing state 0 ends the question and pays 1."""
-    rng, state, off_policy = np.random.default_rng(0), 1, not LEARNERS[kind].off_policy_form
-    advance = 0.8 if off_policy else 0.5
-    per_state = advance * 0.9 / (1 - (1 - advance) * 0.9)
-    true_values = [per_state ** (4 - s) / 0.9 for s in (1, 2, 3)]
-    moves = rng.random(2500) < 0.5
 
-    def obs(state, scale, arrived=False):
+    def obs(state, arrived=False):
         return {"x": scale * np.eye(4)[state], "c": arrived, "g": 0.9 * (not arrived), "l": 0, "m": 0.5, "p": 0.8}
 
+    horde, state, transitions = gvf.Horde(spec_for(4, *map(question, LEARNERS))), 1, []
+    for moved in np.random.default_rng(0).random(2500) < 0.5:
+        state = (state + moved) % 4
+        transitions.append({"action": int(not moved), "next_obs": obs(state, moved and state == 0)})
+    horde.send(transitions)
+    return [horde.predict(obs(s)) for s in (1, 2, 3)]
+
+
+def test_its_kind_alone_learns_at_any_scale_of_the_features(kind):
+    advance = 0.5 if LEARNERS[kind].off_policy_form else 0.8
+    per_state = advance * 0.9 / (1 - (1 - advance) * 0.9)
+    true_values = [per_state ** (4 - s) / 0.9 for s in (1, 2, 3)]
     for scale in (1e-3, 1e3):
-        horde, transitions = gvf.Horde(spec_for(4, question(kind))), []
-        for moved in moves:
-            state = (state + moved) % 4
-            transitions.append({"action": int(not moved), "next_obs": obs(state, scale, moved and state == 0)})
-        horde.send(transitions)
-        assert [horde.predict(obs(s, scale))[kind] for s in (1, 2, 3)] == pytest.approx(true_values, abs=0.1)
+        assert [answer[kind] for answer in ring_answers(scale)] == pytest.approx(true_values, abs=0.1)
 
 
 def test_the_manual_lists_its_parameters(kind):
