@@ -14,11 +14,15 @@ _MOST_LABELS = 256
 _LONGEST_NAME = limits.NAME_LENGTH - 30
 _LEAST_COUNT = 10
 _TIME = re.compile(
-    r"\b(timestamp|stamp|datetime|epoch time|unix time)\b|^(date|time|utc|time (s|ms|us|ns|sec|usec))$|\bheader seq$"
+    r"\b(timestamp|datetime|(time|header) stamp|epoch time|unix time)\b|\bheader seq$"
+    r"|^(date|time|utc|stamp( n?secs?| nanosec)?|time (s|ms|us|ns|sec|usec))$"
 )
 # These also name sensors, as in `T` and `response_time`, so the values must agree.
-_PERHAPS_TIME = re.compile(r"\b(time|date|t|ts|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
-_PERHAPS_COUNTER = re.compile(r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|cycle|iteration|unnamed)\b")
+_PERHAPS_TIME = re.compile(r"\b(time|date|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
+_TIME_IF_RISING = re.compile(r"\b(t|ts|stamp)\b|\b(ms|us|ticks?)$")
+_PERHAPS_COUNTER = re.compile(
+    r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|cycle|iteration|unnamed)( (no|nr|num|number|\d+))?$"
+)
 
 
 @dataclass
@@ -37,6 +41,7 @@ class Column:
     rises: int = 0
     falls: int = 0
     rises_by_one: int = 0
+    is_whole: bool = True
     labels: dict[str, None] | None = field(default_factory=dict)
     """Its distinct cells, or None if there are many."""
     _last: float = math.nan
@@ -68,17 +73,27 @@ class Column:
             return True
         if self.is_text or self.falls > steps / 50 or not self.rises:
             return False
+        if _TIME_IF_RISING.search(words) and self.rises > steps / 2:
+            return True
         if _PERHAPS_TIME.search(words):
-            return self.rises > steps / 2 or not re.search(r"\b(t|ts)\b", words)
+            # A coarse clock rises seldom, but so does a `cycle_time` that has drifted.
+            is_only_clock_words = not _PERHAPS_TIME.sub("", words).strip()
+            return is_only_clock_words or self.rises > steps / 2 or self.rises >= _LEAST_COUNT
         is_since_1970 = any(1e9 <= self.low / unit <= self.high / unit < 4e9 for unit in (1, 1e3, 1e6, 1e9))
         return (is_since_1970 and not self.falls) or (self.name == "column1" and self.rises > 0.9 * steps)
 
     @property
     def is_counter(self) -> bool:
-        steps = self.numbers - 1
-        if _PERHAPS_COUNTER.search(_words(self.name)):
-            return self.rises > max(0.9 * steps, 0) or (self.rises_by_one > 0 and not self.falls)
-        return self.numbers >= _LEAST_COUNT and self.rises_by_one == steps
+        words, steps = _words(self.name), self.numbers - 1
+        if not self.is_whole:
+            return False
+        is_rising = self.rises > max(0.9 * steps, 0)
+        if _PERHAPS_COUNTER.search(words):
+            return is_rising or (self.rises_by_one > 0 and not self.falls)
+        if is_rising and re.search(r"\bcount$", words):
+            return True
+        # A counter may wrap, or skip a lost packet.
+        return self.numbers >= _LEAST_COUNT and self.rises_by_one >= 0.98 * steps
 
     def why_no_sensor(self) -> str | None:
         if not (self.numbers or self.texts):
@@ -105,6 +120,7 @@ class Column:
         self.rises += int((steps > 0).sum())
         self.falls += int((steps < 0).sum())
         self.rises_by_one += int((steps == 1).sum())
+        self.is_whole = self.is_whole and bool((values == np.floor(values)).all())
         self.numbers += len(values)
         self._last = float(values[-1])
 

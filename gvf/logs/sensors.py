@@ -22,6 +22,8 @@ def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Se
         sensors = [log.column("--signal", name).name for name in dict.fromkeys(only) if name not in ignored]
     else:
         taken = {*_NO_READINGS, *roles.columns.values(), *log.parts(roles.action or "action"), *ignored}
+        if reward_has_its_role(log, roles):
+            taken.add("reward")
         sensors = [name for name, column in log.columns.items() if name not in taken and not column.why_no_sensor()]
         for column in log.columns.values():
             if column.name not in taken and column.is_text and column.first_text:
@@ -33,6 +35,14 @@ def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Se
     for name in sensors:
         log.check_numeric(log.columns[name])
     return sensors
+
+
+def reward_has_its_role(log: Log, roles: Roles) -> bool:
+    """With actions or episodes, a column named `reward` is what a step earned. Without, it may be a reading."""
+    if "reward" not in log.columns or roles.reward or "reward" in roles.columns.values():
+        return False
+    is_named = any(name in log.columns or log.parts(name) for name in ("action", "terminated", "truncated"))
+    return is_named or any((roles.action, roles.episode, roles.terminated, roles.truncated, roles.one_step))
 
 
 def _check_is_split(log: Log, name: str, text: str) -> None:

@@ -1,7 +1,10 @@
 """DuckDB's reading of a file. Every cell comes as text, so no type is guessed from the first rows."""
 
 import glob
+import gzip
+import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -59,6 +62,16 @@ def csv_rows(path: Path, form: Format, separator: str, width: int) -> Iterator[R
     room = {"memory_limit": f"{16 + width // 8}MB", "temp_directory": ""} if can_seek else {}
     with _query(path, "FROM read_csv", options, **room) as rows:
         yield from rows
+
+
+def ends_in_newline(path: Path) -> bool:
+    """False where the end cannot be seen, as in a .zst file or a broken .gz one."""
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 2, 0))
+            return path.suffix != ".zst" and file.read(2).removesuffix(b"\0").endswith((b"\n", b"\r"))
+    except (OSError, EOFError, zlib.error):
+        return False
 
 
 def json_rows(path: Path) -> Iterator[str | None]:

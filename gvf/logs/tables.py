@@ -10,8 +10,9 @@ from pathlib import Path
 from gvf.errors import InvalidInput, shown
 from gvf.logs.cells import Cells, is_like_a_number
 from gvf.logs.chunks import CUT_OFF, Chunk, Remarks, batched
+from gvf.logs.headers import are_faults, are_units, is_an_axis
 from gvf.logs.options import Format
-from gvf.logs.sources import csv_rows, dialect
+from gvf.logs.sources import csv_rows, dialect, ends_in_newline
 
 Line = Sequence[str]
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
@@ -31,8 +32,10 @@ class Table:
                 f"{path}: in {shown(','.join(body[0]))}, a comma could be a decimal mark or the separator; "
                 "give --decimal-comma, or else --separator ,"
             )
-        columns = itertools.zip_longest(*body, fillvalue="")
+        columns = list(itertools.zip_longest(*body, fillvalue=""))
         self._numeric = [k for k, cells in enumerate(columns) if self._is_numeric(cells)]
+        self._usual_cells = statistics.median_high(map(len, body)) if body else 0
+        self._usual_lengths = [statistics.median_high(len(cell.strip()) for cell in cells) for cells in columns]
         self._summaries_are_data = sum(line[0].lower() in _SUMMARIES for line in head) > len(_SUMMARIES)
         self._header_at = self._find_header(head)
         self._header = [] if self._header_at is None else self._labels(head[self._header_at])
@@ -84,6 +87,10 @@ class Table:
         cells = [line[k] for k in self._numeric if k < len(line)]
         return sum(map(self._is_word, cells)), sum(map(self._is_number, cells))
 
+    def _words(self, line: Line) -> list[str]:
+        """The line's words where the log has numbers."""
+        return [line[k] for k in self._numeric if k < len(line) and self._is_word(line[k])]
+
     def _labels(self, line: Line) -> list[str]:
         """A header may be written as a comment."""
         labels = [" ".join(cell.split()) for cell in line]
@@ -95,23 +102,36 @@ class Table:
         """Of the rows of words above the first full row of numbers, the one that best names the columns."""
         if not self._numeric:
             return max(range(min(len(head), 20)), key=lambda k: _filled(head[k]), default=None)
-        ranks = {}
+        ranks: dict[int, tuple[bool, int, bool, int]] = {}
+        room_above = 0
         for k, line in enumerate(head):
             labels = self._labels(line)
             words, numbers = self._counts(labels)
             if numbers and not words and _filled(line) >= self._usual and not _is_comment(line):
                 break
-            # Columns may be numbered, as in `time,1,2,3`.
-            is_named = words >= numbers or all(label.isdigit() for label in labels[1:] if self._is_number(label))
-            if words and is_named and _filled(labels) > self._usual / 2:
-                below = head[min(k + 1, len(head) - 1)]
-                is_prose = _is_comment(line) and (_is_comment(below) or len(labels) != len(below))
-                named = len({label for label in labels if self._is_word(label)})
-                # Among equals, a title is above the header and a row of units is below it.
-                is_title = self._usual == 1 or _is_comment(line)
-                ranks[k] = (not is_prose, named, not _is_comment(line), k if is_title else -k)
-        best = max(ranks, key=ranks.__getitem__, default=None)
-        return best if best is not None and ranks[best][0] else None
+            below = head[min(k + 1, len(head) - 1)]
+            is_prose = _is_comment(line) and (_is_comment(below) or len(labels) != len(below))
+            if is_prose or not self._could_be_names(labels):
+                continue
+            named, said = sum(map(self._is_word, labels)), self._words(labels)
+            is_one_mark = len(said) > 1 and len(set(said)) == 1
+            if named <= room_above and (are_units(said) or are_faults(said) or is_one_mark):
+                continue
+            room_above = max(room_above, len(labels) - numbers)
+            fits = len(labels) >= self._usual and not _filled(labels[self._usual_cells :])
+            # A row with numbers below a row of names may be data. Among equals, the upper is a title.
+            ranks[k] = (fits and not (numbers and ranks), named, not _is_comment(line), k)
+        return max(ranks, key=ranks.__getitem__, default=None)
+
+    def _could_be_names(self, labels: Line) -> bool:
+        words, numbers = self._counts(labels)
+        if not words or _filled(labels) <= self._usual / 2:
+            return False
+        # Columns may be numbered, as in `time,1,2,3`.
+        if words >= numbers or all(label.isdigit() for label in labels[1:] if self._is_number(label)):
+            return True
+        points = [self._cells.number(label) or 0.0 for label in labels[1:] if self._is_number(label)]
+        return self._is_word(labels[0]) and not are_faults(labels[:1]) and is_an_axis(points)
 
     def _find_start(self, head: list[Line]) -> int:
         """The first data row comes after any title, the header, and any units."""
@@ -120,6 +140,9 @@ class Table:
             words, numbers = self._counts(line)
             is_title = not self._header and _filled(line) <= self._usual / 2 and (words or not numbers)
             is_units = not numbers and (words or {cell.strip() for cell in line} <= {"-", ""})
+            if is_units and words and self._header:
+                said = self._words(line)
+                is_units = not are_faults(said) and (are_units(said) or line not in head[k + 1 : k + 2])
             if not (_is_comment(line) or is_title or is_units):
                 return k
         return len(head)
@@ -146,17 +169,45 @@ class Table:
                 short += len(held) < needed
                 yield self._fitted(held, rows)
             held, rows = line, rows + 1
+            self._check_quotes(line, rows, needed)
         if held is not None:
-            if "\n" in held[-1].strip() and len(re.findall(re.escape(self.separator), held[-1])) >= needed - 1:
-                raise InvalidInput(f"{self._path}: data row {rows:,} opens a quote that is never closed")
-            ends_mid_number = len(held) - 1 in self._numeric and re.fullmatch(r"[-+0-9.,]*[eE][-+]?|[+.]", held[-1])
-            if ends_mid_number or (len(held) < needed and not short):
+            if self._is_cut_off(held):
                 remarks.leave_out(CUT_OFF, self.separator.join(held))
             else:
                 short += len(held) < needed
+                if self._ends_in_few_digits(held) and not ends_in_newline(self._path):
+                    remarks.notes.append(
+                        f"The file stops at {shown(held[-1])}, which is short for its column. "
+                        "It is read as it is; if it was cut off, delete the last line."
+                    )
                 yield self._fitted(held, rows)
         if short:
             remarks.notes.append(f"{short:,} row(s) end early; the cells that they lack are read as missing.")
+
+    def _check_quotes(self, line: Line, row: int, needed: int) -> None:
+        text = "".join(line)
+        if "\n" not in text and "\r" not in text:
+            return
+        for cell in line:
+            if re.search(r"[\r\n]", cell.strip()) and cell.count(self.separator) >= needed - 1:
+                raise InvalidInput(
+                    f"{self._path}: data row {row:,} opens a quote that takes in the rows below it: {shown(cell)}. "
+                    "Remove the quote, or close it on its own line"
+                )
+
+    def _usual_length(self, column: int) -> int:
+        return self._usual_lengths[column] if column < len(self._usual_lengths) else 0
+
+    def _is_cut_off(self, last: Line) -> bool:
+        column, cell = len(last) - 1, last[-1].strip()
+        if column in self._numeric and re.fullmatch(r"[-+0-9.,]*[eE][-+]?|[+.]", cell):
+            return True
+        lacks_a_cell = len(last) < self._usual_cells or (not cell and self._usual_length(column) > 0)
+        return (lacks_a_cell or (cell == "-" and column in self._numeric)) and not ends_in_newline(self._path)
+
+    def _ends_in_few_digits(self, last: Line) -> bool:
+        column = len(last) - 1
+        return column in self._numeric and 0 < len(last[-1].strip()) < self._usual_length(column) / 2
 
     def _below_header(self, remarks: Remarks) -> Iterator[Line]:
         seen = 0

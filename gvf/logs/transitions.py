@@ -19,6 +19,7 @@ from gvf.logs.cells import Cell, Numbers, seconds
 from gvf.logs.chunks import Chunk
 from gvf.logs.log import Log
 from gvf.logs.options import Progress, Roles, flag
+from gvf.logs.sensors import reward_has_its_role
 from gvf.spec.models import HordeSpec, Signal
 from gvf.spec.source import SpecSource, load_spec
 from gvf.spec.validation import validate_spec
@@ -57,6 +58,8 @@ class Transitions:
         named: dict[str, Any] = {
             n: n for n in free if not getattr(roles, n) and (n in log.columns or self.log.parts(n))
         }
+        if reward_has_its_role(log, roles):
+            named["reward"] = "reward"
         self.roles = replace(roles, **named)
         self._signals = {name: self._signal_columns(name, signal) for name, signal in self.spec.signals.items()}
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
@@ -74,10 +77,10 @@ class Transitions:
             has_last_step = ending == "terminated" and has_outcomes
             flags = {ending: True} if ending and not has_last_step else {}
             is_last = not has_last_step and (ending is not None or following is None)
-            yield Step({**(outcome or {}), "next_obs": row.obs, **flags}, number, True, is_last)
+            yield Step(self._arrival(outcome, row) | flags, number, True, is_last)
             outcome = None if is_last else self._outcome(row.roles, number)
             if has_last_step:
-                yield Step({**(outcome or {}), "next_obs": row.obs, "terminated": True}, number, False, True)
+                yield Step(self._arrival(outcome, row) | {"terminated": True}, number, False, True)
                 outcome = None
 
     def account(self, otherwise: str = "the spec does not use it") -> dict[str, Any]:
@@ -102,6 +105,13 @@ class Transitions:
             return InvalidInput(f"{self.log.path}: data row {step.row:,}: {rest.removeprefix('next_obs.')}")
         hint = "" if role in self._roles else f". Name its column with {flag(role)}"
         return InvalidInput(f"{self.log.path}: data row {step.row - step.is_new_row:,}: {rest}{hint}")
+
+    def _arrival(self, outcome: Transition | None, row: _Row) -> Transition:
+        outcome, obs = outcome or {}, row.obs
+        if self.roles.reward == "reward" and self._signals.get("reward") == ["reward"]:
+            # A row's reward follows its action, so as a signal it is seen on arriving in the next state.
+            obs = obs | {"reward": outcome.get("reward", 0.0)}
+        return {**outcome, "next_obs": obs}
 
     def _signal_columns(self, name: str, signal: Signal) -> list[str]:
         names = [f"{name}[{k}]" for k in range(signal.size or 0)] or [name]

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from gvf.logs.log import Log
+from gvf.logs.transitions import Transitions
 from tests.logs.conftest import write_log
 
 
@@ -37,3 +39,17 @@ def test_an_edited_spec_is_not_overwritten_unasked(cli, waves):
     assert Path("spec.yaml").read_text() == "mine"
     cli("init", "log.csv", "--out", "spec.yaml", "--force", "--na-value", "-200")
     assert "gvf replay log.csv --spec SPEC --na-value=-200\n" in Path("spec.yaml").read_text()
+
+
+@pytest.mark.parametrize("column", ["action", "terminated"])
+def test_a_reward_beside_actions_or_episodes_is_no_sensor(cli, column):
+    write_log(Path("log.csv"), x=[1, 0, 2], reward=[0, 0, 1], **{column: [0, 0, 1]})
+    result = cli.json("init", "log.csv")
+    assert (list(result["spec"]["signals"]), result["log"]["roles"]["reward"]) == (["x"], "reward")
+
+
+def test_a_reward_that_is_also_a_signal_is_counted_once(tmp_path):
+    write_log(tmp_path / "log.csv", reward=[2, 0, 1], terminated=[0, 0, 1])
+    transitions = Transitions(Log(tmp_path / "log.csv"), {"signals": {"reward": {}}})
+    seen = [(step.get("reward"), step["next_obs"]["reward"]) for step in transitions]
+    assert seen == [(None, 0), (2, 2), (0, 0), (1, 1)]

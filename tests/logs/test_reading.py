@@ -54,6 +54,15 @@ SAME = {
     "header again": (CLEAN.replace("\n3.0,", f"\n{HEADER}3.0,"), {}, "header again"),
     "cut off": (CLEAN + "6.0,0.", {}, "cut off"),
     "cut in an exponent": (CLEAN + "6.0,0.5,1.2e-", {}, "cut off"),
+    "cut at a separator": (CLEAN + "6.0,0.5,", {}, "cut off"),
+    "cut after a sign": (CLEAN + "6.0,0.5,-", {}, "cut off"),
+    "cut before a trailing separator": (CLEAN.replace("\n", ",\n") + "6.0,0.5,1", {}, "cut off"),
+    "cut, then compressed": (gzip.compress(f"{CLEAN}6.0,0.5,".encode()), {"name": "log.csv.gz"}, "cut off"),
+    "no last line end": (CLEAN[:-1], {}, None),
+    "trailing separators and no last line end": (CLEAN.replace("\n", ",\n")[:-1], {}, None),
+    "a wide title": ("Run 5,Monday,Pump,North\n" + CLEAN, {}, "title"),
+    "titles as wide as the data": ("Device,Pump,Left\nSite,North,Hall\n" + CLEAN, {}, "title"),
+    "a title and units": ("Device,Pump,Left\n" + HEADER + "[s],deg/s,mV\n" + BODY, {}, "units"),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, None),
     "gzip": (gzip.compress(CLEAN.encode()), {"name": "log.csv.gz"}, None),
     "json lines": ("\ufeff" + LINES.replace("\n", "\r\n\r\n"), {"name": "log.json"}, None),
@@ -96,6 +105,8 @@ REFUSED = {
     "grouped digits": (CLEAN + '7,"1,234.5",2\n', {}, "row 13.*'1,234.5'.*grouped"),
     "a long row": (CLEAN + "7,1,2,3\n" + BODY, {}, "row 13 has more cells"),
     "an open quote": (CLEAN + '7,1,"2\n' + BODY, {}, "row 13 opens a quote"),
+    "two stray quotes": ("a,b,note\n" + '1,2,ok\n3,4,"5 inch\n5,6,ok\n' * 2, {}, "row 2 opens a quote"),
+    "faults in the first rows": (HEADER + "ERR,ERR,ERR\n" * 2 + BODY, {}, "data row 1: .*--na-value='ERR'"),
     "late text": (CLEAN + BODY * 2000 + "7,ERR,2\n", {}, "'gyro.0.', data row 24,013.*--na-value='ERR'"),
     "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
     "a json array": (json.dumps(READINGS, indent=1), {"name": "log.json"}, "expected JSON Lines"),
@@ -119,6 +130,50 @@ def test_missing_readings_are_counted_however_they_are_spelt(read):
     np.testing.assert_equal([row["a"] for row in readings], [1.5, np.nan, np.nan, np.nan, 3, 4])
     assert account["missing"] == {"a": 3, "b": 4}
     assert "end early" in account["notes"][0]
+
+
+def test_an_earlier_short_row_does_not_hide_a_cut(read):
+    assert len(read(HEADER + "0,1\n" + BODY + "6.0,0.")[0]) == len(READINGS) + 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("last", ["6.0,0.5\n", "6.0,0.5,\r\n", "6.0,0.5,-\n"])
+def test_a_last_row_with_its_line_end_is_whole(read, last, encoding):
+    text = CLEAN.replace("\n", "\r\n") if "\r" in last else CLEAN
+    assert read((text + last).encode(encoding), encoding=encoding)[0][-1]["gyro[0]"] == 0.5
+
+
+def test_a_last_cell_with_few_digits_is_kept_and_pointed_out(read):
+    readings, account = read(CLEAN + "6.0,0.5,1")
+    assert readings[-1]["volts"] == 1
+    assert "cut off" in account["notes"][0]
+    assert not read(CLEAN[:-1])[1]["notes"]
+
+
+def test_a_note_may_have_two_lines(read):
+    assert len(read('a,b,note\n1,2,"one,\ntwo"\n5,0,ok\n')[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("temp,temp,p\ndegC,degF,bar", ["temp", "temp_2", "p"]),
+        ("wavelength,400.5,410.5", ["wavelength", "400.5", "410.5"]),
+    ],
+)
+def test_names_may_repeat_or_be_numbers(read, top, names):
+    assert list(read(top + "\n" + "1.5,2,3\n0.5,1,2\n" * 4)[0][0]) == names
+
+
+def test_a_drifting_sensor_is_no_clock_and_a_wrapping_counter_is_no_sensor(read):
+    k = np.arange(300)
+    sensors = {"cycle_time": 3 + k // 100, "sample": 20 + k / 80, "frame_temp": 20 + k // 20, "stamp_force": k % 7}
+    clocks = {"ms": 21 * k, "us": 999 * k, "tick": 10 * k, "count": 2 * k % 256, "packet": k + k // 100}
+    columns = sensors | clocks
+    readings, account = read(
+        "\n".join(",".join(map(str, row)) for row in [columns, *zip(*columns.values(), strict=True)])
+    )
+    assert (list(readings[0]), list(account["columns_left_out"])) == (list(sensors), list(clocks))
 
 
 def test_a_likely_placeholder_is_pointed_out(read):
