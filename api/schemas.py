@@ -30,7 +30,7 @@ class Spec(HordeSpec):
 
 
 class NewGvf(GvfSpec):
-    model_config = _examples({"cumulant": "front", "gamma": 0.8, "learner": {"kind": "td", "lambda": 0.5}})
+    model_config = _examples({"cumulant": "front", "gamma": 0.8, "watch": True})
     name: str = Field("", description="May be left out: the path gives it.")
 
 
