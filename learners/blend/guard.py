@@ -48,6 +48,14 @@ def reweigh(guard: Guard, long_run: tuple[float, float, float]) -> None:
 
 
 @part
+def forget(guard: Guard) -> None:
+    """After a break, errors from before it say nothing, and large ones would drown the new for hundreds of steps."""
+    for k in range(CANDIDATES):
+        guard.errors[k] = 0.0
+    guard.recent = guard.usual = 0.0
+
+
+@part
 def judge(guard: Guard, at: GuardTrace, following: GuardTrace, delta: float, gamma: float, keep: float) -> None:
     """Takes in the step that leaves `at`. Every candidate's returns are completed by the same prediction."""
     size = (following.candidates[1] - at.candidates[2]) ** 2

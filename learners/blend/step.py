@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learners.blend.compiled import NEGLIGIBLE, flushed, part
-from learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, judge, reweigh
+from learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
 from learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
 from learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
 from learners.kernel import Floats, kernel, tame
@@ -131,6 +131,7 @@ def _take_level(model: Model, memory: Memory, level: float, gamma: float) -> Non
     if starts_over:
         model.centre, memory.is_primed = level, 0.0
         model.steps = model.endings = model.new_endings = model.new_excess = 0.0
+        forget(model.guard)
 
 
 @part
@@ -195,12 +196,15 @@ def _fit(model: Model, before: Memory, memory: Memory, cumulant: float, gamma: f
     energy = 0.0
     for k in range(_EXPERTS):
         energy += before.mixture.inputs[k] ** 2
+    delta = _td_error(cumulant, gamma, before.filter.value, memory.filter.value)
+    # A signal that has yet to move is no evidence, and counting it would make the first fits overconfident.
+    if not model.lessons and not delta:
+        return
     model.lessons += 1.0
     horizon = _horizon(model)
     # A window grows with the evidence, so that a poor start is soon forgotten.
     youth, decay = 10.0 + 0.5 * model.lessons, gamma * (1.0 - min(0.05, 1.0 / horizon))
 
-    delta = _td_error(cumulant, gamma, before.filter.value, memory.filter.value)
     keep = 1.0 - 1.0 / min(youth, max(3000.0, 100.0 * horizon))
     accumulate(model.filter, before.filter, memory.filter, delta, decay, keep, 1.0)
 

@@ -125,3 +125,22 @@ def test_the_off_policy_default_copes_with_an_unranged_signal_far_from_zero():
     horde.send(transitions)
     assert horde.gvf("y")["spec"]["learner"]["kind"] == "gtd"
     np.testing.assert_allclose([horde.predict({"x": 1e5 + k})["y"] for k in range(4)], [0, 2, 4, 6], atol=0.1)
+
+
+@pytest.mark.parametrize("gamma", [0.8, 0.95])
+def test_a_pump_that_stops_is_soon_predicted_about_as_well_as_by_the_naive(gamma):
+    ratios = []
+    for seed in range(5):
+        running = 1500 + 5 * autoregressive(900, 1.0, seed)
+        x = running * (np.arange(900) < 405) + 0.1 * autoregressive(900, 0.0, seed + 5)
+        targets = returns(np.append(x, 0.0), gamma)[:-1]
+        ratios.append(late_error(run(nexting(gamma), x), targets) / naive_error(x, gamma))
+    assert np.median(ratios) < 1.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_stillness_does_no_harm_once_a_signal_wakes(seed):
+    x = 30 + autoregressive(250, 1.0, seed)
+    soon, late = (run(nexting(0.95), np.append(np.zeros(rows), x))[-240:] for rows in (10, 650))
+    targets = returns(x, 0.95)[-240:]
+    assert late_error(late, targets) < 1.05 * late_error(soon, targets)
