@@ -61,3 +61,8 @@ def store_url(request, tmp_path):
     if request.param == "redis":
         return request.getfixturevalue("redis_server").url
     return f"sqlite:///{tmp_path}/gvf.db"
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that wait on other processes go first, so that quick ones fill the end of a parallel run."""
+    items.sort(key=lambda item: item.path.parent.name not in ("watching", "server"))
