@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 HordeName = Annotated[str, Path(examples=["robot"]), AfterValidator(unquote)]
 GvfName = Annotated[str, Path(examples=["front_soon"]), AfterValidator(unquote)]
+PolicyName = Annotated[str, Path(examples=["straight"]), AfterValidator(unquote)]
 StreamName = Annotated[str, Path(examples=["default"]), AfterValidator(unquote)]
 
 

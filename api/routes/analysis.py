@@ -1,7 +1,6 @@
 """Questions about logged transitions, which learn nothing."""
 
 import asyncio
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import APIRouter, Request, Response
@@ -11,19 +10,18 @@ from api.bodies import json_response, read_json
 from api.calls import hosted_horde, run
 from api.names import GvfName, HordeName
 from api.openapi import body
+from api.places import Places
 from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
 from gvf.engine.dry_run import DryRun
-from gvf.errors import Busy
 
 router = APIRouter(prefix="/v1/hordes/{horde}/gvfs/{gvf}", tags=["analysis"])
 
-_PLACES = 4
 # One at a time, and in no horde's thread, so that robots keep their pace and memory stays bounded.
 _analyst = ThreadPoolExecutor(1, thread_name_prefix="gvf-analysis")
-_places = threading.BoundedSemaphore(_PLACES)
+_places = Places(4, "analyses running or waiting")
 
 
 @router.post("/evaluate", response_model=schemas.Evaluation, openapi_extra=body(schemas.Logged))
@@ -40,10 +38,6 @@ async def stability(request: Request, horde: HordeName, gvf: GvfName) -> Respons
 
 async def _analyse(request: Request, horde: str, gvf: str, analysis: Analysis) -> Response:
     transitions = transitions_of(await read_json(request))
-    if not _places.acquire(blocking=False):
-        raise Busy(f"the server has {_PLACES} analyses running or waiting; send it again")
-    try:
+    with _places:
         dry_run = await run(await hosted_horde(request, horde), lambda engine: DryRun(engine.state, gvf))
         return json_response(await asyncio.wrap_future(_analyst.submit(run_apart, analysis, dry_run, transitions)))
-    finally:
-        _places.release()

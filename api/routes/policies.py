@@ -1,19 +1,14 @@
 """A horde's policies."""
 
-from typing import Annotated
-from urllib.parse import unquote
-
-from fastapi import APIRouter, Path, Request, Response
-from pydantic import AfterValidator
+from fastapi import APIRouter, Request, Response
 
 from api import schemas
 from api.bodies import read_json
 from api.calls import answer
-from api.names import HordeName
+from api.names import HordeName, PolicyName
 from api.openapi import body
 from gvf.engine.acting import policy_named
 
-PolicyName = Annotated[str, Path(examples=["straight"]), AfterValidator(unquote)]
 router = APIRouter(prefix="/v1/hordes/{horde}/policies/{policy}", tags=["policies"])
 
 

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -15,22 +14,22 @@ from api import schemas
 from api.bodies import bounded_stream, json_response
 from api.calls import ready_host
 from api.names import HordeName
+from api.places import Places
 from api.routes.hordes import CREATED, horde_response
 from gvf import limits
-from gvf.errors import Busy, Unavailable
+from gvf.errors import Unavailable
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])
 _MEDIA_TYPE = "application/octet-stream"
 _FILE = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
 # These can wait long, in threads that scrapes and other hordes' specs need too.
-_PLACES = 8
-_places = threading.BoundedSemaphore(_PLACES)
+_places = Places(8, "checkpoints or snapshots under way")
 
 
 @router.post("/checkpoint", response_model=schemas.Saved)
 async def take_checkpoint(request: Request, horde: HordeName) -> Response:
     host = await ready_host(request)
-    with _place():
+    with _places:
         checkpoint = await run_in_threadpool(host.checkpoints.take, host.horde(horde))
     return json_response({"bytes": checkpoint.size, "saved_at": checkpoint.time})
 
@@ -39,7 +38,7 @@ async def take_checkpoint(request: Request, horde: HordeName) -> Response:
 async def export_snapshot(request: Request, horde: HordeName) -> Response:
     """The whole horde as one file, which another server or `gvf.Horde.load` can open."""
     host = await ready_host(request)
-    with _place(), _temporary_space():
+    with _places, _temporary_space():
         file = await run_in_threadpool(host.checkpoints.export, host.horde(horde))
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size), "Content-Disposition": "attachment"}
     return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPE)
@@ -54,19 +53,9 @@ async def import_snapshot(request: Request, horde: HordeName, replace: bool = Fa
         async for piece in bounded_stream(request, host.budget.total + limits.SPEC_CHARACTERS):
             await run_in_threadpool(file.write, piece)
         file.seek(0)
-        with _place():
+        with _places:
             is_new = await run_in_threadpool(host.restore, horde, file, replace)
     return await horde_response(request, horde, is_new)
-
-
-@contextmanager
-def _place() -> Iterator[None]:
-    if not _places.acquire(blocking=False):
-        raise Busy(f"the server has {_PLACES} checkpoints or snapshots under way; send it again")
-    try:
-        yield
-    finally:
-        _places.release()
 
 
 @contextmanager
