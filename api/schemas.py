@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gvf.spec.models import GvfSpec, HordeSpec, Policy
+from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.policies import Policy
 
 Obs = dict[str, float | list[float | None] | None]
 Predictions = dict[str, float | None]

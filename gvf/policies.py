@@ -12,7 +12,7 @@ from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, unknown
 from gvf.expressions.compiler import Compiler, Value
 from gvf.expressions.program import Op
-from gvf.spec.models import Behavior, DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy
+from gvf.spec.policies import Behavior, DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy
 
 # Lets 0.3333 stand for a third.
 _SUM_TOLERANCE = 1e-3

@@ -8,7 +8,8 @@ from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.errors import Conflict, InvalidInput, NotFound, shown, unknown
 from gvf.limits import check_name
-from gvf.spec.models import GreedyPolicy, HordeSpec, Policy, WhenPolicy
+from gvf.spec.models import HordeSpec
+from gvf.spec.policies import GreedyPolicy, Policy, WhenPolicy
 
 
 def policy_named(spec: HordeSpec, name: str) -> Policy:

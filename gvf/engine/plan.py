@@ -13,7 +13,8 @@ from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
 from gvf.limits import check_name
 from gvf.spec.learners import bank_name, bank_type
-from gvf.spec.models import EstimatedPolicy, HordeSpec
+from gvf.spec.models import HordeSpec
+from gvf.spec.policies import EstimatedPolicy
 from learners import monitor
 from learners.bank import Bank
 from learners.behavior import BehaviorModel

@@ -14,7 +14,8 @@ from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, run
 from gvf.spec.asks import Ask
 from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
-from gvf.spec.models import EstimatedPolicy, GvfSpec, HordeSpec, WhenPolicy
+from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.policies import EstimatedPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
 from learners.bank import Numbers, Step
 from learners.kernel import Floats, Indices, kernel

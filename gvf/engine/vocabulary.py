@@ -11,7 +11,8 @@ from gvf.expressions.program import Op, Program
 from gvf.policies import Policies, Situation
 from gvf.spec.asks import Rate
 from gvf.spec.learners import greedy_sources, learns_action_values
-from gvf.spec.models import Behavior, EstimatedPolicy, HordeSpec, Policy, WhenPolicy
+from gvf.spec.models import HordeSpec
+from gvf.spec.policies import Behavior, EstimatedPolicy, Policy, WhenPolicy
 
 
 class CompiledPolicy(NamedTuple):

@@ -13,7 +13,7 @@ from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op
 from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
 from gvf.features.tiles import Grid, TileEncoder
-from gvf.spec.models import AdaptiveTiles, Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
+from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
 from learners.kernel import Features, Floats, Indices
 
 

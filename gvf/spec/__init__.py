@@ -1,27 +1,9 @@
 """A horde's spec as pydantic models. A plain dict, or a YAML or JSON file, serves as well."""
 
 from gvf.spec.asks import Ask, Rate
-from gvf.spec.models import (
-    AdaptiveTiles,
-    Averages,
-    Bias,
-    ContinuousActions,
-    Derived,
-    DiscretePolicy,
-    EstimatedPolicy,
-    GaussianPolicy,
-    GreedyPolicy,
-    GvfSpec,
-    HordeSpec,
-    Learner,
-    OneHot,
-    Raw,
-    Rbf,
-    Removals,
-    Signal,
-    Tiles,
-    WhenPolicy,
-)
+from gvf.spec.features import AdaptiveTiles, Averages, Bias, OneHot, Raw, Rbf, Tiles
+from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, Removals, Signal
+from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, WhenPolicy
 
 __all__ = [
     "AdaptiveTiles",

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from gvf.errors import InvalidInput
+from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
 from gvf.spec.learners import complete_learner
-from gvf.spec.models import AdaptiveTiles, Bias, Derived, Feature, GvfSpec, HordeSpec, Raw, Signal, Tiles
+from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
 from gvf.spec.validation import gvf_field
 
 

@@ -82,3 +82,9 @@ Name = Annotated[str, AfterValidator(_check_name)]
 Range = Annotated[list[float], AfterValidator(_check_range)]
 Count = Annotated[int, Field(ge=1, le=limits.FEATURES)]
 Positive = Annotated[float, Field(gt=0)]
+
+
+class Template(Model):
+    each: dict[str, list[Any]] | None = Field(
+        None, description="Repeats the entry for every combination of these values, filling in `{key}`."
+    )

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
 from gvf.spec.fields import is_finite_number
-from gvf.spec.models import GreedyPolicy, GvfSpec, HordeSpec, Learner, WhenPolicy
+from gvf.spec.models import GvfSpec, HordeSpec, Learner
+from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
 from learners import LEARNERS
 from learners.action_values import ActionValueBank

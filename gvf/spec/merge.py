@@ -6,9 +6,11 @@ from typing import TypeVar
 from gvf import limits
 from gvf.errors import Conflict, InvalidInput, TooLarge, shown
 from gvf.spec.defaults import complete_gvf, default_features
+from gvf.spec.features import Feature
 from gvf.spec.fields import Model
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
-from gvf.spec.models import QUESTION_FIELDS, Feature, GreedyPolicy, GvfSpec, HordeSpec, Learner, Removals
+from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
+from gvf.spec.policies import GreedyPolicy
 from gvf.spec.validation import gvf_field
 
 _M = TypeVar("_M", bound=Model)

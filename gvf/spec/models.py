@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from gvf import limits
 from gvf.spec.asks import Ask, Rate
-from gvf.spec.fields import Count, Expression, Expressions, Model, Name, Positive, Range
+from gvf.spec.features import Feature
+from gvf.spec.fields import Count, Expression, Model, Name, Range, Template
+from gvf.spec.policies import Behavior, Policy
 
 
 class Signal(Model):
@@ -37,86 +39,6 @@ class ContinuousActions(Model):
     size: Annotated[int, Field(ge=1, le=1000)]
 
 
-class _Template(Model):
-    each: dict[str, list[Any]] | None = Field(
-        None, description="Repeats the entry for every combination of these values, filling in `{key}`."
-    )
-
-
-class Bias(_Template):
-    kind: Literal["bias"]
-
-
-class _OverSignals(_Template):
-    signals: Annotated[list[str], Field(min_length=1)]
-
-
-class Raw(_OverSignals):
-    kind: Literal["raw"]
-
-
-class OneHot(_OverSignals):
-    kind: Literal["one-hot"]
-    bins: Count | None = None
-
-
-class Tiles(_OverSignals):
-    kind: Literal["tiles"]
-    tilings: Annotated[int, Field(ge=1, le=1024)] = 8
-    tiles: Count = 8
-    joint: bool = Field(True, description="One grid over all the values, or one for each.")
-    max_features: Count = 16_384
-
-
-class AdaptiveTiles(_OverSignals):
-    """Tiles on each value, around its running mean and spread, so that it needs no range."""
-
-    kind: Literal["adaptive-tiles"]
-    tilings: Annotated[int, Field(ge=1, le=1024)] = 8
-    tiles: Count = 24
-
-
-class Rbf(_OverSignals):
-    kind: Literal["rbf"]
-    centers: Count | Annotated[list[list[float] | float], Field(min_length=1)] = 8
-    width: Positive | list[Positive] | None = None
-
-
-class Averages(_OverSignals):
-    kind: Literal["averages"]
-    decays: Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)] = [0.5, 0.9, 0.99]
-
-
-class DiscretePolicy(Model):
-    kind: Literal["discrete"]
-    probs: dict[str, Expression]
-
-
-class GaussianPolicy(Model):
-    kind: Literal["gaussian"]
-    mean: Expressions
-    std: Expressions
-
-
-class WhenPolicy(Model):
-    kind: Literal["when"]
-    condition: Expression
-
-
-class GreedyPolicy(Model):
-    """The action that `gvf` values most or, with probability `epsilon`, any."""
-
-    kind: Literal["greedy"]
-    gvf: str
-    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.0
-
-
-class EstimatedPolicy(Model):
-    """A behaviour that is fitted to the actions seen, as a function of the features."""
-
-    kind: Literal["estimated"]
-
-
 class Learner(Model):
     """A learner's `kind`, and its parameters as further keys. In Python, write `lambda_`."""
 
@@ -135,7 +57,7 @@ class Learner(Model):
         return self.model_extra or {}
 
 
-class GvfSpec(_Template):
+class GvfSpec(Template):
     """A question and the learner that answers it. A new GVF needs `cumulant` and `gamma`, or `ask`."""
 
     name: Name
@@ -150,9 +72,6 @@ class GvfSpec(_Template):
 
 QUESTION_FIELDS = ("cumulant", "gamma", "terminal", "ask", "policy")
 
-Feature = Annotated[Bias | Raw | OneHot | Tiles | AdaptiveTiles | Rbf | Averages, Field(discriminator="kind")]
-Policy = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy, Field(discriminator="kind")]
-Behavior = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | EstimatedPolicy, Field(discriminator="kind")]
 # In YAML, a bare `bump:` is null.
 _SignalOrNull = Annotated[Signal, BeforeValidator(lambda signal: {} if signal is None else signal)]
 
