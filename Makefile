@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint lock install
+.PHONY: run test lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
@@ -17,6 +17,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+experiments-quick: install
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m experiments --quick --jobs 2 --out results/quick
 
 install: .venv/installed
 

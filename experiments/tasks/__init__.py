@@ -1,0 +1,1 @@
+"""The tasks that experiments learn on."""
