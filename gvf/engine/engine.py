@@ -1,15 +1,17 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from gvf import limits
 from gvf.engine.acting import act
+from gvf.engine.dry_run import DryRun
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
+from gvf.engine.reports import describe_gvfs
 from gvf.engine.requests import check_keys, check_request, stream_name
 from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
@@ -111,6 +113,12 @@ class Engine:
         """The default stream can be asked before it has begun."""
         updated_at = self._known(stream).updated_at if stream != "default" or stream in self.state.streams else None
         return {"predictions": by_name(self.state.plan.names, self._latest(stream)), "updated_at": updated_at}
+
+    def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        return describe_gvfs(self.state.learning, names)
+
+    def dry_run(self, gvf: str) -> DryRun:
+        return DryRun(self.state, gvf)
 
     def update(self, spec: Any, replace: bool) -> None:
         merged = merge(self.state.plan.spec, validate_spec(as_plain(spec)))

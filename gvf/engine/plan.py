@@ -69,11 +69,14 @@ class Plan:
     def bytes_needed(self, streams: int, with_traces: int) -> int:
         """Room for one stream is always counted: a horde is of no use without it."""
         streams, with_traces = max(streams, 1), max(with_traces, 1)
-        banks = sum(self._bank_type(name).bytes_needed(*self._sizes(name), with_traces) for name in self.banks)
-        banks += streams * sum(self._bank_type(name).history_bytes(*self._sizes(name)) for name in self.banks)
+        banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
         tables = len(self.names) * (monitor.ROWS + streams * monitor.STREAM_ROWS)
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
         return banks + 8 * (tables + behavior + self.observer.scales.size + streams * self.observer.size)
+
+    def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
+        bank, sizes = self._bank_type(name), self._sizes(name)
+        return bank.bytes_needed(*sizes, with_traces) + streams * bank.history_bytes(*sizes)
 
     def _estimated_outputs(self) -> int:
         is_estimated = isinstance(self.spec.behavior, EstimatedPolicy)

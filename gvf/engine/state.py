@@ -38,14 +38,14 @@ class State:
 
     @classmethod
     def created_by(cls, entry: Entry) -> Self:
-        return cls(Plan(_changed_spec([], entry)))
+        return cls(Plan(changed_spec([], entry)))
 
     def apply(self, entry: Entry) -> None:
         match entry["op"]:
             case "transitions":
                 self.advance(entry)
             case "spec":
-                self.adopt(Plan(_changed_spec(self.plan.spec.gvfs, entry)), entry)
+                self.adopt(Plan(changed_spec(self.plan.spec.gvfs, entry)), entry)
             case "reset":
                 self.learning.reset(entry["gvf"])
             case "pause":
@@ -143,7 +143,7 @@ def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], di
     }
 
 
-def _changed_spec(gvfs: Sequence[GvfSpec], entry: Entry) -> HordeSpec:
+def changed_spec(gvfs: Sequence[GvfSpec], entry: Entry) -> HordeSpec:
     by_name = {gvf.name: gvf for gvf in gvfs} | {gvf["name"]: GvfSpec.model_validate(gvf) for gvf in entry["put"]}
     for name in entry["remove"]:
         del by_name[name]
