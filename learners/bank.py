@@ -184,6 +184,22 @@ class Bank(ABC):
             if "g" in axes:
                 np.moveaxis(array, axes.index("g"), 0)[column] = 0.0
 
+    def settled_weights(self) -> Floats:
+        """A view of the weights in use: [blocks, features, GVFs], with one block, or one for each action."""
+        self.settle()
+        return self.shared["weights"].reshape(-1, self.features, self.gvfs)
+
+    def forget_features(self, rows: Indices) -> None:
+        """These features are about to mean something else: make it as if no stream had ever seen them."""
+        self.settle()
+        for traces in self.streams.values() if "e" in self.stream_axes else ():
+            axes = self.stream_axes["e"]
+            lost = np.einsum(f"{axes},{axes}->g", *[traces["e"].take(rows, axes.index("n"))] * 2)
+            np.fmax(traces["trace_square"] - lost, 0.0, out=traces["trace_square"])
+        for axes, array in self._declared():
+            for position in (k for k, axis in enumerate(axes) if axis == "n"):
+                array.swapaxes(0, position)[rows] = 0.0
+
     def rearranged(self, sources: Indices) -> Self:
         """A bank whose GVF `k` is this one's `sources[k]`, or is new where that is -1."""
         self.settle()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from learners.bank import Arrays
-from learners.kernel import Features, Floats, project
+from learners.kernel import Features, Floats, Indices, project
 from learners.regression import descend
 
 # No action's estimate falls below this share of a uniform choice, which bounds the ratios.
@@ -43,6 +43,9 @@ class BehaviorModel:
         arrays["count"][:] = _MEMORY * arrays["count"] + 1.0
         arrays["squares"][:] = _MEMORY * arrays["squares"] + np.square(errors)
         arrays["mean"] += (action - arrays["mean"]) / arrays["count"]
+
+    def forget_features(self, rows: Indices) -> None:
+        self.arrays["weights"][rows] = self.arrays["samples"][rows] = 0.0
 
     def _mean(self, phi: Features) -> Floats:
         return self.arrays["mean"] + project(self.arrays["weights"], phi)

@@ -41,6 +41,18 @@ class LstdTo(LeastSquaresBank):
         arrays = traces["e"], shared["A"], shared["b"], shared["inverse"], shared["weights"]
         traces["trace_square"][:] = _add_rank_one(phi, phi_next, *terms, *arrays)
 
+    def forget_features(self, rows: Indices) -> None:
+        """Takes each feature out of θ and the inverse by a step of elimination, which spares a solve."""
+        inverse, w, epsilon = (self.shared[name] for name in ("inverse", "weights", "epsilon"))
+        with np.errstate(all="ignore"):
+            for i in rows:
+                shares = inverse[:, :, i] / inverse[:, i, i, None]
+                shares[~np.isfinite(shares).all(axis=1)] = 0.0
+                w -= shares.T * w[i]
+                inverse -= shares[:, :, None] * inverse[:, None, i]
+            super().forget_features(rows)
+            inverse[:, rows, rows] = np.where(epsilon > 0, 1.0 / epsilon, 0.0)[:, None]
+
     def refresh(self, columns: Indices) -> None:
         shared, n = self.shared, self.features
         identities = np.broadcast_to(np.eye(n), (len(columns), n, n))

@@ -89,6 +89,26 @@ def test_a_skipped_step_changes_no_weight(kind):
     assert_close(horde.weights(kind), before, tolerance=1e-14)
 
 
+def test_a_forgotten_feature_leaves_nothing_in_any_stream(kind):
+    """Readings from -0.3 to 0 use these tiles, and later ones do not: any trace left would bring the weights back."""
+    horde, rows = gvf.Horde(tiled(kind)), np.array([1, 2, 3, 22, 23, 24])
+
+    def go_on(xs):
+        for stream in "ab":
+            states = [{"x": [x], "c": 1, "g": 0.9 * (k != 10), "l": 0, "m": 0.5, "p": 0.5} for k, x in enumerate(xs)]
+            horde.send([{"action": k % 2, "next_obs": obs} for k, obs in enumerate(states)], stream=stream)
+        return horde.weights(kind).reshape(-1, 42)
+
+    before, bank = go_on([*np.linspace(-0.25, -0.05, 12), 0.5]), horde._engine.state.learning.banks[kind]
+    assert before[:, rows].any(axis=0).all()
+    in_use = bank.weights_in_use(np.array([0]))
+    assert_close(bank.settled_weights().reshape(-1, 1), in_use)
+    bank.forget_features(rows)
+    assert not bank.settled_weights()[:, rows].any()
+    after = go_on(np.linspace(0.5, 0.9, 12))
+    assert np.abs(after[:, rows]).max() < 1e-12 < np.abs(after[:, 12]).max()
+
+
 @functools.cache
 def ring_answers(scale):
     """Four states in a ring, left to advance and right to stay. Passing state 0 ends the question and pays 1."""
