@@ -8,6 +8,7 @@ For each GVF, a step is the same affine map of every feature's trace e, weight �
 
 `coefficients` finds the seven numbers from a few sums over the features. `update_dense` applies them to
 every row; `learners.lazy` composes them and visits few rows. Without h, pass a matrix with no rows.
+Vectors and tables may cover only some of the matrices' columns: those from `first` on.
 """
 
 import math
@@ -16,7 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.bank import Step
-from learners.kernel import Features, Floats, inner, kernel, spread, tame
+from learners.kernel import Features, Floats, Indices, changes, inner, kernel, spread, tame
+from learners.threads import Vectors
+
+States = tuple[Indices, Floats, Indices, Floats]
+"""φ + φ′, as one plain tuple."""
 
 # Rows of a table of coefficients.
 DECAY, GAIN, ERROR, CORRECTION, H_KEEP, H_ERROR, H_PULL = range(7)
@@ -32,6 +37,14 @@ class Rule(NamedTuple):
     alpha: Floats
     beta: Floats
     regularizer: Floats
+
+
+class Outputs(NamedTuple):
+    """The vectors that a step writes: θᵀφ′, and eᵀe and eᵀh, which it carries on."""
+
+    predictions: Floats
+    trace_square: Floats
+    trace_h: Floats
 
 
 @kernel
@@ -80,22 +93,27 @@ def coefficients(
 
 
 @kernel
-def add_row(sums: Floats, i: int, x: float, w: Floats, e: Floats, h: Floats) -> None:
-    for g in range(w.shape[1]):
-        sums[WEIGHTS, g] += x * w[i, g]
-    for g in range(w.shape[1]):
-        sums[TRACE, g] += x * e[i, g]
+def add_row(sums: Floats, i: int, x: float, w: Floats, e: Floats, h: Floats, first: int = 0) -> None:
+    first = max(first, 0)  # Knowing that no index is negative, the compiler uses SIMD.
+    for g in range(sums.shape[1]):
+        sums[WEIGHTS, g] += x * w[i, first + g]
+    for g in range(sums.shape[1]):
+        sums[TRACE, g] += x * e[i, first + g]
     if len(h):
-        for g in range(w.shape[1]):
-            sums[AUXILIARY, g] += x * h[i, g]
+        for g in range(sums.shape[1]):
+            sums[AUXILIARY, g] += x * h[i, first + g]
+
+
+@kernel
+def add_rows(sums: Floats, phi: Features, w: Floats, e: Floats, h: Floats, first: int) -> Floats:
+    for k in range(len(phi.indices)):
+        add_row(sums, phi.indices[k], phi.values[k], w, e, h, first)
+    return sums
 
 
 @kernel
 def sum_rows(phi: Features, w: Floats, e: Floats, h: Floats) -> Floats:
-    sums = np.zeros((3, w.shape[1]))
-    for k in range(len(phi.indices)):
-        add_row(sums, phi.indices[k], phi.values[k], w, e, h)
-    return sums
+    return add_rows(np.zeros((3, w.shape[1])), phi, w, e, h, 0)
 
 
 @kernel
@@ -108,18 +126,43 @@ def column_products(a: Floats, b: Floats) -> Floats:
 
 
 @kernel
-def update_row(table: Floats, i: int, x: float, x_next: float, w: Floats, e: Floats, h: Floats) -> None:
-    for g in range(w.shape[1]):
-        trace = tame(table[DECAY, g] * e[i, g] + table[GAIN, g] * x)
-        e[i, g] = trace
-        w[i, g] += table[ERROR, g] * trace - table[CORRECTION, g] * x_next
+def update_row(table: Floats, i: int, x: float, x_next: float, w: Floats, e: Floats, h: Floats, first: int = 0) -> None:
+    first = max(first, 0)
+    for g in range(table.shape[1]):
+        trace = tame(table[DECAY, g] * e[i, first + g] + table[GAIN, g] * x)
+        e[i, first + g] = trace
+        w[i, first + g] += table[ERROR, g] * trace - table[CORRECTION, g] * x_next
     if len(h):
-        for g in range(w.shape[1]):
-            h[i, g] = table[H_KEEP, g] * h[i, g] + table[H_ERROR, g] * e[i, g] - table[H_PULL, g] * x
+        for g in range(table.shape[1]):
+            kept = table[H_KEEP, g] * h[i, first + g]
+            h[i, first + g] = kept + table[H_ERROR, g] * e[i, first + g] - table[H_PULL, g] * x
 
 
 @kernel
-def update_dense(table: Floats, phi: Features, phi_next: Features, w: Floats, e: Floats, h: Floats) -> None:
+def update_dense(
+    table: Floats, phi: Features, phi_next: Features, w: Floats, e: Floats, h: Floats, first: int = 0
+) -> None:
     x, x_next = spread(phi, len(w)), spread(phi_next, len(w))
     for i in range(len(w)):
-        update_row(table, i, x[i], x_next[i], w, e, h)
+        update_row(table, i, x[i], x_next[i], w, e, h, first)
+
+
+@kernel
+def step_dense(
+    w: Floats, e: Floats, h: Floats, first: int, states: States, step: Vectors, rule: Vectors, outputs: Vectors
+) -> int:
+    """One whole step. Returns how many features changed."""
+    phi, phi_next, out = Features(*states[:2]), Features(*states[2:]), Outputs(*outputs)
+    sums = add_rows(np.zeros((3, len(out.predictions))), phi, w, e, h, first)
+    sums_next = add_rows(np.zeros((3, len(out.predictions))), phi_next, w, e, h, first)
+    table = coefficients(Step(*step), Rule(*rule), phi, phi_next, sums, sums_next, out.trace_square, out.trace_h)
+    update_dense(table, phi, phi_next, w, e, h, first)
+    copy_into(out.predictions, sums_next[WEIGHTS])
+    return len(changes(phi, phi_next)[0])
+
+
+@kernel
+def copy_into(target: Floats, source: Floats) -> None:
+    """As `target[:] = source`, which takes numba seconds to compile."""
+    for k in range(len(source)):
+        target[k] = source[k]

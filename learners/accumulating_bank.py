@@ -7,7 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.accumulating import WEIGHTS, Rule, coefficients, column_products, sum_rows, update_dense
+from learners import threads
+from learners.accumulating import Outputs, Rule, column_products, step_dense
 from learners.bank import Arrays, Bank, Transition
 from learners.kernel import Features, Floats, Indices, changes
 from learners.lazy import Backlog, ring_length
@@ -27,55 +28,53 @@ class AccumulatingBank(Bank):
         self._backlogs: dict[str, Backlog] = {}
         self._recent: deque[str] = deque(maxlen=_RECENT_STEPS)
         self._trace_h = np.zeros(gvfs)
+        self._spans = threads.spans(features, gvfs)
+        self._ring = ring_length(features)
         self._lazy_cost: float | None = None
+        self._changed = 0
+        """How many features the last step changed."""
 
     @abstractmethod
     def rule(self, traces: Arrays, transition: Transition) -> Rule: ...
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
-        self.catch_up()
-        phi, phi_next = transition.phi, transition.phi_next
+        phi, phi_next, step, _ = transition
         w, e, h = self.shared["weights"], traces["e"], self.shared.get("h", self._no_h)
-        rows, before, after = changes(phi, phi_next)
         switched = not self._recent or self._recent[-1] != stream
         self._recent.append(stream)
-        lazy = self._lazy_is_cheaper(len(phi.indices), len(rows), switched)
-
-        # eᵀh spans every row, so with h only one stream at a time can owe any.
-        for owner in list(self._backlogs):
-            if not lazy or (owner != stream and (len(h) or owner not in self._recent)):
-                self._backlogs.pop(owner).settle_all()
+        if switched:
+            self._changed = len(changes(phi, phi_next)[0])
+        lazy = self._lazy_is_cheaper(len(phi.indices), self._changed, switched)
+        if switched or len(self._backlogs) != lazy:
+            self._make_way(stream if lazy else None, phi, phi_next)
         if switched and len(h):
             self._trace_h = column_products(e, h)
 
+        rule, outputs = (
+            self.rule(traces, transition),
+            Outputs(np.empty(self.gvfs), traces["trace_square"], self._trace_h),
+        )
         if lazy:
-            backlog = self._backlog_at(phi, stream, switched, e, h)
-            for other in self._backlogs.values():
-                if other is not backlog:
-                    other.settle(rows)
-            sums, sums_next = backlog.sums(rows, after - before)
+            self._changed = self._backlog_at(phi, stream, switched, e, h).step(phi_next, step, rule, outputs)
         else:
-            sums, sums_next = sum_rows(phi, w, e, h), sum_rows(phi_next, w, e, h)
-        rule, trace_square = self.rule(traces, transition), traces["trace_square"]
-        table = coefficients(transition.step, rule, phi, phi_next, sums, sums_next, trace_square, self._trace_h)
-        if lazy:
-            backlog.advance(table, rows, after, phi_next, sums_next)
-        else:
-            update_dense(table, phi, phi_next, w, e, h)
-        return np.array(sums_next[WEIGHTS])
+            self._changed = threads.each(
+                lambda span: step_dense(w, e, h, span.start, phi + phi_next, *span.cut(step, rule, outputs)),
+                self._spans,
+            )
+        return outputs.predictions
 
     def predict(self, phi: Features) -> Floats:
         self.catch_up()
         predictions = super().predict(phi)
         for backlog in self._backlogs.values():
-            predictions += backlog.owed_to_predictions(phi)
+            backlog.add_owed_predictions(predictions, phi)
         return predictions
 
     def weights_in_use(self, columns: Indices) -> Floats:
         self.catch_up()
         weights = super().weights_in_use(columns)
         for backlog in self._backlogs.values():
-            backlog.add_owed(weights, columns)
+            backlog.add_owed_weights(weights, columns)
         return weights
 
     def catch_up(self) -> None:
@@ -90,21 +89,31 @@ class AccumulatingBank(Bank):
         self._trace_h[:] = 0.0
         self._lazy_cost = None
 
+    def _make_way(self, lazy_stream: str | None, phi: Features, phi_next: Features) -> None:
+        """Settle what the other streams owe to the rows that this step reads."""
+        self.catch_up()
+        for owner, backlog in list(self._backlogs.items()):
+            if owner == lazy_stream:
+                continue
+            # eᵀh spans every row, so with h only one stream at a time can owe any.
+            if lazy_stream is None or "h" in self.shared or owner not in self._recent:
+                self._backlogs.pop(owner).settle_all()
+            else:
+                backlog.settle(phi.indices)
+                backlog.settle(phi_next.indices)
+
     def _backlog_at(self, phi: Features, stream: str, switched: bool, e: Floats, h: Floats) -> Backlog:
         if stream not in self._backlogs:
-            self._backlogs[stream] = Backlog(self.shared["weights"], e, h)
+            self._backlogs[stream] = Backlog(self.shared["weights"], e, h, self._spans)
         backlog = self._backlogs[stream]
         if switched or not backlog.knows_sums(phi):
-            for other in self._backlogs.values():
-                if other is not backlog:
-                    other.settle(phi.indices)
+            backlog.catch_up()
             backlog.move_to(phi)
         return backlog
 
     def _lazy_is_cheaper(self, active: int, changed: int, switched: bool) -> bool:
         """Compares the rows that each kernel visits, on average over the recent steps."""
-        ring = ring_length(self.features)
-        cost = 2 * changed + self.features / ring + ring
+        cost = 2 * changed + self.features / self._ring + self._ring
         if switched and len(self._recent) > 1:
             cost += 2 * self.features if "h" in self.shared else active * len(set(self._recent))
         self._lazy_cost = cost if self._lazy_cost is None else 0.95 * self._lazy_cost + 0.05 * cost

@@ -8,141 +8,213 @@ depend only on the GVF:
     e = E_SELF·e + E_FEATURE·x
 
 A ring holds the map from each recent step to now, and each row is stamped with the step at which it was
-last written. A step settles the rows whose feature changed, and a few more in rotation so that none
-outlives its map. Nothing is divided, so ρ = 0 and γ = 0 are as exact as any other step.
+last written. A step settles the rows whose feature changed, and looks at a few more in rotation to settle
+those about to outlive their map. Nothing is divided, so ρ = 0 and γ = 0 are as exact as any other step.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.accumulating import CORRECTION, DECAY, ERROR, GAIN, H_ERROR, H_KEEP, H_PULL, add_row, update_row
+from learners import threads
+from learners.accumulating import (
+    CORRECTION,
+    DECAY,
+    ERROR,
+    GAIN,
+    H_ERROR,
+    H_KEEP,
+    H_PULL,
+    WEIGHTS,
+    Outputs,
+    Rule,
+    States,
+    add_row,
+    coefficients,
+    copy_into,
+    update_row,
+)
+from learners.bank import Step
 from learners.kernel import Features, Floats, Indices, changes, kernel, tame
+from learners.threads import Span, Vectors
 
 E_SELF, W_TRACE, E_FEATURE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
 
 # Running sums gather rounding error, so they are summed afresh this often.
 _REFRESH_STEPS = 256
+# How often the rotation passes each row in a map's lifetime.
+_PASSES = 4
+_NOTHING = Features(np.empty(0, np.int64), np.empty(0))
 
 
-class _Rows(NamedTuple):
+class _Part(NamedTuple):
+    """One thread's share of a backlog: the columns of w, e and h from `first` on, as many as `sums` has."""
+
     w: Floats
     e: Floats
     h: Floats
+    first: int
     x: Floats
     stamps: Indices
     maps: Floats
+    sums: Floats
+    """θᵀφ, eᵀφ and hᵀφ for the current features."""
+    table: Floats
+    """The last step's coefficients. It changed the rows that `changed` starts with to `after`."""
+    changed: Indices
+    after: Floats
 
 
 def ring_length(features: int) -> int:
     """Balances the maps advanced in each step against the rows settled in rotation."""
-    return min(max(round(math.sqrt(features / 2)), 4), 64)
+    return _PASSES * min(max(round(math.sqrt(features / 2) / _PASSES), 1), 16)
 
 
 class Backlog:
-    """The updates that one stream still owes to the rows of a bank. After `advance`, call `catch_up` first."""
+    """The updates that one stream still owes to the rows of a bank. After `step`, `catch_up` before all else."""
 
-    def __init__(self, w: Floats, e: Floats, h: Floats) -> None:
-        features, gvfs = w.shape
-        maps = np.zeros((ring_length(features), 7 if len(h) else 4, gvfs))
-        self._rows = _Rows(w, e, h, np.zeros(features), np.zeros(features, np.int64), maps)
-        self._clock = 0
-        self._phi = Features(np.empty(0, np.int64), np.empty(0))
-        self._sums = np.zeros((3, gvfs))
-        self._last_step: tuple[Floats, Indices, Floats] | None = None
+    def __init__(self, w: Floats, e: Floats, h: Floats, spans: list[Span]) -> None:
+        self._clock = ring_length(len(w))
+        self._parts = {span: _new_part(w, e, h, span, self._clock) for span in spans}
+        self._spans, self._features = spans, len(w)
+        self._phi = _NOTHING
+        self._pending = -1
+        """How many rows the last step changed, until it is folded into the maps."""
+
+    def step(self, phi_next: Features, step: Step, rule: Rule, outputs: Outputs) -> int:
+        """Go on from the current features. Returns how many changed."""
+        parts, clock, pending, states = self._parts, self._clock, self._pending, self._phi + phi_next
+        self._pending = threads.each(
+            lambda span: _step(tuple(parts[span]), clock, pending, states, *span.cut(step, rule, outputs)), self._spans
+        )
+        self._clock, self._phi = clock + 1, phi_next
+        return self._pending
 
     def catch_up(self) -> None:
         """Fold the last step into the maps. Its predictions do not need that, so it can wait until they are sent."""
-        if self._last_step:
-            _advance(self._rows, self._clock - 1, *self._last_step)
-            self._last_step = None
+        if self._pending >= 0:
+            self._in_each_part(_advance, self._pending)
+            self._pending = -1
 
     def knows_sums(self, phi: Features) -> bool:
         return phi is self._phi and self._clock % _REFRESH_STEPS != 0
 
     def move_to(self, phi: Features) -> None:
         """Make `phi` the current features and sum over it afresh."""
-        rows, _, after = changes(self._phi, phi)
-        self.settle(rows)
-        self._rows.x[rows] = after
+        self._in_each_part(_move, self._phi, phi)
         self._phi = phi
-        self._sums = _settle_and_add(self._rows, self._clock, *phi, np.zeros_like(self._sums))
-
-    def sums(self, rows: Indices, differences: Floats) -> tuple[Floats, Floats]:
-        """θᵀφ, eᵀφ and hᵀφ for the current features, and for those that differ from them in `rows`."""
-        return self._sums, _settle_and_add(self._rows, self._clock, rows, differences, self._sums.copy())
-
-    def advance(self, table: Floats, rows: Indices, after: Floats, phi: Features, sums: Floats) -> None:
-        """Take one step, which changes the settled `rows` to `after` and arrives at `phi`."""
-        self._last_step = table, rows, after
-        self._clock += 1
-        self._phi, self._sums = phi, sums
 
     def settle(self, rows: Indices) -> None:
-        _settle_rows(self._rows, self._clock, rows)
+        self._in_each_part(_settle_rows, rows)
 
     def settle_all(self) -> None:
-        self.settle(np.arange(len(self._rows.x)))
+        self.settle(np.arange(self._features))
 
-    def owed_to_predictions(self, phi: Features) -> Floats:
-        return _owed_to_predictions(self._rows, self._clock, phi)
+    def add_owed_predictions(self, predictions: Floats, phi: Features) -> None:
+        self._in_each_part(_add_owed_predictions, phi, predictions)
 
-    def add_owed(self, weights: Floats, columns: Indices) -> None:
-        _add_owed(self._rows, self._clock, weights, columns)
+    def add_owed_weights(self, weights: Floats, columns: Indices) -> None:
+        self._in_each_part(_add_owed_weights, weights, columns)
+
+    def _in_each_part(self, work: Callable[..., None], *arguments: object) -> None:
+        threads.each(lambda span: work(self._parts[span], self._clock, *arguments), self._spans)
 
 
-@kernel
-def _settle_row(state: _Rows, now: int, i: int) -> None:
-    w, e, h, xs, stamps, maps = state
-    if stamps[i] == now:
-        return
-    m, x = maps[stamps[i]], xs[i]
-    stamps[i] = now
-    if len(h):
-        for g in range(w.shape[1]):
-            h[i, g] = m[H_SELF, g] * h[i, g] + m[H_TRACE, g] * e[i, g] + m[H_FEATURE, g] * x
-    if x == 0.0:  # Most rows: half of the map need not be read.
-        for g in range(w.shape[1]):
-            w[i, g] += m[W_TRACE, g] * e[i, g]
-            e[i, g] = tame(m[E_SELF, g] * e[i, g])
-    else:
-        for g in range(w.shape[1]):
-            w[i, g] += m[W_TRACE, g] * e[i, g] + m[W_FEATURE, g] * x
-            e[i, g] = tame(m[E_SELF, g] * e[i, g] + m[E_FEATURE, g] * x)
+def _new_part(w: Floats, e: Floats, h: Floats, span: Span, ring: int) -> _Part:
+    features, gvfs = len(w), span.stop - span.start
+    maps = np.zeros((ring, 7 if len(h) else 4, gvfs))
+    maps[:, [E_SELF, H_SELF] if len(h) else E_SELF] = 1.0
+    # Every map is still the identity, so rows may be given different ages, and will not all fall due at once.
+    stamps = ring - np.arange(features) % _PASSES * (ring // _PASSES)
+    last_step = np.zeros((7, gvfs)), np.zeros(features, np.int64), np.zeros(features)
+    return _Part(w, e, h, span.start, np.zeros(features), stamps, maps, np.zeros((3, gvfs)), *last_step)
 
 
 @kernel
-def _settle_rows(state: _Rows, clock: int, rows: Indices) -> None:
-    for i in rows:
-        _settle_row(state, clock % len(state.maps), i)
-
-
-@kernel
-def _settle_and_add(state: _Rows, clock: int, rows: Indices, scales: Floats, sums: Floats) -> Floats:
+def _step(
+    fields: tuple[Any, ...], clock: int, pending: int, states: States, step: Vectors, rule: Vectors, outputs: Vectors
+) -> int:
+    part, phi, phi_next, out = _Part(*fields), Features(*states[:2]), Features(*states[2:]), Outputs(*outputs)
+    if pending >= 0:
+        _advance(part, clock, pending)
+    rows, before, after = changes(phi, phi_next)
+    sums = part.sums.copy()
     for k in range(len(rows)):
-        _settle_row(state, clock % len(state.maps), rows[k])
-        add_row(sums, rows[k], scales[k], state.w, state.e, state.h)
-    return sums
+        part.changed[k], part.after[k] = rows[k], after[k]
+    _settle_and_add(part, clock, rows, after - before)
+    table = coefficients(Step(*step), Rule(*rule), phi, phi_next, sums, part.sums, out.trace_square, out.trace_h)
+    for row in range(len(table)):
+        copy_into(part.table[row], table[row])
+    copy_into(out.predictions, part.sums[WEIGHTS])
+    return len(rows)
 
 
 @kernel
-def _advance(state: _Rows, clock: int, table: Floats, changed: Indices, after: Floats) -> None:
-    w, e, h, x, stamps, maps = state
-    ring, now = len(maps), clock % len(maps)
-    # Changed rows go first, while they are still in the cache, and are stamped after the rotation.
-    for k in range(len(changed) - 1, -1, -1):
-        update_row(table, changed[k], x[changed[k]], after[k], w, e, h)
-    turn, share = clock % (ring - 1), -(-len(w) // (ring - 1))
-    for i in range(turn * share, min((turn + 1) * share, len(w))):
-        _settle_row(state, now, i)
-    for k in range(len(changed)):
-        x[changed[k]], stamps[changed[k]] = after[k], (now + 1) % ring
+def _move(part: _Part, clock: int, old: Features, new: Features) -> None:
+    rows, _, after = changes(old, new)
+    for k in range(len(rows)):
+        _settle_row(part, clock, rows[k])
+        part.x[rows[k]] = after[k]
+    part.sums.fill(0.0)
+    _settle_and_add(part, clock, new.indices, new.values)
 
-    for part in range(maps.shape[1]):
-        for g in range(w.shape[1]):
-            maps[now, part, g] = 1.0 if part in (E_SELF, H_SELF) else 0.0
-    for slot in range(min(clock + 1, ring)):
+
+@kernel
+def _settle_row(part: _Part, clock: int, i: int) -> None:
+    if part.stamps[i] == clock:
+        return
+    w, e, h, m, x, first = part.w, part.e, part.h, part.maps, part.x[i], max(part.first, 0)
+    slot, gvfs = part.stamps[i] % len(m), m.shape[2]
+    part.stamps[i] = clock
+    if len(h):
+        for g in range(gvfs):
+            kept = m[slot, H_SELF, g] * h[i, first + g]
+            h[i, first + g] = kept + m[slot, H_TRACE, g] * e[i, first + g] + m[slot, H_FEATURE, g] * x
+    if x == 0.0:  # Most rows: half of the map need not be read.
+        for g in range(gvfs):
+            trace = e[i, first + g]
+            w[i, first + g] += m[slot, W_TRACE, g] * trace
+            e[i, first + g] = tame(m[slot, E_SELF, g] * trace)
+    else:
+        for g in range(gvfs):
+            trace = e[i, first + g]
+            w[i, first + g] += m[slot, W_TRACE, g] * trace + m[slot, W_FEATURE, g] * x
+            e[i, first + g] = tame(m[slot, E_SELF, g] * trace + m[slot, E_FEATURE, g] * x)
+
+
+@kernel
+def _settle_rows(part: _Part, clock: int, rows: Indices) -> None:
+    for i in rows:
+        _settle_row(part, clock, i)
+
+
+@kernel
+def _settle_and_add(part: _Part, clock: int, rows: Indices, scales: Floats) -> None:
+    for k in range(len(rows)):
+        _settle_row(part, clock, rows[k])
+        add_row(part.sums, rows[k], scales[k], part.w, part.e, part.h, part.first)
+
+
+@kernel
+def _advance(part: _Part, now: int, count: int) -> None:
+    w, e, h, first, x, stamps, maps, _, table, changed, after = part
+    clock = now - 1
+    # The last rows settled go first, while they are still in the cache.
+    for k in range(count - 1, -1, -1):
+        update_row(table, changed[k], x[changed[k]], after[k], w, e, h, first)
+        x[changed[k]], stamps[changed[k]] = after[k], now
+
+    ring, period = len(maps), len(maps) // _PASSES
+    turn, share = clock % period, -(-len(w) // period)
+    for i in range(turn * share, min((turn + 1) * share, len(w))):
+        if clock + period - stamps[i] > ring:
+            _settle_row(part, clock, i)
+
+    for row in range(maps.shape[1]):
+        maps[clock % ring, row].fill(1.0 if row in (E_SELF, H_SELF) else 0.0)
+    for slot in range(ring):
         _extend_map(maps[slot], table)
 
 
@@ -163,22 +235,22 @@ def _extend_map(m: Floats, table: Floats) -> None:
 
 
 @kernel
-def _owed_to_predictions(state: _Rows, clock: int, phi: Features) -> Floats:
-    _, e, _, x, stamps, maps = state
-    owed = np.zeros(e.shape[1])
+def _add_owed_predictions(part: _Part, clock: int, phi: Features, predictions: Floats) -> None:
+    owed = predictions[part.first : part.first + part.maps.shape[2]]
     for k in range(len(phi.indices)):
         i, value = phi.indices[k], phi.values[k]
-        if stamps[i] != clock % len(maps):
-            m = maps[stamps[i]]
+        if part.stamps[i] != clock:
+            m, traces, x = part.maps[part.stamps[i] % len(part.maps)], part.e[i, part.first :], part.x[i]
             for g in range(len(owed)):
-                owed[g] += value * (m[W_TRACE, g] * e[i, g] + m[W_FEATURE, g] * x[i])
-    return owed
+                owed[g] += value * (m[W_TRACE, g] * traces[g] + m[W_FEATURE, g] * x)
 
 
 @kernel
-def _add_owed(state: _Rows, clock: int, weights: Floats, columns: Indices) -> None:
-    _, e, _, x, stamps, maps = state
+def _add_owed_weights(part: _Part, clock: int, weights: Floats, columns: Indices) -> None:
+    e, first, x, maps = part.e, part.first, part.x, part.maps
     for i in range(len(x)):
-        if stamps[i] != clock % len(maps):
+        if part.stamps[i] != clock:
+            slot = part.stamps[i] % len(maps)
             for k, g in enumerate(columns):
-                weights[i, k] += maps[stamps[i], W_TRACE, g] * e[i, g] + maps[stamps[i], W_FEATURE, g] * x[i]
+                if 0 <= g - first < maps.shape[2]:
+                    weights[i, k] += maps[slot, W_TRACE, g - first] * e[i, g] + maps[slot, W_FEATURE, g - first] * x[i]

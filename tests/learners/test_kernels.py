@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners import LEARNERS
+from learners import LEARNERS, threads
 from learners.accumulating_bank import AccumulatingBank
 from learners.bank import Step, Transition
 from learners.kernel import Features
@@ -108,3 +108,27 @@ def test_the_cheaper_kernel_is_picked(active, changed, streams, is_lazy):
     for t in range(100):
         bank.learn(str(t % streams), Transition(phi, phi_next, step, {"alpha": 1e-6 * ones}))
     assert bool(bank._backlogs) == is_lazy
+
+
+@pytest.mark.parametrize("kind", ["td", "gtd"])
+@pytest.mark.parametrize("is_lazy", [True, False])
+def test_threads_change_no_result(kind, is_lazy, monkeypatch):
+    monkeypatch.setattr(threads, "_LEAST_GVFS", 1)
+    monkeypatch.setattr(threads, "_LEAST_WEIGHTS", 1)
+
+    def results(count):
+        monkeypatch.setattr(threads, "_count", count)
+        rng, bank, phi, seen = np.random.default_rng(0), LEARNERS[kind](200, 37), np.zeros(200), []
+        assert len(bank._spans) == count
+        bank._lazy_is_cheaper = lambda *_: is_lazy
+        coded = sparse(phi)
+        for t in range(300):
+            phi = drifted(rng, phi, binary=False)
+            before, coded = coded, sparse(phi)
+            step = Step(*rng.random((6, 37)), np.zeros(37), np.ones(37))
+            parameters = {"alpha": rng.random(37) / 20, "beta": rng.random(37) / 20}
+            seen.append(bank.learn("ab"[t // 40 % 2], Transition(before, coded, step, parameters)))
+        return [*seen, bank.predict(before), *bank.weights_in_use(np.array([36, 0, 20])).T, *bank.settled_weights()[0]]
+
+    for one, three in zip(results(1), results(3), strict=True):
+        np.testing.assert_array_equal(one, three)
