@@ -86,14 +86,68 @@ class Question(Situation):
     gvfs: list[str] | None = None
 
 
+class Choice(Situation):
+    version: int | None = Field(None, description="Of a searched policy. Left out, it is the current one.")
+
+
 class Answer(BaseModel):
     predictions: Predictions
     action_values: dict[str, Predictions] | None = Field(None, description="By GVF, and then by action.")
 
 
+class Candidate(BaseModel):
+    nu: float | None
+    cap: float | None
+    ridge: float | None
+
+
+class ScoredCandidate(Candidate):
+    score: float | None
+
+
+class Earned(BaseModel):
+    episodes: int
+    mean: float | None
+    standard_error: float | None
+
+
+class PolicyVersion(Candidate):
+    version: int
+    parent: int | None
+    created_at: float | None
+    estimated_return: float | None
+    ess: float | None
+    episodes: int | None
+    earned: Earned = Field(alias="return", description="The returns of the episodes that it acted in.")
+
+
 class NamedPolicy(BaseModel):
     name: str
     spec: Policy
+    version: int | None = Field(None, description="This and the rest belong to a searched policy.")
+    weights: list[list[float]] | None = Field(None, description="By dimension of the action, and then by feature.")
+    std: list[float] | None = None
+    memory: dict[Literal["episodes", "steps", "discarded"], int] | None = None
+    versions: list[PolicyVersion] | None = None
+
+
+class Improve(BaseModel):
+    model_config = _examples({})
+    id: str | None = Field(None, description="Sent again, the same id gets the same reply, and no second version.")
+
+
+class Improved(Candidate):
+    version: int
+    parent: int
+    estimated_return: float
+    ess: float = Field(description="The effective sample size, in episodes.")
+    episodes: int
+    candidates: list[ScoredCandidate]
+
+
+class Rollback(BaseModel):
+    model_config = _examples({"version": 0})
+    version: int
 
 
 class Action(BaseModel):

@@ -117,6 +117,15 @@ class RemoteHorde(BaseHorde):
     def reset_gvf(self, name: str) -> None:
         self._request("POST", f"{_gvf_path(name)}/reset")
 
+    def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
+        return dict(self._request("GET", _policy_path(name), **({} if version is None else {"version": version})))
+
+    def improve(self, policy: str) -> dict[str, Any]:
+        return dict(self._request("POST", f"{_policy_path(policy)}/improve", {"id": uuid.uuid4().hex}))
+
+    def rollback(self, policy: str, version: int) -> None:
+        self._request("POST", f"{_policy_path(policy)}/rollback", wire.unpack(wire.pack({"version": version})))
+
     def pause(self) -> None:
         self._request("POST", "/pause")
 
@@ -153,8 +162,7 @@ class RemoteHorde(BaseHorde):
         return dict(self._request("POST", "/predict", wire.unpack(wire.pack(request))))
 
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
-        path = f"/policies/{segment('policy', policy)}/act"
-        return dict(self._request("POST", path, wire.unpack(wire.pack(request))))
+        return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.unpack(wire.pack(request))))
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))
@@ -172,6 +180,10 @@ class RemoteHorde(BaseHorde):
 
 def _path(horde: str) -> str:
     return f"/v1/hordes/{segment('horde', horde)}"
+
+
+def _policy_path(name: str) -> str:
+    return f"/policies/{segment('policy', name)}"
 
 
 def _gvf_path(name: str) -> str:

@@ -16,6 +16,7 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.reports import describe_gvfs, describe_horde
 from gvf.interface import BaseHorde
 from gvf.replies import Predictions, Reply
+from gvf.search.reports import describe_policy
 from gvf.spec.source import SpecSource, load_spec
 
 
@@ -71,6 +72,21 @@ class Horde(BaseHorde):
     def reset_gvf(self, name: str) -> None:
         with self._lock:
             self._engine.reset_gvf(name)
+
+    def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
+        with self._lock:
+            return describe_policy(self._engine.state, name, wire.unpack(wire.pack(version)))
+
+    def improve(self, policy: str) -> dict[str, Any]:
+        with self._lock:
+            fit = self._engine.begin_improving(policy, {})
+        fit.run()
+        with self._lock:
+            return self._engine.finish_improving(fit)
+
+    def rollback(self, policy: str, version: int) -> None:
+        with self._lock:
+            self._engine.roll_back(policy, wire.unpack(wire.pack({"version": version})))
 
     def pause(self) -> None:
         with self._lock:

@@ -90,9 +90,12 @@ class BaseHorde(ABC):
         """q(s, a) by GVF and then by action, for the GVFs that learn action values. Changes nothing."""
         return dict(self._predict({"obs": obs, "stream": stream}).get("action_values", {}))
 
-    def act(self, policy: str, obs: Obs, *, stream: str = "default") -> dict[str, Any]:
-        """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them."""
-        return self._act(policy, {"obs": obs, "stream": stream})
+    def act(self, policy: str, obs: Obs, *, stream: str = "default", version: int | None = None) -> dict[str, Any]:
+        """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them.
+
+        A searched policy acts by its current version, unless `version` names another.
+        """
+        return self._act(policy, {"obs": obs, "stream": stream} | ({} if version is None else {"version": version}))
 
     def evaluate(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """A GVF's value at the first states of logged episodes: `episodes`, `ess`, `estimates` and `warnings`.
@@ -153,6 +156,21 @@ class BaseHorde(ABC):
     @abstractmethod
     def reset_gvf(self, name: str) -> None:
         """Forget all that a GVF has learned."""
+
+    @abstractmethod
+    def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
+        """A policy's `name` and `spec`. A searched one adds `version`, `weights`, `std`, `memory` and `versions`."""
+
+    @abstractmethod
+    def improve(self, policy: str) -> dict[str, Any]:
+        """Refit a searched policy to its episodes, and make that its current version. Streams go on meanwhile.
+
+        Returns `version`, `nu`, `ridge`, `estimated_return`, `ess` and the `candidates` with their scores.
+        """
+
+    @abstractmethod
+    def rollback(self, policy: str, version: int) -> None:
+        """Make a kept version of a searched policy the current one. No version or episode is lost."""
 
     @abstractmethod
     def pause(self) -> None:

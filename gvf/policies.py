@@ -24,6 +24,8 @@ class Situation(NamedTuple):
     compiler: Compiler
     action_values: Mapping[str, Value]
     estimate: Value
+    searched: Mapping[str, Value]
+    """The distribution of each searched policy's current version."""
 
 
 class Policies:

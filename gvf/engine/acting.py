@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
+from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, NotFound, shown, unknown
 from gvf.limits import check_name
+from gvf.search.versions import Versions
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import GreedyPolicy, Policy, WhenPolicy
 
@@ -18,11 +19,22 @@ def policy_named(spec: HordeSpec, name: str) -> Policy:
     return spec.policies[name]
 
 
-def act(learning: Learning, name: str, at: Observation, rng: np.random.Generator) -> dict[str, Any]:
-    plan, policy = learning.plan, policy_named(learning.plan.spec, name)
+def versions_of(state: State, name: str) -> Versions:
+    kind = policy_named(state.plan.spec, name).kind
+    if name not in state.searches.versions:
+        raise InvalidInput(f"policy: {shown(name)} is `{kind}`; only a `searched` policy improves and has versions")
+    return state.searches.versions[name]
+
+
+def act(state: State, name: str, at: Observation, version: object, rng: np.random.Generator) -> dict[str, Any]:
+    plan, policy = state.plan, policy_named(state.plan.spec, name)
     if isinstance(policy, WhenPolicy):
         raise InvalidInput(f"policy: {shown(name)} is a `when` policy, which judges an action and cannot choose one")
-    distribution = plan.questions.distribution(name, learning.policy_inputs.state(at))
+    if name in plan.questions.bases or version is not None:
+        versions = versions_of(state, name)
+        distribution = plan.questions.bases[name].distribution(versions.policy(versions.find(version)), at)
+    else:
+        distribution = plan.questions.distribution(name, state.learning.policy_inputs.state(at))
     size = plan.actions.size
     if not np.isfinite(distribution).all() or (plan.actions.continuous and distribution[size:].min() <= 0):
         if isinstance(policy, GreedyPolicy):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gvf import limits
-from gvf.engine.acting import act
+from gvf.engine.acting import act, versions_of
 from gvf.engine.dry_run import DryRun
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
@@ -15,15 +15,18 @@ from gvf.engine.reports import describe_gvfs
 from gvf.engine.requests import check_keys, check_request, stream_name
 from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
-from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
+from gvf.errors import Conflict, InvalidInput, NotFound, expected, shown, unknown
 from gvf.replies import Reply, by_name
-from gvf.spec.losses import losses
+from gvf.search.fitting import Fit
 from gvf.spec.merge import merge, without_gvf
+from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 from learners.kernel import Floats
 
-_ACT_KEYS = dict.fromkeys(["obs", "stream"]).keys()
+_ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
+_IMPROVE_KEYS = dict.fromkeys(["id"]).keys()
+_ROLLBACK_KEYS = dict.fromkeys(["version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
 
 
@@ -48,7 +51,7 @@ class Engine:
     @classmethod
     def create(cls, spec: Any, keeper: Keeper) -> Self:
         plan = Plan(merge(None, validate_spec(as_plain(spec))))
-        keeper.reserve(plan.bytes_needed(0, 0))
+        keeper.reserve(plan.bytes_needed(0, 0) + plan.questions.search_bytes)
         state = State(plan)
         keeper.record(spec_entry(None, plan.spec, (), discard_all=True))
         return cls(state, keeper)
@@ -56,7 +59,8 @@ class Engine:
     def bytes_needed(self, plan: Plan | None = None, more_streams: int = 0, more_traces: int = 0) -> int:
         streams = list(self.state.streams.values())
         with_traces = sum(stream.has_traces for stream in streams) + more_traces
-        return (plan or self.state.plan).bytes_needed(len(streams) + more_streams, with_traces)
+        plan = plan or self.state.plan
+        return plan.bytes_needed(len(streams) + more_streams, with_traces) + plan.questions.search_bytes
 
     def learn(self, request: Any) -> Reply:
         state = self.state
@@ -107,7 +111,40 @@ class Engine:
         return {"predictions": predictions} | ({"action_values": by_action} if by_action else {})
 
     def act(self, policy: str, request: Any) -> dict[str, Any]:
-        return act(self.state.learning, policy, self._observe(check_keys("request", request, _ACT_KEYS)), self._rng)
+        at = self._observe(check_keys("request", request, _ACT_KEYS))
+        return act(self.state, policy, at, request.get("version"), self._rng)
+
+    def improved_already(self, policy: str, request: Any) -> dict[str, Any] | None:
+        """The reply to a request to improve, if that is the last one sent again."""
+        return versions_of(self.state, policy).reply_to(_request_id(request))
+
+    def begin_improving(self, policy: str, request: Any) -> Fit:
+        """The fit is to be run, in any thread, and brought to `finish_improving`."""
+        versions, basis = versions_of(self.state, policy), self.state.plan.questions.bases[policy]
+        return Fit(policy, versions, self.state.searches.memories[policy], basis, _request_id(request))
+
+    def finish_improving(self, fit: Fit) -> dict[str, Any]:
+        versions = versions_of(self.state, fit.name)
+        if reply := versions.reply_to(fit.request_id):
+            return reply
+        if versions.current is not fit.parent or self.state.plan.spec.policies[fit.name] != fit.spec:
+            raise Conflict(
+                f"policy: another request changed {shown(fit.name)} during this fit, and its version is now "
+                f"{versions.current.version}; send this again to improve on that"
+            )
+        entry = fit.entry(versions.newest + 1)
+        self._commit(entry)
+        return dict(entry["reply"])
+
+    def roll_back(self, policy: str, request: Any) -> None:
+        versions, number = (
+            versions_of(self.state, policy),
+            check_keys("request", request, _ROLLBACK_KEYS).get("version"),
+        )
+        if number is None:
+            raise expected("version", "the number of the version to go back to", number)
+        if versions.find(number) is not versions.current:
+            self._commit({"op": "rollback", "policy": policy, "version": number})
 
     def predictions(self, stream: str) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
@@ -124,10 +161,12 @@ class Engine:
         merged = merge(self.state.plan.spec, validate_spec(as_plain(spec)))
         if merged == self.state.plan.spec:
             return
-        plan, lost = Plan(merged), losses(self.state.plan.spec, merged)
+        plan, old = Plan(merged), self.state.plan.spec
+        lost, unsearched = gvf_losses(old, merged), search_losses(old, merged)
         if not replace:
             lost.refuse()
-        self._adopt(plan, lost.gvf_changes, discard_all=lost.layout_change is not None)
+            unsearched.refuse()
+        self._adopt(plan, lost.gvf_changes, lost.layout_change is not None, **unsearched._asdict())
 
     def put_gvf(self, name: str, gvf: Any, replace: bool) -> bool:
         """Returns whether the GVF is new."""
@@ -179,8 +218,9 @@ class Engine:
         self._keeper.record(entry)
         self.state.apply(entry)
 
-    def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool) -> None:
+    def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
         entry = spec_entry(self.state.plan.spec, plan.spec, discard, discard_all)
+        entry |= {loss: list(names) for loss, names in policies.items()}
         self._keeper.reserve(self.bytes_needed(plan))
         self._keeper.record(entry)
         self.state.adopt(plan, entry)
@@ -204,3 +244,8 @@ class Engine:
         if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
             return stream.latest
         return observer.observe(reading, stream.latest, stream.continuing)
+
+
+def _request_id(request: Any) -> str | None:
+    given = check_keys("request", request, _IMPROVE_KEYS).get("id")
+    return None if given is None else limits.check_name("id", given)

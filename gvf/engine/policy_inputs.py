@@ -1,6 +1,6 @@
-"""What policies need to know of a state beyond its signals: learned action values, and the estimated behaviour."""
+"""What policies need to know of a state beyond its signals: action values, estimates and searched parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,9 +8,11 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.questions import Facts
 from gvf.engine.streams import Message
+from gvf.search.basis import Basis
 from learners.behavior import BehaviorModel
 from learners.kernel import Floats
 from learners.norm import track_norm
+from learners.policy_search.episodes import Gaussian
 
 
 @dataclass
@@ -19,14 +21,18 @@ class PolicyInputs:
     """For each GVF that a greedy policy names, views of its [actions, features] weights and its diverged flag."""
     behavior: BehaviorModel | None
     norm: Floats
+    searched: list[tuple[Basis, Gaussian]] = field(default_factory=list)
+    """The current version of each searched policy."""
 
     def state(self, at: Observation) -> Floats:
-        if not self.sources and not self.behavior:
+        if not (self.sources or self.behavior or self.searched):
             return at.values
         with np.errstate(all="ignore"):
             values = [np.nan_to_num(weights[:, at.phi.indices] @ at.phi.values) for weights, _ in self.sources]
         trusted = [np.where(diverged, np.nan, q) for q, (_, diverged) in zip(values, self.sources, strict=True)]
-        return np.concatenate([at.values, *trusted, *([self.behavior.estimate(at.phi)] if self.behavior else [])])
+        estimates = [self.behavior.estimate(at.phi)] if self.behavior else []
+        searched = [basis.distribution(policy, at) for basis, policy in self.searched]
+        return np.concatenate([at.values, *trusted, *estimates, *searched])
 
     def take(self, plan: Plan, before: Observation, after: Observation, message: Message) -> Floats:
         """The table of a transition's numbers. The behaviour is estimated first, and then sees the action."""

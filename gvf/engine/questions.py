@@ -12,10 +12,12 @@ from gvf.engine.vocabulary import Vocabulary
 from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, run
+from gvf.search.basis import Basis, search_bytes
 from gvf.spec.asks import Ask
 from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import EstimatedPolicy, WhenPolicy
+from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
 from learners.bank import Numbers, Step
 from learners.kernel import Floats, Indices, kernel
@@ -40,6 +42,9 @@ class Questions:
     """Fills a table with a column for each of `gvfs`, and a row for each of `rows`."""
 
     def __init__(self, spec: HordeSpec, gvfs: Sequence[GvfSpec], observer: Observer, actions: Actions) -> None:
+        searched = searched_policies(spec)
+        self.bases = {name: Basis(f"policies.{name}", policy, spec, observer) for name, policy in searched.items()}
+        self.search_bytes = search_bytes(self.bases)
         self._words = words = Vocabulary(spec, observer, actions)
         self._actions, self._emit, self._constant = actions, words.program.emit, words.program.constant
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
@@ -50,6 +55,12 @@ class Questions:
             column |= self._policy(gvf) | self._parameters(gvf, column["gamma_next"])
         self.rows = list(dict.fromkeys([*Step._fields, *(row for column in columns for row in column)]))
         self._sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
+        self._outcome_registers = {
+            name: [words.mu, self._bounded(words.outcome, f"policies.{name}.reward", policy.reward)]
+            for name, policy in searched.items()
+        }
+        self.outcomes: dict[str, Floats] = {}
+        """For each searched policy, log μ and the reward of the transition that was evaluated last."""
         self._code, self._registers = words.program.assemble()
         self.table, self.preview = np.zeros(self._sources.shape), np.zeros(self._sources.shape)
         self._idle = Facts(0.0, 0.0, 0.0, 1.0, 0.0, list(actions.position)[:1] or [0.0] * actions.size)
@@ -58,14 +69,16 @@ class Questions:
 
         off_policy = [(gvf.name, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
         uses_action = "action" in self.rows or "action" in words.outcome.extras_used
-        self.needs_action = bool(off_policy) or uses_action or isinstance(spec.behavior, EstimatedPolicy)
+        self.needs_action = bool(off_policy or searched) or uses_action or isinstance(spec.behavior, EstimatedPolicy)
         weighted = (name for name, policy in off_policy if not isinstance(policy, WhenPolicy))
-        self.needing_behavior_prob = None if spec.behavior else next(weighted, None)
-        """The name of a GVF that cannot learn from a transition without `behavior_prob`."""
+        self.needing_behavior_prob = None if spec.behavior else next(weighted, next(iter(searched), None))
+        """The name of a GVF or a searched policy that cannot learn from a transition without `behavior_prob`."""
 
     def evaluate(self, before: Floats, after: Floats, facts: Facts) -> Floats:
         """Fills `table`. Each state is as `PolicyInputs.state` gives it."""
         self._run(before, after, facts, self.table)
+        for name, registers in self._outcome_registers.items():
+            self.outcomes[name] = self._registers[registers]
         return self.table
 
     def look_at(self, state: Floats) -> None:

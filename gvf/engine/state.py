@@ -3,7 +3,7 @@
 Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -11,6 +11,8 @@ from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Message, Stream
+from gvf.search.searches import Searches
+from gvf.spec.learners import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec
 
 Entry = dict[str, Any]
@@ -26,6 +28,8 @@ class Counts:
 class State:
     def __init__(self, plan: Plan) -> None:
         self.learning = Learning(plan)
+        self.searches = Searches(plan)
+        self._follow_policies()
         self.streams: dict[str, Stream] = {}
         self.counts = Counts()
         self.paused = self.is_settled = False
@@ -48,13 +52,18 @@ class State:
                 self.adopt(Plan(changed_spec(self.plan.spec.gvfs, entry)), entry)
             case "reset":
                 self.learning.reset(entry["gvf"])
+            case "improve" | "rollback":
+                self.searches.apply(entry)
+                self._follow_policies(changed=[entry["policy"]])
             case "pause":
                 self.paused = entry["paused"]
             case "expire":
                 self.learning.free_traces(entry["stream"])
+                self.searches.break_off(entry["stream"])
                 self.streams[entry["stream"]].continuing = self.streams[entry["stream"]].has_traces = False
             case "drop":
                 self.learning.forget(entry["stream"])
+                self.searches.break_off(entry["stream"])
                 del self.streams[entry["stream"]]
             case "settle":
                 self.learning.settle()
@@ -87,6 +96,8 @@ class State:
         else:
             learning = self.learning.under(plan, set(entry["discard"]))
         self.learning, self.streams = learning, streams
+        self.searches.adopt(plan, entry.get("restarted", ()), entry.get("emptied", ()))
+        self._follow_policies(changed=entry.get("restarted", ()))
 
     def describe(self) -> dict[str, Any]:
         """All but the arrays, as plain data."""
@@ -95,6 +106,7 @@ class State:
             "streams": {name: stream.store(self.plan.observer) for name, stream in self.streams.items()},
             "counts": asdict(self.counts),
             "paused": self.paused,
+            **self.searches.describe(),
         }
 
     @classmethod
@@ -103,6 +115,8 @@ class State:
         state = cls(plan)
         state.counts = Counts(**{name: int(count) for name, count in description["counts"].items()})
         state.paused = bool(description["paused"])
+        state.searches.restore(description, plan)
+        state._follow_policies()
         for name, stored in description["streams"].items():
             state.streams[name] = Stream.restore(stored, plan.observer)
             state.learning.stream_table(name)
@@ -111,9 +125,19 @@ class State:
             state.learning.banks[kind].traces(stream)
         return state
 
+    def _follow_policies(self, changed: Collection[str] = ()) -> None:
+        """GVFs that target a searched policy track it from version to version, unless they could never forget."""
+        bases, searched = self.plan.questions.bases, self.searches.versions
+        self.learning.policy_inputs.searched = [(bases[name], v.policy(v.current)) for name, v in searched.items()]
+        for gvf in self.plan.spec.gvfs if changed else ():
+            if gvf.policy in changed and "epsilon" in learner_of(gvf).parameters:
+                self.learning.reset(gvf.name)
+
     def _take(self, name: str, stream: Stream, message: Message, learn: bool) -> None:
         self.counts.gaps += message.after_gap
         before, after, is_unbroken = stream.move(message, self.plan.observer)
+        if not (is_unbroken and learn):
+            self.searches.break_off(name)
         if before is None:
             self.learning.start(name, after)
             return
@@ -124,6 +148,8 @@ class State:
             return
         self.plan.observer.adapt(before)
         self.learning.step(name, before, after, message)
+        if self.searches.memories:
+            self.searches.record(self.plan, name, before, message)
         self.counts.steps += 1
         if self.on_step:
             self.on_step(name, before, after)

@@ -12,7 +12,8 @@ from gvf.policies import Policies, Situation
 from gvf.spec.asks import Rate
 from gvf.spec.learners import greedy_sources, learns_action_values
 from gvf.spec.models import HordeSpec
-from gvf.spec.policies import Behavior, EstimatedPolicy, Policy, WhenPolicy
+from gvf.spec.policies import Behavior, EstimatedPolicy, Policy, SearchedPolicy, WhenPolicy
+from gvf.spec.searched import searched_policies
 
 
 class CompiledPolicy(NamedTuple):
@@ -36,6 +37,7 @@ class Vocabulary:
         }
         _check_greedy_sources(spec)
         (now, situation), (arrived, next_situation) = self._state_inputs(), self._state_inputs()
+        self._situations = situation, next_situation
         behavior_prob, reward, self.terminated, self.norm, self.action_position, self.truncated = program.inputs(6)
         self._action = action = program.inputs(actions.size)
 
@@ -51,8 +53,8 @@ class Vocabulary:
             raise InvalidInput("behavior: an `estimated` policy needs the spec's `actions`")
         habit = None if spec.behavior is None else self._policies.distribution("behavior", spec.behavior)
         self.mu = self._policies.behavior(habit, action, behavior_prob)
-        self.behavior = None if spec.behavior is None else self._compile("behavior", spec.behavior)
-        self.policies = {name: self._compile(f"policies.{name}", policy) for name, policy in spec.policies.items()}
+        self.behavior = None if spec.behavior is None else self._compile("behavior", "", spec.behavior)
+        self.policies = {name: self._compile(f"policies.{name}", name, p) for name, p in spec.policies.items()}
         self.seconds = self._seconds()
         """How long the transition took, where the spec has `time`."""
 
@@ -63,16 +65,21 @@ class Vocabulary:
         action_values = {name: program.inputs(len(actions.names)) for name in greedy_sources(self._spec)}
         is_estimated = isinstance(self._spec.behavior, EstimatedPolicy)
         estimate = program.inputs((len(actions.names) or 2 * actions.size) if is_estimated else 0)
-        return signals, Situation(Compiler(program, Scope(signals, refused=self._refused)), action_values, estimate)
+        searched = {name: program.inputs(2 * actions.size) for name in searched_policies(self._spec)}
+        compiler = Compiler(program, Scope(signals, refused=self._refused))
+        return signals, Situation(compiler, action_values, estimate, searched)
 
-    def _compile(self, field: str, policy: Policy | Behavior) -> CompiledPolicy:
+    def _compile(self, field: str, name: str, policy: Policy | Behavior) -> CompiledPolicy:
         if isinstance(policy, WhenPolicy):
             if not self._actions.size:
                 raise InvalidInput(f"{field}: a `when` policy needs the spec's `actions`")
             condition = self._choice.number(f"{field}.condition", policy.condition)
             rho = self.program.emit(Op.UNEQUAL, condition, self.program.constant(0.0))
             return CompiledPolicy(rho, rho, (), ())
-        now, arrived = (policies.distribution(field, policy) for policies in (self._policies, self._next_policies))
+        if isinstance(policy, SearchedPolicy):
+            now, arrived = (situation.searched[name] for situation in self._situations)
+        else:
+            now, arrived = (policies.distribution(field, policy) for policies in (self._policies, self._next_policies))
         taken = self._policies.likelihood(now, self._action)
         return CompiledPolicy(self._policies.ratio(taken, self.mu), taken, now, arrived)
 

@@ -3,7 +3,7 @@
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, OneHot, Raw, Rbf, Tiles
 from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, Removals, Signal
-from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, WhenPolicy
+from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
 
 __all__ = [
     "AdaptiveTiles",
@@ -24,6 +24,7 @@ __all__ = [
     "Raw",
     "Rbf",
     "Removals",
+    "SearchedPolicy",
     "Signal",
     "Tiles",
     "WhenPolicy",

@@ -11,6 +11,7 @@ from gvf.spec.fields import Model
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
 from gvf.spec.policies import GreedyPolicy
+from gvf.spec.searched import merge_policy
 from gvf.spec.validation import gvf_field
 
 _M = TypeVar("_M", bound=Model)
@@ -29,9 +30,11 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         derived=_merge_named(_without(base.derived, removals.signals), sent.derived),
         actions=sent.actions or base.actions,
         behavior=sent.behavior or base.behavior,
-        policies=_without(base.policies, removals.policies) | sent.policies,
+        policies=_without(base.policies, removals.policies),
         time=sent.time or base.time,
     )
+    policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
+    spec = spec.model_copy(update={"policies": spec.policies | policies})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}
     context = set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
     gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf), *context) for gvf in sent.gvfs}

@@ -1,10 +1,12 @@
 """The kinds of policy that a spec can name."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from gvf.spec.fields import Expression, Expressions, Model
+from gvf import limits
+from gvf.spec.features import Bias, OneHot, Raw, Rbf, Tiles
+from gvf.spec.fields import Expression, Expressions, Model, Positive
 
 
 class DiscretePolicy(Model):
@@ -37,5 +39,41 @@ class EstimatedPolicy(Model):
     kind: Literal["estimated"]
 
 
-Policy = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy, Field(discriminator="kind")]
+def _as_rows(weights: Any) -> Any:
+    """An action of one dimension needs no outer list."""
+    return [weights] if isinstance(weights, list) and not any(isinstance(row, list) for row in weights) else weights
+
+
+_BasisBlock = Annotated[Bias | Raw | OneHot | Tiles | Rbf, Field(discriminator="kind")]
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Candidates = Field(min_length=1, max_length=limits.CANDIDATES)
+_Steps = Annotated[int, Field(ge=1, le=10**6)]
+
+
+class SearchedPolicy(Model):
+    """A Gaussian policy whose mean is linear in `basis`, and which `improve` refits to the episodes kept so far.
+
+    Where `nu`, `cap` or `ridge` is a list, cross-validation chooses from it.
+    """
+
+    kind: Literal["searched"]
+    reward: Expression = "reward"
+    gamma: Annotated[float, Field(gt=0, le=1)] = 0.99
+    basis: Annotated[list[_BasisBlock], Field(min_length=1)] | None = None
+    weights: Annotated[list[list[float]], BeforeValidator(_as_rows)] | None = Field(None, description="Of version 0.")
+    std: Positive | list[Positive] = Field(1.0, description="Of version 0.")
+    min_std: Positive | list[Positive] | None = None
+    method: Literal["r3", "rwr", "niw", "eiw", "piw", "aiw", "tiw"] = "r3"
+    nu: _Share | Annotated[list[_Share], _Candidates] | None = None
+    cap: Positive | Annotated[list[Positive], _Candidates] | None = None
+    ridge: Positive | Annotated[list[Positive], _Candidates] | None = None
+    folds: Annotated[int, Field(ge=2, le=10)] = 5
+    offset: float = Field(0.0, description="Added to every reward in the fit, which needs none to be negative.")
+    horizon: _Steps = Field(1000, description="An episode that has not ended after so many steps is cut there.")
+    memory: _Steps = Field(20_000, description="How many steps of ended episodes are kept.")
+
+
+Policy = Annotated[
+    DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy | SearchedPolicy, Field(discriminator="kind")
+]
 Behavior = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | EstimatedPolicy, Field(discriminator="kind")]

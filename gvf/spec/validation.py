@@ -17,6 +17,8 @@ def validate_spec(plain: dict[str, Any]) -> HordeSpec:
     for field, limit in (("features", limits.FEATURE_BLOCKS), ("gvfs", limits.GVFS)):
         if field in data:
             data[field] = expand(field, data[field], limit)
+    if isinstance(policies := data.get("policies"), dict):
+        data["policies"] = {name: _with_basis_expanded(name, policy) for name, policy in policies.items()}
     try:
         # In YAML, a section with nothing under it is null.
         return HordeSpec.model_validate({key: value for key, value in data.items() if _is_given(key, value)})
@@ -35,6 +37,13 @@ def describe(error: ValidationError, data: Any, root: str) -> str:
     rivals = [(path, fault) for path, fault in zip(paths, faults, strict=True) if path.startswith(paths[0])]
     path, fault = max(rivals, key=lambda rival: (not rival[1]["type"].endswith("_type"), len(rival[0])))
     return f"{path or root}: {_reason(fault)}"
+
+
+def _with_basis_expanded(name: object, policy: Any) -> Any:
+    if not isinstance(policy, dict) or "basis" not in policy:
+        return policy
+    blocks = [policy["basis"]] if isinstance(policy["basis"], dict) else policy["basis"]
+    return policy | {"basis": expand(f"policies.{name}.basis", blocks, limits.BASIS)}
 
 
 def _is_given(key: str, value: object) -> bool:

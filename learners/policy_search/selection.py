@@ -1,0 +1,76 @@
+"""Choosing a weighting and a ridge by importance-weighted cross-validation (§3.3)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from learners.kernel import Floats
+from learners.policy_search.episodes import Episodes, Gaussian
+from learners.policy_search.regression import Moments, Weighting, moments, pooled, solve
+
+
+class Method(NamedTuple):
+    """Every weighting is tried with every ridge."""
+
+    weightings: Sequence[Weighting]
+    ridges: Sequence[float]
+    gamma: float
+    folds: int
+    min_std: Floats
+    anchor: Floats
+    """[D, B], the weights that the ridge pulls towards."""
+    offset: float = 0.0
+    """Added to the rewards that weight the fit. Scores are of the rewards as they are."""
+
+
+class Improvement(NamedTuple):
+    policy: Gaussian
+    weighting: Weighting
+    ridge: float
+    scores: Floats
+    """[ridges, weightings]"""
+    estimated_return: float
+    ess: float
+    """(Σw)²/Σw² of the whole episodes' weights as the fit used them."""
+
+
+def improve(episodes: Episodes, current: Gaussian, method: Method, units: Floats) -> Improvement:
+    """Needs two episodes. Each feature's ridge is multiplied by its entry in `units` [B]."""
+
+    def fit(sums: Moments, ridge: float) -> Gaussian:
+        return solve(sums, current, ridge * units, method.anchor, method.min_std)
+
+    count, gamma = len(episodes.lengths), method.gamma
+    # Taking every K-th episode gives each fold its share of every policy's.
+    folds = [episodes.only(np.arange(k, count, method.folds)) for k in range(min(method.folds, count))]
+    parts = [moments(f, gamma**f.steps * (f.rewards + method.offset), current, method.weightings) for f in folds]
+    scores = np.zeros((len(method.ridges), len(method.weightings)))
+    for k, fold in enumerate(folds):
+        others = pooled(parts[:k] + parts[k + 1 :])
+        scores += [expected_return(fold, fit(others, ridge), gamma) / len(folds) for ridge in method.ridges]
+    row, column = divmod(int(np.nan_to_num(scores, nan=-np.inf).argmax()), scores.shape[1])
+    ridge, weighting = method.ridges[row], method.weightings[column]
+    chosen = Moments(*(array[column : column + 1] for array in pooled(parts)))
+    fitted = fit(chosen, ridge)
+    logs = weighting.apply(episodes, episodes.log_weights(current))[episodes.ends - 1]
+    weights = np.exp(logs - logs.max())
+    ess = float(weights.sum() ** 2 / np.square(weights).sum())
+    return Improvement(
+        Gaussian(fitted.weights[0], fitted.std[0]), weighting, ridge, scores, float(scores[row, column]), ess
+    )
+
+
+def expected_return(episodes: Episodes, candidates: Gaussian, gamma: float) -> Floats:
+    """Σₙ γⁿ⁻¹ Σ rₙwⁿ / Σ wⁿ for each of a stack of policies. An episode that has ended keeps its weight, and earns 0.
+
+    This is eq. 11 with the candidate's weights. As printed it has the current policy's, and scores all alike.
+    """
+    logs = episodes.log_weights(candidates)
+    totals = np.full((len(logs), episodes.lengths.max()), -np.inf)
+    for rows in episodes.by_length:
+        alike = logs[:, rows]
+        largest = alike.max(axis=1)
+        total = largest + np.log(np.exp(alike - largest[:, None]).sum(axis=1))
+        totals = np.logaddexp(totals, total[:, np.minimum(np.arange(totals.shape[1]), rows.shape[1] - 1)])
+    return np.asarray(np.exp(logs - totals[:, episodes.steps]) @ (gamma**episodes.steps * episodes.rewards))
