@@ -122,10 +122,10 @@ def check_transition(
     probability, reward = transition.get("behavior_prob"), transition.get("reward")
     next_obs = reader.read(f"{field}.next_obs", transition.get("next_obs"))
     if action is None and is_learned and questions.needs_action:
-        raise InvalidInput(f"{field}.action: expected the action taken, which this horde's GVFs use, got none")
+        raise InvalidInput(f"{field}.action: expected the action taken, which this horde learns from, got none")
     if probability is None and is_learned and questions.needing_behavior_prob is not None:
         raise InvalidInput(
-            f"{field}.behavior_prob: expected the probability of the action, got none. The off-policy GVF "
+            f"{field}.behavior_prob: expected the probability of the action, got none. Learning off-policy, "
             f"{shown(questions.needing_behavior_prob)} needs it, or else a `behavior` in the spec"
         )
     if probability is not None:
