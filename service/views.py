@@ -11,6 +11,7 @@ import numpy as np
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
+from gvf.search.reports import describe_memory, describe_versions
 from learners import monitor
 from learners.kernel import Floats, Indices
 from service import recorder
@@ -20,6 +21,7 @@ from service.plain_words import question_in_words
 
 Order = Literal["name", "relative_error", "trace_norm", "status"]
 _STREAMS_LISTED = 50
+_POLICIES_LISTED = 8
 # From the best to the worst.
 _STATUSES = ("learning", "waiting", "skipping", "diverged")
 
@@ -69,6 +71,17 @@ def live(state: State, gvf: str | None, stream: str, recording_id: str, after: i
     }
 
 
+def searched_policies(state: State) -> list[dict[str, Any]]:
+    """The first few by name, each with its versions and what they have earned."""
+    searches = state.searches
+    versions, memories = searches.versions, searches.memories
+    return [
+        {"name": name, "version": versions[name].current.version, "memory": describe_memory(memories[name])}
+        | {"versions": describe_versions(versions[name], memories[name])}
+        for name in sorted(versions.keys() & memories.keys())[:_POLICIES_LISTED]
+    ]
+
+
 def _summary(hosted: HostedHorde) -> dict[str, Any]:
     if (engine := hosted.engine) is None:
         return {"name": hosted.name, "status": "unavailable", "detail": str(hosted.refusal)}
@@ -82,6 +95,7 @@ def _summary(hosted: HostedHorde) -> dict[str, Any]:
         "timed_steps": hosted.step_seconds.count,
         "timed_seconds": hosted.step_seconds.total,
         "gvfs": len(state.plan.names),
+        "searched": len(state.searches.versions),
         "diverged": int(state.learning.table[monitor.DIVERGED].sum()),
         "streams": len(updated),
         "latest_streams": heapq.nlargest(_STREAMS_LISTED, updated, key=updated.__getitem__),

@@ -78,6 +78,11 @@ def live(
     return json_response(views.live(_state(request, horde), gvf, stream, recording, after))
 
 
+@router.get("/dashboard/policies")
+def policies(request: Request, horde: str) -> Response:
+    return json_response(views.searched_policies(_state(request, horde)))
+
+
 def _state(request: Request, horde: str) -> State:
     state: State = request.app.state.supervisor.host.horde(horde).live_engine().state
     return state

@@ -3,6 +3,7 @@
 import { Detail } from "./detail.js";
 import { hordeNote, showHordes } from "./hordes.js";
 import { $, setBadge, setNote, setText } from "./page.js";
+import { Policies } from "./policies.js";
 import { Refusal, get, poll, token } from "./server.js";
 import { Table } from "./table.js";
 
@@ -18,6 +19,7 @@ const table = new Table((gvf) => {
   $("#detail").scrollIntoView({ behavior: "smooth", block: "nearest" });
 });
 const detail = new Detail((gvf) => table.mark(gvf));
+const policies = new Policies();
 
 function showOnly(selector) {
   for (const view of ["main", "#empty", "#sign-in"]) $(view).hidden = view !== selector;
@@ -38,7 +40,8 @@ function showOverview(overview) {
   horde = chosen?.name ?? null;
   showHordes(overview, horde, (name) => choose({ horde: name }));
   setNote($("#horde-note"), chosen && hordeNote(chosen));
-  $("#panels").hidden = !chosen || chosen.status === "unavailable";
+  policies.open(chosen?.searched ? horde : null);
+  $("#panels").hidden = !chosen || chosen.status === "unavailable" || (chosen.searched > 0 && !chosen.gvfs);
   if ($("#panels").hidden) open(null);
   else open(horde, named ? choice.get("gvf") : null, chosen.latest_streams);
 }
@@ -49,6 +52,7 @@ function showRefusal({ status, message }) {
     showOnly("#sign-in");
     $("#refused").hidden = !token.get();
     open(null);
+    policies.open(null);
     return null;
   }
   setBadge($("#connection"), status === 503 ? "not ready" : "disconnected", "bad");
@@ -66,6 +70,7 @@ const refresh = poll(REFRESH_MS, async (isWanted) => {
 function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem("gvf-theme") ?? (prefersDark.matches ? "dark" : "light");
   detail.repaint();
+  policies.repaint();
 }
 
 $("#theme").onclick = () => {

@@ -1,4 +1,4 @@
-// Line charts over recent steps, which follow their element's size and the page's theme.
+// Line charts over recent steps or versions, which follow their element's size and the page's theme.
 
 import { count, figure } from "./page.js";
 
@@ -22,6 +22,7 @@ function tick(value) {
   return size >= 1e7 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded);
 }
 
+const ago = (steps) => (steps === 0 ? "now" : `−${count(-steps)}`);
 const fitLabels = (_, labels) => 12 + 7 * Math.max(4, ...(labels ?? []).map((label) => label.length));
 const valueAxis = (options) => axis({ size: fitLabels, space: 24, values: (_, ticks) => ticks.map(tick), ...options });
 
@@ -55,14 +56,13 @@ function line({ label, tone, width = 1.5, scale = "y", filled = false }) {
 export class Chart {
   #plot;
 
-  /** A line on the scale `own` gets the right-hand axis. */
-  constructor(element, lines, { fromZero = false } = {}) {
+  /** A line on the scale `own` gets the right-hand axis. `label` gives the text under a place on the other. */
+  constructor(element, lines, { fromZero = false, label = ago } = {}) {
     const hasLegend = lines.length > 1;
     const size = () => {
       const legend = hasLegend ? element.querySelector(".u-legend")?.offsetHeight || LEGEND_HEIGHT : 0;
       return { width: element.clientWidth, height: Math.max(element.clientHeight - legend, 60) };
     };
-    const ago = (_, ticks) => ticks.map((x) => (x === 0 ? "now" : `−${count(-x)}`));
     const hasOwnScale = lines.some(({ scale }) => scale === "own");
     const options = {
       ...size(),
@@ -75,7 +75,7 @@ export class Chart {
         own: { range: snug },
       },
       axes: [
-        axis({ size: 24, space: 70, values: ago, grid: { show: false }, incrs: WHOLE_STEPS }),
+        axis({ size: 24, space: 70, values: (_, ticks) => ticks.map(label), grid: { show: false }, incrs: WHOLE_STEPS }),
         valueAxis(),
         ...(hasOwnScale ? [valueAxis({ scale: "own", side: 1, grid: { show: false } })] : []),
       ],
@@ -86,11 +86,11 @@ export class Chart {
     for (const watched of [element, ...element.querySelectorAll(".u-legend")]) this.observer.observe(watched);
   }
 
-  /** `data` is the steps, counted back from 0, and then each line's values. */
-  show(data, span) {
+  /** `data` is the steps, counted back from `last`, and then each line's values. */
+  show(data, span, last = 0) {
     this.#plot.batch(() => {
       this.#plot.setData(data);
-      this.#plot.setScale("x", { min: -span, max: 0 });
+      this.#plot.setScale("x", { min: last - span, max: last });
     });
   }
 

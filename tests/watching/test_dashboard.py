@@ -8,15 +8,17 @@ import pytest
 from playwright.sync_api import expect
 
 import gvf
+from tests.policy_search.balls import BALL, practise
 from tests.support.hordes import counter, feed
 from tests.watching.specs import many, with_a_runaway
 
-# Keeps the data that the nexting chart was last given.
+# Keeps the data that the nexting chart and a policy's were last given.
 SPY = """addEventListener("DOMContentLoaded", () => {
   const Real = uPlot;
   window.uPlot = function (options, data, element) {
     const plot = new Real(options, data, element);
     if (element.id === "nexting") window.nextingPlot = plot;
+    if (element.closest(".policy")) window.policyPlot = plot;
     return plot;
   };
 })"""
@@ -62,6 +64,20 @@ def test_the_chart_shows_the_signal_the_predictions_and_the_returns(page, server
     plotted(page, 60)
     page.click("#freeze")
     plotted(page, 62)
+
+
+def test_a_searched_policy_has_its_return_by_version(page, server, client, name):
+    horde = client.horde(name, BALL.spec(std=0.5))
+    for seed in range(2):
+        practise(horde, seed=seed)
+        horde.improve("control")
+    page.add_init_script(SPY)
+    page.goto(f"{server.url}/#horde={name}")
+    expect(page.locator(".policy")).to_contain_text(re.compile(r"control\s+version 2\s+10 episodes kept"))
+    versions = horde.policy("control")["versions"]
+    earned, estimated = [v["return"]["mean"] for v in versions], [v["estimated_return"] for v in versions]
+    assert page.evaluate("policyPlot.data") == [[0, 1, 2], earned, estimated]
+    expect(page.locator("#panels")).to_be_hidden()
 
 
 def test_a_return_does_not_cross_a_break_or_an_action_outside_the_policy(page, server, client, name):
