@@ -18,7 +18,7 @@ from learners.policy_search.regression import Weighting
 from learners.policy_search.selection import Method, improve
 
 _NUS = [k / 10 for k in range(11)]
-_RIDGES = [1e-1, 1e-2, 1e-3]
+_RIDGES = [1e-2, 1e-3, 1e-4]
 _RIDGE = 1e-3
 _MIN_STD_SHARE = 0.05
 
