@@ -1,45 +1,19 @@
-"""The learners with Dutch traces. `learners.dutch` has each part's equations, and `learners.usage` those of u."""
+"""The learners with Dutch traces. `learners.awake` has each part's equations, and `learners.usage` those of u."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import ClassVar
 
-import numpy as np
-
-from learners.bank import BETA, LAMBDA, Arrays, Bank, Parameter, Transition
-from learners.dutch import Values, carried, correct_gradient, correct_ratios, update_dutch, within_reach
-from learners.kernel import Features, Floats, project
-from learners.usage import USAGE_AXES, USAGE_PARAMETERS, advance_usage, sized_features
+from learners.bank import BETA, LAMBDA, Parameter
+from learners.sleeping_bank import SleepingBank
+from learners.usage import USAGE_AXES, USAGE_PARAMETERS
 
 _DUTCH_AXES = {"e": "ng", "p": "g", "p_known": "g"}
 _GRADIENT_AXES = {"z": "ng", "e_h": "ng"}
 
 
-class _DutchBank(Bank):
-    """The arrays that a subclass declares switch on the parts: `u` usage, `d` provisional weights, `h` a gradient."""
-
+class _DutchBank(SleepingBank):
+    is_dutch = True
     is_restrained = True
-
-    def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
-        phi, phi_next, step, parameters = transition
-        w, size = self.shared["weights"], self._step_sizes(traces, transition)
-        value, sized = project(w, phi), size(phi)
-        previous = np.where(traces["p_known"], traces["p"], value)
-        carry = carried(step, phi_next, traces["gamma"], traces["trace_square"])
-        values = Values(value, project(w, phi_next), previous, carry)
-        traces["trace_square"][:] = update_dutch(step, phi, sized, values, w, traces["e"])
-        if "d" in traces:
-            correct_ratios(step, phi, sized, values, w, traces["e"], traces["d"])
-        if "h" in self.shared:
-            gradient = parameters["beta"], w, self.shared["h"], traces["z"], traces["e_h"]
-            correct_gradient(step, phi, phi_next, size(phi_next), values, traces["rho"], *gradient)
-        traces["p"][:], traces["p_known"][:] = values.next, step.live
-
-    def _step_sizes(self, traces: Arrays, transition: Transition) -> Callable[[Features], Floats]:
-        if "u" in self.shared:
-            offset = advance_usage(self.shared, traces, transition)
-            return lambda phi: sized_features(phi, self.shared["u"], offset)
-        alpha = within_reach(transition.step, transition.phi, transition.parameters["alpha"])
-        return lambda phi: np.outer(phi.values, alpha)
 
 
 class ToTd(_DutchBank):
@@ -58,7 +32,7 @@ class ToGtd(_DutchBank):
     """True online GTD(λ). Van Hasselt, Mahmood and Sutton, "Off-policy TD(λ) with a true online equivalence".
 
     e = ρ(γλe + α(1 − ργλφᵀe)φ)
-    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `correct_gradient`
+    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `learners.awake`
     """
 
     parameters: ClassVar[Mapping[str, Parameter]] = {

@@ -1,0 +1,102 @@
+"""The bank of the true online and usage learners. Rows in use are updated at each step, and the others sleep."""
+
+from collections import deque
+from typing import ClassVar, cast
+
+import numpy as np
+
+from learners.asleep import AWAKE, NOW, SLOT_PARTS, Ledger, add_owed, choose_rows, defer, restamp
+from learners.awake import E_E, HISTORY, MATRICES, PARAMETERS, SUMMED, VALUE, Matrices, coefficients, update_awake
+from learners.bank import Arrays, Bank, Transition
+from learners.kernel import Features, Floats, Indices, project
+from learners.lazy import ring_length
+
+# Streams share θ, u and h, so only one can have rows asleep. Falling asleep and waking each cost a pass over
+# all rows, so a stream that takes over keeps them awake for this many steps.
+_WAKEFUL_STEPS = 4
+
+
+class SleepingBank(Bank):
+    """The arrays that a subclass declares switch on the parts: `u` usage, `d` provisional weights, `h` a gradient."""
+
+    is_dutch: ClassVar[bool]
+
+    def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
+        super().__init__(features, gvfs, actions)
+        self._zero = np.zeros(gvfs)
+        self._recent: deque[str] = deque(maxlen=_WAKEFUL_STEPS)
+        self._matrices: Matrices | None = None
+        self._x: bytes | None = None
+        """The features that `_sums` is for."""
+        self._sums = np.zeros((len(SUMMED), gvfs))
+        ring = np.zeros((ring_length(features), SLOT_PARTS, gvfs))
+        self._ledger: Ledger = ring, np.full(features, AWAKE), np.zeros(2, np.int64), np.zeros((3, gvfs))
+
+    def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
+        phi, phi_next, step, numbers = transition
+        if self._matrices is None or self._recent[-1] != stream:
+            self._wake_all()
+            self._x = None
+            arrays, absent = self.shared | traces, self.shared["weights"][:0]
+            self._matrices = cast(Matrices, tuple([arrays.get(name, absent) for name in MATRICES]))
+        if "u" in self.shared and (new := step.live > step.scaled + self.shared["u_begun"]).any():
+            self._wake_all()
+            self.shared["u"] += new * numbers["u0"]
+            self.shared["u_begun"] += new
+        matrices, ledger, is_dutch = self._matrices, self._ledger, self.is_dutch
+        x, x_next = np.zeros(self.features), np.zeros(self.features)
+        x[phi.indices], x_next[phi_next.indices] = phi.values, phi_next.values
+        is_continued, self._x = self._x == x.tobytes(), x_next.tobytes()
+        rows, awake = choose_rows(ledger, x, x_next, self._recent.count(stream) == len(self._recent))
+        self._recent.append(stream)
+        is_anyone_asleep = len(awake) < self.features
+        if is_anyone_asleep:
+            self._restamp(matrices, rows, len(awake))
+        else:
+            self._wake_all()
+        if not is_continued:
+            for k, name in enumerate(SUMMED if is_dutch else SUMMED[:2]):
+                if len(matrix := matrices[MATRICES.index(name)]):
+                    self._sums[k] = project(matrix, phi)
+
+        vectors = [numbers.get(name, self._zero) for name in PARAMETERS]
+        vectors += [traces.get(name, self._zero) for name in HISTORY]
+        table = coefficients(matrices[0], awake, x, x_next, self._sums, (*step, *vectors), is_dutch)
+        products = defer(matrices, ledger, table) if is_anyone_asleep else np.zeros((2, self.gvfs))
+        self._sums = update_awake(matrices, awake, x, x_next, table, products, is_dutch)
+        traces["trace_square"][:] = products[E_E]
+        return np.array(self._sums[VALUE])
+
+    def predict(self, phi: Features) -> Floats:
+        predictions, stamps = super().predict(phi), self._ledger[1]
+        asleep = stamps[phi.indices] != AWAKE
+        if self._matrices and asleep.any():
+            rows = phi.indices[asleep]
+            owed = np.zeros((len(rows), self.gvfs), self._matrices[0].dtype)
+            add_owed(owed, rows, np.arange(len(rows)), self._matrices, self._ledger, self.is_dutch)
+            predictions += project(owed, Features(np.arange(len(rows)), phi.values[asleep]))
+        return predictions
+
+    def weights_in_use(self, columns: Indices) -> Floats:
+        weights, (ring, stamps, clock, products) = super().weights_in_use(columns), self._ledger
+        if self._matrices and clock[NOW]:
+            e, d, u, v = (matrix.take(columns, axis=1) for matrix in self._matrices[1:5])
+            rows, absent = np.arange(self.features), weights[:0]
+            ledger = ring.take(columns, axis=2), stamps, clock, products
+            add_owed(weights, rows, rows, (weights, e, d, u, v, absent, absent, absent), ledger, self.is_dutch)
+        return weights
+
+    def settle(self) -> None:
+        self._wake_all()
+        self._matrices = None
+        self._recent.clear()
+
+    def _restamp(self, matrices: Matrices, rows: Indices, awake: int) -> None:
+        add_owed(matrices[0], rows, rows, matrices, self._ledger, self.is_dutch)
+        restamp(matrices, self._ledger, rows, awake)
+
+    def _wake_all(self) -> None:
+        _, _, clock, products = self._ledger
+        if self._matrices and clock[NOW]:
+            self._restamp(self._matrices, np.arange(self.features), self.features)
+            clock[:], products[:] = 0, 0.0
