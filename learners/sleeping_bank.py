@@ -7,7 +7,7 @@ import numpy as np
 
 from learners.asleep import AWAKE, NOW, SLOT_PARTS, Ledger, add_owed, choose_rows, defer, restamp
 from learners.awake import E_E, HISTORY, MATRICES, PARAMETERS, SUMMED, VALUE, Matrices, coefficients, update_awake
-from learners.bank import Arrays, Bank, Transition
+from learners.bank import Arrays, Bank, Step, Transition
 from learners.kernel import Features, Floats, Indices, project
 from learners.lazy import ring_length
 
@@ -26,45 +26,36 @@ class SleepingBank(Bank):
         self._zero = np.zeros(gvfs)
         self._recent: deque[str] = deque(maxlen=_WAKEFUL_STEPS)
         self._matrices: Matrices | None = None
-        self._x: bytes | None = None
-        """The features that `_sums` is for."""
-        self._sums = np.zeros((len(SUMMED), gvfs))
+        """Those of the stream that took the last step."""
+        self._sums, self._summed_for = np.zeros((len(SUMMED), gvfs)), b""
         ring = np.zeros((ring_length(features), SLOT_PARTS, gvfs))
         self._ledger: Ledger = ring, np.full(features, AWAKE), np.zeros(2, np.int64), np.zeros((3, gvfs))
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
         phi, phi_next, step, numbers = transition
-        if self._matrices is None or self._recent[-1] != stream:
-            self._wake_all()
-            self._x = None
-            arrays, absent = self.shared | traces, self.shared["weights"][:0]
-            self._matrices = cast(Matrices, tuple([arrays.get(name, absent) for name in MATRICES]))
-        if "u" in self.shared and (new := step.live > step.scaled + self.shared["u_begun"]).any():
-            self._wake_all()
-            self.shared["u"] += new * numbers["u0"]
-            self.shared["u_begun"] += new
-        matrices, ledger, is_dutch = self._matrices, self._ledger, self.is_dutch
+        matrices = self._turn_to(stream, traces)
+        if "u" in self.shared:
+            self._begin_usage(step, numbers["u0"])
         x, x_next = np.zeros(self.features), np.zeros(self.features)
         x[phi.indices], x_next[phi_next.indices] = phi.values, phi_next.values
-        is_continued, self._x = self._x == x.tobytes(), x_next.tobytes()
-        rows, awake = choose_rows(ledger, x, x_next, self._recent.count(stream) == len(self._recent))
+
+        rows, awake = choose_rows(self._ledger, x, x_next, self._recent.count(stream) == len(self._recent))
         self._recent.append(stream)
-        is_anyone_asleep = len(awake) < self.features
-        if is_anyone_asleep:
+        if any_sleep := len(awake) < self.features:
             self._restamp(matrices, rows, len(awake))
         else:
             self._wake_all()
-        if not is_continued:
-            for k, name in enumerate(SUMMED if is_dutch else SUMMED[:2]):
+        if self._summed_for != x.tobytes():
+            for k, name in enumerate(SUMMED if self.is_dutch else SUMMED[:2]):
                 if len(matrix := matrices[MATRICES.index(name)]):
                     self._sums[k] = project(matrix, phi)
 
         vectors = [numbers.get(name, self._zero) for name in PARAMETERS]
         vectors += [traces.get(name, self._zero) for name in HISTORY]
-        table = coefficients(matrices[0], awake, x, x_next, self._sums, (*step, *vectors), is_dutch)
-        products = defer(matrices, ledger, table) if is_anyone_asleep else np.zeros((2, self.gvfs))
-        self._sums = update_awake(matrices, awake, x, x_next, table, products, is_dutch)
-        traces["trace_square"][:] = products[E_E]
+        table = coefficients(matrices[0], awake, x, x_next, self._sums, (*step, *vectors), self.is_dutch)
+        products = defer(matrices, self._ledger, table) if any_sleep else np.zeros((2, self.gvfs))
+        self._sums = update_awake(matrices, awake, x, x_next, table, products, self.is_dutch)
+        self._summed_for, traces["trace_square"][:] = x_next.tobytes(), products[E_E]
         return np.array(self._sums[VALUE])
 
     def predict(self, phi: Features) -> Floats:
@@ -90,6 +81,27 @@ class SleepingBank(Bank):
         self._wake_all()
         self._matrices = None
         self._recent.clear()
+
+    def forget_features(self, rows: Indices) -> None:
+        super().forget_features(rows)
+        if "u" in self.shared:
+            self.shared["u"][rows] = np.maximum(self.shared["u_begun"], 0.0)
+
+    def _turn_to(self, stream: str, traces: Arrays) -> Matrices:
+        if self._matrices is None or self._recent[-1] != stream:
+            self._wake_all()
+            arrays, absent = self.shared | traces, self.shared["weights"][:0]
+            self._matrices = cast(Matrices, tuple([arrays.get(name, absent) for name in MATRICES]))
+            self._summed_for = b""
+        return self._matrices
+
+    def _begin_usage(self, step: Step, u0: Floats) -> None:
+        """Add a plain u₀ to u, once. `u_begun` is 0 until then, and afterwards u₀, or -1 if that is 0."""
+        begun = self.shared["u_begun"]
+        if np.count_nonzero(new := (step.live > step.scaled) & (begun == 0.0)):
+            self._wake_all()
+            self.shared["u"] += new * u0
+            begun[new] = np.where(u0 > 0.0, u0, -1.0)[new]
 
     def _restamp(self, matrices: Matrices, rows: Indices, awake: int) -> None:
         add_owed(matrices[0], rows, rows, matrices, self._ledger, self.is_dutch)

@@ -137,3 +137,20 @@ def test_reading_changes_no_later_bit(kind):
                 bank.catch_up(), bank.predict(sparse(np.ones(FEATURES))), bank.weights(0)
 
     assert list(run(is_read=True)) == list(run(is_read=False))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_forgotten_feature_starts_again_from_u0(kind):
+    bank, rows = LEARNERS[kind](FEATURES, 3), np.arange(0, FEATURES, 3)
+    loops = {g: PlainLearner(kind, FEATURES, **PARAMETERS) for g in range(3)}
+    for t, (stream, _, transition) in enumerate(steps(kind, 100, skips=0)):
+        bank.learn(stream, transition)
+        teach(loops, stream, transition)
+        if t == 60:
+            bank.forget_features(rows)
+            for loop in loops.values():
+                s, loop.u[rows] = loop.streams[stream], PARAMETERS["u0"]
+                for array in (loop.w, loop.h, s.e, s.d, s.v, s.z, s.e_h):
+                    array[rows] = 0.0
+    bank.settle()
+    assert_same_arrays(bank, loops, stream, transition.step.live)
