@@ -15,6 +15,8 @@ from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from learners import monitor
+from learners.discovery.units import REPLACED
+from learners.kernel import Floats
 from service.host import Host
 from service.hosted import HostedHorde
 from service.timings import Timings
@@ -56,6 +58,8 @@ _FAMILIES = {
     "checkpoint_duration_seconds": ("gauge", "How long the last checkpoint took."),
     "checkpoint_size_bytes": ("gauge", "The size of the last checkpoint."),
     "checkpoint_failures": ("counter", "Checkpoints that could not be saved."),
+    "features_replaced": ("counter", "Threshold units that search has replaced."),
+    "feature_age_steps": ("summary", "Steps since a searched unit was drawn: quantiles over all of them."),
     "prediction": ("gauge", "The latest prediction; NaN if the GVF has diverged."),
     "prediction_timestamp_seconds": ("gauge", "When the stream's latest predictions were made."),
     "diverged": ("gauge", "1 if the GVF has diverged."),
@@ -78,6 +82,10 @@ class _Scrape:
     def add(self, key: str, value: float, **labels: str) -> None:
         family = self.families[key]
         family.add_sample(family.name + ("_total" if family.type == "counter" else ""), labels, float(value))
+
+    def add_quantiles(self, key: str, values: Floats, horde: str) -> None:
+        for quantile, value in zip(_QUANTILES, np.quantile(values, _QUANTILES, method="nearest"), strict=True):
+            self.add(key, value, horde=horde, quantile=f"{quantile:g}")
 
     def add_timings(self, key: str, timings: Timings, horde: str) -> None:
         family, buckets = self.families[key], timings.buckets()
@@ -104,6 +112,7 @@ class _HordeCollector(Collector):
                 watched = self._watched_in(learning.plan)
                 _add_work(scrape, hosted, engine)
                 _add_storage(scrape, hosted)
+                _add_search(scrape, hosted.name, learning)
                 _add_statistics(scrape, hosted.name, learning, watched)
                 _add_predictions(scrape, hosted.name, engine.state, learning, watched)
         yield from scrape.families.values()
@@ -154,6 +163,12 @@ def _add_storage(scrape: _Scrape, hosted: HostedHorde) -> None:
             scrape.add(key, value, horde=hosted.name)
 
 
+def _add_search(scrape: _Scrape, horde: str, learning: Learning) -> None:
+    if blocks := [search.units for search in learning.searches.values()]:
+        scrape.add("features_replaced", sum(units.counters[REPLACED] for units in blocks), horde=horde)
+        scrape.add_quantiles("feature_age_steps", np.concatenate([units.ages() for units in blocks]), horde)
+
+
 def _add_statistics(scrape: _Scrape, horde: str, learning: Learning, watched: list[str]) -> None:
     """A statistic with too little evidence has no series, so that it spoils no sum or average."""
     columns, statistics = learning.plan.columns_of(watched), monitor.summarise(learning.table)
@@ -165,8 +180,7 @@ def _add_statistics(scrape: _Scrape, horde: str, learning: Learning, watched: li
             if not math.isnan(value):
                 scrape.add(key, value, horde=horde, gvf=name)
         if len(known := values[~np.isnan(values)]):
-            for quantile, value in zip(_QUANTILES, np.quantile(known, _QUANTILES, method="nearest"), strict=True):
-                scrape.add(f"horde_{key}", value, horde=horde, quantile=f"{quantile:g}")
+            scrape.add_quantiles(f"horde_{key}", known, horde)
 
 
 def _add_predictions(scrape: _Scrape, horde: str, state: State, learning: Learning, watched: list[str]) -> None:

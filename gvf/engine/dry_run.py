@@ -43,7 +43,7 @@ class DryRun:
         needed = {gvf, *greedy_sources(spec)}
         self._spec = spec.model_copy(update={"gvfs": [other for other in spec.gvfs if other.name in needed]})
         self._policy_inputs = copy.deepcopy(state.learning.policy_inputs)
-        self._scales = state.plan.observer.scales.copy()
+        self._observer_arrays = copy.deepcopy(state.plan.observer.arrays())
         self.features = state.plan.observer.features.size
 
     def steps(self, transitions: Iterable[Any]) -> Iterator[DryStep]:
@@ -51,7 +51,7 @@ class DryRun:
         plan, stream, inputs = Plan(self._spec), Stream(), self._policy_inputs
         column, statistics = plan.column(self.gvf.name), np.zeros((monitor.ROWS, len(plan.names)))
         views, was_live = plan.questions.numbers(plan.questions.table, slice(column, column + 1)), False
-        plan.observer.scales[:] = self._scales
+        plan.observer.take_over(self._observer_arrays)
         for k, transition in enumerate(transitions):
             message = check_transition(f"transitions[{k}]", transition, plan, stream.continuing, learn=True)
             before, after, is_unbroken = stream.move(message, plan.observer)

@@ -9,6 +9,7 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.engine.questions import Facts
+from gvf.engine.search import Search
 from gvf.engine.streams import Message
 from gvf.spec.learners import greedy_sources
 from learners import monitor
@@ -51,13 +52,24 @@ class Learning:
             weights = self.banks[bank].shared["weights"][:, :, within]
             sources.append((weights, self.table[monitor.DIVERGED, column : column + 1]))
         self.policy_inputs = PolicyInputs(sources, plan.new_behavior_model(), np.zeros(3))
+        self.searches = {
+            first: Search(ltu, first, ltu.block.search, plan, self.banks)
+            for first, ltu in plan.observer.features.ltus.items()
+            if ltu.block.search
+        }
 
     def step(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
+        for search in self.searches.values():
+            search.test(self.table[monitor.DIVERGED], self.policy_inputs.behavior)
         inputs = self.policy_inputs.take(self.plan, before, after, message)
         monitor.screen(inputs, self.table)
+        # The banks learn on the features that the units gave before they adapted to this step.
+        phi, phi_next = before.phi, after.phi
+        for search in self.searches.values():
+            search.adapt(before, phi, phi_next, inputs)
         predictions, unanswered = np.empty(inputs.shape[1]), []
         for member in self._members:
-            answers = member.bank.learn(stream, Transition(before.phi, after.phi, member.step, member.numbers))
+            answers = member.bank.learn(stream, Transition(phi, after.phi, member.step, member.numbers))
             if answers is None:
                 unanswered.append(member)
             else:
@@ -143,6 +155,8 @@ class Learning:
         self.banks[bank].reset(column)
         for table in (self.table, *self.streams.values()):
             table[:, self.plan.column(name)] = 0.0
+        for search in self.searches.values():
+            search.error_sums[self.plan.column(name)] = 0.0
 
     def catch_up(self) -> None:
         for bank in self.banks.values():
@@ -167,7 +181,9 @@ class Learning:
         learning = Learning(plan, banks)
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)
-        plan.observer.scales[:] = self.plan.observer.scales
+        plan.observer.take_over(self.plan.observer.arrays())
+        for first in learning.searches.keys() & self.searches.keys():
+            copy_rows(self.searches[first].error_sums, learning.searches[first].error_sums, sources)
         copy_rows(self.table.T, learning.table.T, sources)
         for stream, table in self.streams.items():
             copy_rows(table.T, learning.stream_table(stream).T, sources)
@@ -178,7 +194,8 @@ class Learning:
         inputs = self.policy_inputs
         groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": inputs.norm}}
         groups |= {("behavior",): inputs.behavior.arrays} if inputs.behavior else {}
-        groups |= {("features",): {"scales": scales}} if len(scales := self.plan.observer.scales) else {}
+        groups["features",] = self.plan.observer.arrays()
+        groups |= {("search", str(first)): {"errors": search.error_sums} for first, search in self.searches.items()}
         groups |= {("stream", stream): {"statistics": table} for stream, table in self.streams.items()}
         for name, bank in self.banks.items():
             groups["bank", name] = bank.shared

@@ -1,7 +1,7 @@
 """From a reading to a state: missing values held, signals derived, features coded."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,25 @@ from gvf.features.feature_map import FeatureMap, Sources
 from gvf.features.scales import CENTRE, COLUMNS, SPREAD, track_scales
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
+from learners.bank import Arrays
+from learners.discovery.units import Units
 from learners.kernel import Features, Floats, Indices
 
 
-class Observation(NamedTuple):
-    values: Floats
-    """The readings first, then everything computed from them."""
-    active: list[Indices]
-    phi: Features
+class Observation:
+    __slots__ = ("_features", "_phi", "_revision", "active", "values")
+    _phi: Features
+
+    def __init__(self, values: Floats, active: list[Indices], features: FeatureMap) -> None:
+        """`values` holds the readings first, then everything computed from them."""
+        self.values, self.active, self._features, self._revision = values, active, features, -1
+
+    @property
+    def phi(self) -> Features:
+        """Coded when first needed, and again after search has changed the features."""
+        if self._revision != self._features.revision:
+            self._phi, self._revision = self._features.encode(self.values, self.active), self._features.revision
+        return self._phi
 
 
 class Observer:
@@ -57,15 +68,16 @@ class Observer:
         sources = Sources(compiler, ranges, index_signals)
         self.features = FeatureMap(spec.features or [], sources)
         self.scales = np.zeros((len(sources.scaled), COLUMNS))
-        """The one part of an observer that is learned. An observation keeps the scales that it was coded with."""
+        """These are learned. An observation keeps the scales that it was coded with."""
         self._scaled, self._centres, self._spreads = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
-        self._code, self._initial = program.assemble()
+        self._code, self.constants = program.assemble()
+        """An observation's values before any is read or computed."""
         self._remembered = np.array(list(self._memory.values()), np.int64)
         self._averages = np.array([compiler.averages[key] for key in self._memory], np.int64)
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self._may_be_missing = any(signal.missing == "hold" for signal in spec.signals.values())
-        self.size = len(self._initial)
+        self.size = len(self.constants)
 
     def observe(self, reading: Reading, held: Observation | None, continuing: bool) -> Observation:
         """`held` fills in what is missing and, when `continuing`, has the running averages to go on from."""
@@ -79,6 +91,21 @@ class Observer:
     def adapt(self, learned_from: Observation) -> None:
         if len(self.scales):
             track_scales(self.scales, learned_from.values, self._scaled)
+
+    def arrays(self) -> Arrays:
+        """All that an observer learns or draws."""
+        arrays = {"scales": self.scales} if len(self.scales) else {}
+        for first, ltu in self.features.ltus.items():
+            arrays |= {f"ltu {first} {name}": array for name, array in ltu.units._asdict().items()}
+        return arrays
+
+    def take_over(self, arrays: Arrays) -> None:
+        """Go on from the `arrays` of an observer with the same features."""
+        for name, array in self.arrays().items():
+            array[:] = arrays[name]
+
+    def bytes_needed(self) -> int:
+        return self.scales.nbytes + sum(Units.bytes_needed(ltu.width, ltu.size) for ltu in self.features.ltus.values())
 
     def matches(self, reading: Reading, last: Observation) -> bool:
         """Whether the reading is the last observation again. Signals that it did not know yet are free."""
@@ -101,7 +128,7 @@ class Observer:
         return self._complete(values, active)
 
     def _unpack(self, reading: Reading, held: Observation | None) -> tuple[Floats, list[Indices]]:
-        values, width = self._initial.copy(), self.reader.width
+        values, width = self.constants.copy(), self.reader.width
         values[:width] = np.frombuffer(reading[0] or b"", "<f8")
         if held and self._may_be_missing:
             np.copyto(values[:width], held.values[:width], where=np.isnan(values[:width]))
@@ -113,4 +140,4 @@ class Observer:
 
     def _complete(self, values: Floats, active: list[Indices]) -> Observation:
         run(self._code, values)
-        return Observation(values, active, self.features.encode(values, active))
+        return Observation(values, active, self.features)

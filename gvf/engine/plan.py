@@ -12,7 +12,7 @@ from gvf.engine.observations import Observer
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
 from gvf.limits import check_name
-from gvf.spec.learners import bank_name, bank_type
+from gvf.spec.learners import bank_name, bank_type_in
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import EstimatedPolicy
 from learners import monitor
@@ -38,6 +38,7 @@ class Plan:
         for bank, members in itertools.groupby(self.by_column, bank_name):
             self.banks[bank] = slice(start, start + len(list(members)))
             start = self.banks[bank].stop
+        self._bank_types = {name: bank_type_in(spec, self.by_column[at.start]) for name, at in self.banks.items()}
 
     @functools.cached_property
     def plain_spec(self) -> dict[str, Any]:
@@ -72,7 +73,7 @@ class Plan:
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
         tables = len(self.names) * (monitor.ROWS + streams * monitor.STREAM_ROWS)
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
-        return banks + 8 * (tables + behavior + self.observer.scales.size + streams * self.observer.size)
+        return banks + self.observer.bytes_needed() + 8 * (tables + behavior + streams * self.observer.size)
 
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
         bank, sizes = self._bank_type(name), self._sizes(name)
@@ -83,7 +84,7 @@ class Plan:
         return (len(self.actions.names) or self.actions.size) if is_estimated else 0
 
     def _bank_type(self, name: str) -> type[Bank]:
-        return bank_type(self.by_column[self.banks[name].start])
+        return self._bank_types[name]
 
     def _sizes(self, name: str) -> tuple[int, int, int]:
         return self.observer.features.size, self.banks[name].stop - self.banks[name].start, len(self.actions.names)

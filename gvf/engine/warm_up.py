@@ -18,6 +18,14 @@ def warm_up() -> None:
         ],
     }
     Engine.create({"signals": {"x": {}}}, Keeper()).learn({"transitions": [{"next_obs": {"x": 0.5}}] * 2})
+    units = {
+        "kind": "ltu",
+        "signals": ["x"],
+        "search": {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}},
+    }
+    gvf = {"name": "x", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "td"}}
+    searching = Engine.create({"signals": {"x": {}}, "features": [units], "gvfs": [gvf]}, Keeper())
+    searching.learn({"transitions": [{"next_obs": {"x": x}} for x in range(8)]})
     engine = Engine.create(spec, Keeper())
     engine.learn({"transitions": [{"action": "a", "next_obs": {"x": 0.5}}] * 3})
     engine.predict({"obs": {"x": 0.0}})

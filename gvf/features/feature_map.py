@@ -12,8 +12,9 @@ from gvf.errors import InvalidInput, TooLarge, expected, shown
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op
 from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
+from gvf.features.ltu import LtuEncoder
 from gvf.features.tiles import Grid, TileEncoder
-from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, OneHot, Raw, Rbf, Tiles
+from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, Ltu, OneHot, Raw, Rbf, Tiles
 from learners.kernel import Features, Floats, Indices
 
 
@@ -26,7 +27,7 @@ class Sources:
     """The range of each register that has one."""
     index_signals: Mapping[str, IndicesEncoder]
     scaled: list[tuple[int, int, int]] = field(default_factory=list)
-    """Each register that `position` was asked about, with the two that are to hold its centre and spread."""
+    """Each register that `scale` was asked about, with the two that are to hold its centre and spread."""
 
     def columns(self, field: str, signals: Sequence[str]) -> list[int]:
         columns: list[int] = []
@@ -35,11 +36,16 @@ class Sources:
             _check_size(field, len(columns), limits.SIGNAL_VALUES)
         return columns
 
+    def scale(self, column: int) -> tuple[int, int, int]:
+        """The column, with registers for its running centre and spread."""
+        centre, spread = self.compiler.program.inputs(2)
+        self.scaled.append((column, centre, spread))
+        return column, centre, spread
+
     def position(self, column: int) -> int:
         """z/√(4 + z²) of the value's z-score: from −1 to 1, and unknown for a value that has never varied."""
         program = self.compiler.program
-        emit, (centre, spread) = program.emit, program.inputs(2)
-        self.scaled.append((column, centre, spread))
+        emit, (_, centre, spread) = program.emit, self.scale(column)
         z = emit(Op.DIVIDE, emit(Op.SUBTRACT, column, centre), spread)
         z = emit(Op.CHOOSE, spread, z, program.constant(math.nan))
         z = emit(Op.MAX, emit(Op.MIN, z, program.constant(1e9)), program.constant(-1e9))
@@ -68,6 +74,11 @@ class FeatureMap:
         self.size = size
         self._encoders = list(_joined(parts))
         self._offsets = list(itertools.accumulate((encoder.size for encoder in self._encoders), initial=0))
+        placed = zip(self._offsets, self._encoders, strict=False)
+        self.ltus = {first: encoder for first, encoder in placed if isinstance(encoder, LtuEncoder)}
+        """By the index of their first feature."""
+        self.revision = 0
+        """Rises whenever search changes what a feature means."""
 
     def encode(self, values: Floats, active: list[Indices]) -> Features:
         parts = [encoder.encode(values, active) for encoder in self._encoders]
@@ -115,6 +126,8 @@ def _parts(field: str, block: Feature, sources: Sources) -> Iterator[_Part]:
             yield _one_hot(field, block, sources)
         case Rbf():
             yield _rbf(field, block, sources)
+        case Ltu():
+            yield _ltu(field, block, sources)
 
 
 def _one_hot(field: str, block: OneHot, sources: Sources) -> OneHotEncoder:
@@ -149,6 +162,19 @@ def _rbf(field: str, block: Rbf, sources: Sources) -> RbfEncoder:
         raise expected(f"{field}.width", f"one number, or {len(columns)}", block.width)
     width = (high - low) / max(per_axis - 1, 1) if block.width is None else np.array(block.width)
     return RbfEncoder(np.array(columns, np.int64), low, high, centers, width)
+
+
+def _ltu(field: str, block: Ltu, sources: Sources) -> LtuEncoder:
+    columns, constant = sources.columns(field, block.signals), sources.compiler.program.constant
+    _check_size(f"{field}.count", block.count * len(columns), limits.FEATURES)
+    if block.match is None:
+        registers = [sources.scale(column) for column in columns]
+    else:
+        ranges = zip(columns, sources.required_ranges(field, block.signals), strict=True)
+        registers = [
+            (column, constant(low / 2 + high / 2), constant((high - low) / 2)) for column, (low, high) in ranges
+        ]
+    return LtuEncoder(block, np.array(registers, np.int64).T.copy())
 
 
 def _check_size(field: str, size: float, limit: int) -> None:

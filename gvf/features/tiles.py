@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learners.hashing import mix
 from learners.kernel import Features, Floats, Indices, kernel
 
 
@@ -63,7 +64,7 @@ def _active_tiles(values: Floats, columns: Indices, ranges: Floats, grids: Indic
             for axis in range(axes):
                 coordinate = np.uint64(positions[axis] + tiling * (2 * axis + 1) % tilings / tilings)
                 if hashed:
-                    cell = _mix(cell + coordinate + np.uint64(tiling * (tiles + 1) + 1))
+                    cell = mix(cell + coordinate + np.uint64(tiling * (tiles + 1) + 1))
                 else:
                     cell = cell * np.uint64(tiles + 1) + coordinate
             active[count] = first_feature + tiling * block + np.int64(cell % np.uint64(block))
@@ -71,11 +72,3 @@ def _active_tiles(values: Floats, columns: Indices, ranges: Floats, grids: Indic
         first_axis += axes
         first_feature += tilings * block
     return active[:count]
-
-
-@kernel
-def _mix(x: np.uint64) -> np.uint64:
-    """The finaliser of the SplitMix64 generator."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))

@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gvf.spec.fields import Count, Positive, Template
+from gvf.spec.fields import Count, Model, Positive, Template
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+_Steps = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class Bias(Template):
@@ -51,4 +54,44 @@ class Averages(_OverSignals):
     decays: Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1)] = [0.5, 0.9, 0.99]
 
 
-Feature = Annotated[Bias | Raw | OneHot | Tiles | AdaptiveTiles | Rbf | Averages, Field(discriminator="kind")]
+class SparsityAdaptation(Model):
+    frequency: _Share = Field(0.2, description="How often each unit should fire; 0 leaves it free.")
+    density: _Share = Field(0.2, description="The share of units that should fire at once; 0 leaves it free.")
+    tolerance: _Share = 0.05
+    protect: _Share = Field(0.6, description="The share of units, the most useful, that is left as it is.")
+
+
+class InputGradient(Model):
+    alpha: Annotated[float, Field(gt=0, le=1000)] = 0.1
+    slope: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    sign: bool = Field(True, description="Use the sign of each output weight in place of the weight.")
+
+
+class FeatureSearch(Model):
+    tester: Literal["magnitude", "trace", "step-size"] = "trace"
+    rate: _Share = Field(0.002, description="The share of units replaced in a step, on average.")
+    every: _Steps = Field(25, description="Steps from one round of replacements to the next.")
+    maturity: _Steps = 50
+    decay: Annotated[float, Field(ge=0, lt=1)] = 0.99
+    quantile: _Share = 0.5
+    adapt: SparsityAdaptation | None = None
+    gradient: InputGradient | None = None
+
+
+class Ltu(_OverSignals):
+    """Random linear threshold units. With `search`, the least useful are replaced as the horde learns."""
+
+    kind: Literal["ltu"]
+    count: Count = 1000
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    match: _Share | Annotated[list[_Share], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="A unit fires where more than this share of the values match its signs; or a range of shares."
+    )
+    search: FeatureSearch | None = None
+
+    @property
+    def learns_step_sizes(self) -> bool:
+        return self.search is not None and self.search.tester == "step-size"
+
+
+Feature = Annotated[Bias | Raw | OneHot | Tiles | AdaptiveTiles | Rbf | Averages | Ltu, Field(discriminator="kind")]

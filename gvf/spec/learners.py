@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.spec.features import Ltu
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import GvfSpec, HordeSpec, Learner
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
@@ -10,6 +11,7 @@ from gvf.spec.validation import gvf_field
 from learners import LEARNERS
 from learners.action_values import ActionValueBank
 from learners.bank import Bank, Parameter
+from learners.discovery.autostep import WITH_AUTOSTEP
 from learners.horizons import DelayedChance, DelayedValue
 
 _DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
@@ -32,6 +34,25 @@ def has_hard_horizon(gvf: GvfSpec) -> bool:
 
 def bank_type(gvf: GvfSpec) -> type[Bank]:
     return _DELAYED[gvf.ask.form] if gvf.ask and has_hard_horizon(gvf) else LEARNERS[learner_of(gvf).kind]
+
+
+def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
+    """The bank as the spec's feature search needs it. Refuses a learner that cannot serve that search."""
+    bank, refusal = bank_type(gvf), f"{gvf_field(gvf.name)}.learner.kind: {shown(learner_of(gvf).kind)}"
+    blocks = [block for block in spec.features or () if isinstance(block, Ltu)]
+    if (bank.needs_preview or bank.history_axes) and any(block.search and block.search.gradient for block in blocks):
+        raise InvalidInput(
+            f"{refusal} does not answer with one weighted sum of the features, so it cannot drive `search.gradient`; "
+            "use a learner of state values such as 'td' or 'gtd', or leave `gradient` out"
+        )
+    if not any(block.learns_step_sizes for block in blocks):
+        return bank
+    if bank not in WITH_AUTOSTEP:
+        raise InvalidInput(
+            f"{refusal} cannot learn a step size for each feature, as the 'step-size' tester needs; "
+            "use 'td' or 'blend-v1', or the tester 'trace' or 'magnitude'"
+        )
+    return WITH_AUTOSTEP[bank]
 
 
 def bank_name(gvf: GvfSpec) -> str:

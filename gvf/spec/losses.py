@@ -9,6 +9,7 @@ from gvf.expressions.syntax import names_in, same_meaning
 from gvf.spec.asks import Ask
 from gvf.spec.defaults import default_features
 from gvf.spec.derived import derivation_order
+from gvf.spec.features import Feature, Ltu
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
 from gvf.spec.validation import gvf_field
 
@@ -52,7 +53,7 @@ def _redefined_signals(old: HordeSpec, new: HordeSpec) -> set[str]:
 def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str | None:
     if old.actions is not None and old.actions != new.actions:
         return f"actions changed from {shown(old.plain()['actions'])} to {shown(new.plain()['actions'])}"
-    before, after = [[block.plain() for block in spec.features or ()] for spec in (old, new)]
+    before, after = [[_layout(block) for block in spec.features or ()] for spec in (old, new)]
     for k, (was, now) in enumerate(zip(before, after, strict=False)):
         for key in was | now:
             if was.get(key) != now.get(key):
@@ -66,11 +67,19 @@ def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str |
     ranges = [{name: s.range for name, s in (spec.signals | spec.derived).items()} for spec in (old, new)]
     rescaled = {name for name, bounds in ranges[0].items() if bounds != ranges[1].get(name)}
     for block in after:
-        changed = redefined if block["kind"] in ("raw", "averages", "adaptive-tiles") else redefined | rescaled
+        is_unranged = block["kind"] in ("raw", "averages", "adaptive-tiles", "ltu") and "match" not in block
+        changed = redefined if is_unranged else redefined | rescaled
         for name in sorted(changed):
             if _uses(block.get("signals"), {name}):
                 return f"the signal {shown(name)}, which the features use, changed"
     return None
+
+
+def _layout(block: Feature) -> dict[str, Any]:
+    """A search can start, stop or change with nothing lost, unless that changes how the step sizes are learned."""
+    layout = block.plain()
+    layout.pop("search", None)
+    return layout | ({"search.tester": "step-size"} if isinstance(block, Ltu) and block.learns_step_sizes else {})
 
 
 def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[str, str]:

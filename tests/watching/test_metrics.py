@@ -67,6 +67,15 @@ def test_the_number_of_series_is_bounded_and_quantiles_cover_the_rest(server, cl
     assert quantiles == pytest.approx(np.array([0, 100, 500, 900, 1000]))
 
 
+def test_replacements_and_ages_of_searched_features(server, client, name):
+    units = {"kind": "ltu", "signals": ["x"], "count": 20, "search": {"rate": 0.005, "every": 10}}
+    horde = client.horde(name, counter() | {"features": [{"kind": "bias"}, units]})
+    horde.send(feed(*np.random.default_rng(0).random(46)))
+    metrics = scrape(server, name)
+    assert metrics["gvf_features_replaced_total",] == 4
+    assert [metrics["gvf_feature_age_steps", quantile] for quantile in ("0", "0.5", "1")] == [5, 45, 45]
+
+
 def test_marked_gvfs_alone_have_series(server, client, name):
     horde = client.horde(name, many(200))
     horde.put_gvf({"name": "g150", "watch": True})

@@ -1,0 +1,98 @@
+"""Generate and test in a horde: its GVFs judge the units together, and all forget those that are replaced."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gvf.engine.observations import Observation
+from gvf.engine.plan import Plan
+from gvf.features.ltu import LtuEncoder
+from gvf.spec.features import FeatureSearch
+from learners import monitor
+from learners.bank import Bank
+from learners.behavior import BehaviorModel
+from learners.discovery import testers
+from learners.discovery.companions import ERROR_SUMS, Sparsity, adapt_sparsity, add_credit, descend_inputs
+from learners.discovery.testers import Tester, replace_least_useful, vote
+from learners.discovery.units import STEPS
+from learners.kernel import Features, Floats
+
+_TESTERS = {"magnitude": testers.MAGNITUDE, "trace": testers.TRACE, "step-size": testers.STEP_SIZE}
+
+
+def tester_of(search: FeatureSearch) -> Tester:
+    protect = search.adapt.protect if search.adapt else 0.0
+    return Tester(
+        _TESTERS[search.tester], search.every, search.rate, search.maturity, search.decay, search.quantile, protect
+    )
+
+
+def sparsity_of(search: FeatureSearch) -> Sparsity:
+    adapt = search.adapt
+    return Sparsity(adapt.frequency, adapt.density, adapt.tolerance) if adapt else Sparsity(0.0, 0.0, 0.0)
+
+
+class Search:
+    """Of one `ltu` block. `test` comes first in a step, and `adapt` just before the banks learn."""
+
+    def __init__(
+        self, encoder: LtuEncoder, first: int, settings: FeatureSearch, plan: Plan, banks: Mapping[str, Bank]
+    ) -> None:
+        self.encoder, self.units, self.settings = encoder, encoder.units, settings
+        self._rows, self._features = slice(first, first + encoder.size), plan.observer.features
+        self._tester, self._sparsity = tester_of(settings), sparsity_of(settings)
+        self._banks: Sequence[tuple[Bank, slice]] = [(banks[name], columns) for name, columns in plan.banks.items()]
+        self.error_sums = np.zeros((len(plan.names), ERROR_SUMS))
+
+    def test(self, diverged: Floats, behavior: BehaviorModel | None) -> None:
+        """Weights are read only every so many steps, since a lazy bank must first settle them all."""
+        steps = self.units.counters[STEPS]
+        if not steps or steps % self._tester.every or not (self._tester.rate or self._tester.protect):
+            return
+        magnitudes, voters = np.zeros(self.encoder.size), 0
+        for bank, columns in self._banks:
+            for weights in bank.settled_weights():
+                voters += vote(weights[self._rows], diverged[columns], magnitudes)
+        if not voters:
+            return
+        by_step_size = self._tester.kind == testers.STEP_SIZE
+        judged = magnitudes / voters, self._step_sizes(diverged) if by_step_size else np.empty(0)
+        new, start = replace_least_useful(self.units, self.encoder.recipe, self._tester, *judged)
+        if not len(new):
+            return
+        rows = new + self._rows.start
+        self._features.revision += 1
+        for bank, _ in self._banks:
+            bank.forget_features(rows)
+            if "gains" in bank.shared:
+                bank.shared["gains"][rows] = start if by_step_size else 1.0
+        if behavior:
+            behavior.forget_features(rows)
+
+    def adapt(self, at: Observation, phi: Features, phi_next: Features, numbers: Floats) -> None:
+        """`numbers` is the step's table, with a column for each GVF."""
+        encoder, gradient = self.encoder, self.settings.gradient
+        if gradient or self.settings.adapt:
+            inputs = encoder.inputs(at.values)
+            margins = encoder.margins(inputs)
+            if gradient:
+                credit, voters = self._credit(phi, phi_next, numbers, gradient.sign)
+                descend_inputs(self.units.weights, gradient.alpha / voters, gradient.slope, inputs, margins, credit)
+            if self.settings.adapt:
+                adapt_sparsity(self.units, encoder.recipe.seed, self._sparsity, inputs, margins)
+            self._features.revision += 1
+        self.units.counters[STEPS] += 1.0
+
+    def _step_sizes(self, diverged: Floats) -> Floats:
+        sums = (bank.shared["gains"][self._rows].sum(1, where=diverged[at] == 0) for bank, at in self._banks)
+        return np.asarray(sum(sums) / np.count_nonzero(diverged == 0))
+
+    def _credit(self, phi: Features, phi_next: Features, numbers: Floats, by_sign: bool) -> tuple[Floats, int]:
+        credit, voters = np.zeros(self.encoder.size), 0
+        for bank, columns in self._banks:
+            weights = bank.settled_weights()[0, self._rows]
+            cumulant, gamma_next, rho = numbers[[monitor.CUMULANT, monitor.GAMMA_NEXT, monitor.RHO], columns]
+            with np.errstate(all="ignore"):
+                errors = rho * (cumulant + gamma_next * bank.predict(phi_next) - bank.predict(phi))
+            voters += add_credit(weights, errors, self.error_sums[columns], by_sign, credit)
+        return credit, max(voters, 1)

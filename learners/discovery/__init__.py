@@ -1,0 +1,1 @@
+"""Random threshold units, and the search that improves them. Mahmood's thesis, chapters 11 and 12."""

@@ -1,0 +1,13 @@
+"""Scrambles integers, for hashed tiles and for random numbers."""
+
+import numpy as np
+
+from learners.kernel import kernel
+
+
+@kernel
+def mix(x: np.uint64) -> np.uint64:
+    """The finaliser of the SplitMix64 generator."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
