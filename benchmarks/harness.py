@@ -1,16 +1,17 @@
 """Starts what a benchmark measures, and reports figures beside their targets."""
 
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from socket import create_server
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 import msgpack
@@ -19,6 +20,8 @@ import redis
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 from websockets.sync.client import ClientConnection, connect
+
+_Name = TypeVar("_Name")
 
 
 @dataclass
@@ -104,6 +107,12 @@ def round_trip(socket: ClientConnection, transitions: list[dict[str, Any]]) -> f
     return time.perf_counter() - started
 
 
+def in_turns(contenders: Mapping[_Name, Iterator[float]], rounds: int) -> dict[_Name, float]:
+    """Each one's median over the rounds, after one to warm up. Taking turns, they meet the machine's moods alike."""
+    results = [[next(timings) for timings in contenders.values()] for _ in range(1 + rounds)]
+    return dict(zip(contenders, map(statistics.median, zip(*results[1:], strict=True)), strict=True))
+
+
 def report(what: str, figure: str, target: str, is_met: bool) -> bool:
-    print(f"{what:<44}{figure:<44}{target:<18}{'met' if is_met else 'MISSED'}")
+    print(f"{what:<44}{figure:<48}{target:<18}{'MISSED' if not is_met else 'met' if target else ''}")
     return is_met

@@ -1,80 +1,82 @@
-"""The TD(λ) kernel and a whole websocket round trip, beside a numpy loop over GVFs."""
+"""Whole websocket round trips, with the journal and statistics on: the reference horde, and a small one."""
 
 import argparse
 import itertools
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from websockets.sync.client import ClientConnection
 
-from benchmarks.harness import report, round_trip, serving
-from benchmarks.workload import GAMMAS, LAMBDA, Workload
-from learners import LEARNERS
-from learners.bank import Step, Transition
-from learners.kernel import Features, Floats
+from benchmarks.harness import Server, in_turns, report, round_trip, serving
+from benchmarks.peers import NumpyLoop
+from benchmarks.workload import SMALL, Workload
 
-_CHECKED_STEPS = 100
-
-
-def numpy_loop(work: Workload, steps: int) -> tuple[list[float], Floats]:
-    """Each step's time, and the final weights: TD(λ) as a research script has it, one GVF at a time."""
-    weights, traces = np.zeros((work.gvfs, work.features)), np.zeros((work.gvfs, work.features))
-    gammas, times = np.repeat(GAMMAS, work.sensors).tolist(), []
-    for (active, _), (active_next, sensors) in itertools.pairwise(work.states(steps + 1)):
-        started = time.perf_counter()
-        phi, phi_next = np.zeros(work.features), np.zeros(work.features)
-        phi[active], phi_next[active_next] = 1.0, 1.0
-        for w, e, gamma, cumulant in zip(weights, traces, gammas, sensors.tolist() * len(GAMMAS), strict=True):
-            delta = cumulant + gamma * (w @ phi_next) - w @ phi
-            e *= gamma * LAMBDA
-            e += phi
-            w += work.alpha * delta * e
-        times.append(time.perf_counter() - started)
-    return times, weights
+_ROUNDS = 7
+_PACED_STEPS, _PACE_SECONDS = 1500, 0.01
 
 
-def kernel(work: Workload, steps: int) -> tuple[list[float], Floats]:
-    bank, ones = LEARNERS["td"](work.features, work.gvfs), np.ones(work.gvfs)
-    gammas, times = np.repeat(GAMMAS, work.sensors), []
-    states = ((Features(active, np.ones(work.active)), sensors) for active, sensors in work.states(steps + 1))
-    for (phi, _), (phi_next, sensors) in itertools.pairwise(states):
-        step = Step(np.tile(sensors, len(GAMMAS)), gammas, ones, LAMBDA * ones, LAMBDA * ones, ones, 0 * ones, ones)
-        transition = Transition(phi, phi_next, step, {"alpha": work.alpha * ones})
-        started = time.perf_counter()
-        bank.learn("robot", transition)
-        bank.catch_up()
-        times.append(time.perf_counter() - started)
-    bank.settle()
-    return times, bank.shared["weights"].T
+def trips(socket: ClientConnection, feed: Iterator[dict[str, Any]], requests: int, batch: int = 1) -> Iterator[float]:
+    """The seconds for each transition, in one round after another of requests sent back to back."""
+    while True:
+        batches = [list(itertools.islice(feed, batch)) for _ in range(requests)]
+        yield sum(round_trip(socket, transitions) for transitions in batches) / (requests * batch)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=3000)
-    parser.add_argument("--store", help="a redis:// address; by default, a temporary SQLite file")
-    arguments, work = parser.parse_args(), Workload()
+def paced_trips(socket: ClientConnection, feed: Iterator[dict[str, Any]]) -> list[float]:
+    times, started = [], time.perf_counter()
+    for k, transition in enumerate(itertools.islice(feed, _PACED_STEPS)):
+        time.sleep(max(started + k * _PACE_SECONDS - time.perf_counter(), 0.0))
+        times.append(round_trip(socket, [transition]))
+    return times
 
-    loop_times, expected = numpy_loop(work, _CHECKED_STEPS)
-    error = np.abs(kernel(work, _CHECKED_STEPS)[1] - expected).max() / np.abs(expected).max()
-    loop = float(np.median(loop_times))
-    fast = float(np.mean(kernel(work, arguments.steps)[0][_CHECKED_STEPS:]))
-    with serving(store=arguments.store) as server, server.create("speed", work.spec()) as socket:
-        trips = [round_trip(socket, [transition]) for transition in work.transitions(arguments.steps)]
-        memory = server.megabytes
-    trip, (p50, p99) = float(np.mean(trips[_CHECKED_STEPS:])), np.percentile(trips[_CHECKED_STEPS:], [50, 99])
-    allowed = 1.5 * 2 * 8 * work.gvfs * work.features / 1e6 + 300
 
-    print(f"numpy loop over {work.gvfs:,} GVFs: {loop * 1e3:.1f} ms a step (median). Ours are means.")
-    met = [
-        report("kernel's weights against the loop's", f"{error:.0e}", "at most 1e-9", bool(error <= 1e-9)),
-        report("kernel", f"{fast * 1e3:.2f} ms, {loop / fast:.1f}x", "at least 25x", loop / fast >= 25),
+def reference_horde(server: Server) -> list[bool]:
+    work = Workload()
+    feed, loop_steps = work.transitions(10**9), work.stepping(NumpyLoop("td", work).step, 4)
+    with server.create("reference", work.spec()) as socket:
+        loop, trip = in_turns({"loop": loop_steps, "trip": trips(socket, feed, 300)}, _ROUNDS).values()
+        memory, allowed = server.megabytes, 1.5 * 2 * 8 * work.gvfs * work.features / 1e6 + 300
+        p50, p99 = np.percentile(paced_trips(socket, feed), [50, 99])
+    print(f"numpy loop over {work.gvfs:,} GVFs: {loop * 1e3:.1f} ms a step")
+    return [
         report(
-            "websocket round trip, journal on",
-            f"{trip * 1e3:.2f} ms, {loop / trip:.1f}x (p50 {p50 * 1e3:.2f}, p99 {p99 * 1e3:.2f})",
-            "at least 15x",
-            loop / trip >= 15,
+            "round trip, back to back", f"{trip * 1e3:.2f} ms, {loop / trip:.1f}x", "at least 25x", loop >= 25 * trip
+        ),
+        report(
+            "round trip at 100 Hz", f"p50 {p50 * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms", "p99 <= 3 p50", p99 <= 3 * p50
         ),
         report("server memory", f"{memory:.0f} MB", f"at most {allowed:.0f} MB", memory <= allowed),
     ]
+
+
+def small_horde(server: Server) -> list[bool]:
+    feed, loop_steps = SMALL.transitions(10**9), SMALL.stepping(NumpyLoop("td", SMALL).step, 100)
+    with server.create("small", SMALL.spec()) as socket:
+        turns = {"loop": loop_steps, "one": trips(socket, feed, 1000), "batch": trips(socket, feed, 10, batch=500)}
+        loop, one, batch = in_turns(turns, _ROUNDS).values()
+    print(f"numpy loop over {SMALL.gvfs:,} GVFs: {1 / loop:,.0f} steps a second")
+    return [
+        report("round trips a second", f"{1 / one:,.0f}, {loop / one:.1f}x", "at least 2,000", one <= 1 / 2000),
+        report(
+            "transitions a second, 500 a request",
+            f"{1 / batch:,.0f}, {loop / batch:.1f}x",
+            "at least 20,000",
+            batch <= 1 / 20_000,
+        ),
+    ]
+
+
+def main() -> None:
+    hordes = {"reference": reference_horde, "small": small_horde}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hordes", nargs="+", choices=hordes, default=list(hordes))
+    parser.add_argument("--store", help="a redis:// address; by default, a temporary SQLite file")
+    arguments, met = parser.parse_args(), []
+    for name in arguments.hordes:
+        with serving(store=arguments.store) as server:
+            met += hordes[name](server)
     raise SystemExit(0 if all(met) else 1)
 
 

@@ -1,15 +1,23 @@
 """The reference workload: 2,160 GVFs on 6,065 binary features, 457 active, a tenth of them changing a step."""
 
-from collections.abc import Iterator
+import itertools
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.kernel import Floats, Indices
+from learners.kernel import Features, Floats, Indices
 
 GAMMAS = (0.0, 0.8, 0.95, 0.9875)
 LAMBDA = 0.9
+
+
+class Move(NamedTuple):
+    phi: Features
+    phi_next: Features
+    cumulants: Floats
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,14 @@ class Workload:
     def alpha(self) -> float:
         return 0.1 / self.active
 
+    @property
+    def gammas(self) -> Floats:
+        return np.repeat(GAMMAS, self.sensors)
+
+    def step_sizes(self, kind: str) -> dict[str, float]:
+        """Emphasis makes ETD's steps up to nine times longer."""
+        return {"alpha": self.alpha / (10 if kind == "etd" else 1), "beta": self.alpha / 100}
+
     def spec(self, kind: str = "td") -> dict[str, Any]:
         return {
             "signals": {"coded": {"indices": self.features}, "sensors": {"size": self.sensors}},
@@ -41,9 +57,9 @@ class Workload:
             ],
         }
 
-    def states(self, count: int) -> Iterator[tuple[Indices, Floats]]:
+    def states(self, count: int, seed: int = 0) -> Iterator[tuple[Indices, Floats]]:
         """The active features and the sensors' readings at each step."""
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(seed)
         order, changing = rng.permutation(self.features), round(self.active / 10)
         for _ in range(count):
             leaving = rng.choice(self.active, changing, replace=False)
@@ -51,6 +67,24 @@ class Workload:
             order[leaving], order[coming] = order[coming], order[leaving]
             yield np.sort(order[: self.active]), rng.random(self.sensors)
 
-    def transitions(self, count: int) -> Iterator[dict[str, Any]]:
-        for seq, (coded, sensors) in enumerate(self.states(count)):
+    def transitions(self, count: int, seed: int = 0) -> Iterator[dict[str, Any]]:
+        for seq, (coded, sensors) in enumerate(self.states(count, seed)):
             yield {"seq": seq, "next_obs": {"coded": coded.tolist(), "sensors": sensors.tolist()}}
+
+    def moves(self, count: int) -> Iterator[Move]:
+        states = ((Features(active, np.ones(self.active)), sensors) for active, sensors in self.states(count + 1))
+        for (phi, _), (phi_next, sensors) in itertools.pairwise(states):
+            yield Move(phi, phi_next, np.tile(sensors, len(GAMMAS)))
+
+    def stepping(self, step: Callable[[Move], object], steps: int) -> Iterator[float]:
+        """The seconds that a step takes, in one round of `steps` after another."""
+        moves = self.moves(10**9)
+        while True:
+            prepared = list(itertools.islice(moves, steps))
+            started = time.perf_counter()
+            for move in prepared:
+                step(move)
+            yield (time.perf_counter() - started) / steps
+
+
+SMALL = Workload(sensors=25, features=1000, active=75)
