@@ -31,37 +31,39 @@ class AccumulatingBank(Bank):
         self._spans = threads.spans(features, gvfs)
         self._ring = ring_length(features)
         self._lazy_cost: float | None = None
-        self._changed = 0
-        """How many features the last step changed."""
+        self._steps = self._changes = 0
+        """Since the kernel was last chosen: how many steps were taken, and how many features they changed."""
 
     @abstractmethod
     def rule(self, traces: Arrays, transition: Transition) -> Rule: ...
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
         phi, phi_next, step, _ = transition
-        w, e, h = self.shared["weights"], traces["e"], self.shared.get("h", self._no_h)
-        switched = not self._recent or self._recent[-1] != stream
-        self._recent.append(stream)
-        if switched:
-            self._changed = len(changes(phi, phi_next)[0])
-        lazy = self._lazy_is_cheaper(len(phi.indices), self._changed, switched)
-        if switched or len(self._backlogs) != lazy:
-            self._make_way(stream if lazy else None, phi, phi_next)
-        if switched and len(h):
-            self._trace_h = column_products(e, h)
-
-        rule, outputs = (
-            self.rule(traces, transition),
-            Outputs(np.empty(self.gvfs), traces["trace_square"], self._trace_h),
-        )
-        if lazy:
-            self._changed = self._backlog_at(phi, stream, switched, e, h).step(phi_next, step, rule, outputs)
+        backlog = self.steady_backlog(stream, phi) or self._choose_kernel(stream, traces["e"], phi, phi_next)
+        rule, outputs = self.rule(traces, transition), self.outputs(traces)
+        if backlog:
+            changed = backlog.step(phi_next, step, rule, outputs)
         else:
-            self._changed = threads.each(
+            w, e, h = self.shared["weights"], traces["e"], self.shared.get("h", self._no_h)
+            changed = threads.each(
                 lambda span: step_dense(w, e, h, span.start, phi + phi_next, *span.cut(step, rule, outputs)),
                 self._spans,
             )
+        self.count(stream, 1, changed)
         return outputs.predictions
+
+    def steady_backlog(self, stream: str, phi: Features) -> Backlog | None:
+        """The stream's backlog, if it is the only one, and can take its `steady_steps` from `phi` as it stands."""
+        backlog = self._backlogs.get(stream)
+        return backlog if backlog and len(self._backlogs) == 1 and backlog.steady_steps(phi) else None
+
+    def outputs(self, traces: Arrays) -> Outputs:
+        return Outputs(np.empty(self.gvfs), traces["trace_square"], self._trace_h)
+
+    def count(self, stream: str, steps: int, changed: int) -> None:
+        self._recent.extend([stream] * steps)
+        self._steps += steps
+        self._changes += changed
 
     def predict(self, phi: Features) -> Floats:
         self.catch_up()
@@ -87,35 +89,38 @@ class AccumulatingBank(Bank):
             self._backlogs.popitem()[1].settle_all()
         self._recent.clear()
         self._trace_h[:] = 0.0
-        self._lazy_cost = None
+        self._lazy_cost, self._steps, self._changes = None, 0, 0
 
-    def _make_way(self, lazy_stream: str | None, phi: Features, phi_next: Features) -> None:
-        """Settle what the other streams owe to the rows that this step reads."""
+    def _choose_kernel(self, stream: str, e: Floats, phi: Features, phi_next: Features) -> Backlog | None:
+        """Readies the lazy kernel for this step and gives its backlog, or readies the dense one."""
         self.catch_up()
-        for owner, backlog in list(self._backlogs.items()):
-            if owner == lazy_stream:
-                continue
+        switched, h = not self._recent or self._recent[-1] != stream, self.shared.get("h", self._no_h)
+        changed = self._changes / self._steps if self._steps else len(changes(phi, phi_next)[0])
+        lazy = self._lazy_is_cheaper(len(phi.indices), changed, switched)
+        self._steps = self._changes = 0
+        for owner in [owner for owner in self._backlogs if owner != stream or not lazy]:
             # eᵀh spans every row, so with h only one stream at a time can owe any.
-            if lazy_stream is None or "h" in self.shared or owner not in self._recent:
+            if not lazy or len(h) or owner not in self._recent:
                 self._backlogs.pop(owner).settle_all()
             else:
-                backlog.settle(phi.indices)
-                backlog.settle(phi_next.indices)
-
-    def _backlog_at(self, phi: Features, stream: str, switched: bool, e: Floats, h: Floats) -> Backlog:
+                self._backlogs[owner].settle(phi.indices)
+                self._backlogs[owner].settle(phi_next.indices)
+        if switched and len(h):
+            self._trace_h = column_products(e, h)
+        if not lazy:
+            return None
         if stream not in self._backlogs:
             self._backlogs[stream] = Backlog(self.shared["weights"], e, h, self._spans)
-        backlog = self._backlogs[stream]
-        if switched or not backlog.knows_sums(phi):
-            backlog.catch_up()
-            backlog.move_to(phi)
-        return backlog
+        if switched or not self._backlogs[stream].steady_steps(phi):
+            self._backlogs[stream].move_to(phi)
+        return self._backlogs[stream]
 
-    def _lazy_is_cheaper(self, active: int, changed: int, switched: bool) -> bool:
+    def _lazy_is_cheaper(self, active: int, changed: float, switched: bool) -> bool:
         """Compares the rows that each kernel visits, on average over the recent steps."""
         cost = 2 * changed + self.features / self._ring + self._ring
-        if switched and len(self._recent) > 1:
-            cost += 2 * self.features if "h" in self.shared else active * len(set(self._recent))
-        self._lazy_cost = cost if self._lazy_cost is None else 0.95 * self._lazy_cost + 0.05 * cost
+        if switched and self._recent:
+            cost += 2 * self.features if "h" in self.shared else active * max(len(set(self._recent)), 2)
+        kept = 0.95**self._steps
+        self._lazy_cost = cost if self._lazy_cost is None else kept * self._lazy_cost + (1 - kept) * cost
         # Leaving the lazy kernel costs a pass over all rows, so the two thresholds lie apart.
         return self._lazy_cost < (0.9 if self._backlogs else 0.7) * self.features

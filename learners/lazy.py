@@ -98,8 +98,9 @@ class Backlog:
             self._in_each_part(_advance, self._pending)
             self._pending = -1
 
-    def knows_sums(self, phi: Features) -> bool:
-        return phi is self._phi and self._clock % _REFRESH_STEPS != 0
+    def steady_steps(self, phi: Features) -> int:
+        """How many steps it can take from `phi` before it needs a `move_to`."""
+        return -self._clock % _REFRESH_STEPS if phi is self._phi else 0
 
     def move_to(self, phi: Features) -> None:
         """Make `phi` the current features and sum over it afresh."""

@@ -1,9 +1,9 @@
 """An observation as sent: checked against the declared signals, and packed for the journal."""
 
 import math
+import struct
 from array import array
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Signal
+from learners.kernel import kernel
 
 Reading = list[bytes | None]
 """The numbers as float64, NaN where missing; then each `indices` signal as int32, None where missing."""
@@ -30,6 +31,7 @@ class Reader:
             self.width += size
         if self.width > limits.SIGNAL_VALUES:
             raise TooLarge(f"signals: {self.width:,} values is over the limit of {limits.SIGNAL_VALUES:,}")
+        self._pack = struct.Struct(f"<{self.width}d").pack
 
     def read(self, field: str, obs: Any) -> Reading:
         if not isinstance(obs, dict):
@@ -37,8 +39,11 @@ class Reader:
         numbers = self._all_finite(obs)
         if numbers is None:
             obs = {str(key): value for key, value in obs.items()}  # As JSON would have them.
-            numbers = array("d", (number for name in self.columns for number in self._numbers(field, obs, name)))
-        return [numbers.tobytes(), *(self._indices(field, obs, name) for name in self.index_sizes)]
+            numbers = self._pack(*(number for name in self.columns for number in self._numbers(field, obs, name)))
+        reading: Reading = [numbers]
+        for name in self.index_sizes:
+            reading.append(self._indices(field, obs, name))
+        return reading
 
     def restore(self, stored: Mapping[str, Any]) -> Reading:
         """Reads values kept by name under an earlier spec. Those that no longer fit are missing."""
@@ -52,17 +57,17 @@ class Reader:
         ]
         return [numbers.tobytes(), *(indices.tobytes() for indices in active)]
 
-    def _all_finite(self, obs: dict[str, Any]) -> "array[float] | None":
+    def _all_finite(self, obs: dict[str, Any]) -> bytes | None:
         """The usual case, with no Python loop over the values."""
         try:
-            numbers = array("d", map(obs.__getitem__, self._scalars))
+            numbers = list(map(obs.__getitem__, self._scalars))
             for name, size in self._vectors.items():
-                if len(obs[name]) != size:
+                if type(obs[name]) is not list or len(obs[name]) != size:
                     return None
-                numbers.fromlist(obs[name])
-        except (KeyError, TypeError, OverflowError):
+                numbers += obs[name]
+            return self._pack(*numbers) if math.isfinite(sum(numbers)) else None
+        except (KeyError, TypeError, OverflowError, struct.error):
             return None
-        return numbers if math.isfinite(sum(numbers)) else None
 
     def _numbers(self, field: str, obs: dict[str, Any], name: str) -> list[float]:
         signal, value, size = self._signals[name], obs.get(name), len(self.columns[name])
@@ -78,17 +83,19 @@ class Reader:
 
     def _indices(self, field: str, obs: dict[str, Any], name: str) -> bytes | None:
         value, size = obs.get(name), self.index_sizes[name]
+        # Booleans pass for 0 and 1 here, and a mask of them is a mistake to be named below.
+        if type(value) is list and len(value) > 2:
+            try:
+                if _rise_below(packed := array("I", sorted(value)).tobytes(), size):
+                    return packed
+            except (TypeError, OverflowError):
+                pass
         if _is_missing(value):
             self._check_may_be_missing(field, obs, name)
             return None
         wanted = f"a list of whole numbers from 0 to {size - 1}"
         if not isinstance(value, list):
             raise expected(f"{field}.{name}", wanted, value)
-        with suppress(TypeError, OverflowError):
-            active = np.sort(np.frombuffer(array("I", value), np.uint32))
-            # Booleans pass for 0 and 1 here, and a mask of them is a mistake to be named below.
-            if len(active) > 2 and active[-1] < size and (active[1:] != active[:-1]).all():
-                return active.tobytes()
         for k, item in enumerate(value):
             if type(item) not in (int, float) or not 0 <= item < size or item != int(item):
                 raise expected(f"{field}.{name}[{k}]", wanted, item)
@@ -102,6 +109,15 @@ class Reader:
         strays = [key for key in obs if isinstance(key, str) and key not in self._signals][:50]
         typo = next((key for key in strays if "did you mean" in unknown("key", key, [name])), None)
         raise _missing(f"{field}.{name}", f"no such key (but there is {shown(typo)})" if typo else "no such key")
+
+
+@kernel
+def _rise_below(packed: bytes, size: int) -> bool:
+    indices = np.frombuffer(packed, np.uint32)
+    for k in range(1, len(indices)):
+        if indices[k] <= indices[k - 1]:
+            return False
+    return bool(indices[-1] < size)
 
 
 def _is_missing(value: object) -> bool:
