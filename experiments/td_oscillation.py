@@ -1,0 +1,110 @@
+"""TD(λ) oscillates where its key matrix is far from symmetric, and ETD(λ) less. Mahmood's thesis, §9.7 and §10.3."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from experiments.framework import Claim, Estimate, Result, Settings, mean, panels
+from experiments.framework.results import Row
+from experiments.mdp_sweeps import state_weights
+from experiments.tasks.mdp import Mdp, random_mdp
+from learners.kernel import Floats
+
+KINDS = ("td", "etd")
+ALPHA = 0.1
+TASKS = 6
+_EVERY = 10
+
+
+class Task(NamedTuple):
+    mdp: Mdp
+    lam: Floats
+
+    def eigenvalue(self, kind: str) -> complex:
+        """The slower of the key matrix's two; of a complex pair, the upper."""
+        slower = complex(np.linalg.eigvals(self.mdp.key_matrix(kind, self.lam)).astype(complex).min())
+        return complex(slower.real, abs(slower.imag))
+
+    def expected(self, kind: str, points: int) -> Floats:
+        """The weights under the expected update, as [every tenth step, feature]."""
+        update = np.eye(2) - ALPHA * self.mdp.key_matrix(kind, self.lam)
+        return np.array([np.linalg.matrix_power(update, _EVERY * k).sum(axis=1) for k in range(points)])
+
+
+def run(settings: Settings) -> Result:
+    runs, steps, swing = settings.pick((30, 2000, 1.0), (2, 500, 0.05))
+    tasks, drawn = _find_tasks(swing)
+    weights = _measure(tasks, runs, steps)
+    expected = np.array([[task.expected(kind, weights.shape[3]) for kind in KINDS] for task in tasks])
+    dips, expected_dips = _dips(weights), _dips(expected)
+    method = (
+        f"Random on-policy MDPs with three states and two features. As in the thesis, only those count whose TD key "
+        f"matrix has eigenvalues with an imaginary part over {swing:g} times their positive real part: these are the "
+        f"first {TASKS}, from {drawn:,} drawn. {runs} runs of {steps:,} steps from θ = (1, 1), with α = {ALPHA}. The "
+        "dip is how far below its true value of 0 a weight swings."
+    )
+    table: list[Row] = [
+        {
+            "Task": k + 1,
+            "Learner": kind.upper(),
+            "Slowest eigenvalue": f"{task.eigenvalue(kind):.4f}".replace("j", "i"),
+            "Dip of the expected update": float(expected_dips[k, j]),
+            "Dip": mean(dips[:, k, j]),
+        }
+        for k, task in enumerate(tasks)
+        for j, kind in enumerate(KINDS)
+    ]
+    td, etd = dips.mean(axis=1).T
+    calmer = sum(np.angle(task.eigenvalue("etd")) < np.angle(task.eigenvalue("td")) for task in tasks)
+    claims = [
+        Claim.above("§9.7", "TD's weights swing past their true value (mean dip)", mean(td), 0),
+        Claim.less("§10.3", "ETD's dip is smaller than TD's", etd, td),
+        Claim.near(
+            "§10.3",
+            "ETD's expected update turns less for each unit of decay (tasks where it does)",
+            Estimate(float(calmer)),
+            TASKS,
+            within=0,
+        ),
+    ]
+    figure, all_axes = panels(3, 2)
+    for k, axes in enumerate(all_axes):
+        _draw(axes, f"Task {k + 1}", weights[:, k], expected[k])
+    return Result("Oscillation of TD and ETD", method, figure, table, claims)
+
+
+def _find_tasks(swing: float) -> tuple[list[Task], int]:
+    rng, drawn = np.random.default_rng(0), 0
+    tasks: list[Task] = []
+    while len(tasks) < TASKS:
+        task, drawn = Task(random_mdp(rng, 3, 2), rng.random(3)), drawn + 1
+        eigenvalue = task.eigenvalue("td")
+        if 0 < swing * eigenvalue.real < eigenvalue.imag:
+            tasks.append(task)
+    return tasks, drawn
+
+
+def _measure(tasks: list[Task], runs: int, steps: int) -> Floats:
+    """[run, task, learner, every tenth step, feature]."""
+    weights = np.empty((runs, len(tasks), len(KINDS), steps // _EVERY, 2))
+    for seed, k in np.ndindex(runs, len(tasks)):
+        mdp, lam = tasks[k]
+        walk = mdp.walk(steps, np.random.default_rng([seed, k + 1]))
+        for j, kind in enumerate(KINDS):
+            learner = {"kind": kind, "alpha": ALPHA, "lambda": lam}
+            weights[seed, k, j] = state_weights(mdp, [learner], walk, start=1)[::_EVERY, :, 0]
+    return weights
+
+
+def _dips(weights: Floats) -> Floats:
+    return np.asarray(np.maximum(-weights.min(axis=(-2, -1)), 0))
+
+
+def _draw(axes: Axes, title: str, weights: Floats, expected: Floats) -> None:
+    steps = _EVERY * np.arange(expected.shape[1])
+    for j, kind in enumerate(KINDS):
+        axes.plot(steps, np.hstack(list(weights[:, j])), f"C{j}", alpha=0.15, linewidth=0.6)
+        axes.plot(steps, expected[j], f"C{j}", linewidth=2, label=[f"{kind.upper()}, expected", "_"], zorder=3)
+    axes.set(title=title, xlabel="step", ylabel="θ")
+    axes.legend(fontsize="small")
