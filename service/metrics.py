@@ -164,7 +164,7 @@ def _add_storage(scrape: _Scrape, hosted: HostedHorde) -> None:
 
 
 def _add_search(scrape: _Scrape, horde: str, learning: Learning) -> None:
-    if blocks := [search.units for search in learning.searches.values()]:
+    if blocks := [search.units for search in learning.discoveries.values()]:
         scrape.add("features_replaced", sum(units.counters[REPLACED] for units in blocks), horde=horde)
         scrape.add_quantiles("feature_age_steps", np.concatenate([units.ages() for units in blocks]), horde)
 

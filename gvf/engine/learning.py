@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gvf.engine.discovery import Discovery
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.engine.questions import Facts
-from gvf.engine.search import Search
 from gvf.engine.streams import Message
 from gvf.spec.learners import greedy_sources
 from learners import monitor
@@ -52,21 +52,21 @@ class Learning:
             weights = self.banks[bank].shared["weights"][:, :, within]
             sources.append((weights, self.table[monitor.DIVERGED, column : column + 1]))
         self.policy_inputs = PolicyInputs(sources, plan.new_behavior_model(), np.zeros(3))
-        self.searches = {
-            first: Search(ltu, first, ltu.block.search, plan, self.banks)
+        self.discoveries = {
+            first: Discovery(ltu, first, ltu.block.search, plan, self.banks)
             for first, ltu in plan.observer.features.ltus.items()
             if ltu.block.search
         }
 
     def step(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
-        for search in self.searches.values():
-            search.test(self.table[monitor.DIVERGED], self.policy_inputs.behavior)
+        for discovery in self.discoveries.values():
+            discovery.test(self.table[monitor.DIVERGED], self.policy_inputs.behavior)
         inputs = self.policy_inputs.take(self.plan, before, after, message)
         monitor.screen(inputs, self.table)
         # The banks learn on the features that the units gave before they adapted to this step.
         phi, phi_next = before.phi, after.phi
-        for search in self.searches.values():
-            search.adapt(before, phi, phi_next, inputs)
+        for discovery in self.discoveries.values():
+            discovery.adapt(before, phi, phi_next, inputs)
         predictions, unanswered = np.empty(inputs.shape[1]), []
         for member in self._members:
             answers = member.bank.learn(stream, Transition(phi, after.phi, member.step, member.numbers))
@@ -155,8 +155,8 @@ class Learning:
         self.banks[bank].reset(column)
         for table in (self.table, *self.streams.values()):
             table[:, self.plan.column(name)] = 0.0
-        for search in self.searches.values():
-            search.error_sums[self.plan.column(name)] = 0.0
+        for discovery in self.discoveries.values():
+            discovery.error_sums[self.plan.column(name)] = 0.0
 
     def catch_up(self) -> None:
         for bank in self.banks.values():
@@ -182,8 +182,8 @@ class Learning:
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)
         plan.observer.take_over(self.plan.observer.arrays())
-        for first in learning.searches.keys() & self.searches.keys():
-            copy_rows(self.searches[first].error_sums, learning.searches[first].error_sums, sources)
+        for first in learning.discoveries.keys() & self.discoveries.keys():
+            copy_rows(self.discoveries[first].error_sums, learning.discoveries[first].error_sums, sources)
         copy_rows(self.table.T, learning.table.T, sources)
         for stream, table in self.streams.items():
             copy_rows(table.T, learning.stream_table(stream).T, sources)
@@ -195,7 +195,7 @@ class Learning:
         groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": inputs.norm}}
         groups |= {("behavior",): inputs.behavior.arrays} if inputs.behavior else {}
         groups["features",] = self.plan.observer.arrays()
-        groups |= {("search", str(first)): {"errors": search.error_sums} for first, search in self.searches.items()}
+        groups |= {("search", str(first)): {"errors": found.error_sums} for first, found in self.discoveries.items()}
         groups |= {("stream", stream): {"statistics": table} for stream, table in self.streams.items()}
         for name, bank in self.banks.items():
             groups["bank", name] = bank.shared

@@ -1,8 +1,8 @@
 """The kinds of feature that a spec can list."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gvf.spec.fields import Count, Model, Positive, Template
 
@@ -71,11 +71,16 @@ class FeatureSearch(Model):
     tester: Literal["magnitude", "trace", "step-size"] = "trace"
     rate: _Share = Field(0.002, description="The share of units replaced in a step, on average.")
     every: _Steps = Field(25, description="Steps from one round of replacements to the next.")
-    maturity: _Steps = 50
+    maturity: _Steps = Field(50, description="The age from which any unit may be replaced; 1000 for `step-size`.")
     decay: Annotated[float, Field(ge=0, lt=1)] = 0.99
     quantile: _Share = 0.5
     adapt: SparsityAdaptation | None = None
     gradient: InputGradient | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_maturity_to_step_sizes(cls, data: Any) -> Any:
+        return {"maturity": 1000} | data if isinstance(data, dict) and data.get("tester") == "step-size" else data
 
 
 class Ltu(_OverSignals):

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gvf.engine.discovery import sparsity_of, tester_of
 from gvf.engine.learning import Learning
-from gvf.engine.search import sparsity_of, tester_of
 from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, expected
 from gvf.features.ltu import LtuEncoder
@@ -97,7 +97,7 @@ def _coding(learning: Learning, ltu: LtuEncoder) -> Coding:
 
 
 def _searching(learning: Learning) -> Searching:
-    search = learning.searches.get(1)
+    search = learning.discoveries.get(1)
     settings, sums = (search.settings, search.error_sums) if search else (FeatureSearch(), np.zeros((0, 0)))
     gradient = settings.gradient
     descent = (gradient.alpha, gradient.slope, gradient.sign) if gradient else (0.0, 0.0, False)

@@ -4,10 +4,11 @@
 |---|---|---|
 | magnitude | |θ| | once mature |
 | trace | a moving average of |θ|, which starts at a quantile of all units' | always |
-| step size | |θ| | once its step size, which starts at a quantile of all units', is below that quantile |
+| step size | |θ| | once its step size, which starts at a quantile of all units', is below that; or once mature |
 
 With several GVFs, |θ| is pooled by `vote`. A step size is a multiple of `alpha`, averaged over GVFs, and its
 quantile counts as at most 1: replacing only units with small steps would otherwise ratchet all steps upwards.
+The thesis gives that tester no maturity, but then a unit that never fires, or whose step size has risen, stays.
 """
 
 import math
@@ -91,9 +92,8 @@ def replace_least_useful(
     ranked = utility.copy()
     for i in range(count if tester.kind != TRACE else 0):
         is_mature = counters[STEPS] - table[BORN, i] >= tester.maturity
-        # A unit that never fires keeps its first step size, and would otherwise stay for ever.
-        is_eligible = is_mature if tester.kind == MAGNITUDE or not utility[i] else step_sizes[i] < start * _CLEARLY
-        ranked[i] = ranked[i] if is_eligible else math.inf
+        is_sure = tester.kind == STEP_SIZE and step_sizes[i] < start * _CLEARLY
+        ranked[i] = ranked[i] if is_mature or is_sure else math.inf
     chosen = _smallest(ranked, due)
     draw(units, recipe, chosen)
     for i in chosen:

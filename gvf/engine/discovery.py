@@ -32,8 +32,8 @@ def sparsity_of(search: FeatureSearch) -> Sparsity:
     return Sparsity(adapt.frequency, adapt.density, adapt.tolerance) if adapt else Sparsity(0.0, 0.0, 0.0)
 
 
-class Search:
-    """Of one `ltu` block. `test` comes first in a step, and `adapt` just before the banks learn."""
+class Discovery:
+    """The search of one `ltu` block. `test` comes first in a step, and `adapt` just before the banks learn."""
 
     def __init__(
         self, encoder: LtuEncoder, first: int, settings: FeatureSearch, plan: Plan, banks: Mapping[str, Bank]
