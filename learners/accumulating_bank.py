@@ -28,7 +28,7 @@ class AccumulatingBank(Bank):
         self._backlogs: dict[str, Backlog] = {}
         self._recent: deque[str] = deque(maxlen=_RECENT_STEPS)
         self._trace_h = np.zeros(gvfs)
-        self._spans = threads.spans(features, gvfs)
+        self.spans = threads.spans(features, gvfs)
         self._ring = ring_length(features)
         self._lazy_cost: float | None = None
         self._steps = self._changes = 0
@@ -47,7 +47,7 @@ class AccumulatingBank(Bank):
             w, e, h = self.shared["weights"], traces["e"], self.shared.get("h", self._no_h)
             changed = threads.each(
                 lambda span: step_dense(w, e, h, span.start, phi + phi_next, *span.cut(step, rule, outputs)),
-                self._spans,
+                self.spans,
             )
         self.count(stream, 1, changed)
         return outputs.predictions
@@ -110,7 +110,7 @@ class AccumulatingBank(Bank):
         if not lazy:
             return None
         if stream not in self._backlogs:
-            self._backlogs[stream] = Backlog(self.shared["weights"], e, h, self._spans)
+            self._backlogs[stream] = Backlog(self.shared["weights"], e, h, self.spans)
         if switched or not self._backlogs[stream].steady_steps(phi):
             self._backlogs[stream].move_to(phi)
         return self._backlogs[stream]

@@ -47,6 +47,8 @@ _REFRESH_STEPS = 256
 # How often the rotation passes each row in a map's lifetime.
 _PASSES = 4
 _NOTHING = Features(np.empty(0, np.int64), np.empty(0))
+Lent = tuple[tuple[Any, ...], int, int]
+"""The first arguments of `step_lazy`."""
 
 
 class _Part(NamedTuple):
@@ -87,10 +89,18 @@ class Backlog:
         """Go on from the current features. Returns how many changed."""
         parts, clock, pending, states = self._parts, self._clock, self._pending, self._phi + phi_next
         self._pending = threads.each(
-            lambda span: _step(tuple(parts[span]), clock, pending, states, *span.cut(step, rule, outputs)), self._spans
+            lambda span: step_lazy(tuple(parts[span]), clock, pending, states, *span.cut(step, rule, outputs)),
+            self._spans,
         )
         self._clock, self._phi = clock + 1, phi_next
         return self._pending
+
+    def lend(self, steps: int, arrival: Features, take: Callable[[Lent], tuple[int, int]]) -> int:
+        """As `step`, for a kernel that calls `step_lazy` itself, and returns the last result and the sum of all."""
+        (part,) = self._parts.values()
+        self._pending, changed = take((tuple(part), self._clock, self._pending))
+        self._clock, self._phi = self._clock + steps, arrival
+        return changed
 
     def catch_up(self) -> None:
         """Fold the last step into the maps. Its predictions do not need that, so it can wait until they are sent."""
@@ -134,7 +144,7 @@ def _new_part(w: Floats, e: Floats, h: Floats, span: Span, ring: int) -> _Part:
 
 
 @kernel
-def _step(
+def step_lazy(
     fields: tuple[Any, ...], clock: int, pending: int, states: States, step: Vectors, rule: Vectors, outputs: Vectors
 ) -> int:
     part, phi, phi_next, out = _Part(*fields), Features(*states[:2]), Features(*states[2:]), Outputs(*outputs)

@@ -53,7 +53,7 @@ class DryRun:
         views, was_live = plan.questions.numbers(plan.questions.table, slice(column, column + 1)), False
         plan.observer.take_over(self._observer_arrays)
         for k, transition in enumerate(transitions):
-            message = check_transition(f"transitions[{k}]", transition, plan, stream.continuing, learn=True)
+            message = check_transition(f"transitions[{k}]", transition, plan, stream.continuing)
             before, after, is_unbroken = stream.move(message, plan.observer)
             if before is None:
                 was_live = False

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gvf.engine import stretch
 from gvf.engine.discovery import Discovery
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
-from gvf.engine.questions import Facts
-from gvf.engine.streams import Message
+from gvf.engine.questions import Facts, facts_of
+from gvf.engine.streams import Message, Move
 from gvf.spec.learners import greedy_sources
 from learners import monitor
 from learners.action_values import ActionValueBank
@@ -82,6 +83,14 @@ class Learning:
             for row, values in member.bank.statistics(stream).items():
                 self.table[row, member.columns] = values
 
+    def steps(self, stream: str, moves: Sequence[Move]) -> None:
+        """As `step` for each of an unbroken run of moves."""
+        taken = 0
+        while taken < len(moves):
+            if not (stretched := self._take_stretch(stream, moves, taken)):
+                self.step(stream, *moves[taken])
+            taken += stretched or 1
+
     def start(self, stream: str, at: Observation) -> None:
         """Clear a stream's traces and history, and go on from `at`."""
         for member in self._followers:
@@ -90,7 +99,7 @@ class Learning:
 
     def coast(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
         """Take a step without learning from it."""
-        self._arrive(stream, before, after, Facts(0.0, message.reward, message.terminated, 1.0, 0.0, message.action))
+        self._arrive(stream, before, after, facts_of(message._replace(behavior_prob=0.0), self.plan.actions, 1.0))
 
     def clear(self, stream: str) -> None:
         for bank in self.banks.values():
@@ -209,6 +218,16 @@ class Learning:
             for member in self._followers:
                 member.bank.history(stream)
         return self.streams[stream]
+
+    def _take_stretch(self, stream: str, moves: Sequence[Move], start: int) -> int:
+        if len(moves) - start < stretch.LEAST_STEPS or len(self._members) != 1 or self.discoveries:
+            return 0
+        bank, _, step, numbers, _ = self._members[0]
+        if not (stretch.suits(bank) and self.policy_inputs.are_signals_alone):
+            return 0
+        first = Transition(moves[start].before.phi, moves[start].after.phi, step, numbers)
+        tables = self.policy_inputs.norm, self.table, self.stream_table(stream)
+        return stretch.take_stretch(self.plan, bank, stream, moves[start:], first, tables)
 
     def _arrive(self, stream: str, before: Observation | None, at: Observation, facts: Facts | None) -> None:
         self.clear(stream)

@@ -18,6 +18,8 @@ from learners.bank import Arrays
 from learners.discovery.units import Units
 from learners.kernel import Features, Floats, Indices
 
+_NUMBER, _INDEX = np.dtype("<f8"), np.dtype("<i4")
+
 
 class Observation:
     __slots__ = ("_features", "_phi", "_revision", "active", "values")
@@ -129,15 +131,17 @@ class Observer:
 
     def _unpack(self, reading: Reading, held: Observation | None) -> tuple[Floats, list[Indices]]:
         values, width = self.constants.copy(), self.reader.width
-        values[:width] = np.frombuffer(reading[0] or b"", "<f8")
+        values[:width] = np.frombuffer(reading[0] or b"", _NUMBER)
         if held and self._may_be_missing:
             np.copyto(values[:width], held.values[:width], where=np.isnan(values[:width]))
-        active = [
-            held.active[k] if packed is None and held else np.frombuffer(packed or b"", "<i4").astype(np.int64)
-            for k, packed in enumerate(reading[1:])
-        ]
+        active = []
+        for k, packed in enumerate(reading[1:]):
+            active.append(
+                held.active[k] if held and packed is None else np.frombuffer(packed or b"", _INDEX).astype(np.int64)
+            )
         return values, active
 
     def _complete(self, values: Floats, active: list[Indices]) -> Observation:
-        run(self._code, values)
+        if len(self._code):
+            run(self._code, values)
         return Observation(values, active, self.features)

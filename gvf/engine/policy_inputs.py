@@ -6,7 +6,7 @@ import numpy as np
 
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
-from gvf.engine.questions import Facts
+from gvf.engine.questions import facts_of
 from gvf.engine.streams import Message
 from gvf.search.basis import Basis
 from learners.behavior import BehaviorModel
@@ -24,8 +24,12 @@ class PolicyInputs:
     searched: list[tuple[Basis, Gaussian]] = field(default_factory=list)
     """The current version of each searched policy."""
 
+    @property
+    def are_signals_alone(self) -> bool:
+        return not (self.sources or self.behavior or self.searched)
+
     def state(self, at: Observation) -> Floats:
-        if not (self.sources or self.behavior or self.searched):
+        if self.are_signals_alone:
             return at.values
         with np.errstate(all="ignore"):
             values = [np.nan_to_num(weights[:, at.phi.indices] @ at.phi.values) for weights, _ in self.sources]
@@ -37,12 +41,12 @@ class PolicyInputs:
     def take(self, plan: Plan, before: Observation, after: Observation, message: Message) -> Floats:
         """The table of a transition's numbers. The behaviour is estimated first, and then sees the action."""
         norm, actions = track_norm(self.norm, before.phi, after.phi), plan.actions
-        position = actions.position.get(message.action[0], 0) if actions.names else 0
-        facts = Facts(
-            message.behavior_prob, message.reward, message.terminated, norm, position, message.action, message.truncated
-        )
-        table = plan.questions.evaluate(self.state(before), self.state(after), facts)
+        table = plan.questions.evaluate(self.state(before), self.state(after), facts_of(message, actions, norm))
         if self.behavior:
-            action = message.action if actions.continuous else np.arange(len(actions.names)) == position
+            action = (
+                message.action
+                if actions.continuous
+                else np.arange(len(actions.names)) == actions.position.get(message.action[0], 0)
+            )
             self.behavior.learn(before.phi, np.array(action, np.float64), norm)
         return table

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gvf.actions import Actions
 from gvf.engine.observations import Observer
+from gvf.engine.streams import Message
 from gvf.engine.vocabulary import Vocabulary
 from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
@@ -19,6 +20,7 @@ from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import EstimatedPolicy, WhenPolicy
 from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
+from learners.accumulating import copy_into
 from learners.bank import Numbers, Step
 from learners.kernel import Floats, Indices, kernel
 
@@ -27,15 +29,23 @@ _Column = dict[str, int]
 _PER_ACTION = ("pi_next", "mu_next")
 
 
-class Facts(NamedTuple):
-    behavior_prob: float
-    """0 where it was not sent."""
-    reward: float
-    terminated: float
-    norm: float
-    action_position: float
-    action: Sequence[float]
-    truncated: float = 0.0
+Facts = list[float]
+"""What a program knows of a transition beside its states, in the order of `facts_of`."""
+NORM = 3
+
+
+def facts_of(message: Message, actions: Actions, norm: float) -> Facts:
+    """`behavior_prob` is 0 where it was not sent."""
+    position = actions.position.get(message.action[0], 0) if actions.names else 0
+    return [
+        message.behavior_prob,
+        message.reward,
+        message.terminated,
+        norm,
+        position,
+        message.truncated,
+        *message.action,
+    ]
 
 
 class Questions:
@@ -61,10 +71,11 @@ class Questions:
         }
         self.outcomes: dict[str, Floats] = {}
         """For each searched policy, log μ and the reward of the transition that was evaluated last."""
-        self._code, self._registers = words.program.assemble()
+        code, self._registers = words.program.assemble()
+        self.program = code, self._registers, self._sources
         self.table, self.preview = np.zeros(self._sources.shape), np.zeros(self._sources.shape)
-        self._idle = Facts(0.0, 0.0, 0.0, 1.0, 0.0, list(actions.position)[:1] or [0.0] * actions.size)
-        self._unknown = self._idle._replace(reward=math.nan, action=[math.nan] * actions.size)
+        self._idle = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, *(list(actions.position)[:1] or [0.0] * actions.size)]
+        self._unknown = [0.0, math.nan, 0.0, 1.0, 0.0, 0.0, *[math.nan] * actions.size]
         self._clock = list(observer.signals.get(spec.time, ())) if isinstance(spec.time, str) else []
 
         off_policy = [(gvf.name, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
@@ -106,8 +117,7 @@ class Questions:
         return views
 
     def _run(self, before: Floats, after: Floats, facts: Facts, table: Floats) -> None:
-        inputs = np.concatenate((before, after, [*facts[:-2], facts.truncated, *facts.action]))
-        _evaluate(self._code, self._registers, inputs, self._sources, table)
+        fill_table(self.program, before, after, np.array(facts, np.float64), table)
 
     def _question(self, gvf: GvfSpec) -> _Column:
         field, emit, outcome = gvf_field(gvf.name), self._emit, self._words.outcome
@@ -191,9 +201,13 @@ class Questions:
 
 
 @kernel
-def _evaluate(code: Indices, registers: Floats, inputs: Floats, sources: Indices, table: Floats) -> None:
-    for k in range(len(inputs)):
-        registers[k] = inputs[k]
+def fill_table(
+    program: tuple[Indices, Floats, Indices], before: Floats, after: Floats, facts: Floats, table: Floats
+) -> None:
+    code, registers, sources = program
+    copy_into(registers, before)
+    copy_into(registers[len(before) :], after)
+    copy_into(registers[len(before) + len(after) :], facts)
     run(code, registers)
     for row in range(len(table)):
         for g in range(table.shape[1]):

@@ -74,7 +74,7 @@ def check_request(request: Any, plan: Plan, streams: Mapping[str, Stream], pause
             messages.append(None)
             continue
         after_gap = seq is not None and last_seq is not None and seq > last_seq + 1
-        message = check_transition(field, transition, plan, continuing and not after_gap, learn, seq, after_gap)
+        message = _message(field, transition, plan, continuing and not after_gap, learn, seq, after_gap)
         last_seq, continuing = last_seq if seq is None else seq, not (message.terminated or message.truncated)
         messages.append(message)
     return Batch(name, run, learn, reply, messages)
@@ -106,16 +106,14 @@ def _flag(field: str, value: Any, default: bool = False) -> bool:
     return default if value is None else bool(value)
 
 
-def check_transition(
-    field: str,
-    transition: Any,
-    plan: Plan,
-    continuing: bool,
-    learn: bool,
-    seq: int | None = None,
-    after_gap: bool = False,
+def check_transition(field: str, transition: Any, plan: Plan, continuing: bool) -> Message:
+    """One to be learned from, outside any stream."""
+    return _message(field, check_keys(field, transition, _TRANSITION_KEYS), plan, continuing, True, None, False)
+
+
+def _message(
+    field: str, transition: dict[str, Any], plan: Plan, continuing: bool, learn: bool, seq: int | None, after_gap: bool
 ) -> Message:
-    check_keys(field, transition, _TRANSITION_KEYS)
     reader, actions, questions = plan.observer.reader, plan.actions, plan.questions
     obs, action = transition.get("obs"), transition.get("action")
     is_learned = learn and (continuing or obs is not None)
@@ -143,6 +141,6 @@ def check_transition(
         float(probability or 0.0),
         float(reward or 0.0),
         next_obs,
-        _flag(f"{field}.terminated", transition.get("terminated")),
-        _flag(f"{field}.truncated", transition.get("truncated")),
+        "terminated" in transition and _flag(f"{field}.terminated", transition["terminated"]),
+        "truncated" in transition and _flag(f"{field}.truncated", transition["truncated"]),
     )

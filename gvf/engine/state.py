@@ -10,12 +10,13 @@ from typing import Any, Self
 from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
-from gvf.engine.streams import Message, Stream
+from gvf.engine.streams import Message, Move, Stream
 from gvf.search.searches import Searches
 from gvf.spec.learners import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec
 
 Entry = dict[str, Any]
+_MOST_WAITING = 128
 
 
 @dataclass
@@ -79,10 +80,27 @@ class State:
             stream.begin_run(entry["run"])
         stream.updated_at = entry["time"]
         stream.has_traces |= entry["learn"]
-        for message in entry["messages"]:
-            self._take(name, stream, Message(*message), entry["learn"])
+        # Where nothing looks on between steps, an unbroken run of them is learned in one go.
+        most_waiting = 1 if after_each or self.on_step or self.searches.memories else _MOST_WAITING
+        waiting: list[Move] = []
+        for message in map(Message._make, entry["messages"]):
+            self.counts.gaps += message.after_gap
+            before, after, is_unbroken = stream.move(message, self.plan.observer)
+            if not (is_unbroken and entry["learn"]):
+                self._learn(name, waiting)
+                self.searches.break_off(name)
+            if not is_unbroken:
+                self.learning.start(name, before or after)
+            if before and entry["learn"]:
+                self.plan.observer.adapt(before)
+                waiting.append(Move(before, after, message))
+            elif before:
+                self.learning.coast(name, before, after, message)
+            if len(waiting) == most_waiting:
+                self._learn(name, waiting)
             if after_each:
                 after_each()
+        self._learn(name, waiting)
 
     def adopt(self, plan: Plan, entry: Entry) -> None:
         """Apply a `spec` entry whose plan is built already."""
@@ -133,26 +151,18 @@ class State:
             if gvf.policy in changed and "epsilon" in learner_of(gvf).parameters:
                 self.learning.reset(gvf.name)
 
-    def _take(self, name: str, stream: Stream, message: Message, learn: bool) -> None:
-        self.counts.gaps += message.after_gap
-        before, after, is_unbroken = stream.move(message, self.plan.observer)
-        if not (is_unbroken and learn):
-            self.searches.break_off(name)
-        if before is None:
-            self.learning.start(name, after)
+    def _learn(self, name: str, waiting: list[Move]) -> None:
+        """Empties the list."""
+        if not waiting:
             return
-        if not is_unbroken:
-            self.learning.start(name, before)
-        if not learn:
-            self.learning.coast(name, before, after, message)
-            return
-        self.plan.observer.adapt(before)
-        self.learning.step(name, before, after, message)
+        self.learning.steps(name, waiting)
+        self.counts.steps += len(waiting)
+        before, after, message = waiting[-1]
         if self.searches.memories:
             self.searches.record(self.plan, name, before, message)
-        self.counts.steps += 1
         if self.on_step:
             self.on_step(name, before, after)
+        waiting.clear()
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

@@ -25,6 +25,12 @@ class Message(NamedTuple):
     truncated: bool
 
 
+class Move(NamedTuple):
+    before: Observation
+    after: Observation
+    message: Message
+
+
 @dataclass
 class Stream:
     seq: int | None = None

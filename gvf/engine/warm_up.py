@@ -26,6 +26,8 @@ def warm_up() -> None:
     gvf = {"name": "x", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "td"}}
     searching = Engine.create({"signals": {"x": {}}, "features": [units], "gvfs": [gvf]}, Keeper())
     searching.learn({"transitions": [{"next_obs": {"x": x}} for x in range(8)]})
+    stretching = Engine.create(spec | {"behavior": None, "gvfs": [gvf]}, Keeper())
+    stretching.learn({"transitions": [{"next_obs": {"x": 0.5}}] * 8})
     engine = Engine.create(spec, Keeper())
     engine.learn({"transitions": [{"action": "a", "next_obs": {"x": 0.5}}] * 3})
     engine.predict({"obs": {"x": 0.0}})

@@ -7,6 +7,13 @@ import numpy as np
 
 from learners.kernel import Features, Floats, Indices
 
+_ONES = np.ones(4096)
+
+
+def binary(indices: Indices) -> Features:
+    """Nothing writes to a feature vector, so all can share their ones."""
+    return Features(indices, _ONES[: len(indices)] if len(indices) <= len(_ONES) else np.ones(len(indices)))
+
 
 class Encoder(Protocol):
     @property
@@ -36,7 +43,7 @@ class IndicesEncoder:
     size: int
 
     def encode(self, values: Floats, active: list[Indices]) -> Features:
-        return Features(active[self.signal], np.ones(len(active[self.signal])))
+        return binary(active[self.signal])
 
 
 @dataclass
@@ -57,7 +64,7 @@ class OneHotEncoder:
         position = np.minimum((clipped - self.low) / (self.high - self.low) * self.bins, self.bins - 1)
         known = ~np.isnan(position)
         indices = (np.cumsum(self.bins) - self.bins)[known] + position[known].astype(np.int64)
-        return Features(indices, np.ones(len(indices)))
+        return binary(indices)
 
 
 @dataclass

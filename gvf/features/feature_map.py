@@ -81,9 +81,9 @@ class FeatureMap:
         """Rises whenever search changes what a feature means."""
 
     def encode(self, values: Floats, active: list[Indices]) -> Features:
+        if len(self._encoders) == 1:
+            return self._encoders[0].encode(values, active)
         parts = [encoder.encode(values, active) for encoder in self._encoders]
-        if len(parts) == 1:
-            return parts[0]
         indices = [part.indices + offset for part, offset in zip(parts, self._offsets, strict=False)]
         return Features(np.concatenate(indices), np.concatenate([part.values for part in parts]))
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from learners.hashing import mix
+from gvf.features.encoders import binary
 from learners.kernel import Features, Floats, Indices, kernel
 
 
@@ -45,7 +46,7 @@ class TileEncoder:
 
     def encode(self, values: Floats, active: list[Indices]) -> Features:
         indices = _active_tiles(values, self._columns, self._ranges, self._grids, self._tilings)
-        return Features(indices, np.ones(len(indices)))
+        return binary(indices)
 
 
 @kernel

@@ -119,7 +119,7 @@ def test_threads_change_no_result(kind, is_lazy, monkeypatch):
     def results(count):
         monkeypatch.setattr(threads, "_count", count)
         rng, bank, phi, seen = np.random.default_rng(0), LEARNERS[kind](200, 37), np.zeros(200), []
-        assert len(bank._spans) == count
+        assert len(bank.spans) == count
         bank._lazy_is_cheaper = lambda *_: is_lazy
         coded = sparse(phi)
         for t in range(300):
