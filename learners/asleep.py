@@ -116,9 +116,9 @@ def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> No
     _, e, d, u, v, h, z, e_h = matrices
     ring, stamps, clock, products = ledger
     gvfs = e.shape[1]
+    plain, for_h = (z, e_h) if len(z) else (e, e)
     for k in range(len(rows)):
         i, stamp = rows[k], clock[NOW] if k < len(rows) - awake else AWAKE
-        plain, for_h = (z[i], e_h[i]) if len(z) else (e[i], e[i])
         if stamps[i] != AWAKE:
             m = ring[stamps[i] % len(ring)]
             if len(u):
@@ -130,7 +130,7 @@ def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> No
                     d[i, g] = tame(m[_E, g] * d[i, g] + m[_D_E, g] * e[i, g])
             if len(h):
                 for g in range(gvfs):
-                    h[i, g] += m[_H_EH, g] * for_h[g]
+                    h[i, g] += m[_H_EH, g] * for_h[i, g]
             if len(z):
                 for g in range(gvfs):
                     z[i, g], e_h[i, g] = tame(m[_E, g] * z[i, g]), tame(m[_EH, g] * e_h[i, g])
@@ -142,8 +142,8 @@ def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> No
                 products[E_E, g] += sign * e[i, g] * e[i, g]
             if len(h):
                 for g in range(gvfs):
-                    products[H_Z, g] += sign * h[i, g] * plain[g]
-                    products[E_H_Z, g] += sign * for_h[g] * plain[g]
+                    products[H_Z, g] += sign * h[i, g] * plain[i, g]
+                    products[E_H_Z, g] += sign * for_h[i, g] * plain[i, g]
         stamps[i] = stamp
 
 

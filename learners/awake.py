@@ -102,6 +102,7 @@ def update_awake(
     """Returns the sums for φ′. Adds these rows' share to eᵀe, and to hᵀz with h as it was before."""
     w, e, d, u, v, h, z, e_h = matrices
     gvfs, alpha = w.shape[1], t[ALPHA]
+    plain, for_h = (z, e_h) if len(z) else (e, e)
     e_e, h_z, sums = products[E_E], products[H_Z], np.zeros((len(SUMMED), gvfs))
     for i in rows:
         x = xs[i]
@@ -132,14 +133,13 @@ def update_awake(
                 z[i, g] = tame(t[DECAY, g] * z[i, g] + t[RHO, g] * x)
                 e_h[i, g] = tame(t[H_DECAY, g] * e_h[i, g] + t[H_GAIN, g] * x)
         if len(h):
-            plain, for_h = (z[i], e_h[i]) if len(z) else (e[i], e[i])
             for g in range(gvfs):
-                h_z[g] += h[i, g] * plain[g]
-                h[i, g] += t[H_ERROR, g] * for_h[g] - t[H_PULL, g] * x
-        x = xs_next[i]
-        for k, matrix in enumerate((w, h, e, d, e_h)):
-            if x and len(matrix) and (is_dutch or k <= _H_PHI):
-                for g in range(gvfs):
+                h_z[g] += h[i, g] * plain[i, g]
+                h[i, g] += t[H_ERROR, g] * for_h[i, g] - t[H_PULL, g] * x
+        if xs_next[i]:
+            x = xs_next[i]
+            for k, matrix in enumerate((w, h, e, d, e_h)):
+                for g in range(gvfs if len(matrix) and (is_dutch or k <= _H_PHI) else 0):
                     sums[k, g] += x * matrix[i, g]
 
     # θ's correction had to wait for all of hᵀz.
