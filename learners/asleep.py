@@ -14,8 +14,13 @@ step that it has missed, and a few rows are settled in rotation so that none out
 share of eᵀe, hᵀz and eʰᵀz follows from the same coefficients.
 
 An accumulating trace is divided by u at every step. While u and its offset stand still, as they do on-policy,
-θ += α·W_E·e. Otherwise no map exists, and the missed steps are replayed from the ring, in the cache: that saves
-the trips to memory, but not the divisions.
+θ += α·W_E·e. While only the offset does, step t divides by b + Uₜ·v, with b = (u − c·v)⁺ + offset and
+U = U_V + V, so
+
+    θ += (e/b)·Σₖ (−v/b)ᵏ·Mₖ        Mₖ = Σₜ δₜEₜUₜᵏ
+
+Where Uₜ·v/b ≤ 1/100 throughout, eight terms miss at most 1e-16 of each step's update, which is less than its
+rounding. Anywhere else the missed steps are replayed from the ring, in the cache.
 """
 
 import numpy as np
@@ -36,19 +41,26 @@ from learners.awake import (
     Matrices,
 )
 from learners.kernel import Floats, Indices, kernel, tame
+from learners.lazy import ring_length
 from learners.usage import per_usage
 
 AWAKE = -1
 """The stamp of a row that is up to date, and has no share in the sleeping rows' products."""
 # A slot of the ring has its own step's coefficients up to OFFSET, and then the map from that step to now.
 _E, _W_E, _W_D, _D_E, _EH, _H_EH, _V, _U_V = range(OFFSET + 1, OFFSET + 9)
-SLOT_PARTS = _U_V + 1
-# The number of steps taken, and the last one that changed a sleeping row's step size.
-NOW, _RESIZED = range(2)
+# For accumulating traces, the largest Uₜ and the Mₖ follow.
+_LARGEST_U, _MOMENTS, _TERMS, _SERIES_REACH = _U_V + 1, _U_V + 2, 8, 0.01
+# The number of steps taken, and the earliest stamps for which α has stood still, and for which the series holds.
+NOW, _RESIZED, _EXPANDED = range(3)
 _REPLAYED_GVFS = 256
 
 Ledger = tuple[Floats, Indices, Indices, Floats]
 """The ring, the rows' stamps, the clock, and the sleeping rows' products."""
+
+
+def new_ledger(features: int, gvfs: int, is_dutch: bool) -> Ledger:
+    ring = np.zeros((ring_length(features), _LARGEST_U if is_dutch else _MOMENTS + _TERMS, gvfs))
+    return ring, np.full(features, AWAKE), np.zeros(3, np.int64), np.zeros((3, gvfs))
 
 
 @kernel
@@ -95,10 +107,20 @@ def add_owed(out: Floats, rows: Indices, places: Indices, matrices: Matrices, le
         # Unsigned, so that no index needs a check for wrapping around, and the loops run as vectors.
         at, width = np.uint64(start), np.uint64(min(_REPLAYED_GVFS, gvfs - start))
         for k in replayed[:count]:
-            i, is_live = rows[k], False
+            i, first, is_live = rows[k], stamps[rows[k]] % len(ring), False
             for j in range(width):
                 state[0, j], state[1, j], state[2, j], state[3, j] = e[i, at + j], u[i, at + j], v[i, at + j], 0.0
-                is_live |= e[i, at + j] != 0.0
+            for j in range(width if stamps[i] >= clock[_EXPANDED] else np.uint64(0)):
+                base = max(state[1, j] - ring[first, CARRY, at + j] * state[2, j], 0.0) + last[OFFSET, at + j]
+                ratio, series = state[2, j] / base, 0.0
+                for term in range(_TERMS):
+                    series = ring[first, _MOMENTS + _TERMS - 1 - term, at + j] - ratio * series
+                # Adding 1e-30 rules out a U so large that its powers overflow.
+                holds = (ratio + 1e-30) * ring[first, _LARGEST_U, at + j] <= _SERIES_REACH
+                state[3, j] = state[0, j] * series / base if holds else 0.0
+                state[0, j] = 0.0 if holds else state[0, j]
+            for j in range(width):
+                is_live |= state[0, j] != 0.0
             for step in range(stamps[i], now if is_live else 0):
                 s = step % len(ring)
                 for j in range(width):
@@ -156,17 +178,23 @@ def defer(matrices: Matrices, ledger: Ledger, t: Floats) -> Floats:
     clock[NOW], shares = now + 1, np.empty((2, gvfs))
     newest, last = ring[now % len(ring)], ring[(now - 1) % len(ring)]
     for g in range(gvfs):
-        if (t[RHO, g] != 1.0 and t[CARRY, g] != 0.0) or t[OFFSET, g] != last[OFFSET, g]:
+        if t[RHO, g] != 1.0 and t[CARRY, g] != 0.0:
             clock[_RESIZED] = now
+        if t[OFFSET, g] != last[OFFSET, g]:
+            clock[_RESIZED] = clock[_EXPANDED] = now
         decay = t[DECAY, g]
         shares[E_E, g] = products[E_E, g] = max(tame(decay * decay * products[E_E, g]), 0.0)
         shares[H_Z, g] = decay * products[H_Z, g]
         products[E_H_Z, g] = tame(decay * t[H_DECAY, g] * products[E_H_Z, g])
         products[H_Z, g] = tame(shares[H_Z, g] + t[H_ERROR, g] * products[E_H_Z, g])
-    for part in range(SLOT_PARTS):
+    for part in range(len(newest)):
         for g in range(gvfs):
             newest[part, g] = t[part, g] if part <= OFFSET else 1.0 if part in (_E, _EH, _V) else 0.0
+    # The Mₖ are kept only while α moves.
+    if len(newest) == _LARGEST_U or now - clock[_RESIZED] >= len(ring):
+        clock[_EXPANDED] = now + 1
 
+    term = np.empty(gvfs)
     for slot in range(min(now + 1, len(ring))):
         m = ring[slot]
         if len(d):
@@ -186,4 +214,11 @@ def defer(matrices: Matrices, ledger: Ledger, t: Floats) -> Floats:
             for g in range(gvfs):
                 m[_U_V, g] += is_later * (1.0 - t[CARRY, g]) * m[_V, g]
                 m[_V, g] = tame(t[RHO, g] * t[CARRY, g] * m[_V, g])
+        if now - (now - slot) % len(ring) >= clock[_EXPANDED]:
+            for g in range(gvfs):
+                term[g], m[_LARGEST_U, g] = t[ERROR, g] * m[_E, g], max(m[_LARGEST_U, g], m[_U_V, g] + m[_V, g])
+            for part in range(_MOMENTS, _MOMENTS + _TERMS):
+                for g in range(gvfs):
+                    m[part, g] += term[g]
+                    term[g] *= m[_U_V, g] + m[_V, g]
     return shares

@@ -5,11 +5,10 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from learners.asleep import AWAKE, NOW, SLOT_PARTS, Ledger, add_owed, choose_rows, defer, restamp
+from learners.asleep import AWAKE, NOW, add_owed, choose_rows, defer, new_ledger, restamp
 from learners.awake import E_E, HISTORY, MATRICES, PARAMETERS, SUMMED, VALUE, Matrices, coefficients, update_awake
 from learners.bank import Arrays, Bank, Step, Transition
 from learners.kernel import Features, Floats, Indices, project
-from learners.lazy import ring_length
 
 # Streams share θ, u and h, so only one can have rows asleep. Falling asleep and waking each cost a pass over
 # all rows, so a stream that takes over keeps them awake for this many steps.
@@ -28,8 +27,7 @@ class SleepingBank(Bank):
         self._matrices: Matrices | None = None
         """Those of the stream that took the last step."""
         self._sums, self._summed_for = np.zeros((len(SUMMED), gvfs)), b""
-        ring = np.zeros((ring_length(features), SLOT_PARTS, gvfs))
-        self._ledger: Ledger = ring, np.full(features, AWAKE), np.zeros(2, np.int64), np.zeros((3, gvfs))
+        self._ledger = new_ledger(features, gvfs, self.is_dutch)
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
         phi, phi_next, step, numbers = transition

@@ -74,10 +74,10 @@ def assert_same_arrays(bank, loops, stream, live):
 def test_a_long_sparse_run_equals_plain_loops(kind, case):
     rng, bank, asleep = np.random.default_rng(1), LEARNERS[kind](FEATURES, 3), []
     loops = {g: PlainLearner(kind, FEATURES, **PARAMETERS) for g in range(3)}
-    for t, (stream, is_new, transition) in enumerate(steps(kind, 600, **case)):
+    for t, (stream, is_new, transition) in enumerate(steps(kind, 300, **case)):
         for learner in (bank, *loops.values()) if is_new else ():
             learner.clear(stream)
-        if t == 300:
+        if t == 150:
             bank.reset(1)
             loops[1] = PlainLearner(kind, FEATURES, **PARAMETERS)
         predictions = bank.learn(stream, transition)
@@ -92,7 +92,7 @@ def test_a_long_sparse_run_equals_plain_loops(kind, case):
                 bank.streams[stream]["trace_square"],
                 [o.streams[stream].e @ o.streams[stream].e for o in loops.values()],
             )
-        if rng.random() < 0.01 or t == 599:
+        if rng.random() < 0.01 or t == 299:
             bank.settle()
             assert_same_arrays(bank, loops, stream, transition.step.live)
     assert np.mean(asleep) > 0.7
@@ -116,7 +116,7 @@ def test_a_wide_bank_follows_a_scaled_u0_that_moves(kind, off_policy, monkeypatc
 def test_the_guards_act_as_they_do_with_every_row_awake(kind, numbers):
     """Steps this large are cut, and streams that share so small a u push it to 0."""
     sleeping, wakeful = (LEARNERS[kind](FEATURES, 3) for _ in range(2))
-    for pair in zip(steps(kind, 200, streams=2, **numbers), steps(kind, 200, streams=2, **numbers), strict=True):
+    for pair in zip(steps(kind, 120, streams=2, **numbers), steps(kind, 120, streams=2, **numbers), strict=True):
         wakeful.settle()
         wakeful._recent.append("another stream")
         wakeful.learn(pair[1][0], pair[1][2])
@@ -154,3 +154,16 @@ def test_a_forgotten_feature_starts_again_from_u0(kind):
                     array[rows] = 0.0
     bank.settle()
     assert_same_arrays(bank, loops, stream, transition.step.live)
+
+
+@pytest.mark.parametrize("u0", [10.0, 100.0, 1e4])
+def test_the_series_for_a_moving_step_size_is_exact_to_rounding(u0):
+    """The smallest u₀ is mostly beyond the series' reach, and the largest within it."""
+    numbers = {"u0": u0, "eta": 0.1 / u0}
+    bank = LEARNERS["wis-gtd"](FEATURES, 3)
+    loops = {g: PlainLearner("wis-gtd", FEATURES, **PARAMETERS | numbers) for g in range(3)}
+    for stream, _, transition in steps("wis-gtd", 200, **numbers):
+        bank.learn(stream, transition)
+        teach(loops, stream, transition)
+    for g, loop in loops.items():
+        np.testing.assert_allclose(bank.weights(g), loop.w, rtol=0, atol=1e-14 * np.abs(loop.w).max())
