@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ def run_experiment(name: str, experiment: Experiment, settings: Settings, out: P
     """Writes NAME.md and NAME.png."""
     started = time.process_time()
     result = experiment(settings)
+    if settings.quick:
+        result = replace(result, method=f"**A quick run: only its exact claims mean anything.** {result.method}")
     out.mkdir(parents=True, exist_ok=True)
     result.figure.savefig(out / f"{name}.png", dpi=100)
     (out / f"{name}.md").write_text(reports.report(name, result), encoding="utf-8")

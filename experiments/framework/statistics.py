@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
         if not (self.error and math.isfinite(self.error) and math.isfinite(self.value)):
             return f"{self.value:.4g}"
         places = 1 - math.floor(math.log10(self.error))
-        if 0 <= places <= 6:
+        if 0 <= places <= 8:
             return f"{self.value:.{places}f} ± {self.error:.{places}f}"
         return f"{self.value:.3g} ± {self.error:.2g}"
 
@@ -40,3 +40,8 @@ def ratio(a: ArrayLike, b: ArrayLike) -> Estimate:
     below = mean(b).value
     value = float(np.divide(mean(a).value, below))
     return Estimate(value, float(np.divide(paired(a, np.multiply(value, b)).error, abs(below))))
+
+
+def highest_ratio(a: ArrayLike, b: ArrayLike) -> Estimate:
+    """The `ratio` of whichever column of [runs, columns] has the highest."""
+    return max(ratio(*columns) for columns in zip(np.transpose(a), np.transpose(b), strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 from learners import LEARNERS
 from learners.bank import Step, Transition
 from learners.kernel import Features, Floats
+from learners.least_squares import LeastSquaresBank
 
 
 def grid(kind: str, **axes: Iterable[Any]) -> list[dict[str, Any]]:
@@ -28,7 +29,7 @@ class Sweep:
         (kind,) = {learner["kind"] for learner in learners}
         self.bank = LEARNERS[kind](features, len(learners))
         self._ones, self._zeros = np.ones(len(learners)), np.zeros(len(learners))
-        self._parameters = {"solve_every": self._zeros, "lambda": self._ones, "interest": self._ones} | {
+        self._parameters = {"solve_every": np.inf * self._ones, "lambda": self._ones, "interest": self._ones} | {
             name: np.array([learner[name] for learner in learners], np.float64)
             for name in learners[0]
             if name != "kind"
@@ -48,8 +49,11 @@ class Sweep:
         self.bank.learn("sweep", Transition(phi, phi_next, step, self._parameters))
 
     def weights(self) -> Floats:
-        """[features, learners]: the weights that they predict with."""
-        return self.bank.weights_in_use(np.arange(self.bank.gvfs))
+        """[features, learners]: least-squares learners solve for them only now."""
+        columns = np.arange(self.bank.gvfs)
+        if isinstance(self.bank, LeastSquaresBank):
+            self.bank.refresh(columns)
+        return self.bank.weights_in_use(columns)
 
 
 def sparse(phi: Floats) -> Features:
