@@ -84,6 +84,8 @@ def draw_by_lambda(axes: Axes, studies: Mapping[str, Study]) -> None:
         band(axes, places, study.by_lambda, name, ".-" if name.startswith(("WIS", "U-")) else ".--")
         axes.set_xticks(places, [f"{lam:g}" for lam in study.lambdas], rotation=90)
         axes.set(title=study.task.name, xlabel="λ", ylabel="mean squared error", yscale="log")
+    # An error above 1 is worse than learning nothing, and may be astronomical.
+    axes.set_ylim(0.7 * min(study.best.mean() for study in studies.values()), min(axes.get_ylim()[1], 2))
 
 
 def powers(low: float, high: float, step: float) -> list[float]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.comparison import Learner, Study, Task, compare, draw_by_lambda, powers, usage_grid
-from experiments.framework import Claim, Result, Settings, grid, mean, panels
+from experiments.framework import Claim, Result, Settings, grid, mean, panels, ratio
 from experiments.tasks.finite import binary_features, random_mdp, sparse_walk, unit_length
 
 _LAMBDAS = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.93, 0.95, 0.97, 0.99, 1)
@@ -34,7 +34,10 @@ def grids(coarseness: int) -> list[list[Learner]]:
 def orderings(task: str, studies: dict[str, Study]) -> list[Claim]:
     worst_new = max(studies[new].over(studies[old]) for new in _NEW for old in _OLD)
     to_lstd = max(studies[new].over(studies["LSTD-TO"]) for new in _NEW)
+    high = {name: studies[name].by_lambda[:, np.array(_LAMBDAS) >= 0.9].mean(axis=1) for name in _NEW}
+    lead = max(ratio(high["WIS-GTD"], high[other]) for other in ("WIS-TD", "WIS-TO-GTD"))
     return [
+        Claim.below("§7.4", f"{task}: WIS-GTD is the best of the three from λ = 0.9 (the higher ratio)", lead, 1),
         Claim.below("§7.4", f"{task}: all three beat GTD and TO-GTD (the highest ratio)", worst_new, 1),
         Claim.below(
             "§7.4", f"{task}: they compete with LSTD-TO, taken as a ratio under 1.5 (the highest)", to_lstd, 1.5
