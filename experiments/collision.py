@@ -34,7 +34,7 @@ def run(settings: Settings) -> Result:
         f"Ghiassian and Sutton's task: eight states, six binary features, γ = 0.9. {runs} runs, each with "
         f"its own features, {origin}. The error is the root mean squared value error, weighted by the behaviour's "
         f"visits and averaged over {steps:,} steps, at the best α from 2⁻¹⁸ to 1. The references are from a "
-        "separate implementation on the authors' features, and not from their paper."
+        "separate trial of this set-up."
     )
     table: list[Row] = [
         {
@@ -90,5 +90,5 @@ def _figure(errors: Floats, chosen: dict[str, Floats], steps: int) -> Figure:
         band(by_step, (np.arange(_POINTS) + 0.5) * steps / _POINTS, curves, name)
     by_alpha.set(title="Over the whole run", xlabel="log₂ α", ylabel="root value error", ylim=(0, 0.8))
     by_alpha.set_xticks(POWERS[::2])
-    by_step.set(title="At the best α", xlabel="step", ylim=(0, 0.8))
+    by_step.set(title="At the best α", xlabel="step", ylim=(0, 0.8), xticks=np.linspace(0, steps, 5))
     return figure

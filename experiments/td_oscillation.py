@@ -10,11 +10,14 @@ from experiments.framework.results import Row
 from experiments.mdp_sweeps import state_weights
 from experiments.tasks.mdp import Mdp, random_mdp
 from learners.kernel import Floats
+from learners.key_matrix import chain_emphasis
 
-KINDS = ("td", "etd")
+KINDS = ("td", "etd", "etd")
+"""The first ETD divides α by the mean emphasis, as a scaled step size does. The second does not."""
 ALPHA = 0.1
 TASKS = 6
 _EVERY = 10
+_DIVERGED = 100
 
 
 class Task(NamedTuple):
@@ -26,9 +29,14 @@ class Task(NamedTuple):
         slower = complex(np.linalg.eigvals(self.mdp.key_matrix(kind, self.lam)).astype(complex).min())
         return complex(slower.real, abs(slower.imag))
 
-    def expected(self, kind: str, points: int) -> Floats:
+    def alphas(self) -> tuple[float, float, float]:
+        """For each of `KINDS`."""
+        chain = self.mdp.chain(self.lam)
+        return ALPHA, ALPHA / float(chain.visits @ chain_emphasis(chain)), ALPHA
+
+    def expected(self, learner: int, points: int) -> Floats:
         """The weights under the expected update, as [every tenth step, feature]."""
-        update = np.eye(2) - ALPHA * self.mdp.key_matrix(kind, self.lam)
+        update = np.eye(2) - self.alphas()[learner] * self.mdp.key_matrix(KINDS[learner], self.lam)
         return np.array([np.linalg.matrix_power(update, _EVERY * k).sum(axis=1) for k in range(points)])
 
 
@@ -36,30 +44,31 @@ def run(settings: Settings) -> Result:
     runs, steps, swing = settings.pick((30, 2000, 1.0), (2, 500, 0.05))
     tasks, drawn = _find_tasks(swing)
     weights = _measure(tasks, runs, steps)
-    expected = np.array([[task.expected(kind, weights.shape[3]) for kind in KINDS] for task in tasks])
-    dips, expected_dips = _dips(weights), _dips(expected)
+    expected = np.array([[task.expected(j, weights.shape[3]) for j in range(len(KINDS))] for task in tasks])
+    dips, diverged = _dips(weights), np.abs(weights).max(axis=(3, 4)) >= _DIVERGED
     method = (
         f"Random on-policy MDPs with three states and two features. As in the thesis, only those count whose TD key "
-        f"matrix has eigenvalues with an imaginary part over {swing:g} times their positive real part: these are the "
-        f"first {TASKS}, from {drawn:,} drawn. {runs} runs of {steps:,} steps from θ = (1, 1), with α = {ALPHA}. The "
-        "dip is how far below its true value of 0 a weight swings."
+        f"matrix has eigenvalues with a positive real part and a ratio of imaginary to real over {swing:g}: these are "
+        f"the first {TASKS}, from {drawn:,} drawn. {runs} runs of {steps:,} steps from θ = (1, 1). TD has α = {ALPHA}. "
+        "The thesis gives ETD no α of its own, so it runs both with TD's and with that divided by the task's mean "
+        f"emphasis. The dip is how far below its true value of 0 a weight swings; to diverge is to reach ±{_DIVERGED}."
     )
     table: list[Row] = [
         {
             "Task": k + 1,
             "Learner": kind.upper(),
+            "α": task.alphas()[j],
             "Slowest eigenvalue": f"{task.eigenvalue(kind):.4f}".replace("j", "i"),
-            "Dip of the expected update": float(expected_dips[k, j]),
-            "Dip": mean(dips[:, k, j]),
+            "Dip of the expected update": float(_dips(expected[k, j])),
+            "Dip": f"{diverged[:, k, j].sum()} runs diverged" if diverged[:, k, j].any() else mean(dips[:, k, j]),
         }
         for k, task in enumerate(tasks)
         for j, kind in enumerate(KINDS)
     ]
-    td, etd = dips.mean(axis=1).T
+    td, etd, _ = dips.mean(axis=1).T
     calmer = sum(np.angle(task.eigenvalue("etd")) < np.angle(task.eigenvalue("td")) for task in tasks)
     claims = [
         Claim.above("§9.7", "TD's weights swing past their true value (mean dip)", mean(td), 0),
-        Claim.less("§10.3", "ETD's dip is smaller than TD's", etd, td),
         Claim.near(
             "§10.3",
             "ETD's expected update turns less for each unit of decay (tasks where it does)",
@@ -67,6 +76,8 @@ def run(settings: Settings) -> Result:
             TASKS,
             within=0,
         ),
+        Claim.near("§10.3", "ETD settles with TD's α (share of runs that diverge)", mean(diverged[..., 2].mean(1)), 0),
+        Claim.less("§10.3", "With α divided by the mean emphasis, ETD's dip is smaller than TD's", etd, td),
     ]
     figure, all_axes = panels(3, 2)
     for k, axes in enumerate(all_axes):
@@ -91,10 +102,12 @@ def _measure(tasks: list[Task], runs: int, steps: int) -> Floats:
     for seed, k in np.ndindex(runs, len(tasks)):
         mdp, lam = tasks[k]
         walk = mdp.walk(steps, np.random.default_rng([seed, k + 1]))
-        for j, kind in enumerate(KINDS):
-            learner = {"kind": kind, "alpha": ALPHA, "lambda": lam}
-            weights[seed, k, j] = state_weights(mdp, [learner], walk, start=1)[::_EVERY, :, 0]
-    return weights
+        learners = [
+            {"kind": kind, "alpha": alpha, "lambda": lam} for kind, alpha in zip(KINDS, tasks[k].alphas(), strict=True)
+        ]
+        histories = [state_weights(mdp, bank, walk, start=1)[::_EVERY] for bank in (learners[:1], learners[1:])]
+        weights[seed, k] = np.moveaxis(np.concatenate(histories, axis=2), 2, 0)
+    return np.nan_to_num(weights, nan=_DIVERGED).clip(-_DIVERGED, _DIVERGED)
 
 
 def _dips(weights: Floats) -> Floats:
@@ -103,8 +116,8 @@ def _dips(weights: Floats) -> Floats:
 
 def _draw(axes: Axes, title: str, weights: Floats, expected: Floats) -> None:
     steps = _EVERY * np.arange(expected.shape[1])
-    for j, kind in enumerate(KINDS):
+    for j, name in enumerate(("TD", "ETD, α over the mean emphasis")):
         axes.plot(steps, np.hstack(list(weights[:, j])), f"C{j}", alpha=0.15, linewidth=0.6)
-        axes.plot(steps, expected[j], f"C{j}", linewidth=2, label=[f"{kind.upper()}, expected", "_"], zorder=3)
+        axes.plot(steps, expected[j], f"C{j}", linewidth=2, label=[name, "_"], zorder=3)
     axes.set(title=title, xlabel="step", ylabel="θ")
     axes.legend(fontsize="small")

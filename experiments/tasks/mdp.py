@@ -48,10 +48,14 @@ class Mdp:
             state = arrival
         return walk
 
-    def key_matrix(self, kind: str, lam: ArrayLike, interest: ArrayLike = 1.0) -> Floats:
-        """Of `td` or `etd`. λ and the interest are numbers, or vectors over states."""
+    def chain(self, lam: ArrayLike, interest: ArrayLike = 1.0) -> Chain:
+        """λ and the interest are numbers, or vectors over states."""
         states, target = len(self.features), np.einsum("sa,san->sn", self.target, self._continuations())
-        chain = Chain(self.features, self.visits(), target, self.gamma, np.full(states, lam), np.full(states, interest))
+        return Chain(self.features, self.visits(), target, self.gamma, np.full(states, lam), np.full(states, interest))
+
+    def key_matrix(self, kind: str, lam: ArrayLike, interest: ArrayLike = 1.0) -> Floats:
+        """Of `td` or `etd`."""
+        chain = self.chain(lam, interest)
         if kind == "etd":
             chain = chain._replace(interest=chain_emphasis(chain))
         return chain_moments(chain).key
