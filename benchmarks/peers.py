@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.workload import LAMBDA, Move, Workload
 from learners import LEARNERS
-from learners.bank import Step, Transition
+from learners.bank import Step, Transition, in_float32
 from learners.kernel import Floats, spread
 
 
@@ -22,7 +22,8 @@ class Contender(Protocol):
 
 class Ours:
     def __init__(self, kind: str, work: Workload, precision: str = "float64") -> None:
-        self.bank, ones = LEARNERS[kind](work.features, work.gvfs, precision=precision), np.ones(work.gvfs)
+        form = in_float32(LEARNERS[kind]) if precision == "float32" else LEARNERS[kind]
+        self.bank, ones = form(work.features, work.gvfs), np.ones(work.gvfs)
         self._step = Step(ones.copy(), work.gammas, ones, LAMBDA * ones, LAMBDA * ones, ones, 0 * ones, ones)
         self._parameters = {name: value * ones for name, value in work.step_sizes(kind).items()}
 

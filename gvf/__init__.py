@@ -7,7 +7,7 @@ from gvf.errors import Conflict, GvfError, InvalidInput, NotFound, TooLarge, Una
 
 if TYPE_CHECKING:
     from gvf.client import Client, RemoteHorde, connect
-    from gvf.horde import Horde
+    from gvf.horde import Horde, set_threads
 
 __all__ = [
     "Client",
@@ -21,10 +21,11 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "connect",
+    "set_threads",
 ]
 
 # Imported on first use, so that a robot with only the client never loads the compiler.
-_MODULES = {"Client": "client", "RemoteHorde": "client", "connect": "client", "Horde": "horde"}
+_MODULES = {"Client": "client", "RemoteHorde": "client", "connect": "client", "Horde": "horde", "set_threads": "horde"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,17 +7,26 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf import snapshot, wire
+from gvf import limits, snapshot, wire
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.evaluation import evaluate
 from gvf.analysis.stability import log_stability
 from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.reports import describe_gvfs, describe_horde
+from gvf.errors import expected
 from gvf.interface import BaseHorde
 from gvf.replies import Predictions, Reply
 from gvf.search.reports import describe_policy
 from gvf.spec.source import SpecSource, load_spec
+from learners import threads
+
+
+def set_threads(count: int) -> None:
+    """Let each step of the large hordes made from now on use this many threads. Results stay the same."""
+    if type(count) is not int or not 1 <= count <= limits.THREADS:
+        raise expected("count", f"a whole number from 1 to {limits.THREADS}", count)
+    threads.use(count)
 
 
 class Horde(BaseHorde):

@@ -19,12 +19,13 @@ _RECENT_STEPS = 32
 class AccumulatingBank(Bank):
     """Subclasses give their `rule`, and declare an array `h` if they correct the gradient."""
 
+    has_float32_form = True
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ng"}
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         super().__init__(features, gvfs, actions)
         self.zeros = np.zeros(gvfs)
-        self._no_h = np.zeros((0, gvfs))
+        self._no_h = self.shared["weights"][:0]
         self._backlogs: dict[str, Backlog] = {}
         self._recent: deque[str] = deque(maxlen=_RECENT_STEPS)
         self._trace_h = np.zeros(gvfs)

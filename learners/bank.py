@@ -4,11 +4,12 @@ Time is named one way throughout. A transition leads from `phi` to `phi_next`; `
 that led into `phi`, and `gamma_next` the one on arrival. Equations mark the next step with a prime.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -82,6 +83,9 @@ class Bank(ABC):
     """Whether ratios multiply its traces, so that a scaled step size comes with `learners.restraint`."""
     needs_preview: ClassVar[bool] = False
     """Whether `predict_from` reads its second argument."""
+    has_float32_form: ClassVar[bool] = False
+    """Whether its kernels also take its [features, GVFs] matrices as float32."""
+    matrix_type: ClassVar[type[np.floating[Any]]] = np.float64
     fixed_axes: ClassVar[Mapping[str, int]] = {}
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng"}
     stream_axes: ClassVar[Mapping[str, str]] = {}
@@ -97,14 +101,12 @@ class Bank(ABC):
 
     @classmethod
     def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int) -> int:
-        def count(declared: Mapping[str, str]) -> int:
-            return sum(math.prod(cls._shape(axes, features, gvfs, actions)) for axes in declared.values())
-
-        return 8 * (count(cls.shared_axes) + streams * count(cls._all_stream_axes()))
+        sizes = features, gvfs, actions
+        return cls._bytes(cls.shared_axes, *sizes) + streams * cls._bytes(cls._all_stream_axes(), *sizes)
 
     @classmethod
     def history_bytes(cls, features: int, gvfs: int, actions: int) -> int:
-        return 8 * sum(math.prod(cls._shape(axes, features, gvfs, actions)) for axes in cls.history_axes.values())
+        return cls._bytes(cls.history_axes, features, gvfs, actions)
 
     @abstractmethod
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats | None:
@@ -141,7 +143,7 @@ class Bank(ABC):
 
     def weights_in_use(self, columns: Indices) -> Floats:
         """A copy of the weights that these GVFs predict with: [weights, GVFs]."""
-        return self.shared["weights"].reshape(-1, self.gvfs).take(columns, axis=1)
+        return self.shared["weights"].reshape(-1, self.gvfs).take(columns, axis=1).astype(np.float64, copy=False)
 
     def weights(self, column: int) -> Floats:
         return self.weights_in_use(np.array([column]))[:, 0].copy()
@@ -200,10 +202,10 @@ class Bank(ABC):
             for position in (k for k, axis in enumerate(axes) if axis == "n"):
                 array.swapaxes(0, position)[rows] = 0.0
 
-    def rearranged(self, sources: Indices) -> Self:
-        """A bank whose GVF `k` is this one's `sources[k]`, or is new where that is -1."""
+    def rearranged(self, sources: Indices, form: "type[Bank] | None" = None) -> "Bank":
+        """A bank whose GVF `k` is this one's `sources[k]`, or is new where that is -1; in another `form`, if given."""
         self.settle()
-        bank = type(self)(self.features, len(sources), self.actions)
+        bank = (form or type(self))(self.features, len(sources), self.actions)
         for stream in self.streams:
             bank.traces(stream)
         for stream in self.histories:
@@ -232,9 +234,23 @@ class Bank(ABC):
         sizes = {"n": features, "g": gvfs, "a": actions, **cls.fixed_axes}
         return tuple(sizes[axis] for axis in axes)
 
+    @classmethod
+    def _type(cls, axes: str) -> np.dtype[Any]:
+        return np.dtype(cls.matrix_type if axes.endswith("ng") else np.float64)
+
+    @classmethod
+    def _bytes(cls, declared: Mapping[str, str], *sizes: int) -> int:
+        return sum(math.prod(cls._shape(axes, *sizes)) * cls._type(axes).itemsize for axes in declared.values())
+
     def _zeros(self, declared: Mapping[str, str]) -> Arrays:
         sizes = self.features, self.gvfs, self.actions
-        return {name: np.zeros(self._shape(axes, *sizes)) for name, axes in declared.items()}
+        return {name: np.zeros(self._shape(axes, *sizes), self._type(axes)) for name, axes in declared.items()}
+
+
+@functools.cache
+def in_float32(bank: type[Bank]) -> type[Bank]:
+    """The bank with its matrices stored as float32, if it can be. Arithmetic stays in float64."""
+    return type(bank.__name__, (bank,), {"matrix_type": np.float32}) if bank.has_float32_form else bank
 
 
 def copy_rows(old: Floats, new: Floats, sources: Indices) -> None:

@@ -185,8 +185,9 @@ class Learning:
                 banks[name] = plan.new_bank(name)
                 continue
             within = np.where(sources[columns] < 0, -1, sources[columns] - self.plan.banks[name].start)
-            unchanged = np.array_equal(within, np.arange(self.banks[name].gvfs))
-            banks[name] = self.banks[name] if unchanged else self.banks[name].rearranged(within)
+            bank, form = self.banks[name], plan.bank_types[name]
+            is_unchanged = type(bank) is form and np.array_equal(within, np.arange(bank.gvfs))
+            banks[name] = bank if is_unchanged else bank.rearranged(within, form)
         learning = Learning(plan, banks)
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)

@@ -16,7 +16,7 @@ from gvf.spec.learners import bank_name, bank_type_in
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import EstimatedPolicy
 from learners import monitor
-from learners.bank import Bank
+from learners.bank import Bank, in_float32
 from learners.behavior import BehaviorModel
 from learners.kernel import Indices
 
@@ -38,7 +38,9 @@ class Plan:
         for bank, members in itertools.groupby(self.by_column, bank_name):
             self.banks[bank] = slice(start, start + len(list(members)))
             start = self.banks[bank].stop
-        self._bank_types = {name: bank_type_in(spec, self.by_column[at.start]) for name, at in self.banks.items()}
+        self.bank_types = {name: bank_type_in(spec, self.by_column[at.start]) for name, at in self.banks.items()}
+        if spec.precision == "float32":
+            self.bank_types = {name: in_float32(bank) for name, bank in self.bank_types.items()}
 
     @functools.cached_property
     def plain_spec(self) -> dict[str, Any]:
@@ -60,7 +62,7 @@ class Plan:
         return bank, column - self.banks[bank].start
 
     def new_bank(self, name: str) -> Bank:
-        return self._bank_type(name)(*self._sizes(name))
+        return self.bank_types[name](*self._sizes(name))
 
     def new_behavior_model(self) -> BehaviorModel | None:
         if not isinstance(self.spec.behavior, EstimatedPolicy):
@@ -76,15 +78,12 @@ class Plan:
         return banks + self.observer.bytes_needed() + 8 * (tables + behavior + streams * self.observer.size)
 
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
-        bank, sizes = self._bank_type(name), self._sizes(name)
+        bank, sizes = self.bank_types[name], self._sizes(name)
         return bank.bytes_needed(*sizes, with_traces) + streams * bank.history_bytes(*sizes)
 
     def _estimated_outputs(self) -> int:
         is_estimated = isinstance(self.spec.behavior, EstimatedPolicy)
         return (len(self.actions.names) or self.actions.size) if is_estimated else 0
-
-    def _bank_type(self, name: str) -> type[Bank]:
-        return self._bank_types[name]
 
     def _sizes(self, name: str) -> tuple[int, int, int]:
         return self.observer.features.size, self.banks[name].stop - self.banks[name].start, len(self.actions.names)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learners.hashing import mix
 from gvf.features.encoders import binary
+from learners.hashing import mix
 from learners.kernel import Features, Floats, Indices, kernel
 
 

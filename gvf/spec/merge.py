@@ -32,6 +32,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies),
         time=sent.time or base.time,
+        precision=sent.precision or base.precision,
     )
     policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
     spec = spec.model_copy(update={"policies": spec.policies | policies})

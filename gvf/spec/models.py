@@ -94,4 +94,5 @@ class HordeSpec(Model):
     behavior: Behavior | None = None
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
+    precision: Literal["float64", "float32"] | None = Field(None, description="How weights and traces are stored.")
     remove: Removals | None = None

@@ -136,3 +136,18 @@ def test_the_manual_lists_its_parameters(kind):
     manual = (Path(__file__).parents[2] / "docs/learners.md").read_text()
     row = re.search(rf"^\|[^|]*`{kind}`.*", manual, re.MULTILINE)[0]
     assert [name for name in LEARNERS[kind].parameters if name not in row] == []
+
+
+def test_float32_halves_its_matrices_and_changes_little(kind, tmp_path):
+    wide, narrow = gvf.Horde(tiled(kind)), gvf.Horde(tiled(kind) | {"precision": "float32"})
+    got = answers(narrow, kind, requests()[:7])
+    narrow.save(tmp_path / "horde.gvf")
+    narrow = gvf.Horde.load(tmp_path / "horde.gvf")
+    assert_close(got + answers(narrow, kind, requests()[7:]), answers(wide, kind, requests()), tolerance=1e-5)
+    sizes = [horde._engine.state.learning.banks[kind].shared["weights"].nbytes for horde in (wide, narrow)]
+    assert sizes[0] == sizes[1] * (2 if LEARNERS[kind].has_float32_form else 1)
+
+    wide.update({"precision": "float32"})
+    assert wide.weights(kind).dtype == np.float64
+    assert_close(wide.weights(kind), narrow.weights(kind), tolerance=1e-5)
+    assert wide._engine.bytes_needed() == narrow._engine.bytes_needed()
