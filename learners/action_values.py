@@ -33,7 +33,7 @@ _NOTHING = Features(np.empty(0, np.int64), np.empty(0))
 
 
 class ActionValueBank(Bank):
-    needs_preview = True
+    needs_preview = has_float32_form = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ang"}
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ang"}
 
@@ -45,7 +45,7 @@ class ActionValueBank(Bank):
         phi, phi_next, step, numbers = transition
         action, pi_next, zeros = int(numbers["action"].max()), numbers["pi_next"], np.zeros(self.gvfs)
         w, e = self.shared["weights"], traces["e"]
-        h = self.shared.get("h", np.zeros((self.actions, 0, self.gvfs)))
+        h = self.shared.get("h", np.zeros((self.actions, 0, self.gvfs), w.dtype))
         lam = self.bootstrapping(numbers["pi"], numbers["mu"], step.lam, numbers)
 
         # As a state-value step with ρ folded into λ, and with λ′ = 0, for each action's block to scale.

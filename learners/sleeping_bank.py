@@ -18,6 +18,7 @@ _WAKEFUL_STEPS = 4
 class SleepingBank(Bank):
     """The arrays that a subclass declares switch on the parts: `u` usage, `d` provisional weights, `h` a gradient."""
 
+    has_float32_form = True
     is_dutch: ClassVar[bool]
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
@@ -67,13 +68,14 @@ class SleepingBank(Bank):
         return predictions
 
     def weights_in_use(self, columns: Indices) -> Floats:
-        weights, (ring, stamps, clock, products) = super().weights_in_use(columns), self._ledger
+        ring, stamps, clock, products = self._ledger
+        weights = super().weights_in_use(columns).astype(self.matrix_type, copy=False)
         if self._matrices and clock[NOW]:
             e, d, u, v = (matrix.take(columns, axis=1) for matrix in self._matrices[1:5])
             rows, absent = np.arange(self.features), weights[:0]
             ledger = ring.take(columns, axis=2), stamps, clock, products
             add_owed(weights, rows, rows, (weights, e, d, u, v, absent, absent, absent), ledger, self.is_dutch)
-        return weights
+        return weights.astype(np.float64, copy=False)
 
     def settle(self) -> None:
         self._wake_all()
