@@ -1,7 +1,7 @@
 """A horde's spec as pydantic models. A plain dict, or a YAML or JSON file, serves as well."""
 
 from gvf.spec.asks import Ask, Rate
-from gvf.spec.features import AdaptiveTiles, Averages, Bias, OneHot, Raw, Rbf, Tiles
+from gvf.spec.features import AdaptiveTiles, Averages, Bias, Ltu, OneHot, Raw, Rbf, Tiles
 from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, Removals, Signal
 from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
 
@@ -19,6 +19,7 @@ __all__ = [
     "GvfSpec",
     "HordeSpec",
     "Learner",
+    "Ltu",
     "OneHot",
     "Rate",
     "Raw",
