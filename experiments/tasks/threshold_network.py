@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import gvf
+from experiments.framework import band, mean, panels
 from gvf.supervised import fit
 from learners.kernel import Floats
 
@@ -34,13 +36,11 @@ class ThresholdNetwork:
 
     def errors(self, learners: dict[str, dict[str, Any]], runs: int, blocks: int) -> dict[str, Floats]:
         """Mean squared errors, [runs, blocks], for each named set of `ltu` keys. A run's learners see the same data."""
-        errors = {name: np.empty((runs, blocks)) for name in learners}
-        for run in range(runs):
-            hordes = {name: gvf.Horde(spec(seed=run, **keys)) for name, keys in learners.items()}
-            for block, (bits, targets) in enumerate(self.examples(run, blocks)):
-                for name, horde in hordes.items():
-                    errors[name][run, block] = np.mean(np.square(targets - fit(horde, bits, targets)))
-        return errors
+        return {name: np.array([self.run(ltu, seed, blocks) for seed in range(runs)]) for name, ltu in learners.items()}
+
+    def run(self, ltu: dict[str, Any], seed: int, blocks: int) -> list[float]:
+        horde = gvf.Horde(spec(seed=seed, **ltu))
+        return [float(np.mean((y - fit(horde, bits, y)) ** 2)) for bits, y in self.examples(seed, blocks)]
 
 
 def spec(**ltu: Any) -> dict[str, Any]:
@@ -50,3 +50,13 @@ def spec(**ltu: Any) -> dict[str, Any]:
         "features": [{"kind": "bias"}, {"kind": "ltu", "signals": ["bits"], "match": 0.6, **ltu}],
         "gvfs": [{"name": "y", "cumulant": "y", "gamma": 0, "learner": {"kind": "td", "alpha": {"scaled": 0.1}}}],
     }
+
+
+def learning_curves(errors: dict[str, Floats]) -> tuple[Figure, dict[str, Floats], list[dict[str, Any]]]:
+    """A figure, each run's error over its last 50,000 examples, and a table of those."""
+    figure, (axes,) = panels()
+    for name, runs in errors.items():
+        band(axes, BLOCK * np.arange(1, runs.shape[1] + 1), runs, name)
+    axes.set(xlabel="examples", ylabel="mean squared error")
+    final = {name: runs[:, -5:].mean(axis=1) for name, runs in errors.items()}
+    return figure, final, [{"Features": name, "Final squared error": mean(runs)} for name, runs in final.items()]

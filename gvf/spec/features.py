@@ -62,8 +62,8 @@ class SparsityAdaptation(Model):
 
 
 class InputGradient(Model):
-    alpha: Annotated[float, Field(gt=0, le=1000)] = 0.1
-    slope: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    alpha: Annotated[float, Field(gt=0, le=1000)] = 0.01
+    slope: Annotated[float, Field(gt=0, le=1000)] = 2.0
     sign: bool = Field(True, description="Use the sign of each output weight in place of the weight.")
 
 

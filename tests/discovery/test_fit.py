@@ -8,6 +8,7 @@ from experiments.tasks.threshold_network import ThresholdNetwork, spec
 from gvf.supervised import fit
 from learners.discovery.units import THRESHOLD
 from tests.learners.streams import assert_close
+from tests.project.test_docs import blocks
 from tests.support.hordes import assert_same_weights
 
 BITS, TARGETS = (table[:200] for table in next(ThresholdNetwork().examples(0, 1)))
@@ -130,6 +131,16 @@ def test_search_beats_the_same_number_of_fixed_features_and_a_fitted_horde_goes_
     fit(horde, BITS, TARGETS)
     horde.send(as_transitions(BITS[:30], np.zeros(30)))
     assert horde.gvf("y")["status"] == "learning"
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "spec.yaml").write_text(blocks("docs/feature-search.md", "yaml")[0])
+    assert gvf.Horde("spec.yaml").info()["features"] == 1001
+    names = {}
+    exec(blocks("docs/feature-search.md", "python")[0], names)
+    assert np.mean((names["predictions"] - names["y"])[-1000:] ** 2) < 0.2 * names["y"].var()
+    assert gvf.Horde.load("fitted.gvf").predict({"x": [1, 1, 0, 0]})["y"] == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize(

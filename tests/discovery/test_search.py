@@ -112,6 +112,13 @@ def test_the_inverse_follows_a_replacement_between_solves(kind):
     assert_close(*(horde.predict(STREAM[0]["obs"])[kind] for horde in hordes))
 
 
+@pytest.mark.parametrize("kind", ["u-td", "wis-td"])
+def test_a_new_unit_starts_with_the_given_usage(kind):
+    horde = gvf.Horde(searching(question(kind, u0=1e6, eta=0)))
+    horde.send(STREAM)
+    assert 0 < np.abs(horde.weights(kind)).max() < 1e-2
+
+
 def test_a_search_changes_freely_and_its_units_do_not(make_horde):
     horde = make_horde(searching(question("td")))
     horde.send(STREAM)

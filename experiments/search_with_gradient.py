@@ -1,0 +1,35 @@
+"""Thesis §12.2: search beside gradient descent on the input weights."""
+
+from experiments.framework import Claim, Estimate, Result, Settings, ratio
+from experiments.tasks.threshold_network import BLOCK, ThresholdNetwork, learning_curves
+
+_BY_SIGN = {"alpha": 0.01, "slope": 2, "sign": True}
+_SEARCHES = {
+    "fixed": None,
+    "gradient": {"rate": 0, "gradient": {"alpha": 0.2, "slope": 2, "sign": False}},
+    "sign update": {"rate": 0, "gradient": _BY_SIGN},
+    "sign update and search": {"rate": 1e-4, "decay": 0.999, "gradient": _BY_SIGN},
+}
+
+
+def run(settings: Settings) -> Result:
+    runs, blocks = settings.pick((4, 25), (2, 1))
+    learners = {name: {"count": 1000, "search": search} for name, search in _SEARCHES.items()}
+    figure, final, table = learning_curves(ThresholdNetwork(units=500).errors(learners, runs, blocks))
+    orders = [
+        ("Gradient descent beats fixed features", "gradient", "fixed"),
+        ("The sign update beats the plain gradient", "sign update", "gradient"),
+        ("Search improves on the sign update", "sign update and search", "sign update"),
+    ]
+    claims = [Claim.less("§12.2", text, final[a], final[b]) for text, a, b in orders]
+    left = ratio(final["sign update and search"], final["sign update"])
+    claims.append(
+        Claim.near("§12.2", "The share of the error that search removes", Estimate(1 - left.value, left.error), 0.13)
+    )
+    method = (
+        f"20 bits pass through 500 hidden units, and 1,000 features are learned. {runs} runs of {blocks * BLOCK:,} "
+        "examples, paired by seed. A comparison is the difference in mean squared error over the last 50,000. Step "
+        "sizes, slope and replacement rate were roughly tuned on a seed that is not among these. The plain gradient "
+        "here is on threshold units too, where the thesis's is on tanh units."
+    )
+    return Result("Search with gradient descent", method, figure, table, claims)
