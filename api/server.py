@@ -1,5 +1,6 @@
 """Running the application under uvicorn."""
 
+import importlib.util
 import socket
 import sys
 
@@ -8,6 +9,7 @@ import uvicorn
 
 from api.app import create_app
 from gvf import limits
+from service.home import Home
 from service.logs import configure_logs
 from service.settings import Settings
 from service.stores import open_store
@@ -24,8 +26,9 @@ def serve(settings: Settings) -> None:
     # A horde that is busy in Python then holds up another's reply for 0.2 ms at a time, not 5.
     sys.setswitchinterval(0.0002)
     listener = _listen(settings)
+    home = _home(settings)
     try:
-        supervisor = Supervisor(open_store(settings.store, settings.fsync), settings)
+        supervisor = Supervisor(open_store(settings.store, settings.fsync), settings, home)
         config = _configure(supervisor, settings)
         supervisor.start()
     except StoreError as error:
@@ -34,6 +37,17 @@ def serve(settings: Settings) -> None:
     url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
     structlog.get_logger().info("listening", url=url)
     uvicorn.Server(config).run([listener])
+
+
+def _home(settings: Settings) -> Home:
+    if settings.cluster is None:
+        return Home(settings.memory_bytes)
+    if importlib.util.find_spec("distributed") is None:
+        raise CannotStart("--cluster needs Dask: pip install 'gvf-server[cluster]'")
+    from service.cluster.home import ClusterHome
+    from service.cluster.roster import Roster
+
+    return ClusterHome(Roster(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
 
 
 def _listen(settings: Settings) -> socket.socket:

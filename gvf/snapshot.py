@@ -1,16 +1,19 @@
 """A horde's state as checksummed chunks: the one format of checkpoints and of snapshot files.
 
 Chunk 0 is msgpack: the format's version, the spec, the streams, and each array's name and shape. The others
-are those arrays in order, as little-endian float64, cut at 1 MiB. A chunk starts with the CRC-32 of the
-rest, seeded with its position. A file is `MAGIC`, then each chunk after its length as a 32-bit integer.
+are those arrays in order, each cut at 1 MiB, as little-endian floats of the size that the spec gives them. A chunk
+starts with the CRC-32 of the rest, seeded with its position. A file is `MAGIC`, then each chunk after its length as a
+32-bit integer.
 """
 
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import msgpack
+from numpy.typing import NDArray
 
 from gvf import limits
 from gvf.engine.plan import Plan
@@ -18,13 +21,18 @@ from gvf.engine.state import State
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
-from learners.kernel import Floats
 
 FORMAT = 1
 MAGIC = b"\x89GVF\r\n\x1a\n"
-_CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**20
 _LARGEST_CHUNK = 2**28
 _UINT32 = struct.Struct("<I")
+
+Array = NDArray[Any]
+ArrayName = tuple[str, ...]
+Shapes = dict[ArrayName, tuple[int, ...]]
+Traces = list[tuple[str, str]]
+"""The pairs of a bank and a stream that have traces."""
 
 
 class Damaged(InvalidInput):
@@ -42,29 +50,76 @@ def unseal(position: int, sealed: bytes, what: str) -> memoryview:
     return payload
 
 
-def to_chunks(description: Mapping[str, Any], arrays: Mapping[tuple[str, ...], Floats]) -> Iterator[bytes]:
+def to_chunks(description: Mapping[str, Any], arrays: Mapping[ArrayName, Array]) -> Iterator[bytes]:
     """Takes `State.describe()` and the settled `Learning.arrays()`, or copies of them."""
-    listed = [[list(name), list(array.shape)] for name, array in arrays.items()]
-    yield seal(0, msgpack.packb({"format": FORMAT, **description, "arrays": listed}))
-    for position, piece in enumerate(_pieces(arrays.values()), start=1):
+    return stream_chunks(description, shapes_of(arrays), arrays.values())
+
+
+def stream_chunks(description: Mapping[str, Any], shapes: Shapes, blocks: Iterable[Array]) -> Iterator[bytes]:
+    """A block is the next array, or the next whole chunks of it."""
+    yield seal(0, msgpack.packb({"format": FORMAT, **description, "arrays": list(shapes.items())}))
+    for position, piece in enumerate(_pieces(blocks), start=1):
         yield seal(position, piece)
 
 
 def from_chunks(chunks: Iterable[bytes], reserve: Callable[[int], None]) -> State:
     """`reserve` is told the memory needed, and may refuse it, before any is allocated."""
-    remaining = iter(chunks)
-    try:
-        state, arrays = _empty_state(msgpack.unpackb(unseal(0, next(remaining, b""), "chunk")), reserve)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        raise Damaged(f"the snapshot's header is not valid: {shown(str(error))}") from error
-    for position, piece in enumerate(_pieces(arrays), start=1):
-        chunk = next(remaining, b"")
-        if len(chunk) != _UINT32.size + len(piece):
-            raise Damaged(f"chunk {position} is missing or cut short")
-        piece[:] = unseal(position, chunk, "chunk")
-    if next(remaining, None) is not None:
-        raise Damaged("there is more data after the last chunk")
+    reader = Reader(chunks)
+    reserve(reader.plan.bytes_needed(*reader.stream_counts) + reader.plan.questions.search_bytes)
+    state = empty_state(reader.header, reader.plan, reader.traces)
+    arrays = state.learning.arrays()
+    reader.expect(shapes_of(arrays))
+    for name in reader.shapes:
+        reader.fill(arrays[name])
+    reader.finish()
     return state
+
+
+class Reader:
+    """Checks the header, and then gives the arrays in the order of `shapes`."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._position = iter(chunks), 0
+        first = next(self._chunks, b"")
+        with _reading_header():
+            self.header: dict[str, Any] = msgpack.unpackb(unseal(0, first, "chunk"))
+            _check_header(self.header)
+            self.plan = Plan(merge(None, validate_spec(self.header["spec"])))
+            self.shapes: Shapes = {tuple(name): tuple(shape) for name, shape in self.header["arrays"]}
+            self.traces = traces_in(self.shapes)
+        self.stream_counts = len(self.header["streams"]), len({stream for _, stream in self.traces})
+        """How many streams there are, and how many with traces."""
+
+    def expect(self, shapes: Shapes) -> None:
+        if shapes != self.shapes:
+            raise Damaged("the snapshot's header is not valid: its arrays do not fit its spec")
+
+    def fill(self, block: Array) -> None:
+        """A block is the next array, or the next whole chunks of it."""
+        if not block.flags.c_contiguous:
+            raise RuntimeError("an array of the state is not contiguous, so it cannot be filled in place")
+        for piece in _pieces([block]):
+            chunk, self._position = next(self._chunks, b""), self._position + 1
+            if len(chunk) != _UINT32.size + len(piece):
+                raise Damaged(f"chunk {self._position} is missing or cut short")
+            piece[:] = unseal(self._position, chunk, "chunk")
+
+    def finish(self) -> None:
+        if next(self._chunks, None) is not None:
+            raise Damaged("there is more data after the last chunk")
+
+
+def empty_state(description: Mapping[str, Any], plan: Plan, traces: Traces) -> State:
+    with _reading_header():
+        return State.described_by(description, plan, traces)
+
+
+def traces_in(shapes: Shapes) -> Traces:
+    return list(dict.fromkeys((name[1], name[2]) for name in shapes if name[0] == "traces"))
+
+
+def shapes_of(arrays: Mapping[ArrayName, Array]) -> Shapes:
+    return {name: array.shape for name, array in arrays.items()}
 
 
 def to_file(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -83,25 +138,18 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
         yield chunk
 
 
-def _empty_state(header: dict[str, Any], reserve: Callable[[int], None]) -> tuple[State, list[Floats]]:
-    if header["format"] != FORMAT:
-        raise InvalidInput(f"snapshot: expected format {FORMAT}, got {shown(header['format'])}; upgrade gvf-server")
-    _check_header(header)
-    plan = Plan(merge(None, validate_spec(header["spec"])))
-    traces = dict.fromkeys((name[1], name[2]) for name, _ in header["arrays"] if name[0] == "traces")
-    reserve(plan.bytes_needed(len(header["streams"]), len({stream for _, stream in traces})))
-    state = State.described_by(header, plan, traces)
-    arrays = state.learning.arrays()
-    listed = {tuple(name): tuple(shape) for name, shape in header["arrays"]}
-    if listed != {name: array.shape for name, array in arrays.items()}:
-        raise ValueError("its arrays do not fit its spec")
-    if not all(array.flags.c_contiguous for array in arrays.values()):
-        raise RuntimeError("an array of the state is not contiguous, so it cannot be filled in place")
-    return state, [arrays[name] for name in listed]
+@contextmanager
+def _reading_header() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise Damaged(f"the snapshot's header is not valid: {shown(str(error))}") from error
 
 
 def _check_header(header: dict[str, Any]) -> None:
     """A snapshot is input like any other, and is held to the limits that requests are."""
+    if header["format"] != FORMAT:
+        raise InvalidInput(f"snapshot: expected format {FORMAT}, got {shown(header['format'])}; upgrade gvf-server")
     if len(header["streams"]) > limits.STREAMS:
         raise TooLarge(f"snapshot: {len(header['streams']):,} streams is over the limit of {limits.STREAMS:,}")
     for name in header["streams"]:
@@ -110,8 +158,8 @@ def _check_header(header: dict[str, Any]) -> None:
         raise ValueError("a count is out of range")
 
 
-def _pieces(arrays: Iterable[Floats]) -> Iterator[memoryview]:
+def _pieces(arrays: Iterable[Array]) -> Iterator[memoryview]:
     for array in arrays:
         whole = array.reshape(-1).view("u1").data
-        for start in range(0, len(whole), _CHUNK_BYTES):
-            yield whole[start : start + _CHUNK_BYTES]
+        for start in range(0, len(whole), CHUNK_BYTES):
+            yield whole[start : start + CHUNK_BYTES]

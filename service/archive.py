@@ -14,8 +14,8 @@ from typing import NamedTuple
 import msgpack
 import structlog
 
-from gvf import snapshot
-from gvf.engine.state import Entry, State
+from gvf.engine.plan import Plan
+from gvf.engine.state import Entry, State, changed_spec
 from gvf.errors import InvalidInput, Unavailable
 from gvf.snapshot import Damaged, seal, unseal
 from service.stores.base import Store, StoreError, Unreadable
@@ -23,6 +23,8 @@ from service.tenure import Tenure
 
 _log = structlog.get_logger()
 _JOURNAL_FORMAT = 1
+_Load = Callable[[Iterable[bytes]], State]
+_NewState = Callable[[Plan], State]
 
 
 class Checkpoint(NamedTuple):
@@ -46,7 +48,7 @@ class Archive:
     """`append` belongs to the horde's writer. The other methods run beside it, one at a time."""
 
     def __init__(self, tenure: Tenure, horde: str) -> None:
-        self._tenure, self._horde = tenure, horde
+        self._tenure, self.horde = tenure, horde
         self._manifest: bytes | None = None
         self.checkpoints: list[Checkpoint] = []
         """Those not known to be damaged, newest first."""
@@ -76,14 +78,14 @@ class Archive:
 
     def fail(self, error: StoreError) -> None:
         if self.trouble is None:  # A full store fails again after each `resolve`.
-            _log.warning("store write failed", horde=self._horde, reason=str(error))
+            _log.warning("store write failed", horde=self.horde, reason=str(error))
         self.fault = self.trouble = str(error)
 
     def verify(self) -> None:
         """Settle a doubt while appends go on. Lost data becomes a fault."""
         self.is_doubted, acknowledged = False, self.mark.head
         try:
-            head, manifest = self._store.position(self._horde)
+            head, manifest = self._store.position(self.horde)
             if head < acknowledged or manifest != self._manifest:
                 raise StoreError("it has lost data")
         except StoreError as error:
@@ -92,11 +94,11 @@ class Archive:
     def resolve(self) -> bool:
         """Take back a write that failed. False means that the store has lost data and needs a fresh start."""
         with self._appending:
-            head, manifest = self._store.position(self._horde)
+            head, manifest = self._store.position(self.horde)
             if head < self.mark.head or manifest != self._manifest:
                 return False
             if head > self.mark.head:
-                self._store.truncate(self._horde, self.mark.head)
+                self._store.truncate(self.horde, self.mark.head)
             self.fault = None
         return True
 
@@ -106,16 +108,16 @@ class Archive:
         name, count, size = uuid.uuid4().hex, 0, 0
         try:
             for chunk in chunks:
-                self._store.put_chunk(self._horde, name, count, chunk)
+                self._store.put_chunk(self.horde, name, count, chunk)
                 count, size = count + 1, size + len(chunk)
-        except StoreError:
+        except (StoreError, Unavailable):
             self._discard_unfinished()
             raise
         checkpoint = Checkpoint(name, mark.head, count, size, time.time())
         kept = [checkpoint] if fresh_start else [checkpoint, *self.checkpoints[:1]]
         manifest = seal(0, msgpack.packb(kept))
         try:
-            self._store.switch(self._horde, manifest, mark.head if fresh_start else None)
+            self._store.switch(self.horde, manifest, mark.head if fresh_start else None)
         except StoreError as error:
             self.fail(error)
             raise
@@ -124,12 +126,18 @@ class Archive:
             self.mark, self.fault = mark, None
         self._note_success()
         with suppress(StoreError):  # The next checkpoint sweeps again.
-            self._store.sweep(self._horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
+            self._store.sweep(self.horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
         return checkpoint
 
-    def recover(self, reserve: Callable[[int], None]) -> State:
+    def state_after(self, number: int, load: _Load, new_state: _NewState) -> State:
+        """The state after an entry that is no older than the newest checkpoint. It can run beside anything."""
+        return Archive(self._tenure, self.horde).recover(load, new_state, number)
+
+    def recover(self, load: _Load, new_state: _NewState, until: int | None = None) -> State:
         """Writes nothing, so a horde that cannot be recovered is left as it was found."""
-        head, self._manifest = self._store.position(self._horde)
+        head, self._manifest = self._store.position(self.horde)
+        head = head if until is None else until
+        self.mark = self.saved_mark = Mark(0, 0, 0)
         faults: list[str] = []
         try:
             self.checkpoints = _checkpoints_in(self._manifest)
@@ -138,16 +146,16 @@ class Archive:
         while self.checkpoints:
             checkpoint = self.checkpoints[0]
             try:
-                state = snapshot.from_chunks(self._chunks(checkpoint), reserve)
+                state = load(self._chunks(checkpoint))
             except (Damaged, Unreadable) as error:
-                _log.error("checkpoint damaged", horde=self._horde, checkpoint=checkpoint.id, reason=str(error))
+                _log.error("checkpoint damaged", horde=self.horde, checkpoint=checkpoint.id, reason=str(error))
                 faults.append(f"in checkpoint {checkpoint.id}, {error}")
                 del self.checkpoints[0]
             else:
                 self.mark = self.saved_mark = Mark(checkpoint.entry, 0, 0)
-                return self._replay(state, head)
+                return self._replay(state, head, new_state)
         try:
-            return self._replay(None, head)
+            return self._replay(None, head, new_state)
         except Damaged as error:
             raise Damaged("; ".join([*faults, str(error)])) from error
 
@@ -156,7 +164,7 @@ class Archive:
         number = self.mark.head + 1
         packed = seal(number, payload)
         try:
-            self._store.append(self._horde, number, packed)
+            self._store.append(self.horde, number, packed)
         except StoreError as error:
             self.fail(error)
             return str(error)
@@ -167,11 +175,11 @@ class Archive:
     def _note_success(self) -> None:
         if self.trouble is not None and self.fault is None:
             self.trouble = None
-            _log.info("store writes resumed", horde=self._horde)
+            _log.info("store writes resumed", horde=self.horde)
 
-    def _replay(self, state: State | None, head: int) -> State:
-        for number, packed in self._store.entries(self._horde, self.mark.head):
-            if number != self.mark.head + 1:
+    def _replay(self, state: State | None, head: int, new_state: _NewState) -> State:
+        for number, packed in self._store.entries(self.horde, self.mark.head):
+            if number != self.mark.head + 1 or number > head:
                 break
             version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
             if version != _JOURNAL_FORMAT:
@@ -179,7 +187,7 @@ class Archive:
             if state:
                 state.apply(entry)
             else:
-                state = State.created_by(entry)
+                state = new_state(Plan(changed_spec([], entry)))
             self._count(number, entry, len(packed))
         if state is None or self.mark.head != head:
             raise Damaged(f"journal entry {self.mark.head + 1} is gone")
@@ -190,13 +198,13 @@ class Archive:
 
     def _chunks(self, checkpoint: Checkpoint) -> Iterator[bytes]:
         for position in range(checkpoint.chunks):
-            yield self._store.chunk(self._horde, checkpoint.id, position) or b""
+            yield self._store.chunk(self.horde, checkpoint.id, position) or b""
 
     def _discard_unfinished(self) -> None:
         """Frees the room of a half-written checkpoint. Only the store knows which others are in use."""
         with suppress(StoreError, Damaged):
-            listed = _checkpoints_in(self._store.position(self._horde).manifest)
-            self._store.sweep(self._horde, [checkpoint.id for checkpoint in listed], 0)
+            listed = _checkpoints_in(self._store.position(self.horde).manifest)
+            self._store.sweep(self.horde, [checkpoint.id for checkpoint in listed], 0)
 
 
 def _checkpoints_in(manifest: bytes | None) -> list[Checkpoint]:

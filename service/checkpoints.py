@@ -4,10 +4,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
 import structlog
 
 from gvf import snapshot
@@ -15,6 +14,7 @@ from gvf.engine.engine import Engine
 from gvf.engine.state import State
 from gvf.errors import Unavailable
 from service.archive import Checkpoint, Mark
+from service.home import despite_losses
 from service.hosted import HostedHorde
 from service.settings import Settings
 from service.stores.base import StoreError
@@ -39,7 +39,7 @@ class Checkpoints:
         if now.head == saved.head or time.monotonic() - hosted.checkpoint_failed_at < _RETRY_SECONDS:
             return False
         # A horde that is slow to save would otherwise do little else.
-        longest_replay = max(settings.checkpoint_replay_seconds, hosted.checkpoint_seconds or 0.0)
+        longest_replay = max(settings.replay_seconds, hosted.checkpoint_seconds or 0.0)
         return (
             time.time() - (newest[0].time if newest else hosted.opened_at) >= settings.checkpoint_seconds
             or now.transitions - saved.transitions >= settings.checkpoint_transitions
@@ -56,18 +56,14 @@ class Checkpoints:
                 if archive.is_doubted:
                     archive.verify()
                 fresh_start = archive.fault is not None and not archive.resolve()
-                copy = _capture(hosted)
-                if (fault := archive.fault) is not None and not fresh_start:
-                    raise StoreError(fault)
-                checkpoint = archive.save(copy.chunks, copy.mark, fresh_start)
+                checkpoint, pause = despite_losses(lambda: _save(hosted, fresh_start))
             except StoreError as error:
                 hosted.checkpoint_failures += 1
                 hosted.checkpoint_failed_at = time.monotonic()
                 _log.warning("checkpoint failed", horde=hosted.name, reason=str(error))
                 raise Unavailable(f"the store cannot be written ({error})") from error
-            hosted.saved_step_seconds = copy.step_seconds
             hosted.checkpoint_seconds = seconds = time.perf_counter() - started
-        times = {"seconds": round(seconds, 3), "pause_seconds": round(copy.pause, 3)}
+        times = {"seconds": round(seconds, 3), "pause_seconds": round(pause, 3)}
         _log.info("checkpoint saved", horde=hosted.name, bytes=checkpoint.size, **times)
         return checkpoint
 
@@ -86,13 +82,17 @@ class Checkpoints:
 
     def export(self, hosted: HostedHorde) -> BinaryIO:
         """A snapshot in a temporary file, so that a slow download holds no copy in memory."""
-        with ExitStack() as on_failure:
-            file = on_failure.enter_context(tempfile.TemporaryFile())
-            with self._turn_to_copy(hosted):
-                file.writelines(snapshot.to_file(_capture(hosted).chunks))
-            file.seek(0)
-            on_failure.pop_all()
-        return file
+
+        def write() -> BinaryIO:
+            with ExitStack() as on_failure, _capture(hosted) as copy:
+                file = on_failure.enter_context(tempfile.TemporaryFile())
+                file.writelines(snapshot.to_file(copy.chunks))
+                file.seek(0)
+                on_failure.pop_all()
+            return file
+
+        with self._turn_to_copy(hosted):
+            return despite_losses(write)
 
     def install(self, hosted: HostedHorde, state: State, on_stored: Callable[[], None]) -> None:
         """Make `state` the horde's, in the store and then in memory.
@@ -103,9 +103,9 @@ class Checkpoints:
         def replace() -> None:
             # No request runs meanwhile, so the journal ends here.
             mark = hosted.archive.mark._replace(head=hosted.archive.mark.head + 1)
-            hosted.archive.save(snapshot.to_chunks(state.describe(), state.learning.arrays()), mark, True)
+            hosted.archive.save(hosted.home.chunks(state), mark, True)
             hosted.opened_at, hosted.saved_step_seconds = time.time(), hosted.step_seconds.total
-            hosted.engine = Engine(state, hosted)
+            hosted.adopt(state)
             on_stored()
 
         with hosted.storing:
@@ -123,24 +123,27 @@ class _Copy(NamedTuple):
     """For how many seconds the horde's requests had to wait."""
 
 
-def _capture(hosted: HostedHorde) -> _Copy:
-    # Touching the pages here, and not in the writer's thread, makes its copy several times faster.
-    buffer = np.full(hosted.live_engine().bytes_needed() // 8 + 16, 0.0)
-    hosted.live_engine().state.plan.plain_spec  # noqa: B018 (likewise made ready here)
+def _save(hosted: HostedHorde, fresh_start: bool) -> tuple[Checkpoint, float]:
+    """Also gives the pause."""
+    with _capture(hosted) as copy:
+        if (fault := hosted.archive.fault) is not None and not fresh_start:
+            raise StoreError(fault)
+        checkpoint = hosted.archive.save(copy.chunks, copy.mark, fresh_start)
+    hosted.saved_step_seconds = copy.step_seconds
+    return checkpoint, copy.pause
 
-    def copy(engine: Engine) -> _Copy:
+
+@contextmanager
+def _capture(hosted: HostedHorde) -> Iterator[_Copy]:
+    def capture(engine: Engine) -> _Copy:
         started = time.perf_counter()
         try:
             engine.settle()
         except Unavailable:  # A snapshot is most wanted when the store is down.
             engine.state.learning.settle()
-        copies, free = {}, buffer
-        for name, array in engine.state.learning.arrays().items():
-            if array.size > len(free):  # The horde has grown since.
-                free = np.empty(array.size)
-            copies[name], free = free[: array.size].reshape(array.shape), free[array.size :]
-            np.copyto(copies[name], array, casting="no")
-        chunks = snapshot.to_chunks(engine.state.describe(), copies)
+        chunks = copy(engine.state)
         return _Copy(chunks, hosted.archive.mark, hosted.step_seconds.total, time.perf_counter() - started)
 
-    return hosted.call(copy)
+    hosted.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
+    with hosted.home.copier(hosted.live_engine()) as copy:
+        yield hosted.call(capture)

@@ -28,8 +28,11 @@ class Chores:
         self._running = {key: future for key, future in self._running.items() if not future.done()}
         for hosted in hordes:
             for chore in self._due(hosted):
-                if (hosted, chore) not in self._running:
-                    self._running[hosted, chore] = self._threads.submit(_do, chore, hosted)
+                self.start(hosted, chore)
+
+    def start(self, hosted: HostedHorde, chore: _Chore) -> None:
+        if (hosted, chore) not in self._running:
+            self._running[hosted, chore] = self._threads.submit(_do, chore, hosted)
 
     def finish(self, hordes: Iterable[HostedHorde], seconds: float) -> None:
         """Checkpoint what has changed. Giving up loses nothing: the journal holds it all."""
@@ -43,6 +46,8 @@ class Chores:
             return []
         if archive.fault or archive.is_doubted:
             return [self._checkpoints.repair]
+        if hosted.home.is_misplaced(engine.state):
+            return [_rehouse]
         due: list[_Chore] = [self._checkpoints.take] if self._checkpoints.is_due(hosted) else []
         # Time for which the server or its store was down is not idleness: senders could not get through.
         idle_since = time.time() - self._idle_seconds
@@ -54,6 +59,11 @@ class Chores:
         idle_since = time.time() - self._idle_seconds
         for stream in hosted.call(lambda engine: engine.expire_streams(idle_since)):
             _log.info("stream expired", horde=hosted.name, stream=stream)
+
+
+def _rehouse(hosted: HostedHorde) -> None:
+    with hosted.storing:  # There is no room for a checkpoint's copy as well.
+        hosted.call(lambda engine: hosted.home.rehouse(engine.state))
 
 
 def _is_unsaved(hosted: HostedHorde) -> bool:

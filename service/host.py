@@ -2,18 +2,18 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
 
 import structlog
 
 from gvf import limits, snapshot
-from gvf.engine.engine import Engine
+from gvf.engine.state import State
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
 from service.checkpoints import Checkpoints
+from service.home import Home, Lost, despite_losses
 from service.hosted import HostedHorde
-from service.memory import MemoryBudget
 from service.settings import Settings
 from service.stores.base import Store, StoreError, Unreadable
 from service.tenure import Tenure
@@ -24,9 +24,10 @@ _log = structlog.get_logger()
 class Host:
     """Its methods block, except `horde` and `hordes`."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, home: Home | None = None) -> None:
         self._store, self._tenure = store, Tenure(store)
-        self.budget = MemoryBudget(settings.memory_bytes)
+        self.home = home or Home(settings.memory_bytes)
+        self.budget = self.home.budget
         self.checkpoints = Checkpoints(settings)
         self.not_ready: str | None = "the server is starting"
         self._hordes: dict[str, HostedHorde] = {}
@@ -53,7 +54,7 @@ class Host:
             if name in self._hordes:
                 return False
             with self._adding(name, tenure) as hosted:
-                hosted.engine = Engine.create(spec, hosted)
+                hosted.engine = despite_losses(lambda: self.home.create(spec, hosted, hosted.archive))
         _log.info("horde created", horde=name)
         return True
 
@@ -84,17 +85,7 @@ class Host:
         with self._changing(name) as tenure:
             existing = self._hordes.get(name)
             self.check_restore(name, replace)
-            try:
-                # The old state and the new are in memory together, so the new has a reservation of its own.
-                state = snapshot.from_chunks(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
-                if existing:
-                    self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
-                    self._enlist(existing, tenure)
-                else:
-                    with self._adding(name, tenure) as hosted:
-                        self.checkpoints.install(hosted, state, lambda: self.budget.transfer(file, hosted))
-            finally:
-                self.budget.release(file)
+            despite_losses(lambda: self._import(name, existing, file, tenure))
         _log.info("snapshot imported", horde=name)
         return existing is None
 
@@ -103,7 +94,7 @@ class Host:
         self.forget("the server is recovering its hordes")
         self._tenure = tenure = Tenure(self._store)
         for name in tenure.store.hordes():
-            hosted = HostedHorde(name, tenure, self.budget)
+            hosted = HostedHorde(name, tenure, self.home)
             self._load(hosted)
             self._enlist(hosted, tenure)
         with suppress(StoreError):  # They only take up room.
@@ -118,15 +109,44 @@ class Host:
         for hosted in hordes:
             hosted.withdraw(Unavailable(reason))
 
+    def retry(self, hosted: HostedHorde) -> None:
+        """Recover a horde that lacked room, or lost its workers as it loaded."""
+        with self._changing(hosted.name) as tenure:
+            if self._hordes.get(hosted.name) is hosted and hosted.engine is None:
+                again = HostedHorde(hosted.name, tenure, self.home)
+                self._load(again)
+                self._enlist(again, tenure)
+
+    def _import(self, name: str, existing: HostedHorde | None, file: BinaryIO, tenure: Tenure) -> None:
+        file.seek(0)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.budget.release, file)
+            # The old state and the new are in memory together, so the new has a reservation of its own.
+            state = self.home.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
+            on_failure.callback(self.home.free, state)
+            if existing:
+                self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
+                self._enlist(existing, tenure)
+            else:
+                with self._adding(name, tenure) as hosted:
+                    self.checkpoints.install(hosted, state, lambda: self.budget.transfer(file, hosted))
+            on_failure.pop_all()
+
     def _load(self, hosted: HostedHorde) -> None:
+        home, arrivals = self.home, self.home.arrivals
+
+        def recover() -> State:
+            return hosted.archive.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
+
         try:
-            engine = Engine(hosted.archive.recover(hosted.reserve), hosted)
-            hosted.reserve(engine.bytes_needed())
+            hosted.adopt(state := despite_losses(recover))
+            hosted.reserve(hosted.live_engine().bytes_needed())
         except Exception as error:
             if isinstance(error, StoreError) and not isinstance(error, Unreadable):
                 self.budget.release(hosted)
                 raise
             _log.error("horde unavailable", horde=hosted.name, reason=str(error))
+            hosted.lacked_room_at = arrivals if isinstance(error, TooLarge | Lost) else None
             hosted.withdraw(
                 Unavailable(
                     f"the horde {shown(hosted.name)} cannot be recovered: {error}. Its stored data is untouched; "
@@ -134,9 +154,8 @@ class Host:
                 )
             )
         else:
-            hosted.engine = engine
             replayed = hosted.archive.mark.transitions
-            _log.info("horde recovered", horde=hosted.name, steps=engine.state.counts.steps, replayed=replayed)
+            _log.info("horde recovered", horde=hosted.name, steps=state.counts.steps, replayed=replayed)
 
     def _enlist(self, hosted: HostedHorde, tenure: Tenure) -> None:
         with self._registry:
@@ -162,7 +181,7 @@ class Host:
     def _adding(self, name: str, tenure: Tenure) -> Iterator[HostedHorde]:
         if len(self._hordes) >= limits.HORDES:
             raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
-        hosted = HostedHorde(name, tenure, self.budget)
+        hosted = HostedHorde(name, tenure, self.home)
         try:
             tenure.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
             yield hosted

@@ -11,11 +11,11 @@ import structlog
 
 from gvf import limits
 from gvf.engine.engine import Engine, Keeper
-from gvf.engine.state import Entry
+from gvf.engine.state import Entry, State
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from service.archive import Archive
-from service.memory import MemoryBudget
+from service.home import Home
 from service.tenure import Tenure
 from service.timings import Timings
 
@@ -24,12 +24,14 @@ _log = structlog.get_logger()
 
 
 class HostedHorde(Keeper):
-    def __init__(self, name: str, tenure: Tenure, budget: MemoryBudget) -> None:
-        self.name, self._budget = name, budget
+    def __init__(self, name: str, tenure: Tenure, home: Home) -> None:
+        self.name, self.home = name, home
         self.archive = Archive(tenure, name)
         self.engine: Engine | None = None
         self.refusal: GvfError | None = None
         """What every request gets, while there is no engine."""
+        self.lacked_room_at: int | None = None
+        """The home's `arrivals` when the horde could not be loaded for want of room or of workers."""
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.step_seconds = Timings()
@@ -46,7 +48,7 @@ class HostedHorde(Keeper):
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
 
     def reserve(self, total_bytes: int) -> None:
-        self._budget.reserve(self, total_bytes)
+        self.home.budget.reserve(self, total_bytes)
 
     def record(self, entry: Entry) -> None:
         try:
@@ -82,16 +84,25 @@ class HostedHorde(Keeper):
             self._writer.submit(engine.state.learning.catch_up)
         return reply
 
+    def adopt(self, state: State) -> None:
+        self._set_engine(self.home.engine(state, self, self.archive))
+
     def withdraw(self, refusal: GvfError) -> None:
         """Free the engine. The writer's thread ends when the last reference to this object goes."""
-        self.refusal, self.engine = refusal, None
-        self._budget.release(self)
+        self.refusal = refusal
+        self._set_engine(None)
+        self.home.budget.release(self)
 
     def live_engine(self) -> Engine:
         if (engine := self.engine) is None:
             refusal = self.refusal or NotFound(f"unknown horde {shown(self.name)}")
             raise type(refusal)(*refusal.args)
         return engine
+
+    def _set_engine(self, engine: Engine | None) -> None:
+        old, self.engine = self.engine, engine
+        if old:
+            self.home.free(old.state)
 
     def _run(self, job: Callable[[Engine], _T]) -> _T:
         engine, head = self.live_engine(), self.archive.mark.head

@@ -9,9 +9,13 @@ from gvf.errors import TooLarge
 
 class MemoryBudget:
     def __init__(self, total: int) -> None:
-        self.total = total
+        self._total = total
         self._reserved: dict[object, int] = {}
         self._lock = threading.Lock()
+
+    @property
+    def total(self) -> int:
+        return self._total
 
     def reserve(self, holder: object, size: int) -> None:
         """Set what one holder takes. Shrinking always succeeds."""
@@ -20,8 +24,8 @@ class MemoryBudget:
             free = self.total - sum(self._reserved.values()) + held
             if size > max(free, held):
                 raise TooLarge(
-                    f"memory: the horde would need an estimated {_readable(size)} ({size:,} bytes), and the budget "
-                    f"of {_readable(self.total)} leaves it {_readable(free)}. Use fewer GVFs, features or streams, "
+                    f"memory: the horde would need an estimated {readable(size)} ({size:,} bytes), and the budget "
+                    f"of {readable(self.total)} leaves it {readable(free)}. Use fewer GVFs, features or streams, "
                     "or raise --memory"
                 )
             self._reserved[holder] = size
@@ -35,5 +39,5 @@ class MemoryBudget:
             self._reserved.pop(holder, None)
 
 
-def _readable(size: int) -> str:
+def readable(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")

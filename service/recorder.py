@@ -5,6 +5,7 @@ import time
 import uuid
 import weakref
 from collections import deque
+from collections.abc import Iterable
 
 from gvf.engine.observations import Observation
 from gvf.engine.questions import Questions
@@ -28,12 +29,18 @@ class Recording:
         self.gvf, self.stream, self.id = gvf, stream, uuid.uuid4().hex
         self.read_at = time.monotonic()
         self._rows: deque[Row] = deque(maxlen=STEPS_KEPT)
-        self._count = 0
+        self.count = 0
         self._reached: Observation | None = None
 
     def rows_after(self, number: int) -> list[Row]:
         rows = list(self._rows)
         return rows[max(number - rows[0][0] + 1, 0) :] if rows else []
+
+    def extend(self, rows: Iterable[Row]) -> None:
+        """Take the rows of a recording that a shard makes."""
+        for row in rows:
+            self.count += 1
+            self._rows.append((self.count, *row[1:]))
 
     def add(self, state: State, before: Observation, after: Observation) -> None:
         learning = state.learning
@@ -42,10 +49,10 @@ class Recording:
         given, table = learning.plan.questions.table.item, learning.table.item
         is_live = given(monitor.LIVE, column) != 0
         prediction = learning.streams[self.stream].item(monitor.GIVEN, column)
-        self._count += 1
+        self.count += 1
         self._rows.append(
             (
-                self._count,
+                self.count,
                 is_live and before is self._reached,
                 given(monitor.CUMULANT, column) if is_live else math.nan,
                 given(monitor.GAMMA_NEXT, column) if is_live else math.nan,
@@ -84,15 +91,17 @@ class _Recorder:
             state.on_step = None
 
 
+def recordings_of(state: State, stream: str) -> dict[str, Recording]:
+    """Those that are still being read, by GVF."""
+    return {recording.gvf: recording for recording in _current(state) if recording.stream == stream}
+
+
 def record(state: State, gvf: str, stream: str) -> Recording:
     """Begin a recording, or keep one going. Past the limit, the one read longest ago ends.
 
     There is no lock for the writer to wait on. A recording lost to a race is begun again by the next call.
     """
-    recorder = state.on_step
-    recordings: list[Recording] = recorder.recordings if isinstance(recorder, _Recorder) else []
-    since = time.monotonic() - LINGER_SECONDS
-    current = sorted((kept for kept in recordings if kept.read_at >= since), key=lambda kept: -kept.read_at)
+    current = _current(state)
     for recording in current:
         if (recording.gvf, recording.stream) == (gvf, stream):
             recording.read_at = time.monotonic()
@@ -100,3 +109,11 @@ def record(state: State, gvf: str, stream: str) -> Recording:
     recording = Recording(gvf, stream)
     state.on_step = _Recorder(state, [recording, *current[: MOST_RECORDINGS - 1]])
     return recording
+
+
+def _current(state: State) -> list[Recording]:
+    """The one read last comes first."""
+    recorder = state.on_step
+    recordings: list[Recording] = recorder.recordings if isinstance(recorder, _Recorder) else []
+    since = time.monotonic() - LINGER_SECONDS
+    return sorted((kept for kept in recordings if kept.read_at >= since), key=lambda kept: -kept.read_at)

@@ -11,6 +11,7 @@ from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, mode
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _Seconds = Annotated[float, Field(gt=0)]
+_SCHEDULER_PORT = 8786
 
 
 def is_loopback(host: str) -> bool:
@@ -45,9 +46,18 @@ class Settings(BaseSettings):
     fsync: bool = Field(False, description="Make every reply wait for the disk.")
     checkpoint_seconds: _Seconds = Field(300, description="Checkpoint a changed horde this often.")
     checkpoint_transitions: int = Field(10_000, ge=1, description="Also checkpoint after this many transitions.")
-    checkpoint_replay_seconds: _Seconds = Field(10, description="Also checkpoint once a replay would take this long.")
+    checkpoint_replay_seconds: _Seconds | None = Field(
+        None, description="Also checkpoint once a replay would take this long. Default: 10, or 2 with --cluster."
+    )
     stream_idle_seconds: _Seconds = Field(3600, description="Free the traces of a stream silent for this long.")
     memory: ByteSize | None = Field(None, description="The budget for all hordes, as in 4GiB. Default: half the RAM.")
+    cluster: str | None = Field(None, description="A Dask scheduler, as tcp://HOST:PORT, whose workers hold the GVFs.")
+    cluster_timeout_seconds: _Seconds = Field(5, description="A worker that is silent for this long is lost.")
+
+    @property
+    def replay_seconds(self) -> float:
+        """A lost worker makes a running stream wait for a replay."""
+        return self.checkpoint_replay_seconds or (2.0 if self.cluster else 10.0)
 
     @property
     def memory_bytes(self) -> int:
@@ -64,6 +74,16 @@ class Settings(BaseSettings):
             if not re.fullmatch(r"[a-z0-9._-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", name):
                 raise ValueError(f"expected names such as gvf.example.org, with no scheme, port or *, got {name!r}")
         return names
+
+    @field_validator("cluster")
+    @classmethod
+    def _is_a_scheduler(cls, address: str | None) -> str | None:
+        if address is None:
+            return None
+        found = re.fullmatch(r"(?:tcp://)?([\w.-]+|\[[0-9a-fA-F:.]+\])(?::([0-9]{1,5}))?/?", address.strip())
+        if not found or not 0 < (port := int(found[2] or _SCHEDULER_PORT)) < 2**16:
+            raise ValueError(f"expected a Dask scheduler's address, such as tcp://10.0.0.5:8786, got {address!r}")
+        return f"tcp://{found[1]}:{port}"
 
     @field_validator("token", "read_token")
     @classmethod

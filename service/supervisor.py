@@ -8,6 +8,7 @@ import structlog
 from gvf.engine.warm_up import warm_up
 from gvf.errors import GvfError
 from service.chores import Chores
+from service.home import Home
 from service.host import Host
 from service.settings import Settings
 from service.stores.base import Claim, Store, StoreError, Unusable
@@ -23,8 +24,8 @@ _STANDING_BY = "another server owns the store; this one is standing by"
 class Supervisor:
     """Claims have a thread of their own, so that no long recovery or checkpoint lets the lease lapse."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self.host = store, Host(store, settings)
+    def __init__(self, store: Store, settings: Settings, home: Home | None = None) -> None:
+        self._store, self.host = store, Host(store, settings, home)
         self._chores = Chores(self.host.checkpoints, settings)
         self.is_starting = True
         """Whether the server will be ready without anything else having to change, so requests can wait."""
@@ -51,6 +52,7 @@ class Supervisor:
         self._released.set()
         self._claims.join()
         self._store.close()
+        self.host.home.close()
         _log.info("stopped")
 
     def _keep_claiming(self) -> None:
@@ -93,6 +95,7 @@ class Supervisor:
         slow.daemon = True
         slow.start()
         warm_up()
+        self.host.home.wait_until_open()
         slow.cancel()
         # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
         gc.collect()
@@ -110,7 +113,10 @@ class Supervisor:
         if self._is_owner and self._recovered != self._takeovers and not self._trouble:
             self._recover()
         if not self.host.not_ready:
-            self._chores.begin(self.host.hordes())
+            self._chores.begin(hordes := self.host.hordes())
+            for hosted in hordes:
+                if hosted.engine is None and hosted.lacked_room_at not in (None, self.host.home.arrivals):
+                    self._chores.start(hosted, self.host.retry)
 
     def _recover(self) -> None:
         takeover = self._takeovers

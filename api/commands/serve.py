@@ -38,6 +38,8 @@ def serve(
     checkpoint_replay_seconds: Annotated[float | None, setting("checkpoint_replay_seconds")] = None,
     stream_idle_seconds: Annotated[float | None, setting("stream_idle_seconds")] = None,
     memory: Annotated[str | None, setting("memory")] = None,
+    cluster: Annotated[str | None, setting("cluster")] = None,
+    cluster_timeout_seconds: Annotated[float | None, setting("cluster_timeout_seconds")] = None,
 ) -> None:
     """Run the server. Each flag is also a variable: --read-token is GVF_READ_TOKEN."""
     settings = settings_from(context.params)

@@ -15,7 +15,6 @@ from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
-from gvf.engine.dry_run import DryRun
 
 router = APIRouter(prefix="/v1/hordes/{horde}/gvfs/{gvf}", tags=["analysis"])
 
@@ -39,5 +38,5 @@ async def stability(request: Request, horde: HordeName, gvf: GvfName) -> Respons
 async def _analyse(request: Request, horde: str, gvf: str, analysis: Analysis) -> Response:
     transitions = transitions_of(await read_json(request))
     with _places:
-        dry_run = await run(await hosted_horde(request, horde), lambda engine: DryRun(engine.state, gvf))
+        dry_run = await run(await hosted_horde(request, horde), lambda engine: engine.dry_run(gvf))
         return json_response(await asyncio.wrap_future(_analyst.submit(run_apart, analysis, dry_run, transitions)))

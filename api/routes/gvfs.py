@@ -10,7 +10,6 @@ from api.calls import answer, hosted_horde, run
 from api.names import GvfName, HordeName
 from api.openapi import body
 from gvf.engine.engine import Engine
-from gvf.engine.reports import describe_gvfs
 
 router = APIRouter(prefix="/v1/hordes/{horde}/gvfs", tags=["gvfs"])
 
@@ -24,7 +23,7 @@ async def list_gvfs(
 ) -> Response:
     def page(engine: Engine) -> dict[str, Any]:
         names = engine.state.plan.names
-        gvfs = describe_gvfs(engine.state.learning, names[offset : offset + limit])
+        gvfs = engine.describe_gvfs(names[offset : offset + limit])
         return {"gvfs": gvfs, "total": len(names), "offset": offset, "limit": limit}
 
     return await answer(request, horde, page)
@@ -74,4 +73,4 @@ async def get_weights(request: Request, horde: HordeName, gvf: GvfName) -> Respo
 
 
 def _describe(engine: Engine, gvf: str) -> dict[str, Any]:
-    return describe_gvfs(engine.state.learning, [gvf])[0]
+    return engine.describe_gvfs([gvf])[0]

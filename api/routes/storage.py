@@ -52,7 +52,6 @@ async def import_snapshot(request: Request, horde: HordeName, replace: bool = Fa
     with _temporary_space(), tempfile.TemporaryFile() as file:
         async for piece in bounded_stream(request, host.budget.total + limits.SPEC_CHARACTERS):
             await run_in_threadpool(file.write, piece)
-        file.seek(0)
         with _places:
             is_new = await run_in_threadpool(host.restore, horde, file, replace)
     return await horde_response(request, horde, is_new)

@@ -18,11 +18,11 @@ def raw_store(url):
 
 
 @contextlib.contextmanager
-def hosting(url, **settings):
+def hosting(url, home=None, **settings):
     """A recovered host. Leaving the block takes no checkpoint, as a kill would not."""
     with contextlib.closing(open_store(url)) as store:
         assert store.claim() is Claim.TAKEN
-        host = Host(store, Settings(**settings))
+        host = Host(store, Settings(**settings), home)
         host.recover()
         host.not_ready = None
         yield host

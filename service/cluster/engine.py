@@ -1,0 +1,158 @@
+"""The state and the engine of a sharded horde."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gvf.engine.acting import policy_named
+from gvf.engine.dry_run import DryRun
+from gvf.engine.engine import Engine, Keeper
+from gvf.engine.plan import Plan
+from gvf.engine.state import Entry, State
+from gvf.errors import Unavailable
+from gvf.spec.policies import GreedyPolicy
+from service import recorder
+from service.cluster.learning import ShardedLearning
+from service.cluster.placement import StreamCounts, part_of
+from service.cluster.shard import Advanced, Shard, apply_own
+from service.cluster.shards import Shards
+from service.cluster.spread import CALL_SECONDS, Spread
+
+_SECONDS_A_TRANSITION = 1.0
+_KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
+
+
+def trunk_plan(plan: Plan) -> Plan:
+    return Plan(part_of(plan.spec, []))
+
+
+class ShardedState(State):
+    """Every entry goes to the shards and to the trunk: the same horde with no GVFs, which the server keeps.
+
+    The streams, the counts and whatever else this class does not define are the trunk's.
+    """
+
+    learning: ShardedLearning
+
+    def __init__(self, plan: Plan, trunk: State, shards: Shards) -> None:
+        self.trunk, self.shards, self.on_step = trunk, shards, None
+        self.learning = ShardedLearning(plan, trunk.learning, shards)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.trunk, name)
+
+    @property
+    def stream_counts(self) -> StreamCounts:
+        return len(self.streams), sum(stream.has_traces for stream in self.streams.values())
+
+    def apply(self, entry: Entry) -> None:
+        if entry["op"] in ("transitions", "spec"):
+            super().apply(entry)
+            return
+        self.shards.applying(lambda spread: spread.all(Shard.apply, entry).result())
+        apply_own(self.trunk, entry)
+        if entry["op"] == "drop":
+            self.learning.streams.pop(entry["stream"], None)
+        if entry["op"] not in _KEEPING_PREDICTIONS and self.shards.is_serving:
+            self.learning.refresh()
+
+    def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
+        stream, count = entry["stream"], len(entry["messages"])
+        recordings = recorder.recordings_of(self, stream)
+        advance_trunk = functools.cache(lambda: self.trunk.advance(entry))
+
+        def advance_shards(spread: Spread) -> list[Advanced]:
+            seconds = CALL_SECONDS + count * _SECONDS_A_TRANSITION
+            answers = spread.all(Shard.advance, entry, after_each is not None, list(recordings), seconds=seconds)
+            advance_trunk()
+            return answers.result()
+
+        if answers := self.shards.applying(advance_shards):
+            rows = self.shards.spread.joined([answer.predictions for answer in answers])
+            for gvf, recorded in (item for answer in answers for item in answer.recorded.items()):
+                recordings[gvf].extend(recorded)
+        else:
+            advance_trunk()
+            rows = np.full((count if after_each else 1, len(self.plan.names)), np.nan)
+        for predictions in rows:
+            self.learning.note(stream, predictions)
+            if after_each:
+                after_each()
+        if answers:  # Only now, for a GVF that diverged in this batch had predictions before it did.
+            self.learning.note_change([answer.diverged for answer in answers])
+
+    def adopt(self, plan: Plan, entry: Entry) -> None:
+        brief: Entry = entry | {"put": []}
+
+        def adopt_in_shards(_: Spread) -> None:
+            owners = self.shards.make_way(plan, self.stream_counts, self.trunk.describe)
+            spread = self.shards.spread
+            spread.each(Shard.adopt, {k: (spec, brief) for k, spec in enumerate(spread.assign(plan, owners))}).result()
+
+        self.learning.is_replaced = True
+        self.shards.applying(adopt_in_shards)
+        self.trunk.adopt(trunk_plan(plan), entry)
+        learning = ShardedLearning(plan, self.trunk.learning, self.shards)
+        if self.shards.is_serving:
+            learning.refresh()
+        self.learning = learning
+
+    def describe(self) -> dict[str, Any]:
+        return self.trunk.describe() | {"spec": self.plan.plain_spec}
+
+
+class ShardedEngine(Engine):
+    state: ShardedState
+
+    def __init__(self, state: ShardedState, keeper: Keeper) -> None:
+        super().__init__(state, _ShardKeeper(keeper, state.shards))
+
+    def act(self, policy: str, request: Any) -> dict[str, Any]:
+        if not isinstance(named := policy_named(self.state.plan.spec, policy), GreedyPolicy):
+            return Engine(self.state.trunk, Keeper()).act(policy, request)
+        return self.state.shards.surviving(lambda spread: spread.at(named.gvf, Shard.act, policy, request))
+
+    def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        def describe(spread: Spread) -> list[list[dict[str, Any]]]:
+            asked = defaultdict(list)
+            for name in names:
+                asked[spread.workers.index(spread.owners[name])].append(name)
+            return spread.each(Shard.describe_gvfs, {k: (own,) for k, own in asked.items()}).result()
+
+        self.state.plan.columns_of(names)
+        described = {gvf["name"]: gvf for part in self.state.shards.surviving(describe) for gvf in part}
+        return [described[name] for name in names]
+
+    def dry_run(self, gvf: str) -> DryRun:
+        self.state.plan.column(gvf)
+        return self.state.shards.surviving(lambda spread: spread.at(gvf, Shard.dry_run, gvf))
+
+    def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
+        """A plan that has no room is refused here, before the journal."""
+        state, shards = self.state, self.state.shards
+        shards.surviving(lambda _: shards.make_way(plan, state.stream_counts, state.trunk.describe))
+        try:
+            super()._adopt(plan, discard, discard_all, **policies)
+        except Unavailable:
+            shards.spread.reserve(shards.spread.owners, shards.spread.plan, state.stream_counts)
+            raise
+
+
+class _ShardKeeper(Keeper):
+    """Room is the workers', and nothing is journalled while the shards cannot take it."""
+
+    def __init__(self, keeper: Keeper, shards: Shards) -> None:
+        self._keeper, self._shards = keeper, shards
+
+    def reserve(self, total_bytes: int) -> None:
+        with suppress(Unavailable):  # `record` says so, where it matters.
+            self._shards.mend()
+        self._shards.spread.resize(total_bytes)
+
+    def record(self, entry: Entry) -> None:
+        self._shards.mend()
+        self._keeper.record(entry)

@@ -1,0 +1,113 @@
+"""What the server reads of a sharded horde's learning: it keeps predictions and statistics, and asks for the rest."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gvf.engine.learning import Learning
+from gvf.engine.observations import Observation
+from gvf.engine.plan import Plan
+from gvf.errors import Unavailable
+from learners import monitor
+from learners.kernel import Floats, Indices
+from service.cluster.shard import Shard
+from service.cluster.shards import Shards
+
+_STATISTICS_SECONDS = 1.0
+# After fetching the statistics, wait this many times as long as that took.
+_REST = 5.0
+
+
+class ShardedLearning(Learning):
+    """Like a `Learning`, it has one plan for life. What does not concern a GVF is the trunk's."""
+
+    def __init__(self, plan: Plan, trunk: Learning, shards: Shards) -> None:
+        # The two observers are alike, and the trunk's is the one that adapts.
+        plan.observer = trunk.plan.observer
+        self.plan, self._trunk, self._shards = plan, trunk, shards
+        self.streams = {}
+        """Of each stream's table, only the row of predictions."""
+        self.is_replaced = False
+        self._table = np.zeros((monitor.ROWS, len(plan.names)))
+        self._diverged = np.zeros(0, np.int64)
+        self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._trunk, name)
+
+    @property
+    def table(self) -> Floats:  # type: ignore[override]
+        """Fetched when any thread reads it, so that a step need not carry it. It is old while a shard is lost."""
+        with self._fetching:
+            if self._is_stale and (started := time.monotonic()) >= self._fetch_at:
+                with suppress(Unavailable, TimeoutError):
+                    self._fetch_table()
+                self._fetch_at = (now := time.monotonic()) + _REST * (now - started)
+            return self._table
+
+    def note(self, stream: str, predictions: Floats) -> None:
+        table = np.empty((monitor.GIVEN + 1, len(predictions)))
+        table[monitor.GIVEN, self.plan.columns] = predictions
+        self.streams[stream] = table
+
+    def note_change(self, diverged: Sequence[Indices]) -> None:
+        """Takes the places of the GVFs that have diverged, from each shard."""
+        places = self._shards.spread.places
+        self._diverged = np.concatenate([own[some] for own, some in zip(places, diverged, strict=True)])
+        self._is_stale = True
+
+    def refresh(self) -> None:
+        """Ask again for every stream's predictions. They are null if the shards cannot say."""
+        try:
+            latest, diverged = zip(*self._shards.surviving(lambda s: s.all(Shard.latest).result()), strict=True)
+        except Unavailable:
+            for stream in self._trunk.streams:
+                self.note(stream, np.full(len(self.plan.names), np.nan))
+            return
+        for stream in self._trunk.streams:
+            self.note(stream, self._shards.spread.joined([own[stream] for own in latest]))
+        self.note_change(diverged)
+
+    def latest(self, stream: str) -> Floats:
+        predictions: Floats = self.streams[stream][monitor.GIVEN, self.plan.columns]
+        predictions[self._diverged] = np.nan
+        return predictions
+
+    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+        arguments = None if at is latest else self.plan.observer.store(at), stream, latest is not None
+        return self._shards.surviving(lambda spread: spread.joined(spread.all(Shard.predict, *arguments).result()))
+
+    def action_values(self, at: Observation) -> dict[str, Floats]:
+        if not self.plan.actions.names:
+            return {}
+        stored = self.plan.observer.store(at)
+        parts = self._shards.surviving(lambda spread: spread.all(Shard.action_values, stored).result())
+        return dict(sorted((item for part in parts for item in part.items()), key=lambda i: self.plan.column_of[i[0]]))
+
+    def weights(self, name: str) -> Floats:
+        self.plan.column(name)
+        return self._shards.surviving(lambda spread: spread.at(name, Shard.weights, name))
+
+    def catch_up(self) -> None:
+        """Each shard does so by itself."""
+
+    def settle(self) -> None:
+        self._shards.surviving(lambda spread: spread.all(Shard.apply, {"op": "settle"}).result())
+
+    def _fetch_table(self) -> None:
+        spread, self._is_stale, is_current = self._shards.spread, False, False
+        try:
+            places, plan = spread.places, spread.plan
+            parts = spread.all(Shard.statistics).result(_STATISTICS_SECONDS)
+            # A rebuild can pass through the plan before this one.
+            if is_current := not self.is_replaced and plan.names == self.plan.names:
+                table = np.empty_like(self._table)
+                for own, part in zip(places, parts, strict=True):
+                    table[:, self.plan.columns[own]] = part
+                self._table = table
+        finally:
+            self._is_stale |= not is_current

@@ -1,0 +1,160 @@
+"""Which GVFs must share a shard, and which worker each goes to."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gvf.engine.plan import Plan
+from gvf.errors import InvalidInput, TooLarge, shown
+from gvf.spec.learners import bank_type, learns_action_values
+from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.policies import GreedyPolicy
+from learners import monitor
+from learners.accumulating_bank import AccumulatingBank
+from service.cluster.worker import OwnWorker, Worker
+from service.memory import readable
+
+# A step visits all of a bank's memory, but for the lazy kernel, which visits about this share on sparse features.
+_LAZY_SHARE = 0.125
+
+Owners = dict[str, Worker]
+StreamCounts = tuple[int, int]
+"""How many streams there are, and how many with traces."""
+
+
+class Weight(NamedTuple):
+    size: float
+    cost: float
+
+
+def check_shardable(plan: Plan, server: Worker) -> None:
+    if plan.questions.search_bytes > server.capacity:
+        raise TooLarge(
+            f"memory: the searched policies' episodes, which stay on the server, would need an estimated "
+            f"{readable(plan.questions.search_bytes)}, and --memory is {readable(server.capacity)}"
+        )
+    for k, block in enumerate(plan.spec.features or ()):
+        if getattr(block, "search", None) is not None:
+            raise InvalidInput(
+                f"features[{k}].search: the {shown(block.kind)} feature's search judges a unit by all of the horde's "
+                "GVFs, so it cannot be sharded. Leave `search` out, or use a server without --cluster"
+            )
+
+
+def part_of(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
+    """The spec of a shard. It lacks the greedy policies whose GVFs are elsewhere, which none of its own use."""
+    names = {gvf.name for gvf in gvfs}
+
+    def is_kept(policy: object) -> bool:
+        return not isinstance(policy, GreedyPolicy) or policy.gvf in names
+
+    policies = {name: policy for name, policy in spec.policies.items() if is_kept(policy)}
+    behavior = spec.behavior if is_kept(spec.behavior) else None
+    return spec.model_copy(update={"gvfs": gvfs, "policies": policies, "behavior": behavior})
+
+
+def total_bytes(plan: Plan, streams: StreamCounts) -> int:
+    """As `Engine.bytes_needed` counts it."""
+    return plan.bytes_needed(*streams) + plan.questions.search_bytes
+
+
+def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
+    count, with_traces = max(streams[0], 1), max(streams[1], 1)
+    tables = 8 * (monitor.ROWS + count * monitor.STREAM_ROWS)
+    weights: dict[str, Weight] = {}
+    for bank, columns in plan.banks.items():
+        members = plan.by_column[columns]
+        size = plan.bank_bytes(bank, count, with_traces) / len(members)
+        share = _LAZY_SHARE if issubclass(bank_type(members[0]), AccumulatingBank) else 1.0
+        weights |= dict.fromkeys((gvf.name for gvf in members), Weight(size + tables, share * size + tables))
+    return weights
+
+
+def groups(*plans: Plan) -> list[list[str]]:
+    """The GVFs that have to be together under every one of these plans."""
+    leaders: dict[Hashable, Hashable] = {}
+
+    def leader(member: Hashable) -> Hashable:
+        while (above := leaders.get(member, member)) != member:
+            leaders[member] = member = leaders.get(above, above)
+        return member
+
+    for plan in plans:
+        for name, tie in _ties(plan):
+            leaders[leader(name)] = leader(tie)
+    found = defaultdict(list)
+    for name in dict.fromkeys(name for plan in plans for name in plan.column_of):
+        found[leader(name)].append(name)
+    return list(found.values())
+
+
+def place(
+    together: Sequence[list[str]], weights: Mapping[str, Weight], room: Mapping[Worker, float], kept: Owners
+) -> Owners:
+    """The costliest group first, each to the least busy worker that has room. Groups stay where `kept` has them.
+
+    GVFs of one bank cost the same, so each bank is dealt out evenly however rough its cost is.
+    """
+    free, busy, unplaced = dict(room), dict.fromkeys(room, 0.0), []
+    owners: Owners = {}
+    for group in together:
+        size, cost = map(sum, zip(*(weights.get(name, Weight(0.0, 0.0)) for name in group), strict=True))
+        if home := next((kept[name] for name in group if name in kept), None):
+            owners |= dict.fromkeys(group, home)
+            free[home], busy[home] = free[home] - size, busy[home] + cost
+        else:
+            unplaced.append((cost, size, group))
+    workers = sorted(room, key=lambda worker: -room[worker])
+    queue = sorted((busy[worker], k) for k, worker in enumerate(workers))
+    for cost, size, group in sorted(unplaced, key=lambda weighed: -weighed[0]):
+        full = []
+        while queue and free[workers[queue[0][1]]] < size:
+            full.append(heapq.heappop(queue))
+        if not queue:
+            raise no_room(sum(weight.size for weight in weights.values()), room, group if len(group) > 1 else ())
+        load, k = queue[0]
+        heapq.heapreplace(queue, (load + cost, k))
+        free[workers[k]] -= size
+        owners |= dict.fromkeys(group, workers[k])
+        for passed_over in full:
+            heapq.heappush(queue, passed_over)
+    if min(free.values()) < 0:
+        raise no_room(sum(weight.size for weight in weights.values()), room)
+    return owners
+
+
+def slowest(owners: Owners, weights: Mapping[str, Weight]) -> float:
+    costs: dict[Worker, float] = defaultdict(float)
+    for name, worker in owners.items():
+        costs[worker] += weights[name].cost
+    return max(costs.values(), default=0.0)
+
+
+def no_room(size: float, room: Mapping[Worker, float], group: Collection[str] = ()) -> TooLarge:
+    needs = f"memory: the horde would need an estimated {readable(int(size))} ({int(size):,} bytes)"
+    left = readable(int(max(sum(room.values()), 0)))
+    if any(isinstance(worker, OwnWorker) for worker in room):
+        return TooLarge(f"{needs}; no worker is ready, and --memory leaves it {left} on the server. Add workers")
+    tied = f", {len(group):,} GVFs must share a worker with {shown(next(iter(group)))}" if group else ""
+    return TooLarge(
+        f"{needs}{tied}, and its workers leave it {left}, at most {readable(int(max(*room.values(), 0)))} on one. "
+        "Use fewer GVFs, features or streams, or more or larger workers"
+    )
+
+
+def _ties(plan: Plan) -> Iterator[tuple[str, Hashable]]:
+    """Pairs of a GVF and what it shares: another GVF's action values, or its bank's arrays."""
+    behavior = plan.spec.behavior
+    for bank, columns in plan.banks.items():
+        members = plan.by_column[columns]
+        kind, uses_behavior = bank_type(members[0]), learns_action_values(members[0])
+        declared = [*kind.shared_axes.values(), *kind.stream_axes.values(), *kind.history_axes.values()]
+        is_pooled = any("g" not in axes for axes in declared)
+        for gvf in members:
+            if is_pooled:
+                yield gvf.name, ("bank", bank)
+            if gvf.policy is not None and isinstance(target := plan.spec.policies[gvf.policy], GreedyPolicy):
+                yield gvf.name, target.gvf
+            if isinstance(behavior, GreedyPolicy) and (uses_behavior or gvf.policy is not None):
+                yield gvf.name, behavior.gvf

@@ -1,0 +1,166 @@
+"""Some of a horde's GVFs, in an ordinary engine that is given every journal entry."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gvf import snapshot
+from gvf.engine.dry_run import DryRun
+from gvf.engine.engine import Engine, Keeper
+from gvf.engine.plan import Plan
+from gvf.engine.state import Entry, State
+from gvf.snapshot import Array, ArrayName, Traces
+from gvf.spec.models import HordeSpec
+from learners import monitor
+from learners.kernel import Floats, Indices
+from service import recorder
+from service.copies import Room
+
+
+class Listed(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+    gvf_axis: int | None
+
+
+Listing = dict[ArrayName, Listed]
+
+
+class Piece(NamedTuple):
+    """A range of an array's values, in the order in which they lie in memory."""
+
+    name: ArrayName
+    start: int
+    stop: int
+
+
+class Advanced(NamedTuple):
+    predictions: Floats
+    """A row for each transition, or for the last alone, in the order of the shard's spec."""
+    diverged: Indices
+    recorded: dict[str, list[recorder.Row]]
+
+
+class Shard:
+    engine: Engine
+
+    def __init__(self) -> None:
+        self._rooms: dict[str, Room] = {}
+        self._held: dict[str, Mapping[ArrayName, Array]] = {}
+        self._unfilled: Mapping[ArrayName, Array] = {}
+
+    def create(self, spec: HordeSpec) -> None:
+        self._begin(State(Plan(spec)))
+
+    def open(self, spec: HordeSpec, description: Mapping[str, Any], traces: Traces) -> Listing:
+        """Begin with arrays of zeros, for `write` to fill."""
+        plan = Plan(spec)
+        state = snapshot.empty_state(description, plan, [pair for pair in traces if pair[0] in plan.banks])
+        self._begin(state)
+        self._unfilled = state.learning.arrays()
+        return self._listing(self._unfilled)
+
+    def write(self, pieces: Sequence[Piece], values: Sequence[Array]) -> None:
+        for (name, start, stop), block in zip(pieces, values, strict=True):
+            self._unfilled[name].reshape(-1)[start:stop] = block
+
+    def finish_writing(self, names: Sequence[ArrayName]) -> list[Array]:
+        """Gives these arrays back."""
+        filled, self._unfilled = self._unfilled, {}
+        return [filled[name] for name in names]
+
+    def advance(self, entry: Entry, each: bool, watched: Sequence[str]) -> Advanced:
+        state, stream, rows = self.engine.state, entry["stream"], []
+        recordings = [recorder.record(state, gvf, stream) for gvf in watched if gvf in state.plan.column_of]
+        counts = [recording.count for recording in recordings]
+        state.advance(entry, (lambda: rows.append(state.learning.latest(stream))) if each else None)
+        recorded = {r.gvf: r.rows_after(count) for r, count in zip(recordings, counts, strict=True)}
+        return Advanced(np.array(rows or [state.learning.latest(stream)]), self._diverged(), recorded)
+
+    def catch_up(self) -> None:
+        self.engine.state.learning.catch_up()
+
+    def apply(self, entry: Entry) -> None:
+        apply_own(self.engine.state, entry)
+
+    def adopt(self, spec: HordeSpec, entry: Entry) -> None:
+        self.engine.state.adopt(Plan(spec), entry)
+
+    def latest(self) -> tuple[dict[str, Floats], Indices]:
+        learning = self.engine.state.learning
+        return {stream: learning.latest(stream) for stream in learning.streams}, self._diverged()
+
+    def statistics(self) -> Floats:
+        learning = self.engine.state.learning
+        return learning.table[:, learning.plan.columns]
+
+    def predict(self, stored: Mapping[str, Any] | None, stream: str, is_continuing: bool) -> Floats:
+        """At a stored observation, or else at the stream's latest."""
+        state = self.engine.state
+        latest = state.streams[stream].latest if is_continuing else None
+        at = latest if stored is None and latest else state.plan.observer.restore(stored or {})
+        return state.learning.predict(at, stream, latest)
+
+    def action_values(self, stored: Mapping[str, Any]) -> dict[str, Floats]:
+        return self.engine.state.learning.action_values(self.engine.state.plan.observer.restore(stored))
+
+    def weights(self, gvf: str) -> Floats:
+        return self.engine.state.learning.weights(gvf)
+
+    def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        return self.engine.describe_gvfs(names)
+
+    def dry_run(self, gvf: str) -> DryRun:
+        return self.engine.dry_run(gvf)
+
+    def act(self, policy: str, request: Any) -> dict[str, Any]:
+        return self.engine.act(policy, request)
+
+    def make_room(self, copy: str) -> None:
+        self._rooms[copy] = Room.for_arrays_of(self.engine)
+
+    def hold(self, copy: str, in_place: bool) -> Listing:
+        """Keep the arrays for `read`. If they are kept `in_place`, nothing may be learned meanwhile."""
+        learning = self.engine.state.learning
+        if in_place:
+            learning.settle()
+        arrays = learning.arrays()
+        self._held[copy] = arrays if in_place else self._rooms.pop(copy, Room(0)).copy(arrays)
+        return self._listing(arrays)
+
+    def read(self, copy: str, pieces: Sequence[Piece]) -> list[Array]:
+        return [self._held[copy][name].reshape(-1)[start:stop] for name, start, stop in pieces]
+
+    def let_go(self, copy: str) -> None:
+        self._rooms.pop(copy, None)
+        self._held.pop(copy, None)
+
+    def _begin(self, state: State) -> None:
+        state.searches.keep_no_episodes()  # The server has them.
+        self.engine = Engine(state, Keeper())
+
+    def _diverged(self) -> Indices:
+        learning = self.engine.state.learning
+        return np.flatnonzero(learning.table[monitor.DIVERGED][learning.plan.columns])
+
+    def _listing(self, arrays: Mapping[ArrayName, Array]) -> Listing:
+        return {name: Listed(array.shape, array.dtype.str, self._gvf_axis(name)) for name, array in arrays.items()}
+
+    def _gvf_axis(self, name: ArrayName) -> int | None:
+        if (bank_name := bank_of(name)) is None:
+            return 1 if name[-1] == "statistics" else None
+        bank = self.engine.state.learning.banks[bank_name]
+        declared = {"bank": bank.shared_axes, "traces": bank.stream_axes, "history": bank.history_axes}[name[0]]
+        axes = declared.get(name[-1], "g")  # What every bank keeps for a stream is a vector over its GVFs.
+        return axes.index("g") if "g" in axes else None
+
+
+def apply_own(state: State, entry: Entry) -> None:
+    """An entry about one GVF is only for the state that has it."""
+    if "gvf" not in entry or entry["gvf"] in state.plan.column_of:
+        state.apply(entry)
+
+
+def bank_of(name: ArrayName) -> str | None:
+    return name[1] if name[0] in ("bank", "traces", "history") else None

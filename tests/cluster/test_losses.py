@@ -1,0 +1,220 @@
+"""A worker lost at each call in turn, and workers short of room. The depots are real, and in this process."""
+
+import asyncio
+import io
+import itertools
+import threading
+
+import pytest
+
+import gvf
+from gvf import snapshot
+from gvf.engine.engine import Engine, Keeper
+from gvf.errors import TooLarge
+from service.chores import Chores
+from service.cluster.depot import Depot
+from service.cluster.home import ClusterHome
+from service.cluster.worker import OwnWorker, Worker
+from service.settings import Settings
+from tests.cluster.hordes import MIXED, OBS, assert_alike
+from tests.support.hordes import ROBOT, robot_transitions
+from tests.support.processes import wait_for
+from tests.support.stores import hosting, raw_store
+
+SMALL = ROBOT | {
+    "features": [{"kind": "bias"}, {"kind": "raw", "signals": ["front"]}],
+    "gvfs": [
+        {
+            "each": {"g": [0.2, 0.4, 0.6, 0.8]},
+            "name": "q{g}",
+            "cumulant": "front",
+            "gamma": "{g}",
+            "learner": {"kind": "retrace"},
+        }
+    ],
+}
+
+
+class MortalDepot(Depot):
+    def __init__(self, roster):
+        super().__init__()
+        self._roster = roster
+
+    async def run(self, key, job):
+        is_fatal = next(self._roster.calls) in self._roster.fatal
+        answer = await super().run(key, job)
+        if is_fatal:
+            raise OSError("killed")
+        return answer
+
+
+class Workers:
+    """Stands in for the roster. The calls whose numbers are in `fatal` lose their worker, once it has done the work."""
+
+    def __init__(self, loop, count, capacity=2**30, own_capacity=0):
+        self.own, self.all, self.arrivals, self.arrived_at = OwnWorker(own_capacity, loop), [], 0, 0.0
+        self.calls, self.fatal = itertools.count(), ()
+        self.add(count, capacity)
+
+    def add(self, count, capacity=2**30):
+        self.all += [Worker("worker", MortalDepot(self), capacity, self.own.loop) for _ in range(count)]
+        self.arrivals += count
+
+    def ready(self):
+        return [worker for worker in self.all if not worker.loss.done()] or [self.own]
+
+    def kill(self, worker):
+        self.own.loop.call_soon_threadsafe(worker.lose, "killed")
+        wait_for(worker.loss.done, "the loss")
+
+    def shards(self):
+        return [len(worker._depot._shards) for worker in self.ready()]
+
+
+@pytest.fixture(scope="module")
+def loop():
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+@pytest.fixture
+def url(tmp_path):
+    return f"sqlite:///{tmp_path}/gvf.db"
+
+
+def learn(engine, seed, **fields):
+    return engine.learn({"transitions": robot_transitions(4, seed), "reply": "each", **fields}).as_json()
+
+
+def arrays_in(file):
+    state = snapshot.from_chunks(snapshot.from_file(file), lambda _: None)
+    return {"/".join(name): array.tolist() for name, array in sorted(state.learning.arrays().items())}
+
+
+def life(host):
+    """Everything that calls a shard. Gives all that a user would have seen."""
+    host.create("robot", SMALL)
+    call, seen = host.horde("robot").call, []
+    seen.append(call(lambda engine: learn(engine, 0)))
+    host.checkpoints.take(host.horde("robot"))
+    call(lambda engine: engine.reset_gvf("q0.4"))
+    seen.append(call(lambda engine: learn(engine, 1)))
+    call(lambda engine: engine.update({"behavior": {"kind": "greedy", "gvf": "q0.2", "epsilon": 0.5}}, False))
+    call(lambda engine: engine.put_gvf("late", {"cumulant": "front", "gamma": 0.5}, False))
+    seen.append(call(lambda engine: [learn(engine, 2), engine.predict({"obs": OBS})]))
+    with host.checkpoints.export(host.horde("robot")) as file:
+        host.restore("robot", file, replace=True)
+    seen.append(call(lambda engine: learn(engine, 3)))
+    with host.checkpoints.export(host.horde("robot")) as file:
+        return [*seen, arrays_in(file)]
+
+
+@pytest.mark.parametrize("after", [0, 3], ids=["once", "and-again-in-the-rebuild"])
+def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, after):
+    with hosting(url) as host:
+        want = life(host)
+        host.delete("robot")
+    for fatal in itertools.count(step=1 + 2 * after):
+        workers = Workers(loop, 2 + bool(after))
+        workers.fatal = {fatal, fatal + after}
+        with hosting(url, ClusterHome(workers)) as host:
+            assert_alike(life(host), want, f"at call {fatal}")
+            assert raw_store(url).unfinished("robot") == set()
+            host.delete("robot")
+        wait_for(lambda: not any(workers.shards()), "every shard to be dropped", 5)  # noqa: B023
+        assert not any(worker.reserved for worker in workers.all)
+        if workers.ready() == workers.all:
+            break
+    assert fatal > 40
+
+
+def test_results_do_not_depend_on_the_number_of_workers(loop, url):
+    alone = Engine.create(MIXED, Keeper())
+    want = [learn(alone, seed, stream=f"{seed % 2}") for seed in range(10)]
+    for count in (1, 3, 40):
+        workers = Workers(loop, count)
+        with hosting(url, ClusterHome(workers)) as host:
+            host.create(f"{count}", MIXED)
+            call = host.horde(f"{count}").call
+            got = call(lambda engine: [learn(engine, seed, stream=f"{seed % 2}") for seed in range(10)])
+            assert_alike(got, want)
+            # Three GVFs share a greedy policy, and two a buffer.
+            assert sum(workers.shards()) == min(count, len(alone.state.plan.names) - 3)
+            host.delete(f"{count}")
+
+
+def size_of(spec):
+    return Engine.create(spec, Keeper()).bytes_needed()
+
+
+def test_room_is_checked_before_the_journal(loop, url):
+    workers = Workers(loop, 2, capacity=int(0.8 * size_of(ROBOT)))
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("robot", ROBOT)
+        hosted = host.horde("robot")
+        hosted.call(lambda engine: learn(engine, 0))
+        head = hosted.archive.mark.head
+        many = {"gvfs": [{"each": {"k": list(range(20))}, "name": "{k}", "cumulant": 1, "gamma": 0.5}]}
+        with pytest.raises(TooLarge, match="more or larger workers"):
+            hosted.call(lambda engine: engine.update(many, False))
+        with pytest.raises(TooLarge, match="more or larger workers"):
+            host.create("second", ROBOT)
+        assert hosted.archive.mark.head == head
+        with pytest.raises(TooLarge, match="more or larger workers"):
+            hosted.call(lambda engine: [learn(engine, 0, stream=f"{k}") for k in range(5)])
+        workers.add(1)
+        hosted.call(lambda engine: engine.update(many, False))
+        assert len(hosted.call(lambda engine: learn(engine, 1))["predictions"]) == 24
+
+
+def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
+    monkeypatch.setattr("service.cluster.shards._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("service.cluster.shards._RETRY_SECONDS", 0.0)
+    workers, alone = Workers(loop, 1), Engine.create(ROBOT, Keeper())
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("robot", ROBOT)
+        call = host.horde("robot").call
+        workers.fatal = {next(workers.calls) + 1}
+        # It is in the journal, so it is acknowledged. The next is not.
+        reply = call(lambda engine: learn(engine, 0))
+        assert (reply["learned"], set(reply["predictions"].values())) == (learn(alone, 0)["learned"], {None})
+        with pytest.raises(gvf.Unavailable, match="no worker is ready"):
+            call(lambda engine: learn(engine, 1))
+        workers.add(2)
+        assert_alike(call(lambda engine: learn(engine, 2)), learn(alone, 2))
+
+    workers = Workers(loop, 0)
+    with hosting(url, ClusterHome(workers)) as host:
+        with pytest.raises(gvf.Unavailable, match="no worker is ready"):
+            host.horde("robot").live_engine()
+        workers.add(1)
+        host.retry(host.horde("robot"))
+        assert_alike(host.horde("robot").call(lambda engine: learn(engine, 3)), learn(alone, 3))
+
+
+def test_an_idle_horde_follows_the_workers(loop, url):
+    workers, alone = Workers(loop, 0, own_capacity=2**30), Engine.create(ROBOT, Keeper())
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("robot", ROBOT)
+        chores, hosted = Chores(host.checkpoints, Settings()), host.horde("robot")
+
+        def settle(shards, seed):
+            wait_for(lambda: chores.begin([hosted]) or workers.shards() == shards, "the horde to move", 10)
+            assert_alike(hosted.call(lambda engine: learn(engine, seed)), learn(alone, seed))
+
+        settle([1], 0)
+        workers.add(2)
+        settle([1, 1], 1)
+        wait_for(lambda: not workers.own._depot._shards, "the server to let go", 10)
+        for worker in workers.all:
+            workers.kill(worker)
+        settle([1], 2)
+
+
+def test_a_damaged_snapshot_leaves_nothing_on_the_workers(loop, url, tmp_path):
+    gvf.Horde(ROBOT).save(tmp_path / "robot.gvf")
+    workers, saved = Workers(loop, 2), (tmp_path / "robot.gvf").read_bytes()
+    with hosting(url, ClusterHome(workers)) as host, pytest.raises(snapshot.Damaged, match="checksum"):
+        host.restore("robot", io.BytesIO(saved[:-1] + bytes([saved[-1] ^ 1])), replace=False)
+    wait_for(lambda: not any(workers.shards()), "every shard to be dropped", 5)

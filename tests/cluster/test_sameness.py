@@ -1,0 +1,156 @@
+"""A server on two Dask workers, against one on its own."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import gvf
+from tests.cluster.hordes import MIXED, OBS, assert_alike
+from tests.conformance.test_conformance import CASES
+from tests.support.hordes import assert_same_weights, robot_transitions
+from tests.support.processes import wait_for
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_the_conformance_cases_pass_on_two_workers(gateway, name, path):
+    case = json.loads(path.read_text())
+    with gvf.connect(gateway.url) as client:
+        horde = client.horde(name, case["spec"])
+        for request in case["requests"]:
+            horde.send(request["transitions"], stream=request["stream"])
+        assert len(gateway.workers_of(name)) == 2
+        for known, want in case["weights"].items():
+            np.testing.assert_allclose(horde.weights(known), want, rtol=0, atol=1e-9 * np.abs(want).max())
+        client.delete(name)
+
+
+def test_every_route_answers_as_on_one_machine(gateway, server, name):
+    def both(method, path, body=None, **query):
+        url = path if path.startswith("/dashboard") else f"/v1/hordes/{name}{path}"
+        got, want = (host.http.request(method, url, json=body, params=query) for host in (gateway, server))
+        assert got.status_code == want.status_code, got.text
+        assert_alike(got.content and got.json(), want.content and want.json(), f"{method} {path}")
+        return got
+
+    def learn(seed, **fields):
+        return both(
+            "POST", "/transitions", {"transitions": robot_transitions(40, seed), "reply": "each", **fields}
+        ).json()
+
+    def look():
+        for listed in both("GET", "/gvfs").json()["gvfs"]:
+            both("GET", f"/gvfs/{listed['name']}/weights")
+        for stream in both("GET", "").json()["streams"]:
+            both("GET", "/predictions", stream=stream)
+            both("POST", "/predict", {"obs": OBS, "stream": stream})
+        both("POST", "/predict", {"obs": robot_transitions(40, 0)[-1]["next_obs"]})
+
+    assert both("PUT", "", MIXED).status_code == 201
+    assert learn(0)["predictions"]["diverges"] is None
+    look()
+    learn(1, stream="second", run="a")
+    learn(2, learn=False)
+    both("POST", "/gvfs/diverges/reset")
+    both("PUT", "/gvfs/late", {"cumulant": "left", "gamma": 0.5, "learner": {"kind": "etd"}})
+    both("PUT", "/gvfs/bump-soon", {"ask": {"value": "bump", "in": 3}})
+    both("DELETE", "/gvfs/td@0.5")
+    look()
+    both("POST", "/pause")
+    learn(3)
+    both("POST", "/resume")
+    both("POST", "/policies/straight/act", {"obs": OBS})
+    assert both("PUT", "", {"policies": {"sure": {"kind": "greedy", "gvf": "straight-q"}}}).status_code == 200
+    learn(4)
+    assert both("POST", "/policies/sure/act", {"obs": OBS}).status_code == 200
+    assert both("POST", "/gvfs/greedy-steps/stability", {"transitions": robot_transitions(50)}).status_code == 200
+    # This ties GVFs that have learned on different workers.
+    assert both("PUT", "", {"behavior": {"kind": "greedy", "gvf": "q", "epsilon": 0.5}}).status_code == 200
+    learn(5, stream="second")
+    both("DELETE", "/streams/second")
+    look()
+    for refused in (
+        both("GET", "/gvfs/tdd/weights"),
+        both("GET", "/gvfs/tdd"),
+        both("POST", "/policies/bets/act", {"obs": OBS}),
+        both("POST", "/policies/best/act", {"obs": {"front": "far"}}),
+        both("POST", "/predict", {"obs": OBS, "gvfs": ["tdd"]}),
+        both("PUT", "", {"features": [{"kind": "bias"}]}),
+    ):
+        assert refused.is_client_error
+    both("PUT", "", {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["front"]}]}, replace=True)
+    learn(6)
+    look()
+    both("DELETE", "")
+
+
+def test_metrics_and_the_dashboard_are_as_on_one_machine(gateway, server, name):
+    def live(host, known):
+        return host.http.get("/dashboard/live", params={"horde": name, "gvf": known}).json()
+
+    def samples(host):
+        families = text_string_to_metric_families(host.http.get("/metrics").text)
+        own = (s for family in families for s in family.samples if s.labels.get("horde") == name)
+        return {f"{s.name}{s.labels}": s.value for s in own if "seconds" not in s.name}
+
+    def seen(host):
+        page = host.http.get("/dashboard/gvfs", params={"horde": name, "order": "name"}).json()
+        return [samples(host), page, live(host, "gtd@0.9"), live(host, "front-soon")]
+
+    for host in (gateway, server):
+        host.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
+        seen(host)
+        for seed in range(2):
+            host.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": robot_transitions(30, seed)})
+    want = seen(server)
+    assert len(want[2]["rows"]) == 59
+    diverged = f"gvf_diverged_gvfs{ {'horde': name} }"
+    wait_for(lambda: samples(gateway)[diverged] == 1 and live(gateway, "td@0.9")["steps"] == 59, "the statistics")
+    assert_alike(seen(gateway), want)
+
+
+def test_a_snapshot_goes_to_workers_and_comes_back(gateway, name, tmp_path):
+    # Its largest arrays take several rounds, which end in the middle of a row and of a GVF's matrix.
+    wide = MIXED | {"features": [{"kind": "tiles", "signals": ["front", "left"], "tilings": 7, "tiles": 8}]}
+    local, path = gvf.Horde(wide), tmp_path / "horde.gvf"
+    local.send(robot_transitions(15))
+    local.save(path)
+    with gvf.connect(gateway.url) as client:
+        sharded = client.restore(name, path)
+        assert len(gateway.workers_of(name)) == 2
+        sharded.save(tmp_path / "again.gvf")
+        client.delete(name)
+    again = gvf.Horde.load(tmp_path / "again.gvf")
+    got, want = (horde._engine.state.learning.arrays() for horde in (again, local))
+    assert got.keys() == want.keys()
+    assert max(array.nbytes for array in want.values()) > 4 * 2**20
+    for key, array in want.items():
+        assert got[key].tobytes() == array.tobytes(), key
+    for horde in (again, local):
+        horde.send(robot_transitions(5, seed=1))
+    assert_same_weights(again, local)
+
+
+def test_a_horde_past_the_workers_memory_is_refused(gateway, name):
+    tiles = {"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 1000}
+    spec = {"signals": {"x": {"range": [0, 1]}}, "features": [tiles]}
+    spec["gvfs"] = [{"name": "y", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "wis2-ls"}}]
+    refused = gateway.http.put(f"/v1/hordes/{name}", json=spec)
+    assert (refused.status_code, "larger workers" in refused.text) == (413, True), refused.text
+
+
+def test_nothing_listens_beyond_loopback(gateway, cluster):
+    processes = [psutil.Process(pid) for pid in (None, gateway.process.pid, *(n.pid for n in cluster.workers.values()))]
+    listening = {c.laddr.ip for process in processes for c in process.net_connections() if c.status == "LISTEN"}
+    assert listening == {"127.0.0.1"}
+
+
+def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
+    program = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None; from api.cli import app; app()"
+    command = [sys.executable, "-c", program, "serve", "--port", "0", "--cluster", "tcp://127.0.0.1:8786"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, ended.stderr) == (2, "gvf: --cluster needs Dask: pip install 'gvf-server[cluster]'\n")
