@@ -7,7 +7,7 @@ COPY learners learners
 COPY service service
 # As constraints, the lock pins what the server needs and installs none of the tools for development.
 RUN python -m venv /opt/gvf \
-    && /opt/gvf/bin/pip install --quiet --no-cache-dir --constraint requirements.lock .
+    && /opt/gvf/bin/pip install --quiet --no-cache-dir --constraint requirements.lock '.[cluster]'
 # -P, so that the installed kernels are compiled, and not the source's.
 RUN NUMBA_CACHE_DIR=/opt/kernels /opt/gvf/bin/python -P -c "from gvf.engine.warm_up import warm_up; warm_up()" \
     && mkdir /opt/empty

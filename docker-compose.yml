@@ -6,6 +6,15 @@ x-service: &service
   logging:
     driver: local # It rotates, so that weeks of logs do not fill the disk.
 
+# Whoever reaches a Dask port can run any code there, so these share a network with the server alone.
+x-dask: &dask
+  <<: *service
+  profiles: [cluster]
+  build: .
+  networks: [dask]
+  cap_drop: [ALL]
+  healthcheck: {disable: true}
+
 services:
   gvf:
     <<: *service
@@ -15,8 +24,9 @@ services:
       GVF_TOKEN: ${GVF_TOKEN:?run make .env, or set it}
       GVF_READ_TOKEN: ${GVF_READ_TOKEN:?run make .env, or set it}
       GVF_MEMORY: ${GVF_MEMORY:-1GiB}
+      GVF_CLUSTER: ${GVF_CLUSTER:-} # tcp://scheduler:8786, with the profile `cluster`.
     ports: ["127.0.0.1:8000:8000"]
-    networks: [default, store]
+    networks: [default, store, dask]
     cap_drop: [ALL]
     stop_grace_period: 40s # It takes a last checkpoint.
     depends_on:
@@ -74,8 +84,23 @@ services:
     depends_on:
       gvf: {condition: service_healthy}
 
+  scheduler:
+    <<: *dask
+    entrypoint: [dask, scheduler]
+    command: [--interface, eth0, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+
+  worker:
+    <<: *dask
+    entrypoint: [dask, worker, "tcp://scheduler:8786"]
+    command:
+      [--interface, eth0, --nthreads, "1", --memory-limit, "${GVF_WORKER_MEMORY:-3GiB}", --no-dashboard,
+       --dashboard-address, "127.0.0.1:0"]
+    deploy: {replicas: "${GVF_WORKERS:-2}"}
+    depends_on: [scheduler]
+
 networks:
   store: {internal: true}
+  dask: {internal: true}
 
 volumes:
   redis:

@@ -92,25 +92,45 @@ def wait_for(condition, what):
         time.sleep(0.2)
 
 
-def check(image, log):
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def start_cluster(image, log, port):
+    """Left to itself, Dask would listen on every address."""
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    scheduler = image.start(["dask", "scheduler", "--port", str(port), *loopback], log)
+    worker = ["dask", "worker", f"tcp://127.0.0.1:{port}", "--nthreads", "1", "--memory-limit", str(3 * 2**30)]
+    return [scheduler, image.start([*worker, "--no-nanny", *loopback], log)]
+
+
+def check(image, log, on_a_cluster):
     assert image.user, "the image runs as root"
     entrypoint, health = image.commands["ENTRYPOINT"], image.commands["HEALTHCHECK"]
     command, kernels = entrypoint + image.commands["CMD"], Path(image.environment["NUMBA_CACHE_DIR"])
     compiled = {file: file.stat().st_mtime_ns for file in kernels.rglob("*.nb?")}
     assert compiled, "no kernel was compiled ahead"
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port, dask_port = free_port(), free_port()
     # A container's own network is stood in for by loopback.
     variables = {"GVF_HOST": "127.0.0.1", "GVF_PORT": str(port), "GVF_TOKEN": TOKEN}
+    if on_a_cluster:  # With no memory of its own, the server can hold nothing without the worker.
+        variables |= {
+            "GVF_CLUSTER": f"tcp://127.0.0.1:{dask_port}",
+            "GVF_MEMORY": "0",
+            "GVF_STORE": "sqlite:///dask.db",
+        }
     url = f"http://127.0.0.1:{port}"
     http = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=120)
 
     def is_healthy():
         return image.start(health, subprocess.DEVNULL, **variables).wait() == 0
 
-    started = [image.start(command, log, **variables)]
+    started = start_cluster(image, log, dask_port) if on_a_cluster else []
+    started.append(image.start(command, log, **variables))
     try:
         wait_for(is_healthy, "the health check to pass")
+        wait_for(lambda: "\ngvf_memory_budget_bytes 0.0" not in http.get("/metrics").text, "room for a horde")
         started.append(image.start([*entrypoint, "demo", "--url", url], log, GVF_TOKEN=TOKEN))
         wait_for(lambda: http.get("/v1/hordes/demo").json().get("steps", 0) > 100, "the robot to learn")
         for path in ("/", "/static/vendor/uPlot.iife.min.js", "/metrics", "/readyz"):
@@ -132,7 +152,8 @@ def main():
         image = Image(Path(name), sys.argv[1])
         for word, text in instructions():
             image.follow(word, text)
-        check(image, sys.stderr)
+        for on_a_cluster in (False, True):
+            check(image, sys.stderr, on_a_cluster)
     print("The Dockerfile's steps, command and health check work.")
 
 

@@ -11,12 +11,14 @@ import gvf
 from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
+from gvf.search.reports import describe_policy
 from service.chores import Chores
 from service.cluster.depot import Depot
 from service.cluster.home import ClusterHome
 from service.cluster.worker import OwnWorker, Worker
 from service.settings import Settings
 from tests.cluster.hordes import MIXED, OBS, assert_alike
+from tests.policy_search.balls import BALL, episodes
 from tests.support.hordes import ROBOT, robot_transitions
 from tests.support.processes import wait_for
 from tests.support.stores import hosting, raw_store
@@ -218,3 +220,28 @@ def test_a_damaged_snapshot_leaves_nothing_on_the_workers(loop, url, tmp_path):
     with hosting(url, ClusterHome(workers)) as host, pytest.raises(snapshot.Damaged, match="checksum"):
         host.restore("robot", io.BytesIO(saved[:-1] + bytes([saved[-1] ^ 1])), replace=False)
     wait_for(lambda: not any(workers.shards()), "every shard to be dropped", 5)
+
+
+def test_a_searched_policy_improves_and_is_followed_across_a_loss(loop, url):
+    followers = [
+        {"name": kind, "cumulant": "x", "gamma": 0.5, "policy": "control", "learner": {"kind": kind}}
+        for kind in ("gtd", "lstd")
+    ]
+    spec = BALL.spec(std=0.5) | {"gvfs": followers, "features": [{"kind": "raw", "signals": ["x", "v"]}]}
+
+    def practise(engine, seed):
+        engine.learn({"transitions": episodes(describe_policy(engine.state, "control"), 5, seed)})
+        fit = engine.begin_improving("control", {})
+        fit.run()
+        reply = engine.finish_improving(fit)
+        return reply, describe_policy(engine.state, "control")["weights"], engine.describe_gvfs(["gtd", "lstd"])
+
+    workers, alone = Workers(loop, 2, own_capacity=2**30), Engine.create(spec, Keeper())
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("ball", spec)
+        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 0)), practise(alone, 0))
+        host.checkpoints.take(host.horde("ball"))
+        workers.kill(workers.all[0])
+        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 1)), practise(alone, 1))
+    with hosting(url, ClusterHome(workers)) as host:
+        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 2)), practise(alone, 2))

@@ -85,6 +85,7 @@ def test_the_alerts_fire_when_they_should():
 def compose_config(tmp_path, secrets):
     (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in secrets.items()))
     flags = ["--file", ROOT / "docker-compose.yml", "--env-file", tmp_path / "env", "--profile", "demo"]
+    flags += ["--profile", "cluster"]
     return run("docker-compose", *flags, "config", env=clean_environment())
 
 
@@ -94,6 +95,8 @@ def test_compose_accepts_the_file(tmp_path):
     services = YAML(typ="safe").load(ROOT / "docker-compose.yml")["services"].values()
     ports = [port for service in services for port in service.get("ports", [])]
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+    dask = [service for service in services if service.get("profiles") == ["cluster"]]
+    assert [(service["networks"], service.get("ports")) for service in dask] == [(["dask"], None)] * 2
     mounted = [volume.split(":")[0] for service in services for volume in service.get("volumes", [])]
     assert [path for path in mounted if path.startswith(".") and not (ROOT / path).exists()] == []
 
