@@ -94,7 +94,7 @@ class Roster:
                 task.cancel()
 
     async def _keep(self, client: Any, address: str) -> None:
-        """One life of a worker's actor. Releasing its future frees all of its shards."""
+        """One life of a worker's actor. Cancelling its future frees all of its shards."""
         actor = client.submit(WorkerDepot, self._version, actor=True, workers=[address])
         try:
             async with asyncio.timeout(_COMPILE_SECONDS):
@@ -106,7 +106,8 @@ class Roster:
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             self._joining.discard(address)
-            actor.release()
+            with suppress(Exception):  # With the scheduler gone, the actor has too.
+                await client.cancel(actor)
 
     async def _watch(self, worker: Worker) -> None:
         self._workers[worker.name] = worker

@@ -10,6 +10,7 @@ MIXED = ROBOT | {
     "features": [
         {"kind": "bias"},
         {"kind": "adaptive-tiles", "signals": ["front", "smooth"], "tilings": 2, "tiles": 6},
+        {"kind": "ltu", "signals": ["front", "left"], "count": 5},
     ],
     "behavior": {"kind": "estimated"},
     "policies": ROBOT["policies"] | {"best": {"kind": "greedy", "gvf": "q", "epsilon": 0.1}},

@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import gvf
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.conformance.test_conformance import CASES
-from tests.support.hordes import assert_same_weights, robot_transitions
+from tests.server.problems import assert_problem
+from tests.support.hordes import ROBOT, assert_same_weights, robot_transitions
 from tests.support.processes import wait_for
 
 
@@ -139,8 +140,16 @@ def test_a_horde_past_the_workers_memory_is_refused(gateway, name):
     tiles = {"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 1000}
     spec = {"signals": {"x": {"range": [0, 1]}}, "features": [tiles]}
     spec["gvfs"] = [{"name": "y", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "wis2-ls"}}]
-    refused = gateway.http.put(f"/v1/hordes/{name}", json=spec)
-    assert (refused.status_code, "larger workers" in refused.text) == (413, True), refused.text
+    assert_problem(gateway.http.put(f"/v1/hordes/{name}", json=spec), 413, "larger workers")
+
+
+def test_a_feature_search_is_refused_by_name(gateway, name):
+    searching = {"features": [{"kind": "ltu", "signals": ["front"], "search": {"tester": "magnitude"}}]}
+    for spec in (ROBOT | searching, ROBOT, searching):
+        reply = gateway.http.put(f"/v1/hordes/{name}", json=spec, params={"replace": True})
+        if spec is not ROBOT:
+            assert_problem(reply, 422, "features[0].search: the 'ltu' feature's search")
+    assert gateway.http.get(f"/v1/hordes/{name}").json()["spec"]["features"][0] == {"kind": "bias"}
 
 
 def test_nothing_listens_beyond_loopback(gateway, cluster):
