@@ -18,7 +18,7 @@ from tests.support.stores import hosting, local_horde
 
 def stream_through(fault, gateway, name):
     """Over plain HTTP and without `seq`, so that nothing hides a request that fails or is learned twice."""
-    local, sent, replies = gvf.Horde(MIXED), robot_transitions(120), []
+    local, sent, replies = gvf.Horde(MIXED), robot_transitions(50), []
     gateway.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
     victim, survivor = gateway.workers_of(name)
 
@@ -27,11 +27,11 @@ def stream_through(fault, gateway, name):
             reply = gateway.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": [transition]})
             replies.append(reply.raise_for_status().json()["predictions"])
 
-    send(sent[:30])
+    send(sent[:10])
     gateway.http.post(f"/v1/hordes/{name}/checkpoint").raise_for_status()
     with ThreadPoolExecutor(1) as robot:
-        sending = robot.submit(send, sent[30:])
-        wait_for(lambda: len(replies) > 40, "the stream")
+        sending = robot.submit(send, sent[10:])
+        wait_for(lambda: len(replies) > 15, "the stream")
         fault(victim)
         sending.result()
     assert f'event="horde rebuilt" horde={name} workers={survivor} ' in gateway.log

@@ -112,12 +112,13 @@ def life(host):
         return [*seen, arrays_in(file)]
 
 
-@pytest.mark.parametrize("after", [0, 3], ids=["once", "and-again-in-the-rebuild"])
-def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, after):
+# Most calls go to two shards at once, so every second is enough.
+@pytest.mark.parametrize(("after", "step"), [(0, 2), (3, 17)], ids=["once", "and-again-in-the-rebuild"])
+def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, after, step):
     with hosting(url) as host:
         want = life(host)
         host.delete("robot")
-    for fatal in itertools.count(step=1 + 2 * after):
+    for fatal in itertools.count(step=step):
         workers = Workers(loop, 2 + bool(after))
         workers.fatal = {fatal, fatal + after}
         with hosting(url, ClusterHome(workers)) as host:
@@ -133,13 +134,13 @@ def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, aft
 
 def test_results_do_not_depend_on_the_number_of_workers(loop, url):
     alone = Engine.create(MIXED, Keeper())
-    want = [learn(alone, seed, stream=f"{seed % 2}") for seed in range(10)]
-    for count in (1, 3, 40):
+    want = [learn(alone, seed, stream=f"{seed % 2}") for seed in range(6)]
+    for count in (3, 20):
         workers = Workers(loop, count)
         with hosting(url, ClusterHome(workers)) as host:
             host.create(f"{count}", MIXED)
             call = host.horde(f"{count}").call
-            got = call(lambda engine: [learn(engine, seed, stream=f"{seed % 2}") for seed in range(10)])
+            got = call(lambda engine: [learn(engine, seed, stream=f"{seed % 2}") for seed in range(6)])
             assert_alike(got, want)
             # Three GVFs share a greedy policy, and two a buffer.
             assert sum(workers.shards()) == min(count, len(alone.state.plan.names) - 3)

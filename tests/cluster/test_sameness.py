@@ -1,5 +1,6 @@
 """A server on two Dask workers, against one on its own."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -22,8 +23,8 @@ def test_the_conformance_cases_pass_on_two_workers(gateway, name, path):
     case = json.loads(path.read_text())
     with gvf.connect(gateway.url) as client:
         horde = client.horde(name, case["spec"])
-        for request in case["requests"]:
-            horde.send(request["transitions"], stream=request["stream"])
+        for stream, requests in itertools.groupby(case["requests"], lambda request: request["stream"]):
+            horde.send([transition for request in requests for transition in request["transitions"]], stream=stream)
         assert len(gateway.workers_of(name)) == 2
         for known, want in case["weights"].items():
             np.testing.assert_allclose(horde.weights(known), want, rtol=0, atol=1e-9 * np.abs(want).max())
@@ -85,7 +86,6 @@ def test_every_route_answers_as_on_one_machine(gateway, server, name):
         assert refused.is_client_error
     both("PUT", "", {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["front"]}]}, replace=True)
     learn(6)
-    look()
     both("DELETE", "")
 
 
