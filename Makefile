@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint experiments-quick lock install
+.PHONY: run test tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
@@ -10,7 +10,10 @@ run: install
 # The kernels are compiled first, and once, rather than by every worker and server at the same time.
 test: install
 	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()'
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/tutorials
+
+tutorials: install
+	$(BIN)/pytest tests/tutorials
 
 lint: install
 	$(BIN)/ruff check .
