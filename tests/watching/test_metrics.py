@@ -69,7 +69,7 @@ def test_the_number_of_series_is_bounded_and_quantiles_cover_the_rest(server, cl
 
 def test_replacements_and_ages_of_searched_features(server, client, name):
     units = {"kind": "ltu", "signals": ["x"], "count": 20, "search": {"rate": 0.005, "every": 10}}
-    horde = client.horde(name, counter() | {"features": [{"kind": "bias"}, units]})
+    horde = client.horde(name, counter(learner={"kind": "td"}) | {"features": [{"kind": "bias"}, units]})
     horde.send(feed(*np.random.default_rng(0).random(46)))
     metrics = scrape(server, name)
     assert metrics["gvf_features_replaced_total",] == 4
