@@ -9,6 +9,7 @@ import uvicorn
 
 from api.app import create_app
 from gvf import limits
+from learners import threads
 from service.home import Home
 from service.logs import configure_logs
 from service.settings import Settings
@@ -25,6 +26,7 @@ def serve(settings: Settings) -> None:
     configure_logs()
     # A horde that is busy in Python then holds up another's reply for 0.2 ms at a time, not 5.
     sys.setswitchinterval(0.0002)
+    threads.use(settings.threads)
     listener = _listen(settings)
     home = _home(settings)
     try:

@@ -56,7 +56,8 @@ def small_horde(server: Server) -> list[bool]:
     with server.create("small", SMALL.spec()) as socket:
         turns = {"loop": loop_steps, "one": trips(socket, feed, 1000), "batch": trips(socket, feed, 10, batch=500)}
         loop, one, batch = in_turns(turns, _ROUNDS).values()
-    print(f"numpy loop over {SMALL.gvfs:,} GVFs: {1 / loop:,.0f} steps a second")
+        empty = np.median([round_trip(socket, []) for _ in range(1000)])
+    print(f"numpy loop over {SMALL.gvfs:,} GVFs: {1 / loop:,.0f} steps a second. Empty requests: {1 / empty:,.0f}.")
     return [
         report("round trips a second", f"{1 / one:,.0f}, {loop / one:.1f}x", "at least 2,000", one <= 1 / 2000),
         report(

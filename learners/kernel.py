@@ -17,7 +17,7 @@ _HUGE = 1e150
 
 def kernel(function: _Function) -> _Function:
     """Compile a function. It releases the GIL, and a division by zero gives inf or NaN."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)
     return cast(_Function, compiler(function))
 
 

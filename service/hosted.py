@@ -12,6 +12,7 @@ import structlog
 from gvf import limits
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.state import Entry, State
+from gvf.engine.warm_up import warm_up_float32
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from service.archive import Archive
@@ -21,6 +22,8 @@ from service.timings import Timings
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()
+# With fewer, a second job for the thread costs more than it saves.
+_LEAST_WEIGHTS_TO_CATCH_UP = 2**20
 
 
 class HostedHorde(Keeper):
@@ -51,6 +54,10 @@ class HostedHorde(Keeper):
         self.home.budget.reserve(self, total_bytes)
 
     def record(self, entry: Entry) -> None:
+        if entry["op"] == "spec" and entry["layout"].get("precision") == "float32":
+            kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
+            for kind in {*kinds, *(self.engine.state.plan.banks if self.engine else ())}:
+                warm_up_float32(kind)
         try:
             self.archive.append(entry)
         except Unavailable:
@@ -80,8 +87,10 @@ class HostedHorde(Keeper):
         reply = engine.learn(request)
         if reply.learned:
             self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
-            # Runs while the reply travels and the robot acts.
-            self._writer.submit(engine.state.learning.catch_up)
+            plan = engine.state.plan
+            if len(plan.names) * plan.observer.features.size >= _LEAST_WEIGHTS_TO_CATCH_UP:
+                # Runs while the reply travels and the robot acts.
+                self._writer.submit(engine.state.learning.catch_up)
         return reply
 
     def adopt(self, state: State) -> None:

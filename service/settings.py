@@ -10,6 +10,8 @@ import psutil
 from pydantic import ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from gvf import limits
+
 _Seconds = Annotated[float, Field(gt=0)]
 _SCHEDULER_PORT = 8786
 
@@ -51,6 +53,7 @@ class Settings(BaseSettings):
     )
     stream_idle_seconds: _Seconds = Field(3600, description="Free the traces of a stream silent for this long.")
     memory: ByteSize | None = Field(None, description="The budget for all hordes, as in 4GiB. Default: half the RAM.")
+    threads: int = Field(1, ge=1, le=limits.THREADS, description="The threads that a step of a large horde may use.")
     cluster: str | None = Field(None, description="A Dask scheduler, as tcp://HOST:PORT, whose workers hold the GVFs.")
     cluster_timeout_seconds: _Seconds = Field(5, description="A worker that is silent for this long is lost.")
 

@@ -1,5 +1,6 @@
 """`gvf serve`."""
 
+import gc
 import os
 import threading
 from contextlib import suppress
@@ -38,11 +39,14 @@ def serve(
     checkpoint_replay_seconds: Annotated[float | None, setting("checkpoint_replay_seconds")] = None,
     stream_idle_seconds: Annotated[float | None, setting("stream_idle_seconds")] = None,
     memory: Annotated[str | None, setting("memory")] = None,
+    threads: Annotated[int | None, setting("threads")] = None,
     cluster: Annotated[str | None, setting("cluster")] = None,
     cluster_timeout_seconds: Annotated[float | None, setting("cluster_timeout_seconds")] = None,
 ) -> None:
     """Run the server. Each flag is also a variable: --read-token is GVF_READ_TOKEN."""
     settings = settings_from(context.params)
+    # By default the collector walks every batch, and every library as it is imported, many times over.
+    gc.set_threshold(20_000)
     from api import server  # Slow to import, and --help does not need it.
 
     try:

@@ -86,6 +86,8 @@ class Reader:
         # Booleans pass for 0 and 1 here, and a mask of them is a mistake to be named below.
         if type(value) is list and len(value) > 2:
             try:
+                if _rise_below(packed := array("I", value).tobytes(), size):
+                    return packed
                 if _rise_below(packed := array("I", sorted(value)).tobytes(), size):
                     return packed
             except (TypeError, OverflowError):

@@ -3,6 +3,7 @@
 It is `Learning.step` again, made of the same kernels in the same order, so the results are the same to the bit.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import TypeGuard, cast
 
@@ -53,8 +54,8 @@ def take_stretch(
 
 
 def _stacked(states: Sequence[Observation]) -> tuple[Floats, Indices, Indices, Floats]:
-    indices, values = zip(*(state.phi for state in states), strict=True)
-    starts = np.cumsum([0, *map(len, indices)])
+    indices, values = zip(*[state.phi for state in states], strict=True)
+    starts = np.fromiter(itertools.accumulate(map(len, indices), initial=0), np.int64)
     return np.array([state.values for state in states]), starts, np.concatenate(indices), np.concatenate(values)
 
 

@@ -1,36 +1,51 @@
 """Runs every kernel once, so that no robot's first step waits for the compiler."""
 
+import functools
+from typing import Any
+
 from gvf.engine.engine import Engine, Keeper
-from gvf.engine.reports import describe_gvfs
 from learners import LEARNERS
+
+_LAYOUT = {
+    "signals": {"x": {"range": [0, 1]}},
+    "actions": ["a", "b"],
+    # Sparse enough for the lazy kernel with one stream, and not with many.
+    "features": [{"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 8}],
+}
+_SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
 
 
 def warm_up() -> None:
-    spec = {
-        "signals": {"x": {"range": [0, 1]}},
-        "actions": ["a", "b"],
-        "behavior": {"kind": "estimated"},
-        # Sparse enough for the lazy kernel with one stream, and not with many.
-        "features": [{"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 8}],
-        "gvfs": [
-            *({"name": kind, "cumulant": "x", "gamma": 0.5, "learner": {"kind": kind}} for kind in LEARNERS),
-            {"name": "value", "ask": {"value": "x", "in": 1}},
-        ],
-    }
-    Engine.create({"signals": {"x": {}}}, Keeper()).learn({"transitions": [{"next_obs": {"x": 0.5}}] * 2})
-    units = {
-        "kind": "ltu",
-        "signals": ["x"],
-        "search": {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}},
-    }
-    gvf = {"name": "x", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "td"}}
-    searching = Engine.create({"signals": {"x": {}}, "features": [units], "gvfs": [gvf]}, Keeper())
-    searching.learn({"transitions": [{"next_obs": {"x": x}} for x in range(8)]})
-    stretching = Engine.create(spec | {"behavior": None, "gvfs": [gvf]}, Keeper())
-    stretching.learn({"transitions": [{"next_obs": {"x": 0.5}}] * 8})
+    _fed({"signals": {"x": {}, "coded": {"indices": 3}}})
+    _fed(
+        {"signals": {"x": {}}, "features": [{"kind": "ltu", "signals": ["x"], "search": _SEARCH}], "gvfs": [_gvf("td")]}
+    )
+    _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
+    _exercise([*map(_gvf, LEARNERS), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
+
+
+@functools.cache
+def warm_up_float32(kind: str) -> None:
+    """Few hordes need these forms, so they are not compiled at the start."""
+    if kind in LEARNERS and LEARNERS[kind].has_float32_form:
+        _exercise([_gvf(kind)], "float32")
+
+
+def _gvf(kind: str) -> dict[str, Any]:
+    return {"name": kind, "cumulant": "x", "gamma": 0.5, "learner": {"kind": kind}}
+
+
+def _fed(spec: dict[str, Any]) -> Engine:
     engine = Engine.create(spec, Keeper())
-    engine.learn({"transitions": [{"action": "a", "next_obs": {"x": 0.5}}] * 3})
+    observations = ({"x": 0.5 + k / 1000, "coded": [0, 1, 2]} for k in range(8))
+    engine.learn({"transitions": [{"action": "a", "next_obs": obs} for obs in observations]})
+    return engine
+
+
+def _exercise(gvfs: list[dict[str, Any]], precision: str) -> None:
+    engine = _fed(_LAYOUT | {"behavior": {"kind": "estimated"}, "gvfs": gvfs, "precision": precision})
     engine.predict({"obs": {"x": 0.0}})
-    describe_gvfs(engine.state.learning, ["td"])
+    engine.describe_gvfs(engine.state.plan.names)
+    engine.state.learning.catch_up()
     for stream in "abababab":
         engine.learn({"stream": stream, "transitions": [{"obs": {"x": 0.0}, "action": "a", "next_obs": {"x": 1.0}}]})

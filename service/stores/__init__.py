@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from service.stores.base import Store, StoreError
-from service.stores.redis import RedisStore
 from service.stores.sqlite import SqliteStore
 
 
@@ -13,5 +12,7 @@ def open_store(url: str, fsync: bool = False) -> Store:
     if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
         return SqliteStore(Path(rest[1:]).expanduser(), fsync)
     if scheme in ("redis", "rediss", "unix"):
+        from service.stores.redis import RedisStore  # Loading its library would slow every start.
+
         return RedisStore(url, fsync)
     raise StoreError("expected a store of the form sqlite:///FILE or redis://HOST:PORT/DB")
