@@ -26,6 +26,8 @@ def merge_policy(name: str, old: Policy | None, sent: Policy, spec: HordeSpec) -
     for key, methods in _METHODS_WITH.items():
         if getattr(policy, key) is not None and policy.method not in methods:
             raise expected(f"policies.{name}.method", f"{' or '.join(map(repr, methods))} with `{key}`", policy.method)
+    if isinstance(policy.reward, float) and policy.reward + policy.offset < 0:
+        raise expected(f"policies.{name}.reward", "one that is not negative, since it weights a fit", policy.reward)
     return policy if policy.basis else policy.model_copy(update={"basis": _linear_basis(spec)})
 
 
@@ -63,9 +65,7 @@ def search_losses(old: HordeSpec, new: HordeSpec) -> SearchLosses:
             continue
         changes = losses(_as_horde(old, was), _as_horde(new, now))
         if changes.layout_change:
-            lost.restarted[name] = f"basis would mean something else: {changes.layout_change}".replace(
-                "features", "basis"
-            )
+            lost.restarted[name] = "basis changed, or a signal that it uses, or the actions"
         elif keys := [key for key in ("weights", "std") if getattr(was, key) != getattr(now, key)]:
             lost.restarted[name] = f"{keys[0]}, from which it started, changed"
         elif changes.gvf_changes:

@@ -118,6 +118,7 @@ def test_refusals_say_what_to_do_and_lose_nothing():
     [
         (SPEC | {"actions": ["left", "right"]}, "needs continuous actions"),
         (BALL.spec(weights=[1, 2]), r"control.weights: .* of 3 number"),
+        (BALL.spec(reward=-1), "control.reward: expected one that is not negative"),
         (BALL.spec(std=[1, 2]), "control.std: expected one value"),
         (BALL.spec(method="niw", nu=0.5), "control.method: expected 'aiw' or 'r3' with `nu`"),
         (BALL.spec(reward="rewrd"), "control.reward.*did you mean 'reward'"),
