@@ -1,0 +1,41 @@
+"""Hachiya, Peters and Sugiyama, §4.3: swinging up an Acrobot."""
+
+import itertools
+
+import numpy as np
+
+from experiments.framework import Claim, Result, Settings, panels
+from experiments.tasks.searching import SET_UP, Trials, draw, tabulate, three_ways
+from gvf.simulators.acrobot import Acrobot
+from learners.policy_search.episodes import Gaussian
+
+_SHOULDERS, _ELBOWS, _SPEEDS = np.pi / 2 * np.arange(-3, 2), np.pi / 2 * np.arange(-1, 2), (-10, 0, 10)
+_CENTERS = np.array(list(itertools.product(_SHOULDERS, _ELBOWS, _SPEEDS, _SPEEDS)))
+
+
+def run(settings: Settings) -> Result:
+    count, iterations = settings.pick(10, 2), settings.pick(range(0, 21, 2), range(2))
+    weights = np.random.default_rng(SET_UP).uniform(-0.5, 0.5, (count, 1, len(_CENTERS)))
+    trials = Trials(Acrobot(), np.tile(_CENTERS, (count, 1, 1)), 1.0, [Gaussian(k, np.ones(1)) for k in weights])
+    curves = three_ways(trials, iterations)
+    figure, (axes,) = panels()
+    draw(axes, iterations, curves)
+    r3, unweighted, weighted = curves.values()
+    early = min(2, len(iterations) - 1)
+    claims = [
+        Claim.less("§4.3", "R³ improves the return: first less last", r3[:, 0], r3[:, -1]),
+        Claim.less("§4.3", "ν = 0 ends below R³", unweighted[:, -1], r3[:, -1]),
+        Claim.less("§4.3", "ν = 1 ends below R³", weighted[:, -1], r3[:, -1]),
+        Claim.less(
+            "§4.3",
+            f"ν = 0 is slower than ν = 1 at first, after {iterations[early]} iterations",
+            unweighted[:, early],
+            weighted[:, early],
+        ),
+    ]
+    method = (
+        "The Acrobot of Table 1, with the paper's PD loop and 135 basis functions, on our own integrator with no "
+        f"friction. {count} trials of {iterations[-1]} iterations of 10 episodes, tested on 20. The paper's "
+        "energy-based controllers were not run."
+    )
+    return Result("R³: the Acrobot", method, figure, tabulate(iterations, curves), claims)
