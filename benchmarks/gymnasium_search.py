@@ -44,7 +44,7 @@ def search(task: str, method: str, seed: int) -> Floats:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=5)
+    parser.add_argument("--trials", type=int, default=4)
     trials = parser.parse_args().trials
     for task in _TASKS:
         for method in ("r3", "rwr"):

@@ -1,5 +1,7 @@
 """A searched policy as a user meets it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -243,3 +245,12 @@ def test_a_snapshot_taken_in_mid_episode_goes_on_the_same(tmp_path):
         each.send(transitions[110:])
     assert loaded.improve("control") == horde.improve("control")
     assert loaded.policy("control")["weights"] == horde.policy("control")["weights"]
+
+
+def test_a_stored_search_still_opens():
+    """The file is never to be made again. It was saved after two fits and a rollback, in the middle of an episode."""
+    horde = gvf.Horde.load(Path(__file__).with_name("format-1.gvf"))
+    np.testing.assert_allclose(horde.policy("control")["weights"], [[0.117151514, 0.383689285, 0.881824080]])
+    horde.send([{"action": 0.1, "behavior_prob": 0.5, "reward": 1, "next_obs": {"x": 1, "v": 0}}] * 2)
+    reply = horde.improve("control")
+    assert (reply["version"], reply["parent"], reply["episodes"]) == (3, 1, 3)

@@ -11,6 +11,7 @@ import gvf
 from gvf.simulators import acrobot
 from gvf.simulators.ball import Ball
 from gvf.simulators.tray import RADIUS, Tray
+from tests.project.test_docs import blocks
 
 
 def test_the_ball_follows_the_papers_equations_up_to_the_steepest_angle():
@@ -59,3 +60,8 @@ def test_the_cart_pole_example_runs_against_a_server(server):
     with gvf.connect(server.url) as client:
         earned = client.horde("cart-pole").policy("balance")["versions"][0]["return"]
     assert (printed.startswith("version 0: "), earned["episodes"]) == (True, 10)
+
+
+def test_the_manuals_example_runs(capsys):
+    exec(blocks("docs/policy-search.md", "python")[0], {})
+    assert capsys.readouterr().out.splitlines()[-1].startswith("version 10: estimated return ")
