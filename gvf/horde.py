@@ -16,8 +16,8 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.reports import describe_gvfs, describe_horde
 from gvf.errors import expected
 from gvf.interface import BaseHorde
+from gvf.policy_search.reports import describe_policy
 from gvf.replies import Predictions, Reply
-from gvf.search.reports import describe_policy
 from gvf.spec.source import SpecSource, load_spec
 from learners import threads
 

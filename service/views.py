@@ -11,7 +11,7 @@ import numpy as np
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
-from gvf.search.reports import describe_memory, describe_versions
+from gvf.policy_search.reports import describe_memory, describe_versions
 from learners import monitor
 from learners.kernel import Floats, Indices
 from service import recorder

@@ -13,8 +13,8 @@ from api.names import HordeName, PolicyName
 from api.openapi import body
 from api.places import Places
 from gvf.engine.engine import Engine
-from gvf.search.fitting import Fit
-from gvf.search.reports import describe_policy
+from gvf.policy_search.fitting import Fit
+from gvf.policy_search.reports import describe_policy
 
 router = APIRouter(prefix="/v1/hordes/{horde}/policies/{policy}", tags=["policies"])
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from experiments.framework import band, mean
 from experiments.framework.results import Row
-from gvf.search.fitting import method_of
+from gvf.policy_search.fitting import method_of
 from gvf.simulators.control import Floats, Task
 from gvf.spec import SearchedPolicy
 from learners.policy_search.episodes import Episodes, Gaussian

@@ -8,7 +8,7 @@ from gvf.engine.observations import Observation
 from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, NotFound, shown, unknown
 from gvf.limits import check_name
-from gvf.search.versions import Versions
+from gvf.policy_search.versions import Versions
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import GreedyPolicy, Policy, WhenPolicy
 

@@ -16,8 +16,8 @@ from gvf.engine.requests import check_keys, check_request, stream_name
 from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
 from gvf.errors import Conflict, InvalidInput, NotFound, expected, shown, unknown
+from gvf.policy_search.fitting import Fit
 from gvf.replies import Reply, by_name
-from gvf.search.fitting import Fit
 from gvf.spec.merge import merge, without_gvf
 from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain

@@ -8,7 +8,7 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.questions import facts_of
 from gvf.engine.streams import Message
-from gvf.search.basis import Basis
+from gvf.policy_search.basis import Basis
 from learners.behavior import BehaviorModel
 from learners.kernel import Floats
 from learners.norm import track_norm

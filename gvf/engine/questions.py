@@ -13,7 +13,7 @@ from gvf.engine.vocabulary import Vocabulary
 from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, run
-from gvf.search.basis import Basis, search_bytes
+from gvf.policy_search.basis import Basis, search_bytes
 from gvf.spec.asks import Ask
 from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec

@@ -11,7 +11,7 @@ from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Message, Move, Stream
-from gvf.search.searches import Searches
+from gvf.policy_search.searches import Searches
 from gvf.spec.learners import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec
 

@@ -11,7 +11,7 @@ import gvf
 from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
-from gvf.search.reports import describe_policy
+from gvf.policy_search.reports import describe_policy
 from service.chores import Chores
 from service.cluster.depot import Depot
 from service.cluster.home import ClusterHome

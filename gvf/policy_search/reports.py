@@ -5,8 +5,8 @@ from typing import Any
 from gvf.engine.acting import policy_named, versions_of
 from gvf.engine.reports import finite_or_none
 from gvf.engine.state import State
-from gvf.search.memory import Memory, Returns
-from gvf.search.versions import Versions
+from gvf.policy_search.memory import Memory, Returns
+from gvf.policy_search.versions import Versions
 
 
 def describe_policy(state: State, name: str, version: object = None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel
 
-from gvf.search.versions import Versions
+from gvf.policy_search.versions import Versions
 from gvf.spec.policies import SearchedPolicy
 from learners.kernel import Floats
 from learners.policy_search.episodes import Episodes

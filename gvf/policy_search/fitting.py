@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gvf.errors import Conflict, InvalidInput, shown
-from gvf.search.basis import Basis
-from gvf.search.memory import Memory
-from gvf.search.versions import Version, Versions, packed
+from gvf.policy_search.basis import Basis
+from gvf.policy_search.memory import Memory
+from gvf.policy_search.versions import Version, Versions, packed
 from gvf.spec.policies import SearchedPolicy
 from learners.kernel import Floats
 from learners.policy_search.episodes import Episodes, Gaussian

@@ -6,8 +6,8 @@ from typing import Any
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Message
-from gvf.search.memory import Memory
-from gvf.search.versions import Version, Versions
+from gvf.policy_search.memory import Memory
+from gvf.policy_search.versions import Version, Versions
 from gvf.spec.searched import searched_policies
 
 
