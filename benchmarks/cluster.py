@@ -71,7 +71,7 @@ def measure(server: Server, workers: list[psutil.Process], workload: Workload, s
 
 def time_steps(workload: Workload, steps: int) -> bool:
     def both(server: Server, workers: list[psutil.Process]) -> tuple[Measured, Measured]:
-        tiny, large = measure(server, workers, TINY, 1000), measure(server, workers, workload, steps)
+        tiny, large = measure(server, workers, TINY, 500), measure(server, workers, workload, steps)
         for each, known in ((tiny, TINY), (large, workload)):
             print(f"{len(workers):<9}{known.gvfs:<8}" + "".join(f"{figure:<16.2f}" for figure in each), flush=True)
         return tiny, large
@@ -156,7 +156,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["steps", "recovery"])
     parser.add_argument("--sensors", type=int, help="each has four GVFs; 5,000 for steps and 540 for recovery")
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     options = parser.parse_args()
     if options.what == "steps":
         sys.exit(not time_steps(Workload(options.sensors or 5000), options.steps))

@@ -136,10 +136,12 @@ class Host:
         home, arrivals = self.home, self.home.arrivals
 
         def recover() -> State:
-            return hosted.archive.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
+            state = hosted.archive.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
+            hosted.adopt(state)
+            return state
 
         try:
-            hosted.adopt(state := despite_losses(recover))
+            state = despite_losses(recover)
             hosted.reserve(hosted.live_engine().bytes_needed())
         except Exception as error:
             if isinstance(error, StoreError) and not isinstance(error, Unreadable):

@@ -20,9 +20,8 @@ from service.cluster.learning import ShardedLearning
 from service.cluster.placement import StreamCounts, part_of
 from service.cluster.shard import Advanced, Shard, apply_own
 from service.cluster.shards import Shards
-from service.cluster.spread import CALL_SECONDS, Spread
+from service.cluster.spread import Spread
 
-_SECONDS_A_TRANSITION = 1.0
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
 
 
@@ -61,13 +60,16 @@ class ShardedState(State):
             self.learning.refresh()
 
     def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
+        if not self.shards.is_serving:
+            self.trunk.advance(entry)
+            self.shards.defer(entry)
+            return
         stream, count = entry["stream"], len(entry["messages"])
         recordings = recorder.recordings_of(self, stream)
         advance_trunk = functools.cache(lambda: self.trunk.advance(entry))
 
         def advance_shards(spread: Spread) -> list[Advanced]:
-            seconds = CALL_SECONDS + count * _SECONDS_A_TRANSITION
-            answers = spread.all(Shard.advance, entry, after_each is not None, list(recordings), seconds=seconds)
+            answers = spread.all(Shard.advance, entry, after_each is not None, list(recordings), transitions=count)
             advance_trunk()
             return answers.result()
 

@@ -49,10 +49,10 @@ class ClusterHome(Home):
     def engine(self, state: State, keeper: Keeper, archive: Archive) -> Engine:
         def from_store(behind: int) -> Spread:
             rebuilt = archive.state_after(archive.mark.head - behind, self.load, self.new_state)
-            return _counted(_sharded(rebuilt))
+            return _replayed(_sharded(rebuilt))
 
         sharded = _sharded(state)
-        _counted(sharded)
+        _replayed(sharded)
         sharded.shards.serve(archive.horde, from_store)
         sharded.learning.refresh()
         return ShardedEngine(sharded, keeper)
@@ -131,11 +131,12 @@ def _sharded(state: State) -> ShardedState:
     return cast(ShardedState, state)
 
 
-def _counted(state: ShardedState) -> Spread:
-    """Its shards, with room reserved for the streams that a replay has added."""
+def _replayed(state: ShardedState) -> Spread:
+    """Its shards, once they have caught up with a replay and have room for the streams that it added."""
     with ExitStack() as on_failure:
         on_failure.callback(state.shards.close)
         state.shards.spread.resize(total_bytes(state.plan, state.stream_counts))
+        state.shards.send_deferred()
         on_failure.pop_all()
     return state.shards.spread
 

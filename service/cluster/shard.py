@@ -78,6 +78,10 @@ class Shard:
         recorded = {r.gvf: r.rows_after(count) for r, count in zip(recordings, counts, strict=True)}
         return Advanced(np.array(rows or [state.learning.latest(stream)]), self._diverged(), recorded)
 
+    def replay(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.engine.state.advance(entry)
+
     def catch_up(self) -> None:
         self.engine.state.learning.catch_up()
 

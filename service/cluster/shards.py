@@ -11,6 +11,7 @@ import numpy as np
 import structlog
 
 from gvf.engine.plan import Plan
+from gvf.engine.state import Entry
 from gvf.errors import GvfError, TooLarge, Unavailable
 from gvf.snapshot import Traces, traces_in
 from service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
@@ -25,6 +26,7 @@ _T = TypeVar("_T")
 _log = structlog.get_logger()
 _PATIENCE_SECONDS = 30.0
 _RETRY_SECONDS = 1.0
+_REPLAYED_AT_ONCE = 64
 # Workers tend to come several at a time.
 _CALM_SECONDS = 2.0
 # A move stalls the horde, so it has to shorten a step to this share or less.
@@ -45,6 +47,8 @@ class Shards:
         self._retry_at, self._trouble = 0.0, ""
         self._considered: tuple[int, Plan] | None = None
         self._is_closed = False
+        self._deferred: list[Entry] = []
+        self._deferred_transitions = 0
 
     @property
     def is_serving(self) -> bool:
@@ -74,11 +78,24 @@ class Shards:
         self._horde, self._from_store = horde, from_store
         self._announce("horde placed", self._begun_at)
 
+    def defer(self, entry: Entry) -> None:
+        """A replay wants no predictions, so its transitions can share a call."""
+        self._deferred.append(entry)
+        self._deferred_transitions += len(entry["messages"])
+        if self._deferred_transitions >= _REPLAYED_AT_ONCE:
+            self.send_deferred()
+
+    def send_deferred(self) -> None:
+        if self._deferred:
+            self.spread.all(Shard.replay, self._deferred, transitions=self._deferred_transitions).result()
+            self._deferred, self._deferred_transitions = [], 0
+
     def surviving(self, work: Callable[[Spread], _T], behind: int = 0) -> _T:
         """Rebuilds the shards whenever they are lost. `behind` is 1 if the work applies the journal's last entry."""
 
         def attempt() -> _T:
             self.mend(behind)
+            self.send_deferred()
             return work(self.spread)
 
         return despite_losses(attempt) if self.is_serving else attempt()

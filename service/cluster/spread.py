@@ -18,7 +18,8 @@ from service.cluster.worker import Worker
 
 _T = TypeVar("_T")
 # The heartbeat notices a worker that has stopped. This is for one that runs, and never finishes.
-CALL_SECONDS = 300.0
+_CALL_SECONDS = 300.0
+_SECONDS_A_TRANSITION = 1.0
 
 
 class Spread:
@@ -66,13 +67,13 @@ class Spread:
         for worker, size in sizes.items():
             worker.reserved[self.key] = size
 
-    def all(self, method: Callable[..., _T], *arguments: Any, seconds: float = CALL_SECONDS) -> Future[list[_T]]:
+    def all(self, method: Callable[..., _T], *arguments: Any, transitions: int = 0) -> Future[list[_T]]:
         """Call a method of `Shard` on every shard."""
-        return self._begin(dict.fromkeys(self.workers, _job(method, arguments)), seconds)
+        return self._begin(dict.fromkeys(self.workers, _job(method, arguments)), transitions)
 
     def each(self, method: Callable[..., _T], arguments: Mapping[int, Sequence[Any]]) -> Future[list[_T]]:
         """Call it on these shards, each with arguments of its own."""
-        return self._begin({self.workers[k]: _job(method, own) for k, own in arguments.items()}, CALL_SECONDS)
+        return self._begin({self.workers[k]: _job(method, own) for k, own in arguments.items()})
 
     def at(self, gvf: str, method: Callable[..., _T], *arguments: Any) -> _T:
         """Call it on the shard that has this GVF."""
@@ -85,7 +86,9 @@ class Spread:
             whole[..., places] = part
         return whole
 
-    def _begin(self, jobs: Mapping[Worker, bytes], seconds: float) -> Future[list[Any]]:
+    def _begin(self, jobs: Mapping[Worker, bytes], transitions: int = 0) -> Future[list[Any]]:
+        seconds = _CALL_SECONDS + transitions * _SECONDS_A_TRANSITION
+
         async def call() -> list[Any]:
             calls = (worker.run(self.key, job, seconds) for worker, job in jobs.items())
             # All are waited for, so that none is still at work when an error is raised.

@@ -147,6 +147,32 @@ def test_results_do_not_depend_on_the_number_of_workers(loop, url):
             host.delete(f"{count}")
 
 
+def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypatch):
+    workers, both_called, calls, run = Workers(loop, 2), asyncio.Barrier(2), [], MortalDepot.run
+
+    async def run_together(depot, key, job):
+        calls.append(depot)
+        await asyncio.wait_for(both_called.wait(), 10)
+        return await run(depot, key, job)
+
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("robot", ROBOT)
+        monkeypatch.setattr(MortalDepot, "run", run_together)
+        assert host.horde("robot").call(lambda engine: learn(engine, 0))["learned"] == 3
+    assert len(calls) == len(set(calls)) == 2
+
+
+def test_float32_arrays_pass_through_shards(loop, url, tmp_path):
+    local = gvf.Horde(ROBOT | {"precision": "float32"})
+    local.send(robot_transitions(20))
+    local.save(tmp_path / "robot.gvf")
+    saved = (tmp_path / "robot.gvf").read_bytes()
+    with hosting(url, ClusterHome(Workers(loop, 2))) as host:
+        host.restore("robot", io.BytesIO(saved), replace=False)
+        with host.checkpoints.export(host.horde("robot")) as file:
+            assert arrays_in(file) == arrays_in(io.BytesIO(saved))
+
+
 def size_of(spec):
     return Engine.create(spec, Keeper()).bytes_needed()
 
