@@ -41,6 +41,7 @@ def run(settings: Settings) -> Result:
         f"{blocks * BLOCK:,} examples, paired by seed; the error is the mean square over the last 50,000, and a "
         "comparison gives the difference. Search replaces one unit in 200 for each example, in a round every 10 "
         "examples where the thesis has one after each. The reference errors are from an independent implementation, "
-        "on other hidden networks. The thesis's 100,000 and 1,000,000 fixed features are not run."
+        "on other hidden networks. The thesis's 100,000 and 1,000,000 fixed features are not run, and the step-size "
+        "tester has three guards that the thesis lacks."
     )
     return Result("Generate and test", method, figure, table, claims)

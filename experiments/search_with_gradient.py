@@ -30,6 +30,6 @@ def run(settings: Settings) -> Result:
         f"20 bits pass through 500 hidden units, and 1,000 features are learned. {runs} runs of {blocks * BLOCK:,} "
         "examples, paired by seed. A comparison is the difference in mean squared error over the last 50,000. Step "
         "sizes, slope and replacement rate were roughly tuned on a seed that is not among these. The plain gradient "
-        "here is on threshold units too, where the thesis's is on tanh units."
+        "here is on threshold units too, where the thesis's is on tanh units, and its step size was tuned at slope 1."
     )
     return Result("Search with gradient descent", method, figure, table, claims)

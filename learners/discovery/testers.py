@@ -89,11 +89,13 @@ def replace_least_useful(
         start = (
             _order_statistic(utility, rank) if tester.kind == TRACE else min(_order_statistic(step_sizes, rank), 1.0)
         )
+    # Few may be eligible by step size, and a useful unit must not go only because it is among them.
+    most = _order_statistic(utility, (count - 1) // 2) if tester.kind == STEP_SIZE else math.inf
     ranked = utility.copy()
     for i in range(count if tester.kind != TRACE else 0):
         is_mature = counters[STEPS] - table[BORN, i] >= tester.maturity
         is_sure = tester.kind == STEP_SIZE and step_sizes[i] < start * _CLEARLY
-        ranked[i] = ranked[i] if is_mature or is_sure else math.inf
+        ranked[i] = ranked[i] if (is_mature or is_sure) and utility[i] <= most else math.inf
     chosen = _smallest(ranked, due)
     draw(units, recipe, chosen)
     for i in chosen:

@@ -64,7 +64,7 @@ def test_a_tester_equals_the_plain_loop(tester):
         if w[1:].any():
             size, median = np.abs(w[1:]), min(np.median(alpha[1:]), 0.1)
             trace = 0.9 * trace + 0.1 * size / size.mean()
-            is_sure = (alpha[1:] < median - 1e-12) | (age >= 5)
+            is_sure = ((alpha[1:] < median - 1e-12) | (age >= 5)) & (size <= np.median(size))
             ranks = {"magnitude": np.where(age >= 5, size, np.inf), "trace": trace}
             rank = ranks.get(tester, np.where(is_sure, size, np.inf))
             # Rounding may decide between units that have fired alike, so it is their ranks that must agree.
