@@ -37,7 +37,9 @@ class LstdTo(LeastSquaresBank):
         if len(new := np.flatnonzero(step.live > shared["inverted"])):
             self.refresh(new)
         old, gain, outcome = self.ratios(traces, step)
-        terms = old * traces["gamma"] * step.lam, gain, outcome * step.cumulant, outcome * step.gamma_next, step.live
+        with np.errstate(over="ignore"):  # The GVF is then reported as diverged.
+            reward = outcome * step.cumulant
+        terms = old * traces["gamma"] * step.lam, gain, reward, outcome * step.gamma_next, step.live
         arrays = traces["e"], shared["A"], shared["b"], shared["inverse"], shared["weights"]
         traces["trace_square"][:] = _add_rank_one(phi, phi_next, *terms, *arrays)
 

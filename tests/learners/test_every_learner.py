@@ -60,6 +60,7 @@ def test_it_is_unchanged_by_being_read(kind):
     assert got == answers(gvf.Horde(tiled(kind)), kind, requests())
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_its_neighbours_in_the_bank_do_not_matter(kind):
     neighbours = {"skips": "log(c)", "overflows": "1e308 * clip(c, -1, 1)", "leaves": "c * c"}
     horde = gvf.Horde(tiled(kind, *(question(kind, name) | {"cumulant": c} for name, c in neighbours.items())))
