@@ -19,17 +19,20 @@ from learners.accumulating import (
     CORRECTION,
     WEIGHTS,
     Rule,
+    States,
     coefficients,
     column_products,
+    copy_into,
     sum_rows,
     update_dense,
 )
-from learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Transition
-from learners.kernel import Features, Floats, project
+from learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
+from learners.kernel import Features, Floats, Indices, kernel, project
+from learners.threads import Vectors
 
 _ALPHA = Parameter(0.05, norm_power=-1)
 _WITH_H = {"weights": "ang", "h": "ang"}
-_NOTHING = Features(np.empty(0, np.int64), np.empty(0))
+_TINY = float(np.finfo(np.float64).tiny)
 
 
 class ActionValueBank(Bank):
@@ -37,38 +40,32 @@ class ActionValueBank(Bank):
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ang"}
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ang"}
 
+    def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
+        super().__init__(features, gvfs, actions)
+        self._no_h, self._zeros_by_gvf = np.zeros((actions, 0, gvfs), self.matrix_type), np.zeros(gvfs)
+
     @abstractmethod
     def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         """λ(s, a), given the state's own `lambda` where the learner has one."""
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
         phi, phi_next, step, numbers = transition
-        action, pi_next, zeros = int(numbers["action"].max()), numbers["pi_next"], np.zeros(self.gvfs)
-        w, e = self.shared["weights"], traces["e"]
-        h = self.shared.get("h", np.zeros((self.actions, 0, self.gvfs), w.dtype))
         lam = self.bootstrapping(numbers["pi"], numbers["mu"], step.lam, numbers)
-
-        # As a state-value step with ρ folded into λ, and with λ′ = 0, for each action's block to scale.
-        sums, sums_next = sum_rows(phi, w[action], e[action], h[action]), np.zeros((AUXILIARY + 1, self.gvfs))
-        sums_next[WEIGHTS] = self.predict_from(phi_next, numbers)
-        folded = step._replace(rho=step.live, lam=lam * step.rho, lam_next=zeros)
-        rule = Rule(traces["gamma"], step.live, numbers["alpha"], numbers["beta"] if h.size else zeros, zeros)
-        trace_h = column_products(h.reshape(-1, self.gvfs), e.reshape(-1, self.gvfs))
-        table = coefficients(folded, rule, phi, phi_next, sums, sums_next, traces["trace_square"], trace_h)
-
-        shares = pi_next * (1.0 - self.bootstrapping(pi_next, numbers["mu_next"], step.lam_next, numbers))
-        with np.errstate(invalid="ignore", over="ignore"):
-            corrections = table[CORRECTION] * shares
-        for a in range(self.actions):
-            table[CORRECTION] = corrections[a]
-            update_dense(table, phi if a == action else _NOTHING, phi_next, w[a], e[a], h[a])
+        w, h, pi_next = self.shared["weights"], self.shared.get("h", self._no_h), numbers["pi_next"].copy()
+        # λ(S′, a) matters only to the correction.
+        carried = (
+            pi_next * self.bootstrapping(pi_next, numbers["mu_next"], step.lam_next, numbers) if h.size else pi_next
+        )
+        beta = numbers["beta"] if h.size else self._zeros_by_gvf
+        vectors = lam, numbers["action"], numbers["alpha"], beta, traces["gamma"], traces["trace_square"]
+        _step(w, traces["e"], h, (*phi, *phi_next), tuple(step), vectors, pi_next, carried)
 
     def action_values(self, phi: Features) -> Floats:
         """[actions, GVFs]."""
-        return np.array([project(block, phi) for block in self.shared["weights"]])
+        return _action_values(self.shared["weights"], *phi)
 
     def predict_from(self, phi: Features, preview: Numbers) -> Floats:
-        return column_products(self.action_values(phi), np.ascontiguousarray(preview["pi_next"]))
+        return column_products(self.action_values(phi), preview["pi_next"].copy())
 
 
 class Gq(ActionValueBank):
@@ -126,11 +123,63 @@ class Abq(ActionValueBank):
     shared_axes: ClassVar[Mapping[str, str]] = _WITH_H
 
     def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
-        zeta, psi0 = parameters["zeta"], parameters["psi0"]
-        psi = 2 * zeta * psi0 + np.maximum(2 * zeta - 1, 0.0) * (parameters["psi_max"] - 2 * psi0)
-        return np.asarray(np.minimum(psi * mu, _truncation(pi, mu)))
+        return np.asarray(
+            np.minimum(_psi(parameters["zeta"], parameters["psi0"], parameters["psi_max"]) * mu, _truncation(pi, mu))
+        )
 
 
 def _truncation(pi: Floats, mu: Floats) -> Floats:
     """μ/max(π, μ), or 0 where both are 0."""
-    return np.asarray(mu / np.maximum(np.maximum(pi, mu), np.finfo(np.float64).tiny))
+    return np.asarray(mu / np.maximum(np.maximum(pi, mu), _TINY))
+
+
+@kernel
+def _psi(zeta: Floats, psi0: Floats, psi_max: Floats) -> Floats:
+    psi: Floats = 2 * zeta * psi0 + np.maximum(2 * zeta - 1, 0.0) * (psi_max - 2 * psi0)
+    return psi
+
+
+@kernel
+def _action_values(w: Floats, indices: Indices, values: Floats) -> Floats:
+    q = np.empty((len(w), w.shape[2]))
+    for a in range(len(w)):
+        copy_into(q[a], project(w[a], Features(indices, values)))
+    return q
+
+
+@kernel
+def _step(
+    w: Floats,
+    e: Floats,
+    h: Floats,
+    states: States,
+    numbers: Vectors,
+    vectors: Vectors,
+    pi_next: Floats,
+    carried: Floats,
+) -> None:
+    """A state-value step with ρ folded into λ, and with λ′ = 0, whose correction each action's block scales.
+
+    `carried` is λ(S′, a)π(a|S′).
+    """
+    phi, phi_next, step = Features(*states[:2]), Features(*states[2:]), Step(*numbers)
+    lam, actions, alpha, beta, gamma, trace_square = vectors
+    gvfs, action = len(lam), 0
+    decay, zeros, trace_h = np.empty(gvfs), np.zeros(gvfs), np.zeros(gvfs)
+    for g in range(gvfs):
+        decay[g], action = lam[g] * step.rho[g], max(action, int(actions[g]))  # A GVF that skips has action 0.
+    for a in range(len(w)):
+        for i in range(h.shape[1]):
+            for g in range(gvfs):
+                trace_h[g] += h[a, i, g] * e[a, i, g]
+    sums, sums_next = sum_rows(phi, w[action], e[action], h[action]), np.zeros((AUXILIARY + 1, gvfs))
+    copy_into(sums_next[WEIGHTS], column_products(_action_values(w, *states[2:]), pi_next))
+    folded = Step(step.cumulant, step.gamma_next, step.live, decay, zeros, step.interest, step.scaled, step.live)
+    rule = Rule(gamma, step.live, alpha, beta, zeros)
+    table = coefficients(folded, rule, phi, phi_next, sums, sums_next, trace_square, trace_h)
+
+    correction, nothing = table[CORRECTION].copy(), Features(phi.indices[:0], phi.values[:0])
+    for a in range(len(w)):
+        for g in range(gvfs):
+            table[CORRECTION, g] = correction[g] * (pi_next[a, g] - carried[a, g])
+        update_dense(table, phi if a == action else nothing, phi_next, w[a], e[a], h[a], 0)
