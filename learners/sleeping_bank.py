@@ -25,9 +25,11 @@ class SleepingBank(Bank):
         super().__init__(features, gvfs, actions)
         self._zero = np.zeros(gvfs)
         self._recent: deque[str] = deque(maxlen=_WAKEFUL_STEPS)
+        """The streams that took the last few steps."""
         self._matrices: Matrices | None = None
         """Those of the stream that took the last step."""
         self._sums, self._summed_for = np.zeros((len(SUMMED), gvfs)), b""
+        """The last step's sums for its φ′, and that vector. They serve the next step if it starts there."""
         self._ledger = new_ledger(features, gvfs, self.is_dutch)
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
@@ -38,7 +40,8 @@ class SleepingBank(Bank):
         x, x_next = np.zeros(self.features), np.zeros(self.features)
         x[phi.indices], x_next[phi_next.indices] = phi.values, phi_next.values
 
-        rows, awake = choose_rows(self._ledger, x, x_next, self._recent.count(stream) == len(self._recent))
+        may_sleep = self._recent.count(stream) == len(self._recent)
+        rows, awake = choose_rows(self._ledger, x, x_next, may_sleep)
         self._recent.append(stream)
         if any_sleep := len(awake) < self.features:
             self._restamp(matrices, rows, len(awake))
@@ -58,7 +61,7 @@ class SleepingBank(Bank):
         return np.array(self._sums[VALUE])
 
     def predict(self, phi: Features) -> Floats:
-        predictions, stamps = super().predict(phi), self._ledger[1]
+        predictions, (_, stamps, _, _) = super().predict(phi), self._ledger
         asleep = stamps[phi.indices] != AWAKE
         if self._matrices and asleep.any():
             rows = phi.indices[asleep]
