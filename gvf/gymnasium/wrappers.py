@@ -1,60 +1,22 @@
-"""Gymnasium environments that stream their transitions to a horde. Needs the `gymnasium` extra."""
+"""Wrappers that send each environment's transitions to a horde, as a stream."""
 
 import copy
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, SupportsFloat
+from collections.abc import Callable
+from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
 from gvf.errors import InvalidInput, expected, shown
+from gvf.gymnasium.spaces import AnyEnv, Layout
 from gvf.interface import BaseHorde
 from gvf.replies import Predictions
 
-__all__ = ["HordeWrapper", "VectorHordeWrapper", "signals_of", "spec_of"]
-
 _Env = gymnasium.Env[Any, Any]
-_AnyEnv = _Env | VectorEnv[Any, Any, Any]
 _BehaviorProb = Callable[[Any, Any], float]
 _Info = dict[str, Any]
-
-_MOST_SCALARS = 64
-# Environments write "no bound" as the largest float32, too.
-_UNBOUNDED = 1e30
-
-
-def spec_of(env: _AnyEnv) -> dict[str, Any]:
-    """The `signals` and `actions` of an environment's spaces, and `features` if any signal is discrete."""
-    observations, actions = _spaces(env)
-    signals: dict[str, Any] = {}
-    features: list[dict[str, Any]] = [{"kind": "bias"}]
-    for part in _observed(observations):
-        for name, signal in part.signals().items():
-            signals[name] = signal
-            if "range" not in signal:
-                features.append({"kind": "raw", "signals": [name]})
-            elif part.is_discrete:
-                features.append({"kind": "one-hot", "signals": [name]})
-            else:
-                features.append({"kind": "tiles", "signals": [name], "joint": False})
-    spec: dict[str, Any] = {"signals": signals}
-    if isinstance(actions, spaces.Discrete):
-        spec["actions"] = [str(actions.start + k) for k in range(actions.n)]
-    else:
-        spec["actions"] = {"size": sum(part.low.size for part in _parts(actions, "action_space"))}
-    # The default features would take a state's number for a quantity.
-    if any(feature["kind"] == "one-hot" for feature in features):
-        spec["features"] = features
-    return spec
-
-
-def signals_of(env: _AnyEnv, observation: Any) -> dict[str, Any]:
-    """One environment's observation as the signals of `spec_of`, for `horde.predict`."""
-    return _read(_observed(_spaces(env)[0]), observation)
 
 
 class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -75,6 +37,10 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, info | {"predictions": self._feed.start(observation)}
+
+    def act(self, policy: str) -> Any:
+        """Draws an action from one of the spec's policies. A `step` with it also sends its probability."""
+        return self._feed.draw(policy)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, _Info]:
         choice = self._feed.choose(action)
@@ -118,6 +84,9 @@ class VectorHordeWrapper(VectorWrapper):
                 self._feeds[k].start(observation)
         return observations, self._with_predictions(info)
 
+    def act(self, policy: str) -> Any:
+        return np.array([feed.draw(policy) for feed in self._feeds])
+
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, _Info]:
         each_action = zip(self._feeds, iterate(self.action_space, actions), strict=True)
         choices = [feed.choose(action) for feed, action in each_action]
@@ -143,12 +112,13 @@ class VectorHordeWrapper(VectorWrapper):
 class _Feed:
     """One environment's stream."""
 
-    def __init__(self, env: _AnyEnv, horde: BaseHorde, stream: str, behavior_prob: _BehaviorProb | None) -> None:
-        observations, actions = _spaces(env)
-        self._observed, self._acted = _observed(observations), list(_parts(actions, "action_space"))
-        self._has_named_actions = isinstance(actions, spaces.Discrete)
+    def __init__(self, env: AnyEnv, horde: BaseHorde, stream: str, behavior_prob: _BehaviorProb | None) -> None:
+        self._layout = Layout(env)
         self._horde, self._stream, self._behavior_prob = horde, stream, behavior_prob
         self._observation: Any = None
+        self._signals: dict[str, Any] | None = None
+        self._drawn: dict[str, float] = {}
+        """The probability of each action that has been drawn for this observation."""
         self._in_step = False
         """Whether the horde's last observation is the one that the next action is taken in."""
         self._ended = False
@@ -159,18 +129,27 @@ class _Feed:
 
     def start(self, observation: Any) -> Predictions:
         self._in_step = False
-        first = {"next_obs": _read(self._observed, observation)}
+        first = {"next_obs": self._see(observation)}
         # An episode that was left unfinished must not be joined to this one.
         messages = [first] if self._ended else [first | {"truncated": True}, first]
-        return self._send(messages, observation, learn=self._ended, ends=False)
+        return self._send(messages, learn=self._ended, ends=False)
+
+    def draw(self, policy: str) -> Any:
+        if self._signals is None:
+            raise InvalidInput("env: there is no observation to act in; call reset first")
+        drawn = self._horde.act(policy, self._signals, stream=self._stream)
+        action = self._layout.action_for_env(drawn["action"])
+        self._drawn[self._key(action)] = drawn["behavior_prob"]
+        return action
 
     def choose(self, action: Any) -> dict[str, Any] | None:
         """Read before the environment can change the action in place. None where no step leads on from here."""
         if not self._in_step:
             return None
-        numbers = [number for part in self._acted for number in part.numbers(action)]
-        choice: dict[str, Any] = {"action": numbers[0] if self._has_named_actions else numbers}
-        if self._behavior_prob:
+        choice: dict[str, Any] = {"action": self._layout.action_for_horde(action)}
+        if self._drawn and self._key(action) in self._drawn:
+            choice["behavior_prob"] = self._drawn[self._key(action)]
+        elif self._behavior_prob:
             choice["behavior_prob"] = self._behavior_prob(self._observation, action)
         self._in_step = False  # It stays so if anything fails before this step reaches the horde.
         return choice
@@ -180,91 +159,21 @@ class _Feed:
     ) -> Predictions:
         if choice is None:
             return self.start(observation)
-        transition = choice | {"next_obs": _read(self._observed, observation), "reward": np.asarray(reward).item()}
+        transition = choice | {"next_obs": self._see(observation), "reward": np.asarray(reward).item()}
         transition |= {"terminated": bool(terminated), "truncated": bool(truncated)}
-        return self._send([transition], observation, learn=True, ends=bool(terminated or truncated))
+        return self._send([transition], learn=True, ends=bool(terminated or truncated))
 
-    def _send(self, messages: list[Any], observation: Any, learn: bool, ends: bool) -> Predictions:
+    def _send(self, messages: list[Any], learn: bool, ends: bool) -> Predictions:
         self._ended = False
         self.predictions = dict(self._horde.send(messages, stream=self._stream, learn=learn)["predictions"])
         self._ended, self._in_step = ends, not ends
-        if self._behavior_prob:
-            self._observation = copy.deepcopy(observation)  # An environment may write over its array.
         return self.predictions
 
+    def _see(self, observation: Any) -> dict[str, Any]:
+        self._signals, self._drawn = self._layout.signals(observation), {}
+        if self._behavior_prob:
+            self._observation = copy.deepcopy(observation)  # An environment may write over its array.
+        return self._signals
 
-class _Part(NamedTuple):
-    """A space with no others inside it, and the keys that lead to it."""
-
-    path: tuple[str | int, ...]
-    low: Any
-    high: Any
-    is_discrete: bool
-
-    def names(self) -> list[str]:
-        keys = self.path if self.path and isinstance(self.path[0], str) else ("state", *self.path)
-        name = "_".join(map(str, keys))
-        if self.low.ndim == 0 or self.low.size > _MOST_SCALARS:
-            return [name]
-        return [f"{name}_{k}" for k in range(self.low.size)]
-
-    def signals(self) -> dict[str, Any]:
-        if self.low.size > _MOST_SCALARS:
-            return {self.names()[0]: {"size": self.low.size} | _range(self.low.min(), self.high.max())}
-        return dict(zip(self.names(), map(_range, self.low.flat, self.high.flat), strict=True))
-
-    def numbers(self, value: Any) -> list[float]:
-        for key in self.path:
-            value = value[key]
-        numbers: list[float] = np.asarray(value, np.float64).ravel().tolist()
-        if len(numbers) != self.low.size:
-            raise InvalidInput(f"env: expected {self.low.size} number(s), as its space says, got {shown(value)}")
-        return numbers
-
-
-def _parts(space: spaces.Space[Any], field: str, path: tuple[str | int, ...] = ()) -> Iterator[_Part]:
-    match space:
-        case spaces.Dict():
-            for key, inner in space.spaces.items():
-                yield from _parts(inner, field, (*path, key))
-        case spaces.Tuple():
-            for k, inner in enumerate(space.spaces):
-                yield from _parts(inner, field, (*path, k))
-        case spaces.Box():
-            yield _Part(path, space.low, space.high, False)
-        case spaces.Discrete():
-            yield _Part(path, np.array(space.start), np.array(space.start + space.n - 1), True)
-        case spaces.MultiDiscrete():
-            yield _Part(path, space.start, space.start + space.nvec - 1, True)
-        case spaces.MultiBinary():
-            yield _Part(path, np.zeros(space.shape), np.ones(space.shape), True)
-        case _:
-            where = field + "".join(f"[{key!r}]" for key in path)
-            raise expected(where, "a Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple", space)
-
-
-def _observed(space: spaces.Space[Any]) -> list[_Part]:
-    parts = list(_parts(space, "observation_space"))
-    for name, count in Counter(name for part in parts for name in part.names()).items():
-        if count > 1:
-            raise InvalidInput(f"observation_space: {count} values would be named {shown(name)}; rename a key")
-    return parts
-
-
-def _read(parts: list[_Part], observation: Any) -> dict[str, Any]:
-    readings: dict[str, Any] = {}
-    for part in parts:
-        numbers = part.numbers(observation)
-        readings.update(zip(part.names(), [numbers] if len(numbers) > _MOST_SCALARS else numbers, strict=True))
-    return readings
-
-
-def _range(low: float, high: float) -> dict[str, Any]:
-    low, high = float(low), float(high)
-    return {"range": [low, high]} if -_UNBOUNDED < low < high < _UNBOUNDED else {}
-
-
-def _spaces(env: _AnyEnv) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
-    if isinstance(env, VectorEnv):
-        return env.single_observation_space, env.single_action_space
-    return env.observation_space, env.action_space
+    def _key(self, action: Any) -> str:
+        return repr(self._layout.action_for_horde(action))

@@ -196,6 +196,46 @@ def test_what_cannot_be_streamed_is_refused_by_name():
         HordeWrapper(gym.make_vec("CartPole-v1", 2), gvf.Horde({"signals": {"x": {}}}))
 
 
-def test_the_example_of_the_page_learns_roughly_how_long_a_random_policy_lasts(capsys):
-    exec(blocks("docs/gymnasium.md", "python")[0], {})
+def test_the_examples_of_the_page(capsys):
+    (predicting, searching), names = blocks("docs/gymnasium.md", "python"), {}
+    exec(predicting, names)
     assert 15 < int(capsys.readouterr().out.split()[-2]) < 30  # The true mean is about 22.
+    exec(searching, names)
+    assert names["envs"].horde.policy("calm")["version"] == 3
+
+
+def test_act_sends_the_probability_of_what_it_drew_and_of_nothing_else():
+    env = Sampler(spaces.Discrete(3), spaces.Discrete(2, start=-1))
+    policies = {name: {"kind": "discrete", "probs": {"-1": p, "0": 1 - p}} for name, p in (("mu", 0.25), ("pi", 0.5))}
+    learner = {"kind": "td", "alpha": 1, "lambda": 0}
+    gvfs = [{"name": "ratio", "cumulant": 1, "gamma": 0, "policy": "pi", "learner": learner}]
+    horde = gvf.Horde(spec_of(env) | {"features": [{"kind": "bias"}], "policies": policies, "gvfs": gvfs})
+    env = HordeWrapper(env, horde)
+    with pytest.raises(gvf.InvalidInput, match="call reset first"):
+        env.act("mu")
+    env.reset(seed=0)
+    env.step(action := env.act("mu"))
+    assert horde.weights("ratio") == pytest.approx([0.5 / {-1: 0.25, 0: 0.75}[action]])
+    with pytest.raises(gvf.InvalidInput, match="behavior_prob"):
+        env.step(-1 - env.act("mu"))
+
+
+def test_a_searched_policy_fits_what_it_does_when_fed_by_hand(make_horde):
+    envs = gym.make_vec("Pendulum-v1", num_envs=2, max_episode_steps=10)
+    spec = spec_of(envs) | {
+        "policies": {"calm": {"kind": "searched", "reward": "exp(reward)", "std": 2, "method": "piw"}}
+    }
+    envs, by_hand, episodes = VectorHordeWrapper(envs, make_horde(spec)), gvf.Horde(spec), [[], []]
+    observations, _ = envs.reset(seed=0)
+    for t in range(33):
+        before, actions = observations, envs.act("calm")
+        observations, rewards, _, truncated, _ = envs.step(actions)
+        for k, episode in enumerate(episodes if t % 11 < 10 else ()):
+            density = np.exp(-0.5 * (actions[k, 0] / 2) ** 2) / (2 * np.sqrt(2 * np.pi))
+            outcome = {"next_obs": numbered(observations[k]), "reward": rewards[k], "truncated": truncated[k]}
+            episode.append({"obs": numbered(before[k]), "action": actions[k], "behavior_prob": density} | outcome)
+    by_hand.send(episodes[0] + episodes[1])
+    for horde in (by_hand, envs.horde):
+        horde.improve("calm")
+    assert np.any(by_hand.policy("calm")["weights"])
+    np.testing.assert_allclose(envs.horde.policy("calm")["weights"], by_hand.policy("calm")["weights"], rtol=1e-6)
