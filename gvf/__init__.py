@@ -8,6 +8,7 @@ from gvf.errors import Conflict, GvfError, InvalidInput, NotFound, TooLarge, Una
 if TYPE_CHECKING:
     from gvf.client import Client, RemoteHorde, connect
     from gvf.horde import Horde, set_threads
+    from gvf.registry import register_learner
 
 __all__ = [
     "Client",
@@ -21,11 +22,19 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "connect",
+    "register_learner",
     "set_threads",
 ]
 
 # Imported on first use, so that a robot with only the client never loads the compiler.
-_MODULES = {"Client": "client", "RemoteHorde": "client", "connect": "client", "Horde": "horde", "set_threads": "horde"}
+_MODULES = {
+    "Client": "client",
+    "RemoteHorde": "client",
+    "connect": "client",
+    "Horde": "horde",
+    "set_threads": "horde",
+    "register_learner": "registry",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,36 +3,40 @@
 from learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
 from learners.bank import Bank
 from learners.blend.bank import Blend
+from learners.key_matrix import Update
 from learners.lstd import Lstd, LstdTo, WisLstd
 from learners.monte_carlo import Ois2Ls, OisLs, Wis2Ls, WisLs
 from learners.td import Etd, Gtd, Td, Tdrc
 from learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
 from learners.usage_td import UTd, WisGtd
 
-LEARNERS: dict[str, type[Bank]] = {
-    "blend-v1": Blend,
-    "td": Td,
-    "etd": Etd,
-    "gtd": Gtd,
-    "tdrc": Tdrc,
-    "to-td": ToTd,
-    "to-gtd": ToGtd,
-    "u-td": UTd,
-    "u-to-td": UToTd,
-    "wis-td": WisTd,
-    "wis-gtd": WisGtd,
-    "wis-to-gtd": WisToGtd,
-    "lstd": Lstd,
-    "lstd-to": LstdTo,
-    "wis-lstd": WisLstd,
-    "ois-ls": OisLs,
-    "wis-ls": WisLs,
-    "ois2-ls": Ois2Ls,
-    "wis2-ls": Wis2Ls,
-    "abq": Abq,
-    "ab-trace": AbTrace,
-    "gq": Gq,
-    "tree-backup": TreeBackup,
-    "retrace": Retrace,
+# A true online learner's expected update is its plain form's, to first order in α. The blend's weights are TD(λ)'s.
+_KINDS: dict[str, tuple[type[Bank], Update]] = {
+    "blend-v1": (Blend, Update.TD),
+    "td": (Td, Update.TD),
+    "etd": (Etd, Update.EMPHATIC),
+    "gtd": (Gtd, Update.GRADIENT),
+    "tdrc": (Tdrc, Update.GRADIENT),
+    "to-td": (ToTd, Update.TD),
+    "to-gtd": (ToGtd, Update.GRADIENT),
+    "u-td": (UTd, Update.TD),
+    "u-to-td": (UToTd, Update.TD),
+    "wis-td": (WisTd, Update.TD),
+    "wis-gtd": (WisGtd, Update.GRADIENT),
+    "wis-to-gtd": (WisToGtd, Update.GRADIENT),
+    "lstd": (Lstd, Update.LEAST_SQUARES),
+    "lstd-to": (LstdTo, Update.LEAST_SQUARES),
+    "wis-lstd": (WisLstd, Update.LEAST_SQUARES),
+    "ois-ls": (OisLs, Update.MONTE_CARLO),
+    "wis-ls": (WisLs, Update.MONTE_CARLO),
+    "ois2-ls": (Ois2Ls, Update.MONTE_CARLO),
+    "wis2-ls": (Wis2Ls, Update.MONTE_CARLO),
+    "abq": (Abq, Update.GRADIENT),
+    "ab-trace": (AbTrace, Update.GRADIENT),
+    "gq": (Gq, Update.GRADIENT),
+    "tree-backup": (TreeBackup, Update.TD),
+    "retrace": (Retrace, Update.TD),
 }
-"""Every learner of a discounted sum, by the `kind` that a spec gives."""
+LEARNERS = {kind: bank for kind, (bank, _) in _KINDS.items()}
+"""Every built-in learner of a discounted sum, by the `kind` that a spec gives."""
+UPDATES = {kind: update for kind, (_, update) in _KINDS.items()}

@@ -7,6 +7,7 @@ eigenvalue of A has a positive real part and α < min 2·Re(eig)/|eig|² (Lemma 
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,16 @@ Complexes = NDArray[np.complex128]
 _BLOCK = 512
 _BATCHES = 20
 _ROUNDING = 1e-12
+
+
+class Update(Enum):
+    """What a learner's update is on average, which decides the key matrix that speaks for it."""
+
+    TD = auto()
+    EMPHATIC = auto()
+    GRADIENT = auto()
+    LEAST_SQUARES = auto()
+    MONTE_CARLO = auto()
 
 
 class Moments(NamedTuple):

@@ -4,7 +4,7 @@ bounds      how much work is taken on
 evaluation  the value of its target policy, by importance sampling
 simple_policy
             a spec for `gvf evaluate --policy`
-families    what each learner's expected update is
+families    a learner as the analysis of stability sees it
 stability   whether its learner diverges, from a log
 mdp         the same, exactly, from a small MDP
 worker      a process apart, for a server's analyses

@@ -10,6 +10,7 @@ import numpy as np
 
 from gvf.analysis.bounds import REQUEST, RESAMPLED_STEPS, RESAMPLES, Bounds
 from gvf.engine.dry_run import DryRun
+from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, shown
 from gvf.spec.learners import has_hard_horizon
 from learners.estimators import NAMES, Episodes, Estimators
@@ -44,7 +45,7 @@ def evaluate(run: DryRun, transitions: Iterable[Any], bounds: Bounds = REQUEST) 
         "ess": estimators.effective_episodes()[0],
         "estimates": {name: _estimate(value, resampled) for name, value, resampled in estimates},
         "steps": len(taken),
-        "mean_weight": _finite(estimators.mean_weight()[0]),
+        "mean_weight": finite_or_none(estimators.mean_weight()[0]),
         "left_out": dict(left_out),
         "warnings": [*_about_weights(estimators, len(spans)), *_about_left_out(left_out, len(spans))],
     }
@@ -92,11 +93,7 @@ class _Steps:
 def _estimate(value: float, resampled: Floats) -> dict[str, float | None]:
     defined = resampled[np.isfinite(resampled)]
     low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) and math.isfinite(value) else (math.nan,) * 2
-    return {"value": _finite(value), "low": _finite(low), "high": _finite(high)}
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+    return {"value": finite_or_none(value), "low": finite_or_none(low), "high": finite_or_none(high)}
 
 
 def _about_weights(estimators: Estimators, episodes: int) -> Iterator[str]:

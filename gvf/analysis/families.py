@@ -1,18 +1,13 @@
-"""What each learner's expected update is, which decides the key matrix that speaks for it."""
+"""A learner as the analysis of stability sees it."""
 
 from collections.abc import Mapping
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from learners.key_matrix import Correction
-
-
-class Update(Enum):
-    TD = auto()
-    EMPHATIC = auto()
-    GRADIENT = auto()
-    LEAST_SQUARES = auto()
-    MONTE_CARLO = auto()
+from gvf.errors import InvalidInput, shown
+from gvf.registry import bank_of_kind
+from learners import UPDATES
+from learners.action_values import ActionValueBank
+from learners.key_matrix import Correction, Update
 
 
 class Family(NamedTuple):
@@ -22,21 +17,16 @@ class Family(NamedTuple):
     of_actions: bool = False
 
 
-def _each(kinds: str, family: Family) -> dict[str, Family]:
-    return dict.fromkeys(kinds.split(), family)
-
-
-# A true online learner's expected update is its plain form's, to first order in α. The blend's weights are TD(λ)'s.
-FAMILIES = {
-    **_each("td to-td blend-v1", Family(Update.TD)),
-    **_each("u-td u-to-td wis-td", Family(Update.TD, by_usage=True)),
-    **_each("etd", Family(Update.EMPHATIC)),
-    **_each("gtd tdrc to-gtd", Family(Update.GRADIENT)),
-    **_each("wis-gtd wis-to-gtd", Family(Update.GRADIENT, by_usage=True)),
-    **_each("lstd lstd-to wis-lstd", Family(Update.LEAST_SQUARES)),
-    **_each("ois-ls wis-ls ois2-ls wis2-ls delayed", Family(Update.MONTE_CARLO)),
-    **_each("abq ab-trace gq tree-backup retrace", Family(Update.GRADIENT, of_actions=True)),
-}
+def family_of(field: str, kind: str) -> Family:
+    if kind == "delayed":
+        return Family(Update.MONTE_CARLO)
+    bank = bank_of_kind(field, kind)
+    if kind not in UPDATES:
+        raise InvalidInput(
+            f"{field}: {shown(kind)} is not built in, so its key matrix is unknown. "
+            "Ask about the built-in learner that has the same expected update, if one does"
+        )
+    return Family(UPDATES[kind], "u" in bank.shared_axes, issubclass(bank, ActionValueBank))
 
 
 class Subject(NamedTuple):
@@ -50,7 +40,7 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, kind: str, parameters: Mapping[str, Any], norm: float, emphasis: float = 1.0) -> "Subject":
         """`norm` is the mean ‖φ‖² and `emphasis` the mean M, by which scaled step sizes are divided."""
-        family, norm = FAMILIES[kind], norm or 1.0
+        family, norm = family_of("learner.kind", kind), norm or 1.0
         alpha = _number(parameters.get("alpha"), 1.0 / (norm * max(emphasis, 1.0)))
         beta, correction = _number(parameters.get("beta"), 1.0 / norm), None
         # A usage step size settles at about η.

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from gvf.analysis import bounds
-from gvf.analysis.families import FAMILIES, Subject, Update
+from gvf.analysis.families import Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
 from gvf.engine.requests import check_keys
-from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.errors import InvalidInput, TooLarge, expected
 from gvf.spec.learners import complete_learner, describe_bounds, learner_of
 from gvf.spec.models import GvfSpec, Learner
 from gvf.spec.source import load_spec
 from learners.kernel import Floats
-from learners.key_matrix import Chain, Moments, Spectrum, chain_emphasis, chain_moments, stationary
+from learners.key_matrix import Chain, Moments, Spectrum, Update, chain_emphasis, chain_moments, stationary
 
 _KEYS = dict.fromkeys(["features", "transitions", "behavior", "target", "gamma", "learner"]).keys()
 _SUM_TOLERANCE = 1e-3
@@ -35,7 +35,7 @@ def _stability(mdp: dict[str, Any], other_kind: str | None) -> dict[str, Any]:
     kind, parameters = _learner(given, other_kind)
     chain = _chain(mdp, parameters)
     norm, mean_emphasis = float(chain.visits @ np.square(chain.features).sum(axis=1)), 1.0
-    if FAMILIES[kind].update is Update.EMPHATIC:
+    if family_of("learner.kind", kind).update is Update.EMPHATIC:
         chain = chain._replace(interest=chain_emphasis(chain))
         mean_emphasis = float(chain.visits @ chain.interest)
     subject, moments = Subject.of(kind, parameters, norm, mean_emphasis), chain_moments(chain)
@@ -53,11 +53,9 @@ def _stability(mdp: dict[str, Any], other_kind: str | None) -> dict[str, Any]:
 
 def _learner(given: dict[str, Any], other_kind: str | None) -> tuple[str, dict[str, Any]]:
     """As in a spec, except that `lambda` and `interest` may be lists over the states."""
-    kind = other_kind or given.get("kind", "td")
-    if not isinstance(kind, str) or kind not in FAMILIES:
-        raise InvalidInput(f"{'--learner' if other_kind else 'learner.kind'}: {unknown('learner', kind, FAMILIES)}")
-    if FAMILIES[kind].of_actions:
-        raise InvalidInput(f"learner.kind: `{kind}` learns action values, and an MDP file has only states' features")
+    field, kind = ("--learner", other_kind) if other_kind else ("learner.kind", str(given.get("kind", "td")))
+    if family_of(field, kind).of_actions:
+        raise InvalidInput(f"{field}: `{kind}` learns action values, and an MDP file has only states' features")
     by_state: dict[str, Any] = {name: given[name] for name in ("lambda", "interest") if name in given}
     own = {} if other_kind else {name: 0 if name in by_state else value for name, value in given.items()}
     gvf = GvfSpec(name="mdp", cumulant=0, gamma=0, learner=Learner(**own | {"kind": kind}))

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from gvf.analysis.bounds import REQUEST, Bounds
-from gvf.analysis.families import FAMILIES, Family, Subject, Update
+from gvf.analysis.families import Family, Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
 from gvf.engine.dry_run import DryRun, DryStep
 from gvf.errors import InvalidInput, TooLarge
-from gvf.spec.learners import learner_of
-from learners import LEARNERS
+from gvf.spec.learners import bank_type, learner_of
+from gvf.spec.validation import gvf_field
 from learners.action_values import ActionValueBank
 from learners.kernel import Features, Indices
-from learners.key_matrix import Moments, Rows, Sample, Spectrum, sample_emphasis, sample_moments
+from learners.key_matrix import Moments, Rows, Sample, Spectrum, Update, sample_emphasis, sample_moments
 
 _EIGENVALUES_TESTED = 32
 
 
 def log_stability(run: DryRun, transitions: Iterable[Any], bounds: Bounds = REQUEST) -> dict[str, Any]:
     kind, parameters = learner_of(run.gvf)
-    family, log = FAMILIES[kind], _Log(kind, run.features, bounds)
+    family, log = family_of(f"{gvf_field(run.gvf.name)}.learner.kind", kind), _Log(run, bounds)
     for step in run.steps(transitions):
         log.take(step)
     sample = log.sample()
@@ -54,10 +54,9 @@ def _evidence(sample: Sample, subject: Subject, theorem: str | None) -> Evidence
 class _Log:
     """The steps that the learner would learn from. An action-value learner's are as 8.73–8.77 sees them."""
 
-    def __init__(self, kind: str, features: int, bounds: Bounds) -> None:
-        self._features, self._bounds = features, bounds
-        bank = LEARNERS[kind](1, 1, 1) if FAMILIES[kind].of_actions else None
-        self._bank = bank if isinstance(bank, ActionValueBank) else None
+    def __init__(self, run: DryRun, bounds: Bounds) -> None:
+        self._features, self._bounds, bank = run.features, bounds, bank_type(run.gvf)
+        self._bank = bank(1, 1, 1) if issubclass(bank, ActionValueBank) else None
         self._phi, self._phi_next, self._numbers = _GrowingRows(), _GrowingRows(), array("d")
         self._gamma, self._steps = 0.0, 0
         self.norms, self.skipped = 0.0, 0

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gvf.analysis.families import Subject, Update
+from gvf.analysis.families import Subject
+from gvf.engine.reports import finite_or_none
 from learners.kernel import Floats
-from learners.key_matrix import Spectrum
+from learners.key_matrix import Spectrum, Update
 
 _STANDARD_ERRORS = 3.0
 _INSTEAD = (
@@ -35,7 +36,7 @@ def judge(subject: Subject, evidence: Evidence, features: int, warnings: list[st
     stable, conclusive, summary = _stability(subject, evidence, lowest)
     max_alpha, advice = None, None
     if subject.has_step_size:
-        max_alpha = _finite(spectrum.max_alpha()) if stable else 0.0
+        max_alpha = finite_or_none(spectrum.max_alpha()) if stable else 0.0
     if subject.family.by_usage:
         conclusive = conclusive and stable and evidence.theorem is not None
         warnings.append(
@@ -53,7 +54,7 @@ def judge(subject: Subject, evidence: Evidence, features: int, warnings: list[st
         "stable": stable,
         "min_eigenvalue": lowest,
         "max_alpha": max_alpha,
-        "standard_error": _finite(float(errors[0])) if errors is not None and len(errors) else None,
+        "standard_error": finite_or_none(errors[0]) if errors is not None and len(errors) else None,
         "conclusive": conclusive,
         "learner": subject.kind,
         "alpha": subject.alpha,
@@ -111,7 +112,3 @@ def _advice(subject: Subject, evidence: Evidence) -> str:
         more = "Raise `beta`: the correction needs it large enough beside the step size."
         return more if subject.family.of_actions else f"{more} {_INSTEAD}"
     return _INSTEAD_FOR_ACTIONS if subject.family.of_actions else _INSTEAD
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None

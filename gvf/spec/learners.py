@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.registry import bank_of_kind
 from gvf.spec.features import Ltu
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import GvfSpec, HordeSpec, Learner
@@ -33,7 +34,10 @@ def has_hard_horizon(gvf: GvfSpec) -> bool:
 
 
 def bank_type(gvf: GvfSpec) -> type[Bank]:
-    return _DELAYED[gvf.ask.form] if gvf.ask and has_hard_horizon(gvf) else LEARNERS[learner_of(gvf).kind]
+    if gvf.ask and has_hard_horizon(gvf):
+        return _DELAYED[gvf.ask.form]
+    kind = learner_of(gvf).kind
+    return LEARNERS.get(kind) or bank_of_kind(f"{gvf_field(gvf.name)}.learner.kind", kind)
 
 
 def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
@@ -77,8 +81,6 @@ def complete_learner(gvf: GvfSpec, default_kind: str, actions: int) -> GvfSpec:
     kind = given.kind or ("delayed" if has_hard_horizon(gvf) else default_kind)
     if has_hard_horizon(gvf) and kind != "delayed":
         raise expected(f"{field}.kind", "'delayed', the one learner of questions with a hard horizon", kind)
-    if not has_hard_horizon(gvf) and kind not in LEARNERS:
-        raise InvalidInput(f"{field}.kind: {unknown('learner', kind, LEARNERS)}")
     declared = bank_type(gvf.model_copy(update={"learner": Learner(kind=kind)})).parameters
     for name in given.parameters:
         if name not in declared:
@@ -91,6 +93,11 @@ def complete_learner(gvf: GvfSpec, default_kind: str, actions: int) -> GvfSpec:
 
 def check_suitable(gvf: GvfSpec, spec: HordeSpec) -> None:
     field, (kind, parameters) = gvf_field(gvf.name), learner_of(gvf)
+    if parameters.keys() != (declared := bank_type(gvf).parameters).keys():
+        raise InvalidInput(
+            f"{field}.learner: it was made when {shown(kind)} had the parameters {shown(list(parameters))}, and now "
+            f"they are {shown(list(declared))}; go back to that version, and give the new one a kind of its own"
+        )
     if gvf.policy is not None:
         if gvf.policy not in spec.policies:
             raise InvalidInput(f"{field}.policy: {unknown('policy', gvf.policy, spec.policies)}")

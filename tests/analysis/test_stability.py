@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.analysis.families import FAMILIES
 from learners import LEARNERS
 from learners.key_matrix import Moments, Spectrum
 from tests.analysis.tasks import KEY_MATRICES, spec, stream
@@ -161,7 +160,6 @@ def test_action_values_have_the_matrix_of_their_own_features(kind):
 
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_every_learner_is_stable_on_policy(kind):
-    assert kind in FAMILIES
     result = stability(with_learner("selective", {"kind": kind}), stream(200))
     assert (result["stable"], result["diverges"], result["learner"]) == (True, False, kind)
 

@@ -23,7 +23,7 @@ def test_both_hordes_have_the_same_methods():
 
 
 def test_every_export_exists_and_is_documented():
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "own-learner.md"))
     assert [name for name in gvf.__all__ if not getattr(gvf, name) or name not in manual] == []
 
 
