@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from api.commands import log_options as flags
-from api.commands.analysis_options import GvfName, Result, analyse, figure, print_lines
+from api.commands.analysis import GvfName, Result, analyse, figure, print_lines
 from api.commands.exits import fail, failing_clearly
+from api.commands.flag_groups import with_flag_groups
 from api.commands.terminal import print_account, print_json
 
 commands = typer.Typer()
@@ -16,8 +17,9 @@ _REMARKS = {"wis2": "the one to start from", "wpdis": "not consistent: for compa
 
 
 @commands.command()
+@with_flag_groups
 def evaluate(
-    context: typer.Context,
+    *,
     log: flags.LogFile,
     spec: Annotated[Path | None, typer.Option(metavar="FILE", help="A spec with the GVF and its policy.")] = None,
     gvf: GvfName = None,
@@ -27,18 +29,7 @@ def evaluate(
     gamma: Annotated[
         float | None, typer.Option(metavar="G", help="With --policy: the discount, 1 unless given.")
     ] = None,
-    separator: flags.Separator = None,
-    decimal_comma: flags.DecimalComma = False,
-    na_value: flags.NaValue = None,
-    encoding: flags.Encoding = "utf-8",
-    skip_lines: flags.SkipLines = 0,
-    action: flags.Action = None,
-    behavior_prob: flags.BehaviorProb = None,
-    reward: flags.Reward = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    episode: flags.Episode = None,
-    one_step: flags.OneStep = False,
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Estimate a target policy's return from logged episodes, by importance sampling."""
@@ -48,13 +39,13 @@ def evaluate(
 
     with failing_clearly():
         if spec and policy is None and gamma is None:
-            question, rows = load_spec(spec), flags.open_log(context)
+            question, rows = load_spec(spec), reading.open(log)
         elif policy is not None and not (spec or gvf):
-            rows = flags.open_log(context)
-            question = simple_policy.spec_for(rows, flags.roles(context), policy, 1.0 if gamma is None else gamma)
+            rows = reading.open(log)
+            question = simple_policy.spec_for(rows, reading.roles, policy, 1.0 if gamma is None else gamma)
         else:
             fail("expected either --spec FILE [--gvf NAME], or --policy NAME [--gamma G]")
-        result = analyse(context, rows, question, gvf, evaluation.evaluate)
+        result = analyse(rows, reading.roles, question, gvf, evaluation.evaluate)
     if as_json:
         print_json(result)
     else:

@@ -7,38 +7,27 @@ import typer
 
 from api.commands import log_options as flags
 from api.commands.exits import fail, failing_clearly
+from api.commands.flag_groups import with_flag_groups
 from api.commands.outputs import drafts
-from api.commands.terminal import print_account, print_json
+from api.commands.terminal import print_account, print_json, print_written
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_flag_groups
 def init(
-    context: typer.Context,
+    *,
     log: flags.LogFile,
-    gamma: flags.Gamma = None,
-    signal: flags.Signal = None,
-    ignore: flags.Ignore = None,
+    sensors: flags.Sensors,
     out: Annotated[Path | None, typer.Option(metavar="FILE.yaml", help="Write the spec here, not print it.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite a spec that is there.")] = False,
-    separator: flags.Separator = None,
-    decimal_comma: flags.DecimalComma = False,
-    na_value: flags.NaValue = None,
-    encoding: flags.Encoding = "utf-8",
-    skip_lines: flags.SkipLines = 0,
-    action: flags.Action = None,
-    behavior_prob: flags.BehaviorProb = None,
-    reward: flags.Reward = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    episode: flags.Episode = None,
-    one_step: flags.OneStep = False,
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Write a commented spec for a log, to start from."""
     # Slow to import, and --help does not need them.
-    from api.rendering import spec_files, tables
+    from api.rendering import spec_files
     from gvf.logs.sensors import read_gammas
     from gvf.logs.transitions import Transitions
     from gvf.spec.source import parse_spec
@@ -46,10 +35,10 @@ def init(
     with failing_clearly(), drafts({"--out": out}, {"the log": log}) as paths:
         if out and out.exists() and out.stat().st_size and not force:
             fail(f"--out: {out} exists, and may hold your edits; give --force to overwrite it")
-        opened, plain = flags.log_and_spec(context)
-        transitions = Transitions(opened, plain, flags.roles(context))
-        account = transitions.account(flags.why_unused(context))
-        text = spec_files.starter(transitions, account, read_gammas(gamma or ()), flags.reading_flags(context))
+        opened, plain = flags.log_and_spec(log, reading, sensors, None)
+        transitions = Transitions(opened, plain, reading.roles)
+        account = transitions.account(is_users_spec=False)
+        text = spec_files.starter(transitions, account, read_gammas(sensors.gamma or ()), reading.as_typed())
         spec = parse_spec(text.encode(), is_json=False)
         if out:
             spec_files.write(paths["--out"], spec, text)
@@ -58,6 +47,6 @@ def init(
         print_json({"log": account, "spec": spec})
     elif out:
         print_account(account)
-        tables.print_written([out])
+        print_written([out])
     else:
         typer.echo(text, nl=False)

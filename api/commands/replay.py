@@ -8,38 +8,31 @@ import typer
 
 from api.commands import log_options as flags
 from api.commands.exits import fail, failing_clearly
+from api.commands.flag_groups import with_flag_groups
 from api.commands.outputs import drafts, predictions_csv
-from api.commands.terminal import print_account, print_json, progress_bar
+from api.commands.terminal import print_account, print_json, print_written, progress_bar
 
 commands = typer.Typer()
 
+_URL = "http://127.0.0.1:8000"
+# Seconds. A new server holds requests until it has compiled the learners, which takes minutes on a slow machine.
+_FIRST_START = 600
+
 
 @commands.command()
+@with_flag_groups
 def replay(
-    context: typer.Context,
+    *,
     log: flags.LogFile,
     spec: flags.Spec = None,
-    gamma: flags.Gamma = None,
-    signal: flags.Signal = None,
-    ignore: flags.Ignore = None,
+    sensors: flags.Sensors,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's predictions.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report with plots.")] = None,
     snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained horde.")] = None,
     horde: Annotated[str | None, typer.Option(metavar="NAME", help="Also teach this horde on a server.")] = None,
-    url: Annotated[str | None, typer.Option(help="That server.", show_default="http://127.0.0.1:8000")] = None,
+    url: Annotated[str | None, typer.Option(help="That server.", show_default=_URL)] = None,
     token: Annotated[str | None, typer.Option(envvar="GVF_TOKEN", help="That server's token.")] = None,
-    separator: flags.Separator = None,
-    decimal_comma: flags.DecimalComma = False,
-    na_value: flags.NaValue = None,
-    encoding: flags.Encoding = "utf-8",
-    skip_lines: flags.SkipLines = 0,
-    action: flags.Action = None,
-    behavior_prob: flags.BehaviorProb = None,
-    reward: flags.Reward = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    episode: flags.Episode = None,
-    one_step: flags.OneStep = False,
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Learn from a log, and show each prediction's error beside the naive predictors'."""
@@ -57,15 +50,16 @@ def replay(
         with drafts(outputs, {"the log": log, "the spec": spec}) as paths, ExitStack() as files:
             if horde is not None:
                 check_name("--horde", horde)
-                client = connections.enter_context(connect(*[url] if url else [], token=token, retry_for=5))
-                client.hordes()  # A wrong address or token is better found before the work.
-            opened, plain = flags.log_and_spec(context)
+                client = connections.enter_context(connect(url or _URL, token=token, timeout=_FIRST_START, retry_for=5))
+                with progress_bar("Waiting for the server"):
+                    client.hordes()  # A wrong address or token is better found before the work.
+            opened, plain = flags.log_and_spec(log, reading, sensors, spec)
             learner = Replay(plain)
-            transitions = Transitions(opened, plain, flags.roles(context))
+            transitions = Transitions(opened, plain, reading.roles)
             write = files.enter_context(predictions_csv(paths["--out"], learner.names)) if out else None
             with progress_bar("Learning", opened.rows) as transitions.progress:
                 result = learner.run(transitions, write)
-            result = {"log": transitions.account(flags.why_unused(context)), **result}
+            result = {"log": transitions.account(is_users_spec=spec is not None), **result}
             if report:
                 paths["--report"].write_text(html_report.render(result, *learner.last_rows()), encoding="utf-8")
             if snapshot:
@@ -80,6 +74,6 @@ def replay(
         return
     print_account(result["log"])
     tables.print_scores(result)
-    tables.print_written(outputs.values())
+    print_written(outputs.values())
     if horde is not None:
         typer.echo(f"Taught the horde {horde}.")

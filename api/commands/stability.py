@@ -6,46 +6,42 @@ from typing import Annotated
 import typer
 
 from api.commands import log_options as flags
-from api.commands.analysis_options import GvfName, Result, analyse, figure, print_lines
+from api.commands.analysis import GvfName, Result, analyse, figure, print_lines
 from api.commands.exits import fail, failing_clearly
+from api.commands.flag_groups import with_flag_groups
 from api.commands.terminal import print_account, print_json
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_flag_groups
 def stability(
-    context: typer.Context,
+    *,
     log: Annotated[Path | None, typer.Argument(metavar="[LOG]", help="A CSV, TSV, JSON Lines or Parquet file.")] = None,
     spec: Annotated[Path | None, typer.Option(metavar="FILE", help="A spec with the features and the GVF.")] = None,
     gvf: GvfName = None,
     mdp: Annotated[Path | None, typer.Option(metavar="FILE", help="A small MDP, in place of a log and spec.")] = None,
     learner: Annotated[str | None, typer.Option(metavar="KIND", help="Try this learner on the MDP instead.")] = None,
-    separator: flags.Separator = None,
-    decimal_comma: flags.DecimalComma = False,
-    na_value: flags.NaValue = None,
-    encoding: flags.Encoding = "utf-8",
-    skip_lines: flags.SkipLines = 0,
-    action: flags.Action = None,
-    behavior_prob: flags.BehaviorProb = None,
-    reward: flags.Reward = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    episode: flags.Episode = None,
-    one_step: flags.OneStep = False,
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Say whether a learner will diverge, its largest safe step size, and what to use instead."""
     # Slow to import, and --help does not need them.
     from gvf.analysis.mdp import mdp_stability
     from gvf.analysis.stability import log_stability
+    from gvf.logs.tuning import searches_features
     from gvf.spec.source import load_spec
+    from gvf.spec.validation import validate_spec
 
     with failing_clearly():
         if mdp and not (log or spec or gvf):
             result = mdp_stability(mdp, learner)
         elif log and spec and not (mdp or learner):
-            result = analyse(context, flags.open_log(context), load_spec(spec), gvf, log_stability)
+            plain = load_spec(spec)
+            result = analyse(reading.open(log), reading.roles, plain, gvf, log_stability)
+            if searches_features(validate_spec(plain)):
+                result["warnings"].append("This is for the units that the horde starts with; search will replace them.")
         else:
             fail("expected either LOG --spec FILE [--gvf NAME], or --mdp FILE [--learner KIND]")
     if as_json:

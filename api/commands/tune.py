@@ -7,37 +7,26 @@ import typer
 
 from api.commands import log_options as flags
 from api.commands.exits import failing_clearly
+from api.commands.flag_groups import with_flag_groups
 from api.commands.outputs import drafts
-from api.commands.terminal import print_account, print_json, progress_bar
+from api.commands.terminal import print_account, print_json, print_written, progress_bar
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_flag_groups
 def tune(
-    context: typer.Context,
+    *,
     log: flags.LogFile,
     spec: flags.Spec = None,
-    gamma: flags.Gamma = None,
-    signal: flags.Signal = None,
-    ignore: flags.Ignore = None,
+    sensors: flags.Sensors,
     learner: Annotated[list[str] | None, typer.Option(metavar="KIND", help="A learner to try. Repeatable.")] = None,
     grid: Annotated[
         list[str] | None, typer.Option(metavar="NAME=V,V", help="A parameter's values to try. Repeatable.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.yaml", help="Write the winning spec.")] = None,
-    separator: flags.Separator = None,
-    decimal_comma: flags.DecimalComma = False,
-    na_value: flags.NaValue = None,
-    encoding: flags.Encoding = "utf-8",
-    skip_lines: flags.SkipLines = 0,
-    action: flags.Action = None,
-    behavior_prob: flags.BehaviorProb = None,
-    reward: flags.Reward = None,
-    terminated: flags.Terminated = None,
-    truncated: flags.Truncated = None,
-    episode: flags.Episode = None,
-    one_step: flags.OneStep = False,
+    reading: flags.Reading,
     as_json: flags.AsJson = False,
 ) -> None:
     """Try a grid of learners in one pass over a log, and keep the best for each GVF."""
@@ -47,12 +36,12 @@ def tune(
     from gvf.logs.tuning import Tuning
 
     with failing_clearly(), drafts({"--out": out}, {"the log": log, "the spec": spec}) as paths:
-        opened, plain = flags.log_and_spec(context)
+        opened, plain = flags.log_and_spec(log, reading, sensors, spec)
         tuning = Tuning(plain, learner or (), grid or ())
-        transitions = Transitions(opened, plain, flags.roles(context))
+        transitions = Transitions(opened, plain, reading.roles)
         with progress_bar(f"Learning {len(tuning.horde.names):,} GVFs", opened.rows) as transitions.progress:
             result = tuning.run(transitions)
-        result = {"log": transitions.account(flags.why_unused(context)), **result}
+        result = {"log": transitions.account(is_users_spec=spec is not None), **result}
         if out:
             spec_files.write(paths["--out"], result["spec"])
 
@@ -61,6 +50,6 @@ def tune(
         return
     print_account(result["log"])
     tables.print_ranking(result)
-    tables.print_written([out])
+    print_written([out])
     if not out:
         typer.echo("Give --out FILE.yaml to write the winning spec.")

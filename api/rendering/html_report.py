@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from api.commands.terminal import account_lines, printable
 from api.rendering import tables
 from api.rendering.templates import environment
+from api.rendering.text import account_lines, printable
 
 
 def render(result: Mapping[str, Any], rows: NDArray[np.int64], series: Mapping[str, NDArray[np.float64]]) -> str:

@@ -10,13 +10,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from api.commands.terminal import account_lines, printable
 from api.rendering.templates import environment
+from api.rendering.text import account_lines, printable
 from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
+from gvf.logs.columns import Column
 from gvf.logs.transitions import Transitions
 
 _MOST_LIKELY_ACTIONS = 20
+_TICKS_A_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_SLOWEST_RATE, _FASTEST_RATE = 1 / 3600, 5000
 
 
 def write(path: Path, spec: Any, yaml_text: str | None = None) -> None:
@@ -40,6 +43,7 @@ def starter(
     unused = [log.columns[name] for name in account["columns_left_out"]]
     labelled = [c for c in unused if c.is_text and not c.is_time and 1 < len(c.labels or ()) <= _MOST_LIKELY_ACTIONS]
     action = roles.action or next((column.name for column in labelled), None)
+    clock = next((column for column in unused if column.is_time and is_name(column.name)), None)
     is_plain = example.name.isascii() and example.name.isidentifier() and not keyword.iskeyword(example.name)
     operand = example.name if is_plain else f"obs[{example.name!r}]"
     return environment.get_template("starter.yaml.jinja").render(
@@ -50,11 +54,20 @@ def starter(
         gammas=list(gammas.values()),
         example=example.name,
         condition=f"{operand} > {example.low / 2 + example.high / 2 if example.numbers else 0:.6g}",
-        clock=next((c.name for c in unused if c.is_time and is_name(c.name)), "stamp"),
+        clock=clock.name if clock else "stamp",
+        rates=_rates(clock) if clock else {},
         roles=roles,
         action_flag=printable(shlex.join(["--action", action or "COLUMN"])),
         actions=_actions(transitions, action) if action else ["forward", "left", "right"],
     )
+
+
+def _rates(clock: Column) -> dict[str, float]:
+    """Rows a second, for each unit that the clock might be in. One that goes back gives none."""
+    if clock.falls or not clock.rises:
+        return {}
+    rates = {unit: ticks * (clock.numbers - 1) / (clock.high - clock.low) for unit, ticks in _TICKS_A_SECOND.items()}
+    return {unit: rate for unit, rate in rates.items() if _SLOWEST_RATE <= rate <= _FASTEST_RATE}
 
 
 def _actions(transitions: Transitions, name: str) -> list[str] | int:

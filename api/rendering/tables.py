@@ -1,13 +1,12 @@
 """The results of `gvf replay` and `gvf tune` as plain text."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import typer
 from rich.cells import cell_len
 
-from api.commands.terminal import printable
+from api.rendering.text import printable
 
 Result = Mapping[str, Any]
 SCORE_COLUMNS = {
@@ -25,8 +24,8 @@ def figure(value: float | None) -> str:
 
 def legend(result: Result) -> str:
     return (
-        f"Errors are against the return that really followed, from row {result['scored_from_row']:,} on, "
-        "as RMSE/std(return): 0 is perfect, and 1 is no better than a constant."
+        f"Errors are against what really followed, from row {result['scored_from_row']:,} on, "
+        "as RMSE over its standard deviation: 0 is perfect, and 1 is no better than a constant."
     )
 
 
@@ -39,7 +38,8 @@ def verdict(result: Result) -> str:
 
 def print_scores(result: Result) -> None:
     rows = [[gvf["name"], *(figure(gvf[key]) for key in SCORE_COLUMNS)] for gvf in result["gvfs"]]
-    rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
+    if len(rows) > 1:
+        rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
     _print_table(["Prediction", *SCORE_COLUMNS.values()], rows)
     typer.echo(f"{legend(result)}\n{verdict(result)}")
     _print_notes(result["gvfs"])
@@ -59,11 +59,6 @@ def print_ranking(result: Result) -> None:
     _print_notes(gvfs)
     for note in result["notes"]:
         typer.echo(printable(note))
-
-
-def print_written(paths: Iterable[Path | None]) -> None:
-    for path in filter(None, paths):
-        typer.echo(printable(f"Wrote {path}."))
 
 
 def _print_notes(gvfs: Sequence[Result]) -> None:

@@ -83,8 +83,9 @@ class Transitions:
                 yield Step(self._arrival(outcome, row) | {"terminated": True}, number, False, True)
                 outcome = None
 
-    def account(self, otherwise: str = "the spec does not use it") -> dict[str, Any]:
+    def account(self, is_users_spec: bool = True) -> dict[str, Any]:
         """What was read of the log and what was left out, as plain data."""
+        otherwise = "the spec does not use it" if is_users_spec else "as asked"
         signals, roles = (itertools.chain(*columns.values()) for columns in (self._signals, self._roles))
         account: dict[str, Any] = self.log.account(signals, roles, otherwise) | {"roles": self.roles.columns}
         clock = self.log.columns.get(self.spec.time) if isinstance(self.spec.time, str) else None

@@ -4,42 +4,35 @@ import itertools
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gvf import limits
 from gvf.engine.plan import Plan
-from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.errors import InvalidInput, shown
+from gvf.logs.grid import candidates, usual_kinds
 from gvf.logs.replay import Replay
 from gvf.logs.transitions import Transitions
-from gvf.spec.learners import has_hard_horizon, learns_action_values
+from gvf.spec.features import Ltu
+from gvf.spec.learners import greedy_sources
 from gvf.spec.merge import merge
-from gvf.spec.models import GvfSpec
+from gvf.spec.models import HordeSpec
 from gvf.spec.validation import validate_spec
-from learners import LEARNERS
-from learners.bank import Parameter
-from learners.horizons import DelayedValue
 
-Learner = dict[str, Any]
 AS_GIVEN = "as given"
-_PARAMETERS: dict[str, Mapping[str, Parameter]] = {kind: bank.parameters for kind, bank in LEARNERS.items()}
-_PARAMETERS["delayed"] = DelayedValue.parameters
-_LAMBDAS = (0.0, 0.5, 0.9, 0.97)
-_SCALES = (0.1, 0.3, 1.0, 3.0)
 
 
 class Tuning:
-    """`grid` has entries such as "alpha=0.01,0.1". The spec's own learners always compete."""
+    """The spec's own learners always compete."""
 
     def __init__(self, spec: dict[str, Any], kinds: Sequence[str] = (), grid: Sequence[str] = ()) -> None:
         self._spec = spec
         self._gvfs = [
             gvf.model_dump(mode="json", exclude_unset=True, by_alias=True) for gvf in validate_spec(spec).gvfs
         ]
-        usual = [_usual_kinds(gvf) for gvf in self._plan(self._gvfs).spec.gvfs]
+        usual = [usual_kinds(gvf) for gvf in self._plan(self._gvfs).spec.gvfs]
         tried = list(zip(self._gvfs, [kinds] * len(usual) if kinds else usual, strict=True))
         kinds = list(dict.fromkeys(kind for _, own in tried for kind in own))
-        self._candidates = _candidates(kinds, _read_grid(grid), len(self._gvfs))
+        self._candidates = candidates(kinds, grid, len(self._gvfs))
         self._notes: list[str] = []
         suited = {kind: self._suited_to(kind, [gvf for gvf, own in tried if kind in own]) for kind in kinds}
         if not any(suited.values()):
@@ -70,7 +63,7 @@ class Tuning:
             "scored_from_row": result["scored_from_row"],
             "ranking": self._ranking(scores, winners),
             "gvfs": winners,
-            "notes": self._notes,
+            "notes": [*self._notes, *_caveats(self.horde.spec)],
             "spec": self._spec | {"gvfs": gvfs},
         }
 
@@ -126,62 +119,16 @@ class Tuning:
         return sorted(ranking, key=lambda entry: (entry["diverged"], entry["ratio_to_best"] or math.inf))
 
 
-def _usual_kinds(gvf: GvfSpec) -> Sequence[str]:
-    if has_hard_horizon(gvf):
-        return ("delayed",)
-    if learns_action_values(gvf):
-        return ("retrace", "tree-backup")
-    return ("td", "etd") if gvf.policy is None else ("gtd", "etd", "wis-td")
+def searches_features(spec: HordeSpec) -> bool:
+    return any(isinstance(block, Ltu) and block.search for block in spec.features or ())
 
 
-def _read_grid(entries: Sequence[str]) -> dict[str, list[float]]:
-    grid: dict[str, list[float]] = {}
-    for entry in entries:
-        name, _, values = entry.partition("=")
-        try:
-            grid.setdefault(name.strip(), []).extend(map(float, values.split(",")))
-        except ValueError:
-            raise expected("--grid", "a parameter and its values, as in lambda=0,0.5,0.9", entry) from None
-    return grid
-
-
-def _candidates(kinds: Sequence[str], grid: Mapping[str, list[float]], gvfs: int) -> dict[str, Learner]:
-    for kind in kinds:
-        if kind not in _PARAMETERS:
-            raise InvalidInput(f"--learner: {unknown('learner', kind, _PARAMETERS)}")
-    known = dict.fromkeys(name for kind in kinds for name in _PARAMETERS[kind])
-    for name in grid.keys() - known:
-        raise InvalidInput(f"--grid: {unknown('parameter', name, known)}")
-    choices = {kind: _choices(kind, grid) for kind in kinds}
-    count = gvfs * sum(math.prod(map(len, each.values())) for each in choices.values())
-    if count > limits.GVFS:
-        raise TooLarge(f"--grid: {count:,} GVFs in all is over the limit of {limits.GVFS:,}")
-    learners = (
-        {"kind": kind, **dict(zip(each, values, strict=True))}
-        for kind, each in choices.items()
-        for values in itertools.product(*each.values())
-    )
-    return {_label(learner): learner for learner in learners}
-
-
-def _choices(kind: str, grid: Mapping[str, list[float]]) -> dict[str, list[Any]]:
-    choices: dict[str, list[Any]] = {}
-    for name, parameter in _PARAMETERS[kind].items():
-        if name in grid:
-            for value in grid[name]:
-                if not (math.isfinite(value) and parameter.low <= value <= parameter.high):
-                    raise expected(f"--grid {name}", f"numbers from {parameter.low:g} to {parameter.high:g}", value)
-            choices[name] = grid[name]
-        elif name in ("lambda", "zeta"):
-            choices[name] = list(_LAMBDAS)
-        elif name in ("alpha", "u0", "epsilon") and parameter.default:
-            values = [float(f"{scale * parameter.default:.3g}") for scale in _SCALES]
-            choices[name] = [{"scaled": value} for value in values] if parameter.norm_power else values
-    return choices
-
-
-def _label(learner: Learner) -> str:
-    def text(value: Any) -> str:
-        return f"{value['scaled']:g} scaled" if isinstance(value, dict) else f"{value:.12g}"
-
-    return ", ".join([learner["kind"], *(f"{name} {text(value)}" for name, value in learner.items() if name != "kind")])
+def _caveats(spec: HordeSpec) -> Iterator[str]:
+    """Where a winner, on its own, will not give the error that it was ranked by."""
+    if searches_features(spec):
+        yield "All the candidates voted in one feature search. Alone, the winners will keep other units."
+    for name in greedy_sources(spec):
+        yield (
+            f"Every candidate followed the policy that is greedy in {shown(name)} as given. "
+            "Another learner there changes that policy, and a lower error need not mean a better one."
+        )

@@ -53,3 +53,16 @@ def test_a_reward_that_is_also_a_signal_is_counted_once(tmp_path):
     transitions = Transitions(Log(tmp_path / "log.csv"), {"signals": {"reward": {}}})
     seen = [(step.get("reward"), step["next_obs"]["reward"]) for step in transitions]
     assert seen == [(None, 0), (2, 2), (0, 0), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("times", "rates"),
+    [
+        ([0, 0.04, 0.08], [("25", "seconds")]),
+        ([7000, 11_000, 15_000], [("0.25", "milliseconds"), ("250", "microseconds")]),
+        ([5, 6, 0], []),
+    ],
+)
+def test_the_rate_is_the_logs_own(cli, times, rates):
+    write_log(Path("log.csv"), timestamp=times, x=[1, 0, 2])
+    assert re.findall(r"time: \{rate: (\S+)\}  # if it is in (\w+)", cli("init", "log.csv")) == rates

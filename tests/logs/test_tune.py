@@ -1,7 +1,10 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from tests.logs.conftest import write_log
 
 SPEC = {
     "signals": {"x": {}, "y": {}},
@@ -41,7 +44,7 @@ def test_with_no_spec_the_winners_replay_as_they_were_ranked(cli, waves):
     result = cli.json("tune", "log.csv", "--out", "best.json")
     best = {gvf["name"]: min(filter(None, gvf["errors"].values())) for gvf in result["gvfs"]}
     assert errors(cli.json("replay", "log.csv", "--spec", "best.json")) == pytest.approx(best)
-    assert "as given" in cli("tune", "log.csv", "--learner", "td")
+    assert "as given" in cli("tune", "log.csv", "--learner", "td", "--signal", "x", "--grid", "lambda=0")
 
 
 @pytest.mark.parametrize(
@@ -68,3 +71,28 @@ def test_each_question_gets_the_learners_that_suit_it(cli, waves):
     best = {gvf["name"]: gvf["errors"][gvf["winner"]] for gvf in result["gvfs"]}
     assert errors(cli.json("replay", "log.csv", "--spec", "best.yaml")) == pytest.approx(best)
     assert "td was not tried: gvfs['later']" in cli("tune", "log.csv", "--spec", "spec.json", "--learner", "td")
+
+
+@pytest.mark.parametrize("policy", [{"kind": "discrete", "probs": {1: 1}}, {"kind": "greedy", "gvf": "q"}])
+def test_action_values_are_tuned(cli, policy):
+    actions = np.random.default_rng(0).integers(2, size=400)
+    write_log(Path("log.csv"), x=np.zeros(400), action=actions, reward=actions + np.arange(400) % 3 / 10)
+    gvf = {"name": "q", "cumulant": "reward", "gamma": 0, "policy": "p", "learner": {"kind": "retrace", "alpha": 1e-3}}
+    spec = {"signals": {"x": {}}, "actions": [0, 1], "features": [{"kind": "bias"}], "gvfs": [gvf]}
+    spec |= {"policies": {"p": policy}, "behavior": {"kind": "discrete", "probs": {0: 0.5, 1: 0.5}}}
+    Path("spec.json").write_text(json.dumps(spec))
+    result = cli.json("tune", "log.csv", "--spec", "spec.json", "--grid", "lambda=0")
+    (q,) = result["gvfs"]
+    assert {label.split(",")[0] for label in q["errors"]} == {"as given", "retrace", "tree-backup"}
+    assert q["errors"][q["winner"]] == pytest.approx(np.std([0, 0.1, 0.2]), rel=0.15)
+    assert ["greedy in 'q'" in note for note in result["notes"]] == [True] * (policy["kind"] == "greedy")
+
+
+def test_a_search_and_a_precision_are_kept_and_the_search_is_pointed_out(cli, waves):
+    features = [{"kind": "bias"}, {"kind": "ltu", "signals": ["x", "y"], "count": 20, "search": {}}]
+    spec = SPEC | {"features": features, "precision": "float32"}
+    Path("spec.json").write_text(json.dumps(spec))
+    result = cli.json("tune", "log.csv", "--spec", "spec.json", "--learner", "td", "--grid", "lambda=0")
+    assert result["spec"] | {"gvfs": SPEC["gvfs"]} == spec
+    assert "one feature search" in result["notes"][0]
+    assert "search will replace them" in cli("stability", "log.csv", "--spec", "spec.json", "--gvf", "x")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from api.commands.log_options import roles
-from api.commands.terminal import printable, progress_bar
+from api.commands.terminal import progress_bar
+from api.rendering.text import printable
 from gvf.errors import InvalidInput
+from gvf.logs.options import Roles
 
 if TYPE_CHECKING:
     from gvf.logs.log import Log
@@ -21,7 +22,7 @@ Result = dict[str, Any]
 
 
 def analyse(
-    context: typer.Context, log: "Log", spec: dict[str, Any], name: str | None, analysis: Callable[..., Result]
+    log: "Log", roles: Roles, spec: dict[str, Any], name: str | None, analysis: Callable[..., Result]
 ) -> Result:
     # Slow to import, and --help does not need them.
     from gvf.analysis.bounds import COMMAND
@@ -36,7 +37,7 @@ def analyse(
     run = DryRun(state, name)
     COMMAND.check_steps(log.rows)
     with progress_bar("Reading", log.rows) as advance:
-        transitions = Transitions(log, spec, roles(context), advance)
+        transitions = Transitions(log, spec, roles, advance)
         try:
             result = analysis(run, transitions, COMMAND)
         except InvalidInput as error:
