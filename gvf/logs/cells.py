@@ -18,7 +18,8 @@ Numbers = NDArray[np.float64]
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "--", "?"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _SWAP_MARKS = str.maketrans(",.", ".,")
-_LIKE_A_NUMBER = re.compile(
+_ACCOUNTANTS_NEGATIVE = re.compile(r"\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
+_OTHER_MARKS = re.compile(
     r"[-+]?([0-9]*[.,][0-9]+|[0-9]{1,3}([.,' \xa0\u202f][0-9]{3})+([.,][0-9]+)?)([eE][-+]?[0-9]+)?"
 )
 
@@ -66,8 +67,12 @@ class Cells:
 
 
 def is_like_a_number(text: str) -> bool:
-    """Whether text that was not read as a number is one with other decimal or grouping marks."""
-    return _LIKE_A_NUMBER.fullmatch(text.strip()) is not None
+    """Whether text that was not read as a number is one with other marks for its decimals, groups or sign."""
+    return _OTHER_MARKS.fullmatch(text.strip()) is not None or is_accountants_negative(text)
+
+
+def is_accountants_negative(text: str) -> bool:
+    return _ACCOUNTANTS_NEGATIVE.fullmatch(text.strip()) is not None
 
 
 def seconds(cell: Cell) -> float | None:

@@ -31,7 +31,7 @@ class Column:
     numbers: int = 0
     texts: int = 0
     misspelt: int = 0
-    """Texts that are numbers with other decimal or grouping marks."""
+    """Texts that are numbers with other marks."""
     infinite: int = 0
     first_text: tuple[int, str] | None = None
     """Its data row, counted from 1, and the text."""

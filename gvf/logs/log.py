@@ -8,7 +8,7 @@ from typing import Any
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, shown, unknown
-from gvf.logs.cells import Cells, is_like_a_number
+from gvf.logs.cells import Cells, is_accountants_negative, is_like_a_number
 from gvf.logs.chunks import Chunk, Remarks
 from gvf.logs.columns import Column
 from gvf.logs.options import Format, Progress
@@ -79,6 +79,8 @@ class Log:
         row, text = column.first_text
         if not is_like_a_number(text):
             cure = f"If that marks a missing reading, give --na-value={shown(text)}"
+        elif is_accountants_negative(text):
+            cure = "If it is negative, save it with a minus sign in front"
         elif self.cells.decimal_comma:
             cure = "With --decimal-comma a point is ambiguous: leave the flag out, or save without digit grouping"
         else:

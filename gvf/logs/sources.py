@@ -51,7 +51,7 @@ def dialect(path: Path, form: Format) -> tuple[str, int]:
     return found, 2 * width + 64 if found == " " else width + 8
 
 
-def csv_rows(path: Path, form: Format, separator: str, width: int) -> Iterator[Row]:
+def csv_rows(path: Path, form: Format, separator: str, width: int, **more: Any) -> Iterator[Row]:
     options = _csv_options(form) | {"delim": separator, "columns": {f"c{k}": "VARCHAR" for k in range(width)}}
     options |= {"header": False, "quote": '"', "escape": '"', "comment": "", "skip": form.skip_lines}
     # No cell is this control character, so only padding is null.
@@ -60,8 +60,13 @@ def csv_rows(path: Path, form: Format, separator: str, width: int) -> Iterator[R
     # It can let go only of those that it could read again.
     can_seek = path.suffix not in (".gz", ".zst") and form.encoding.lower() == "utf-8"
     room = {"memory_limit": f"{16 + width // 8}MB", "temp_directory": ""} if can_seek else {}
-    with _query(path, "FROM read_csv", options, **room) as rows:
+    with _query(path, "FROM read_csv", options | more, **room) as rows:
         yield from rows
+
+
+def blank_lines(path: Path, form: Format, separator: str) -> int:
+    """DuckDB gives a blank line as a row only when it is asked for one column, in which nothing means null."""
+    return sum(cell is None for (cell,) in csv_rows(path, form, separator, 1, nullstr="", allow_quoted_nulls=False))
 
 
 def ends_in_newline(path: Path) -> bool:

@@ -12,7 +12,7 @@ from gvf.logs.cells import Cells, is_like_a_number
 from gvf.logs.chunks import CUT_OFF, Chunk, Remarks, batched
 from gvf.logs.headers import are_faults, are_units, is_an_axis
 from gvf.logs.options import Format
-from gvf.logs.sources import csv_rows, dialect, ends_in_newline
+from gvf.logs.sources import blank_lines, csv_rows, dialect, ends_in_newline
 
 Line = Sequence[str]
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
@@ -54,6 +54,8 @@ class Table:
             self._header.insert(0, "")
         self._width = len(self._header) or max(map(len, head[self._start :]), default=0)
         self.names = self._names()
+        # With one column, a spreadsheet saves a missing reading as a blank line.
+        self._blank_lines = blank_lines(path, form, self.separator) if self._width == 1 else 0
 
     def chunks(self, remarks: Remarks) -> Iterator[Chunk]:
         if not self._header:
@@ -61,6 +63,10 @@ class Table:
         for name, label in zip(self.names, self._header, strict=False):
             if label and name != label:
                 remarks.notes.append(f"A second column named {shown(label)} is read as {shown(name)}.")
+        if self._blank_lines:
+            remarks.notes.append(
+                f"{self._blank_lines:,} blank line(s) are passed over. If they are missing readings, write NaN there."
+            )
         for lines in batched(self._data(remarks)):
             yield Chunk(len(lines), dict(zip(self.names, zip(*lines, strict=True), strict=True)))
 
@@ -212,10 +218,11 @@ class Table:
     def _below_header(self, remarks: Remarks) -> Iterator[Line]:
         seen = 0
         for line in self._lines():
-            if not "".join(line).strip():
+            is_lone_empty_cell = self._width == 1 and seen >= self._start and tuple(line) == ("",)
+            if not (is_lone_empty_cell or "".join(line).strip()):
                 remarks.leave_out("empty")
                 continue
-            packed, seen = self._packed(line), seen + 1
+            packed, seen = self._packed(line) or line, seen + 1
             if seen <= self._start:
                 if seen - 1 != self._header_at:
                     remarks.leave_out("a title, comment or units above the data", self.separator.join(packed))
@@ -257,5 +264,5 @@ def _is_split_at_decimals(line: Line) -> bool:
 
 
 def _is_comment(line: Line) -> bool:
-    """A spreadsheet's errors, such as #N/A and #DIV/0!, are cells."""
-    return line[0].startswith("#") and not re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", line[0])
+    """So is the fence of a table copied from Markdown. A spreadsheet's errors, such as #N/A and #DIV/0!, are cells."""
+    return line[0].startswith(("#", "```")) and not re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", line[0])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge, expected, shown
@@ -25,6 +25,8 @@ def load_spec(source: SpecSource) -> dict[str, Any]:
             text = path.read_bytes()
         except OSError as error:
             raise InvalidInput(f"spec: cannot read the file {shown(str(path))}: {error.strerror}") from error
+        if not text.strip():
+            raise InvalidInput(f"spec: expected a mapping of keys to values, but {shown(str(path))} is empty")
         return as_plain(parse_spec(text, is_json=path.suffix.lower() == ".json"))
     return as_plain(source)
 
@@ -36,8 +38,19 @@ def parse_spec(text: bytes, *, is_json: bool) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique_keys) if is_json else _load_yaml(text)
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
-        reason = " ".join(str(error).split())[:400]
-        raise Malformed(f"spec: not valid {language}: {reason}") from error
+        raise Malformed(f"spec: not valid {language}: {_reason(error)[:400]}") from error
+
+
+def _reason(error: Exception) -> str:
+    """A faulty line of YAML is quoted, so that a tab or a no-break space in it shows."""
+    if not isinstance(error, MarkedYAMLError):
+        return " ".join(str(error).split())
+    parts = []
+    for words, mark in ((error.context, error.context_mark), (error.problem, error.problem_mark)):
+        if words:
+            line = mark and (mark.get_snippet(indent=0) or "").partition("\n")[0]
+            parts.append(" ".join(words.split()) + (f" at line {mark.line + 1}, {shown(line)}" if mark else ""))
+    return ": ".join(parts)
 
 
 def _load_yaml(text: bytes) -> Any:

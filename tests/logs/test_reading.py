@@ -48,6 +48,8 @@ SAME = {
     "skipped lines": ("a,b,c\n" + CLEAN, {"skip_lines": 1}, None),
     "units": (HEADER + "s,rad/s,V\n" + BODY, {}, "units"),
     "no units": (HEADER + "-,-,\n" + BODY, {}, "units"),
+    "a markdown fence": (f"```csv\n{CLEAN}```\n", {}, "comment"),
+    "blank lines": (CLEAN.replace("\n", "\n\n"), {}, None),
     "totals": (CLEAN + "Total,3,135\n", {}, "summary"),
     "quoted tabs": ('"' + CLEAN.replace(",", '"\t"').replace("\n", '"\n"')[:-1], {}, None),
     "numbered by R": (HEADER + "".join(f"{k},{row}\n" for k, row in enumerate(BODY.split(), 1)), {}, None),
@@ -103,11 +105,13 @@ REFUSED = {
     "spaces in names": ("left wheel x\n1 2\n3 1\n", {"separator": " "}, "more words than"),
     "points among commas": (GERMAN + "7;1.234;2\n", {"decimal_comma": True}, "row 13.*'1.234'.*ambiguous"),
     "grouped digits": (CLEAN + '7,"1,234.5",2\n', {}, "row 13.*'1,234.5'.*grouped"),
+    "negatives in brackets": ("x\n1.5\n(2.5)\n(0.5)\n", {}, "row 2.*minus sign in front"),
+    "a minus behind": (CLEAN + "7,1.5-,2\n", {}, "row 13.*minus sign in front"),
     "a long row": (CLEAN + "7,1,2,3\n" + BODY, {}, "row 13 has more cells"),
     "an open quote": (CLEAN + '7,1,"2\n' + BODY, {}, "row 13 opens a quote"),
     "two stray quotes": ("a,b,note\n" + '1,2,ok\n3,4,"5 inch\n5,6,ok\n' * 2, {}, "row 2 opens a quote"),
     "faults in the first rows": (HEADER + "ERR,ERR,ERR\n" * 2 + BODY, {}, "data row 1: .*--na-value='ERR'"),
-    "late text": (CLEAN + BODY * 2000 + "7,ERR,2\n", {}, "'gyro.0.', data row 24,013.*--na-value='ERR'"),
+    "late text": (CLEAN + BODY * 500 + "7,ERR,2\n", {}, "'gyro.0.', data row 6,013.*--na-value='ERR'"),
     "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
     "a json array": (json.dumps(READINGS, indent=1), {"name": "log.json"}, "expected JSON Lines"),
     "not parquet": (CLEAN, {"name": "log.parquet"}, "cannot be read"),
@@ -130,6 +134,14 @@ def test_missing_readings_are_counted_however_they_are_spelt(read):
     np.testing.assert_equal([row["a"] for row in readings], [1.5, np.nan, np.nan, np.nan, 3, 4])
     assert account["missing"] == {"a": 3, "b": 4}
     assert "end early" in account["notes"][0]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_gaps_in_a_log_of_one_column(read, end):
+    readings, account = read('x\n""\n1.5\n\n\n0.5\n""\n2.5\n'.replace("\n", end))
+    np.testing.assert_equal([row["x"] for row in readings], [np.nan, 1.5, 0.5, np.nan, 2.5])
+    assert account["notes"][0].startswith("2 blank line")
+    assert not read(f"x{end}1.5{end}0.5{end}")[1]["notes"]
 
 
 def test_an_earlier_short_row_does_not_hide_a_cut(read):

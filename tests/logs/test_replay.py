@@ -149,6 +149,15 @@ def test_a_wrong_command_is_refused_and_harms_nothing(cli, waves, words, message
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a: 1\nb:\xa02\nc: 3", r"line 2, 'b:\xa02'"), ("a:\n\tb: 1", r"line 2, '\tb: 1'"), ("\n", "is empty")],
+)
+def test_what_cannot_be_seen_in_a_spec_is_shown(cli, waves, text, message):
+    Path("spec.yaml").write_text(text, encoding="utf-8")
+    assert message in cli.refusal("replay", "log.csv", "--spec", "spec.yaml")
+
+
 def test_columns_can_be_chosen(cli, waves):
     result = cli.json("replay", "log.csv", "--signal", "time", "--signal", "x", "--gamma", "0.5")
     assert [score["name"] for score in result["gvfs"]] == ["time@0.5", "x@0.5"]
