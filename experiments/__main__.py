@@ -14,7 +14,7 @@ def parse(arguments: list[str], known: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m experiments", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default, all of: {', '.join(known)}")
     parser.add_argument("--out", type=Path, default=Path("results"), metavar="DIR", help="by default, results")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of the data that some experiments need")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="holds the authors' features for collision")
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="experiments to run at once")
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("--quick", action="store_true", help="a few seconds each: too few runs to judge most claims")
@@ -42,8 +42,7 @@ def main(arguments: list[str]) -> int:
             try:
                 outcome = job.result()
             except MissingData as missing:
-                print(f"Skipped {name}, which {missing}.\n", flush=True)
-                faults += [f"{name}: {missing}"] if options.names or options.data else []
+                faults.append(f"{name}: {missing}")
                 continue
             print(f"## {outcome.title} ({name}, {outcome.seconds:.0f} s)\n\n{outcome.summary}\n", flush=True)
             faults += [f"{name}: {fault}" for fault in outcome.faults]

@@ -54,7 +54,7 @@ def run(settings: Settings) -> Result:
             jumps["ABQ"][:, 1],
             jumps["GQ"][:, 1],
         ),
-        Claim.above("§8.6", "GQ(0.4) diverges in some runs (their share)", mean(diverged["GQ"][:, 1]), 0),
+        Claim.sometimes("§8.6", "GQ(0.4) diverges in some runs (their share)", diverged["GQ"][:, 1]),
         Claim.near("§8.6", "GQ(0.8) diverges in every run (their share)", mean(diverged["GQ"][:, 2]), 1, within=0),
         Claim.near("§8.6", "ABQ never diverges (share of runs)", mean(diverged["ABQ"].any(axis=1)), 0),
     ]

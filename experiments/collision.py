@@ -59,7 +59,7 @@ def run(settings: Settings) -> Result:
 
 def feature_sets(settings: Settings, runs: int) -> tuple[Floats, str]:
     """[run, state, feature], and where they came from."""
-    if settings.quick or settings.data is None or not (path := settings.data / _FEATURES_FILE).exists():
+    if (path := settings.data_path(_FEATURES_FILE)) is None or settings.quick:
         rng = np.random.default_rng(0)
         drawn = f"drawn at random (a full run reads the authors' from `{_FEATURES_FILE}` under `--data`)"
         return np.array([collision_features(rng) for _ in range(runs)]), drawn

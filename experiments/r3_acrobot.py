@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from experiments.framework import Claim, Result, Settings, panels
-from experiments.tasks.searching import SET_UP, Trials, draw, tabulate, three_ways
+from experiments.tasks.searching import SET_UP, Trials, draw, r3_leads, tabulate, three_ways
 from gvf.simulators.acrobot import Acrobot
 from learners.policy_search.episodes import Gaussian
 
@@ -20,12 +20,10 @@ def run(settings: Settings) -> Result:
     curves = three_ways(trials, iterations)
     figure, (axes,) = panels()
     draw(axes, iterations, curves)
-    r3, unweighted, weighted = curves.values()
+    unweighted, weighted = curves["ν = 0"], curves["ν = 1"]
     early = min(2, len(iterations) - 1)
     claims = [
-        Claim.less("§4.3", "R³ improves the return: first less last", r3[:, 0], r3[:, -1]),
-        Claim.less("§4.3", "ν = 0 ends below R³", unweighted[:, -1], r3[:, -1]),
-        Claim.less("§4.3", "ν = 1 ends below R³", weighted[:, -1], r3[:, -1]),
+        *r3_leads("§4.3", curves),
         Claim.less(
             "§4.3",
             f"ν = 0 is slower than ν = 1 at first, after {iterations[early]} iterations",
@@ -38,4 +36,4 @@ def run(settings: Settings) -> Result:
         f"friction. {count} trials of {iterations[-1]} iterations of 10 episodes, tested on 20. The paper's "
         "energy-based controllers were not run."
     )
-    return Result("R³: the Acrobot", method, figure, tabulate(iterations, curves), claims)
+    return Result("R³ with the Acrobot", method, figure, tabulate(iterations, curves), claims)

@@ -100,7 +100,7 @@ def run(settings: Settings) -> Result:
         "ridge and the others have 0.001. The reference figures are from an earlier trial of this set-up with other "
         "code, since the paper has only plots."
     )
-    return Result("R³: a ball on a seesaw", method, figure, tabulate(iterations, curves), claims)
+    return Result("R³ with a ball on a seesaw", method, figure, tabulate(iterations, curves), claims)
 
 
 def _ranking(last: Mapping[str, Floats]) -> list[Claim]:

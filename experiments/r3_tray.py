@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.framework import Claim, Result, Settings, panels
-from experiments.tasks.searching import Trials, draw, tabulate, three_ways
+from experiments.tasks.searching import Trials, draw, r3_leads, tabulate, three_ways
 from gvf.simulators.control import Floats, Task
 from gvf.simulators.tray import Tray, axis_rewards
 from learners.policy_search.episodes import Gaussian
@@ -40,12 +40,10 @@ def run(settings: Settings) -> Result:
     curves = {name: curve[:count] + curve[count:] for name, curve in three_ways(trials, iterations).items()}
     figure, (axes,) = panels()
     draw(axes, iterations, curves)
-    r3, unweighted, weighted = curves.values()
+    unweighted, weighted = curves["ν = 0"], curves["ν = 1"]
     third, fifth = min(3, iterations[-1]), min(5, iterations[-1])
     claims = [
-        Claim.less("§4.2", "R³ improves the return: first less last", r3[:, 0], r3[:, -1]),
-        Claim.less("§4.2", "ν = 0 ends below R³", unweighted[:, -1], r3[:, -1]),
-        Claim.less("§4.2", "ν = 1 ends below R³", weighted[:, -1], r3[:, -1]),
+        *r3_leads("§4.2", curves),
         Claim.less(
             "§4.2",
             "ν = 0 saturates: it gains less after iteration 3 than before",
@@ -59,4 +57,4 @@ def run(settings: Settings) -> Result:
         "has its own policy, reward and search, with the paper's basis and initial weights, and the return is their "
         f"sum. {count} trials of {iterations[-1]} iterations of 10 episodes, tested on 20."
     )
-    return Result("R³: a ball on a tray", method, figure, tabulate(iterations, curves), claims)
+    return Result("R³ with a ball on a tray", method, figure, tabulate(iterations, curves), claims)

@@ -28,8 +28,8 @@ def run(settings: Settings) -> Result:
     least, largest, complex_share = lowest[:, 0].min(), imaginary[:, 0].max(), mean(imaginary[:, 1] > 0)
     claims = [
         Claim.exact("§9.6", "If only γ varies, K is positive definite (lowest eigenvalue of K + Kᵀ)", least, least > 0),
-        Claim.above("§9.4", "If λ varies too, it may not be (share of tasks)", mean(lowest[:, 1] < 0), 0),
-        Claim.above("§9.5", "If the interest varies too, it may not be (share of tasks)", mean(lowest[:, 2] < 0), 0),
+        Claim.sometimes("§9.4", "If λ varies too, it may not be (share of tasks)", lowest[:, 1] < 0),
+        Claim.sometimes("§9.5", "If the interest varies too, it may not be (share of tasks)", lowest[:, 2] < 0),
         Claim.exact("§9.7", "With two states, K's eigenvalues are real (largest imaginary part)", largest, not largest),
         Claim.near("§9.7", "And so are A's (share of tasks where they are not)", complex_share, 0),
     ]

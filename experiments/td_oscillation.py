@@ -76,7 +76,12 @@ def run(settings: Settings) -> Result:
             TASKS,
             within=0,
         ),
-        Claim.near("§10.3", "ETD settles with TD's α (share of runs that diverge)", mean(diverged[..., 2].mean(1)), 0),
+        Claim.near(
+            "Beyond the thesis",
+            "ETD settles with TD's α (share of runs that diverge)",
+            mean(diverged[..., 2].mean(1)),
+            0,
+        ),
         Claim.less("§10.3", "With α divided by the mean emphasis, ETD's dip is smaller than TD's", etd, td),
     ]
     figure, all_axes = panels(3, 2)

@@ -36,7 +36,7 @@ def with_section(page: str, name: str, title: str, text: str) -> str:
     start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
     section = f"{start}\n{text}\n{end}"
     page, found = re.subn(f"{start}.*?{end}", lambda _: section, page, flags=re.DOTALL)
-    return page if found else f"{page}\n## {title}\n\n{section}\n"
+    return page if found else f"{page}\n## {title}: `{name}`\n\n{section}\n"
 
 
 def _text(cell: Cell) -> str:

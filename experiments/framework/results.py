@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from experiments.framework.statistics import Estimate, paired
+from experiments.framework.statistics import Estimate, mean, paired
 
 _Size = TypeVar("_Size")
 Cell = str | float | Estimate
@@ -30,9 +30,12 @@ class Settings:
     def pick(self, full: _Size, quick: _Size) -> _Size:
         return quick if self.quick else full
 
-    def data_path(self, name: str) -> Path:
-        if self.data is None or not (self.data / name).exists():
-            raise MissingData(f"needs --data, a folder that holds {name}")
+    def data_path(self, name: str) -> Path | None:
+        """None where no folder was given."""
+        if self.data is None:
+            return None
+        if not (self.data / name).is_file():
+            raise MissingData(f"--data is {self.data}; expected a folder that holds {name}")
         return self.data / name
 
 
@@ -73,6 +76,12 @@ class Claim:
         """Holds within that share of the figure. Fails where two standard errors do not make up the rest."""
         room = within * abs(published) - abs(ours.value - published)
         return cls(source, text, ours, Verdict.HOLDS if room >= 0 else _verdict(room, ours.error), f"{published:g}")
+
+    @classmethod
+    def sometimes(cls, source: str, text: str, happened: ArrayLike) -> Self:
+        """One case shows that it can happen, and no number of runs that it cannot. Our number is their share."""
+        share = mean(happened)
+        return cls(source, text, share, Verdict.HOLDS if share.value else Verdict.UNRESOLVED)
 
     @classmethod
     def exact(cls, source: str, text: str, ours: float, holds: bool, published: str = "") -> Self:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.tasks.mdp import visits_under
 from learners.kernel import Floats, Indices, kernel
-from learners.key_matrix import stationary
 
 
 class Steps(NamedTuple):
@@ -35,11 +35,7 @@ class Mdp:
         return np.linalg.solve(np.eye(len(rewards)) - continuing, rewards).astype(np.float64)
 
     def visits(self) -> Floats:
-        """The share of its time that the behaviour policy spends in each state."""
-        visits = stationary(np.einsum("sa,san->sn", self.behavior, self.transitions))
-        if visits is None:
-            raise ValueError("the behaviour policy has more than one stationary distribution")
-        return visits
+        return visits_under(self.behavior, self.transitions)
 
     def projected_values(self, features: Floats) -> Floats:
         return projection(features, self.values(), self.visits())

@@ -29,11 +29,7 @@ class Mdp:
     """The states and actions that end an episode. Their transitions lead to the next one's start."""
 
     def visits(self) -> Floats:
-        """The share of the behaviour policy's steps that leave each state."""
-        visits = stationary(np.einsum("sa,san->sn", self.behavior, self.transitions))
-        if visits is None:
-            raise ValueError("the states fall into groups that never reach one another")
-        return visits
+        return visits_under(self.behavior, self.transitions)
 
     def walk(self, steps: int, rng: np.random.Generator, state: int | None = None) -> Walk:
         """Follow the behaviour policy from that state, or else from one drawn by its visits."""
@@ -86,6 +82,14 @@ class Mdp:
         for end in self.ends:
             continuations[end] = 0.0
         return continuations
+
+
+def visits_under(policy: Floats, transitions: Floats) -> Floats:
+    """The share of the policy's steps that leave each state."""
+    visits = stationary(np.einsum("sa,san->sn", policy, transitions))
+    if visits is None:
+        raise ValueError("the states fall into groups that never reach one another")
+    return visits
 
 
 def random_mdp(rng: np.random.Generator, states: int, features: int) -> Mdp:

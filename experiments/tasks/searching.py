@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from experiments.framework import band, mean
+from experiments.framework import Claim, band, mean
 from experiments.framework.results import Row
 from gvf.policy_search.fitting import method_of
 from gvf.simulators.control import Floats, Task
@@ -104,6 +104,15 @@ def three_ways(trials: Trials, iterations: Sequence[int]) -> dict[str, Floats]:
     """The comparison of §4.2 and §4.3: 10 episodes an iteration, and 20 to test."""
     methods = {"R³": {"nu": QUARTERS}, "ν = 0": fixed(0), "ν = 1": fixed(1)}
     return {name: Search(trials, 10, **settings).curve(iterations, 20) for name, settings in methods.items()}
+
+
+def r3_leads(source: str, curves: Mapping[str, Floats]) -> list[Claim]:
+    """What the paper claims of `three_ways` on both tasks."""
+    first, last = curves["R³"][:, 0], curves["R³"][:, -1]
+    return [
+        Claim.less(source, "R³ improves the return: first less last", first, last),
+        *(Claim.less(source, f"{name} ends below R³", curves[name][:, -1], last) for name in ("ν = 0", "ν = 1")),
+    ]
 
 
 def draw(axes: Axes, iterations: Sequence[int], curves: Mapping[str, Floats]) -> None:

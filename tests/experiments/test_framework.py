@@ -53,6 +53,10 @@ def test_the_data_decide_a_claim(value, below, above, near):
     assert Claim.less("", "", [value - 0.1, value + 0.1], [1, 1]).verdict == below
 
 
+def test_runs_can_show_that_a_thing_happens_but_not_that_it_cannot():
+    assert [Claim.sometimes("", "", [False, False, last]).verdict for last in (True, False)] == [HOLDS, UNRESOLVED]
+
+
 def result(number, is_right):
     claims = [Claim.exact("§1", "an identity", 0, is_right), Claim.below("§2", "bad luck", Estimate(2, 0.1), 1)]
     return Result("Title", "Method.", panels()[0], [{"error": number}], claims)
@@ -72,6 +76,11 @@ def test_the_command_reports_a_broken_claim_and_fails(monkeypatch, tmp_path, cap
     assert command.main(["--quick", "--out", str(tmp_path)]) == 1
     assert "an identity" in capsys.readouterr().err
     assert "| §2 | bad luck |  | 2.00 ± 0.10 | **does not hold** |" in (tmp_path / "broken.md").read_text("utf-8")
+
+
+def test_a_data_folder_that_lacks_the_file_is_refused(tmp_path, capsys):
+    assert command.main(["collision", "--quick", "--data", str(tmp_path), "--out", str(tmp_path)]) == 1
+    assert "expected a folder that holds collision/feature_rep.npy" in capsys.readouterr().err
 
 
 def test_a_page_keeps_all_but_the_experiments_own_section():
