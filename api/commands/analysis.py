@@ -1,6 +1,5 @@
 """What `gvf evaluate` and `gvf stability` share: one GVF of a spec, put to a log."""
 
-import itertools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +12,6 @@ from gvf.logs.options import Roles
 
 if TYPE_CHECKING:
     from gvf.logs.log import Log
-    from gvf.logs.transitions import Transitions
 
 GvfName = Annotated[
     str | None, typer.Option("--gvf", metavar="NAME", help="The GVF to ask about, where the spec has several.")
@@ -41,7 +39,7 @@ def analyse(
         try:
             result = analysis(run, transitions, COMMAND)
         except InvalidInput as error:
-            raise _located(error, transitions) from error
+            raise transitions.located(error, transitions.steps()) from error
     return {"gvf": name} | result | {"log": transitions.account()}
 
 
@@ -58,12 +56,3 @@ def _chosen(name: str | None, names: tuple[str, ...]) -> str:
         listed = f": {', '.join(names[:24])}" if names else ""
         raise InvalidInput(f"--gvf: expected the name of one of the spec's {len(names):,} GVFs{listed}")
     return names[0] if name is None else name
-
-
-def _located(error: InvalidInput, transitions: "Transitions") -> InvalidInput:
-    """The log is read again as far as the step that was refused, to name its row."""
-    position, _, rest = str(error).removeprefix("transitions[").partition("].")
-    if not position.isdigit():
-        return error
-    step = next(itertools.islice(transitions.steps(), int(position), None))
-    return transitions.located(InvalidInput(f"transitions[0].{rest}"), [step])

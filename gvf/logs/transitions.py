@@ -7,7 +7,7 @@ log, and of each episode, gives a message with `next_obs` alone, which starts th
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -96,12 +96,12 @@ class Transitions:
             )
         return account
 
-    def located(self, error: InvalidInput, steps: Sequence[Step]) -> InvalidInput:
+    def located(self, error: InvalidInput, steps: Iterable[Step]) -> InvalidInput:
         """The engine's refusal of a batch of these steps, in terms of the log."""
         position, _, rest = str(error).removeprefix("transitions[").partition("].")
         if not position.isdigit():
             return error
-        step, role = steps[int(position)], rest.partition(":")[0]
+        step, role = next(itertools.islice(steps, int(position), None)), rest.partition(":")[0]
         if role not in _SELF_NAMED:
             return InvalidInput(f"{self.log.path}: data row {step.row:,}: {rest.removeprefix('next_obs.')}")
         hint = "" if role in self._roles else f". Name its column with {flag(role)}"

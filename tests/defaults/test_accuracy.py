@@ -29,11 +29,17 @@ def test_uses_another_signal_that_leads():
     assert late_error(got, lead[1:] ** 2) < 0.5 * np.std(lead**2)
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1, 1e6), (0.001, -50)])
-def test_units_and_offsets_change_nothing(scale, offset):
+@pytest.fixture(scope="module")
+def in_plain_units():
     x = autoregressive(600, 0.9)
+    return x, run(nexting(), x)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1, 1e6), (0.001, -50)])
+def test_units_and_offsets_change_nothing(in_plain_units, scale, offset):
+    x, predictions = in_plain_units
     converted = (run(nexting(), scale * x + offset) - offset / 0.2) / scale
-    np.testing.assert_allclose(converted, run(nexting(), x), rtol=0, atol=1e-4)
+    np.testing.assert_allclose(converted, predictions, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("value", [0.0, 101_325.0, -1e-9])
@@ -41,15 +47,20 @@ def test_a_constant_is_answered_exactly_from_the_first_row(value):
     np.testing.assert_allclose(run(nexting(), [value] * 100), value / 0.2, rtol=1e-12)
 
 
+@pytest.fixture(scope="module")
+def unspoiled():
+    x = 1000 + autoregressive(1500, 0.8) + np.sin(np.arange(1500) / 3)
+    return x, late_error(run(nexting(), x), returns(x, 0.8))
+
+
 @pytest.mark.parametrize(
     ("rows", "glitch"),
     [([0], 0), (range(50), 0), ([1], 1e9), ([3], 1e9), ([500], 1e9), ([500], 1e300), (range(500, 520), -200)],
 )
-def test_a_glitch_leaves_no_lasting_harm(rows, glitch):
-    x = 1000 + autoregressive(1500, 0.8) + np.sin(np.arange(1500) / 3)
+def test_a_glitch_leaves_no_lasting_harm(unspoiled, rows, glitch):
+    x, clean = unspoiled
     spoiled, horde = x.copy(), nexting()
     spoiled[list(rows)] = glitch
-    clean = late_error(run(nexting(), x), returns(x, 0.8))
     assert late_error(run(horde, spoiled), returns(x, 0.8)) < 1.05 * clean
     assert horde.gvf("y")["status"] == "learning"
 

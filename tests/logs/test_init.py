@@ -16,8 +16,8 @@ def test_the_spec_is_the_one_that_replay_uses_without_it(cli, waves):
 
 @pytest.mark.parametrize("flags", [[], ["--action", "move"]])
 def test_every_example_in_the_comments_works(cli, waves, flags):
-    moves = ["go, now" if y > 0 else "no" for y in waves["y"]]
-    write_log(Path("log.csv"), **{"it's[0]": waves["x"], "move": moves})
+    moves = ["go, now" if y > 0 else "no" for y in waves["y"][:300]]
+    write_log(Path("log.csv"), **{"it's[0]": waves["x"][:300], "move": moves})
     examples = r"(?m)^( *)# (?=- \{|time:|actions:|behavior:|policies:|  always:)"
     Path("spec.yaml").write_text(re.sub(examples, r"\1", cli("init", "log.csv", *flags)))
     scores = cli.json("replay", "log.csv", "--spec", "spec.yaml", "--action", "move")["gvfs"]

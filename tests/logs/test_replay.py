@@ -158,7 +158,8 @@ def test_what_cannot_be_seen_in_a_spec_is_shown(cli, waves, text, message):
     assert message in cli.refusal("replay", "log.csv", "--spec", "spec.yaml")
 
 
-def test_columns_can_be_chosen(cli, waves):
+def test_columns_can_be_chosen(cli):
+    write_log(Path("log.csv"), time=[0, 1, 2], x=[1, 0, 2], y=[5, 3, 4])
     result = cli.json("replay", "log.csv", "--signal", "time", "--signal", "x", "--gamma", "0.5")
     assert [score["name"] for score in result["gvfs"]] == ["time@0.5", "x@0.5"]
     assert "Left out (as asked): y" in cli("replay", "log.csv", "--ignore", "y")
