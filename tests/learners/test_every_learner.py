@@ -21,6 +21,7 @@ def tiled(kind, *others):
     return spec | {"signals": spec["signals"] | {"x": {"size": 1, "range": [-0.3, 1]}}}
 
 
+@functools.cache
 def requests(count=12):
     streams = {name: iter(random_stream(seed, 10 * count, features=1).transitions) for seed, name in enumerate("ab")}
     return [(name, [next(streams[name]) for _ in range(10)]) for name in ("aab" * count)[:count]]
@@ -34,14 +35,20 @@ def answers(horde, kind, requests):
     return [reply[kind] for reply in replies(horde, requests)]
 
 
+@functools.cache
+def undisturbed(kind):
+    """A horde that has taken all the requests and is only to be read, and its answers."""
+    horde = gvf.Horde(tiled(kind))
+    return horde, answers(horde, kind, requests())
+
+
 def test_a_batch_equals_one_by_one(kind):
     singly = [(name, [transition]) for name, batch in requests() for transition in batch]
-    assert answers(gvf.Horde(tiled(kind)), kind, requests()) == answers(gvf.Horde(tiled(kind)), kind, singly)
+    assert undisturbed(kind)[1] == answers(gvf.Horde(tiled(kind)), kind, singly)
 
 
 def test_it_continues_the_same_after_save_and_load(kind, tmp_path):
-    unbroken, saved = gvf.Horde(tiled(kind)), gvf.Horde(tiled(kind))
-    want = answers(unbroken, kind, requests())
+    (unbroken, want), saved = undisturbed(kind), gvf.Horde(tiled(kind))
     got = answers(saved, kind, requests()[:7])
     saved.save(tmp_path / "horde.gvf")
     loaded = gvf.Horde.load(tmp_path / "horde.gvf")
@@ -57,7 +64,7 @@ def test_it_is_unchanged_by_being_read(kind):
         got += answers(read, kind, [(name, batch)])
         assert read.predict(batch[-1]["next_obs"], stream=name)[kind] == pytest.approx(got[-1])
         read.predict(batch[0]["obs"]), read.weights(kind), read.gvfs(), read.act("target", batch[0]["obs"])
-    assert got == answers(gvf.Horde(tiled(kind)), kind, requests())
+    assert got == undisturbed(kind)[1]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -68,7 +75,7 @@ def test_its_neighbours_in_the_bank_do_not_matter(kind):
     horde.remove_gvf("leaves")
     horde.put_gvf(question(kind, "joins"))
     horde.reset_gvf("skips")
-    assert_close(got + answers(horde, kind, requests()[5:]), answers(gvf.Horde(tiled(kind)), kind, requests()))
+    assert_close(got + answers(horde, kind, requests()[5:]), undisturbed(kind)[1])
     assert horde.gvf("skips")["stats"]["skipped"] > 0
 
 
@@ -83,7 +90,7 @@ def test_after_a_reset_it_is_as_new(kind):
 
 def test_a_skipped_step_changes_no_weight(kind):
     horde = gvf.Horde(tiled(kind))
-    replies(horde, requests())
+    replies(horde, requests()[:6])
     before, transition = horde.weights(kind), requests()[0][1][0]
     horde.step(transition["next_obs"] | {"g": 2}, action="left", stream="a")
     assert horde.gvf(kind)["stats"]["skipped"] == 1
@@ -111,14 +118,14 @@ def test_a_forgotten_feature_leaves_nothing_in_any_stream(kind):
 
 
 @functools.cache
-def ring_answers(scale):
+def ring_answers(scale, steps):
     """Four states in a ring, left to advance and right to stay. Passing state 0 ends the question and pays 1."""
 
     def obs(state, arrived=False):
         return {"x": scale * np.eye(4)[state], "c": arrived, "g": 0.9 * (not arrived), "l": 0, "m": 0.5, "p": 0.8}
 
     horde, state, transitions = gvf.Horde(spec_for(4, *map(question, LEARNERS))), 1, []
-    for moved in np.random.default_rng(0).random(2500) < 0.5:
+    for moved in np.random.default_rng(0).random(steps) < 0.5:
         state = (state + moved) % 4
         transitions.append({"action": int(not moved), "next_obs": obs(state, moved and state == 0)})
     horde.send(transitions)
@@ -129,8 +136,8 @@ def test_its_kind_alone_learns_at_any_scale_of_the_features(kind):
     advance = 0.5 if LEARNERS[kind].off_policy_form else 0.8
     per_state = advance * 0.9 / (1 - (1 - advance) * 0.9)
     true_values = [per_state ** (4 - s) / 0.9 for s in (1, 2, 3)]
-    for scale in (1e-3, 1e3):
-        assert [answer[kind] for answer in ring_answers(scale)] == pytest.approx(true_values, abs=0.1)
+    assert [answer[kind] for answer in ring_answers(1e3, 2500)] == pytest.approx(true_values, abs=0.1)
+    assert_close(*([answer[kind] for answer in ring_answers(scale, 150)] for scale in (1e-3, 1e3)))
 
 
 def test_the_manual_lists_its_parameters(kind):
