@@ -6,9 +6,10 @@ from typing import Any
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
-from gvf.spec.learners import learner_of, learns_action_values
+from gvf.spec.learners import is_least_squares, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec
-from learners import monitor
+from learners import UPDATES, monitor
+from learners.key_matrix import Update
 
 _SKIP_REASONS = {
     monitor.CUMULANT: "the cumulant was not a finite number",
@@ -18,7 +19,6 @@ _SKIP_REASONS = {
     monitor.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
     monitor.INTEREST: "interest was not a finite number of at least 0",
 }
-_STABLE = ("etd", "gtd", "tdrc", "to-gtd", "wis-gtd", "wis-to-gtd", "abq", "ab-trace", "gq")
 _COUNTS = {
     "steps": monitor.STEPS,
     "skipped": monitor.SKIPPED,
@@ -69,14 +69,14 @@ def _cure(gvf: GvfSpec) -> str:
         cures.append("lower `alpha`, or leave it out to have it scaled to the features")
     if isinstance(learner.parameters.get("u0"), float):
         cures.append("raise `u0` and lower `eta`, or leave them out to have them scaled to the features")
-    if "epsilon" in learner.parameters:
+    if is_least_squares(gvf):
         cures.append("raise `epsilon`, since its matrix is nearly singular")
     if gvf.policy is not None and "lambda" in learner.parameters:
         cures.append("lower `lambda`, since long traces multiply importance ratios")
     is_warped = gvf.policy is not None or any(
         isinstance(learner.parameters.get(k), str) for k in ("lambda", "interest")
     )
-    if is_warped and learner.kind not in _STABLE and "epsilon" not in learner.parameters:
+    if is_warped and UPDATES.get(learner.kind) is Update.TD:
         stable = "`abq`" if learns_action_values(gvf) else "`gtd` or `etd`"
         cures.append(f"use {stable}, since `{learner.kind}` can be unstable at any step size")
     cures = cures or ["give it a smaller step size than the scaled default"]

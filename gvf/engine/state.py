@@ -12,7 +12,7 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Message, Move, Stream
 from gvf.policy_search.searches import Searches
-from gvf.spec.learners import learner_of
+from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
 Entry = dict[str, Any]
@@ -148,7 +148,7 @@ class State:
         bases, searched = self.plan.questions.bases, self.searches.versions
         self.learning.policy_inputs.searched = [(bases[name], v.policy(v.current)) for name, v in searched.items()]
         for gvf in self.plan.spec.gvfs if changed else ():
-            if gvf.policy in changed and "epsilon" in learner_of(gvf).parameters:
+            if gvf.policy in changed and is_least_squares(gvf):
                 self.learning.reset(gvf.name)
 
     def _learn(self, name: str, waiting: list[Move]) -> None:

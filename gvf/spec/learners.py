@@ -14,6 +14,7 @@ from learners.action_values import ActionValueBank
 from learners.bank import Bank, Parameter
 from learners.discovery.autostep import WITH_AUTOSTEP
 from learners.horizons import DelayedChance, DelayedValue
+from learners.least_squares import LeastSquaresBank
 
 _DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
 
@@ -68,6 +69,10 @@ def bank_name(gvf: GvfSpec) -> str:
 
 def learns_action_values(gvf: GvfSpec) -> bool:
     return issubclass(bank_type(gvf), ActionValueBank)
+
+
+def is_least_squares(gvf: GvfSpec) -> bool:
+    return issubclass(bank_type(gvf), LeastSquaresBank)
 
 
 def greedy_sources(spec: HordeSpec) -> list[str]:

@@ -13,8 +13,9 @@ from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
-from gvf.errors import Unavailable
+from gvf.errors import InvalidInput, Unavailable
 from gvf.spec.policies import GreedyPolicy
+from learners.plain import PlainBank
 from service import recorder
 from service.cluster.learning import ShardedLearning
 from service.cluster.placement import StreamCounts, part_of
@@ -134,12 +135,14 @@ class ShardedEngine(Engine):
         return self.state.shards.surviving(lambda spread: spread.at(gvf, Shard.dry_run, gvf))
 
     def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
-        """A plan that has no room is refused here, before the journal."""
+        """A plan that has no room, or a learner that a worker lacks, is refused here, before the journal."""
         state, shards = self.state, self.state.shards
         shards.surviving(lambda _: shards.make_way(plan, state.stream_counts, state.trunk.describe))
         try:
+            if kinds := [kind for kind, bank in plan.bank_types.items() if issubclass(bank, PlainBank)]:
+                shards.surviving(lambda spread: spread.all(Shard.check_learners, kinds).result())
             super()._adopt(plan, discard, discard_all, **policies)
-        except Unavailable:
+        except (InvalidInput, Unavailable):
             shards.spread.reserve(shards.spread.owners, shards.spread.plan, state.stream_counts)
             raise
 

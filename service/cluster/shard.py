@@ -10,6 +10,7 @@ from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
+from gvf.registry import bank_of_kind
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
 from learners import monitor
@@ -87,6 +88,10 @@ class Shard:
 
     def apply(self, entry: Entry) -> None:
         apply_own(self.engine.state, entry)
+
+    def check_learners(self, kinds: Sequence[str]) -> None:
+        for kind in kinds:
+            bank_of_kind("on a worker", kind)
 
     def adopt(self, spec: HordeSpec, entry: Entry) -> None:
         self.engine.state.adopt(Plan(spec), entry)
