@@ -1,11 +1,14 @@
-"""The TD, GTD and ETD kernels beside their peers, on one core. Needs the `benchmarks` extra."""
+"""The TD, GTD and ETD kernels beside their peers, on one core.
+
+Needs Linux, the `benchmarks` extra, and OPENBLAS_NUM_THREADS=1.
+"""
 
 import argparse
 import functools
+import os
 from collections.abc import Callable
 
 import numpy as np
-import psutil
 
 from benchmarks.harness import in_turns, report
 from benchmarks.peers import BatchedNumpy, Contender, Jax, NumpyLoop, Ours, SwiftTd
@@ -71,9 +74,9 @@ def memory_bound(work: Workload) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kinds", nargs="+", choices=["td", "gtd", "etd"], default=["td", "gtd", "etd"])
-    kinds, work, process = parser.parse_args().kinds, Workload(), psutil.Process()
+    kinds, work = parser.parse_args().kinds, Workload()
     # JAX has no setting that holds it to one thread; it sizes its pool by the cores that it may use.
-    process.cpu_affinity(process.cpu_affinity()[:1])
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     memory_bound(work)
     met = [is_met for kind in kinds for is_met in compare(kind, work)]
     raise SystemExit(0 if all(met) else 1)

@@ -71,20 +71,29 @@ class NumpyLoop(_Numpy):
 
 
 class BatchedNumpy(_Numpy):
-    """All GVFs at once, in place, touching only the active columns where that is enough."""
+    """All GVFs at once, feature-major. Sums read only the active rows, and updates go in blocks that fit the cache."""
+
+    def __init__(self, kind: str, work: Workload) -> None:
+        super().__init__(kind, work)
+        self.w, self.e, self.h = np.zeros((3, work.features, work.gvfs))
 
     def step(self, move: Move) -> None:
-        (phi, phi_next), now, then = self.dense(move), move.phi.indices, move.phi_next.indices
-        w, e, h, gammas = self.w, self.e, self.h, self.gammas
-        delta = (move.cumulants + gammas * (w @ phi_next) - w @ phi)[:, None]
-        e *= gammas[:, None] * LAMBDA
-        e[:, now] += self.emphasis()[:, None] if self.kind == "etd" else 1.0
-        w += self.alpha * delta * e
+        w, e, h, gammas, now, then = self.w, self.e, self.h, self.gammas, move.phi.indices, move.phi_next.indices
+        delta = move.cumulants + gammas * w[then].sum(axis=0) - w[now].sum(axis=0)
+        e *= gammas * LAMBDA
+        e[now] += self.emphasis() if self.kind == "etd" else 1.0
+        self._add_traces(w, self.alpha * delta)
         if self.kind == "gtd":
-            w[:, then] -= (self.alpha * gammas * (1 - LAMBDA) * np.einsum("gn,gn->g", e, h))[:, None]
-            pull = self.beta * (h @ phi)[:, None]
-            h += self.beta * delta * e
-            h[:, now] -= pull
+            w[then] -= self.alpha * gammas * (1 - LAMBDA) * np.einsum("ng,ng->g", e, h)
+            h[now] -= self.beta * h[now].sum(axis=0)
+            self._add_traces(h, self.beta * delta)
+
+    def weights(self) -> Floats:
+        return np.asarray(self.w.T)
+
+    def _add_traces(self, matrix: Floats, scales: Floats) -> None:
+        for start in range(0, len(matrix), 16):
+            matrix[start : start + 16] += scales * self.e[start : start + 16]
 
 
 class Jax(_Numpy):

@@ -57,6 +57,9 @@ def small_horde(server: Server) -> list[bool]:
         turns = {"loop": loop_steps, "one": trips(socket, feed, 1000), "batch": trips(socket, feed, 10, batch=500)}
         loop, one, batch = in_turns(turns, _ROUNDS).values()
         empty = np.median([round_trip(socket, []) for _ in range(1000)])
+    with server.create("defaults", SMALL.spec("blend-v1")) as socket:
+        (default_batch,) = in_turns({"batch": trips(socket, feed, 2, batch=500)}, _ROUNDS).values()
+    print(f"With the default learner: {1 / default_batch:,.0f} transitions a second in batches.")
     print(f"numpy loop over {SMALL.gvfs:,} GVFs: {1 / loop:,.0f} steps a second. Empty requests: {1 / empty:,.0f}.")
     return [
         report("round trips a second", f"{1 / one:,.0f}, {loop / one:.1f}x", "at least 2,000", one <= 1 / 2000),

@@ -37,13 +37,15 @@ from learners.accumulating import (
     update_row,
 )
 from learners.bank import Step
-from learners.kernel import Features, Floats, Indices, changes, kernel, tame
+from learners.kernel import Features, Floats, Indices, changes, inner, kernel, tame
 from learners.threads import Span, Vectors
 
 E_SELF, W_TRACE, E_FEATURE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
 
 # Running sums gather rounding error, so they are summed afresh this often.
 _REFRESH_STEPS = 256
+# They are also summed afresh once ‖φ‖² has fallen this many times, since taking a large term away cancels the rest.
+_STEEPEST_FALL = 1e6
 # How often the rotation passes each row in a map's lifetime.
 _PASSES = 4
 _NOTHING = Features(np.empty(0, np.int64), np.empty(0))
@@ -63,6 +65,8 @@ class _Part(NamedTuple):
     maps: Floats
     sums: Floats
     """θᵀφ, eᵀφ and hᵀφ for the current features."""
+    peak: Floats
+    """One number: the largest ‖φ‖² that has been in those sums."""
     table: Floats
     """The last step's coefficients. It changed the rows that `changed` starts with to `after`."""
     changed: Indices
@@ -140,7 +144,8 @@ def _new_part(w: Floats, e: Floats, h: Floats, span: Span, ring: int) -> _Part:
     # Every map is still the identity, so rows may be given different ages, and will not all fall due at once.
     stamps = ring - np.arange(features) % _PASSES * (ring // _PASSES)
     last_step = np.zeros((7, gvfs)), np.zeros(features, np.int64), np.zeros(features)
-    return _Part(w, e, h, span.start, np.zeros(features), stamps, maps, np.zeros((3, gvfs)), *last_step)
+    sums = np.zeros((3, gvfs)), np.zeros(1)
+    return _Part(w, e, h, span.start, np.zeros(features), stamps, maps, *sums, *last_step)
 
 
 @kernel
@@ -155,6 +160,10 @@ def step_lazy(
     for k in range(len(rows)):
         part.changed[k], part.after[k] = rows[k], after[k]
     _settle_and_add(part, clock, rows, after - before)
+    norm = inner(phi_next, phi_next)
+    part.peak[0] = max(part.peak[0], norm)
+    if part.peak[0] > _STEEPEST_FALL * norm:
+        _sum_afresh(part, clock, phi_next)
     table = coefficients(Step(*step), Rule(*rule), phi, phi_next, sums, part.sums, out.trace_square, out.trace_h)
     for row in range(len(table)):
         copy_into(part.table[row], table[row])
@@ -168,8 +177,14 @@ def _move(part: _Part, clock: int, old: Features, new: Features) -> None:
     for k in range(len(rows)):
         _settle_row(part, clock, rows[k])
         part.x[rows[k]] = after[k]
+    _sum_afresh(part, clock, new)
+
+
+@kernel
+def _sum_afresh(part: _Part, clock: int, phi: Features) -> None:
     part.sums.fill(0.0)
-    _settle_and_add(part, clock, new.indices, new.values)
+    part.peak[0] = inner(phi, phi)
+    _settle_and_add(part, clock, phi.indices, phi.values)
 
 
 @kernel
@@ -210,7 +225,7 @@ def _settle_and_add(part: _Part, clock: int, rows: Indices, scales: Floats) -> N
 
 @kernel
 def _advance(part: _Part, now: int, count: int) -> None:
-    w, e, h, first, x, stamps, maps, _, table, changed, after = part
+    w, e, h, first, x, stamps, maps, _, _, table, changed, after = part
     clock = now - 1
     # The last rows settled go first, while they are still in the cache.
     for k in range(count - 1, -1, -1):

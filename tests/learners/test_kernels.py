@@ -132,3 +132,22 @@ def test_threads_change_no_result(kind, is_lazy, monkeypatch):
 
     for one, three in zip(results(1), results(3), strict=True):
         np.testing.assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize("kind", ["td", "gtd"])
+@pytest.mark.parametrize("fading", [0.0, 0.5])
+def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading):
+    def last_predictions(is_lazy):
+        rng, bank, ones = np.random.default_rng(0), LEARNERS[kind](40, 1), np.ones(1)
+        bank._lazy_is_cheaper = lambda *_: is_lazy
+        step, parameters = Step(ones, 0.5 * ones, *[ones] * 6), {"alpha": 0.05 * ones, "beta": 0 * ones}
+        phi, glitch = sparse(np.eye(40)[0]), 0.0
+        for t in range(180):
+            glitch = 1e20 if t == 50 else fading * glitch
+            dense = np.eye(40)[t // 10 % 5]
+            dense[39] = glitch + rng.random()
+            before, phi = phi, sparse(dense)
+            predictions = bank.learn("robot", Transition(before, phi, step, parameters))
+        return predictions
+
+    assert_close(last_predictions(is_lazy=True), last_predictions(is_lazy=False))
