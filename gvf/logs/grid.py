@@ -7,15 +7,13 @@ from typing import Any
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.registry import bank_of_kind
 from gvf.spec.learners import has_hard_horizon, learns_action_values
 from gvf.spec.models import GvfSpec
-from learners import LEARNERS
 from learners.bank import Parameter
 from learners.horizons import DelayedValue
 
 Learner = dict[str, Any]
-_PARAMETERS: dict[str, Mapping[str, Parameter]] = {kind: bank.parameters for kind, bank in LEARNERS.items()}
-_PARAMETERS["delayed"] = DelayedValue.parameters
 _LAMBDAS = (0.0, 0.5, 0.9, 0.97)
 _SCALES = (0.1, 0.3, 1.0, 3.0)
 
@@ -42,10 +40,7 @@ def _read_grid(entries: Sequence[str]) -> dict[str, list[float]]:
 def candidates(kinds: Sequence[str], entries: Sequence[str], gvfs: int) -> dict[str, Learner]:
     """By label. An entry is such as "alpha=0.01,0.1"."""
     grid = _read_grid(entries)
-    for kind in kinds:
-        if kind not in _PARAMETERS:
-            raise InvalidInput(f"--learner: {unknown('learner', kind, _PARAMETERS)}")
-    known = dict.fromkeys(name for kind in kinds for name in _PARAMETERS[kind])
+    known = dict.fromkeys(name for kind in kinds for name in _parameters_of(kind))
     for name in grid.keys() - known:
         raise InvalidInput(f"--grid: {unknown('parameter', name, known)}")
     choices = {kind: _choices(kind, grid) for kind in kinds}
@@ -62,7 +57,7 @@ def candidates(kinds: Sequence[str], entries: Sequence[str], gvfs: int) -> dict[
 
 def _choices(kind: str, grid: Mapping[str, list[float]]) -> dict[str, list[Any]]:
     choices: dict[str, list[Any]] = {}
-    for name, parameter in _PARAMETERS[kind].items():
+    for name, parameter in _parameters_of(kind).items():
         if name in grid:
             for value in grid[name]:
                 if not (math.isfinite(value) and parameter.low <= value <= parameter.high):
@@ -81,3 +76,7 @@ def _label(learner: Learner) -> str:
         return f"{value['scaled']:g} scaled" if isinstance(value, dict) else f"{value:.12g}"
 
     return ", ".join([learner["kind"], *(f"{name} {text(value)}" for name, value in learner.items() if name != "kind")])
+
+
+def _parameters_of(kind: str) -> Mapping[str, Parameter]:
+    return (DelayedValue if kind == "delayed" else bank_of_kind("--learner", kind)).parameters
