@@ -34,8 +34,9 @@ class Transport:
         self._url, self._timeout, self._retry_for = url.rstrip("/"), timeout, retry_for
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._tls = ssl.create_default_context(cafile=ca_file) if url.startswith("https") else None
+        verify = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain HTTP need not load any certificates.
         # A lab's proxy variables are meant for the internet, and would break the way to a robot's own server.
-        self._http = httpx.Client(headers=self._headers, timeout=timeout, verify=self._tls or True, trust_env=False)
+        self._http = httpx.Client(headers=self._headers, timeout=timeout, verify=verify, trust_env=False)
 
     def close(self) -> None:
         self._http.close()

@@ -95,8 +95,8 @@ class Supervisor:
         slow.daemon = True
         slow.start()
         warm_up()
-        self.host.home.wait_until_open()
         slow.cancel()
+        self.host.home.wait_until_open()
         # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
         gc.collect()
         gc.freeze()

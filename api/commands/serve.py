@@ -45,10 +45,12 @@ def serve(
 ) -> None:
     """Run the server. Each flag is also a variable: --read-token is GVF_READ_TOKEN."""
     settings = settings_from(context.params)
-    # By default the collector walks every batch, and every library as it is imported, many times over.
-    gc.set_threshold(20_000)
+    gc.disable()  # Imports leave little garbage, and the collector would walk every library many times over.
     from api import server  # Slow to import, and --help does not need it.
 
+    gc.freeze()
+    gc.set_threshold(20_000)  # By default it walks every batch many times over, too.
+    gc.enable()
     try:
         with suppress(KeyboardInterrupt):
             server.serve(settings)

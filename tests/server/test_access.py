@@ -37,11 +37,9 @@ def guarded(tmp_path_factory):
     server.url, server.cert = server.url.replace("http", "https"), cert
     server.tls = ssl.create_default_context(cafile=cert)
     server.http = httpx.Client(base_url=server.url, verify=server.tls, timeout=60, trust_env=False)
-    try:
-        server.start().http.put("/v1/hordes/robot", json=counter(), headers=bearer(TOKEN)).raise_for_status()
+    with server:
+        server.http.put("/v1/hordes/robot", json=counter(), headers=bearer(TOKEN)).raise_for_status()
         yield server
-    finally:
-        server.kill()
 
 
 def handshake(server, headers):

@@ -46,11 +46,8 @@ _TEXT = _requests(_LEAVES | st.integers() | st.just("\ud800"), st.text(max_size=
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("fuzz"), None, "--memory", "200MB")
-    try:
-        yield server.start()
-    finally:
-        server.kill()
+    with Server(tmp_path_factory.mktemp("fuzz"), None, "--memory", "200MB") as server:
+        yield server
 
 
 def test_any_frame_gets_a_reply_or_a_refusal(target):

@@ -18,10 +18,13 @@ WIDE = ROBOT | {
 def test_a_robot_loses_nothing_to_kills_while_it_learns(tmp_path, store_url, owned):
     server = owned(Server(tmp_path, store_url, "--checkpoint-transitions", "50")).start()
     with Robot(server.url) as robot:
-        for turns in (53, 29):
-            robot.goes_on(turns)
-            server.kill()
-            server.start()
+        robot.goes_on(53)
+        server.kill()
+        server.start(forked=False)  # As a user would, with nothing in common with the process that died.
+        robot.goes_on(29)
+        server.kill()
+        raw_store(store_url).end_lease()
+        server.start()
         robot.goes_on()
     assert "store may lose data" not in server.log
 
@@ -48,6 +51,7 @@ def test_a_kill_during_a_checkpoint_and_then_a_damaged_chunk(tmp_path, store_url
         server.kill()
         assert raw.unfinished("wide")
 
+        raw.end_lease()
         server.start()
         remote.close()
         learn(1)

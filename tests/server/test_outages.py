@@ -51,13 +51,8 @@ class TestRedis:
     @staticmethod
     def running(tmp_path_factory):
         folder = tmp_path_factory.mktemp("redis")
-        redis = Redis(folder)
-        server = Server(folder, redis.url)
-        try:
-            yield redis.start(), server.start()
-        finally:
-            server.kill()
-            redis.kill()
+        with Redis(folder) as redis, Server(folder, redis.url) as server:
+            yield redis, server
 
     @pytest.mark.parametrize("comes_back", ["whole", "empty"])
     def test_a_restart(self, running, comes_back):
@@ -114,11 +109,8 @@ class TestSqlite:
     @pytest.fixture(scope="class")
     @staticmethod
     def running(tmp_path_factory):
-        server = Server(tmp_path_factory.mktemp("sqlite"), None, "--fsync")
-        try:
-            yield server.start()
-        finally:
-            server.kill()
+        with Server(tmp_path_factory.mktemp("sqlite"), None, "--fsync") as server:
+            yield server
 
     @pytest.mark.skipif(not psutil.LINUX, reason="needs Linux, to limit a running process's files")
     def test_no_room(self, running):
@@ -173,6 +165,7 @@ def test_two_servers_through_an_emptied_redis_and_a_paused_owner(tmp_path, redis
 
     # This time the paused owner wakes to a free store, and must not go on from what it remembers.
     with second.paused():
+        raw_store(redis_server.url).end_lease()
         learn(first)
         first.stop()
     wait_for(lambda: second.log.count("event=ready") == 2, "the second server to recover again")

@@ -9,6 +9,7 @@ import redis
 from service.stores import open_store, redis_scripts
 from service.stores.base import Claim, StoreError, Unreadable, Unusable
 from tests.support.processes import Redis, wait_for
+from tests.support.stores import raw_store
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ def test_an_owner_whose_lease_lapsed_is_fenced_off(redis_server, opened):
     old, new = opened(redis_server.url), opened(redis_server.url)
     old.claim()
     entries = fill(old, "a", 3)
-    redis_server.client.delete("{gvf}:lease")
+    raw_store(redis_server.url).end_lease()
     assert new.claim() is Claim.TAKEN
     assert_cannot_write(old)
     new.close()
@@ -124,12 +125,13 @@ def test_a_call_that_got_no_answer_can_do_nothing_later(redis_server, opened):
     assert store.position("a").head == 3
 
 
-def test_a_standby_leaves_an_emptied_redis_to_the_owner(redis_server, opened):
+def test_a_standby_leaves_an_emptied_redis_to_the_owner(redis_server, opened, monkeypatch):
     owner, standby = opened(redis_server.url), opened(redis_server.url)
     assert (owner.claim(), standby.claim()) == (Claim.TAKEN, Claim.REFUSED)
     redis_server.client.flushall()
     assert (standby.claim(), owner.claim(), standby.claim()) == (Claim.REFUSED, Claim.REGAINED, Claim.REFUSED)
     redis_server.client.flushall()
+    monkeypatch.setattr("service.stores.redis._LEASE_SECONDS", 1)
     wait_for(lambda: standby.claim() is Claim.TAKEN, "the standby to give up on the owner")
 
 

@@ -1,6 +1,7 @@
 """Real servers for tests: `gvf serve` and Redis, each on a free loopback port."""
 
 import contextlib
+import multiprocessing
 import os
 import re
 import shutil
@@ -16,6 +17,8 @@ import pytest
 import redis
 
 GVF = str(Path(sys.executable).with_name("gvf"))
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def require(program):
@@ -43,8 +46,46 @@ def clean_environment(**extra):
     return {key: value for key, value in os.environ.items() if not key.startswith("GVF_")} | extra
 
 
+class _ForkedGvf(_FORKS.Process):
+    """`gvf ARGUMENTS`, forked from a process that has loaded the libraries and kernels. It is used like a `Popen`."""
+
+    def __init__(self, arguments, log, environment):
+        super().__init__(daemon=True)
+        self.arguments, self.log, self.environment = arguments, log, environment
+        self.start()
+
+    def run(self):
+        from api.cli import app
+
+        with self.log.open("a") as log:
+            os.dup2(log.fileno(), sys.stderr.fileno())
+        os.environ.clear()
+        os.environ.update(self.environment)
+        app(self.arguments)
+
+    def poll(self):
+        return self.exitcode
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def wait(self, seconds=None):
+        self.join(seconds)
+        assert self.exitcode is not None, f"still running after {seconds} s"
+
+
 class Process:
     process = None
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.kill()
 
     def kill(self):
         if self.process:
@@ -79,11 +120,16 @@ class Server(Process):
         """What the running process, or else the last one, has logged."""
         return self._log.read_text()
 
-    def start(self, until="ready"):
-        command = [GVF, "serve", "--port", str(self.port), "--store", self.store, *self.flags]
+    def start(self, until="ready", *, forked=True):
+        """A fork saves the seconds that a new interpreter spends on imports."""
+        arguments = ["serve", "--port", str(self.port), "--store", self.store, *self.flags]
+        environment = clean_environment(**self.env)
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, stderr=log, env=clean_environment(**self.env))
-        return self.wait_for_event(until) if until else self
+            if forked:
+                self.process = _ForkedGvf(arguments, self._log, environment)
+            else:
+                self.process = subprocess.Popen([GVF, *arguments], stderr=log, env=environment)
+        return self.wait_for_event("listening").wait_for_event(until) if until else self
 
     def wait_for_event(self, event):
         def logged():

@@ -71,6 +71,9 @@ class _RawSqlite(_Raw):
         with contextlib.closing(sqlite3.connect(self.path)) as db, db:
             return db.execute(query, values).fetchall()
 
+    def end_lease(self):
+        """A lock on a file ends with its process."""
+
     def copy(self):
         """The address of a copy, which holds what a restarted server would find."""
         copy = f"{self.path}.copy"
@@ -107,6 +110,10 @@ class _RawSqlite(_Raw):
 class _RawRedis(_Raw):
     def __init__(self, url):
         self._url, self._redis = url, redis.Redis.from_url(url)
+
+    def end_lease(self):
+        """Saves waiting for the lease of a dead or paused server to lapse."""
+        self._redis.delete("{gvf}:lease")
 
     def copy(self):
         script = """

@@ -1,0 +1,12 @@
+"""Does the slow part of a server's start. Only the process that test servers are forked from imports this."""
+
+import gc
+
+import api.cli
+import api.server  # noqa: F401
+import service.stores.redis  # noqa: F401
+import tests.support.processes  # noqa: F401
+from gvf.engine.warm_up import warm_up
+
+warm_up()
+gc.freeze()
