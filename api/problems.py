@@ -18,6 +18,8 @@ MEDIA_TYPE = "application/problem+json"
 
 def problem_response(error: GvfError) -> Response:
     headers = {"Retry-After": "1"} if isinstance(error, Unavailable) else {}
+    if error.status == Unavailable.status:
+        headers["Connection"] = "close"  # Behind a load balancer, a new one may reach the server that took over.
     if error.status == Unauthorized.status:
         headers["WWW-Authenticate"] = "Bearer"
     return _render(error.problem(), headers)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from websockets.sync.client import ClientConnection
 
 from gvf import wire
-from gvf.errors import InvalidInput, from_problem
+from gvf.errors import InvalidInput, Unavailable, from_problem
 from gvf.interface import BaseHorde
 from gvf.replies import Predictions, Reply
 from gvf.spec.source import SpecSource, load_spec
@@ -32,19 +32,19 @@ def connect(
     ca_file: str | None = None,
 ) -> "Client":
     """Reach a server. A call that fails in passing is sent again for `retry_for` seconds."""
-    return Client(Transport(url, token, timeout, retry_for, ca_file), timeout)
+    return Client(Transport(url, token, timeout, retry_for, ca_file))
 
 
 class Client:
     """What `gvf.connect` returns."""
 
-    def __init__(self, transport: Transport, timeout: float) -> None:
-        self._transport, self._timeout = transport, timeout
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
         self._opened: list[RemoteHorde] = []
 
     def horde(self, name: str, spec: SpecSource | None = None, *, replace: bool = False) -> "RemoteHorde":
         """Open a horde. A spec creates it or is merged into it, so a robot can send one at every boot."""
-        horde = RemoteHorde(self._transport, name, self._timeout)
+        horde = RemoteHorde(self._transport, name)
         if spec is None:
             horde.info()
         else:
@@ -79,9 +79,9 @@ class Client:
 class RemoteHorde(BaseHorde):
     """What `Client.horde` returns. It is one run of one sender: a later one on a stream supersedes it."""
 
-    def __init__(self, transport: Transport, name: str, timeout: float) -> None:
+    def __init__(self, transport: Transport, name: str) -> None:
         super().__init__()
-        self.name, self._transport, self._path, self._timeout = name, transport, _path(name), timeout
+        self.name, self._transport, self._path = name, transport, _path(name)
         self._run = uuid.uuid4().hex
         self._socket: ClientConnection | None = None
         self._open = ExitStack()
@@ -124,7 +124,7 @@ class RemoteHorde(BaseHorde):
         return dict(self._request("POST", f"{_policy_path(policy)}/improve", {"id": uuid.uuid4().hex}))
 
     def rollback(self, policy: str, version: int) -> None:
-        self._request("POST", f"{_policy_path(policy)}/rollback", wire.unpack(wire.pack({"version": version})))
+        self._request("POST", f"{_policy_path(policy)}/rollback", wire.plain({"version": version}))
 
     def pause(self) -> None:
         self._request("POST", "/pause")
@@ -147,22 +147,24 @@ class RemoteHorde(BaseHorde):
         try:
             self._socket = self._socket or self._transport.open_socket(f"{self._path}/stream", self._open)
             self._socket.send(frame)
-            reply = msgpack.unpackb(self._socket.recv(self._timeout))
+            reply = msgpack.unpackb(self._socket.recv(self._transport.timeout))
         except BaseException as error:
             self.close()  # Its reply may still come, and must not be taken for the next request's.
             if isinstance(error, OSError):  # No route, or no such name: the network may yet come up.
                 raise ConnectionError(str(error) or "timed out") from error
             raise
         if "error" in reply:
+            if reply["error"]["status"] == Unavailable.status:
+                self.close()  # Behind a load balancer, a new socket may reach the server that took over.
             raise from_problem(reply["error"])
         self._names = reply.get("names", self._names)
         return Reply.from_binary(reply, self._names)
 
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
-        return dict(self._request("POST", "/predict", wire.unpack(wire.pack(request))))
+        return dict(self._request("POST", "/predict", wire.plain(request)))
 
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
-        return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.unpack(wire.pack(request))))
+        return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.plain(request)))
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))

@@ -102,14 +102,14 @@ class BaseHorde(ABC):
 
         Learns nothing.
         """
-        return self._analyse("evaluate", name, wire.unpack(wire.pack({"transitions": _listed(transitions)})))
+        return self._analyse("evaluate", name, wire.plain({"transitions": _listed(transitions)}))
 
     def stability(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Whether a GVF's learner diverges on such transitions: `stable`, `min_eigenvalue`, `max_alpha` and `summary`.
 
         Learns nothing.
         """
-        return self._analyse("stability", name, wire.unpack(wire.pack({"transitions": _listed(transitions)})))
+        return self._analyse("stability", name, wire.plain({"transitions": _listed(transitions)}))
 
     def put_gvf(self, gvf: Mapping[str, Any] | BaseModel, *, replace: bool = False) -> None:
         """Add a GVF, or change one. A change that would discard its learning needs `replace`."""

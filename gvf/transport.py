@@ -1,5 +1,6 @@
 """The client's HTTP and websocket connections, with the retries that carry it through a restart."""
 
+import json
 import logging
 import ssl
 import time
@@ -31,7 +32,7 @@ class Transport:
             raise expected("url", "an address such as http://127.0.0.1:8000", url)
         if token and not (token.isascii() and token.isprintable()):
             raise InvalidInput("token: expected visible ASCII characters; does it end with a line break?")
-        self._url, self._timeout, self._retry_for = url.rstrip("/"), timeout, retry_for
+        self._url, self.timeout, self._retry_for = url.rstrip("/"), timeout, retry_for
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._tls = ssl.create_default_context(cafile=ca_file) if url.startswith("https") else None
         verify = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain HTTP need not load any certificates.
@@ -86,7 +87,7 @@ class Transport:
                 proxy=None,
                 compression=None,
                 max_size=None,
-                open_timeout=min(self._timeout, _HANDSHAKE_SECONDS),
+                open_timeout=min(self.timeout, _HANDSHAKE_SECONDS),
                 close_timeout=1,
             )
             return owner.enter_context(opening)
@@ -128,6 +129,6 @@ def _decoded(response: httpx.Response) -> Any:
 
 def _refusal(status: int, body: bytes) -> GvfError:
     try:
-        return from_problem(httpx.Response(status, content=body).json())
+        return from_problem(json.loads(body))
     except (ValueError, AttributeError):  # Not the server's answer, but a proxy's.
         return (Unavailable if status in (502, 503, 504) else GvfError)(f"HTTP {status}: {body[:200]!r}")

@@ -18,7 +18,7 @@ LONG_BYTES = 2**18
 
 def pack(value: object) -> bytes:
     try:
-        packed: bytes = msgpack.packb(value, default=_plain)
+        packed: bytes = msgpack.packb(value, default=_packable)
     except (ValueError, OverflowError, TypeError) as error:
         raise InvalidInput(f"request: cannot be encoded: {error}") from error
     if len(packed) > limits.BODY_BYTES:
@@ -29,10 +29,15 @@ def pack(value: object) -> bytes:
 def unpack(packed: bytes) -> Any:
     try:
         _check_complete(packed)
-        count = container_counter() if len(packed) > LONG_BYTES else None
+        count = _container_counter() if len(packed) > LONG_BYTES else None
         return msgpack.unpackb(packed, strict_map_key=False, object_hook=count, list_hook=count)
     except (ValueError, TypeError, OverflowError) as error:
         raise Malformed(f"request: not valid msgpack: {str(error) or type(error).__name__}") from error
+
+
+def plain(value: object) -> Any:
+    """The value as a server would receive it: lists, dicts, numbers and text."""
+    return unpack(pack(value))
 
 
 def check_containers(count: int) -> None:
@@ -40,7 +45,7 @@ def check_containers(count: int) -> None:
         raise TooLarge(f"request: over the limit of {limits.CONTAINERS:,} lists and mappings; split it")
 
 
-def container_counter() -> Callable[[Any], Any]:
+def _container_counter() -> Callable[[Any], Any]:
     """A parser's hook. Being Python, it also lets other threads run in the middle of a long parse."""
     counts = itertools.count(1)
 
@@ -63,7 +68,7 @@ def _check_complete(packed: bytes) -> None:
     raise ValueError("it is cut short")
 
 
-def _plain(value: Any) -> Any:
+def _packable(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):

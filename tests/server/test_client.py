@@ -1,7 +1,10 @@
 import http.server
+import itertools
 import threading
 
+import msgpack
 import pytest
+from websockets.sync.server import serve
 
 import gvf
 from tests.support.hordes import ROBOT, robot_transitions
@@ -26,6 +29,25 @@ def test_a_deletion_whose_reply_was_lost_is_no_error():
             with pytest.raises(gvf.NotFound):
                 client.delete("robot")
         fake.shutdown()
+
+
+def test_a_client_leaves_a_standby_for_the_owner_behind_the_same_address():
+    standby = {"error": gvf.Unavailable("standing by").problem()}
+    owner = {"steps": 7, "seq": 0, "learned": 0, "duplicates": 0, "names": ["y"], "values": bytes(8)}
+    replies = itertools.chain([standby], itertools.repeat(owner))
+
+    def converse(socket):
+        reply = msgpack.packb(next(replies))
+        for _ in socket:
+            socket.send(reply)
+
+    def describe_the_horde(connection, request):
+        return None if request.path.endswith("/stream") else connection.respond(200, "{}")
+
+    with serve(converse, "127.0.0.1", 0, process_request=describe_the_horde) as balancer:
+        threading.Thread(target=balancer.serve_forever, daemon=True).start()
+        with gvf.connect(f"http://127.0.0.1:{balancer.socket.getsockname()[1]}", retry_for=5) as client:
+            assert client.horde("robot").step({"x": 1}) == {"y": 0}
 
 
 def test_a_client_gives_up_in_the_end():

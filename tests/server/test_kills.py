@@ -85,7 +85,8 @@ def test_a_second_server_stands_by_and_takes_over(tmp_path, store_url, owned):
             horde.send(robot_transitions(30))
     wait_for(lambda: second.http.get("/healthz").is_success, "the standby to listen")
     assert_problem(second.http.get("/readyz"), 503, "standing by")
-    assert_problem(second.http.delete("/v1/hordes/robot"), 503, "standing by")
+    assert_problem(refusal := second.http.delete("/v1/hordes/robot"), 503, "standing by")
+    assert refusal.headers["connection"] == "close"
     first.kill()
     with gvf.connect(second.url, retry_for=120) as client:
         assert_same_weights(client.horde("robot"), local)
