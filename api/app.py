@@ -1,10 +1,12 @@
 """The web application."""
 
+import asyncio
 import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
+import structlog
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
@@ -13,9 +15,12 @@ from api.names import KeepPathEncoded
 from api.openapi import describe
 from api.problems import install_handlers
 from api.routes import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions, websocket
+from service.events import EventLog
 from service.metrics import build_registry
 from service.settings import Settings
 from service.supervisor import Supervisor
+
+_LOOK_SECONDS = 1.0
 
 
 def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
@@ -23,7 +28,9 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        logging = asyncio.create_task(_keep_logging(EventLog(supervisor.host)))
         yield
+        logging.cancel()
         await run_in_threadpool(supervisor.stop)
 
     app = FastAPI(
@@ -33,6 +40,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # The dashboard's routes serve it, with nothing from a CDN.
         redoc_url=None,
+        redirect_slashes=False,  # curl would show nothing, and report success.
     )
     app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
     for routes in (hordes, transitions, websocket, gvfs, policies, analysis, storage, operations, dashboard):
@@ -42,3 +50,12 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
     app.add_middleware(AccessControl, settings=settings)
     app.add_middleware(KeepPathEncoded)
     return app
+
+
+async def _keep_logging(events: EventLog) -> None:
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        try:
+            await asyncio.to_thread(events.look)
+        except Exception:
+            structlog.get_logger().exception("background work failed")

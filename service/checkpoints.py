@@ -103,7 +103,7 @@ class Checkpoints:
         def replace() -> None:
             # No request runs meanwhile, so the journal ends here.
             mark = hosted.archive.mark._replace(head=hosted.archive.mark.head + 1)
-            hosted.archive.save(hosted.home.chunks(state), mark, True)
+            hosted.archive.save(hosted.home.chunks(state), mark, fresh_start=True)
             hosted.opened_at, hosted.saved_step_seconds = time.time(), hosted.step_seconds.total
             hosted.adopt(state)
             on_stored()
@@ -141,9 +141,9 @@ def _capture(hosted: HostedHorde) -> Iterator[_Copy]:
             engine.settle()
         except Unavailable:  # A snapshot is most wanted when the store is down.
             engine.state.learning.settle()
-        chunks = copy(engine.state)
+        chunks = copy_state(engine.state)
         return _Copy(chunks, hosted.archive.mark, hosted.step_seconds.total, time.perf_counter() - started)
 
     hosted.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
-    with hosted.home.copier(hosted.live_engine()) as copy:
+    with hosted.home.copier(hosted.live_engine()) as copy_state:
         yield hosted.call(capture)

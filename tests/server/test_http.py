@@ -83,6 +83,7 @@ def test_nan_as_python_writes_it_is_a_missing_reading(server, name):
         ("predict", "{}", 422, "obs"),
         ("predict", '{"obs": {"x": 1}, "gvfs": ["z"]}', 422, "'z'"),
         ("nowhere", "{}", 404, "/docs"),
+        ("transitions/", "{}", 404, "transitions/"),
         ("predictions", "{}", 405, "POST"),
     ],
     ids=lambda value: str(value)[:20],
