@@ -15,7 +15,7 @@ from gvf.spec.policies import SearchedPolicy
 from learners.kernel import Floats
 from learners.policy_search.episodes import Episodes, Gaussian
 from learners.policy_search.regression import Weighting
-from learners.policy_search.selection import Method, improve
+from learners.policy_search.selection import Method, improve, working_bytes
 
 _NUS = [k / 10 for k in range(11)]
 _RIDGES = [1e-2, 1e-3, 1e-4]
@@ -53,6 +53,8 @@ class Fit:
                 f"policy: {shown(name)} needs {needed} ended episodes{'' if reuses else ' of its current version'} "
                 f"to improve, and has {len(self._episodes)}. {_how_to_get_more(memory, needed)}"
             )
+        self.bytes_needed = working_bytes(sum(map(len, self._episodes)) // memory.step_bytes, self._method)
+        """What `run` takes while it lasts."""
 
     def run(self) -> None:
         episodes = self._unpack(self._episodes)
@@ -66,7 +68,8 @@ class Fit:
         if not is_sound:
             raise Conflict(
                 f"policy: the fit of {shown(self.name)} is not finite. Raise its `ridge`, or scale down its rewards, "
-                "actions or `raw` signals"
+                "actions or `raw` signals. If a wild value got into an episode, discard them all: set the policy's "
+                "`memory` to 1, and then back"
             )
 
     def entry(self, number: int) -> dict[str, Any]:

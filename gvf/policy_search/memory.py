@@ -48,7 +48,7 @@ class Memory:
     def __init__(self, spec: SearchedPolicy, versions: Versions) -> None:
         self.spec, self._versions = spec, versions
         self.dimensions, self.features = versions.policy(versions.current).weights.shape
-        self._step_bytes = 8 * (self.features + self.dimensions + 2)
+        self.step_bytes = 8 * (self.features + self.dimensions + 2)
         self.episodes: deque[Episode] = deque()
         self.returns: dict[int, Returns] = {}
         self.steps = self.open_steps = self.discarded = 0
@@ -59,7 +59,7 @@ class Memory:
         steps = self._open.setdefault(stream, bytearray())
         steps += np.concatenate((phi, rest), dtype="<f8").tobytes()
         self.open_steps += 1
-        if is_last or len(steps) >= self.spec.horizon * self._step_bytes:
+        if is_last or len(steps) >= self.spec.horizon * self.step_bytes:
             self._end(stream)
         if self.open_steps >= self.spec.memory:
             self._end(max(self._open, key=lambda name: len(self._open[name])))
@@ -67,7 +67,7 @@ class Memory:
     def break_off(self, stream: str) -> None:
         """An episode that lacks its end would pass for one that earned nothing more, so it is not kept."""
         if stream in self._open:
-            self.open_steps -= len(self._open.pop(stream)) // self._step_bytes
+            self.open_steps -= len(self._open.pop(stream)) // self.step_bytes
             self.discarded += 1
 
     def follow(self, spec: SearchedPolicy) -> None:
@@ -81,8 +81,8 @@ class Memory:
 
     def unpacked(self, episodes: Sequence[bytes]) -> Episodes:
         """Reads nothing that changes, so any thread may call it."""
-        table = np.frombuffer(b"".join(episodes), "<f8").reshape(-1, self._step_bytes // 8)
-        lengths = np.array([len(steps) // self._step_bytes for steps in episodes], np.int64)
+        table = np.frombuffer(b"".join(episodes), "<f8").reshape(-1, self.step_bytes // 8)
+        lengths = np.array([len(steps) // self.step_bytes for steps in episodes], np.int64)
         return Episodes(table[:, : self.features], table[:, self.features : -2], table[:, -2], table[:, -1], lengths)
 
     def store(self) -> dict[str, Any]:
@@ -97,33 +97,30 @@ class Memory:
     def restore(cls, stored: Any, spec: SearchedPolicy, versions: Versions) -> Self:
         memory, fields = cls(spec, versions), _Stored.model_validate(stored)
         ended, under_way = [len(steps) for _, steps in fields.episodes], [len(steps) for steps in fields.open.values()]
-        memory.steps, memory.open_steps = sum(ended) // memory._step_bytes, sum(under_way) // memory._step_bytes
-        is_ragged = any(not size or size % memory._step_bytes for size in ended + under_way)
+        memory.steps, memory.open_steps = sum(ended) // memory.step_bytes, sum(under_way) // memory.step_bytes
+        is_ragged = any(not size or size % memory.step_bytes for size in ended + under_way)
         if is_ragged or max(memory.steps, memory.open_steps) > spec.memory:
             raise ValueError("a policy's episodes do not fit its spec")
-        memory.episodes, memory.returns, memory.discarded = (
-            deque(fields.episodes),
-            dict(fields.returns),
-            fields.discarded,
-        )
+        memory.episodes, memory.returns = deque(fields.episodes), dict(fields.returns)
+        memory.discarded = fields.discarded
         memory._open = {stream: bytearray(steps) for stream, steps in fields.open.items()}
         return memory
 
     def _end(self, stream: str) -> None:
         steps = bytes(self._open.pop(stream))
-        self.open_steps -= len(steps) // self._step_bytes
+        self.open_steps -= len(steps) // self.step_bytes
         if not np.isfinite(np.frombuffer(steps, "<f8")).all():
             self.discarded += 1
             return
         self.episodes.append(Episode(self._versions.current.version, steps))
-        self.steps += len(steps) // self._step_bytes
+        self.steps += len(steps) // self.step_bytes
         self._trim()
         with np.errstate(all="ignore"):
             self._credit(self.unpacked([steps]))
 
     def _trim(self) -> None:
         while self.steps > self.spec.memory:
-            self.steps -= len(self.episodes.popleft().steps) // self._step_bytes
+            self.steps -= len(self.episodes.popleft().steps) // self.step_bytes
 
     def _credit(self, episode: Episodes) -> None:
         """Count the return for the version that drew every action. A robot may still be running the parent."""

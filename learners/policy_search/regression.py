@@ -7,6 +7,8 @@ Eq. 8 and 9 weight step n′ of an episode by a sum over all its rewards, with �
     k = (Σ c φφᵀ)⁻¹ Σ c aφ        σ² = Σ c (a − kᵀφ)² / Σ_episodes N Σₙ γⁿ⁻¹ rₙ f(wⁿ)
 
 The paper's 1/N cancels for episodes of one length, and is left out, as its appendix B implies for unequal ones.
+Whether an episode goes on past the shortest one's N steps depends on actions that wⁿ does not correct for, so each
+further step adds its c to the denominator.
 """
 
 import math
@@ -48,8 +50,10 @@ class Moments(NamedTuple):
     """The denominator of σ²."""
 
 
-def moments(episodes: Episodes, gains: Floats, current: Gaussian, weightings: Sequence[Weighting]) -> Moments:
-    """`gains` is γⁿ⁻¹ rₙ for each step."""
+def moments(
+    episodes: Episodes, gains: Floats, current: Gaussian, weightings: Sequence[Weighting], shortest: int
+) -> Moments:
+    """`gains` is γⁿ⁻¹ rₙ for each step, and `shortest` the least length of an episode in any fold."""
     log_weights = episodes.log_weights(current)
     logs = np.array([weighting.apply(episodes, log_weights) for weighting in weightings])
     log_scale = logs.max(axis=1)
@@ -58,7 +62,7 @@ def moments(episodes: Episodes, gains: Floats, current: Gaussian, weightings: Se
     phi, errors = episodes.phi, episodes.actions - episodes.phi @ current.weights.T
     gram = np.array([rooted.T @ rooted for rooted in (phi * root[:, None] for root in np.sqrt(c))])
     cross = np.stack([(c * error) @ phi for error in errors.T], axis=-1)
-    returns = weights @ (gains * np.repeat(episodes.lengths, episodes.lengths))
+    returns = weights @ (gains * shortest) + c @ (episodes.steps >= shortest)
     return Moments(log_scale, gram, cross, c @ errors**2, c.sum(axis=1), returns)
 
 

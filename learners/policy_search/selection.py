@@ -9,6 +9,8 @@ from learners.kernel import Floats
 from learners.policy_search.episodes import Episodes, Gaussian
 from learners.policy_search.regression import Moments, Weighting, moments, pooled, solve
 
+_FLOATS_AT_ONCE = 2**23
+
 
 class Method(NamedTuple):
     """Every weighting is tried with every ridge."""
@@ -37,19 +39,47 @@ class Improvement(NamedTuple):
 
 def improve(episodes: Episodes, current: Gaussian, method: Method, units: Floats) -> Improvement:
     """Needs two episodes. Each feature's ridge is multiplied by its entry in `units` [B]."""
+    count, weightings = len(episodes.lengths), method.weightings
+    # Taking every K-th episode gives each fold its share of every policy's.
+    folds = [episodes.only(np.arange(k, count, method.folds)) for k in range(min(method.folds, count))]
+    size, _ = _groups(len(episodes.rewards), method)
+    groups = (method._replace(weightings=weightings[k : k + size]) for k in range(0, len(weightings), size))
+    found = [_best(episodes, folds, current, group, units) for group in groups]
+    scores = np.hstack([best.scores for best in found])
+    return found[_highest(scores)[1] // size]._replace(scores=scores)
 
+
+def working_bytes(steps: int, method: Method) -> int:
+    """The most that `improve` takes for so many steps, with the episodes themselves."""
+    size, floats = _groups(steps, method)
+    return 8 * (size * floats + 4 * steps * (sum(method.anchor.shape) + 4))
+
+
+def _groups(steps: int, method: Method) -> tuple[int, int]:
+    """How many weightings are tried at once, and the floats that each needs: Gram matrices, and rows of weights."""
+    dimensions, features = method.anchor.shape
+    floats = (method.folds + 6) * features * (features + dimensions) + steps * (3 * dimensions + 8)
+    return min(max(_FLOATS_AT_ONCE // floats, 1), len(method.weightings)), floats
+
+
+def _highest(scores: Floats) -> tuple[int, int]:
+    return divmod(int(np.nan_to_num(scores, nan=-np.inf).argmax()), int(scores.shape[1]))
+
+
+def _best(episodes: Episodes, folds: list[Episodes], current: Gaussian, method: Method, units: Floats) -> Improvement:
     def fit(sums: Moments, ridge: float) -> Gaussian:
         return solve(sums, current, ridge * units, method.anchor, method.min_std)
 
-    count, gamma = len(episodes.lengths), method.gamma
-    # Taking every K-th episode gives each fold its share of every policy's.
-    folds = [episodes.only(np.arange(k, count, method.folds)) for k in range(min(method.folds, count))]
-    parts = [moments(f, gamma**f.steps * (f.rewards + method.offset), current, method.weightings) for f in folds]
+    gamma, shortest = method.gamma, int(episodes.lengths.min())
+    parts = [
+        moments(fold, gamma**fold.steps * (fold.rewards + method.offset), current, method.weightings, shortest)
+        for fold in folds
+    ]
     scores = np.zeros((len(method.ridges), len(method.weightings)))
     for k, fold in enumerate(folds):
         others = pooled(parts[:k] + parts[k + 1 :])
         scores += [expected_return(fold, fit(others, ridge), gamma) / len(folds) for ridge in method.ridges]
-    row, column = divmod(int(np.nan_to_num(scores, nan=-np.inf).argmax()), scores.shape[1])
+    row, column = _highest(scores)
     ridge, weighting = method.ridges[row], method.weightings[column]
     chosen = Moments(*(array[column : column + 1] for array in pooled(parts)))
     fitted = fit(chosen, ridge)
