@@ -8,13 +8,16 @@ from starlette.concurrency import run_in_threadpool
 
 from api import schemas
 from api.bodies import decode_json, json_response, read_body, read_json
-from api.calls import answer, hosted_horde, run
+from api.calls import answer, hosted_horde, ready_host, run
 from api.names import HordeName, PolicyName
 from api.openapi import body
 from api.places import Places
 from gvf.engine.engine import Engine
+from gvf.errors import TooLarge
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
+from gvf.policy_search.requests import earlier_reply
+from service.memory import MemoryBudget, readable
 
 router = APIRouter(prefix="/v1/hordes/{horde}/policies/{policy}", tags=["policies"])
 
@@ -43,13 +46,13 @@ async def improve(request: Request, horde: HordeName, policy: PolicyName) -> Res
     options = await run_in_threadpool(decode_json, await read_body(request) or b"{}")
 
     def begin(engine: Engine) -> Fit | object:
-        return engine.improved_already(policy, options) or engine.begin_improving(policy, options)
+        return earlier_reply(engine.state, policy, options) or engine.begin_improving(policy, options)
 
     with _places:
         fit = await run(await hosted_horde(request, horde), begin)
         if not isinstance(fit, Fit):
             return json_response(fit)
-        await asyncio.wrap_future(_fitter.submit(fit.run))
+        await asyncio.wrap_future(_fitter.submit(_run_within, (await ready_host(request)).budget, fit))
         return await answer(request, horde, lambda engine: engine.finish_improving(fit))
 
 
@@ -63,3 +66,17 @@ async def rollback(request: Request, horde: HordeName, policy: PolicyName) -> Re
         return describe_policy(engine.state, policy)
 
     return await answer(request, horde, roll_back)
+
+
+def _run_within(budget: MemoryBudget, fit: Fit) -> None:
+    try:
+        budget.reserve(fit, fit.bytes_needed)
+    except TooLarge:
+        raise TooLarge(
+            f"memory: this fit would need an estimated {readable(fit.bytes_needed)}, which the budget of "
+            f"{readable(budget.total)} does not leave. Lower the policy's `memory` or `folds`, or raise --memory"
+        ) from None
+    try:
+        fit.run()
+    finally:
+        budget.release(fit)

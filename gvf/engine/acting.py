@@ -12,6 +12,8 @@ from gvf.policy_search.versions import Versions
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import GreedyPolicy, Policy, WhenPolicy
 
+_LARGEST_LOG = 708
+
 
 def policy_named(spec: HordeSpec, name: str) -> Policy:
     if check_name("policy", name) not in spec.policies:
@@ -44,7 +46,12 @@ def act(state: State, name: str, at: Observation, version: object, rng: np.rando
         )
     if plan.actions.continuous:
         mean, std, z = distribution[:size], distribution[size:], rng.standard_normal(size)
-        density = np.exp(np.sum(-0.5 * z**2 - np.log(std * np.sqrt(2 * np.pi))))
-        return {"action": (mean + std * z).tolist(), "behavior_prob": float(density)}
+        log_density = np.sum(-0.5 * z**2 - np.log(std * np.sqrt(2 * np.pi)))
+        if abs(log_density) > _LARGEST_LOG:
+            raise InvalidInput(
+                f"policy: the density of an action of {shown(name)} is exp({log_density:.0f}), which `behavior_prob` "
+                "cannot hold. Use units for the actions in which its `std` is nearer 0.25, or fewer dimensions"
+            )
+        return {"action": (mean + std * z).tolist(), "behavior_prob": float(np.exp(log_density))}
     position = rng.choice(len(distribution), p=distribution / distribution.sum())
     return {"action": plan.actions.as_declared(position), "behavior_prob": min(float(distribution[position]), 1.0)}

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gvf import limits
-from gvf.engine.acting import act, versions_of
+from gvf.engine.acting import act
 from gvf.engine.dry_run import DryRun
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
@@ -15,8 +15,9 @@ from gvf.engine.reports import describe_gvfs
 from gvf.engine.requests import check_keys, check_request, stream_name
 from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
-from gvf.errors import Conflict, InvalidInput, NotFound, expected, shown, unknown
+from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
 from gvf.policy_search.fitting import Fit
+from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
 from gvf.replies import Reply, by_name
 from gvf.spec.merge import merge, without_gvf
 from gvf.spec.searched import gvf_losses, search_losses
@@ -25,8 +26,6 @@ from gvf.spec.validation import validate_spec
 from learners.kernel import Floats
 
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
-_IMPROVE_KEYS = dict.fromkeys(["id"]).keys()
-_ROLLBACK_KEYS = dict.fromkeys(["version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
 
 
@@ -114,37 +113,19 @@ class Engine:
         at = self._observe(check_keys("request", request, _ACT_KEYS))
         return act(self.state, policy, at, request.get("version"), self._rng)
 
-    def improved_already(self, policy: str, request: Any) -> dict[str, Any] | None:
-        """The reply to a request to improve, if that is the last one sent again."""
-        return versions_of(self.state, policy).reply_to(_request_id(request))
-
     def begin_improving(self, policy: str, request: Any) -> Fit:
         """The fit is to be run, in any thread, and brought to `finish_improving`."""
-        versions, basis = versions_of(self.state, policy), self.state.plan.questions.bases[policy]
-        return Fit(policy, versions, self.state.searches.memories[policy], basis, _request_id(request))
+        return fit_for(self.state, policy, request)
 
     def finish_improving(self, fit: Fit) -> dict[str, Any]:
-        versions = versions_of(self.state, fit.name)
-        if reply := versions.reply_to(fit.request_id):
+        if reply := earlier_reply(self.state, fit.name, {"id": fit.request_id}):
             return reply
-        if versions.current is not fit.parent or self.state.plan.spec.policies[fit.name] != fit.spec:
-            raise Conflict(
-                f"policy: another request changed {shown(fit.name)} during this fit, and its version is now "
-                f"{versions.current.version}; send this again to improve on that"
-            )
-        entry = fit.entry(versions.newest + 1)
-        self._commit(entry)
+        self._commit(entry := improvement_entry(self.state, fit))
         return dict(entry["reply"])
 
     def roll_back(self, policy: str, request: Any) -> None:
-        versions, number = (
-            versions_of(self.state, policy),
-            check_keys("request", request, _ROLLBACK_KEYS).get("version"),
-        )
-        if number is None:
-            raise expected("version", "the number of the version to go back to", number)
-        if versions.find(number) is not versions.current:
-            self._commit({"op": "rollback", "policy": policy, "version": number})
+        if entry := rollback_entry(self.state, policy, request):
+            self._commit(entry)
 
     def predictions(self, stream: str) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
@@ -244,8 +225,3 @@ class Engine:
         if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
             return stream.latest
         return observer.observe(reading, stream.latest, stream.continuing)
-
-
-def _request_id(request: Any) -> str | None:
-    given = check_keys("request", request, _IMPROVE_KEYS).get("id")
-    return None if given is None else limits.check_name("id", given)

@@ -22,7 +22,7 @@ class PolicyInputs:
     behavior: BehaviorModel | None
     norm: Floats
     searched: list[tuple[Basis, Gaussian]] = field(default_factory=list)
-    """The current version of each searched policy."""
+    """The current version of each searched policy. One that no GVF targets only holds its place in a state."""
 
     @property
     def are_signals_alone(self) -> bool:
@@ -35,7 +35,10 @@ class PolicyInputs:
             values = [np.nan_to_num(weights[:, at.phi.indices] @ at.phi.values) for weights, _ in self.sources]
         trusted = [np.where(diverged, np.nan, q) for q, (_, diverged) in zip(values, self.sources, strict=True)]
         estimates = [self.behavior.estimate(at.phi)] if self.behavior else []
-        searched = [basis.distribution(policy, at) for basis, policy in self.searched]
+        searched = [
+            basis.distribution(policy, at) if basis.is_targeted else np.ones(2 * len(policy.std))
+            for basis, policy in self.searched
+        ]
         return np.concatenate([at.values, *trusted, *estimates, *searched])
 
     def take(self, plan: Plan, before: Observation, after: Observation, message: Message) -> Floats:

@@ -23,6 +23,8 @@ class Basis:
     def __init__(self, field: str, policy: SearchedPolicy, spec: HordeSpec, observer: Observer) -> None:
         if not isinstance(spec.actions, ContinuousActions):
             raise InvalidInput(f"{field}: a `searched` policy needs continuous actions: `actions: {{size: n}}`")
+        self.is_targeted = any(gvf.policy and spec.policies.get(gvf.policy) is policy for gvf in spec.gvfs)
+        """Whether a GVF asks about the policy, and so needs its distribution at every step."""
         program = Program()
         self._inputs = len(program.inputs(observer.size))
         refused = dict.fromkeys(observer.refused, "a basis cannot use a signal of `indices`")

@@ -230,6 +230,35 @@ def test_a_gvf_learns_about_the_current_version_as_about_a_gaussian_with_its_num
     assert searched == pytest.approx(fixed)
 
 
+def test_a_gvf_follows_its_own_policy_among_others():
+    question = {"gvfs": [{"name": "g", "cumulant": "reward", "gamma": 0.7, "policy": "control"}]}
+    idle = {"kind": "searched", "weights": [1, 2, 3]}
+    alone = gvf.Horde(SPEC | question)
+    among = gvf.Horde(SPEC | {"policies": {"a": idle, **SPEC["policies"], "z": idle}})
+    among.update({"gvfs": [*question["gvfs"], {"name": "other", "cumulant": 1, "gamma": 0, "policy": "a"}]})
+    among.send(logged := practise(alone, 2))
+    assert among.evaluate("g", logged)["estimates"]["wis2"] == alone.evaluate("g", logged)["estimates"]["wis2"]
+    assert alone.weights("g").any()
+    np.testing.assert_array_equal(among.weights("g"), alone.weights("g"))
+
+
+@pytest.mark.parametrize("std", [1e-7, 1e6])
+def test_a_density_beyond_the_range_of_a_float_is_refused(std):
+    with pytest.raises(gvf.InvalidInput, match="`behavior_prob` cannot hold"):
+        gvf.Horde(BALL.spec(std=std) | {"actions": {"size": 64}}).act("control", OBS)
+
+
+def test_episodes_with_a_wild_value_are_got_rid_of_as_the_refusal_says():
+    horde = gvf.Horde(SPEC)
+    horde.send(t | {"action": 1e200} for t in practise(horde)[:20])
+    with pytest.raises(gvf.Conflict, match="`memory` to 1, and then back"):
+        horde.improve("control")
+    horde.update(changed(memory=1))
+    horde.update(changed(memory=20_000))
+    practise(horde)
+    assert horde.improve("control")["episodes"] == 5
+
+
 def test_a_snapshot_taken_in_mid_episode_goes_on_the_same(tmp_path):
     bumps = {"kind": "rbf", "each": {"s": ["x", "v"]}, "signals": ["{s}"], "centers": [-1, 1], "width": 1}
     horde = gvf.Horde(BALL.spec(basis=bumps, weights=[0.1, 0.2, 0, 0]))

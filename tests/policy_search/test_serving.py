@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import gvf
+from api.routes.policies import _run_within
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.state import State
+from service.memory import MemoryBudget
 from tests.policy_search.balls import BALL, episodes
 from tests.server.problems import assert_problem
 from tests.support.hordes import assert_same_weights
@@ -48,6 +50,15 @@ def test_steps_go_on_during_a_fit_and_of_two_fits_the_second_is_refused(engine):
     assert engine.finish_improving(first)["episodes"] == 5
     with pytest.raises(gvf.Conflict, match="version is now 1"):
         engine.finish_improving(second)
+
+
+def test_a_fit_holds_its_share_of_the_budget_only_while_it_runs(engine):
+    fit = engine.begin_improving("control", {})
+    budget = MemoryBudget(fit.bytes_needed)
+    _run_within(budget, fit)
+    budget.reserve("a horde", 1)
+    with pytest.raises(gvf.InvalidInput, match=r"this fit would need .* raise --memory"):
+        _run_within(budget, fit)
 
 
 def test_a_fit_to_a_policy_that_has_since_started_over_is_refused(engine):
