@@ -47,12 +47,14 @@ class Discovery:
     def test(self, diverged: Floats, behavior: BehaviorModel | None) -> None:
         """Weights are read only every so many steps, since a lazy bank must first settle them all."""
         steps = self.units.counters[STEPS]
-        if not steps or steps % self._tester.every or not (self._tester.rate or self._tester.protect):
+        if not steps or steps % self._tester.every or not (self._tester.rate or self.settings.adapt):
             return
         magnitudes, voters = np.zeros(self.encoder.size), 0
         for bank, columns in self._banks:
-            for weights in bank.settled_weights():
-                voters += vote(weights[self._rows], diverged[columns], magnitudes)
+            by_action = bank.settled_weights()[:, self._rows]
+            with np.errstate(over="ignore"):
+                weights = by_action[0] if len(by_action) == 1 else np.abs(by_action).sum(axis=0)
+            voters += vote(weights, diverged[columns], magnitudes)
         if not voters:
             return
         by_step_size = self._tester.kind == testers.STEP_SIZE
@@ -64,8 +66,8 @@ class Discovery:
         self._features.revision += 1
         for bank, _ in self._banks:
             bank.forget_features(rows)
-            if "gains" in bank.shared:
-                bank.shared["gains"][rows] = start if by_step_size else 1.0
+            if by_step_size:
+                bank.shared["gains"][rows] = start
         if behavior:
             behavior.forget_features(rows)
 

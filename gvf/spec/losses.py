@@ -54,10 +54,14 @@ def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str |
     if old.actions is not None and old.actions != new.actions:
         return f"actions changed from {shown(old.plain()['actions'])} to {shown(new.plain()['actions'])}"
     before, after = [[_layout(block) for block in spec.features or ()] for spec in (old, new)]
-    for k, (was, now) in enumerate(zip(before, after, strict=False)):
+    for k, blocks in enumerate(zip(old.features or (), new.features or (), strict=False)):
+        was, now = before[k], after[k]
         for key in was | now:
             if was.get(key) != now.get(key):
                 return f"features[{k}].{key} changed from {shown(was.get(key))} to {shown(now.get(key))}"
+        testers = [block.search.tester if isinstance(block, Ltu) and block.search else None for block in blocks]
+        if testers.count("step-size") == 1:
+            return f"features[{k}].search.tester changed from {shown(testers[0])} to {shown(testers[1])}"
     if len(after) > len(before):
         hint = " (a signal with `feature: false` stays out of the default features)"
         return f"features gained {shown(after[len(before)])}{hint if new.features == default_features(new) else ''}"
@@ -77,9 +81,7 @@ def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str |
 
 def _layout(block: Feature) -> dict[str, Any]:
     """A search can start, stop or change with nothing lost, unless that changes how the step sizes are learned."""
-    layout = block.plain()
-    layout.pop("search", None)
-    return layout | ({"search.tester": "step-size"} if isinstance(block, Ltu) and block.learns_step_sizes else {})
+    return {key: value for key, value in block.plain().items() if key != "search"}
 
 
 def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[str, str]:

@@ -1,5 +1,8 @@
 """Checks a horde and a table, and hands the horde's own arrays to the compiled loop."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,7 +15,6 @@ from gvf.features.scales import CENTRE, COLUMNS, SPREAD
 from gvf.horde import Horde
 from gvf.spec.features import FeatureSearch
 from gvf.spec.learners import learner_of
-from gvf.spec.models import HordeSpec
 from gvf.spec.validation import gvf_field
 from gvf.supervised.loop import Coding, Output, Searching, learn_examples
 from learners import monitor
@@ -45,16 +47,17 @@ def fit(horde: Horde, inputs: ArrayLike, targets: ArrayLike) -> Floats:
         for stream in state.streams:
             learning.clear(stream)
         state.plan.observer.features.revision += 1
-        parts, predictions = (_coding(learning, ltu), _searching(learning), _output(learning)), np.empty_like(cumulants)
+        coding, searching, predictions = _coding(learning, ltu), _searching(learning), np.empty_like(cumulants)
         for start in range(0, len(readings), _EXAMPLES_AT_ONCE):
             some = slice(start, start + _EXAMPLES_AT_ONCE)
-            predictions[some] = learn_examples(readings[some], cumulants[some], *parts)
+            with _output(learning) as output:
+                learn_examples(readings[some], cumulants[some], coding, searching, output, predictions[some])
             state.counts.steps += len(readings[some])
     return predictions.reshape(np.shape(targets))
 
 
 def _check(state: State) -> None:
-    spec: HordeSpec = state.plan.spec
+    spec = state.plan.spec
     if (kinds := [block.kind for block in spec.features or ()]) != ["bias", "ltu"]:
         raise expected("features", "a 'bias' and then an 'ltu', for `fit`", kinds)
     if not spec.gvfs:
@@ -90,10 +93,10 @@ def _table(field: str, given: ArrayLike, columns: int) -> Floats:
 def _coding(learning: Learning, ltu: LtuEncoder) -> Coding:
     observer = learning.plan.observer
     if ltu.block.match is None:
-        return Coding(ltu.units, ltu.recipe, observer.scales, True, ltu.limit)
+        return Coding(ltu.units, ltu.recipe, observer.scales, np.arange(ltu.width), ltu.limit)
     scales = np.zeros((ltu.width, COLUMNS))
     scales[:, CENTRE], scales[:, SPREAD] = observer.constants[ltu.registers[1:]]
-    return Coding(ltu.units, ltu.recipe, scales, False, ltu.limit)
+    return Coding(ltu.units, ltu.recipe, scales, np.arange(0), ltu.limit)
 
 
 def _searching(learning: Learning) -> Searching:
@@ -104,10 +107,19 @@ def _searching(learning: Learning) -> Searching:
     return Searching(bool(search), tester_of(settings), bool(settings.adapt), sparsity_of(settings), *descent, sums)
 
 
-def _output(learning: Learning) -> Output:
+@contextlib.contextmanager
+def _output(learning: Learning) -> Iterator[Output]:
+    """Lends the bank's arrays as float64, so that one compiled loop serves both precisions."""
     shared = learning.banks["td"].shared
+    lent = {name: array.astype(np.float64, copy=False) for name, array in shared.items()}
     alphas = [learner_of(gvf).parameters["alpha"] for gvf in learning.plan.by_column]
-    gains, updates, peaks = (shared.get(name, np.zeros((0, 0))) for name in ("gains", "updates", "peaks"))
+    gains, updates, peaks = (lent.get(name, np.zeros((0, 0))) for name in ("gains", "updates", "peaks"))
     alpha = np.array([given["scaled"] if isinstance(given, dict) else given for given in alphas], np.float64)
     scaled = np.array([isinstance(given, dict) for given in alphas], np.float64)
-    return Output(shared["weights"], gains, updates, peaks, alpha, scaled, learning.policy_inputs.norm)
+    yield Output(
+        lent["weights"], gains, updates, peaks, np.ones_like(gains), alpha, scaled, learning.policy_inputs.norm
+    )
+    with np.errstate(over="ignore"):
+        for name, array in lent.items():
+            shared[name][:] = array
+    learning.table[monitor.DIVERGED, ~np.isfinite(shared["weights"]).all(axis=0)] = 1.0

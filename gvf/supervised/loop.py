@@ -9,7 +9,7 @@ from learners.discovery.autostep import autostep
 from learners.discovery.companions import Sparsity, adapt_sparsity, add_credit, descend_inputs
 from learners.discovery.testers import Tester, replace_least_useful, vote
 from learners.discovery.units import STEPS, Recipe, Units, centred, firing, margins_of
-from learners.kernel import Features, Floats, kernel
+from learners.kernel import Features, Floats, Indices, kernel
 from learners.norm import track_norm
 
 
@@ -18,7 +18,8 @@ class Coding(NamedTuple):
     recipe: Recipe
     scales: Floats
     """A row for each input, as `track_scales` keeps it."""
-    tracks_scales: bool
+    tracked: Indices
+    """The inputs whose scales are learned: all, or none."""
     limit: float
 
 
@@ -34,35 +35,38 @@ class Searching(NamedTuple):
 
 
 class Output(NamedTuple):
-    """The arrays are [features, GVFs] with the bias first. Autostep's three have no rows where it is not in use."""
+    """The arrays are [features, GVFs] with the bias first. Autostep's four have no rows where it is not in use."""
 
     weights: Floats
     gains: Floats
     updates: Floats
     peaks: Floats
+    traces: Floats
     alpha: Floats
     scaled: Floats
     norm: Floats
 
 
 @kernel
-def learn_examples(readings: Floats, targets: Floats, coding: Coding, search: Searching, output: Output) -> Floats:
-    """Returns each example's predictions from just before it was learned."""
-    units, recipe, scales, tracks_scales, limit = coding
-    w, gains, updates, peaks, given_alpha, scaled, norm_state = output
+def learn_examples(
+    readings: Floats, targets: Floats, coding: Coding, search: Searching, output: Output, predictions: Floats
+) -> None:
+    """Writes each example's predictions from just before it was learned."""
+    units, recipe, scales, tracked, limit = coding
+    w, gains, updates, peaks, traces, given_alpha, scaled, norm_state = output
     tester, (features, gvfs) = search.tester, w.shape
-    predictions, errors, alpha = np.empty(targets.shape), np.empty(gvfs), np.empty(gvfs)
-    rows, ones, traces = np.zeros(features, np.int64), np.ones(features), np.ones(gains.shape)
-    columns, centres, spreads = np.arange(len(scales)), np.empty(len(scales)), np.empty(len(scales))
+    errors, alpha, centres, spreads = np.empty(gvfs), np.empty(gvfs), np.empty(len(scales)), np.empty(len(scales))
+    rows, ones = np.empty(features, np.int64), np.empty(features)
+    for i in range(features):
+        rows[i], ones[i] = i, 1.0
     for k in range(len(readings)):
         steps = int(units.counters[STEPS])
-        if search.is_on and steps and not steps % tester.every and (tester.rate or tester.protect):
+        if search.is_on and steps and not steps % tester.every and (tester.rate or search.adapts):
             _test(units, recipe, tester, output)
         for j in range(len(scales)):
             centres[j], spreads[j] = scales[j, CENTRE], scales[j, SPREAD]
         inputs = centred(readings[k], centres, spreads, limit)
-        if tracks_scales:
-            track_scales(scales, readings[k], columns)
+        track_scales(scales, readings[k], tracked)
         margins = margins_of(units.weights, units.table, inputs)
         active = firing(margins)
         for position in range(len(active)):
@@ -90,7 +94,6 @@ def learn_examples(readings: Floats, targets: Floats, coding: Coding, search: Se
             change = errors[g] * (min(alpha[g], 1.0 / len(phi.indices)) if scaled[g] else alpha[g])
             for i in phi.indices:
                 w[i, g] += change
-    return predictions
 
 
 @kernel

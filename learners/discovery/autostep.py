@@ -30,6 +30,18 @@ class AutostepTd(Td):
 
     shared_axes: ClassVar[Mapping[str, str]] = _AXES
 
+    def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
+        super().__init__(features, gvfs, actions)
+        self.shared["gains"][:] = 1.0
+
+    def reset(self, column: int) -> None:
+        super().reset(column)
+        self.shared["gains"][:, column] = 1.0
+
+    def forget_features(self, rows: Indices) -> None:
+        super().forget_features(rows)
+        self.shared["gains"][rows] = 1.0
+
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
         phi, phi_next, step, parameters = transition
         w, e = self.shared["weights"], traces["e"]
@@ -71,9 +83,6 @@ def autostep(
 ) -> None:
     """One step, where `rows` holds every row in which e is not 0."""
     reach = np.zeros(len(errors))
-    for g in range(len(errors)):
-        for i in range(0 if gains[0, g] else len(w)):  # The GVF is new.
-            gains[i, g] = 1.0
     for k in range(len(phi.indices)):
         i, x = phi.indices[k], phi.values[k]
         for g in range(len(errors)):

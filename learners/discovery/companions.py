@@ -33,6 +33,7 @@ def adapt_sparsity(units: Units, seed: int, target: Sparsity, inputs: Floats, ma
 
     A threshold moves while its unit's frequency is out of bounds. While too few units fire, each of the others has
     a small chance that one of its weights that disagree with their inputs changes sign; and likewise for too many.
+    The thesis then moves the threshold by 1 to keep the unit's frequency, which centred inputs do by themselves.
     """
     weights, table, counters = units
     step, active = _THRESHOLD_STEP * math.sqrt(len(inputs)), 0

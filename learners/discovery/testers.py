@@ -14,6 +14,7 @@ The thesis gives that tester no maturity, but then a unit that never fires, or w
 import math
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from learners.discovery.units import BORN, OWED, PROTECTED, REPLACED, STEPS, UTILITY, Recipe, Units, draw
@@ -55,12 +56,19 @@ def vote(values: Floats, silenced: Floats, votes: Floats) -> int:
         means[g] /= len(votes)
         if 1e-300 < means[g] < math.inf and not silenced[g]:
             shares[g], voters = 1.0 / means[g], voters + 1
+    _add_shares(values, shares, votes)
+    return voters
+
+
+# Unlike a `kernel` it may sum in any order, and so in vector registers, which is three times as fast.
+@numba.njit(cache=True, fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+def _add_shares(values: Floats, shares: Floats, votes: Floats) -> None:
     for i in range(len(votes)):
         total = 0.0
-        for g in range(len(means)):
-            total += abs(values[i, g]) * shares[g] if shares[g] else 0.0
+        for g in range(len(shares)):
+            share = abs(values[i, g]) * shares[g]
+            total += share if shares[g] else 0.0
         votes[i] += total
-    return voters
 
 
 @kernel
@@ -74,10 +82,9 @@ def replace_least_useful(
     for i in range(count):
         utility[i] = keep * utility[i] + (1.0 - keep) * magnitudes[i]
     protected = round(tester.protect * count)
-    if protected:
-        least = _order_statistic(utility, count - protected)
-        for i in range(count):
-            table[PROTECTED, i] = utility[i] >= least
+    least = _order_statistic(utility, count - protected) if protected else math.inf
+    for i in range(count):
+        table[PROTECTED, i] = utility[i] >= least
 
     owed = counters[OWED] + tester.rate * count * tester.every
     due = max(int(min(owed + 1e-9, count)), 0)

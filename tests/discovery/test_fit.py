@@ -6,6 +6,7 @@ import pytest
 import gvf
 from experiments.tasks.threshold_network import ThresholdNetwork, spec
 from gvf.supervised import fit
+from gvf.supervised.loop import learn_examples
 from learners.discovery.units import THRESHOLD
 from tests.learners.streams import assert_close
 from tests.project.test_docs import blocks
@@ -24,7 +25,8 @@ SEARCHES = {
 
 
 def units_of(horde):
-    return horde._engine.state.plan.observer.features.ltus[1].units
+    (block,) = horde._engine.state.plan.observer.features.ltus.values()
+    return block.units
 
 
 def as_transitions(bits, targets):
@@ -44,6 +46,23 @@ def test_it_equals_a_horde_step_by_step(search, match):
     assert_same_weights(fitted, stepped)
     assert_close(units_of(fitted).weights, units_of(stepped).weights)
     assert fitted.info()["steps"] == 200
+
+
+@pytest.mark.parametrize("search", ["trace", "step-size"])
+def test_float32_is_fitted_by_the_same_compiled_loop(search):
+    narrow, wide = (gvf.Horde(spec(count=60, search=SEARCHES[search]) | {"precision": p}) for p in ("float32", None))
+    for horde in (narrow, wide):
+        fit(horde, BITS, TARGETS)
+    assert narrow.weights("y").tolist() == wide.weights("y").astype(np.float32).tolist()
+    assert len(learn_examples.signatures) == 1
+
+
+def test_a_gvf_that_overflows_has_diverged():
+    both = spec(count=60, search=OFTEN)
+    both["gvfs"].append({"name": "wild", "cumulant": "y", "gamma": 0, "learner": {"kind": "td", "alpha": 100}})
+    horde = gvf.Horde(both)
+    fit(horde, BITS, np.c_[TARGETS, TARGETS])
+    assert [horde.gvf(name)["status"] for name in ("y", "wild")] == ["learning", "diverged"]
 
 
 def fire(v, bits):

@@ -5,7 +5,7 @@ import pytest
 
 import gvf
 from learners import LEARNERS
-from learners.discovery.units import REPLACED
+from learners.discovery.units import PROTECTED, REPLACED, UTILITY
 from tests.discovery.test_fit import units_of
 from tests.learners.streams import assert_close, question, random_stream, spec_for
 from tests.support.hordes import ROBOT, assert_same_weights, robot_transitions
@@ -97,6 +97,38 @@ def test_the_units_of_a_cumulant_do_not_decide_and_a_diverged_gvf_has_no_say():
     assert not np.allclose(units_after(0), units_after(1))
 
 
+def test_action_values_have_one_vote_like_any_other_gvf():
+    horde = gvf.Horde(searching(question("td"), question("retrace"), every=20, tester="magnitude", maturity=99))
+    horde.send(STREAM[:20])
+    sizes = [np.abs(horde.weights(kind)).reshape(-1, 25)[:, 1:].sum(axis=0) for kind in ("td", "retrace")]
+    horde.send(STREAM[20:21])
+    assert_close(units_of(horde).table[UTILITY], np.mean([size / size.mean() for size in sizes], axis=0))
+
+
+@pytest.mark.parametrize("arrival", ["reset", "added"])
+def test_a_gvf_that_starts_just_before_a_round_has_its_full_step_sizes(arrival):
+    """Without a bias, so that the first row too is a unit that may be replaced."""
+    spec = searching(question("td"), question("td", "late", alpha=1e-3), tester="step-size", rate=0.1, maturity=1)
+    spec["features"] = spec["features"][1:]
+    for steps in (8, 12, 16):
+        horde = gvf.Horde(spec | {"gvfs": spec["gvfs"][: 2 if arrival == "reset" else 1]})
+        horde.send(STREAM[:steps])
+        horde.reset_gvf("late") if arrival == "reset" else horde.put_gvf(spec["gvfs"][1])
+        horde.send(STREAM[steps : steps + 1])
+        assert units_of(horde).ages().min() == 1
+        assert horde._engine.state.learning.banks["td"].shared["gains"][:, 1].min() > 0.8
+
+
+@pytest.mark.parametrize("rate", [0, 0.02])
+def test_protection_ends_when_it_is_switched_off(rate):
+    horde = gvf.Horde(searching(question("td"), rate=rate, adapt={}))
+    horde.send(STREAM[:20])
+    assert units_of(horde).table[PROTECTED].any()
+    horde.update(searching(rate=rate, adapt={"protect": 0}))
+    horde.send(STREAM[20:30])
+    assert not units_of(horde).table[PROTECTED].any()
+
+
 def test_a_rate_below_one_unit_a_step_adds_up_and_nothing_is_replaced_without_learning():
     horde = gvf.Horde(searching(question("td"), count=10, rate=0.005, every=1))
     horde.send(STREAM)
@@ -127,8 +159,11 @@ def test_a_search_changes_freely_and_its_units_do_not(make_horde):
     for search in ({"tester": "magnitude", "rate": 0.5}, None, {}):
         horde.update({"features": [bias, units | {"search": search}]})
     assert (horde.weights("td").tolist(), horde.predict(STREAM[0]["obs"])) == (weights.tolist(), answer)
-    for change, words in (({"seed": 1}, "seed"), ({"search": {"tester": "step-size"}}, "search.tester")):
-        with pytest.raises(gvf.Conflict, match=rf"features\[1\].{words} changed"):
+    for change, words in (
+        ({"seed": 1}, "seed changed from 0 to 1"),
+        ({"search": {"tester": "step-size"}}, "search.tester changed from 'trace' to 'step-size'"),
+    ):
+        with pytest.raises(gvf.Conflict, match=rf"features\[1\].{words}"):
             horde.update({"features": [bias, units | change]})
 
 
