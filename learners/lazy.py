@@ -143,9 +143,9 @@ def _new_part(w: Floats, e: Floats, h: Floats, span: Span, ring: int) -> _Part:
     maps[:, [E_SELF, H_SELF] if len(h) else E_SELF] = 1.0
     # Every map is still the identity, so rows may be given different ages, and will not all fall due at once.
     stamps = ring - np.arange(features) % _PASSES * (ring // _PASSES)
-    last_step = np.zeros((7, gvfs)), np.zeros(features, np.int64), np.zeros(features)
-    sums = np.zeros((3, gvfs)), np.zeros(1)
-    return _Part(w, e, h, span.start, np.zeros(features), stamps, maps, *sums, *last_step)
+    x, sums, peak = np.zeros(features), np.zeros((3, gvfs)), np.zeros(1)
+    table, changed, after = np.zeros((7, gvfs)), np.zeros(features, np.int64), np.zeros(features)
+    return _Part(w, e, h, span.start, x, stamps, maps, sums, peak, table, changed, after)
 
 
 @kernel
