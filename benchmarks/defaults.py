@@ -16,7 +16,7 @@ import numpy as np
 
 import gvf
 from benchmarks.harness import report
-from benchmarks.processes import simulated
+from benchmarks.simulated_sensors import simulated
 from examples.wall_following import relative_errors
 from learners.kernel import Floats
 

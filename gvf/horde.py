@@ -84,7 +84,7 @@ class Horde(BaseHorde):
 
     def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
         with self._lock:
-            return describe_policy(self._engine.state, name, wire.unpack(wire.pack(version)))
+            return describe_policy(self._engine.state, name, wire.plain(version))
 
     def improve(self, policy: str) -> dict[str, Any]:
         with self._lock:
@@ -95,7 +95,7 @@ class Horde(BaseHorde):
 
     def rollback(self, policy: str, version: int) -> None:
         with self._lock:
-            self._engine.roll_back(policy, wire.unpack(wire.pack({"version": version})))
+            self._engine.roll_back(policy, wire.plain({"version": version}))
 
     def pause(self) -> None:
         with self._lock:
@@ -111,15 +111,15 @@ class Horde(BaseHorde):
 
     # Requests go through the wire format here too, so that they mean exactly what they do to a server.
     def _send(self, request: dict[str, Any]) -> Reply:
-        return self._engine.learn(wire.unpack(wire.pack(request)))
+        return self._engine.learn(wire.plain(request))
 
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
-            return self._engine.predict(wire.unpack(wire.pack(request)))
+            return self._engine.predict(wire.plain(request))
 
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
-            return self._engine.act(policy, wire.unpack(wire.pack(request)))
+            return self._engine.act(policy, wire.plain(request))
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         transitions = transitions_of(request)
