@@ -12,7 +12,7 @@ import structlog
 from gvf import limits
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.state import Entry, State
-from gvf.engine.warm_up import warm_up_float32
+from gvf.engine.warm_up import warm_up_float32, warm_up_search
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from service.archive import Archive
@@ -58,6 +58,8 @@ class HostedHorde(Keeper):
             kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
             for kind in {*kinds, *(self.engine.state.plan.banks if self.engine else ())}:
                 warm_up_float32(kind)
+            if any(block.get("search") for block in entry["layout"]["features"]):
+                warm_up_search("float32")
         try:
             self.archive.append(entry)
         except Unavailable:

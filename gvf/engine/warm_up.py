@@ -17,9 +17,7 @@ _SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
 
 def warm_up() -> None:
     _fed({"signals": {"x": {}, "coded": {"indices": 3}}})
-    _fed(
-        {"signals": {"x": {}}, "features": [{"kind": "ltu", "signals": ["x"], "search": _SEARCH}], "gvfs": [_gvf("td")]}
-    )
+    warm_up_search("float64")
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
     _exercise([*map(_gvf, LEARNERS), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
 
@@ -29,6 +27,12 @@ def warm_up_float32(kind: str) -> None:
     """Few hordes need these forms, so they are not compiled at the start."""
     if kind in LEARNERS and LEARNERS[kind].has_float32_form:
         _exercise([_gvf(kind)], "float32")
+
+
+@functools.cache
+def warm_up_search(precision: str) -> None:
+    units = {"kind": "ltu", "signals": ["x"], "search": _SEARCH}
+    _fed({"signals": {"x": {}}, "features": [units], "gvfs": [_gvf("td")], "precision": precision})
 
 
 def _gvf(kind: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""Writes the stored hordes that every later release must open: `python -m tests.formats.generate FOLDER`.
+"""Writes the stored hordes that every later release must open: `python -m tests.formats.generate FOLDER [HORDE...]`.
 
-Run it for a new format, into a new folder. A released format's files are never written again.
+Run it for a new format or a new kind of state, into a new folder. Released files are never written again.
 """
 
 import json
@@ -16,11 +16,11 @@ from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde
 
 _QUESTION = {"cumulant": "front", "gamma": "0 if bump else 0.9"}
-_EXTRA = {"name": "extra", "cumulant": "left", "gamma": 0.5}
+_EXTRA = {"name": "extra", "cumulant": "left", "gamma": 0.5, "learner": {"kind": "td"}}
 
 
 def specs():
-    """A horde with every learner, one that leaves all it can to the defaults, and one with every other state."""
+    """A horde with every learner, one that leaves all it can to the defaults, and some with every other state."""
     defaults = [_QUESTION | {"name": "on"}, _QUESTION | {"name": "off", "policy": "straight"}]
     every = [_QUESTION | {"name": kind, "policy": "straight", "learner": {"kind": kind}} for kind in LEARNERS]
     features = [{"kind": "bias"}, {"kind": "tiles", "signals": ["front", "smooth"], "tilings": 2, "tiles": 2}]
@@ -34,7 +34,18 @@ def specs():
     timed = {"features": [{"kind": "bias"}, {"kind": "raw", "signals": ["front"]}], "time": {"rate": 10}}
     policies = ROBOT["policies"] | {"best": {"kind": "greedy", "gvf": "q", "epsilon": 0.1}}
     plain = {key: value for key, value in ROBOT.items() if key != "features"}
+    units, td = (
+        {"kind": "ltu", "signals": ["front", "left"], "count": 12},
+        [_QUESTION | {"name": "on", "learner": {"kind": "td"}}],
+    )
+    search = {"every": 5, "rate": 0.02, "maturity": 10}
+    companions = search | {"tester": "trace", "adapt": {}, "gradient": {}}
+    narrow = [one for one in every if one["name"] in ("gtd", "wis-td", "retrace", "lstd")]
     return {
+        "search": ROBOT | {"features": [units | {"search": search}], "gvfs": defaults},
+        "companions": ROBOT | {"features": [units | {"search": companions}], "gvfs": td},
+        "autostep": ROBOT | {"features": [units | {"search": search | {"tester": "step-size"}}], "gvfs": td},
+        "float32": ROBOT | {"features": features, "precision": "float32", "gvfs": defaults + narrow},
         "every-learner": ROBOT | {"features": features, "gvfs": defaults + [_accepted(one) for one in every]},
         "defaults": plain | {"signals": ROBOT["signals"] | {"front": {}}, "gvfs": defaults},
         "asks": plain | timed | {"behavior": {"kind": "estimated"}, "policies": policies, "gvfs": defaults + others},
@@ -94,7 +105,7 @@ def _live(host, name, spec):
     send("twin", 5, run="two")
 
 
-def generate(folder):
+def generate(folder, hordes):
     folder.mkdir(parents=True, exist_ok=True)
     going_on = robot_transitions(5, seed=1)
     with tempfile.TemporaryDirectory() as name:
@@ -103,8 +114,8 @@ def generate(folder):
         try:
             for url in (redis.url, f"sqlite:///{work}/store.db"):
                 with hosting(url) as host:
-                    for horde, spec in specs().items():
-                        _live(host, horde, spec)
+                    for horde in hordes:
+                        _live(host, horde, specs()[horde])
                         expected[horde] = observed(local_horde(host, horde, work), going_on)
                         shutil.copy(work / "exported.gvf", folder / f"{horde}.gvf")
             redis.client.save()
@@ -116,4 +127,4 @@ def generate(folder):
 
 
 if __name__ == "__main__":
-    generate(Path(sys.argv[1]))
+    generate(Path(sys.argv[1]), sys.argv[2:] or specs())

@@ -13,9 +13,9 @@ from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
 
-@pytest.fixture(params=range(1, snapshot.FORMAT + 1), ids="format-{}".format)
+@pytest.fixture(params=[*map(str, range(1, snapshot.FORMAT + 1)), "1-search"], ids="format-{}".format)
 def folder(request, tmp_path):
-    return shutil.copytree(Path(__file__).with_name(str(request.param)), tmp_path / "stored")
+    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
 
 
 def assert_as_expected(folder, open_horde):
@@ -23,10 +23,11 @@ def assert_as_expected(folder, open_horde):
     for name, wanted in expected["hordes"].items():
         found = observed(open_horde(name), expected["going_on"])
         assert (found["steps"], found["seqs"]) == (wanted["steps"], wanted["seqs"])
+        tolerance = 1e-5 if name == "float32" else 1e-9
         for part in ("weights", "predictions", "going_on"):
             assert found[part].keys() == wanted[part].keys()
             for key, values in wanted[part].items():
-                assert found[part][key] == pytest.approx(values, rel=1e-9, abs=1e-9), (name, part, key)
+                assert found[part][key] == pytest.approx(values, rel=tolerance, abs=tolerance), (name, part, key)
 
 
 def test_a_snapshot(folder):
