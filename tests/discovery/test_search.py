@@ -201,10 +201,10 @@ def test_units_need_no_range_and_search_finds_what_a_line_cannot(size):
     assert horde.gvf("y")["stats"]["relative_error"] < 0.8
 
 
-def test_it_continues_the_same_across_a_kill(tmp_path, owned):
+def test_it_continues_the_same_across_a_kill(tmp_path, owned, store_url):
     units = {"kind": "ltu", "signals": ["front", "left", "smooth"], "count": 50, "search": OFTEN | {"adapt": {}}}
     spec = ROBOT | {"features": [*ROBOT["features"][:1], units, *ROBOT["features"][1:]]}
-    server, local = owned(Server(tmp_path)).start(), gvf.Horde(spec)
+    server, local = owned(Server(tmp_path, store_url)).start(), gvf.Horde(spec)
     with gvf.connect(server.url) as client:
         remote = client.horde("robot", spec)
         for turn in range(6):

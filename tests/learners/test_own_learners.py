@@ -167,7 +167,7 @@ def test_a_stored_horde_waits_untouched_until_its_learner_is_installed_again(tmp
     install(tmp_path, "served_lab", PACKAGE)
     installed = {"PYTHONPATH": str(tmp_path)}
     server, spec = owned(Server(tmp_path, env=installed)), spec_for(4, asking("lab.lms"))
-    with gvf.connect(server.start().url) as client:
+    with gvf.connect(server.start(forked=False).url) as client:
         horde = client.horde("first", spec)
         horde.send(random_stream(0, 9).transitions)
         before = horde.weights("lab.lms")
@@ -185,6 +185,6 @@ def test_a_stored_horde_waits_untouched_until_its_learner_is_installed_again(tmp
     server.stop()
 
     server.env = installed
-    with gvf.connect(server.start().url) as client:
+    with gvf.connect(server.start(forked=False).url) as client:
         for name in names:
             assert_close(client.horde(name).weights("lab.lms"), before, tolerance=0)

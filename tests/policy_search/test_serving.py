@@ -83,8 +83,8 @@ def test_gvfs_learn_the_same_from_the_journal_without_the_episodes(engine):
     np.testing.assert_array_equal(state.learning.weights("earned"), engine.state.learning.weights("earned"))
 
 
-def test_a_search_goes_on_the_same_after_a_kill(tmp_path, owned):
-    server = owned(Server(tmp_path)).start()
+def test_a_search_goes_on_the_same_after_a_kill(tmp_path, owned, store_url):
+    server = owned(Server(tmp_path, store_url)).start()
     with gvf.connect(server.url) as client:
         remote, local = client.horde("ball", SPEC), gvf.Horde(SPEC)
         for iteration in range(4):

@@ -103,7 +103,7 @@ def test_each_distinct_expression_is_evaluated_once():
     def operations(copies):
         template = {"each": {"k": list(range(copies))}, "name": "{k}", "cumulant": "exp(x) + 1", "gamma": "exp(x)"}
         plan = Plan(merge(None, validate_spec(counter() | {"gvfs": [template]})))
-        return len(plan.questions._code)
+        return len(plan.questions.program[0])
 
     assert operations(500) == operations(1)
 
