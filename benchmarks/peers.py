@@ -109,7 +109,7 @@ class Jax(_Numpy):
         def update(state: Any, numbers: Any, phi: Any, phi_next: Any) -> Any:
             (w, e, *h), (gamma, cumulant, emphasis) = state, numbers
             delta = cumulant + gamma * (w @ phi_next) - w @ phi
-            e = gamma * LAMBDA * e + (emphasis * phi if kind == "etd" else phi)
+            e = gamma * LAMBDA * e + emphasis * phi
             if not h:
                 return w + alpha * delta * e, e
             w += alpha * (delta * e - gamma * (1 - LAMBDA) * (e @ h[0]) * phi_next)
@@ -119,7 +119,9 @@ class Jax(_Numpy):
         self._state = tuple(jax.numpy.zeros(self.w.shape, precision) for _ in range(3 if kind == "gtd" else 2))
 
     def step(self, move: Move) -> None:
-        arrays = self.gammas, move.cumulants, self.emphasis(), *self.dense(move)
+        # Without an emphasis, even one of 1, XLA makes code that is up to four times slower.
+        emphasis = self.emphasis() if self.kind == "etd" else np.ones(self.work.gvfs)
+        arrays = self.gammas, move.cumulants, emphasis, *self.dense(move)
         *numbers, phi, phi_next = (array.astype(self._precision) for array in arrays)
         self._state = self._update(self._state, numbers, phi, phi_next)
         self._state[0].block_until_ready()
