@@ -12,7 +12,7 @@ import structlog
 from gvf import limits
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.state import Entry, State
-from gvf.engine.warm_up import warm_up_float32, warm_up_search
+from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from service.archive import Archive
@@ -54,12 +54,9 @@ class HostedHorde(Keeper):
         self.home.budget.reserve(self, total_bytes)
 
     def record(self, entry: Entry) -> None:
-        if entry["op"] == "spec" and entry["layout"].get("precision") == "float32":
+        if entry["op"] == "spec":
             kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
-            for kind in {*kinds, *(self.engine.state.plan.banks if self.engine else ())}:
-                warm_up_float32(kind)
-            if any(block.get("search") for block in entry["layout"]["features"]):
-                warm_up_search("float32")
+            warm_up_for(entry["layout"], [*kinds, *(self.engine.state.plan.banks if self.engine else ())])
         try:
             self.archive.append(entry)
         except Unavailable:
@@ -96,6 +93,7 @@ class HostedHorde(Keeper):
         return reply
 
     def adopt(self, state: State) -> None:
+        warm_up_for(state.plan.plain_spec, state.plan.banks)
         self._set_engine(self.home.engine(state, self, self.archive))
 
     def withdraw(self, refusal: GvfError) -> None:

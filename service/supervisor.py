@@ -5,7 +5,7 @@ import threading
 
 import structlog
 
-from gvf.engine.warm_up import warm_up
+from gvf.engine.warm_up import warm_up_common
 from gvf.errors import GvfError
 from service.chores import Chores
 from service.home import Home
@@ -94,7 +94,7 @@ class Supervisor:
         slow = threading.Timer(2.0, _log.info, ["loading the learners; a first start spends a minute compiling them"])
         slow.daemon = True
         slow.start()
-        warm_up()
+        warm_up_common()
         slow.cancel()
         self.host.home.wait_until_open()
         # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.

@@ -1,6 +1,7 @@
-"""Runs every kernel once, so that no robot's first step waits for the compiler."""
+"""Runs kernels once, so that no robot's first step waits for the compiler."""
 
 import functools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gvf.engine.engine import Engine, Keeper
@@ -16,21 +17,36 @@ _SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
 
 
 def warm_up() -> None:
+    """Every kernel, in float64."""
+    warm_up_common()
+    _search("float64")
+    for kind in LEARNERS:
+        _learner(kind, "float64")
+
+
+def warm_up_common() -> None:
+    """What a horde on the defaults needs. The rest would take as long again to compile."""
     _fed({"signals": {"x": {}, "coded": {"indices": 3}}})
-    warm_up_search("float64")
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
-    _exercise([*map(_gvf, LEARNERS), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
+    _exercise([_gvf("blend-v1"), _gvf("gtd"), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
+
+
+def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
+    """What these learners need beyond that, under a spec given as plain data."""
+    precision = layout.get("precision", "float64")
+    for kind in LEARNERS.keys() & kinds:
+        _learner(kind, precision if LEARNERS[kind].has_float32_form else "float64")
+    if any(block["kind"] == "ltu" for block in layout["features"]):
+        _search(precision)
 
 
 @functools.cache
-def warm_up_float32(kind: str) -> None:
-    """Few hordes need these forms, so they are not compiled at the start."""
-    if kind in LEARNERS and LEARNERS[kind].has_float32_form:
-        _exercise([_gvf(kind)], "float32")
+def _learner(kind: str, precision: str) -> None:
+    _exercise([_gvf(kind)], precision)
 
 
 @functools.cache
-def warm_up_search(precision: str) -> None:
+def _search(precision: str) -> None:
     units = {"kind": "ltu", "signals": ["x"], "search": _SEARCH}
     _fed({"signals": {"x": {}}, "features": [units], "gvfs": [_gvf("td")], "precision": precision})
 
