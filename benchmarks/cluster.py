@@ -5,10 +5,12 @@ python -m benchmarks.cluster recovery    how long a stream waits when a worker i
 """
 
 import argparse
+import os
 import re
 import statistics
 import sys
 import time
+import timeit
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -16,11 +18,12 @@ from typing import Any, NamedTuple
 import httpx
 import numpy as np
 import psutil
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 import gvf
 from benchmarks.harness import Server, report, round_trip, serving
 from benchmarks.workload import Workload
+from service.cluster.depot import Depot
 
 NO_CHECKPOINTS = ("--checkpoint-replay-seconds", "3600")
 WARM_STEPS = 20
@@ -41,7 +44,16 @@ def local_cluster(workers: int, workload: Workload) -> Iterator[Any]:
         threads_per_worker=1,
         memory_limit=2**30 + 3 * 16 * workload.features * workload.gvfs,
     ) as cluster:
+        # A nanny leaves this in our environment, and it would slow the server that we start.
+        os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         yield cluster
+
+
+def empty_call(cluster: Any) -> float:
+    """The median ms that Dask takes to call an actor that does nothing."""
+    with Client(cluster, direct_to_workers=True) as client:
+        depot = client.submit(Depot, actor=True).result(60)
+        return 1000 * statistics.median(timeit.repeat(lambda: depot.ping().result(60), number=1, repeat=500))
 
 
 class Measured(NamedTuple):
@@ -90,8 +102,9 @@ def time_steps(workload: Workload, steps: int) -> bool:
             while server.log.count("worker joined") < count:
                 time.sleep(0.05)
             results.append(both(server, [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]))
+        dasks_own = empty_call(cluster)
     (tiny_alone, alone), (tiny_on_one, on_one), (_, on_two) = results
-    print(f"The overhead of a call: {tiny_on_one.step - tiny_alone.step:.2f} ms")
+    print(f"The overhead of a call: {tiny_on_one.step - tiny_alone.step:.2f} ms. An empty one: {dasks_own:.2f} ms")
     speed_up, memory = on_one.step / on_two.step, on_two.server_megabytes / alone.server_megabytes
     return all(
         [

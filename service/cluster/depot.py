@@ -5,10 +5,12 @@ its own, so that a long batch holds up neither another horde nor the heartbeat.
 """
 
 import asyncio
+import ctypes
 import functools
 import gc
 import hashlib
 import pickle
+import platform
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,8 +20,9 @@ from service.cluster.shard import Shard
 from service.home import Lost
 
 _ROOT = Path(__file__).parents[2]
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # These only read, or touch nothing that learning does, so they need not wait for a batch.
-_BESIDE = (Shard.statistics, Shard.make_room, Shard.read, Shard.let_go)
+_BESIDE_LEARNING = (Shard.statistics, Shard.make_room, Shard.read, Shard.let_go)
 
 
 @functools.cache
@@ -33,9 +36,12 @@ class Depot:
     def __init__(self) -> None:
         self._shards: dict[str, tuple[Shard, ThreadPoolExecutor]] = {}
 
-    async def run(self, key: str, job: bytes) -> bytes:
-        """Takes a pickled method of `Shard` with its arguments, and gives its result or its error likewise."""
-        method, arguments = pickle.loads(job)
+    async def run(self, job: bytes) -> bytes:
+        """Takes a shard's key, a method of `Shard` and its arguments, and gives the result or the error.
+
+        Each is one pickle, since Dask spends longer on every further argument than on the bytes.
+        """
+        key, method, arguments = pickle.loads(job)
         if method in (Shard.create, Shard.open):
             self._shards[key] = Shard(), ThreadPoolExecutor(1, thread_name_prefix="gvf-shard")
         if key not in self._shards:
@@ -48,8 +54,9 @@ class Depot:
             except Exception as error:
                 return pickle.dumps(error)
 
-        answer = await asyncio.get_running_loop().run_in_executor(None if method in _BESIDE else thread, work)
-        if method is Shard.advance:
+        executor = None if method in _BESIDE_LEARNING else thread
+        answer = await asyncio.get_running_loop().run_in_executor(executor, work)
+        if method is Shard.advance and shard.is_large:
             thread.submit(shard.catch_up)
         return answer
 
@@ -77,3 +84,9 @@ def _prepare_process() -> None:
     sys.setswitchinterval(0.0002)
     gc.collect()
     gc.freeze()
+    # Dask's nanny has glibc give freed memory back at once, so every step would fault its arrays in afresh.
+    # These are the sizes that glibc would otherwise grow to by itself.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from gvf.engine.acting import policy_named
 from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
@@ -15,11 +13,11 @@ from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
 from gvf.errors import InvalidInput, Unavailable
 from gvf.spec.policies import GreedyPolicy
-from learners.plain import PlainBank
+from learners.kernel import Floats
 from service import recorder
 from service.cluster.learning import ShardedLearning
 from service.cluster.placement import StreamCounts, part_of
-from service.cluster.shard import Advanced, Shard, apply_own
+from service.cluster.shard import Advanced, Shard, apply_own, learners_of
 from service.cluster.shards import Shards
 from service.cluster.spread import Spread
 
@@ -74,19 +72,22 @@ class ShardedState(State):
             advance_trunk()
             return answers.result()
 
-        if answers := self.shards.applying(advance_shards):
-            rows = self.shards.spread.joined([answer.predictions for answer in answers])
-            for gvf, recorded in (item for answer in answers for item in answer.recorded.items()):
-                recordings[gvf].extend(recorded)
-        else:
+        if (answers := self.shards.applying(advance_shards)) is None:
+            # A refusal would have the sender repeat a batch that the rebuild is going to learn.
             advance_trunk()
-            rows = np.full((count if after_each else 1, len(self.plan.names)), np.nan)
-        for predictions in rows:
+            self.learning.note_no_predictions()
+            if after_each:
+                for _ in range(count):
+                    after_each()
+            return
+        for gvf, recorded in (item for answer in answers for item in answer.recorded.items()):
+            recordings[gvf].extend(recorded)
+        for predictions in self.shards.spread.joined([answer.predictions for answer in answers]):
             self.learning.note(stream, predictions)
             if after_each:
                 after_each()
-        if answers:  # Only now, for a GVF that diverged in this batch had predictions before it did.
-            self.learning.note_change([answer.diverged for answer in answers])
+        # Only now, for a GVF that diverged in this batch had predictions before it did.
+        self.learning.note_change([answer.diverged for answer in answers])
 
     def adopt(self, plan: Plan, entry: Entry) -> None:
         brief: Entry = entry | {"put": []}
@@ -123,7 +124,7 @@ class ShardedEngine(Engine):
         def describe(spread: Spread) -> list[list[dict[str, Any]]]:
             asked = defaultdict(list)
             for name in names:
-                asked[spread.workers.index(spread.owners[name])].append(name)
+                asked[spread.shard_of(name)].append(name)
             return spread.each(Shard.describe_gvfs, {k: (own,) for k, own in asked.items()}).result()
 
         self.state.plan.columns_of(names)
@@ -135,16 +136,20 @@ class ShardedEngine(Engine):
         return self.state.shards.surviving(lambda spread: spread.at(gvf, Shard.dry_run, gvf))
 
     def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
-        """A plan that has no room, or a learner that a worker lacks, is refused here, before the journal."""
+        """A plan that the workers have no room or no learner for is refused here, before the journal."""
         state, shards = self.state, self.state.shards
         shards.surviving(lambda _: shards.make_way(plan, state.stream_counts, state.trunk.describe))
         try:
-            if kinds := [kind for kind, bank in plan.bank_types.items() if issubclass(bank, PlainBank)]:
-                shards.surviving(lambda spread: spread.all(Shard.check_learners, kinds).result())
+            shards.surviving(lambda spread: spread.all(Shard.prepare, *learners_of(plan)).result())
             super()._adopt(plan, discard, discard_all, **policies)
         except (InvalidInput, Unavailable):
             shards.spread.reserve(shards.spread.owners, shards.spread.plan, state.stream_counts)
             raise
+
+    def _latest(self, stream: str) -> Floats:
+        if self.state.learning.lacks_predictions and not self.state.shards.spread.is_lost:
+            self.state.learning.refresh()
+        return super()._latest(stream)
 
 
 class _ShardKeeper(Keeper):

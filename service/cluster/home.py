@@ -25,8 +25,7 @@ from service.memory import MemoryBudget
 
 class ClusterHome(Home):
     def __init__(self, roster: Roster) -> None:
-        self._roster = roster
-        self.budget = _WorkersBudget(self._roster)
+        self._roster, self.budget = roster, _WorkersBudget(roster)
 
     @property
     def arrivals(self) -> int:

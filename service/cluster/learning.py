@@ -31,7 +31,7 @@ class ShardedLearning(Learning):
         self.plan, self._trunk, self._shards = plan, trunk, shards
         self.streams = {}
         """Of each stream's table, only the row of predictions."""
-        self.is_replaced = False
+        self.is_replaced = self.lacks_predictions = False
         self._table = np.zeros((monitor.ROWS, len(plan.names)))
         self._diverged = np.zeros(0, np.int64)
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
@@ -54,6 +54,12 @@ class ShardedLearning(Learning):
         table[monitor.GIVEN, self.plan.columns] = predictions
         self.streams[stream] = table
 
+    def note_no_predictions(self) -> None:
+        """They are null until a `refresh` finds the shards rebuilt."""
+        for stream in self._trunk.streams:
+            self.note(stream, np.full(len(self.plan.names), np.nan))
+        self.lacks_predictions = self._is_stale = True
+
     def note_change(self, diverged: Sequence[Indices]) -> None:
         """Takes the places of the GVFs that have diverged, from each shard."""
         places = self._shards.spread.places
@@ -61,13 +67,13 @@ class ShardedLearning(Learning):
         self._is_stale = True
 
     def refresh(self) -> None:
-        """Ask again for every stream's predictions. They are null if the shards cannot say."""
+        """Ask again for every stream's predictions."""
         try:
             latest, diverged = zip(*self._shards.surviving(lambda s: s.all(Shard.latest).result()), strict=True)
         except Unavailable:
-            for stream in self._trunk.streams:
-                self.note(stream, np.full(len(self.plan.names), np.nan))
+            self.note_no_predictions()
             return
+        self.lacks_predictions = False
         for stream in self._trunk.streams:
             self.note(stream, self._shards.spread.joined([own[stream] for own in latest]))
         self.note_change(diverged)

@@ -107,7 +107,7 @@ class Roster:
         finally:
             self._joining.discard(address)
             with suppress(Exception):  # With the scheduler gone, the actor has too.
-                await client.cancel(actor)
+                await asyncio.wait_for(client.cancel(actor), self._timeout)
 
     async def _watch(self, worker: Worker) -> None:
         self._workers[worker.name] = worker

@@ -10,13 +10,18 @@ from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
+from gvf.engine.warm_up import warm_up_float32
 from gvf.registry import bank_of_kind
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
-from learners import monitor
+from learners import LEARNERS, monitor
 from learners.kernel import Floats, Indices
+from learners.plain import PlainBank
 from service import recorder
 from service.copies import Room
+
+# With fewer, waking the shard's thread again costs more than it saves.
+_LEAST_WEIGHTS_TO_CATCH_UP = 2**20
 
 
 class Listed(NamedTuple):
@@ -50,6 +55,18 @@ class Shard:
         self._rooms: dict[str, Room] = {}
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
+
+    @property
+    def is_large(self) -> bool:
+        plan = self.engine.state.plan
+        return len(plan.names) * plan.observer.features.size >= _LEAST_WEIGHTS_TO_CATCH_UP
+
+    def prepare(self, kinds: Sequence[str], precision: str | None) -> None:
+        """Refuses a learner that is not installed here, and compiles the others."""
+        for kind in kinds:
+            bank_of_kind("on a worker", kind)
+            if precision == "float32":
+                warm_up_float32(kind)
 
     def create(self, spec: HordeSpec) -> None:
         self._begin(State(Plan(spec)))
@@ -88,10 +105,6 @@ class Shard:
 
     def apply(self, entry: Entry) -> None:
         apply_own(self.engine.state, entry)
-
-    def check_learners(self, kinds: Sequence[str]) -> None:
-        for kind in kinds:
-            bank_of_kind("on a worker", kind)
 
     def adopt(self, spec: HordeSpec, entry: Entry) -> None:
         self.engine.state.adopt(Plan(spec), entry)
@@ -146,6 +159,7 @@ class Shard:
         self._held.pop(copy, None)
 
     def _begin(self, state: State) -> None:
+        self.prepare(*learners_of(state.plan))
         state.searches.keep_no_episodes()  # The server has them.
         self.engine = Engine(state, Keeper())
 
@@ -169,6 +183,12 @@ def apply_own(state: State, entry: Entry) -> None:
     """An entry about one GVF is only for the state that has it."""
     if "gvf" not in entry or entry["gvf"] in state.plan.column_of:
         state.apply(entry)
+
+
+def learners_of(plan: Plan) -> tuple[list[str], str | None]:
+    """What `Shard.prepare` takes."""
+    kinds = [kind for kind, bank in plan.bank_types.items() if kind in LEARNERS or issubclass(bank, PlainBank)]
+    return kinds, plan.spec.precision
 
 
 def bank_of(name: ArrayName) -> str | None:

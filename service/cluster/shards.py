@@ -55,7 +55,7 @@ class Shards:
         return self._from_store is not None
 
     def create(self, plan: Plan) -> None:
-        with self._placed(plan, (0, 0), plan) as (spread, owners):
+        with self._placed((0, 0), plan) as (spread, owners):
             spread.each(Shard.create, {k: (spec,) for k, spec in enumerate(spread.assign(plan, owners))}).result()
 
     @contextmanager
@@ -65,10 +65,10 @@ class Shards:
         streams: StreamCounts,
         description: Mapping[str, Any],
         traces: Traces,
-        *to: Plan,
+        *coming: Plan,
     ) -> Iterator[tuple[Spread, Transfer]]:
-        """New shards for the block to fill, which then take over. They also suit a plan that the horde goes `to`."""
-        with self._placed(to[0] if to else plan, streams, plan, *to) as (spread, owners):
+        """New shards for the block to fill, which then take over. They also suit a `coming` plan."""
+        with self._placed(streams, plan, *coming) as (spread, owners):
             description = {key: value for key, value in description.items() if key not in _NOT_FOR_SHARDS}
             arguments = {k: (spec, description, traces) for k, spec in enumerate(spread.assign(plan, owners))}
             yield spread, Transfer(spread, spread.each(Shard.open, arguments).result())
@@ -182,12 +182,12 @@ class Shards:
         if self._is_closed:
             self.spread.close()
 
-    def _move(self, streams: StreamCounts, description: Mapping[str, Any], *to: Plan) -> None:
+    def _move(self, streams: StreamCounts, description: Mapping[str, Any], *coming: Plan) -> None:
         old, started = self.spread, time.monotonic()
         with holding(old) as copy:
             source = Transfer(old, old.all(Shard.hold, copy, True).result())
             blocks = source.read(copy)
-            with self.opening(old.plan, streams, description, traces_in(source.shapes), *to) as (new, target):
+            with self.opening(old.plan, streams, description, traces_in(source.shapes), *coming) as (new, target):
                 target.write(source.shapes, lambda block: np.copyto(block, next(blocks)))
                 new.all(Shard.finish_writing, []).result()
         old.close()
@@ -195,12 +195,14 @@ class Shards:
             self._announce("horde moved", started)
 
     @contextmanager
-    def _placed(self, plan: Plan, streams: StreamCounts, *tying: Plan) -> Iterator[tuple[Spread, Owners]]:
+    def _placed(self, streams: StreamCounts, *plans: Plan) -> Iterator[tuple[Spread, Owners]]:
+        """With room for the last plan, and together what any of them ties."""
+        plan = plans[-1]
         check_shardable(plan, self._roster.own)
         weights = weigh(plan, streams)
         with ExitStack() as on_failure:
             with _placing:
-                owners = self._fresh_owners(weights, *tying)
+                owners = self._fresh_owners(weights, *plans)
                 spread = Spread(list(dict.fromkeys(owners.values())) or self._roster.ready()[:1])
                 on_failure.callback(spread.close)
                 spread.reserve(owners, plan, streams)
@@ -208,9 +210,9 @@ class Shards:
             self.spread = spread
             on_failure.pop_all()
 
-    def _fresh_owners(self, weights: Mapping[str, Weight], *tying: Plan) -> Owners:
+    def _fresh_owners(self, weights: Mapping[str, Weight], *plans: Plan) -> Owners:
         key = self.spread.key if hasattr(self, "spread") else None
-        return place(groups(*tying), weights, {worker: worker.room(key) for worker in self._roster.ready()}, {})
+        return place(groups(*plans), weights, {worker: worker.room(key) for worker in self._roster.ready()}, {})
 
 
 @contextmanager

@@ -40,8 +40,8 @@ class Spread:
     def assign(self, plan: Plan, owners: Owners) -> list[HordeSpec]:
         """Gives each shard's spec. They keep the horde's order, so a shard's columns are in the horde's order too."""
         self.plan, self.owners = plan, {name: owners[name] for name in plan.names}
-        shard_of = {worker: k for k, worker in enumerate(self.workers)}
-        shards = np.array([shard_of[worker] for worker in self.owners.values()], np.int64)
+        numbers = {worker: k for k, worker in enumerate(self.workers)}
+        shards = np.array([numbers[worker] for worker in self.owners.values()], np.int64)
         self.places = [np.flatnonzero(shards == k) for k in range(len(self.workers))]
         return [part_of(plan.spec, [plan.spec.gvfs[k] for k in places.tolist()]) for places in self.places]
 
@@ -69,15 +69,18 @@ class Spread:
 
     def all(self, method: Callable[..., _T], *arguments: Any, transitions: int = 0) -> Future[list[_T]]:
         """Call a method of `Shard` on every shard."""
-        return self._begin(dict.fromkeys(self.workers, _job(method, arguments)), transitions)
+        return self._begin(dict.fromkeys(self.workers, self._job(method, arguments)), transitions)
 
     def each(self, method: Callable[..., _T], arguments: Mapping[int, Sequence[Any]]) -> Future[list[_T]]:
         """Call it on these shards, each with arguments of its own."""
-        return self._begin({self.workers[k]: _job(method, own) for k, own in arguments.items()})
+        return self._begin({self.workers[k]: self._job(method, own) for k, own in arguments.items()})
 
     def at(self, gvf: str, method: Callable[..., _T], *arguments: Any) -> _T:
         """Call it on the shard that has this GVF."""
-        return self.each(method, {self.workers.index(self.owners[gvf]): arguments}).result()[0]
+        return self.each(method, {self.shard_of(gvf): arguments}).result()[0]
+
+    def shard_of(self, gvf: str) -> int:
+        return self.workers.index(self.owners[gvf])
 
     def joined(self, parts: Sequence[Floats]) -> Floats:
         """Each shard's values, along the last axis in its spec's order, as one array in the horde's."""
@@ -90,7 +93,7 @@ class Spread:
         seconds = _CALL_SECONDS + transitions * _SECONDS_A_TRANSITION
 
         async def call() -> list[Any]:
-            calls = (worker.run(self.key, job, seconds) for worker, job in jobs.items())
+            calls = (worker.run(job, seconds) for worker, job in jobs.items())
             # All are waited for, so that none is still at work when an error is raised.
             answers = await asyncio.gather(*calls, return_exceptions=True)
             results = [answer if isinstance(answer, BaseException) else pickle.loads(answer) for answer in answers]
@@ -101,9 +104,8 @@ class Spread:
 
         return asyncio.run_coroutine_threadsafe(call(), self.workers[0].loop)
 
-
-def _job(method: Callable[..., Any], arguments: Sequence[Any]) -> bytes:
-    return pickle.dumps((method, arguments), pickle.HIGHEST_PROTOCOL)
+    def _job(self, method: Callable[..., Any], arguments: Sequence[Any]) -> bytes:
+        return pickle.dumps((self.key, method, arguments), pickle.HIGHEST_PROTOCOL)
 
 
 def _drop(workers: Sequence[Worker], key: str) -> None:

@@ -11,6 +11,7 @@ from service.cluster.depot import Depot
 from service.home import Lost
 
 _log = structlog.get_logger()
+_DROP_SECONDS = 60.0
 
 
 class Worker:
@@ -26,8 +27,8 @@ class Worker:
         """What is free, counting what that shard has."""
         return self.capacity - sum(size for other, size in self.reserved.copy().items() if other != key)
 
-    async def run(self, key: str, job: bytes, seconds: float) -> bytes:
-        answer: bytes = await self._call(lambda: self._depot.run(key, job), seconds)
+    async def run(self, job: bytes, seconds: float) -> bytes:
+        answer: bytes = await self._call(lambda: self._depot.run(job), seconds)
         return answer
 
     async def ping(self, seconds: float) -> None:
@@ -38,7 +39,7 @@ class Worker:
 
         async def drop() -> None:
             with suppress(Lost):
-                await self._call(lambda: self._depot.drop(key), 60.0)
+                await self._call(lambda: self._depot.drop(key), _DROP_SECONDS)
 
         self.reserved.pop(key, None)
         asyncio.run_coroutine_threadsafe(drop(), self.loop)
@@ -68,5 +69,5 @@ class OwnWorker(Worker):
     def __init__(self, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__("the server", Depot(), capacity, loop)
 
-    async def run(self, key: str, job: bytes, seconds: float) -> bytes:
-        return await self._depot.run(key, job)
+    async def run(self, job: bytes, seconds: float) -> bytes:
+        return await self._depot.run(job)

@@ -1,6 +1,7 @@
 """A worker lost at each call in turn, and workers short of room. The depots are real, and in this process."""
 
 import asyncio
+import functools
 import io
 import itertools
 import threading
@@ -42,9 +43,9 @@ class MortalDepot(Depot):
         super().__init__()
         self._roster = roster
 
-    async def run(self, key, job):
+    async def run(self, job):
         is_fatal = next(self._roster.calls) in self._roster.fatal
-        answer = await super().run(key, job)
+        answer = await super().run(job)
         if is_fatal:
             raise OSError("killed")
         return answer
@@ -150,10 +151,10 @@ def test_results_do_not_depend_on_the_number_of_workers(loop, url):
 def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypatch):
     workers, both_called, calls, run = Workers(loop, 2), asyncio.Barrier(2), [], MortalDepot.run
 
-    async def run_together(depot, key, job):
+    async def run_together(depot, job):
         calls.append(depot)
         await asyncio.wait_for(both_called.wait(), 10)
-        return await run(depot, key, job)
+        return await run(depot, job)
 
     with hosting(url, ClusterHome(workers)) as host:
         host.create("robot", ROBOT)
@@ -162,15 +163,43 @@ def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypa
     assert len(calls) == len(set(calls)) == 2
 
 
-def test_float32_arrays_pass_through_shards(loop, url, tmp_path):
-    local = gvf.Horde(ROBOT | {"precision": "float32"})
-    local.send(robot_transitions(20))
-    local.save(tmp_path / "robot.gvf")
-    saved = (tmp_path / "robot.gvf").read_bytes()
+def test_shards_change_precision_and_keep_it_across_a_loss(loop, url, monkeypatch):
+    monkeypatch.setattr("service.hosted.warm_up_float32", lambda kind: None)
+    monkeypatch.setattr("service.cluster.shard.warm_up_float32", (compiled := []).append)
+    workers, alone = Workers(loop, 3), Engine.create(SMALL, Keeper())
+
+    def go_on(engine, precision):
+        engine.update({"precision": precision}, False)
+        return learn(engine, 0)
+
+    with hosting(url, ClusterHome(workers)) as host:
+        host.create("robot", SMALL)
+        hosted = host.horde("robot")
+        for precision in ("float64", "float32"):
+            assert_alike(hosted.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
+        assert compiled == ["retrace"] * 3
+        host.checkpoints.take(hosted)
+        alone.settle()
+        workers.kill(workers.all[0])
+        for precision in ("float32", "float64"):
+            assert_alike(hosted.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
+
+
+def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url, monkeypatch):
+    class ServersOwn(dict):
+        def __contains__(self, kind):
+            return not threading.current_thread().name.startswith("gvf-shard") and super().__contains__(kind)
+
+    monkeypatch.setattr("gvf.registry._registered", ServersOwn())
+    gvf.register_learner("lab.idle", lambda step, memory: None)
+    mine, alone = {"cumulant": 1, "gamma": 0, "learner": {"kind": "lab.idle"}}, Engine.create(SMALL, Keeper())
     with hosting(url, ClusterHome(Workers(loop, 2))) as host:
-        host.restore("robot", io.BytesIO(saved), replace=False)
-        with host.checkpoints.export(host.horde("robot")) as file:
-            assert arrays_in(file) == arrays_in(io.BytesIO(saved))
+        host.create("robot", SMALL)
+        hosted = host.horde("robot")
+        with pytest.raises(gvf.InvalidInput, match=r"lab\.idle"):
+            hosted.call(lambda engine: engine.put_gvf("mine", mine, False))
+        assert hosted.archive.mark.head == 1
+        assert_alike(hosted.call(lambda engine: learn(engine, 0)), learn(alone, 0))
 
 
 def size_of(spec):
@@ -211,6 +240,8 @@ def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
         with pytest.raises(gvf.Unavailable, match="no worker is ready"):
             call(lambda engine: learn(engine, 1))
         workers.add(2)
+        call(lambda engine: host.home.rehouse(engine.state))
+        assert_alike(call(lambda engine: engine.predictions("default")), alone.predictions("default"))
         assert_alike(call(lambda engine: learn(engine, 2)), learn(alone, 2))
 
     workers = Workers(loop, 0)
