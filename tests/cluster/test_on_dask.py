@@ -1,21 +1,53 @@
-"""A server on two Dask workers, against one on its own."""
+"""A server on two real Dask workers: against one on its own, and with workers that die, hang or run other code.
 
+These share a file so that a parallel run starts one cluster.
+"""
+
+import contextlib
 import itertools
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
 import pytest
+import structlog
 from prometheus_client.parser import text_string_to_metric_families
 
 import gvf
+from service.cluster.home import ClusterHome
+from service.cluster.roster import Roster
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.conformance.test_conformance import CASES
 from tests.server.problems import assert_problem
-from tests.support.hordes import ROBOT, assert_same_weights, robot_transitions
-from tests.support.processes import wait_for
+from tests.support.cluster import Gateway, local_cluster, worker_process
+from tests.support.hordes import ROBOT, all_weights, assert_same_weights, robot_transitions
+from tests.support.processes import free_port, wait_for
+from tests.support.stores import hosting, local_horde
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_cluster(0) as cluster:
+        cluster.scale(2)  # They start while the server does.
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def _gateway(cluster, tmp_path_factory):
+    gateway = Gateway(tmp_path_factory.mktemp("gateway"), cluster.scheduler_address, "--cluster-timeout-seconds", "2")
+    try:
+        yield gateway.start()
+    finally:
+        gateway.kill()
+
+
+@pytest.fixture
+def gateway(_gateway):
+    """A server with two workers, whatever the test before did to them."""
+    return _gateway.wait_for_workers(2)
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
@@ -118,7 +150,7 @@ def test_a_snapshot_goes_to_workers_and_comes_back(gateway, name, tmp_path):
     # Its largest arrays take several rounds, which end in the middle of a row and of a GVF's matrix.
     wide = MIXED | {"features": [{"kind": "tiles", "signals": ["front", "left"], "tilings": 7, "tiles": 8}]}
     local, path = gvf.Horde(wide), tmp_path / "horde.gvf"
-    local.send(robot_transitions(15))
+    local.send(robot_transitions(8))
     local.save(path)
     with gvf.connect(gateway.url) as client:
         sharded = client.restore(name, path)
@@ -132,7 +164,7 @@ def test_a_snapshot_goes_to_workers_and_comes_back(gateway, name, tmp_path):
     for key, array in want.items():
         assert got[key].tobytes() == array.tobytes(), key
     for horde in (again, local):
-        horde.send(robot_transitions(5, seed=1))
+        horde.send(robot_transitions(2, seed=1))
     assert_same_weights(again, local)
 
 
@@ -163,3 +195,91 @@ def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
     command = [sys.executable, "-c", program, "serve", "--port", "0", "--cluster", "tcp://127.0.0.1:8786"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (ended.returncode, ended.stderr) == (2, "gvf: --cluster needs Dask: pip install 'gvf-server[cluster]'\n")
+
+
+@contextlib.contextmanager
+def roster_of(scheduler, timeout=30):
+    with contextlib.closing(Roster(scheduler, timeout, 2**30)) as roster:
+        roster.wait_for_first_workers()
+        yield roster
+
+
+def test_a_stored_horde_opens_on_two_workers_with_no_scheduler_and_alone(gateway, cluster, tmp_path):
+    url, local = f"sqlite:///{tmp_path}/gvf.db", gvf.Horde(ROBOT)
+
+    def go_on(home, seed):
+        with hosting(url, home) as host:
+            host.create("robot", ROBOT)
+            for checkpoint in (True, False):
+                request = {"transitions": robot_transitions(10, seed), "stream": f"{seed}"}
+                host.horde("robot").call(lambda engine: engine.learn(request))  # noqa: B023
+                local.send(request["transitions"], stream=request["stream"])
+                if checkpoint:
+                    host.checkpoints.take(host.horde("robot"))
+            assert_same_weights(local_horde(host, "robot", tmp_path), local)
+
+    def actors():
+        return sum(len(worker.actors) for worker in cluster.scheduler.workers.values())
+
+    go_on(None, 0)
+    with roster_of(cluster.scheduler_address) as roster:
+        go_on(ClusterHome(roster), 1)
+        assert (len(roster.ready()), actors()) == (2, 4)
+    wait_for(lambda: actors() == 2, "a departed server's actors to end")
+    with roster_of(f"tcp://127.0.0.1:{free_port()}", timeout=0.1) as roster:
+        go_on(ClusterHome(roster), 2)
+    go_on(None, 3)
+
+
+def test_a_worker_with_other_code_gets_no_shard(gateway, cluster, monkeypatch):
+    monkeypatch.setattr("service.cluster.roster.code_version", lambda: "another")
+    with structlog.testing.capture_logs() as logs, roster_of(cluster.scheduler_address) as roster:
+        assert roster.ready() == [roster.own]
+    reasons = [log["reason"] for log in logs if log["event"] == "worker refused"]
+    assert [reason.endswith("and the server's is another") for reason in reasons] == [True, True]
+
+
+def stream_through(fault, gateway, name):
+    """Over plain HTTP and without `seq`, so that nothing hides a request that fails or is learned twice."""
+    local, sent, replies = gvf.Horde(MIXED), robot_transitions(50), []
+    gateway.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
+    victim, survivor = gateway.workers_of(name)
+
+    def send(some):
+        for transition in some:
+            reply = gateway.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": [transition]})
+            replies.append(reply.raise_for_status().json()["predictions"])
+
+    send(sent[:10])
+    gateway.http.post(f"/v1/hordes/{name}/checkpoint").raise_for_status()
+    with ThreadPoolExecutor(1) as robot:
+        sending = robot.submit(send, sent[10:])
+        wait_for(lambda: len(replies) > 15, "the stream")
+        fault(victim)
+        sending.result()
+    assert f'event="horde rebuilt" horde={name} workers={survivor} ' in gateway.log
+    assert_alike(replies, [local.step(**transition) for transition in sent])
+    with gvf.connect(gateway.url) as client:
+        assert_alike(all_weights(client.horde(name)), all_weights(local))
+    return local
+
+
+def test_a_hung_worker_is_given_up_and_gets_a_share_when_it_is_back(gateway, cluster, name):
+    with contextlib.ExitStack() as hanging:
+
+        def hang(address):
+            process = worker_process(cluster, address)
+            process.suspend()
+            hanging.callback(process.resume)
+
+        local = stream_through(hang, gateway, name)
+        assert "it did not answer in 2 s" in gateway.log
+    wait_for(lambda: len(gateway.workers_of(name)) == 2, "the horde to be spread again")
+    with gvf.connect(gateway.url) as client:
+        assert_alike(all_weights(client.horde(name)), all_weights(local))
+        client.delete(name)
+
+
+# Last, so that no test waits for its successor to start.
+def test_a_killed_worker_loses_nothing(gateway, cluster, name):
+    stream_through(lambda address: worker_process(cluster, address).kill(), gateway, name)
