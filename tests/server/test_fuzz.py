@@ -42,6 +42,14 @@ _SPLICED = st.builds(
     lambda frame, at, new: frame[:at] + new + frame[at + 1 :], _PACKED, st.integers(0, 80), st.binary(max_size=2)
 )
 _TEXT = _requests(_LEAVES | st.integers() | st.just("\ud800"), st.text(max_size=3)).map(json.dumps)
+# With real names, and deletions kept to a horde of their own, generated requests get past 404.
+_REAL_NAMES = """
+parameters = {horde = "robot", gvf = "front_soon"}
+
+[[operations]]
+include-method = "DELETE"
+parameters = {horde = "doomed", gvf = "front_soon"}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -95,14 +103,14 @@ def test_any_expression_is_taken_or_refused(target):
 
 def test_schemathesis_finds_no_server_error(target, tmp_path):
     example = target.http.get("/openapi.json").json()["components"]["schemas"]["Spec"]["examples"][0]
-    target.http.put("/v1/hordes/robot", json=example).raise_for_status()
-    # With real names, and nothing deleted until the end, the requests get past 404.
-    (tmp_path / "schemathesis.toml").write_text('[parameters]\nhorde = "robot"\ngvf = "front_soon"\n')
+    for horde in ("robot", "doomed"):
+        target.http.put(f"/v1/hordes/{horde}", json=example).raise_for_status()
+    (tmp_path / "schemathesis.toml").write_text(_REAL_NAMES)
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{target.url}/openapi.json", "--seed", "1"]
     command += ["--checks", "not_a_server_error", "--phases", "examples,fuzzing", "--max-examples", "10"]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
     options = {"cwd": tmp_path, "env": clean_environment(NO_PROXY="127.0.0.1"), "capture_output": True, "text": True}
-    for deletions in ("--exclude-method", "--include-method"):
-        run = subprocess.run([*command, deletions, "DELETE"], timeout=240, **options)
-        assert (run.returncode, " passed" in run.stdout) == (0, True), run.stdout + run.stderr + target.log
+    run = subprocess.run(command, timeout=240, **options)
+    assert (run.returncode, " passed" in run.stdout) == (0, True), run.stdout + run.stderr + target.log
+    assert [target.http.get(f"/v1/hordes/{horde}").status_code for horde in ("robot", "doomed")] == [200, 404]
     assert "level=error" not in target.log
