@@ -22,8 +22,6 @@ from service.timings import Timings
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()
-# With fewer, a second job for the thread costs more than it saves.
-_LEAST_WEIGHTS_TO_CATCH_UP = 2**20
 
 
 class HostedHorde(Keeper):
@@ -86,8 +84,7 @@ class HostedHorde(Keeper):
         reply = engine.learn(request)
         if reply.learned:
             self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
-            plan = engine.state.plan
-            if len(plan.names) * plan.observer.features.size >= _LEAST_WEIGHTS_TO_CATCH_UP:
+            if engine.state.plan.is_worth_catching_up:
                 # Runs while the reply travels and the robot acts.
                 self._writer.submit(engine.state.learning.catch_up)
         return reply

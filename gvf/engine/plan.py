@@ -47,6 +47,11 @@ class Plan:
         """Not to be changed: checkpoints share it, so that a horde need not pause while it is written out."""
         return self.spec.plain()
 
+    @property
+    def is_worth_catching_up(self) -> bool:
+        """Between steps. For a small horde, one more job for its thread costs more than it saves."""
+        return len(self.names) * self.observer.features.size >= 2**20
+
     def column(self, name: str) -> int:
         if check_name("name", name) not in self.column_of:
             raise NotFound(unknown("GVF", name, self.names))

@@ -21,7 +21,7 @@ def warm_up() -> None:
     warm_up_common()
     _search("float64")
     for kind in LEARNERS:
-        _learner(kind, "float64")
+        warm_up_learner(kind, "float64")
 
 
 def warm_up_common() -> None:
@@ -34,15 +34,16 @@ def warm_up_common() -> None:
 def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
     """What these learners need beyond that, under a spec given as plain data."""
     precision = layout.get("precision", "float64")
-    for kind in LEARNERS.keys() & kinds:
-        _learner(kind, precision if LEARNERS[kind].has_float32_form else "float64")
+    for kind in set(kinds):
+        warm_up_learner(kind, precision)
     if any(block["kind"] == "ltu" for block in layout["features"]):
         _search(precision)
 
 
-@functools.cache
-def _learner(kind: str, precision: str) -> None:
-    _exercise([_gvf(kind)], precision)
+@functools.lru_cache(maxsize=256)
+def warm_up_learner(kind: str, precision: str) -> None:
+    if kind in LEARNERS:
+        _exercise([_gvf(kind)], precision if LEARNERS[kind].has_float32_form else "float64")
 
 
 @functools.cache

@@ -56,7 +56,7 @@ class Depot:
 
         executor = None if method in _BESIDE_LEARNING else thread
         answer = await asyncio.get_running_loop().run_in_executor(executor, work)
-        if method is Shard.advance and shard.is_large:
+        if method is Shard.advance and shard.engine.state.plan.is_worth_catching_up:
             thread.submit(shard.catch_up)
         return answer
 

@@ -10,7 +10,7 @@ from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
-from gvf.engine.warm_up import warm_up_float32
+from gvf.engine.warm_up import warm_up_learner
 from gvf.registry import bank_of_kind
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
@@ -19,9 +19,6 @@ from learners.kernel import Floats, Indices
 from learners.plain import PlainBank
 from service import recorder
 from service.copies import Room
-
-# With fewer, waking the shard's thread again costs more than it saves.
-_LEAST_WEIGHTS_TO_CATCH_UP = 2**20
 
 
 class Listed(NamedTuple):
@@ -56,17 +53,12 @@ class Shard:
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
 
-    @property
-    def is_large(self) -> bool:
-        plan = self.engine.state.plan
-        return len(plan.names) * plan.observer.features.size >= _LEAST_WEIGHTS_TO_CATCH_UP
-
     def prepare(self, kinds: Sequence[str], precision: str | None) -> None:
         """Refuses a learner that is not installed here, and compiles the others."""
         for kind in kinds:
             bank_of_kind("on a worker", kind)
             if precision == "float32":
-                warm_up_float32(kind)
+                warm_up_learner(kind, precision)
 
     def create(self, spec: HordeSpec) -> None:
         self._begin(State(Plan(spec)))

@@ -164,8 +164,9 @@ def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypa
 
 
 def test_shards_change_precision_and_keep_it_across_a_loss(loop, url, monkeypatch):
-    monkeypatch.setattr("service.hosted.warm_up_float32", lambda kind: None)
-    monkeypatch.setattr("service.cluster.shard.warm_up_float32", (compiled := []).append)
+    compiled = []
+    monkeypatch.setattr("service.hosted.warm_up_for", lambda layout, kinds: None)
+    monkeypatch.setattr("service.cluster.shard.warm_up_learner", lambda kind, precision: compiled.append(kind))
     workers, alone = Workers(loop, 3), Engine.create(SMALL, Keeper())
 
     def go_on(engine, precision):
