@@ -1,18 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+SERVICES := tests/cluster tests/watching
 
-.PHONY: run test tutorials lint experiments-quick lock install
+.PHONY: run kernels test test-services tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
 	$(BIN)/gvf demo
 
 # The kernels are compiled first, and once, rather than by every worker and server at the same time.
-test: install
+kernels: install
 	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()'
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore tests/tutorials
 
-tutorials: install
+test: kernels
+	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/tutorials)
+
+# Those with a Dask cluster, a browser or Prometheus.
+test-services: kernels
+	$(PYTEST) $(SERVICES)
+
+tutorials: kernels
 	$(BIN)/pytest tests/tutorials
 
 lint: install

@@ -68,5 +68,5 @@ def _exercise(gvfs: list[dict[str, Any]], precision: str) -> None:
     engine.predict({"obs": {"x": 0.0}})
     engine.describe_gvfs(engine.state.plan.names)
     engine.state.learning.catch_up()
-    for stream in "abababab":
+    for stream in ["other", "default"] * 4:
         engine.learn({"stream": stream, "transitions": [{"obs": {"x": 0.0}, "action": "a", "next_obs": {"x": 1.0}}]})
