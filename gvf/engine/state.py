@@ -41,10 +41,6 @@ class State:
     def plan(self) -> Plan:
         return self.learning.plan
 
-    @classmethod
-    def created_by(cls, entry: Entry) -> Self:
-        return cls(Plan(changed_spec([], entry)))
-
     def apply(self, entry: Entry) -> None:
         match entry["op"]:
             case "transitions":

@@ -6,7 +6,8 @@ import pytest
 import gvf
 from api.routes.policies import _run_within
 from gvf.engine.engine import Engine, Keeper
-from gvf.engine.state import State
+from gvf.engine.plan import Plan
+from gvf.engine.state import State, changed_spec
 from service.memory import MemoryBudget
 from tests.policy_search.balls import BALL, episodes
 from tests.server.problems import assert_problem
@@ -75,7 +76,7 @@ def test_gvfs_learn_the_same_from_the_journal_without_the_episodes(engine):
     engine.finish_improving(fit)
     engine.learn({"transitions": FIRST_EPISODES})
     created, *entries = engine._keeper
-    state = State.created_by(created)
+    state = State(Plan(changed_spec([], created)))
     state.searches.keep_no_episodes()
     for entry in entries:
         state.apply(entry)
