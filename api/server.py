@@ -45,7 +45,7 @@ def _home(settings: Settings) -> Home:
     if settings.cluster is None:
         return Home(settings.memory_bytes)
     if importlib.util.find_spec("distributed") is None:
-        raise CannotStart("--cluster needs Dask: pip install 'gvf-server[cluster]'")
+        raise CannotStart("--cluster needs Dask: pip install 'PATH_OF_THE_CLONE[cluster]'")
     from service.cluster.home import ClusterHome
     from service.cluster.roster import Roster
 

@@ -91,7 +91,9 @@ class Supervisor:
         self._trouble = trouble
 
     def _do_rounds(self) -> None:
-        slow = threading.Timer(2.0, _log.info, ["loading the learners; a first start spends a minute compiling them"])
+        slow = threading.Timer(
+            2.0, _log.info, ["loading the learners; a first start spends up to a minute compiling them"]
+        )
         slow.daemon = True
         slow.start()
         warm_up_common()

@@ -194,7 +194,10 @@ def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
     program = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None; from api.cli import app; app()"
     command = [sys.executable, "-c", program, "serve", "--port", "0", "--cluster", "tcp://127.0.0.1:8786"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert (ended.returncode, ended.stderr) == (2, "gvf: --cluster needs Dask: pip install 'gvf-server[cluster]'\n")
+    assert (ended.returncode, ended.stderr) == (
+        2,
+        "gvf: --cluster needs Dask: pip install 'PATH_OF_THE_CLONE[cluster]'\n",
+    )
 
 
 @contextlib.contextmanager
