@@ -18,10 +18,11 @@ from typing import Any, NamedTuple
 import httpx
 import numpy as np
 import psutil
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import gvf
 from benchmarks.harness import Server, report, round_trip, serving
+from benchmarks.loopback import loopback_cluster
 from benchmarks.workload import Workload
 from service.cluster.depot import Depot
 
@@ -32,18 +33,8 @@ TINY = Workload(sensors=1, features=100, active=10)
 
 @contextmanager
 def local_cluster(workers: int, workload: Workload) -> Iterator[Any]:
-    """Each worker can hold the whole horde. Dask's defaults would listen on every address."""
-    with LocalCluster(
-        processes=True,
-        host="127.0.0.1",
-        protocol="tcp://",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=2**30 + 3 * 16 * workload.features * workload.gvfs,
-    ) as cluster:
+    """Each worker can hold the whole horde."""
+    with loopback_cluster(workers, 2**30 + 3 * 16 * workload.features * workload.gvfs) as cluster:
         # A nanny leaves this in our environment, and it would slow the server that we start.
         os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
         yield cluster

@@ -1,17 +1,16 @@
 """The true online and usage learners' kernels, each beside a numpy loop over GVFs."""
 
 import argparse
-import itertools
 import time
 from collections.abc import Iterator
 
 import numpy as np
 
 from benchmarks.harness import report
-from benchmarks.workload import GAMMAS, LAMBDA, Workload
+from benchmarks.workload import LAMBDA, Workload
 from learners import LEARNERS
 from learners.bank import Step, Transition
-from learners.kernel import Features, Floats, spread
+from learners.kernel import Floats, spread
 
 KINDS = ("to-td", "to-gtd", "u-td", "u-to-td", "wis-td", "wis-gtd", "wis-to-gtd")
 _RATIOS, _CHANCES = (0.0, 0.5, 1.0, 1.5), (0.05, 0.25, 0.35, 0.35)
@@ -22,11 +21,10 @@ def transitions(work: Workload, steps: int, off_policy: bool) -> Iterator[Transi
     """Off-policy, each GVF draws its own ρ at each step."""
     rng, ones = np.random.default_rng(1), np.ones(work.gvfs)
     numbers = {"alpha": work.alpha / 5, "beta": work.alpha / 10, "u0": 50.0 * work.active, "eta": work.alpha / 5}
-    gammas, parameters = np.repeat(GAMMAS, work.sensors), {name: value * ones for name, value in numbers.items()}
-    states = ((Features(active, np.ones(work.active)), sensors) for active, sensors in work.states(steps + 1))
-    for (phi, _), (phi_next, sensors) in itertools.pairwise(states):
+    gammas, parameters = work.gammas, {name: value * ones for name, value in numbers.items()}
+    for phi, phi_next, cumulants in work.moves(steps):
         rho = rng.choice(_RATIOS, work.gvfs, p=_CHANCES) if off_policy else ones
-        step = Step(np.tile(sensors, len(GAMMAS)), gammas, rho, LAMBDA * ones, LAMBDA * ones, ones, 0 * ones, ones)
+        step = Step(cumulants, gammas, rho, LAMBDA * ones, LAMBDA * ones, ones, 0 * ones, ones)
         yield Transition(phi, phi_next, step, parameters)
 
 

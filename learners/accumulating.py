@@ -93,7 +93,7 @@ def coefficients(
 
 
 @kernel
-def add_row(sums: Floats, i: int, x: float, w: Floats, e: Floats, h: Floats, first: int = 0) -> None:
+def add_row(sums: Floats, i: int, x: float, w: Floats, e: Floats, h: Floats, first: int) -> None:
     first = max(first, 0)  # Knowing that no index is negative, the compiler uses SIMD.
     for g in range(sums.shape[1]):
         sums[WEIGHTS, g] += x * w[i, first + g]
@@ -126,7 +126,7 @@ def column_products(a: Floats, b: Floats) -> Floats:
 
 
 @kernel
-def update_row(table: Floats, i: int, x: float, x_next: float, w: Floats, e: Floats, h: Floats, first: int = 0) -> None:
+def update_row(table: Floats, i: int, x: float, x_next: float, w: Floats, e: Floats, h: Floats, first: int) -> None:
     first = max(first, 0)
     for g in range(table.shape[1]):
         trace = tame(table[DECAY, g] * e[i, first + g] + table[GAIN, g] * x)

@@ -29,12 +29,12 @@ import math
 import numpy as np
 
 from learners.kernel import Floats, Indices, kernel, tame
+from learners.threads import Vectors
 from learners.usage import per_usage
 
 Matrices = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]
 MATRICES = ("weights", "e", "d", "u", "v", "h", "z", "e_h")
 """The [features, GVFs] arrays, in order. One that a learner lacks has no rows."""
-Vectors = tuple[Floats, ...]
 PARAMETERS = ("alpha", "beta", "u0", "eta")
 HISTORY = ("gamma", "rho", "trace_square", "p", "p_known")
 

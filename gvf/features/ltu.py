@@ -5,8 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
+from gvf.features.encoders import binary
 from gvf.spec.features import Ltu
 from learners.discovery.units import Recipe, Units, centred, firing, margins_of
 from learners.kernel import Features, Floats, Indices
@@ -61,4 +60,4 @@ class LtuEncoder:
 
     def encode(self, values: Floats, active: list[Indices]) -> Features:
         indices = firing(self.margins(self.inputs(values)))
-        return Features(indices, np.ones(len(indices)))
+        return binary(indices)

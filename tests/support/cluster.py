@@ -3,26 +3,15 @@
 import re
 
 import psutil
-from distributed import LocalCluster
 
+from benchmarks.loopback import loopback_cluster
 from tests.support.processes import Server, wait_for
 
 WORKER_BYTES = 3 * 2**30
 
 
 def local_cluster(workers):
-    """Dask's defaults would listen on every address, and look for an outside one."""
-    return LocalCluster(
-        processes=True,
-        host="127.0.0.1",
-        protocol="tcp://",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        n_workers=workers,
-        threads_per_worker=1,
-        memory_limit=WORKER_BYTES,
-    )
+    return loopback_cluster(workers, WORKER_BYTES)
 
 
 def worker_process(cluster, address):
