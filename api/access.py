@@ -13,9 +13,9 @@ from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api.problems import problem_response
+from gvf.api.problems import problem_response
 from gvf.errors import Forbidden, Unauthorized, shown
-from service.settings import Settings, is_loopback
+from gvf.service.settings import Settings, is_loopback
 
 _PROBES = ("/healthz", "/readyz")
 # These hold no data, and a browser cannot put a token on the request that opens a page.

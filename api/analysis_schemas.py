@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from api.schemas import Transition
+from gvf.api.schemas import Transition
 
 _EPISODE: list[Any] = [
     {"obs": {"front": 0.4, "bump": 0}, "action": "forward", "next_obs": {"front": 0.2, "bump": 0}},

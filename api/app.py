@@ -10,15 +10,15 @@ import structlog
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from api.access import AccessControl
-from api.names import KeepPathEncoded
-from api.openapi import describe
-from api.problems import install_handlers
-from api.routes import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions, websocket
-from service.events import EventLog
-from service.metrics import build_registry
-from service.settings import Settings
-from service.supervisor import Supervisor
+from gvf.api.access import AccessControl
+from gvf.api.names import KeepPathEncoded
+from gvf.api.openapi import describe
+from gvf.api.problems import install_handlers
+from gvf.api.routes import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions, websocket
+from gvf.service.events import EventLog
+from gvf.service.metrics import build_registry
+from gvf.service.settings import Settings
+from gvf.service.supervisor import Supervisor
 
 _LOOK_SECONDS = 1.0
 

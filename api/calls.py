@@ -7,11 +7,11 @@ from typing import TypeVar
 from fastapi import Response
 from starlette.requests import HTTPConnection
 
-from api.bodies import json_response
+from gvf.api.bodies import json_response
 from gvf.engine.engine import Engine
-from service.host import Host
-from service.hosted import HostedHorde
-from service.supervisor import Supervisor
+from gvf.service.host import Host
+from gvf.service.hosted import HostedHorde
+from gvf.service.supervisor import Supervisor
 
 _T = TypeVar("_T")
 _PATIENCE_SECONDS = 60

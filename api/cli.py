@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from api.commands import demo, evaluate, init, replay, serve, stability, tune
+from gvf.api.commands import demo, evaluate, init, replay, serve, stability, tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -7,8 +7,8 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from api import problems
-from api.schemas import Problem
+from gvf.api import problems
+from gvf.api.schemas import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _models: list[type[BaseModel]] = [Problem]

@@ -7,15 +7,15 @@ import sys
 import structlog
 import uvicorn
 
-from api.app import create_app
 from gvf import limits
-from learners import threads
-from service.home import Home
-from service.logs import configure_logs
-from service.settings import Settings
-from service.stores import open_store
-from service.stores.base import StoreError
-from service.supervisor import Supervisor
+from gvf.api.app import create_app
+from gvf.learners import threads
+from gvf.service.home import Home
+from gvf.service.logs import configure_logs
+from gvf.service.settings import Settings
+from gvf.service.stores import open_store
+from gvf.service.stores.base import StoreError
+from gvf.service.supervisor import Supervisor
 
 
 class CannotStart(Exception):
@@ -46,8 +46,8 @@ def _home(settings: Settings) -> Home:
         return Home(settings.memory_bytes)
     if importlib.util.find_spec("distributed") is None:
         raise CannotStart("--cluster needs Dask: pip install 'PATH_OF_THE_CLONE[cluster]'")
-    from service.cluster.home import ClusterHome
-    from service.cluster.roster import Roster
+    from gvf.service.cluster.home import ClusterHome
+    from gvf.service.cluster.roster import Roster
 
     return ClusterHome(Roster(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
 

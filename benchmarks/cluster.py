@@ -24,7 +24,7 @@ import gvf
 from benchmarks.harness import Server, report, round_trip, serving
 from benchmarks.loopback import loopback_cluster
 from benchmarks.workload import Workload
-from service.cluster.depot import Depot
+from gvf.service.cluster.depot import Depot
 
 NO_CHECKPOINTS = ("--checkpoint-replay-seconds", "3600")
 WARM_STEPS = 20

@@ -18,7 +18,7 @@ import gvf
 from benchmarks.harness import report
 from benchmarks.simulated_sensors import simulated
 from examples.wall_following import relative_errors
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 _GAMMAS = (0.8, 0.95)
 _SERVO = ("load", "temperature", "voltage", "position", "speed")

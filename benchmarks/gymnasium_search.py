@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 import gvf
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 # Each task's settings, the episodes of an iteration, and how an action is given to it.
 _TASKS: dict[str, tuple[dict[str, Any], int, Callable[[float], Any]]] = {

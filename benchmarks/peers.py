@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from benchmarks.workload import LAMBDA, Move, Workload
-from learners import LEARNERS
-from learners.bank import Step, Transition, in_float32
-from learners.kernel import Floats, spread
+from gvf.learners import LEARNERS
+from gvf.learners.bank import Step, Transition, in_float32
+from gvf.learners.kernel import Floats, spread
 
 
 class Contender(Protocol):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 _STEPS, _SIGNALS = 2400, 7
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.kernel import Features, Floats, Indices
+from gvf.learners.kernel import Features, Floats, Indices
 
 GAMMAS = (0.0, 0.8, 0.95, 0.9875)
 LAMBDA = 0.9

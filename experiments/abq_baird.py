@@ -9,8 +9,8 @@ from experiments.framework import Claim, Result, Settings, band, grid, mean, pan
 from experiments.framework.results import Row
 from experiments.mdp_sweeps import ActionSweep, bootstrapping, psi_bounds
 from experiments.tasks.small_mdps import baird
-from learners.kernel import Floats
-from learners.key_matrix import Correction, Moments, Spectrum, chain_moments
+from gvf.learners.kernel import Floats
+from gvf.learners.key_matrix import Correction, Moments, Spectrum, chain_moments
 
 TASK = baird()
 ALPHA, BETA = 0.05, 0.1

@@ -8,7 +8,7 @@ from experiments.framework.results import Row
 from experiments.mdp_sweeps import ActionSweep, psi_bounds
 from experiments.tasks.mountain_car import Tiles
 from experiments.tasks.noisy_driver import BEHAVIOR, GAMMA, TARGET, Car, action_value, episode
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 LEVELS = (0.0, 0.4, 0.8)
 """Of λ or ζ."""

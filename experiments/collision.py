@@ -10,7 +10,7 @@ from experiments.framework import Claim, Result, Settings, band, grid, mean, pan
 from experiments.framework.results import Row
 from experiments.mdp_sweeps import state_weights
 from experiments.tasks.small_mdps import collision, collision_features
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 POWERS = np.arange(-18, 1)
 """Of 2, as step sizes."""

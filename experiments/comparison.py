@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from experiments.framework import Estimate, Sweep, band, grid, mean, ratio, sparse
 from experiments.framework.results import Row
 from experiments.tasks.finite import Mdp
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 Learner = dict[str, Any]
 _ETA_SHARES = (0, 0.001, 0.01, 0.1, 1)

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from experiments.framework import sparse
 from experiments.tasks.mdp import Mdp, Walk
-from learners import LEARNERS
-from learners.bank import Numbers, Step, Transition
-from learners.kernel import Features, Floats
+from gvf.learners import LEARNERS
+from gvf.learners.bank import Numbers, Step, Transition
+from gvf.learners.kernel import Features, Floats
 
 Learners = Sequence[Mapping[str, Any]]
 """All of one kind, as `framework.grid` makes them."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from experiments.framework import Claim, Result, Settings, panels
 from experiments.tasks.searching import SET_UP, Trials, draw, r3_leads, tabulate, three_ways
+from gvf.learners.policy_search.episodes import Gaussian
 from gvf.simulators.acrobot import Acrobot
-from learners.policy_search.episodes import Gaussian
 
 _SHOULDERS, _ELBOWS, _SPEEDS = np.pi / 2 * np.arange(-3, 2), np.pi / 2 * np.arange(-1, 2), (-10, 0, 10)
 _CENTERS = np.array(list(itertools.product(_SHOULDERS, _ELBOWS, _SPEEDS, _SPEEDS)))

@@ -8,9 +8,9 @@ import numpy as np
 
 from experiments.framework import Claim, Result, Settings, band, mean, panels
 from experiments.tasks.searching import GAMMA, SET_UP, Search, Trials, draw, fixed, tabulate
+from gvf.learners.policy_search.episodes import Gaussian
 from gvf.simulators.ball import Ball
 from gvf.simulators.control import Floats
-from learners.policy_search.episodes import Gaussian
 
 _NUS = [k / 10 for k in range(11)]
 _RIDGES = [1e-2, 1e-3, 1e-4]

@@ -4,9 +4,9 @@ import numpy as np
 
 from experiments.framework import Claim, Result, Settings, panels
 from experiments.tasks.searching import Trials, draw, r3_leads, tabulate, three_ways
+from gvf.learners.policy_search.episodes import Gaussian
 from gvf.simulators.control import Floats, Task
 from gvf.simulators.tray import Tray, axis_rewards
-from learners.policy_search.episodes import Gaussian
 
 _CENTERS = np.column_stack([[-0.2, -0.2, -0.1, 0, 0, 0, 0.1, 0.2, 0.2], [-0.4, 0, 0.4] * 3])
 _INITIAL = Gaussian(np.array([[-0.5, -0.5, 0, -0.5, 0, 0, 0, 0, 0]]), np.array([0.1]))

@@ -11,7 +11,7 @@ from experiments.framework.results import Row
 from experiments.mdp_sweeps import state_weights
 from experiments.tasks.mdp import Mdp
 from experiments.tasks.small_mdps import two_states
-from learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices
 
 KINDS = ("td", "etd")
 _EVERY = 20

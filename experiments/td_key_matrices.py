@@ -7,7 +7,7 @@ import numpy as np
 from experiments.framework import Claim, Result, Settings, mean, panels
 from experiments.framework.results import Row
 from experiments.tasks.mdp import random_mdp
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 VARYING = ("γ", "γ and λ", "γ and interest")
 

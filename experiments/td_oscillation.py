@@ -9,8 +9,8 @@ from experiments.framework import Claim, Estimate, Result, Settings, mean, panel
 from experiments.framework.results import Row
 from experiments.mdp_sweeps import state_weights
 from experiments.tasks.mdp import Mdp, random_mdp
-from learners.kernel import Floats
-from learners.key_matrix import chain_emphasis
+from gvf.learners.kernel import Floats
+from gvf.learners.key_matrix import chain_emphasis
 
 KINDS = ("td", "etd", "etd")
 """The first ETD divides α by the mean emphasis, as a scaled step size does. The second does not."""

@@ -12,7 +12,7 @@ from experiments.framework.results import Row
 from experiments.tasks.finite import projection
 from experiments.tasks.mountain_car import Tiles
 from experiments.tasks.sarsa_driver import TARGET_EPSILON, Driver, random_states
-from learners.kernel import Floats, Indices, spread
+from gvf.learners.kernel import Floats, Indices, spread
 
 _STATES, _OUTPUTS, _MEASUREMENTS = 25, 100, 20
 _KINDS = ("ois-ls", "wis-ls")

@@ -16,10 +16,10 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.reports import describe_gvfs, describe_horde
 from gvf.errors import expected
 from gvf.interface import BaseHorde
+from gvf.learners import threads
 from gvf.policy_search.reports import describe_policy
 from gvf.replies import Predictions, Reply
 from gvf.spec.source import SpecSource, load_spec
-from learners import threads
 
 
 def set_threads(count: int) -> None:

@@ -12,10 +12,10 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from gvf.errors import Conflict, InvalidInput, expected, shown, unknown
+from gvf.learners import LEARNERS
+from gvf.learners.bank import INTEREST, LAMBDA, Bank, Parameter
+from gvf.learners.plain import AXES, GIVEN, PlainBank, UpdateFunction, plain_bank
 from gvf.spec.fields import is_finite_number
-from learners import LEARNERS
-from learners.bank import INTEREST, LAMBDA, Bank, Parameter
-from learners.plain import AXES, GIVEN, PlainBank, UpdateFunction, plain_bank
 
 _GROUP = "gvf.learners"
 _KIND = re.compile(r"([a-z0-9_-]{1,30})\.[a-z0-9_-]{1,30}")

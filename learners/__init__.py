@@ -1,14 +1,14 @@
 """Learning algorithms as compiled banks: arrays in, arrays out."""
 
-from learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
-from learners.bank import Bank
-from learners.blend.bank import Blend
-from learners.key_matrix import Update
-from learners.lstd import Lstd, LstdTo, WisLstd
-from learners.monte_carlo import Ois2Ls, OisLs, Wis2Ls, WisLs
-from learners.td import Etd, Gtd, Td, Tdrc
-from learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
-from learners.usage_td import UTd, WisGtd
+from gvf.learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
+from gvf.learners.bank import Bank
+from gvf.learners.blend.bank import Blend
+from gvf.learners.key_matrix import Update
+from gvf.learners.lstd import Lstd, LstdTo, WisLstd
+from gvf.learners.monte_carlo import Ois2Ls, OisLs, Wis2Ls, WisLs
+from gvf.learners.td import Etd, Gtd, Td, Tdrc
+from gvf.learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
+from gvf.learners.usage_td import UTd, WisGtd
 
 # A true online learner's expected update is its plain form's, to first order in α. The blend's weights are TD(λ)'s.
 _KINDS: dict[str, tuple[type[Bank], Update]] = {

@@ -7,7 +7,7 @@ For each GVF, a step is the same affine map of every feature's trace e, weight �
     h = h_keep·h + h_error·e − h_pull·φ
 
 `coefficients` finds the seven numbers from a few sums over the features. `update_dense` applies them to
-every row; `learners.lazy` composes them and visits few rows. Without h, pass a matrix with no rows.
+every row; `gvf.learners.lazy` composes them and visits few rows. Without h, pass a matrix with no rows.
 Vectors and tables may cover only some of the matrices' columns: those from `first` on.
 """
 
@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.bank import Step
-from learners.kernel import Features, Floats, Indices, changes, inner, kernel, spread, tame
-from learners.threads import Vectors
+from gvf.learners.bank import Step
+from gvf.learners.kernel import Features, Floats, Indices, changes, inner, kernel, spread, tame
+from gvf.learners.threads import Vectors
 
 States = tuple[Indices, Floats, Indices, Floats]
 """φ + φ′, as one plain tuple."""

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners import threads
-from learners.accumulating import Outputs, Rule, column_products, step_dense
-from learners.bank import Arrays, Bank, Transition
-from learners.kernel import Features, Floats, Indices, changes
-from learners.lazy import Backlog, ring_length
+from gvf.learners import threads
+from gvf.learners.accumulating import Outputs, Rule, column_products, step_dense
+from gvf.learners.bank import Arrays, Bank, Transition
+from gvf.learners.kernel import Features, Floats, Indices, changes
+from gvf.learners.lazy import Backlog, ring_length
 
 _RECENT_STEPS = 32
 

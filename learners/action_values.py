@@ -14,7 +14,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.accumulating import (
+from gvf.learners.accumulating import (
     AUXILIARY,
     CORRECTION,
     WEIGHTS,
@@ -26,9 +26,9 @@ from learners.accumulating import (
     sum_rows,
     update_dense,
 )
-from learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
-from learners.kernel import Features, Floats, Indices, kernel, project
-from learners.threads import Vectors
+from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
+from gvf.learners.kernel import Features, Floats, Indices, kernel, project
+from gvf.learners.threads import Vectors
 
 _ALPHA = Parameter(0.05, norm_power=-1)
 _WITH_H = {"weights": "ang", "h": "ang"}

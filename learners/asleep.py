@@ -1,4 +1,4 @@
-"""Exact deferred updates for the rows that `learners.awake` leaves out: those whose feature is 0 in φ and φ′.
+"""Exact deferred updates for the rows that `gvf.learners.awake` leaves out: those whose feature is 0 in φ and φ′.
 
 Any run of such steps is one map of a row, with coefficients that depend only on the GVF:
 
@@ -9,7 +9,7 @@ Any run of such steps is one map of a row, with coefficients that depend only on
 
 Here c is the first step's γλ. The guard on u cannot act after that step, since it leaves u ≥ v and γλ ≤ 1.
 
-As in `learners.lazy`, a ring holds the map from each recent step to now, a sleeping row is stamped with the first
+As in `gvf.learners.lazy`, a ring holds the map from each recent step to now, a sleeping row is stamped with the first
 step that it has missed, and a few rows are settled in rotation so that none outlives its map. The sleeping rows'
 share of eᵀe, hᵀz and eʰᵀz follows from the same coefficients.
 
@@ -25,7 +25,7 @@ rounding. Anywhere else the missed steps are replayed from the ring, in the cach
 
 import numpy as np
 
-from learners.awake import (
+from gvf.learners.awake import (
     CARRY,
     D_ERROR,
     D_SHARE,
@@ -40,9 +40,9 @@ from learners.awake import (
     RHO,
     Matrices,
 )
-from learners.kernel import Floats, Indices, kernel, tame
-from learners.lazy import ring_length
-from learners.usage import per_usage
+from gvf.learners.kernel import Floats, Indices, kernel, tame
+from gvf.learners.lazy import ring_length
+from gvf.learners.usage import per_usage
 
 AWAKE = -1
 """The stamp of a row that is up to date, and has no share in the sleeping rows' products."""

@@ -1,7 +1,7 @@
 """The step that the true online and usage learners share, applied directly to the rows that are awake.
 
 P = θₜ₋₁ᵀφ is the value that the previous step saw for this state, ρ₋ is the previous ratio, and α is a number or
-comes from `learners.usage`. The trace is Dutch,
+comes from `gvf.learners.usage`. The trace is Dutch,
 
     e = ρα∘φ + γλρ(e − ρ(α∘φ)φᵀe)
     θ += ρ(P − θᵀφ)α∘φ + (R + γ′θᵀφ′ − P)e
@@ -28,9 +28,9 @@ import math
 
 import numpy as np
 
-from learners.kernel import Floats, Indices, kernel, tame
-from learners.threads import Vectors
-from learners.usage import per_usage
+from gvf.learners.kernel import Floats, Indices, kernel, tame
+from gvf.learners.threads import Vectors
+from gvf.learners.usage import per_usage
 
 Matrices = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]
 MATRICES = ("weights", "e", "d", "u", "v", "h", "z", "e_h")

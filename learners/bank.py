@@ -13,9 +13,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from learners import monitor
-from learners.kernel import Features, Floats, Indices, project
-from learners.restraint import restrain
+from gvf.learners import monitor
+from gvf.learners.kernel import Features, Floats, Indices, project
+from gvf.learners.restraint import restrain
 
 Arrays = dict[str, Floats]
 Numbers = Mapping[str, Floats]
@@ -80,7 +80,7 @@ class Bank(ABC):
     """Set where the learner is on-policy only: the kind to use instead."""
     reads_next_lambda: ClassVar[bool] = False
     is_restrained: ClassVar[bool] = False
-    """Whether ratios multiply its traces, so that a scaled step size comes with `learners.restraint`."""
+    """Whether ratios multiply its traces, so that a scaled step size comes with `gvf.learners.restraint`."""
     needs_preview: ClassVar[bool] = False
     """Whether `predict_from` reads its second argument."""
     has_float32_form: ClassVar[bool] = False

@@ -13,10 +13,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from learners import monitor
-from learners.bank import Arrays, Bank, Numbers, Transition
-from learners.kernel import Features, Floats, spread
-from learners.regression import descend
+from gvf.learners import monitor
+from gvf.learners.bank import Arrays, Bank, Numbers, Transition
+from gvf.learners.kernel import Features, Floats, spread
+from gvf.learners.regression import descend
 
 Mask = NDArray[np.bool_]
 MEMORY = 0.999

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices
 
 NAMES = ("ois", "wis", "ois2", "wis2", "pris", "wpdis", "wpris")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from learners.kernel import kernel
+from gvf.learners.kernel import kernel
 
 
 @kernel

@@ -1,13 +1,13 @@
-"""The chance of an event within a horizon, and a signal's value at it. `learners.delayed` has their buffer."""
+"""The chance of an event within a horizon, and a signal's value at it. `gvf.learners.delayed` has their buffer."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Parameter, Transition
-from learners.delayed import MEMORY, DelayedBank, Mask
-from learners.kernel import Features, Floats
+from gvf.learners.bank import Arrays, Parameter, Transition
+from gvf.learners.delayed import MEMORY, DelayedBank, Mask
+from gvf.learners.kernel import Features, Floats
 
 # A log's first rows are often placeholders, and nothing is known yet to judge them by.
 _FIRST_IGNORED = 3

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices
 
 Complexes = NDArray[np.complex128]
 

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners import threads
-from learners.accumulating import (
+from gvf.learners import threads
+from gvf.learners.accumulating import (
     CORRECTION,
     DECAY,
     ERROR,
@@ -36,9 +36,9 @@ from learners.accumulating import (
     copy_into,
     update_row,
 )
-from learners.bank import Step
-from learners.kernel import Features, Floats, Indices, changes, inner, kernel, tame
-from learners.threads import Span, Vectors
+from gvf.learners.bank import Step
+from gvf.learners.kernel import Features, Floats, Indices, changes, inner, kernel, tame
+from gvf.learners.threads import Span, Vectors
 
 E_SELF, W_TRACE, E_FEATURE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
 

@@ -9,8 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Bank, Parameter, Transition
-from learners.kernel import Floats, Indices
+from gvf.learners.bank import Arrays, Bank, Parameter, Transition
+from gvf.learners.kernel import Floats, Indices
 
 SOLVING: Mapping[str, Parameter] = {"epsilon": Parameter(0.01, norm_power=1), "solve_every": Parameter(None, low=1.0)}
 SUM_AXES: Mapping[str, str] = {"weights": "ng", "A": "gnn", "b": "gn", "epsilon": "g", "unsolved": "g"}

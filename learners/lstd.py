@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import LAMBDA, Arrays, Parameter, Step, Transition
-from learners.kernel import Features, Floats, Indices, kernel, spread, tame
-from learners.least_squares import SOLVING, SUM_AXES, LeastSquaresBank
+from gvf.learners.bank import LAMBDA, Arrays, Parameter, Step, Transition
+from gvf.learners.kernel import Features, Floats, Indices, kernel, spread, tame
+from gvf.learners.least_squares import SOLVING, SUM_AXES, LeastSquaresBank
 
 _PARAMETERS = {**SOLVING, "lambda": LAMBDA}
 

@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from learners.kernel import Floats, Indices, kernel, tame
+from gvf.learners.kernel import Floats, Indices, kernel, tame
 
 # A horde's table has these rows, and a column for each GVF. Checkpoints store it, so rows are only added.
 (

@@ -13,10 +13,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Parameter, Step, Transition
-from learners.kernel import Features, Floats, kernel, spread
-from learners.least_squares import SOLVING, LeastSquaresBank
-from learners.lstd import advance_trace
+from gvf.learners.bank import Arrays, Parameter, Step, Transition
+from gvf.learners.kernel import Features, Floats, kernel, spread
+from gvf.learners.least_squares import SOLVING, LeastSquaresBank
+from gvf.learners.lstd import advance_trace
 
 
 class _MonteCarloBank(LeastSquaresBank):

@@ -2,7 +2,7 @@
 
 import math
 
-from learners.kernel import Features, Floats, inner, kernel
+from gvf.learners.kernel import Features, Floats, inner, kernel
 
 _MEMORY = 0.999
 _OUTLIER = 5.0

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Bank, Parameter, Step, Transition
-from learners.kernel import Features, Floats, Indices, spread
+from gvf.learners.bank import Arrays, Bank, Parameter, Step, Transition
+from gvf.learners.kernel import Features, Floats, Indices, spread
 
 UpdateFunction = Callable[[Any, Any], None]
 

@@ -2,7 +2,7 @@
 
 import math
 
-from learners.kernel import Features, Floats, kernel
+from gvf.learners.kernel import Features, Floats, kernel
 
 _FIRST_SAMPLES = 10.0
 # The step size stops falling here, at about a thirtieth, so that a changing world is still followed.

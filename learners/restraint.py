@@ -1,6 +1,6 @@
 """Keeps runs of large importance ratios from blowing up a trace, for GVFs whose step size is left to the learner."""
 
-from learners.kernel import Floats, kernel, tame
+from gvf.learners.kernel import Floats, kernel, tame
 
 _LEAST_LIMIT = 5.0
 

@@ -5,10 +5,10 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from learners.asleep import AWAKE, NOW, add_owed, choose_rows, defer, new_ledger, restamp
-from learners.awake import E_E, HISTORY, MATRICES, PARAMETERS, SUMMED, VALUE, Matrices, coefficients, update_awake
-from learners.bank import Arrays, Bank, Step, Transition
-from learners.kernel import Features, Floats, Indices, project
+from gvf.learners.asleep import AWAKE, NOW, add_owed, choose_rows, defer, new_ledger, restamp
+from gvf.learners.awake import E_E, HISTORY, MATRICES, PARAMETERS, SUMMED, VALUE, Matrices, coefficients, update_awake
+from gvf.learners.bank import Arrays, Bank, Step, Transition
+from gvf.learners.kernel import Features, Floats, Indices, project
 
 # Streams share θ, u and h, so only one can have rows asleep. Falling asleep and waking each cost a pass over
 # all rows, so a stream that takes over keeps them awake for this many steps.

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners import monitor
-from learners.accumulating import Rule
-from learners.accumulating_bank import AccumulatingBank
-from learners.bank import BETA, INTEREST, LAMBDA, Arrays, Parameter, Step, Transition
-from learners.kernel import Floats, kernel, tame
+from gvf.learners import monitor
+from gvf.learners.accumulating import Rule
+from gvf.learners.accumulating_bank import AccumulatingBank
+from gvf.learners.bank import BETA, INTEREST, LAMBDA, Arrays, Parameter, Step, Transition
+from gvf.learners.kernel import Floats, kernel, tame
 
 _EMPHASIS_MEMORY = 0.999
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar
 
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 Vectors = tuple[Floats, ...]
 _Part = TypeVar("_Part")

@@ -1,11 +1,11 @@
-"""The learners with Dutch traces. `learners.awake` has each part's equations, and `learners.usage` those of u."""
+"""The learners with Dutch traces. `gvf.learners.awake` has each part's equations, and `gvf.learners.usage` those of u."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
-from learners.bank import BETA, LAMBDA, Parameter
-from learners.sleeping_bank import SleepingBank
-from learners.usage import USAGE_AXES, USAGE_PARAMETERS
+from gvf.learners.bank import BETA, LAMBDA, Parameter
+from gvf.learners.sleeping_bank import SleepingBank
+from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS
 
 _DUTCH_AXES = {"e": "ng", "p": "g", "p_known": "g"}
 _GRADIENT_AXES = {"z": "ng", "e_h": "ng"}
@@ -32,7 +32,7 @@ class ToGtd(_DutchBank):
     """True online GTD(λ). Van Hasselt, Mahmood and Sutton, "Off-policy TD(λ) with a true online equivalence".
 
     e = ρ(γλe + α(1 − ργλφᵀe)φ)
-    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `learners.awake`
+    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `gvf.learners.awake`
     """
 
     parameters: ClassVar[Mapping[str, Parameter]] = {

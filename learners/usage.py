@@ -12,8 +12,8 @@ With a scaled u₀, which follows the features' norm as it becomes known, u star
 
 from collections.abc import Mapping
 
-from learners.bank import LAMBDA, Parameter
-from learners.kernel import kernel
+from gvf.learners.bank import LAMBDA, Parameter
+from gvf.learners.kernel import kernel
 
 USAGE_PARAMETERS: Mapping[str, Parameter] = {
     "u0": Parameter(5.0, norm_power=1),

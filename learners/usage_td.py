@@ -1,11 +1,11 @@
-"""Accumulating traces with a step size for each feature, from `learners.usage`."""
+"""Accumulating traces with a step size for each feature, from `gvf.learners.usage`."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
-from learners.bank import BETA, Parameter
-from learners.sleeping_bank import SleepingBank
-from learners.usage import USAGE_AXES, USAGE_PARAMETERS
+from gvf.learners.bank import BETA, Parameter
+from gvf.learners.sleeping_bank import SleepingBank
+from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS
 
 
 class UTd(SleepingBank):

@@ -17,9 +17,9 @@ import structlog
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State, changed_spec
 from gvf.errors import InvalidInput, Unavailable
+from gvf.service.stores.base import Store, StoreError, Unreadable
+from gvf.service.tenure import Tenure
 from gvf.snapshot import Damaged, seal, unseal
-from service.stores.base import Store, StoreError, Unreadable
-from service.tenure import Tenure
 
 _log = structlog.get_logger()
 _JOURNAL_FORMAT = 1

@@ -13,11 +13,11 @@ from gvf import snapshot
 from gvf.engine.engine import Engine
 from gvf.engine.state import State
 from gvf.errors import Unavailable
-from service.archive import Checkpoint, Mark
-from service.home import despite_losses
-from service.hosted import HostedHorde
-from service.settings import Settings
-from service.stores.base import StoreError
+from gvf.service.archive import Checkpoint, Mark
+from gvf.service.home import despite_losses
+from gvf.service.hosted import HostedHorde
+from gvf.service.settings import Settings
+from gvf.service.stores.base import StoreError
 
 _log = structlog.get_logger()
 _JOURNAL_BYTES = 64 * 2**20

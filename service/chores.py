@@ -8,10 +8,10 @@ import structlog
 
 from gvf import limits
 from gvf.errors import GvfError
-from service.checkpoints import Checkpoints
-from service.hosted import HostedHorde
-from service.settings import Settings
-from service.stores.base import StoreError
+from gvf.service.checkpoints import Checkpoints
+from gvf.service.hosted import HostedHorde
+from gvf.service.settings import Settings
+from gvf.service.stores.base import StoreError
 
 _log = structlog.get_logger()
 _Chore = Callable[[HostedHorde], object]

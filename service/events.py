@@ -11,9 +11,9 @@ import structlog
 from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
-from learners import monitor
-from service.host import Host
-from service.hosted import HostedHorde
+from gvf.learners import monitor
+from gvf.service.host import Host
+from gvf.service.hosted import HostedHorde
 
 _log = structlog.get_logger()
 _NAMES_LOGGED = 10

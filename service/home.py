@@ -1,4 +1,4 @@
-"""Where hordes' arrays are kept. `Home` keeps them in this process, and `service.cluster` on workers."""
+"""Where hordes' arrays are kept. `Home` keeps them in this process, and `gvf.service.cluster` on workers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,9 +9,9 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.errors import Unavailable
-from service.archive import Archive
-from service.copies import Room
-from service.memory import MemoryBudget
+from gvf.service.archive import Archive
+from gvf.service.copies import Room
+from gvf.service.memory import MemoryBudget
 
 _T = TypeVar("_T")
 _ATTEMPTS = 4

@@ -11,12 +11,12 @@ import structlog
 from gvf import limits, snapshot
 from gvf.engine.state import State
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
-from service.checkpoints import Checkpoints
-from service.home import Home, Lost, despite_losses
-from service.hosted import HostedHorde
-from service.settings import Settings
-from service.stores.base import Store, StoreError, Unreadable
-from service.tenure import Tenure
+from gvf.service.checkpoints import Checkpoints
+from gvf.service.home import Home, Lost, despite_losses
+from gvf.service.hosted import HostedHorde
+from gvf.service.settings import Settings
+from gvf.service.stores.base import Store, StoreError, Unreadable
+from gvf.service.tenure import Tenure
 
 _log = structlog.get_logger()
 

@@ -15,10 +15,10 @@ from gvf.engine.state import Entry, State
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
-from service.archive import Archive
-from service.home import Home
-from service.tenure import Tenure
-from service.timings import Timings
+from gvf.service.archive import Archive
+from gvf.service.home import Home
+from gvf.service.tenure import Tenure
+from gvf.service.timings import Timings
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()

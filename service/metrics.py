@@ -14,12 +14,12 @@ from gvf.engine.engine import Engine
 from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
-from learners import monitor
-from learners.discovery.units import REPLACED
-from learners.kernel import Floats
-from service.host import Host
-from service.hosted import HostedHorde
-from service.timings import Timings
+from gvf.learners import monitor
+from gvf.learners.discovery.units import REPLACED
+from gvf.learners.kernel import Floats
+from gvf.service.host import Host
+from gvf.service.hosted import HostedHorde
+from gvf.service.timings import Timings
 
 _WATCHED = 100
 _WATCHED_STREAMS = 8

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from gvf.engine.observations import Observation
 from gvf.engine.questions import Questions
 from gvf.engine.state import State
-from learners import monitor
+from gvf.learners import monitor
 
 STEPS_KEPT = 5000
 MOST_RECORDINGS = 8

@@ -7,11 +7,11 @@ import structlog
 
 from gvf.engine.warm_up import warm_up_common
 from gvf.errors import GvfError
-from service.chores import Chores
-from service.home import Home
-from service.host import Host
-from service.settings import Settings
-from service.stores.base import Claim, Store, StoreError, Unusable
+from gvf.service.chores import Chores
+from gvf.service.home import Home
+from gvf.service.host import Host
+from gvf.service.settings import Settings
+from gvf.service.stores.base import Claim, Store, StoreError, Unusable
 
 _log = structlog.get_logger()
 _CLAIM_SECONDS = 0.25

@@ -1,6 +1,6 @@
 """One unbroken spell of owning the store."""
 
-from service.stores.base import Store, StoreError
+from gvf.service.stores.base import Store, StoreError
 
 
 class Tenure:

@@ -11,13 +11,13 @@ import numpy as np
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
+from gvf.learners import monitor
+from gvf.learners.kernel import Floats, Indices
 from gvf.policy_search.reports import describe_memory, describe_versions
-from learners import monitor
-from learners.kernel import Floats, Indices
-from service import recorder
-from service.host import Host
-from service.hosted import HostedHorde
-from service.plain_words import question_in_words
+from gvf.service import recorder
+from gvf.service.host import Host
+from gvf.service.hosted import HostedHorde
+from gvf.service.plain_words import question_in_words
 
 Order = Literal["name", "relative_error", "trace_norm", "status"]
 _STREAMS_LISTED = 50

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from api.commands.terminal import progress_bar
-from api.rendering.text import printable
+from gvf.api.commands.terminal import progress_bar
+from gvf.api.rendering.text import printable
 from gvf.errors import InvalidInput
 from gvf.logs.options import Roles
 

@@ -17,7 +17,7 @@ from typing import Annotated
 import typer
 
 import gvf
-from api.commands.exits import fail
+from gvf.api.commands.exits import fail
 from gvf.simulators.room import Robot
 from gvf.simulators.wanderer import SPEC, wander
 
@@ -62,7 +62,7 @@ def _drive(horde: "gvf.RemoteHorde", rate: float) -> None:
 def _own_server(port: int | None, token: str | None) -> Iterator[str]:
     """`gvf serve` in a process of its own, as a real robot's would be. Gives its address once it is ready."""
     with tempfile.TemporaryDirectory(prefix="gvf-demo-") as folder:
-        command = [sys.executable, "-P", "-c", "from api.cli import app; app()", "serve"]
+        command = [sys.executable, "-P", "-c", "from gvf.api.cli import app; app()", "serve"]
         command += ["--store", f"sqlite:///{folder}/gvf.db", *(() if port is None else ("--port", str(port)))]
         environment = os.environ | {"GVF_TOKEN": token or ""}
         server = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)

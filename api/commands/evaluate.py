@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from api.commands import log_options as flags
-from api.commands.analysis import GvfName, Result, analyse, figure, print_lines
-from api.commands.exits import fail, failing_clearly
-from api.commands.flag_groups import with_flag_groups
-from api.commands.terminal import print_account, print_json
+from gvf.api.commands import log_options as flags
+from gvf.api.commands.analysis import GvfName, Result, analyse, figure, print_lines
+from gvf.api.commands.exits import fail, failing_clearly
+from gvf.api.commands.flag_groups import with_flag_groups
+from gvf.api.commands.terminal import print_account, print_json
 
 commands = typer.Typer()
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from api.commands import log_options as flags
-from api.commands.exits import fail, failing_clearly
-from api.commands.flag_groups import with_flag_groups
-from api.commands.outputs import drafts
-from api.commands.terminal import print_account, print_json, print_written
+from gvf.api.commands import log_options as flags
+from gvf.api.commands.exits import fail, failing_clearly
+from gvf.api.commands.flag_groups import with_flag_groups
+from gvf.api.commands.outputs import drafts
+from gvf.api.commands.terminal import print_account, print_json, print_written
 
 commands = typer.Typer()
 
@@ -27,7 +27,7 @@ def init(
 ) -> None:
     """Write a commented spec for a log, to start from."""
     # Slow to import, and --help does not need them.
-    from api.rendering import spec_files
+    from gvf.api.rendering import spec_files
     from gvf.logs.sensors import read_gammas
     from gvf.logs.transitions import Transitions
     from gvf.spec.source import parse_spec

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from api.commands.terminal import progress_bar
+from gvf.api.commands.terminal import progress_bar
 from gvf.errors import InvalidInput
 from gvf.logs.options import Format, Roles, flag
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from api.commands import log_options as flags
-from api.commands.exits import fail, failing_clearly
-from api.commands.flag_groups import with_flag_groups
-from api.commands.outputs import drafts, predictions_csv
-from api.commands.terminal import print_account, print_json, print_written, progress_bar
+from gvf.api.commands import log_options as flags
+from gvf.api.commands.exits import fail, failing_clearly
+from gvf.api.commands.flag_groups import with_flag_groups
+from gvf.api.commands.outputs import drafts, predictions_csv
+from gvf.api.commands.terminal import print_account, print_json, print_written, progress_bar
 
 commands = typer.Typer()
 
@@ -39,7 +39,7 @@ def replay(
     if url and horde is None:
         fail("--url: name the horde to teach with --horde")
     # Slow to import, and --help does not need them.
-    from api.rendering import html_report, tables
+    from gvf.api.rendering import html_report, tables
     from gvf.client import connect
     from gvf.limits import check_name
     from gvf.logs.replay import Replay, feed

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from api.commands.exits import fail
-from service.settings import Settings
+from gvf.api.commands.exits import fail
+from gvf.service.settings import Settings
 
 commands = typer.Typer()
 
@@ -46,7 +46,7 @@ def serve(
     """Run the server. Each flag is also a variable: --read-token is GVF_READ_TOKEN."""
     settings = settings_from(context.params)
     gc.disable()  # Imports leave little garbage, and the collector would walk every library many times over.
-    from api import server  # Slow to import, and --help does not need it.
+    from gvf.api import server  # Slow to import, and --help does not need it.
 
     gc.freeze()
     gc.set_threshold(20_000)  # By default it walks every batch many times over, too.

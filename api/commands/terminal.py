@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 import typer
 
-from api.rendering.text import account_lines, printable
+from gvf.api.rendering.text import account_lines, printable
 
 
 @contextmanager

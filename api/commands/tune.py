@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from api.commands import log_options as flags
-from api.commands.exits import failing_clearly
-from api.commands.flag_groups import with_flag_groups
-from api.commands.outputs import drafts
-from api.commands.terminal import print_account, print_json, print_written, progress_bar
+from gvf.api.commands import log_options as flags
+from gvf.api.commands.exits import failing_clearly
+from gvf.api.commands.flag_groups import with_flag_groups
+from gvf.api.commands.outputs import drafts
+from gvf.api.commands.terminal import print_account, print_json, print_written, progress_bar
 
 commands = typer.Typer()
 
@@ -31,7 +31,7 @@ def tune(
 ) -> None:
     """Try a grid of learners in one pass over a log, and keep the best for each GVF."""
     # Slow to import, and --help does not need them.
-    from api.rendering import spec_files, tables
+    from gvf.api.rendering import spec_files, tables
     from gvf.logs.transitions import Transitions
     from gvf.logs.tuning import Tuning
 

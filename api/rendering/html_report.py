@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from api.rendering import tables
-from api.rendering.templates import environment
-from api.rendering.text import account_lines, printable
+from gvf.api.rendering import tables
+from gvf.api.rendering.templates import environment
+from gvf.api.rendering.text import account_lines, printable
 
 
 def render(result: Mapping[str, Any], rows: NDArray[np.int64], series: Mapping[str, NDArray[np.float64]]) -> str:
-    vendor = files("api") / "static" / "vendor"
+    vendor = files("gvf.api") / "static" / "vendor"
     plotted = range(series["prediction"].shape[1])
     return environment.get_template("report.html").render(
         result=result,

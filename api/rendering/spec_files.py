@@ -10,8 +10,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from api.rendering.templates import environment
-from api.rendering.text import account_lines, printable
+from gvf.api.rendering.templates import environment
+from gvf.api.rendering.text import account_lines, printable
 from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
 from gvf.logs.columns import Column

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from rich.cells import cell_len
 
-from api.rendering.text import printable
+from gvf.api.rendering.text import printable
 
 Result = Mapping[str, Any]
 SCORE_COLUMNS = {

@@ -3,7 +3,7 @@
 import jinja2
 
 environment = jinja2.Environment(
-    loader=jinja2.PackageLoader("api", "rendering"),
+    loader=jinja2.PackageLoader("gvf.api", "rendering"),
     autoescape=jinja2.select_autoescape(["html"]),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

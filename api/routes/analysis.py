@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import APIRouter, Request, Response
 
-from api import analysis_schemas as schemas
-from api.bodies import json_response, read_json
-from api.calls import hosted_horde, run
-from api.names import GvfName, HordeName
-from api.openapi import body
-from api.places import Places
 from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
+from gvf.api import analysis_schemas as schemas
+from gvf.api.bodies import json_response, read_json
+from gvf.api.calls import hosted_horde, run
+from gvf.api.names import GvfName, HordeName
+from gvf.api.openapi import body
+from gvf.api.places import Places
 
 router = APIRouter(prefix="/v1/hordes/{horde}/gvfs/{gvf}", tags=["analysis"])
 

@@ -8,10 +8,10 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
-from api.bodies import json_response
 from gvf import limits
+from gvf.api.bodies import json_response
 from gvf.engine.state import State
-from service import views
+from gvf.service import views
 
 router = APIRouter(include_in_schema=False)
 

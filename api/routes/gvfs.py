@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from api import schemas
-from api.bodies import json_response, read_spec
-from api.calls import answer, hosted_horde, run
-from api.names import GvfName, HordeName
-from api.openapi import body
+from gvf.api import schemas
+from gvf.api.bodies import json_response, read_spec
+from gvf.api.calls import answer, hosted_horde, run
+from gvf.api.names import GvfName, HordeName
+from gvf.api.openapi import body
 from gvf.engine.engine import Engine
 
 router = APIRouter(prefix="/v1/hordes/{horde}/gvfs", tags=["gvfs"])

@@ -5,14 +5,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from api import schemas
-from api.bodies import json_response, read_spec
-from api.calls import answer, ready_host
-from api.names import HordeName, StreamName
-from api.openapi import body
+from gvf.api import schemas
+from gvf.api.bodies import json_response, read_spec
+from gvf.api.calls import answer, ready_host
+from gvf.api.names import HordeName, StreamName
+from gvf.api.openapi import body
 from gvf.engine.engine import Engine
 from gvf.engine.reports import describe_horde
-from service.hosted import HostedHorde
+from gvf.service.hosted import HostedHorde
 
 router = APIRouter(prefix="/v1/hordes", tags=["hordes"])
 CREATED: dict[int | str, dict[str, Any]] = {201: {"model": schemas.Horde, "description": "Created"}}

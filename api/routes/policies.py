@@ -6,18 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from api import schemas
-from api.bodies import decode_json, json_response, read_body, read_json
-from api.calls import answer, hosted_horde, ready_host, run
-from api.names import HordeName, PolicyName
-from api.openapi import body
-from api.places import Places
+from gvf.api import schemas
+from gvf.api.bodies import decode_json, json_response, read_body, read_json
+from gvf.api.calls import answer, hosted_horde, ready_host, run
+from gvf.api.names import HordeName, PolicyName
+from gvf.api.openapi import body
+from gvf.api.places import Places
 from gvf.engine.engine import Engine
 from gvf.errors import TooLarge
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
 from gvf.policy_search.requests import earlier_reply
-from service.memory import MemoryBudget, readable
+from gvf.service.memory import MemoryBudget, readable
 
 router = APIRouter(prefix="/v1/hordes/{horde}/policies/{policy}", tags=["policies"])
 

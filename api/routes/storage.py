@@ -10,13 +10,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from api import schemas
-from api.bodies import bounded_stream, json_response
-from api.calls import ready_host
-from api.names import HordeName
-from api.places import Places
-from api.routes.hordes import CREATED, horde_response
 from gvf import limits
+from gvf.api import schemas
+from gvf.api.bodies import bounded_stream, json_response
+from gvf.api.calls import ready_host
+from gvf.api.names import HordeName
+from gvf.api.places import Places
+from gvf.api.routes.hordes import CREATED, horde_response
 from gvf.errors import Unavailable
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from api import schemas
-from api.bodies import decode_json, json_response, read_body
-from api.calls import answer, hosted_horde, run
-from api.names import HordeName
-from api.openapi import body
+from gvf.api import schemas
+from gvf.api.bodies import decode_json, json_response, read_body
+from gvf.api.calls import answer, hosted_horde, run
+from gvf.api.names import HordeName
+from gvf.api.openapi import body
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
 

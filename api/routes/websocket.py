@@ -9,14 +9,14 @@ import orjson
 import structlog
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from api.bodies import check_size, decode_json
-from api.calls import hosted_horde, run
-from api.names import HordeName
-from api.problems import unexpected
 from gvf import wire
+from gvf.api.bodies import check_size, decode_json
+from gvf.api.calls import hosted_horde, run
+from gvf.api.names import HordeName
+from gvf.api.problems import unexpected
 from gvf.engine.engine import Engine
 from gvf.errors import GvfError, expected
-from service.hosted import HostedHorde
+from gvf.service.hosted import HostedHorde
 
 router = APIRouter()
 _log = structlog.get_logger()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from learners import LEARNERS
-from learners.bank import Step, Transition
-from learners.kernel import Features, Floats
-from learners.least_squares import LeastSquaresBank
+from gvf.learners import LEARNERS
+from gvf.learners.bank import Step, Transition
+from gvf.learners.kernel import Features, Floats
+from gvf.learners.least_squares import LeastSquaresBank
 
 
 def grid(kind: str, **axes: Iterable[Any]) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.tasks.mdp import visits_under
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 
 
 class Steps(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gvf.features.tiles import Grid, TileEncoder
-from learners.kernel import Features, kernel
+from gvf.learners.kernel import Features, kernel
 
 ACTIONS = ("reverse", "coast", "forward")
 POSITIONS, VELOCITIES = (-1.2, 0.5), (-0.07, 0.07)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.tasks.mountain_car import ACTIONS, POSITIONS, VELOCITIES, Tiles, move
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 
 TARGET_EPSILON = 0.01
 _TILINGS, _TILES = 10, 8

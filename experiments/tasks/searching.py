@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from experiments.framework import Claim, band, mean
 from experiments.framework.results import Row
+from gvf.learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.policy_search.selection import Improvement, improve
 from gvf.policy_search.fitting import method_of
 from gvf.simulators.control import Floats, Task
 from gvf.spec import SearchedPolicy
-from learners.policy_search.episodes import Episodes, Gaussian
-from learners.policy_search.selection import Improvement, improve
 
 GAMMA = 0.99
 _TRAINING, _TESTING, SET_UP = range(3)

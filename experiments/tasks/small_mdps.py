@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from experiments.tasks.mdp import Mdp
-from learners.kernel import Floats
+from gvf.learners.kernel import Floats
 
 
 def two_states(gamma: float, target: tuple[float, float] = (0.5, 0.5)) -> Mdp:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 import gvf
 from experiments.framework import band, mean, panels
+from gvf.learners.kernel import Floats
 from gvf.supervised import fit
-from learners.kernel import Floats
 
 BITS = 20
 BLOCK = 10_000

@@ -12,9 +12,9 @@ from gvf.analysis.bounds import REQUEST, RESAMPLED_STEPS, RESAMPLES, Bounds
 from gvf.engine.dry_run import DryRun
 from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, shown
+from gvf.learners.estimators import NAMES, Episodes, Estimators
+from gvf.learners.kernel import Floats
 from gvf.spec.learners import has_hard_horizon
-from learners.estimators import NAMES, Episodes, Estimators
-from learners.kernel import Floats
 
 # The discount that may be left when an episode is cut short, and that at which an endless run is cut.
 _TOLERATED, _SPENT = 0.01, 1e-4

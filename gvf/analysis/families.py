@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, shown
+from gvf.learners import UPDATES
+from gvf.learners.action_values import ActionValueBank
+from gvf.learners.key_matrix import Correction, Update
 from gvf.registry import bank_of_kind
-from learners import UPDATES
-from learners.action_values import ActionValueBank
-from learners.key_matrix import Correction, Update
 
 
 class Family(NamedTuple):

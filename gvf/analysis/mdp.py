@@ -10,11 +10,11 @@ from gvf.analysis.families import Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
 from gvf.engine.requests import check_keys
 from gvf.errors import InvalidInput, TooLarge, expected
+from gvf.learners.kernel import Floats
+from gvf.learners.key_matrix import Chain, Moments, Spectrum, Update, chain_emphasis, chain_moments, stationary
 from gvf.spec.learners import complete_learner, describe_bounds, learner_of
 from gvf.spec.models import GvfSpec, Learner
 from gvf.spec.source import load_spec
-from learners.kernel import Floats
-from learners.key_matrix import Chain, Moments, Spectrum, Update, chain_emphasis, chain_moments, stationary
 
 _KEYS = dict.fromkeys(["features", "transitions", "behavior", "target", "gamma", "learner"]).keys()
 _SUM_TOLERANCE = 1e-3

@@ -11,11 +11,11 @@ from gvf.analysis.families import Family, Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
 from gvf.engine.dry_run import DryRun, DryStep
 from gvf.errors import InvalidInput, TooLarge
+from gvf.learners.action_values import ActionValueBank
+from gvf.learners.kernel import Features, Indices
+from gvf.learners.key_matrix import Moments, Rows, Sample, Spectrum, Update, sample_emphasis, sample_moments
 from gvf.spec.learners import bank_type, learner_of
 from gvf.spec.validation import gvf_field
-from learners.action_values import ActionValueBank
-from learners.kernel import Features, Indices
-from learners.key_matrix import Moments, Rows, Sample, Spectrum, Update, sample_emphasis, sample_moments
 
 _EIGENVALUES_TESTED = 32
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from gvf.analysis.families import Subject
 from gvf.engine.reports import finite_or_none
-from learners.kernel import Floats
-from learners.key_matrix import Spectrum, Update
+from gvf.learners.kernel import Floats
+from gvf.learners.key_matrix import Spectrum, Update
 
 _STANDARD_ERRORS = 3.0
 _INSTEAD = (

@@ -7,15 +7,15 @@ import numpy as np
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.features.ltu import LtuEncoder
+from gvf.learners import monitor
+from gvf.learners.bank import Bank
+from gvf.learners.behavior import BehaviorModel
+from gvf.learners.discovery import testers
+from gvf.learners.discovery.companions import ERROR_SUMS, Sparsity, adapt_sparsity, add_credit, descend_inputs
+from gvf.learners.discovery.testers import Tester, replace_least_useful, vote
+from gvf.learners.discovery.units import STEPS
+from gvf.learners.kernel import Features, Floats
 from gvf.spec.features import FeatureSearch
-from learners import monitor
-from learners.bank import Bank
-from learners.behavior import BehaviorModel
-from learners.discovery import testers
-from learners.discovery.companions import ERROR_SUMS, Sparsity, adapt_sparsity, add_credit, descend_inputs
-from learners.discovery.testers import Tester, replace_least_useful, vote
-from learners.discovery.units import STEPS
-from learners.kernel import Features, Floats
 
 _TESTERS = {"magnitude": testers.MAGNITUDE, "trace": testers.TRACE, "step-size": testers.STEP_SIZE}
 

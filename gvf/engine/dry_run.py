@@ -10,10 +10,10 @@ from gvf.engine.plan import Plan
 from gvf.engine.requests import check_transition
 from gvf.engine.state import State
 from gvf.engine.streams import Stream
+from gvf.learners import monitor
+from gvf.learners.bank import Numbers
+from gvf.learners.kernel import Features
 from gvf.spec.learners import greedy_sources
-from learners import monitor
-from learners.bank import Numbers
-from learners.kernel import Features
 
 
 class DryStep(NamedTuple):

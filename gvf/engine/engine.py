@@ -16,6 +16,7 @@ from gvf.engine.requests import check_keys, check_request, stream_name
 from gvf.engine.state import Entry, State, spec_entry
 from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
+from gvf.learners.kernel import Floats
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
 from gvf.replies import Reply, by_name
@@ -23,7 +24,6 @@ from gvf.spec.merge import merge, without_gvf
 from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
-from learners.kernel import Floats
 
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()

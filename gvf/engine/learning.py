@@ -12,12 +12,12 @@ from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.engine.questions import Facts, facts_of
 from gvf.engine.streams import Message, Move
+from gvf.learners import monitor
+from gvf.learners.action_values import ActionValueBank
+from gvf.learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
+from gvf.learners.kernel import Floats
+from gvf.learners.norm import oddness
 from gvf.spec.learners import greedy_sources
-from learners import monitor
-from learners.action_values import ActionValueBank
-from learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
-from learners.kernel import Floats
-from learners.norm import oddness
 
 _NORMS_AT_ONCE = 2**20
 

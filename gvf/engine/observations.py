@@ -12,11 +12,11 @@ from gvf.expressions.program import Program, run
 from gvf.features.encoders import IndicesEncoder
 from gvf.features.feature_map import FeatureMap, Sources
 from gvf.features.scales import CENTRE, COLUMNS, SPREAD, track_scales
+from gvf.learners.bank import Arrays
+from gvf.learners.discovery.units import Units
+from gvf.learners.kernel import Features, Floats, Indices
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
-from learners.bank import Arrays
-from learners.discovery.units import Units
-from learners.kernel import Features, Floats, Indices
 
 _NUMBER, _INDEX = np.dtype("<f8"), np.dtype("<i4")
 

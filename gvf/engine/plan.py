@@ -11,14 +11,14 @@ from gvf.actions import Actions
 from gvf.engine.observations import Observer
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
+from gvf.learners import monitor
+from gvf.learners.bank import Bank, in_float32
+from gvf.learners.behavior import BehaviorModel
+from gvf.learners.kernel import Indices
 from gvf.limits import check_name
 from gvf.spec.learners import bank_name, bank_type_in
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import EstimatedPolicy
-from learners import monitor
-from learners.bank import Bank, in_float32
-from learners.behavior import BehaviorModel
-from learners.kernel import Indices
 
 
 class Plan:

@@ -8,11 +8,11 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.questions import facts_of
 from gvf.engine.streams import Message
+from gvf.learners.behavior import BehaviorModel
+from gvf.learners.kernel import Floats
+from gvf.learners.norm import track_norm
+from gvf.learners.policy_search.episodes import Gaussian
 from gvf.policy_search.basis import Basis
-from learners.behavior import BehaviorModel
-from learners.kernel import Floats
-from learners.norm import track_norm
-from learners.policy_search.episodes import Gaussian
 
 
 @dataclass

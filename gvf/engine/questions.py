@@ -13,6 +13,9 @@ from gvf.engine.vocabulary import Vocabulary
 from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, run
+from gvf.learners.accumulating import copy_into
+from gvf.learners.bank import Numbers, Step
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.spec.asks import Ask
 from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
@@ -20,9 +23,6 @@ from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import EstimatedPolicy, WhenPolicy
 from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
-from learners.accumulating import copy_into
-from learners.bank import Numbers, Step
-from learners.kernel import Floats, Indices, kernel
 
 _Column = dict[str, int]
 """The register that fills each row."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
+from gvf.learners.kernel import kernel
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Signal
-from learners.kernel import kernel
 
 Reading = list[bytes | None]
 """The numbers as float64, NaN where missing; then each `indices` signal as int32, None where missing."""

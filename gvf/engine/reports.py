@@ -6,10 +6,10 @@ from typing import Any
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
+from gvf.learners import UPDATES, monitor
+from gvf.learners.key_matrix import Update
 from gvf.spec.learners import is_least_squares, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec
-from learners import UPDATES, monitor
-from learners.key_matrix import Update
 
 _SKIP_REASONS = {
     monitor.CUMULANT: "the cumulant was not a finite number",

@@ -13,15 +13,15 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.questions import NORM, facts_of, fill_table
 from gvf.engine.streams import Move
-from learners import monitor
-from learners.accumulating import Outputs, copy_into
-from learners.accumulating_bank import AccumulatingBank
-from learners.bank import Bank, Transition
-from learners.kernel import Features, Floats, Indices, kernel
-from learners.lazy import Lent, step_lazy
-from learners.norm import oddness, track_norm
-from learners.td import Gtd, Td, Tdrc
-from learners.threads import Vectors
+from gvf.learners import monitor
+from gvf.learners.accumulating import Outputs, copy_into
+from gvf.learners.accumulating_bank import AccumulatingBank
+from gvf.learners.bank import Bank, Transition
+from gvf.learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.lazy import Lent, step_lazy
+from gvf.learners.norm import oddness, track_norm
+from gvf.learners.td import Gtd, Td, Tdrc
+from gvf.learners.threads import Vectors
 
 LEAST_STEPS = 4
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gvf.engine.engine import Engine, Keeper
-from learners import LEARNERS
+from gvf.learners import LEARNERS
 
 _LAYOUT = {
     "signals": {"x": {"range": [0, 1]}},

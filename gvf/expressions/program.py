@@ -12,7 +12,7 @@ import numpy as np
 
 from gvf import limits
 from gvf.errors import TooLarge
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 
 
 class Op(IntEnum):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from learners.kernel import Features, Floats, Indices
+from gvf.learners.kernel import Features, Floats, Indices
 
 _ONES = np.ones(4096)
 

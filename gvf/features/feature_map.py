@@ -14,8 +14,8 @@ from gvf.expressions.program import Op
 from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
 from gvf.features.ltu import LtuEncoder
 from gvf.features.tiles import Grid, TileEncoder
+from gvf.learners.kernel import Features, Floats, Indices
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, Ltu, OneHot, Raw, Rbf, Tiles
-from learners.kernel import Features, Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gvf.features.encoders import binary
+from gvf.learners.discovery.units import Recipe, Units, centred, firing, margins_of
+from gvf.learners.kernel import Features, Floats, Indices
 from gvf.spec.features import Ltu
-from learners.discovery.units import Recipe, Units, centred, firing, margins_of
-from learners.kernel import Features, Floats, Indices
 
 # From this many values on, weights of ±1 give variety enough.
 _MANY_VALUES = 16

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 
 # A table has a row for each value, and these columns. The last ones hold its first few distinct readings.
 CENTRE, SPREAD, COUNT, DISTINCT, FIRST = range(5)

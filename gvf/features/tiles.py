@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gvf.features.encoders import binary
-from learners.hashing import mix
-from learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.hashing import mix
+from gvf.learners.kernel import Features, Floats, Indices, kernel
 
 
 @dataclass(frozen=True)

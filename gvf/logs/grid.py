@@ -7,11 +7,11 @@ from typing import Any
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.learners.bank import Parameter
+from gvf.learners.horizons import DelayedValue
 from gvf.registry import bank_of_kind
 from gvf.spec.learners import has_hard_horizon, learns_action_values
 from gvf.spec.models import GvfSpec
-from learners.bank import Parameter
-from learners.horizons import DelayedValue
 
 Learner = dict[str, Any]
 _LAMBDAS = (0.0, 0.5, 0.9, 0.97)

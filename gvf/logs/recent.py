@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf.learners.kernel import Floats
 from gvf.logs.scores import Steps
-from learners.kernel import Floats
 
 ROWS = 1000
 GVFS = 100

@@ -11,6 +11,7 @@ from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, TooLarge
 from gvf.horde import Horde
 from gvf.interface import BaseHorde
+from gvf.learners.kernel import Floats
 from gvf.logs.chunks import batched
 from gvf.logs.horizons import HorizonScore
 from gvf.logs.recent import Recent
@@ -19,7 +20,6 @@ from gvf.logs.transitions import Step, Transitions
 from gvf.spec.learners import has_hard_horizon
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource
-from learners.kernel import Floats
 
 STREAM = "replay"
 ERRORS = ("error", "last_reading_error", "running_average_error")

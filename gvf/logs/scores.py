@@ -1,6 +1,6 @@
 """The error of each prediction, and of naive ones, against the returns that really followed.
 
-As in `learners.monitor`, no return is stored. With δ made from a predictor's own values, and w = 1 on the rows
+As in `gvf.learners.monitor`, no return is stored. With δ made from a predictor's own values, and w = 1 on the rows
 that are scored, Σw(G − v)² grows at each step by
 
     b += w;   sse += ρ(2δa + δ²b);   a = ργ′(a + δb);   b = ργ′²b
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.kernel import Floats, kernel, tame
+from gvf.learners.kernel import Floats, kernel, tame
 
 LEARNED, LAST, AVERAGE, _CONSTANT = range(4)
 _GAMMA_SUM, _STEPS, _OPEN_SQUARES, _OPEN_WEIGHTS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS = range(9)

@@ -10,11 +10,11 @@ from gvf.errors import InvalidInput, TooLarge, expected
 from gvf.expressions.compiler import Compiler, Scope
 from gvf.expressions.program import Program, run
 from gvf.features.feature_map import FeatureMap, Sources
+from gvf.learners.kernel import Floats
+from gvf.learners.policy_search.episodes import Gaussian
 from gvf.spec.features import Raw
 from gvf.spec.models import ContinuousActions, HordeSpec
 from gvf.spec.policies import SearchedPolicy
-from learners.kernel import Floats
-from learners.policy_search.episodes import Gaussian
 
 
 class Basis:

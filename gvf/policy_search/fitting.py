@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from gvf.errors import Conflict, InvalidInput, shown
+from gvf.learners.kernel import Floats
+from gvf.learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.policy_search.regression import Weighting
+from gvf.learners.policy_search.selection import Method, improve, working_bytes
 from gvf.policy_search.basis import Basis
 from gvf.policy_search.memory import Memory
 from gvf.policy_search.versions import Version, Versions, packed
 from gvf.spec.policies import SearchedPolicy
-from learners.kernel import Floats
-from learners.policy_search.episodes import Episodes, Gaussian
-from learners.policy_search.regression import Weighting
-from learners.policy_search.selection import Method, improve, working_bytes
 
 _NUS = [k / 10 for k in range(11)]
 _RIDGES = [1e-2, 1e-3, 1e-4]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel
 
+from gvf.learners.kernel import Floats
+from gvf.learners.policy_search.episodes import Episodes
 from gvf.policy_search.versions import Versions
 from gvf.spec.policies import SearchedPolicy
-from learners.kernel import Floats
-from learners.policy_search.episodes import Episodes
 
 # How far the logarithm of a density may be from a version's for the action to count as drawn by it. Allows float32.
 _SAME_DENSITY = 0.01

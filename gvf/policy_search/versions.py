@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from gvf import limits
 from gvf.errors import NotFound, expected
-from learners.policy_search.episodes import Gaussian
+from gvf.learners.policy_search.episodes import Gaussian
 
 
 class Version(BaseModel):

@@ -3,18 +3,18 @@
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.learners import LEARNERS
+from gvf.learners.action_values import ActionValueBank
+from gvf.learners.bank import Bank, Parameter
+from gvf.learners.discovery.autostep import WITH_AUTOSTEP
+from gvf.learners.horizons import DelayedChance, DelayedValue
+from gvf.learners.least_squares import LeastSquaresBank
 from gvf.registry import bank_of_kind
 from gvf.spec.features import Ltu
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import GvfSpec, HordeSpec, Learner
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
-from learners import LEARNERS
-from learners.action_values import ActionValueBank
-from learners.bank import Bank, Parameter
-from learners.discovery.autostep import WITH_AUTOSTEP
-from learners.horizons import DelayedChance, DelayedValue
-from learners.least_squares import LeastSquaresBank
 
 _DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
 

@@ -13,12 +13,12 @@ from gvf.errors import Conflict, InvalidInput, expected
 from gvf.features.ltu import LtuEncoder
 from gvf.features.scales import CENTRE, COLUMNS, SPREAD
 from gvf.horde import Horde
+from gvf.learners import monitor
+from gvf.learners.kernel import Floats
 from gvf.spec.features import FeatureSearch
 from gvf.spec.learners import learner_of
 from gvf.spec.validation import gvf_field
 from gvf.supervised.loop import Coding, Output, Searching, learn_examples
-from learners import monitor
-from learners.kernel import Floats
 
 # Python notices Ctrl-C only between calls of the loop.
 _EXAMPLES_AT_ONCE = 10_000

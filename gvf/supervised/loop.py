@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.features.scales import CENTRE, SPREAD, track_scales
-from learners.discovery.autostep import autostep
-from learners.discovery.companions import Sparsity, adapt_sparsity, add_credit, descend_inputs
-from learners.discovery.testers import Tester, replace_least_useful, vote
-from learners.discovery.units import STEPS, Recipe, Units, centred, firing, margins_of
-from learners.kernel import Features, Floats, Indices, kernel
-from learners.norm import track_norm
+from gvf.learners.discovery.autostep import autostep
+from gvf.learners.discovery.companions import Sparsity, adapt_sparsity, add_credit, descend_inputs
+from gvf.learners.discovery.testers import Tester, replace_least_useful, vote
+from gvf.learners.discovery.units import STEPS, Recipe, Units, centred, firing, margins_of
+from gvf.learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.norm import track_norm
 
 
 class Coding(NamedTuple):

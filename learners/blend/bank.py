@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Numbers, Transition
-from learners.blend.step import MEMORY, MODEL, Records, follow, learn, read
-from learners.kernel import Features, Floats
-from learners.td import Td
+from gvf.learners.bank import Arrays, Numbers, Transition
+from gvf.learners.blend.step import MEMORY, MODEL, Records, follow, learn, read
+from gvf.learners.kernel import Features, Floats
+from gvf.learners.td import Td
 
 
 class Blend(Td):

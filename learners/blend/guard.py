@@ -1,6 +1,6 @@
 """Falls back on a simple predictor within tens of steps, when the world changes under a fitted one.
 
-Each candidate's squared error against the real return comes from the recursion of `learners.monitor`. Its weight
+Each candidate's squared error against the real return comes from the recursion of `gvf.learners.monitor`. Its weight
 is that error to the power −4, times a prior, which is 1 for the first candidate.
 """
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from learners.blend.compiled import NEGLIGIBLE, flushed, part
+from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
 
 CANDIDATES = 4
 # Once the level's squared distance from its average has shrunk this many times, old errors are forgotten quickly.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from learners.blend.compiled import part
-from learners.kernel import tame
+from gvf.learners.blend.compiled import part
+from gvf.learners.kernel import tame
 
 # Each stage averages the one before it over this many steps, so together they are a coarse delay line.
 _STAGE_STEPS = (1.0, 1.4, 2.0, 3.0, 5.0, 9.0, 18.0, 45.0)

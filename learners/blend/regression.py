@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from learners.blend.compiled import flushed, part
-from learners.kernel import tame
+from gvf.learners.blend.compiled import flushed, part
+from gvf.learners.kernel import tame
 
 Fit = Any
 Trace = Any

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.blend.compiled import NEGLIGIBLE, flushed, part
-from learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
-from learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
-from learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
-from learners.kernel import Floats, kernel, tame
+from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
+from gvf.learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
+from gvf.learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
+from gvf.learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
+from gvf.learners.kernel import Floats, kernel, tame
 
 # The filter's inputs are the differences between neighbouring stages, and then these.
 _SLOWEST, _FROM_AVERAGE, _FROM_TD, _SWING, _INPUTS = range(STAGES - 1, STAGES + 4)

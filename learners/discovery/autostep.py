@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from learners.bank import Arrays, Bank, Transition
-from learners.blend.bank import Blend
-from learners.kernel import Features, Floats, Indices, kernel, project, spread, tame
-from learners.td import Td
+from gvf.learners.bank import Arrays, Bank, Transition
+from gvf.learners.blend.bank import Blend
+from gvf.learners.kernel import Features, Floats, Indices, kernel, project, spread, tame
+from gvf.learners.td import Td
 
 _META_STEP = 0.01
 _PEAK_WINDOW = 1e4

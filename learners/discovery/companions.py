@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.discovery.units import BORN, FREQUENCY, PROTECTED, STEPS, THRESHOLD, Units, uniform
-from learners.kernel import Floats, kernel
+from gvf.learners.discovery.units import BORN, FREQUENCY, PROTECTED, STEPS, THRESHOLD, Units, uniform
+from gvf.learners.kernel import Floats, kernel
 
 _FREQUENCY_WINDOW = 100.0
 # A threshold moves by this much at a step, times the root of the number of inputs.

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from learners.discovery.units import BORN, OWED, PROTECTED, REPLACED, STEPS, UTILITY, Recipe, Units, draw
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.discovery.units import BORN, OWED, PROTECTED, REPLACED, STEPS, UTILITY, Recipe, Units, draw
+from gvf.learners.kernel import Floats, Indices, kernel
 
 MAGNITUDE, TRACE, STEP_SIZE = range(3)
 # A new unit's step size is the quantile itself, and rounding must not make it eligible.

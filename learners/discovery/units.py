@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from learners.hashing import mix
-from learners.kernel import Floats, Indices, kernel
+from gvf.learners.hashing import mix
+from gvf.learners.kernel import Floats, Indices, kernel
 
 # Rows of a table with a column for each unit.
 THRESHOLD, BORN, UTILITY, FREQUENCY, PROTECTED = range(5)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices
 
 
 class Gaussian(NamedTuple):

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.kernel import Floats
-from learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.kernel import Floats
+from gvf.learners.policy_search.episodes import Episodes, Gaussian
 
 
 class Weighting(NamedTuple):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.kernel import Floats
-from learners.policy_search.episodes import Episodes, Gaussian
-from learners.policy_search.regression import Moments, Weighting, moments, pooled, solve
+from gvf.learners.kernel import Floats
+from gvf.learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.policy_search.regression import Moments, Weighting, moments, pooled, solve
 
 _FLOATS_AT_ONCE = 2**23
 

@@ -10,5 +10,5 @@ transfer   whole arrays out of shards and into them, a piece at a time
 shards     a horde's shards through losses and moves
 learning   what the server reads of what the shards have learned
 engine     the state and the engine of a sharded horde
-home       all of this as a `service.home.Home`
+home       all of this as a `gvf.service.home.Home`
 """

@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gvf.engine.warm_up import warm_up
-from service.cluster.shard import Shard
-from service.home import Lost
+from gvf.service.cluster.shard import Shard
+from gvf.service.home import Lost
 
 _ROOT = Path(__file__).parents[2]
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -28,7 +28,9 @@ _BESIDE_LEARNING = (Shard.statistics, Shard.make_room, Shard.read, Shard.let_go)
 @functools.cache
 def code_version() -> str:
     """A digest of the source, since two builds with one version number can learn differently."""
-    files = sorted(file for package in ("gvf", "learners", "service") for file in (_ROOT / package).rglob("*.py"))
+    # Named, because a checkout has these two as links, which `rglob` does not follow.
+    files = sorted({file for folder in (".", "learners", "service") for file in (_ROOT / folder).rglob("*.py")})
+    files = [file for file in files if not file.is_relative_to(_ROOT / "api")]
     return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()[:12]
 
 

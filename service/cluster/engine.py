@@ -12,14 +12,14 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
 from gvf.errors import InvalidInput, Unavailable
+from gvf.learners.kernel import Floats
+from gvf.service import recorder
+from gvf.service.cluster.learning import ShardedLearning
+from gvf.service.cluster.placement import StreamCounts, part_of
+from gvf.service.cluster.shard import Advanced, Shard, apply_own, learners_of
+from gvf.service.cluster.shards import Shards
+from gvf.service.cluster.spread import Spread
 from gvf.spec.policies import GreedyPolicy
-from learners.kernel import Floats
-from service import recorder
-from service.cluster.learning import ShardedLearning
-from service.cluster.placement import StreamCounts, part_of
-from service.cluster.shard import Advanced, Shard, apply_own, learners_of
-from service.cluster.shards import Shards
-from service.cluster.spread import Spread
 
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
 

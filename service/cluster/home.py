@@ -8,19 +8,19 @@ from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, spec_entry
+from gvf.service.archive import Archive
+from gvf.service.cluster.engine import ShardedEngine, ShardedState, trunk_plan
+from gvf.service.cluster.placement import total_bytes
+from gvf.service.cluster.roster import Roster
+from gvf.service.cluster.shard import Shard
+from gvf.service.cluster.shards import Shards, holding
+from gvf.service.cluster.spread import Spread
+from gvf.service.cluster.transfer import Transfer
+from gvf.service.home import Home, Lost
+from gvf.service.memory import MemoryBudget
 from gvf.spec.merge import merge
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
-from service.archive import Archive
-from service.cluster.engine import ShardedEngine, ShardedState, trunk_plan
-from service.cluster.placement import total_bytes
-from service.cluster.roster import Roster
-from service.cluster.shard import Shard
-from service.cluster.shards import Shards, holding
-from service.cluster.spread import Spread
-from service.cluster.transfer import Transfer
-from service.home import Home, Lost
-from service.memory import MemoryBudget
 
 
 class ClusterHome(Home):

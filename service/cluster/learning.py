@@ -12,10 +12,10 @@ from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.errors import Unavailable
-from learners import monitor
-from learners.kernel import Floats, Indices
-from service.cluster.shard import Shard
-from service.cluster.shards import Shards
+from gvf.learners import monitor
+from gvf.learners.kernel import Floats, Indices
+from gvf.service.cluster.shard import Shard
+from gvf.service.cluster.shards import Shards
 
 _STATISTICS_SECONDS = 1.0
 # After fetching the statistics, wait this many times as long as that took.

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from gvf.engine.plan import Plan
 from gvf.errors import InvalidInput, TooLarge, shown
+from gvf.learners import monitor
+from gvf.learners.accumulating_bank import AccumulatingBank
+from gvf.service.cluster.worker import OwnWorker, Worker
+from gvf.service.memory import readable
 from gvf.spec.learners import bank_type, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import GreedyPolicy
-from learners import monitor
-from learners.accumulating_bank import AccumulatingBank
-from service.cluster.worker import OwnWorker, Worker
-from service.memory import readable
 
 # A step visits all of a bank's memory, but for the lazy kernel, which visits about this share on sparse features.
 _LAZY_SHARE = 0.125

@@ -10,9 +10,9 @@ from typing import Any
 import distributed
 import structlog
 
-from service.cluster.depot import WorkerDepot, code_version
-from service.cluster.worker import OwnWorker, Worker
-from service.home import Lost
+from gvf.service.cluster.depot import WorkerDepot, code_version
+from gvf.service.cluster.worker import OwnWorker, Worker
+from gvf.service.home import Lost
 
 _log = structlog.get_logger()
 _LOOK_SECONDS = 0.25

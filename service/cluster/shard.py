@@ -11,14 +11,14 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
 from gvf.engine.warm_up import warm_up_learner
+from gvf.learners import LEARNERS, monitor
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.plain import PlainBank
 from gvf.registry import bank_of_kind
+from gvf.service import recorder
+from gvf.service.copies import Room
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
-from learners import LEARNERS, monitor
-from learners.kernel import Floats, Indices
-from learners.plain import PlainBank
-from service import recorder
-from service.copies import Room
 
 
 class Listed(NamedTuple):

@@ -13,14 +13,14 @@ import structlog
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry
 from gvf.errors import GvfError, TooLarge, Unavailable
+from gvf.service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
+from gvf.service.cluster.roster import Roster
+from gvf.service.cluster.shard import Shard
+from gvf.service.cluster.spread import Spread
+from gvf.service.cluster.transfer import Transfer
+from gvf.service.home import Lost, despite_losses
+from gvf.service.stores.base import StoreError
 from gvf.snapshot import Traces, traces_in
-from service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
-from service.cluster.roster import Roster
-from service.cluster.shard import Shard
-from service.cluster.spread import Spread
-from service.cluster.transfer import Transfer
-from service.home import Lost, despite_losses
-from service.stores.base import StoreError
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()

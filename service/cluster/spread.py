@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gvf.engine.plan import Plan
+from gvf.learners.kernel import Floats, Indices
+from gvf.service.cluster.placement import Owners, StreamCounts, no_room, part_of, total_bytes, weigh
+from gvf.service.cluster.worker import Worker
 from gvf.spec.models import HordeSpec
-from learners.kernel import Floats, Indices
-from service.cluster.placement import Owners, StreamCounts, no_room, part_of, total_bytes, weigh
-from service.cluster.worker import Worker
 
 _T = TypeVar("_T")
 # The heartbeat notices a worker that has stopped. This is for one that runs, and never finishes.

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf.learners.kernel import Indices
+from gvf.service.cluster.shard import Listed, Listing, Piece, Shard, bank_of
+from gvf.service.cluster.spread import Spread
 from gvf.snapshot import CHUNK_BYTES, Array, ArrayName, Shapes
-from learners.kernel import Indices
-from service.cluster.shard import Listed, Listing, Piece, Shard, bank_of
-from service.cluster.spread import Spread
 
 _ROUND_BYTES = 4 * CHUNK_BYTES
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import structlog
 
-from service.cluster.depot import Depot
-from service.home import Lost
+from gvf.service.cluster.depot import Depot
+from gvf.service.home import Lost
 
 _log = structlog.get_logger()
 _DROP_SECONDS = 60.0

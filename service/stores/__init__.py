@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from service.stores.base import Store, StoreError
-from service.stores.sqlite import SqliteStore
+from gvf.service.stores.base import Store, StoreError
+from gvf.service.stores.sqlite import SqliteStore
 
 
 def open_store(url: str, fsync: bool = False) -> Store:
@@ -12,7 +12,7 @@ def open_store(url: str, fsync: bool = False) -> Store:
     if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
         return SqliteStore(Path(rest[1:]).expanduser(), fsync)
     if scheme in ("redis", "rediss", "unix"):
-        from service.stores.redis import RedisStore  # Loading its library would slow every start.
+        from gvf.service.stores.redis import RedisStore  # Loading its library would slow every start.
 
         return RedisStore(url, fsync)
     raise StoreError("expected a store of the form sqlite:///FILE or redis://HOST:PORT/DB")

@@ -19,8 +19,8 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from gvf import limits
-from service.stores import redis_scripts
-from service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
+from gvf.service.stores import redis_scripts
+from gvf.service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
 
 _LEASE_SECONDS = 3
 _TIMEOUT_SECONDS = 2.0

@@ -15,7 +15,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
+from gvf.service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
 
 _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""

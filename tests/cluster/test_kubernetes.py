@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 from ruamel.yaml import YAML
 
-from service.settings import Settings
+from gvf.service.settings import Settings
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 FILES = YAML(typ="safe").load(DEPLOY / "kubernetes/kustomization.yaml")["resources"]

@@ -13,11 +13,11 @@ from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
 from gvf.policy_search.reports import describe_policy
-from service.chores import Chores
-from service.cluster.depot import Depot
-from service.cluster.home import ClusterHome
-from service.cluster.worker import OwnWorker, Worker
-from service.settings import Settings
+from gvf.service.chores import Chores
+from gvf.service.cluster.depot import Depot
+from gvf.service.cluster.home import ClusterHome
+from gvf.service.cluster.worker import OwnWorker, Worker
+from gvf.service.settings import Settings
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.policy_search.balls import BALL, episodes
 from tests.support.hordes import ROBOT, robot_transitions
@@ -165,8 +165,8 @@ def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypa
 
 def test_shards_change_precision_and_keep_it_across_a_loss(loop, url, monkeypatch):
     compiled = []
-    monkeypatch.setattr("service.hosted.warm_up_for", lambda layout, kinds: None)
-    monkeypatch.setattr("service.cluster.shard.warm_up_learner", lambda kind, precision: compiled.append(kind))
+    monkeypatch.setattr("gvf.service.hosted.warm_up_for", lambda layout, kinds: None)
+    monkeypatch.setattr("gvf.service.cluster.shard.warm_up_learner", lambda kind, precision: compiled.append(kind))
     workers, alone = Workers(loop, 3), Engine.create(SMALL, Keeper())
 
     def go_on(engine, precision):
@@ -228,8 +228,8 @@ def test_room_is_checked_before_the_journal(loop, url):
 
 
 def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
-    monkeypatch.setattr("service.cluster.shards._PATIENCE_SECONDS", 0.1)
-    monkeypatch.setattr("service.cluster.shards._RETRY_SECONDS", 0.0)
+    monkeypatch.setattr("gvf.service.cluster.shards._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("gvf.service.cluster.shards._RETRY_SECONDS", 0.0)
     workers, alone = Workers(loop, 1), Engine.create(ROBOT, Keeper())
     with hosting(url, ClusterHome(workers)) as host:
         host.create("robot", ROBOT)

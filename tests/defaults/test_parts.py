@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gvf.features.scales import CENTRE, COLUMNS, SPREAD, track_scales
-from learners.blend.guard import GUARD, GUARD_TRACE, judge
-from learners.blend.regression import accumulate, fit_type, improve_convex, improve_ridge, trace_type
+from gvf.learners.blend.guard import GUARD, GUARD_TRACE, judge
+from gvf.learners.blend.regression import accumulate, fit_type, improve_convex, improve_ridge, trace_type
 
 STEPS, KEEP = 60, 0.97
 

@@ -5,9 +5,9 @@ import pytest
 
 import gvf
 from experiments.tasks.threshold_network import ThresholdNetwork, spec
+from gvf.learners.discovery.units import THRESHOLD
 from gvf.supervised import fit
 from gvf.supervised.loop import learn_examples
-from learners.discovery.units import THRESHOLD
 from tests.learners.streams import assert_close
 from tests.project.test_docs import blocks
 from tests.support.hordes import assert_same_weights

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gvf
-from learners import LEARNERS
+from gvf.learners import LEARNERS
 from tests.learners.streams import assert_close, question, random_stream, spec_for
 
 pytestmark = pytest.mark.parametrize("kind", LEARNERS)

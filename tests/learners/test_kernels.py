@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learners import LEARNERS, threads
-from learners.accumulating_bank import AccumulatingBank
-from learners.bank import Step, Transition
-from learners.kernel import Features
+from gvf.learners import LEARNERS, threads
+from gvf.learners.accumulating_bank import AccumulatingBank
+from gvf.learners.bank import Step, Transition
+from gvf.learners.kernel import Features
 from tests.learners.plain_loops import PlainLearner
 
 GVFS = 3

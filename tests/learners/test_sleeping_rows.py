@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from learners import LEARNERS
-from learners.asleep import AWAKE
-from learners.bank import Step, Transition
-from learners.sleeping_bank import SleepingBank
+from gvf.learners import LEARNERS
+from gvf.learners.asleep import AWAKE
+from gvf.learners.bank import Step, Transition
+from gvf.learners.sleeping_bank import SleepingBank
 from tests.learners.plain_loops import PlainLearner
 from tests.learners.test_kernels import PARAMETERS, assert_close, drifted, sparse
 

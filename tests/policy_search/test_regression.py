@@ -6,10 +6,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from learners.policy_search import selection
-from learners.policy_search.episodes import Episodes, Gaussian
-from learners.policy_search.regression import Weighting, moments, solve
-from learners.policy_search.selection import Method, improve, working_bytes
+from gvf.learners.policy_search import selection
+from gvf.learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.policy_search.regression import Weighting, moments, solve
+from gvf.learners.policy_search.selection import Method, improve, working_bytes
 
 GAMMA, FEATURES, DIMENSIONS = 0.9, 3, 2
 CURRENT = Gaussian(np.array([[0.3, -0.2, 0.1], [0.0, 0.4, -0.3]]), np.array([0.9, 1.2]))

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import gvf
-from api.routes.policies import _run_within
+from gvf.api.routes.policies import _run_within
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, changed_spec
-from service.memory import MemoryBudget
+from gvf.service.memory import MemoryBudget
 from tests.policy_search.balls import BALL, episodes
 from tests.server.problems import assert_problem
 from tests.support.hordes import assert_same_weights

@@ -10,9 +10,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import gvf
-from api.access import AccessControl
-from api.cli import app
-from service.settings import Settings
+from gvf.api.access import AccessControl
+from gvf.api.cli import app
+from gvf.service.settings import Settings
 from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed
 from tests.support.processes import Server, require
@@ -144,6 +144,6 @@ def test_off_loopback_any_name_will_do_unless_some_are_listed():
     ],
 )
 def test_unsafe_settings_are_refused(flags, words, monkeypatch):
-    monkeypatch.setattr("api.server.serve", lambda _: pytest.fail("the server started"))
+    monkeypatch.setattr("gvf.api.server.serve", lambda _: pytest.fail("the server started"))
     result = CliRunner().invoke(app, ["serve", *flags])
     assert (result.exit_code, words in result.output, TOKEN in result.output) == (2, True, False), result.output

@@ -1,7 +1,7 @@
 import pytest
 
 import gvf
-from api.places import Places
+from gvf.api.places import Places
 from gvf.errors import Busy
 
 

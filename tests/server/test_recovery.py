@@ -9,9 +9,9 @@ import pytest
 
 import gvf
 from gvf.errors import GvfError
-from service.chores import Chores
-from service.settings import Settings
-from service.stores.base import StoreError
+from gvf.service.chores import Chores
+from gvf.service.settings import Settings
+from gvf.service.stores.base import StoreError
 from tests.support.hordes import ROBOT, counter, robot_transitions
 from tests.support.processes import wait_for
 from tests.support.stores import hosting, raw_store

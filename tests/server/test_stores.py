@@ -6,8 +6,8 @@ import sqlite3
 import pytest
 import redis
 
-from service.stores import open_store, redis_scripts
-from service.stores.base import Claim, StoreError, Unreadable, Unusable
+from gvf.service.stores import open_store, redis_scripts
+from gvf.service.stores.base import Claim, StoreError, Unreadable, Unusable
 from tests.support.processes import Redis, wait_for
 from tests.support.stores import raw_store
 
@@ -131,7 +131,7 @@ def test_a_standby_leaves_an_emptied_redis_to_the_owner(redis_server, opened, mo
     redis_server.client.flushall()
     assert (standby.claim(), owner.claim(), standby.claim()) == (Claim.REFUSED, Claim.REGAINED, Claim.REFUSED)
     redis_server.client.flushall()
-    monkeypatch.setattr("service.stores.redis._LEASE_SECONDS", 1)
+    monkeypatch.setattr("gvf.service.stores.redis._LEASE_SECONDS", 1)
     wait_for(lambda: standby.claim() is Claim.TAKEN, "the standby to give up on the owner")
 
 

@@ -7,10 +7,10 @@ import msgpack
 import redis
 
 import gvf
-from service.host import Host
-from service.settings import Settings
-from service.stores import open_store
-from service.stores.base import Claim
+from gvf.service.host import Host
+from gvf.service.settings import Settings
+from gvf.service.stores import open_store
+from gvf.service.stores.base import Claim
 
 
 def raw_store(url):

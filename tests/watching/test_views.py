@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from gvf.engine.engine import Engine, Keeper
-from service import recorder, views
-from service.host import Host
-from service.metrics import build_registry
-from service.plain_words import question_in_words
-from service.settings import Settings
-from service.stores import open_store
+from gvf.service import recorder, views
+from gvf.service.host import Host
+from gvf.service.metrics import build_registry
+from gvf.service.plain_words import question_in_words
+from gvf.service.settings import Settings
+from gvf.service.stores import open_store
 from tests.support.hordes import ROBOT, counter, feed, robot_transitions
 from tests.watching.specs import many
 
