@@ -10,13 +10,14 @@ import structlog
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
+from gvf.api import websocket
 from gvf.api.access import AccessControl
+from gvf.api.http import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions
 from gvf.api.names import KeepPathEncoded
 from gvf.api.openapi import describe
 from gvf.api.problems import install_handlers
-from gvf.api.routes import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions, websocket
-from gvf.service.events import EventLog
-from gvf.service.metrics import build_registry
+from gvf.service.observability.events import EventLog
+from gvf.service.observability.metrics import build_registry
 from gvf.service.settings import Settings
 from gvf.service.supervisor import Supervisor
 

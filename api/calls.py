@@ -9,15 +9,15 @@ from starlette.requests import HTTPConnection
 
 from gvf.api.bodies import json_response
 from gvf.engine.engine import Engine
-from gvf.service.host import Host
-from gvf.service.hosted import HostedHorde
+from gvf.service.registry import Registry
+from gvf.service.runner import HordeRunner
 from gvf.service.supervisor import Supervisor
 
 _T = TypeVar("_T")
 _PATIENCE_SECONDS = 60
 
 
-async def ready_host(connection: HTTPConnection) -> Host:
+async def ready_host(connection: HTTPConnection) -> Registry:
     """A request that comes while the server compiles or recovers waits, rather than fails."""
     supervisor: Supervisor = connection.app.state.supervisor
     for _ in range(_PATIENCE_SECONDS * 20):
@@ -28,11 +28,11 @@ async def ready_host(connection: HTTPConnection) -> Host:
     return supervisor.host
 
 
-async def hosted_horde(connection: HTTPConnection, name: str) -> HostedHorde:
+async def hosted_horde(connection: HTTPConnection, name: str) -> HordeRunner:
     return (await ready_host(connection)).horde(name)
 
 
-async def run(hosted: HostedHorde, job: Callable[[Engine], _T]) -> _T:
+async def run(hosted: HordeRunner, job: Callable[[Engine], _T]) -> _T:
     return await asyncio.wrap_future(hosted.submit(job))
 
 

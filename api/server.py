@@ -11,7 +11,7 @@ from gvf import limits
 from gvf.api.app import create_app
 from gvf.learners import threads
 from gvf.service.home import Home
-from gvf.service.logs import configure_logs
+from gvf.service.observability.logging import configure_logs
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
 from gvf.service.stores.base import StoreError
@@ -47,9 +47,9 @@ def _home(settings: Settings) -> Home:
     if importlib.util.find_spec("distributed") is None:
         raise CannotStart("--cluster needs Dask: pip install 'PATH_OF_THE_CLONE[cluster]'")
     from gvf.service.cluster.home import ClusterHome
-    from gvf.service.cluster.roster import Roster
+    from gvf.service.cluster.worker_pool import WorkerPool
 
-    return ClusterHome(Roster(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
+    return ClusterHome(WorkerPool(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -24,7 +24,7 @@ import gvf
 from benchmarks.harness import Server, report, round_trip, serving
 from benchmarks.loopback import loopback_cluster
 from benchmarks.workload import Workload
-from gvf.service.cluster.depot import Depot
+from gvf.service.cluster.actor import WorkerActor
 
 NO_CHECKPOINTS = ("--checkpoint-replay-seconds", "3600")
 WARM_STEPS = 20
@@ -43,7 +43,7 @@ def local_cluster(workers: int, workload: Workload) -> Iterator[Any]:
 def empty_call(cluster: Any) -> float:
     """The median ms that Dask takes to call an actor that does nothing."""
     with Client(cluster, direct_to_workers=True) as client:
-        depot = client.submit(Depot, actor=True).result(60)
+        depot = client.submit(WorkerActor, actor=True).result(60)
         return 1000 * statistics.median(timeit.repeat(lambda: depot.ping().result(60), number=1, repeat=500))
 
 

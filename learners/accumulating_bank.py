@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from gvf.learners import threads
-from gvf.learners.accumulating import Outputs, Rule, column_products, step_dense
 from gvf.learners.bank import Arrays, Bank, Transition
 from gvf.learners.kernel import Features, Floats, Indices, changes
-from gvf.learners.lazy import Backlog, ring_length
+from gvf.learners.kernels.accumulating import Outputs, Rule, column_products, step_dense
+from gvf.learners.kernels.accumulating_lazy import DeferredUpdates, ring_length
 
 _RECENT_STEPS = 32
 
@@ -26,7 +26,7 @@ class AccumulatingBank(Bank):
         super().__init__(features, gvfs, actions)
         self.zeros = np.zeros(gvfs)
         self._no_h = self.shared["weights"][:0]
-        self._backlogs: dict[str, Backlog] = {}
+        self._backlogs: dict[str, DeferredUpdates] = {}
         self._recent: deque[str] = deque(maxlen=_RECENT_STEPS)
         self._trace_h = np.zeros(gvfs)
         self.spans = threads.spans(features, gvfs)
@@ -53,7 +53,7 @@ class AccumulatingBank(Bank):
         self.count(stream, 1, changed)
         return outputs.predictions
 
-    def steady_backlog(self, stream: str, phi: Features) -> Backlog | None:
+    def steady_backlog(self, stream: str, phi: Features) -> DeferredUpdates | None:
         """The stream's backlog, if it is the only one, and can take its `steady_steps` from `phi` as it stands."""
         backlog = self._backlogs.get(stream)
         return backlog if backlog and len(self._backlogs) == 1 and backlog.steady_steps(phi) else None
@@ -92,7 +92,7 @@ class AccumulatingBank(Bank):
         self._trace_h[:] = 0.0
         self._lazy_cost, self._steps, self._changes = None, 0, 0
 
-    def _choose_kernel(self, stream: str, e: Floats, phi: Features, phi_next: Features) -> Backlog | None:
+    def _choose_kernel(self, stream: str, e: Floats, phi: Features, phi_next: Features) -> DeferredUpdates | None:
         """Readies the lazy kernel for this step and gives its backlog, or readies the dense one."""
         self.catch_up()
         switched, h = not self._recent or self._recent[-1] != stream, self.shared.get("h", self._no_h)
@@ -111,7 +111,7 @@ class AccumulatingBank(Bank):
         if not lazy:
             return None
         if stream not in self._backlogs:
-            self._backlogs[stream] = Backlog(self.shared["weights"], e, h, self.spans)
+            self._backlogs[stream] = DeferredUpdates(self.shared["weights"], e, h, self.spans)
         if switched or not self._backlogs[stream].steady_steps(phi):
             self._backlogs[stream].move_to(phi)
         return self._backlogs[stream]

@@ -14,7 +14,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gvf.learners.accumulating import (
+from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
+from gvf.learners.kernel import Features, Floats, Indices, kernel, project
+from gvf.learners.kernels.accumulating import (
     AUXILIARY,
     CORRECTION,
     WEIGHTS,
@@ -26,8 +28,6 @@ from gvf.learners.accumulating import (
     sum_rows,
     update_dense,
 )
-from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
-from gvf.learners.kernel import Features, Floats, Indices, kernel, project
 from gvf.learners.threads import Vectors
 
 _ALPHA = Parameter(0.05, norm_power=-1)

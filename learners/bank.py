@@ -13,9 +13,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.kernel import Features, Floats, Indices, project
-from gvf.learners.restraint import restrain
+from gvf.learners.trace_clipping import clip_trace
 
 Arrays = dict[str, Floats]
 Numbers = Mapping[str, Floats]
@@ -79,8 +79,8 @@ class Bank(ABC):
     off_policy_form: ClassVar[str | None] = None
     """Set where the learner is on-policy only: the kind to use instead."""
     reads_next_lambda: ClassVar[bool] = False
-    is_restrained: ClassVar[bool] = False
-    """Whether ratios multiply its traces, so that a scaled step size comes with `gvf.learners.restraint`."""
+    clips_traces: ClassVar[bool] = False
+    """Whether ratios multiply its traces, so that a scaled step size comes with `trace_clipping`."""
     needs_preview: ClassVar[bool] = False
     """Whether `predict_from` reads its second argument."""
     has_float32_form: ClassVar[bool] = False
@@ -118,9 +118,9 @@ class Bank(ABC):
 
     def learn(self, stream: str, transition: Transition) -> Floats | None:
         traces = self.traces(stream)
-        if self.is_restrained:
+        if self.clips_traces:
             step = transition.step
-            restrain(step.lam, step.rho, traces["gamma"], step.scaled, traces["mass"], traces["plain_mass"])
+            clip_trace(step.lam, step.rho, traces["gamma"], step.scaled, traces["mass"], traces["plain_mass"])
         predictions = self.update(stream, traces, transition)
         traces["gamma"][:] = transition.step.gamma_next
         traces["rho"][:] = transition.step.rho
@@ -150,7 +150,7 @@ class Bank(ABC):
 
     def statistics(self, stream: str) -> dict[int, Floats | float]:
         """Rows of the monitor's table that only the learner knows, as of the stream's last step."""
-        return {monitor.TRACE_SQUARE: self.streams[stream]["trace_square"]}
+        return {statistics.TRACE_SQUARE: self.streams[stream]["trace_square"]}
 
     def catch_up(self) -> None:  # noqa: B027
         """Do now what the next step would begin with. Results are the same whether or not this is called."""
@@ -226,7 +226,7 @@ class Bank(ABC):
 
     @classmethod
     def _all_stream_axes(cls) -> Mapping[str, str]:
-        masses = {"mass": "g", "plain_mass": "g"} if cls.is_restrained else {}
+        masses = {"mass": "g", "plain_mass": "g"} if cls.clips_traces else {}
         return {**cls._COMMON_STREAM_AXES, **masses, **cls.stream_axes}
 
     @classmethod

@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.bank import Arrays, Bank, Numbers, Transition
 from gvf.learners.kernel import Features, Floats, spread
 from gvf.learners.regression import descend
@@ -100,14 +100,14 @@ class DelayedBank(Bank):
     def statistics(self, stream: str) -> dict[int, Floats | float]:
         shared = self.shared
         return {
-            monitor.COUNT: shared["count"],
-            monitor.RHO_SUM: shared["count"],
-            monitor.RHO_SQUARES: shared["count"],
-            monitor.ERROR_SQUARES: shared["error_squares"],
-            monitor.RETURN_SQUARES: shared["target_squares"],
-            monitor.TD_SQUARES: np.nan,
+            statistics.COUNT: shared["count"],
+            statistics.RHO_SUM: shared["count"],
+            statistics.RHO_SQUARES: shared["count"],
+            statistics.ERROR_SQUARES: shared["error_squares"],
+            statistics.RETURN_SQUARES: shared["target_squares"],
+            statistics.TD_SQUARES: np.nan,
             # The bound on a discounted sum does not apply here.
-            monitor.STRIKES: 0.0,
+            statistics.STRIKES: 0.0,
         }
 
     def _wait(self, traces: Arrays, phi: Features, level: Floats) -> None:

@@ -1,4 +1,4 @@
-"""The chance of an event within a horizon, and a signal's value at it. `gvf.learners.delayed` has their buffer."""
+"""The chance of an event within a horizon, and a signal's value at it. `delayed` has their buffer."""
 
 from collections.abc import Mapping
 from typing import ClassVar

@@ -29,7 +29,7 @@ class Features(NamedTuple):
 
 
 @kernel
-def tame(trace: float) -> float:
+def clamp_trace(trace: float) -> float:
     """Keep a trace finite, so that ρ = 0 always cuts it, and clear of slow denormal numbers."""
     return min(max(trace, -_HUGE), _HUGE) if abs(trace) > _TINY else 0.0
 

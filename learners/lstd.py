@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gvf.learners.bank import LAMBDA, Arrays, Parameter, Step, Transition
-from gvf.learners.kernel import Features, Floats, Indices, kernel, spread, tame
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel, spread
 from gvf.learners.least_squares import SOLVING, SUM_AXES, LeastSquaresBank
 
 _PARAMETERS = {**SOLVING, "lambda": LAMBDA}
@@ -98,7 +98,7 @@ def advance_trace(e: Floats, decay: float, gain: float, x: Floats) -> float:
     """e = decay·e + gain·φ for one GVF. Returns eᵀe."""
     square = 0.0
     for i in range(len(e)):
-        e[i] = tame(decay * e[i] + gain * x[i])
+        e[i] = clamp_trace(decay * e[i] + gain * x[i])
         square += e[i] * e[i]
     return square
 
@@ -166,8 +166,8 @@ def _add_weighted(
         for i in range(n):
             trace = e[g, i]
             b[g, i] += reward * trace + share * u[g, i]
-            u[g, i] = tame(decay * u[g, i] + reward * trace)
+            u[g, i] = clamp_trace(decay * u[g, i] + reward * trace)
             for j in range(n):
                 a[g, i, j] += trace * (x[j] - gamma_next * x_next[j]) + share * v[g, i, j]
-                v[g, i, j] = tame(decay * v[g, i, j] + trace * (x[j] - x_next[j]))
+                v[g, i, j] = clamp_trace(decay * v[g, i, j] + trace * (x[j] - x_next[j]))
     return trace_square

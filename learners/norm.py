@@ -33,6 +33,6 @@ def track_norm(state: Floats, phi: Features, phi_next: Features) -> float:
 
 
 @kernel
-def oddness(state: Floats, phi: Features) -> float:
+def norm_ratio(state: Floats, phi: Features) -> float:
     """How many times longer than the recent mean φ is, or 1."""
     return math.sqrt(max(inner(phi, phi) / max(state[0], 1.0 / _LARGEST), 1.0))

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from gvf.learners import monitor
-from gvf.learners.accumulating import Rule
+from gvf.learners import statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.learners.bank import BETA, INTEREST, LAMBDA, Arrays, Parameter, Step, Transition
-from gvf.learners.kernel import Floats, kernel, tame
+from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.learners.kernels.accumulating import Rule
 
 _EMPHASIS_MEMORY = 0.999
 
@@ -58,7 +58,7 @@ class Etd(AccumulatingBank):
         return Rule(traces["gamma"], emphasis, alpha, self.zeros, self.zeros)
 
     def statistics(self, stream: str) -> dict[int, Floats | float]:
-        return super().statistics(stream) | {monitor.FOLLOW_ON: self.streams[stream]["follow_on"]}
+        return super().statistics(stream) | {statistics.FOLLOW_ON: self.streams[stream]["follow_on"]}
 
 
 class Gtd(AccumulatingBank):
@@ -104,7 +104,7 @@ def _emphasis(step: Step, gamma: Floats, rho_before: Floats, follow_on: Floats) 
     lam, interest = step.lam, step.interest
     emphasis = np.empty(len(lam))
     for g in range(len(lam)):
-        follow_on[g] = tame(interest[g] + gamma[g] * rho_before[g] * follow_on[g])
+        follow_on[g] = clamp_trace(interest[g] + gamma[g] * rho_before[g] * follow_on[g])
         emphasis[g] = lam[g] * interest[g] + (1.0 - lam[g]) * follow_on[g]
     return emphasis
 

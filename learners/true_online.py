@@ -1,19 +1,19 @@
-"""The learners with Dutch traces. `gvf.learners.awake` has each part's equations, and `gvf.learners.usage` those of u."""
+"""The learners with Dutch traces. `kernels.dutch` has each part's equations, and `usage` those of u."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
 from gvf.learners.bank import BETA, LAMBDA, Parameter
-from gvf.learners.sleeping_bank import SleepingBank
+from gvf.learners.true_online_bank import TrueOnlineBank
 from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS
 
 _DUTCH_AXES = {"e": "ng", "p": "g", "p_known": "g"}
 _GRADIENT_AXES = {"z": "ng", "e_h": "ng"}
 
 
-class _DutchBank(SleepingBank):
+class _DutchBank(TrueOnlineBank):
     is_dutch = True
-    is_restrained = True
+    clips_traces = True
 
 
 class ToTd(_DutchBank):
@@ -32,7 +32,7 @@ class ToGtd(_DutchBank):
     """True online GTD(λ). Van Hasselt, Mahmood and Sutton, "Off-policy TD(λ) with a true online equivalence".
 
     e = ρ(γλe + α(1 − ργλφᵀe)φ)
-    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `gvf.learners.awake`
+    θ += δe + (θᵀφ − P)(e − αρφ) − αγ′(1 − λ′)(hᵀz)φ′, with z and h from `kernels.dutch`
     """
 
     parameters: ClassVar[Mapping[str, Parameter]] = {

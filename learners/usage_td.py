@@ -1,14 +1,14 @@
-"""Accumulating traces with a step size for each feature, from `gvf.learners.usage`."""
+"""Accumulating traces with a step size for each feature, from `usage`."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
 from gvf.learners.bank import BETA, Parameter
-from gvf.learners.sleeping_bank import SleepingBank
+from gvf.learners.true_online_bank import TrueOnlineBank
 from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS
 
 
-class UTd(SleepingBank):
+class UTd(TrueOnlineBank):
     """U-TD(λ), with α = 1/u. Mahmood's thesis, §7.3. With γλ = 0 it is U-SGD, 7.5–7.7.
 
     e = γλe + φ
@@ -32,6 +32,6 @@ class WisGtd(UTd):
 
     parameters: ClassVar[Mapping[str, Parameter]] = {**USAGE_PARAMETERS, "beta": BETA}
     off_policy_form = None
-    is_restrained = True
+    clips_traces = True
     reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "h": "ng", **USAGE_AXES}

@@ -9,21 +9,21 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.errors import Unavailable
-from gvf.service.archive import Archive
-from gvf.service.copies import Room
 from gvf.service.memory import MemoryBudget
+from gvf.service.persistence.copies import CopyBuffer
+from gvf.service.persistence.journal import Journal
 
 _T = TypeVar("_T")
 _ATTEMPTS = 4
 
 
-class Lost(Unavailable):
+class WorkerLost(Unavailable):
     """A worker has gone, and part of a horde with it. The store has all that is needed to make it again."""
 
 
-def despite_losses(work: Callable[[], _T]) -> _T:
+def retry_on_worker_loss(work: Callable[[], _T]) -> _T:
     for _ in range(_ATTEMPTS - 1):
-        with suppress(Lost):
+        with suppress(WorkerLost):
             return work()
     return work()
 
@@ -43,10 +43,10 @@ class Home:
     def close(self) -> None:
         """The server is stopping."""
 
-    def create(self, spec: Any, keeper: Keeper, archive: Archive) -> Engine:
+    def create(self, spec: Any, keeper: Keeper, journal: Journal) -> Engine:
         return Engine.create(spec, keeper)
 
-    def engine(self, state: State, keeper: Keeper, archive: Archive) -> Engine:
+    def engine(self, state: State, keeper: Keeper, journal: Journal) -> Engine:
         return Engine(state, keeper)
 
     def new_state(self, plan: Plan) -> State:
@@ -62,13 +62,13 @@ class Home:
     @contextmanager
     def copier(self, engine: Engine) -> Iterator[Callable[[State], Iterator[bytes]]]:
         """Makes room, and gives what the writer calls to copy its settled state. The copy ends with the block."""
-        room = Room.for_arrays_of(engine)
+        room = CopyBuffer.for_arrays_of(engine)
         yield lambda state: snapshot.to_chunks(state.describe(), room.copy(state.learning.arrays()))
 
     def is_misplaced(self, state: State) -> bool:
         return False
 
-    def rehouse(self, state: State) -> None:
+    def rebalance(self, state: State) -> None:
         """In the writer's thread, put a misplaced state where it belongs."""
 
     def free(self, state: State) -> None:

@@ -7,9 +7,9 @@ import structlog
 
 from gvf.engine.warm_up import warm_up_common
 from gvf.errors import GvfError
-from gvf.service.chores import Chores
 from gvf.service.home import Home
-from gvf.service.host import Host
+from gvf.service.maintenance import Maintenance
+from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores.base import Claim, Store, StoreError, Unusable
 
@@ -25,8 +25,8 @@ class Supervisor:
     """Claims have a thread of their own, so that no long recovery or checkpoint lets the lease lapse."""
 
     def __init__(self, store: Store, settings: Settings, home: Home | None = None) -> None:
-        self._store, self.host = store, Host(store, settings, home)
-        self._chores = Chores(self.host.checkpoints, settings)
+        self._store, self.host = store, Registry(store, settings, home)
+        self._chores = Maintenance(self.host.checkpoints, settings)
         self.is_starting = True
         """Whether the server will be ready without anything else having to change, so requests can wait."""
         self._takeovers = self._recovered = 0
@@ -80,7 +80,7 @@ class Supervisor:
                 self._takeovers += 1
             elif claim is Claim.REGAINED:
                 for hosted in self.host.hordes():
-                    hosted.archive.is_doubted = True
+                    hosted.journal.is_doubted = True
         if self._trouble and self._is_owner:
             _log.info("store owned")
         self._report("" if self._is_owner else "standing by", _STANDING_BY)

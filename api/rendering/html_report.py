@@ -15,7 +15,7 @@ from gvf.api.rendering.text import account_lines, printable
 
 
 def render(result: Mapping[str, Any], rows: NDArray[np.int64], series: Mapping[str, NDArray[np.float64]]) -> str:
-    vendor = files("gvf.api") / "static" / "vendor"
+    vendor = files("gvf.api") / "dashboard" / "vendor"
     plotted = range(series["prediction"].shape[1])
     return environment.get_template("report.html").render(
         result=result,

@@ -14,8 +14,8 @@ from gvf.api.rendering.templates import environment
 from gvf.api.rendering.text import account_lines, printable
 from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
-from gvf.logs.columns import Column
-from gvf.logs.transitions import Transitions
+from gvf.readers.columns import Column
+from gvf.readers.transitions import Transitions
 
 _MOST_LIKELY_ACTIONS = 20
 _TICKS_A_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}

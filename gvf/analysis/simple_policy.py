@@ -3,8 +3,8 @@
 from typing import Any
 
 from gvf.errors import InvalidInput, expected, shown, unknown
-from gvf.logs.log import Log
-from gvf.logs.options import Roles
+from gvf.readers.log import Log
+from gvf.readers.options import Roles
 
 _UNIFORM = "uniform"
 

@@ -7,7 +7,7 @@ import numpy as np
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.features.ltu import LtuEncoder
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.bank import Bank
 from gvf.learners.behavior import BehaviorModel
 from gvf.learners.discovery import testers
@@ -93,7 +93,7 @@ class Discovery:
         credit, voters = np.zeros(self.encoder.size), 0
         for bank, columns in self._banks:
             weights = bank.settled_weights()[0, self._rows]
-            cumulant, gamma_next, rho = numbers[[monitor.CUMULANT, monitor.GAMMA_NEXT, monitor.RHO], columns]
+            cumulant, gamma_next, rho = numbers[[statistics.CUMULANT, statistics.GAMMA_NEXT, statistics.RHO], columns]
             with np.errstate(all="ignore"):
                 errors = rho * (cumulant + gamma_next * bank.predict(phi_next) - bank.predict(phi))
             voters += add_credit(weights, errors, self.error_sums[columns], by_sign, credit)

@@ -10,7 +10,7 @@ from gvf.engine.plan import Plan
 from gvf.engine.requests import check_transition
 from gvf.engine.state import State
 from gvf.engine.streams import Stream
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.bank import Numbers
 from gvf.learners.kernel import Features
 from gvf.spec.learners import greedy_sources
@@ -49,7 +49,7 @@ class DryRun:
     def steps(self, transitions: Iterable[Any]) -> Iterator[DryStep]:
         """One for each transition that would be learned from. `seq` plays no part."""
         plan, stream, inputs = Plan(self._spec), Stream(), self._policy_inputs
-        column, statistics = plan.column(self.gvf.name), np.zeros((monitor.ROWS, len(plan.names)))
+        column, table = plan.column(self.gvf.name), np.zeros((statistics.ROWS, len(plan.names)))
         views, was_live = plan.questions.numbers(plan.questions.table, slice(column, column + 1)), False
         plan.observer.take_over(self._observer_arrays)
         for k, transition in enumerate(transitions):
@@ -59,7 +59,7 @@ class DryRun:
                 was_live = False
                 continue
             plan.observer.adapt(before)
-            monitor.screen(inputs.take(plan, before, after, message), statistics)
+            statistics.mask_invalid(inputs.take(plan, before, after, message), table)
             numbers = {name: view.copy() for name, view in views.items()}
             values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]
             is_start, was_live = not (is_unbroken and was_live), bool(numbers["live"][0])

@@ -12,11 +12,11 @@ from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.engine.questions import Facts, facts_of
 from gvf.engine.streams import Message, Move
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
 from gvf.learners.kernel import Floats
-from gvf.learners.norm import oddness
+from gvf.learners.norm import norm_ratio
 from gvf.spec.learners import greedy_sources
 
 _NORMS_AT_ONCE = 2**20
@@ -38,7 +38,7 @@ class Learning:
     def __init__(self, plan: Plan, banks: dict[str, Bank] | None = None) -> None:
         self.plan, questions = plan, plan.questions
         self.banks = banks or {name: plan.new_bank(name) for name in plan.banks}
-        self.table = np.zeros((monitor.ROWS, len(plan.names)))
+        self.table = np.zeros((statistics.ROWS, len(plan.names)))
         self.streams: dict[str, Floats] = {}
         self._members = []
         for name, columns in plan.banks.items():
@@ -51,7 +51,7 @@ class Learning:
         for gvf in greedy_sources(plan.spec):
             (bank, within), column = plan.locate(gvf), plan.column(gvf)
             weights = self.banks[bank].shared["weights"][:, :, within]
-            sources.append((weights, self.table[monitor.DIVERGED, column : column + 1]))
+            sources.append((weights, self.table[statistics.DIVERGED, column : column + 1]))
         self.policy_inputs = PolicyInputs(sources, plan.new_behavior_model(), np.zeros(3))
         self.discoveries = {
             first: Discovery(ltu, first, ltu.block.search, plan, self.banks)
@@ -61,9 +61,9 @@ class Learning:
 
     def step(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
         for discovery in self.discoveries.values():
-            discovery.test(self.table[monitor.DIVERGED], self.policy_inputs.behavior)
+            discovery.test(self.table[statistics.DIVERGED], self.policy_inputs.behavior)
         inputs = self.policy_inputs.take(self.plan, before, after, message)
-        monitor.screen(inputs, self.table)
+        statistics.mask_invalid(inputs, self.table)
         # The banks learn on the features that the units gave before they adapted to this step.
         phi, phi_next = before.phi, after.phi
         for discovery in self.discoveries.values():
@@ -76,8 +76,8 @@ class Learning:
             else:
                 predictions[member.columns] = answers
         self._predict(after, unanswered, predictions)
-        monitor.record(
-            inputs, predictions, self.table, self.stream_table(stream), oddness(self.policy_inputs.norm, after.phi)
+        statistics.record(
+            inputs, predictions, self.table, self.stream_table(stream), norm_ratio(self.policy_inputs.norm, after.phi)
         )
         for member in self._members:
             for row, values in member.bank.statistics(stream).items():
@@ -104,7 +104,7 @@ class Learning:
     def clear(self, stream: str) -> None:
         for bank in self.banks.values():
             bank.clear(stream)
-        self.stream_table(stream)[monitor.HORIZON :] = 0.0
+        self.stream_table(stream)[statistics.HORIZON :] = 0.0
 
     def free_traces(self, stream: str) -> None:
         self.clear(stream)
@@ -124,12 +124,12 @@ class Learning:
         if self._followers:
             self._look_back(latest, at, None)
             if at is latest:
-                self.plan.questions.preview[monitor.CUMULANT] = np.nan
+                self.plan.questions.preview[statistics.CUMULANT] = np.nan
         for bank, columns, *_, arrival in self._followers:
             history = bank.history(stream) if stream and latest else bank.empty_history()
             copied = {name: array.copy() for name, array in history.items()}
             predictions[columns] = bank.follow(copied, at.phi, arrival, probing=True)
-        return monitor.published(predictions, self.table, self.plan.columns)
+        return statistics.published(predictions, self.table, self.plan.columns)
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
         """For each GVF that learns them."""
@@ -137,12 +137,12 @@ class Learning:
         for bank, columns, *_ in self._members:
             if isinstance(bank, ActionValueBank):
                 values = bank.action_values(at.phi)
-                values[(self.table[monitor.DIVERGED, columns] > 0) | ~np.isfinite(values)] = np.nan
+                values[(self.table[statistics.DIVERGED, columns] > 0) | ~np.isfinite(values)] = np.nan
                 found |= {gvf.name: q for gvf, q in zip(self.plan.by_column[columns], values.T, strict=True)}
         return found
 
     def latest(self, stream: str) -> Floats:
-        return monitor.published(self.streams[stream][monitor.GIVEN], self.table, self.plan.columns)
+        return statistics.published(self.streams[stream][statistics.GIVEN], self.table, self.plan.columns)
 
     def weights(self, name: str) -> Floats:
         bank, column = self.plan.locate(name)
@@ -215,7 +215,7 @@ class Learning:
 
     def stream_table(self, stream: str) -> Floats:
         if stream not in self.streams:
-            self.streams[stream] = np.zeros((monitor.STREAM_ROWS, len(self.plan.names)))
+            self.streams[stream] = np.zeros((statistics.STREAM_ROWS, len(self.plan.names)))
             for member in self._followers:
                 member.bank.history(stream)
         return self.streams[stream]
@@ -232,7 +232,7 @@ class Learning:
 
     def _arrive(self, stream: str, before: Observation | None, at: Observation, facts: Facts | None) -> None:
         self.clear(stream)
-        predictions = self.streams[stream][monitor.GIVEN]
+        predictions = self.streams[stream][statistics.GIVEN]
         self._predict(at, self._memoryless, predictions)
         if self._followers:
             self._look_back(before, at, facts)

@@ -11,7 +11,7 @@ from gvf.actions import Actions
 from gvf.engine.observations import Observer
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.bank import Bank, in_float32
 from gvf.learners.behavior import BehaviorModel
 from gvf.learners.kernel import Indices
@@ -78,7 +78,7 @@ class Plan:
         """Room for one stream is always counted: a horde is of no use without it."""
         streams, with_traces = max(streams, 1), max(with_traces, 1)
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
-        tables = len(self.names) * (monitor.ROWS + streams * monitor.STREAM_ROWS)
+        tables = len(self.names) * (statistics.ROWS + streams * statistics.STREAM_ROWS)
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
         return banks + self.observer.bytes_needed() + 8 * (tables + behavior + streams * self.observer.size)
 

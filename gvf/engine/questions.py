@@ -8,14 +8,14 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.engine.observations import Observer
+from gvf.engine.scope import TransitionScope
 from gvf.engine.streams import Message
-from gvf.engine.vocabulary import Vocabulary
 from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, run
-from gvf.learners.accumulating import copy_into
 from gvf.learners.bank import Numbers, Step
 from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernels.accumulating import copy_into
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.spec.asks import Ask
 from gvf.spec.learners import bank_type, check_suitable, describe_bounds, learner_of, learns_action_values
@@ -55,7 +55,7 @@ class Questions:
         searched = searched_policies(spec)
         self.bases = {name: Basis(f"policies.{name}", policy, spec, observer) for name, policy in searched.items()}
         self.search_bytes = search_bytes(self.bases)
-        self._words = words = Vocabulary(spec, observer, actions)
+        self._words = words = TransitionScope(spec, observer, actions)
         self._actions, self._emit, self._constant = actions, words.program.emit, words.program.constant
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
         for gvf in gvfs:

@@ -6,24 +6,24 @@ from typing import Any
 
 from gvf.engine.learning import Learning
 from gvf.engine.state import State
-from gvf.learners import UPDATES, monitor
+from gvf.learners import UPDATES, statistics
 from gvf.learners.key_matrix import Update
 from gvf.spec.learners import is_least_squares, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec
 
 _SKIP_REASONS = {
-    monitor.CUMULANT: "the cumulant was not a finite number",
-    monitor.GAMMA_NEXT: "gamma was not a number from 0 to 1",
-    monitor.RHO: "a policy gave no valid probability, or the behaviour's was 0 or not yet estimated",
-    monitor.LAMBDA: "lambda was not a number from 0 to 1",
-    monitor.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
-    monitor.INTEREST: "interest was not a finite number of at least 0",
+    statistics.CUMULANT: "the cumulant was not a finite number",
+    statistics.GAMMA_NEXT: "gamma was not a number from 0 to 1",
+    statistics.RHO: "a policy gave no valid probability, or the behaviour's was 0 or not yet estimated",
+    statistics.LAMBDA: "lambda was not a number from 0 to 1",
+    statistics.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
+    statistics.INTEREST: "interest was not a finite number of at least 0",
 }
 _COUNTS = {
-    "steps": monitor.STEPS,
-    "skipped": monitor.SKIPPED,
-    "events": monitor.EVENTS,
-    "terminations": monitor.TERMINATIONS,
+    "steps": statistics.STEPS,
+    "skipped": statistics.SKIPPED,
+    "events": statistics.EVENTS,
+    "terminations": statistics.TERMINATIONS,
 }
 
 
@@ -40,13 +40,13 @@ def describe_horde(state: State) -> dict[str, Any]:
 def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, Any]]:
     columns = learning.plan.columns_of(names)
     table = learning.table[:, columns]
-    measured = monitor.summarise(table) | {"weight_norm": learning.weight_norms(names)}
+    measured = statistics.summarise(table) | {"weight_norm": learning.weight_norms(names)}
     described = []
     for k, column in enumerate(columns):
-        gvf, diverged = learning.plan.by_column[column], table[monitor.DIVERGED, k]
+        gvf, diverged = learning.plan.by_column[column], table[statistics.DIVERGED, k]
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
-        stats["skip_reason"] = _skip_reason(gvf, int(table[monitor.SKIP_REASON, k])) if stats["skipped"] else None
+        stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
         status = {"status": "diverged", "hint": _cure(gvf)} if diverged else {"status": "learning", "hint": None}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
     return described
@@ -57,7 +57,7 @@ def finite_or_none(value: float) -> float | None:
 
 
 def _skip_reason(gvf: GvfSpec, row: int) -> str:
-    if gvf.ask and row in (monitor.CUMULANT, monitor.GAMMA_NEXT):
+    if gvf.ask and row in (statistics.CUMULANT, statistics.GAMMA_NEXT):
         return "what it asks about was not a finite number, or the clock was unknown or went back"
     return _SKIP_REASONS[row]
 

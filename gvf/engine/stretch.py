@@ -13,13 +13,13 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.questions import NORM, facts_of, fill_table
 from gvf.engine.streams import Move
-from gvf.learners import monitor
-from gvf.learners.accumulating import Outputs, copy_into
+from gvf.learners import statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.learners.bank import Bank, Transition
 from gvf.learners.kernel import Features, Floats, Indices, kernel
-from gvf.learners.lazy import Lent, step_lazy
-from gvf.learners.norm import oddness, track_norm
+from gvf.learners.kernels.accumulating import Outputs, copy_into
+from gvf.learners.kernels.accumulating_lazy import Lent, step_lazy
+from gvf.learners.norm import norm_ratio, track_norm
 from gvf.learners.td import Gtd, Td, Tdrc
 from gvf.learners.threads import Vectors
 
@@ -77,12 +77,12 @@ def _take_steps(
         phi_next = Features(indices[starts[t + 1] : starts[t + 2]], values[starts[t + 1] : starts[t + 2]])
         facts[t, NORM] = track_norm(norm, phi, phi_next)
         fill_table(program, signals[t], signals[t + 1], facts[t], inputs)
-        monitor.screen(inputs, table)
+        statistics.mask_invalid(inputs, table)
         both = phi.indices, phi.values, phi_next.indices, phi_next.values
         pending = step_lazy(part, clock + t, pending, both, vectors[0], vectors[1], vectors[2])
         changed += pending
-        copy_into(gamma, inputs[monitor.GAMMA_NEXT])
-        copy_into(rho, inputs[monitor.RHO])
-        monitor.record(inputs, outputs.predictions, table, stream, oddness(norm, phi_next))
-    copy_into(table[monitor.TRACE_SQUARE], outputs.trace_square)
+        copy_into(gamma, inputs[statistics.GAMMA_NEXT])
+        copy_into(rho, inputs[statistics.RHO])
+        statistics.record(inputs, outputs.predictions, table, stream, norm_ratio(norm, phi_next))
+    copy_into(table[statistics.TRACE_SQUARE], outputs.trace_square)
     return pending, changed

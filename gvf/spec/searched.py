@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from gvf.errors import Conflict, expected
+from gvf.spec.diff import Losses, losses
 from gvf.spec.features import Bias, Raw
-from gvf.spec.losses import Losses, losses
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import Policy, SearchedPolicy
 

@@ -13,7 +13,7 @@ from gvf.errors import Conflict, InvalidInput, expected
 from gvf.features.ltu import LtuEncoder
 from gvf.features.scales import CENTRE, COLUMNS, SPREAD
 from gvf.horde import Horde
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.kernel import Floats
 from gvf.spec.features import FeatureSearch
 from gvf.spec.learners import learner_of
@@ -41,7 +41,7 @@ def fit(horde: Horde, inputs: ArrayLike, targets: ArrayLike) -> Floats:
         if len(readings) != len(cumulants):
             raise expected("targets", f"{len(readings):,} rows, as the inputs have", len(cumulants))
         # Divergence is judged against the largest cumulant seen.
-        largest = learning.table[monitor.LARGEST_CUMULANT]
+        largest = learning.table[statistics.LARGEST_CUMULANT]
         np.maximum(largest, np.abs(cumulants).max(axis=0, initial=0.0), out=largest)
         learning.settle()
         for stream in state.streams:
@@ -64,7 +64,7 @@ def _check(state: State) -> None:
         raise InvalidInput("gvfs: `fit` needs at least one GVF")
     if state.learning.policy_inputs.behavior:
         raise InvalidInput("behavior: `fit` sees no actions, so it cannot keep an estimated behaviour up to date")
-    for gvf, diverged in zip(spec.gvfs, state.learning.table[monitor.DIVERGED], strict=True):
+    for gvf, diverged in zip(spec.gvfs, state.learning.table[statistics.DIVERGED], strict=True):
         field, (kind, parameters) = gvf_field(gvf.name), learner_of(gvf)
         needs = {"gamma": (0, gvf.gamma), "policy": (None, gvf.policy), "learner.kind": ("td", kind)}
         for key, (wanted, given) in (needs | {"learner.interest": (1, parameters.get("interest"))}).items():
@@ -122,4 +122,4 @@ def _output(learning: Learning) -> Iterator[Output]:
     with np.errstate(over="ignore"):
         for name, array in lent.items():
             shared[name][:] = array
-    learning.table[monitor.DIVERGED, ~np.isfinite(shared["weights"]).all(axis=0)] = 1.0
+    learning.table[statistics.DIVERGED, ~np.isfinite(shared["weights"]).all(axis=0)] = 1.0

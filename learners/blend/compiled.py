@@ -18,5 +18,5 @@ def part(function: _Function) -> _Function:
 
 @part
 def flushed(value: float) -> float:
-    """Keeps a fading sum clear of slow denormal numbers, with more range than `tame` leaves for squares."""
+    """Keeps a fading sum clear of slow denormal numbers, with more range than `clamp_trace` leaves for squares."""
     return value if abs(value) > NEGLIGIBLE else 0.0

@@ -1,6 +1,6 @@
 """Falls back on a simple predictor within tens of steps, when the world changes under a fitted one.
 
-Each candidate's squared error against the real return comes from the recursion of `gvf.learners.monitor`. Its weight
+Each candidate's squared error against the real return comes from the recursion of `statistics`. Its weight
 is that error to the power −4, times a prior, which is 1 for the first candidate.
 """
 

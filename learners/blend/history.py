@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gvf.learners.blend.compiled import part
-from gvf.learners.kernel import tame
+from gvf.learners.kernel import clamp_trace
 
 # Each stage averages the one before it over this many steps, so together they are a coarse delay line.
 _STAGE_STEPS = (1.0, 1.4, 2.0, 3.0, 5.0, 9.0, 18.0, 45.0)
@@ -67,9 +67,9 @@ def take(history: History, level: float, gamma: float, plausible: float, familia
     stages[0], stretch = level, 1.0
     for k in range(1, STAGES):
         stretch *= widening
-        stages[k] = tame(stages[k] + (stages[k - 1] - stages[k]) / min(history.count, _STAGE_STEPS[k] * stretch))
-    history.average = tame(history.average + (level - history.average) * max(1.0 / history.count, 1.0 - gamma))
-    history.activity = tame(history.activity + (swing(history) - history.activity) / min(history.count, 100.0))
+        stages[k] = clamp_trace(stages[k] + (stages[k - 1] - stages[k]) / min(history.count, _STAGE_STEPS[k] * stretch))
+    history.average = clamp_trace(history.average + (level - history.average) * max(1.0 / history.count, 1.0 - gamma))
+    history.activity = clamp_trace(history.activity + (swing(history) - history.activity) / min(history.count, 100.0))
     return False
 
 

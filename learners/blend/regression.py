@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gvf.learners.blend.compiled import flushed, part
-from gvf.learners.kernel import tame
+from gvf.learners.kernel import clamp_trace
 
 Fit = Any
 Trace = Any
@@ -61,7 +61,7 @@ def improve_ridge(fit: Fit, prior: float, turn: int) -> None:
         # The second term keeps an input that has been all but still from getting a huge weight.
         ridge = prior / fit.evidence * (gram[i, i] + 0.01 * fit.surprise)
         if gram[i, i] > 0.0:
-            weights[i] = tame(weights[i] - (_gradient(fit, i) + ridge * weights[i]) / (gram[i, i] + ridge))
+            weights[i] = clamp_trace(weights[i] - (_gradient(fit, i) + ridge * weights[i]) / (gram[i, i] + ridge))
 
 
 @part

@@ -10,7 +10,7 @@ from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
 from gvf.learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
 from gvf.learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
 from gvf.learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
-from gvf.learners.kernel import Floats, kernel, tame
+from gvf.learners.kernel import Floats, clamp_trace, kernel
 
 # The filter's inputs are the differences between neighbouring stages, and then these.
 _SLOWEST, _FROM_AVERAGE, _FROM_TD, _SWING, _INPUTS = range(STAGES - 1, STAGES + 4)
@@ -141,11 +141,11 @@ def _move_centre(model: Model, excess: float, gamma: float) -> float:
     model.steps = keep * model.steps + 1.0
     model.endings = keep * model.endings + (1.0 - gamma)
     model.new_endings += 1.0 - gamma
-    model.new_excess = tame(keep * model.new_excess + excess)
+    model.new_excess = clamp_trace(keep * model.new_excess + excess)
     if gamma == 1.0 or (model.new_endings < 1.0 and model.endings >= 1.0):
         return 0.0
     shift: float = model.new_excess / model.endings
-    model.centre, model.new_endings, model.new_excess = tame(model.centre + shift), 0.0, 0.0
+    model.centre, model.new_endings, model.new_excess = clamp_trace(model.centre + shift), 0.0, 0.0
     return shift
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gvf.learners.bank import Arrays, Bank, Transition
 from gvf.learners.blend.bank import Blend
-from gvf.learners.kernel import Features, Floats, Indices, kernel, project, spread, tame
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel, project, spread
 from gvf.learners.td import Td
 
 _META_STEP = 0.01
@@ -64,7 +64,7 @@ def _advance(e: Floats, decay: Floats, gain: Floats, phi: Features) -> Floats:
     x, squares = spread(phi, len(e)), np.zeros(len(gain))
     for i in range(len(e)):
         for g in range(len(gain)):
-            e[i, g] = tame(decay[g] * e[i, g] + gain[g] * x[i])
+            e[i, g] = clamp_trace(decay[g] * e[i, g] + gain[g] * x[i])
             squares[g] += e[i, g] ** 2
     return squares
 

@@ -13,12 +13,12 @@ from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
 from gvf.errors import InvalidInput, Unavailable
 from gvf.learners.kernel import Floats
-from gvf.service import recorder
 from gvf.service.cluster.learning import ShardedLearning
 from gvf.service.cluster.placement import StreamCounts, part_of
+from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Advanced, Shard, apply_own, learners_of
-from gvf.service.cluster.shards import Shards
-from gvf.service.cluster.spread import Spread
+from gvf.service.cluster.shard_group import ShardGroup
+from gvf.service.observability import recorder
 from gvf.spec.policies import GreedyPolicy
 
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
@@ -67,7 +67,7 @@ class ShardedState(State):
         recordings = recorder.recordings_of(self, stream)
         advance_trunk = functools.cache(lambda: self.trunk.advance(entry))
 
-        def advance_shards(spread: Spread) -> list[Advanced]:
+        def advance_shards(spread: ShardGroup) -> list[Advanced]:
             answers = spread.all(Shard.advance, entry, after_each is not None, list(recordings), transitions=count)
             advance_trunk()
             return answers.result()
@@ -92,7 +92,7 @@ class ShardedState(State):
     def adopt(self, plan: Plan, entry: Entry) -> None:
         brief: Entry = entry | {"put": []}
 
-        def adopt_in_shards(_: Spread) -> None:
+        def adopt_in_shards(_: ShardGroup) -> None:
             owners = self.shards.make_way(plan, self.stream_counts, self.trunk.describe)
             spread = self.shards.spread
             spread.each(Shard.adopt, {k: (spec, brief) for k, spec in enumerate(spread.assign(plan, owners))}).result()
@@ -121,7 +121,7 @@ class ShardedEngine(Engine):
         return self.state.shards.surviving(lambda spread: spread.at(named.gvf, Shard.act, policy, request))
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        def describe(spread: Spread) -> list[list[dict[str, Any]]]:
+        def describe(spread: ShardGroup) -> list[list[dict[str, Any]]]:
             asked = defaultdict(list)
             for name in names:
                 asked[spread.shard_of(name)].append(name)
@@ -153,16 +153,16 @@ class ShardedEngine(Engine):
 
 
 class _ShardKeeper(Keeper):
-    """Room is the workers', and nothing is journalled while the shards cannot take it."""
+    """CopyBuffer is the workers', and nothing is journalled while the shards cannot take it."""
 
     def __init__(self, keeper: Keeper, shards: Shards) -> None:
         self._keeper, self._shards = keeper, shards
 
     def reserve(self, total_bytes: int) -> None:
         with suppress(Unavailable):  # `record` says so, where it matters.
-            self._shards.mend()
+            self._shards.rebuild()
         self._shards.spread.resize(total_bytes)
 
     def record(self, entry: Entry) -> None:
-        self._shards.mend()
+        self._shards.rebuild()
         self._keeper.record(entry)

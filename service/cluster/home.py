@@ -8,23 +8,23 @@ from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, spec_entry
-from gvf.service.archive import Archive
 from gvf.service.cluster.engine import ShardedEngine, ShardedState, trunk_plan
 from gvf.service.cluster.placement import total_bytes
-from gvf.service.cluster.roster import Roster
+from gvf.service.cluster.recovery import Shards, holding
 from gvf.service.cluster.shard import Shard
-from gvf.service.cluster.shards import Shards, holding
-from gvf.service.cluster.spread import Spread
+from gvf.service.cluster.shard_group import ShardGroup
 from gvf.service.cluster.transfer import Transfer
-from gvf.service.home import Home, Lost
+from gvf.service.cluster.worker_pool import WorkerPool
+from gvf.service.home import Home, WorkerLost
 from gvf.service.memory import MemoryBudget
+from gvf.service.persistence.journal import Journal
 from gvf.spec.merge import merge
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 
 
 class ClusterHome(Home):
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: WorkerPool) -> None:
         self._roster, self.budget = roster, _WorkersBudget(roster)
 
     @property
@@ -37,22 +37,22 @@ class ClusterHome(Home):
     def close(self) -> None:
         self._roster.close()
 
-    def create(self, spec: Any, keeper: Keeper, archive: Archive) -> Engine:
+    def create(self, spec: Any, keeper: Keeper, journal: Journal) -> Engine:
         state = self.new_state(Plan(merge(None, validate_spec(as_plain(spec)))))
         with ExitStack() as on_failure:
             on_failure.callback(self.free, state)
             keeper.record(spec_entry(None, state.plan.spec, (), discard_all=True))
             on_failure.pop_all()
-        return self.engine(state, keeper, archive)
+        return self.engine(state, keeper, journal)
 
-    def engine(self, state: State, keeper: Keeper, archive: Archive) -> Engine:
-        def from_store(behind: int) -> Spread:
-            rebuilt = archive.state_after(archive.mark.head - behind, self.load, self.new_state)
+    def engine(self, state: State, keeper: Keeper, journal: Journal) -> Engine:
+        def from_store(behind: int) -> ShardGroup:
+            rebuilt = journal.state_after(journal.mark.head - behind, self.load, self.new_state)
             return _replayed(_sharded(rebuilt))
 
         sharded = _sharded(state)
         _replayed(sharded)
-        sharded.shards.serve(archive.horde, from_store)
+        sharded.shards.serve(journal.horde, from_store)
         sharded.learning.refresh()
         return ShardedEngine(sharded, keeper)
 
@@ -86,11 +86,11 @@ class ClusterHome(Home):
         with ExitStack() as held:
             prepared = _sharded(engine.state).shards.spread
             ready_copy = held.enter_context(holding(prepared))
-            with suppress(Lost):
+            with suppress(WorkerLost):
                 prepared.all(Shard.make_room, ready_copy).result()
 
             def copy(state: State) -> Iterator[bytes]:
-                def on(spread: Spread) -> Iterator[bytes]:
+                def on(spread: ShardGroup) -> Iterator[bytes]:
                     name = ready_copy if spread is prepared else held.enter_context(holding(spread))
                     return _held_chunks(state, spread, name, in_place=False)
 
@@ -101,9 +101,9 @@ class ClusterHome(Home):
     def is_misplaced(self, state: State) -> bool:
         return _sharded(state).shards.is_misplaced()
 
-    def rehouse(self, state: State) -> None:
+    def rebalance(self, state: State) -> None:
         sharded = _sharded(state)
-        sharded.shards.rehouse(sharded.stream_counts, sharded.trunk.describe)
+        sharded.shards.rebalance(sharded.stream_counts, sharded.trunk.describe)
 
     def free(self, state: State) -> None:
         _sharded(state).shards.close()
@@ -112,7 +112,7 @@ class ClusterHome(Home):
 class _WorkersBudget(MemoryBudget):
     """Only reports: room is reserved worker by worker, as shards are placed."""
 
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: WorkerPool) -> None:
         self._roster = roster
 
     @property
@@ -130,7 +130,7 @@ def _sharded(state: State) -> ShardedState:
     return cast(ShardedState, state)
 
 
-def _replayed(state: ShardedState) -> Spread:
+def _replayed(state: ShardedState) -> ShardGroup:
     """Its shards, once they have caught up with a replay and have room for the streams that it added."""
     with ExitStack() as on_failure:
         on_failure.callback(state.shards.close)
@@ -140,6 +140,6 @@ def _replayed(state: ShardedState) -> Spread:
     return state.shards.spread
 
 
-def _held_chunks(state: State, spread: Spread, copy: str, in_place: bool) -> Iterator[bytes]:
+def _held_chunks(state: State, spread: ShardGroup, copy: str, in_place: bool) -> Iterator[bytes]:
     transfer = Transfer(spread, spread.all(Shard.hold, copy, in_place).result())
     return snapshot.stream_chunks(state.describe(), transfer.shapes, transfer.read(copy))

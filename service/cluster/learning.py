@@ -12,10 +12,10 @@ from gvf.engine.learning import Learning
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.errors import Unavailable
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.kernel import Floats, Indices
+from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Shard
-from gvf.service.cluster.shards import Shards
 
 _STATISTICS_SECONDS = 1.0
 # After fetching the statistics, wait this many times as long as that took.
@@ -32,7 +32,7 @@ class ShardedLearning(Learning):
         self.streams = {}
         """Of each stream's table, only the row of predictions."""
         self.is_replaced = self.lacks_predictions = False
-        self._table = np.zeros((monitor.ROWS, len(plan.names)))
+        self._table = np.zeros((statistics.ROWS, len(plan.names)))
         self._diverged = np.zeros(0, np.int64)
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
 
@@ -50,8 +50,8 @@ class ShardedLearning(Learning):
             return self._table
 
     def note(self, stream: str, predictions: Floats) -> None:
-        table = np.empty((monitor.GIVEN + 1, len(predictions)))
-        table[monitor.GIVEN, self.plan.columns] = predictions
+        table = np.empty((statistics.GIVEN + 1, len(predictions)))
+        table[statistics.GIVEN, self.plan.columns] = predictions
         self.streams[stream] = table
 
     def note_no_predictions(self) -> None:
@@ -79,7 +79,7 @@ class ShardedLearning(Learning):
         self.note_change(diverged)
 
     def latest(self, stream: str) -> Floats:
-        predictions: Floats = self.streams[stream][monitor.GIVEN, self.plan.columns]
+        predictions: Floats = self.streams[stream][statistics.GIVEN, self.plan.columns]
         predictions[self._diverged] = np.nan
         return predictions
 

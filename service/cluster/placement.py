@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gvf.engine.plan import Plan
 from gvf.errors import InvalidInput, TooLarge, shown
-from gvf.learners import monitor
+from gvf.learners import statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.memory import readable
@@ -61,7 +61,7 @@ def total_bytes(plan: Plan, streams: StreamCounts) -> int:
 
 def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
     count, with_traces = max(streams[0], 1), max(streams[1], 1)
-    tables = 8 * (monitor.ROWS + count * monitor.STREAM_ROWS)
+    tables = 8 * (statistics.ROWS + count * statistics.STREAM_ROWS)
     weights: dict[str, Weight] = {}
     for bank, columns in plan.banks.items():
         members = plan.by_column[columns]

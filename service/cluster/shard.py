@@ -11,12 +11,12 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State
 from gvf.engine.warm_up import warm_up_learner
-from gvf.learners import LEARNERS, monitor
+from gvf.learners import LEARNERS, statistics
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.plain import PlainBank
 from gvf.registry import bank_of_kind
-from gvf.service import recorder
-from gvf.service.copies import Room
+from gvf.service.observability import recorder
+from gvf.service.persistence.copies import CopyBuffer
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
 
@@ -49,7 +49,7 @@ class Shard:
     engine: Engine
 
     def __init__(self) -> None:
-        self._rooms: dict[str, Room] = {}
+        self._rooms: dict[str, CopyBuffer] = {}
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
 
@@ -132,7 +132,7 @@ class Shard:
         return self.engine.act(policy, request)
 
     def make_room(self, copy: str) -> None:
-        self._rooms[copy] = Room.for_arrays_of(self.engine)
+        self._rooms[copy] = CopyBuffer.for_arrays_of(self.engine)
 
     def hold(self, copy: str, in_place: bool) -> Listing:
         """Keep the arrays for `read`. If they are kept `in_place`, nothing may be learned meanwhile."""
@@ -140,7 +140,7 @@ class Shard:
         if in_place:
             learning.settle()
         arrays = learning.arrays()
-        self._held[copy] = arrays if in_place else self._rooms.pop(copy, Room(0)).copy(arrays)
+        self._held[copy] = arrays if in_place else self._rooms.pop(copy, CopyBuffer(0)).copy(arrays)
         return self._listing(arrays)
 
     def read(self, copy: str, pieces: Sequence[Piece]) -> list[Array]:
@@ -157,7 +157,7 @@ class Shard:
 
     def _diverged(self) -> Indices:
         learning = self.engine.state.learning
-        return np.flatnonzero(learning.table[monitor.DIVERGED][learning.plan.columns])
+        return np.flatnonzero(learning.table[statistics.DIVERGED][learning.plan.columns])
 
     def _listing(self, arrays: Mapping[ArrayName, Array]) -> Listing:
         return {name: Listed(array.shape, array.dtype.str, self._gvf_axis(name)) for name, array in arrays.items()}

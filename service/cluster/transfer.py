@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gvf.learners.kernel import Indices
 from gvf.service.cluster.shard import Listed, Listing, Piece, Shard, bank_of
-from gvf.service.cluster.spread import Spread
+from gvf.service.cluster.shard_group import ShardGroup
 from gvf.snapshot import CHUNK_BYTES, Array, ArrayName, Shapes
 
 _ROUND_BYTES = 4 * CHUNK_BYTES
@@ -31,7 +31,7 @@ class _Block(NamedTuple):
 
 
 class Transfer:
-    def __init__(self, spread: Spread, listings: Sequence[Listing]) -> None:
+    def __init__(self, spread: ShardGroup, listings: Sequence[Listing]) -> None:
         self._spread, self._listings, self._plan = spread, listings, spread.plan
         self._shard_of = np.empty(len(self._plan.names), np.int16)
         for k, places in enumerate(spread.places):

@@ -7,8 +7,8 @@ from typing import Any
 
 import structlog
 
-from gvf.service.cluster.depot import Depot
-from gvf.service.home import Lost
+from gvf.service.cluster.actor import WorkerActor
+from gvf.service.home import WorkerLost
 
 _log = structlog.get_logger()
 _DROP_SECONDS = 60.0
@@ -17,7 +17,7 @@ _DROP_SECONDS = 60.0
 class Worker:
     """Its coroutines run on `loop`. Once lost it stays so: a process that comes back is a new `Worker`."""
 
-    def __init__(self, name: str, depot: Depot, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, name: str, depot: WorkerActor, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
         self.name, self._depot, self.capacity, self.loop = name, depot, capacity, loop
         self.reserved: dict[str, float] = {}
         """Bytes, for each shard's key."""
@@ -38,7 +38,7 @@ class Worker:
         """From any thread, without waiting."""
 
         async def drop() -> None:
-            with suppress(Lost):
+            with suppress(WorkerLost):
                 await self._call(lambda: self._depot.drop(key), _DROP_SECONDS)
 
         self.reserved.pop(key, None)
@@ -60,14 +60,14 @@ class Worker:
                 self.lose(f"it did not answer in {seconds:g} s")
             except (OSError, RuntimeError) as error:  # What Dask raises for an actor that has gone.
                 self.lose(str(error))
-        raise Lost(f"the worker {self.name} was lost: {self.loss.result()}")
+        raise WorkerLost(f"the worker {self.name} was lost: {self.loss.result()}")
 
 
 class OwnWorker(Worker):
     """The server's own process, which holds shards while there is no other."""
 
     def __init__(self, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__("the server", Depot(), capacity, loop)
+        super().__init__("the server", WorkerActor(), capacity, loop)
 
     async def run(self, job: bytes, seconds: float) -> bytes:
         return await self._depot.run(job)

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import gvf
-from gvf.api.cli import app
+from gvf.api.cli.main import app
 from tests.analysis import tasks
 from tests.project.test_docs import blocks
 

@@ -13,10 +13,10 @@ from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
 from gvf.policy_search.reports import describe_policy
-from gvf.service.chores import Chores
-from gvf.service.cluster.depot import Depot
+from gvf.service.cluster.actor import WorkerActor
 from gvf.service.cluster.home import ClusterHome
 from gvf.service.cluster.worker import OwnWorker, Worker
+from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.policy_search.balls import BALL, episodes
@@ -38,7 +38,7 @@ SMALL = ROBOT | {
 }
 
 
-class MortalDepot(Depot):
+class MortalDepot(WorkerActor):
     def __init__(self, roster):
         super().__init__()
         self._roster = roster
@@ -165,7 +165,7 @@ def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypa
 
 def test_shards_change_precision_and_keep_it_across_a_loss(loop, url, monkeypatch):
     compiled = []
-    monkeypatch.setattr("gvf.service.hosted.warm_up_for", lambda layout, kinds: None)
+    monkeypatch.setattr("gvf.service.runner.warm_up_for", lambda layout, kinds: None)
     monkeypatch.setattr("gvf.service.cluster.shard.warm_up_learner", lambda kind, precision: compiled.append(kind))
     workers, alone = Workers(loop, 3), Engine.create(SMALL, Keeper())
 
@@ -199,7 +199,7 @@ def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url
         hosted = host.horde("robot")
         with pytest.raises(gvf.InvalidInput, match=r"lab\.idle"):
             hosted.call(lambda engine: engine.put_gvf("mine", mine, False))
-        assert hosted.archive.mark.head == 1
+        assert hosted.journal.mark.head == 1
         assert_alike(hosted.call(lambda engine: learn(engine, 0)), learn(alone, 0))
 
 
@@ -213,13 +213,13 @@ def test_room_is_checked_before_the_journal(loop, url):
         host.create("robot", ROBOT)
         hosted = host.horde("robot")
         hosted.call(lambda engine: learn(engine, 0))
-        head = hosted.archive.mark.head
+        head = hosted.journal.mark.head
         many = {"gvfs": [{"each": {"k": list(range(20))}, "name": "{k}", "cumulant": 1, "gamma": 0.5}]}
         with pytest.raises(TooLarge, match="more or larger workers"):
             hosted.call(lambda engine: engine.update(many, False))
         with pytest.raises(TooLarge, match="more or larger workers"):
             host.create("second", ROBOT)
-        assert hosted.archive.mark.head == head
+        assert hosted.journal.mark.head == head
         with pytest.raises(TooLarge, match="more or larger workers"):
             hosted.call(lambda engine: [learn(engine, 0, stream=f"{k}") for k in range(5)])
         workers.add(1)
@@ -228,8 +228,8 @@ def test_room_is_checked_before_the_journal(loop, url):
 
 
 def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
-    monkeypatch.setattr("gvf.service.cluster.shards._PATIENCE_SECONDS", 0.1)
-    monkeypatch.setattr("gvf.service.cluster.shards._RETRY_SECONDS", 0.0)
+    monkeypatch.setattr("gvf.service.cluster.recovery._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("gvf.service.cluster.recovery._RETRY_SECONDS", 0.0)
     workers, alone = Workers(loop, 1), Engine.create(ROBOT, Keeper())
     with hosting(url, ClusterHome(workers)) as host:
         host.create("robot", ROBOT)
@@ -241,7 +241,7 @@ def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
         with pytest.raises(gvf.Unavailable, match="no worker is ready"):
             call(lambda engine: learn(engine, 1))
         workers.add(2)
-        call(lambda engine: host.home.rehouse(engine.state))
+        call(lambda engine: host.home.rebalance(engine.state))
         assert_alike(call(lambda engine: engine.predictions("default")), alone.predictions("default"))
         assert_alike(call(lambda engine: learn(engine, 2)), learn(alone, 2))
 
@@ -258,7 +258,7 @@ def test_an_idle_horde_follows_the_workers(loop, url):
     workers, alone = Workers(loop, 0, own_capacity=2**30), Engine.create(ROBOT, Keeper())
     with hosting(url, ClusterHome(workers)) as host:
         host.create("robot", ROBOT)
-        chores, hosted = Chores(host.checkpoints, Settings()), host.horde("robot")
+        chores, hosted = Maintenance(host.checkpoints, Settings()), host.horde("robot")
 
         def settle(shards, seed):
             wait_for(lambda: chores.begin([hosted]) or workers.shards() == shards, "the horde to move", 10)

@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import gvf
 from gvf.service.cluster.home import ClusterHome
-from gvf.service.cluster.roster import Roster
+from gvf.service.cluster.worker_pool import WorkerPool
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.conformance.test_conformance import CASES
 from tests.server.problems import assert_problem
@@ -191,7 +191,9 @@ def test_nothing_listens_beyond_loopback(gateway, cluster):
 
 
 def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
-    program = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None; from gvf.api.cli import app; app()"
+    program = (
+        "import sys; sys.modules['distributed'] = sys.modules['dask'] = None; from gvf.api.cli.main import app; app()"
+    )
     command = [sys.executable, "-c", program, "serve", "--port", "0", "--cluster", "tcp://127.0.0.1:8786"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (ended.returncode, ended.stderr) == (
@@ -202,7 +204,7 @@ def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
 
 @contextlib.contextmanager
 def roster_of(scheduler, timeout=30):
-    with contextlib.closing(Roster(scheduler, timeout, 2**30)) as roster:
+    with contextlib.closing(WorkerPool(scheduler, timeout, 2**30)) as roster:
         roster.wait_for_first_workers()
         yield roster
 
@@ -235,7 +237,7 @@ def test_a_stored_horde_opens_on_two_workers_with_no_scheduler_and_alone(gateway
 
 
 def test_a_worker_with_other_code_gets_no_shard(gateway, cluster, monkeypatch):
-    monkeypatch.setattr("gvf.service.cluster.roster.code_version", lambda: "another")
+    monkeypatch.setattr("gvf.service.cluster.worker_pool.code_version", lambda: "another")
     with structlog.testing.capture_logs() as logs, roster_of(cluster.scheduler_address) as roster:
         assert roster.ready() == [roster.own]
     reasons = [log["reason"] for log in logs if log["event"] == "worker refused"]

@@ -40,5 +40,5 @@ def test_a_store(folder, kind, owned):
     with hosting(url) as host:
         for hosted in host.hordes():
             # Were a checkpoint no longer readable, the journal could hide that.
-            assert [saved.id for saved in hosted.archive.checkpoints] == raw_store(url).checkpoints(hosted.name)
+            assert [saved.id for saved in hosted.journal.checkpoints] == raw_store(url).checkpoints(hosted.name)
         assert_as_expected(folder, lambda name: local_horde(host, name, folder))

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from gvf.learners import LEARNERS
-from gvf.learners.asleep import AWAKE
 from gvf.learners.bank import Step, Transition
-from gvf.learners.sleeping_bank import SleepingBank
+from gvf.learners.kernels.dutch_lazy import AWAKE
+from gvf.learners.true_online_bank import TrueOnlineBank
 from tests.learners.plain_loops import PlainLearner
 from tests.learners.test_kernels import PARAMETERS, assert_close, drifted, sparse
 
-KINDS = [kind for kind, bank in LEARNERS.items() if issubclass(bank, SleepingBank)]
+KINDS = [kind for kind, bank in LEARNERS.items() if issubclass(bank, TrueOnlineBank)]
 FEATURES = 150
 
 
@@ -101,7 +101,7 @@ def test_a_long_sparse_run_equals_plain_loops(kind, case):
 @pytest.mark.parametrize("kind", ["u-td", "wis-gtd"])
 @pytest.mark.parametrize("off_policy", [False, True])
 def test_a_wide_bank_follows_a_scaled_u0_that_moves(kind, off_policy, monkeypatch):
-    monkeypatch.setattr(LEARNERS[kind], "is_restrained", False)
+    monkeypatch.setattr(LEARNERS[kind], "clips_traces", False)
     bank = LEARNERS[kind](FEATURES, 600)
     loops = {g: PlainLearner(kind, FEATURES, **PARAMETERS | {"u0": 0.0}) for g in (0, 255, 256, 599)}
     for stream, _, transition in steps(kind, 200, gvfs=600, off_policy=off_policy, skips=0, scaled=True):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from gvf.api.cli import app
+from gvf.api.cli.main import app
 
 
 class Gvf:

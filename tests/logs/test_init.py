@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from gvf.logs.log import Log
-from gvf.logs.transitions import Transitions
+from gvf.readers.log import Log
+from gvf.readers.transitions import Transitions
 from tests.logs.conftest import write_log
 
 

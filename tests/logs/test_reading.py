@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.logs.log import Log
-from gvf.logs.options import Format, Roles
-from gvf.logs.sensors import choose_sensors
-from gvf.logs.transitions import Transitions
+from gvf.readers.log import Log
+from gvf.readers.options import Format, Roles
+from gvf.readers.sensors import choose_sensors
+from gvf.readers.transitions import Transitions
 
 READINGS = [{"gyro[0]": k % 5 - 1.5, "volts": 12.25 - k % 3} for k in range(12)]
 HEADER = "%time,gyro[0],volts\n"

@@ -94,11 +94,13 @@ def test_an_off_policy_error_is_the_target_policys_or_none(cli):
 
 def test_a_diverged_gvf_is_named_and_spoils_no_other(cli, waves):
     question = {"cumulant": "x", "gamma": 0.5}
-    write_spec([{"name": "wild", **question, "learner": {"kind": "td", "alpha": 100}}, {"name": "tame", **question}])
+    write_spec(
+        [{"name": "wild", **question, "learner": {"kind": "td", "alpha": 100}}, {"name": "clamp_trace", **question}]
+    )
     assert "wild: Diverged" in cli("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--report", "r.html")
     out = read_out(Path("out.csv"))
     assert np.isnan(out["wild"][-1])
-    assert np.isfinite(out["tame"]).all()
+    assert np.isfinite(out["clamp_trace"]).all()
 
 
 def test_a_snapshot_and_a_server_end_up_as_trained(cli, waves, server, name):

@@ -5,9 +5,9 @@ import math
 import pytest
 
 import gvf
-from gvf.logs.log import Log
-from gvf.logs.options import Roles
-from gvf.logs.transitions import Transitions
+from gvf.readers.log import Log
+from gvf.readers.options import Roles
+from gvf.readers.transitions import Transitions
 
 SPEC = {"signals": {"x": {}}, "actions": ["none", "go"]}
 

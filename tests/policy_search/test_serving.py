@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.api.routes.policies import _run_within
+from gvf.api.http.policies import _run_within
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, changed_spec

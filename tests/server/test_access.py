@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 
 import gvf
 from gvf.api.access import AccessControl
-from gvf.api.cli import app
+from gvf.api.cli.main import app
 from gvf.service.settings import Settings
 from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed

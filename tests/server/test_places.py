@@ -1,12 +1,12 @@
 import pytest
 
 import gvf
-from gvf.api.places import Places
+from gvf.api.concurrency import ConcurrencyLimit
 from gvf.errors import Busy
 
 
 def test_a_request_past_the_cap_is_refused_and_a_failed_one_frees_its_place():
-    places = Places(2, "exports under way")
+    places = ConcurrencyLimit(2, "exports under way")
     with pytest.raises(gvf.NotFound), places:
         raise gvf.NotFound("no such horde")
     with places, places, pytest.raises(Busy, match="has 2 exports under way"), places:

@@ -9,7 +9,7 @@ import pytest
 
 import gvf
 from gvf.errors import GvfError
-from gvf.service.chores import Chores
+from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
 from gvf.service.stores.base import StoreError
 from tests.support.hordes import ROBOT, counter, robot_transitions
@@ -172,7 +172,7 @@ def test_checkpoints_come_by_themselves_and_bound_the_store(tmp_path, trigger):
     url = f"sqlite:///{tmp_path}/gvf.db"
     with hosting(url, **trigger) as host:
         host.create("robot", ROBOT)
-        chores, hosted = Chores(host.checkpoints, Settings(**trigger)), host.horde("robot")
+        chores, hosted = Maintenance(host.checkpoints, Settings(**trigger)), host.horde("robot")
         for seed in range(5):
             hosted.checkpoint_seconds = None
             learn(host, seed=seed)
@@ -187,30 +187,30 @@ def test_a_stuck_horde_delays_no_other_hordes_repair_nor_a_stop(store_url, monke
     with hosting(store_url, checkpoint_seconds=1e-6) as host:
         host.create("stuck", large)
         host.create("robot", ROBOT)
-        chores, release = Chores(host.checkpoints, Settings()), concurrent.futures.Future()
+        chores, release = Maintenance(host.checkpoints, Settings()), concurrent.futures.Future()
         host.horde("stuck").submit(lambda _: release.result(60))
         fail_once(monkeypatch, host, "append", happens=True)
         with pytest.raises(gvf.Unavailable):
             learn(host)
-        wait_for(lambda: chores.begin(host.hordes()) or host.horde("robot").archive.checkpoints, "its checkpoint", 20)
+        wait_for(lambda: chores.begin(host.hordes()) or host.horde("robot").journal.checkpoints, "its checkpoint", 20)
         learn(host)
         chores.finish(host.hordes(), 0.5)
-        assert host.horde("stuck").archive.checkpoints == []
+        assert host.horde("stuck").journal.checkpoints == []
         release.set_result(None)
 
 
 def test_an_idle_stream_loses_its_traces_and_keeps_its_seq(store_url):
     with hosting(store_url) as host:
         host.create("robot", ROBOT)
-        hosted, chores = host.horde("robot"), Chores(host.checkpoints, Settings(stream_idle_seconds=0.05))
+        hosted, chores = host.horde("robot"), Maintenance(host.checkpoints, Settings(stream_idle_seconds=0.05))
         numbered = [transition | {"seq": seq} for seq, transition in enumerate(robot_transitions(11))]
         learn(host, transitions=numbered[:10])
-        hosted.archive.refused_at = time.time() + 60  # As if the store had been turning the sender away.
+        hosted.journal.refused_at = time.time() + 60  # As if the store had been turning the sender away.
         time.sleep(0.1)
         chores.begin([hosted])
         time.sleep(0.1)
         assert state_of(host)[0]["streams"]["default"]["has_traces"]
-        hosted.archive.refused_at = 0.0
+        hosted.journal.refused_at = 0.0
         wait_for(lambda: chores.begin([hosted]) or not hosted.engine.state.streams["default"].has_traces, "expiry", 20)
         expected = state_of(host)
         assert not any(key[0] == "traces" for key in expected[1])

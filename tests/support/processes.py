@@ -55,7 +55,7 @@ class _ForkedGvf(_FORKS.Process):
         self.start()
 
     def run(self):
-        from gvf.api.cli import app
+        from gvf.api.cli.main import app
 
         with self.log.open("a") as log:
             os.dup2(log.fileno(), sys.stderr.fileno())

@@ -7,7 +7,7 @@ import msgpack
 import redis
 
 import gvf
-from gvf.service.host import Host
+from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
 from gvf.service.stores.base import Claim
@@ -22,7 +22,7 @@ def hosting(url, home=None, **settings):
     """A recovered host. Leaving the block takes no checkpoint, as a kill would not."""
     with contextlib.closing(open_store(url)) as store:
         assert store.claim() is Claim.TAKEN
-        host = Host(store, Settings(**settings), home)
+        host = Registry(store, Settings(**settings), home)
         host.recover()
         host.not_ready = None
         yield host

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from gvf.engine.engine import Engine, Keeper
-from gvf.service import recorder, views
-from gvf.service.host import Host
-from gvf.service.metrics import build_registry
-from gvf.service.plain_words import question_in_words
+from gvf.service.observability import recorder, views
+from gvf.service.observability.metrics import build_registry
+from gvf.service.observability.plain_words import question_in_words
+from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
 from tests.support.hordes import ROBOT, counter, feed, robot_transitions
@@ -60,7 +60,7 @@ def test_watching_changes_nothing_that_is_learned():
 def test_the_views_and_a_scrape_answer_while_the_writer_is_busy(tmp_path):
     store = open_store(f"sqlite:///{tmp_path}/gvf.db", False)
     store.claim()
-    host, release = Host(store, Settings()), threading.Event()
+    host, release = Registry(store, Settings()), threading.Event()
     host.not_ready = None
     host.create("h", counter())
     hosted = host.horde("h")

@@ -1,0 +1,100 @@
+"""The flags of the commands that read a log."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gvf.api.cli.terminal import progress_bar
+from gvf.errors import InvalidInput
+from gvf.readers.options import Format, Roles, flag
+
+if TYPE_CHECKING:
+    from gvf.readers.log import Log
+
+LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="A CSV, TSV, JSON Lines or Parquet file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Spec = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A horde's spec. With none, every sensor is predicted.")
+]
+
+
+def _format(name: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="How the log is written", **more)
+
+
+def _role(name: str, text: str, metavar: str | None = "COLUMN") -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Columns that are not readings")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the log: the fields of `Format` and `Roles`."""
+
+    separator: Annotated[str | None, _format("--separator", "A character, 'tab' or 'space'.", metavar="C")] = None
+    decimal_comma: Annotated[bool, _format("--decimal-comma", "Numbers are written as 1,5.")] = False
+    na_value: Annotated[
+        list[str] | None, _format("--na-value", "Marks a missing reading. Repeatable.", metavar="V")
+    ] = None
+    encoding: Annotated[str, _format("--encoding", "utf-8, utf-16 or latin-1.", metavar="NAME")] = "utf-8"
+    skip_lines: Annotated[
+        int, _format("--skip-lines", "Lines to pass over at the top.", min=0, max=10**9, metavar="N")
+    ] = 0
+
+    action: Annotated[str | None, _role("--action", "The action taken in the row's state.")] = None
+    behavior_prob: Annotated[str | None, _role("--behavior-prob", "The probability with which it was taken.")] = None
+    reward: Annotated[str | None, _role("--reward", "The reward that followed it.")] = None
+    terminated: Annotated[str | None, _role("--terminated", "True on the last row of an episode that ended.")] = None
+    truncated: Annotated[str | None, _role("--truncated", "True on the last row of an episode cut short.")] = None
+    episode: Annotated[str | None, _role("--episode", "Changes when a new episode begins.")] = None
+    one_step: Annotated[bool, _role("--one-step", "Every row is a whole episode, as in a bandit's log.", None)] = False
+
+    def open(self, path: Path) -> "Log":
+        from gvf.readers.log import Log  # DuckDB is slow to import, and --help does not need it.
+
+        form = Format(self.separator, self.decimal_comma, self.na_value or (), self.encoding, self.skip_lines)
+        with progress_bar("Checking the log") as advance:
+            return Log(path, form, advance)
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(**{field.name: getattr(self, field.name) for field in fields(Roles)})
+
+    def as_typed(self) -> list[str]:
+        """The flags that another command needs to read the log in the same way."""
+        words = []
+        for field in fields(self):
+            given = getattr(self, field.name)
+            for value in given if isinstance(given, list) else [given]:
+                if value != field.default:
+                    words.append(flag(field.name) if value is True else f"{flag(field.name)}={value}")
+        return words
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """What to predict where there is no spec."""
+
+    gamma: Annotated[
+        list[str] | None, typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95")
+    ] = None
+    signal: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only this column. Repeatable.")] = None
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")] = (
+        None
+    )
+
+
+def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
+    """With no spec's file, the spec is made from the log."""
+    from gvf.readers.sensors import choose_sensors, read_gammas, sensor_spec
+    from gvf.spec.source import load_spec
+
+    if spec:
+        for name, given in vars(sensors).items():
+            if given:
+                raise InvalidInput(f"{flag(name)}: the spec says what to predict; give this or --spec, not both")
+        plain = load_spec(spec)
+        return reading.open(path), plain
+    gammas, log = read_gammas(sensors.gamma or ()), reading.open(path)
+    return log, sensor_spec(choose_sensors(log, reading.roles, sensors.signal or (), sensors.ignore or ()), gammas)

@@ -1,0 +1,27 @@
+"""The `gvf` command."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from gvf.api.cli import demo, evaluate, init, replay, serve, stability, tune
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(version("gvf-server"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Online prediction with general value functions."""
+
+
+for module in (serve, demo, replay, init, tune, evaluate, stability):
+    app.add_typer(module.commands)

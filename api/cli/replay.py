@@ -1,0 +1,79 @@
+"""`gvf replay`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gvf.api.cli import log_options as flags
+from gvf.api.cli.exits import fail, failing_clearly
+from gvf.api.cli.flag_groups import with_flag_groups
+from gvf.api.cli.outputs import drafts, predictions_csv
+from gvf.api.cli.terminal import print_account, print_json, print_written, progress_bar
+
+commands = typer.Typer()
+
+_URL = "http://127.0.0.1:8000"
+# Seconds. A new server holds requests until it has compiled the learners, which takes minutes on a slow machine.
+_FIRST_START = 600
+
+
+@commands.command()
+@with_flag_groups
+def replay(
+    *,
+    log: flags.LogFile,
+    spec: flags.Spec = None,
+    sensors: flags.Sensors,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's predictions.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report with plots.")] = None,
+    snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained horde.")] = None,
+    horde: Annotated[str | None, typer.Option(metavar="NAME", help="Also teach this horde on a server.")] = None,
+    url: Annotated[str | None, typer.Option(help="That server.", show_default=_URL)] = None,
+    token: Annotated[str | None, typer.Option(envvar="GVF_TOKEN", help="That server's token.")] = None,
+    reading: flags.Reading,
+    as_json: flags.AsJson = False,
+) -> None:
+    """Learn from a log, and show each prediction's error beside the naive predictors'."""
+    if url and horde is None:
+        fail("--url: name the horde to teach with --horde")
+    # Slow to import, and --help does not need them.
+    from gvf.api.rendering import html_report, tables
+    from gvf.client import connect
+    from gvf.limits import check_name
+    from gvf.offline.replay import Replay, feed
+    from gvf.readers.transitions import Transitions
+
+    outputs = {"--out": out, "--report": report, "--snapshot": snapshot}
+    with failing_clearly(), ExitStack() as connections:
+        with drafts(outputs, {"the log": log, "the spec": spec}) as paths, ExitStack() as files:
+            if horde is not None:
+                check_name("--horde", horde)
+                client = connections.enter_context(connect(url or _URL, token=token, timeout=_FIRST_START, retry_for=5))
+                with progress_bar("Waiting for the server"):
+                    client.hordes()  # A wrong address or token is better found before the work.
+            opened, plain = flags.log_and_spec(log, reading, sensors, spec)
+            learner = Replay(plain)
+            transitions = Transitions(opened, plain, reading.roles)
+            write = files.enter_context(predictions_csv(paths["--out"], learner.names)) if out else None
+            with progress_bar("Learning", opened.rows) as transitions.progress:
+                result = learner.run(transitions, write)
+            result = {"log": transitions.account(is_users_spec=spec is not None), **result}
+            if report:
+                paths["--report"].write_text(html_report.render(result, *learner.last_rows()), encoding="utf-8")
+            if snapshot:
+                learner.save(paths["--snapshot"])
+        # Only now is every row known to be good, so a bad one never leaves the server half taught.
+        if horde is not None:
+            with progress_bar("Teaching the server", opened.rows) as transitions.progress:
+                feed(client.horde(horde, plain), transitions)
+
+    if as_json:
+        print_json(result)
+        return
+    print_account(result["log"])
+    tables.print_scores(result)
+    print_written(outputs.values())
+    if horde is not None:
+        typer.echo(f"Taught the horde {horde}.")

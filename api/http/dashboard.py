@@ -1,0 +1,88 @@
+"""The server's pages, and the data behind the dashboard. These routes are not part of the API."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+
+from gvf import limits
+from gvf.api.bodies import json_response
+from gvf.engine.state import State
+from gvf.service.observability import views
+
+router = APIRouter(include_in_schema=False)
+
+_STATIC = Path(__file__).parents[1] / "dashboard"
+_FILES = {file.relative_to(_STATIC).as_posix(): file for file in _STATIC.rglob("*") if file.is_file()}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+@router.get("/")
+async def page() -> Response:
+    return await static_file("index.html")
+
+
+@router.get("/docs")
+async def api_docs() -> Response:
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="gvf-server API",
+        swagger_js_url="static/vendor/swagger-ui-bundle.js",
+        swagger_css_url="static/vendor/swagger-ui.css",
+        swagger_favicon_url="static/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+
+
+@router.get("/static/{name:path}")
+async def static_file(name: str) -> Response:
+    if name not in _FILES:
+        raise HTTPException(404)
+    return FileResponse(_FILES[name], headers=_HEADERS)
+
+
+@router.get("/dashboard/hordes")
+def hordes(request: Request) -> Response:
+    return json_response(views.overview(request.app.state.supervisor.host))
+
+
+@router.get("/dashboard/gvfs")
+def gvfs(
+    request: Request,
+    horde: str,
+    search: Annotated[str, Query(max_length=limits.NAME_LENGTH)] = "",
+    order: views.Order = "relative_error",
+    descending: bool = True,
+    offset: Annotated[int, Query(ge=0, le=limits.GVFS)] = 0,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+) -> Response:
+    return json_response(views.gvf_page(_state(request, horde).learning, search, order, descending, offset, limit))
+
+
+@router.get("/dashboard/live")
+def live(
+    request: Request,
+    horde: str,
+    gvf: str | None = None,
+    stream: Annotated[str, Query(max_length=limits.NAME_LENGTH)] = "default",
+    recording: str = "",
+    after: Annotated[int, Query(ge=0, le=2**62)] = 0,
+) -> Response:
+    return json_response(views.live(_state(request, horde), gvf, stream, recording, after))
+
+
+@router.get("/dashboard/policies")
+def policies(request: Request, horde: str) -> Response:
+    return json_response(views.searched_policies(_state(request, horde)))
+
+
+def _state(request: Request, horde: str) -> State:
+    state: State = request.app.state.supervisor.host.horde(horde).live_engine().state
+    return state

@@ -1,0 +1,1 @@
+"""Users' log files, read in constant memory as a horde's transitions. Not part of the public interface."""

@@ -1,0 +1,1 @@
+"""The compiled updates that several learners share."""

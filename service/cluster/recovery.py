@@ -1,0 +1,225 @@
+"""A horde's shards through losses and moves. Only the horde's writer uses this, but for `spread` and `close`."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+import numpy as np
+import structlog
+
+from gvf.engine.plan import Plan
+from gvf.engine.state import Entry
+from gvf.errors import GvfError, TooLarge, Unavailable
+from gvf.service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
+from gvf.service.cluster.shard import Shard
+from gvf.service.cluster.shard_group import ShardGroup
+from gvf.service.cluster.transfer import Transfer
+from gvf.service.cluster.worker_pool import WorkerPool
+from gvf.service.home import WorkerLost, retry_on_worker_loss
+from gvf.service.stores.base import StoreError
+from gvf.snapshot import Traces, traces_in
+
+_T = TypeVar("_T")
+_log = structlog.get_logger()
+_PATIENCE_SECONDS = 30.0
+_RETRY_SECONDS = 1.0
+_REPLAYED_AT_ONCE = 64
+# Workers tend to come several at a time.
+_CALM_SECONDS = 2.0
+# A move stalls the horde, so it has to shorten a step to this share or less.
+_WORTHWHILE = 0.8
+_NOT_FOR_SHARDS = ("spec", "arrays", "episodes")
+# So that two hordes do not count on the same room.
+_placing = threading.Lock()
+
+
+class Shards:
+    spread: ShardGroup
+
+    def __init__(self, roster: WorkerPool) -> None:
+        self._roster = roster
+        self._horde, self._begun_at = "", time.monotonic()
+        self._from_store: Callable[[int], ShardGroup] | None = None
+        self._lost_at: float | None = None
+        self._retry_at, self._trouble = 0.0, ""
+        self._considered: tuple[int, Plan] | None = None
+        self._is_closed = False
+        self._deferred: list[Entry] = []
+        self._deferred_transitions = 0
+
+    @property
+    def is_serving(self) -> bool:
+        return self._from_store is not None
+
+    def create(self, plan: Plan) -> None:
+        with self._placed((0, 0), plan) as (spread, owners):
+            spread.each(Shard.create, {k: (spec,) for k, spec in enumerate(spread.assign(plan, owners))}).result()
+
+    @contextmanager
+    def opening(
+        self,
+        plan: Plan,
+        streams: StreamCounts,
+        description: Mapping[str, Any],
+        traces: Traces,
+        *coming: Plan,
+    ) -> Iterator[tuple[ShardGroup, Transfer]]:
+        """New shards for the block to fill, which then take over. They also suit a `coming` plan."""
+        with self._placed(streams, plan, *coming) as (spread, owners):
+            description = {key: value for key, value in description.items() if key not in _NOT_FOR_SHARDS}
+            arguments = {k: (spec, description, traces) for k, spec in enumerate(spread.assign(plan, owners))}
+            yield spread, Transfer(spread, spread.each(Shard.open, arguments).result())
+
+    def serve(self, horde: str, from_store: Callable[[int], ShardGroup]) -> None:
+        """`from_store` gives the shards as they were so many entries ago. Until now, a loss was the loader's."""
+        self._horde, self._from_store = horde, from_store
+        self._announce("horde placed", self._begun_at)
+
+    def defer(self, entry: Entry) -> None:
+        """A replay wants no predictions, so its transitions can share a call."""
+        self._deferred.append(entry)
+        self._deferred_transitions += len(entry["messages"])
+        if self._deferred_transitions >= _REPLAYED_AT_ONCE:
+            self.send_deferred()
+
+    def send_deferred(self) -> None:
+        if self._deferred:
+            self.spread.all(Shard.replay, self._deferred, transitions=self._deferred_transitions).result()
+            self._deferred, self._deferred_transitions = [], 0
+
+    def surviving(self, work: Callable[[ShardGroup], _T], behind: int = 0) -> _T:
+        """Rebuilds the shards whenever they are lost. `behind` is 1 if the work applies the journal's last entry."""
+
+        def attempt() -> _T:
+            self.rebuild(behind)
+            self.send_deferred()
+            return work(self.spread)
+
+        return retry_on_worker_loss(attempt) if self.is_serving else attempt()
+
+    def applying(self, work: Callable[[ShardGroup], _T]) -> _T | None:
+        """For an entry that is in the journal, and so cannot be refused. None means that a later rebuild applies it."""
+        try:
+            return self.surviving(work, behind=1)
+        except (Unavailable, TooLarge):
+            self.spread.close()
+            if not self.is_serving:
+                raise
+            return None
+
+    def rebuild(self, behind: int = 0) -> None:
+        """Waits for room and for the store, but only for so long after a loss, however many requests are queued."""
+        while self._from_store and self.spread.is_lost:
+            self.spread.close()
+            self._lost_at = self._lost_at or time.monotonic()
+            if time.monotonic() >= self._retry_at and not self._is_closed:
+                self._rebuild(self._from_store, behind)
+            if self._lost_at is None:
+                continue
+            if self._is_closed or time.monotonic() > self._lost_at + _PATIENCE_SECONDS:
+                raise Unavailable(f"the horde has lost a worker, and cannot be rebuilt yet: {self._trouble}")
+            time.sleep(0.05)
+
+    def make_way(self, plan: Plan, streams: StreamCounts, describe: Callable[[], Mapping[str, Any]]) -> Owners:
+        """Find room for a new plan. GVFs move only if they must, to be together or to fit."""
+        check_shardable(plan, self._roster.own)
+        for may_move in (True, False):
+            spread, weights = self.spread, weigh(plan, streams)
+            room = {worker: worker.room(spread.key) for worker in spread.workers}
+            try:
+                owners = place(groups(spread.plan, plan), weights, room, spread.owners)
+                if spread.owners.items() <= owners.items():
+                    break
+            except TooLarge:
+                if not may_move:
+                    raise
+            self._move(streams, describe(), plan)
+        spread.reserve(owners, plan, streams)
+        return owners
+
+    def is_misplaced(self) -> bool:
+        spread, roster, now = self.spread, self._roster, time.monotonic()
+        if spread.is_lost:
+            return now >= self._retry_at
+        if self._considered == (roster.arrivals, spread.plan) or now < roster.arrived_at + _CALM_SECONDS:
+            return False
+        has_idle_worker = not set(roster.ready()) <= set(spread.workers)
+        return has_idle_worker and (roster.own in spread.workers or len(spread.owners) > len(spread.workers))
+
+    def rebalance(self, streams: StreamCounts, describe: Callable[[], Mapping[str, Any]]) -> None:
+        self.rebuild()
+        spread, weights = self.spread, weigh(self.spread.plan, streams)
+        self._considered = self._roster.arrivals, spread.plan
+        with suppress(TooLarge):
+            best = slowest(self._fresh_owners(weights, spread.plan), weights)
+            is_stranded = not set(spread.workers) <= set(self._roster.ready())
+            if is_stranded or best < _WORTHWHILE * slowest(spread.owners, weights):
+                self._move(streams, describe())
+
+    def close(self) -> None:
+        self._is_closed = True
+        self.spread.close()
+
+    def _announce(self, event: str, started: float) -> None:
+        workers = ", ".join(worker.name for worker in self.spread.workers)
+        _log.info(event, horde=self._horde, workers=workers, seconds=round(time.monotonic() - started, 3))
+
+    def _rebuild(self, from_store: Callable[[int], ShardGroup], behind: int) -> None:
+        started = time.monotonic()
+        try:
+            self.spread = from_store(behind)
+        except (GvfError, StoreError) as error:
+            if str(error) != self._trouble:
+                _log.error("horde not rebuilt", horde=self._horde, reason=str(error))
+            self._trouble = str(error)
+            self._retry_at = time.monotonic() + (0.0 if isinstance(error, WorkerLost) else _RETRY_SECONDS)
+            return
+        self._lost_at, self._considered, self._trouble = None, None, ""
+        self._announce("horde rebuilt", started)
+        if self._is_closed:
+            self.spread.close()
+
+    def _move(self, streams: StreamCounts, description: Mapping[str, Any], *coming: Plan) -> None:
+        old, started = self.spread, time.monotonic()
+        with holding(old) as copy:
+            source = Transfer(old, old.all(Shard.hold, copy, True).result())
+            blocks = source.read(copy)
+            with self.opening(old.plan, streams, description, traces_in(source.shapes), *coming) as (new, target):
+                target.write(source.shapes, lambda block: np.copyto(block, next(blocks)))
+                new.all(Shard.finish_writing, []).result()
+        old.close()
+        if self.is_serving:
+            self._announce("horde moved", started)
+
+    @contextmanager
+    def _placed(self, streams: StreamCounts, *plans: Plan) -> Iterator[tuple[ShardGroup, Owners]]:
+        """With room for the last plan, and together what any of them ties."""
+        plan = plans[-1]
+        check_shardable(plan, self._roster.own)
+        weights = weigh(plan, streams)
+        with ExitStack() as on_failure:
+            with _placing:
+                owners = self._fresh_owners(weights, *plans)
+                spread = ShardGroup(list(dict.fromkeys(owners.values())) or self._roster.ready()[:1])
+                on_failure.callback(spread.close)
+                spread.reserve(owners, plan, streams)
+            yield spread, owners
+            self.spread = spread
+            on_failure.pop_all()
+
+    def _fresh_owners(self, weights: Mapping[str, Weight], *plans: Plan) -> Owners:
+        key = self.spread.key if hasattr(self, "spread") else None
+        return place(groups(*plans), weights, {worker: worker.room(key) for worker in self._roster.ready()}, {})
+
+
+@contextmanager
+def holding(spread: ShardGroup) -> Iterator[str]:
+    """A name under which shards can keep arrays until the block ends."""
+    copy = uuid.uuid4().hex
+    try:
+        yield copy
+    finally:
+        spread.all(Shard.let_go, copy)

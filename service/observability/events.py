@@ -1,0 +1,89 @@
+"""Logs what changes inside hordes, by looking at them now and then: a transition pays nothing for it."""
+
+import heapq
+import time
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary, ref
+
+import numpy as np
+import structlog
+
+from gvf.engine.learning import Learning
+from gvf.engine.plan import Plan
+from gvf.engine.state import State
+from gvf.learners import statistics
+from gvf.service.registry import Registry
+from gvf.service.runner import HordeRunner
+
+_log = structlog.get_logger()
+_NAMES_LOGGED = 10
+_GAP_SECONDS = 60.0
+
+
+@dataclass
+class _Seen:
+    plan: "ref[Plan] | None" = None
+    paused: bool = False
+    diverged: set[str] = field(default_factory=set)
+    skipping: set[str] = field(default_factory=set)
+    runs: dict[str, str | None] = field(default_factory=dict)
+    gaps: int = 0
+    gaps_logged_at: float = -_GAP_SECONDS
+
+
+class EventLog:
+    """Many of one event between two looks make one line, with their count and the first few names."""
+
+    def __init__(self, host: Registry) -> None:
+        self._host = host
+        self._seen: WeakKeyDictionary[HordeRunner, _Seen] = WeakKeyDictionary()
+
+    def look(self) -> None:
+        for hosted in self._host.hordes():
+            if engine := hosted.engine:
+                if hosted not in self._seen:
+                    self._seen[hosted] = _first_sight(engine.state, hosted.opened_at)
+                _log_learning(hosted.name, engine.state, self._seen[hosted])
+                _log_streams(hosted.name, engine.state, self._seen[hosted])
+
+
+def _first_sight(state: State, opened_at: float) -> _Seen:
+    """A recovered horde's old streams and gaps are not news. Its diverged GVFs still are."""
+    old = {name: stream.run for name, stream in list(state.streams.items()) if (stream.updated_at or 0) < opened_at}
+    return _Seen(runs=old, gaps=state.counts.gaps if old else 0)
+
+
+def _log_learning(horde: str, state: State, seen: _Seen) -> None:
+    learning, paused = state.learning, state.paused
+    if seen.plan and seen.plan() is not learning.plan:
+        _log.info("spec changed", horde=horde, gvfs=len(learning.plan.names))
+    if paused != seen.paused:
+        _log.info("learning paused" if paused else "learning resumed", horde=horde)
+    diverged, skipping = _flagged(learning, statistics.DIVERGED), _flagged(learning, statistics.SKIPPED)
+    if names := diverged - seen.diverged:
+        _log.error("gvf diverged", horde=horde, **_some(names))
+    if names := seen.diverged - diverged:
+        _log.info("gvf no longer diverged", horde=horde, **_some(names))
+    if names := skipping - seen.skipping:
+        _log.warning("gvf began to skip steps", horde=horde, **_some(names))
+    seen.plan, seen.paused, seen.diverged, seen.skipping = ref(learning.plan), paused, diverged, skipping
+
+
+def _log_streams(horde: str, state: State, seen: _Seen) -> None:
+    runs, gaps = {name: stream.run for name, stream in list(state.streams.items())}, state.counts.gaps
+    if names := {name for name, _ in runs.items() - seen.runs.items()}:
+        _log.info("stream started", horde=horde, **_some(names))
+    if names := seen.runs.keys() - runs.keys():
+        _log.info("stream dropped", horde=horde, **_some(names))
+    seen.runs = runs
+    if gaps > seen.gaps and time.monotonic() - seen.gaps_logged_at >= _GAP_SECONDS:
+        _log.warning("transitions were lost", horde=horde, gaps=gaps - seen.gaps)
+        seen.gaps, seen.gaps_logged_at = gaps, time.monotonic()
+
+
+def _flagged(learning: Learning, row: int) -> set[str]:
+    return {learning.plan.by_column[column].name for column in np.flatnonzero(learning.table[row]).tolist()}
+
+
+def _some(names: set[str]) -> dict[str, object]:
+    return {"count": len(names), "names": ", ".join(heapq.nsmallest(_NAMES_LOGGED, names))}

@@ -1,0 +1,200 @@
+"""Prometheus metrics, read from the hordes at scrape time without entering their queues."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from gvf.engine.engine import Engine
+from gvf.engine.learning import Learning
+from gvf.engine.plan import Plan
+from gvf.engine.state import State
+from gvf.learners import statistics
+from gvf.learners.discovery.units import REPLACED
+from gvf.learners.kernel import Floats
+from gvf.service.observability.timings import Timings
+from gvf.service.registry import Registry
+from gvf.service.runner import HordeRunner
+
+_WATCHED = 100
+_WATCHED_STREAMS = 8
+_QUIETEST_STREAMS = 100
+_QUANTILES = (0.0, 0.1, 0.5, 0.9, 1.0)
+_STATISTICS = {
+    "prediction_error": "Recent root mean square error against the return that followed",
+    "relative_error": "Prediction error over the standard deviation of the return",
+    "td_error": "Recent root mean square TD error",
+    "trace_norm": "Length of the eligibility trace at the last step",
+    "follow_on": "Follow-on trace of an emphatic learner at the last step",
+    "ess": "Effective sample size of the recent importance ratios",
+    "ess_fraction": "Effective sample size as a share of the recent steps",
+}
+_FAMILIES = {
+    "ready": ("gauge", "1 when the server owns its store and has recovered its hordes."),
+    "memory_budget_bytes": ("gauge", "The memory that all hordes together may take."),
+    "available": ("gauge", "0 for a horde that could not be recovered, or has failed."),
+    "store_writable": ("gauge", "0 while the horde's journal cannot be written."),
+    "paused": ("gauge", "1 while learning is paused."),
+    "gvfs": ("gauge", "GVFs in the horde."),
+    "diverged_gvfs": ("gauge", "GVFs that have diverged and wait for a reset."),
+    "streams": ("gauge", "Streams that the horde knows."),
+    "memory_bytes": ("gauge", "The horde's estimated memory."),
+    "queue_depth": ("gauge", "Requests that are waiting or running."),
+    "transitions": ("counter", "Transitions learned from."),
+    "duplicates": ("counter", "Transitions that were sent again, and not learned again."),
+    "gaps": ("counter", "Gaps in streams' sequence numbers."),
+    "skipped_steps": ("counter", "Steps that GVFs skipped for an invalid cumulant, gamma or probability."),
+    "step_duration_seconds": ("histogram", "Time to journal and learn one transition."),
+    "request_duration_seconds": ("histogram", "Time from a request's joining the horde's queue to its answer."),
+    "journal_entries": ("gauge", "Journal entries since the last checkpoint."),
+    "journal_bytes": ("gauge", "The size of the journal since the last checkpoint."),
+    "opened_timestamp_seconds": ("gauge", "When this server created or recovered the horde."),
+    "checkpoint_timestamp_seconds": ("gauge", "When the last checkpoint was saved."),
+    "checkpoint_duration_seconds": ("gauge", "How long the last checkpoint took."),
+    "checkpoint_size_bytes": ("gauge", "The size of the last checkpoint."),
+    "checkpoint_failures": ("counter", "Checkpoints that could not be saved."),
+    "features_replaced": ("counter", "Threshold units that search has replaced."),
+    "feature_age_steps": ("summary", "Steps since a searched unit was drawn: quantiles over all of them."),
+    "prediction": ("gauge", "The latest prediction; NaN if the GVF has diverged."),
+    "prediction_timestamp_seconds": ("gauge", "When the stream's latest predictions were made."),
+    "diverged": ("gauge", "1 if the GVF has diverged."),
+    **{key: ("gauge", f"{text}.") for key, text in _STATISTICS.items()},
+    **{f"horde_{key}": ("summary", f"{text}: quantiles over all GVFs.") for key, text in _STATISTICS.items()},
+}
+
+
+def build_registry(host: Registry) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_HordeCollector(host))
+    return registry
+
+
+class _Scrape:
+    def __init__(self) -> None:
+        self.families = {key: Metric(f"gvf_{key}", text, kind) for key, (kind, text) in _FAMILIES.items()}
+
+    def add(self, key: str, value: float, **labels: str) -> None:
+        family = self.families[key]
+        family.add_sample(family.name + ("_total" if family.type == "counter" else ""), labels, float(value))
+
+    def add_quantiles(self, key: str, values: Floats, horde: str) -> None:
+        for quantile, value in zip(_QUANTILES, np.quantile(values, _QUANTILES, method="nearest"), strict=True):
+            self.add(key, value, horde=horde, quantile=f"{quantile:g}")
+
+    def add_timings(self, key: str, timings: Timings, horde: str) -> None:
+        family, buckets = self.families[key], timings.buckets()
+        for bound, count in buckets:
+            family.add_sample(f"{family.name}_bucket", {"horde": horde, "le": bound}, count)
+        family.add_sample(f"{family.name}_count", {"horde": horde}, buckets[-1][1])
+        family.add_sample(f"{family.name}_sum", {"horde": horde}, timings.total)
+
+
+class _HordeCollector(Collector):
+    def __init__(self, host: Registry) -> None:
+        self._host = host
+        self._watched: WeakKeyDictionary[Plan, list[str]] = WeakKeyDictionary()
+
+    def collect(self) -> Iterator[Metric]:
+        scrape = _Scrape()
+        scrape.add("ready", self._host.not_ready is None)
+        scrape.add("memory_budget_bytes", self._host.budget.total)
+        for hosted in self._host.hordes():
+            engine = hosted.engine
+            scrape.add("available", engine is not None, horde=hosted.name)
+            if engine is not None:
+                learning = engine.state.learning
+                watched = self._watched_in(learning.plan)
+                _add_work(scrape, hosted, engine)
+                _add_storage(scrape, hosted)
+                _add_search(scrape, hosted.name, learning)
+                _add_statistics(scrape, hosted.name, learning, watched)
+                _add_predictions(scrape, hosted.name, engine.state, learning, watched)
+        yield from scrape.families.values()
+
+    def _watched_in(self, plan: Plan) -> list[str]:
+        if plan not in self._watched:
+            gvfs = plan.spec.gvfs
+            marked = [gvf for gvf in gvfs if gvf.watch] or [gvf for gvf in gvfs if gvf.watch is None]
+            self._watched[plan] = [gvf.name for gvf in marked[:_WATCHED]]
+        return self._watched[plan]
+
+
+def _add_work(scrape: _Scrape, hosted: HordeRunner, engine: Engine) -> None:
+    state, table = engine.state, engine.state.learning.table
+    figures = {
+        "paused": state.paused,
+        "gvfs": table.shape[1],
+        "diverged_gvfs": table[statistics.DIVERGED].sum(),
+        "streams": len(state.streams),
+        "memory_bytes": engine.bytes_needed(),
+        "queue_depth": hosted.queued,
+        "transitions": state.counts.steps,
+        "duplicates": state.counts.duplicates,
+        "gaps": state.counts.gaps,
+        "skipped_steps": table[statistics.SKIPPED].sum(),
+    }
+    for key, value in figures.items():
+        scrape.add(key, value, horde=hosted.name)
+    scrape.add_timings("step_duration_seconds", hosted.step_seconds, hosted.name)
+    scrape.add_timings("request_duration_seconds", hosted.request_seconds, hosted.name)
+
+
+def _add_storage(scrape: _Scrape, hosted: HordeRunner) -> None:
+    journal = hosted.journal
+    saved, now = journal.saved_mark, journal.mark
+    figures = {
+        "store_writable": journal.trouble is None,
+        "journal_entries": now.head - saved.head,
+        "journal_bytes": now.size - saved.size,
+        "opened_timestamp_seconds": hosted.opened_at,
+        "checkpoint_duration_seconds": hosted.checkpoint_seconds,
+        "checkpoint_failures": hosted.checkpoint_failures,
+    }
+    for newest in journal.checkpoints[:1]:
+        figures |= {"checkpoint_timestamp_seconds": newest.time, "checkpoint_size_bytes": newest.size}
+    for key, value in figures.items():
+        if value is not None:
+            scrape.add(key, value, horde=hosted.name)
+
+
+def _add_search(scrape: _Scrape, horde: str, learning: Learning) -> None:
+    if blocks := [search.units for search in learning.discoveries.values()]:
+        scrape.add("features_replaced", sum(units.counters[REPLACED] for units in blocks), horde=horde)
+        scrape.add_quantiles("feature_age_steps", np.concatenate([units.ages() for units in blocks]), horde)
+
+
+def _add_statistics(scrape: _Scrape, horde: str, learning: Learning, watched: list[str]) -> None:
+    """A statistic with too little evidence has no series, so that it spoils no sum or average."""
+    columns, measured = learning.plan.columns_of(watched), statistics.summarise(learning.table)
+    for name, diverged in zip(watched, learning.table[statistics.DIVERGED, columns], strict=True):
+        scrape.add("diverged", diverged, horde=horde, gvf=name)
+    for key in _STATISTICS:
+        values = measured[key]
+        for name, value in zip(watched, values[columns], strict=True):
+            if not math.isnan(value):
+                scrape.add(key, value, horde=horde, gvf=name)
+        if len(known := values[~np.isnan(values)]):
+            scrape.add_quantiles(f"horde_{key}", known, horde)
+
+
+def _add_predictions(scrape: _Scrape, horde: str, state: State, learning: Learning, watched: list[str]) -> None:
+    columns = learning.plan.columns_of(watched)
+    updated = {name: stream.updated_at or 0.0 for name, stream in list(state.streams.items())}
+    # Streams that have expired make way, or a fleet's retired robots would hide those at work.
+    working = {name for name, stream in list(state.streams.items()) if stream.has_traces}
+    tables = sorted(learning.streams.copy().items(), key=lambda item: item[0] not in working)[:_WATCHED_STREAMS]
+    for stream, table in tables:
+        for name, value in zip(
+            watched, statistics.published(table[statistics.GIVEN], learning.table, columns), strict=True
+        ):
+            scrape.add("prediction", value, horde=horde, gvf=name, stream=stream)
+    quietest = heapq.nsmallest(_QUIETEST_STREAMS, updated, key=updated.__getitem__)
+    for stream in dict.fromkeys([*(stream for stream, _ in tables), *quietest]):
+        if updated.get(stream):
+            scrape.add("prediction_timestamp_seconds", updated[stream], horde=horde, stream=stream)

@@ -1,0 +1,215 @@
+"""One horde's journal and checkpoints in a store.
+
+The state after entry n is a checkpoint taken at some entry k, with entries k+1 to n applied. Two
+checkpoints are kept, and the journal reaches back to the older, so either is enough.
+"""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgpack
+import structlog
+
+from gvf.engine.plan import Plan
+from gvf.engine.state import Entry, State, changed_spec
+from gvf.errors import InvalidInput, Unavailable
+from gvf.service.persistence.lease import Lease
+from gvf.service.stores.base import Store, StoreError, Unreadable
+from gvf.snapshot import Damaged, seal, unseal
+
+_log = structlog.get_logger()
+_JOURNAL_FORMAT = 1
+_Load = Callable[[Iterable[bytes]], State]
+_NewState = Callable[[Plan], State]
+
+
+class Checkpoint(NamedTuple):
+    id: str
+    entry: int
+    """The number of the last journal entry that it includes."""
+    chunks: int
+    size: int
+    time: float
+
+
+class JournalPosition(NamedTuple):
+    """How much has been journalled: entries in all, and transitions and bytes since this server opened it."""
+
+    head: int
+    transitions: int
+    size: int
+
+
+class Journal:
+    """`append` belongs to the horde's writer. The other methods run beside it, one at a time."""
+
+    def __init__(self, lease: Lease, horde: str) -> None:
+        self._lease, self.horde = lease, horde
+        self._manifest: bytes | None = None
+        self.checkpoints: list[Checkpoint] = []
+        """Those not known to be damaged, newest first."""
+        self.mark = self.saved_mark = JournalPosition(0, 0, 0)
+        self.fault: str | None = None
+        """Set once a write has failed. It may still have happened, so nothing is appended until `resolve`."""
+        self.refused_at = 0.0
+        """When a write was last refused, in Unix time."""
+        self.is_doubted = False
+        """Set when the store may have lost data, though no write has failed."""
+        self.trouble: str | None = None
+        """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
+        self._appending = threading.Lock()
+
+    @property
+    def _store(self) -> Store:
+        return self._lease.store
+
+    def append(self, entry: Entry) -> None:
+        if (fault := self.fault) is None:
+            payload = msgpack.packb([_JOURNAL_FORMAT, entry])
+            with self._appending:
+                fault = self.fault or self._write(entry, payload)
+        if fault is not None:
+            self.refused_at = time.time()
+            raise Unavailable(f"the store cannot be written ({fault}), so nothing was changed; send it again")
+
+    def fail(self, error: StoreError) -> None:
+        if self.trouble is None:  # A full store fails again after each `resolve`.
+            _log.warning("store write failed", horde=self.horde, reason=str(error))
+        self.fault = self.trouble = str(error)
+
+    def verify(self) -> None:
+        """Settle a doubt while appends go on. WorkerLost data becomes a fault."""
+        self.is_doubted, acknowledged = False, self.mark.head
+        try:
+            head, manifest = self._store.position(self.horde)
+            if head < acknowledged or manifest != self._manifest:
+                raise StoreError("it has lost data")
+        except StoreError as error:
+            self.fail(error)
+
+    def resolve(self) -> bool:
+        """Take back a write that failed. False means that the store has lost data and needs a fresh start."""
+        with self._appending:
+            head, manifest = self._store.position(self.horde)
+            if head < self.mark.head or manifest != self._manifest:
+                return False
+            if head > self.mark.head:
+                self._store.truncate(self.horde, self.mark.head)
+            self.fault = None
+        return True
+
+    def save(self, chunks: Iterable[bytes], mark: JournalPosition, fresh_start: bool = False) -> Checkpoint:
+        """Store the state as of `mark`. After a `fresh_start`, nothing older is kept."""
+        self._discard_unfinished()
+        name, count, size = uuid.uuid4().hex, 0, 0
+        try:
+            for chunk in chunks:
+                self._store.put_chunk(self.horde, name, count, chunk)
+                count, size = count + 1, size + len(chunk)
+        except (StoreError, Unavailable):
+            self._discard_unfinished()
+            raise
+        checkpoint = Checkpoint(name, mark.head, count, size, time.time())
+        kept = [checkpoint] if fresh_start else [checkpoint, *self.checkpoints[:1]]
+        manifest = seal(0, msgpack.packb(kept))
+        try:
+            self._store.switch(self.horde, manifest, mark.head if fresh_start else None)
+        except StoreError as error:
+            self.fail(error)
+            raise
+        self._manifest, self.checkpoints, self.saved_mark = manifest, kept, mark
+        if fresh_start:
+            self.mark, self.fault = mark, None
+        self._note_success()
+        with suppress(StoreError):  # The next checkpoint sweeps again.
+            self._store.sweep(self.horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
+        return checkpoint
+
+    def state_after(self, number: int, load: _Load, new_state: _NewState) -> State:
+        """The state after an entry that is no older than the newest checkpoint. It can run beside anything."""
+        return Journal(self._lease, self.horde).recover(load, new_state, number)
+
+    def recover(self, load: _Load, new_state: _NewState, until: int | None = None) -> State:
+        """Writes nothing, so a horde that cannot be recovered is left as it was found."""
+        head, self._manifest = self._store.position(self.horde)
+        head = head if until is None else until
+        self.mark = self.saved_mark = JournalPosition(0, 0, 0)
+        faults: list[str] = []
+        try:
+            self.checkpoints = _checkpoints_in(self._manifest)
+        except Damaged as error:
+            faults.append(str(error))
+        while self.checkpoints:
+            checkpoint = self.checkpoints[0]
+            try:
+                state = load(self._chunks(checkpoint))
+            except (Damaged, Unreadable) as error:
+                _log.error("checkpoint damaged", horde=self.horde, checkpoint=checkpoint.id, reason=str(error))
+                faults.append(f"in checkpoint {checkpoint.id}, {error}")
+                del self.checkpoints[0]
+            else:
+                self.mark = self.saved_mark = JournalPosition(checkpoint.entry, 0, 0)
+                return self._replay(state, head, new_state)
+        try:
+            return self._replay(None, head, new_state)
+        except Damaged as error:
+            raise Damaged("; ".join([*faults, str(error)])) from error
+
+    def _write(self, entry: Entry, payload: bytes) -> str | None:
+        """Returns the fault, if there is one."""
+        number = self.mark.head + 1
+        packed = seal(number, payload)
+        try:
+            self._store.append(self.horde, number, packed)
+        except StoreError as error:
+            self.fail(error)
+            return str(error)
+        self._count(number, entry, len(packed))
+        self._note_success()
+        return None
+
+    def _note_success(self) -> None:
+        if self.trouble is not None and self.fault is None:
+            self.trouble = None
+            _log.info("store writes resumed", horde=self.horde)
+
+    def _replay(self, state: State | None, head: int, new_state: _NewState) -> State:
+        for number, packed in self._store.entries(self.horde, self.mark.head):
+            if number != self.mark.head + 1 or number > head:
+                break
+            version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
+            if version != _JOURNAL_FORMAT:
+                raise InvalidInput(f"its journal has format {version}, which needs a newer gvf-server")
+            if state:
+                state.apply(entry)
+            else:
+                state = new_state(Plan(changed_spec([], entry)))
+            self._count(number, entry, len(packed))
+        if state is None or self.mark.head != head:
+            raise Damaged(f"journal entry {self.mark.head + 1} is gone")
+        return state
+
+    def _count(self, number: int, entry: Entry, size: int) -> None:
+        self.mark = JournalPosition(
+            number, self.mark.transitions + len(entry.get("messages", ())), self.mark.size + size
+        )
+
+    def _chunks(self, checkpoint: Checkpoint) -> Iterator[bytes]:
+        for position in range(checkpoint.chunks):
+            yield self._store.chunk(self.horde, checkpoint.id, position) or b""
+
+    def _discard_unfinished(self) -> None:
+        """Frees the room of a half-written checkpoint. Only the store knows which others are in use."""
+        with suppress(StoreError, Damaged):
+            listed = _checkpoints_in(self._store.position(self.horde).manifest)
+            self._store.sweep(self.horde, [checkpoint.id for checkpoint in listed], 0)
+
+
+def _checkpoints_in(manifest: bytes | None) -> list[Checkpoint]:
+    if manifest is None:
+        return []
+    return [Checkpoint(*fields) for fields in msgpack.unpackb(unseal(0, manifest, "checkpoint list"))]

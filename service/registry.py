@@ -1,0 +1,193 @@
+"""The hordes that a server holds, by name."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, BinaryIO
+from weakref import WeakValueDictionary
+
+import structlog
+
+from gvf import limits, snapshot
+from gvf.engine.state import State
+from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
+from gvf.service.home import Home, WorkerLost, retry_on_worker_loss
+from gvf.service.persistence.checkpoints import Checkpoints
+from gvf.service.persistence.lease import Lease
+from gvf.service.runner import HordeRunner
+from gvf.service.settings import Settings
+from gvf.service.stores.base import Store, StoreError, Unreadable
+
+_log = structlog.get_logger()
+
+
+class Registry:
+    """Its methods block, except `horde` and `hordes`."""
+
+    def __init__(self, store: Store, settings: Settings, home: Home | None = None) -> None:
+        self._store, self._lease = store, Lease(store)
+        self.home = home or Home(settings.memory_bytes)
+        self.budget = self.home.budget
+        self.checkpoints = Checkpoints(settings)
+        self.not_ready: str | None = "the server is starting"
+        self._hordes: dict[str, HordeRunner] = {}
+        self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._registry = threading.Lock()
+
+    def require_ready(self) -> None:
+        if reason := self.not_ready:
+            raise Unavailable(reason)
+
+    def hordes(self) -> list[HordeRunner]:
+        return list(self._hordes.values())
+
+    def horde(self, name: str) -> HordeRunner:
+        hordes = self._hordes
+        self.require_ready()
+        if (hosted := hordes.get(name)) is None:
+            raise NotFound(unknown("horde", name, list(hordes)))
+        return hosted
+
+    def create(self, name: str, spec: Any) -> bool:
+        """False means that the horde exists, and is unchanged."""
+        with self._changing(name) as lease:
+            if name in self._hordes:
+                return False
+            with self._adding(name, lease) as hosted:
+                hosted.engine = retry_on_worker_loss(lambda: self.home.create(spec, hosted, hosted.journal))
+        _log.info("horde created", horde=name)
+        return True
+
+    def delete(self, name: str) -> None:
+        """If this fails, the horde stays, and whatever the store has dropped of it is written again."""
+        with self._changing(name) as lease:
+            hordes, hosted = self._hordes, self.horde(name)
+
+            def erase() -> None:
+                try:
+                    lease.store.delete(name)
+                except StoreError as error:
+                    hosted.journal.fail(error)
+                    raise
+                hosted.withdraw(NotFound(f"the horde {shown(name)} was deleted"))
+
+            with hosted.storing:
+                hosted.between_requests(erase)
+            hordes.pop(name, None)
+        _log.info("horde deleted", horde=name)
+
+    def check_restore(self, name: str, replace: bool) -> None:
+        if limits.check_name("horde", name) in self._hordes and not replace:
+            raise Conflict(f"the horde {shown(name)} exists; send the snapshot with replace=true to discard it")
+
+    def restore(self, name: str, file: BinaryIO, replace: bool) -> bool:
+        """Import a snapshot. Returns whether the horde is new."""
+        with self._changing(name) as lease:
+            existing = self._hordes.get(name)
+            self.check_restore(name, replace)
+            retry_on_worker_loss(lambda: self._import(name, existing, file, lease))
+        _log.info("snapshot imported", horde=name)
+        return existing is None
+
+    def recover(self) -> None:
+        """Read every horde from a store that has just become ours. Raises if the store as a whole fails."""
+        self.forget("the server is recovering its hordes")
+        self._lease = lease = Lease(self._store)
+        for name in lease.store.hordes():
+            hosted = HordeRunner(name, lease, self.home)
+            self._load(hosted)
+            self._enlist(hosted, lease)
+        with suppress(StoreError):  # They only take up room.
+            for name in lease.store.leftovers():
+                lease.store.delete(name)
+
+    def forget(self, reason: str) -> None:
+        """Let go of every horde in memory, because the store may have moved on without them."""
+        with self._registry:
+            self.not_ready, self._lease.has_ended = reason, True
+            hordes, self._hordes = self.hordes(), {}
+        for hosted in hordes:
+            hosted.withdraw(Unavailable(reason))
+
+    def retry(self, hosted: HordeRunner) -> None:
+        """Recover a horde that lacked room, or lost its workers as it loaded."""
+        with self._changing(hosted.name) as lease:
+            if self._hordes.get(hosted.name) is hosted and hosted.engine is None:
+                again = HordeRunner(hosted.name, lease, self.home)
+                self._load(again)
+                self._enlist(again, lease)
+
+    def _import(self, name: str, existing: HordeRunner | None, file: BinaryIO, lease: Lease) -> None:
+        file.seek(0)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.budget.release, file)
+            # The old state and the new are in memory together, so the new has a reservation of its own.
+            state = self.home.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
+            on_failure.callback(self.home.free, state)
+            if existing:
+                self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
+                self._enlist(existing, lease)
+            else:
+                with self._adding(name, lease) as hosted:
+                    self.checkpoints.install(hosted, state, lambda: self.budget.transfer(file, hosted))
+            on_failure.pop_all()
+
+    def _load(self, hosted: HordeRunner) -> None:
+        home, arrivals = self.home, self.home.arrivals
+
+        def recover() -> State:
+            state = hosted.journal.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
+            hosted.adopt(state)
+            return state
+
+        try:
+            state = retry_on_worker_loss(recover)
+            hosted.reserve(hosted.live_engine().bytes_needed())
+        except Exception as error:
+            if isinstance(error, StoreError) and not isinstance(error, Unreadable):
+                self.budget.release(hosted)
+                raise
+            _log.error("horde unavailable", horde=hosted.name, reason=str(error))
+            hosted.lacked_room_at = arrivals if isinstance(error, TooLarge | WorkerLost) else None
+            hosted.withdraw(
+                Unavailable(
+                    f"the horde {shown(hosted.name)} cannot be recovered: {error}. Its stored data is untouched; "
+                    "it can be deleted, or replaced from a snapshot"
+                )
+            )
+        else:
+            replayed = hosted.journal.mark.transitions
+            _log.info("horde recovered", horde=hosted.name, steps=state.counts.steps, replayed=replayed)
+
+    def _enlist(self, hosted: HordeRunner, lease: Lease) -> None:
+        with self._registry:
+            if lease.has_ended:
+                hosted.withdraw(refusal := Unavailable("this server has lost the store to another"))
+                raise refusal
+            self._hordes[hosted.name] = hosted
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[Lease]:
+        limits.check_name("horde", name)
+        with self._registry:
+            lock = self._name_locks.setdefault(name, threading.Semaphore())
+        with lock:
+            lease = self._lease
+            self.require_ready()
+            try:
+                yield lease
+            except StoreError as error:
+                raise Unavailable(f"the store cannot be written ({error}); send it again") from error
+
+    @contextmanager
+    def _adding(self, name: str, lease: Lease) -> Iterator[HordeRunner]:
+        if len(self._hordes) >= limits.HORDES:
+            raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
+        hosted = HordeRunner(name, lease, self.home)
+        try:
+            lease.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
+            yield hosted
+        except BaseException:
+            self.budget.release(hosted)
+            raise
+        self._enlist(hosted, lease)

@@ -1,0 +1,127 @@
+"""A horde on a server: its engine, the one thread that touches it, and the queue before that thread."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import structlog
+
+from gvf import limits
+from gvf.engine.engine import Engine, Keeper
+from gvf.engine.state import Entry, State
+from gvf.engine.warm_up import warm_up_for
+from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
+from gvf.replies import Reply
+from gvf.service.home import Home
+from gvf.service.observability.timings import Timings
+from gvf.service.persistence.journal import Journal
+from gvf.service.persistence.lease import Lease
+
+_T = TypeVar("_T")
+_log = structlog.get_logger()
+
+
+class HordeRunner(Keeper):
+    def __init__(self, name: str, lease: Lease, home: Home) -> None:
+        self.name, self.home = name, home
+        self.journal = Journal(lease, name)
+        self.engine: Engine | None = None
+        self.refusal: GvfError | None = None
+        """What every request gets, while there is no engine."""
+        self.lacked_room_at: int | None = None
+        """The home's `arrivals` when the horde could not be loaded for want of room or of workers."""
+        self.storing = threading.RLock()
+        """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
+        self.step_seconds = Timings()
+        self.request_seconds = Timings()
+        """Each submitted request, from joining the queue to being done."""
+        self.opened_at = time.time()
+        self.checkpoint_seconds: float | None = None
+        self.checkpoint_failures = 0
+        self.checkpoint_failed_at = -math.inf
+        self.saved_step_seconds = 0.0
+        """The total of `step_seconds` at the last checkpoint. A replay would take about as long as the rest."""
+        self.queued = 0
+        self._queue_lock = threading.Lock()
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
+
+    def reserve(self, total_bytes: int) -> None:
+        self.home.budget.reserve(self, total_bytes)
+
+    def record(self, entry: Entry) -> None:
+        if entry["op"] == "spec":
+            kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
+            warm_up_for(entry["layout"], [*kinds, *(self.engine.state.plan.banks if self.engine else ())])
+        try:
+            self.journal.append(entry)
+        except Unavailable:
+            self.reserve(self.engine.bytes_needed() if self.engine else 0)
+            raise
+
+    def submit(self, job: Callable[[Engine], _T]) -> Future[_T]:
+        """Run a user's request in its turn, unless too many are waiting."""
+        with self._queue_lock:
+            if self.queued >= limits.QUEUE_DEPTH:
+                raise Busy(f"the horde {shown(self.name)} has {self.queued} requests waiting; send it again")
+            self.queued += 1
+        queued_at = time.perf_counter()
+        future = self._writer.submit(self._run, job)
+        future.add_done_callback(lambda _: self._leave_queue(queued_at))
+        return future
+
+    def call(self, job: Callable[[Engine], _T]) -> _T:
+        """Run the server's own work in its turn, and wait for it."""
+        return self.between_requests(lambda: self._run(job))
+
+    def between_requests(self, work: Callable[[], _T]) -> _T:
+        return self._writer.submit(work).result()
+
+    def learn(self, engine: Engine, request: Any) -> Reply:
+        started = time.perf_counter()
+        reply = engine.learn(request)
+        if reply.learned:
+            self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
+            if engine.state.plan.is_worth_catching_up:
+                # Runs while the reply travels and the robot acts.
+                self._writer.submit(engine.state.learning.catch_up)
+        return reply
+
+    def adopt(self, state: State) -> None:
+        warm_up_for(state.plan.plain_spec, state.plan.banks)
+        self._set_engine(self.home.engine(state, self, self.journal))
+
+    def withdraw(self, refusal: GvfError) -> None:
+        """Free the engine. The writer's thread ends when the last reference to this object goes."""
+        self.refusal = refusal
+        self._set_engine(None)
+        self.home.budget.release(self)
+
+    def live_engine(self) -> Engine:
+        if (engine := self.engine) is None:
+            refusal = self.refusal or NotFound(f"unknown horde {shown(self.name)}")
+            raise type(refusal)(*refusal.args)
+        return engine
+
+    def _set_engine(self, engine: Engine | None) -> None:
+        old, self.engine = self.engine, engine
+        if old:
+            self.home.free(old.state)
+
+    def _run(self, job: Callable[[Engine], _T]) -> _T:
+        engine, head = self.live_engine(), self.journal.mark.head
+        try:
+            return job(engine)
+        except Exception as error:
+            if self.journal.mark.head != head and not isinstance(error, GvfError):
+                # The entry is journalled and only partly applied, so the state in memory is not to be trusted.
+                _log.exception("horde unavailable", horde=self.name)
+                self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}); restart the server"))
+            raise
+
+    def _leave_queue(self, queued_at: float) -> None:
+        with self._queue_lock:
+            self.request_seconds.add(time.perf_counter() - queued_at)
+            self.queued -= 1
