@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf.learners.kernel_cache import cache_for
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -17,8 +19,9 @@ _HUGE = 1e150
 
 def kernel(function: _Function) -> _Function:
     """Compile a function. It releases the GIL, and a division by zero gives inf or NaN."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)
-    return cast(_Function, compiler(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)(function)
+    compiled._cache = cache_for(function)
+    return cast(_Function, compiled)
 
 
 class Features(NamedTuple):

@@ -1,0 +1,59 @@
+"""A small package beside a copy of the cache's module stands in for an installed gvf."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gvf.learners import kernel
+from tests.support.processes import clean_environment
+
+CALLER = """
+from gvf.learners.constants import SCALE
+from gvf.learners.kernel import kernel
+
+@kernel
+def scaled(x):
+    return SCALE * x
+"""
+PROGRAM = "from gvf.learners.caller import scaled; print(scaled(2), len(scaled.stats.cache_hits))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "gvf/learners"
+    folder.mkdir(parents=True)
+    for name in ("kernel.py", "kernel_cache.py"):
+        shutil.copy(Path(kernel.__file__).with_name(name), folder)
+    for path, text in {
+        "../__init__.py": "",
+        "__init__.py": "",
+        "constants.py": "SCALE = 3",
+        "caller.py": CALLER,
+    }.items():
+        (folder / path).write_text(text)
+    return folder
+
+
+def result_and_hits(package, **variables):
+    environment = clean_environment(NUMBA_CACHE_DIR="", **variables)
+    command = [sys.executable, "-B", "-c", PROGRAM]
+    return subprocess.check_output(command, cwd=package.parents[1], env=environment, text=True).split()
+
+
+def test_a_kernel_is_compiled_again_when_what_it_imports_changes_or_its_cache_is_damaged(package):
+    assert result_and_hits(package) == ["6", "0"]
+    (package / "constants.py").write_text("SCALE = 4")
+    assert result_and_hits(package) == ["8", "0"]
+    for file in package.glob("__pycache__/*.nbi"):
+        file.write_bytes(b"")
+    assert result_and_hits(package) == ["8", "0"]
+    assert result_and_hits(package) == ["8", "1"]
+
+
+def test_kernels_run_where_no_folder_is_writable(package):
+    # Files stand where the folders would be made, which stops root too.
+    (package / "__pycache__").touch()
+    assert result_and_hits(package, XDG_CACHE_HOME=str(package / "__pycache__")) == ["6", "0"]
