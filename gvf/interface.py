@@ -1,23 +1,31 @@
 """The one interface of a horde, in process or on a server."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from gvf import wire
 from gvf.errors import expected
 from gvf.limits import check_name
 from gvf.replies import Predictions, Reply
 from gvf.spec.source import SpecSource, as_plain
+
+# The client alone runs on Python 3.10, and without pydantic.
+if TYPE_CHECKING:
+    from typing import Self
+
+    from pydantic import BaseModel
 
 Obs = Mapping[str, Any]
 
@@ -64,8 +72,8 @@ class BaseHorde(ABC):
         Transitions are numbered for you, unless they carry a `seq`.
         """
         transitions = _listed(transitions)
-        with self._lock:
-            seq, numbered = self._seqs.get(check_name("stream", stream), 0), []
+        with self._turn(check_name("stream", stream)):
+            seq, numbered = self._seqs.get(stream, 0), []
             for transition in transitions:
                 own = transition.get("seq") if isinstance(transition, Mapping) else seq
                 if own is None:
@@ -191,6 +199,10 @@ class BaseHorde(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _turn(self, stream: str) -> AbstractContextManager[object]:
+        """Held while a stream's transitions are numbered and sent, so that they arrive in order."""
+        return self._lock
 
     @abstractmethod
     def _send(self, request: dict[str, Any]) -> Reply: ...

@@ -13,12 +13,26 @@ import httpx
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from gvf.errors import GvfError, InvalidInput, NotFound, Unavailable, expected, from_problem
+from gvf.errors import (
+    Busy,
+    Forbidden,
+    GvfError,
+    InvalidInput,
+    NotFound,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    expected,
+    from_problem,
+    shown,
+)
 from gvf.limits import check_name
 
 _T = TypeVar("_T")
 # A handshake that stalls, as it can on a proxy's TLS tickets, is better begun again.
 _HANDSHAKE_SECONDS = 5.0
+_GATEWAY_ERRORS: dict[int, type[GvfError]] = {kind.status: kind for kind in (Unauthorized, Forbidden, TooLarge, Busy)}
+_GATEWAY_ERRORS |= dict.fromkeys((502, 503, 504), Unavailable)
 _log = logging.getLogger("gvf")
 
 
@@ -72,7 +86,7 @@ class Transport:
             file.seek(0)
             file.truncate()
             with self._http.stream("GET", self._url + path) as response:
-                if not response.is_success:
+                if not response.is_success or response.headers.get("Content-Type") != "application/octet-stream":
                     raise _refusal(response.status_code, response.read())
                 file.writelines(response.iter_bytes())
 
@@ -124,11 +138,27 @@ def _is_address(url: str) -> bool:
 def _decoded(response: httpx.Response) -> Any:
     if not response.is_success:
         raise _refusal(response.status_code, response.content)
-    return response.json() if response.content else None
+    if response.status_code == 204:
+        return None
+    if (content := _json_object(response.content)) is None:
+        raise _refusal(response.status_code, response.content)
+    return content
 
 
 def _refusal(status: int, body: bytes) -> GvfError:
+    """The server's own error, or else what a gateway's status means, whatever its body."""
+    problem = _json_object(body) or {}
+    if problem.get("status") == status and "detail" in problem and status not in (502, 504):
+        return from_problem(problem)
+    answer = f"HTTP {status} {shown(body[:200].decode(errors='replace'))}"
+    if status in _GATEWAY_ERRORS:
+        return _GATEWAY_ERRORS[status](answer)
+    return GvfError(f"expected a gvf server's reply, got {answer}; is the url right, or a login page in the way?")
+
+
+def _json_object(body: bytes) -> dict[str, Any] | None:
     try:
-        return from_problem(json.loads(body))
-    except (ValueError, AttributeError):  # Not the server's answer, but a proxy's.
-        return (Unavailable if status in (502, 503, 504) else GvfError)(f"HTTP {status}: {body[:200]!r}")
+        content = json.loads(body)
+    except ValueError:
+        return None
+    return content if isinstance(content, dict) else None

@@ -5,17 +5,23 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge, expected, shown
 
-SpecSource = Mapping[str, Any] | BaseModel | str | os.PathLike[str]
+
+class Model(Protocol):
+    """A pydantic model. The client alone is installed without pydantic."""
+
+    def model_dump(self, *, exclude_unset: bool) -> dict[str, Any]: ...
+
+
+SpecSource = Mapping[str, Any] | Model | str | os.PathLike[str]
 
 
 def load_spec(source: SpecSource) -> dict[str, Any]:
@@ -91,7 +97,7 @@ def as_plain(spec: object) -> dict[str, Any]:
             return value, 1
         if depth >= limits.SPEC_DEPTH:
             raise TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
-        if isinstance(value, BaseModel):
+        if hasattr(value, "model_dump"):
             value = value.model_dump(exclude_unset=True)
         if not isinstance(value, Mapping | list | tuple | range):
             return str(value), 1
