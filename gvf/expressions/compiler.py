@@ -2,13 +2,14 @@
 
 import ast
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, shown, unknown
 from gvf.expressions.program import Op, Program
-from gvf.expressions.syntax import ExpressionError, parse
+from gvf.expressions.syntax import ExpressionError, parse, whole_number
 from gvf.spec.fields import is_finite_number
 
 Value = Sequence[int]
@@ -31,9 +32,18 @@ _COMPARISONS: dict[type[ast.AST], Op] = {
     ast.Eq: Op.EQUAL,
     ast.NotEq: Op.UNEQUAL,
 }
-_ELEMENTWISE = {"abs": Op.ABS, "exp": Op.EXP, "log": Op.LOG, "sqrt": Op.SQRT, "sin": Op.SIN, "cos": Op.COS}
-_REDUCTIONS = {"min": Op.MIN, "max": Op.MAX, "sum": Op.ADD, "mean": Op.ADD}
-_ARGUMENT_COUNTS = dict.fromkeys(_ELEMENTWISE, 1) | {"clip": 3, "average": 2}
+_ELEMENTWISE = {
+    "abs": Op.ABS,
+    "exp": Op.EXP,
+    "log": Op.LOG,
+    "sqrt": Op.SQRT,
+    "sin": Op.SIN,
+    "cos": Op.COS,
+    "tanh": Op.TANH,
+    "atan2": Op.ATAN2,
+}
+_REDUCTIONS = {"min": Op.MIN, "max": Op.MAX, "sum": Op.ADD, "mean": Op.ADD, "norm": Op.HYPOT}
+_ARGUMENT_COUNTS = dict.fromkeys(_ELEMENTWISE, 1) | {"atan2": 2, "clip": 3, "average": 2}
 
 
 @dataclass
@@ -137,6 +147,8 @@ class Compiler:
             return scope.extras[name]
         if name not in scope.signals and name in scope.actions:
             raise ExpressionError(f'{shown(name)} is an action, so it goes in quotes: action == "{name}"')
+        if name == "pi" and name not in scope.signals and name not in scope.refused:
+            return self._constant(math.pi)
         return self._signal(name, scope.signals)
 
     def _signal(self, name: str, signals: Mapping[str, Value]) -> Value:
@@ -174,7 +186,7 @@ class Compiler:
             raise ExpressionError(f"{name} takes {wanted} argument(s), got {len(arguments)}")
         values = [self._visit(argument) for argument in arguments]
         if name in _ELEMENTWISE:
-            return self._map(_ELEMENTWISE[name], values[0])
+            return self._map(_ELEMENTWISE[name], *values)
         if name == "clip":
             return self._map(Op.MIN, self._map(Op.MAX, values[0], values[1]), values[2])
         if name == "average":
@@ -184,6 +196,8 @@ class Compiler:
             return self.average(_source(arguments[0]), values[0], decay)
         elements = ([register] for value in values for register in value)
         total = functools.reduce(functools.partial(self._map, _REDUCTIONS[name]), elements)
+        if name == "norm":
+            return self._map(Op.ABS, total)  # For a single value, which the reduction leaves as it is.
         return self._map(Op.DIVIDE, total, self._constant(sum(map(len, values)))) if name == "mean" else total
 
     def _and(self, a: Value, b: Value) -> Value:
@@ -231,9 +245,6 @@ def _pick(vector: Value, position: ast.expr) -> Value:
 
 
 def _whole(node: ast.expr) -> int:
-    match node:
-        case ast.Constant(value=int(number)):
-            return number
-        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
-            return -number
-    raise ExpressionError(f"expected a whole number as an index, got {shown(_source(node))}")
+    if (number := whole_number(node)) is None:
+        raise ExpressionError(f"expected a whole number as an index, got {shown(_source(node))}")
+    return number

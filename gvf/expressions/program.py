@@ -39,6 +39,9 @@ class Op(IntEnum):
     """b if a else c."""
     AVERAGE = 20
     """The running average b, moved towards a with decay c."""
+    TANH = 21
+    ATAN2 = 22
+    HYPOT = 23
 
 
 class Program:
@@ -140,4 +143,10 @@ def _apply(op: int, a: float, b: float, c: float) -> float:
         return math.log(a)
     if op == Op.SQRT:
         return math.sqrt(a)
+    if op == Op.TANH:
+        return math.tanh(a)
+    if op == Op.ATAN2:
+        return math.atan2(a, b)
+    if op == Op.HYPOT:
+        return math.hypot(a, b)
     return math.sin(a) if op == Op.SIN else math.cos(a)

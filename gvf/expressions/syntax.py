@@ -48,6 +48,30 @@ def names_in(text: str) -> set[str]:
     return {text, *(word for word in words if isinstance(word, str))}
 
 
+def elements_in(text: str, name: str) -> set[int] | None:
+    """The positions of a vector that the text picks one by one, as in `stamp[0]`. None if it picks none so."""
+    try:
+        picks = [node for node in ast.walk(parse(text)) if isinstance(node, ast.Subscript)]
+    except ExpressionError:
+        return None
+    positions = set()
+    for pick in picks:
+        match pick.value:
+            case ast.Name(id=word) | ast.Subscript(slice=ast.Constant(value=word)) if word == name:
+                if (position := whole_number(pick.slice)) is not None:
+                    positions.add(position)
+    return positions or None
+
+
+def whole_number(node: ast.expr) -> int | None:
+    match node:
+        case ast.Constant(value=int(number)):
+            return number
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
+            return -number
+    return None
+
+
 def same_meaning(a: Any, b: Any) -> bool:
     """Whether two expressions, or two collections of them, differ only in spelling, as 1 and "1.0" do."""
     if a == b:

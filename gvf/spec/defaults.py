@@ -1,8 +1,10 @@
 """What a spec leaves out. Defaults are written into the stored spec, so later ones never change it."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Mapping
 
 from gvf.errors import InvalidInput
+from gvf.spec.clock import clock_values
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
 from gvf.spec.learners import complete_learner
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
@@ -10,19 +12,43 @@ from gvf.spec.validation import gvf_field
 
 
 def default_features(spec: HordeSpec) -> list[Feature]:
-    """A bias, tiles on each value, which adapt to it unless it has a range, and `indices` as they are."""
+    """A bias, tiles on each value but the clock's, which adapt to it unless it has a range, and `indices`."""
+    return _features_without(spec, clock_values(spec))
+
+
+def following_signals(old: HordeSpec, new: HordeSpec) -> list[Feature] | None:
+    """The features of `new`, if `old` had the default ones, so that a new sensor is never silently left out."""
+    if old.features == default_features(old):
+        return default_features(new)
+    # Hordes stored in format 1 have features on a clock that is more than a signal's name.
+    stored, sent = (_features_without(spec, {str(spec.time): None}) for spec in (old, new))
+    if old.features != stored:
+        return None
+    return stored if sent == stored else default_features(new)
+
+
+def _features_without(spec: HordeSpec, left_out: Mapping[str, set[int] | None]) -> list[Feature]:
     features: list[Feature] = [Bias(kind="bias")]
     signals: dict[str, Signal | Derived] = {**spec.signals, **spec.derived}
     for name, signal in signals.items():
-        if not signal.feature or name == spec.time:
+        parts = [name] if name not in left_out else _other_parts(name, signal, left_out[name])
+        if not signal.feature or not parts:
             continue
         if isinstance(signal, Signal) and signal.indices:
-            features.append(Raw(kind="raw", signals=[name]))
+            features.append(Raw(kind="raw", signals=parts))
         elif signal.range:
-            features.append(Tiles(kind="tiles", signals=[name], joint=False))
+            features.append(Tiles(kind="tiles", signals=parts, joint=False))
         else:
-            features.append(AdaptiveTiles(kind="adaptive-tiles", signals=[name]))
+            features.append(AdaptiveTiles(kind="adaptive-tiles", signals=parts))
     return features
+
+
+def _other_parts(name: str, signal: Signal | Derived, positions: set[int] | None) -> list[str]:
+    """The slices of a vector that lie around these positions."""
+    if positions is None or not isinstance(signal, Signal):
+        return []
+    edges = [-1, *sorted(positions), signal.size or 1]
+    return [f"obs[{name!r}][{a + 1}:{b}]" for a, b in itertools.pairwise(edges) if a + 1 < b]
 
 
 def complete_gvf(gvf: GvfSpec, greedy_sources: Collection[str], actions: int) -> GvfSpec:

@@ -38,11 +38,13 @@ def losses(old: HordeSpec, new: HordeSpec) -> Losses:
 
 
 def _redefined_signals(old: HordeSpec, new: HordeSpec) -> set[str]:
-    """The signals whose shape or formula changed, and the derived ones that are made from them."""
+    """The signals whose shape, circle or formula changed, and the derived ones that are made from them."""
     shapes = [{name: (s.size, s.indices) for name, s in spec.signals.items()} for spec in (old, new)]
     changed = {name for name, shape in shapes[0].items() if shape != shapes[1].get(name)}
-    # A new signal of one of these names takes the word over from the transition's own.
-    changed |= {"action", "reward"} & {*new.signals, *new.derived} - {*old.signals, *old.derived}
+    circles = [{n: s.range for n, s in (spec.signals | spec.derived).items() if s.wraps} for spec in (old, new)]
+    changed |= {name for name in (*old.signals, *old.derived) if circles[0].get(name) != circles[1].get(name)}
+    # A new signal of one of these names takes the word over.
+    changed |= {"action", "reward", "pi"} & {*new.signals, *new.derived} - {*old.signals, *old.derived}
     for name in derivation_order(old):
         value = old.derived[name].value
         if name not in new.derived or not same_meaning(value, new.derived[name].value) or _uses(value, changed):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from gvf import limits
 from gvf.errors import Conflict, InvalidInput, TooLarge, shown
-from gvf.spec.defaults import complete_gvf, default_features
+from gvf.spec.defaults import complete_gvf, default_features, following_signals
 from gvf.spec.features import Feature
 from gvf.spec.fields import Model
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
@@ -34,6 +34,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         time=sent.time or base.time,
         precision=sent.precision or base.precision,
     )
+    _check_circles(spec)
     policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
     spec = spec.model_copy(update={"policies": spec.policies | policies})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}
@@ -42,6 +43,13 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     if len(gvfs) > limits.GVFS:
         raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
     return spec.model_copy(update={"features": _merge_features(old, sent, spec), "gvfs": list(gvfs.values())})
+
+
+def _check_circles(spec: HordeSpec) -> None:
+    for name, signal in (spec.signals | spec.derived).items():
+        if signal.wraps and not signal.range:
+            section = "signals" if name in spec.signals else "derived"
+            raise InvalidInput(f"{section}.{name}: `wraps` needs the `range` of one full turn, such as [0, 360]")
 
 
 def _without(named: dict[str, _T], names: list[str]) -> dict[str, _T]:
@@ -69,8 +77,7 @@ def _merge_features(old: HordeSpec | None, sent: HordeSpec, merged: HordeSpec) -
     if old is None or old.features is None:
         return sent.features or default_features(merged)
     if sent.features is None:
-        # Default features follow the signals, so a new sensor is never silently left out of them.
-        return default_features(merged) if old.features == default_features(old) else old.features
+        return following_signals(old, merged) or old.features
     if [block.kind for block in old.features] != [block.kind for block in sent.features]:
         return sent.features
     # The stored defaults stay only while nothing changes. Otherwise the features are as a new horde's would be.

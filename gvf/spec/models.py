@@ -10,6 +10,9 @@ from gvf.spec.features import Feature
 from gvf.spec.fields import Count, Expression, Model, Name, Range, Template
 from gvf.spec.policies import Behavior, Policy
 
+_Unit = Annotated[str, Field(max_length=40)]
+_Address = Annotated[str, Field(min_length=1, max_length=1000)]
+
 
 class Signal(Model):
     """One key of an observation: a number, a vector of `size` numbers, or active `indices`."""
@@ -19,6 +22,10 @@ class Signal(Model):
     indices: Count | None = None
     missing: Literal["reject", "hold"] = "reject"
     feature: bool = True
+    wraps: bool | None = Field(None, description="Its `range` is a circle: an angle, a heading, the hour.")
+    unit: _Unit | None = Field(None, description="For display.")
+    topic: _Address | None = Field(None, description="Where a recording or a bridge finds it.")
+    field: _Address | None = Field(None, description="Its path within the topic's messages.")
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:
@@ -33,6 +40,8 @@ class Derived(Model):
     value: Expression
     range: Range | None = None
     feature: bool = True
+    wraps: bool | None = None
+    unit: _Unit | None = None
 
 
 class ContinuousActions(Model):
