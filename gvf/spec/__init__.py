@@ -4,8 +4,10 @@ from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Ltu, OneHot, Raw, Rbf, Tiles
 from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, Removals, Signal
 from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
+from gvf.spec.topics import ActionSource
 
 __all__ = [
+    "ActionSource",
     "AdaptiveTiles",
     "Ask",
     "Averages",

@@ -29,12 +29,16 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         signals=_merge_named(_without(base.signals, removals.signals), sent.signals),
         derived=_merge_named(_without(base.derived, removals.signals), sent.derived),
         actions=sent.actions or base.actions,
+        action_from=sent.action_from or base.action_from,
+        silent_after=((base.silent_after or {}) | (sent.silent_after or {})) or None,
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies),
         time=sent.time or base.time,
         precision=sent.precision or base.precision,
     )
     _check_circles(spec)
+    if spec.action_from:
+        spec.action_from.check(spec.actions)
     policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
     spec = spec.model_copy(update={"policies": spec.policies | policies})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}

@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from gvf import limits
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import Feature
-from gvf.spec.fields import Count, Expression, Model, Name, Range, Template
+from gvf.spec.fields import Count, Expression, Model, Name, Positive, Range, Template
 from gvf.spec.policies import Behavior, Policy
+from gvf.spec.topics import ActionSource
 
 _Unit = Annotated[str, Field(max_length=40)]
 _Address = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -99,6 +100,8 @@ class HordeSpec(Model):
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None
     actions: Annotated[list[Name], Field(min_length=1, max_length=10_000)] | ContinuousActions | None = None
+    action_from: ActionSource | None = None
+    silent_after: dict[str, Positive] | None = Field(None, description="Seconds for which a topic's reading holds.")
     features: Annotated[list[Feature], Field(min_length=1)] | None = None
     behavior: Behavior | None = None
     policies: dict[Name, Policy] = {}

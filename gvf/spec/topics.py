@@ -1,0 +1,41 @@
+"""Where a recording or a bridge finds the action."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from gvf.errors import InvalidInput, unknown
+from gvf.spec.fields import Model, Name
+
+
+class ActionSource(Model):
+    """The topic that carries the robot's commands."""
+
+    topic: Name
+    field: Name | Annotated[list[Name], Field(min_length=1)] | None = Field(
+        None, description="Holds an action's name or number, or the numbers of a command."
+    )
+    nearest: Annotated[dict[Name, Annotated[list[float], Field(min_length=1)]], Field(min_length=1)] | None = Field(
+        None, description="Each named action's command. A command counts as the action that it is nearest to."
+    )
+
+    @model_validator(mode="after")
+    def _commands_are_alike(self) -> Self:
+        if self.nearest and len(set(map(len, self.nearest.values()))) > 1:
+            raise ValueError("expected the same number of values for each action in `nearest`")
+        return self
+
+    @property
+    def fields(self) -> list[str | None]:
+        return [*self.field] if isinstance(self.field, list) else [self.field]
+
+    def check(self, actions: object) -> None:
+        """That it suits the spec's `actions`."""
+        if actions is None:
+            raise InvalidInput("action_from: expected the spec to have `actions`, got none")
+        names = actions if isinstance(actions, list) else []
+        for name in self.nearest or ():
+            if name not in names:
+                raise InvalidInput(f"action_from.nearest: {unknown('action', name, names)}")
+        if names and not self.nearest and len(self.fields) > 1:
+            raise InvalidInput("action_from.nearest: expected each action's values of the fields, got none")
