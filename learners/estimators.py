@@ -77,6 +77,18 @@ class Estimators:
         draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(resamples))
         return np.array([self.estimate(counts.astype(np.float64)) for counts in draws])
 
+    def influences(self) -> Floats:
+        """[estimators, episodes]: each episode's pull on an estimate, to first order and in no particular units."""
+        numerators, denominators = self._terms[::2], self._terms[1::2]
+        with np.errstate(all="ignore"):
+            ratios = numerators.sum(axis=1, keepdims=True) / denominators.sum(axis=1, keepdims=True)
+            pairs = np.stack([numerators, numerators - ratios * denominators], axis=1).reshape(6, -1)
+            means = np.bincount(self._position, self._earned) / np.bincount(self._position, self._at_step)
+            weighted = self._earned - np.nan_to_num(means)[self._position] * self._at_step
+            shares = weighted / np.bincount(self._position, self._at_step)[self._position]
+        running = np.bincount(self._position)[self._position] / len(self._lengths)
+        return np.vstack([pairs, np.bincount(self._episode, np.nan_to_num(shares) * running)])
+
     def effective_episodes(self) -> tuple[float, float, float]:
         """The effective sample sizes of W, of W̃, and of |G̃|: how many episodes carry the estimate itself."""
         return _effective(self._terms[1]), _effective(self._terms[3]), _effective(np.abs(self._terms[2]))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gvf.analysis.bounds import REQUEST, RESAMPLED_STEPS, RESAMPLES, Bounds
+from gvf.analysis.dependence import dependence
 from gvf.engine.dry_run import DryRun
 from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, shown
@@ -39,15 +40,17 @@ def evaluate(run: DryRun, transitions: Iterable[Any], bounds: Bounds = REQUEST) 
     estimators = Estimators(Episodes._make([*columns, np.array(list(map(len, spans)))]))
     # A fixed seed, so that one log always gives one answer.
     resamples = estimators.bootstrap(min(RESAMPLES, RESAMPLED_STEPS // len(taken)), np.random.default_rng(0))
-    estimates = zip(NAMES, estimators.estimate(), resamples.T, strict=True)
+    widenings, swings = zip(*map(dependence, estimators.influences()), strict=True)
+    estimates = zip(NAMES, estimators.estimate(), resamples.T, widenings, strict=True)
+    warnings = [*_about_weights(estimators, len(spans)), *_about_swings(swings[NAMES.index("wis2")], len(spans))]
     return {
         "episodes": len(spans),
         "ess": estimators.effective_episodes()[0],
-        "estimates": {name: _estimate(value, resampled) for name, value, resampled in estimates},
+        "estimates": {name: _estimate(*found) for name, *found in estimates},
         "steps": len(taken),
         "mean_weight": finite_or_none(estimators.mean_weight()[0]),
         "left_out": dict(left_out),
-        "warnings": [*_about_weights(estimators, len(spans)), *_about_left_out(left_out, len(spans))],
+        "warnings": [*warnings, *_about_left_out(left_out, len(spans))],
     }
 
 
@@ -90,9 +93,11 @@ class _Steps:
         return range(start, stop), None if discount <= _TOLERATED else _UNFINISHED
 
 
-def _estimate(value: float, resampled: Floats) -> dict[str, float | None]:
+def _estimate(value: float, resampled: Floats, widening: float) -> dict[str, float | None]:
     defined = resampled[np.isfinite(resampled)]
     low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) and math.isfinite(value) else (math.nan,) * 2
+    if widening > 1.0:
+        low, high = value + widening * (low - value), value + widening * (high - value)
     return {"value": finite_or_none(value), "low": finite_or_none(low), "high": finite_or_none(high)}
 
 
@@ -115,6 +120,14 @@ def _about_weights(estimators: Estimators, episodes: int) -> Iterator[str]:
         yield (
             f"The weights average {mean:.3g}, where 1 is expected. Either the log lacks much of what the target policy "
             "does, or the behaviour probabilities are wrong. ois, ois2 and pris suffer most."
+        )
+
+
+def _about_swings(swings: float, episodes: int) -> Iterator[str]:
+    if swings < min(_FEW_EPISODES, episodes):
+        yield (
+            f"Returns change slowly along the log, so its {episodes:,} episodes are worth about "
+            f"{swings:.0f} independent ones. The intervals allow for that; a longer log would narrow them."
         )
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import gvf
+from gvf.analysis.dependence import dependence
 from tests.analysis.test_estimators import plain_sums
+from tests.defaults.signals import autoregressive
 
 
 def spec(gamma=0.9, cumulant="reward", right=0.7):
@@ -51,6 +53,25 @@ def test_the_interval_is_as_wide_as_the_standard_error_says():
     ois = evaluate(transitions)["estimates"]["ois"]
     error = np.std([1.4 * t["reward"] for t in transitions]) / np.sqrt(2000)
     assert [ois["value"] - ois["low"], ois["high"] - ois["value"]] == pytest.approx([1.96 * error] * 2, rel=0.15)
+
+
+@pytest.mark.parametrize(("persistence", "noise"), [(0.0, 0.0), (0.7, 0.0), (0.97, 0.0), (0.97, 5.0)])
+def test_nineteen_intervals_in_twenty_hold_the_mean_of_a_slow_series(persistence, noise):
+    rng = np.random.default_rng(0)
+    series = np.array([autoregressive(700, persistence, seed)[200:] for seed in range(1, 201)])
+    series += noise * rng.normal(size=series.shape)
+    reaches = [1.96 * x.std() / np.sqrt(len(x)) * dependence(x).widening for x in series]
+    assert 0.9 <= np.mean(np.abs(series.mean(axis=1)) <= reaches) <= 0.99
+
+
+def test_intervals_on_a_continuing_log_allow_for_a_slow_signal():
+    x = autoregressive(2000, 0.99)
+    horde = gvf.Horde({"signals": {"x": {}}, "gvfs": [{"name": "v", "cumulant": "x", "gamma": 0}]})
+    result = horde.evaluate("v", [{"next_obs": {"x": value}} for value in x])
+    standard_error = 1 / (1 - 0.99) / np.sqrt(len(x))
+    for estimate in result["estimates"].values():
+        assert standard_error < (estimate["high"] - estimate["low"]) / 2 < 6 * standard_error
+    assert "change slowly" in result["warnings"][0]
 
 
 def test_a_return_ends_where_gamma_is_0_and_the_rest_of_the_episode_is_not_another():
