@@ -142,6 +142,7 @@ class Improved(Candidate):
     estimated_return: float
     ess: float = Field(description="The effective sample size, in episodes.")
     episodes: int
+    left_out: int = Field(0, description="Episodes that were not used, for a wild value.")
     candidates: list[ScoredCandidate]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from gvf.errors import Conflict, InvalidInput, shown
 from gvf.learners.kernel import Floats
 from gvf.learners.policy_search.episodes import Episodes, Gaussian
+from gvf.learners.policy_search.outliers import wild_episodes
 from gvf.learners.policy_search.regression import Weighting
 from gvf.learners.policy_search.selection import Method, improve, working_bytes
 from gvf.policy_search.basis import Basis
@@ -57,7 +58,8 @@ class Fit:
         """What `run` takes while it lasts."""
 
     def run(self) -> None:
-        episodes = self._unpack(self._episodes)
+        episodes = self._without_wild(self._unpack(self._episodes))
+        self._used = len(episodes.lengths)
         self._check_rewards(episodes)
         try:
             with np.errstate(all="ignore"):
@@ -68,15 +70,15 @@ class Fit:
         if not is_sound:
             raise Conflict(
                 f"policy: the fit of {shown(self.name)} is not finite. Raise its `ridge`, or scale down its rewards, "
-                "actions or `raw` signals. If a wild value got into an episode, discard them all: set the policy's "
-                "`memory` to 1, and then back"
+                "actions or `raw` signals. If most of its episodes have wild values, discard them all: set the "
+                "policy's `memory` to 1, and then back"
             )
 
     def entry(self, number: int) -> dict[str, Any]:
         """The journal entry that makes what `run` found the version of this number."""
         found, method = self._found, self._method
         summary = {"version": number, "parent": self.parent.version, **_candidate(found.weighting, found.ridge)}
-        summary |= {"estimated_return": found.estimated_return, "ess": found.ess, "episodes": len(self._episodes)}
+        summary |= {"estimated_return": found.estimated_return, "ess": found.ess, "episodes": self._used}
         candidates = [
             _candidate(weighting, ridge) | {"score": score if math.isfinite(score) else None}
             for (ridge, weighting), score in zip(
@@ -85,7 +87,17 @@ class Fit:
         ]
         version = Version.model_validate(summary | {"parameters": packed(found.policy), "created_at": time.time()})
         entry = {"op": "improve", "policy": self.name, "version": version.model_dump(), "id": self.request_id}
-        return entry | {"reply": summary | {"candidates": candidates}}
+        return entry | {"reply": summary | {"left_out": len(self._episodes) - self._used, "candidates": candidates}}
+
+    def _without_wild(self, episodes: Episodes) -> Episodes:
+        with np.errstate(over="ignore"):
+            kept = np.flatnonzero(~wild_episodes(episodes, self._current.std, self._has_units))
+        if len(kept) < 2:
+            raise Conflict(
+                f"policy: {shown(self.name)} needs 2 episodes with no wild action, reading or reward to improve, "
+                f"and has {len(kept)}. Send more"
+            )
+        return episodes if len(kept) == len(episodes.lengths) else episodes.only(kept)
 
     def _check_rewards(self, episodes: Episodes) -> None:
         lowest, offset = float(episodes.rewards.min()), self.spec.offset

@@ -1,5 +1,6 @@
 """A searched policy as a user meets it."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -248,9 +249,35 @@ def test_a_density_beyond_the_range_of_a_float_is_refused(std):
         gvf.Horde(BALL.spec(std=std) | {"actions": {"size": 64}}).act("control", OBS)
 
 
-def test_episodes_with_a_wild_value_are_got_rid_of_as_the_refusal_says():
+@pytest.mark.parametrize("steps", [[7], range(3, 9), range(BALL.steps)])
+@pytest.mark.parametrize(
+    "wild", [{"action": 40}, {"action": -1e200}, {"reward": 3.4e38}, {"obs": {"x": 65535, "v": 0}}], ids=str
+)
+def test_an_episode_with_a_wild_value_is_left_out_of_the_fit(wild, steps):
+    horde, twin = gvf.Horde(SPEC), gvf.Horde(SPEC)
+    practise(horde), practise(twin)
+    spoiled = episodes(horde.policy("control"), 1, seed=1)
+    for t in steps:
+        spoiled[t] |= wild
+        if "obs" in wild and t:
+            spoiled[t - 1]["next_obs"] = wild["obs"]
+    horde.send(spoiled)
+    assert (horde.improve("control")["left_out"], twin.improve("control")["left_out"]) == (1, 0)
+    assert horde.policy("control")["weights"] == twin.policy("control")["weights"]
+
+
+def test_a_controller_that_runs_away_is_not_taken_for_a_glitch():
     horde = gvf.Horde(SPEC)
-    horde.send(t | {"action": 1e200} for t in practise(horde)[:20])
+    practise(horde)
+    states = [{"x": 1.5 * 2.0**t, "v": 0} for t in range(21)]
+    moves = [{"obs": a, "next_obs": b, "action": a["x"], "behavior_prob": 0.5} for a, b in itertools.pairwise(states)]
+    horde.send([*moves[:-1], moves[-1] | {"truncated": True}])
+    assert horde.improve("control")["episodes"] == 6
+
+
+def test_episodes_that_are_mostly_wild_are_got_rid_of_as_the_refusal_says():
+    horde = gvf.Horde(SPEC)
+    horde.send(t | {"action": 1e200} for t in episodes(horde.policy("control"), 5))
     with pytest.raises(gvf.Conflict, match="`memory` to 1, and then back"):
         horde.improve("control")
     horde.update(changed(memory=1))
