@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from gvf.api import websocket
 from gvf.api.access import AccessControl
 from gvf.api.http import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions
+from gvf.api.lease_header import LeaseHeader
 from gvf.api.names import KeepPathEncoded
 from gvf.api.openapi import describe
 from gvf.api.problems import install_handlers
@@ -48,6 +49,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     install_handlers(app)
+    app.add_middleware(LeaseHeader, supervisor=supervisor)
     app.add_middleware(AccessControl, settings=settings)
     app.add_middleware(KeepPathEncoded)
     return app

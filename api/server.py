@@ -30,15 +30,17 @@ def serve(settings: Settings) -> None:
     listener = _listen(settings)
     home = _home(settings)
     try:
-        supervisor = Supervisor(open_store(settings.store, settings.fsync), settings, home)
-        config = _configure(supervisor, settings)
-        supervisor.start()
+        supervisor = Supervisor(open_store(settings.store, settings.fsync, settings.volatile_store), settings, home)
+        server = uvicorn.Server(_configure(supervisor, settings))
+        supervisor.start(on_failure=lambda: setattr(server, "should_exit", True))
     except StoreError as error:
         raise CannotStart(f"--store: {error}") from error
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     url = f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}"
     structlog.get_logger().info("listening", url=url)
-    uvicorn.Server(config).run([listener])
+    server.run([listener])
+    if supervisor.failure:
+        raise CannotStart(supervisor.failure)
 
 
 def _home(settings: Settings) -> Home:

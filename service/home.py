@@ -33,9 +33,9 @@ class Home:
         self.budget = MemoryBudget(memory_bytes)
 
     @property
-    def arrivals(self) -> int:
+    def room(self) -> int:
         """Rises whenever there is more room, so that a horde that did not fit is worth another try."""
-        return 0
+        return self.budget.free
 
     def wait_until_open(self) -> None:
         """Returns once hordes can be loaded."""

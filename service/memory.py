@@ -17,6 +17,11 @@ class MemoryBudget:
     def total(self) -> int:
         return self._total
 
+    @property
+    def free(self) -> int:
+        with self._lock:
+            return self.total - sum(self._reserved.values())
+
     def reserve(self, holder: object, size: int) -> None:
         """Set what one holder takes. Shrinking always succeeds."""
         with self._lock:

@@ -1,6 +1,8 @@
 """The hordes that a server holds, by name."""
 
+import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
@@ -33,6 +35,8 @@ class Registry:
         self._hordes: dict[str, HordeRunner] = {}
         self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._registry = threading.Lock()
+        self._deleted: set[str] = set()
+        self._may_have_strays = self._had_other_owner = False
 
     def require_ready(self) -> None:
         if reason := self.not_ready:
@@ -74,6 +78,7 @@ class Registry:
             with hosted.storing:
                 hosted.between_requests(erase)
             hordes.pop(name, None)
+            self._deleted.add(name)
         _log.info("horde deleted", horde=name)
 
     def check_restore(self, name: str, replace: bool) -> None:
@@ -93,6 +98,7 @@ class Registry:
         """Read every horde from a store that has just become ours. Raises if the store as a whole fails."""
         self.forget("the server is recovering its hordes")
         self._lease = lease = Lease(self._store)
+        self._deleted, self._may_have_strays, self._had_other_owner = set(), False, False
         for name in lease.store.hordes():
             hosted = HordeRunner(name, lease, self.home)
             self._load(hosted)
@@ -109,13 +115,51 @@ class Registry:
         for hosted in hordes:
             hosted.withdraw(Unavailable(reason))
 
+    def doubt_store(self, had_other_owner: bool) -> None:
+        """The store may be an older copy. What is in memory is right, and maintenance makes the store agree."""
+        self._had_other_owner |= had_other_owner
+        self._may_have_strays = True
+        for hosted in self.hordes():
+            if had_other_owner:
+                hosted.journal.disown()
+            hosted.journal.is_doubted = True
+
+    def drop_strays(self) -> None:
+        """Delete again the hordes that an older copy has brought back. Those that another owner made are loaded."""
+        if not self._may_have_strays:
+            return
+        lease, self._may_have_strays = self._lease, False
+        try:
+            for name in lease.store.hordes():
+                if name not in self._hordes:
+                    self._drop_stray(name, lease)
+        except BaseException:
+            self._may_have_strays = True
+            raise
+        self._had_other_owner &= self._may_have_strays
+
+    def is_worth_retrying(self, hosted: HordeRunner) -> bool:
+        return hosted.engine is None and self.home.room > hosted.retry_above_room
+
     def retry(self, hosted: HordeRunner) -> None:
-        """Recover a horde that lacked room, or lost its workers as it loaded."""
+        """Recover a horde that lacked room, lost its workers as it loaded, or failed in the middle of a change."""
         with self._changing(hosted.name) as lease:
             if self._hordes.get(hosted.name) is hosted and hosted.engine is None:
                 again = HordeRunner(hosted.name, lease, self.home)
                 self._load(again)
                 self._enlist(again, lease)
+
+    def _drop_stray(self, name: str, lease: Lease) -> None:
+        with self._name_lock(name):
+            if name in self._hordes or name not in lease.store.hordes():
+                return
+            if self._had_other_owner and name not in self._deleted:
+                hosted = HordeRunner(name, lease, self.home)
+                self._load(hosted)
+                self._enlist(hosted, lease)
+            else:
+                lease.store.delete(name)
+                _log.warning("horde deleted again", horde=name, reason="an older copy of the store had it")
 
     def _import(self, name: str, existing: HordeRunner | None, file: BinaryIO, lease: Lease) -> None:
         file.seek(0)
@@ -133,7 +177,7 @@ class Registry:
             on_failure.pop_all()
 
     def _load(self, hosted: HordeRunner) -> None:
-        home, arrivals = self.home, self.home.arrivals
+        home, room, started = self.home, self.home.room, time.perf_counter()
 
         def recover() -> State:
             state = hosted.journal.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
@@ -148,7 +192,8 @@ class Registry:
                 self.budget.release(hosted)
                 raise
             _log.error("horde unavailable", horde=hosted.name, reason=str(error))
-            hosted.lacked_room_at = arrivals if isinstance(error, TooLarge | WorkerLost) else None
+            if isinstance(error, TooLarge | WorkerLost | MemoryError):
+                hosted.retry_above_room = room
             hosted.withdraw(
                 Unavailable(
                     f"the horde {shown(hosted.name)} cannot be recovered: {error}. Its stored data is untouched; "
@@ -157,6 +202,9 @@ class Registry:
             )
         else:
             replayed = hosted.journal.mark.transitions
+            if hosted.journal.mark != hosted.journal.saved_mark:
+                # An entry that was skipped is not to be met again, so that calls for a checkpoint at once.
+                hosted.saved_replay_seconds = -math.inf if hosted.journal.skipped else started - time.perf_counter()
             _log.info("horde recovered", horde=hosted.name, steps=state.counts.steps, replayed=replayed)
 
     def _enlist(self, hosted: HordeRunner, lease: Lease) -> None:
@@ -165,13 +213,16 @@ class Registry:
                 hosted.withdraw(refusal := Unavailable("this server has lost the store to another"))
                 raise refusal
             self._hordes[hosted.name] = hosted
+            self._deleted.discard(hosted.name)
+
+    def _name_lock(self, name: str) -> threading.Semaphore:
+        with self._registry:
+            return self._name_locks.setdefault(name, threading.Semaphore())
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[Lease]:
         limits.check_name("horde", name)
-        with self._registry:
-            lock = self._name_locks.setdefault(name, threading.Semaphore())
-        with lock:
+        with self._name_lock(name):
             lease = self._lease
             self.require_ready()
             try:

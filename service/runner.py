@@ -31,8 +31,8 @@ class HordeRunner(Keeper):
         self.engine: Engine | None = None
         self.refusal: GvfError | None = None
         """What every request gets, while there is no engine."""
-        self.lacked_room_at: int | None = None
-        """The home's `arrivals` when the horde could not be loaded for want of room or of workers."""
+        self.retry_above_room = math.inf
+        """While there is no engine, the horde is loaded again once the home's `room` is above this."""
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.step_seconds = Timings()
@@ -42,8 +42,8 @@ class HordeRunner(Keeper):
         self.checkpoint_seconds: float | None = None
         self.checkpoint_failures = 0
         self.checkpoint_failed_at = -math.inf
-        self.saved_step_seconds = 0.0
-        """The total of `step_seconds` at the last checkpoint. A replay would take about as long as the rest."""
+        self.replay_seconds = self.saved_replay_seconds = 0.0
+        """Time spent on journalled changes, in all and up to the last checkpoint. A replay would take the rest."""
         self.queued = 0
         self._queue_lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
@@ -111,15 +111,19 @@ class HordeRunner(Keeper):
             self.home.free(old.state)
 
     def _run(self, job: Callable[[Engine], _T]) -> _T:
-        engine, head = self.live_engine(), self.journal.mark.head
+        engine, head, started = self.live_engine(), self.journal.mark.head, time.perf_counter()
         try:
             return job(engine)
         except Exception as error:
             if self.journal.mark.head != head and not isinstance(error, GvfError):
                 # The entry is journalled and only partly applied, so the state in memory is not to be trusted.
                 _log.exception("horde unavailable", horde=self.name)
-                self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}); restart the server"))
+                self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}), and is being recovered"))
+                self.retry_above_room = -math.inf
             raise
+        finally:
+            if self.journal.mark.head != head:
+                self.replay_seconds += time.perf_counter() - started
 
     def _leave_queue(self, queued_at: float) -> None:
         with self._queue_lock:

@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     tls_cert: FilePath | None = Field(None, description="A certificate file, to serve HTTPS and WSS.")
     tls_key: FilePath | None = Field(None, description="The certificate's private key file.")
     fsync: bool = Field(False, description="Make every reply wait for the disk.")
+    volatile_store: bool = Field(False, description="Accept a Redis whose settings let it lose what it is sent.")
     checkpoint_seconds: _Seconds = Field(300, description="Checkpoint a changed horde this often.")
     checkpoint_transitions: int = Field(10_000, ge=1, description="Also checkpoint after this many transitions.")
     checkpoint_replay_seconds: _Seconds | None = Field(

@@ -2,6 +2,8 @@
 
 import gc
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
@@ -29,25 +31,38 @@ class Supervisor:
         self._chores = Maintenance(self.host.checkpoints, settings)
         self.is_starting = True
         """Whether the server will be ready without anything else having to change, so requests can wait."""
+        self.failure: str | None = None
+        """Why the server can never become ready, if that is so."""
+        self._on_failure: Callable[[], None] = lambda: None
         self._takeovers = self._recovered = 0
         self._is_owner, self._trouble = False, ""
-        self._transition = threading.Lock()
+        self._claiming, self._transition = threading.Lock(), threading.Lock()
         self._stopping, self._released = threading.Event(), threading.Event()
         self._claims = threading.Thread(target=self._keep_claiming, name="gvf-claims", daemon=True)
         self._rounds = threading.Thread(target=self._do_rounds, name="gvf-rounds", daemon=True)
 
-    def start(self) -> None:
-        """Raises `Unusable` for a store that waiting will not mend."""
+    @property
+    def lease_has_lapsed(self) -> bool:
+        """Whether the server is serving hordes that another may have taken over."""
+        return self._store.has_lapsed and self.host.not_ready is None
+
+    def start(self, on_failure: Callable[[], None]) -> None:
+        """Raises `Unusable` for a store that waiting will not mend. `on_failure` must stop the server."""
+        self._on_failure = on_failure
         self._claim(first=True)
         self._claims.start()
         self._rounds.start()
 
     def stop(self) -> None:
+        if self.host.not_ready is None:
+            self._claim()  # If the store has only just lost data, the last checkpoints must put it back.
         with self._transition:
             was_ready = self.host.not_ready is None
             self._stopping.set()
             self.is_starting, self.host.not_ready = False, "the server is stopping"
         if was_ready:
+            with suppress(StoreError, GvfError):
+                self.host.drop_strays()
             self._chores.finish(self.host.hordes(), _LAST_CHECKPOINTS_SECONDS)
         self._released.set()
         self._claims.join()
@@ -60,15 +75,19 @@ class Supervisor:
             self._claim()
 
     def _claim(self, first: bool = False) -> None:
+        with self._claiming:
+            self._claim_alone(first)
+
+    def _claim_alone(self, first: bool) -> None:
         try:
             claim = self._store.claim()
-        except StoreError as error:
+        except Exception as error:  # Whatever it is, the claims must go on.
             if first and isinstance(error, Unusable):
                 raise
             with self._transition:
                 if self.host.not_ready:  # One that is ready goes on serving predictions.
                     self.is_starting, self.host.not_ready = False, "the store cannot be reached; the log has the cause"
-            self._report("store unreachable", str(error))
+            self._report("store unusable" if isinstance(error, Unusable) else "store unreachable", str(error))
             return
         with self._transition:
             self._is_owner = claim is not Claim.REFUSED
@@ -78,9 +97,10 @@ class Supervisor:
             elif claim is Claim.TAKEN:
                 self.is_starting, self.host.not_ready = True, "the server is starting"
                 self._takeovers += 1
-            elif claim is Claim.REGAINED:
-                for hosted in self.host.hordes():
-                    hosted.journal.is_doubted = True
+            elif claim is not Claim.KEPT:
+                self.host.doubt_store(had_other_owner=claim is Claim.RETAKEN)
+        if claim is Claim.RETAKEN:
+            _log.error("store taken back", reason="another server had an older copy; this one's hordes replace it")
         if self._trouble and self._is_owner:
             _log.info("store owned")
         self._report("" if self._is_owner else "standing by", _STANDING_BY)
@@ -91,25 +111,40 @@ class Supervisor:
         self._trouble = trouble
 
     def _do_rounds(self) -> None:
-        slow = threading.Timer(
-            2.0, _log.info, ["loading the learners; a first start spends up to a minute compiling them"]
-        )
-        slow.daemon = True
-        slow.start()
-        warm_up_common()
-        slow.cancel()
-        self.host.home.wait_until_open()
-        # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
-        gc.collect()
-        gc.freeze()
+        try:
+            self._prepare()
+        except BaseException as error:
+            _log.exception("cannot start")
+            self.failure = f"the learners could not be loaded ({error!r}); the log has the cause"
+            self.is_starting, self.host.not_ready = False, self.failure
+            self._on_failure()
+            return
         while not self._stopping.is_set():
             try:
                 self._do_round()
             except Exception as error:
                 is_expected = isinstance(error, StoreError | GvfError)
                 _log.warning("background work failed", reason=str(error), exc_info=not is_expected)
+                with self._transition:
+                    if self.is_starting:
+                        self.is_starting, self.host.not_ready = False, "recovery has failed; the log has the cause"
                 self._stopping.wait(_RETRY_SECONDS)
             self._stopping.wait(_CHORE_SECONDS)
+
+    def _prepare(self) -> None:
+        slow = threading.Timer(
+            2.0, _log.info, ["loading the learners; a first start spends up to a minute compiling them"]
+        )
+        slow.daemon = True
+        slow.start()
+        try:
+            warm_up_common()
+        finally:
+            slow.cancel()
+        self.host.home.wait_until_open()
+        # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
+        gc.collect()
+        gc.freeze()
 
     def _do_round(self) -> None:
         if self._is_owner and self._recovered != self._takeovers and not self._trouble:
@@ -117,8 +152,9 @@ class Supervisor:
         if not self.host.not_ready:
             self._chores.begin(hordes := self.host.hordes())
             for hosted in hordes:
-                if hosted.engine is None and hosted.lacked_room_at not in (None, self.host.home.arrivals):
+                if self.host.is_worth_retrying(hosted):
                     self._chores.start(hosted, self.host.retry)
+            self.host.drop_strays()
 
     def _recover(self) -> None:
         takeover = self._takeovers

@@ -34,6 +34,7 @@ def serve(
     tls_cert: Annotated[str | None, setting("tls_cert")] = None,
     tls_key: Annotated[str | None, setting("tls_key")] = None,
     fsync: Annotated[bool | None, setting("fsync")] = None,
+    volatile_store: Annotated[bool | None, setting("volatile_store")] = None,
     checkpoint_seconds: Annotated[float | None, setting("checkpoint_seconds")] = None,
     checkpoint_transitions: Annotated[int | None, setting("checkpoint_transitions")] = None,
     checkpoint_replay_seconds: Annotated[float | None, setting("checkpoint_replay_seconds")] = None,

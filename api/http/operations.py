@@ -5,6 +5,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from gvf.api import schemas
+from gvf.errors import Unavailable
 
 router = APIRouter(tags=["operations"])
 
@@ -16,9 +17,15 @@ async def liveness() -> schemas.Status:
 
 
 @router.get("/readyz")
-async def readiness(request: Request) -> schemas.Status:
-    """503 until the kernels are compiled, the store is owned and its hordes are recovered."""
-    request.app.state.supervisor.host.require_ready()
+async def readiness(request: Request, writable: bool = False) -> schemas.Status:
+    """503 until the kernels are compiled, the store is owned and its hordes are recovered.
+
+    With `writable`, also 503 while the server's lease has lapsed, so that a standby may have taken over.
+    """
+    supervisor = request.app.state.supervisor
+    supervisor.host.require_ready()
+    if writable and supervisor.lease_has_lapsed:
+        raise Unavailable("this server's lease on the store has lapsed, and another may have taken over")
     return schemas.Status(status="ready")
 
 

@@ -41,7 +41,8 @@ spec:
             - {name: http, containerPort: 8000}
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 10, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 1, timeoutSeconds: 5}
+          # An owner that is cut off from Redis must get no requests once the standby may have taken over.
+          readinessProbe: {httpGet: {path: "/readyz?writable=true", port: http}, periodSeconds: 1, timeoutSeconds: 5}
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}

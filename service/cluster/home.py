@@ -28,7 +28,7 @@ class ClusterHome(Home):
         self._roster, self.budget = roster, _WorkersBudget(roster)
 
     @property
-    def arrivals(self) -> int:
+    def room(self) -> int:
         return self._roster.arrivals
 
     def wait_until_open(self) -> None:

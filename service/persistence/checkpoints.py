@@ -44,7 +44,7 @@ class Checkpoints:
             time.time() - (newest[0].time if newest else hosted.opened_at) >= settings.checkpoint_seconds
             or now.transitions - saved.transitions >= settings.checkpoint_transitions
             or now.size - saved.size >= _JOURNAL_BYTES
-            or hosted.step_seconds.total - hosted.saved_step_seconds >= longest_replay
+            or hosted.replay_seconds - hosted.saved_replay_seconds >= longest_replay
         )
 
     def take(self, hosted: HordeRunner) -> Checkpoint:
@@ -104,7 +104,7 @@ class Checkpoints:
             # No request runs meanwhile, so the journal ends here.
             mark = hosted.journal.mark._replace(head=hosted.journal.mark.head + 1)
             hosted.journal.save(hosted.home.chunks(state), mark, fresh_start=True)
-            hosted.opened_at, hosted.saved_step_seconds = time.time(), hosted.step_seconds.total
+            hosted.opened_at, hosted.saved_replay_seconds = time.time(), hosted.replay_seconds
             hosted.adopt(state)
             on_stored()
 
@@ -118,7 +118,7 @@ class Checkpoints:
 class _Copy(NamedTuple):
     chunks: Iterator[bytes]
     mark: JournalPosition
-    step_seconds: float
+    replay_seconds: float
     pause: float
     """For how many seconds the horde's requests had to wait."""
 
@@ -129,7 +129,7 @@ def _save(hosted: HordeRunner, fresh_start: bool) -> tuple[Checkpoint, float]:
         if (fault := hosted.journal.fault) is not None and not fresh_start:
             raise StoreError(fault)
         checkpoint = hosted.journal.save(copy.chunks, copy.mark, fresh_start)
-    hosted.saved_step_seconds = copy.step_seconds
+    hosted.saved_replay_seconds = copy.replay_seconds
     return checkpoint, copy.pause
 
 
@@ -142,7 +142,7 @@ def _capture(hosted: HordeRunner) -> Iterator[_Copy]:
         except Unavailable:  # A snapshot is most wanted when the store is down.
             engine.state.learning.settle()
         chunks = copy_state(engine.state)
-        return _Copy(chunks, hosted.journal.mark, hosted.step_seconds.total, time.perf_counter() - started)
+        return _Copy(chunks, hosted.journal.mark, hosted.replay_seconds, time.perf_counter() - started)
 
     hosted.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
     with hosted.home.copier(hosted.live_engine()) as copy_state:

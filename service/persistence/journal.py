@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import msgpack
@@ -16,13 +16,15 @@ import structlog
 
 from gvf.engine.plan import Plan
 from gvf.engine.state import Entry, State, changed_spec
-from gvf.errors import InvalidInput, Unavailable
+from gvf.errors import GvfError, InvalidInput, Unavailable
 from gvf.service.persistence.lease import Lease
 from gvf.service.stores.base import Store, StoreError, Unreadable
 from gvf.snapshot import Damaged, seal, unseal
 
 _log = structlog.get_logger()
 _JOURNAL_FORMAT = 1
+# If more entries than this fail, the fault is not theirs but the machine's or the installation's.
+_MOST_SKIPPED = 3
 _Load = Callable[[Iterable[bytes]], State]
 _NewState = Callable[[Plan], State]
 
@@ -44,6 +46,14 @@ class JournalPosition(NamedTuple):
     size: int
 
 
+class _EntryFailed(Exception):
+    """An entry raised while it was applied. The state is not to be trusted, so the replay begins again."""
+
+    def __init__(self, number: int, cause: Exception) -> None:
+        super().__init__(f"journal entry {number} raised {cause!r}")
+        self.number = number
+
+
 class Journal:
     """`append` belongs to the horde's writer. The other methods run beside it, one at a time."""
 
@@ -61,6 +71,8 @@ class Journal:
         """Set when the store may have lost data, though no write has failed."""
         self.trouble: str | None = None
         """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
+        self.skipped: list[int] = []
+        """The entries that recovery left out, because applying them raises."""
         self._appending = threading.Lock()
 
     @property
@@ -81,8 +93,12 @@ class Journal:
             _log.warning("store write failed", horde=self.horde, reason=str(error))
         self.fault = self.trouble = str(error)
 
+    def disown(self) -> None:
+        """Another server may have written entries under our numbers, so nothing stored is to be kept."""
+        self._manifest = b"no store holds this"
+
     def verify(self) -> None:
-        """Settle a doubt while appends go on. WorkerLost data becomes a fault."""
+        """Check that the store has all that was acknowledged, while appends go on. If not, that is a fault."""
         self.is_doubted, acknowledged = False, self.mark.head
         try:
             head, manifest = self._store.position(self.horde)
@@ -134,7 +150,27 @@ class Journal:
         return Journal(self._lease, self.horde).recover(load, new_state, number)
 
     def recover(self, load: _Load, new_state: _NewState, until: int | None = None) -> State:
-        """Writes nothing, so a horde that cannot be recovered is left as it was found."""
+        """Writes nothing, so a horde that cannot be recovered is left as it was found.
+
+        An entry that raises twice is skipped, so that one request cannot keep a horde down.
+        """
+        failed_once, self.skipped = set(), []
+        while True:
+            try:
+                state = self._recover(load, new_state, until)
+                break
+            except _EntryFailed as failure:
+                if failure.number in failed_once:
+                    self.skipped.append(failure.number)
+                failed_once.add(failure.number)
+                if len(failed_once) > _MOST_SKIPPED:
+                    raise
+                _log.warning("journal entry failed", horde=self.horde, entry=failure.number, exc_info=True)
+        for number in self.skipped:
+            _log.error("journal entry skipped", horde=self.horde, entry=number)
+        return state
+
+    def _recover(self, load: _Load, new_state: _NewState, until: int | None) -> State:
         head, self._manifest = self._store.position(self.horde)
         head = head if until is None else until
         self.mark = self.saved_mark = JournalPosition(0, 0, 0)
@@ -184,10 +220,11 @@ class Journal:
             version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
             if version != _JOURNAL_FORMAT:
                 raise InvalidInput(f"its journal has format {version}, which needs a newer gvf-server")
-            if state:
-                state.apply(entry)
-            else:
+            if state is None:
                 state = new_state(Plan(changed_spec([], entry)))
+            elif number not in self.skipped:
+                with _skippable(number, entry, is_last=number == head):
+                    state.apply(entry)
             self._count(number, entry, len(packed))
         if state is None or self.mark.head != head:
             raise Damaged(f"journal entry {self.mark.head + 1} is gone")
@@ -207,6 +244,22 @@ class Journal:
         with suppress(StoreError, Damaged):
             listed = _checkpoints_in(self._store.position(self.horde).manifest)
             self._store.sweep(self.horde, [checkpoint.id for checkpoint in listed], 0)
+
+
+@contextmanager
+def _skippable(number: int, entry: Entry, is_last: bool) -> Iterator[None]:
+    """Other failures leave the horde unavailable and whole, where skipping would lose what a cure could save.
+
+    A `GvfError` is such as a missing plug-in or a lost worker. An entry before the last has fitted in memory once,
+    and if it changed the spec, those after it depend on it.
+    """
+    try:
+        yield
+    except Exception as error:
+        is_ordinary = entry["op"] != "spec" and not isinstance(error, MemoryError)
+        if isinstance(error, GvfError | StoreError) or not (is_last or is_ordinary):
+            raise
+        raise _EntryFailed(number, error) from error
 
 
 def _checkpoints_in(manifest: bytes | None) -> list[Checkpoint]:

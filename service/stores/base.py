@@ -5,13 +5,16 @@ from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+GRACE_SECONDS = 3.0
+"""How long a standby leaves a store that may have lost data to its owner, who has that data in memory."""
+
 
 class StoreError(Exception):
     """The store is down, full, or no longer ours. A write that raises this may still have happened."""
 
 
 class Unusable(StoreError):
-    """Waiting will not help: the address, the password or the file is wrong."""
+    """Waiting will not help: the address, the password, the file or a setting is wrong."""
 
 
 class Unreadable(StoreError):
@@ -25,6 +28,8 @@ class Claim(Enum):
     """Nobody else has owned it since this server did."""
     REGAINED = auto()
     """As `KEPT`, but it was out of reach or restarted, and may have lost writes."""
+    RETAKEN = auto()
+    """Another server took over an older copy of the store. This server's state is newer, and replaces that."""
     TAKEN = auto()
     """It is newly ours, so what it holds must be read."""
 
@@ -38,6 +43,11 @@ class Position(NamedTuple):
 
 class Store(ABC):
     """Safe to call from many threads. Only the owner's writes succeed."""
+
+    @property
+    @abstractmethod
+    def has_lapsed(self) -> bool:
+        """Whether another server may own the store by now. It asks nothing of the store."""
 
     @abstractmethod
     def claim(self) -> Claim:

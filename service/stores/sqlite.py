@@ -1,10 +1,9 @@
 """The embedded store: one SQLite file in WAL mode, owned through a lock file beside it.
 
-Appends never wait for the disk unless asked to. The log is synced, and folded into the main file, from
-other threads, and large work is cut into small transactions so that appends pass between them.
+Appends do not wait for the disk unless asked to: another thread syncs the log. They do wait while the log is
+folded into the main file, so it is kept short. Large work is cut into small transactions, which let appends by.
 """
 
-import os
 import sqlite3
 import threading
 import time
@@ -15,63 +14,58 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gvf.service.stores.base import Claim, Position, Store, StoreError, Unreadable, Unusable
+from gvf.service.stores.base import GRACE_SECONDS, Claim, Position, Store, StoreError, Unreadable, Unusable
+from gvf.service.stores.sqlite_file import SqliteFile, is_another_file
 
-_APPLICATION_ID = 0x47564631
-_SCHEMA = f"""
-    BEGIN;
-    PRAGMA application_id = {_APPLICATION_ID};
-    CREATE TABLE hordes (name TEXT PRIMARY KEY, trimmed INTEGER NOT NULL, manifest BLOB);
-    CREATE TABLE journal (horde TEXT, number INTEGER, entry BLOB NOT NULL, PRIMARY KEY (horde, number));
-    CREATE TABLE chunks (
-        horde TEXT, checkpoint TEXT, position INTEGER, chunk BLOB NOT NULL,
-        PRIMARY KEY (horde, checkpoint, position)
-    );
-    COMMIT;
-"""
 _HEAD = "coalesce((SELECT max(number) FROM journal WHERE horde = name), trimmed)"
-_LOG_BYTES = 16 * 2**20
+_APPEND = f"INSERT INTO journal SELECT name, ?, ? FROM hordes WHERE name = ? AND {_HEAD} = ?"
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
-_REST_SECONDS = 0.1
-_BUSY_SECONDS = 0.25
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
+_NOT_OURS = "this server does not own the store"
 
 
 class SqliteStore(Store):
     def __init__(self, path: Path, fsync: bool) -> None:
         self._path, self._fsync = path.resolve(), fsync
-        self._log = Path(f"{self._path}-wal")
         self._ownership = FileLock(f"{self._path}.lock", thread_local=False)
-        self._db: sqlite3.Connection | None = None
-        self._writing, self._folding = threading.Lock(), threading.Lock()
-        self._closing, self._unsynced = threading.Event(), False
-        self._has_failed = False
+        self._file: SqliteFile | None = None
+        self._trouble = _NOT_OURS
+        """Why calls fail while no file is open."""
+        self._is_owner, self._waits_until = False, 0.0
+        self._identity: tuple[int, int] | None = None
+        # Take `_syncing` first. The file is closed under both.
+        self._syncing, self._writing = threading.Lock(), threading.Lock()
+        self._closing = threading.Event()
+        self._is_unsynced = self._wants_folding = False
         self._sync_error: Exception | None = None
         self._syncer = threading.Thread(target=self._sync_regularly, name="gvf-sqlite", daemon=True)
 
+    @property
+    def has_lapsed(self) -> bool:
+        return self._file is None
+
     def claim(self) -> Claim:
-        if self._db:
+        if self._file and self._file.is_in_place():
             return Claim.KEPT
-        try:
-            self._ownership.acquire(blocking=False)
-            self._db, self._folder = self._open(), self._connect()
-        except Timeout:
+        if self._is_owner:
+            self._reopen()
+            return Claim.REGAINED
+        # If the files have gone, the owner's memory is the only copy, so a standby lets it write them first.
+        if time.monotonic() < self._waits_until and not self._path.exists():
             return Claim.REFUSED
-        except (OSError, sqlite3.Error) as error:
-            self._ownership.release(force=True)
-            raise Unusable(f"cannot open {self._path}: {error}") from error
+        if not self._open():
+            self._waits_until = time.monotonic() + GRACE_SECONDS
+            return Claim.REFUSED
+        self._is_owner = True
         self._syncer.start()
         return Claim.TAKEN
 
     def close(self) -> None:
         self._closing.set()
-        if self._db:
+        if self._is_owner:
             self._syncer.join()
-            with self._folding, self._writing:
-                self._folder.close()
-                self._db.close()
-                self._db = None
+        self._close_file(_NOT_OURS)
         self._ownership.release(force=True)
 
     def hordes(self) -> list[str]:
@@ -84,12 +78,20 @@ class SqliteStore(Store):
     def append(self, horde: str, number: int, entry: bytes) -> None:
         if self._sync_error:
             raise StoreError(f"SQLite cannot write to the disk: {self._sync_error}")
-        with self._transaction() as db:
-            if number == 1:
+        values = (number, entry, horde, number - 1)
+        if number == 1:
+            with self._transaction() as db:
                 db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
-            query = f"INSERT INTO journal SELECT name, ?, ? FROM hordes WHERE name = ? AND {_HEAD} = ?"
-            if not db.execute(query, (number, entry, horde, number - 1)).rowcount:
-                raise StoreError(f"entry {number} does not follow the journal's last")
+                is_added = db.execute(_APPEND, values).rowcount
+        else:
+            with self._writing:  # Every transition comes this way, so it is one statement and no more.
+                try:
+                    is_added = self._open_file().db.execute(_APPEND, values).rowcount
+                except sqlite3.Error as error:
+                    raise self._failure(error) from error
+                self._is_unsynced = True
+        if not is_added:
+            raise StoreError(f"entry {number} does not follow the journal's last")
 
     def entries(self, horde: str, after: int) -> Iterator[tuple[int, bytes]]:
         query = "SELECT number, CAST(entry AS BLOB) FROM journal WHERE horde = ? AND number > ? ORDER BY number"
@@ -102,7 +104,7 @@ class SqliteStore(Store):
 
     def put_chunk(self, horde: str, checkpoint: str, position: int, chunk: bytes) -> None:
         self._rows("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", horde, checkpoint, position, chunk)
-        self._fold_if_long()
+        self._fold_if_due()
 
     def chunk(self, horde: str, checkpoint: str, position: int) -> bytes | None:
         query = "SELECT CAST(chunk AS BLOB) FROM chunks WHERE horde = ? AND checkpoint = ? AND position = ?"
@@ -117,6 +119,10 @@ class SqliteStore(Store):
             )
             if restart_at is not None:
                 db.execute("DELETE FROM journal WHERE horde = ?", (horde,))
+        # The main file then holds the checkpoint, so a copy of it alone does too.
+        self._wants_folding = True
+        with suppress(StoreError):  # The checkpoint is safe in the log, and folding is tried again.
+            self._fold_if_due()
 
     def sweep(self, horde: str, checkpoints: Collection[str], trim_through: int) -> None:
         for row, checkpoint in self._rows("SELECT rowid, checkpoint FROM chunks WHERE horde = ?", horde):
@@ -142,40 +148,60 @@ class SqliteStore(Store):
         query = "SELECT horde FROM chunks UNION SELECT horde FROM journal EXCEPT SELECT name FROM hordes"
         return [name for (name,) in self._rows(query)]
 
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self._path, check_same_thread=False)
-        db.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'}")
-        db.execute("PRAGMA wal_autocheckpoint = 0")
-        db.execute("PRAGMA secure_delete = OFF")
-        db.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
-        return db
+    def _open(self) -> bool:
+        """False means that another server has the store."""
+        try:
+            self._ownership.acquire(blocking=False)
+            self._file = SqliteFile(self._path, self._fsync)
+        except (OSError, sqlite3.Error) as error:
+            self._ownership.release(force=True)
+            if isinstance(error, Timeout | BlockingIOError):
+                return False
+            raise Unusable(f"cannot open {self._path}: {error}") from error
+        self._identity = self._file.identity
+        return True
 
-    def _open(self) -> sqlite3.Connection:
-        db = self._connect()
-        is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if not is_empty and db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            db.close()
-            raise sqlite3.DatabaseError("it is another program's database")
-        db.execute("PRAGMA journal_mode = WAL")
-        if is_empty:
-            db.executescript(_SCHEMA)
-        # Another program that holds the file's write lock must not hold up predictions too.
-        db.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS:.0f}")
-        return db
+    def _reopen(self) -> None:
+        """The files were moved or deleted. A database that has taken their place is not ours to overwrite."""
+        is_replaced = is_another_file(self._path, self._identity)
+        self._close_file(f"{self._path} was {'replaced' if is_replaced else 'moved or deleted'} while the server ran")
+        if is_replaced:
+            self._identity = None  # A later file may be given the old one's number.
+            raise StoreError(f"{self._trouble}. Restart the server to use that file, or move it away")
+        if not Path(self._ownership.lock_file).exists():
+            self._ownership.release(force=True)
+        if not self._open():
+            self._identity = None  # What is there is now the other server's.
+            raise StoreError(f"{self._trouble}, and another server has the store now")
+
+    def _close_file(self, reason: str) -> None:
+        with self._syncing, self._writing:
+            if self._file:
+                self._file.close()
+            self._file, self._trouble = None, reason
+
+    def _open_file(self) -> SqliteFile:
+        if self._file is None:
+            raise StoreError(self._trouble)
+        return self._file
+
+    def _failure(self, error: sqlite3.Error) -> StoreError:
+        self._wants_folding = True  # A log that cannot grow can still start over.
+        is_damage = getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
+        return (Unreadable if is_damage else StoreError)(f"SQLite: {error}")
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._writing:
-            if self._db is None:
-                raise StoreError("this server does not own the store")
+            db = self._open_file().db
+            changes = db.total_changes
             try:
-                with self._db:
-                    yield self._db
-                    self._unsynced |= self._db.in_transaction
+                with db:
+                    db.execute("BEGIN")
+                    yield db
             except sqlite3.Error as error:
-                self._has_failed = True
-                is_damage = getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
-                raise (Unreadable if is_damage else StoreError)(f"SQLite: {error}") from error
+                raise self._failure(error) from error
+            self._is_unsynced |= db.total_changes != changes
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._transaction() as db:
@@ -183,32 +209,25 @@ class SqliteStore(Store):
 
     def _sync_regularly(self) -> None:
         while not self._closing.wait(_SYNC_SECONDS):
+            with self._writing:
+                is_unsynced, self._is_unsynced = self._is_unsynced, False
             try:
-                with self._writing:
-                    unsynced, self._unsynced = self._unsynced, False
-                if unsynced or self._sync_error:
-                    # SQLite holds no lock on the log file itself, so opening and closing it here is safe.
-                    with self._log.open("r+b") as log:
-                        os.fsync(log.fileno())
+                with self._syncing:
+                    if self._file and (is_unsynced or self._sync_error):
+                        self._file.sync_log()
                 self._sync_error = None
             except OSError as error:
                 self._sync_error = error
             # On a full disk this fails while the log still has room, and appends report it when it has none.
             with suppress(StoreError):
-                self._fold_if_long()
+                self._fold_if_due()
 
-    def _fold_if_long(self) -> None:
+    def _fold_if_due(self) -> None:
         try:
-            with self._folding:
-                # A log that cannot grow can still start over.
-                if self._db and (self._has_failed or self._log.stat().st_size > _LOG_BYTES):
-                    self._has_failed = False
-                    # The log starts over only once all of it is folded in. Two passes beside the appends leave
-                    # little for the last one, which holds them back, and a rest lets the disk do that one quickly.
-                    self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                    time.sleep(_REST_SECONDS)
-                    self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            with self._syncing:
+                if self._file and (self._wants_folding or self._file.log_is_long()):
+                    self._file.sync_log()  # Folding begins with this, and here no append waits for it.
                     with self._writing:
-                        self._folder.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                        self._wants_folding = not self._file.fold()
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"SQLite: {error}") from error

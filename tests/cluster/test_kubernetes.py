@@ -59,6 +59,10 @@ def test_the_server_takes_its_settings_and_they_lead_to_services():
     assert settings.cluster == container("worker")["command"][-1] == f"tcp://{leads_to['scheduler']}"
 
 
+def test_a_server_whose_lease_has_lapsed_gets_no_requests():
+    assert container("server")["readinessProbe"]["httpGet"]["path"] == "/readyz?writable=true"
+
+
 def test_dask_and_redis_are_private():
     assert [name for name, service in of_kind("Service").items() if "type" in service] == []
     callers = {

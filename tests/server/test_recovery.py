@@ -6,8 +6,10 @@ import time
 
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 import gvf
+from gvf.engine.state import State
 from gvf.errors import GvfError
 from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
@@ -137,6 +139,93 @@ def test_a_refused_change_leaves_the_horde_as_it_was(store_url, monkeypatch, hap
             learn(host, seed=5)
             expected = state_of(host)
         assert_recovers(store_url, expected)
+
+
+@pytest.fixture
+def logged():
+    with capture_logs() as lines:
+        yield lines
+
+
+def poisoned(monkeypatch, error, is_poison):
+    """Applying those entries raises, once they are in the journal."""
+    real = State.apply
+
+    def apply(state, entry):
+        real(state, entry)
+        if is_poison(entry):
+            raise error
+
+    monkeypatch.setattr(State, "apply", apply)
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError(), MemoryError()], ids=repr)
+def test_a_horde_comes_back_without_an_entry_that_raises(tmp_path, monkeypatch, logged, error):
+    url = f"sqlite:///{tmp_path}/gvf.db"
+    poisoned(monkeypatch, error, lambda entry: entry["op"] == "reset")
+    with hosting(url) as host:
+        expected, failed = grow(host, 1), host.horde("robot")
+        with pytest.raises(type(error)):
+            failed.call(lambda engine: engine.reset_gvf("bump-etd"))
+        assert host.is_worth_retrying(failed)
+    assert_recovers(url, expected)
+    with hosting(url) as host:
+        assert host.checkpoints.is_due(host.horde("robot"))
+
+
+def test_an_entry_that_raises_is_skipped_among_others_and_one_that_raises_once_is_kept(tmp_path, monkeypatch, logged):
+    url = f"sqlite:///{tmp_path}/gvf.db"
+    with hosting(url) as host:
+        grow(host, 0)
+        host.horde("robot").call(lambda engine: engine.set_paused(True))
+        host.horde("robot").call(lambda engine: engine.drop_stream("other"))
+    once = iter([True])
+    poisoned(monkeypatch, KeyError(), lambda e: e["op"] == "pause" or (e["op"] == "drop" and next(once, False)))
+    with hosting(url) as host:
+        assert (state_of(host)[0]["paused"], state_of(host)[0]["streams"]) == (False, {})
+    assert [line["entry"] for line in logged if line["event"] == "journal entry skipped"] == [3]
+
+
+def test_where_every_entry_raises_none_is_given_up(tmp_path, monkeypatch, logged):
+    url = f"sqlite:///{tmp_path}/gvf.db"
+    with hosting(url) as host:
+        grow(host, 0)
+        for paused in (True, False) * 3:
+            host.horde("robot").call(lambda engine, paused=paused: engine.set_paused(paused))
+        expected = state_of(host)
+    with monkeypatch.context() as broken:
+        poisoned(broken, OSError("broken"), lambda entry: entry["op"] == "pause")
+        with hosting(url) as host, pytest.raises(gvf.Unavailable, match=r"broken.*untouched"):
+            learn(host)
+    assert_recovers(url, expected)
+
+
+def test_a_horde_that_did_not_fit_is_loaded_once_there_is_room(tmp_path):
+    url = f"sqlite:///{tmp_path}/gvf.db"
+    with hosting(url) as host:
+        host.create("first", ROBOT)
+        learn(host, "first")
+        expected, size = grow(host, 1), host.horde("robot").engine.bytes_needed()
+    with hosting(url, memory=size + 1) as host:
+        waiting = host.horde("robot")
+        assert (waiting.engine, host.is_worth_retrying(waiting)) == (None, False)
+        host.delete("first")
+        assert host.is_worth_retrying(waiting)
+        host.retry(waiting)
+        assert state_of(host)[0] == expected[0]
+
+
+def test_changes_of_spec_count_as_replay_time_and_so_does_a_replay(tmp_path):
+    url = f"sqlite:///{tmp_path}/gvf.db"
+    with hosting(url, checkpoint_replay_seconds=1e-6) as host:
+        host.create("robot", counter())
+        hosted = host.horde("robot")
+        hosted.call(lambda engine: engine.describe_gvfs(["y"]))
+        assert not host.checkpoints.is_due(hosted)
+        hosted.call(lambda engine: engine.update(counter(name="z"), replace=False))
+        assert host.checkpoints.is_due(hosted)
+    with hosting(url, checkpoint_replay_seconds=1e-6) as host:
+        assert host.checkpoints.is_due(host.horde("robot"))
 
 
 def test_an_import_that_died_leaves_nothing_behind(store_url):

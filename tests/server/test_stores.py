@@ -119,7 +119,7 @@ def test_a_call_that_got_no_answer_can_do_nothing_later(redis_server, opened):
         store.delete("a")
     redis_server.start()
     assert store.claim() is Claim.REGAINED
-    keys = [f"{{gvf}}:{key}" for key in ("owner", "heads", "manifests", "journal:a", "chunks:a")]
+    keys = [f"{{gvf}}:{key}" for key in ("owner", "heads", "manifests", "journal:a", "chunks:a", "changes")]
     with pytest.raises(redis.ResponseError, match="does not own"):
         redis_server.client.eval(redis_scripts.FENCED["delete"], len(keys), *keys, fence, "a")
     assert store.position("a").head == 3
@@ -131,7 +131,7 @@ def test_a_standby_leaves_an_emptied_redis_to_the_owner(redis_server, opened, mo
     redis_server.client.flushall()
     assert (standby.claim(), owner.claim(), standby.claim()) == (Claim.REFUSED, Claim.REGAINED, Claim.REFUSED)
     redis_server.client.flushall()
-    monkeypatch.setattr("gvf.service.stores.redis._LEASE_SECONDS", 1)
+    monkeypatch.setattr("gvf.service.stores.redis.GRACE_SECONDS", 0.2)
     wait_for(lambda: standby.claim() is Claim.TAKEN, "the standby to give up on the owner")
 
 
@@ -156,15 +156,6 @@ def test_a_key_of_the_wrong_type_is_one_hordes_damage(redis_server, opened):
         store.position("a")
     store.delete("a")
     fill(store, "a", 1)
-
-
-def test_redis_settings_that_lose_data_are_named(redis_server, opened):
-    assert opened(redis_server.url).warnings() == []
-    (warning,) = opened(redis_server.url, True).warnings()
-    assert "set `appendfsync always`" in warning
-    redis_server.client.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru")
-    warnings = opened(redis_server.url).warnings()
-    assert [warning.split("set ")[-1] for warning in warnings] == ["`appendonly yes`", "`maxmemory-policy noeviction`"]
 
 
 def test_a_redis_password_is_used_and_never_shown(tmp_path, owned, opened):

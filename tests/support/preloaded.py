@@ -2,9 +2,9 @@
 
 import gc
 
-import api.cli
-import api.server  # noqa: F401
-import service.stores.redis  # noqa: F401
+import gvf.api.cli.main
+import gvf.api.server
+import gvf.service.stores.redis  # noqa: F401
 import tests.support.processes  # noqa: F401
 from gvf.engine.warm_up import warm_up
 

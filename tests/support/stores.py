@@ -20,7 +20,7 @@ def raw_store(url):
 @contextlib.contextmanager
 def hosting(url, home=None, **settings):
     """A recovered host. Leaving the block takes no checkpoint, as a kill would not."""
-    with contextlib.closing(open_store(url)) as store:
+    with contextlib.closing(open_store(url, volatile=True)) as store:
         assert store.claim() is Claim.TAKEN
         host = Registry(store, Settings(**settings), home)
         host.recover()

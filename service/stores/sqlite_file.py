@@ -1,0 +1,109 @@
+"""An open SQLite database and its write-ahead log, and whether both are still where they were opened."""
+
+import os
+import sqlite3
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+if sys.platform != "win32":
+    import fcntl
+
+LOG_BYTES = 4 * 2**20
+_BUSY_MILLISECONDS = 250
+_APPLICATION_ID = 0x47564631
+_SCHEMA = f"""
+    BEGIN;
+    PRAGMA application_id = {_APPLICATION_ID};
+    CREATE TABLE hordes (name TEXT PRIMARY KEY, trimmed INTEGER NOT NULL, manifest BLOB);
+    CREATE TABLE journal (horde TEXT, number INTEGER, entry BLOB NOT NULL, PRIMARY KEY (horde, number));
+    CREATE TABLE chunks (
+        horde TEXT, checkpoint TEXT, position INTEGER, chunk BLOB NOT NULL,
+        PRIMARY KEY (horde, checkpoint, position)
+    );
+    COMMIT;
+"""
+
+
+class SqliteFile:
+    """It has one connection, for one thread at a time.
+
+    A second connection must never fold the log: before 3.51.3, SQLite can corrupt a database that is
+    checkpointed beside a write.
+    """
+
+    def __init__(self, path: Path, fsync: bool) -> None:
+        """Raises `BlockingIOError` if another server has the database open."""
+        self._path, self._log_path, self._index_path = path, Path(f"{path}-wal"), Path(f"{path}-shm")
+        with ExitStack() as on_failure:
+            self.db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            on_failure.callback(self.db.close)
+            _prepare(self.db, fsync)
+            # SQLite holds no lock on the log itself, so opening and closing it here releases none.
+            self._log = on_failure.enter_context(self._log_path.open("r+b"))
+            if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
+                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._identities = {file: _identity(file) for file in (path, self._log_path, self._index_path)}
+            on_failure.pop_all()
+
+    @property
+    def identity(self) -> tuple[int, int] | None:
+        return self._identities[self._path]
+
+    def is_in_place(self) -> bool:
+        return all(_identity(file) == identity for file, identity in self._identities.items())
+
+    def log_is_long(self) -> bool:
+        return os.fstat(self._log.fileno()).st_size > LOG_BYTES
+
+    def sync_log(self) -> None:
+        """May run beside a write."""
+        if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+            fcntl.fcntl(self._log, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(self._log.fileno())
+
+    def fold(self) -> bool:
+        """Copy the log into the database. False means that another program's read held part of it back."""
+        _, pages, folded = self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+        return bool(0 <= pages == folded)
+
+    def close(self) -> None:
+        has_moved = _identity(self._path) != self.identity
+        with suppress(sqlite3.Error):
+            self.fold()  # SQLite does not, where the database has been moved.
+        # A log that stayed behind would be applied to whichever database took this name.
+        for file in (self._log_path, self._index_path) if has_moved else ():
+            if _identity(file) == self._identities[file]:
+                with suppress(OSError):
+                    file.unlink()
+        self._log.close()
+        self.db.close()
+
+
+def is_another_file(path: Path, identity: tuple[int, int] | None) -> bool:
+    return _identity(path) not in (None, identity)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
+    is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+    if not is_empty and db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is another program's database")
+    db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+    db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
+    db.execute("PRAGMA wal_autocheckpoint = 0")
+    db.execute("PRAGMA secure_delete = OFF")
+    db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+    db.execute("PRAGMA journal_mode = WAL")
+    if is_empty:
+        db.executescript(_SCHEMA)
+    # Another program that holds the file's write lock must not hold up predictions too.
+    db.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
