@@ -34,6 +34,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     for unused in ("HTTPValidationError", "ValidationError"):
         del components["schemas"][unused]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["servers"] = [{"url": "."}]  # Relative to this document, so it holds behind a proxy's prefix.
     document["security"] = [{}, {"token": []}]
     problem = {"description": "A problem", "content": {problems.MEDIA_TYPE: {"schema": _reference(Problem)}}}
     for operations in document["paths"].values():
