@@ -35,7 +35,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'gvf_horde_trace_norm{horde="ill", quantile="1"}', values: 20x90 5000x30}
-      - {series: 'gvf_horde_trace_norm{horde="ill from the start", quantile="1"}', values: 1e12x120}
+      - {series: 'gvf_horde_trace_norm{horde="ill from the start", quantile="1.0"}', values: 1e12x120}
+      - {series: 'gvf_horde_trace_norm{horde="ill in Prometheus 3", quantile="1.0"}', values: 20x90 5000x30}
       - {series: 'gvf_horde_trace_norm{horde="a spike", quantile="1"}', values: 20x98 1e12 20x30}
       - {series: 'gvf_horde_trace_norm{horde="just begun", quantile="1"}', values: 0x90 20x30}
     alert_rule_test:
@@ -44,7 +45,10 @@ tests:
         exp_alerts:
           - exp_labels: {horde: ill, quantile: "1", severity: warning}
             exp_annotations: {summary: "The largest trace in ill is blowing up. Lower lambda, or use wis-td."}
-          - exp_labels: {horde: ill from the start, quantile: "1", severity: warning}
+          - exp_labels: {horde: ill in Prometheus 3, quantile: "1.0", severity: warning}
+            exp_annotations:
+              summary: The largest trace in ill in Prometheus 3 is blowing up. Lower lambda, or use wis-td.
+          - exp_labels: {horde: ill from the start, quantile: "1.0", severity: warning}
             exp_annotations:
               summary: The largest trace in ill from the start is blowing up. Lower lambda, or use wis-td.
 

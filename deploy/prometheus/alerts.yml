@@ -17,12 +17,12 @@ groups:
         annotations:
           summary: "The error of {{ $labels.gvf }} in {{ $labels.horde }} is well above that of the hour before."
 
-      # Off-policy traces come in spikes, so medians are compared.
+      # Off-policy traces come in spikes, so medians are compared. Prometheus 3 stores the quantile 1 as 1.0.
       - alert: GvfTraceBlowingUp
         expr: |
-          quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[5m])
-          > 100 * (quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[1h] offset 15m) > 0)
-          or quantile_over_time(0.5, gvf_horde_trace_norm{quantile="1"}[5m]) > 1e9
+          quantile_over_time(0.5, gvf_horde_trace_norm{quantile=~"1|1.0"}[5m])
+          > 100 * (quantile_over_time(0.5, gvf_horde_trace_norm{quantile=~"1|1.0"}[1h] offset 15m) > 0)
+          or quantile_over_time(0.5, gvf_horde_trace_norm{quantile=~"1|1.0"}[5m]) > 1e9
         for: 2m
         labels: {severity: warning}
         annotations:
