@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
-SERVICES := tests/cluster tests/watching
+SERVICES := tests/cluster tests/deployment tests/watching
 
 .PHONY: run kernels test test-services tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:

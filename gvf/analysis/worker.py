@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import psutil
+
 from gvf.engine.dry_run import DryRun
 from gvf.errors import GvfError
 
@@ -38,7 +40,10 @@ def run_apart(analysis: Analysis, run: DryRun, transitions: list[Any]) -> dict[s
 
 
 def _main() -> None:
-    os.nice(10)
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(10)
     analysis, run, transitions = pickle.load(sys.stdin.buffer)
     try:
         result = analysis(run, transitions)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gvf import limits
@@ -44,6 +45,8 @@ def parse_spec(text: bytes, *, is_json: bool) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_unique_keys) if is_json else _load_yaml(text)
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        if isinstance(error, RecursionError if is_json else MaxDepthExceededError):
+            raise _too_deep() from error
         raise Malformed(f"spec: not valid {language}: {_reason(error)[:400]}") from error
 
 
@@ -96,7 +99,7 @@ def as_plain(spec: object) -> dict[str, Any]:
         if value is None or isinstance(value, str | int | float):
             return value, 1
         if depth >= limits.SPEC_DEPTH:
-            raise TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
+            raise _too_deep()
         if hasattr(value, "model_dump"):
             value = value.model_dump(exclude_unset=True)
         if not isinstance(value, Mapping | list | tuple | range):
@@ -113,6 +116,10 @@ def as_plain(spec: object) -> dict[str, Any]:
     if not isinstance(plain, dict):
         raise expected("spec", "a mapping of keys to values", plain)
     return plain
+
+
+def _too_deep() -> TooLarge:
+    return TooLarge(f"spec: nested more than the limit of {limits.SPEC_DEPTH} levels deep")
 
 
 def _check_count(values: int) -> int:

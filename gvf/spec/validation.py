@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from gvf import limits
-from gvf.errors import InvalidInput, shown, unknown
+from gvf.errors import InvalidInput, TooLarge, shown, unknown
 from gvf.spec.models import HordeSpec
 from gvf.spec.templates import expand
 
@@ -23,7 +23,7 @@ def validate_spec(plain: dict[str, Any]) -> HordeSpec:
         # In YAML, a section with nothing under it is null.
         return HordeSpec.model_validate({key: value for key, value in data.items() if _is_given(key, value)})
     except ValidationError as error:
-        raise InvalidInput(describe(error, data, "spec")) from None
+        raise (TooLarge if _is_past_a_limit(error) else InvalidInput)(describe(error, data, "spec")) from None
 
 
 def gvf_field(name: object) -> str:
@@ -37,6 +37,11 @@ def describe(error: ValidationError, data: Any, root: str) -> str:
     rivals = [(path, fault) for path, fault in zip(paths, faults, strict=True) if path.startswith(paths[0])]
     path, fault = max(rivals, key=lambda rival: (not rival[1]["type"].endswith("_type"), len(rival[0])))
     return f"{path or root}: {_reason(fault)}"
+
+
+def _is_past_a_limit(error: ValidationError) -> bool:
+    bound = error.errors(include_url=False)[0].get("ctx", {}).get("le")
+    return bound in (limits.FEATURES, limits.SIGNAL_VALUES)
 
 
 def _with_basis_expanded(name: object, policy: Any) -> Any:

@@ -99,6 +99,27 @@ def test_a_spec_past_its_limits(server, horde):
     assert_problem(server.http.put(f"{horde}-2", json=sized(2**24, 20_000)), 413, "estimated", "TiB", "--memory")
 
 
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"signals": {"x": {"size": limits.SIGNAL_VALUES + 1}}},
+        {"signals": {"x": {"indices": limits.FEATURES + 1}}},
+        {"features": [{"kind": "ltu", "signals": ["x"], "count": limits.FEATURES + 1}]},
+        {"features": [{"kind": "tiles", "signals": ["x"], "tiles": limits.FEATURES + 1}]},
+        {"features": [{"kind": "rbf", "signals": ["x"], "centers": limits.FEATURES + 1}]},
+    ],
+)
+def test_a_limit_has_one_status_when_a_single_number_passes_it(server, name, part):
+    assert_problem(server.http.put(f"/v1/hordes/{name}", json=counter() | part), 413)
+
+
+@pytest.mark.parametrize("depth", [40, 300, 5000])
+@pytest.mark.parametrize("language", ["json", "yaml"])
+def test_a_deep_spec_has_one_status_however_deep(server, name, language, depth):
+    text, headers = "[" * depth + "]" * depth, {"Content-Type": f"application/{language}"}
+    assert_problem(server.http.put(f"/v1/hordes/{name}", content=text, headers=headers), 413, "32 levels")
+
+
 def test_the_memory_budget_is_checked_before_anything_is_allocated(tmp_path):
     url = f"sqlite:///{tmp_path}/gvf.db"
     with hosting(url) as host:
