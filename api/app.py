@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from gvf.api import websocket
 from gvf.api.access import AccessControl
-from gvf.api.http import analysis, dashboard, gvfs, hordes, operations, policies, storage, transitions
+from gvf.api.http import analysis, dashboard, events, gvfs, hordes, operations, policies, storage, transitions
 from gvf.api.lease_header import LeaseHeader
 from gvf.api.names import KeepPathEncoded
 from gvf.api.openapi import describe
@@ -45,7 +45,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         redirect_slashes=False,  # curl would show nothing, and report success.
     )
     app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
-    for routes in (hordes, transitions, websocket, gvfs, policies, analysis, storage, operations, dashboard):
+    for routes in (hordes, transitions, events, websocket, gvfs, policies, analysis, storage, operations, dashboard):
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     install_handlers(app)
@@ -55,10 +55,10 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
     return app
 
 
-async def _keep_logging(events: EventLog) -> None:
+async def _keep_logging(log: EventLog) -> None:
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
         try:
-            await asyncio.to_thread(events.look)
+            await asyncio.to_thread(log.look)
         except Exception:
             structlog.get_logger().exception("background work failed")

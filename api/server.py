@@ -1,14 +1,18 @@
 """Running the application under uvicorn."""
 
+import asyncio
 import importlib.util
 import socket
 import sys
+from contextlib import suppress
+from typing import Any
 
 import structlog
 import uvicorn
 
 from gvf import limits
 from gvf.api.app import create_app
+from gvf.api.http import events
 from gvf.learners import threads
 from gvf.service.home import Home
 from gvf.service.observability.logging import configure_logs
@@ -17,9 +21,27 @@ from gvf.service.stores import open_store
 from gvf.service.stores.base import StoreError
 from gvf.service.supervisor import Supervisor
 
+_GOODBYE_SECONDS = 0.2
+_UNSENT_BYTES = 2**16
+
 
 class CannotStart(Exception):
     """The reason, in words for whoever started the server."""
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn waits for every response to end, and a subscription would not."""
+        subscribers: list[Any] = []
+        for connection in self.server_state.connections:
+            if subscription := (getattr(connection, "scope", None) or {}).get(events.SCOPE_KEY):
+                subscription.end()
+                subscribers.append(connection)
+        stopping = asyncio.create_task(super().shutdown(sockets))
+        await asyncio.wait([stopping], timeout=_GOODBYE_SECONDS)
+        for connection in self.server_state.connections.intersection(subscribers):  # These have stopped reading.
+            connection.transport.abort()
+        await stopping
 
 
 def serve(settings: Settings) -> None:
@@ -31,7 +53,7 @@ def serve(settings: Settings) -> None:
     home = _home(settings)
     try:
         supervisor = Supervisor(open_store(settings.store, settings.fsync, settings.volatile_store), settings, home)
-        server = uvicorn.Server(_configure(supervisor, settings))
+        server = _Server(_configure(supervisor, settings))
         supervisor.start(on_failure=lambda: setattr(server, "should_exit", True))
     except StoreError as error:
         raise CannotStart(f"--store: {error}") from error
@@ -62,6 +84,8 @@ def _listen(settings: Settings) -> socket.socket:
         raise CannotStart(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
     # Connections inherit this, so that one whose robot lost power in mid-request is closed in the end.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    with suppress(AttributeError, OSError):  # The kernel would queue megabytes of old events for a slow subscriber.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener
 
 

@@ -19,6 +19,7 @@ from gvf.service.home import Home
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
 from gvf.service.persistence.lease import Lease
+from gvf.service.subscriptions import Subscriptions
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()
@@ -35,6 +36,7 @@ class HordeRunner(Keeper):
         """While there is no engine, the horde is loaded again once the home's `room` is above this."""
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
+        self.subscriptions = Subscriptions()
         self.step_seconds = Timings()
         self.request_seconds = Timings()
         """Each submitted request, from joining the queue to being done."""
@@ -60,6 +62,8 @@ class HordeRunner(Keeper):
         except Unavailable:
             self.reserve(self.engine.bytes_needed() if self.engine else 0)
             raise
+        if entry["op"] == "transitions":
+            self.subscriptions.publish([entry["stream"]])
 
     def submit(self, job: Callable[[Engine], _T]) -> Future[_T]:
         """Run a user's request in its turn, unless too many are waiting."""
@@ -97,6 +101,7 @@ class HordeRunner(Keeper):
         """Free the engine. The writer's thread ends when the last reference to this object goes."""
         self.refusal = refusal
         self._set_engine(None)
+        self.subscriptions.end()
         self.home.budget.release(self)
 
     def live_engine(self) -> Engine:

@@ -56,5 +56,8 @@ def test_names_with_slashes_and_the_docs(tmp_path, owned, server, name, site, na
             horde.reset_gvf(each)
             horde.remove_gvf(each)
             horde.drop_stream(each)
+        horde.step({"x": 7})
+        with nginx.http.stream("GET", f"/v1/hordes/{name}/events") as events:
+            assert '"stream":"default"' in next(line for line in events.iter_lines() if line.startswith("data:"))
     document = nginx.http.get("/openapi.json")
     assert urljoin(str(document.url), document.json()["servers"][0]["url"]) == f"{nginx.url}/"

@@ -71,7 +71,8 @@ def test_every_route_wants_a_token_and_the_read_token_changes_nothing(guarded):
         path = template.replace("{horde}", "robot").replace("{gvf}", "y")
         for method in methods if path not in ("/", "/healthz", "/readyz") else ():
             assert_problem(guarded.http.request(method, path), 401, "Bearer")
-            status = guarded.http.request(method, path, headers=bearer(READ_TOKEN)).status_code
+            with guarded.http.stream(method, path, headers=bearer(READ_TOKEN)) as response:
+                status = response.status_code
             assert (status == 403) == (method != "get" and not path.endswith("/predict")), (method, path)
             checked += 1
     assert checked >= 20

@@ -49,6 +49,10 @@ parameters = {horde = "robot", gvf = "front_soon"}
 [[operations]]
 include-method = "DELETE"
 parameters = {horde = "doomed", gvf = "front_soon"}
+
+[[operations]]
+include-path = "/v1/hordes/{horde}/events"  # A subscription never ends.
+parameters = {horde = "unknown"}
 """
 
 

@@ -1,0 +1,49 @@
+"""Subscriptions, as Server-Sent Events."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from gvf.api.calls import hosted_horde
+from gvf.api.names import HordeName
+from gvf.service.events import subscribed
+from gvf.service.subscriptions import Subscription
+
+router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
+SCOPE_KEY = "gvf.subscription"
+"""Where a request's scope holds its subscription, so that a server that stops can end it."""
+_MEDIA_TYPE = "text/event-stream"
+_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # nginx would hold events back.
+_HEARTBEAT_SECONDS = 4.0
+
+
+@router.get("/events", response_class=Response, responses={200: {"content": {_MEDIA_TYPE: {}}}})
+async def subscribe(
+    request: Request, horde: HordeName, gvfs: Annotated[list[str] | None, Query()] = None, stream: str = ""
+) -> Response:
+    """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones. It does not end."""
+    return _EventStream(subscribed(await hosted_horde(request, horde), gvfs or (), stream or None, False))
+
+
+class _EventStream(Response):
+    """Holds the subscription for exactly as long as the response lasts."""
+
+    def __init__(self, subscribing: AbstractAsyncContextManager[Subscription]) -> None:
+        super().__init__()
+        self._subscribing = subscribing
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._subscribing as subscription:
+            scope[SCOPE_KEY] = subscription
+            await StreamingResponse(_lines(subscription), 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
+
+
+async def _lines(subscription: Subscription) -> AsyncIterator[bytes]:
+    yield b": subscribed\n\n"  # Some proxies send no headers before the first byte of the body.
+    while not subscription.has_ended:
+        events = await subscription.next_events(_HEARTBEAT_SECONDS)
+        yield b"".join(b"data: %b\n\n" % event for event in events) or b":\n\n"
