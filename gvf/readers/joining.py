@@ -177,7 +177,7 @@ class Joiner:
             except Unreadable as error:
                 faults.append(error)
         if self._origin == math.inf:
-            self.silent = self._silent_at(time)
+            self.silent = self.silent_at(time)
             if self._has_readings(time):
                 # Ticks fall between the messages of a topic at the same rate, so its jitter repeats or drops none.
                 self._origin, self._count = time + self.period / 2, 0
@@ -191,7 +191,7 @@ class Joiner:
     def ticks(self, now: float) -> Iterator[Tick]:
         """Those that are due before `now`."""
         while (time := self.next_tick) < now:
-            self.silent = self._silent_at(time)
+            self.silent = self.silent_at(time)
             self.silences.update(self.silent - self._was_silent)
             self._was_silent = self.silent
             if self.silent and not self._has_readings(time):
@@ -217,7 +217,7 @@ class Joiner:
     def _command_at(self, time: float) -> Any:
         return None if self._command is None or self._command.is_silent(time) else self._command.value
 
-    def _silent_at(self, time: float) -> set[str]:
+    def silent_at(self, time: float) -> set[str]:
         return {source.topic for source in self._sources if source.is_silent(time)}
 
 
