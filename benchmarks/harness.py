@@ -5,8 +5,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +112,16 @@ def in_turns(contenders: Mapping[_Name, Iterator[float]], rounds: int) -> dict[_
     """Each one's median over the rounds, after one to warm up. Taking turns, they meet the machine's moods alike."""
     results = [[next(timings) for timings in contenders.values()] for _ in range(1 + rounds)]
     return dict(zip(contenders, map(statistics.median, zip(*results[1:], strict=True)), strict=True))
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
+
+
+def section(heading: str, method: str, *parts: str) -> str:
+    """What a `measure` returns. `method` is a paragraph, and is wrapped afresh."""
+    wrapped = textwrap.fill(" ".join(method.split()), 120, break_on_hyphens=False, break_long_words=False)
+    return "\n\n".join([f"## {heading}", wrapped, *parts])
 
 
 def report(what: str, figure: str, target: str, is_met: bool) -> bool:

@@ -1,0 +1,99 @@
+"""Measures the product, and writes docs/performance.md.
+
+    python -m benchmarks [SECTION ...] [--data FOLDER]
+
+A section is a module of this package with `measure(data: Path | None) -> str`, which returns Markdown under a `##`
+heading. Each runs in a process of its own. Sections that are not named, or that fail, keep the text that they had.
+"""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import psutil
+
+# In the order of the page.
+SECTIONS: list[str] = [
+    # Answers
+    # Speed in one process
+    # The server
+    # Logs, bridges and the dashboard
+]
+
+_ROOT = Path(__file__).parents[1]
+_MARKER = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
+_MOST_SECONDS = 1800
+_CHILD = """
+import importlib, pathlib, sys
+name, out, *data = sys.argv[1:]
+text = importlib.import_module(f"benchmarks.{name}").measure(pathlib.Path(data[0]) if data else None)
+pathlib.Path(out).write_text(text, "utf-8")
+"""
+_INTRODUCTION = """\
+# Performance
+
+`python -m benchmarks --data FOLDER` writes this page, so do not edit it. Name sections to measure only those; `--help`
+lists them. The folder holds the public logs that the sections name. The machine: {machine}.
+Clients share its cores with the server, and its speed varies, so trust ratios more than times.
+
+The **reference horde** is 2,160 TD(0.9) GVFs at four discounts, on 6,065 binary features. Of those, 457 are active, and
+a tenth of them change at each step.
+"""
+
+
+def measured(name: str, data: Path | None) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "section.md"
+        command = [sys.executable, "-c", _CHILD, name, str(out), *([str(data.resolve())] if data else [])]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        subprocess.run(command, cwd=_ROOT, env=environment, check=True, timeout=_MOST_SECONDS)
+        return out.read_text("utf-8").strip()
+
+
+def rewritten(page: str, new: Mapping[str, str]) -> str:
+    _, *parts = _MARKER.split(page)
+    texts = dict(zip(parts[::2], parts[1::2], strict=True)) | dict(new)
+    sections = [f"<!-- section: {name} -->\n{texts[name].strip()}\n" for name in SECTIONS if name in texts]
+    return "\n".join([_INTRODUCTION.format(machine=_machine()), *sections])
+
+
+def _machine() -> str:
+    details = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{os.cpu_count()} cores of {models[0] if models else platform.machine()}, {memory:.0f} GiB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"by default all: {', '.join(SECTIONS)}")
+    parser.add_argument("--data", type=Path, help="the folder of public logs")
+    parser.add_argument("--out", type=Path, default=_ROOT / "docs/performance.md", help="the page to write")
+    arguments, failed = parser.parse_args(), []
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section is called {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
+    if arguments.data and not arguments.data.is_dir():
+        parser.error(f"--data: {arguments.data} is not a folder")
+    for name in arguments.sections or SECTIONS:
+        started = time.monotonic()
+        try:
+            text = measured(name, arguments.data)
+        except subprocess.SubprocessError:
+            failed.append(name)
+            continue
+        page = arguments.out.read_text("utf-8") if arguments.out.exists() else ""
+        arguments.out.write_text(rewritten(page, {name: text}), "utf-8")
+        print(f"{text}\n\n({name} took {time.monotonic() - started:.0f} s)\n", flush=True)
+    if failed:
+        sys.exit(f"These sections failed, and keep their earlier text: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
