@@ -29,7 +29,7 @@ class Ours:
 
     def step(self, move: Move) -> None:
         self._step.cumulant[:] = move.cumulants
-        self.bank.learn("robot", Transition(move.phi, move.phi_next, self._step, self._parameters))
+        self.bank.step("robot", Transition(move.phi, move.phi_next, self._step, self._parameters))
         self.bank.catch_up()
 
     def weights(self) -> Floats:

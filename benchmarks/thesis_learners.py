@@ -109,7 +109,7 @@ def kernel(kind: str, work: Workload, steps: int, off_policy: bool) -> tuple[flo
     bank, loop, times = LEARNERS[kind](work.features, work.gvfs), NumpyLoop(kind, work.features, checked), []
     for transition in transitions(work, _WARM_STEPS + steps, off_policy):
         started = time.thread_time()
-        bank.learn("robot", transition)
+        bank.step("robot", transition)
         bank.catch_up()
         times.append(time.thread_time() - started)
         loop.learn(transition)

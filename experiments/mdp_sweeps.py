@@ -52,7 +52,7 @@ def state_weights(mdp: Mdp, learners: Learners, walk: Walk, start: float = 0.0) 
     history = np.empty((len(walk), features, len(learners)))
     for t, moved in enumerate(walk):
         history[t] = bank.weights_in_use(columns)
-        bank.learn("walk", transition(*moved))
+        bank.step("walk", transition(*moved))
     return history
 
 
@@ -94,7 +94,7 @@ class ActionSweep:
     def learn(
         self, phi: Features, phi_next: Features, moved: tuple[int, int, int], reward: float, gamma_next: float
     ) -> None:
-        self.bank.learn("walk", Transition(phi, phi_next, *self._numbers(*moved, reward, gamma_next)))
+        self.bank.step("walk", Transition(phi, phi_next, *self._numbers(*moved, reward, gamma_next)))
 
     def follow(self, mdp: Mdp, walk: Walk) -> Floats:
         """[step, action, feature, learner]: the weights before each step of a walk that has no ends."""

@@ -111,7 +111,7 @@ class Horde(BaseHorde):
 
     # Requests go through the wire format here too, so that they mean exactly what they do to a server.
     def _send(self, request: dict[str, Any]) -> Reply:
-        return self._engine.learn(wire.plain(request))
+        return self._engine.learn(wire.plain(request), one_run=True)
 
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:

@@ -1,14 +1,15 @@
 """The reply to a request of transitions, and its two forms on the wire."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Predictions = dict[str, float | None]
-_Values = NDArray[np.float64]
 
 
 def by_name(names: Sequence[str], values: NDArray[np.floating[Any]]) -> Predictions:
@@ -25,8 +26,8 @@ class Reply:
     learned: int
     duplicates: int
     names: Sequence[str]
-    values: _Values | None
-    each: list[_Values | None] | None
+    values: NDArray[np.float64] | None
+    each: list[NDArray[np.float64] | None] | None
 
     def as_json(self) -> dict[str, Any]:
         reply = self._counts()
@@ -47,10 +48,10 @@ class Reply:
         return reply
 
     @classmethod
-    def from_binary(cls, reply: Mapping[str, Any], names: Sequence[str]) -> Self:
+    def from_binary(cls, reply: Mapping[str, Any], names: Sequence[str]) -> Reply:
         """Reads `as_binary("<f8")`."""
 
-        def unpack(packed: bytes | None) -> _Values | None:
+        def unpack(packed: bytes | None) -> NDArray[np.float64] | None:
             return None if packed is None else np.frombuffer(packed, "<f8")
 
         each = [unpack(packed) for packed in reply["each"]] if "each" in reply else None

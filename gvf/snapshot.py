@@ -1,11 +1,13 @@
 """A horde's state as checksummed chunks: the one format of checkpoints and of snapshot files.
 
-Chunk 0 is msgpack: the format's version, the spec, the streams, and each array's name and shape. The others
+Chunk 0 is msgpack: the format's version, the spec, the streams, the names of the statistics' rows, and each
+array's name and shape. An array or a row that is not stored starts as it does in a new horde. The other chunks
 are those arrays in order, each cut at 1 MiB, as little-endian floats of the size that the spec gives them. A chunk
 starts with the CRC-32 of the rest, seeded with its position. A file is `MAGIC`, then each chunk after its length as a
 32-bit integer.
 """
 
+import math
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,16 +15,18 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import msgpack
+import numpy as np
 from numpy.typing import NDArray
 
 from gvf import limits
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.errors import InvalidInput, TooLarge, shown
+from gvf.migrations import ROW_NAMES, conversions, upgrade_header
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x89GVF\r\n\x1a\n"
 CHUNK_BYTES = 2**20
 _LARGEST_CHUNK = 2**28
@@ -57,7 +61,7 @@ def to_chunks(description: Mapping[str, Any], arrays: Mapping[ArrayName, Array])
 
 def stream_chunks(description: Mapping[str, Any], shapes: Shapes, blocks: Iterable[Array]) -> Iterator[bytes]:
     """A block is the next array, or the next whole chunks of it."""
-    yield seal(0, msgpack.packb({"format": FORMAT, **description, "arrays": list(shapes.items())}))
+    yield seal(0, msgpack.packb({"format": FORMAT, **description, "rows": ROW_NAMES, "arrays": list(shapes.items())}))
     for position, piece in enumerate(_pieces(blocks), start=1):
         yield seal(position, piece)
 
@@ -80,24 +84,46 @@ class Reader:
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks, self._position = iter(chunks), 0
+        self._converted: Array | None = None
+        self._left = 0
+        """What is left of the array that is being read, if it had to be converted, and how many values that is."""
         first = next(self._chunks, b"")
         with _reading_header():
             self.header: dict[str, Any] = msgpack.unpackb(unseal(0, first, "chunk"))
             _check_header(self.header)
             self.plan = Plan(merge(None, validate_spec(self.header["spec"])))
-            self.shapes: Shapes = {tuple(name): tuple(shape) for name, shape in self.header["arrays"]}
+            self._stored: Shapes = {tuple(name): tuple(shape) for name, shape in self.header["arrays"]}
+            self._conversions = conversions(upgrade_header(self.header), self._stored)
+            self.shapes = self._stored | {name: found.shape for name, found in self._conversions.items()}
+            """As this release has them."""
             self.traces = traces_in(self.shapes)
+        self._unread = (name for name, shape in self.shapes.items() if math.prod(shape))
         self.stream_counts = len(self.header["streams"]), len({stream for _, stream in self.traces})
         """How many streams there are, and how many with traces."""
 
     def expect(self, shapes: Shapes) -> None:
-        if shapes != self.shapes:
+        if not self.shapes.items() <= shapes.items():
             raise Damaged("the snapshot's header is not valid: its arrays do not fit its spec")
 
     def fill(self, block: Array) -> None:
         """A block is the next array, or the next whole chunks of it."""
         if not block.flags.c_contiguous:
             raise RuntimeError("an array of the state is not contiguous, so it cannot be filled in place")
+        if not block.size:
+            return
+        if not self._left:
+            name = next(self._unread)
+            self._left, self._converted = math.prod(self.shapes[name]), None
+            if conversion := self._conversions.get(name):
+                self._read(stored := np.empty(self._stored[name], block.dtype))
+                self._converted = conversion.convert(stored).reshape(-1)
+        if self._converted is None:
+            self._read(block)
+        else:
+            block.reshape(-1)[:] = self._converted[-self._left :][: block.size]
+        self._left -= block.size
+
+    def _read(self, block: Array) -> None:
         for piece in _pieces([block]):
             chunk, self._position = next(self._chunks, b""), self._position + 1
             if len(chunk) != _UINT32.size + len(piece):
@@ -148,7 +174,7 @@ def _reading_header() -> Iterator[None]:
 
 def _check_header(header: dict[str, Any]) -> None:
     """A snapshot is input like any other, and is held to the limits that requests are."""
-    if header["format"] != FORMAT:
+    if header["format"] not in range(1, FORMAT + 1):
         raise InvalidInput(f"snapshot: expected format {FORMAT}, got {shown(header['format'])}; upgrade gvf-server")
     if len(header["streams"]) > limits.STREAMS:
         raise TooLarge(f"snapshot: {len(header['streams']):,} streams is over the limit of {limits.STREAMS:,}")

@@ -66,9 +66,9 @@ class AccumulatingBank(Bank):
         self._steps += steps
         self._changes += changed
 
-    def predict(self, phi: Features) -> Floats:
+    def values(self, phi: Features) -> Floats:
         self.catch_up()
-        predictions = super().predict(phi)
+        predictions = super().values(phi)
         for backlog in self._backlogs.values():
             backlog.add_owed_predictions(predictions, phi)
         return predictions

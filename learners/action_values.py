@@ -14,7 +14,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Step, Transition
+from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Rows, Step, Transition
+from gvf.learners.chunk import VALUE, Arrival
 from gvf.learners.kernel import Features, Floats, Indices, kernel, project
 from gvf.learners.kernels.accumulating import (
     AUXILIARY,
@@ -36,7 +37,8 @@ _TINY = float(np.finfo(np.float64).tiny)
 
 
 class ActionValueBank(Bank):
-    needs_preview = has_float32_form = True
+    is_linear = False
+    has_float32_form = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ang"}
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ang"}
 
@@ -64,8 +66,9 @@ class ActionValueBank(Bank):
         """[actions, GVFs]."""
         return _action_values(self.shared["weights"], *phi)
 
-    def predict_from(self, phi: Features, preview: Numbers) -> Floats:
-        return column_products(self.action_values(phi), preview["pi_next"].copy())
+    def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
+        pi = Rows(arrival.staying[:, self.columns], arrival.rows)["pi_next"].copy()
+        answers[VALUE, self.columns] = column_products(self.action_values(arrival.phi), pi)
 
 
 class Gq(ActionValueBank):

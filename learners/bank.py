@@ -13,12 +13,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from gvf.learners import statistics
+from gvf.learners.chunk import TRACE_SQUARE, VALUE, Arrival, Chunk
 from gvf.learners.kernel import Features, Floats, Indices, project
 from gvf.learners.trace_clipping import clip_trace
 
 Arrays = dict[str, Floats]
 Numbers = Mapping[str, Floats]
+_PER_ACTION = ("pi_next", "mu_next")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,29 @@ class Step(NamedTuple):
     """0 where the GVF skips this step. All its numbers above, and its parameters, are then 0."""
 
 
+_STEP_ROWS = len(Step._fields)
+
+
+class Rows(Numbers):
+    """A table's rows by name. `pi_next` and `mu_next` each stand for a row for every action."""
+
+    def __init__(self, table: Floats, rows: Mapping[str, int]) -> None:
+        self._table, self._rows = table, rows
+
+    def __getitem__(self, name: str) -> Floats:
+        if name in _PER_ACTION:
+            first, actions = self._rows[f"{name} 0"], self._rows["mu_next 0"] - self._rows["pi_next 0"]
+            return self._table[first : first + actions]
+        row: Floats = self._table[self._rows[name]]
+        return row
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._rows, *(_PER_ACTION if "pi_next 0" in self._rows else ())])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 class Transition(NamedTuple):
     """All that a bank learns from in one step."""
 
@@ -81,8 +105,8 @@ class Bank(ABC):
     reads_next_lambda: ClassVar[bool] = False
     clips_traces: ClassVar[bool] = False
     """Whether ratios multiply its traces, so that a scaled step size comes with `trace_clipping`."""
-    needs_preview: ClassVar[bool] = False
-    """Whether `predict_from` reads its second argument."""
+    is_linear: ClassVar[bool] = True
+    """Whether its answer is θᵀφ, and nothing more."""
     has_float32_form: ClassVar[bool] = False
     """Whether its kernels also take its [features, GVFs] matrices as float32."""
     matrix_type: ClassVar[type[np.floating[Any]]] = np.float64
@@ -95,6 +119,8 @@ class Bank(ABC):
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         self.features, self.gvfs, self.actions = features, gvfs, actions
+        self.columns = slice(0, gvfs)
+        """Which of the horde's GVFs are this bank's."""
         self.shared = self._zeros(self.shared_axes)
         self.streams: dict[str, Arrays] = {}
         self.histories: dict[str, Arrays] = {}
@@ -116,7 +142,27 @@ class Bank(ABC):
         `trace_square` is to be set to eᵀe.
         """
 
-    def learn(self, stream: str, transition: Transition) -> Floats | None:
+    def learn(self, chunk: Chunk, answers: Floats) -> None:
+        """Learn from each step, and write the answer in the state that it led to: [steps, ANSWER_ROWS, GVFs]."""
+        for t, inputs in enumerate(chunk.inputs):
+            phi, phi_next = chunk.features.row(chunk.before[t]), chunk.features.row(chunk.after[t])
+            own = inputs[:, self.columns]
+            values = self.step(chunk.stream, Transition(phi, phi_next, Step(*own[:_STEP_ROWS]), Rows(own, chunk.rows)))
+            if values is None:
+                self.predict(chunk.arrival(chunk.after[t]), {}, answers[t])
+            else:
+                answers[t, VALUE, self.columns] = values
+            answers[t, TRACE_SQUARE, self.columns] = self.streams[chunk.stream]["trace_square"]
+
+    def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
+        """Write the answers in a state, [ANSWER_ROWS, GVFs], and learn nothing.
+
+        A bank with `history_axes` adds the arrival to `history`, which is a copy if the state is only asked about.
+        """
+        answers[VALUE, self.columns] = self.values(arrival.phi)
+
+    def step(self, stream: str, transition: Transition) -> Floats | None:
+        """One `update`, with the care of the stream's arrays that all learners share."""
         traces = self.traces(stream)
         if self.clips_traces:
             step = transition.step
@@ -126,20 +172,9 @@ class Bank(ABC):
         traces["rho"][:] = transition.step.rho
         return predictions
 
-    def predict(self, phi: Features) -> Floats:
+    def values(self, phi: Features) -> Floats:
         """θᵀφ."""
         return project(self.shared["weights"], phi)
-
-    def predict_from(self, phi: Features, preview: Numbers) -> Floats:
-        """The answers in a state. `preview` holds the numbers of a transition from that state to itself."""
-        return self.predict(phi)
-
-    def follow(self, history: Arrays, phi: Features, arrival: Numbers, probing: bool) -> Floats:
-        """Where there are `history_axes`: add a transition to the history, learn nothing, and give the answers.
-
-        `arrival` holds its numbers, NaN where unknown. `probing` says that it is only asked about.
-        """
-        return self.predict(phi)
 
     def weights_in_use(self, columns: Indices) -> Floats:
         """A copy of the weights that these GVFs predict with: [weights, GVFs]."""
@@ -149,8 +184,12 @@ class Bank(ABC):
         return self.weights_in_use(np.array([column]))[:, 0].copy()
 
     def statistics(self, stream: str) -> dict[int, Floats | float]:
-        """Rows of the monitor's table that only the learner knows, as of the stream's last step."""
-        return {statistics.TRACE_SQUARE: self.streams[stream]["trace_square"]}
+        """Rows of the horde's statistics that only the learner knows, as of the stream's last step."""
+        return {}
+
+    def failure(self, column: int) -> str | None:
+        """Why a GVF has stopped, where the learner knows a cause other than divergence."""
+        return None
 
     def catch_up(self) -> None:  # noqa: B027
         """Do now what the next step would begin with. Results are the same whether or not this is called."""
@@ -167,6 +206,10 @@ class Bank(ABC):
         if stream not in self.histories:
             self.histories[stream] = self.empty_history()
         return self.histories[stream]
+
+    def restart(self, stream: str) -> None:
+        """The stream begins afresh, as at a new episode."""
+        self.histories[stream] = self.empty_history()
 
     def empty_history(self) -> Arrays:
         return self._zeros(self.history_axes)

@@ -1,13 +1,19 @@
 """What the engine gives a bank, and what it takes back. Arrays over GVFs have a column for each of the horde's."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
 from gvf.learners.kernel import Features, Floats, Indices, kernel
 
-# The rows of an answer. A bank writes VALUE, and any others that it knows.
-VALUE, LOW, HIGH, DOUBT, TRACE_SQUARE = range(5)
-ANSWER_ROWS = 5
+# The rows of an answer. Each starts as NaN. A bank writes VALUE, and any others that it knows.
+VALUE, LOW, HIGH, DOUBT, TRACE_SQUARE, TD_ERROR = range(6)
+ANSWER_ROWS = 6
+DETAIL_ROWS = 4
+"""The first rows, which users are given."""
+
+# The columns of a transition's facts. BEHAVIOR_PROB is 0 where it was not sent, and POSITION numbers a discrete
+# action from 0. The action's own numbers start at ACTION.
+BEHAVIOR_PROB, REWARD, TERMINATED, TRUNCATED, HAS_OBS, POSITION, ACTION = range(7)
 
 
 class FeatureRows(NamedTuple):
@@ -16,6 +22,43 @@ class FeatureRows(NamedTuple):
     starts: Indices
     indices: Indices
     values: Floats
+
+    def row(self, k: int) -> Features:
+        start, stop = self.starts[k], self.starts[k + 1]
+        return Features(self.indices[start:stop], self.values[start:stop])
+
+
+class Arrival(Protocol):
+    """A state to be answered in, with nothing learned. Its tables are [rows, GVFs], and are made when first read."""
+
+    @property
+    def stream(self) -> str | None:
+        """None where no stream has come to it."""
+
+    @property
+    def is_probe(self) -> bool:
+        """The state is only asked about, so it need not follow from the stream's last."""
+
+    @property
+    def phi(self) -> Features: ...
+
+    @property
+    def signals(self) -> Floats: ...
+
+    @property
+    def rows(self) -> Mapping[str, int]: ...
+
+    @property
+    def facts(self) -> Floats | None:
+        """Those of the transition that led here, where one did."""
+
+    @property
+    def staying(self) -> Floats:
+        """The inputs of a transition from the state to itself."""
+
+    @property
+    def arriving(self) -> Floats:
+        """The inputs of the transition that led here: NaN where unknown, and for the cumulant if none did."""
 
 
 class Chunk(NamedTuple):
@@ -35,6 +78,8 @@ class Chunk(NamedTuple):
     inputs: Floats
     """[steps, rows, GVFs]: each GVF's cumulant, γ′, ρ and parameters. The first rows are the fields of `Step`."""
     rows: Mapping[str, int]
+    arrival: Callable[[int], Arrival]
+    """A state by its number, for a bank whose learning does not give its answers."""
 
 
 @kernel

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners import statistics
-from gvf.learners.bank import Arrays, Bank, Numbers, Transition
+from gvf.learners.bank import Arrays, Bank, Transition
+from gvf.learners.chunk import VALUE, Arrival
 from gvf.learners.kernel import Features, Floats, spread
 from gvf.learners.regression import descend
 
@@ -30,7 +31,7 @@ _SUMS = ("count", "error_squares", "target_mean", "target_squares")
 
 
 class DelayedBank(Bank):
-    needs_preview = True
+    is_linear = False
     largest_step: ClassVar[float]
     """The most that α‖φ‖² can be without overshooting."""
     fixed_axes: ClassVar[Mapping[str, int]] = {"b": _BUFFER, "c": 4}
@@ -90,9 +91,10 @@ class DelayedBank(Bank):
                 cursor[_LEFT] += 1
         traces["last_event"][step.cumulant != 0] = cursor[_STEPS]
 
-    def predict_from(self, phi: Features, preview: Numbers) -> Floats:
+    def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         with np.errstate(all="ignore"):
-            return self.answer(phi, preview["level"])
+            level = arrival.staying[arrival.rows["level"], self.columns]
+            answers[VALUE, self.columns] = self.answer(arrival.phi, level)
 
     @abstractmethod
     def answer(self, phi: Features, level: Floats) -> Floats: ...
@@ -106,8 +108,6 @@ class DelayedBank(Bank):
             statistics.ERROR_SQUARES: shared["error_squares"],
             statistics.RETURN_SQUARES: shared["target_squares"],
             statistics.TD_SQUARES: np.nan,
-            # The bound on a discounted sum does not apply here.
-            statistics.STRIKES: 0.0,
         }
 
     def _wait(self, traces: Arrays, phi: Features, level: Floats) -> None:

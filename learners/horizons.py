@@ -38,7 +38,7 @@ class DelayedChance(DelayedBank):
         return target - self._chance(phi)
 
     def _chance(self, phi: Features) -> Floats:
-        return 0.5 + 0.5 * np.tanh(0.5 * self.predict(phi))
+        return 0.5 + 0.5 * np.tanh(0.5 * self.values(phi))
 
 
 class DelayedValue(DelayedBank):
@@ -96,7 +96,7 @@ class DelayedValue(DelayedBank):
         shared = self.shared
         slope = np.clip(np.nan_to_num(shared["products"] / shared["level_squares"]), -2.0, 0.0)
         distance = np.clip(level - shared["level_mean"], -shared["span"], shared["span"])
-        return np.asarray(shared["change_mean"] + slope * distance + self.predict(phi))
+        return np.asarray(shared["change_mean"] + slope * distance + self.values(phi))
 
     def _trusted(self, guess: Floats) -> Floats:
         return np.asarray(np.clip(np.nan_to_num(self.shared["hits"] / self.shared["bets"]), 0.0, 1.0) * guess)

@@ -1,5 +1,6 @@
 """The bank of a learner that is written in plain numpy, for one GVF and dense features."""
 
+import logging
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -16,10 +17,13 @@ GIVEN = ("phi", "phi_next", "gamma", *Step._fields)
 """The names that a step has apart from the learner's parameters."""
 # Stored names begin with this, so that the author's never meet those that every bank has.
 _OWN = "own "
+# The text of a GVF's error is kept in an array, so that it is saved, reset and sharded with the rest.
+_FAILURE_BYTES = 400
+_log = logging.getLogger("gvf")
 
 
 class LearnerFailed(Exception):
-    """A fault in the learner's own code. It is no refusal of a request: a step may be half taken."""
+    """A learner's registration does not fit what a horde has stored of it."""
 
 
 class PlainBank(Bank):
@@ -27,6 +31,7 @@ class PlainBank(Bank):
     function: ClassVar[UpdateFunction]
     memory_type: ClassVar[type]
     """It has a slot for each array, so that a misspelt name is an error."""
+    fixed_axes: ClassVar[Mapping[str, int]] = {"t": _FAILURE_BYTES // 8}
 
     def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
         phi, phi_next, step, parameters = transition
@@ -38,7 +43,7 @@ class PlainBank(Bank):
         # An overflow is reported as a divergence, as it is for the compiled learners.
         with np.errstate(all="ignore"):
             for g in range(self.gvfs):
-                if step.live[g]:
+                if step.live[g] and not self.failure(g):
                     self._call(
                         SimpleNamespace(**features, **{name: row[g] for name, row in numbers.items()}), arrays, g
                     )
@@ -47,6 +52,12 @@ class PlainBank(Bank):
                         array[g] = 0.0
             if "e" in own:
                 traces["trace_square"][:] = np.square(own["e"]).reshape(self.gvfs, -1).sum(axis=1)
+
+    def values(self, phi: Features) -> Floats:
+        return np.where(self.shared["failure"][:, 0] == 0, super().values(phi), np.nan)
+
+    def failure(self, column: int) -> str | None:
+        return self.shared["failure"][column].tobytes().rstrip(b"\0").decode(errors="ignore") or None
 
     def clear(self, stream: str) -> None:
         for array in self.streams.get(stream, {}).values():
@@ -67,7 +78,9 @@ class PlainBank(Bank):
             for name, array in arrays.items():
                 array[g] = getattr(memory, name)
         except Exception as error:
-            raise LearnerFailed(f"the learner {self.kind!r} raised {type(error).__name__}: {error}") from error
+            _log.exception("the learner %r raised an error, and its GVF has stopped", self.kind)
+            text = f"The learner {self.kind!r} raised {type(error).__name__}: {error}".encode(errors="replace")
+            self.shared["failure"][g] = np.frombuffer(text[:_FAILURE_BYTES].ljust(_FAILURE_BYTES, b"\0"))
 
     def _dense(self, phi: Features) -> Floats:
         dense = spread(phi, self.features)
@@ -93,7 +106,7 @@ def plain_bank(
         "memory_type": type("memory", (), {"__slots__": ("weights", *shared, *traces)}),
         "parameters": parameters,
         "reads_next_lambda": "lambda" in parameters,
-        "shared_axes": {"weights": "ng", **axes(shared)},
+        "shared_axes": {"weights": "ng", "failure": "gt", **axes(shared)},
         "stream_axes": axes(traces),
     }
     return type(kind, (PlainBank,), attributes)

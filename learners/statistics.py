@@ -13,34 +13,65 @@ import math
 
 import numpy as np
 
+from gvf.learners import chunk, doubts
 from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
 
-# A horde's table has these rows, and a column for each GVF. Checkpoints store it, so rows are only added.
-(
-    STEPS,
-    SKIPPED,
-    SKIP_REASON,
-    EVENTS,
-    TERMINATIONS,
-    DIVERGED,
-    STRIKES,
-    LARGEST_CUMULANT,
-    LONGEST_HORIZON,
-    COUNT,
-    RHO_SUM,
-    RHO_SQUARES,
-    HORIZON_SUM,
-    TD_SQUARES,
-    ERROR_SQUARES,
-    RETURN_MEAN,
-    RETURN_SQUARES,
-    TRACE_SQUARE,
-    FOLLOW_ON,
-) = range(19)
-ROWS = 19
-# A stream's table: its latest predictions, and sums over its returns that are still open.
-GIVEN, SEEN_STEPS, HORIZON, OPEN_ERRORS, OPEN_SQUARES, OPEN_WEIGHTS, OPEN_RETURNS = range(7)
-STREAM_ROWS = 7
+
+class Layout:
+    """The rows of a table that has a column for each GVF. They are stored by name, so one can be added anywhere."""
+
+    def __init__(self) -> None:
+        self.initial: dict[str, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.initial)
+
+    def row(self, name: str, initial: float = 0.0) -> int:
+        self.initial[name] = initial
+        return len(self) - 1
+
+    def new(self, gvfs: int) -> Floats:
+        return np.repeat(np.array([*self.initial.values()], np.float64)[:, None], gvfs, axis=1)
+
+
+HORDE = Layout()
+STEPS = HORDE.row("steps")
+SKIPPED = HORDE.row("skipped")
+SKIP_REASON = HORDE.row("skip_reason")
+EVENTS = HORDE.row("events")
+TERMINATIONS = HORDE.row("terminations")
+DIVERGED = HORDE.row("diverged")
+STRIKES = HORDE.row("strikes")
+LARGEST_CUMULANT = HORDE.row("largest_cumulant")
+LONGEST_HORIZON = HORDE.row("longest_horizon")
+COUNT = HORDE.row("count")
+RHO_SUM = HORDE.row("rho_sum")
+RHO_SQUARES = HORDE.row("rho_squares")
+HORIZON_SUM = HORDE.row("horizon_sum")
+TD_SQUARES = HORDE.row("td_squares")
+ERROR_SQUARES = HORDE.row("error_squares")
+RETURN_MEAN = HORDE.row("return_mean")
+RETURN_SQUARES = HORDE.row("return_squares")
+TRACE_SQUARE = HORDE.row("trace_square")
+FOLLOW_ON = HORDE.row("follow_on")
+
+STREAM = Layout()
+# A stream's latest answer comes first, with its rows in their usual order.
+GIVEN = STREAM.row("given")
+STREAM.row("low", math.nan)
+STREAM.row("high", math.nan)
+STREAM.row("doubt", math.nan)
+SEEN_STEPS = STREAM.row("seen_steps")
+# From here on come sums over the returns that are still open, which a break in the stream clears.
+HORIZON = STREAM.row("horizon")
+OPEN_ERRORS = STREAM.row("open_errors")
+OPEN_SQUARES = STREAM.row("open_squares")
+OPEN_WEIGHTS = STREAM.row("open_weights")
+OPEN_RETURNS = STREAM.row("open_returns")
+
+# What the answer of a GVF is compared with: a discounted sum, which may be of time; or, at a hard horizon, a
+# signal's value, or whether an event has come.
+SUM, TIME, VALUE_THEN, EVENT_BY_THEN = range(4)
 # The first rows of a step's inputs, in the order of `Step`'s fields.
 CUMULANT, GAMMA_NEXT, RHO, LAMBDA, LAMBDA_NEXT, INTEREST, SCALED, LIVE = range(8)
 
@@ -55,39 +86,68 @@ _PARDON = 0.02
 
 
 @kernel
-def mask_invalid(inputs: Floats, table: Floats) -> None:
-    """Sets `LIVE`. Zeroes the inputs of a GVF that has diverged or has an invalid one, and counts the skip."""
-    for g in range(inputs.shape[1]):
-        inputs[LIVE, g] = 1.0 - table[DIVERGED, g]
-    for row in (GAMMA_NEXT, CUMULANT, RHO, LAMBDA, LAMBDA_NEXT, INTEREST):
-        low = -np.finfo(np.float64).max if row == CUMULANT else 0.0
-        high = 1.0 if row in (GAMMA_NEXT, LAMBDA, LAMBDA_NEXT) else np.finfo(np.float64).max
+def mask_invalid(steps: Floats, table: Floats) -> None:
+    """Sets each step's `LIVE`. Zeroes the inputs of a GVF that has diverged or has an invalid one, and counts skips."""
+    for t in range(len(steps)):
+        inputs = steps[t]
         for g in range(inputs.shape[1]):
-            if not low <= inputs[row, g] <= high and inputs[LIVE, g]:
-                inputs[LIVE, g] = 0.0
-                table[SKIPPED, g] += 1.0
-                table[SKIP_REASON, g] = row
-    for g in range(inputs.shape[1]):
-        if not inputs[LIVE, g]:
-            for row in range(len(inputs)):
-                inputs[row, g] = 0.0
+            inputs[LIVE, g] = 1.0 - table[DIVERGED, g]
+        for row in (GAMMA_NEXT, CUMULANT, RHO, LAMBDA, LAMBDA_NEXT, INTEREST):
+            low = -np.finfo(np.float64).max if row == CUMULANT else 0.0
+            high = 1.0 if row in (GAMMA_NEXT, LAMBDA, LAMBDA_NEXT) else np.finfo(np.float64).max
+            for g in range(inputs.shape[1]):
+                if not low <= inputs[row, g] <= high and inputs[LIVE, g]:
+                    inputs[LIVE, g] = 0.0
+                    table[SKIPPED, g] += 1.0
+                    table[SKIP_REASON, g] = row
+        for g in range(inputs.shape[1]):
+            if not inputs[LIVE, g]:
+                for row in range(len(inputs)):
+                    inputs[row, g] = 0.0
 
 
 @kernel
-def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats, norm_ratio: float) -> None:
-    """Takes in one step, whose `predictions` for the next state become the stream's latest.
+def record(
+    steps: Floats, answers: Floats, norm_ratios: Floats, outcomes: Indices, table: Floats, stream: Floats
+) -> None:
+    """Takes in a chunk's inputs and answers. The last answer becomes the stream's latest.
 
-    `norm_ratio`, at least 1, is how many times longer than usual φ′ is: a glitch in the features is no divergence.
+    An answer from a GVF that has diverged by then is blanked. A norm ratio, at least 1, is how many times longer
+    than usual φ′ is: a glitch in the features is no divergence.
     """
+    for t in range(len(steps)):
+        _record_step(steps[t], answers[t], norm_ratios[t], outcomes, table, stream)
+        for g in range(len(outcomes)):
+            if table[DIVERGED, g]:
+                answers[t, chunk.VALUE, g], answers[t, chunk.DOUBT, g] = math.nan, doubts.DIVERGED
+            elif not math.isnan(answers[t, chunk.TRACE_SQUARE, g]):
+                table[TRACE_SQUARE, g] = answers[t, chunk.TRACE_SQUARE, g]
+    for row in range(chunk.DETAIL_ROWS):
+        for g in range(len(outcomes)):
+            stream[row, g] = answers[-1, row, g]
+
+
+@kernel
+def _record_step(
+    inputs: Floats, answers: Floats, norm_ratio: float, outcomes: Indices, table: Floats, stream: Floats
+) -> None:
+    predictions = answers[chunk.VALUE]
     for g in range(len(predictions)):
         given, stream[GIVEN, g] = stream[GIVEN, g], predictions[g]
         cumulant, gamma, rho = inputs[CUMULANT, g], inputs[GAMMA_NEXT, g], inputs[RHO, g]
-        if not inputs[LIVE, g]:
-            for row in range(HORIZON, STREAM_ROWS):
+        is_live, has_answer = (
+            inputs[LIVE, g] and not table[DIVERGED, g],
+            not answers[chunk.DOUBT, g] >= doubts.NO_ANSWER,
+        )
+        if is_live:
+            table[STEPS, g] += 1.0
+            table[EVENTS, g] += cumulant != 0.0
+            table[TERMINATIONS, g] += gamma == 0.0
+            table[DIVERGED, g] = has_answer and not math.isfinite(predictions[g])
+        if not is_live or not has_answer or math.isnan(given) or outcomes[g] >= VALUE_THEN:
+            for row in range(HORIZON, OPEN_RETURNS + 1):
                 stream[row, g] = 0.0
             continue
-        table[EVENTS, g] += cumulant != 0.0
-        table[TERMINATIONS, g] += gamma == 0.0
 
         horizon = stream[HORIZON, g] + 1.0
         stream[HORIZON, g] = gamma * horizon
@@ -95,7 +155,7 @@ def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats, n
         table[LONGEST_HORIZON, g] = max(table[LONGEST_HORIZON, g], horizon)
         bound = _FAR_BEYOND * norm_ratio * table[LARGEST_CUMULANT, g] * table[LONGEST_HORIZON, g]
         table[STRIKES, g] = max(table[STRIKES, g] + (1.0 if abs(predictions[g]) > bound else -_PARDON), 0.0)
-        if not math.isfinite(predictions[g]) or table[STRIKES, g] >= _MOST_STRIKES:
+        if table[STRIKES, g] >= _MOST_STRIKES:
             table[DIVERGED, g] = 1.0
 
         window = _WINDOW_STEPS
@@ -104,7 +164,6 @@ def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats, n
             window = max(window, _WINDOW_HORIZONS * table[HORIZON_SUM, g] / table[COUNT, g])
             window *= min(per_sample * per_sample, _MOST_LENGTHENING)
         keep = 1.0 - 1.0 / window
-        table[STEPS, g] += 1.0
         others = table[STEPS, g] - stream[SEEN_STEPS, g] - 1.0
         keep_open = keep * math.pow(keep, others) if others else keep
         stream[SEEN_STEPS, g] = table[STEPS, g]
@@ -136,12 +195,17 @@ def record(inputs: Floats, predictions: Floats, table: Floats, stream: Floats, n
 
 
 @kernel
-def published(predictions: Floats, table: Floats, columns: Indices) -> Floats:
-    """The predictions of these columns, with NaN for each that is not to be trusted as a number."""
-    values = np.empty(len(columns))
+def published(answers: Floats, table: Floats, columns: Indices) -> Floats:
+    """The first rows of these columns' answers, with a NaN value for each that is not to be trusted as a number."""
+    shown = np.empty((chunk.DETAIL_ROWS, len(columns)))
     for k, g in enumerate(columns):
-        values[k] = predictions[g] if math.isfinite(predictions[g]) and not table[DIVERGED, g] else math.nan
-    return values
+        for row in range(chunk.DETAIL_ROWS):
+            shown[row, k] = answers[row, g]
+        if table[DIVERGED, g]:
+            shown[chunk.VALUE, k], shown[chunk.DOUBT, k] = math.nan, doubts.DIVERGED
+        elif not math.isfinite(shown[chunk.VALUE, k]) and not shown[chunk.DOUBT, k] >= doubts.NO_ANSWER:
+            shown[chunk.VALUE, k], shown[chunk.DOUBT, k] = math.nan, doubts.MISSING_READING
+    return shown
 
 
 @kernel

@@ -58,7 +58,7 @@ class Etd(AccumulatingBank):
         return Rule(traces["gamma"], emphasis, alpha, self.zeros, self.zeros)
 
     def statistics(self, stream: str) -> dict[int, Floats | float]:
-        return super().statistics(stream) | {statistics.FOLLOW_ON: self.streams[stream]["follow_on"]}
+        return {statistics.FOLLOW_ON: self.streams[stream]["follow_on"]}
 
 
 class Gtd(AccumulatingBank):

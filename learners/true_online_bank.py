@@ -70,8 +70,8 @@ class TrueOnlineBank(Bank):
         self._summed_for, traces["trace_square"][:] = x_next.tobytes(), products[E_E]
         return np.array(self._sums[VALUE])
 
-    def predict(self, phi: Features) -> Floats:
-        predictions, (_, stamps, _, _) = super().predict(phi), self._ledger
+    def values(self, phi: Features) -> Floats:
+        predictions, (_, stamps, _, _) = super().values(phi), self._ledger
         asleep = stamps[phi.indices] != AWAKE
         if self._matrices and asleep.any():
             rows = phi.indices[asleep]

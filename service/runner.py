@@ -3,19 +3,21 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import structlog
 
 from gvf import limits
+from gvf.engine.batch import Entry, StepResult, TransitionBatch
 from gvf.engine.engine import Engine, Keeper
-from gvf.engine.state import Entry, State
+from gvf.engine.state import State
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
 from gvf.service.home import Home
+from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
 from gvf.service.persistence.lease import Lease
@@ -36,7 +38,7 @@ class HordeRunner(Keeper):
         """While there is no engine, the horde is loaded again once the home's `room` is above this."""
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
-        self.subscriptions = Subscriptions()
+        self.subscriptions, self.recorder = Subscriptions(), Recorder()
         self.step_seconds = Timings()
         self.request_seconds = Timings()
         """Each submitted request, from joining the queue to being done."""
@@ -62,8 +64,15 @@ class HordeRunner(Keeper):
         except Unavailable:
             self.reserve(self.engine.bytes_needed() if self.engine else 0)
             raise
-        if entry["op"] == "transitions":
-            self.subscriptions.publish([entry["stream"]])
+
+    def watched(self, batch: TransitionBatch) -> Sequence[str]:
+        recorder = self.recorder
+        return recorder.watched(batch, self.live_engine().state.plan.column_of) if recorder.recordings else ()
+
+    def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
+        self.subscriptions.publish(segment.stream for segment in batch.segments)
+        if watched:
+            self.recorder.take(batch, watched, result)
 
     def submit(self, job: Callable[[Engine], _T]) -> Future[_T]:
         """Run a user's request in its turn, unless too many are waiting."""

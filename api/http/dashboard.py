@@ -75,7 +75,8 @@ def live(
     recording: str = "",
     after: Annotated[int, Query(ge=0, le=2**62)] = 0,
 ) -> Response:
-    return json_response(views.live(_state(request, horde), gvf, stream, recording, after))
+    recorder = request.app.state.supervisor.host.horde(horde).recorder
+    return json_response(views.live(_state(request, horde), recorder, gvf, stream, recording, after))
 
 
 @router.get("/dashboard/policies")

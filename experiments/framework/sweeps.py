@@ -46,7 +46,7 @@ class Sweep:
         """One transition. Each number is the same for all learners, or a vector over them. γ = 0 ends an episode."""
         ones, lam, interest = self._ones, self._parameters["lambda"], self._parameters["interest"]
         step = Step(cumulant * ones, gamma_next * ones, rho * ones, lam, lam, interest, self._zeros, ones)
-        self.bank.learn("sweep", Transition(phi, phi_next, step, self._parameters))
+        self.bank.step("sweep", Transition(phi, phi_next, step, self._parameters))
 
     def weights(self) -> Floats:
         """[features, learners]: least-squares learners solve for them only now."""

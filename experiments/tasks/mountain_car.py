@@ -30,4 +30,8 @@ class Tiles:
         self.size = self._encoder.size
 
     def __call__(self, position: float, velocity: float) -> Features:
-        return self._encoder.encode(np.array([position, velocity]), [])
+        kernel, arguments = self._encoder.call
+        shape = 1, self._encoder.most_active
+        indices, values = np.empty(shape, np.int64), np.empty(shape)
+        kernel(np.array([[position, velocity]]), 0, np.zeros(2, np.int64), indices, values, *arguments)
+        return Features(indices[0], values[0])

@@ -8,11 +8,12 @@ import numpy as np
 from gvf.analysis import bounds
 from gvf.analysis.families import Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
-from gvf.engine.requests import check_keys
+from gvf.engine.parse import check_keys
 from gvf.errors import InvalidInput, TooLarge, expected
 from gvf.learners.kernel import Floats
 from gvf.learners.key_matrix import Chain, Moments, Spectrum, Update, chain_emphasis, chain_moments, stationary
-from gvf.spec.learners import complete_learner, describe_bounds, learner_of
+from gvf.questions.form import describe_bounds
+from gvf.spec.learners import complete_learner, learner_of
 from gvf.spec.models import GvfSpec, Learner
 from gvf.spec.source import load_spec
 

@@ -29,14 +29,16 @@ def versions_of(state: State, name: str) -> Versions:
 
 
 def act(state: State, name: str, at: Observation, version: object, rng: np.random.Generator) -> dict[str, Any]:
-    plan, policy = state.plan, policy_named(state.plan.spec, name)
+    plan, learning, policy = state.plan, state.learning, policy_named(state.plan.spec, name)
     if isinstance(policy, WhenPolicy):
         raise InvalidInput(f"policy: {shown(name)} is a `when` policy, which judges an action and cannot choose one")
     if name in plan.questions.bases or version is not None:
         versions = versions_of(state, name)
-        distribution = plan.questions.bases[name].distribution(versions.policy(versions.find(version)), at)
+        distribution = plan.questions.bases[name].distribution(versions.policy(versions.find(version)), at.values)
     else:
-        distribution = plan.questions.distribution(name, state.learning.policy_inputs.state(at))
+        distribution = plan.questions.distribution(
+            name, learning.policy_inputs.state(at.values, learning.features_of(at))
+        )
     size = plan.actions.size
     if not np.isfinite(distribution).all() or (plan.actions.continuous and distribution[size:].min() <= 0):
         if isinstance(policy, GreedyPolicy):

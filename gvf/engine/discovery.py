@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.features.ltu import LtuEncoder
 from gvf.learners import statistics
@@ -33,16 +32,23 @@ def sparsity_of(search: FeatureSearch) -> Sparsity:
 
 
 class Discovery:
-    """The search of one `ltu` block. `test` comes first in a step, and `adapt` just before the banks learn."""
+    """The search of one `ltu` block. `test` comes first in a chunk, and `adapt` just before the banks learn."""
 
     def __init__(
         self, encoder: LtuEncoder, first: int, settings: FeatureSearch, plan: Plan, banks: Mapping[str, Bank]
     ) -> None:
         self.encoder, self.units, self.settings = encoder, encoder.units, settings
-        self._rows, self._features = slice(first, first + encoder.size), plan.observer.features
+        self._rows = slice(first, first + encoder.size)
         self._tester, self._sparsity = tester_of(settings), sparsity_of(settings)
         self._banks: Sequence[tuple[Bank, slice]] = [(banks[name], columns) for name, columns in plan.banks.items()]
+        self.adapts = bool(settings.gradient or settings.adapt)
         self.error_sums = np.zeros((len(plan.names), ERROR_SUMS))
+
+    def steps_unchanged(self) -> int:
+        """For how many steps, after `test`, the features will mean the same."""
+        if self.adapts:
+            return 1
+        return self._tester.every - int(self.units.counters[STEPS]) % self._tester.every
 
     def test(self, diverged: Floats, behavior: BehaviorModel | None) -> None:
         """Weights are read only every so many steps, since a lazy bank must first settle them all."""
@@ -63,7 +69,6 @@ class Discovery:
         if not len(new):
             return
         rows = new + self._rows.start
-        self._features.revision += 1
         for bank, _ in self._banks:
             bank.forget_features(rows)
             if by_step_size:
@@ -71,19 +76,18 @@ class Discovery:
         if behavior:
             behavior.forget_features(rows)
 
-    def adapt(self, at: Observation, phi: Features, phi_next: Features, numbers: Floats) -> None:
-        """`numbers` is the step's table, with a column for each GVF."""
+    def adapt(self, signals: Floats, phi: Features, phi_next: Features, steps: Floats) -> None:
+        """Takes a chunk's inputs, and the first step's states: it has no other if the units adapt."""
         encoder, gradient = self.encoder, self.settings.gradient
-        if gradient or self.settings.adapt:
-            inputs = encoder.inputs(at.values)
+        if self.adapts:
+            inputs = encoder.inputs(signals)
             margins = encoder.margins(inputs)
             if gradient:
-                credit, voters = self._credit(phi, phi_next, numbers, gradient.sign)
+                credit, voters = self._credit(phi, phi_next, steps[0], gradient.sign)
                 descend_inputs(self.units.weights, gradient.alpha / voters, gradient.slope, inputs, margins, credit)
             if self.settings.adapt:
                 adapt_sparsity(self.units, encoder.recipe.seed, self._sparsity, inputs, margins)
-            self._features.revision += 1
-        self.units.counters[STEPS] += 1.0
+        self.units.counters[STEPS] += len(steps)
 
     def _step_sizes(self, diverged: Floats) -> Floats:
         sums = (bank.shared["gains"][self._rows].sum(1, where=diverged[at] == 0) for bank, at in self._banks)
@@ -95,6 +99,6 @@ class Discovery:
             weights = bank.settled_weights()[0, self._rows]
             cumulant, gamma_next, rho = numbers[[statistics.CUMULANT, statistics.GAMMA_NEXT, statistics.RHO], columns]
             with np.errstate(all="ignore"):
-                errors = rho * (cumulant + gamma_next * bank.predict(phi_next) - bank.predict(phi))
+                errors = rho * (cumulant + gamma_next * bank.values(phi_next) - bank.values(phi))
             voters += add_credit(weights, errors, self.error_sums[columns], by_sign, credit)
         return credit, max(voters, 1)

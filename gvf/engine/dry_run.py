@@ -1,19 +1,25 @@
 """Transitions as one GVF would see them, with nothing learned."""
 
 import copy
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gvf.engine.batch import TransitionBatch
+from gvf.engine.parse import BatchBuilder
 from gvf.engine.plan import Plan
-from gvf.engine.requests import check_transition
 from gvf.engine.state import State
+from gvf.engine.step import cut, evaluate, longest_chunk
 from gvf.engine.streams import Stream
 from gvf.learners import statistics
-from gvf.learners.bank import Numbers
+from gvf.learners.bank import Numbers, Rows
 from gvf.learners.kernel import Features
 from gvf.spec.learners import greedy_sources
+
+_STREAM = "log"
+_BATCH = 256
 
 
 class DryStep(NamedTuple):
@@ -47,20 +53,34 @@ class DryRun:
         self.features = state.plan.observer.features.size
 
     def steps(self, transitions: Iterable[Any]) -> Iterator[DryStep]:
-        """One for each transition that would be learned from. `seq` plays no part."""
-        plan, stream, inputs = Plan(self._spec), Stream(), self._policy_inputs
-        column, table = plan.column(self.gvf.name), np.zeros((statistics.ROWS, len(plan.names)))
-        views, was_live = plan.questions.numbers(plan.questions.table, slice(column, column + 1)), False
+        """One for each transition that would be learned from. `seq` and `stream` play no part."""
+        plan, policies, streams, was_live = Plan(self._spec), self._policy_inputs, {_STREAM: Stream()}, False
+        column, table = plan.column(self.gvf.name), statistics.HORDE.new(len(plan.names))
         plan.observer.take_over(self._observer_arrays)
-        for k, transition in enumerate(transitions):
-            message = check_transition(f"transitions[{k}]", transition, plan, stream.continuing)
-            before, after, is_unbroken = stream.move(message, plan.observer)
-            if before is None:
-                was_live = False
-                continue
-            plan.observer.adapt(before)
-            statistics.mask_invalid(inputs.take(plan, before, after, message), table)
-            numbers = {name: view.copy() for name, view in views.items()}
-            values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]
-            is_start, was_live = not (is_unbroken and was_live), bool(numbers["live"][0])
-            yield DryStep._make([before.phi, after.phi, *values, float(inputs.norm[0]), is_start, was_live, numbers])
+        for batch in _batches(transitions, plan, streams):
+            for _, _, signals, active, facts in cut(
+                batch, streams, plan.observer, lambda: longest_chunk(plan, policies)
+            ):
+                if not len(facts):
+                    was_live = False
+                    continue
+                features, before = plan.observer.features.encode(signals, active), np.arange(len(facts))
+                inputs, norms = evaluate(plan, policies, signals, features, before, before + 1, facts)
+                statistics.mask_invalid(inputs, table)
+                for t, own in enumerate(inputs[:, :, column : column + 1].copy()):
+                    numbers = Rows(own, plan.questions.rows)
+                    values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]
+                    is_start, was_live = not was_live, bool(numbers["live"][0])
+                    states = features.row(t), features.row(t + 1)
+                    yield DryStep._make([*states, *values, float(norms[2, t]), is_start, was_live, numbers])
+
+
+def _batches(transitions: Iterable[Any], plan: Plan, streams: Mapping[str, Stream]) -> Iterator[TransitionBatch]:
+    """Each is checked against the stream as the one before left it."""
+    unread, ignored = iter(transitions), {"seq": None, "stream": None}
+    for first in itertools.count(0, _BATCH):
+        if not (some := [t | ignored if isinstance(t, dict) else t for t in itertools.islice(unread, _BATCH)]):
+            return
+        builder = BatchBuilder(plan, streams, learn=True, run=None, checks_repeats=False)
+        builder.add(some, _STREAM, first)
+        yield builder.batch()

@@ -1,21 +1,23 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from gvf import limits
 from gvf.engine.acting import act
+from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.dry_run import DryRun
+from gvf.engine.learning import no_answers
 from gvf.engine.observations import Observation
+from gvf.engine.parse import check_keys, parse, stream_name
 from gvf.engine.plan import Plan
 from gvf.engine.reports import describe_gvfs
-from gvf.engine.requests import check_keys, check_request, stream_name
-from gvf.engine.state import Entry, State, spec_entry
+from gvf.engine.state import State, spec_entry
 from gvf.engine.streams import Stream
-from gvf.errors import InvalidInput, NotFound, expected, shown, unknown
+from gvf.errors import InvalidInput, NotFound, TooLarge, expected, shown, unknown
+from gvf.learners.chunk import DETAIL_ROWS
 from gvf.learners.kernel import Floats
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
@@ -30,13 +32,20 @@ _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
 
 
 class Keeper:
-    """Where a server hooks in. Either method may raise, and the horde is then unchanged."""
+    """Where a server hooks in. `reserve` and `record` may raise, and the horde is then unchanged."""
 
     def reserve(self, total_bytes: int) -> None:
         """The horde is about to need this much memory in all."""
 
     def record(self, entry: Entry) -> None:
         """The horde is about to apply this entry."""
+
+    def watched(self, batch: TransitionBatch) -> Sequence[str]:
+        """The GVFs whose every step `publish` is to be given."""
+        return ()
+
+    def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
+        """The horde has taken this batch."""
 
 
 class Engine:
@@ -56,39 +65,32 @@ class Engine:
         return cls(state, keeper)
 
     def bytes_needed(self, plan: Plan | None = None, more_streams: int = 0, more_traces: int = 0) -> int:
-        streams = list(self.state.streams.values())
-        with_traces = sum(stream.has_traces for stream in streams) + more_traces
-        plan = plan or self.state.plan
-        return plan.bytes_needed(len(streams) + more_streams, with_traces) + plan.questions.search_bytes
+        state, plan = self.state, plan or self.state.plan
+        streams = len(state.streams) + more_streams, state.with_traces + more_traces
+        return plan.bytes_needed(*streams) + plan.questions.search_bytes
 
-    def learn(self, request: Any) -> Reply:
-        state = self.state
-        batch = check_request(request, state.plan, state.streams, state.paused)
-        messages = [message for message in batch.messages if message]
-        steps_before = state.counts.steps
-        replies: list[Floats] = []
-        if messages:
-            stream = state.streams.get(batch.stream)
-            needs_traces = batch.learn and not (stream and stream.has_traces)
-            if needs_traces or stream is None:
-                self._keeper.reserve(self.bytes_needed(more_streams=stream is None, more_traces=needs_traces))
-            entry: Entry = {"op": "transitions", "stream": batch.stream, "run": batch.run, "learn": batch.learn}
-            entry |= {"time": time.time(), "messages": messages}
-            self._keeper.record(entry)
-            collect = (lambda: replies.append(state.learning.latest(batch.stream))) if batch.reply == "each" else None
-            state.advance(entry, collect)
+    def learn(self, request: Any, one_run: bool = False) -> Reply:
+        """The way of every transition. `one_run` says that the sender has not restarted, as a `run` would."""
+        state, keeper = self.state, self._keeper
+        batch, stream, reply, detail, duplicates = parse(request, state.plan, state.streams, state.paused, one_run)
+        steps_before, rows, each = state.counts.steps, DETAIL_ROWS if detail else 1, []
+        if batch.segments:
+            self._make_room(batch)
+            keeper.record(batch.entry())
+            watched = keeper.watched(batch)
+            result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
+            keeper.publish(batch, watched, result)
+            each = list(result.answers[:, 0]) if reply == "each" else []
 
-        duplicates = len(batch.messages) - len(messages)
-        state.counts.duplicates += duplicates
-        stream, in_order = state.streams.get(batch.stream), iter(replies)
+        state.counts.duplicates += len(duplicates)
         return Reply(
             steps=state.counts.steps,
-            seq=stream.seq if stream else None,
+            seq=state.streams[stream].seq if stream in state.streams else None,
             learned=state.counts.steps - steps_before,
-            duplicates=duplicates,
+            duplicates=len(duplicates),
             names=state.plan.names,
-            values=None if batch.reply == "none" else self._latest(batch.stream),
-            each=[next(in_order) if m else None for m in batch.messages] if batch.reply == "each" else None,
+            values=None if reply == "none" else self._latest(stream)[0],
+            each=_with_nulls(each, duplicates) if reply == "each" else None,
         )
 
     def predict(self, request: Any) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class Engine:
         name = stream_name(request)
         stream = self.state.streams.get(name)
         latest = stream.latest if stream and stream.continuing else None
-        predictions = by_name(plan.names, learning.predict(at, name, latest))
+        predictions = by_name(plan.names, learning.predict(at, name, latest)[0])
         if wanted is not None:
             if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
                 raise expected("gvfs", "a list of GVF names", wanted)
@@ -130,7 +132,7 @@ class Engine:
     def predictions(self, stream: str) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
         updated_at = self._known(stream).updated_at if stream != "default" or stream in self.state.streams else None
-        return {"predictions": by_name(self.state.plan.names, self._latest(stream)), "updated_at": updated_at}
+        return {"predictions": by_name(self.state.plan.names, self._latest(stream)[0]), "updated_at": updated_at}
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
         return describe_gvfs(self.state.learning, names)
@@ -175,18 +177,17 @@ class Engine:
 
     def drop_stream(self, stream: str) -> None:
         self._known(stream)
-        self._commit({"op": "drop", "stream": stream})
+        self._commit({"op": "drop", "streams": [stream]})
         self._keeper.reserve(self.bytes_needed())
 
     def idle_streams(self, since: float) -> list[str]:
         streams = list(self.state.streams.items())
-        return [name for name, stream in streams if stream.has_traces and (stream.updated_at or 0.0) < since]
+        return [name for name, stream in streams if not stream.is_expired and (stream.updated_at or 0.0) < since]
 
     def expire_streams(self, idle_since: float) -> list[str]:
-        """Frees the traces of the streams that have sent nothing since that time."""
-        idle = self.idle_streams(idle_since)
-        for name in idle:
-            self._commit({"op": "expire", "stream": name})
+        """Frees the traces of the streams that have sent nothing since that time, and lets new ones replace them."""
+        if idle := self.idle_streams(idle_since):
+            self._commit({"op": "expire", "streams": idle})
             self._keeper.reserve(self.bytes_needed())
         return idle
 
@@ -194,6 +195,32 @@ class Engine:
         """Settling rounds differently from going on lazily, so a replay must do it at the same point."""
         if not self.state.is_settled:
             self._commit({"op": "settle"})
+
+    def _make_room(self, batch: TransitionBatch) -> None:
+        """For the streams that a batch begins. Where they do not fit, the streams that expired first give way."""
+        streams, senders = self.state.streams, {segment.stream for segment in batch.segments}
+        new = [name for name in senders if name not in streams]
+        more_traces = sum(not (name in streams and streams[name].has_traces) for name in senders) * batch.learn
+        if not new and not more_traces:
+            return None
+        excess, leaving = len(streams) + len(new) - limits.STREAMS, []
+        if excess <= 0:
+            try:
+                return self._keeper.reserve(self.bytes_needed(None, len(new), more_traces))
+            except TooLarge:
+                if not (leaving := self._expired(senders)):
+                    raise
+        # More leave than must, so that the next new stream need not search them all again.
+        leaving = leaving or self._expired(senders)[: excess + limits.STREAMS // 100]
+        if len(leaving) < excess:
+            raise TooLarge(f"stream: {shown(min(new))} would be over the limit of {limits.STREAMS:,} streams; drop one")
+        self._keeper.reserve(self.bytes_needed(None, len(new) - len(leaving), more_traces))
+        return self._commit({"op": "drop", "streams": leaving})
+
+    def _expired(self, but: Collection[str]) -> list[str]:
+        streams = self.state.streams
+        expired = [name for name, stream in streams.items() if stream.is_expired and name not in but]
+        return sorted(expired, key=lambda name: streams[name].updated_at or 0.0)
 
     def _commit(self, entry: Entry) -> None:
         self._keeper.record(entry)
@@ -213,7 +240,7 @@ class Engine:
 
     def _latest(self, stream: str) -> Floats:
         if stream not in self.state.streams:
-            return np.full(len(self.state.plan.names), np.nan)
+            return no_answers(len(self.state.plan.names))
         return self.state.learning.latest(stream)
 
     def _observe(self, request: dict[str, Any]) -> Observation:
@@ -225,3 +252,8 @@ class Engine:
         if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
             return stream.latest
         return observer.observe(reading, stream.latest, stream.continuing)
+
+
+def _with_nulls(answers: list[Floats], duplicates: list[int]) -> list[Floats | None]:
+    in_order, skipped = iter(answers), set(duplicates)
+    return [None if k in skipped else next(in_order) for k in range(len(answers) + len(skipped))]

@@ -1,52 +1,76 @@
 """What a horde has learned: a bank for each learner kind, and each GVF's statistics."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+import functools
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from gvf.engine import stretch
 from gvf.engine.discovery import Discovery
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
-from gvf.engine.questions import Facts, facts_of
-from gvf.engine.streams import Message, Move
-from gvf.learners import statistics
+from gvf.learners import doubts, statistics
 from gvf.learners.action_values import ActionValueBank
-from gvf.learners.bank import Arrays, Bank, Numbers, Step, Transition, copy_rows
-from gvf.learners.kernel import Floats
-from gvf.learners.norm import norm_ratio
+from gvf.learners.bank import Arrays, Bank, copy_rows
+from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
+from gvf.learners.kernel import Features, Floats
 from gvf.spec.learners import greedy_sources
 
 _NORMS_AT_ONCE = 2**20
 
 
-class _Member(NamedTuple):
-    """A bank, with views of the tables that `Questions` fills, made once so that a step slices nothing."""
+def no_answers(gvfs: int, doubt: int = doubts.NOT_BEGUN) -> Floats:
+    answers = np.full((DETAIL_ROWS, gvfs), np.nan)
+    answers[DOUBT] = doubt
+    return answers
 
-    bank: Bank
-    columns: slice
-    step: Step
-    numbers: Numbers
-    preview: Numbers
+
+class Situation:
+    """A `gvf.learners.chunk.Arrival`: the state `at`, reached from `before` or as a start."""
+
+    def __init__(
+        self,
+        learning: "Learning",
+        stream: str | None,
+        at: Observation,
+        before: Observation | None = None,
+        facts: Floats | None = None,
+        is_probe: bool = False,
+        phi: Features | None = None,
+    ) -> None:
+        self._learning, self._at, self._before = learning, at, before
+        self.stream, self.facts, self.is_probe, self.signals = stream, facts, is_probe, at.values
+        self.phi = learning.features_of(at) if phi is None else phi
+        self.rows: Mapping[str, int] = learning.plan.questions.rows
+
+    @functools.cached_property
+    def staying(self) -> Floats:
+        return self._learning.plan.questions.staying(self._learning.policy_inputs.state(self.signals, self.phi))
+
+    @functools.cached_property
+    def arriving(self) -> Floats:
+        learning, before = self._learning, self._before
+        state = learning.policy_inputs.state
+        left = state(before.values, learning.features_of(before)) if before else None
+        table = learning.plan.questions.arriving(left, state(self.signals, self.phi), self.facts)
+        if before is self._at:
+            table[statistics.CUMULANT] = np.nan
+        return table
 
 
 class Learning:
-    """Predictions that leave this class are in the spec's order, with NaN for a GVF that has diverged."""
+    """Answers that leave this class are [DETAIL_ROWS, GVFs in the spec's order], with a NaN value for none."""
 
     def __init__(self, plan: Plan, banks: dict[str, Bank] | None = None) -> None:
-        self.plan, questions = plan, plan.questions
+        self.plan = plan
         self.banks = banks or {name: plan.new_bank(name) for name in plan.banks}
-        self.table = np.zeros((statistics.ROWS, len(plan.names)))
-        self.streams: dict[str, Floats] = {}
-        self._members = []
         for name, columns in plan.banks.items():
-            numbers, preview = (questions.numbers(table, columns) for table in (questions.table, questions.preview))
-            step = Step(*(numbers[row] for row in Step._fields))
-            self._members.append(_Member(self.banks[name], columns, step, numbers, preview))
-        self._followers = [member for member in self._members if member.bank.history_axes]
-        self._memoryless = [member for member in self._members if not member.bank.history_axes]
+            self.banks[name].columns = columns
+        self.table = statistics.HORDE.new(len(plan.names))
+        self.streams: dict[str, Floats] = {}
+        self.reporting = [bank for bank in self.banks.values() if type(bank).statistics is not Bank.statistics]
+        """The banks that have statistics of their own."""
+        self._with_history = [bank for bank in self.banks.values() if bank.history_axes]
         sources = []
         for gvf in greedy_sources(plan.spec):
             (bank, within), column = plan.locate(gvf), plan.column(gvf)
@@ -59,47 +83,18 @@ class Learning:
             if ltu.block.search
         }
 
-    def step(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
-        for discovery in self.discoveries.values():
-            discovery.test(self.table[statistics.DIVERGED], self.policy_inputs.behavior)
-        inputs = self.policy_inputs.take(self.plan, before, after, message)
-        statistics.mask_invalid(inputs, self.table)
-        # The banks learn on the features that the units gave before they adapted to this step.
-        phi, phi_next = before.phi, after.phi
-        for discovery in self.discoveries.values():
-            discovery.adapt(before, phi, phi_next, inputs)
-        predictions, unanswered = np.empty(inputs.shape[1]), []
-        for member in self._members:
-            answers = member.bank.learn(stream, Transition(phi, after.phi, member.step, member.numbers))
-            if answers is None:
-                unanswered.append(member)
-            else:
-                predictions[member.columns] = answers
-        self._predict(after, unanswered, predictions)
-        statistics.record(
-            inputs, predictions, self.table, self.stream_table(stream), norm_ratio(self.policy_inputs.norm, after.phi)
-        )
-        for member in self._members:
-            for row, values in member.bank.statistics(stream).items():
-                self.table[row, member.columns] = values
-
-    def steps(self, stream: str, moves: Sequence[Move]) -> None:
-        """As `step` for each of an unbroken run of moves."""
-        taken = 0
-        while taken < len(moves):
-            if not (stretched := self._take_stretch(stream, moves, taken)):
-                self.step(stream, *moves[taken])
-            taken += stretched or 1
+    def features_of(self, at: Observation) -> Features:
+        return self.plan.observer.features.encode(at.values[None], [at.active]).row(0)
 
     def start(self, stream: str, at: Observation) -> None:
         """Clear a stream's traces and history, and go on from `at`."""
-        for member in self._followers:
-            member.bank.histories[stream] = member.bank.empty_history()
-        self._arrive(stream, None, at, None)
+        for bank in self._with_history:
+            bank.restart(stream)
+        self._arrive(stream, Situation(self, stream, at))
 
-    def coast(self, stream: str, before: Observation, after: Observation, message: Message) -> None:
+    def advance(self, stream: str, before: Observation, after: Observation, facts: Floats) -> None:
         """Take a step without learning from it."""
-        self._arrive(stream, before, after, facts_of(message._replace(behavior_prob=0.0), self.plan.actions, 1.0))
+        self._arrive(stream, Situation(self, stream, after, before, facts))
 
     def clear(self, stream: str) -> None:
         for bank in self.banks.values():
@@ -114,35 +109,38 @@ class Learning:
     def forget(self, stream: str) -> None:
         self.free_traces(stream)
         del self.streams[stream]
-        for member in self._followers:
-            del member.bank.histories[stream]
+        for bank in self._with_history:
+            del bank.histories[stream]
 
     def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
         """As if `stream` came to `at` from its `latest` state, or stayed there. Without those, as at a start."""
-        predictions = np.empty(len(self.plan.names))
-        self._predict(at, self._memoryless, predictions)
-        if self._followers:
-            self._look_back(latest, at, None)
-            if at is latest:
-                self.plan.questions.preview[statistics.CUMULANT] = np.nan
-        for bank, columns, *_, arrival in self._followers:
-            history = bank.history(stream) if stream and latest else bank.empty_history()
-            copied = {name: array.copy() for name, array in history.items()}
-            predictions[columns] = bank.follow(copied, at.phi, arrival, probing=True)
-        return statistics.published(predictions, self.table, self.plan.columns)
+        situation = Situation(self, stream if stream in self.streams else None, at, latest, is_probe=True)
+        answers = np.full((ANSWER_ROWS, len(self.plan.names)), np.nan)
+        for bank in self.banks.values():
+            history = bank.history(stream) if stream and latest and bank.history_axes else bank.empty_history()
+            bank.predict(situation, {name: array.copy() for name, array in history.items()}, answers)
+        return statistics.published(answers, self.table, self.plan.columns)
+
+    def answer_action_values(self, situation: Situation, answers: Floats) -> None:
+        for bank in self.banks.values():
+            if isinstance(bank, ActionValueBank):
+                bank.predict(situation, {}, answers)
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
         """For each GVF that learns them."""
         found: dict[str, Floats] = {}
-        for bank, columns, *_ in self._members:
+        for bank in self.banks.values():
             if isinstance(bank, ActionValueBank):
-                values = bank.action_values(at.phi)
-                values[(self.table[statistics.DIVERGED, columns] > 0) | ~np.isfinite(values)] = np.nan
-                found |= {gvf.name: q for gvf, q in zip(self.plan.by_column[columns], values.T, strict=True)}
+                values = bank.action_values(self.features_of(at))
+                values[(self.table[statistics.DIVERGED, bank.columns] > 0) | ~np.isfinite(values)] = np.nan
+                found |= {gvf.name: q for gvf, q in zip(self.plan.by_column[bank.columns], values.T, strict=True)}
         return found
 
     def latest(self, stream: str) -> Floats:
-        return statistics.published(self.streams[stream][statistics.GIVEN], self.table, self.plan.columns)
+        return statistics.published(self.streams[stream], self.table, self.plan.columns)
+
+    def latest_by_column(self, stream: str) -> Floats:
+        return statistics.published(self.streams[stream], self.table, np.arange(len(self.plan.names)))
 
     def weights(self, name: str) -> Floats:
         bank, column = self.plan.locate(name)
@@ -150,7 +148,8 @@ class Learning:
 
     def weight_norms(self, names: Sequence[str]) -> Floats:
         columns, norms = self.plan.columns_of(names), np.empty(len(names))
-        for bank, at, *_ in self._members:
+        for bank in self.banks.values():
+            at = bank.columns
             asked = np.flatnonzero((columns >= at.start) & (columns < at.stop))
             group = max(_NORMS_AT_ONCE // bank.features, 1)
             for some in (asked[start : start + group] for start in range(0, len(asked), group)):
@@ -162,8 +161,9 @@ class Learning:
     def reset(self, name: str) -> None:
         bank, column = self.plan.locate(name)
         self.banks[bank].reset(column)
-        for table in (self.table, *self.streams.values()):
-            table[:, self.plan.column(name)] = 0.0
+        self.table[:, self.plan.column(name)], blank = statistics.HORDE.new(1)[:, 0], statistics.STREAM.new(1)[:, 0]
+        for table in self.streams.values():
+            table[:, self.plan.column(name)] = blank
         for discovery in self.discoveries.values():
             discovery.error_sums[self.plan.column(name)] = 0.0
 
@@ -215,36 +215,14 @@ class Learning:
 
     def stream_table(self, stream: str) -> Floats:
         if stream not in self.streams:
-            self.streams[stream] = np.zeros((statistics.STREAM_ROWS, len(self.plan.names)))
-            for member in self._followers:
-                member.bank.history(stream)
+            self.streams[stream] = statistics.STREAM.new(len(self.plan.names))
+            for bank in self._with_history:
+                bank.history(stream)
         return self.streams[stream]
 
-    def _take_stretch(self, stream: str, moves: Sequence[Move], start: int) -> int:
-        if len(moves) - start < stretch.LEAST_STEPS or len(self._members) != 1 or self.discoveries:
-            return 0
-        bank, _, step, numbers, _ = self._members[0]
-        if not (stretch.suits(bank) and self.policy_inputs.are_signals_alone):
-            return 0
-        first = Transition(moves[start].before.phi, moves[start].after.phi, step, numbers)
-        tables = self.policy_inputs.norm, self.table, self.stream_table(stream)
-        return stretch.take_stretch(self.plan, bank, stream, moves[start:], first, tables)
-
-    def _arrive(self, stream: str, before: Observation | None, at: Observation, facts: Facts | None) -> None:
+    def _arrive(self, stream: str, situation: Situation) -> None:
         self.clear(stream)
-        predictions = self.streams[stream][statistics.GIVEN]
-        self._predict(at, self._memoryless, predictions)
-        if self._followers:
-            self._look_back(before, at, facts)
-        for bank, columns, *_, arrival in self._followers:
-            predictions[columns] = bank.follow(bank.history(stream), at.phi, arrival, probing=False)
-
-    def _look_back(self, before: Observation | None, at: Observation, facts: Facts | None) -> None:
-        state = self.policy_inputs.state
-        self.plan.questions.look_back(state(before) if before else None, state(at), facts)
-
-    def _predict(self, at: Observation, members: Sequence[_Member], predictions: Floats) -> None:
-        if any(member.bank.needs_preview for member in members):
-            self.plan.questions.look_at(self.policy_inputs.state(at))
-        for member in members:
-            predictions[member.columns] = member.bank.predict_from(at.phi, member.preview)
+        answers = np.full((ANSWER_ROWS, len(self.plan.names)), np.nan)
+        for bank in self.banks.values():
+            bank.predict(situation, bank.history(stream) if bank.history_axes else {}, answers)
+        self.streams[stream][:DETAIL_ROWS] = answers[:DETAIL_ROWS]

@@ -1,40 +1,30 @@
 """From a reading to a state: missing values held, signals derived, features coded."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gvf.engine.kernels import fill_state, match, unpack
 from gvf.engine.readings import Reader, Reading
 from gvf.errors import shown
 from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.program import Program, run
 from gvf.features.encoders import IndicesEncoder
 from gvf.features.feature_map import FeatureMap, Sources
-from gvf.features.scales import CENTRE, COLUMNS, SPREAD, track_scales
+from gvf.features.scales import COLUMNS
 from gvf.learners.bank import Arrays
 from gvf.learners.discovery.units import Units
-from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.kernel import Floats, Indices
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
 
-_NUMBER, _INDEX = np.dtype("<f8"), np.dtype("<i4")
 
-
-class Observation:
-    __slots__ = ("_features", "_phi", "_revision", "active", "values")
-    _phi: Features
-
-    def __init__(self, values: Floats, active: list[Indices], features: FeatureMap) -> None:
-        """`values` holds the readings first, then everything computed from them."""
-        self.values, self.active, self._features, self._revision = values, active, features, -1
-
-    @property
-    def phi(self) -> Features:
-        """Coded when first needed, and again after search has changed the features."""
-        if self._revision != self._features.revision:
-            self._phi, self._revision = self._features.encode(self.values, self.active), self._features.revision
-        return self._phi
+class Observation(NamedTuple):
+    values: Floats
+    """The readings first, then everything computed from them."""
+    active: Sequence[Indices]
+    """Each `indices` signal."""
 
 
 class Observer:
@@ -71,28 +61,30 @@ class Observer:
         self.features = FeatureMap(spec.features or [], sources)
         self.scales = np.zeros((len(sources.scaled), COLUMNS))
         """These are learned. An observation keeps the scales that it was coded with."""
-        self._scaled, self._centres, self._spreads = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
-        self._code, self.constants = program.assemble()
+        code, self.constants = program.assemble()
         """An observation's values before any is read or computed."""
-        self._remembered = np.array(list(self._memory.values()), np.int64)
-        self._averages = np.array([compiler.averages[key] for key in self._memory], np.int64)
+        averaged = [(register, compiler.averages[key]) for key, register in self._memory.items()]
+        averages, scaled = (
+            np.array(averaged, np.int64).reshape(-1, 2),
+            np.array(sources.scaled, np.int64).reshape(-1, 3),
+        )
+        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self.reader.width
+        """The last arguments of the kernels that compute states."""
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
-        self._may_be_missing = any(signal.missing == "hold" for signal in spec.signals.values())
         self.size = len(self.constants)
 
     def observe(self, reading: Reading, held: Observation | None, continuing: bool) -> Observation:
         """`held` fills in what is missing and, when `continuing`, has the running averages to go on from."""
-        values, active = self._unpack(reading, held)
-        if held and continuing and len(self._averages):
-            values[self._remembered] = held.values[self._averages]
-        if len(self.scales):
-            values[self._centres], values[self._spreads] = self.scales[:, CENTRE], self.scales[:, SPREAD]
-        return self._complete(values, active)
+        return self.observe_at(_floats(reading), 0, reading.indices, held, continuing)[0]
 
-    def adapt(self, learned_from: Observation) -> None:
-        if len(self.scales):
-            track_scales(self.scales, learned_from.values, self._scaled)
+    def observe_at(
+        self, numbers: Floats, cursor: int, indices: Sequence[bytes | None], held: Observation | None, continuing: bool
+    ) -> tuple[Observation, int]:
+        """As `observe`, for the reading at `cursor` among several. Also gives where the next begins."""
+        values, last = np.empty(self.size), held.values if held else self.constants
+        cursor = fill_state(values, numbers, cursor, last, continuing and held is not None, *self.program)
+        return Observation(values, active_in(indices, held.active if held else None)), cursor
 
     def arrays(self) -> Arrays:
         """All that an observer learns or draws."""
@@ -111,9 +103,8 @@ class Observer:
 
     def matches(self, reading: Reading, last: Observation) -> bool:
         """Whether the reading is the last observation again. Signals that it did not know yet are free."""
-        values, active = self._unpack(reading, last)
-        sent, known = values[: self.reader.width], last.values[: self.reader.width]
-        return bool(np.all((sent == known) | np.isnan(known))) and all(map(np.array_equal, active, last.active))
+        is_same = match(_floats(reading), 0, last.values, self.reader.width) >= 0
+        return is_same and all(map(np.array_equal, active_in(reading.indices, last.active), last.active))
 
     def store(self, observation: Observation) -> dict[str, Any]:
         """An observation by name, so that it outlives this layout."""
@@ -125,23 +116,19 @@ class Observer:
         }
 
     def restore(self, stored: Mapping[str, Any]) -> Observation:
-        values, active = self._unpack(self.reader.restore(stored), None)
+        reading, values = self.reader.restore(stored), self.constants.copy()
+        unpack(values, _floats(reading), 0, self.constants, self.reader.width)
         values[list(self._memory.values())] = [stored["memory"].get(key, np.nan) for key in self._memory]
-        return self._complete(values, active)
+        run(self.program[0], values)
+        return Observation(values, active_in(reading.indices, None))
 
-    def _unpack(self, reading: Reading, held: Observation | None) -> tuple[Floats, list[Indices]]:
-        values, width = self.constants.copy(), self.reader.width
-        values[:width] = np.frombuffer(reading[0] or b"", _NUMBER)
-        if held and self._may_be_missing:
-            np.copyto(values[:width], held.values[:width], where=np.isnan(values[:width]))
-        active = []
-        for k, packed in enumerate(reading[1:]):
-            active.append(
-                held.active[k] if held and packed is None else np.frombuffer(packed or b"", _INDEX).astype(np.int64)
-            )
-        return values, active
 
-    def _complete(self, values: Floats, active: list[Indices]) -> Observation:
-        if len(self._code):
-            run(self._code, values)
-        return Observation(values, active, self.features)
+def active_in(indices: Sequence[bytes | None], held: Sequence[Indices] | None) -> list[Indices]:
+    return [
+        held[k] if held and packed is None else np.frombuffer(packed or b"", "<i4").astype(np.int64)
+        for k, packed in enumerate(indices)
+    ]
+
+
+def _floats(reading: Reading) -> Floats:
+    return np.frombuffer(bytearray(reading.numbers))

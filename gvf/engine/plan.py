@@ -78,7 +78,7 @@ class Plan:
         """Room for one stream is always counted: a horde is of no use without it."""
         streams, with_traces = max(streams, 1), max(with_traces, 1)
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
-        tables = len(self.names) * (statistics.ROWS + streams * statistics.STREAM_ROWS)
+        tables = len(self.names) * (len(statistics.HORDE) + streams * len(statistics.STREAM))
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
         return banks + self.observer.bytes_needed() + 8 * (tables + behavior + streams * self.observer.size)
 

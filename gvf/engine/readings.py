@@ -3,19 +3,33 @@
 import math
 import struct
 from array import array
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
-from gvf.learners.kernel import kernel
+from gvf.learners.kernel import Floats, kernel
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Signal
 
-Reading = list[bytes | None]
-"""The numbers as float64, NaN where missing; then each `indices` signal as int32, None where missing."""
+
+class Reading(NamedTuple):
+    numbers: bytes
+    """As float64. A run of missing values is a NaN and then their count, so what was not sent takes no room."""
+    indices: Sequence[bytes | None]
+    """Each `indices` signal as int32, or None where it is missing."""
+
+
+def pack_numbers(table: Floats) -> Floats:
+    """The `numbers` of several readings, from a table with a row for each and NaN where a value is missing."""
+    is_missing = np.isnan(table).ravel()
+    if not is_missing.any():
+        return table.ravel()
+    numbers = np.repeat(table.ravel(), 1 + is_missing)
+    numbers[np.flatnonzero(is_missing) + np.arange(1, is_missing.sum() + 1)] = 1.0
+    return numbers
 
 
 class Reader:
@@ -32,18 +46,16 @@ class Reader:
         if self.width > limits.SIGNAL_VALUES:
             raise TooLarge(f"signals: {self.width:,} values is over the limit of {limits.SIGNAL_VALUES:,}")
         self._pack = struct.Struct(f"<{self.width}d").pack
+        self._required = {name for name in self.columns if signals[name].missing != "hold"}
 
     def read(self, field: str, obs: Any) -> Reading:
         if not isinstance(obs, dict):
             raise expected(field, "a mapping of signal names to readings", obs)
-        numbers = self._all_finite(obs)
+        numbers = self.all_finite(obs)
         if numbers is None:
             obs = {str(key): value for key, value in obs.items()}  # As JSON would have them.
-            numbers = self._pack(*(number for name in self.columns for number in self._numbers(field, obs, name)))
-        reading: Reading = [numbers]
-        for name in self.index_sizes:
-            reading.append(self._indices(field, obs, name))
-        return reading
+            numbers = self._with_gaps(field, obs)
+        return Reading(numbers, [self._indices(field, obs, name) for name in self.index_sizes])
 
     def restore(self, stored: Mapping[str, Any]) -> Reading:
         """Reads values kept by name under an earlier spec. Those that no longer fit are missing."""
@@ -55,9 +67,9 @@ class Reader:
             np.unique([index for index in stored["active"].get(name, ()) if 0 <= index < size]).astype("<i4")
             for name, size in self.index_sizes.items()
         ]
-        return [numbers.tobytes(), *(indices.tobytes() for indices in active)]
+        return Reading(pack_numbers(numbers).tobytes(), [indices.tobytes() for indices in active])
 
-    def _all_finite(self, obs: dict[str, Any]) -> bytes | None:
+    def all_finite(self, obs: dict[str, Any]) -> bytes | None:
         """The usual case, with no Python loop over the values."""
         try:
             numbers = list(map(obs.__getitem__, self._scalars))
@@ -69,11 +81,24 @@ class Reader:
         except (KeyError, TypeError, OverflowError, struct.error):
             return None
 
-    def _numbers(self, field: str, obs: dict[str, Any], name: str) -> list[float]:
-        signal, value, size = self._signals[name], obs.get(name), len(self.columns[name])
-        if _is_missing(value):
-            self._check_may_be_missing(field, obs, name)
-            return [math.nan] * size
+    def _with_gaps(self, field: str, obs: dict[str, Any]) -> bytes:
+        """Takes as long as what was sent, however many signals were left out."""
+        numbers, done = array("d"), 0
+        for name in sorted(self._required | (obs.keys() & self.columns.keys()), key=lambda n: self.columns[n].start):
+            if _is_missing(obs.get(name)):
+                self._check_may_be_missing(field, obs, name)
+                continue
+            if skipped := self.columns[name].start - done:
+                numbers.extend((math.nan, skipped))
+            for number in self._numbers(field, obs[name], name):
+                numbers.extend((number, 1.0) if math.isnan(number) else (number,))
+            done = self.columns[name].stop
+        if done < self.width:
+            numbers.extend((math.nan, self.width - done))
+        return numbers.tobytes()
+
+    def _numbers(self, field: str, value: Any, name: str) -> list[float]:
+        signal, size = self._signals[name], len(self.columns[name])
         if not signal.size:
             return [_number(f"{field}.{name}", signal, value)]
         if not isinstance(value, list) or len(value) != size:

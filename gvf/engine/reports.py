@@ -47,7 +47,9 @@ def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, An
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
-        status = {"status": "diverged", "hint": _cure(gvf)} if diverged else {"status": "learning", "hint": None}
+        status = (
+            {"status": "diverged", "hint": _hint(learning, gvf)} if diverged else {"status": "learning", "hint": None}
+        )
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
     return described
 
@@ -60,6 +62,12 @@ def _skip_reason(gvf: GvfSpec, row: int) -> str:
     if gvf.ask and row in (statistics.CUMULANT, statistics.GAMMA_NEXT):
         return "what it asks about was not a finite number, or the clock was unknown or went back"
     return _SKIP_REASONS[row]
+
+
+def _hint(learning: Learning, gvf: GvfSpec) -> str:
+    bank, column = learning.plan.locate(gvf.name)
+    failure = learning.banks[bank].failure(column)
+    return f"{failure.rstrip('.')}. Mend the learner, and then reset this GVF." if failure else _cure(gvf)
 
 
 def _cure(gvf: GvfSpec) -> str:

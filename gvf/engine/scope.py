@@ -8,6 +8,7 @@ from gvf.engine.observations import Observer
 from gvf.errors import InvalidInput, shown, unknown
 from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.program import Op, Program
+from gvf.learners import chunk
 from gvf.policies import Policies, Situation
 from gvf.spec.asks import Rate
 from gvf.spec.learners import greedy_sources, learns_action_values
@@ -26,7 +27,7 @@ class CompiledPolicy(NamedTuple):
 
 
 class TransitionScope:
-    """The program's inputs are each state's values followed by its `PolicyInputs`, and then the `Facts`."""
+    """The program's inputs are each state's values followed by its `PolicyInputs`, then the mean ‖φ‖² and the facts."""
 
     def __init__(self, spec: HordeSpec, observer: Observer, actions: Actions) -> None:
         self.program = program = Program()
@@ -38,7 +39,13 @@ class TransitionScope:
         _check_greedy_sources(spec)
         (now, situation), (arrived, next_situation) = self._state_inputs(), self._state_inputs()
         self._situations = situation, next_situation
-        behavior_prob, reward, self.terminated, self.norm, self.action_position, self.truncated = program.inputs(6)
+        (self.norm,), facts = program.inputs(1), program.inputs(chunk.ACTION)
+        behavior_prob, reward, self.action_position = (
+            facts[chunk.BEHAVIOR_PROB],
+            facts[chunk.REWARD],
+            facts[chunk.POSITION],
+        )
+        self.terminated, self.truncated = facts[chunk.TERMINATED], facts[chunk.TRUNCATED]
         self._action = action = program.inputs(actions.size)
 
         taken: dict[str, Value] = {"action": action} if action else {}

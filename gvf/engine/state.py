@@ -3,20 +3,23 @@
 Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from gvf import limits
+from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import Learning
-from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
-from gvf.engine.streams import Message, Move, Stream
+from gvf.engine.step import step
+from gvf.engine.streams import FINGERPRINT_BYTES, Stream
 from gvf.policy_search.searches import Searches
 from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
-Entry = dict[str, Any]
-_MOST_WAITING = 128
+NOTHING = Wanted()
+# In a horde of very many streams, each remembers fewer of its transitions.
+_FINGERPRINTS_IN_ALL = 4_000_000
 
 
 @dataclass
@@ -34,8 +37,8 @@ class State:
         self.streams: dict[str, Stream] = {}
         self.counts = Counts()
         self.paused = self.is_settled = False
-        self.on_step: Callable[[str, Observation, Observation], None] | None = None
-        """Lets a watcher read `learning` after each step: gets the stream, and the states before and after."""
+        self.with_traces = 0
+        """How many streams have traces."""
 
     @property
     def plan(self) -> Plan:
@@ -43,8 +46,8 @@ class State:
 
     def apply(self, entry: Entry) -> None:
         match entry["op"]:
-            case "transitions":
-                self.advance(entry)
+            case "batch":
+                self.step(TransitionBatch.from_entry(entry))
             case "spec":
                 self.adopt(Plan(changed_spec(self.plan.spec.gvfs, entry)), entry)
             case "reset":
@@ -55,55 +58,46 @@ class State:
             case "pause":
                 self.paused = entry["paused"]
             case "expire":
-                self.learning.free_traces(entry["stream"])
-                self.searches.break_off(entry["stream"])
-                self.streams[entry["stream"]].continuing = self.streams[entry["stream"]].has_traces = False
+                for name in entry["streams"]:
+                    self._free_traces(name)
+                    self.streams[name].is_expired = True
             case "drop":
-                self.learning.forget(entry["stream"])
-                self.searches.break_off(entry["stream"])
-                del self.streams[entry["stream"]]
+                for name in entry["streams"]:
+                    self._free_traces(name)
+                    self.learning.forget(name)
+                    del self.streams[name]
             case "settle":
                 self.learning.settle()
                 self.is_settled = True
             case other:
                 raise ValueError(f"unknown journal entry {other!r}")
 
-    def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
-        name, self.is_settled = entry["stream"], False
-        self.learning.stream_table(name)
-        stream = self.streams.setdefault(name, Stream())
-        if entry["run"] is not None:
-            stream.begin_run(entry["run"])
-        stream.updated_at = entry["time"]
-        stream.has_traces |= entry["learn"]
-        # Where nothing looks on between steps, an unbroken run of them is learned in one go.
-        most_waiting = 1 if after_each or self.on_step or self.searches.memories else _MOST_WAITING
-        waiting: list[Move] = []
-        for message in map(Message._make, entry["messages"]):
-            self.counts.gaps += message.after_gap
-            before, after, is_unbroken = stream.move(message, self.plan.observer)
-            if not (is_unbroken and entry["learn"]):
-                self._learn(name, waiting)
-                self.searches.break_off(name)
-            if not is_unbroken:
-                self.learning.start(name, before or after)
-            if before and entry["learn"]:
-                self.plan.observer.adapt(before)
-                waiting.append(Move(before, after, message))
-            elif before:
-                self.learning.coast(name, before, after, message)
-            if len(waiting) == most_waiting:
-                self._learn(name, waiting)
-            if after_each:
-                after_each()
-        self._learn(name, waiting)
+    def step(self, batch: TransitionBatch, wanted: Wanted = NOTHING) -> StepResult:
+        self.is_settled = False
+        for segment in batch.segments:
+            if (stream := self.streams.get(segment.stream)) is None:
+                self.learning.stream_table(segment.stream)
+                stream = self.streams[segment.stream] = Stream()
+            if batch.learn and not stream.has_traces:
+                stream.has_traces, self.with_traces = True, self.with_traces + 1
+            stream.updated_at, stream.is_expired = batch.time, False
+            self.counts.gaps += segment.after_gap
+            if segment.restarts:
+                stream.fingerprints = bytearray()
+            if segment.fingerprints:
+                kept = min(limits.TRANSITIONS, max(_FINGERPRINTS_IN_ALL // len(self.streams), len(batch.facts)))
+                stream.fingerprints += segment.fingerprints
+                del stream.fingerprints[: -kept * FINGERPRINT_BYTES]
+        learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
+        self.counts.steps += learned
+        return result
 
     def adopt(self, plan: Plan, entry: Entry) -> None:
         """Apply a `spec` entry whose plan is built already."""
         stored = {name: stream.store(self.plan.observer) for name, stream in self.streams.items()}
         streams = {name: Stream.restore(stream, plan.observer) for name, stream in stored.items()}
         if entry["discard_all"]:
-            learning, self.counts.steps = Learning(plan), 0
+            learning, self.counts.steps, self.with_traces = Learning(plan), 0, 0
             for name, stream in streams.items():
                 stream.continuing = stream.has_traces = False
                 learning.stream_table(name)
@@ -137,6 +131,7 @@ class State:
         for kind, stream in traces:
             state.streams[stream].has_traces = True
             state.learning.banks[kind].traces(stream)
+        state.with_traces = sum(stream.has_traces for stream in state.streams.values())
         return state
 
     def _follow_policies(self, changed: Collection[str] = ()) -> None:
@@ -147,18 +142,11 @@ class State:
             if gvf.policy in changed and is_least_squares(gvf):
                 self.learning.reset(gvf.name)
 
-    def _learn(self, name: str, waiting: list[Move]) -> None:
-        """Empties the list."""
-        if not waiting:
-            return
-        self.learning.steps(name, waiting)
-        self.counts.steps += len(waiting)
-        before, after, message = waiting[-1]
-        if self.searches.memories:
-            self.searches.record(self.plan, name, before, message)
-        if self.on_step:
-            self.on_step(name, before, after)
-        waiting.clear()
+    def _free_traces(self, name: str) -> None:
+        self.learning.free_traces(name)
+        self.searches.break_off(name)
+        self.with_traces -= self.streams[name].has_traces
+        self.streams[name].continuing = self.streams[name].has_traces = False
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

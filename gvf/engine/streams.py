@@ -1,34 +1,14 @@
 """What a horde remembers of one sender."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gvf.engine.observations import Observation, Observer
-from gvf.engine.readings import Reading
 
 _RUNS_REMEMBERED = 64
-
-
-class Message(NamedTuple):
-    """One checked transition. The journal stores these fields in this order."""
-
-    seq: int | None
-    after_gap: bool
-    obs: Reading | None
-    action: list[float]
-    behavior_prob: float
-    reward: float
-    next_obs: Reading
-    terminated: bool
-    truncated: bool
-
-
-class Move(NamedTuple):
-    before: Observation
-    after: Observation
-    message: Message
+FINGERPRINT_BYTES = 8
 
 
 @dataclass
@@ -42,32 +22,26 @@ class Stream:
     """Whether the next transition can start from `latest`."""
     has_traces: bool = False
     updated_at: float | None = None
+    is_expired: bool = False
+    """It has been idle for long, and gives way when a new stream needs its place."""
+    fingerprints: bytearray = field(default_factory=bytearray)
+    """Those of its run's last transitions, where it names no run."""
 
-    def begin_run(self, run: str) -> None:
-        if self.run is not None:
+    def begin_run(self, run: str | None) -> None:
+        if run is not None and self.run is not None:
             self.superseded = [*self.superseded, self.run][-_RUNS_REMEMBERED:]
-        self.run, self.seq, self.latest, self.continuing = run, None, None, False
-
-    def move(self, message: Message, observer: Observer) -> tuple[Observation | None, Observation, bool]:
-        """Take a message. Gives its two states, the first being None at a start, and whether traces carry on."""
-        before = self.latest if self.continuing and not message.after_gap else None
-        if message.obs is not None and not (before and observer.matches(message.obs, before)):
-            before = observer.observe(message.obs, self.latest, continuing=False)
-        after = observer.observe(message.next_obs, before or self.latest, continuing=before is not None)
-        is_unbroken = before is not None and before is self.latest
-        # Whatever follows an ending starts afresh, and so clears the traces.
-        self.latest, self.continuing = after, not (message.terminated or message.truncated)
-        if message.seq is not None:
-            self.seq = message.seq
-        return before, after, is_unbroken
+        self.run, self.seq, self.latest, self.continuing = run or self.run, None, None, False
 
     def store(self, observer: Observer) -> dict[str, Any]:
-        return vars(self) | {"latest": self.latest and observer.store(self.latest)}
+        latest = self.latest and observer.store(self.latest)
+        return vars(self) | {"latest": latest, "fingerprints": bytes(self.fingerprints)}
 
     @classmethod
     def restore(cls, stored: Any, observer: Observer) -> Self:
         fields = _StoredStream.model_validate(stored).model_dump()
         fields["latest"] = fields["latest"] and observer.restore(fields["latest"])
+        whole = len(fields["fingerprints"]) // FINGERPRINT_BYTES * FINGERPRINT_BYTES
+        fields["fingerprints"] = bytearray(fields["fingerprints"][:whole])
         return cls(**fields)
 
 
@@ -85,3 +59,5 @@ class _StoredStream(BaseModel):
     continuing: bool
     has_traces: bool
     updated_at: float | None
+    is_expired: bool = False
+    fingerprints: bytes = Field(b"", strict=True)

@@ -26,7 +26,11 @@ def warm_up() -> None:
 
 def warm_up_common() -> None:
     """What a horde on the defaults needs. The rest would take as long again to compile."""
-    _fed({"signals": {"x": {}, "coded": {"indices": 3}}})
+    observer = _fed({"signals": {"x": {}, "coded": {"indices": 3}}}).state.plan.observer
+    observer.restore(observer.store(observer.observe(observer.reader.read("obs", {"x": 0, "coded": []}), None, False)))
+    _fed(
+        _LAYOUT | {"features": [{"kind": "one-hot", "signals": ["x"]}, {"kind": "rbf", "signals": ["x"], "centers": 2}]}
+    )
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
     _exercise([_gvf("blend-v1"), _gvf("gtd"), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
 
@@ -59,7 +63,7 @@ def _gvf(kind: str) -> dict[str, Any]:
 def _fed(spec: dict[str, Any]) -> Engine:
     engine = Engine.create(spec, Keeper())
     observations = ({"x": 0.5 + k / 1000, "coded": [0, 1, 2]} for k in range(8))
-    engine.learn({"transitions": [{"action": "a", "next_obs": obs} for obs in observations]})
+    engine.learn({"transitions": [{"action": "a", "next_obs": obs} for obs in observations], "reply": "each"})
     return engine
 
 

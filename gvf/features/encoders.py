@@ -1,26 +1,39 @@
-"""The feature kinds other than tiles. An encoder numbers its own features from 0."""
+"""What every encoder does, and the simple kinds. An encoder numbers its own features from 0.
 
+An encoder's kernel takes several states at once. It appends state s's active features to row s of `indices` and
+`values`, from `counts[s]` on, with `first` added to each index.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.kernel import Floats, Indices, kernel
 
-_ONES = np.ones(4096)
-
-
-def binary(indices: Indices) -> Features:
-    """Nothing writes to a feature vector, so all can share their ones."""
-    return Features(indices, _ONES[: len(indices)] if len(indices) <= len(_ONES) else np.ones(len(indices)))
+Call = tuple[Callable[..., None], tuple[Any, ...]]
+"""A kernel, and the arguments that follow `signals`, `first`, `counts`, `indices` and `values`."""
 
 
 class Encoder(Protocol):
     @property
     def size(self) -> int: ...
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        """`values` holds the observation's numbers, and `active` each of its `indices` signals."""
+    @property
+    def most_active(self) -> int: ...
+
+    @property
+    def call(self) -> Call: ...
+
+
+@dataclass
+class IndicesEncoder:
+    """An `indices` signal is its own features, so it has no kernel."""
+
+    signal: int
+    size: int
 
 
 @dataclass
@@ -31,19 +44,11 @@ class RawEncoder:
     def size(self) -> int:
         return len(self.columns)
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        picked = values[self.columns]
-        indices = np.flatnonzero(np.isfinite(picked) & (picked != 0.0))
-        return Features(indices, picked[indices])
+    most_active = size
 
-
-@dataclass
-class IndicesEncoder:
-    signal: int
-    size: int
-
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        return binary(active[self.signal])
+    @property
+    def call(self) -> Call:
+        return _raw, (self.columns,)
 
 
 @dataclass
@@ -59,12 +64,13 @@ class OneHotEncoder:
     def size(self) -> int:
         return int(self.bins.sum())
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        clipped = np.clip(values[self.columns], self.low, self.high)
-        position = np.minimum((clipped - self.low) / (self.high - self.low) * self.bins, self.bins - 1)
-        known = ~np.isnan(position)
-        indices = (np.cumsum(self.bins) - self.bins)[known] + position[known].astype(np.int64)
-        return binary(indices)
+    @property
+    def most_active(self) -> int:
+        return len(self.columns)
+
+    @property
+    def call(self) -> Call:
+        return _one_hot, (self.columns, np.array([self.low, self.high]), self.bins)
 
 
 @dataclass
@@ -81,9 +87,77 @@ class RbfEncoder:
     def size(self) -> int:
         return len(self.centers)
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        with np.errstate(over="ignore"):
-            distances = (np.clip(values[self.columns], self.low, self.high) - self.centers) / self.width
-            bumps = np.exp(-0.5 * np.square(distances).sum(axis=1))
-        indices = np.flatnonzero(bumps > 0.0)
-        return Features(indices, bumps[indices])
+    most_active = size
+
+    @property
+    def call(self) -> Call:
+        axes = np.array(np.broadcast_arrays(self.low, self.high, self.width), np.float64)
+        return _rbf, (self.columns, axes, np.ascontiguousarray(self.centers, np.float64))
+
+
+@kernel
+def _raw(signals: Floats, first: int, counts: Indices, indices: Indices, values: Floats, columns: Indices) -> None:
+    for s in range(len(signals)):
+        for k in range(len(columns)):
+            value = signals[s, columns[k]]
+            if math.isfinite(value) and value != 0.0:
+                indices[s, counts[s]], values[s, counts[s]] = first + k, value
+                counts[s] += 1
+
+
+@kernel
+def _one_hot(
+    signals: Floats,
+    first: int,
+    counts: Indices,
+    indices: Indices,
+    values: Floats,
+    columns: Indices,
+    ranges: Floats,
+    bins: Indices,
+) -> None:
+    for k in range(len(columns)):
+        low, high = ranges[0, k], ranges[1, k]
+        for s in range(len(signals)):
+            value = signals[s, columns[k]]
+            if not math.isnan(value):
+                position = (min(max(value, low), high) - low) / (high - low) * bins[k]
+                indices[s, counts[s]], values[s, counts[s]] = first + min(int(position), bins[k] - 1), 1.0
+                counts[s] += 1
+        first += bins[k]
+
+
+@kernel
+def _rbf(
+    signals: Floats,
+    first: int,
+    counts: Indices,
+    indices: Indices,
+    values: Floats,
+    columns: Indices,
+    axes: Floats,
+    centers: Floats,
+) -> None:
+    for s in range(len(signals)):
+        for i in range(len(centers)):
+            squares = 0.0
+            for k in range(len(columns)):
+                value = signals[s, columns[k]]
+                clipped = value if math.isnan(value) else min(max(value, axes[0, k]), axes[1, k])
+                squares += ((clipped - centers[i, k]) / axes[2, k]) ** 2
+            bump = math.exp(-0.5 * squares)
+            if bump > 0.0:
+                indices[s, counts[s]], values[s, counts[s]] = first + i, bump
+                counts[s] += 1
+
+
+@kernel
+def packed(counts: Indices, indices: Indices, values: Floats) -> None:
+    """Closes the gaps between the rows, in place, and turns `counts`, which has one to spare, into their starts."""
+    flat_indices, flat_values, total = indices.reshape(-1), values.reshape(-1), 0
+    for s in range(len(indices)):
+        count, counts[s] = counts[s], total
+        for k in range(count if total < s * indices.shape[1] else 0):
+            flat_indices[total + k], flat_values[total + k] = indices[s, k], values[s, k]
+        total += count
+    counts[-1] = total

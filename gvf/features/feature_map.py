@@ -1,5 +1,6 @@
 """From a spec's `features` to encoders, and from their output to one vector."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,10 +12,11 @@ from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op
-from gvf.features.encoders import Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder
+from gvf.features.encoders import Call, Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder, packed
 from gvf.features.ltu import LtuEncoder
 from gvf.features.tiles import Grid, TileEncoder
-from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.chunk import FeatureRows
+from gvf.learners.kernel import Floats, Indices
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, Ltu, OneHot, Raw, Rbf, Tiles
 
 
@@ -59,7 +61,7 @@ class Sources:
 
 
 # Neighbours of the first two forms are joined, so that a spec's many small blocks cost one call.
-_Part = Grid | list[int] | Encoder
+_Part = Grid | list[int] | Encoder | IndicesEncoder
 
 
 class FeatureMap:
@@ -72,20 +74,36 @@ class FeatureMap:
                 size += _size(part)
                 _check_size("features", size, limits.FEATURES)
         self.size = size
-        self._encoders = list(_joined(parts))
-        self._offsets = list(itertools.accumulate((encoder.size for encoder in self._encoders), initial=0))
-        placed = zip(self._offsets, self._encoders, strict=False)
-        self.ltus = {first: encoder for first, encoder in placed if isinstance(encoder, LtuEncoder)}
+        encoders = list(_joined(parts))
+        firsts = itertools.accumulate((encoder.size for encoder in encoders), initial=0)
+        self._placed = list(zip(firsts, encoders, strict=False))
+        self.ltus = {first: encoder for first, encoder in self._placed if isinstance(encoder, LtuEncoder)}
         """By the index of their first feature."""
-        self.revision = 0
-        """Rises whenever search changes what a feature means."""
+        self.index_signals = [encoder.signal for encoder in encoders if isinstance(encoder, IndicesEncoder)]
+        self.most_active = sum(e.most_active for e in encoders if not isinstance(e, IndicesEncoder))
+        """Not counting `indices` signals."""
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        if len(self._encoders) == 1:
-            return self._encoders[0].encode(values, active)
-        parts = [encoder.encode(values, active) for encoder in self._encoders]
-        indices = [part.indices + offset for part, offset in zip(parts, self._offsets, strict=False)]
-        return Features(np.concatenate(indices), np.concatenate([part.values for part in parts]))
+    def encode(self, signals: Floats, active: Sequence[Sequence[Indices]] = ()) -> FeatureRows:
+        """A row for each state. `signals` has their numbers, and `active` each one's `indices` signals."""
+        most = self.most_active
+        if self.index_signals:
+            most += max(sum(len(own[signal]) for signal in self.index_signals) for own in active)
+        shape = len(signals), most
+        counts, indices, values = np.zeros(len(signals) + 1, np.int64), np.empty(shape, np.int64), np.empty(shape)
+        for first, call in self._calls:
+            if isinstance(call, int):
+                for s, own in enumerate(active):
+                    places = slice(counts[s], counts[s] + len(own[call]))
+                    indices[s, places], values[s, places], counts[s] = own[call] + first, 1.0, places.stop
+            else:
+                call[0](signals, first, counts, indices, values, *call[1])
+        packed(counts, indices, values)
+        return FeatureRows(counts, indices.ravel(), values.ravel())
+
+    @functools.cached_property
+    def _calls(self) -> list[tuple[int, Call | int]]:
+        """Made on first use, since threshold units are drawn only once the horde's memory has been granted."""
+        return [(first, e.signal if isinstance(e, IndicesEncoder) else e.call) for first, e in self._placed]
 
 
 def _size(part: _Part) -> int:
@@ -94,7 +112,7 @@ def _size(part: _Part) -> int:
     return len(part) if isinstance(part, list) else part.size
 
 
-def _joined(parts: Sequence[_Part]) -> Iterator[Encoder]:
+def _joined(parts: Sequence[_Part]) -> Iterator[Encoder | IndicesEncoder]:
     for _, group in itertools.groupby(parts, type):
         alike = list(group)
         if grids := [part for part in alike if isinstance(part, Grid)]:

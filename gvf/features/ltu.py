@@ -5,9 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gvf.features.encoders import binary
-from gvf.learners.discovery.units import Recipe, Units, centred, firing, margins_of
-from gvf.learners.kernel import Features, Floats, Indices
+import numpy as np
+
+from gvf.features.encoders import Call
+from gvf.learners.discovery.units import Recipe, Units, centred, margins_of
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.spec.features import Ltu
 
 # From this many values on, weights of ±1 give variety enough.
@@ -26,6 +28,8 @@ class LtuEncoder:
     @property
     def size(self) -> int:
         return self.block.count
+
+    most_active = size
 
     @property
     def width(self) -> int:
@@ -58,6 +62,31 @@ class LtuEncoder:
     def margins(self, inputs: Floats) -> Floats:
         return margins_of(self.units.weights, self.units.table, inputs)
 
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        indices = firing(self.margins(self.inputs(values)))
-        return binary(indices)
+    @property
+    def call(self) -> Call:
+        return _firing_units, (self.registers, self.limit, self.units.weights, self.units.table)
+
+
+@kernel
+def _firing_units(
+    signals: Floats,
+    first: int,
+    counts: Indices,
+    indices: Indices,
+    values: Floats,
+    registers: Indices,
+    limit: float,
+    weights: Floats,
+    table: Floats,
+) -> None:
+    read = np.empty(registers.shape)
+    for s in range(len(signals)):
+        for row in range(len(read)):
+            for j in range(registers.shape[1]):
+                read[row, j] = signals[s, registers[row, j]]
+        margins = margins_of(weights, table, centred(read[0], read[1], read[2], limit))
+        count = np.uint64(counts[s])
+        for i in range(len(margins)):  # With no branch, which would be mispredicted.
+            indices[s, count], values[s, count] = first + i, 1.0
+            count += np.uint64(margins[i] > 0.0)
+        counts[s] = count

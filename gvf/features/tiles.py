@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gvf.features.encoders import binary
+from gvf.features.encoders import Call
 from gvf.learners.hashing import mix
-from gvf.learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 
 
 @dataclass(frozen=True)
@@ -37,39 +37,48 @@ class Grid:
 class TileEncoder:
     def __init__(self, grids: Sequence[Grid]) -> None:
         self.size = sum(grid.tilings * grid.block for grid in grids)
-        self._tilings = sum(grid.tilings for grid in grids)
-        self._columns = np.array([column for grid in grids for column in grid.columns], np.int64)
-        self._ranges = np.array([bounds for grid in grids for bounds in grid.ranges], np.float64)
-        self._grids = np.array(
-            [(len(g.columns), g.tilings, g.tiles, g.block, g.block < g.cells) for g in grids], np.int64
-        )
-
-    def encode(self, values: Floats, active: list[Indices]) -> Features:
-        indices = _active_tiles(values, self._columns, self._ranges, self._grids, self._tilings)
-        return binary(indices)
+        self.most_active = sum(grid.tilings for grid in grids)
+        columns = np.array([column for grid in grids for column in grid.columns], np.int64)
+        ranges = np.array([bounds for grid in grids for bounds in grid.ranges], np.float64)
+        table = np.array([(len(g.columns), g.tilings, g.tiles, g.block, g.block < g.cells) for g in grids], np.int64)
+        self.call: Call = _tiles, (columns, ranges, table)
 
 
 @kernel
-def _active_tiles(values: Floats, columns: Indices, ranges: Floats, grids: Indices, most: int) -> Indices:
-    active, positions = np.empty(most, np.int64), np.empty(len(columns))
-    count = first_axis = first_feature = 0
-    for axes, tilings, tiles, block, hashed in grids:
-        known = True
-        for axis in range(axes):
-            value = values[columns[first_axis + axis]]
-            low, high = ranges[first_axis + axis]
-            known = known and not math.isnan(value)
-            positions[axis] = (min(max(value, low), high) - low) / (high - low) * tiles
-        for tiling in range(tilings if known else 0):
-            cell = np.uint64(0)
+def _tiles(
+    signals: Floats,
+    first: int,
+    counts: Indices,
+    indices: Indices,
+    values: Floats,
+    columns: Indices,
+    ranges: Floats,
+    grids: Indices,
+) -> None:
+    positions = np.empty(len(columns))
+    for s in range(len(signals)):
+        count, first_axis, first_feature = counts[s], 0, first
+        for grid in range(len(grids)):
+            axes, tilings, tiles = grids[grid, 0], grids[grid, 1], grids[grid, 2]
+            block, hashed, known = grids[grid, 3], grids[grid, 4], True
             for axis in range(axes):
-                coordinate = np.uint64(positions[axis] + tiling * (2 * axis + 1) % tilings / tilings)
+                value = signals[s, columns[first_axis + axis]]
+                low, high = ranges[first_axis + axis, 0], ranges[first_axis + axis, 1]
+                known = known and not math.isnan(value)
+                positions[axis] = (min(max(value, low), high) - low) / (high - low) * tiles
+            for tiling in range(tilings if known else 0):
+                cell = np.uint64(0)
+                for axis in range(axes):
+                    shift = tiling * (2 * axis + 1) % tilings if axis else tiling
+                    coordinate = np.uint64(positions[axis] + shift / tilings)
+                    if hashed:
+                        cell = mix(cell + coordinate + np.uint64(tiling * (tiles + 1) + 1))
+                    else:
+                        cell = cell * np.uint64(tiles + 1) + coordinate
                 if hashed:
-                    cell = mix(cell + coordinate + np.uint64(tiling * (tiles + 1) + 1))
-                else:
-                    cell = cell * np.uint64(tiles + 1) + coordinate
-            active[count] = first_feature + tiling * block + np.int64(cell % np.uint64(block))
-            count += 1
-        first_axis += axes
-        first_feature += tilings * block
-    return active[:count]
+                    cell %= np.uint64(block)
+                indices[s, count], values[s, count] = first_feature + tiling * block + np.int64(cell), 1.0
+                count += 1
+            first_axis += axes
+            first_feature += tilings * block
+        counts[s] = count

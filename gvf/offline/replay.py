@@ -7,6 +7,8 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from gvf.engine.batch import WATCHED, Wanted
+from gvf.engine.parse import parse
 from gvf.engine.reports import finite_or_none
 from gvf.errors import InvalidInput, TooLarge
 from gvf.horde import Horde
@@ -47,12 +49,10 @@ class Replay(Horde):
         for k, gvf in enumerate(self.spec.gvfs):
             if gvf.ask and has_hard_horizon(gvf):
                 self._horizons[k] = HorizonScore(gvf.ask, scores.first_row)
-        continuing = False
         for batch in _batches(transitions, len(self.names)):
             rows = np.array([step.row for step in batch])
             is_last = np.array([step.is_last for step in batch])
-            steps = self._learn(transitions, batch, is_step=np.append(continuing, ~is_last[:-1]))
-            continuing = not is_last[-1]
+            steps = self._learn(transitions, batch)
             self._recent.take(steps, rows, scores.take(steps, rows, is_last))
             for column, horizon in self._horizons.items():
                 horizon.take(steps, column, rows.tolist())
@@ -66,23 +66,16 @@ class Replay(Horde):
         """What the plots show."""
         return self._recent.series({column: horizon.recent for column, horizon in self._horizons.items()})
 
-    def _learn(self, transitions: Transitions, batch: Sequence[Step], is_step: NDArray[np.bool_]) -> Steps:
-        state, inputs = self._engine.state, []
-        questions = state.plan.questions
-        wanted = np.array([questions.rows.index(row) for row in _INPUTS if row in questions.rows])
-        state.on_step = lambda *_: inputs.append(questions.table[wanted])
+    def _learn(self, transitions: Transitions, batch: Sequence[Step]) -> Steps:
+        state = self._engine.state
         try:
-            reply = self._engine.learn(
-                {"stream": STREAM, "transitions": [s.transition for s in batch], "reply": "each"}
+            request = parse(
+                {"stream": STREAM, "transitions": [s.transition for s in batch]}, state.plan, state.streams, False
             )
         except InvalidInput as error:
             raise transitions.located(error, batch) from None
-        finally:
-            state.on_step = None
-        table = np.zeros((len(_INPUTS), len(batch), len(self.names)))
-        if inputs:
-            table[: len(wanted), is_step] = np.stack(inputs, axis=1)[:, :, state.plan.columns]
-        return Steps(np.array(reply.each), *table)
+        watched = state.step(request.batch, Wanted(watched=self.names)).watched
+        return Steps(*(watched[:, WATCHED[row]] for row in ("value", *_INPUTS)))
 
     def _result(self, scores: Scores) -> dict[str, Any]:
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs]))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gvf import limits
-from gvf.engine.observations import Observation, Observer
+from gvf.engine.observations import Observer
 from gvf.errors import InvalidInput, TooLarge, expected
 from gvf.expressions.compiler import Compiler, Scope
 from gvf.expressions.program import Program, run
@@ -51,18 +51,18 @@ class Basis:
         )
         """The most that the policy's episodes, ended and under way, and its versions can take."""
 
-    def encode(self, at: Observation) -> Floats:
+    def encode(self, signals: Floats) -> Floats:
         values, dense = self._registers.copy(), np.zeros(self.size)
-        values[: self._inputs] = at.values
+        values[: self._inputs] = signals
         run(self._code, values)
-        phi = self._features.encode(values, [])
+        phi = self._features.encode(values[None]).row(0)
         dense[phi.indices] = phi.values
         return dense
 
-    def distribution(self, policy: Gaussian, at: Observation) -> Floats:
+    def distribution(self, policy: Gaussian, signals: Floats) -> Floats:
         """Each dimension's mean, and then each one's std."""
         with np.errstate(all="ignore"):
-            return np.concatenate([policy.weights @ self.encode(at), policy.std])
+            return np.concatenate([policy.weights @ self.encode(signals), policy.std])
 
 
 def search_bytes(bases: Mapping[str, Basis]) -> int:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from gvf.engine.acting import versions_of
-from gvf.engine.requests import check_keys
-from gvf.engine.state import Entry, State
+from gvf.engine.parse import check_keys
+from gvf.engine.batch import Entry
+from gvf.engine.state import State
 from gvf.errors import Conflict, expected, shown
 from gvf.limits import check_name
 from gvf.policy_search.fitting import Fit

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
-from gvf.engine.streams import Message
+from gvf.learners.chunk import ACTION, TERMINATED, TRUNCATED
+from gvf.learners.kernel import Floats
 from gvf.policy_search.memory import Memory
 from gvf.policy_search.versions import Version, Versions
 from gvf.spec.searched import searched_policies
@@ -44,12 +44,12 @@ class Searches:
             versions.add(Version.model_validate(entry["version"]))
             versions.last_reply = entry["id"] and (entry["id"], entry["reply"])
 
-    def record(self, plan: Plan, stream: str, before: Observation, message: Message) -> None:
-        """Remember the transition that `plan.questions` has just evaluated."""
-        questions, is_last = plan.questions, message.terminated or message.truncated
+    def record(self, plan: Plan, stream: str, before: Floats, facts: Floats) -> None:
+        """Remember the transition from these signals that `plan.questions` has just evaluated."""
+        questions, is_last = plan.questions, bool(facts[TERMINATED] or facts[TRUNCATED])
         for name, memory in self.memories.items():
             memory.add(
-                stream, questions.bases[name].encode(before), [*message.action, *questions.outcomes[name]], is_last
+                stream, questions.bases[name].encode(before), [*facts[ACTION:], *questions.outcome(name)], is_last
             )
 
     def break_off(self, stream: str) -> None:

@@ -7,16 +7,15 @@ from gvf.learners import LEARNERS
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Bank, Parameter
 from gvf.learners.discovery.autostep import WITH_AUTOSTEP
-from gvf.learners.horizons import DelayedChance, DelayedValue
 from gvf.learners.least_squares import LeastSquaresBank
+from gvf.questions import form_of
+from gvf.questions.form import describe_bounds
 from gvf.registry import bank_of_kind
 from gvf.spec.features import Ltu
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import GvfSpec, HordeSpec, Learner
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
-
-_DELAYED: dict[str, type[Bank]] = {"value": DelayedValue, "chance": DelayedChance}
 
 
 class LearnerChoice(NamedTuple):
@@ -31,12 +30,12 @@ def learner_of(gvf: GvfSpec) -> LearnerChoice:
 
 
 def has_hard_horizon(gvf: GvfSpec) -> bool:
-    return gvf.ask is not None and gvf.ask.form in _DELAYED
+    return form_of(gvf).delayed is not None
 
 
 def bank_type(gvf: GvfSpec) -> type[Bank]:
-    if gvf.ask and has_hard_horizon(gvf):
-        return _DELAYED[gvf.ask.form]
+    if delayed := form_of(gvf).delayed:
+        return delayed
     kind = learner_of(gvf).kind
     return LEARNERS.get(kind) or bank_of_kind(f"{gvf_field(gvf.name)}.learner.kind", kind)
 
@@ -45,7 +44,7 @@ def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
     """The bank as the spec's feature search needs it. Refuses a learner that cannot serve that search."""
     bank, refusal = bank_type(gvf), f"{gvf_field(gvf.name)}.learner.kind: {shown(learner_of(gvf).kind)}"
     blocks = [block for block in spec.features or () if isinstance(block, Ltu)]
-    if (bank.needs_preview or bank.history_axes) and any(block.search and block.search.gradient for block in blocks):
+    if not bank.is_linear and any(block.search and block.search.gradient for block in blocks):
         raise InvalidInput(
             f"{refusal} does not answer with one weighted sum of the features, so it cannot drive `search.gradient`; "
             "use a learner of state values such as 'td' or 'gtd', or leave `gradient` out"
@@ -121,12 +120,6 @@ def check_suitable(gvf: GvfSpec, spec: HordeSpec) -> None:
         raise InvalidInput(f"{needs} a `policy`, or the spec's `behavior`")
     if spec.behavior is None and parameters.get("beta", 0) not in (0, {"scaled": 0}):
         raise InvalidInput(f"{needs} the spec's `behavior` for its correction at the next state; or set `beta: 0`")
-
-
-def describe_bounds(low: float, high: float) -> str:
-    if is_finite_number(high):
-        return f"a number from {low:g} to {high:g}"
-    return f"a number of at least {low:g}" if is_finite_number(low) else "a finite number"
 
 
 def _parameter(field: str, parameter: Parameter, value: Any, actions: int) -> float | str | dict[str, float]:

@@ -46,7 +46,6 @@ def fit(horde: Horde, inputs: ArrayLike, targets: ArrayLike) -> Floats:
         learning.settle()
         for stream in state.streams:
             learning.clear(stream)
-        state.plan.observer.features.revision += 1
         coding, searching, predictions = _coding(learning, ltu), _searching(learning), np.empty_like(cumulants)
         for start in range(0, len(readings), _EXAMPLES_AT_ONCE):
             some = slice(start, start + _EXAMPLES_AT_ONCE)

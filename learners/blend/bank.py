@@ -5,9 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from gvf.learners.bank import Arrays, Numbers, Transition
+from gvf.learners.bank import Arrays, Transition
 from gvf.learners.blend.step import MEMORY, MODEL, Records, follow, learn, read
-from gvf.learners.kernel import Features, Floats
+from gvf.learners.chunk import VALUE, Arrival
+from gvf.learners.kernel import Floats
+from gvf.learners.statistics import CUMULANT, GAMMA_NEXT
 from gvf.learners.td import Td
 
 
@@ -25,6 +27,7 @@ class Blend(Td):
     """
 
     off_policy_form = "gtd"
+    is_linear = False
     fixed_axes: ClassVar[Mapping[str, int]] = {"f": MODEL.itemsize // 8, "m": MEMORY.itemsize // 8}
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "fits": "gf"}
     history_axes: ClassVar[Mapping[str, str]] = {"memory": "gm"}
@@ -36,9 +39,10 @@ class Blend(Td):
         td = super().update(stream, traces, Transition(phi, phi_next, step._replace(cumulant=centred), parameters))
         return learn(models, memories, cleaned, step.gamma_next, step.live, td)
 
-    def follow(self, history: Arrays, phi: Features, arrival: Numbers, probing: bool) -> Floats:
-        models, memories = self._records(history)
-        return follow(models, memories, arrival["cumulant"], arrival["gamma_next"], self.predict(phi), probing)
+    def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
+        (models, memories), inputs = self._records(history), arrival.arriving[:, self.columns]
+        cumulants, gammas, td = inputs[CUMULANT], inputs[GAMMA_NEXT], self.values(arrival.phi)
+        answers[VALUE, self.columns] = follow(models, memories, cumulants, gammas, td, arrival.is_probe)
 
     def _records(self, history: Arrays) -> tuple[Records, Records]:
         return np.frombuffer(self.shared["fits"], MODEL), np.frombuffer(history["memory"], MEMORY)

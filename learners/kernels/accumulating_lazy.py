@@ -114,7 +114,8 @@ class DeferredUpdates:
 
     def steady_steps(self, phi: Features) -> int:
         """How many steps it can take from `phi` before it needs a `move_to`."""
-        return -self._clock % _REFRESH_STEPS if phi is self._phi else 0
+        is_current = phi is self._phi or all(map(np.array_equal, phi, self._phi))
+        return -self._clock % _REFRESH_STEPS if is_current else 0
 
     def move_to(self, phi: Features) -> None:
         """Make `phi` the current features and sum over it afresh."""

@@ -2,23 +2,27 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from gvf.engine.acting import policy_named
+from gvf.engine.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
-from gvf.engine.state import Entry, State
+from gvf.engine.state import NOTHING, State
 from gvf.errors import InvalidInput, Unavailable
+from gvf.learners import doubts
+from gvf.learners.chunk import DOUBT
 from gvf.learners.kernel import Floats
 from gvf.service.cluster.learning import ShardedLearning
 from gvf.service.cluster.placement import StreamCounts, part_of
 from gvf.service.cluster.recovery import Shards
-from gvf.service.cluster.shard import Advanced, Shard, apply_own, learners_of
+from gvf.service.cluster.shard import Shard, Stepped, apply_own, learners_of
 from gvf.service.cluster.shard_group import ShardGroup
-from gvf.service.observability import recorder
 from gvf.spec.policies import GreedyPolicy
 
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
@@ -37,7 +41,7 @@ class ShardedState(State):
     learning: ShardedLearning
 
     def __init__(self, plan: Plan, trunk: State, shards: Shards) -> None:
-        self.trunk, self.shards, self.on_step = trunk, shards, None
+        self.trunk, self.shards = trunk, shards
         self.learning = ShardedLearning(plan, trunk.learning, shards)
 
     def __getattr__(self, name: str) -> Any:
@@ -45,49 +49,49 @@ class ShardedState(State):
 
     @property
     def stream_counts(self) -> StreamCounts:
-        return len(self.streams), sum(stream.has_traces for stream in self.streams.values())
+        return len(self.streams), self.with_traces
 
     def apply(self, entry: Entry) -> None:
-        if entry["op"] in ("transitions", "spec"):
+        if entry["op"] in ("batch", "spec"):
             super().apply(entry)
             return
         self.shards.applying(lambda spread: spread.all(Shard.apply, entry).result())
         apply_own(self.trunk, entry)
-        if entry["op"] == "drop":
-            self.learning.streams.pop(entry["stream"], None)
+        for stream in entry["streams"] if entry["op"] == "drop" else ():
+            self.learning.streams.pop(stream, None)
         if entry["op"] not in _KEEPING_PREDICTIONS and self.shards.is_serving:
             self.learning.refresh()
 
-    def advance(self, entry: Entry, after_each: Callable[[], None] | None = None) -> None:
+    def step(self, batch: TransitionBatch, wanted: Wanted = NOTHING) -> StepResult:
+        entry, count = batch.entry(), len(batch.facts)
+        answers, watched = (
+            np.full((count, wanted.rows, len(self.plan.names)), np.nan),
+            np.zeros((count, len(WATCHED), len(wanted.watched))),
+        )
+        answers[:, DOUBT:] = doubts.NOT_BEGUN
+        step_trunk = functools.cache(lambda: self.trunk.step(batch))
         if not self.shards.is_serving:
-            self.trunk.advance(entry)
+            step_trunk()
             self.shards.defer(entry)
-            return
-        stream, count = entry["stream"], len(entry["messages"])
-        recordings = recorder.recordings_of(self, stream)
-        advance_trunk = functools.cache(lambda: self.trunk.advance(entry))
+            return StepResult(answers, watched)
 
-        def advance_shards(spread: ShardGroup) -> list[Advanced]:
-            answers = spread.all(Shard.advance, entry, after_each is not None, list(recordings), transitions=count)
-            advance_trunk()
-            return answers.result()
+        def step_shards(spread: ShardGroup) -> list[Stepped]:
+            parts = spread.all(Shard.step, entry, wanted, transitions=count)
+            step_trunk()
+            return parts.result()
 
-        if (answers := self.shards.applying(advance_shards)) is None:
+        if (parts := self.shards.applying(step_shards)) is None:
             # A refusal would have the sender repeat a batch that the rebuild is going to learn.
-            advance_trunk()
+            step_trunk()
             self.learning.note_no_predictions()
-            if after_each:
-                for _ in range(count):
-                    after_each()
-            return
-        for gvf, recorded in (item for answer in answers for item in answer.recorded.items()):
-            recordings[gvf].extend(recorded)
-        for predictions in self.shards.spread.joined([answer.predictions for answer in answers]):
-            self.learning.note(stream, predictions)
-            if after_each:
-                after_each()
-        # Only now, for a GVF that diverged in this batch had predictions before it did.
-        self.learning.note_change([answer.diverged for answer in answers])
+            return StepResult(answers, watched)
+        joined = self.shards.spread.joined
+        for stream in parts[0].latest:
+            self.learning.streams[stream] = joined([part.latest[stream] for part in parts])
+        self.learning.note_change([part.diverged for part in parts])
+        for part in (part for part in parts if part.watched):
+            watched[:, :, [wanted.watched.index(gvf) for gvf in part.watched]] = part.result.watched
+        return StepResult(joined([part.result.answers for part in parts]) if wanted.rows else answers, watched)
 
     def adopt(self, plan: Plan, entry: Entry) -> None:
         brief: Entry = entry | {"put": []}
@@ -166,3 +170,9 @@ class _ShardKeeper(Keeper):
     def record(self, entry: Entry) -> None:
         self._shards.rebuild()
         self._keeper.record(entry)
+
+    def watched(self, batch: TransitionBatch) -> Sequence[str]:
+        return self._keeper.watched(batch)
+
+    def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
+        self._keeper.publish(batch, watched, result)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gvf.engine.learning import Learning
+from gvf.engine.learning import Learning, no_answers
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.errors import Unavailable
-from gvf.learners import statistics
+from gvf.learners import doubts, statistics
 from gvf.learners.kernel import Floats, Indices
 from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Shard
@@ -30,9 +30,9 @@ class ShardedLearning(Learning):
         plan.observer = trunk.plan.observer
         self.plan, self._trunk, self._shards = plan, trunk, shards
         self.streams = {}
-        """Of each stream's table, only the row of predictions."""
+        """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
-        self._table = np.zeros((statistics.ROWS, len(plan.names)))
+        self._table = statistics.HORDE.new(len(plan.names))
         self._diverged = np.zeros(0, np.int64)
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
 
@@ -49,15 +49,10 @@ class ShardedLearning(Learning):
                 self._fetch_at = (now := time.monotonic()) + _REST * (now - started)
             return self._table
 
-    def note(self, stream: str, predictions: Floats) -> None:
-        table = np.empty((statistics.GIVEN + 1, len(predictions)))
-        table[statistics.GIVEN, self.plan.columns] = predictions
-        self.streams[stream] = table
-
     def note_no_predictions(self) -> None:
         """They are null until a `refresh` finds the shards rebuilt."""
         for stream in self._trunk.streams:
-            self.note(stream, np.full(len(self.plan.names), np.nan))
+            self.streams[stream] = no_answers(len(self.plan.names))
         self.lacks_predictions = self._is_stale = True
 
     def note_change(self, diverged: Sequence[Indices]) -> None:
@@ -75,13 +70,13 @@ class ShardedLearning(Learning):
             return
         self.lacks_predictions = False
         for stream in self._trunk.streams:
-            self.note(stream, self._shards.spread.joined([own[stream] for own in latest]))
+            self.streams[stream] = self._shards.spread.joined([own[stream] for own in latest])
         self.note_change(diverged)
 
     def latest(self, stream: str) -> Floats:
-        predictions: Floats = self.streams[stream][statistics.GIVEN, self.plan.columns]
-        predictions[self._diverged] = np.nan
-        return predictions
+        answers = self.streams[stream].copy()
+        answers[:, self._diverged] = no_answers(1, doubts.DIVERGED)
+        return answers
 
     def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
         arguments = None if at is latest else self.plan.observer.store(at), stream, latest is not None

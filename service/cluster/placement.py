@@ -61,7 +61,7 @@ def total_bytes(plan: Plan, streams: StreamCounts) -> int:
 
 def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
     count, with_traces = max(streams[0], 1), max(streams[1], 1)
-    tables = 8 * (statistics.ROWS + count * statistics.STREAM_ROWS)
+    tables = 8 * (len(statistics.HORDE) + count * len(statistics.STREAM))
     weights: dict[str, Weight] = {}
     for bank, columns in plan.banks.items():
         members = plan.by_column[columns]

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import structlog
 
+from gvf.engine.batch import Entry
 from gvf.engine.plan import Plan
-from gvf.engine.state import Entry
 from gvf.errors import GvfError, TooLarge, Unavailable
 from gvf.service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
 from gvf.service.cluster.shard import Shard
@@ -81,7 +81,7 @@ class Shards:
     def defer(self, entry: Entry) -> None:
         """A replay wants no predictions, so its transitions can share a call."""
         self._deferred.append(entry)
-        self._deferred_transitions += len(entry["messages"])
+        self._deferred_transitions += entry["count"]
         if self._deferred_transitions >= _REPLAYED_AT_ONCE:
             self.send_deferred()
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gvf import snapshot
+from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
-from gvf.engine.state import Entry, State
+from gvf.engine.state import State
 from gvf.engine.warm_up import warm_up_learner
 from gvf.learners import LEARNERS, statistics
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.plain import PlainBank
 from gvf.registry import bank_of_kind
-from gvf.service.observability import recorder
 from gvf.service.persistence.copies import CopyBuffer
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
@@ -38,11 +38,13 @@ class Piece(NamedTuple):
     stop: int
 
 
-class Advanced(NamedTuple):
-    predictions: Floats
-    """A row for each transition, or for the last alone, in the order of the shard's spec."""
+class Stepped(NamedTuple):
+    """Its GVFs are in the order of the shard's spec."""
+
+    result: StepResult
+    watched: list[str]
+    latest: dict[str, Floats]
     diverged: Indices
-    recorded: dict[str, list[recorder.Row]]
 
 
 class Shard:
@@ -80,17 +82,16 @@ class Shard:
         filled, self._unfilled = self._unfilled, {}
         return [filled[name] for name in names]
 
-    def advance(self, entry: Entry, each: bool, watched: Sequence[str]) -> Advanced:
-        state, stream, rows = self.engine.state, entry["stream"], []
-        recordings = [recorder.record(state, gvf, stream) for gvf in watched if gvf in state.plan.column_of]
-        counts = [recording.count for recording in recordings]
-        state.advance(entry, (lambda: rows.append(state.learning.latest(stream))) if each else None)
-        recorded = {r.gvf: r.rows_after(count) for r, count in zip(recordings, counts, strict=True)}
-        return Advanced(np.array(rows or [state.learning.latest(stream)]), self._diverged(), recorded)
+    def step(self, entry: Entry, wanted: Wanted) -> Stepped:
+        state, batch = self.engine.state, TransitionBatch.from_entry(entry)
+        watched = [gvf for gvf in wanted.watched if gvf in state.plan.column_of]
+        result = state.step(batch, Wanted(wanted.rows, watched))
+        latest = {stream: state.learning.latest(stream) for stream in {segment.stream for segment in batch.segments}}
+        return Stepped(result, watched, latest, self._diverged())
 
     def replay(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            self.engine.state.advance(entry)
+            self.engine.state.apply(entry)
 
     def catch_up(self) -> None:
         self.engine.state.learning.catch_up()

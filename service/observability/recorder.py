@@ -3,14 +3,13 @@
 import math
 import time
 import uuid
-import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Sequence
 
-from gvf.engine.observations import Observation
-from gvf.engine.questions import Questions
-from gvf.engine.state import State
-from gvf.learners import statistics
+import numpy as np
+
+from gvf.engine.batch import WATCHED, StepResult, TransitionBatch
+from gvf.learners.kernel import Floats
 
 STEPS_KEPT = 5000
 MOST_RECORDINGS = 8
@@ -23,97 +22,75 @@ Row = tuple[int, bool, float, float, float, float, float, float]
 
 
 class Recording:
-    """One GVF on one stream. The horde's writer adds to it, and any thread may read it."""
+    """One GVF on one stream. The horde's writer only keeps its arrays, and a reader's thread makes rows of them."""
 
     def __init__(self, gvf: str, stream: str) -> None:
         self.gvf, self.stream, self.id = gvf, stream, uuid.uuid4().hex
         self.read_at = time.monotonic()
-        self._rows: deque[Row] = deque(maxlen=STEPS_KEPT)
-        self.count = 0
-        self._reached: Observation | None = None
+        self._blocks: deque[tuple[int, Floats]] = deque()
+        """The count of transitions before each, and their `WATCHED` rows."""
+        self._count = 0
+
+    def add(self, watched: Floats) -> None:
+        self._blocks.append((self._count, watched))
+        self._count += len(watched)
+        while len(self._blocks) > 1 and self._blocks[1][0] <= self._count - STEPS_KEPT:
+            self._blocks.popleft()
 
     def rows_after(self, number: int) -> list[Row]:
-        rows = list(self._rows)
-        return rows[max(number - rows[0][0] + 1, 0) :] if rows else []
-
-    def extend(self, rows: Iterable[Row]) -> None:
-        """Take the rows of a recording that a shard makes."""
-        for row in rows:
-            self.count += 1
-            self._rows.append((self.count, *row[1:]))
-
-    def add(self, state: State, before: Observation, after: Observation) -> None:
-        learning = state.learning
-        if (column := learning.plan.column_of.get(self.gvf)) is None:
-            return
-        given, table = learning.plan.questions.table.item, learning.table.item
-        is_live = given(statistics.LIVE, column) != 0
-        prediction = learning.streams[self.stream].item(statistics.GIVEN, column)
-        self.count += 1
-        self._rows.append(
-            (
-                self.count,
-                is_live and before is self._reached,
-                given(statistics.CUMULANT, column) if is_live else math.nan,
-                given(statistics.GAMMA_NEXT, column) if is_live else math.nan,
-                given(statistics.RHO, column),
-                math.nan if table(statistics.DIVERGED, column) else prediction,
-                table(statistics.TRACE_SQUARE, column),
-                _progress(learning.plan.questions, column),
-            )
-        )
-        self._reached = after
+        """Transitions are numbered from 1, and only those that were learned from have a row."""
+        blocks = [(first, block) for first, block in list(self._blocks) if first + len(block) > number]
+        if not blocks:
+            return []
+        table = np.concatenate([block for _, block in blocks])
+        column = {name: table[:, row] for name, row in WATCHED.items()}
+        numbers, is_live = blocks[0][0] + 1 + np.arange(len(table)), column["live"] != 0
+        fields = [
+            numbers,
+            is_live & (column["begins"] == 0) & (numbers > 1),
+            np.where(is_live, column["cumulant"], math.nan),
+            np.where(is_live, column["gamma_next"], math.nan),
+            column["rho"],
+            column["value"],
+            column["trace_square"],
+            np.divide(column["duration"], column["horizon"], out=np.zeros(len(table)), where=column["horizon"] > 0),
+        ]
+        shown = (column["is_step"] != 0) & (numbers > max(number, numbers[-1] - STEPS_KEPT))
+        return list(zip(*(field[shown].tolist() for field in fields), strict=True))
 
 
-def _progress(questions: Questions, column: int) -> float:
-    rows, given = questions.rows, questions.table.item
-    horizon = given(rows.index("horizon"), column) if "horizon" in rows else 0.0
-    return given(rows.index("duration"), column) / horizon if horizon else 0.0
+class Recorder:
+    """A horde's recordings. There is no lock for its writer to wait on: one lost to a race is begun again."""
 
+    def __init__(self) -> None:
+        self.recordings: list[Recording] = []
 
-class _Recorder:
-    """A state's `on_step`. It takes itself off once nobody reads its recordings."""
+    def record(self, gvf: str, stream: str) -> Recording:
+        """Begin a recording, or keep one going. Past the limit, the one read longest ago ends."""
+        current = sorted(self._current(), key=lambda kept: -kept.read_at)
+        for recording in current:
+            if (recording.gvf, recording.stream) == (gvf, stream):
+                recording.read_at = time.monotonic()
+                return recording
+        self.recordings = [recording := Recording(gvf, stream), *current[: MOST_RECORDINGS - 1]]
+        return recording
 
-    def __init__(self, state: State, recordings: list[Recording]) -> None:
-        self._state = weakref.ref(state)  # A cycle would keep a deleted horde's weights in memory.
-        self.recordings = recordings
+    def watched(self, batch: TransitionBatch, gvfs: Container[str]) -> list[str]:
+        """Those of the horde's GVFs that are being recorded on one of the batch's streams."""
+        streams, current = {segment.stream for segment in batch.segments}, self._current()
+        if len(current) < len(self.recordings):
+            self.recordings = current
+        return list({kept.gvf: None for kept in current if kept.stream in streams and kept.gvf in gvfs})
 
-    def __call__(self, stream: str, before: Observation, after: Observation) -> None:
-        if (state := self._state()) is None:
-            return
+    def take(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
+        recordings, start = [kept for kept in self.recordings if kept.gvf in watched], 0
+        for segment in batch.segments:
+            for recording in recordings:
+                if recording.stream == segment.stream:
+                    own = result.watched[start : start + segment.length, :, watched.index(recording.gvf)]
+                    recording.add(own[-STEPS_KEPT - 1 :].copy())
+            start += segment.length
+
+    def _current(self) -> list[Recording]:
         since = time.monotonic() - LINGER_SECONDS
-        for recording in self.recordings:
-            if recording.read_at < since:
-                self.recordings = [kept for kept in self.recordings if kept.read_at >= since]
-            elif recording.stream == stream:
-                recording.add(state, before, after)
-        if not self.recordings:
-            state.on_step = None
-
-
-def recordings_of(state: State, stream: str) -> dict[str, Recording]:
-    """Those that are still being read, by GVF."""
-    return {recording.gvf: recording for recording in _current(state) if recording.stream == stream}
-
-
-def record(state: State, gvf: str, stream: str) -> Recording:
-    """Begin a recording, or keep one going. Past the limit, the one read longest ago ends.
-
-    There is no lock for the writer to wait on. A recording lost to a race is begun again by the next call.
-    """
-    current = _current(state)
-    for recording in current:
-        if (recording.gvf, recording.stream) == (gvf, stream):
-            recording.read_at = time.monotonic()
-            return recording
-    recording = Recording(gvf, stream)
-    state.on_step = _Recorder(state, [recording, *current[: MOST_RECORDINGS - 1]])
-    return recording
-
-
-def _current(state: State) -> list[Recording]:
-    """The one read last comes first."""
-    recorder = state.on_step
-    recordings: list[Recording] = recorder.recordings if isinstance(recorder, _Recorder) else []
-    since = time.monotonic() - LINGER_SECONDS
-    return sorted((kept for kept in recordings if kept.read_at >= since), key=lambda kept: -kept.read_at)
+        return [kept for kept in self.recordings if kept.read_at >= since]

@@ -14,8 +14,8 @@ from gvf.engine.state import State
 from gvf.learners import statistics
 from gvf.learners.kernel import Floats, Indices
 from gvf.policy_search.reports import describe_memory, describe_versions
+from gvf.questions.words import question_in_words
 from gvf.service.observability import recorder
-from gvf.service.observability.plain_words import question_in_words
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
@@ -50,7 +50,9 @@ def gvf_page(
     return {"total": len(names), "found": len(found), "gvfs": rows}
 
 
-def live(state: State, gvf: str | None, stream: str, recording_id: str, after: int) -> dict[str, Any] | None:
+def live(
+    state: State, recordings: recorder.Recorder, gvf: str | None, stream: str, recording_id: str, after: int
+) -> dict[str, Any] | None:
     """One GVF, and the steps that its reader does not have yet. Left out, it is the first that is marked `watch`."""
     learning = state.learning
     plan = learning.plan
@@ -59,12 +61,11 @@ def live(state: State, gvf: str | None, stream: str, recording_id: str, after: i
             return None
         gvf = next((known.name for known in plan.spec.gvfs if known.watch), plan.names[0])
     column = plan.column(gvf)
-    spec, recording = plan.by_column[column].plain(), recorder.record(state, gvf, stream)
-    policy = plan.spec.policies.get(spec.get("policy", ""))
+    spec, recording = plan.by_column[column], recordings.record(gvf, stream)
     return {
         **_rows(learning, np.array([column]))[0],
-        "spec": spec,
-        "question": question_in_words(spec, policy.plain() if policy else None),
+        "spec": spec.plain(),
+        "question": question_in_words(spec, plan.spec),
         "recording": recording.id,
         "fields": recorder.FIELDS,
         "rows": recording.rows_after(after if recording_id == recording.id else 0),

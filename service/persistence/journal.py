@@ -14,15 +14,17 @@ from typing import NamedTuple
 import msgpack
 import structlog
 
+from gvf.engine.batch import Entry
 from gvf.engine.plan import Plan
-from gvf.engine.state import Entry, State, changed_spec
+from gvf.engine.state import State, changed_spec
 from gvf.errors import GvfError, InvalidInput, Unavailable
+from gvf.migrations import upgrade_entry
 from gvf.service.persistence.lease import Lease
 from gvf.service.stores.base import Store, StoreError, Unreadable
 from gvf.snapshot import Damaged, seal, unseal
 
 _log = structlog.get_logger()
-_JOURNAL_FORMAT = 1
+_JOURNAL_FORMAT = 2
 # If more entries than this fail, the fault is not theirs but the machine's or the installation's.
 _MOST_SKIPPED = 3
 _Load = Callable[[Iterable[bytes]], State]
@@ -218,11 +220,12 @@ class Journal:
             if number != self.mark.head + 1 or number > head:
                 break
             version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
-            if version != _JOURNAL_FORMAT:
+            if version > _JOURNAL_FORMAT:
                 raise InvalidInput(f"its journal has format {version}, which needs a newer gvf-server")
             if state is None:
                 state = new_state(Plan(changed_spec([], entry)))
             elif number not in self.skipped:
+                entry = upgrade_entry(version, entry, state.plan)
                 with _skippable(number, entry, is_last=number == head):
                     state.apply(entry)
             self._count(number, entry, len(packed))
@@ -231,9 +234,7 @@ class Journal:
         return state
 
     def _count(self, number: int, entry: Entry, size: int) -> None:
-        self.mark = JournalPosition(
-            number, self.mark.transitions + len(entry.get("messages", ())), self.mark.size + size
-        )
+        self.mark = JournalPosition(number, self.mark.transitions + entry.get("count", 0), self.mark.size + size)
 
     def _chunks(self, checkpoint: Checkpoint) -> Iterator[bytes]:
         for position in range(checkpoint.chunks):

@@ -7,13 +7,12 @@ from pathlib import Path
 import pytest
 
 import gvf
-from gvf import snapshot
 from tests.formats.generate import observed
 from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
 
-@pytest.fixture(params=[*map(str, range(1, snapshot.FORMAT + 1)), "1-search"], ids="format-{}".format)
+@pytest.fixture(params=["1", "1-search"], ids="format-{}".format)
 def folder(request, tmp_path):
     return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
 

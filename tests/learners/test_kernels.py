@@ -75,16 +75,16 @@ def test_a_bank_equals_a_plain_loop(kind, kernel, seed, features, streams, stick
             "interest": rng.choice([0.0, 0.5, 1.0], GVFS),
         }
         step = Step(**numbers, scaled=np.zeros(GVFS), live=np.ones(GVFS))
-        predictions = bank.learn(stream, Transition(before, coded[stream], step, parameters))
+        predictions = bank.step(stream, Transition(before, coded[stream], step, parameters))
         for g, loop in enumerate(loops):
             own = {key: values[g] for key, values in numbers.items()}
             loop.learn(stream, SimpleNamespace(phi=phi, phi_next=phis[stream], **own))
 
         weights = np.array([loop.w for loop in loops])
-        assert_close(bank.predict(coded[stream]) if predictions is None else predictions, weights @ phis[stream])
+        assert_close(bank.values(coded[stream]) if predictions is None else predictions, weights @ phis[stream])
         if rng.random() < 0.1:
             probe = rng.normal(size=features)
-            assert_close(bank.predict(sparse(probe)), weights @ probe)
+            assert_close(bank.values(sparse(probe)), weights @ probe)
             assert_close([bank.weights(g) for g in range(GVFS)], weights)
             assert_close(bank.streams[stream]["trace_square"], [np.sum(o.streams[stream].e ** 2) for o in loops])
         if rng.random() < 0.003:
@@ -106,7 +106,7 @@ def test_the_cheaper_kernel_is_picked(active, changed, streams, is_lazy):
     phi = Features(np.arange(active), np.ones(active))
     phi_next = Features(np.arange(active), np.where(np.arange(active) < changed, 0.5, 1.0))
     for t in range(100):
-        bank.learn(str(t % streams), Transition(phi, phi_next, step, {"alpha": 1e-6 * ones}))
+        bank.step(str(t % streams), Transition(phi, phi_next, step, {"alpha": 1e-6 * ones}))
     assert bool(bank._backlogs) == is_lazy
 
 
@@ -127,8 +127,8 @@ def test_threads_change_no_result(kind, is_lazy, monkeypatch):
             before, coded = coded, sparse(phi)
             step = Step(*rng.random((6, 37)), np.zeros(37), np.ones(37))
             parameters = {"alpha": rng.random(37) / 20, "beta": rng.random(37) / 20}
-            seen.append(bank.learn("ab"[t // 40 % 2], Transition(before, coded, step, parameters)))
-        return [*seen, bank.predict(before), *bank.weights_in_use(np.array([36, 0, 20])).T, *bank.settled_weights()[0]]
+            seen.append(bank.step("ab"[t // 40 % 2], Transition(before, coded, step, parameters)))
+        return [*seen, bank.values(before), *bank.weights_in_use(np.array([36, 0, 20])).T, *bank.settled_weights()[0]]
 
     for one, three in zip(results(1), results(3), strict=True):
         np.testing.assert_array_equal(one, three)
@@ -147,7 +147,7 @@ def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading):
             dense = np.eye(40)[t // 10 % 5]
             dense[39] = glitch + rng.random()
             before, phi = phi, sparse(dense)
-            predictions = bank.learn("robot", Transition(before, phi, step, parameters))
+            predictions = bank.step("robot", Transition(before, phi, step, parameters))
         return predictions
 
     assert_close(last_predictions(is_lazy=True), last_predictions(is_lazy=False))

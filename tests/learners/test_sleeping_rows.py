@@ -80,13 +80,13 @@ def test_a_long_sparse_run_equals_plain_loops(kind, case):
         if t == 150:
             bank.reset(1)
             loops[1] = PlainLearner(kind, FEATURES, **PARAMETERS)
-        predictions = bank.learn(stream, transition)
+        predictions = bank.step(stream, transition)
         teach(loops, stream, transition)
         asleep.append(np.mean(bank._ledger[1] != AWAKE))
         if rng.random() < 0.05:
             weights, probe = np.array([loop.w for loop in loops.values()]), rng.normal(size=FEATURES)
             assert_close(predictions, weights @ dense(transition.phi_next))
-            assert_close(bank.predict(sparse(probe)), weights @ probe)
+            assert_close(bank.values(sparse(probe)), weights @ probe)
             assert_close(bank.weights_in_use(np.array([2, 0])).T, weights[[2, 0]])
             assert_close(
                 bank.streams[stream]["trace_square"],
@@ -105,7 +105,7 @@ def test_a_wide_bank_follows_a_scaled_u0_that_moves(kind, off_policy, monkeypatc
     bank = LEARNERS[kind](FEATURES, 600)
     loops = {g: PlainLearner(kind, FEATURES, **PARAMETERS | {"u0": 0.0}) for g in (0, 255, 256, 599)}
     for stream, _, transition in steps(kind, 200, gvfs=600, off_policy=off_policy, skips=0, scaled=True):
-        bank.learn(stream, transition)
+        bank.step(stream, transition)
         teach(loops, stream, transition)
     bank.settle()
     assert_same_arrays(bank, loops, stream, transition.step.live)
@@ -119,8 +119,8 @@ def test_the_guards_act_as_they_do_with_every_row_awake(kind, numbers):
     for pair in zip(steps(kind, 120, streams=2, **numbers), steps(kind, 120, streams=2, **numbers), strict=True):
         wakeful.settle()
         wakeful._recent.append("another stream")
-        wakeful.learn(pair[1][0], pair[1][2])
-        sleeping.learn(pair[0][0], pair[0][2])
+        wakeful.step(pair[1][0], pair[1][2])
+        sleeping.step(pair[0][0], pair[0][2])
         assert np.all(wakeful._ledger[1] == AWAKE)
     sleeping.settle()
     for name, array in wakeful.shared.items():
@@ -132,9 +132,9 @@ def test_reading_changes_no_later_bit(kind):
     def run(is_read):
         bank = LEARNERS[kind](FEATURES, 3)
         for stream, _, transition in steps(kind, 100, streams=2):
-            yield bank.learn(stream, transition).tolist()
+            yield bank.step(stream, transition).tolist()
             if is_read:
-                bank.catch_up(), bank.predict(sparse(np.ones(FEATURES))), bank.weights(0)
+                bank.catch_up(), bank.values(sparse(np.ones(FEATURES))), bank.weights(0)
 
     assert list(run(is_read=True)) == list(run(is_read=False))
 
@@ -144,7 +144,7 @@ def test_a_forgotten_feature_starts_again_from_u0(kind):
     bank, rows = LEARNERS[kind](FEATURES, 3), np.arange(0, FEATURES, 3)
     loops = {g: PlainLearner(kind, FEATURES, **PARAMETERS) for g in range(3)}
     for t, (stream, _, transition) in enumerate(steps(kind, 100, skips=0)):
-        bank.learn(stream, transition)
+        bank.step(stream, transition)
         teach(loops, stream, transition)
         if t == 60:
             bank.forget_features(rows)
@@ -163,7 +163,7 @@ def test_the_series_for_a_moving_step_size_is_exact_to_rounding(u0):
     bank = LEARNERS["wis-gtd"](FEATURES, 3)
     loops = {g: PlainLearner("wis-gtd", FEATURES, **PARAMETERS | numbers) for g in range(3)}
     for stream, _, transition in steps("wis-gtd", 200, **numbers):
-        bank.learn(stream, transition)
+        bank.step(stream, transition)
         teach(loops, stream, transition)
     for g, loop in loops.items():
         np.testing.assert_allclose(bank.weights(g), loop.w, rtol=0, atol=1e-14 * np.abs(loop.w).max())

@@ -1,41 +1,50 @@
 """What lies behind the dashboard."""
 
 import threading
-import weakref
 
 import numpy as np
 import pytest
 
 from gvf.engine.engine import Engine, Keeper
+from gvf.questions.words import question_in_words
 from gvf.service.observability import recorder, views
 from gvf.service.observability.metrics import build_registry
-from gvf.service.observability.plain_words import question_in_words
 from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
+from gvf.spec import GvfSpec, HordeSpec
 from tests.support.hordes import ROBOT, counter, feed, robot_transitions
 from tests.watching.specs import many
 
 
+class Watcher(Keeper):
+    def __init__(self, spec):
+        self.recorder, self.engine = recorder.Recorder(), Engine.create(spec, self)
+
+    def watched(self, batch):
+        return self.recorder.watched(batch, self.engine.state.plan.names)
+
+    def publish(self, batch, watched, result):
+        self.recorder.take(batch, watched, result)
+
+
 def test_a_recording_is_bounded_and_ends_when_nobody_reads_it():
-    engine = Engine.create(counter(), Keeper())
-    recording = recorder.record(engine.state, "y", "default")
-    engine.learn({"transitions": feed(*range(recorder.STEPS_KEPT + 11))})
-    assert [row[0] for row in recording.rows_after(0)] == list(range(11, recorder.STEPS_KEPT + 11))
-    assert [row[0] for row in recording.rows_after(recorder.STEPS_KEPT + 9)] == [recorder.STEPS_KEPT + 10]
+    watcher = Watcher(counter())
+    recording = watcher.recorder.record("y", "default")
+    watcher.engine.learn({"transitions": feed(*range(recorder.STEPS_KEPT + 11))})
+    numbers = [row[0] for row in recording.rows_after(0)]
+    assert numbers == list(range(numbers[0], numbers[0] + recorder.STEPS_KEPT))
+    assert [row[0] for row in recording.rows_after(numbers[-2])] == numbers[-1:]
     recording.read_at -= recorder.LINGER_SECONDS
-    engine.learn({"transitions": feed(1)})
-    assert engine.state.on_step is None
+    watcher.engine.learn({"transitions": feed(1)})
+    assert watcher.recorder.recordings == []
 
 
-def test_the_recording_read_longest_ago_makes_way_and_none_keeps_a_horde_alive():
-    engine = Engine.create(many(20), Keeper())
-    recordings = [recorder.record(engine.state, f"g{k}", "default") for k in range(20)]
-    engine.learn({"transitions": feed(1, 2)})
+def test_the_recording_read_longest_ago_makes_way():
+    watcher = Watcher(many(20))
+    recordings = [watcher.recorder.record(f"g{k}", "default") for k in range(20)]
+    watcher.engine.learn({"transitions": feed(1, 2)})
     assert [len(recording.rows_after(0)) for recording in recordings] == [0] * 12 + [1] * 8
-    state = weakref.ref(engine.state)
-    del engine
-    assert state() is None
 
 
 @pytest.mark.parametrize("order", ["relative_error", "trace_norm"])
@@ -50,9 +59,10 @@ def test_the_table_agrees_with_the_api(server, client, name, order, descending):
 
 
 def test_watching_changes_nothing_that_is_learned():
-    watched, alone = Engine.create(ROBOT, Keeper()), Engine.create(ROBOT, Keeper())
+    watcher = Watcher(ROBOT)
+    watched, alone = watcher.engine, Engine.create(ROBOT, Keeper())
     for transition in robot_transitions(100):
-        views.live(watched.state, "bump-etd", "default", "", 0)
+        views.live(watched.state, watcher.recorder, "bump-etd", "default", "", 0)
         replies = [engine.learn({"transitions": [transition]}).values for engine in (watched, alone)]
         np.testing.assert_array_equal(*replies)
 
@@ -67,7 +77,7 @@ def test_the_views_and_a_scrape_answer_while_the_writer_is_busy(tmp_path):
     busy = hosted.submit(lambda _: release.wait(30))
     assert views.overview(host)["hordes"][0]["gvfs"] == 1
     assert views.gvf_page(hosted.engine.state.learning, "", "status", True, 0, 50)["found"] == 1
-    assert views.live(hosted.engine.state, None, "default", "", 0)["name"] == "y"
+    assert views.live(hosted.engine.state, hosted.recorder, None, "default", "", 0)["name"] == "y"
     assert build_registry(host).get_sample_value("gvf_queue_depth", {"horde": "h"}) == 1
     release.set()
     assert busy.result(), "they waited for the writer"
@@ -105,7 +115,7 @@ def test_a_wrong_address_is_a_problem(server, path, status):
     ],
 )
 def test_questions_in_words(gvf, words):
-    assert question_in_words(gvf, None) == f"{words}, if things go on as usual?"
+    assert question_in_words(GvfSpec(name="g", **gvf), HordeSpec()) == f"{words}, if things go on as usual?"
 
 
 @pytest.mark.parametrize(
@@ -118,4 +128,6 @@ def test_questions_in_words(gvf, words):
     ],
 )
 def test_policies_in_words(policy, words):
-    assert question_in_words({"cumulant": "x", "gamma": 0.5, "policy": "p"}, policy).endswith(words)
+    assert question_in_words(
+        GvfSpec(name="g", cumulant="x", gamma=0.5, policy="p"), HordeSpec(policies={"p": policy})
+    ).endswith(words)

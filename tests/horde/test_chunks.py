@@ -1,10 +1,9 @@
-"""A batch that stays inside one kernel call ends in the very state that single steps do."""
+"""Results do not depend on how transitions are cut into requests and chunks."""
 
 import numpy as np
 import pytest
 
 import gvf
-from gvf.engine import stretch
 
 
 def spec_for(kind):
@@ -17,7 +16,7 @@ def spec_for(kind):
             {"name": "plain", "cumulant": "reward + y - prev.y", "gamma": 0.9, "learner": learner},
             {"name": "off", "cumulant": "x", "gamma": "0.8 * (x < 0.9)", "policy": "mostly_a", "learner": learner},
             {"name": "skips", "cumulant": "log(x - 0.1)", "gamma": 0.5, "learner": learner},
-            {"name": "diverges", "cumulant": "x", "gamma": 0.9, "learner": learner | {"alpha": 0.2}},
+            {"name": "diverges", "cumulant": "x", "gamma": 0.9, "learner": {"kind": "td", "alpha": 0.2}},
         ],
     }
 
@@ -30,18 +29,15 @@ def transitions(count):
         yield {"next_obs": obs, "terminated": t == 400, "truncated": t == 650, **action}
 
 
-@pytest.mark.parametrize("kind", ["td", "gtd", "tdrc"])
-def test_a_batch_equals_single_steps_to_the_bit(kind, monkeypatch):
-    taken, take = [], stretch.take_stretch
-    monkeypatch.setattr(stretch, "take_stretch", lambda *arguments: taken.append(take(*arguments)) or taken[-1])
+@pytest.mark.parametrize("kind", ["td", "etd", "gtd", "wis-gtd"])
+def test_a_batch_equals_single_steps_to_the_bit(kind):
     batched, single, sent = gvf.Horde(spec_for(kind)), gvf.Horde(spec_for(kind)), list(transitions(900))
     for start in range(0, 900, 300):
-        reply = batched.send(sent[start : start + 300])
-        assert reply["predictions"] == [single.send([one]) for one in sent[start : start + 300]][-1]["predictions"]
+        reply = batched.send(sent[start : start + 300], reply="each")
+        assert reply["each"] == [single.send([one])["predictions"] for one in sent[start : start + 300]]
 
-    assert sum(taken) > 850
-    assert batched.gvf("diverges")["status"] == "diverged"
+    assert batched.gvf("diverges")["status"] == single.gvf("diverges")["status"] == "diverged"
     assert batched.gvf("skips")["stats"]["skipped"] > 0
-    for horde in (batched, single):
-        horde._engine.settle()
-    np.testing.assert_equal(batched._engine.state.learning.arrays(), single._engine.state.learning.arrays())
+    for name in ("plain", "off", "skips"):
+        assert batched.gvf(name) == single.gvf(name)
+        np.testing.assert_array_equal(batched.weights(name), single.weights(name))

@@ -1,0 +1,83 @@
+"""What goes into a step and what comes out: the one shape of transitions from the parser to the kernels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gvf.learners.kernel import Floats
+
+Entry = dict[str, Any]
+"""One change to a horde, as the journal stores it."""
+
+# The rows of `StepResult.watched`: a GVF's answer, some of its inputs, and two flags. IS_STEP is 0 for a transition
+# that was not learned from, whose inputs are then 0 too. BEGINS is 1 for the first step after a break.
+WATCHED_ANSWERS = ("value", "low", "high", "doubt", "trace_square")
+WATCHED_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration", "horizon")
+WATCHED = {name: row for row, name in enumerate((*WATCHED_ANSWERS, *WATCHED_INPUTS, "is_step", "begins"))}
+
+
+class Segment(NamedTuple):
+    """The next `length` transitions of a batch are from this stream, and none is missing between them."""
+
+    stream: str
+    length: int
+    seq: int | None = None
+    """The last that they carry."""
+    run: str | None = None
+    """Set where they begin a run with a name."""
+    restarts: bool = False
+    """They begin a new run, named or not."""
+    after_gap: bool = False
+    fingerprints: bytes = b""
+    """Eight bytes for each that has a `seq` and no run, by which a repeat of it is known."""
+
+
+class TransitionBatch(NamedTuple):
+    """Checked transitions, as columns. A transition has one reading, or two if it has an `obs`, which comes first."""
+
+    time: float
+    learn: bool
+    segments: Sequence[Segment]
+    facts: Floats
+    """[transitions, facts], with the columns that `gvf.learners.chunk` names."""
+    numbers: Floats
+    """Every reading's `numbers`, end to end."""
+    indices: Sequence[bytes | None] = ()
+    """Every reading's `indices`, likewise."""
+
+    def entry(self) -> Entry:
+        return {
+            "op": "batch",
+            "count": len(self.facts),
+            "time": self.time,
+            "learn": self.learn,
+            "segments": self.segments,
+            "facts": self.facts.tobytes(),
+            "numbers": self.numbers.tobytes(),
+            "indices": self.indices,
+        }
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> Self:
+        # As bytearrays, since numba would compile each kernel again for an array that is read-only.
+        facts, numbers = (np.frombuffer(bytearray(entry[key])) for key in ("facts", "numbers"))
+        segments = [Segment(*fields) for fields in entry["segments"]]
+        return cls(
+            entry["time"], entry["learn"], segments, facts.reshape(entry["count"], -1), numbers, entry["indices"]
+        )
+
+
+class Wanted(NamedTuple):
+    """What to keep of each step. A stream's latest answers are always kept."""
+
+    rows: int = 0
+    """How many rows of every GVF's answer: none, 1 for the value, or `DETAIL_ROWS`."""
+    watched: Sequence[str] = ()
+
+
+class StepResult(NamedTuple):
+    answers: Floats
+    """[transitions, wanted rows, GVFs in the spec's order]."""
+    watched: Floats
+    """[transitions, `WATCHED` rows, watched GVFs]."""

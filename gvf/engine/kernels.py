@@ -1,0 +1,161 @@
+"""The compiled stages of a step that come before the learners: readings to states, and states to questions' inputs."""
+
+import math
+
+from gvf.expressions.program import run
+from gvf.features.scales import CENTRE, SPREAD, track_scales
+from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED, feature_row
+from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.norm import norm_ratio, track_norm
+
+
+@kernel
+def unpack(state: Floats, numbers: Floats, cursor: int, held: Floats, width: int) -> int:
+    """Writes the reading at `cursor` into the state, with `held` values for missing ones. Returns where it ends."""
+    k = 0
+    while k < width:
+        if math.isnan(numbers[cursor]):
+            for _ in range(int(numbers[cursor + 1])):
+                state[k] = held[k]
+                k += 1
+            cursor += 2
+        else:
+            state[k] = numbers[cursor]
+            k, cursor = k + 1, cursor + 1
+    return cursor
+
+
+@kernel
+def match(numbers: Floats, cursor: int, state: Floats, width: int) -> int:
+    """Where the reading at `cursor` ends, or -1 if it differs from the state in a value that both know."""
+    k = 0
+    while k < width:
+        if math.isnan(numbers[cursor]):
+            k, cursor = k + int(numbers[cursor + 1]), cursor + 2
+        elif numbers[cursor] == state[k] or math.isnan(state[k]):
+            k, cursor = k + 1, cursor + 1
+        else:
+            return -1
+    return cursor
+
+
+@kernel
+def fill_state(
+    state: Floats,
+    numbers: Floats,
+    cursor: int,
+    last: Floats,
+    continuing: bool,
+    code: Indices,
+    constants: Floats,
+    averages: Indices,
+    scaled: Indices,
+    scales: Floats,
+    width: int,
+) -> int:
+    """Computes a state from the reading at `cursor` and the `last` state. Returns where the reading ends."""
+    for k in range(width, len(state)):
+        state[k] = constants[k]
+    cursor = unpack(state, numbers, cursor, last, width)
+    for k in range(len(averages) if continuing else 0):
+        state[averages[k, 0]] = last[averages[k, 1]]
+    for k in range(len(scales)):
+        state[scaled[1, k]], state[scaled[2, k]] = scales[k, CENTRE], scales[k, SPREAD]
+    run(code, state)
+    return cursor
+
+
+@kernel
+def fill_states(
+    states: Floats,
+    first: Floats,
+    numbers: Floats,
+    cursor: int,
+    facts: Floats,
+    is_begun: bool,
+    adapts: bool,
+    code: Indices,
+    constants: Floats,
+    averages: Indices,
+    scaled: Indices,
+    scales: Floats,
+    width: int,
+) -> tuple[int, int]:
+    """Follows a stream from its `first` state until it breaks off, or `states` is full.
+
+    `is_begun` says that the first transition's `obs` has been read. Returns the count of steps, and the new cursor.
+    """
+    for k in range(len(first)):
+        states[0, k] = first[k]
+    for t in range(len(states) - 1):
+        if facts[t, HAS_OBS] and not (is_begun and t == 0):
+            end = match(numbers, cursor, states[t], width)
+            if end < 0:
+                return t, cursor
+            cursor = end
+        continuing = t >= 0  # A literal True would have numba compile `fill_state` a second time.
+        cursor = fill_state(
+            states[t + 1], numbers, cursor, states[t], continuing, code, constants, averages, scaled, scales, width
+        )
+        if adapts:
+            track_scales(scales, states[t], scaled[0])
+        if facts[t, TERMINATED] or facts[t, TRUNCATED]:
+            return t + 1, cursor
+    return len(states) - 1, cursor
+
+
+@kernel
+def fill_table(
+    table: Floats,
+    before: Floats,
+    after: Floats,
+    norm: float,
+    facts: Floats,
+    code: Indices,
+    registers: Floats,
+    sources: Indices,
+) -> None:
+    """Runs the questions' program on one transition, and gathers each GVF's inputs from its registers."""
+    size = len(before)
+    for k in range(size):
+        registers[k], registers[size + k] = before[k], after[k]
+    registers[2 * size] = norm
+    for k in range(len(facts)):
+        registers[2 * size + 1 + k] = facts[k]
+    run(code, registers)
+    for row in range(len(table)):
+        for g in range(table.shape[1]):
+            table[row, g] = registers[sources[row, g]]
+
+
+@kernel
+def fill_inputs(
+    inputs: Floats,
+    norms: Floats,
+    states: Floats,
+    before: Indices,
+    after: Indices,
+    facts: Floats,
+    starts: Indices,
+    indices: Indices,
+    values: Floats,
+    norm_state: Floats,
+    code: Indices,
+    registers: Floats,
+    sources: Indices,
+) -> None:
+    """`fill_table` for each step of a chunk. `norms` gets rows of each step's norm, norm ratio and mean norm."""
+    for t in range(len(inputs)):
+        phi, phi_next = feature_row(starts, indices, values, before[t]), feature_row(starts, indices, values, after[t])
+        norms[0, t] = track_norm(norm_state, phi, phi_next)
+        norms[1, t], norms[2, t] = norm_ratio(norm_state, phi_next), norm_state[0]
+        fill_table(inputs[t], states[before[t]], states[after[t]], norms[0, t], facts[t], code, registers, sources)
+
+
+@kernel
+def gather(target: Floats, source: Floats, rows: Indices, columns: Indices, first: int) -> None:
+    """`target[:, first + j, k] = source[:, rows[j], columns[k]]`, but for a row of -1, which is passed over."""
+    for t in range(len(source)):
+        for j in range(len(rows)):
+            for k in range(len(columns) if rows[j] >= 0 else 0):
+                target[t, first + j, k] = source[t, rows[j], columns[k]]

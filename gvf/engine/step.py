@@ -1,0 +1,234 @@
+"""The one loop. It cuts a batch into chunks, and each stage takes a whole chunk in one compiled call:
+
+    readings -> states -> features -> questions' inputs -> learners -> statistics
+
+A chunk is an unbroken run of one stream's steps. It is bounded in bytes, and is one step long where a step's result
+feeds the next one's input. A single step is a chunk of one.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.engine.batch import WATCHED, WATCHED_ANSWERS, WATCHED_INPUTS, StepResult, TransitionBatch, Wanted
+from gvf.engine.discovery import Discovery
+from gvf.engine.kernels import fill_inputs, fill_states, gather
+from gvf.engine.learning import Learning, Situation
+from gvf.engine.observations import Observation, Observer, active_in
+from gvf.engine.plan import Plan
+from gvf.engine.policy_inputs import PolicyInputs
+from gvf.engine.streams import Stream
+from gvf.learners import statistics
+from gvf.learners.chunk import ANSWER_ROWS, HAS_OBS, TERMINATED, TRUNCATED, Chunk, FeatureRows
+from gvf.learners.kernel import Features, Floats, Indices
+from gvf.policy_search.searches import Searches
+
+MOST_STEPS = 256
+_CHUNK_BYTES = 2**20
+_MOST_INDICES = 2**16
+_COUNTING = np.arange(MOST_STEPS + 1)
+_NOTHING = StepResult(np.empty((0, 0, 0)), np.empty((0, 0, 0)))
+
+
+class Stretch(NamedTuple):
+    """States that a stream passed through. One alone is a start, with no step."""
+
+    stream: str
+    position: int
+    """The number in the batch of its first transition."""
+    signals: Floats
+    active: Sequence[Sequence[Indices]]
+    facts: Floats
+
+
+def step(
+    batch: TransitionBatch, streams: Mapping[str, Stream], learning: Learning, searches: Searches, wanted: Wanted
+) -> tuple[int, StepResult]:
+    """Takes a batch whose streams all exist. Returns how many steps were learned from, and what was wanted."""
+    plan, learned, begins = learning.plan, 0, False
+    results = _Results(learning, len(batch.facts), wanted) if wanted.rows or wanted.watched else None
+
+    def most_steps() -> int:
+        return longest_chunk(plan, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
+
+    for stream, position, signals, active, facts in cut(batch, streams, plan.observer, most_steps):
+        if batch.learn and len(facts):
+            steps = len(facts)
+            inputs, answers = learn(
+                learning, stream, signals, active, _COUNTING[:steps], _COUNTING[1 : steps + 1], facts
+            )
+            if searches.memories:
+                searches.record(plan, stream, signals[0], facts[0])
+            if results:
+                results.take(position, answers, inputs, begins)
+            learned, begins = learned + steps, False
+            continue
+        searches.break_off(stream)
+        states = [Observation(values, active[k] if active else ()) for k, values in enumerate(signals)]
+        if len(facts):
+            learning.advance(stream, states[0], states[1], facts[0])
+        else:
+            learning.start(stream, states[0])
+        if results:
+            results.take(position, learning.latest_by_column(stream)[None])
+        begins = True
+    return learned, results.result if results else _NOTHING
+
+
+def learn(
+    learning: Learning,
+    stream: str,
+    signals: Floats,
+    active: Sequence[Sequence[Indices]],
+    before: Indices,
+    after: Indices,
+    facts: Floats,
+    cumulants: Floats | None = None,
+) -> tuple[Floats, Floats]:
+    """Learns from one chunk, and returns its inputs and answers. `cumulants` stand in for those of the questions."""
+    plan, table, policies = learning.plan, learning.table, learning.policy_inputs
+    for discovery in learning.discoveries.values():
+        discovery.test(table[statistics.DIVERGED], policies.behavior)
+    features = plan.observer.features.encode(signals, active)
+    inputs, norms = evaluate(plan, policies, signals, features, before, after, facts)
+    if cumulants is not None:
+        inputs[:, statistics.CUMULANT] = cumulants
+    statistics.mask_invalid(inputs, table)
+
+    for discovery in learning.discoveries.values():
+        discovery.adapt(signals[0], features.row(before[0]), features.row(after[0]), inputs)
+    if any(discovery.adapts for discovery in learning.discoveries.values()):
+        # φ is from before the units adapted to this step, and φ′ from after, as the next step's φ will be.
+        features = _followed_by(features.row(0), plan.observer.features.encode(signals[1:], active[1:]))
+
+    def arrival(state: int) -> Situation:
+        return Situation(learning, stream, Observation(signals[state], ()), phi=features.row(state))
+
+    answers = np.empty((len(facts), ANSWER_ROWS, len(plan.names)))
+    answers.fill(np.nan)
+    chunk = Chunk(stream, features, signals, before, after, facts, inputs, plan.questions.rows, arrival)
+    for bank in learning.banks.values():
+        bank.learn(chunk, answers)
+    if policies.sources:  # A greedy policy may have changed since a bank that follows it answered.
+        learning.answer_action_values(arrival(after[0]), answers[0])
+
+    statistics.record(inputs, answers, norms[1], plan.questions.outcomes, table, learning.streams[stream])
+    for bank in learning.reporting:
+        for row, values in bank.statistics(stream).items():
+            table[row, bank.columns] = values
+    return inputs, answers
+
+
+def evaluate(
+    plan: Plan,
+    policies: PolicyInputs,
+    signals: Floats,
+    features: FeatureRows,
+    before: Indices,
+    after: Indices,
+    facts: Floats,
+) -> tuple[Floats, Floats]:
+    """Each step's inputs, and its `fill_inputs` norms. The behaviour is estimated first, and then sees the action."""
+    questions = plan.questions
+    inputs, norms = np.empty((len(facts), *questions.shape)), np.empty((3, len(facts)))
+    if policies.sources or policies.behavior or policies.searched:
+        signals = np.array([policies.state(values, features.row(k)) for k, values in enumerate(signals)])
+    fill_inputs(inputs, norms, signals, before, after, facts, *features, policies.norm, *questions.program)
+    if policies.searched:
+        questions.note_outcomes()
+    if policies.behavior:
+        policies.see_action(plan.actions, features.row(before[0]), facts[0], norms[0, 0])
+    return inputs, norms
+
+
+def longest_chunk(plan: Plan, policies: PolicyInputs, searches: Iterable[Discovery] = ()) -> int:
+    if policies.sources or policies.behavior or policies.searched:
+        return 1
+    rows, gvfs = plan.questions.shape
+    step_bytes = 8 * (plan.observer.size + 2 * plan.observer.features.most_active + (rows + ANSWER_ROWS) * gvfs + 1)
+    return min(max(_CHUNK_BYTES // step_bytes, 1), MOST_STEPS, *(search.steps_unchanged() for search in searches))
+
+
+def cut(
+    batch: TransitionBatch, streams: Mapping[str, Stream], observer: Observer, most_steps: Callable[[], int]
+) -> Iterator[Stretch]:
+    """Moves each stream through its transitions, and gives the starts and the steps that it made."""
+    facts, numbers, per_reading = batch.facts, batch.numbers, len(observer.reader.index_sizes)
+    t = cursor = read = 0  # The next transition, number and `indices` signal.
+    for name, length, seq, run, restarts, after_gap, _ in batch.segments:
+        stream, stop, is_begun = streams[name], t + length, False
+        if restarts:
+            stream.begin_run(run)
+        stream.seq = stream.seq if seq is None else seq
+        stream.continuing &= not after_gap
+        while t < stop:
+            steps = 0
+            if stream.latest and stream.continuing:
+                most = min(most_steps(), stop - t) if stop - t > 1 else 1
+                active: list[Sequence[Indices]] = []
+                if per_reading:
+                    active, ends = _follow_indices(batch, t, most, read, stream.latest.active, is_begun)
+                    most = len(active) - 1
+                signals = np.empty((most + 1, observer.size))
+                steps, cursor = fill_states(
+                    signals, stream.latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *observer.program
+                )
+            if steps:
+                read = ends[steps] if per_reading else 0
+                stream.latest = Observation(signals[steps].copy(), active[steps] if per_reading else ())
+                stretch = Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
+                t, is_begun = t + steps, False
+            else:
+                # The stream starts at this transition's `obs`. Without one, there is no step to its `next_obs`.
+                own = batch.indices[read : (read := read + per_reading)]
+                stream.latest, cursor = observer.observe_at(numbers, cursor, own, stream.latest, continuing=False)
+                stretch = Stretch(name, t, stream.latest.values[None], [stream.latest.active], facts[:0])
+                is_begun = bool(facts[t, HAS_OBS])
+                t += not is_begun
+            stream.continuing = is_begun or not (facts.item(t - 1, TERMINATED) or facts.item(t - 1, TRUNCATED))
+            yield stretch
+
+
+def _follow_indices(
+    batch: TransitionBatch, first: int, most: int, read: int, latest: Sequence[Indices], is_begun: bool
+) -> tuple[list[Sequence[Indices]], list[int]]:
+    """As `fill_states`, for `indices` signals: those of each state, and how many have been read by then."""
+    active, ends, count, total = [latest], [read], len(latest), 0
+    for t in range(first, first + most):
+        if batch.facts[t, HAS_OBS] and not (is_begun and t == first):
+            if not all(map(np.array_equal, active_in(batch.indices[read : read + count], active[-1]), active[-1])):
+                break
+            read += count
+        active.append(active_in(batch.indices[read : (read := read + count)], active[-1]))
+        ends.append(read)
+        total += sum(map(len, active[-1]))
+        if total > _MOST_INDICES or batch.facts[t, TERMINATED] or batch.facts[t, TRUNCATED]:
+            break
+    return active, ends
+
+
+def _followed_by(first: Features, rest: FeatureRows) -> FeatureRows:
+    starts = np.r_[0, len(first.indices) + rest.starts]
+    return FeatureRows(starts, np.r_[first.indices, rest.indices], np.r_[first.values, rest.values])
+
+
+class _Results:
+    """Keeps what is wanted of each chunk."""
+
+    def __init__(self, learning: Learning, count: int, wanted: Wanted) -> None:
+        plan = learning.plan
+        self._columns, self._watched = plan.columns, plan.columns_of(wanted.watched)
+        self._input_rows = np.array([plan.questions.rows.get(name, -1) for name in WATCHED_INPUTS], np.int64)
+        answers = np.empty((count, wanted.rows, len(plan.names)))
+        self.result = StepResult(answers, np.zeros((count, len(WATCHED), len(self._watched))))
+
+    def take(self, position: int, answers: Floats, inputs: Floats | None = None, begins: bool = False) -> None:
+        kept, watched = (array[position : position + len(answers)] for array in self.result)
+        if kept.size:
+            gather(kept, answers, _COUNTING[: kept.shape[1]], self._columns, 0)
+        if watched.size:
+            gather(watched, answers, _COUNTING[: min(len(WATCHED_ANSWERS), answers.shape[1])], self._watched, 0)
+            if inputs is not None:
+                gather(watched, inputs, self._input_rows, self._watched, len(WATCHED_ANSWERS))
+                watched[:, WATCHED["is_step"]], watched[0, WATCHED["begins"]] = 1.0, begins

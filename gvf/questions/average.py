@@ -1,0 +1,21 @@
+"""`{average: x, over: span}`: the coming values of x, each weighted by how soon it comes."""
+
+from gvf.expressions.program import Op
+from gvf.questions.form import Form, Inputs, Scope, ask_of, bounded, quoted, span_and_duration, span_in_words
+from gvf.spec.models import GvfSpec
+
+
+class Average(Form):
+    name = "average"
+
+    def inputs(self, field: str, gvf: GvfSpec, scope: Scope) -> Inputs:
+        ask, emit, constant = ask_of(gvf), scope.program.emit, scope.program.constant
+        span, duration = span_and_duration(field, ask, scope)
+        subject = bounded(scope.outcome, f"{field}.ask.average", ask.subject)
+        fading = emit(Op.EXP, emit(Op.DIVIDE, duration, constant(-span.length)))
+        gamma = fading if span.is_seconds else constant(1.0 - 1.0 / span.length)
+        return {"cumulant": constant(0.0), "terminal": subject, "gamma_next": gamma}
+
+    def words(self, gvf: GvfSpec) -> str:
+        ask = ask_of(gvf)
+        return f"What will {quoted(ask.subject)} average over about the next {span_in_words(ask)}"

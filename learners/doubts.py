@@ -1,0 +1,15 @@
+"""Why an answer is not to be trusted: the codes of an answer's DOUBT row. Streams store them, so they never change."""
+
+NONE = 0
+
+# An answer with one of these is `weak`.
+LITTLE_EVIDENCE = 1
+NO_BETTER_THAN_CONSTANT = 2
+RATIOS_TOO_UNEVEN = 3
+SKIPPING = 4
+
+# From here on there is no answer, and its value is NaN.
+NO_ANSWER = 100
+NOT_BEGUN = 100
+DIVERGED = 101
+MISSING_READING = 102
