@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 SERVICES := tests/cluster tests/deployment tests/watching
 
-.PHONY: run kernels test test-services tutorials lint experiments-quick lock install
+.PHONY: run kernels test test-services test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
@@ -14,11 +14,15 @@ kernels: install
 	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()'
 
 test: kernels
-	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/tutorials)
+	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials)
 
-# Those with a Dask cluster, a browser or Prometheus.
+# Those with a Dask cluster, a browser, Prometheus or a bridge.
 test-services: kernels
 	$(PYTEST) $(SERVICES)
+
+# The client alone, installed with pip. Needs python3.10, or its path in GVF_TEST_PYTHON_3_10.
+test-install: kernels
+	$(BIN)/pytest tests/install
 
 tutorials: kernels
 	$(BIN)/pytest tests/tutorials

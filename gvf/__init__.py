@@ -1,12 +1,13 @@
 """General value functions, learned online: `Horde(spec)` in process, or `connect(url)` for a server."""
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from gvf.errors import Conflict, GvfError, InvalidInput, NotFound, TooLarge, Unauthorized, Unavailable
 
 if TYPE_CHECKING:
-    from gvf.client import Client, RemoteHorde, connect
+    from gvf.client import Client, RemoteHorde, aconnect, connect
     from gvf.horde import Horde, set_threads
     from gvf.registry import register_learner
 
@@ -21,6 +22,7 @@ __all__ = [
     "TooLarge",
     "Unauthorized",
     "Unavailable",
+    "aconnect",
     "connect",
     "register_learner",
     "set_threads",
@@ -30,6 +32,7 @@ __all__ = [
 _MODULES = {
     "Client": "client",
     "RemoteHorde": "client",
+    "aconnect": "client",
     "connect": "client",
     "Horde": "horde",
     "set_threads": "horde",
@@ -38,8 +41,13 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name != "spec" and name not in _MODULES:
+        raise AttributeError(f"module 'gvf' has no attribute {name!r}")
+    if _MODULES.get(name) != "client" and importlib.util.find_spec("gvf.horde") is None:
+        raise ImportError(
+            f"gvf.{name} needs the whole of gvf-server, and only its client is installed. Use gvf.connect(url) to "
+            "reach a server, or on Python 3.11 or later install it all: pip install PATH_OF_THE_CLONE"
+        )
     if name == "spec":
         return importlib.import_module("gvf.spec")
-    if name not in _MODULES:
-        raise AttributeError(f"module 'gvf' has no attribute {name!r}")
     return getattr(importlib.import_module(f"gvf.{_MODULES[name]}"), name)

@@ -1,0 +1,186 @@
+"""The client for asyncio. Each call is the blocking client's, run in a thread."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from gvf.client.deadlines import close_when_open, in_background
+from gvf.client.feed import Feed
+from gvf.client.horde import RemoteHorde
+from gvf.client.server import DEFAULT_URL, Client
+from gvf.client.subscription import Event, Subscription
+from gvf.client.transport import Transport
+from gvf.spec.source import SpecSource
+
+if TYPE_CHECKING:
+    from typing import Self
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_Blocking = TypeVar("_Blocking", Client, RemoteHorde, Feed, Subscription)
+
+
+def aconnect(
+    url: str = DEFAULT_URL,
+    *,
+    token: str | None = None,
+    timeout: float | None = None,
+    retry_for: float = 30.0,
+    ca_file: str | None = None,
+) -> AsyncClient:
+    """`gvf.connect` for asyncio: the same methods, awaited."""
+    transport = Transport(url, token, timeout, retry_for, ca_file)
+    return AsyncClient(Client(transport), transport)
+
+
+class _Async(Generic[_Blocking]):
+    """Awaiting one gives itself, so `await` is optional on the calls that only make one."""
+
+    def __init__(self, blocking: _Blocking, transport: Transport) -> None:
+        self._blocking: _Blocking = blocking
+        self._transport = transport
+        self._last_ordered: Future[Any] | None = None
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(in_background(self._blocking.close, self._last_ordered))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def _run(self, call: Callable[[], _T], *, in_order: bool = False) -> _T:
+        """A call that is cancelled still runs, so a transition is never left out unnoticed."""
+        with self._transport.deadline():
+            future = in_background(call, self._last_ordered if in_order else None)
+        if in_order:
+            self._last_ordered = future
+        return await asyncio.wrap_future(future)
+
+
+def _awaited(
+    method: Callable[Concatenate[Any, _P], _T], *, in_order: bool = False
+) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
+    @functools.wraps(method)
+    async def call(self: _Async[Any], /, *arguments: _P.args, **options: _P.kwargs) -> _T:
+        return await self._run(lambda: method(self._blocking, *arguments, **options), in_order=in_order)
+
+    return call
+
+
+class AsyncClient(_Async[Client]):
+    """What `gvf.aconnect` returns."""
+
+    hordes = _awaited(Client.hordes)
+    delete = _awaited(Client.delete)
+
+    @property
+    def timeout(self) -> float:
+        return self._blocking.timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        self._blocking.timeout = seconds
+
+    async def horde(self, name: str, spec: SpecSource | None = None, *, replace: bool = False) -> AsyncHorde:
+        return AsyncHorde(await self._run(lambda: self._blocking.horde(name, spec, replace=replace)), self._transport)
+
+    async def restore(self, name: str, path: str | os.PathLike[str], *, replace: bool = False) -> AsyncHorde:
+        restoring = in_background(lambda: self._blocking.restore(name, path, replace=replace))
+        return AsyncHorde(await asyncio.wrap_future(restoring), self._transport)
+
+
+class AsyncHorde(_Async[RemoteHorde]):
+    """A `RemoteHorde` for asyncio. Steps are learned in the order in which they are begun."""
+
+    step = _awaited(RemoteHorde.step, in_order=True)
+    send = _awaited(RemoteHorde.send, in_order=True)
+    predict = _awaited(RemoteHorde.predict)
+    predictions = _awaited(RemoteHorde.predictions)
+    action_values = _awaited(RemoteHorde.action_values)
+    act = _awaited(RemoteHorde.act)
+    evaluate = _awaited(RemoteHorde.evaluate)
+    stability = _awaited(RemoteHorde.stability)
+    info = _awaited(RemoteHorde.info)
+    update = _awaited(RemoteHorde.update)
+    gvf = _awaited(RemoteHorde.gvf)
+    gvfs = _awaited(RemoteHorde.gvfs)
+    weights = _awaited(RemoteHorde.weights)
+    put_gvf = _awaited(RemoteHorde.put_gvf)
+    remove_gvf = _awaited(RemoteHorde.remove_gvf)
+    reset_gvf = _awaited(RemoteHorde.reset_gvf)
+    policy = _awaited(RemoteHorde.policy)
+    improve = _awaited(RemoteHorde.improve)
+    rollback = _awaited(RemoteHorde.rollback)
+    pause = _awaited(RemoteHorde.pause)
+    resume = _awaited(RemoteHorde.resume)
+    drop_stream = _awaited(RemoteHorde.drop_stream)
+    save = _awaited(RemoteHorde.save)
+
+    @property
+    def name(self) -> str:
+        return self._blocking.name
+
+    def feed(self, *arguments: Any, **options: Any) -> AsyncFeed:
+        return AsyncFeed(self._blocking.feed(*arguments, **options), self._transport)
+
+    def subscribe(
+        self, gvfs: Sequence[str] | None = None, stream: str | None = None, detail: bool = False
+    ) -> AsyncSubscription:
+        return AsyncSubscription(in_background(lambda: self._blocking.subscribe(gvfs, stream, detail)))
+
+
+class AsyncFeed(_Async[Feed]):
+    """`flush` and `close` are awaited. The rest of a `Feed` never waits, and is used as it is."""
+
+    flush = _awaited(Feed.flush)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._blocking, name)
+
+
+class AsyncSubscription:
+    """For `async for`. It connects in the background; awaiting it, or `async with`, waits for that."""
+
+    def __init__(self, opening: Future[Subscription]) -> None:
+        self._opening = opening
+
+    async def get(self, timeout: float | None = None) -> Event | None:
+        subscription = await asyncio.wrap_future(self._opening)
+        end = None if timeout is None else asyncio.get_running_loop().time() + timeout
+        # The thread only waits, and briefly, so a cancelled `get` takes no event and leaves no thread behind.
+        while (event := subscription.get(0)) is None and not subscription.closed:
+            if (seconds := 1.0 if end is None else min(end - asyncio.get_running_loop().time(), 1.0)) <= 0:
+                break
+            await asyncio.wrap_future(in_background(functools.partial(subscription.wait, seconds)))
+        return event or subscription.get(0)
+
+    async def close(self) -> None:
+        close_when_open(self._opening)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if (event := await self.get()) is None:
+            raise StopAsyncIteration
+        return event
+
+    async def __aenter__(self) -> Self:
+        await asyncio.wrap_future(self._opening)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()

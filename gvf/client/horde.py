@@ -1,0 +1,173 @@
+"""A horde on a server."""
+
+import json
+import uuid
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf import wire
+from gvf.client.channel import Channel
+from gvf.client.deadlines import seconds_until
+from gvf.client.feed import Answer, Feed, Run
+from gvf.client.subscription import Subscription
+from gvf.client.transport import Transport, segment
+from gvf.errors import InvalidInput, expected
+from gvf.interface import BaseHorde
+from gvf.limits import check_name
+from gvf.replies import Predictions, Reply
+from gvf.spec.source import SpecSource, load_spec
+
+_PAGE = 1000
+
+
+class RemoteHorde(BaseHorde):
+    """What `Client.horde` returns. It is one run of one sender: a later one on a stream supersedes it."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        super().__init__()
+        self.name, self._transport, self._path = name, transport, horde_path(name)
+        self._run = Run(uuid.uuid4().hex, self._seqs)
+        self._channel = Channel(transport, f"{self._path}/stream")
+        self._opened: weakref.WeakSet[Feed | Subscription] = weakref.WeakSet()
+
+    def feed(
+        self,
+        stream: str = "default",
+        buffer: int = 10_000,
+        detail: bool = False,
+        *,
+        on_answer: Callable[[Answer], None] | None = None,
+    ) -> Feed:
+        """A sender in the background, for a loop that cannot wait. Each stream keeps its `buffer` newest transitions.
+
+        `on_answer` is called with each reply, in the feed's thread.
+        """
+        channel = Channel(self._transport, f"{self._path}/stream")
+        self._opened.add(feed := Feed(self._transport, channel, self._run, stream, buffer, detail, on_answer))
+        return feed
+
+    def subscribe(
+        self, gvfs: Sequence[str] | None = None, stream: str | None = None, detail: bool = False
+    ) -> Subscription:
+        """The predictions that streams are given, as they come. It needs only the read-only token."""
+        query: dict[str, Any] = {"detail": True} if detail else {}
+        if gvfs is not None:
+            if isinstance(gvfs, str) or not (names := [check_name("gvfs", name) for name in gvfs]):
+                raise expected("gvfs", "a list of one or more GVF names", gvfs)
+            query["gvfs"] = names
+        if stream is not None:
+            query["stream"] = check_name("stream", stream)
+        self._opened.add(subscription := Subscription(self._transport, f"{self._path}/events", query))
+        return subscription
+
+    def predictions(self, stream: str = "default") -> Predictions:
+        predictions: Predictions = self._request("GET", "/predictions", stream=stream)["predictions"]
+        return predictions
+
+    def info(self) -> dict[str, Any]:
+        return {key: value for key, value in self._request("GET", "").items() if key != "name"}
+
+    def update(self, spec: SpecSource, *, replace: bool = False) -> None:
+        self._request("PUT", "", load_spec(spec), replace=replace)
+
+    def gvf(self, name: str) -> dict[str, Any]:
+        return dict(self._request("GET", _gvf_path(name)))
+
+    def gvfs(self) -> list[dict[str, Any]]:
+        gvfs: list[dict[str, Any]] = []
+        with self._transport.deadline():
+            while True:
+                page = self._request("GET", "/gvfs", offset=len(gvfs), limit=_PAGE)
+                gvfs += page["gvfs"]
+                if len(gvfs) >= page["total"]:
+                    return gvfs
+
+    def weights(self, name: str) -> NDArray[np.float64]:
+        return np.array(self._request("GET", f"{_gvf_path(name)}/weights")["weights"], np.float64)
+
+    def remove_gvf(self, name: str) -> None:
+        self._request("DELETE", _gvf_path(name))
+
+    def reset_gvf(self, name: str) -> None:
+        self._request("POST", f"{_gvf_path(name)}/reset")
+
+    def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
+        return dict(self._request("GET", _policy_path(name), **({} if version is None else {"version": version})))
+
+    def improve(self, policy: str) -> dict[str, Any]:
+        return dict(self._request("POST", f"{_policy_path(policy)}/improve", {"id": uuid.uuid4().hex}))
+
+    def rollback(self, policy: str, version: int) -> None:
+        self._request("POST", f"{_policy_path(policy)}/rollback", wire.plain({"version": version}))
+
+    def pause(self) -> None:
+        self._request("POST", "/pause")
+
+    def resume(self) -> None:
+        self._request("POST", "/resume")
+
+    def drop_stream(self, stream: str) -> None:
+        self._request("DELETE", f"/streams/{segment('stream', stream)}")
+
+    def close(self) -> None:
+        for opened in list(self._opened):
+            opened.close()
+        self._channel.close()
+
+    @contextmanager
+    def _turn(self, stream: str) -> Iterator[None]:
+        """Waiting for another thread's call, or for a feed's earlier transitions, counts towards the deadline."""
+        with self._transport.deadline() as deadline:
+            try:
+                feed = self._run.feeds.get(stream)
+                is_flushed = feed is None or feed.flush(seconds_until(deadline))
+                if not (is_flushed and self._lock.acquire(timeout=seconds_until(deadline))):
+                    raise self._transport.explain(TimeoutError())
+            except BaseException:
+                self._run.missed.add(stream)
+                raise
+            try:
+                self._run.leave_gap(stream)
+                yield
+            finally:
+                self._lock.release()
+
+    def _send(self, request: dict[str, Any]) -> Reply:
+        frame = wire.pack(request | {"run": self._run.id, "precision": "float64"})
+        return self._transport.retrying(lambda deadline: self._channel.exchange(frame, deadline))
+
+    def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._request("POST", "/predict", wire.plain(request)))
+
+    def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.plain(request)))
+
+    def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))
+
+    def _write_snapshot(self, file: BinaryIO) -> None:
+        self._transport.download(f"{self._path}/snapshot", file)
+
+    def _request(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        try:
+            encoded = None if body is None else json.dumps(body, default=repr, skipkeys=True).encode()
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f"request: cannot be encoded: {error}") from None
+        return self._transport.request(method, self._path + path, encoded, **query)
+
+
+def horde_path(horde: str) -> str:
+    return f"/v1/hordes/{segment('horde', horde)}"
+
+
+def _policy_path(name: str) -> str:
+    return f"/policies/{segment('policy', name)}"
+
+
+def _gvf_path(name: str) -> str:
+    return f"/gvfs/{segment('name', name)}"

@@ -1,0 +1,138 @@
+"""Predictions that the server pushes, as Server-Sent Events."""
+
+from __future__ import annotations
+
+import math
+import socket
+import threading
+import time
+import weakref
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from gvf.client.deadlines import close_when_open, in_background, seconds_until, wait_until
+from gvf.client.refusals import json_object
+from gvf.client.transport import NETWORK_ERRORS, Transport, check_seconds, longer
+from gvf.errors import GvfError, Unavailable
+
+if TYPE_CHECKING:
+    from typing import Self
+
+Event = dict[str, Any]
+_SILENCE_SECONDS = 15.0
+"""The server sends a comment more often than this."""
+
+
+class Subscription:
+    """An iterator of `{"stream", "predictions", "updated_at"}`. A slow reader gets each stream's latest."""
+
+    def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
+        self._listener = _Listener(transport, path, query)
+        weakref.finalize(self, self._listener.stop)  # As when a `for` loop is left.
+
+    def get(self, timeout: float | None = None) -> Event | None:
+        """The next event, or None if none comes in `timeout` seconds, or the subscription is closed."""
+        return self._listener.take() if self.wait(timeout) else None
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for an event, or the end, and take nothing. False if `timeout` passes first."""
+        return self._listener.wait(math.inf if timeout is None else check_seconds("timeout", timeout))
+
+    @property
+    def closed(self) -> bool:
+        return self._listener.stopped.is_set()
+
+    def close(self) -> None:
+        self._listener.stop()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        while (event := self.get()) is None:
+            if self.closed:
+                raise StopIteration
+        return event
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class _Listener:
+    """Reads in a thread of its own, so that old events never wait in the connection."""
+
+    def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
+        self._transport, self._path, self._query = transport, path, query
+        self._events: dict[str, Event] = {}
+        self._error: GvfError | None = None
+        self._changed, self.stopped = threading.Condition(), threading.Event()
+        self._response = transport.retrying(self._open_by)
+        threading.Thread(target=self._keep_listening, name="gvf-subscription", daemon=True).start()
+
+    def wait(self, seconds: float) -> bool:
+        with self._changed:
+            timeout = seconds_until(time.monotonic() + seconds)
+            return bool(self._changed.wait_for(lambda: self._events or self.stopped.is_set(), timeout))
+
+    def take(self) -> Event | None:
+        with self._changed:
+            if self._events:
+                return self._events.pop(next(iter(self._events)))
+            if self._error:
+                raise self._error
+            return None
+
+    def stop(self, error: GvfError | None = None) -> None:
+        with self._changed:
+            if not self.stopped.is_set():
+                self._error = error
+            self.stopped.set()
+            self._changed.notify_all()
+        with suppress(OSError):  # Only a shutdown wakes a thread that is reading.
+            self._response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+
+    def _open(self) -> httpx.Response:
+        return self._transport.open_stream(self._path, "text/event-stream", self._query, _SILENCE_SECONDS)
+
+    def _open_by(self, deadline: float) -> httpx.Response:
+        opening = in_background(self._open)
+        try:
+            wait_until(deadline, opening)
+        except BaseException:
+            close_when_open(opening)
+            raise
+        return opening.result()
+
+    def _keep_listening(self) -> None:
+        try:
+            while True:
+                with closing(self._response), suppress(*NETWORK_ERRORS):
+                    if not self.stopped.is_set():
+                        self._read()
+                if not self._reopen():
+                    return
+        except (GvfError, *NETWORK_ERRORS) as error:
+            self.stop(self._transport.explain(error))
+
+    def _read(self) -> None:
+        for line in self._response.iter_lines():
+            if line.startswith("data:") and (event := json_object(line.removeprefix("data:"))) and "stream" in event:
+                with self._changed:
+                    self._events[event["stream"]] = event
+                    self._changed.notify_all()
+
+    def _reopen(self) -> bool:
+        last_try, pause = time.monotonic() + self._transport.retry_for, 0.0
+        while not self.stopped.wait(pause := longer(pause)):
+            try:
+                self._response = self._open()
+                return True
+            except (Unavailable, *NETWORK_ERRORS):
+                if time.monotonic() > last_try:
+                    raise
+        return False

@@ -1,0 +1,45 @@
+"""A robot's program, for a Python that has the client alone: robot.py URL HORDE"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import gvf
+
+url, name = sys.argv[1:]
+spec = "signals: {x: {size: 2, range: [0, 1]}}\ngvfs: [{name: soon, cumulant: 'x[0]', gamma: 0.5}]"
+Path("spec.yaml").write_text(spec)
+obs = {"x": np.array([0.5, 0.25], np.float32)}
+
+with gvf.connect(url) as client:
+    horde = client.horde(name, "spec.yaml")
+    assert "soon" in horde.step(obs)
+    with horde.feed() as feed:
+        for _ in range(100):
+            feed.push(obs)
+        assert feed.flush(60)
+    assert feed.latest == horde.predictions()
+    assert horde.info()["steps"] == 100
+    assert horde.weights("soon").any()
+    horde.save("saved.gvf")
+
+
+async def robot():
+    async with gvf.aconnect(url) as client:
+        horde = await client.restore(f"{name}-copy", "saved.gvf")
+        assert "soon" in await horde.step(obs)
+
+
+asyncio.run(robot())
+try:
+    gvf.connect(url, timeout=0).hordes()
+except gvf.Unavailable:
+    pass
+else:
+    sys.exit("a call outlived its deadline")
+try:
+    gvf.Horde("spec.yaml")
+except ImportError as error:
+    print(sys.version_info[:2], np.__version__, error)
