@@ -3,8 +3,8 @@
 from typing import Any
 
 from gvf.engine.acting import versions_of
-from gvf.engine.parse import check_keys
 from gvf.engine.batch import Entry
+from gvf.engine.parse import check_keys
 from gvf.engine.state import State
 from gvf.errors import Conflict, expected, shown
 from gvf.limits import check_name
