@@ -1,10 +1,12 @@
 import contextlib
 import uuid
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gvf
+from tests.support.commands import Gvf, write_log
 from tests.support.processes import Redis, Server
 
 settings.register_profile(
@@ -58,6 +60,21 @@ def store_url(request, tmp_path):
     if request.param == "redis":
         return request.getfixturevalue("redis_server").url
     return f"sqlite:///{tmp_path}/gvf.db"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Gvf()
+
+
+@pytest.fixture
+def waves(tmp_path):
+    """Writes log.csv, and gives its sensors."""
+    steps = np.arange(600)
+    sensors = {"x": np.sin(steps / 5), "y": np.cos(steps / 5) + 0.1 * np.random.default_rng(0).normal(size=600)}
+    write_log(tmp_path / "log.csv", time=steps / 10, **sensors)
+    return sensors
 
 
 def pytest_collection_modifyitems(items):

@@ -8,7 +8,6 @@ import typer
 from gvf.api.cli.terminal import progress_bar
 from gvf.api.rendering.text import printable
 from gvf.errors import InvalidInput
-from gvf.readers.options import Roles
 
 if TYPE_CHECKING:
     from gvf.readers.log import Log
@@ -19,9 +18,7 @@ GvfName = Annotated[
 Result = dict[str, Any]
 
 
-def analyse(
-    log: "Log", roles: Roles, spec: dict[str, Any], name: str | None, analysis: Callable[..., Result]
-) -> Result:
+def analyse(log: "Log", spec: dict[str, Any], name: str | None, analysis: Callable[..., Result]) -> Result:
     # Slow to import, and --help does not need them.
     from gvf.analysis.bounds import COMMAND
     from gvf.engine.dry_run import DryRun
@@ -35,11 +32,11 @@ def analyse(
     run = DryRun(state, name)
     COMMAND.check_steps(log.rows)
     with progress_bar("Reading", log.rows) as advance:
-        transitions = Transitions(log, spec, roles, advance)
+        transitions = Transitions(log, spec, advance)
         try:
             result = analysis(run, transitions, COMMAND)
         except InvalidInput as error:
-            raise transitions.located(error, transitions.steps()) from error
+            raise transitions.located(error) from error
     return {"gvf": name} | result | {"log": transitions.account()}
 
 

@@ -10,6 +10,7 @@ from gvf.api.cli.analysis import GvfName, Result, analyse, figure, print_lines
 from gvf.api.cli.exits import fail, failing_clearly
 from gvf.api.cli.flag_groups import with_flag_groups
 from gvf.api.cli.terminal import print_account, print_json
+from gvf.readers.options import Choice
 
 commands = typer.Typer()
 
@@ -39,13 +40,13 @@ def evaluate(
 
     with failing_clearly():
         if spec and policy is None and gamma is None:
-            question, rows = load_spec(spec), reading.open(log)
+            rows = reading.open(log, question := load_spec(spec))
         elif policy is not None and not (spec or gvf):
-            rows = reading.open(log)
-            question = simple_policy.spec_for(rows, reading.roles, policy, 1.0 if gamma is None else gamma)
+            rows = reading.open(log, Choice())
+            question = simple_policy.spec_for(rows, rows.roles, policy, 1.0 if gamma is None else gamma)
         else:
             fail("expected either --spec FILE [--gvf NAME], or --policy NAME [--gamma G]")
-        result = analyse(rows, reading.roles, question, gvf, evaluation.evaluate)
+        result = analyse(rows, question, gvf, evaluation.evaluate)
     if as_json:
         print_json(result)
     else:

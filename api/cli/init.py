@@ -28,7 +28,7 @@ def init(
     """Write a commented spec for a log, to start from."""
     # Slow to import, and --help does not need them.
     from gvf.api.rendering import spec_files
-    from gvf.readers.sensors import read_gammas
+    from gvf.api.rendering.starter import starter
     from gvf.readers.transitions import Transitions
     from gvf.spec.source import parse_spec
 
@@ -36,9 +36,9 @@ def init(
         if out and out.exists() and out.stat().st_size and not force:
             fail(f"--out: {out} exists, and may hold your edits; give --force to overwrite it")
         opened, plain = flags.log_and_spec(log, reading, sensors, None)
-        transitions = Transitions(opened, plain, reading.roles)
+        transitions = Transitions(opened, plain)
         account = transitions.account(is_users_spec=False)
-        text = spec_files.starter(transitions, account, read_gammas(sensors.gamma or ()), reading.as_typed())
+        text = starter(transitions, plain, account, reading.as_typed())
         spec = parse_spec(text.encode(), is_json=False)
         if out:
             spec_files.write(paths["--out"], spec, text)

@@ -8,12 +8,13 @@ import typer
 
 from gvf.api.cli.terminal import progress_bar
 from gvf.errors import InvalidInput
-from gvf.readers.options import Format, Roles, flag
+from gvf.readers.options import Choice, Format, Layout, Roles, flag
 
 if TYPE_CHECKING:
     from gvf.readers.log import Log
 
-LogFile = Annotated[Path, typer.Argument(metavar="LOG", help="A CSV, TSV, JSON Lines or Parquet file.")]
+LOG_HELP = "A table (CSV, JSON, Parquet, .xlsx) or a recording (.bag, .db3, .mcap, .ulg, a ROS 2 bag's folder)."
+LogFile = Annotated[Path, typer.Argument(metavar="LOG", help=LOG_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Spec = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A horde's spec. With none, every sensor is predicted.")
@@ -24,23 +25,40 @@ def _format(name: str, text: str, **more: Any) -> Any:
     return typer.Option(name, help=text, rich_help_panel="How the log is written", **more)
 
 
+def _layout(name: str, text: str, metavar: str) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Time and series, where they cannot be told")
+
+
 def _role(name: str, text: str, metavar: str | None = "COLUMN") -> Any:
     return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Columns that are not readings")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read the log: the fields of `Format` and `Roles`."""
+    """How to read the log: the fields of `Format`, `Layout` and `Roles`."""
 
     separator: Annotated[str | None, _format("--separator", "A character, 'tab' or 'space'.", metavar="C")] = None
     decimal_comma: Annotated[bool, _format("--decimal-comma", "Numbers are written as 1,5.")] = False
     na_value: Annotated[
         list[str] | None, _format("--na-value", "Marks a missing reading. Repeatable.", metavar="V")
     ] = None
-    encoding: Annotated[str, _format("--encoding", "utf-8, utf-16 or latin-1.", metavar="NAME")] = "utf-8"
+    encoding: Annotated[str, _format("--encoding", "Such as windows-1252 or utf-16.", metavar="NAME")] = "utf-8"
     skip_lines: Annotated[
         int, _format("--skip-lines", "Lines to pass over at the top.", min=0, max=10**9, metavar="N")
     ] = 0
+    sheet: Annotated[str | None, _format("--sheet", "A workbook's sheet.", metavar="NAME")] = None
+    keep_sentinels: Annotated[bool, _format("--keep-sentinels", "Values such as -9999 are real readings.")] = False
+
+    time: Annotated[
+        str | None, _layout("--time", "The clock's column(s), or 'none'. In a bag, 'log' or 'header'.", "COLUMN,…")
+    ] = None
+    time_format: Annotated[str | None, _layout("--time-format", "Such as '%d/%m/%Y %H:%M'.", "FORMAT")] = None
+    time_unit: Annotated[str | None, _layout("--time-unit", "ns, us, ms, s, min, h or d.", "UNIT")] = None
+    rate: Annotated[float | None, _layout("--rate", "Steps a second at which topics or tags are joined.", "R")] = None
+    long: Annotated[str | None, _layout("--long", "Each row is one reading of one sensor; or 'none'.", "TAG,VALUE")] = (
+        None
+    )
+    stream: Annotated[str | None, _layout("--stream", "Says which machine a row is from; or 'none'.", "COLUMN")] = None
 
     action: Annotated[str | None, _role("--action", "The action taken in the row's state.")] = None
     behavior_prob: Annotated[str | None, _role("--behavior-prob", "The probability with which it was taken.")] = None
@@ -50,16 +68,19 @@ class Reading:
     episode: Annotated[str | None, _role("--episode", "Changes when a new episode begins.")] = None
     one_step: Annotated[bool, _role("--one-step", "Every row is a whole episode, as in a bandit's log.", None)] = False
 
-    def open(self, path: Path) -> "Log":
-        from gvf.readers.log import Log  # DuckDB is slow to import, and --help does not need it.
+    def open(self, path: Path, wanted: dict[str, Any] | Choice) -> "Log":
+        """For a spec, or for a choice of sensors."""
+        # Slow to import, and --help does not need them.
+        from gvf.readers.opening import open_log
+        from gvf.spec.validation import validate_spec
 
-        form = Format(self.separator, self.decimal_comma, self.na_value or (), self.encoding, self.skip_lines)
-        with progress_bar("Checking the log") as advance:
-            return Log(path, form, advance)
-
-    @property
-    def roles(self) -> Roles:
-        return Roles(**{field.name: getattr(self, field.name) for field in fields(Roles)})
+        given = vars(self) | {"na_values": self.na_value or ()}
+        form, layout, roles = (
+            kind(**{f.name: given[f.name] for f in fields(kind)}) for kind in (Format, Layout, Roles)
+        )
+        checked = wanted if isinstance(wanted, Choice) else validate_spec(wanted)
+        with progress_bar("Reading the log") as advance:
+            return open_log(path, form, layout, roles, checked, advance)
 
     def as_typed(self) -> list[str]:
         """The flags that another command needs to read the log in the same way."""
@@ -79,10 +100,13 @@ class Sensors:
     gamma: Annotated[
         list[str] | None, typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95")
     ] = None
-    signal: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Use only this column. Repeatable.")] = None
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. Repeatable.")] = (
-        None
-    )
+    signal: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Use only this column or field; * is a wildcard. Repeatable."),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Leave this one out, likewise. Repeatable.")
+    ] = None
 
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
@@ -95,6 +119,7 @@ def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | No
             if given:
                 raise InvalidInput(f"{flag(name)}: the spec says what to predict; give this or --spec, not both")
         plain = load_spec(spec)
-        return reading.open(path), plain
-    gammas, log = read_gammas(sensors.gamma or ()), reading.open(path)
-    return log, sensor_spec(choose_sensors(log, reading.roles, sensors.signal or (), sensors.ignore or ()), gammas)
+        return reading.open(path, plain), plain
+    gammas, choice = read_gammas(sensors.gamma or ()), Choice(sensors.signal or (), sensors.ignore or ())
+    log = reading.open(path, choice)
+    return log, sensor_spec(log, choose_sensors(log, choice), gammas)

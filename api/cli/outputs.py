@@ -1,15 +1,15 @@
 """The files that a command writes: never over its input, and whole or not at all."""
 
-import csv
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from gvf.errors import InvalidInput
+
+_PARTS_OF_A_FOLDER = (".yaml", ".db3", ".mcap", ".zstd", ".parquet")
 
 
 @contextmanager
@@ -40,15 +40,13 @@ def _check(field: str, target: Path, others: Mapping[str, Path]) -> None:
     for name, other in others.items():
         if target == other or (target.exists() and other.exists() and target.samefile(other)):
             raise InvalidInput(f"{field} is {name}, which would be overwritten; give another name")
+        if target.suffix in _PARTS_OF_A_FOLDER and target.exists() and _is_recorded_in(target, other):
+            raise InvalidInput(f"{field} is part of {name}, which would be overwritten; give another name")
 
 
-@contextmanager
-def predictions_csv(path: Path, names: Sequence[str]) -> Iterator[Callable[[Any], None]]:
-    """Gives a function that writes an array of rows. A prediction that is not a number is an empty cell."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        # A spreadsheet would run a name that starts like a formula. Quotes keep one with a `;` in one cell.
-        header = [f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name for name in names]
-        quoting = csv.QUOTE_ALL if any(";" in name for name in names) else csv.QUOTE_MINIMAL
-        csv.writer(file, lineterminator="\n", quoting=quoting).writerow(header)  # type: ignore[arg-type]
-        writer = csv.writer(file, lineterminator="\n")
-        yield lambda rows: writer.writerows([v if v == v else None for v in row] for row in rows.tolist())
+def _is_recorded_in(file: Path, folder: Path) -> bool:
+    return (
+        folder.is_dir()
+        and file.is_relative_to(folder.resolve())
+        and (file.suffix != ".yaml" or file.stem == "metadata")
+    )

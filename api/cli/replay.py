@@ -9,7 +9,7 @@ import typer
 from gvf.api.cli import log_options as flags
 from gvf.api.cli.exits import fail, failing_clearly
 from gvf.api.cli.flag_groups import with_flag_groups
-from gvf.api.cli.outputs import drafts, predictions_csv
+from gvf.api.cli.outputs import drafts
 from gvf.api.cli.terminal import print_account, print_json, print_written, progress_bar
 
 commands = typer.Typer()
@@ -27,6 +27,9 @@ def replay(
     spec: flags.Spec = None,
     sensors: flags.Sensors,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's predictions.")] = None,
+    detail: Annotated[
+        bool, typer.Option("--detail", help="Add each prediction's interval and trust to --out.")
+    ] = False,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report with plots.")] = None,
     snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the trained horde.")] = None,
     horde: Annotated[str | None, typer.Option(metavar="NAME", help="Also teach this horde on a server.")] = None,
@@ -38,8 +41,11 @@ def replay(
     """Learn from a log, and show each prediction's error beside the naive predictors'."""
     if url and horde is None:
         fail("--url: name the horde to teach with --horde")
+    if detail and not out:
+        fail("--detail: it adds columns to a file; name that with --out")
     # Slow to import, and --help does not need them.
     from gvf.api.rendering import html_report, tables
+    from gvf.api.rendering.predictions_file import PredictionsFile
     from gvf.client import connect
     from gvf.limits import check_name
     from gvf.offline.replay import Replay, feed
@@ -55,13 +61,16 @@ def replay(
                     client.hordes()  # A wrong address or token is better found before the work.
             opened, plain = flags.log_and_spec(log, reading, sensors, spec)
             learner = Replay(plain)
-            transitions = Transitions(opened, plain, reading.roles)
-            write = files.enter_context(predictions_csv(paths["--out"], learner.names)) if out else None
+            transitions = Transitions(opened, plain)
+            write = None
+            if out:
+                file = files.enter_context(paths["--out"].open("w", encoding="utf-8", newline=""))
+                write = PredictionsFile(file, opened, learner.names, detail).write
             with progress_bar("Learning", opened.rows) as transitions.progress:
                 result = learner.run(transitions, write)
             result = {"log": transitions.account(is_users_spec=spec is not None), **result}
             if report:
-                paths["--report"].write_text(html_report.render(result, *learner.last_rows()), encoding="utf-8")
+                paths["--report"].write_text(html_report.render(result, learner, opened), encoding="utf-8")
             if snapshot:
                 learner.save(paths["--snapshot"])
         # Only now is every row known to be good, so a bad one never leaves the server half taught.

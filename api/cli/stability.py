@@ -18,7 +18,7 @@ commands = typer.Typer()
 @with_flag_groups
 def stability(
     *,
-    log: Annotated[Path | None, typer.Argument(metavar="[LOG]", help="A CSV, TSV, JSON Lines or Parquet file.")] = None,
+    log: Annotated[Path | None, typer.Argument(metavar="[LOG]", help=flags.LOG_HELP)] = None,
     spec: Annotated[Path | None, typer.Option(metavar="FILE", help="A spec with the features and the GVF.")] = None,
     gvf: GvfName = None,
     mdp: Annotated[Path | None, typer.Option(metavar="FILE", help="A small MDP, in place of a log and spec.")] = None,
@@ -39,7 +39,7 @@ def stability(
             result = mdp_stability(mdp, learner)
         elif log and spec and not (mdp or learner):
             plain = load_spec(spec)
-            result = analyse(reading.open(log), reading.roles, plain, gvf, log_stability)
+            result = analyse(reading.open(log, plain), plain, gvf, log_stability)
             if searches_features(validate_spec(plain)):
                 result["warnings"].append("This is for the units that the horde starts with; search will replace them.")
         else:

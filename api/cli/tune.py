@@ -38,7 +38,7 @@ def tune(
     with failing_clearly(), drafts({"--out": out}, {"the log": log, "the spec": spec}) as paths:
         opened, plain = flags.log_and_spec(log, reading, sensors, spec)
         tuning = Tuning(plain, learner or (), grid or ())
-        transitions = Transitions(opened, plain, reading.roles)
+        transitions = Transitions(opened, plain)
         with progress_bar(f"Learning {len(tuning.horde.names):,} GVFs", opened.rows) as transitions.progress:
             result = tuning.run(transitions)
         result = {"log": transitions.account(is_users_spec=spec is not None), **result}

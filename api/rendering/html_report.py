@@ -3,31 +3,73 @@
 import math
 from collections.abc import Mapping
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gvf.api.rendering import tables
 from gvf.api.rendering.templates import environment
-from gvf.api.rendering.text import account_lines, printable
+from gvf.api.rendering.text import account_lines, duration, printable
+from gvf.learners.kernel import Floats
+from gvf.offline.replay import Replay
+from gvf.offline.subjects import signal_of
+from gvf.questions import form_of
+from gvf.questions.form import steps_in_words
+from gvf.questions.words import question_in_words
+from gvf.readers.log import Log
+from gvf.spec.models import GvfSpec, HordeSpec
 
 
-def render(result: Mapping[str, Any], rows: NDArray[np.int64], series: Mapping[str, NDArray[np.float64]]) -> str:
+def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
     vendor = files("gvf.api") / "dashboard" / "vendor"
-    plotted = range(series["prediction"].shape[1])
+    step = log.usual_step() if log.has_seconds else None
+    gvfs = [
+        score | _shown_as(gvf, horde.spec, step) for score, gvf in zip(result["gvfs"], horde.spec.gvfs, strict=True)
+    ]
+    series, plots = horde.plots(), []
+    for k, column in enumerate(horde.recent.columns.tolist()):
+        gvfs[column]["plot"] = k + 1
+        plots.append({key: _rounded(values[:, k] * gvfs[column]["scale"]) for key, values in series.items()})
     return environment.get_template("report.html").render(
         result=result,
-        title=printable(Path(result["log"]["file"]).name),
+        gvfs=gvfs,
+        title=printable(log.path.resolve().name),
         account=account_lines(result["log"]),
+        stream=printable(log.streams.names[log.streams.codes[-1]]) if log.streams else None,
         tables=tables,
-        data={"rows": rows.tolist(), "plots": [{key: _rounded(s[:, k]) for key, s in series.items()} for k in plotted]},
+        data={"axis": _axis(log, horde.recent.positions), "plots": plots},
         vendored=lambda name: (vendor / name).read_text(encoding="utf-8"),
     )
 
 
-def _rounded(values: NDArray[np.float64]) -> list[float | None]:
+def _shown_as(gvf: GvfSpec, spec: HordeSpec, step: float | None) -> dict[str, Any]:
+    """A GVF's question in words, and its answer's unit. A sensor's discounted sum is shown as its average."""
+    signal, scale, words = signal_of(gvf, spec), 1.0, question_in_words(gvf, spec)
+    unit = form_of(gvf).unit(gvf, spec) if gvf.ask else None
+    ahead = None
+    if gvf.ask and gvf.ask.span and not gvf.ask.span.is_seconds:
+        ahead = gvf.ask.span.length
+    elif not gvf.ask and isinstance(gvf.gamma, float) and gvf.gamma < 1:
+        ahead = 1 / (1 - gvf.gamma)
+    if signal and ahead and not gvf.policy and gvf.terminal is None and (not gvf.ask or gvf.ask.form == "average"):
+        scale, unit = 1.0 if gvf.ask else 1 / ahead, signal.unit
+        words = f"Its average over about the next {duration(ahead * step) if step else steps_in_words(ahead)}"
+    elif ahead and step:
+        words += f" That is about {duration(ahead * step)} ahead."
+    return {"words": words, "scale": scale, "unit": unit or "", "plot": None}
+
+
+def _axis(log: Log, positions: Any) -> dict[str, Any]:
+    """Time, where the log has it and it only rises; otherwise the rows' numbers."""
+    if log.has_seconds and (np.diff(times := log.times(positions)) > 0).all() and np.isfinite(times).all():
+        if times[0] > 1e8 and times[-1] - times[0] > 600:
+            return {"label": "Time (UTC)", "is_date": True, "values": times.tolist()}
+        start = np.nanmin(log.times()) if times[0] > 1e8 else 0.0
+        return {"label": "Seconds", "is_date": False, "values": (times - start).round(6).tolist()}
+    return {"label": "Row", "is_date": False, "values": (positions + 1).tolist()}
+
+
+def _rounded(values: Floats) -> list[float | None]:
     """To four digits of the values' span, however large their offset."""
     known = values[np.isfinite(values)].tolist()
     span = max(known) - min(known) if known else 0.0

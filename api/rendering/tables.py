@@ -1,12 +1,12 @@
 """The results of `gvf replay` and `gvf tune` as plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import typer
 from rich.cells import cell_len
 
-from gvf.api.rendering.text import printable
+from gvf.api.rendering.text import listed, printable
 
 Result = Mapping[str, Any]
 SCORE_COLUMNS = {
@@ -16,6 +16,7 @@ SCORE_COLUMNS = {
     "ratio_to_naive": "Learned/naive",
 }
 _RANKS_SHOWN = 12
+_MOST_ROWS, _ENDS_SHOWN = 60, 12
 
 
 def figure(value: float | None) -> str:
@@ -33,11 +34,17 @@ def verdict(result: Result) -> str:
     summary = result["summary"]
     if not summary["compared"]:
         return "No prediction could be compared with the naive predictors."
-    return f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions beat both naive predictors."
+    wins = f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions"
+    flat, unscored = summary["no_better_than_constant"], len(result["gvfs"]) - summary["compared"]
+    return (
+        f"{wins} beat both naive predictors and a constant."
+        + (f" {flat:,} did no better than a constant." if flat else "")
+        + (f" {unscored:,} more could not be compared." if unscored else "")
+    )
 
 
 def print_scores(result: Result) -> None:
-    rows = [[gvf["name"], *(figure(gvf[key]) for key in SCORE_COLUMNS)] for gvf in result["gvfs"]]
+    rows = _rows(result["gvfs"], lambda gvf: [gvf["name"], *(figure(gvf[key]) for key in SCORE_COLUMNS)])
     if len(rows) > 1:
         rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
     _print_table(["Prediction", *SCORE_COLUMNS.values()], rows)
@@ -53,12 +60,25 @@ def print_ranking(result: Result) -> None:
         if rank <= _RANKS_SHOWN or entry["learner"] is None
     ]
     _print_table([f"Learner ({len(ranking):,} tried)", "Error/best", "Wins", "Diverged"], rows)
-    rows = [[g["name"], g["winner"], figure(g["relative_error"]), figure(g["given_relative_error"])] for g in gvfs]
+    rows = _rows(
+        gvfs, lambda g: [g["name"], g["winner"], figure(g["relative_error"]), figure(g["given_relative_error"])]
+    )
     _print_table(["Prediction", "Winner", "Its error", "As given"], rows, text_columns=2)
     typer.echo(f"{legend(result)}\nWinners are chosen on those same rows, so check them on another log.")
     _print_notes(gvfs)
     for note in result["notes"]:
         typer.echo(printable(note))
+
+
+def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[list[str]]:
+    """Of too many to read, the best and the worst."""
+    if len(gvfs) <= _MOST_ROWS:
+        return list(map(row, gvfs))
+    scored = [gvf for gvf in gvfs if gvf["ratio_to_naive"] is not None]
+    scored.sort(key=lambda gvf: max(gvf["ratio_to_naive"], gvf["relative_error"]))
+    best, worst = scored[:_ENDS_SHOWN], scored[_ENDS_SHOWN:][-_ENDS_SHOWN:]
+    between = [f"… {len(gvfs) - len(best) - len(worst):,} more: see --json", *[""] * (len(row(gvfs[0])) - 1)]
+    return [*map(row, best), between, *map(row, worst)]
 
 
 def _print_notes(gvfs: Sequence[Result]) -> None:
@@ -67,7 +87,7 @@ def _print_notes(gvfs: Sequence[Result]) -> None:
         if gvf["note"]:
             by_note.setdefault(gvf["note"], []).append(gvf["name"])
     for note, names in by_note.items():
-        typer.echo(printable(f"{', '.join(names)}: {note}"))
+        typer.echo(printable(f"{listed(names)}: {note}"))
 
 
 def _print_table(header: list[str], rows: list[list[str]], text_columns: int = 1) -> None:
@@ -77,7 +97,7 @@ def _print_table(header: list[str], rows: list[list[str]], text_columns: int = 1
         "  ".join(
             cell + " " * (width - cell_len(cell)) if k < text_columns else cell.rjust(width)
             for k, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
+        ).rstrip()
         for row in (header, *rows)
     ]
     typer.echo("\n".join(["", typer.style(lines[0], bold=True), *lines[1:], ""]))

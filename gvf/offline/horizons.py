@@ -1,84 +1,123 @@
 """The errors of a `value … in` or a `chance … within`, whose target is known only once its horizon has passed."""
 
 import math
-from collections import deque
-from typing import NamedTuple
 
 import numpy as np
 
-from gvf.offline.recent import ROWS
-from gvf.offline.scores import LEAST_EVIDENCE, Steps
+from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, nearest_turn, spread_on_circle
 from gvf.spec.asks import Ask
 
 _SLACK = 1e-6
-
-
-class _Waiting(NamedTuple):
-    row: int
-    time: float
-    events: int
-    predictions: tuple[float, float, float]
-    """The learned one, the last reading, and the running average."""
+# A state that waits for its horizon, and a stream's latest. Its first three values are the predictors'.
+_GIVEN, _LAST, _AVERAGE, _ROW, _SLOT, _TIME, _EVENTS, _READINGS = range(8)
+_STATE = 8
+# The rest of a stream's table: its waiting states are a ring.
+_FIRST, _WAITING, _STEPS, _STREAM = range(_STATE, _STATE + 4)
+# The totals. The first three are the predictors' squared errors.
+_SCORED, _HELD, _MEAN, _SPREAD, _RESOLVED, _FREQUENCY, _TOTALS = range(3, 10)
 
 
 class HorizonScore:
     """A chance's naive predictors are whether its condition holds now, and how often the event has come so far."""
 
-    def __init__(self, ask: Ask, first_row: int) -> None:
+    def __init__(self, ask: Ask, period: float, first_row: int, streams: int, plotted_rows: int) -> None:
         assert ask.span is not None
-        self._horizon, self._is_chance, self._first_row = ask.span.length, ask.form == "chance", first_row
-        self._waiting: deque[_Waiting] = deque()
-        self._row = self._events = self._steps = self._resolved = self._scored = 0
-        self._time = self._given = self._holds = self._average = self._mean = self._spread = 0.0
-        self._squares = [0.0, 0.0, 0.0]
-        self.recent: deque[tuple[int, float, float]] = deque(maxlen=ROWS)
-        """A row, its target, and its last reading."""
+        self._question = ask.span.length, ask.form == "chance", period, first_row
+        self._streams, self._waiting = np.zeros((streams, _STREAM)), np.zeros((streams, 8, _STATE))
+        self._totals, self._arcs = np.zeros(_TOTALS), np.zeros(ARCS)
+        self.plotted = np.full((plotted_rows, 2), np.nan)
+        """The target and the last reading of each slot of the plot."""
 
-    def take(self, steps: Steps, column: int, rows: list[int]) -> None:
-        arrays = steps.predictions, steps.cumulant, steps.gamma, steps.live, steps.level, steps.duration
-        for row, prediction, arrived, gamma, live, level, duration in zip(
-            rows, *(array[:, column].tolist() for array in arrays), strict=True
-        ):
-            if live:
-                self._enter(level, duration)
-                self._resolve(arrived, is_terminated=not gamma)
-            else:
-                self._waiting.clear()
-            self._row, self._given, self._holds = row, prediction, float(arrived != 0)
+    def take(self, steps: Steps, column: int, slots: Indices) -> None:
+        """`slots` has each message's place in the plot, or -1."""
+        done = 0
+        while True:
+            tables = self._streams, self._waiting, self._totals, self._arcs, self.plotted
+            if (done := _take(steps, column, done, slots, *self._question, *tables)) == len(slots):
+                return
+            self._waiting = np.tile(self._waiting, (1, 2, 1))  # Twice round, so each ring reads as before.
 
     def summary(self) -> dict[str, float]:
-        count = self._scored if self._scored >= LEAST_EVIDENCE else math.nan
+        totals, period = self._totals, self._question[2]
+        count = totals[_SCORED] if totals[_SCORED] >= LEAST_EVIDENCE else math.nan
         keys = "return_std", "error", "last_reading_error", "running_average_error"
-        roots = np.sqrt(np.array([self._spread, *self._squares]) / count).tolist()
-        return {"scored_rows": self._scored, **dict(zip(keys, roots, strict=True))}
+        roots = np.sqrt(totals[[_SPREAD, _GIVEN, _LAST, _AVERAGE]] / count)
+        if period:
+            roots[0] = np.minimum(roots[0], spread_on_circle(self._arcs, period))
+        return {"scored_rows": totals[_SCORED], "held_rows": totals[_HELD], **dict(zip(keys, roots, strict=True))}
 
-    def _enter(self, level: float, duration: float) -> None:
-        self._steps += 1
-        if not self._is_chance:
-            self._average += min(max(duration / self._horizon, 1 / self._steps), 1.0) * (level - self._average)
-        predictions = self._given, self._holds if self._is_chance else level, self._average
-        self._waiting.append(_Waiting(self._row, self._time, self._events, predictions))
-        self._time += duration
 
-    def _resolve(self, arrived: float, is_terminated: bool) -> None:
-        while self._waiting:
-            age = (self._time - self._waiting[0].time) / self._horizon
-            if age < 1 - _SLACK and not is_terminated:
+@kernel
+def _take(
+    steps: Steps,
+    g: int,
+    start: int,
+    slots: Indices,
+    horizon: float,
+    is_chance: bool,
+    period: float,
+    first_row: int,
+    streams: Floats,
+    waiting: Floats,
+    totals: Floats,
+    arcs: Floats,
+    plotted: Floats,
+) -> int:
+    """Returns the message at which a stream's ring is full, or else their number."""
+    room = waiting.shape[1]
+    for t in range(start, len(slots)):
+        now, ring = streams[steps.stream[t]], waiting[steps.stream[t]]
+        arrived, is_new = steps.cumulant[t, g], not steps.held[t, g]
+        if now[_WAITING] == room:
+            return t
+        if not steps.live[t, g]:
+            now[_WAITING] = 0.0
+        else:
+            now[_STEPS] += 1.0
+            if is_chance:
+                now[_AVERAGE] = totals[_FREQUENCY]
+            else:
+                now[_LAST] = nearest_turn(steps.level[t, g], now[_AVERAGE], period)
+                share = min(max(steps.duration[t, g] / horizon, 1.0 / now[_STEPS]), 1.0)
+                now[_AVERAGE] += share * (now[_LAST] - now[_AVERAGE])
+            for k in range(_STATE):
+                ring[int(now[_FIRST] + now[_WAITING]) % room, k] = now[k]
+            now[_WAITING] += 1.0
+            now[_TIME] += steps.duration[t, g]
+            now[_READINGS] += is_new
+
+        while now[_WAITING]:
+            state, target, is_outcome = ring[int(now[_FIRST])], arrived, is_new
+            age = (now[_TIME] - state[_TIME]) / horizon
+            if age < 1 - _SLACK and steps.gamma[t, g]:
                 break
-            state, target = self._waiting.popleft(), arrived
-            if self._is_chance:
-                target = float(self._events > state.events or (arrived != 0 and age <= 1 + _SLACK))
-                self._resolved += 1
-                self._average += (target - self._average) / self._resolved
-            self.recent.append((state.row, target, state.predictions[1]))
-            if state.row >= self._first_row:
-                self._score(state, target)
-        self._events += arrived != 0
+            now[_FIRST], now[_WAITING] = (now[_FIRST] + 1) % room, now[_WAITING] - 1
+            if is_chance:
+                target = 1.0 if now[_EVENTS] > state[_EVENTS] or (arrived != 0 and age <= 1 + _SLACK) else 0.0
+                is_outcome = now[_READINGS] > state[_READINGS]
+                totals[_RESOLVED] += is_outcome
+                totals[_FREQUENCY] += is_outcome * (target - totals[_FREQUENCY]) / max(totals[_RESOLVED], 1.0)
+            if is_outcome and state[_SLOT] >= 0:
+                plotted[int(state[_SLOT]), 0], plotted[int(state[_SLOT]), 1] = target, state[_LAST]
+            if state[_ROW] >= first_row and not np.isnan(state[_GIVEN]):
+                totals[_HELD] += not is_outcome
+                if is_outcome:
+                    _score(state, target, period, totals, arcs)
+        now[_EVENTS] += arrived != 0
+        now[_GIVEN], now[_ROW], now[_SLOT] = steps.predictions[t, g], steps.row[t], slots[t]
+        now[_LAST] = arrived != 0
+    return len(slots)
 
-    def _score(self, state: _Waiting, target: float) -> None:
-        self._scored += 1
-        surprise = target - self._mean
-        self._mean += surprise / self._scored
-        self._spread += surprise * (target - self._mean)
-        for k, prediction in enumerate(state.predictions):
-            self._squares[k] += (target - prediction) * (target - prediction)
+
+@kernel
+def _score(state: Floats, target: float, period: float, totals: Floats, arcs: Floats) -> None:
+    totals[_SCORED] += 1.0
+    if period:
+        arcs[arc_of(target, period)] += 1.0
+        target = nearest_turn(target, totals[_MEAN], period)
+    surprise = target - totals[_MEAN]
+    totals[_MEAN] += surprise / totals[_SCORED]
+    totals[_SPREAD] += surprise * (target - totals[_MEAN])
+    for p in range(3):
+        totals[p] += (target - nearest_turn(state[p], target, period)) ** 2

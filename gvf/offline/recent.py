@@ -1,46 +1,75 @@
-"""The end of a replay, kept for plots: each prediction beside the return that followed it."""
+"""The end of a replay's last stream, kept for plots: each prediction beside the outcome that followed it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gvf.learners.kernel import Floats
-from gvf.offline.scores import Steps
+from gvf.learners.kernel import Floats, Indices
+from gvf.offline.steps import Steps
+from gvf.readers.log import Log
 
 ROWS = 1000
 GVFS = 100
 
 
 class Recent:
-    def __init__(self, gvfs: int) -> None:
-        self._rows = np.zeros(0, np.int64)
-        self._kept = np.zeros((6, 0, min(gvfs, GVFS)))
+    def __init__(self, log: Log, gvfs: int) -> None:
+        own = np.flatnonzero(log.streams.codes == log.streams.codes[-1]) if log.streams else np.arange(log.rows)
+        self.positions = own[-ROWS:].copy()
+        """Those of the rows that are plotted. A row's place among them is its slot."""
+        # Where there are too many, a spread of them shows more of a wide robot than the first would.
+        self.columns = np.unique(np.linspace(0, gvfs - 1, min(gvfs, GVFS)).round().astype(np.int64))
+        self._kept: list[Floats] = []
+        self._is_new_row: list[bool] = []
 
-    def take(self, steps: Steps, rows: NDArray[np.int64], repeats: Floats) -> None:
-        arrays = np.stack([array[:, :GVFS] for array in (*steps[:5], repeats)])
-        self._rows = np.concatenate((self._rows, rows))[-ROWS:]
-        self._kept = np.concatenate((self._kept, arrays), axis=1)[:, -ROWS:]
+    def slots(self, steps: Steps) -> Indices:
+        """Each message's, or -1."""
+        places = np.searchsorted(self.positions, steps.row - 1).clip(max=len(self.positions) - 1)
+        return np.where(self.positions[places] == steps.row - 1, places, -1)
 
-    def series(
-        self, horizons: Mapping[int, Iterable[tuple[int, float, float]]]
-    ) -> tuple[NDArray[np.int64], dict[str, Floats]]:
-        """Row numbers, and arrays of [rows, GVFs]. A return that is far from complete is NaN.
+    def take(self, steps: Steps, slots: Indices, repeats: Floats, low: Floats, high: Floats) -> None:
+        if (plotted := slots >= 0).any():
+            tables = (
+                steps.predictions,
+                steps.cumulant,
+                steps.gamma,
+                steps.rho * steps.live,
+                steps.held,
+                repeats,
+                low,
+                high,
+            )
+            self._kept.append(np.stack([table[plotted][:, self.columns] for table in tables]))
+            self._is_new_row += (np.diff(slots[plotted], prepend=-1) > 0).tolist()
 
-        `horizons` has the rows, targets and last readings of each column with a hard horizon.
+    def series(self, periods: Floats, horizons: Mapping[int, Floats]) -> dict[str, Floats]:
+        """Arrays of [slots, `columns`]. A return that is far from complete, or is of held readings, is NaN.
+
+        `horizons` has the targets and last readings of each GVF with a hard horizon.
         """
-        predictions, cumulant, gamma, rho, live, repeats = self._kept.copy()
-        returns, cut = np.nan_to_num(predictions), np.ones(predictions.shape)
+        predictions, cumulant, gamma, follows, held, repeats, low, high = np.concatenate(self._kept, axis=1)
+        returns, unseen, period = np.nan_to_num(predictions), np.ones(predictions.shape), periods[self.columns]
+
+        def near(values: Floats, to: Floats) -> Floats:
+            return np.where((period > 0) & np.isfinite(to), values - period * np.round((values - to) / period), values)
+
         with np.errstate(all="ignore"):
             for t in range(len(returns) - 1, 0, -1):
                 # Where the robot strays from a target policy, that policy's return is not seen.
-                follows = (live[t] > 0) & (rho[t] > 0)
-                returns[t - 1] = np.where(follows, cumulant[t] + gamma[t] * returns[t], returns[t - 1])
-                cut[t - 1] = np.where(follows, gamma[t] * cut[t], 1.0)
-        returns[cut > 0.05] = np.nan
-        for column in horizons.keys() & range(GVFS):
-            known = {row: pair for row, *pair in horizons[column]}
-            pairs = np.array([known.get(row, [np.nan, np.nan]) for row in self._rows.tolist()])
-            returns[:, column], repeats[:, column] = pairs.T
-        new = np.diff(self._rows, prepend=0) > 0
-        return self._rows[new], {"prediction": predictions[new], "return": returns[new], "last_reading": repeats[new]}
+                later = near(returns[t], cumulant[t] / (1 - gamma[t]))
+                returns[t - 1] = np.where(follows[t] > 0, cumulant[t] + gamma[t] * later, returns[t - 1])
+                unseen[t - 1] = np.where(follows[t] > 0, gamma[t] * unseen[t], 1.0)
+            returns[(unseen > 0.05) | (held > 0)] = np.nan
+            rows = np.array(self._is_new_row)
+            predictions, returns, repeats = predictions[rows], returns[rows], repeats[rows]
+            for k, column in enumerate(self.columns.tolist()):
+                if column in horizons:
+                    returns[:, k], repeats[:, k] = horizons[column].T
+            returns, repeats = near(returns, predictions), near(repeats, predictions)
+        return {
+            "prediction": predictions,
+            "return": returns,
+            "last_reading": repeats,
+            "low": low[rows],
+            "high": high[rows],
+        }

@@ -6,124 +6,140 @@ that are scored, Σw(G − v)² grows at each step by
     b += w;   sse += ρ(2δa + δ²b);   a = ργ′(a + δb);   b = ργ′²b
 
 Where the stream breaks off, the learned prediction completes every predictor's returns, so all meet the same G.
+An angle is unwrapped as it comes, and each prediction of it is moved to the nearest turn.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, nearest_turn, spread_on_circle
 
+# A stream's table, for each GVF: the four predictors' values, then each one's `a`, and the rest.
 LEARNED, LAST, AVERAGE, _CONSTANT = range(4)
-_GAMMA_SUM, _STEPS, _OPEN_SQUARES, _OPEN_WEIGHTS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS = range(9)
+_OPEN = 4
+_OPEN_SQUARES, _OPEN_WEIGHTS, _FADE, _IS_FIT, _HAS_STEPPED, _STREAM_ROWS = range(8, 14)
+# The table that all streams share.
+_GAMMA_SUM, _STEPS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT, _SHARED_ROWS = range(10)
 _BLOCKS = 8
 # A row is scored only if the log's end cuts less than this from its return.
 _MOST_CUT = 0.01
-LEAST_EVIDENCE = 10
-
-
-class Steps(NamedTuple):
-    """A batch of messages, each array being [messages, GVFs]. The rest is about the step into each state."""
-
-    predictions: Floats
-    cumulant: Floats
-    gamma: Floats
-    rho: Floats
-    live: Floats
-    """0 where there was no step, or the GVF skipped it."""
-    level: Floats
-    duration: Floats
-    """These two are for hard horizons: the signal before the step, and the step's length."""
+# A run of held readings that discounts what follows it to less than this is most of a return, which then means nothing.
+_LEAST_FADE = 0.5
 
 
 class Scores:
-    def __init__(self, gvfs: int, rows: int) -> None:
+    def __init__(self, periods: Floats, rows: int, streams: int) -> None:
         self.first_row = 2 * rows // 3 + 1
-        self._rows = rows
-        self._values, self._open = np.zeros((4, gvfs)), np.zeros((4, gvfs))
-        self._sums, self._errors = np.zeros((9, gvfs)), np.zeros((_BLOCKS, 4, gvfs))
+        self._rows, self._periods, gvfs = rows, periods, len(periods)
+        self._streams, self._sums = np.zeros((streams, gvfs, _STREAM_ROWS)), np.zeros((gvfs, _SHARED_ROWS))
+        self._streams[:, :, _FADE] = 1.0
+        self._errors, self._arcs = np.zeros((_BLOCKS, gvfs, 4)), np.zeros((gvfs if periods.any() else 0, ARCS))
 
-    def take(self, steps: Steps, rows: NDArray[np.int64], is_last: NDArray[np.bool_]) -> Floats:
-        """`is_last` marks the states from which no step follows. Returns the `LAST` predictor's values."""
-        state = self._values, self._open, self._sums, self._errors
-        return _take(steps, rows, is_last, self.first_row, self._rows, *state)
+    def take(self, steps: Steps) -> Floats:
+        """Returns the `LAST` predictor's values."""
+        tables = self._streams, self._sums, self._errors, self._arcs
+        return _take(steps, self._periods, self.first_row, self._rows, *tables)
 
     def summary(self, off_policy: NDArray[np.bool_]) -> dict[str, Floats]:
         """Root mean squares, with NaN where there is too little evidence."""
-        sums, total = self._sums, self._errors.sum(axis=0)
+        sums, total = self._sums.T, self._errors.sum(axis=0).T
         with np.errstate(all="ignore"):
             known = (sums[_SCORED] >= LEAST_EVIDENCE) & (sums[_RHO_SUM] ** 2 / sums[_RHO_SQUARES] >= LEAST_EVIDENCE)
             # An importance-sampled sum that its own parts disagree on is no estimate.
-            is_noise = off_policy & (self._errors.std(axis=0, ddof=1) * np.sqrt(_BLOCKS) > total / 2)
+            is_noise = off_policy & (self._errors.std(axis=0, ddof=1).T * np.sqrt(_BLOCKS) > total / 2)
             squares = np.where(off_policy, total, np.maximum(total, 0.0)) / sums[_SCORED]
             squares[is_noise | ~known] = np.nan
             mean = sums[_OFFSETS] / sums[_SCORED]
             variance = squares[_CONSTANT] - mean**2
-            is_flat = np.abs(variance) <= 1e-12 * squares[_CONSTANT] + (1e-12 * self._values[_CONSTANT]) ** 2
-            errors = np.sqrt(squares)
-            return {
-                "scored_rows": sums[_SCORED],
-                "return_std": np.where(is_flat, 0.0, np.sqrt(variance)),
-                "error": errors[LEARNED],
-                "last_reading_error": errors[LAST],
-                "running_average_error": errors[AVERAGE],
-            }
+            is_flat = np.abs(variance) <= 1e-12 * squares[_CONSTANT] + (1e-12 * sums[_LEVEL]) ** 2
+            errors, spread = np.sqrt(squares), np.where(is_flat, 0.0, np.sqrt(variance))
+        for g in np.flatnonzero(self._periods):
+            spread[g] = np.minimum(spread[g], spread_on_circle(self._arcs[g], self._periods[g]))
+        return {
+            "scored_rows": sums[_SCORED],
+            "held_rows": sums[_UNFIT],
+            "return_std": spread,
+            "error": errors[LEARNED],
+            "last_reading_error": errors[LAST],
+            "running_average_error": errors[AVERAGE],
+        }
 
 
 @kernel
 def _take(
     steps: Steps,
-    rows: NDArray[np.int64],
-    is_last: NDArray[np.bool_],
+    periods: Floats,
     first_row: int,
     last_row: int,
-    values: Floats,
-    open_errors: Floats,
-    sums: Floats,
+    streams: Floats,
+    shared: Floats,
     errors: Floats,
+    arcs: Floats,
 ) -> Floats:
     repeats, after = np.empty(steps.predictions.shape), np.empty(4)
-    for t in range(len(rows)):
-        block = max(rows[t] - first_row, 0) * _BLOCKS // (last_row - first_row + 1)
-        for g in range(values.shape[1]):
+    for t in range(len(steps.row)):
+        block, s = max(steps.row[t] - first_row, 0) * _BLOCKS // (last_row - first_row + 1), steps.stream[t]
+        for g in range(len(periods)):
             cumulant, gamma, rho = steps.cumulant[t, g], steps.gamma[t, g], steps.rho[t, g]
-            if not steps.live[t, g]:
-                values[LEARNED, g] = steps.predictions[t, g]
-                open_errors[:, g] = sums[_OPEN_SQUARES, g] = sums[_OPEN_WEIGHTS, g] = 0.0
-                repeats[t, g] = values[LAST, g]
+            is_held, period = steps.held[t, g], periods[g]
+            after[LEARNED] = steps.predictions[t, g]
+            # A row is fit to be scored if its reading is new, and the one before it was not held for long.
+            fade = streams[s, g, _FADE] * gamma if is_held else 1.0
+            was_fit = streams[s, g, _IS_FIT] > 0 and fade >= _LEAST_FADE
+            streams[s, g, _IS_FIT] = not is_held and streams[s, g, _FADE] >= _LEAST_FADE
+            streams[s, g, _FADE] = fade
+            if not steps.live[t, g] or np.isnan(after[LEARNED]) or np.isnan(streams[s, g, LEARNED]):
+                for k in range(_OPEN, _FADE):
+                    streams[s, g, k] = 0.0
+                if period and not np.isnan(after[LEARNED]):
+                    streams[s, g, LAST] = nearest_turn(streams[s, g, LAST], after[LEARNED], period)
+                    streams[s, g, AVERAGE] = nearest_turn(streams[s, g, AVERAGE], after[LEARNED], period)
+                streams[s, g, LEARNED], repeats[t, g] = after[LEARNED], streams[s, g, LAST]
                 continue
-            sums[_GAMMA_SUM, g] += gamma
-            sums[_STEPS, g] += 1.0
-            usual = sums[_GAMMA_SUM, g] / sums[_STEPS, g]
-            # Where γ is 0 or 1, the chance of ending so far stands in for 1 − γ.
-            ending = 1.0 - gamma if 0.0 < gamma < 1.0 else max(1.0 - usual, 1.0 / sums[_STEPS, g])
-            keep = min(usual, 1.0 - 1.0 / sums[_STEPS, g])
-            after[LEARNED], after[LAST] = steps.predictions[t, g], cumulant / ending
-            if 0.0 < gamma < 1.0:
-                sums[_DISCOUNTS, g] = 1.0
-            elif sums[_DISCOUNTS, g]:  # An ending, or a step of no duration, says nothing of the usual step.
-                after[LAST] = values[LAST, g]
-            after[AVERAGE] = after[LAST] + keep * (values[AVERAGE, g] - after[LAST])
-            if not sums[_SCORED, g]:  # Any constant gives the returns' spread; a near one cancels least.
-                values[_CONSTANT, g] = values[LAST, g]
-            after[_CONSTANT] = values[_CONSTANT, g]
 
-            if rows[t] > first_row:
-                weight = 1.0 if usual ** (last_row - rows[t] + 1) < _MOST_CUT else 0.0
-                squares, weights = sums[_OPEN_SQUARES, g] + weight, sums[_OPEN_WEIGHTS, g] + weight
+            shared[g, _GAMMA_SUM] += gamma
+            shared[g, _STEPS] += 1.0
+            streams[s, g, _HAS_STEPPED] += 1.0
+            usual = shared[g, _GAMMA_SUM] / shared[g, _STEPS]
+            # Where γ is 0 or 1, the chance of ending so far stands in for 1 − γ.
+            ending = 1.0 - gamma if 0.0 < gamma < 1.0 else max(1.0 - usual, 1.0 / shared[g, _STEPS])
+            keep = min(usual, 1.0 - 1.0 / streams[s, g, _HAS_STEPPED])
+            after[LAST] = cumulant / ending
+            if 0.0 < gamma < 1.0:
+                shared[g, _DISCOUNTS] = 1.0
+            elif shared[g, _DISCOUNTS]:  # An ending, or a step of no duration, says nothing of the usual step.
+                after[LAST] = streams[s, g, LAST]
+            if period and gamma < 1.0:
+                near = streams[s, g, LAST if streams[s, g, _HAS_STEPPED] > 1 else LEARNED]
+                after[LAST] = nearest_turn(cumulant / (1.0 - gamma), near, period)
+                cumulant = (1.0 - gamma) * after[LAST]
+            after[LEARNED] = nearest_turn(after[LEARNED], after[LAST], period)
+            after[AVERAGE] = after[LAST] + keep * (streams[s, g, AVERAGE] - after[LAST])
+            if not shared[g, _SCORED]:  # Any constant gives the returns' spread; a near one cancels least.
+                shared[g, _LEVEL] = streams[s, g, LAST]
+            streams[s, g, _CONSTANT] = after[_CONSTANT] = shared[g, _LEVEL]
+
+            if steps.row[t] > first_row:
+                is_cut = steps.is_last[t] or fade < _LEAST_FADE
+                weight = 1.0 if was_fit and usual ** steps.rows_left[t] < _MOST_CUT else 0.0
+                squares, weights = streams[s, g, _OPEN_SQUARES] + weight, streams[s, g, _OPEN_WEIGHTS] + weight
+                onward = 0.0 if is_cut else rho * gamma
                 for p in range(4):
-                    delta = cumulant + gamma * after[LEARNED if is_last[t] else p] - values[p, g]
-                    errors[block, p, g] += rho * delta * (2.0 * open_errors[p, g] + delta * squares)
-                    open_errors[p, g] = clamp_trace(rho * gamma * (open_errors[p, g] + delta * squares))
+                    delta = cumulant + gamma * after[LEARNED if is_cut else p] - streams[s, g, p]
+                    errors[block, g, p] += rho * delta * (2.0 * streams[s, g, _OPEN + p] + delta * squares)
+                    streams[s, g, _OPEN + p] = clamp_trace(onward * (streams[s, g, _OPEN + p] + delta * squares))
                     if p == _CONSTANT:
-                        sums[_OFFSETS, g] += rho * delta * weights
-                sums[_OPEN_SQUARES, g] = clamp_trace(rho * gamma * gamma * squares)
-                sums[_OPEN_WEIGHTS, g] = clamp_trace(rho * gamma * weights)
-                sums[_SCORED, g] += weight
-                sums[_RHO_SUM, g] += rho
-                sums[_RHO_SQUARES, g] += rho * rho
+                        shared[g, _OFFSETS] += rho * delta * weights
+                streams[s, g, _OPEN_SQUARES] = clamp_trace(onward * gamma * squares)
+                streams[s, g, _OPEN_WEIGHTS] = clamp_trace(onward * weights)
+                shared[g, _SCORED] += weight
+                shared[g, _UNFIT] += not was_fit
+                shared[g, _RHO_SUM] += rho
+                shared[g, _RHO_SQUARES] += rho * rho
+                if period and weight:
+                    arcs[g, arc_of(after[AVERAGE], period)] += 1.0
             for p in range(4):
-                values[p, g] = after[p]
+                streams[s, g, p] = after[p]
             repeats[t, g] = after[LAST]
     return repeats

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,31 @@ from gvf.readers.options import Format
 
 Cell = Any
 Numbers = NDArray[np.float64]
+Positions = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "-", "--", "?"}
-_TRUTHS = {"true": 1.0, "false": 0.0}
+TRUTHS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "nat", "-", "--", "---", "?", "–", "—"}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
 _OTHER_MARKS = re.compile(
-    r"[-+]?([0-9]*[.,][0-9]+|[0-9]{1,3}([.,' \xa0\u202f][0-9]{3})+([.,][0-9]+)?)([eE][-+]?[0-9]+)?"
+    r"[-+]?([0-9]*[.,][0-9]+|[0-9]{1,3}([.,'’ \xa0\u202f][0-9]{3})+([.,][0-9]+)?)([eE][-+]?[0-9]+)?"
 )
+
+_SYMBOL = r"([numµμckMGhd]?(s|m|g|l|L|V|A|VA|W|Wh|Ah|N|Nm|J|Pa|Hz|bar|rad|Ω|mol|S|B)|[mµμun]T|h|K|C|F|1)(\^?-?[23²³])?"
+_SPELT = (
+    r"(?i:[°º]\s?[CFK]?|℃|deg\s?[CFK]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|met(er|re)s?|inch|in|ft"
+    r"|lbf?|volts?|amps?|ohms?|psi[ag]?|rpm|ppm|ppb|lux|lx|db[am]?|gauss|counts|percent|%\s?(rh)?|units?|mph|kph|knots"
+    r"|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[ymdhs]{2,4}([-/:.]\w+)+)"
+)
+_FACTOR = f"({_SYMBOL}|{_SPELT})"
+UNIT = re.compile(rf"{_FACTOR}([/*·. ]{_FACTOR}){{0,3}}")
+_QUANTITY = re.compile(r"([$€£]?)\s?([-+−]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?)\s?([^0-9\s.,:/-].{0,15})?")
 
 
 class Cells:
-    def __init__(self, form: Format, is_table: bool = True) -> None:
-        self.decimal_comma = form.decimal_comma and is_table
+    def __init__(self, form: Format) -> None:
+        self.decimal_comma = form.decimal_comma
         self._missing = _MISSING | {value.strip().lower() for value in form.na_values}
         self._placeholders: list[float] = []
         for value in form.na_values:
@@ -41,29 +52,51 @@ class Cells:
                 return math.nan
             if "_" in word:  # Python would read 2024_01 as a number.
                 return None
-            cell = _TRUTHS.get(word, word.translate(_SWAP_MARKS) if self.decimal_comma else word)
+            cell = TRUTHS.get(word, word.translate(_SWAP_MARKS) if self.decimal_comma else word)
         try:
             number = math.nan if cell is None else float(cell)
         except (ValueError, OverflowError):
             return None
         return math.nan if number in self._placeholders else number
 
-    def numbers(self, cells: Sequence[Cell]) -> tuple[Numbers, list[int]]:
-        """The cells as numbers, with NaN for any other, and the positions of those that are text."""
-        with suppress(ValueError, TypeError, OverflowError):
-            text = "\n".join(cells) if isinstance(cells[0], str) else ""
-            if "_" not in text:
+    def plain_numbers(self, cells: Sequence[Cell] | Numbers) -> Numbers | None:
+        """The usual case, with no Python loop: None unless every cell is written as a number."""
+        try:
+            if isinstance(cells[0], str):
+                text = "\n".join(cells)
+                if "_" in text:
+                    return None
                 plain = text.translate(_SWAP_MARKS).split("\n") if self.decimal_comma else cells
                 values = np.array(list(map(float, plain))).reshape(len(cells))
-                if self._placeholders:
-                    values[np.isin(values, self._placeholders)] = np.nan
-                return values, []
-        read = list(map(self.number, cells))
-        return np.array(read, np.float64), [k for k, number in enumerate(read) if number is None]
+            elif isinstance(cells, np.ndarray) or str not in set(map(type, cells)):
+                values = np.array(cells, np.float64)
+            else:
+                return None
+        except (ValueError, TypeError, OverflowError):
+            return None
+        if self._placeholders:
+            values[np.isin(values, self._placeholders)] = np.nan
+        return values
 
     def is_missing(self, cell: Cell) -> bool:
         number = self.number(cell)
         return number is not None and math.isnan(number)
+
+    def label(self, cell: Cell) -> str:
+        """2, 2.0 and "2" are one label. A word stays as it is, even `none` or `off`."""
+        text, number = "" if cell is None else str(cell).strip(), self.number(cell)
+        if number is None or (isinstance(cell, str) and text.isalpha()):
+            return text
+        return "" if math.isnan(number) else str(int(number)) if number.is_integer() and number < 2**53 else text
+
+
+def quantity(text: str) -> tuple[str, str] | None:
+    """The number and the unit of `20.5 °C` or `$3`."""
+    if match := _QUANTITY.fullmatch(text.strip()):
+        currency, number, unit = match.groups("")
+        if (currency and not unit) or (not currency and (UNIT.fullmatch(unit) or unit in ("$", "€", "£"))):
+            return number, currency or unit
+    return None
 
 
 def is_like_a_number(text: str) -> bool:
@@ -75,10 +108,7 @@ def is_accountants_negative(text: str) -> bool:
     return _ACCOUNTANTS_NEGATIVE.fullmatch(text.strip()) is not None
 
 
-def seconds(cell: Cell) -> float | None:
-    """An ISO 8601 date and time as seconds since 1970. One with no zone is taken for UTC."""
-    try:
-        moment = datetime.fromisoformat(str(cell).strip())
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def filled_forward(values: Numbers) -> Numbers:
+    """Each NaN replaced by the last number above it, if there is one."""
+    rows = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
+    return np.take_along_axis(values, np.maximum.accumulate(np.where(np.isnan(values), 0, rows)), axis=0)

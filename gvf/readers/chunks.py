@@ -1,12 +1,12 @@
 """What a reader of any format gives: chunks of data rows, and an account of the rows that it left out."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from gvf.errors import shown
-from gvf.readers.cells import Cell
+from gvf.readers.cells import Cell, Numbers
 
 _T = TypeVar("_T")
 CUT_OFF = "the last line is cut off"
@@ -14,7 +14,7 @@ CUT_OFF = "the last line is cut off"
 
 class Chunk(NamedTuple):
     rows: int
-    cells: dict[str, Sequence[Cell]]
+    cells: Mapping[str, Sequence[Cell] | Numbers]
     """By column. One that these rows do not mention is absent."""
 
 
@@ -23,12 +23,22 @@ class Remarks:
     left_out: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each reason, the number of rows and the first of them."""
     notes: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    """Of the columns for which the file gives one."""
+    columns_left_out: dict[str, str] = field(default_factory=dict)
+    """The topics and fields of a recording that were not read, each with the reason."""
 
-    def leave_out(self, reason: str, example: str = "") -> None:
+    def leave_out(self, reason: str, example: str = "", rows: int = 1) -> None:
         count, first = self.left_out.get(reason, (0, example and shown(example)))
-        self.left_out[reason] = (count + 1, first)
+        if rows:
+            self.left_out[reason] = (count + rows, first)
 
 
-def batched(items: Iterable[_T], size: int = 1000) -> Iterator[list[_T]]:
+def rows_at_once(width: int) -> int:
+    """Enough to spread Python's cost, and few enough to take little memory."""
+    return min(max(100_000 // max(width, 1), 16), 4096)
+
+
+def batched(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
     remaining = iter(items)
     return iter(lambda: list(itertools.islice(remaining, size)), [])

@@ -1,130 +1,187 @@
-"""What a column holds, gathered over the whole file in constant memory, and whether it is a sensor."""
+"""What a column holds, gathered over the whole file, and whether it is a sensor."""
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from gvf import limits
-from gvf.readers.cells import Cell, Cells, Numbers, is_like_a_number, seconds
+from gvf.readers.cells import TRUTHS, Cell, Cells, Numbers, is_like_a_number, quantity
 
 _MOST_LABELS = 256
 _LONGEST_NAME = limits.NAME_LENGTH - 30
 _LEAST_COUNT = 10
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}($|[^.\d])|\d{1,3}:\d\d|\d{4}-\d\d$|\d{8}[T_ ]\d\d"
+    r"|(\w+,? )?(\d\d?[-/ ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d",
+    re.IGNORECASE,
+)
 _TIME = re.compile(
-    r"\b(timestamp|datetime|(time|header) stamp|epoch time|unix time)\b|\bheader seq$"
-    r"|^(date|time|utc|stamp( n?secs?| nanosec)?|time (s|ms|us|ns|sec|usec))$"
+    r"\b(timestamp|datetime|(time|header) stamp|date time|epoch time|unix time)\b|\bheader seq$"
+    r"|^(date|time|utc|zeit|datum|stamp( n?secs?| nanosec)?|time (s|ms|us|ns|sec|usec))$"
 )
 # These also name sensors, as in `T` and `response_time`, so the values must agree.
 _PERHAPS_TIME = re.compile(r"\b(time|date|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
 _TIME_IF_RISING = re.compile(r"\b(t|ts|stamp)\b|\b(ms|us|ticks?)$")
 _PERHAPS_COUNTER = re.compile(
-    r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|cycle|iteration|unnamed)( (no|nr|num|number|\d+))?$"
+    r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|record|cycle|iteration|unnamed)"
+    r"( (no|nr|num|number|\d+))?$"
 )
+_ID = re.compile(r"\bid$|^(task|episode) index$")
+CALENDAR = {
+    "year": (r"year|yr|yy|yyyy", 0, 2200),
+    "month": (r"month|mon?|mnth", 1, 12),
+    "day": (r"day|dy|dd|day of month", 1, 31),
+    "day of year": (r"doy|day of year|dayofyear|jday|julian day", 1, 366),
+    "hour": (r"hour|hr|hh|hour of day", 0, 24),
+    "minute": (r"minute|min|mn", 0, 59),
+    "second": (r"second|sec|ss", 0, 60),
+    "weekday": (r"weekday|day of week|dayofweek|dow", 0, 7),
+}
+"""Each part of a date: its usual names, and its bounds."""
 
 
 @dataclass
 class Column:
     name: str
-    numbers: int = 0
     texts: int = 0
     misspelt: int = 0
-    """Texts that are numbers with other marks."""
-    infinite: int = 0
+    """Texts that are numbers with other marks, or with another unit."""
+    truths: int = 0
+    """Words such as `on` and `no`. They count among the numbers."""
     first_text: tuple[int, str] | None = None
     """Its data row, counted from 1, and the text."""
-    low: float = math.inf
-    high: float = -math.inf
-    at_low: int = 0
-    rises: int = 0
-    falls: int = 0
-    rises_by_one: int = 0
-    is_whole: bool = True
+    unit: str | None = None
+    """The one that is written after its numbers."""
     labels: dict[str, None] | None = field(default_factory=dict)
     """Its distinct cells, or None if there are many."""
-    _last: float = math.nan
 
-    def take(self, cells: Sequence[Cell], first_row: int, reader: Cells) -> None:
-        values, texts = reader.numbers(cells)
-        self.texts += len(texts)
-        self.misspelt += sum(is_like_a_number(str(cells[k])) for k in texts)
-        if texts and self.first_text is None:
-            self.first_text = (first_row + texts[0], str(cells[texts[0]]))
-        if self.labels is not None:
-            self.labels |= {str(cell).strip(): None for cell in dict.fromkeys(cells) if not reader.is_missing(cell)}
-            self.labels = self.labels if len(self.labels) <= _MOST_LABELS else None
-        self.infinite += int(np.isinf(values).sum())
-        self._take_numbers(values[np.isfinite(values)])
+    # `survey` fills these in.
+    numbers: int = 0
+    low: float = math.inf
+    high: float = -math.inf
+    rises: int = 0
+    falls: int = 0
+    by_one: int = 0
+    """Steps of exactly 1, in its usual direction."""
+    is_whole: bool = True
+    sentinels: dict[float, int] = field(default_factory=dict)
+    """The values that stand for a missing reading, and their counts."""
+
+    def read(self, cells: Sequence[Cell], first_row: int, reader: Cells) -> Numbers:
+        """Cells that are not all plain numbers, with NaN for text."""
+        if self.texts > _MOST_LABELS and self.starts_with_a_date:
+            self.texts += len(cells)
+            return np.full(len(cells), np.nan)
+        numbers: dict[Cell, float] = {}
+        for cell, count in Counter(cells).items():
+            number = reader.number(cell)
+            if number is None and (parts := quantity(str(cell))):
+                self.unit = self.unit or parts[1]
+                number = reader.number(parts[0]) if parts[1] == self.unit else None
+                self.misspelt += count * (number is None)
+            elif number is None:
+                self.misspelt += count * is_like_a_number(str(cell))
+            elif isinstance(cell, str) and cell.strip().lower() in TRUTHS:
+                self.truths += count
+            if number is None:
+                self.texts += count
+                self.first_text = self.first_text or (first_row + cells.index(cell), str(cell))
+            numbers[cell] = math.nan if number is None else number
+        return np.array(list(map(numbers.__getitem__, cells)))
+
+    def note_labels(self, cells: Sequence[Cell] | Numbers, reader: Cells) -> None:
+        if self.labels is None:
+            return
+        distinct = np.unique(cells).tolist() if isinstance(cells, np.ndarray) else dict.fromkeys(cells)
+        if len(distinct) <= 2 * _MOST_LABELS:
+            self.labels |= {reader.label(cell): None for cell in distinct if not reader.is_missing(cell)}
+        if len(distinct) > 2 * _MOST_LABELS or len(self.labels) > _MOST_LABELS:
+            self.labels = None
+
+    @property
+    def words(self) -> str:
+        return words_of(self.name)
 
     @property
     def is_text(self) -> bool:
-        return self.texts - self.misspelt > self.numbers + self.misspelt
+        words = self.texts - self.misspelt
+        return words > 0 and words + self.truths > self.numbers - self.truths + self.misspelt
+
+    @property
+    def starts_with_a_date(self) -> bool:
+        return self.first_text is not None and _DATE.match(self.first_text[1].strip()) is not None
 
     @property
     def is_dated(self) -> bool:
-        return self.is_text and self.first_text is not None and seconds(self.first_text[1]) is not None
+        return self.is_text and self.starts_with_a_date
+
+    @property
+    def may_be_time(self) -> bool:
+        """By its name."""
+        return bool(_PERHAPS_TIME.search(self.words) or _TIME_IF_RISING.search(self.words))
 
     @property
     def is_time(self) -> bool:
-        words, steps = _words(self.name), self.numbers - 1
+        words, steps = self.words, self.numbers - 1
+        onward, back = max(self.rises, self.falls), min(self.rises, self.falls)
         if self.is_dated or _TIME.search(words):
             return True
-        if self.is_text or self.falls > steps / 50 or not self.rises:
+        # A falling `T` is a cooling curve.
+        if self.is_text or back > steps / 50 or not onward or (self.name == "T" and self.falls > self.rises):
             return False
-        if _TIME_IF_RISING.search(words) and self.rises > steps / 2:
+        if _TIME_IF_RISING.search(words) and onward > steps / 2:
             return True
         if _PERHAPS_TIME.search(words):
-            # A coarse clock rises seldom, but so does a `cycle_time` that has drifted.
+            # A coarse clock rises seldom, but so does a `cycle_time` that has drifted. A `time_left` falls.
             is_only_clock_words = not _PERHAPS_TIME.sub("", words).strip()
             return is_only_clock_words or self.rises > steps / 2 or self.rises >= _LEAST_COUNT
         is_since_1970 = any(1e9 <= self.low / unit <= self.high / unit < 4e9 for unit in (1, 1e3, 1e6, 1e9))
-        return (is_since_1970 and not self.falls) or (self.name == "column1" and self.rises > 0.9 * steps)
+        return (is_since_1970 and not back) or (self.name == "column1" and self.rises > 0.9 * steps)
+
+    @property
+    def calendar_part(self) -> str | None:
+        for part, (names, low, high) in CALENDAR.items():
+            if re.fullmatch(names, self.words) and low <= self.low <= self.high <= high:
+                return part if self.is_whole or part == "second" else None
+        return None
 
     @property
     def is_counter(self) -> bool:
-        words, steps = _words(self.name), self.numbers - 1
+        words, steps = self.words, self.numbers - 1
         if not self.is_whole:
             return False
-        is_rising = self.rises > max(0.9 * steps, 0)
+        is_steady = max(self.rises, self.falls) > max(0.9 * steps, 0)
         if _PERHAPS_COUNTER.search(words):
-            return is_rising or (self.rises_by_one > 0 and not self.falls)
-        if is_rising and re.search(r"\bcount$", words):
+            return is_steady or (self.by_one > 0 and not self.falls) or self.by_one > max(0.75 * steps, 0)
+        if is_steady and re.search(r"\bcount$", words):
             return True
         # A counter may wrap, or skip a lost packet.
-        return self.numbers >= _LEAST_COUNT and self.rises_by_one >= 0.98 * steps
+        return self.numbers >= _LEAST_COUNT and self.by_one >= 0.98 * steps
 
     def why_no_sensor(self) -> str | None:
         if not (self.numbers or self.texts):
             return "it has no readings"
-        if self.is_time:
+        if self.is_time or self.calendar_part not in (None, "minute", "second"):
             return "a time"
         if self.is_text:
             return "text"
         if self.is_counter:
             return "a counter"
+        if self.is_whole and _ID.search(self.words):
+            return "an id"
         if not limits.is_name(self.name) or len(self.name) > _LONGEST_NAME:
             return f"its name is not 1 to {_LONGEST_NAME} printable characters"
         return None
 
-    def _take_numbers(self, values: Numbers) -> None:
-        if not len(values):
-            return
-        low = float(values.min())
-        if low <= self.low:
-            self.low, self.at_low = low, int((values == low).sum()) + (self.at_low if low == self.low else 0)
-        self.high = max(self.high, float(values.max()))
-        with np.errstate(over="ignore"):
-            steps = np.diff(values, prepend=self._last)
-        self.rises += int((steps > 0).sum())
-        self.falls += int((steps < 0).sum())
-        self.rises_by_one += int((steps == 1).sum())
-        self.is_whole = self.is_whole and bool((values == np.floor(values)).all())
-        self.numbers += len(values)
-        self._last = float(values[-1])
 
-
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """`field.header.stamp`, `%time` and `TimeUS` as words in lower case."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def names_a_clock(name: str) -> bool:
+    return _TIME.search(words_of(name)) is not None

@@ -19,12 +19,11 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, shown
+from gvf.readers.cells import TRUTHS
 from gvf.readers.fields import Absent, Field, Unreadable, is_array
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec, Signal
 from gvf.spec.topics import ActionSource
-
-TRUTHS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
 
 # A topic is silent after this many times the longest of its recent gaps, and never sooner than the shortest silence.
 _GAPS_TO_SILENCE = 4
@@ -210,6 +209,10 @@ class Joiner:
         for source in self._sources:
             source.value, source.heard = None, -math.inf
         self._origin, self.silent = math.inf, set(self.topics)
+
+    def unheard(self) -> list[str]:
+        """The signals that have had no reading."""
+        return [name for name, reading in self._readings.items() if reading.value is None]
 
     def _has_readings(self, time: float) -> bool:
         return not any(reading.is_silent(time) for reading in self._readings.values())

@@ -1,120 +1,148 @@
-"""A log file. Opening it reads it once, so that whatever is wrong with it is found before any work is done."""
+"""A log, with its rows in the order in which they happened. Opening it finds whatever is wrong before any work."""
 
 import itertools
-import os
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-from gvf import limits
-from gvf.errors import InvalidInput, TooLarge, shown, unknown
-from gvf.readers.cells import Cells, is_accountants_negative, is_like_a_number
-from gvf.readers.chunks import Chunk, Remarks
+import numpy as np
+
+from gvf.errors import InvalidInput, shown
+from gvf.readers.cells import Mask, Numbers, Positions, is_accountants_negative, is_like_a_number, quantity
+from gvf.readers.chunks import Remarks
+from gvf.readers.clocks import Clock, ClockReader
 from gvf.readers.columns import Column
-from gvf.readers.options import Format, Progress
-from gvf.readers.records import record_chunks
-from gvf.readers.sources import kind_of
-from gvf.readers.tables import SEPARATOR_HINT, Table
-
-_USUAL_PLACEHOLDERS = (-99, -200, -999, -9999, -99999, -32768)
+from gvf.readers.options import Roles
+from gvf.readers.sheet import Labels, Sheet
+from gvf.readers.tables import SEPARATOR_HINT
 
 
+@dataclass
 class Log:
-    def __init__(
-        self, path: str | os.PathLike[str], form: Format | None = None, progress: Progress | None = None
-    ) -> None:
-        self.path, form = Path(path), form or Format()
-        if not self.path.is_file():
-            found = "this is a folder or a pipe" if self.path.exists() else "there is no such file"
-            raise InvalidInput(f"{self.path}: expected a log file, but {found}")
-        if not self.path.stat().st_size:
-            raise InvalidInput(f"{self.path}: the file is empty")
-        self._table = Table(self.path, form) if kind_of(self.path) == "csv" else None
-        self.cells = Cells(form, is_table=self._table is not None)
-        self.columns: dict[str, Column] = {}
-        self.rows = 0
-        self._remarks = Remarks()
-        for chunk in self._read(self._remarks):
-            for name, cells in chunk.cells.items():
-                self.columns.setdefault(name, Column(name)).take(cells, self.rows + 1, self.cells)
-            if len(self.columns) > limits.SIGNAL_VALUES:
-                raise TooLarge(f"{self.path}: it has more than the limit of {limits.SIGNAL_VALUES:,} columns")
-            self.rows += chunk.rows
-            if progress:
-                progress(chunk.rows)
-        if not self.rows:
-            raise InvalidInput(f"{self.path}: it has no data rows")
+    """A row's *position* counts in the order of time. Its *number* counts in the file."""
 
-    def chunks(self) -> Iterator[Chunk]:
-        """The rows that were surveyed, even if a logger has added more since."""
-        left = self.rows
-        for chunk in self._read(Remarks()):
-            yield chunk if chunk.rows <= left else Chunk(left, {name: c[:left] for name, c in chunk.cells.items()})
-            left -= chunk.rows
-            if left <= 0:
-                return
-        raise InvalidInput(f"{self.path}: it became shorter while it was being read")
+    sheet: Sheet
+    remarks: Remarks
+    roles: Roles
+    order: Positions
+    """For each position, the row of the sheet."""
+    breaks: Mask
+    """By position: the stream's next row does not follow from this one."""
+    clock: Clock | None = None
+    streams: Labels | None = None
+    """By position."""
+    structure: dict[str, str] = field(default_factory=dict)
+    """The columns that give the rows their order and series, each with what it is."""
+    clocks: ClockReader | None = None
+    ends_by_truncation: bool = False
+    """The episodes were found unasked, so nothing says that they terminated."""
+    recorded: dict[str, Any] | None = None
+    """For a recording: the spec's `signals` and `time` that give these rows, and its `commands`."""
+
+    def __post_init__(self) -> None:
+        self.path, self.columns, self.cells = self.sheet.path, self.sheet.columns, self.sheet.reader
+        self.rows = len(self.order)
+
+    @property
+    def has_seconds(self) -> bool:
+        return self.clock is not None and self.clock.doubt is None
+
+    def times(self, positions: Positions | slice = slice(None)) -> Numbers:
+        assert self.clock is not None
+        return self.clock.times[self.order[positions]]
+
+    def usual_step(self) -> float | None:
+        """From one row of a stream to its next, in the clock's unit, with gaps left out."""
+        if self.clock is None:
+            return None
+        previous = self.previous()
+        follows = np.flatnonzero((previous >= 0) & ~self.breaks[previous])
+        steps = self.times(follows) - self.times(previous[follows])
+        return float(np.nanmean(steps)) if (steps > 0).any() else None
+
+    def previous(self) -> Positions:
+        """By position: that of the stream's row before, or -1."""
+        if self.streams is None:
+            return np.arange(-1, self.rows - 1)
+        by_stream, previous = np.argsort(self.streams.codes, kind="stable"), np.full(self.rows, -1)
+        is_same = np.diff(self.streams.codes[by_stream]) == 0
+        previous[by_stream[1:][is_same]] = by_stream[:-1][is_same]
+        return previous
 
     def column(self, field: str, name: str) -> Column:
-        if name not in self.columns:
-            raise InvalidInput(f"{field}: {self.path} has an {unknown('column', name, self.columns)}{self.hint()}")
-        return self.columns[name]
+        return self.sheet.find(field, name, self.hint())
 
     def parts(self, name: str) -> list[str]:
-        """The columns of a vector: `name[0]`, `name[1]`, …, or those that `name` lists between commas."""
-        listed = [part.strip() for part in name.split(",")]
-        if len(listed) > 1 and name not in self.columns and all(part in self.columns for part in listed):
-            return listed
-        return list(itertools.takewhile(self.columns.__contains__, (f"{name}[{k}]" for k in itertools.count())))
+        return parts_of(self.sheet, name)
 
     def hint(self) -> str:
         """What to try where the file seems not to have been split into its columns."""
-        if self._table is None or any(column.numbers for column in self.columns.values()):
+        if any(column.numbers or column.misspelt for column in self.columns.values()):
             return ""
         return f". It was read as {len(self.columns)} column(s) with no numbers; {SEPARATOR_HINT}"
+
+    def why_no_sensor(self, name: str) -> str | None:
+        return self.structure.get(name) or self.columns[name].why_no_sensor()
 
     def check_numeric(self, column: Column) -> None:
         if column.first_text is None:
             return
         row, text = column.first_text
-        if not is_like_a_number(text):
-            cure = f"If that marks a missing reading, give --na-value={shown(text)}"
-        elif is_accountants_negative(text):
+        number, unit = quantity(text) or (text, column.unit)
+        if unit != column.unit:
+            cure = f"Other rows are in {shown(column.unit)}: write them all in one unit"
+        elif is_accountants_negative(number):
             cure = "If it is negative, save it with a minus sign in front"
-        elif self.cells.decimal_comma:
+        elif is_like_a_number(number) and self.cells.decimal_comma:
             cure = "With --decimal-comma a point is ambiguous: leave the flag out, or save without digit grouping"
-        else:
+        elif is_like_a_number(number):
             cure = "If the comma is a decimal mark, give --decimal-comma; if digits are grouped, save without grouping"
+        elif column.is_text and not (column.truths and len(column.labels or "many") <= 3):
+            cure = "The column holds text: write a number for each value, or leave it out"
+        else:
+            cure = f"If that marks a missing reading, give --na-value={shown(text)}"
         raise InvalidInput(
             f"{self.path}: column {shown(column.name)}, data row {row:,}: expected a number, got {shown(text)}. {cure}"
         )
 
     def account(self, signals: Iterable[str], roles: Iterable[str], otherwise: str) -> dict[str, Any]:
         """Every row and column left out, with the reason. `otherwise` is that of a sensor which is not used."""
-        read = [self.columns[name] for name in signals]
+        read = [self.columns[name] for name in signals if name in self.columns]
         used = {*(column.name for column in read), *roles}
-        unused = [column for name, column in self.columns.items() if name not in used]
+        missing = {c.name: self.rows - c.numbers + sum(c.sentinels.values()) for c in read if not c.is_text}
+        left_out = {name: self.why_no_sensor(name) or otherwise for name in self.columns if name not in used}
+        clock = self.clock and {
+            "columns": self.clock.columns,
+            "written_as": self.clock.written_as,
+            "is_assumed": self.clock.is_assumed,
+        }
         return {
             "file": str(self.path),
             "rows": self.rows,
-            "columns_left_out": {column.name: column.why_no_sensor() or otherwise for column in unused},
+            "clock": clock and clock | {"step": self.usual_step()} if self.has_seconds else None,
+            "streams": None if self.streams is None else len(self.streams.names),
+            "columns_left_out": self.remarks.columns_left_out if self.recorded else left_out,
             "rows_left_out": [
                 {"reason": reason, "count": count, "first": first or None}
-                for reason, (count, first) in self._remarks.left_out.items()
+                for reason, (count, first) in self.remarks.left_out.items()
             ],
-            "missing": {
-                column.name: self.rows - column.numbers
-                for column in read
-                if column.numbers < self.rows and not column.is_text
-            },
-            "notes": [*self._remarks.notes, *_placeholder_notes(read)],
+            "missing": {} if self.recorded else {name: count for name, count in missing.items() if count > 0},
+            "notes": [*self.remarks.notes, *_sentinel_notes(read)],
         }
 
-    def _read(self, remarks: Remarks) -> Iterator[Chunk]:
-        return self._table.chunks(remarks) if self._table else record_chunks(self.path, remarks)
+
+def parts_of(sheet: Sheet, name: str) -> list[str]:
+    """The columns of a vector: `name[0]`, `name[1]`, …, or those that `name` lists between commas."""
+    listed = [part.strip() for part in name.split(",")]
+    if len(listed) > 1 and name not in sheet.columns and all(part in sheet.columns for part in listed):
+        return listed
+    return list(itertools.takewhile(sheet.columns.__contains__, (f"{name}[{k}]" for k in itertools.count())))
 
 
-def _placeholder_notes(columns: list[Column]) -> Iterator[str]:
-    for value in _USUAL_PLACEHOLDERS:
-        if count := sum(column.at_low for column in columns if column.low == value):
-            yield f"{count:,} reading(s) are exactly {value}. If that marks a missing one, give --na-value={value}."
+def _sentinel_notes(columns: list[Column]) -> Iterable[str]:
+    for value in sorted({value for column in columns for value in column.sentinels}):
+        count = sum(column.sentinels.get(value, 0) for column in columns)
+        yield (
+            f"{count:,} reading(s) are exactly {value:.12g}, far from the rest, and are taken as missing. "
+            "If they are real, give --keep-sentinels."
+        )

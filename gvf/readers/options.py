@@ -1,6 +1,7 @@
 """What the user says about a log. Each field is a flag of the same name, and messages call it so."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 Progress = Callable[[int], None]
@@ -16,6 +17,20 @@ class Format:
     na_values: Sequence[str] = ()
     encoding: str = "utf-8"
     skip_lines: int = 0
+    sheet: str | None = None
+    keep_sentinels: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where its time and its series are. `none` for `time`, `long` or `stream` says that there is no such column."""
+
+    time: str | None = None
+    time_format: str | None = None
+    time_unit: str | None = None
+    rate: float | None = None
+    long: str | None = None
+    stream: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,5 +51,31 @@ class Roles:
         return {role: column for role, column in vars(self).items() if isinstance(column, str)}
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The sensors to predict where there is no spec, as patterns."""
+
+    signal: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
+
+
+def tidy(name: str) -> str:
+    """A name with plain, single spaces, and nothing invisible."""
+    return "".join(filter(str.isprintable, " ".join(name.split())))
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """The name itself, if it is there. Else `*` and `?` are wildcards, and a topic or array stands for its parts."""
+    names, pattern = list(names), tidy(pattern)
+    if pattern in names:
+        return [pattern]
+    wild = re.sub(r"(\\\*)+", ".*", re.escape(pattern)).replace(r"\?", ".")
+    return list(filter(re.compile(rf"{wild}([.\[].*)?").fullmatch, names))
+
+
+def has_wildcard(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern

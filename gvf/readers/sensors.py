@@ -1,6 +1,6 @@
 """The spec of a log that comes with none: every sensor, predicted at each γ.
 
-It declares no ranges and no scales, which would tell the first rows' predictions about the last rows.
+It declares no ranges and no scales from the data, which would tell the first rows' predictions about the last rows.
 """
 
 import re
@@ -9,27 +9,41 @@ from typing import Any
 
 from gvf.errors import InvalidInput, expected, shown
 from gvf.readers.log import Log
-from gvf.readers.options import Roles
+from gvf.readers.options import Choice, has_wildcard, matching
 
 GAMMAS = ("0.8", "0.95")
-_NO_READINGS = ("action", "behavior_prob", "terminated", "truncated")
+_NO_READINGS = ("action", "behavior_prob", "terminated", "truncated", "next.done")
 
 
-def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Sequence[str] = ()) -> list[str]:
-    for name in ignored:
-        log.column("--ignore", name)
-    if only:
-        sensors = [log.column("--signal", name).name for name in dict.fromkeys(only) if name not in ignored]
+def choose_sensors(log: Log, choice: Choice) -> list[str]:
+    if log.recorded:  # Only what was chosen has been read. A field that never changes is a setting.
+        constant = {
+            name: "constant" for name, c in log.columns.items() if c.low >= c.high and name not in choice.signal
+        }
+        sensors = [name for name in log.columns if name not in constant]
+        log.remarks.columns_left_out |= constant
+        if not sensors:
+            raise InvalidInput(f"{log.path}: none of the chosen fields ever changes; name others with --signal")
+        return sensors
+    ignored = {name for pattern in choice.ignore for name in _matching(log, "--ignore", pattern)}
+    roles = log.roles
+    taken = {*_NO_READINGS, *roles.columns.values(), *log.parts(roles.action or "action"), *ignored}
+    if reward_has_its_role(log):
+        taken.add("reward")
+    usual = {name: None for name in log.columns if name not in taken and not log.why_no_sensor(name)}
+    sensors = list(usual)
+    if choice.signal:
+        chosen = ((pattern, name) for pattern in choice.signal for name in _matching(log, "--signal", pattern))
+        named_or_usual = (
+            name for pattern, name in chosen if name in usual or not has_wildcard(pattern) or name == pattern
+        )
+        sensors = [name for name in dict.fromkeys(named_or_usual) if name not in ignored]
     else:
-        taken = {*_NO_READINGS, *roles.columns.values(), *log.parts(roles.action or "action"), *ignored}
-        if reward_has_its_role(log, roles):
-            taken.add("reward")
-        sensors = [name for name, column in log.columns.items() if name not in taken and not column.why_no_sensor()]
         for column in log.columns.values():
             if column.name not in taken and column.is_text and column.first_text:
                 _check_is_split(log, column.name, column.first_text[1])
     if not sensors:
-        reasons = [f"{shown(name)}: {column.why_no_sensor() or 'left out'}" for name, column in log.columns.items()]
+        reasons = [f"{shown(name)}: {log.why_no_sensor(name) or 'left out'}" for name in log.columns]
         cure = log.hint() or ". Name one with --signal"
         raise InvalidInput(f"{log.path}: no column is a sensor ({'; '.join(reasons[:5])}){cure}")
     for name in sensors:
@@ -37,8 +51,13 @@ def choose_sensors(log: Log, roles: Roles, only: Sequence[str] = (), ignored: Se
     return sensors
 
 
-def reward_has_its_role(log: Log, roles: Roles) -> bool:
+def _matching(log: Log, flag: str, pattern: str) -> list[str]:
+    return matching(pattern, log.columns) or [log.column(flag, pattern).name]
+
+
+def reward_has_its_role(log: Log) -> bool:
     """With actions or episodes, a column named `reward` is what a step earned. Without, it may be a reading."""
+    roles = log.roles
     if "reward" not in log.columns or roles.reward or "reward" in roles.columns.values():
         return False
     is_named = any(name in log.columns or log.parts(name) for name in ("action", "terminated", "truncated"))
@@ -46,7 +65,9 @@ def reward_has_its_role(log: Log, roles: Roles) -> bool:
 
 
 def _check_is_split(log: Log, name: str, text: str) -> None:
-    if re.fullmatch(r"[-+]?[0-9]+\.[0-9]+(\s+[-+]?[0-9.]+)+", text.strip()):
+    if re.fullmatch(
+        r"[-+]?[0-9]+\.[0-9]+(\s+[-+]?[0-9.]+)+|[0-9][-0-9/:.T ]+(\s+[-+]?[0-9]+\.[0-9]+){2,}", text.strip()
+    ):
         raise InvalidInput(
             f"{log.path}: column {shown(name)} has several numbers in a cell, as in {shown(text)}; "
             "give --separator space, or leave it out with --ignore"
@@ -67,12 +88,28 @@ def read_gammas(typed: Sequence[str]) -> dict[str, float]:
     return gammas
 
 
-def sensor_spec(sensors: Sequence[str], gammas: dict[str, float]) -> dict[str, Any]:
-    return {
-        "signals": {name: {"missing": "hold"} for name in sensors},
-        "gvfs": [
-            {"name": f"{name}@{text}", "cumulant": name, "gamma": gamma}
-            for name in sensors
-            for text, gamma in gammas.items()
-        ],
-    }
+def sensor_spec(log: Log, sensors: Sequence[str], gammas: dict[str, float]) -> dict[str, Any]:
+    signals: dict[str, Any] = {}
+    gvfs: list[dict[str, Any]] = []
+    recorded = log.recorded["signals"] if log.recorded else {}
+    for name in sensors:
+        vector, _, index = name.removesuffix("]").rpartition("[")
+        if name not in recorded and vector in recorded:
+            signal, subject = signals.setdefault(vector, recorded[vector]), f"obs[{vector!r}][{index}]"
+        else:
+            signal, subject = signals.setdefault(name, recorded.get(name) or _signal(log, name)), name
+        for text, gamma in gammas.items():
+            # Angles cannot be added up, so they are averaged, with the same discount.
+            average = {"ask": {"average": subject, "over": round(1 / (1 - gamma), 9)}}
+            gvfs.append(
+                {
+                    "name": f"{name}@{text}",
+                    **(average if signal.get("wraps") else {"cumulant": subject, "gamma": gamma}),
+                }
+            )
+    return {"signals": signals, **({"time": log.recorded["time"]} if log.recorded else {}), "gvfs": gvfs}
+
+
+def _signal(log: Log, name: str) -> dict[str, Any]:
+    unit = log.columns[name].unit or log.remarks.units.get(name, "")
+    return {"missing": "hold"} | ({"unit": unit} if unit.strip("- ") and len(unit) <= 40 else {})

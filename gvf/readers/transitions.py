@@ -1,26 +1,27 @@
-"""From a log's rows to a horde's transitions.
+"""From a log's rows to a horde's transitions, in columns.
 
 A row holds a state, the action taken in it, that action's probability and reward, and whether it ended the
-episode. So a transition takes those from one row, and its `next_obs` from the row below. The first row of the
-log, and of each episode, gives a message with `next_obs` alone, which starts the stream.
+episode. So a transition takes those from one row, and its `next_obs` from the stream's next row. The first row of a
+stream, and of each episode, gives a message with `next_obs` alone.
 """
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, shown
-from gvf.readers.cells import Cell, Numbers, seconds
-from gvf.readers.chunks import Chunk
+from gvf.readers.cells import Mask, Numbers, Positions
+from gvf.readers.chunks import rows_at_once
 from gvf.readers.log import Log
-from gvf.readers.options import Progress, Roles, flag
+from gvf.readers.options import Progress, flag
+from gvf.readers.readings import Readings
 from gvf.readers.sensors import reward_has_its_role
-from gvf.spec.models import HordeSpec, Signal
+from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource, load_spec
 from gvf.spec.validation import validate_spec
 
@@ -28,176 +29,203 @@ Transition = dict[str, Any]
 _SELF_NAMED = ("action", "behavior_prob", "reward", "terminated", "truncated")
 
 
-class Step(NamedTuple):
-    transition: Transition
-    row: int
-    """The data row of its `next_obs`, counted from 1."""
-    is_new_row: bool
-    """False for the step that ends an episode, which has no row to arrive in and so repeats the last."""
-    is_last: bool
-    """No step goes on from its `next_obs`: the episode or the log ends there."""
+@dataclass
+class Messages:
+    """Transitions, each array having a row for each. A number that the log does not give is NaN."""
 
+    position: Positions
+    """In the log, of the row that `readings` are from."""
+    previous: Positions
+    """That of the row from which a step leads here, or -1."""
+    stream: Positions
+    readings: dict[str, Numbers]
+    """By signal, each [messages, values]."""
+    is_held: dict[str, Mask]
+    """Alike: where the log has no new reading."""
+    action: Numbers
+    """[messages, the size of an action]. A named action is its worth."""
+    behavior_prob: Numbers
+    reward: Numbers
+    terminated: Mask
+    truncated: Mask
+    is_last: Mask
+    """No step goes on from here: the episode or the stream ends."""
 
-class _Row(NamedTuple):
-    obs: dict[str, Any]
-    roles: dict[str, Any]
+    @property
+    def is_new_row(self) -> Mask:
+        """False for the step that ends an episode, which has no row to arrive in and so repeats the last."""
+        return np.asarray(self.previous != self.position)
 
 
 class Transitions:
-    """Iterates over transition dicts, as often as needed. Columns are matched to the spec when it is made."""
+    """Can be gone through as often as needed. Columns are matched to the spec when it is made."""
 
-    def __init__(
-        self, log: Log, spec: SpecSource, roles: Roles | None = None, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, log: Log, spec: SpecSource, progress: Progress | None = None) -> None:
         self.log, self.progress = log, progress
         self.spec = spec if isinstance(spec, HordeSpec) else validate_spec(load_spec(spec))
-        self._actions = Actions(self.spec.actions)
-        roles = roles or Roles()
+        self.actions, roles = Actions(self.spec.actions), log.roles
         # A column that is named for a role has it, unless the spec takes it for a signal.
         free = [name for name in _SELF_NAMED if name not in self.spec.signals and name not in roles.columns.values()]
-        named: dict[str, Any] = {
-            n: n for n in free if not getattr(roles, n) and (n in log.columns or self.log.parts(n))
-        }
-        if reward_has_its_role(log, roles):
+        named: dict[str, Any] = {n: n for n in free if not getattr(roles, n) and (n in log.columns or log.parts(n))}
+        if reward_has_its_role(log):
             named["reward"] = "reward"
         self.roles = replace(roles, **named)
-        self._signals = {name: self._signal_columns(name, signal) for name, signal in self.spec.signals.items()}
+        self._readings = Readings(log, self.spec)
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
+        self._previous = log.previous()
+        self._is_final = np.ones(log.rows, bool)
+        self._is_final[self._previous[self._previous >= 0]] = False
+        self._terminates, self._truncates = self._endings()
+        self._previous[(self._terminates | self._truncates)[self._previous]] = -1
+        self._worths = self._action_worths() if "action" in self._roles and self.actions.names else None
 
     def __iter__(self) -> Iterator[Transition]:
-        return (step.transition for step in self.steps())
+        """As one stream: each of the log's in turn."""
+        for messages in self.batches(rows_at_once(len(self.log.columns)), in_turn=True):
+            yield from self.as_dicts(messages)
 
-    def steps(self) -> Iterator[Step]:
-        has_outcomes = bool(self.roles.action or self.roles.reward or self.roles.one_step)
-        outcome: Transition | None = None
-        for number, (row, following) in enumerate(itertools.pairwise(itertools.chain(self._rows(), [None])), 1):
-            assert row is not None
-            ending = self._ending(row, following, number)
-            # The state after a truncation is not in the log, so that row's action cannot be learned from.
-            has_last_step = ending == "terminated" and has_outcomes
-            flags = {ending: True} if ending and not has_last_step else {}
-            is_last = not has_last_step and (ending is not None or following is None)
-            yield Step(self._arrival(outcome, row) | flags, number, True, is_last)
-            outcome = None if is_last else self._outcome(row.roles, number)
-            if has_last_step:
-                yield Step(self._arrival(outcome, row) | {"terminated": True}, number, False, True)
-                outcome = None
+    def batches(self, size: int, in_turn: bool = False) -> Iterator[Messages]:
+        """Of `size` rows each."""
+        streams, latest = self.log.streams, self._readings.nothing_yet()
+        order = np.argsort(streams.codes, kind="stable") if in_turn and streams else None
+        for start in range(0, self.log.rows, size):
+            positions = np.arange(start, min(start + size, self.log.rows))
+            yield self._messages(positions if order is None else order[positions], latest)
+            if self.progress:
+                self.progress(len(positions))
+
+    def as_dicts(self, messages: Messages) -> list[Transition]:
+        columns: dict[str, list[Any]] = {}
+        for name, values in messages.readings.items():
+            signal = self.spec.signals[name]
+            if signal.indices:
+                columns[name] = [row[~np.isnan(row)].tolist() for row in values]
+            else:
+                columns[name] = (values if signal.size else values[:, 0]).tolist()
+        rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(messages.position))
+        transitions: list[Transition] = [{"next_obs": dict(zip(columns, row, strict=True))} for row in rows]
+        for k in np.flatnonzero(~np.isnan(messages.action).all(axis=1)).tolist():
+            action = messages.action[k].tolist()
+            transitions[k]["action"] = (
+                self.actions.names[self.actions.position[action[0]]] if self.actions.names else action
+            )
+        for role, values in (("behavior_prob", messages.behavior_prob), ("reward", messages.reward)):
+            for transition, value in zip(transitions, values.tolist(), strict=True):
+                if not math.isnan(value):
+                    transition[role] = value
+        for role, flags in (("terminated", messages.terminated), ("truncated", messages.truncated)):
+            for k in np.flatnonzero(flags).tolist():
+                transitions[k][role] = True
+        return transitions
 
     def account(self, is_users_spec: bool = True) -> dict[str, Any]:
         """What was read of the log and what was left out, as plain data."""
         otherwise = "the spec does not use it" if is_users_spec else "as asked"
-        signals, roles = (itertools.chain(*columns.values()) for columns in (self._signals, self._roles))
-        account: dict[str, Any] = self.log.account(signals, roles, otherwise) | {"roles": self.roles.columns}
-        clock = self.log.columns.get(self.spec.time) if isinstance(self.spec.time, str) else None
-        if clock and clock.numbers and (clock.high - clock.low) / clock.numbers >= 1000 and not 1e9 < clock.low < 4e9:
-            account["notes"].append(
-                f"`time` is in seconds, and {shown(clock.name)} rises by over 1,000 a row. If it is in another unit, "
-                f"divide it, as in time: obs[{clock.name!r}] / 1e9"
-            )
-        return account
+        signals, roles = (itertools.chain(*columns.values()) for columns in (self._readings.columns, self._roles))
+        return self.log.account(signals, roles, otherwise) | {"roles": {} if self.log.recorded else self.roles.columns}
 
-    def located(self, error: InvalidInput, steps: Iterable[Step]) -> InvalidInput:
-        """The engine's refusal of a batch of these steps, in terms of the log."""
-        position, _, rest = str(error).removeprefix("transitions[").partition("].")
-        if not position.isdigit():
+    def located(self, error: InvalidInput, messages: Messages | None = None) -> InvalidInput:
+        """The engine's refusal of one of these messages, or of all that iterating gives, in terms of the log."""
+        index, _, rest = str(error).removeprefix("transitions[").partition("].")
+        if not index.isdigit():
             return error
-        step, role = next(itertools.islice(steps, int(position), None)), rest.partition(":")[0]
+        batches = [messages] if messages else self.batches(rows_at_once(len(self.log.columns)), in_turn=True)
+        pairs = (pair for batch in batches for pair in zip(batch.position, batch.previous, strict=True))
+        (position, previous), role = next(itertools.islice(pairs, int(index), None)), rest.partition(":")[0]
         if role not in _SELF_NAMED:
-            return InvalidInput(f"{self.log.path}: data row {step.row:,}: {rest.removeprefix('next_obs.')}")
-        hint = "" if role in self._roles else f". Name its column with {flag(role)}"
-        return InvalidInput(f"{self.log.path}: data row {step.row - step.is_new_row:,}: {rest}{hint}")
+            rest = rest.removeprefix("next_obs.")
+            column = self.log.columns.get(rest.partition(": ")[0])
+            hint = (
+                ". A sentinel counts as missing, unless you give --keep-sentinels"
+                if column and column.sentinels
+                else ""
+            )
+            return InvalidInput(f"{self._row(position)}: {rest}{hint}")
+        cure = "Say where it is with `action_from`" if self.log.recorded else f"Name its column with {flag(role)}"
+        is_curable = role not in self._roles and (role == "action" or not self.log.recorded)
+        return InvalidInput(f"{self._row(max(previous, 0))}: {rest}{f'. {cure}' if is_curable else ''}")
 
-    def _arrival(self, outcome: Transition | None, row: _Row) -> Transition:
-        outcome, obs = outcome or {}, row.obs
-        if self.roles.reward == "reward" and self._signals.get("reward") == ["reward"]:
-            # A row's reward follows its action, so as a signal it is seen on arriving in the next state.
-            obs = obs | {"reward": outcome.get("reward", 0.0)}
-        return {**outcome, "next_obs": obs}
-
-    def _signal_columns(self, name: str, signal: Signal) -> list[str]:
-        names = [f"{name}[{k}]" for k in range(signal.size or 0)] or [name]
-        if signal.indices:
-            names = self.log.parts(name) or names
-        for column in (self.log.column(f"signals.{name}", part) for part in names):
-            if not column.is_dated:
-                self.log.check_numeric(column)
-        return names
+    def _row(self, position: int) -> str:
+        return f"{self.log.path}: data row {self.log.order[position] + 1:,}"
 
     def _role_columns(self, role: str, name: str) -> list[str]:
         names = [name]
-        if role == "action" and not self._actions.names and name not in self.log.columns:
+        if role == "action" and not self.actions.names and name not in self.log.columns:
             names = self.log.parts(name) or names
-        for column in (self.log.column(flag(role), part) for part in names):
-            if not self._holds_labels(role):
+        columns = [self.log.column(flag(role), part) for part in names]
+        if role != "episode" and (role != "action" or self.actions.continuous):
+            for column in columns:
                 self.log.check_numeric(column)
-        return names
+        if role == "action" and self.actions.continuous and len(names) != self.actions.size:
+            raise InvalidInput(f"--action: expected {self.actions.size} column(s), as in the spec, got {shown(names)}")
+        return [column.name for column in columns]
 
-    def _holds_labels(self, role: str) -> bool:
-        return role == "episode" or (role == "action" and not self._actions.continuous)
+    def _flags(self, role: str) -> Mask:
+        if role not in self._roles:
+            return np.zeros(self.log.rows, bool)
+        values = np.nan_to_num(self.log.sheet.column(self._roles[role][0])[self.log.order])
+        for position in np.flatnonzero((values != 0) & (values != 1))[:1]:
+            raise expected(f"{self._row(position)}: {role}", "true, false, 1 or 0", values[position].item())
+        return np.asarray(values == 1)
 
-    def _rows(self) -> Iterator[_Row]:
-        for chunk in self.log.chunks():
-            signals = {name: self._readings(chunk, name) for name in self._signals}
-            roles = {role: self._role_values(chunk, role) for role in self._roles}
-            for obs, values in zip(_by_row(signals, chunk.rows), _by_row(roles, chunk.rows), strict=True):
-                yield _Row(obs, values)
-            if self.progress:
-                self.progress(chunk.rows)
-
-    def _numbers(self, chunk: Chunk, names: list[str]) -> Numbers:
-        numbers = np.full((chunk.rows, len(names)), np.nan)
-        for k, name in enumerate(names):
-            if name in chunk.cells:
-                numbers[:, k], texts = self.log.cells.numbers(chunk.cells[name])
-                for row in texts:
-                    if (moment := seconds(chunk.cells[name][row])) is None:
-                        field = f"{self.log.path}: column {shown(name)}"
-                        raise expected(field, "an ISO 8601 date and time", chunk.cells[name][row])
-                    numbers[row, k] = moment
-        return numbers
-
-    def _readings(self, chunk: Chunk, name: str) -> list[Any]:
-        signal, numbers = self.spec.signals[name], self._numbers(chunk, self._signals[name])
-        if signal.indices:
-            return [row[~np.isnan(row)].tolist() for row in numbers]
-        if signal.missing == "hold" and not signal.range:
-            numbers[np.isinf(numbers)] = np.nan  # There is no range to clip it to.
-        return list((numbers if signal.size else numbers[:, 0]).tolist())
-
-    def _role_values(self, chunk: Chunk, role: str) -> list[Any]:
-        names = self._roles[role]
-        if self._holds_labels(role):
-            return [self.label(cell, role) for cell in chunk.cells.get(names[0], [None] * chunk.rows)]
-        numbers = self._numbers(chunk, names)
-        if role == "action":
-            return [None if np.isnan(row).all() else row.tolist() for row in numbers]
-        return [None if math.isnan(number) else number for number in numbers[:, 0].tolist()]
-
-    def label(self, cell: Cell, role: str) -> str | None:
-        """2, 2.0 and "2" are one label. An action may be called `none`, which otherwise marks a missing cell."""
-        text, number = str(cell).strip(), self.log.cells.number(cell)
-        if number is None or (role == "action" and cell is not None and text in self._actions.worth):
-            return text
-        return None if math.isnan(number) else str(int(number)) if number.is_integer() and number < 2**53 else text
-
-    def _ending(self, row: _Row, following: _Row | None, number: int) -> str | None:
-        for role in ("terminated", "truncated"):
-            if row.roles.get(role) not in (None, 0, 1):
-                raise expected(f"{self.log.path}: data row {number:,}: {role}", "true, false, 1 or 0", row.roles[role])
-            if row.roles.get(role):
-                return role
-        if self.roles.episode and (following is None or following.roles["episode"] != row.roles["episode"]):
+    def _endings(self) -> tuple[Mask, Mask]:
+        log, terminates = self.log, self._flags("terminated")
+        truncates = self._flags("truncated") & ~terminates
+        ends = np.full(log.rows, self.roles.one_step)
+        if self.roles.episode:
+            episodes, follows = log.sheet.labels(self._roles["episode"][0]).codes[log.order], self._previous >= 0
+            ends = self._is_final.copy()
+            ends[self._previous[follows]] = episodes[self._previous[follows]] != episodes[follows]
             # Where the log says which episodes terminated, the others were cut short.
-            return "truncated" if self.roles.terminated else "terminated"
-        return "terminated" if self.roles.one_step else None
+            if self.roles.terminated or log.ends_by_truncation:
+                truncates, ends = truncates | ends, np.zeros(log.rows, bool)
+            ends |= self.roles.one_step
+        terminates |= ends & ~truncates
+        return terminates, (truncates | log.breaks | (self._is_final & (log.streams is not None))) & ~terminates
 
-    def _outcome(self, values: Mapping[str, Any], number: int) -> Transition:
-        outcome = {role: values[role] for role in ("action", "behavior_prob", "reward") if values.get(role) is not None}
-        if "action" in outcome and self._actions.size:
-            self._actions.read(f"{self.log.path}: data row {number:,}: action", outcome["action"])
-        return outcome
+    def _action_worths(self) -> Numbers:
+        """By position. An action may be called `none`, which otherwise marks a missing cell."""
+        labels = self.log.sheet.labels(self._roles["action"][0])
+        codes, worths = labels.codes[self.log.order], np.full(len(labels.names), np.nan)
+        is_used = self._terminates | ~(self._truncates | self._is_final)
+        for code, first in zip(*np.unique(codes[is_used], return_index=True), strict=True):
+            label = labels.names[code]
+            if label in self.actions.worth or not self.log.cells.is_missing(label):
+                (worths[code],) = self.actions.read(f"{self._row(np.flatnonzero(is_used)[first])}: action", label)
+        return worths[codes]
 
+    def _messages(self, positions: Positions, latest: Numbers) -> Messages:
+        # The state after a truncation is not in the log, so that row's action cannot be learned from.
+        has_outcomes = bool(self.roles.action or self.roles.reward or self.roles.one_step)
+        position = np.repeat(positions, 1 + (self._terminates[positions] & has_outcomes))
+        is_repeat = np.append(False, np.diff(position) == 0)
+        is_end = np.append(~is_repeat[1:], True)
+        previous = np.where(is_repeat, position, self._previous[position])
+        terminated, truncated = self._terminates[position] & is_end, self._truncates[position]
+        readings, is_held = self._readings.take(position, latest)
+        reward = self._outcomes("reward", previous, 1)[:, 0]
+        if self.roles.reward == "reward" and self._readings.columns.get("reward") == ["reward"]:
+            # A row's reward follows its action, so as a signal it is seen on arriving in the next state.
+            readings["reward"] = np.nan_to_num(reward)[:, None]
+        return Messages(
+            position,
+            previous,
+            self.log.streams.codes[position] if self.log.streams else np.zeros(len(position), np.int64),
+            readings,
+            is_held,
+            self._outcomes("action", previous, self.actions.size),
+            self._outcomes("behavior_prob", previous, 1)[:, 0],
+            reward,
+            terminated,
+            truncated,
+            terminated | truncated | (self._is_final[position] & is_end),
+        )
 
-def _by_row(columns: Mapping[str, list[Any]], rows: int) -> Iterator[dict[str, Any]]:
-    values = zip(*columns.values(), strict=True) if columns else itertools.repeat((), rows)
-    return (dict(zip(columns, row, strict=True)) for row in values)
+    def _outcomes(self, role: str, previous: Positions, size: int) -> Numbers:
+        if role not in self._roles or not size:
+            return np.full((len(previous), size), np.nan)
+        if role == "action" and self._worths is not None:
+            values = self._worths[previous, None]
+        else:
+            values = self.log.sheet.numbers(self._roles[role], self.log.order[previous])
+        return np.where(previous[:, None] >= 0, values, np.nan)

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from gvf.readers.log import Log
+from gvf.readers.opening import open_log
 from gvf.readers.transitions import Transitions
-from tests.logs.conftest import write_log
+from tests.support.commands import write_log
 
 
 def test_the_spec_is_the_one_that_replay_uses_without_it(cli, waves):
@@ -50,7 +50,7 @@ def test_a_reward_beside_actions_or_episodes_is_no_sensor(cli, column):
 
 def test_a_reward_that_is_also_a_signal_is_counted_once(tmp_path):
     write_log(tmp_path / "log.csv", reward=[2, 0, 1], terminated=[0, 0, 1])
-    transitions = Transitions(Log(tmp_path / "log.csv"), {"signals": {"reward": {}}})
+    transitions = Transitions(open_log(tmp_path / "log.csv"), {"signals": {"reward": {}}})
     seen = [(step.get("reward"), step["next_obs"]["reward"]) for step in transitions]
     assert seen == [(None, 0), (2, 2), (0, 0), (1, 1)]
 
@@ -60,7 +60,7 @@ def test_a_reward_that_is_also_a_signal_is_counted_once(tmp_path):
     [
         ([0, 0.04, 0.08], [("25", "seconds")]),
         ([7000, 11_000, 15_000], [("0.25", "milliseconds"), ("250", "microseconds")]),
-        ([5, 6, 0], []),
+        ([5, 5, 5], []),
     ],
 )
 def test_the_rate_is_the_logs_own(cli, times, rates):

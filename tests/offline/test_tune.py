@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.logs.conftest import write_log
+from tests.support.commands import write_log
 
 SPEC = {
     "signals": {"x": {}, "y": {}},

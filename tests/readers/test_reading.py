@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.readers.log import Log
-from gvf.readers.options import Format, Roles
+from gvf.readers.opening import open_log
+from gvf.readers.options import Choice, Format
 from gvf.readers.sensors import choose_sensors
 from gvf.readers.transitions import Transitions
 
@@ -26,8 +26,8 @@ def read(tmp_path):
     def read(content, name="log.csv", **form):
         if content is not None:
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        log = Log(tmp_path / name, Format(**form))
-        transitions = Transitions(log, {"signals": {s: {"missing": "hold"} for s in choose_sensors(log, Roles())}})
+        log = open_log(tmp_path / name, Format(**form))
+        transitions = Transitions(log, {"signals": {s: {"missing": "hold"} for s in choose_sensors(log, Choice())}})
         return [transition["next_obs"] for transition in transitions], transitions.account()
 
     return read
@@ -113,9 +113,9 @@ REFUSED = {
     "faults in the first rows": (HEADER + "ERR,ERR,ERR\n" * 2 + BODY, {}, "data row 1: .*--na-value='ERR'"),
     "late text": (CLEAN + BODY * 500 + "7,ERR,2\n", {}, "'gyro.0.', data row 6,013.*--na-value='ERR'"),
     "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
-    "a json array": (json.dumps(READINGS, indent=1), {"name": "log.json"}, "expected JSON Lines"),
+    "a cut json array": (json.dumps(READINGS, indent=1)[:-9], {"name": "log.json"}, "expected one JSON document"),
     "not parquet": (CLEAN, {"name": "log.parquet"}, "cannot be read"),
-    "a workbook": (CLEAN, {"name": "log.xlsx"}, "export it as CSV"),
+    "a workbook": (CLEAN, {"name": "log.xlsx"}, "cannot be read as a workbook"),
     "a header alone": (HEADER, {}, "no data rows"),
     "empty": ("", {}, "empty"),
     "absent": (None, {}, "no such file"),
@@ -188,15 +188,24 @@ def test_a_drifting_sensor_is_no_clock_and_a_wrapping_counter_is_no_sensor(read)
     assert (list(readings[0]), list(account["columns_left_out"])) == (list(sensors), list(clocks))
 
 
-def test_a_likely_placeholder_is_pointed_out(read):
-    assert "--na-value=-200" in read("a\n1\n-200\n2\n")[1]["notes"][0]
+@pytest.mark.parametrize("sentinel", [-200, -999, -7999, -9999, 9999, 32767, 65535, 9.9e37])
+def test_a_sentinel_is_missing_and_reported(read, sentinel):
+    text = f"a\n1.5\n{sentinel}\n2\n"
+    readings, account = read(text)
+    np.testing.assert_equal([row["a"] for row in readings], [1.5, np.nan, 2])
+    assert "--keep-sentinels" in account["notes"][0]
+    assert read(text, keep_sentinels=True)[0][1] == {"a": sentinel}
+
+
+def test_a_sentinels_value_among_like_readings_is_real(read):
+    assert [row["a"] for row in read("a\n-150\n-200\n-230\n40\n")[0]] == [-150, -200, -230, 40]
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("log.csv", "utf-8"), ("log.csv.gz", "utf-8"), ("log.csv", "latin-1")])
 def test_a_file_may_be_larger_than_duckdbs_memory(tmp_path, name, encoding):
     content = b"a,note\n" + (b"1," + b"x" * 4000 + b"\n") * 6000
     (tmp_path / name).write_bytes(gzip.compress(content, 1) if name.endswith("gz") else content)
-    assert Log(tmp_path / name, Format(encoding=encoding)).rows == 6000
+    assert open_log(tmp_path / name, Format(encoding=encoding)).rows == 6000
 
 
 def test_a_column_may_change_late(read):
@@ -225,6 +234,6 @@ def test_times_and_counters_are_told_from_sensors(read):
 
 def test_rows_that_a_logger_adds_meanwhile_are_not_read(tmp_path):
     (tmp_path / "log.csv").write_text(CLEAN)
-    log = Log(tmp_path / "log.csv")
+    log = open_log(tmp_path / "log.csv")
     (tmp_path / "log.csv").write_text(CLEAN + BODY)
-    assert sum(chunk.rows for chunk in log.chunks()) == len(READINGS)
+    assert len(list(Transitions(log, {"signals": {"volts": {}}}))) == len(READINGS)

@@ -5,9 +5,10 @@ import math
 import pytest
 
 import gvf
-from gvf.readers.log import Log
+from gvf.readers.opening import open_log
 from gvf.readers.options import Roles
 from gvf.readers.transitions import Transitions
+from gvf.spec.validation import validate_spec
 
 SPEC = {"signals": {"x": {}}, "actions": ["none", "go"]}
 
@@ -16,7 +17,7 @@ SPEC = {"signals": {"x": {}}, "actions": ["none", "go"]}
 def read(tmp_path):
     def read(text, spec=SPEC, name="log.csv", **roles):
         (tmp_path / name).write_text(text)
-        return list(Transitions(Log(tmp_path / name), spec, Roles(**roles)))
+        return list(Transitions(open_log(tmp_path / name, roles=Roles(**roles), wanted=validate_spec(spec)), spec))
 
     return read
 

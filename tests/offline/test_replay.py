@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.logs.conftest import read_out, write_log
+from tests.support.commands import read_out, write_log
 from tests.support.processes import require
 
 
@@ -31,7 +31,8 @@ def rms(values):
 def test_out_has_what_a_horde_gives_row_by_row(cli, waves):
     cli("replay", "log.csv", "--gamma", "0.9", "--gamma", "0", "--out", "out.csv")
     out = read_out(Path("out.csv"))
-    assert list(out) == ["x@0.9", "x@0", "y@0.9", "y@0"]
+    assert list(out) == ["x@0.9", "x@0", "y@0.9", "y@0", "time"]
+    np.testing.assert_array_equal(out.pop("time"), np.arange(600) / 10)
     gvfs = [{"name": name, "cumulant": name[0], "gamma": float(name[2:])} for name in out]
     horde = gvf.Horde({"signals": {name: {"missing": "hold"} for name in waves}, "gvfs": gvfs})
     given = [list(horde.step({"x": x, "y": y}).values()) for x, y in zip(*waves.values(), strict=True)]
@@ -94,13 +95,11 @@ def test_an_off_policy_error_is_the_target_policys_or_none(cli):
 
 def test_a_diverged_gvf_is_named_and_spoils_no_other(cli, waves):
     question = {"cumulant": "x", "gamma": 0.5}
-    write_spec(
-        [{"name": "wild", **question, "learner": {"kind": "td", "alpha": 100}}, {"name": "clamp_trace", **question}]
-    )
+    write_spec([{"name": "wild", **question, "learner": {"kind": "td", "alpha": 100}}, {"name": "tame", **question}])
     assert "wild: Diverged" in cli("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--report", "r.html")
     out = read_out(Path("out.csv"))
     assert np.isnan(out["wild"][-1])
-    assert np.isfinite(out["clamp_trace"]).all()
+    assert np.isfinite(out["tame"]).all()
 
 
 def test_a_snapshot_and_a_server_end_up_as_trained(cli, waves, server, name):
@@ -185,12 +184,14 @@ def test_names_stay_text_and_the_report_draws_with_no_network(cli, waves):
         assert page.locator("h3").all_inner_texts() == [f"{name}@0.8" for name in names]
         assert (page.locator("canvas").count(), page.locator("b").count(), faults, len(requests)) == (2, 0, [], 1)
         plot = page.evaluate("plots[0]")
-    np.testing.assert_allclose(plot["prediction"], out["'=1+1@0.8"], atol=0.01)
-    np.testing.assert_allclose(plot["return"][:500], returns_of(waves["x"], np.full(600, 0.8), 0)[:500], atol=0.01)
+    # In the sensor's own units.
+    np.testing.assert_allclose(plot["prediction"], out["'=1+1@0.8"] / 5, atol=0.002)
+    returns = returns_of(waves["x"], np.full(600, 0.8), 0)
+    np.testing.assert_allclose(plot["return"][:500], returns[:500] / 5, atol=0.002)
 
 
 def test_help_loads_neither_the_compiler_nor_duckdb():
-    program = "import sys, api.cli; print(sorted({'numba', 'duckdb'} & set(sys.modules)))"
+    program = "import sys, gvf.api.cli.main; print(sorted({'numba', 'duckdb'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 

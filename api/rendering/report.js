@@ -1,0 +1,57 @@
+const { axis, plots } = JSON.parse(document.getElementById("data").textContent);
+const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(name);
+const number = (value) => (value == null ? "-" : String(+value.toPrecision(7)));
+const line = (label, name, more) => ({ label, stroke: colour(name), width: 1.5, value: (_, v) => number(v), ...more });
+const edge = (label) => line(label, "--band", { width: 0, class: "edge", points: { show: false } });
+const grid = { stroke: colour("--line"), width: 1 };
+const ruler = { stroke: colour("--quiet"), grid, ticks: grid };
+
+// An early band can be many times wider than the answers, and must not flatten them.
+function range(plot) {
+  const extent = (...series) => {
+    const known = series.flat().filter((value) => value != null);
+    return known.length ? [Math.min(...known), Math.max(...known)] : [0, 1];
+  };
+  const [low, high] = extent(plot.return, plot.prediction);
+  return (_, min, max) => uPlot.rangeNum(Math.max(min, 1.5 * low - high / 2), Math.min(max, 1.5 * high - low / 2), 0.05, true);
+}
+
+document.querySelectorAll(".plot").forEach((box, k) => {
+  const plot = plots[k];
+  const options = {
+    width: box.clientWidth,
+    height: 220,
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1e3), "UTC"),
+    scales: { x: { time: axis.is_date }, y: { range: range(plot) } },
+    axes: [ruler, { ...ruler, size: 76, values: (_, ticks) => ticks.map(number) }],
+    series: [
+      { label: axis.label },
+      edge("High"),
+      edge("Low"),
+      line("What happened", "--outcome", { spanGaps: false }),
+      line("Predicted", "--accent"),
+      line("Last reading", "--naive", { width: 1, show: false }),
+    ],
+    bands: [{ series: [1, 2], fill: colour("--band") }],
+  };
+  const chart = new uPlot(options, [axis.values, plot.high, plot.low, plot.return, plot.prediction, plot.last_reading], box);
+  new ResizeObserver(() => chart.setSize({ width: box.clientWidth, height: options.height })).observe(box);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.redraw());
+});
+
+const headings = [...document.querySelectorAll("#errors thead th")];
+const body = document.querySelector("#errors tbody");
+const collator = new Intl.Collator(undefined, { numeric: true });
+headings.forEach((heading, column) => {
+  heading.addEventListener("click", () => {
+    const sign = heading.ariaSort === "ascending" ? -1 : 1;
+    headings.forEach((other) => other.removeAttribute("aria-sort"));
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const isText = column < 2;
+    const key = (row) => (isText ? row.cells[column].dataset.key || null : JSON.parse(row.cells[column].dataset.key));
+    const keyed = [...body.rows].map((row) => [key(row), row]);
+    // Rows with nothing to compare stay last.
+    keyed.sort(([a], [b]) => (a == null || b == null ? (a == null) - (b == null) : sign * (isText ? collator.compare(a, b) : a - b)));
+    body.append(...keyed.map(([, row]) => row));
+  });
+});

@@ -1,0 +1,120 @@
+"""The commented spec that `gvf init` writes."""
+
+import itertools
+import json
+import keyword
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gvf.api.rendering.templates import environment
+from gvf.api.rendering.text import account_lines, printable
+from gvf.errors import InvalidInput, shown
+from gvf.limits import is_name
+from gvf.readers.log import Log
+from gvf.readers.transitions import Transitions
+
+_MOST_LIKELY_ACTIONS = 20
+_TICKS_A_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_SLOWEST_RATE, _FASTEST_RATE = 1 / 3600, 5000
+_ELEMENT = re.compile(r"(obs\[.*\])\[(\d+)\]")
+
+
+def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[str, Any], flags: Sequence[str]) -> str:
+    """`spec` is the one that `gvf replay` would make, which this writes out with advice."""
+    log, roles = transitions.log, transitions.roles
+    subjects = {gvf["name"].rpartition("@")[0]: _subject(gvf) for gvf in spec["gvfs"]}
+    example = next(
+        (c for c in map(log.columns.__getitem__, subjects) if c.low < c.high), log.columns[next(iter(subjects))]
+    )
+    unused = [
+        log.columns[name] for name in account["columns_left_out"] if name in log.columns and name not in log.structure
+    ]
+    labelled = [c for c in unused if c.is_text and not c.is_time and 1 < len(c.labels or ()) <= _MOST_LIKELY_ACTIONS]
+    action = roles.action or next((column.name for column in labelled), None)
+    operand = subject = subjects[example.name]
+    if subject == example.name and not (
+        subject.isascii() and subject.isidentifier() and not keyword.iskeyword(subject)
+    ):
+        operand = f"obs[{subject!r}]"
+    clock = log.clock.columns if log.clock else []
+    return environment.get_template("starter.yaml.jinja").render(
+        q=_yaml,
+        account=account_lines(account),
+        command=printable(shlex.join(["gvf", "replay", str(log.path), "--spec", "SPEC", *flags])),
+        signals=spec["signals"],
+        columns=log.columns,
+        recorded=log.recorded,
+        templates=list(_templates(spec["gvfs"])),
+        last_gamma=float(spec["gvfs"][-1]["name"].rpartition("@")[2]),
+        example=subject,
+        condition=f"{operand} > {example.low / 2 + example.high / 2 if example.numbers else 0:.6g}",
+        clock=clock[0] if len(clock) == 1 and is_name(clock[0]) else "clock",
+        has_seconds=log.has_seconds,
+        rates=_rates(log),
+        roles=roles,
+        action_flag=printable(shlex.join(["--action", action or "COLUMN"])),
+        actions=_actions(log, action) if action else ["forward", "left", "right"],
+    )
+
+
+def _subject(gvf: Mapping[str, Any]) -> str:
+    return str(gvf["ask"]["average"] if "ask" in gvf else gvf["cumulant"])
+
+
+def _templates(gvfs: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The same GVFs in few lines: one entry for the sums, one for each vector, and one for the angles at each γ."""
+    gammas = list(dict.fromkeys(gvf["name"].rpartition("@")[2] for gvf in gvfs))
+    sums = [gvf for gvf in gvfs[:: len(gammas)] if "ask" not in gvf]
+    elements = [(gvf["name"].rpartition("[")[0], m) for gvf in sums if (m := _ELEMENT.fullmatch(gvf["cumulant"]))]
+    numbers, asked = [float(gamma) for gamma in gammas], {"gamma": "{gamma}"}
+    if scalars := [gvf["cumulant"] for gvf in sums if not _ELEMENT.fullmatch(gvf["cumulant"])]:
+        yield {
+            "each": {"signal": scalars, "gamma": numbers},
+            "name": "{signal}@{gamma}",
+            "cumulant": "{signal}",
+            **asked,
+        }
+    for name, group in itertools.groupby(elements, key=lambda element: element[0]):
+        each = {"k": [int(match[2]) for _, match in group], "gamma": numbers}
+        yield {"each": each, "name": f"{name}[{{k}}]@{{gamma}}", "cumulant": f"obs[{name!r}][{{k}}]", **asked}
+    for k, gamma in enumerate(gammas):
+        if angles := [gvf for gvf in gvfs[k :: len(gammas)] if "ask" in gvf]:
+            ask = angles[0]["ask"] | {"average": "{signal}"}
+            yield {"each": {"signal": list(map(_subject, angles))}, "name": f"{{signal}}@{gamma}", "ask": ask}
+
+
+def _rates(log: Log) -> dict[str, float]:
+    """Rows a second, for each unit that the clock might be in."""
+    if log.clock is None or not (step := log.usual_step()):
+        return {}
+    if not log.clock.is_assumed:
+        return {"": 1 / step} if log.has_seconds else {}
+    rates = {unit: ticks / step for unit, ticks in _TICKS_A_SECOND.items()}
+    return {unit: rate for unit, rate in rates.items() if _SLOWEST_RATE <= rate <= _FASTEST_RATE}
+
+
+def _actions(log: Log, name: str) -> list[str] | int:
+    """The actions' names, or the size of a continuous action."""
+    if name not in log.columns:
+        return len(log.parts(name))
+    column = log.columns[name]
+    names = sorted(filter(None, column.labels or ()), key=lambda label: (log.cells.number(label) or 0, label))
+    if not (column.texts or column.truths) and not (names and all(re.fullmatch(r"-?[0-9]+", label) for label in names)):
+        return 1
+    if not names or not all(map(is_name, names)):
+        raise InvalidInput(f"--action: {shown(name)} has too many different values, or too odd ones, to be actions")
+    return names
+
+
+def _yaml(value: Any) -> str:
+    """On one line, as YAML reads it back in any version."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z_/][\w./-]*", value)
+    if is_word and not re.fullmatch(r"(?i)true|false|null|yes|no|on|off", value):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False)

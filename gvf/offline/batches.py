@@ -1,0 +1,69 @@
+"""A log's messages as the engine's batches, made from whole columns."""
+
+import time
+
+import numpy as np
+
+from gvf.engine.batch import Segment, TransitionBatch
+from gvf.engine.parse import BatchBuilder
+from gvf.engine.readings import pack_numbers
+from gvf.engine.state import State
+from gvf.errors import InvalidInput
+from gvf.learners import chunk
+from gvf.learners.kernel import Floats
+from gvf.readers.transitions import Messages, Transition, Transitions
+
+
+def stream_names(transitions: Transitions) -> list[str]:
+    """Such as no robot uses."""
+    streams = transitions.log.streams
+    return [f"replay {k + 1}" for k in range(len(streams.names))] if streams else ["replay"]
+
+
+def with_streams(transitions: Transitions, messages: Messages) -> list[Transition]:
+    plain = transitions.as_dicts(messages)
+    if transitions.log.streams:
+        names = stream_names(transitions)
+        for transition, stream in zip(plain, messages.stream.tolist(), strict=True):
+            transition["stream"] = names[stream]
+    return plain
+
+
+def batch_of(transitions: Transitions, messages: Messages, state: State) -> TransitionBatch:
+    reader, actions, names = state.plan.observer.reader, state.plan.actions, stream_names(transitions)
+    table = np.hstack([np.zeros((len(messages.position), 0)), *(messages.readings[name] for name in reader.columns)])
+    if reader.index_sizes or not _is_plain(messages, table, state):
+        # The engine's own parser clips what it can, and words a refusal.
+        builder = BatchBuilder(state.plan, state.streams, learn=True, run=None, checks_repeats=False)
+        try:
+            builder.add(with_streams(transitions, messages), names[0])
+        except InvalidInput as error:
+            raise transitions.located(error, messages) from None
+        return builder.batch()
+
+    facts = np.zeros((len(table), chunk.ACTION + actions.size))
+    facts[:, chunk.BEHAVIOR_PROB], facts[:, chunk.REWARD] = messages.behavior_prob, messages.reward
+    facts[:, chunk.TERMINATED], facts[:, chunk.TRUNCATED] = messages.terminated, messages.truncated
+    facts[:, chunk.ACTION :] = messages.action
+    for worth in np.unique(messages.action[np.isfinite(messages.action)]).tolist() if actions.names else ():
+        facts[messages.action[:, 0] == worth, chunk.POSITION] = actions.position[worth]
+    starts = np.flatnonzero(np.diff(messages.stream, prepend=-1))
+    runs = zip(messages.stream[starts].tolist(), np.diff(starts, append=len(table)).tolist(), strict=True)
+    segments = [Segment(names[stream], length) for stream, length in runs]
+    return TransitionBatch(time.time(), True, segments, np.nan_to_num(facts), pack_numbers(table))
+
+
+def _is_plain(messages: Messages, table: Floats, state: State) -> bool:
+    """Whether the engine's parser would take all of it as it is."""
+    plan, is_step = state.plan, messages.previous >= 0
+    required = (name for name in plan.observer.reader.columns if plan.spec.signals[name].missing != "hold")
+    probability, has_action = messages.behavior_prob, np.isfinite(messages.action).all(axis=1)
+    lacks_probability = np.isnan(probability[is_step]).any() and plan.questions.needing_behavior_prob is not None
+    return not (
+        np.isinf(table).any()
+        or any(np.isnan(messages.readings[name]).any() for name in required)
+        or np.isinf(messages.reward).any()
+        or ((probability <= 0) | (probability > (np.finfo(float).max if plan.actions.continuous else 1))).any()
+        or not (has_action | np.isnan(messages.action).all(axis=1)).all()
+        or (plan.questions.needs_action and (lacks_probability or not has_action[is_step].all()))
+    )

@@ -1,0 +1,63 @@
+"""A replay's errors as plain data, with a verdict on each GVF."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gvf.engine.reports import finite_or_none
+from gvf.learners.kernel import Floats
+
+ERRORS = ("error", "last_reading_error", "running_average_error")
+PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
+# On pure noise a good learner ties with the constant, and chance decides a tie.
+_BELOW_CONSTANT = 0.99
+
+
+def judged(described: Sequence[Mapping[str, Any]], measured: Mapping[str, Floats]) -> dict[str, Any]:
+    gvfs = [_score(gvf, {key: values[k] for key, values in measured.items()}) for k, gvf in enumerate(described)]
+    verdicts = Counter(gvf["verdict"] for gvf in gvfs)
+    summary: dict[str, Any] = {
+        "compared": len(gvfs) - verdicts[None],
+        "better_than_naive": verdicts[PREDICTABLE],
+        "no_better_than_constant": verdicts[CONSTANT],
+    }
+    for key in (*(f"relative_{key}" for key in ERRORS), "ratio_to_naive"):
+        known = [gvf[key] for gvf in gvfs if gvf[key] is not None]
+        summary[f"median_{key}"] = float(np.median(known)) if known else None
+    return {"summary": summary, "gvfs": gvfs}
+
+
+def _score(gvf: Mapping[str, Any], measured: Mapping[str, float]) -> dict[str, Any]:
+    score = {"name": gvf["name"], "status": gvf["status"]}
+    score |= {key: None if gvf["status"] == "diverged" else finite_or_none(value) for key, value in measured.items()}
+    score |= {key: int(measured[key]) for key in ("scored_rows", "held_rows")}
+    for key in ERRORS:
+        score[f"relative_{key}"] = _ratio(score[key], score["return_std"])
+    naive = min((score[key] for key in ERRORS[1:] if score[key] is not None), default=None)
+    score["ratio_to_naive"] = ratio = _ratio(score["error"], naive) if score["return_std"] else None
+    verdict = None
+    if ratio is not None:
+        verdict = CONSTANT if score["relative_error"] >= _BELOW_CONSTANT else PREDICTABLE if ratio < 1 else NAIVE
+    return score | {"verdict": verdict, "note": _note(gvf, score)}
+
+
+def _ratio(above: float | None, below: float | None) -> float | None:
+    return above / below if above is not None and below else None
+
+
+def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
+    stats = gvf["stats"]
+    if gvf["status"] == "diverged":
+        return f"Diverged. {gvf['hint']}"
+    notes = [f"Skipped {stats['skipped']:,} step(s): {stats['skip_reason']}."] if stats["skipped"] else []
+    if score["error"] is None and gvf["spec"].get("policy") and score["scored_rows"]:
+        notes.append("Not scored: the log follows the target policy too seldom to estimate the error.")
+    elif score["error"] is None and score["held_rows"] > max(9 * score["scored_rows"], 9):
+        notes.append("Not scored: in the log's last third, new readings are too far apart for this horizon.")
+    elif score["error"] is None:
+        notes.append("Not scored: the log's last third holds too few whole returns.")
+    elif score["return_std"] == 0:
+        notes.append("The return is constant over the scored rows.")
+    return " ".join(notes) or None

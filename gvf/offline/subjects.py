@@ -1,0 +1,66 @@
+"""What each GVF is about: the readings that its outcome is made of, and whether they lie on a circle."""
+
+import numpy as np
+
+from gvf.expressions.syntax import elements_in, names_in
+from gvf.readers.cells import Mask
+from gvf.readers.transitions import Messages
+from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
+
+
+class Subjects:
+    def __init__(self, spec: HordeSpec) -> None:
+        self._spec = spec
+        self._columns: dict[str, range] = {}
+        width = 0
+        for name, signal in spec.signals.items():
+            if not signal.indices:
+                self._columns[name] = range(width, width := width + (signal.size or 1))
+        sources = [sorted({k for part in _parts(gvf) for k in self._sources(part)}) for gvf in spec.gvfs]
+        # A GVF that reads no signal gets a last column, which is never held.
+        self._read = np.concatenate([own or [width] for own in sources])
+        self._starts = np.cumsum([0, *(len(own) or 1 for own in sources[:-1])])
+        self.periods = np.array([_period(gvf, spec) for gvf in spec.gvfs])
+        """A full turn of each GVF's answer, or 0 where it does not wrap."""
+
+    def are_held(self, messages: Messages) -> Mask:
+        """[messages, GVFs]: where none of the readings that the GVF is about is new."""
+        count = len(messages.position)
+        held = np.hstack([*(messages.is_held[name] for name in self._columns), np.zeros((count, 1), bool)])
+        if not held.any():
+            return np.zeros((count, len(self._starts)), bool)
+        return np.ascontiguousarray(np.logical_and.reduceat(held[:, self._read], self._starts, axis=1))
+
+    def _sources(self, text: str) -> set[int]:
+        spec, found = self._spec, set()
+        for name in {text} if text in spec.signals or text in spec.derived else names_in(text):
+            if name in spec.derived:
+                found |= self._sources(str(spec.derived[name].value))
+            elif name in self._columns and name != spec.time:
+                columns = self._columns[name]
+                picked = elements_in(text, name) if len(columns) > 1 else None
+                found |= {columns[k] for k in picked} if picked else set(columns)
+        return found
+
+
+def signal_of(gvf: GvfSpec, spec: HordeSpec) -> Signal | Derived | None:
+    """The signal that the GVF is about, if its subject is just that or one of its elements."""
+    subject, signals = gvf.ask.subject if gvf.ask else gvf.cumulant, spec.signals | spec.derived
+    if not isinstance(subject, str) or subject in signals:
+        return signals.get(str(subject))
+    for name in names_in(subject) & signals.keys():
+        for spelling in (name, f"obs[{name!r}]", f'obs["{name}"]'):
+            rest = subject.removeprefix(spelling)
+            if rest != subject and (not rest or rest.strip("[-]").isdigit()):
+                return signals[name]
+    return None
+
+
+def _parts(gvf: GvfSpec) -> list[str]:
+    parts = (gvf.ask.subject,) if gvf.ask else (gvf.cumulant, gvf.terminal)
+    return [part for part in parts if isinstance(part, str)]
+
+
+def _period(gvf: GvfSpec, spec: HordeSpec) -> float:
+    signal = signal_of(gvf, spec) if gvf.ask and gvf.ask.form in ("average", "value") else None
+    return signal.range[1] - signal.range[0] if signal and signal.wraps and signal.range else 0.0

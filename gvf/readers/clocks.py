@@ -1,0 +1,260 @@
+"""A table's clock: which columns hold it, and what they mean in seconds."""
+
+import functools
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gvf.errors import InvalidInput, expected, shown
+from gvf.readers.cells import Numbers
+from gvf.readers.columns import Column
+from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
+from gvf.readers.options import Layout
+from gvf.readers.sheet import Sheet
+
+# Each unit's length, its name in messages, and how the name of a column, or its line of units, says it.
+_UNITS = {
+    "ns": (1e-9, "nanoseconds", r"ns|nsecs?|nanos|nanosec(ond)?s?"),
+    "us": (1e-6, "microseconds", r"[uµμ]s|usecs?|micros|microsec(ond)?s?"),
+    "ms": (1e-3, "milliseconds", r"ms|msecs?|millis|millisec(ond)?s?"),
+    "s": (1.0, "seconds", r"s|ss|secs?|seconds?"),
+    "min": (60.0, "minutes", r"mn|mins?|minutes?"),
+    "h": (3600.0, "hours", r"h|hh|hrs?|hours?"),
+    "d": (DAY, "days", r"d|days?"),
+}
+_SPREADSHEET_1970 = 25_569
+_DIGITS_OF_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+
+@dataclass
+class Clock:
+    columns: list[str]
+    times: Numbers
+    """For each row, in seconds, or NaN."""
+    written_as: str
+    doubt: str | None = None
+    """Why `times` may not be seconds, and what would tell. They still give the order of the rows."""
+    is_assumed: bool = False
+    """Nothing said its unit."""
+
+
+class ClockReader:
+    def __init__(self, sheet: Sheet, layout: Layout, units: dict[str, str], has_readings: Numbers) -> None:
+        self._sheet, self._layout, self._units, self._has_readings = sheet, layout, units, has_readings > 0
+
+    def find(self, named_by_spec: str | None, others: Sequence[str]) -> Clock | None:
+        """`others` are the columns that are known to be something else."""
+        sheet, given = self._sheet, self._layout.time
+        if given == "none" and given not in sheet.columns:
+            return None
+        if given:
+            names = [given] if given in sheet.columns else given.split(",")
+            return self._read([sheet.find("--time", name).name for name in names])
+        columns = [column for name, column in sheet.columns.items() if name not in others]
+        if named_by_spec in sheet.columns:
+            return self._with_partner(self.column(named_by_spec), columns)
+        clocks = self._candidates(columns)
+        first = next(clocks, None)
+        if first is None and (self._layout.time_format or self._layout.time_unit):
+            raise InvalidInput(f"{sheet.path}: no column looks like a clock; name it with --time")
+        return first if first is None or _advances(first) else next(filter(_advances, clocks), first)
+
+    def column(self, name: str) -> Clock:
+        column, form = self._sheet.columns[name], self._layout.time_format
+        if column.is_text:
+            # Beside a date, a time of day is not what the format describes.
+            return self._from_text([name], None if form and _is_time_of_day(column) and "%d" in form else form)
+        digits = len(f"{column.low:.0f}")
+        if not form and column.is_whole and digits in _DIGITS_OF_DATES and not self._layout.time_unit:
+            is_recent = 1950 <= column.low / 10 ** (digits - 4) <= column.high / 10 ** (digits - 4) < 2100
+            if is_recent and not (clock := self._from_text([name], _DIGITS_OF_DATES[digits])).doubt:
+                return clock
+        return self._from_text([name], form) if form else self._from_numbers(column)
+
+    @functools.cached_property
+    def _dates(self) -> Dates:
+        return Dates()
+
+    def _candidates(self, columns: list[Column]) -> Iterator[Clock]:
+        times = [c for c in columns if c.is_time and (c.numbers or c.texts) and not c.words.endswith("seq")]
+        for column in sorted(times, key=lambda column: (not column.is_dated, not column.may_be_time, column.is_text)):
+            if not (column.calendar_part and _calendar(columns)):
+                yield self._with_partner(self.column(column.name), columns)
+        if parts := _calendar(columns):
+            yield self._from_calendar(parts)
+        for column in columns:  # Rows that are jumbled show no trend.
+            if column.may_be_time and column not in times and column.numbers >= 10 and column.name != "T":
+                steps = np.diff(np.sort(self._sheet.column(column.name)))
+                if (usual := np.nanmedian(steps)) > 0 and np.mean(np.abs(steps / usual - 1) < 0.2) > 0.9:
+                    yield self.column(column.name)
+
+    def _with_partner(self, clock: Clock, columns: list[Column]) -> Clock:
+        """A date may have its time of day in another column, and seconds their nanoseconds."""
+        name = clock.columns[0]
+        if self._layout.time_format and clock.doubt:
+            dated = [column.name for column in columns if column.is_dated]
+            return self._read(dated) if len(dated) == 2 else clock
+        if _is_time_of_day(self._sheet.columns[name]):
+            dates = (self.column(c.name) for c in columns if c.is_dated and not _is_time_of_day(c))
+            return next((self._read([*date.columns, name]) for date in dates if _is_date_alone(date)), clock)
+        if _is_date_alone(clock):
+            parts = [column.name for column in columns if _is_time_of_day(column)][:1]
+            hours = [column.name for column in columns if column.calendar_part in ("hour", "minute", "second")]
+            parts = parts or (hours if any(column.calendar_part == "hour" for column in columns) else [])
+        else:
+            stem = re.sub(r"(?i)secs?$", "", name)
+            ends = ("nsec", "nsecs", "nanosec", "usec")
+            parts = [c.name for c in columns if stem != name and c.name.lower() in (stem.lower() + end for end in ends)]
+        return self._read([name, *parts]) if parts else clock
+
+    def _read(self, names: list[str]) -> Clock:
+        columns, form = [self._sheet.columns[name] for name in names], self._layout.time_format
+        if len(names) == 1:
+            return self.column(names[0])
+        if form and not (joined := self._from_text(names, form)).doubt:
+            return joined
+        if len(calendar := _calendar(columns)) == len(names):
+            return self._from_calendar(calendar)
+        if all(column.is_whole and not column.is_text for column in columns) and len(names) > 2:
+            parts = ("year", "month", "day", "hour", "minute", "second")
+            return self._from_calendar(dict(zip(parts, names, strict=False)))
+        first = self._from_text(names[:1], None) if _is_time_of_day(columns[0]) else self.column(names[0])
+        rest = [self._from_text([c.name], None) if c.is_text else self._from_numbers(c, True) for c in columns[1:]]
+        doubt = next((part.doubt for part in (first, *rest) if part.doubt), None)
+        times = first.times + sum(
+            part.times % DAY if part.written_as == "times of day" else part.times for part in rest
+        )
+        return Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), doubt)
+
+    def _from_calendar(self, parts: dict[str, str]) -> Clock:
+        values = {part: self._sheet.column(name) for part, name in parts.items()}
+        year = values["year"] + np.where(values["year"] < 100, np.where(values["year"] < 69, 2000, 1900), 0)
+        months = (year - 1970) * 12 + values.get("month", 1) - 1
+        days = np.nan_to_num(months).astype("datetime64[M]").astype("datetime64[D]").astype(np.float64) + 0 * months
+        times = (days + values.get("day", values.get("day of year", 1)) - 1) * DAY
+        for part, seconds in (("hour", 3600), ("minute", 60), ("second", 1)):
+            times += seconds * values.get(part, 0)
+        return Clock(list(parts.values()), times, "dates")
+
+    def _from_numbers(self, column: Column, is_part: bool = False) -> Clock:
+        values = self._sheet.column(column.name)
+        values[np.isinf(values)] = np.nan
+        steps = np.diff(np.unique(values[np.isfinite(values)]))
+        step, middle = (float(np.median(steps)), float(np.nanmedian(values))) if len(steps) else (0.0, column.low)
+        unit = None if is_part else self._given_unit()
+        unit = unit or _unit_named(column.unit or self._units.get(column.name, "")) or _unit_named(column.words)
+        unit = unit or next((u for u in ("s", "ms", "us", "ns") if 1e9 <= middle * _UNITS[u][0] < 4e9), None)
+        if unit in (None, "d") and _SPREADSHEET_1970 < middle < 73_000 and (unit or _steps_in_days(column, step)):
+            # They hold a time to a millisecond at best.
+            seconds = (values - _SPREADSHEET_1970) * DAY
+            is_whole = step * DAY > 0.9 and np.nanmax(np.abs(seconds - seconds.round())) < min(step * DAY / 20, 0.45)
+            return Clock([column.name], seconds.round(0 if is_whole else 3), "a spreadsheet's days")
+        length, words, _ = _UNITS[unit or "s"]
+        times = values * length if length >= 1 else values / round(1 / length)
+        clock = Clock([column.name], times, words, is_assumed=unit is None)
+        if unit is None and step >= 1000 and (steps % 60).any():
+            clock.doubt = (
+                f"{shown(column.name)} rises by {step:,.0f} a row, in a unit that cannot be told; give --time-unit"
+            )
+        return clock
+
+    def _given_unit(self) -> str | None:
+        given = self._layout.time_unit
+        if given is not None and _unit_named(given) is None:
+            raise expected("--time-unit", f"one of {', '.join(_UNITS)}", given)
+        return given and _unit_named(given)
+
+    def _texts(self, names: list[str]) -> Iterator[list[str]]:
+        reader = self._sheet.reader
+        for parts in zip(*map(self._sheet.cells, names), strict=True):
+            columns = [[cell if isinstance(cell, str) else reader.label(cell) for cell in cells] for cells in parts]
+            yield columns[0] if len(names) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+
+    def _from_text(self, names: list[str], given: str | None) -> Clock:
+        first = next(filter(None, ([text for text in texts if text.strip()] for texts in self._texts(names))), [""])
+        sample = first[:: len(first) // 50 + 1]
+        forms = [given] if given else self._dates.forms_of(sample) or [ISO]
+        readings = {form: np.concatenate([self._dates.seconds(t, form) for t in self._texts(names)]) for form in forms}
+        most = max(np.isfinite(times).sum() for times in readings.values())
+        readings = {form: times for form, times in readings.items() if np.isfinite(times).sum() == most}
+        form, times = min(readings.items(), key=lambda entry: _untidiness(entry[1]))
+        if form == TIME_OF_DAY:
+            return Clock(names, _past_midnights(times), "times of day", self._first_unread(names, times))
+        clock = Clock(names, times, "dates", self._first_unread(names, times))
+        if any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
+            flags = " or ".join(f"--time-format {shlex.quote(self._dates.spelt_out(sample[0], f))}" for f in readings)
+            clock.doubt = f"in {shown(names[0])}, {shown(sample[0])} can be read in more than one way; give {flags}"
+            orders = {np.argsort(other, kind="stable").tobytes() for other in readings.values()}
+            if len(orders) > 1 and _untidiness(times)[0]:
+                raise InvalidInput(f"{self._sheet.path}: {clock.doubt}")
+        return clock
+
+    def _first_unread(self, names: list[str], times: Numbers) -> str | None:
+        unread, start = np.isnan(times) & self._has_readings, 0
+        for texts in self._texts(names) if unread.any() else ():
+            for k in np.flatnonzero(unread[start : start + len(texts)]).tolist():
+                if not self._sheet.reader.is_missing(texts[k]):
+                    form = self._layout.time_format
+                    cure = f"does not fit {shown(form)}" if form else "is not a date in a known form, or in the others'"
+                    return (
+                        f"in {shown(','.join(names))}, data row {start + k + 1:,}, {shown(texts[k])} {cure}; "
+                        "mend it, or give --time-format with strptime's codes, as in '%d/%m/%Y %H:%M'"
+                    )
+            start += len(texts)
+        return None
+
+
+def _unit_named(words: str) -> str | None:
+    last = words.lower().rpartition(" ")[2]
+    return next((unit for unit, (_, _, names) in _UNITS.items() if re.fullmatch(names, last)), None)
+
+
+def _steps_in_days(column: Column, step: float) -> bool:
+    """Ten seconds are 0.00011574 days: round in seconds, and not as it is written."""
+    if "date" in column.words or not step:
+        return bool(step)
+    seconds = step * DAY
+    usual = (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, *range(1, 61), 90, 120, 180, 300, 600, 900, 1200, 1800, 3600, 7200)
+    return abs(float(f"{step:.2g}") / step - 1) > 1e-4 and any(abs(seconds / known - 1) < 0.02 for known in usual)
+
+
+def _calendar(columns: Sequence[Column]) -> dict[str, str]:
+    """The column of each part of a date, if there are enough of them."""
+    parts = {column.calendar_part or "": column.name for column in reversed(columns)}
+    wanted = ["year", *(("month", "day") if "month" in parts else ("day of year",)), "hour", "minute", "second"]
+    count = next((k for k, part in enumerate(wanted) if part not in parts), len(wanted))
+    return {part: parts[part] for part in wanted[:count]} if count > 1 else {}
+
+
+def _is_time_of_day(column: Column) -> bool:
+    pattern = r"\s*\d\d?(:\d\d|(\.\d\d){2}\s*$)"
+    if not (column.is_dated and column.first_text and re.match(pattern, column.first_text[1])):
+        return False
+    return ":" in column.first_text[1] or "time" in column.words
+
+
+def _is_date_alone(clock: Clock) -> bool:
+    known = clock.times[np.isfinite(clock.times)]
+    return clock.written_as in ("dates", "a spreadsheet's days") and len(known) > 0 and not (known % DAY).any()
+
+
+def _advances(clock: Clock) -> bool:
+    return bool(np.fmax.reduce(clock.times) > np.fmin.reduce(clock.times))
+
+
+def _untidiness(times: Numbers) -> tuple[bool, float]:
+    """Whether they go both ways, and their span."""
+    steps = np.diff(times[np.isfinite(times)])
+    return bool((steps > 0).any() and (steps < 0).any()), float(np.abs(steps).sum())
+
+
+def _past_midnights(times: Numbers) -> Numbers:
+    known = np.isfinite(times)
+    steps = np.diff(times[known], prepend=times[known][:1])
+    direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
+    days = direction * np.cumsum(direction * steps < -DAY / 2)
+    times[known] += DAY * (days - days.min(initial=0))
+    return times

@@ -1,0 +1,99 @@
+"""The order in which a table's rows happened, and where one row does not lead to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
+
+# A step this many times longer than nine in ten of them is a gap in the log.
+_GAP = 20
+# Two runs of the clock that alternate this often when they are merged were not recorded as one.
+_ALTERNATIONS = 5
+
+
+@dataclass
+class Order:
+    rows: Positions
+    breaks: Mask
+    """For each of `rows`: the stream's next row does not follow from it."""
+    reversed: bool = False
+    moved: int = 0
+    repeats: int = 0
+    restarts: list[int] = field(default_factory=list)
+    gaps: list[tuple[int, float]] = field(default_factory=list)
+    """The row after each, and its length."""
+
+
+def in_time_order(
+    rows: Positions, times: Numbers, episodes: Positions | None, are_alike: Callable[[Positions, Positions], Mask]
+) -> Order:
+    """Of one stream's `rows`. `times` and `episodes` are the whole table's."""
+    steps = np.diff(times[rows])
+    order = Order(rows, np.zeros(len(rows), bool), reversed=bool((steps < 0).sum() > 3 * (steps > 0).sum()))
+    rows = rows[::-1] if order.reversed else rows
+    if np.isnan(times[rows]).all():
+        return order
+    # A row with no time stays below the row that it follows.
+    known = filled_forward(times[rows])
+    known[np.isnan(known)] = known[np.isfinite(known)][0]
+    if not (np.diff(known) > 0).all():
+        kept = _unrepeated(rows, times[rows], episodes, are_alike)
+        order.repeats, rows, known = len(rows) - int(kept.sum()), rows[kept], known[kept]
+    runs = _runs(known, None if episodes is None else episodes[rows])
+    order.moved = int(((np.diff(known) < 0) & (np.diff(runs) == 0)).sum()) or int((np.diff(runs) < 0).sum())
+    if order.moved:
+        by_time = np.lexsort((known, runs))
+        rows, known, runs = rows[by_time], known[by_time], runs[by_time]
+
+    steps, restarts = np.diff(known), np.diff(runs) > 0
+    gaps = (steps > longest_step(steps[~restarts])) & ~restarts & np.isfinite(times[rows[:-1]])
+    within_episode = True if episodes is None else np.diff(episodes[rows]) == 0
+    order.rows, order.breaks = rows, np.append(restarts | gaps, False)
+    order.restarts = rows[1:][restarts & within_episode].tolist()
+    order.gaps = list(zip(rows[1:][gaps & within_episode].tolist(), steps[gaps & within_episode].tolist(), strict=True))
+    return order
+
+
+def longest_step(steps: Numbers) -> float:
+    """That is not a gap."""
+    return _GAP * float(np.quantile(steps[steps > 0], 0.9, method="lower")) if (steps > 0).any() else np.inf
+
+
+def _unrepeated(
+    rows: Positions, times: Numbers, episodes: Positions | None, are_alike: Callable[[Positions, Positions], Mask]
+) -> Mask:
+    """A row that has another's time and readings is a copy, unless the clock is too coarse to tell rows apart."""
+    labels = np.zeros(len(rows)) if episodes is None else episodes[rows]
+    by_time = np.lexsort((times, labels))
+    tied = np.flatnonzero((np.diff(times[by_time]) == 0) & (np.diff(labels[by_time]) == 0))
+    copies = are_alike(rows[by_time[tied]], rows[by_time[tied + 1]])
+    kept = np.ones(len(rows), bool)
+    distinct = len(rows) - len(tied)
+    if len(tied) - copies.sum() <= distinct / 50 and len(tied) <= 3 * distinct:
+        kept[by_time[tied[copies] + 1]] = False
+    return kept
+
+
+def _runs(times: Numbers, episodes: Positions | None) -> Positions:
+    """Numbers the rows by the run of the clock that they belong to. A late row starts none, and a restart does."""
+    falls = np.flatnonzero(np.diff(times) < 0) + 1
+    starts = np.zeros(len(times), np.int64)
+    if not len(falls):
+        return starts
+    is_shared = len(np.unique(times)) < 0.9 * len(times)
+    if episodes is not None:
+        is_new = episodes[falls] != episodes[falls - 1]
+        if is_new.all() and (is_shared or np.count_nonzero(np.diff(episodes)) == len(np.unique(episodes)) - 1):
+            starts[falls] = 1
+            return np.cumsum(starts)
+        if is_shared:
+            return episodes
+    if is_shared and (times[falls] == times[0]).all():
+        starts[falls] = 1
+    elif len(falls) < len(times) / 10:
+        bounds = [0, *falls.tolist(), len(times)]
+        for before, fall, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
+            starts[fall] = len(np.unique(np.searchsorted(times[before:fall], times[fall:end]))) > _ALTERNATIONS
+    return np.cumsum(starts)

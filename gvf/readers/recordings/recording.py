@@ -1,0 +1,234 @@
+"""A recording as a `Log`, with a row for each tick of the `Joiner`."""
+
+import heapq
+import math
+from array import array
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.readers.cells import Cells
+from gvf.readers.chunks import Chunk, Remarks, batched, rows_at_once
+from gvf.readers.clocks import Clock
+from gvf.readers.fields import Unreadable
+from gvf.readers.joining import Joiner, Tick
+from gvf.readers.log import Log
+from gvf.readers.options import Choice, Format, Layout, Progress, Roles, flag
+from gvf.readers.recordings import choosing
+from gvf.readers.recordings.bags import Bag
+from gvf.readers.recordings.source import Message, Source
+from gvf.readers.recordings.survey import TopicSurvey, stamp_of, survey
+from gvf.readers.recordings.ulog import FlightLog
+from gvf.readers.sheet import Sheet
+from gvf.spec.asks import Rate
+from gvf.spec.models import HordeSpec
+
+_ACTION = "action"
+_MOST_TICKS_A_MESSAGE = 1000
+
+
+def open_recording(
+    path: Path, layout: Layout, roles: Roles, wanted: HordeSpec | Choice, progress: Progress | None
+) -> Log:
+    for name, given in (vars(layout) | vars(roles)).items():
+        if given and name not in ("time", "rate"):
+            cure = "; the spec's `action_from` says where its actions are" if name == "action" else ""
+            raise InvalidInput(f"{flag(name)}: {path} is a recording, and has no columns{cure}")
+    if layout.time not in (None, "log", "header"):
+        raise expected("--time", "`log` or `header` for a recording", layout.time)
+    recording = _Recording(path, layout, progress)
+    return recording.log(recording.with_topics(wanted) if isinstance(wanted, HordeSpec) else recording.sensors(wanted))
+
+
+class _Recording:
+    def __init__(self, path: Path, layout: Layout, progress: Progress | None) -> None:
+        self._path, self._layout, self._progress, self._remarks = path, layout, progress, Remarks()
+        self._source: Source = FlightLog(path) if path.suffix.lower() == ".ulg" else Bag(path)
+        if getattr(self._source, "is_damaged", False):
+            self._remarks.notes.append("Parts of the file are damaged, and are passed over.")
+        self._surveys: dict[str, TopicSurvey] = {}
+        self._uses_stamps = False
+        self._times, self._starts = array("d"), array("b")
+
+    def sensors(self, choice: Choice) -> HordeSpec:
+        left_out = self._remarks.columns_left_out
+        surveys = survey(self._source, choosing.topics_to_survey(self._source, choice, left_out), self._progress)
+        signals = choosing.choose_signals(surveys, choice, left_out)
+        if not signals:
+            reasons = (
+                "; ".join(f"{name}: {reason}" for name, reason in list(left_out.items())[:8]) or "it has no topics"
+            )
+            raise InvalidInput(f"{self._path}: no topic is a sensor ({reasons}). Name one with --signal")
+        self._choose_clock({topic: surveys[topic] for topic in dict.fromkeys(s["topic"] for s in signals.values())})
+        rate = self._layout.rate or self._usual_rate()
+        for topic, reason in choosing.too_sparse(self._rhythms(), rate).items():
+            if not any(pattern == topic or pattern.startswith(f"{topic}.") for pattern in choice.signal):
+                left_out[topic] = reason
+                del self._surveys[topic]
+        signals = {name: signal for name, signal in signals.items() if signal["topic"] in self._surveys}
+        return HordeSpec.model_validate({"signals": signals, "time": {"rate": rate}})
+
+    def with_topics(self, spec: HordeSpec) -> HordeSpec:
+        """A signal with no `topic` is named `TOPIC.FIELD`, or is the spec's `time`."""
+        topics, signals = self._source.topics, {}
+        for name, signal in spec.signals.items():
+            owner = max((topic for topic in topics if f"{name}.".startswith(f"{topic}.")), key=len, default=None)
+            if signal.topic is None and owner is not None:
+                signal = signal.model_copy(
+                    update={"topic": owner, "field": signal.field or name[len(owner) + 1 :] or None}
+                )
+            if signal.topic is not None:
+                self._check_topic(f"signals.{name}", signal.topic)
+                signals[name] = signal
+            elif name != spec.time:
+                raise InvalidInput(f"signals.{name}: expected the `topic` and `field` at which {self._path} has it")
+        used = [signal.topic or "" for signal in signals.values()]
+        if spec.action_from:
+            self._check_topic("action_from", spec.action_from.topic)
+            used.append(spec.action_from.topic)
+        self._remarks.columns_left_out = {topic: "the spec does not use it" for topic in topics if topic not in used}
+        self._choose_clock(survey(self._source, dict.fromkeys(used), self._progress))
+        rate = spec.time.rate if isinstance(spec.time, Rate) else self._layout.rate or self._usual_rate()
+        if self._layout.rate not in (None, rate):
+            raise InvalidInput(f"--rate: the spec's `time` has the rate {rate:g}; give one or the other")
+        return spec.model_copy(update={"signals": signals, "time": Rate(rate=rate)})
+
+    def log(self, spec: HordeSpec) -> Log:
+        assert isinstance(spec.time, Rate)
+        rhythms = self._rhythms()
+        if spec.time.rate > _MOST_TICKS_A_MESSAGE * max(rhythm.rate for rhythm in rhythms.values()) > 0:
+            raise InvalidInput(f"--rate: {spec.time.rate:g} steps a second is over a thousand for each message")
+        joiner = Joiner(spec)
+        sheet = Sheet(self._path, self._chunks(spec, joiner), Cells(Format()), self._progress)
+        sheet.survey(find_sentinels=False)
+        clock = Clock([], np.array(self._times), "the header stamps" if self._uses_stamps else self._source.clock)
+        topics = ", ".join(f"{topic} ({rhythm.rate:.3g} Hz)" for topic, rhythm in rhythms.items())
+        self._remarks.notes.insert(0, f"Topics: {topics}.")
+        for topic, count in joiner.silences.items():
+            self._remarks.notes.append(
+                f"{topic} fell silent {count:,} time(s), and nothing is learned meanwhile. If it is sent only on a "
+                "change, give it a `silent_after` in the spec."
+            )
+        breaks = np.append(np.array(self._starts[1:], bool), False)
+        log = Log(
+            sheet,
+            self._remarks,
+            Roles(action=_ACTION if spec.action_from else None),
+            np.arange(sheet.rows),
+            breaks,
+            clock,
+        )
+        log.recorded = {
+            "signals": {name: signal.model_dump(exclude_unset=True) for name, signal in spec.signals.items()},
+            "time": {"rate": spec.time.rate},
+            "commands": [name for name, topic in self._source.topics.items() if _is_velocity_command(name, topic.kind)],
+        }
+        return log
+
+    def _check_topic(self, field: str, name: str) -> None:
+        topic = self._source.topics.get(name)
+        if topic is None:
+            raise InvalidInput(f"{field}: {self._path} has an {unknown('topic', name, self._source.topics)}")
+        if topic.fault or not topic.count:
+            raise InvalidInput(f"{field}: {name} cannot be read: {topic.fault or 'it has no messages'}")
+
+    def _choose_clock(self, surveys: dict[str, TopicSurvey]) -> None:
+        self._surveys = surveys
+        if self._layout.time == "header" and not any(found.has_good_stamps for found in surveys.values()):
+            raise InvalidInput(f"--time: none of {shown(list(surveys))} has header stamps that advance")
+        self._uses_stamps = self._layout.time == "header" or (
+            self._layout.time is None and choosing.stamps_are_better(surveys.values())
+        )
+
+    def _rhythms(self) -> dict[str, Any]:
+        return {
+            t: s.stamped if self._uses_stamps and s.has_good_stamps else s.recorded for t, s in self._surveys.items()
+        }
+
+    def _usual_rate(self) -> float:
+        rate = choosing.choose_rate(self._rhythms(), {topic: found.messages for topic, found in self._surveys.items()})
+        if not rate:
+            raise InvalidInput(
+                f"{self._path}: its clock never advances between the messages of {shown([*self._surveys])}"
+            )
+        return rate
+
+    def _messages(self) -> Iterator[Message]:
+        if not self._uses_stamps:
+            return self._source.messages(self._surveys)
+        return heapq.merge(*map(self._restamped, self._surveys), key=lambda message: message.time)
+
+    def _restamped(self, topic: str) -> Iterator[Message]:
+        """A topic with no stamps of its own has its times mapped as those of the busiest topic that has."""
+        guide = max((s for s in self._surveys.values() if s.has_good_stamps), key=lambda found: found.messages)
+        recorded, stamped = guide.recorded, guide.stamped
+        speed = (stamped.last - stamped.first) / ((recorded.last - recorded.first) or math.inf)
+        has_stamps = self._surveys[topic].has_good_stamps
+        for message in self._source.messages([topic]):
+            stamp = stamp_of(message.content) if has_stamps else stamped.first + (message.time - recorded.first) * speed
+            yield message._replace(time=-math.inf if stamp is None else stamp)
+
+    def _ticks(self, joiner: Joiner) -> Iterator[Tick]:
+        now, faults = -math.inf, {}
+        for topic, time, content in self._messages():
+            if content is None:
+                self._remarks.leave_out(f"a message on {topic} that cannot be decoded")
+                faults[topic] = "its messages cannot be decoded"
+                continue
+            if time < now - max(1.0, joiner.period):  # A simulation was reset.
+                joiner.restart()
+                now = time
+            now = max(now, time)
+            yield from joiner.ticks(now)
+            try:
+                joiner.receive(topic, content, now)
+            except Unreadable as error:
+                self._remarks.leave_out(f"a message on {topic} that cannot be read", str(error))
+                faults[topic] = str(error)
+        yield from joiner.ticks(now + joiner.period * 0.75)
+        if not self._times:
+            causes = [f"{topic}: {cause}" for topic, cause in faults.items()]
+            causes += [f"{shown(name)} never has one" for name in joiner.unheard()[:3]]
+            cause = "; ".join(causes) or f"{', '.join(sorted(joiner.silent))} is silent. Leave it out with --ignore"
+            raise InvalidInput(f"{self._path}: at no time do all the signals have a reading: {cause}")
+
+    def _chunks(self, spec: HordeSpec, joiner: Joiner) -> Iterator[Chunk]:
+        """A reading that is held is NaN. A row has the action that the tick after it brings."""
+        width = sum(signal.size or 1 for signal in spec.signals.values())
+        for pairs in batched(self._with_actions(self._ticks(joiner)), rows_at_once(width)):
+            cells: dict[str, Any] = {}
+            for name, signal in spec.signals.items():
+                if signal.indices:
+                    cells |= _columns(name, [tick.obs[name] or [math.nan] for tick, _ in pairs])
+                    continue
+                values = np.array([tick.obs[name] for tick, _ in pairs], np.float64)
+                values[[name in tick.held for tick, _ in pairs]] = np.nan
+                cells |= {f"{name}[{k}]": part for k, part in enumerate(values.T)} if signal.size else {name: values}
+            if spec.action_from and isinstance(spec.actions, list):
+                cells[_ACTION] = [action for _, action in pairs]
+            elif spec.action_from and spec.actions and not isinstance(spec.actions, list):
+                cells |= _columns(_ACTION, [action or [math.nan] * spec.actions.size for _, action in pairs])
+            yield Chunk(len(pairs), cells)
+
+    def _with_actions(self, ticks: Iterator[Tick]) -> Iterator[tuple[Tick, Any]]:
+        last: Tick | None = None
+        for tick in ticks:
+            self._times.append(tick.time)
+            self._starts.append(tick.is_start)
+            if last:
+                yield last, tick.action
+            last = tick
+        if last:
+            yield last, None
+
+
+def _columns(name: str, rows: list[list[float]]) -> Mapping[str, list[float]]:
+    width = max(map(len, rows))
+    return {f"{name}[{k}]": [row[k] if k < len(row) else math.nan for row in rows] for k in range(width)}
+
+
+def _is_velocity_command(topic: str, kind: str) -> bool:
+    return choosing.is_command(topic) and kind.endswith("/Twist")

@@ -1,0 +1,214 @@
+"""Several series in one table: a reading a row under a tag, which become columns, or machines, which become streams."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf import limits
+from gvf.errors import InvalidInput, TooLarge, expected, shown
+from gvf.readers.cells import Mask, Numbers, Positions, is_like_a_number
+from gvf.readers.chunks import Chunk, rows_at_once
+from gvf.readers.columns import Column
+from gvf.readers.options import Layout, tidy
+from gvf.readers.order import longest_step
+from gvf.readers.sheet import Labels, Sheet
+
+_NUMBERED = r"( ?(id|name|no|nr|num|number))"
+_MACHINE = re.compile(
+    rf"(unit|machine|device|robot|vehicle|turbine|station|site|node|asset|host|mote|subject|patient|serial|stream)"
+    rf"{_NUMBERED}?|(engine|pump|motor|meter|line|cell|battery|room|equipment|sensor){_NUMBERED}"
+)
+_TAG = re.compile(
+    rf"(tag|variable|metric|parameter|param|key|field|channel|topic|measurement|measure|signal|sensor|entity|point"
+    rf"|quantity|series|name){_NUMBERED}?"
+)
+_VALUE = re.compile(r"(\w+ )?(value|val|reading|payload)|state")
+_SOME_ID = re.compile(r"(.* )?(id|run|trial)")
+
+
+class Series(NamedTuple):
+    tag: str | None = None
+    value: str | None = None
+    stream: str | None = None
+
+
+def find_series(sheet: Sheet, layout: Layout, times: Numbers | None, others: Sequence[str]) -> Series:
+    """`others` are the columns that are known to be something else."""
+    tag = value = stream = None
+    if layout.long not in (None, "none"):
+        if layout.long.count(",") != 1:
+            raise expected("--long", "two columns, as in tag,value", layout.long)
+        tag, value = (sheet.find("--long", name).name for name in layout.long.split(","))
+    if layout.stream and (layout.stream != "none" or "none" in sheet.columns):
+        stream = sheet.find("--stream", layout.stream).name
+    free = [c for name, c in sheet.columns.items() if name not in (tag, value, stream, *others)]
+    keys = [(c, labels) for c in free if _could_be_a_key(c) and _repeats(labels := sheet.labels(c.name))]
+    if layout.long is None:
+        tag, value = _find_long(sheet, keys, times, stream, layout.stream is None)
+    if layout.stream is None:
+        moments = times
+        if tag and times is not None:
+            moments = _pairs(sheet.labels(tag).codes, times).astype(np.float64)
+        found = (c.name for c, labels in keys if c.name != tag and _is_machine(sheet, c, labels, moments, tag))
+        stream = next(found, None)
+    return Series(tag, value, stream)
+
+
+def _could_be_a_key(column: Column) -> bool:
+    if column.is_time or column.calendar_part:
+        return False
+    is_named = any(pattern.fullmatch(column.words) for pattern in (_MACHINE, _TAG, _SOME_ID))
+    if column.is_text:
+        return is_named or column.labels is not None
+    return column.is_whole and not column.truths and column.low < column.high and (is_named or not column.falls)
+
+
+def _repeats(labels: Labels) -> bool:
+    return 1 < len(set(labels.names) - {""}) <= len(labels.codes) / 3
+
+
+def _pairs(codes: Positions, times: Numbers) -> Positions:
+    """A number for each distinct pair."""
+    return np.unique(times, return_inverse=True)[1] * (int(codes.max()) + 1) + codes
+
+
+def _tells_apart(codes: Positions, times: Numbers | None) -> bool:
+    """Whether times repeat, and hardly ever under one label."""
+    if times is None:
+        return False
+    pairs = len(np.unique(_pairs(codes, times)))
+    return len(np.unique(times)) < 0.75 * pairs and pairs > 0.95 * len(times)
+
+
+def _find_long(
+    sheet: Sheet, keys: list[tuple[Column, Labels]], times: Numbers | None, stream: str | None, may_be_stream: bool
+) -> tuple[str | None, str | None]:
+    names = {stream, *(column.name for column, _ in keys if column.is_text or not _VALUE.fullmatch(column.words))}
+    values = [c for c in sheet.columns.values() if c.name not in names and c.numbers and not c.why_no_sensor()]
+    named = [c for c in sheet.columns.values() if _VALUE.fullmatch(c.words) and c.numbers and c.name not in names]
+    if len(named) != 1 and len(values) != 1:
+        return None, None
+    value = named[0] if len(named) == 1 else values[0]
+    is_alone = all(column is value or column.low == column.high or "quality" in column.words for column in values)
+    for column, labels in sorted(keys, key=lambda key: not _TAG.fullmatch(key[0].words)):
+        is_tag = _TAG.fullmatch(column.words)
+        if column is value or (not is_tag and (_MACHINE.fullmatch(column.words) or not column.is_text)):
+            continue
+        if (is_tag and (is_alone or value in named)) or (is_alone and _tells_apart(labels.codes, times)):
+            return column.name, value.name
+        if is_alone and times is not None and may_be_stream and _are_interleaved(labels, sheet.column(value.name)):
+            raise InvalidInput(
+                f"{sheet.path}: {shown(value.name)} seems to hold a series for each {shown(column.name)}. If those are "
+                f"sensors, give --long {shown(f'{column.name},{value.name}')}; if machines, --stream "
+                f"{shown(column.name)}; if neither, --long none"
+            )
+    return None, None
+
+
+def _are_interleaved(labels: Labels, values: Numbers) -> bool:
+    """Whether the values are far smoother under each label than down the table."""
+    by_label = values[np.argsort(labels.codes, kind="stable")]
+    changes = [np.nansum(np.abs(np.diff(series))) for series in (by_label, values)]
+    return bool(np.count_nonzero(np.diff(labels.codes)) > len(values) / 4 and changes[0] < changes[1] / 5)
+
+
+def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | None, tag: str | None) -> bool:
+    if tag and len(np.unique(_pairs(labels.codes, sheet.labels(tag).codes * 1.0))) == len(sheet.labels(tag).names):
+        return False  # It only describes the tag, as its `unit` does.
+    if _MACHINE.fullmatch(column.words):
+        return True
+    changes = np.flatnonzero(np.diff(labels.codes))
+    is_in_blocks = len(changes) == len(labels.names) - 1
+    is_named = bool(_TAG.fullmatch(column.words) or _SOME_ID.fullmatch(column.words))
+    if (column.is_text or is_named or is_in_blocks) and _tells_apart(labels.codes, times):
+        return True
+    if is_named and times is not None and len(changes) > len(labels.codes) / 4:
+        sensors = (other for other in sheet.columns.values() if other is not column and not other.why_no_sensor())
+        return any(_are_interleaved(labels, sheet.column(sensor.name)) for sensor in sensors)
+    counters = (other for other in sheet.columns.values() if other.is_counter and other.falls == len(changes))
+    return is_in_blocks and any((np.diff(sheet.column(counter.name))[changes] < 0).all() for counter in counters)
+
+
+class Pivot:
+    """A table of one reading a row, as one with a column for each tag and a row for each moment."""
+
+    def __init__(self, sheet: Sheet, series: Series, times: Numbers | None, rate: float | None) -> None:
+        assert series.tag and series.value
+        self._sheet, self._series = sheet, series
+        self._tags, self._values = sheet.labels(series.tag), sheet.column(series.value)
+        if len(self._tags.names) > limits.SIGNAL_VALUES:
+            raise TooLarge(f"--long: {shown(series.tag)} has more than the limit of {limits.SIGNAL_VALUES:,} tags")
+        self._streams = sheet.labels(series.stream) if series.stream else Labels(np.zeros(sheet.rows, np.int64), [""])
+        kept: Mask = np.array([bool(name) for name in self._tags.names])[self._tags.codes]
+        self._rows = np.flatnonzero(kept if times is None else kept & np.isfinite(times))
+        self.left_out = sheet.rows - len(self._rows)
+        if not len(self._rows):
+            raise InvalidInput(f"{sheet.path}: no row has both a tag and a time")
+        series_of = (self._streams.codes * len(self._tags.names) + self._tags.codes)[self._rows]
+        self.rate = rate
+        if times is None:  # A tag's nth reading goes into the nth row.
+            by_series = np.argsort(series_of, kind="stable")
+            self._rows, ordered = self._rows[by_series], series_of[by_series]
+            self._moments = (np.arange(len(ordered)) - np.searchsorted(ordered, ordered)).astype(np.float64)
+            self.rate = None
+        else:
+            self._rows = self._rows[by_time := np.argsort(times[self._rows], kind="stable")]
+            self._moments = times[self._rows]
+            self.rate = rate or _rate_to_join_at(series_of[by_time], self._moments, self._streams.codes[self._rows])
+        self.times: list[Numbers] = []
+        """Of the rows that `chunks` has given."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        names, streams = [tidy(name) for name in self._tags.names], self._streams.codes[self._rows]
+        by_stream = np.argsort(streams, kind="stable")
+        for part in np.split(by_stream, np.flatnonzero(np.diff(streams[by_stream])) + 1):
+            rows, (times, places) = self._rows[part], self._ticks(self._moments[part])
+            by_place = np.argsort(places, kind="stable")
+            rows, places, size = rows[by_place], places[by_place], rows_at_once(len(names))
+            self.times.append(times)
+            for start in range(0, len(times), size):
+                block = np.full((len(names), min(size, len(times) - start)), np.nan)
+                own = slice(*np.searchsorted(places, [start, start + size]))
+                block[self._tags.codes[rows[own]], places[own] - start] = self._values[rows[own]]
+                cells = {name: values for name, values in zip(names, block, strict=True) if name}
+                stream = [self._streams.names[streams[part[0]]]] * block.shape[1]
+                yield Chunk(block.shape[1], cells | {self._series.stream: stream} if self._series.stream else cells)
+
+    def note_texts(self, columns: dict[str, Column]) -> None:
+        """Tells each tag's column of the text among its values."""
+        row, reader = 0, self._sheet.reader
+        value = self._sheet.columns[self._series.value or ""]
+        for cells in self._sheet.cells(value.name) if value.texts else ():
+            for k in np.flatnonzero(np.isnan(self._values[row : row + len(cells)])).tolist():
+                column = columns.get(tidy(self._tags.names[self._tags.codes[row + k]]))
+                if column and reader.number(cells[k]) is None:
+                    column.texts += 1
+                    column.misspelt += is_like_a_number(str(cells[k])) or bool(value.unit)
+                    column.first_text = column.first_text or (row + k + 1, str(cells[k]))
+            row += len(cells)
+
+    def _ticks(self, moments: Numbers) -> tuple[Numbers, Positions]:
+        """The times of one stream's rows, and the row of each reading."""
+        if self.rate is None:
+            return np.unique(moments, return_inverse=True)
+        # Ticks fall between the readings of a tag at the same rate, so its jitter repeats or drops none.
+        ticks = np.ceil((moments - moments[0]) * self.rate - 0.5)
+        used = np.unique(ticks)
+        steps = np.diff(used)
+        lengths = np.append(np.where(steps <= longest_step(steps), steps, 1), 1).astype(np.int64)
+        if lengths.sum() > 1000 * len(moments):
+            raise InvalidInput(f"--rate: {self.rate:g} steps a second is over a thousand for each reading")
+        every = np.repeat(used - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        return moments[0] + (every + 0.5) / self.rate, np.searchsorted(every, ticks)
+
+
+def _rate_to_join_at(series: Positions, times: Numbers, streams: Positions) -> float | None:
+    """None where the tags share their times. Otherwise the rate of the fastest."""
+    fastest = series == np.bincount(series).argmax()
+    own = np.unique(times[fastest])
+    if len(own) < 3 or len(own) >= 0.8 * len(np.unique(times[streams == streams[fastest][0]])):
+        return None
+    steps = np.diff(own)
+    return float(f"{1 / steps[steps <= longest_step(steps)].mean():.3g}")

@@ -1,0 +1,62 @@
+"""The range and trend of every column, and the numbers that loggers write in place of a reading."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from gvf.readers.cells import Numbers, filled_forward
+from gvf.readers.columns import Column
+
+_NINES = (999.9, 9999, 9999.9, 99999, 999999)
+_SENTINELS = np.array(
+    [
+        *(sign * value for value in _NINES for sign in (1, -1)),
+        *(-99, -99.9, -99.99, -127, -200, -999, -999.25, -999.99, -6999, -7999, -8888, -9999.99),
+        *(-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1, 9.9e37, 9.91e37, -9.9e37),
+    ]
+)
+
+
+def survey(columns: Sequence[Column], blocks: Iterable[Numbers], find_sentinels: bool) -> None:
+    """`blocks` are [rows, columns], in the order whose trends are wanted."""
+    counts = np.zeros((6, len(columns)), np.int64)
+    low, high, last = (np.full(len(columns), np.nan) for _ in range(3))
+    suspects: Counter[tuple[int, float]] = Counter()
+    for block in blocks:
+        block = np.where(np.isfinite(block), block, np.nan)
+        known, held = ~np.isnan(block), filled_forward(np.vstack((last, block)))
+        with np.errstate(over="ignore"):
+            steps = np.diff(held, axis=0)
+        tests = known, steps > 0, steps < 0, steps == 1, steps == -1, known & (block != np.floor(block))
+        counts += [test.sum(axis=0) for test in tests]
+        if find_sentinels and (odd := np.isin(block, _SENTINELS)).any():
+            suspects.update(zip(np.nonzero(odd)[1].tolist(), block[odd].tolist(), strict=True))
+            block[odd] = np.nan
+        low, high, last = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block)), held[-1]
+    for k, column in enumerate(columns):
+        column.numbers, column.rises, column.falls, ups, downs, fractions = counts[:, k].tolist()
+        column.by_one, column.is_whole, column.sentinels = max(ups, downs), not fractions, {}
+        column.low, column.high = (np.inf, -np.inf) if np.isnan(low[k]) else (float(low[k]), float(high[k]))
+    _judge(columns, suspects)
+
+
+def _judge(columns: Sequence[Column], suspects: Counter[tuple[int, float]]) -> None:
+    """A suspect is a sentinel where it lies far from the other readings, or is apart from them and far elsewhere."""
+    distances = {(k, value): _distance(columns[k], value) for k, value in suspects}
+    proven = {value for (_, value), distance in distances.items() if distance > 1}
+    for (k, value), count in suspects.items():
+        column = columns[k]
+        if distances[k, value] > (0.1 if value in proven else 1) and "reward" not in column.words:
+            column.sentinels[value] = count
+        else:
+            column.low, column.high = min(column.low, value), max(column.high, value)
+
+
+def _distance(column: Column, value: float) -> float:
+    """From the other readings, in widths of their range."""
+    if column.low >= column.high:  # A signal may switch between two levels.
+        return np.inf if value <= -999 else 0.0
+    if value < 0 <= column.low:
+        return np.inf
+    return max(column.low - value, value - column.high) / (column.high - column.low)
