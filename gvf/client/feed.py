@@ -56,7 +56,8 @@ class Answer(NamedTuple):
 
 class _Push(NamedTuple):
     packed: bytes
-    learn: bool
+    options: dict[str, bool]
+    """Those of its request. Only pushes that are alike in them share one."""
     time: float
 
 
@@ -110,11 +111,13 @@ class Feed:
         truncated: bool = False,
         stream: str | None = None,
         learn: bool = True,
+        detail: bool = False,
     ) -> None:
         """Queue a copy of one transition, as `step` takes it, and return at once."""
         stream = self.stream if stream is None else check_name("stream", stream)
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
+        options = {"learn": bool(learn)} | ({"detail": True} if detail or self._detail else {})
         with self._changed:
             if self._closed.is_set():
                 raise GvfError("this feed is closed")
@@ -124,7 +127,7 @@ class Feed:
             if (other := self._run.feeds.get(stream, self)) is not self and stream in other._backlogs:
                 raise Conflict(f"stream: another feed is still sending {stream!r}; close that one first")
             self._run.feeds[stream] = self
-            push = _Push(wire.pack(transition), bool(learn), time.monotonic())
+            push = _Push(wire.pack(transition), options, time.monotonic())
             backlog = self._backlogs.get(stream) or self._backlogs.setdefault(stream, _Backlog())
             backlog.waiting.append(push)
             self.pushed += 1
@@ -271,8 +274,7 @@ class Feed:
 
     def _frame(self, stream: str, batch: list[_Push]) -> bytes:
         """The transitions are packed already, so this thread barely takes the interpreter from the control loop."""
-        request = {"stream": stream, "run": self._run.id, "learn": batch[0].learn, "precision": "float64"}
-        request |= {"detail": True} if self._detail else {}
+        request = {"stream": stream, "run": self._run.id, "precision": "float64"} | batch[0].options
         opening = wire.pack(request | {"transitions": []})[:-1] + msgpack.Packer().pack_array_header(len(batch))
         return b"".join([opening, *(push.packed for push in batch)])
 
@@ -292,7 +294,7 @@ class Feed:
 def _take_batch(backlog: _Backlog) -> list[_Push]:
     batch = [backlog.waiting.popleft()]
     size = len(batch[0].packed)
-    while backlog.waiting and len(batch) < backlog.batch_size and backlog.waiting[0].learn == batch[0].learn:
+    while backlog.waiting and len(batch) < backlog.batch_size and backlog.waiting[0].options == batch[0].options:
         if (size := size + len(backlog.waiting[0].packed)) > _BATCH_BYTES:
             break
         batch.append(backlog.waiting.popleft())

@@ -65,8 +65,8 @@ class RemoteHorde(BaseHorde):
         self._opened.add(subscription := Subscription(self._transport, f"{self._path}/events", query))
         return subscription
 
-    def predictions(self, stream: str = "default") -> Predictions:
-        predictions: Predictions = self._request("GET", "/predictions", stream=stream)["predictions"]
+    def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
+        predictions: Predictions = self._request("GET", "/predictions", stream=stream, detail=detail)["predictions"]
         return predictions
 
     def info(self) -> dict[str, Any]:
@@ -120,19 +120,20 @@ class RemoteHorde(BaseHorde):
         self._channel.close()
 
     @contextmanager
-    def _turn(self, stream: str) -> Iterator[None]:
+    def _turn(self, *streams: str) -> Iterator[None]:
         """Waiting for another thread's call, or for a feed's earlier transitions, counts towards the deadline."""
         with self._transport.deadline() as deadline:
             try:
-                feed = self._run.feeds.get(stream)
-                is_flushed = feed is None or feed.flush(seconds_until(deadline))
+                feeds = {self._run.feeds[stream] for stream in streams if stream in self._run.feeds}
+                is_flushed = all(feed.flush(seconds_until(deadline)) for feed in feeds)
                 if not (is_flushed and self._lock.acquire(timeout=seconds_until(deadline))):
                     raise self._transport.explain(TimeoutError())
             except BaseException:
-                self._run.missed.add(stream)
+                self._run.missed.update(streams)
                 raise
             try:
-                self._run.leave_gap(stream)
+                for stream in streams:
+                    self._run.leave_gap(stream)
                 yield
             finally:
                 self._lock.release()
