@@ -17,6 +17,8 @@ from gvf.api.lease_header import LeaseHeader
 from gvf.api.names import KeepPathEncoded
 from gvf.api.openapi import describe
 from gvf.api.problems import install_handlers
+from gvf.service.controlplane import ControlPlane
+from gvf.service.dataplane import DataPlane
 from gvf.service.observability.events import EventLog
 from gvf.service.observability.metrics import build_registry
 from gvf.service.settings import Settings
@@ -45,6 +47,8 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         redirect_slashes=False,  # curl would show nothing, and report success.
     )
     app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
+    app.state.data_plane = DataPlane(supervisor)
+    app.state.control_plane = ControlPlane(app.state.data_plane)
     for routes in (hordes, transitions, events, websocket, gvfs, policies, analysis, storage, operations, dashboard):
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]

@@ -11,19 +11,36 @@ from starlette.concurrency import run_in_threadpool
 
 from gvf import limits, wire
 from gvf.errors import Malformed, TooLarge
+from gvf.replies import Reply
 from gvf.spec.source import parse_spec
 
 
-def check_size(size: int, limit: int = limits.BODY_BYTES) -> None:
-    if size > limit:
-        raise TooLarge(f"request: {size:,} bytes is over the limit of {limit:,}")
+class JsonCodec:
+    def decode(self, body: bytes) -> Any:
+        return decode_json(body)
+
+    def encode(self, reply: Reply) -> bytes:
+        return self.dump(reply.as_json())
+
+    def dump(self, content: object) -> bytes:
+        """NaN and infinities become null."""
+        return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+JSON = JsonCodec()
+
+
+def too_large(size: int, limit: int) -> TooLarge:
+    return TooLarge(f"request: {size:,} bytes is over the limit of {limit:,}")
 
 
 async def bounded_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
-    check_size(int(request.headers.get("content-length", 0)), limit)
+    if (announced := int(request.headers.get("content-length", 0))) > limit:
+        raise too_large(announced, limit)
     size = 0
     async for piece in request.stream():
-        check_size(size := size + len(piece), limit)
+        if (size := size + len(piece)) > limit:
+            raise too_large(size, limit)
         yield piece
 
 
@@ -58,8 +75,7 @@ async def read_spec(request: Request) -> Any:
 
 
 def json_response(content: object, status: int = 200) -> Response:
-    """NaN and infinities become null."""
-    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), status, media_type="application/json")
+    return Response(JSON.dump(content), status, media_type="application/json")
 
 
 def _check_brackets(text: bytes) -> None:

@@ -1,38 +1,18 @@
 """What a subscriber is sent: a stream's latest predictions, as JSON. It is made in the horde's thread."""
 
-import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
 
-from gvf import limits
 from gvf.engine.engine import Engine
 from gvf.errors import InvalidInput, NotFound, unknown
-from gvf.service.runner import HordeRunner
-from gvf.service.subscriptions import Events, Subscription, View
+from gvf.service.subscriptions import Events, View
 
 # A robot may have to wait for one round, so a view of many GVFs gets few streams in each.
 _PREDICTIONS_A_ROUND = 2000
-
-
-@asynccontextmanager
-async def subscribed(
-    runner: HordeRunner, gvfs: Sequence[str], stream: str | None, detail: bool
-) -> AsyncIterator[Subscription]:
-    async def read(wanted: list[tuple[str, View]]) -> Events:
-        return await asyncio.wrap_future(runner.submit(lambda engine: read_events(engine, wanted)))
-
-    view = view_of(runner.live_engine(), gvfs, detail)
-    subscription = runner.subscriptions.add(view, stream and limits.check_name("stream", stream), read)
-    try:
-        subscription.note(dict.fromkeys(list(runner.live_engine().state.streams)))
-        yield subscription
-    finally:
-        runner.subscriptions.remove(subscription)
 
 
 def view_of(engine: Engine, gvfs: Sequence[str], detail: bool) -> View:

@@ -1,1 +1,1 @@
-"""The routes, by subject. Each parses, calls the host, and renders."""
+"""The routes, by subject. Each parses, calls the data plane or the control plane, and renders."""

@@ -8,9 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from gvf.api.calls import hosted_horde
 from gvf.api.names import HordeName
-from gvf.service.events import subscribed
+from gvf.api.planes import data_plane
 from gvf.service.subscriptions import Subscription
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
@@ -26,7 +25,7 @@ async def subscribe(
     request: Request, horde: HordeName, gvfs: Annotated[list[str] | None, Query()] = None, stream: str = ""
 ) -> Response:
     """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones. It does not end."""
-    return _EventStream(subscribed(await hosted_horde(request, horde), gvfs or (), stream or None, False))
+    return _EventStream(data_plane(request).subscribe(horde, gvfs or (), stream or None, False))
 
 
 class _EventStream(Response):

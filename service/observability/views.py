@@ -20,10 +20,16 @@ from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
 Order = Literal["name", "relative_error", "trace_norm", "status"]
+_LISTED = (("name", "status", "steps", "gvfs"), ("name", "status", "detail"))
 _STREAMS_LISTED = 50
 _POLICIES_LISTED = 8
 # From the best to the worst.
 _STATUSES = ("learning", "waiting", "skipping", "diverged")
+
+
+def listing(host: Registry) -> list[dict[str, Any]]:
+    summaries = map(_summary, sorted(host.hordes(), key=lambda hosted: hosted.name))
+    return [{key: summary[key] for key in _LISTED[summary["status"] == "unavailable"]} for summary in summaries]
 
 
 def overview(host: Registry) -> dict[str, Any]:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.api.http.policies import _run_within
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, changed_spec
+from gvf.service.controlplane import fit_within
 from gvf.service.memory import MemoryBudget
 from tests.policy_search.balls import BALL, episodes
 from tests.server.problems import assert_problem
@@ -56,10 +56,10 @@ def test_steps_go_on_during_a_fit_and_of_two_fits_the_second_is_refused(engine):
 def test_a_fit_holds_its_share_of_the_budget_only_while_it_runs(engine):
     fit = engine.begin_improving("control", {})
     budget = MemoryBudget(fit.bytes_needed)
-    _run_within(budget, fit)
+    fit_within(budget, fit)
     budget.reserve("a horde", 1)
     with pytest.raises(gvf.InvalidInput, match=r"this fit would need .* raise --memory"):
-        _run_within(budget, fit)
+        fit_within(budget, fit)
 
 
 def test_a_fit_to_a_policy_that_has_since_started_over_is_refused(engine):

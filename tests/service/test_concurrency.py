@@ -1,8 +1,8 @@
 import pytest
 
 import gvf
-from gvf.api.concurrency import ConcurrencyLimit
 from gvf.errors import Busy
+from gvf.service.concurrency import ConcurrencyLimit
 
 
 def test_a_request_past_the_cap_is_refused_and_a_failed_one_frees_its_place():

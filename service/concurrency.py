@@ -6,7 +6,7 @@ from gvf.errors import Busy
 
 
 class ConcurrencyLimit:
-    """`with places:` holds one, or refuses the request at once."""
+    """Entering it takes one of `count` places, or refuses the request at once."""
 
     def __init__(self, count: int, holders: str) -> None:
         self._free = threading.BoundedSemaphore(count)

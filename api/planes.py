@@ -1,0 +1,16 @@
+"""How a route reaches the service."""
+
+from starlette.requests import HTTPConnection
+
+from gvf.service.controlplane import ControlPlane
+from gvf.service.dataplane import DataPlane
+
+
+def data_plane(connection: HTTPConnection) -> DataPlane:
+    plane: DataPlane = connection.app.state.data_plane
+    return plane
+
+
+def control_plane(connection: HTTPConnection) -> ControlPlane:
+    plane: ControlPlane = connection.app.state.control_plane
+    return plane

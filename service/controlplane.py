@@ -1,0 +1,173 @@
+"""What people ask of a server: managing hordes, GVFs and policies, analysing logs, and saving and restoring."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterable, Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, BinaryIO, TypeVar
+
+from gvf import limits
+from gvf.analysis import evaluation
+from gvf.analysis.bounds import transitions_of
+from gvf.analysis.stability import log_stability
+from gvf.analysis.worker import Analysis, run_apart
+from gvf.engine.engine import Engine
+from gvf.engine.reports import describe_horde
+from gvf.errors import TooLarge, Unavailable
+from gvf.policy_search.fitting import Fit
+from gvf.policy_search.reports import describe_policy
+from gvf.policy_search.requests import earlier_reply
+from gvf.service.concurrency import ConcurrencyLimit
+from gvf.service.dataplane import DataPlane
+from gvf.service.memory import MemoryBudget, readable
+from gvf.service.observability import views
+
+_T = TypeVar("_T")
+Report = dict[str, Any]
+
+
+class ControlPlane:
+    """Its methods are for the event loop. Slow work runs in no horde's thread, so that robots keep their pace."""
+
+    def __init__(self, data: DataPlane) -> None:
+        self._registry, self._run = data.registry, data.run
+        self._threads = ThreadPoolExecutor(40, thread_name_prefix="gvf-control")
+        self._saving = ConcurrencyLimit(8, "checkpoints or snapshots under way")
+        # One analysis and one fit at a time, so that memory stays bounded.
+        self._analyst = ThreadPoolExecutor(1, thread_name_prefix="gvf-analysis")
+        self._analysing = ConcurrencyLimit(4, "analyses running or waiting")
+        self._fitter = ThreadPoolExecutor(1, thread_name_prefix="gvf-search")
+        self._fitting = ConcurrencyLimit(16, "policies improving or waiting to")
+
+    async def hordes(self) -> list[Report]:
+        return views.listing(await self._registry())
+
+    async def horde(self, horde: str) -> Report:
+        return await self._run(horde, lambda engine: {"name": horde, **describe_horde(engine.state)})
+
+    async def put_horde(self, horde: str, spec: Any, replace: bool) -> bool:
+        """Returns whether it is new."""
+        is_new = await _within(self._threads, (await self._registry()).create, horde, spec)
+        if not is_new:
+            await self._run(horde, lambda engine: engine.update(spec, replace))
+        return is_new
+
+    async def delete_horde(self, horde: str) -> None:
+        await _within(self._threads, (await self._registry()).delete, horde)
+
+    async def set_paused(self, horde: str, paused: bool) -> None:
+        await self._run(horde, lambda engine: engine.set_paused(paused))
+
+    async def drop_stream(self, horde: str, stream: str) -> None:
+        await self._run(horde, lambda engine: engine.drop_stream(stream))
+
+    async def gvfs(self, horde: str, offset: int, limit: int) -> Report:
+        def page(engine: Engine) -> Report:
+            names = engine.state.plan.names
+            gvfs = engine.describe_gvfs(names[offset : offset + limit])
+            return {"gvfs": gvfs, "total": len(names), "offset": offset, "limit": limit}
+
+        return await self._run(horde, page)
+
+    async def gvf(self, horde: str, gvf: str) -> Report:
+        return await self._run(horde, lambda engine: engine.describe_gvfs([gvf])[0])
+
+    async def put_gvf(self, horde: str, gvf: str, spec: Any, replace: bool) -> tuple[bool, Report]:
+        """Returns whether it is new, and its description."""
+        return await self._run(
+            horde, lambda engine: (engine.put_gvf(gvf, spec, replace), engine.describe_gvfs([gvf])[0])
+        )
+
+    async def remove_gvf(self, horde: str, gvf: str) -> None:
+        await self._run(horde, lambda engine: engine.remove_gvf(gvf))
+
+    async def reset_gvf(self, horde: str, gvf: str) -> Report:
+        def reset(engine: Engine) -> Report:
+            engine.reset_gvf(gvf)
+            return engine.describe_gvfs([gvf])[0]
+
+        return await self._run(horde, reset)
+
+    async def weights(self, horde: str, gvf: str) -> Report:
+        return await self._run(horde, lambda engine: {"weights": engine.state.learning.weights(gvf).copy()})
+
+    async def policy(self, horde: str, policy: str, version: int | None) -> Report:
+        return await self._run(horde, lambda engine: describe_policy(engine.state, policy, version))
+
+    async def improve(self, horde: str, policy: str, options: Any) -> Report:
+        def begin(engine: Engine) -> Fit | Report:
+            return earlier_reply(engine.state, policy, options) or engine.begin_improving(policy, options)
+
+        with self._fitting:
+            if not isinstance(fit := await self._run(horde, begin), Fit):
+                return fit
+            await _within(self._fitter, fit_within, (await self._registry()).budget, fit)
+            return await self._run(horde, lambda engine: engine.finish_improving(fit))
+
+    async def roll_back(self, horde: str, policy: str, request: Any) -> Report:
+        def roll_back(engine: Engine) -> Report:
+            engine.roll_back(policy, request)
+            return describe_policy(engine.state, policy)
+
+        return await self._run(horde, roll_back)
+
+    async def evaluate(self, horde: str, gvf: str, request: Any) -> Report:
+        return await self._analyse(horde, gvf, request, evaluation.evaluate)
+
+    async def stability(self, horde: str, gvf: str, request: Any) -> Report:
+        return await self._analyse(horde, gvf, request, log_stability)
+
+    async def checkpoint(self, horde: str) -> Report:
+        registry = await self._registry()
+        with self._saving:
+            checkpoint = await _within(self._threads, registry.checkpoints.take, registry.horde(horde))
+        return {"bytes": checkpoint.size, "saved_at": checkpoint.time}
+
+    async def export_snapshot(self, horde: str) -> BinaryIO:
+        """A temporary file, which the caller closes."""
+        registry = await self._registry()
+        with self._saving, _temporary_space():
+            return await _within(self._threads, registry.checkpoints.export, registry.horde(horde))
+
+    async def import_snapshot(self, horde: str, read: Callable[[int], AsyncIterable[bytes]], replace: bool) -> bool:
+        """`read` is told how many bytes it may give. Returns whether the horde is new."""
+        registry = await self._registry()
+        registry.check_restore(horde, replace)
+        with _temporary_space(), tempfile.TemporaryFile() as file:
+            async for piece in read(registry.budget.total + limits.SPEC_CHARACTERS):
+                await _within(self._threads, file.write, piece)
+            with self._saving:
+                return await _within(self._threads, registry.restore, horde, file, replace)
+
+    async def _analyse(self, horde: str, gvf: str, request: Any, analysis: Analysis) -> Report:
+        transitions = transitions_of(request)
+        with self._analysing:
+            dry_run = await self._run(horde, lambda engine: engine.dry_run(gvf))
+            return await _within(self._analyst, run_apart, analysis, dry_run, transitions)
+
+
+def fit_within(budget: MemoryBudget, fit: Fit) -> None:
+    try:
+        budget.reserve(fit, fit.bytes_needed)
+    except TooLarge:
+        raise TooLarge(
+            f"memory: this fit would need an estimated {readable(fit.bytes_needed)}, which the budget of "
+            f"{readable(budget.total)} does not leave. Lower the policy's `memory` or `folds`, or raise --memory"
+        ) from None
+    try:
+        fit.run()
+    finally:
+        budget.release(fit)
+
+
+async def _within(threads: Executor, work: Callable[..., _T], *arguments: object) -> _T:
+    return await asyncio.wrap_future(threads.submit(work, *arguments))
+
+
+@contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(f"the snapshot cannot be kept in the server's temporary folder: {error.strerror}") from error

@@ -1,0 +1,85 @@
+"""What robots and monitors ask of a server. Every way in calls this, or the control plane, and nothing else."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Protocol, TypeVar
+
+from gvf import limits
+from gvf.engine.engine import Engine
+from gvf.replies import Reply
+from gvf.service.events import read_events, view_of
+from gvf.service.registry import Registry
+from gvf.service.runner import HordeRunner
+from gvf.service.subscriptions import Events, Subscription, View
+from gvf.service.supervisor import Supervisor
+
+_T = TypeVar("_T")
+_Encoded = TypeVar("_Encoded", covariant=True)
+_PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.05
+
+
+class Codec(Protocol[_Encoded]):
+    """How a way in writes requests and replies. It runs in the horde's thread, and so holds up no other horde."""
+
+    def decode(self, body: bytes) -> Any: ...
+
+    def encode(self, reply: Reply) -> _Encoded: ...
+
+
+class DataPlane:
+    """Its methods are for the event loop, and never block it."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+
+    async def learn(self, horde: str, body: bytes, codec: Codec[_T]) -> _T:
+        runner = await self.runner(horde)
+        return await in_turn(runner, lambda engine: codec.encode(runner.learn(engine, codec.decode(body))))
+
+    async def predict(self, horde: str, body: bytes, codec: Codec[Any]) -> dict[str, Any]:
+        return await self.run(horde, lambda engine: engine.predict(codec.decode(body)))
+
+    async def predictions(self, horde: str, stream: str) -> dict[str, Any]:
+        return await self.run(horde, lambda engine: engine.predictions(stream))
+
+    async def act(self, horde: str, policy: str, request: Any) -> dict[str, Any]:
+        return await self.run(horde, lambda engine: engine.act(policy, request))
+
+    @asynccontextmanager
+    async def subscribe(
+        self, horde: str, gvfs: Sequence[str], stream: str | None, detail: bool
+    ) -> AsyncIterator[Subscription]:
+        runner = await self.runner(horde)
+
+        async def read(wanted: list[tuple[str, View]]) -> Events:
+            return await in_turn(runner, lambda engine: read_events(engine, wanted))
+
+        view = view_of(runner.live_engine(), gvfs, detail)
+        subscription = runner.subscriptions.add(view, stream and limits.check_name("stream", stream), read)
+        try:
+            subscription.note(dict.fromkeys(list(runner.live_engine().state.streams)))
+            yield subscription
+        finally:
+            runner.subscriptions.remove(subscription)
+
+    async def registry(self) -> Registry:
+        """A request that comes while the server compiles or recovers waits, rather than fails."""
+        supervisor = self._supervisor
+        for _ in range(round(_PATIENCE_SECONDS / _POLL_SECONDS)):
+            if not supervisor.is_starting:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        supervisor.host.require_ready()
+        return supervisor.host
+
+    async def runner(self, horde: str) -> HordeRunner:
+        return (await self.registry()).horde(horde)
+
+    async def run(self, horde: str, job: Callable[[Engine], _T]) -> _T:
+        return await in_turn(await self.runner(horde), job)
+
+
+async def in_turn(runner: HordeRunner, job: Callable[[Engine], _T]) -> _T:
+    return await asyncio.wrap_future(runner.submit(job))
