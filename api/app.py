@@ -20,7 +20,7 @@ from gvf.api.problems import install_handlers
 from gvf.service.controlplane import ControlPlane
 from gvf.service.dataplane import DataPlane
 from gvf.service.observability.events import EventLog
-from gvf.service.observability.metrics import build_registry
+from gvf.service.observability.metrics import build_metrics
 from gvf.service.settings import Settings
 from gvf.service.supervisor import Supervisor
 
@@ -32,7 +32,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        logging = asyncio.create_task(_keep_logging(EventLog(supervisor.host)))
+        logging = asyncio.create_task(_keep_logging(EventLog(supervisor.registry)))
         yield
         logging.cancel()
         await run_in_threadpool(supervisor.stop)
@@ -46,7 +46,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,  # curl would show nothing, and report success.
     )
-    app.state.supervisor, app.state.registry = supervisor, build_registry(supervisor.host)
+    app.state.supervisor, app.state.metrics = supervisor, build_metrics(supervisor.registry)
     app.state.data_plane = DataPlane(supervisor)
     app.state.control_plane = ControlPlane(app.state.data_plane)
     for routes in (hordes, transitions, events, websocket, gvfs, policies, analysis, storage, operations, dashboard):

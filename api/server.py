@@ -14,7 +14,7 @@ from gvf import limits
 from gvf.api.app import create_app
 from gvf.api.http import events
 from gvf.learners import threads
-from gvf.service.home import Home
+from gvf.service.backend import LocalBackend
 from gvf.service.observability.logging import configure_logs
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
@@ -50,9 +50,9 @@ def serve(settings: Settings) -> None:
     sys.setswitchinterval(0.0002)
     threads.use(settings.threads)
     listener = _listen(settings)
-    home = _home(settings)
+    backend = _backend(settings)
     try:
-        supervisor = Supervisor(open_store(settings.store, settings.fsync, settings.volatile_store), settings, home)
+        supervisor = Supervisor(open_store(settings.store, settings.fsync, settings.volatile_store), settings, backend)
         server = _Server(_configure(supervisor, settings))
         supervisor.start(on_failure=lambda: setattr(server, "should_exit", True))
     except StoreError as error:
@@ -65,15 +65,15 @@ def serve(settings: Settings) -> None:
         raise CannotStart(supervisor.failure)
 
 
-def _home(settings: Settings) -> Home:
+def _backend(settings: Settings) -> LocalBackend:
     if settings.cluster is None:
-        return Home(settings.memory_bytes)
+        return LocalBackend(settings.memory_bytes)
     if importlib.util.find_spec("distributed") is None:
         raise CannotStart("--cluster needs Dask: pip install 'PATH_OF_THE_CLONE[cluster]'")
-    from gvf.service.cluster.home import ClusterHome
+    from gvf.service.cluster.backend import ClusterBackend
     from gvf.service.cluster.worker_pool import WorkerPool
 
-    return ClusterHome(WorkerPool(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
+    return ClusterBackend(WorkerPool(settings.cluster, settings.cluster_timeout_seconds, settings.memory_bytes))
 
 
 def _listen(settings: Settings) -> socket.socket:

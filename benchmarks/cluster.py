@@ -43,8 +43,8 @@ def local_cluster(workers: int, workload: Workload) -> Iterator[Any]:
 def empty_call(cluster: Any) -> float:
     """The median ms that Dask takes to call an actor that does nothing."""
     with Client(cluster, direct_to_workers=True) as client:
-        depot = client.submit(WorkerActor, actor=True).result(60)
-        return 1000 * statistics.median(timeit.repeat(lambda: depot.ping().result(60), number=1, repeat=500))
+        actor = client.submit(WorkerActor, actor=True).result(60)
+        return 1000 * statistics.median(timeit.repeat(lambda: actor.ping().result(60), number=1, repeat=500))
 
 
 class Measured(NamedTuple):

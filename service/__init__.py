@@ -1,1 +1,1 @@
-"""The running host: hordes by name, their journal and checkpoints, stores, metrics and settings."""
+"""The running registry: hordes by name, their journal and checkpoints, stores, metrics and settings."""

@@ -71,8 +71,8 @@ class DataPlane:
             if not supervisor.is_starting:
                 break
             await asyncio.sleep(_POLL_SECONDS)
-        supervisor.host.require_ready()
-        return supervisor.host
+        supervisor.registry.require_ready()
+        return supervisor.registry
 
     async def runner(self, horde: str) -> HordeRunner:
         return (await self.registry()).horde(horde)

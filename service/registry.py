@@ -13,7 +13,7 @@ import structlog
 from gvf import limits, snapshot
 from gvf.engine.state import State
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
-from gvf.service.home import Home, WorkerLost, retry_on_worker_loss
+from gvf.service.backend import LocalBackend, WorkerLost, retry_on_worker_loss
 from gvf.service.persistence.checkpoints import Checkpoints
 from gvf.service.persistence.lease import Lease
 from gvf.service.runner import HordeRunner
@@ -26,15 +26,15 @@ _log = structlog.get_logger()
 class Registry:
     """Its methods block, except `horde` and `hordes`."""
 
-    def __init__(self, store: Store, settings: Settings, home: Home | None = None) -> None:
+    def __init__(self, store: Store, settings: Settings, backend: LocalBackend | None = None) -> None:
         self._store, self._lease = store, Lease(store)
-        self.home = home or Home(settings.memory_bytes)
-        self.budget = self.home.budget
+        self.backend = backend or LocalBackend(settings.memory_bytes)
+        self.budget = self.backend.budget
         self.checkpoints = Checkpoints(settings)
         self.not_ready: str | None = "the server is starting"
         self._hordes: dict[str, HordeRunner] = {}
         self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._registry = threading.Lock()
+        self._lock = threading.Lock()
         self._deleted: set[str] = set()
         self._may_have_strays = self._had_other_owner = False
 
@@ -48,35 +48,35 @@ class Registry:
     def horde(self, name: str) -> HordeRunner:
         hordes = self._hordes
         self.require_ready()
-        if (hosted := hordes.get(name)) is None:
+        if (runner := hordes.get(name)) is None:
             raise NotFound(unknown("horde", name, list(hordes)))
-        return hosted
+        return runner
 
     def create(self, name: str, spec: Any) -> bool:
         """False means that the horde exists, and is unchanged."""
         with self._changing(name) as lease:
             if name in self._hordes:
                 return False
-            with self._adding(name, lease) as hosted:
-                hosted.engine = retry_on_worker_loss(lambda: self.home.create(spec, hosted, hosted.journal))
+            with self._adding(name, lease) as runner:
+                runner.engine = retry_on_worker_loss(lambda: self.backend.create(spec, runner, runner.journal))
         _log.info("horde created", horde=name)
         return True
 
     def delete(self, name: str) -> None:
         """If this fails, the horde stays, and whatever the store has dropped of it is written again."""
         with self._changing(name) as lease:
-            hordes, hosted = self._hordes, self.horde(name)
+            hordes, runner = self._hordes, self.horde(name)
 
             def erase() -> None:
                 try:
                     lease.store.delete(name)
                 except StoreError as error:
-                    hosted.journal.fail(error)
+                    runner.journal.fail(error)
                     raise
-                hosted.withdraw(NotFound(f"the horde {shown(name)} was deleted"))
+                runner.withdraw(NotFound(f"the horde {shown(name)} was deleted"))
 
-            with hosted.storing:
-                hosted.between_requests(erase)
+            with runner.storing:
+                runner.between_requests(erase)
             hordes.pop(name, None)
             self._deleted.add(name)
         _log.info("horde deleted", horde=name)
@@ -100,29 +100,29 @@ class Registry:
         self._lease = lease = Lease(self._store)
         self._deleted, self._may_have_strays, self._had_other_owner = set(), False, False
         for name in lease.store.hordes():
-            hosted = HordeRunner(name, lease, self.home)
-            self._load(hosted)
-            self._enlist(hosted, lease)
+            runner = HordeRunner(name, lease, self.backend)
+            self._load(runner)
+            self._enlist(runner, lease)
         with suppress(StoreError):  # They only take up room.
             for name in lease.store.leftovers():
                 lease.store.delete(name)
 
     def forget(self, reason: str) -> None:
         """Let go of every horde in memory, because the store may have moved on without them."""
-        with self._registry:
+        with self._lock:
             self.not_ready, self._lease.has_ended = reason, True
             hordes, self._hordes = self.hordes(), {}
-        for hosted in hordes:
-            hosted.withdraw(Unavailable(reason))
+        for runner in hordes:
+            runner.withdraw(Unavailable(reason))
 
-    def doubt_store(self, had_other_owner: bool) -> None:
+    def verify_store(self, had_other_owner: bool) -> None:
         """The store may be an older copy. What is in memory is right, and maintenance makes the store agree."""
         self._had_other_owner |= had_other_owner
         self._may_have_strays = True
-        for hosted in self.hordes():
+        for runner in self.hordes():
             if had_other_owner:
-                hosted.journal.disown()
-            hosted.journal.is_doubted = True
+                runner.journal.distrust_store()
+            runner.journal.needs_verifying = True
 
     def drop_strays(self) -> None:
         """Delete again the hordes that an older copy has brought back. Those that another owner made are loaded."""
@@ -138,14 +138,14 @@ class Registry:
             raise
         self._had_other_owner &= self._may_have_strays
 
-    def is_worth_retrying(self, hosted: HordeRunner) -> bool:
-        return hosted.engine is None and self.home.room > hosted.retry_above_room
+    def is_worth_retrying(self, runner: HordeRunner) -> bool:
+        return runner.engine is None and self.backend.room > runner.retry_above_room
 
-    def retry(self, hosted: HordeRunner) -> None:
+    def retry(self, runner: HordeRunner) -> None:
         """Recover a horde that lacked room, lost its workers as it loaded, or failed in the middle of a change."""
-        with self._changing(hosted.name) as lease:
-            if self._hordes.get(hosted.name) is hosted and hosted.engine is None:
-                again = HordeRunner(hosted.name, lease, self.home)
+        with self._changing(runner.name) as lease:
+            if self._hordes.get(runner.name) is runner and runner.engine is None:
+                again = HordeRunner(runner.name, lease, self.backend)
                 self._load(again)
                 self._enlist(again, lease)
 
@@ -154,9 +154,9 @@ class Registry:
             if name in self._hordes or name not in lease.store.hordes():
                 return
             if self._had_other_owner and name not in self._deleted:
-                hosted = HordeRunner(name, lease, self.home)
-                self._load(hosted)
-                self._enlist(hosted, lease)
+                runner = HordeRunner(name, lease, self.backend)
+                self._load(runner)
+                self._enlist(runner, lease)
             else:
                 lease.store.delete(name)
                 _log.warning("horde deleted again", horde=name, reason="an older copy of the store had it")
@@ -166,57 +166,57 @@ class Registry:
         with ExitStack() as on_failure:
             on_failure.callback(self.budget.release, file)
             # The old state and the new are in memory together, so the new has a reservation of its own.
-            state = self.home.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
-            on_failure.callback(self.home.free, state)
+            state = self.backend.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
+            on_failure.callback(self.backend.free, state)
             if existing:
                 self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
                 self._enlist(existing, lease)
             else:
-                with self._adding(name, lease) as hosted:
-                    self.checkpoints.install(hosted, state, lambda: self.budget.transfer(file, hosted))
+                with self._adding(name, lease) as runner:
+                    self.checkpoints.install(runner, state, lambda: self.budget.transfer(file, runner))
             on_failure.pop_all()
 
-    def _load(self, hosted: HordeRunner) -> None:
-        home, room, started = self.home, self.home.room, time.perf_counter()
+    def _load(self, runner: HordeRunner) -> None:
+        backend, room, started = self.backend, self.backend.room, time.perf_counter()
 
         def recover() -> State:
-            state = hosted.journal.recover(lambda chunks: home.load(chunks, hosted.reserve), home.new_state)
-            hosted.adopt(state)
+            state = runner.journal.recover(lambda chunks: backend.load(chunks, runner.reserve), backend.new_state)
+            runner.adopt(state)
             return state
 
         try:
             state = retry_on_worker_loss(recover)
-            hosted.reserve(hosted.live_engine().bytes_needed())
+            runner.reserve(runner.live_engine().bytes_needed())
         except Exception as error:
             if isinstance(error, StoreError) and not isinstance(error, Unreadable):
-                self.budget.release(hosted)
+                self.budget.release(runner)
                 raise
-            _log.error("horde unavailable", horde=hosted.name, reason=str(error))
+            _log.error("horde unavailable", horde=runner.name, reason=str(error))
             if isinstance(error, TooLarge | WorkerLost | MemoryError):
-                hosted.retry_above_room = room
-            hosted.withdraw(
+                runner.retry_above_room = room
+            runner.withdraw(
                 Unavailable(
-                    f"the horde {shown(hosted.name)} cannot be recovered: {error}. Its stored data is untouched; "
+                    f"the horde {shown(runner.name)} cannot be recovered: {error}. Its stored data is untouched; "
                     "it can be deleted, or replaced from a snapshot"
                 )
             )
         else:
-            replayed = hosted.journal.mark.transitions
-            if hosted.journal.mark != hosted.journal.saved_mark:
+            replayed = runner.journal.position.transitions
+            if runner.journal.position != runner.journal.saved_position:
                 # An entry that was skipped is not to be met again, so that calls for a checkpoint at once.
-                hosted.saved_replay_seconds = -math.inf if hosted.journal.skipped else started - time.perf_counter()
-            _log.info("horde recovered", horde=hosted.name, steps=state.counts.steps, replayed=replayed)
+                runner.saved_replay_seconds = -math.inf if runner.journal.skipped else started - time.perf_counter()
+            _log.info("horde recovered", horde=runner.name, steps=state.counts.steps, replayed=replayed)
 
-    def _enlist(self, hosted: HordeRunner, lease: Lease) -> None:
-        with self._registry:
+    def _enlist(self, runner: HordeRunner, lease: Lease) -> None:
+        with self._lock:
             if lease.has_ended:
-                hosted.withdraw(refusal := Unavailable("this server has lost the store to another"))
+                runner.withdraw(refusal := Unavailable("this server has lost the store to another"))
                 raise refusal
-            self._hordes[hosted.name] = hosted
-            self._deleted.discard(hosted.name)
+            self._hordes[runner.name] = runner
+            self._deleted.discard(runner.name)
 
     def _name_lock(self, name: str) -> threading.Semaphore:
-        with self._registry:
+        with self._lock:
             return self._name_locks.setdefault(name, threading.Semaphore())
 
     @contextmanager
@@ -234,11 +234,11 @@ class Registry:
     def _adding(self, name: str, lease: Lease) -> Iterator[HordeRunner]:
         if len(self._hordes) >= limits.HORDES:
             raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
-        hosted = HordeRunner(name, lease, self.home)
+        runner = HordeRunner(name, lease, self.backend)
         try:
             lease.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
-            yield hosted
+            yield runner
         except BaseException:
-            self.budget.release(hosted)
+            self.budget.release(runner)
             raise
-        self._enlist(hosted, lease)
+        self._enlist(runner, lease)

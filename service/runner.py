@@ -16,7 +16,7 @@ from gvf.engine.state import State
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
-from gvf.service.home import Home
+from gvf.service.backend import LocalBackend
 from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
@@ -28,14 +28,14 @@ _log = structlog.get_logger()
 
 
 class HordeRunner(Keeper):
-    def __init__(self, name: str, lease: Lease, home: Home) -> None:
-        self.name, self.home = name, home
+    def __init__(self, name: str, lease: Lease, backend: LocalBackend) -> None:
+        self.name, self.backend = name, backend
         self.journal = Journal(lease, name)
         self.engine: Engine | None = None
         self.refusal: GvfError | None = None
         """What every request gets, while there is no engine."""
         self.retry_above_room = math.inf
-        """While there is no engine, the horde is loaded again once the home's `room` is above this."""
+        """While there is no engine, the horde is loaded again once the backend's `room` is above this."""
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.subscriptions, self.recorder = Subscriptions(), Recorder()
@@ -53,7 +53,7 @@ class HordeRunner(Keeper):
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
 
     def reserve(self, total_bytes: int) -> None:
-        self.home.budget.reserve(self, total_bytes)
+        self.backend.budget.reserve(self, total_bytes)
 
     def record(self, entry: Entry) -> None:
         if entry["op"] == "spec":
@@ -104,14 +104,14 @@ class HordeRunner(Keeper):
 
     def adopt(self, state: State) -> None:
         warm_up_for(state.plan.plain_spec, state.plan.banks)
-        self._set_engine(self.home.engine(state, self, self.journal))
+        self._set_engine(self.backend.engine(state, self, self.journal))
 
     def withdraw(self, refusal: GvfError) -> None:
         """Free the engine. The writer's thread ends when the last reference to this object goes."""
         self.refusal = refusal
         self._set_engine(None)
         self.subscriptions.end()
-        self.home.budget.release(self)
+        self.backend.budget.release(self)
 
     def live_engine(self) -> Engine:
         if (engine := self.engine) is None:
@@ -122,21 +122,21 @@ class HordeRunner(Keeper):
     def _set_engine(self, engine: Engine | None) -> None:
         old, self.engine = self.engine, engine
         if old:
-            self.home.free(old.state)
+            self.backend.free(old.state)
 
     def _run(self, job: Callable[[Engine], _T]) -> _T:
-        engine, head, started = self.live_engine(), self.journal.mark.head, time.perf_counter()
+        engine, head, started = self.live_engine(), self.journal.position.head, time.perf_counter()
         try:
             return job(engine)
         except Exception as error:
-            if self.journal.mark.head != head and not isinstance(error, GvfError):
+            if self.journal.position.head != head and not isinstance(error, GvfError):
                 # The entry is journalled and only partly applied, so the state in memory is not to be trusted.
                 _log.exception("horde unavailable", horde=self.name)
                 self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}), and is being recovered"))
                 self.retry_above_room = -math.inf
             raise
         finally:
-            if self.journal.mark.head != head:
+            if self.journal.position.head != head:
                 self.replay_seconds += time.perf_counter() - started
 
     def _leave_queue(self, queued_at: float) -> None:

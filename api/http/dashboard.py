@@ -50,7 +50,7 @@ async def static_file(name: str) -> Response:
 
 @router.get("/dashboard/hordes")
 def hordes(request: Request) -> Response:
-    return json_response(views.overview(request.app.state.supervisor.host))
+    return json_response(views.overview(request.app.state.supervisor.registry))
 
 
 @router.get("/dashboard/gvfs")
@@ -75,7 +75,7 @@ def live(
     recording: str = "",
     after: Annotated[int, Query(ge=0, le=2**62)] = 0,
 ) -> Response:
-    recorder = request.app.state.supervisor.host.horde(horde).recorder
+    recorder = request.app.state.supervisor.registry.horde(horde).recorder
     return json_response(views.live(_state(request, horde), recorder, gvf, stream, recording, after))
 
 
@@ -85,5 +85,5 @@ def policies(request: Request, horde: str) -> Response:
 
 
 def _state(request: Request, horde: str) -> State:
-    state: State = request.app.state.supervisor.host.horde(horde).live_engine().state
+    state: State = request.app.state.supervisor.registry.horde(horde).live_engine().state
     return state

@@ -23,7 +23,7 @@ async def readiness(request: Request, writable: bool = False) -> schemas.Status:
     With `writable`, also 503 while the server's lease has lapsed, so that a standby may have taken over.
     """
     supervisor = request.app.state.supervisor
-    supervisor.host.require_ready()
+    supervisor.registry.require_ready()
     if writable and supervisor.lease_has_lapsed:
         raise Unavailable("this server's lease on the store has lapsed, and another may have taken over")
     return schemas.Status(status="ready")
@@ -31,4 +31,4 @@ async def readiness(request: Request, writable: bool = False) -> schemas.Status:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request) -> Response:
-    return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

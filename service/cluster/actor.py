@@ -16,13 +16,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gvf.engine.warm_up import warm_up
+from gvf.service.backend import WorkerLost
 from gvf.service.cluster.shard import Shard
-from gvf.service.home import WorkerLost
 
 _ROOT = Path(__file__).parents[2]
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # These only read, or touch nothing that learning does, so they need not wait for a batch.
-_BESIDE_LEARNING = (Shard.statistics, Shard.make_room, Shard.read, Shard.let_go)
+_BESIDE_LEARNING = (Shard.statistics, Shard.allocate_copy, Shard.read, Shard.release_copy)
 
 
 @functools.cache
@@ -69,7 +69,7 @@ class WorkerActor:
         """Answers for as long as the process runs."""
 
 
-class WorkerDepot(WorkerActor):
+class CheckedActor(WorkerActor):
     """It exists only once the worker is known to run the server's code, and has compiled its kernels."""
 
     def __init__(self, servers_version: str) -> None:

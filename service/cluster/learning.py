@@ -23,12 +23,12 @@ _REST = 5.0
 
 
 class ShardedLearning(Learning):
-    """Like a `Learning`, it has one plan for life. What does not concern a GVF is the trunk's."""
+    """Like a `Learning`, it has one plan for life. What does not concern a GVF is the common's."""
 
-    def __init__(self, plan: Plan, trunk: Learning, shards: Shards) -> None:
-        # The two observers are alike, and the trunk's is the one that adapts.
-        plan.observer = trunk.plan.observer
-        self.plan, self._trunk, self._shards = plan, trunk, shards
+    def __init__(self, plan: Plan, common: Learning, shards: Shards) -> None:
+        # The two observers are alike, and the common's is the one that adapts.
+        plan.observer = common.plan.observer
+        self.plan, self._common, self._shards = plan, common, shards
         self.streams = {}
         """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
@@ -37,7 +37,7 @@ class ShardedLearning(Learning):
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._trunk, name)
+        return getattr(self._common, name)
 
     @property
     def table(self) -> Floats:  # type: ignore[override]
@@ -51,26 +51,26 @@ class ShardedLearning(Learning):
 
     def note_no_predictions(self) -> None:
         """They are null until a `refresh` finds the shards rebuilt."""
-        for stream in self._trunk.streams:
+        for stream in self._common.streams:
             self.streams[stream] = no_answers(len(self.plan.names))
         self.lacks_predictions = self._is_stale = True
 
     def note_change(self, diverged: Sequence[Indices]) -> None:
         """Takes the places of the GVFs that have diverged, from each shard."""
-        places = self._shards.spread.places
+        places = self._shards.group.places
         self._diverged = np.concatenate([own[some] for own, some in zip(places, diverged, strict=True)])
         self._is_stale = True
 
     def refresh(self) -> None:
         """Ask again for every stream's predictions."""
         try:
-            latest, diverged = zip(*self._shards.surviving(lambda s: s.all(Shard.latest).result()), strict=True)
+            latest, diverged = zip(*self._shards.with_retry(lambda s: s.all(Shard.latest).result()), strict=True)
         except Unavailable:
             self.note_no_predictions()
             return
         self.lacks_predictions = False
-        for stream in self._trunk.streams:
-            self.streams[stream] = self._shards.spread.joined([own[stream] for own in latest])
+        for stream in self._common.streams:
+            self.streams[stream] = self._shards.group.joined([own[stream] for own in latest])
         self.note_change(diverged)
 
     def latest(self, stream: str) -> Floats:
@@ -80,30 +80,30 @@ class ShardedLearning(Learning):
 
     def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
         arguments = None if at is latest else self.plan.observer.store(at), stream, latest is not None
-        return self._shards.surviving(lambda spread: spread.joined(spread.all(Shard.predict, *arguments).result()))
+        return self._shards.with_retry(lambda group: group.joined(group.all(Shard.predict, *arguments).result()))
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
         if not self.plan.actions.names:
             return {}
         stored = self.plan.observer.store(at)
-        parts = self._shards.surviving(lambda spread: spread.all(Shard.action_values, stored).result())
+        parts = self._shards.with_retry(lambda group: group.all(Shard.action_values, stored).result())
         return dict(sorted((item for part in parts for item in part.items()), key=lambda i: self.plan.column_of[i[0]]))
 
     def weights(self, name: str) -> Floats:
         self.plan.column(name)
-        return self._shards.surviving(lambda spread: spread.at(name, Shard.weights, name))
+        return self._shards.with_retry(lambda group: group.at(name, Shard.weights, name))
 
     def catch_up(self) -> None:
         """Each shard does so by itself."""
 
     def settle(self) -> None:
-        self._shards.surviving(lambda spread: spread.all(Shard.apply, {"op": "settle"}).result())
+        self._shards.with_retry(lambda group: group.all(Shard.apply, {"op": "settle"}).result())
 
     def _fetch_table(self) -> None:
-        spread, self._is_stale, is_current = self._shards.spread, False, False
+        group, self._is_stale, is_current = self._shards.group, False, False
         try:
-            places, plan = spread.places, spread.plan
-            parts = spread.all(Shard.statistics).result(_STATISTICS_SECONDS)
+            places, plan = group.places, group.plan
+            parts = group.all(Shard.statistics).result(_STATISTICS_SECONDS)
             # A rebuild can pass through the plan before this one.
             if is_current := not self.is_replaced and plan.names == self.plan.names:
                 table = np.empty_like(self._table)

@@ -100,9 +100,9 @@ def place(
     owners: Owners = {}
     for group in together:
         size, cost = map(sum, zip(*(weights.get(name, Weight(0.0, 0.0)) for name in group), strict=True))
-        if home := next((kept[name] for name in group if name in kept), None):
-            owners |= dict.fromkeys(group, home)
-            free[home], busy[home] = free[home] - size, busy[home] + cost
+        if owner := next((kept[name] for name in group if name in kept), None):
+            owners |= dict.fromkeys(group, owner)
+            free[owner], busy[owner] = free[owner] - size, busy[owner] + cost
         else:
             unplaced.append((cost, size, group))
     workers = sorted(room, key=lambda worker: -room[worker])

@@ -1,4 +1,4 @@
-"""A horde's shards through losses and moves. Only the horde's writer uses this, but for `spread` and `close`."""
+"""A horde's shards through losses and moves. Only the horde's writer uses this, but for `group` and `close`."""
 
 import threading
 import time
@@ -13,12 +13,12 @@ import structlog
 from gvf.engine.batch import Entry
 from gvf.engine.plan import Plan
 from gvf.errors import GvfError, TooLarge, Unavailable
+from gvf.service.backend import WorkerLost, retry_on_worker_loss
 from gvf.service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
 from gvf.service.cluster.shard import Shard
 from gvf.service.cluster.shard_group import ShardGroup
 from gvf.service.cluster.transfer import Transfer
 from gvf.service.cluster.worker_pool import WorkerPool
-from gvf.service.home import WorkerLost, retry_on_worker_loss
 from gvf.service.stores.base import StoreError
 from gvf.snapshot import Traces, traces_in
 
@@ -37,10 +37,10 @@ _placing = threading.Lock()
 
 
 class Shards:
-    spread: ShardGroup
+    group: ShardGroup
 
-    def __init__(self, roster: WorkerPool) -> None:
-        self._roster = roster
+    def __init__(self, pool: WorkerPool) -> None:
+        self._pool = pool
         self._horde, self._begun_at = "", time.monotonic()
         self._from_store: Callable[[int], ShardGroup] | None = None
         self._lost_at: float | None = None
@@ -55,8 +55,8 @@ class Shards:
         return self._from_store is not None
 
     def create(self, plan: Plan) -> None:
-        with self._placed((0, 0), plan) as (spread, owners):
-            spread.each(Shard.create, {k: (spec,) for k, spec in enumerate(spread.assign(plan, owners))}).result()
+        with self._placed((0, 0), plan) as (group, owners):
+            group.each(Shard.create, {k: (spec,) for k, spec in enumerate(group.assign(plan, owners))}).result()
 
     @contextmanager
     def opening(
@@ -68,10 +68,10 @@ class Shards:
         *coming: Plan,
     ) -> Iterator[tuple[ShardGroup, Transfer]]:
         """New shards for the block to fill, which then take over. They also suit a `coming` plan."""
-        with self._placed(streams, plan, *coming) as (spread, owners):
+        with self._placed(streams, plan, *coming) as (group, owners):
             description = {key: value for key, value in description.items() if key not in _NOT_FOR_SHARDS}
-            arguments = {k: (spec, description, traces) for k, spec in enumerate(spread.assign(plan, owners))}
-            yield spread, Transfer(spread, spread.each(Shard.open, arguments).result())
+            arguments = {k: (spec, description, traces) for k, spec in enumerate(group.assign(plan, owners))}
+            yield group, Transfer(group, group.each(Shard.open, arguments).result())
 
     def serve(self, horde: str, from_store: Callable[[int], ShardGroup]) -> None:
         """`from_store` gives the shards as they were so many entries ago. Until now, a loss was the loader's."""
@@ -87,33 +87,33 @@ class Shards:
 
     def send_deferred(self) -> None:
         if self._deferred:
-            self.spread.all(Shard.replay, self._deferred, transitions=self._deferred_transitions).result()
+            self.group.all(Shard.replay, self._deferred, transitions=self._deferred_transitions).result()
             self._deferred, self._deferred_transitions = [], 0
 
-    def surviving(self, work: Callable[[ShardGroup], _T], behind: int = 0) -> _T:
+    def with_retry(self, work: Callable[[ShardGroup], _T], behind: int = 0) -> _T:
         """Rebuilds the shards whenever they are lost. `behind` is 1 if the work applies the journal's last entry."""
 
         def attempt() -> _T:
             self.rebuild(behind)
             self.send_deferred()
-            return work(self.spread)
+            return work(self.group)
 
         return retry_on_worker_loss(attempt) if self.is_serving else attempt()
 
     def applying(self, work: Callable[[ShardGroup], _T]) -> _T | None:
         """For an entry that is in the journal, and so cannot be refused. None means that a later rebuild applies it."""
         try:
-            return self.surviving(work, behind=1)
+            return self.with_retry(work, behind=1)
         except (Unavailable, TooLarge):
-            self.spread.close()
+            self.group.close()
             if not self.is_serving:
                 raise
             return None
 
     def rebuild(self, behind: int = 0) -> None:
         """Waits for room and for the store, but only for so long after a loss, however many requests are queued."""
-        while self._from_store and self.spread.is_lost:
-            self.spread.close()
+        while self._from_store and self.group.is_lost:
+            self.group.close()
             self._lost_at = self._lost_at or time.monotonic()
             if time.monotonic() >= self._retry_at and not self._is_closed:
                 self._rebuild(self._from_store, behind)
@@ -125,52 +125,52 @@ class Shards:
 
     def make_way(self, plan: Plan, streams: StreamCounts, describe: Callable[[], Mapping[str, Any]]) -> Owners:
         """Find room for a new plan. GVFs move only if they must, to be together or to fit."""
-        check_shardable(plan, self._roster.own)
+        check_shardable(plan, self._pool.own)
         for may_move in (True, False):
-            spread, weights = self.spread, weigh(plan, streams)
-            room = {worker: worker.room(spread.key) for worker in spread.workers}
+            group, weights = self.group, weigh(plan, streams)
+            room = {worker: worker.room(group.key) for worker in group.workers}
             try:
-                owners = place(groups(spread.plan, plan), weights, room, spread.owners)
-                if spread.owners.items() <= owners.items():
+                owners = place(groups(group.plan, plan), weights, room, group.owners)
+                if group.owners.items() <= owners.items():
                     break
             except TooLarge:
                 if not may_move:
                     raise
             self._move(streams, describe(), plan)
-        spread.reserve(owners, plan, streams)
+        group.reserve(owners, plan, streams)
         return owners
 
     def is_misplaced(self) -> bool:
-        spread, roster, now = self.spread, self._roster, time.monotonic()
-        if spread.is_lost:
+        group, pool, now = self.group, self._pool, time.monotonic()
+        if group.is_lost:
             return now >= self._retry_at
-        if self._considered == (roster.arrivals, spread.plan) or now < roster.arrived_at + _CALM_SECONDS:
+        if self._considered == (pool.arrivals, group.plan) or now < pool.arrived_at + _CALM_SECONDS:
             return False
-        has_idle_worker = not set(roster.ready()) <= set(spread.workers)
-        return has_idle_worker and (roster.own in spread.workers or len(spread.owners) > len(spread.workers))
+        has_idle_worker = not set(pool.ready()) <= set(group.workers)
+        return has_idle_worker and (pool.own in group.workers or len(group.owners) > len(group.workers))
 
     def rebalance(self, streams: StreamCounts, describe: Callable[[], Mapping[str, Any]]) -> None:
         self.rebuild()
-        spread, weights = self.spread, weigh(self.spread.plan, streams)
-        self._considered = self._roster.arrivals, spread.plan
+        group, weights = self.group, weigh(self.group.plan, streams)
+        self._considered = self._pool.arrivals, group.plan
         with suppress(TooLarge):
-            best = slowest(self._fresh_owners(weights, spread.plan), weights)
-            is_stranded = not set(spread.workers) <= set(self._roster.ready())
-            if is_stranded or best < _WORTHWHILE * slowest(spread.owners, weights):
+            best = slowest(self._fresh_owners(weights, group.plan), weights)
+            is_stranded = not set(group.workers) <= set(self._pool.ready())
+            if is_stranded or best < _WORTHWHILE * slowest(group.owners, weights):
                 self._move(streams, describe())
 
     def close(self) -> None:
         self._is_closed = True
-        self.spread.close()
+        self.group.close()
 
     def _announce(self, event: str, started: float) -> None:
-        workers = ", ".join(worker.name for worker in self.spread.workers)
+        workers = ", ".join(worker.name for worker in self.group.workers)
         _log.info(event, horde=self._horde, workers=workers, seconds=round(time.monotonic() - started, 3))
 
     def _rebuild(self, from_store: Callable[[int], ShardGroup], behind: int) -> None:
         started = time.monotonic()
         try:
-            self.spread = from_store(behind)
+            self.group = from_store(behind)
         except (GvfError, StoreError) as error:
             if str(error) != self._trouble:
                 _log.error("horde not rebuilt", horde=self._horde, reason=str(error))
@@ -180,10 +180,10 @@ class Shards:
         self._lost_at, self._considered, self._trouble = None, None, ""
         self._announce("horde rebuilt", started)
         if self._is_closed:
-            self.spread.close()
+            self.group.close()
 
     def _move(self, streams: StreamCounts, description: Mapping[str, Any], *coming: Plan) -> None:
-        old, started = self.spread, time.monotonic()
+        old, started = self.group, time.monotonic()
         with holding(old) as copy:
             source = Transfer(old, old.all(Shard.hold, copy, True).result())
             blocks = source.read(copy)
@@ -198,28 +198,28 @@ class Shards:
     def _placed(self, streams: StreamCounts, *plans: Plan) -> Iterator[tuple[ShardGroup, Owners]]:
         """With room for the last plan, and together what any of them ties."""
         plan = plans[-1]
-        check_shardable(plan, self._roster.own)
+        check_shardable(plan, self._pool.own)
         weights = weigh(plan, streams)
         with ExitStack() as on_failure:
             with _placing:
                 owners = self._fresh_owners(weights, *plans)
-                spread = ShardGroup(list(dict.fromkeys(owners.values())) or self._roster.ready()[:1])
-                on_failure.callback(spread.close)
-                spread.reserve(owners, plan, streams)
-            yield spread, owners
-            self.spread = spread
+                group = ShardGroup(list(dict.fromkeys(owners.values())) or self._pool.ready()[:1])
+                on_failure.callback(group.close)
+                group.reserve(owners, plan, streams)
+            yield group, owners
+            self.group = group
             on_failure.pop_all()
 
     def _fresh_owners(self, weights: Mapping[str, Weight], *plans: Plan) -> Owners:
-        key = self.spread.key if hasattr(self, "spread") else None
-        return place(groups(*plans), weights, {worker: worker.room(key) for worker in self._roster.ready()}, {})
+        key = self.group.key if hasattr(self, "group") else None
+        return place(groups(*plans), weights, {worker: worker.room(key) for worker in self._pool.ready()}, {})
 
 
 @contextmanager
-def holding(spread: ShardGroup) -> Iterator[str]:
+def holding(group: ShardGroup) -> Iterator[str]:
     """A name under which shards can keep arrays until the block ends."""
     copy = uuid.uuid4().hex
     try:
         yield copy
     finally:
-        spread.all(Shard.let_go, copy)
+        group.all(Shard.release_copy, copy)

@@ -51,7 +51,7 @@ class Shard:
     engine: Engine
 
     def __init__(self) -> None:
-        self._rooms: dict[str, CopyBuffer] = {}
+        self._buffers: dict[str, CopyBuffer] = {}
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
 
@@ -132,8 +132,8 @@ class Shard:
     def act(self, policy: str, request: Any) -> dict[str, Any]:
         return self.engine.act(policy, request)
 
-    def make_room(self, copy: str) -> None:
-        self._rooms[copy] = CopyBuffer.for_arrays_of(self.engine)
+    def allocate_copy(self, copy: str) -> None:
+        self._buffers[copy] = CopyBuffer.for_arrays_of(self.engine)
 
     def hold(self, copy: str, in_place: bool) -> Listing:
         """Keep the arrays for `read`. If they are kept `in_place`, nothing may be learned meanwhile."""
@@ -141,14 +141,14 @@ class Shard:
         if in_place:
             learning.settle()
         arrays = learning.arrays()
-        self._held[copy] = arrays if in_place else self._rooms.pop(copy, CopyBuffer(0)).copy(arrays)
+        self._held[copy] = arrays if in_place else self._buffers.pop(copy, CopyBuffer(0)).copy(arrays)
         return self._listing(arrays)
 
     def read(self, copy: str, pieces: Sequence[Piece]) -> list[Array]:
         return [self._held[copy][name].reshape(-1)[start:stop] for name, start, stop in pieces]
 
-    def let_go(self, copy: str) -> None:
-        self._rooms.pop(copy, None)
+    def release_copy(self, copy: str) -> None:
+        self._buffers.pop(copy, None)
         self._held.pop(copy, None)
 
     def _begin(self, state: State) -> None:

@@ -31,10 +31,10 @@ class _Block(NamedTuple):
 
 
 class Transfer:
-    def __init__(self, spread: ShardGroup, listings: Sequence[Listing]) -> None:
-        self._spread, self._listings, self._plan = spread, listings, spread.plan
+    def __init__(self, group: ShardGroup, listings: Sequence[Listing]) -> None:
+        self._spread, self._listings, self._plan = group, listings, group.plan
         self._shard_of = np.empty(len(self._plan.names), np.int16)
-        for k, places in enumerate(spread.places):
+        for k, places in enumerate(group.places):
             self._shard_of[self._plan.columns[places]] = k
         self._listed = {name: listed for listing in listings for name, listed in listing.items()}
         self.shapes: Shapes = {name: self._whole_shape(name, listed) for name, listed in self._listed.items()}

@@ -1,4 +1,4 @@
-"""One depot, as the server sees it."""
+"""One actor, as the server sees it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,8 @@ from typing import Any
 
 import structlog
 
+from gvf.service.backend import WorkerLost
 from gvf.service.cluster.actor import WorkerActor
-from gvf.service.home import WorkerLost
 
 _log = structlog.get_logger()
 _DROP_SECONDS = 60.0
@@ -17,8 +17,8 @@ _DROP_SECONDS = 60.0
 class Worker:
     """Its coroutines run on `loop`. Once lost it stays so: a process that comes back is a new `Worker`."""
 
-    def __init__(self, name: str, depot: WorkerActor, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
-        self.name, self._depot, self.capacity, self.loop = name, depot, capacity, loop
+    def __init__(self, name: str, actor: WorkerActor, capacity: int, loop: asyncio.AbstractEventLoop) -> None:
+        self.name, self._actor, self.capacity, self.loop = name, actor, capacity, loop
         self.reserved: dict[str, float] = {}
         """Bytes, for each shard's key."""
         self.loss: asyncio.Future[str] = loop.create_future()
@@ -28,18 +28,18 @@ class Worker:
         return self.capacity - sum(size for other, size in self.reserved.copy().items() if other != key)
 
     async def run(self, job: bytes, seconds: float) -> bytes:
-        answer: bytes = await self._call(lambda: self._depot.run(job), seconds)
+        answer: bytes = await self._call(lambda: self._actor.run(job), seconds)
         return answer
 
     async def ping(self, seconds: float) -> None:
-        await self._call(lambda: self._depot.ping(), seconds)
+        await self._call(lambda: self._actor.ping(), seconds)
 
     def drop(self, key: str) -> None:
         """From any thread, without waiting."""
 
         async def drop() -> None:
             with suppress(WorkerLost):
-                await self._call(lambda: self._depot.drop(key), _DROP_SECONDS)
+                await self._call(lambda: self._actor.drop(key), _DROP_SECONDS)
 
         self.reserved.pop(key, None)
         asyncio.run_coroutine_threadsafe(drop(), self.loop)
@@ -70,4 +70,4 @@ class OwnWorker(Worker):
         super().__init__("the server", WorkerActor(), capacity, loop)
 
     async def run(self, job: bytes, seconds: float) -> bytes:
-        return await self._depot.run(job)
+        return await self._actor.run(job)

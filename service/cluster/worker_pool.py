@@ -10,9 +10,9 @@ from typing import Any
 import distributed
 import structlog
 
-from gvf.service.cluster.actor import WorkerDepot, code_version
+from gvf.service.backend import WorkerLost
+from gvf.service.cluster.actor import CheckedActor, code_version
 from gvf.service.cluster.worker import OwnWorker, Worker
-from gvf.service.home import WorkerLost
 
 _log = structlog.get_logger()
 _LOOK_SECONDS = 0.25
@@ -95,11 +95,11 @@ class WorkerPool:
 
     async def _keep(self, client: Any, address: str) -> None:
         """One life of a worker's actor. Cancelling its future frees all of its shards."""
-        actor = client.submit(WorkerDepot, self._version, actor=True, workers=[address])
+        actor = client.submit(CheckedActor, self._version, actor=True, workers=[address])
         try:
             async with asyncio.timeout(_COMPILE_SECONDS):
-                depot, memory = await actor, (await client.run(_memory_limit, workers=[address]))[address]
-            await self._watch(Worker(address, depot, int(memory * _MEMORY_SHARE), self._loop))
+                actor, memory = await actor, (await client.run(_memory_limit, workers=[address]))[address]
+            await self._watch(Worker(address, actor, int(memory * _MEMORY_SHARE), self._loop))
         except Exception as error:
             _log.error("worker refused", worker=address, reason=str(error) or type(error).__name__)
             self._joining.discard(address)

@@ -34,17 +34,17 @@ class _Seen:
 class EventLog:
     """Many of one event between two looks make one line, with their count and the first few names."""
 
-    def __init__(self, host: Registry) -> None:
-        self._host = host
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._seen: WeakKeyDictionary[HordeRunner, _Seen] = WeakKeyDictionary()
 
     def look(self) -> None:
-        for hosted in self._host.hordes():
-            if engine := hosted.engine:
-                if hosted not in self._seen:
-                    self._seen[hosted] = _first_sight(engine.state, hosted.opened_at)
-                _log_learning(hosted.name, engine.state, self._seen[hosted])
-                _log_streams(hosted.name, engine.state, self._seen[hosted])
+        for runner in self._registry.hordes():
+            if engine := runner.engine:
+                if runner not in self._seen:
+                    self._seen[runner] = _first_sight(engine.state, runner.opened_at)
+                _log_learning(runner.name, engine.state, self._seen[runner])
+                _log_streams(runner.name, engine.state, self._seen[runner])
 
 
 def _first_sight(state: State, opened_at: float) -> _Seen:

@@ -69,11 +69,11 @@ _FAMILIES = {
 }
 
 
-def build_registry(host: Registry) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    registry.register(_HordeCollector(host))
-    return registry
+def build_metrics(registry: Registry) -> CollectorRegistry:
+    metrics = CollectorRegistry()
+    ProcessCollector(registry=metrics)
+    metrics.register(_HordeCollector(registry))
+    return metrics
 
 
 class _Scrape:
@@ -97,25 +97,25 @@ class _Scrape:
 
 
 class _HordeCollector(Collector):
-    def __init__(self, host: Registry) -> None:
-        self._host = host
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
         self._watched: WeakKeyDictionary[Plan, list[str]] = WeakKeyDictionary()
 
     def collect(self) -> Iterator[Metric]:
         scrape = _Scrape()
-        scrape.add("ready", self._host.not_ready is None)
-        scrape.add("memory_budget_bytes", self._host.budget.total)
-        for hosted in self._host.hordes():
-            engine = hosted.engine
-            scrape.add("available", engine is not None, horde=hosted.name)
+        scrape.add("ready", self._registry.not_ready is None)
+        scrape.add("memory_budget_bytes", self._registry.budget.total)
+        for runner in self._registry.hordes():
+            engine = runner.engine
+            scrape.add("available", engine is not None, horde=runner.name)
             if engine is not None:
                 learning = engine.state.learning
                 watched = self._watched_in(learning.plan)
-                _add_work(scrape, hosted, engine)
-                _add_storage(scrape, hosted)
-                _add_search(scrape, hosted.name, learning)
-                _add_statistics(scrape, hosted.name, learning, watched)
-                _add_predictions(scrape, hosted.name, engine.state, learning, watched)
+                _add_work(scrape, runner, engine)
+                _add_storage(scrape, runner)
+                _add_search(scrape, runner.name, learning)
+                _add_statistics(scrape, runner.name, learning, watched)
+                _add_predictions(scrape, runner.name, engine.state, learning, watched)
         yield from scrape.families.values()
 
     def _watched_in(self, plan: Plan) -> list[str]:
@@ -126,7 +126,7 @@ class _HordeCollector(Collector):
         return self._watched[plan]
 
 
-def _add_work(scrape: _Scrape, hosted: HordeRunner, engine: Engine) -> None:
+def _add_work(scrape: _Scrape, runner: HordeRunner, engine: Engine) -> None:
     state, table = engine.state, engine.state.learning.table
     figures = {
         "paused": state.paused,
@@ -134,35 +134,35 @@ def _add_work(scrape: _Scrape, hosted: HordeRunner, engine: Engine) -> None:
         "diverged_gvfs": table[statistics.DIVERGED].sum(),
         "streams": len(state.streams),
         "memory_bytes": engine.bytes_needed(),
-        "queue_depth": hosted.queued,
-        "subscribers": len(hosted.subscriptions),
+        "queue_depth": runner.queued,
+        "subscribers": len(runner.subscriptions),
         "transitions": state.counts.steps,
         "duplicates": state.counts.duplicates,
         "gaps": state.counts.gaps,
         "skipped_steps": table[statistics.SKIPPED].sum(),
     }
     for key, value in figures.items():
-        scrape.add(key, value, horde=hosted.name)
-    scrape.add_timings("step_duration_seconds", hosted.step_seconds, hosted.name)
-    scrape.add_timings("request_duration_seconds", hosted.request_seconds, hosted.name)
+        scrape.add(key, value, horde=runner.name)
+    scrape.add_timings("step_duration_seconds", runner.step_seconds, runner.name)
+    scrape.add_timings("request_duration_seconds", runner.request_seconds, runner.name)
 
 
-def _add_storage(scrape: _Scrape, hosted: HordeRunner) -> None:
-    journal = hosted.journal
-    saved, now = journal.saved_mark, journal.mark
+def _add_storage(scrape: _Scrape, runner: HordeRunner) -> None:
+    journal = runner.journal
+    saved, now = journal.saved_position, journal.position
     figures = {
-        "store_writable": journal.trouble is None,
+        "store_writable": journal.last_error is None,
         "journal_entries": now.head - saved.head,
         "journal_bytes": now.size - saved.size,
-        "opened_timestamp_seconds": hosted.opened_at,
-        "checkpoint_duration_seconds": hosted.checkpoint_seconds,
-        "checkpoint_failures": hosted.checkpoint_failures,
+        "opened_timestamp_seconds": runner.opened_at,
+        "checkpoint_duration_seconds": runner.checkpoint_seconds,
+        "checkpoint_failures": runner.checkpoint_failures,
     }
     for newest in journal.checkpoints[:1]:
         figures |= {"checkpoint_timestamp_seconds": newest.time, "checkpoint_size_bytes": newest.size}
     for key, value in figures.items():
         if value is not None:
-            scrape.add(key, value, horde=hosted.name)
+            scrape.add(key, value, horde=runner.name)
 
 
 def _add_search(scrape: _Scrape, horde: str, learning: Learning) -> None:

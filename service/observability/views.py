@@ -27,15 +27,15 @@ _POLICIES_LISTED = 8
 _STATUSES = ("learning", "waiting", "skipping", "diverged")
 
 
-def listing(host: Registry) -> list[dict[str, Any]]:
-    summaries = map(_summary, sorted(host.hordes(), key=lambda hosted: hosted.name))
+def listing(registry: Registry) -> list[dict[str, Any]]:
+    summaries = map(_summary, sorted(registry.hordes(), key=lambda runner: runner.name))
     return [{key: summary[key] for key in _LISTED[summary["status"] == "unavailable"]} for summary in summaries]
 
 
-def overview(host: Registry) -> dict[str, Any]:
-    host.require_ready()
-    hordes = sorted(host.hordes(), key=lambda hosted: hosted.name)
-    return {"now": time.time(), "hordes": [_summary(hosted) for hosted in hordes]}
+def overview(registry: Registry) -> dict[str, Any]:
+    registry.require_ready()
+    hordes = sorted(registry.hordes(), key=lambda runner: runner.name)
+    return {"now": time.time(), "hordes": [_summary(runner) for runner in hordes]}
 
 
 def gvf_page(
@@ -89,18 +89,18 @@ def searched_policies(state: State) -> list[dict[str, Any]]:
     ]
 
 
-def _summary(hosted: HordeRunner) -> dict[str, Any]:
-    if (engine := hosted.engine) is None:
-        return {"name": hosted.name, "status": "unavailable", "detail": str(hosted.refusal)}
-    state, checkpoints = engine.state, hosted.journal.checkpoints[:1]
+def _summary(runner: HordeRunner) -> dict[str, Any]:
+    if (engine := runner.engine) is None:
+        return {"name": runner.name, "status": "unavailable", "detail": str(runner.refusal)}
+    state, checkpoints = engine.state, runner.journal.checkpoints[:1]
     updated = {name: stream.updated_at or 0.0 for name, stream in list(state.streams.items())}
     return {
-        "name": hosted.name,
+        "name": runner.name,
         "status": "paused" if state.paused else "learning",
-        "detail": hosted.journal.trouble,
+        "detail": runner.journal.last_error,
         "steps": state.counts.steps,
-        "timed_steps": hosted.step_seconds.count,
-        "timed_seconds": hosted.step_seconds.total,
+        "timed_steps": runner.step_seconds.count,
+        "timed_seconds": runner.step_seconds.total,
         "gvfs": len(state.plan.names),
         "searched": len(state.searches.versions),
         "diverged": int(state.learning.table[statistics.DIVERGED].sum()),

@@ -13,7 +13,7 @@ from gvf import snapshot
 from gvf.engine.engine import Engine
 from gvf.engine.state import State
 from gvf.errors import Unavailable
-from gvf.service.home import retry_on_worker_loss
+from gvf.service.backend import retry_on_worker_loss
 from gvf.service.persistence.journal import Checkpoint, JournalPosition
 from gvf.service.runner import HordeRunner
 from gvf.service.settings import Settings
@@ -33,68 +33,68 @@ class Checkpoints:
         # One large copy at a time bounds the extra memory. Small hordes do not wait for it.
         self._large, self._small = threading.Semaphore(), threading.Semaphore(_SMALL_AT_ONCE)
 
-    def is_due(self, hosted: HordeRunner) -> bool:
-        journal, settings = hosted.journal, self._settings
-        now, saved, newest = journal.mark, journal.saved_mark, journal.checkpoints[:1]
-        if now.head == saved.head or time.monotonic() - hosted.checkpoint_failed_at < _RETRY_SECONDS:
+    def is_due(self, runner: HordeRunner) -> bool:
+        journal, settings = runner.journal, self._settings
+        now, saved, newest = journal.position, journal.saved_position, journal.checkpoints[:1]
+        if now.head == saved.head or time.monotonic() - runner.checkpoint_failed_at < _RETRY_SECONDS:
             return False
         # A horde that is slow to save would otherwise do little else.
-        longest_replay = max(settings.replay_seconds, hosted.checkpoint_seconds or 0.0)
+        longest_replay = max(settings.replay_seconds, runner.checkpoint_seconds or 0.0)
         return (
-            time.time() - (newest[0].time if newest else hosted.opened_at) >= settings.checkpoint_seconds
+            time.time() - (newest[0].time if newest else runner.opened_at) >= settings.checkpoint_seconds
             or now.transitions - saved.transitions >= settings.checkpoint_transitions
             or now.size - saved.size >= _JOURNAL_BYTES
-            or hosted.replay_seconds - hosted.saved_replay_seconds >= longest_replay
+            or runner.replay_seconds - runner.saved_replay_seconds >= longest_replay
         )
 
-    def take(self, hosted: HordeRunner) -> Checkpoint:
+    def take(self, runner: HordeRunner) -> Checkpoint:
         """Also ends a store fault: if the store has lost data, the checkpoint becomes its fresh start."""
-        with self._turn_to_copy(hosted), hosted.storing:
-            started, journal = time.perf_counter(), hosted.journal
-            hosted.live_engine()
+        with self._turn_to_copy(runner), runner.storing:
+            started, journal = time.perf_counter(), runner.journal
+            runner.live_engine()
             try:
-                if journal.is_doubted:
+                if journal.needs_verifying:
                     journal.verify()
                 fresh_start = journal.fault is not None and not journal.resolve()
-                checkpoint, pause = retry_on_worker_loss(lambda: _save(hosted, fresh_start))
+                checkpoint, pause = retry_on_worker_loss(lambda: _save(runner, fresh_start))
             except StoreError as error:
-                hosted.checkpoint_failures += 1
-                hosted.checkpoint_failed_at = time.monotonic()
-                _log.warning("checkpoint failed", horde=hosted.name, reason=str(error))
+                runner.checkpoint_failures += 1
+                runner.checkpoint_failed_at = time.monotonic()
+                _log.warning("checkpoint failed", horde=runner.name, reason=str(error))
                 raise Unavailable(f"the store cannot be written ({error})") from error
-            hosted.checkpoint_seconds = seconds = time.perf_counter() - started
+            runner.checkpoint_seconds = seconds = time.perf_counter() - started
         times = {"seconds": round(seconds, 3), "pause_seconds": round(pause, 3)}
-        _log.info("checkpoint saved", horde=hosted.name, bytes=checkpoint.size, **times)
+        _log.info("checkpoint saved", horde=runner.name, bytes=checkpoint.size, **times)
         return checkpoint
 
-    def repair(self, hosted: HordeRunner) -> None:
+    def repair(self, runner: HordeRunner) -> None:
         """Bring the store back in line with what was acknowledged, after a failed write or an outage."""
-        journal = hosted.journal
-        with hosted.storing:
-            hosted.live_engine()
-            if journal.is_doubted:
+        journal = runner.journal
+        with runner.storing:
+            runner.live_engine()
+            if journal.needs_verifying:
                 journal.verify()
             if journal.fault is None or journal.resolve():
                 return
-        if time.monotonic() - hosted.checkpoint_failed_at >= _REWRITE_RETRY_SECONDS:
-            _log.warning("store has lost data; writing the horde again", horde=hosted.name)
-            self.take(hosted)
+        if time.monotonic() - runner.checkpoint_failed_at >= _REWRITE_RETRY_SECONDS:
+            _log.warning("store has lost data; writing the horde again", horde=runner.name)
+            self.take(runner)
 
-    def export(self, hosted: HordeRunner) -> BinaryIO:
+    def export(self, runner: HordeRunner) -> BinaryIO:
         """A snapshot in a temporary file, so that a slow download holds no copy in memory."""
 
         def write() -> BinaryIO:
-            with ExitStack() as on_failure, _capture(hosted) as copy:
+            with ExitStack() as on_failure, _capture(runner) as copy:
                 file = on_failure.enter_context(tempfile.TemporaryFile())
                 file.writelines(snapshot.to_file(copy.chunks))
                 file.seek(0)
                 on_failure.pop_all()
             return file
 
-        with self._turn_to_copy(hosted):
+        with self._turn_to_copy(runner):
             return retry_on_worker_loss(write)
 
-    def install(self, hosted: HordeRunner, state: State, on_stored: Callable[[], None]) -> None:
+    def install(self, runner: HordeRunner, state: State, on_stored: Callable[[], None]) -> None:
         """Make `state` the horde's, in the store and then in memory.
 
         If this fails, the horde keeps its state. A switch that happened all the same is undone by `repair`.
@@ -102,39 +102,39 @@ class Checkpoints:
 
         def replace() -> None:
             # No request runs meanwhile, so the journal ends here.
-            mark = hosted.journal.mark._replace(head=hosted.journal.mark.head + 1)
-            hosted.journal.save(hosted.home.chunks(state), mark, fresh_start=True)
-            hosted.opened_at, hosted.saved_replay_seconds = time.time(), hosted.replay_seconds
-            hosted.adopt(state)
+            position = runner.journal.position._replace(head=runner.journal.position.head + 1)
+            runner.journal.save(runner.backend.chunks(state), position, fresh_start=True)
+            runner.opened_at, runner.saved_replay_seconds = time.time(), runner.replay_seconds
+            runner.adopt(state)
             on_stored()
 
-        with hosted.storing:
-            hosted.between_requests(replace)
+        with runner.storing:
+            runner.between_requests(replace)
 
-    def _turn_to_copy(self, hosted: HordeRunner) -> threading.Semaphore:
-        return self._small if hosted.live_engine().bytes_needed() <= _SMALL_BYTES else self._large
+    def _turn_to_copy(self, runner: HordeRunner) -> threading.Semaphore:
+        return self._small if runner.live_engine().bytes_needed() <= _SMALL_BYTES else self._large
 
 
 class _Copy(NamedTuple):
     chunks: Iterator[bytes]
-    mark: JournalPosition
+    position: JournalPosition
     replay_seconds: float
     pause: float
     """For how many seconds the horde's requests had to wait."""
 
 
-def _save(hosted: HordeRunner, fresh_start: bool) -> tuple[Checkpoint, float]:
+def _save(runner: HordeRunner, fresh_start: bool) -> tuple[Checkpoint, float]:
     """Also gives the pause."""
-    with _capture(hosted) as copy:
-        if (fault := hosted.journal.fault) is not None and not fresh_start:
+    with _capture(runner) as copy:
+        if (fault := runner.journal.fault) is not None and not fresh_start:
             raise StoreError(fault)
-        checkpoint = hosted.journal.save(copy.chunks, copy.mark, fresh_start)
-    hosted.saved_replay_seconds = copy.replay_seconds
+        checkpoint = runner.journal.save(copy.chunks, copy.position, fresh_start)
+    runner.saved_replay_seconds = copy.replay_seconds
     return checkpoint, copy.pause
 
 
 @contextmanager
-def _capture(hosted: HordeRunner) -> Iterator[_Copy]:
+def _capture(runner: HordeRunner) -> Iterator[_Copy]:
     def capture(engine: Engine) -> _Copy:
         started = time.perf_counter()
         try:
@@ -142,8 +142,8 @@ def _capture(hosted: HordeRunner) -> Iterator[_Copy]:
         except Unavailable:  # A snapshot is most wanted when the store is down.
             engine.state.learning.settle()
         chunks = copy_state(engine.state)
-        return _Copy(chunks, hosted.journal.mark, hosted.replay_seconds, time.perf_counter() - started)
+        return _Copy(chunks, runner.journal.position, runner.replay_seconds, time.perf_counter() - started)
 
-    hosted.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
-    with hosted.home.copier(hosted.live_engine()) as copy_state:
-        yield hosted.call(capture)
+    runner.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
+    with runner.backend.copier(runner.live_engine()) as copy_state:
+        yield runner.call(capture)

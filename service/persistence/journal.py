@@ -64,14 +64,14 @@ class Journal:
         self._manifest: bytes | None = None
         self.checkpoints: list[Checkpoint] = []
         """Those not known to be damaged, newest first."""
-        self.mark = self.saved_mark = JournalPosition(0, 0, 0)
+        self.position = self.saved_position = JournalPosition(0, 0, 0)
         self.fault: str | None = None
         """Set once a write has failed. It may still have happened, so nothing is appended until `resolve`."""
         self.refused_at = 0.0
         """When a write was last refused, in Unix time."""
-        self.is_doubted = False
+        self.needs_verifying = False
         """Set when the store may have lost data, though no write has failed."""
-        self.trouble: str | None = None
+        self.last_error: str | None = None
         """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
         self.skipped: list[int] = []
         """The entries that recovery left out, because applying them raises."""
@@ -91,17 +91,17 @@ class Journal:
             raise Unavailable(f"the store cannot be written ({fault}), so nothing was changed; send it again")
 
     def fail(self, error: StoreError) -> None:
-        if self.trouble is None:  # A full store fails again after each `resolve`.
+        if self.last_error is None:  # A full store fails again after each `resolve`.
             _log.warning("store write failed", horde=self.horde, reason=str(error))
-        self.fault = self.trouble = str(error)
+        self.fault = self.last_error = str(error)
 
-    def disown(self) -> None:
+    def distrust_store(self) -> None:
         """Another server may have written entries under our numbers, so nothing stored is to be kept."""
         self._manifest = b"no store holds this"
 
     def verify(self) -> None:
         """Check that the store has all that was acknowledged, while appends go on. If not, that is a fault."""
-        self.is_doubted, acknowledged = False, self.mark.head
+        self.needs_verifying, acknowledged = False, self.position.head
         try:
             head, manifest = self._store.position(self.horde)
             if head < acknowledged or manifest != self._manifest:
@@ -113,15 +113,15 @@ class Journal:
         """Take back a write that failed. False means that the store has lost data and needs a fresh start."""
         with self._appending:
             head, manifest = self._store.position(self.horde)
-            if head < self.mark.head or manifest != self._manifest:
+            if head < self.position.head or manifest != self._manifest:
                 return False
-            if head > self.mark.head:
-                self._store.truncate(self.horde, self.mark.head)
+            if head > self.position.head:
+                self._store.truncate(self.horde, self.position.head)
             self.fault = None
         return True
 
-    def save(self, chunks: Iterable[bytes], mark: JournalPosition, fresh_start: bool = False) -> Checkpoint:
-        """Store the state as of `mark`. After a `fresh_start`, nothing older is kept."""
+    def save(self, chunks: Iterable[bytes], position: JournalPosition, fresh_start: bool = False) -> Checkpoint:
+        """Store the state as of `position`. After a `fresh_start`, nothing older is kept."""
         self._discard_unfinished()
         name, count, size = uuid.uuid4().hex, 0, 0
         try:
@@ -131,17 +131,17 @@ class Journal:
         except (StoreError, Unavailable):
             self._discard_unfinished()
             raise
-        checkpoint = Checkpoint(name, mark.head, count, size, time.time())
+        checkpoint = Checkpoint(name, position.head, count, size, time.time())
         kept = [checkpoint] if fresh_start else [checkpoint, *self.checkpoints[:1]]
         manifest = seal(0, msgpack.packb(kept))
         try:
-            self._store.switch(self.horde, manifest, mark.head if fresh_start else None)
+            self._store.switch(self.horde, manifest, position.head if fresh_start else None)
         except StoreError as error:
             self.fail(error)
             raise
-        self._manifest, self.checkpoints, self.saved_mark = manifest, kept, mark
+        self._manifest, self.checkpoints, self.saved_position = manifest, kept, position
         if fresh_start:
-            self.mark, self.fault = mark, None
+            self.position, self.fault = position, None
         self._note_success()
         with suppress(StoreError):  # The next checkpoint sweeps again.
             self._store.sweep(self.horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
@@ -175,7 +175,7 @@ class Journal:
     def _recover(self, load: _Load, new_state: _NewState, until: int | None) -> State:
         head, self._manifest = self._store.position(self.horde)
         head = head if until is None else until
-        self.mark = self.saved_mark = JournalPosition(0, 0, 0)
+        self.position = self.saved_position = JournalPosition(0, 0, 0)
         faults: list[str] = []
         try:
             self.checkpoints = _checkpoints_in(self._manifest)
@@ -190,7 +190,7 @@ class Journal:
                 faults.append(f"in checkpoint {checkpoint.id}, {error}")
                 del self.checkpoints[0]
             else:
-                self.mark = self.saved_mark = JournalPosition(checkpoint.entry, 0, 0)
+                self.position = self.saved_position = JournalPosition(checkpoint.entry, 0, 0)
                 return self._replay(state, head, new_state)
         try:
             return self._replay(None, head, new_state)
@@ -199,7 +199,7 @@ class Journal:
 
     def _write(self, entry: Entry, payload: bytes) -> str | None:
         """Returns the fault, if there is one."""
-        number = self.mark.head + 1
+        number = self.position.head + 1
         packed = seal(number, payload)
         try:
             self._store.append(self.horde, number, packed)
@@ -211,13 +211,13 @@ class Journal:
         return None
 
     def _note_success(self) -> None:
-        if self.trouble is not None and self.fault is None:
-            self.trouble = None
+        if self.last_error is not None and self.fault is None:
+            self.last_error = None
             _log.info("store writes resumed", horde=self.horde)
 
     def _replay(self, state: State | None, head: int, new_state: _NewState) -> State:
-        for number, packed in self._store.entries(self.horde, self.mark.head):
-            if number != self.mark.head + 1 or number > head:
+        for number, packed in self._store.entries(self.horde, self.position.head):
+            if number != self.position.head + 1 or number > head:
                 break
             version, entry = msgpack.unpackb(unseal(number, packed, "journal entry"))
             if version > _JOURNAL_FORMAT:
@@ -229,12 +229,13 @@ class Journal:
                 with _skippable(number, entry, is_last=number == head):
                     state.apply(entry)
             self._count(number, entry, len(packed))
-        if state is None or self.mark.head != head:
-            raise Damaged(f"journal entry {self.mark.head + 1} is gone")
+        if state is None or self.position.head != head:
+            raise Damaged(f"journal entry {self.position.head + 1} is gone")
         return state
 
     def _count(self, number: int, entry: Entry, size: int) -> None:
-        self.mark = JournalPosition(number, self.mark.transitions + entry.get("count", 0), self.mark.size + size)
+        _, transitions, bytes_before = self.position
+        self.position = JournalPosition(number, transitions + entry.get("count", 0), bytes_before + size)
 
     def _chunks(self, checkpoint: Checkpoint) -> Iterator[bytes]:
         for position in range(checkpoint.chunks):

@@ -1,4 +1,4 @@
-"""A worker lost at each call in turn, and workers short of room. The depots are real, and in this process."""
+"""A worker lost at each call in turn, and workers short of room. The actors are real, and in this process."""
 
 import asyncio
 import functools
@@ -14,7 +14,7 @@ from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
 from gvf.policy_search.reports import describe_policy
 from gvf.service.cluster.actor import WorkerActor
-from gvf.service.cluster.home import ClusterHome
+from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
@@ -38,13 +38,13 @@ SMALL = ROBOT | {
 }
 
 
-class MortalDepot(WorkerActor):
-    def __init__(self, roster):
+class MortalActor(WorkerActor):
+    def __init__(self, pool):
         super().__init__()
-        self._roster = roster
+        self._pool = pool
 
     async def run(self, job):
-        is_fatal = next(self._roster.calls) in self._roster.fatal
+        is_fatal = next(self._pool.calls) in self._pool.fatal
         answer = await super().run(job)
         if is_fatal:
             raise OSError("killed")
@@ -52,7 +52,7 @@ class MortalDepot(WorkerActor):
 
 
 class Workers:
-    """Stands in for the roster. The calls whose numbers are in `fatal` lose their worker, once it has done the work."""
+    """Stands in for the pool. The calls whose numbers are in `fatal` lose their worker, once it has done the work."""
 
     def __init__(self, loop, count, capacity=2**30, own_capacity=0):
         self.own, self.all, self.arrivals, self.arrived_at = OwnWorker(own_capacity, loop), [], 0, 0.0
@@ -60,7 +60,7 @@ class Workers:
         self.add(count, capacity)
 
     def add(self, count, capacity=2**30):
-        self.all += [Worker("worker", MortalDepot(self), capacity, self.own.loop) for _ in range(count)]
+        self.all += [Worker("worker", MortalActor(self), capacity, self.own.loop) for _ in range(count)]
         self.arrivals += count
 
     def ready(self):
@@ -71,7 +71,7 @@ class Workers:
         wait_for(worker.loss.done, "the loss")
 
     def shards(self):
-        return [len(worker._depot._shards) for worker in self.ready()]
+        return [len(worker._actor._shards) for worker in self.ready()]
 
 
 @pytest.fixture(scope="module")
@@ -95,37 +95,37 @@ def arrays_in(file):
     return {"/".join(name): array.tolist() for name, array in sorted(state.learning.arrays().items())}
 
 
-def life(host):
+def life(registry):
     """Everything that calls a shard. Gives all that a user would have seen."""
-    host.create("robot", SMALL)
-    call, seen = host.horde("robot").call, []
+    registry.create("robot", SMALL)
+    call, seen = registry.horde("robot").call, []
     seen.append(call(lambda engine: learn(engine, 0)))
-    host.checkpoints.take(host.horde("robot"))
+    registry.checkpoints.take(registry.horde("robot"))
     call(lambda engine: engine.reset_gvf("q0.4"))
     seen.append(call(lambda engine: learn(engine, 1)))
     call(lambda engine: engine.update({"behavior": {"kind": "greedy", "gvf": "q0.2", "epsilon": 0.5}}, False))
     call(lambda engine: engine.put_gvf("late", {"cumulant": "front", "gamma": 0.5}, False))
     seen.append(call(lambda engine: [learn(engine, 2), engine.predict({"obs": OBS})]))
-    with host.checkpoints.export(host.horde("robot")) as file:
-        host.restore("robot", file, replace=True)
+    with registry.checkpoints.export(registry.horde("robot")) as file:
+        registry.restore("robot", file, replace=True)
     seen.append(call(lambda engine: learn(engine, 3)))
-    with host.checkpoints.export(host.horde("robot")) as file:
+    with registry.checkpoints.export(registry.horde("robot")) as file:
         return [*seen, arrays_in(file)]
 
 
 # Most calls go to two shards at once, so every second is enough.
 @pytest.mark.parametrize(("after", "step"), [(0, 2), (3, 17)], ids=["once", "and-again-in-the-rebuild"])
 def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, after, step):
-    with hosting(url) as host:
-        want = life(host)
-        host.delete("robot")
+    with hosting(url) as registry:
+        want = life(registry)
+        registry.delete("robot")
     for fatal in itertools.count(step=step):
         workers = Workers(loop, 2 + bool(after))
         workers.fatal = {fatal, fatal + after}
-        with hosting(url, ClusterHome(workers)) as host:
-            assert_alike(life(host), want, f"at call {fatal}")
+        with hosting(url, ClusterBackend(workers)) as registry:
+            assert_alike(life(registry), want, f"at call {fatal}")
             assert raw_store(url).unfinished("robot") == set()
-            host.delete("robot")
+            registry.delete("robot")
         wait_for(lambda: not any(workers.shards()), "every shard to be dropped", 5)  # noqa: B023
         assert not any(worker.reserved for worker in workers.all)
         if workers.ready() == workers.all:
@@ -138,28 +138,28 @@ def test_results_do_not_depend_on_the_number_of_workers(loop, url):
     want = [learn(alone, seed, stream=f"{seed % 2}") for seed in range(6)]
     for count in (3, 20):
         workers = Workers(loop, count)
-        with hosting(url, ClusterHome(workers)) as host:
-            host.create(f"{count}", MIXED)
-            call = host.horde(f"{count}").call
+        with hosting(url, ClusterBackend(workers)) as registry:
+            registry.create(f"{count}", MIXED)
+            call = registry.horde(f"{count}").call
             got = call(lambda engine: [learn(engine, seed, stream=f"{seed % 2}") for seed in range(6)])
             assert_alike(got, want)
             # Three GVFs share a greedy policy, and two a buffer.
             assert sum(workers.shards()) == min(count, len(alone.state.plan.names) - 3)
-            host.delete(f"{count}")
+            registry.delete(f"{count}")
 
 
 def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypatch):
-    workers, both_called, calls, run = Workers(loop, 2), asyncio.Barrier(2), [], MortalDepot.run
+    workers, both_called, calls, run = Workers(loop, 2), asyncio.Barrier(2), [], MortalActor.run
 
-    async def run_together(depot, job):
-        calls.append(depot)
+    async def run_together(actor, job):
+        calls.append(actor)
         await asyncio.wait_for(both_called.wait(), 10)
-        return await run(depot, job)
+        return await run(actor, job)
 
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("robot", ROBOT)
-        monkeypatch.setattr(MortalDepot, "run", run_together)
-        assert host.horde("robot").call(lambda engine: learn(engine, 0))["learned"] == 3
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("robot", ROBOT)
+        monkeypatch.setattr(MortalActor, "run", run_together)
+        assert registry.horde("robot").call(lambda engine: learn(engine, 0))["learned"] == 3
     assert len(calls) == len(set(calls)) == 2
 
 
@@ -173,17 +173,17 @@ def test_shards_change_precision_and_keep_it_across_a_loss(loop, url, monkeypatc
         engine.update({"precision": precision}, False)
         return learn(engine, 0)
 
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("robot", SMALL)
-        hosted = host.horde("robot")
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("robot", SMALL)
+        runner = registry.horde("robot")
         for precision in ("float64", "float32"):
-            assert_alike(hosted.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
+            assert_alike(runner.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
         assert compiled == ["retrace"] * 3
-        host.checkpoints.take(hosted)
+        registry.checkpoints.take(runner)
         alone.settle()
         workers.kill(workers.all[0])
         for precision in ("float32", "float64"):
-            assert_alike(hosted.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
+            assert_alike(runner.call(functools.partial(go_on, precision=precision)), go_on(alone, precision))
 
 
 def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url, monkeypatch):
@@ -194,13 +194,13 @@ def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url
     monkeypatch.setattr("gvf.registry._registered", ServersOwn())
     gvf.register_learner("lab.idle", lambda step, memory: None)
     mine, alone = {"cumulant": 1, "gamma": 0, "learner": {"kind": "lab.idle"}}, Engine.create(SMALL, Keeper())
-    with hosting(url, ClusterHome(Workers(loop, 2))) as host:
-        host.create("robot", SMALL)
-        hosted = host.horde("robot")
+    with hosting(url, ClusterBackend(Workers(loop, 2))) as registry:
+        registry.create("robot", SMALL)
+        runner = registry.horde("robot")
         with pytest.raises(gvf.InvalidInput, match=r"lab\.idle"):
-            hosted.call(lambda engine: engine.put_gvf("mine", mine, False))
-        assert hosted.journal.mark.head == 1
-        assert_alike(hosted.call(lambda engine: learn(engine, 0)), learn(alone, 0))
+            runner.call(lambda engine: engine.put_gvf("mine", mine, False))
+        assert runner.journal.position.head == 1
+        assert_alike(runner.call(lambda engine: learn(engine, 0)), learn(alone, 0))
 
 
 def size_of(spec):
@@ -209,31 +209,31 @@ def size_of(spec):
 
 def test_room_is_checked_before_the_journal(loop, url):
     workers = Workers(loop, 2, capacity=int(0.8 * size_of(ROBOT)))
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("robot", ROBOT)
-        hosted = host.horde("robot")
-        hosted.call(lambda engine: learn(engine, 0))
-        head = hosted.journal.mark.head
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("robot", ROBOT)
+        runner = registry.horde("robot")
+        runner.call(lambda engine: learn(engine, 0))
+        head = runner.journal.position.head
         many = {"gvfs": [{"each": {"k": list(range(20))}, "name": "{k}", "cumulant": 1, "gamma": 0.5}]}
         with pytest.raises(TooLarge, match="more or larger workers"):
-            hosted.call(lambda engine: engine.update(many, False))
+            runner.call(lambda engine: engine.update(many, False))
         with pytest.raises(TooLarge, match="more or larger workers"):
-            host.create("second", ROBOT)
-        assert hosted.journal.mark.head == head
+            registry.create("second", ROBOT)
+        assert runner.journal.position.head == head
         with pytest.raises(TooLarge, match="more or larger workers"):
-            hosted.call(lambda engine: [learn(engine, 0, stream=f"{k}") for k in range(5)])
+            runner.call(lambda engine: [learn(engine, 0, stream=f"{k}") for k in range(5)])
         workers.add(1)
-        hosted.call(lambda engine: engine.update(many, False))
-        assert len(hosted.call(lambda engine: learn(engine, 1))["predictions"]) == 24
+        runner.call(lambda engine: engine.update(many, False))
+        assert len(runner.call(lambda engine: learn(engine, 1))["predictions"]) == 24
 
 
 def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
     monkeypatch.setattr("gvf.service.cluster.recovery._PATIENCE_SECONDS", 0.1)
     monkeypatch.setattr("gvf.service.cluster.recovery._RETRY_SECONDS", 0.0)
     workers, alone = Workers(loop, 1), Engine.create(ROBOT, Keeper())
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("robot", ROBOT)
-        call = host.horde("robot").call
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("robot", ROBOT)
+        call = registry.horde("robot").call
         workers.fatal = {next(workers.calls) + 1}
         # It is in the journal, so it is acknowledged. The next is not.
         reply = call(lambda engine: learn(engine, 0))
@@ -241,33 +241,33 @@ def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
         with pytest.raises(gvf.Unavailable, match="no worker is ready"):
             call(lambda engine: learn(engine, 1))
         workers.add(2)
-        call(lambda engine: host.home.rebalance(engine.state))
+        call(lambda engine: registry.backend.rebalance(engine.state))
         assert_alike(call(lambda engine: engine.predictions("default")), alone.predictions("default"))
         assert_alike(call(lambda engine: learn(engine, 2)), learn(alone, 2))
 
     workers = Workers(loop, 0)
-    with hosting(url, ClusterHome(workers)) as host:
+    with hosting(url, ClusterBackend(workers)) as registry:
         with pytest.raises(gvf.Unavailable, match="no worker is ready"):
-            host.horde("robot").live_engine()
+            registry.horde("robot").live_engine()
         workers.add(1)
-        host.retry(host.horde("robot"))
-        assert_alike(host.horde("robot").call(lambda engine: learn(engine, 3)), learn(alone, 3))
+        registry.retry(registry.horde("robot"))
+        assert_alike(registry.horde("robot").call(lambda engine: learn(engine, 3)), learn(alone, 3))
 
 
 def test_an_idle_horde_follows_the_workers(loop, url):
     workers, alone = Workers(loop, 0, own_capacity=2**30), Engine.create(ROBOT, Keeper())
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("robot", ROBOT)
-        chores, hosted = Maintenance(host.checkpoints, Settings()), host.horde("robot")
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("robot", ROBOT)
+        maintenance, runner = Maintenance(registry.checkpoints, Settings()), registry.horde("robot")
 
         def settle(shards, seed):
-            wait_for(lambda: chores.begin([hosted]) or workers.shards() == shards, "the horde to move", 10)
-            assert_alike(hosted.call(lambda engine: learn(engine, seed)), learn(alone, seed))
+            wait_for(lambda: maintenance.begin([runner]) or workers.shards() == shards, "the horde to move", 10)
+            assert_alike(runner.call(lambda engine: learn(engine, seed)), learn(alone, seed))
 
         settle([1], 0)
         workers.add(2)
         settle([1, 1], 1)
-        wait_for(lambda: not workers.own._depot._shards, "the server to let go", 10)
+        wait_for(lambda: not workers.own._actor._shards, "the server to let go", 10)
         for worker in workers.all:
             workers.kill(worker)
         settle([1], 2)
@@ -276,8 +276,8 @@ def test_an_idle_horde_follows_the_workers(loop, url):
 def test_a_damaged_snapshot_leaves_nothing_on_the_workers(loop, url, tmp_path):
     gvf.Horde(ROBOT).save(tmp_path / "robot.gvf")
     workers, saved = Workers(loop, 2), (tmp_path / "robot.gvf").read_bytes()
-    with hosting(url, ClusterHome(workers)) as host, pytest.raises(snapshot.Damaged, match="checksum"):
-        host.restore("robot", io.BytesIO(saved[:-1] + bytes([saved[-1] ^ 1])), replace=False)
+    with hosting(url, ClusterBackend(workers)) as registry, pytest.raises(snapshot.Damaged, match="checksum"):
+        registry.restore("robot", io.BytesIO(saved[:-1] + bytes([saved[-1] ^ 1])), replace=False)
     wait_for(lambda: not any(workers.shards()), "every shard to be dropped", 5)
 
 
@@ -296,11 +296,11 @@ def test_a_searched_policy_improves_and_is_followed_across_a_loss(loop, url):
         return reply, describe_policy(engine.state, "control")["weights"], engine.describe_gvfs(["gtd", "lstd"])
 
     workers, alone = Workers(loop, 2, own_capacity=2**30), Engine.create(spec, Keeper())
-    with hosting(url, ClusterHome(workers)) as host:
-        host.create("ball", spec)
-        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 0)), practise(alone, 0))
-        host.checkpoints.take(host.horde("ball"))
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("ball", spec)
+        assert_alike(registry.horde("ball").call(lambda engine: practise(engine, 0)), practise(alone, 0))
+        registry.checkpoints.take(registry.horde("ball"))
         workers.kill(workers.all[0])
-        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 1)), practise(alone, 1))
-    with hosting(url, ClusterHome(workers)) as host:
-        assert_alike(host.horde("ball").call(lambda engine: practise(engine, 2)), practise(alone, 2))
+        assert_alike(registry.horde("ball").call(lambda engine: practise(engine, 1)), practise(alone, 1))
+    with hosting(url, ClusterBackend(workers)) as registry:
+        assert_alike(registry.horde("ball").call(lambda engine: practise(engine, 2)), practise(alone, 2))

@@ -17,7 +17,7 @@ import structlog
 from prometheus_client.parser import text_string_to_metric_families
 
 import gvf
-from gvf.service.cluster.home import ClusterHome
+from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.worker_pool import WorkerPool
 from tests.cluster.hordes import MIXED, OBS, assert_alike
 from tests.conformance.test_conformance import CASES
@@ -66,7 +66,7 @@ def test_the_conformance_cases_pass_on_two_workers(gateway, name, path):
 def test_every_route_answers_as_on_one_machine(gateway, server, name):
     def both(method, path, body=None, **query):
         url = path if path.startswith("/dashboard") else f"/v1/hordes/{name}{path}"
-        got, want = (host.http.request(method, url, json=body, params=query) for host in (gateway, server))
+        got, want = (each.http.request(method, url, json=body, params=query) for each in (gateway, server))
         assert got.status_code == want.status_code, got.text
         assert_alike(got.content and got.json(), want.content and want.json(), f"{method} {path}")
         return got
@@ -122,23 +122,23 @@ def test_every_route_answers_as_on_one_machine(gateway, server, name):
 
 
 def test_metrics_and_the_dashboard_are_as_on_one_machine(gateway, server, name):
-    def live(host, known):
-        return host.http.get("/dashboard/live", params={"horde": name, "gvf": known}).json()
+    def live(each, known):
+        return each.http.get("/dashboard/live", params={"horde": name, "gvf": known}).json()
 
-    def samples(host):
-        families = text_string_to_metric_families(host.http.get("/metrics").text)
+    def samples(each):
+        families = text_string_to_metric_families(each.http.get("/metrics").text)
         own = (s for family in families for s in family.samples if s.labels.get("horde") == name)
         return {f"{s.name}{s.labels}": s.value for s in own if "seconds" not in s.name}
 
-    def seen(host):
-        page = host.http.get("/dashboard/gvfs", params={"horde": name, "order": "name"}).json()
-        return [samples(host), page, live(host, "gtd@0.9"), live(host, "front-soon")]
+    def seen(each):
+        page = each.http.get("/dashboard/gvfs", params={"horde": name, "order": "name"}).json()
+        return [samples(each), page, live(each, "gtd@0.9"), live(each, "front-soon")]
 
-    for host in (gateway, server):
-        host.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
-        seen(host)
+    for each in (gateway, server):
+        each.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
+        seen(each)
         for seed in range(2):
-            host.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": robot_transitions(30, seed)})
+            each.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": robot_transitions(30, seed)})
     want = seen(server)
     assert len(want[2]["rows"]) == 59
     diverged = f"gvf_diverged_gvfs{ {'horde': name} }"
@@ -203,43 +203,43 @@ def test_without_dask_a_server_imports_and_says_what_to_install(tmp_path):
 
 
 @contextlib.contextmanager
-def roster_of(scheduler, timeout=30):
-    with contextlib.closing(WorkerPool(scheduler, timeout, 2**30)) as roster:
-        roster.wait_for_first_workers()
-        yield roster
+def pool_of(scheduler, timeout=30):
+    with contextlib.closing(WorkerPool(scheduler, timeout, 2**30)) as pool:
+        pool.wait_for_first_workers()
+        yield pool
 
 
 def test_a_stored_horde_opens_on_two_workers_with_no_scheduler_and_alone(gateway, cluster, tmp_path):
     url, local = f"sqlite:///{tmp_path}/gvf.db", gvf.Horde(ROBOT)
 
-    def go_on(home, seed):
-        with hosting(url, home) as host:
-            host.create("robot", ROBOT)
+    def go_on(backend, seed):
+        with hosting(url, backend) as registry:
+            registry.create("robot", ROBOT)
             for checkpoint in (True, False):
                 request = {"transitions": robot_transitions(10, seed), "stream": f"{seed}"}
-                host.horde("robot").call(lambda engine: engine.learn(request))  # noqa: B023
+                registry.horde("robot").call(lambda engine: engine.learn(request))  # noqa: B023
                 local.send(request["transitions"], stream=request["stream"])
                 if checkpoint:
-                    host.checkpoints.take(host.horde("robot"))
-            assert_same_weights(local_horde(host, "robot", tmp_path), local)
+                    registry.checkpoints.take(registry.horde("robot"))
+            assert_same_weights(local_horde(registry, "robot", tmp_path), local)
 
     def actors():
         return sum(len(worker.actors) for worker in cluster.scheduler.workers.values())
 
     go_on(None, 0)
-    with roster_of(cluster.scheduler_address) as roster:
-        go_on(ClusterHome(roster), 1)
-        assert (len(roster.ready()), actors()) == (2, 4)
+    with pool_of(cluster.scheduler_address) as pool:
+        go_on(ClusterBackend(pool), 1)
+        assert (len(pool.ready()), actors()) == (2, 4)
     wait_for(lambda: actors() == 2, "a departed server's actors to end")
-    with roster_of(f"tcp://127.0.0.1:{free_port()}", timeout=0.1) as roster:
-        go_on(ClusterHome(roster), 2)
+    with pool_of(f"tcp://127.0.0.1:{free_port()}", timeout=0.1) as pool:
+        go_on(ClusterBackend(pool), 2)
     go_on(None, 3)
 
 
 def test_a_worker_with_other_code_gets_no_shard(gateway, cluster, monkeypatch):
     monkeypatch.setattr("gvf.service.cluster.worker_pool.code_version", lambda: "another")
-    with structlog.testing.capture_logs() as logs, roster_of(cluster.scheduler_address) as roster:
-        assert roster.ready() == [roster.own]
+    with structlog.testing.capture_logs() as logs, pool_of(cluster.scheduler_address) as pool:
+        assert pool.ready() == [pool.own]
     reasons = [log["reason"] for log in logs if log["event"] == "worker refused"]
     assert [reason.endswith("and the server's is another") for reason in reasons] == [True, True]
 

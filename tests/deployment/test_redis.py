@@ -118,15 +118,15 @@ def test_the_manuals_acl_is_enough_and_a_refusal_is_no_damage(redis_server, open
     command = re.search(r"ACL SETUSER .*?(?=\n```)", MANUAL, re.DOTALL)[0].replace("'", "").replace("\\", "")
     redis_server.client.execute_command(*command.split())
     url = redis_server.url.replace("//", "//gvf:PASSWORD@") + "?decode_responses=True"
-    with hosting(url) as host:
+    with hosting(url) as registry:
         for name in ("kept", "deleted"):
-            host.create(name, counter())
+            registry.create(name, counter())
             for _ in range(3):
-                host.horde(name).call(lambda engine: engine.set_paused(True))
-                host.checkpoints.take(host.horde(name))
-        host.delete("deleted")
-    with hosting(url) as host:
-        assert local_horde(host, "kept", tmp_path).info()["paused"]
+                registry.horde(name).call(lambda engine: engine.set_paused(True))
+                registry.checkpoints.take(registry.horde(name))
+        registry.delete("deleted")
+    with hosting(url) as registry:
+        assert local_horde(registry, "kept", tmp_path).info()["paused"]
     assert redis_server.client.acl_log() == []
 
     store = opened(url)
@@ -207,8 +207,8 @@ def test_the_owner_takes_back_an_older_copy_that_another_has_taken_over(tmp_path
         second.http.put("/v1/hordes/new", json=counter()).raise_for_status()
     first.wait_for_event("horde deleted again").wait_for_event("checkpoint saved").wait_for_event("horde recovered")
     second.wait_for_event("standing by")
-    with hosting(raw_store(redis_server.url).copy()) as host:
-        steps = {each.name: local_horde(host, each.name, tmp_path).info()["steps"] for each in host.hordes()}
+    with hosting(raw_store(redis_server.url).copy()) as registry:
+        steps = {each.name: local_horde(registry, each.name, tmp_path).info()["steps"] for each in registry.hordes()}
     assert steps == {"h": 4, "new": 0}
 
 

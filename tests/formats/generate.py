@@ -72,21 +72,21 @@ def observed(horde, going_on):
     }
 
 
-def _live(host, name, spec):
-    host.create(name, spec)
-    hosted, sent = host.horde(name), {}
+def _live(registry, name, spec):
+    registry.create(name, spec)
+    runner, sent = registry.horde(name), {}
 
     def send(stream, count, last=None, **fields):
         first, sent[stream] = sent.get(stream, 0), sent.get(stream, 0) + count
         batch = [t | {"seq": seq} for seq, t in enumerate(robot_transitions(count, first + len(stream)), first)]
         batch[-1] |= last or {}
-        hosted.call(lambda engine: engine.learn({"stream": stream, "run": "one", "transitions": batch} | fields))
+        runner.call(lambda engine: engine.learn({"stream": stream, "run": "one", "transitions": batch} | fields))
 
     send("idle", 10)
     for _ in range(2):
         for stream in ("default", "twin", "dropped"):
             send(stream, 20, {"terminated": stream == "twin"})
-        host.checkpoints.take(hosted)
+        registry.checkpoints.take(runner)
     # From here on there is only the journal, with entries of every kind.
     for change in (
         lambda engine: engine.update({"gvfs": [_EXTRA, _EXTRA | {"name": "removed"}]}, replace=False),
@@ -98,7 +98,7 @@ def _live(host, name, spec):
         lambda engine: engine.drop_stream("dropped"),
         lambda engine: engine.settle(),
     ):
-        hosted.call(change)
+        runner.call(change)
         send("default", 4)
     send("twin", 3, learn=False)
     send("twin", 5, {"truncated": True})
@@ -113,10 +113,10 @@ def generate(folder, hordes):
         redis = Redis(work, "--appendonly", "no").start()
         try:
             for url in (redis.url, f"sqlite:///{work}/store.db"):
-                with hosting(url) as host:
+                with hosting(url) as registry:
                     for horde in hordes:
-                        _live(host, horde, specs()[horde])
-                        expected[horde] = observed(local_horde(host, horde, work), going_on)
+                        _live(registry, horde, specs()[horde])
+                        expected[horde] = observed(local_horde(registry, horde, work), going_on)
                         shutil.copy(work / "exported.gvf", folder / f"{horde}.gvf")
             redis.client.save()
         finally:

@@ -36,8 +36,8 @@ def test_a_snapshot(folder):
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_a_store(folder, kind, owned):
     url = owned(Redis(folder, "--appendonly", "no")).start().url if kind == "redis" else f"sqlite:///{folder}/store.db"
-    with hosting(url) as host:
-        for hosted in host.hordes():
+    with hosting(url) as registry:
+        for runner in registry.hordes():
             # Were a checkpoint no longer readable, the journal could hide that.
-            assert [saved.id for saved in hosted.journal.checkpoints] == raw_store(url).checkpoints(hosted.name)
-        assert_as_expected(folder, lambda name: local_horde(host, name, folder))
+            assert [saved.id for saved in runner.journal.checkpoints] == raw_store(url).checkpoints(runner.name)
+        assert_as_expected(folder, lambda name: local_horde(registry, name, folder))

@@ -39,9 +39,9 @@ def assert_rides_out(outage, server):
         robot.goes_on()
     assert server.http.get(horde).json()["steps"] == steps + 1
     assert 'gvf_store_writable{horde="plain"} 1.0' in server.http.get("/metrics").text
-    with hosting(raw_store(server.store).copy()) as host:
-        assert local_horde(host, "plain", server.folder).info()["steps"] == steps + 1
-        assert_same_weights(local_horde(host, "robot", server.folder), robot.twin)
+    with hosting(raw_store(server.store).copy()) as registry:
+        assert local_horde(registry, "plain", server.folder).info()["steps"] == steps + 1
+        assert_same_weights(local_horde(registry, "robot", server.folder), robot.twin)
     for name in ("plain", "robot"):
         server.http.delete(f"/v1/hordes/{name}").raise_for_status()
 

@@ -127,5 +127,5 @@ def test_a_server_whose_files_have_gone_writes_its_hordes_again(tmp_path, owned)
 
     (folder / "gvf.db").unlink()
     server.stop()  # Before it would have noticed.
-    with hosting(server.store) as host:
-        assert local_horde(host, "h", tmp_path).info()["steps"] == 4
+    with hosting(server.store) as registry:
+        assert local_horde(registry, "h", tmp_path).info()["steps"] == 4

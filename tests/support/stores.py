@@ -1,4 +1,4 @@
-"""A store's stored bytes, reached behind the server's back, and a host in this process."""
+"""A store's stored bytes, reached behind the server's back, and a registry in this process."""
 
 import contextlib
 import sqlite3
@@ -18,19 +18,19 @@ def raw_store(url):
 
 
 @contextlib.contextmanager
-def hosting(url, home=None, **settings):
-    """A recovered host. Leaving the block takes no checkpoint, as a kill would not."""
+def hosting(url, backend=None, **settings):
+    """A recovered registry. Leaving the block takes no checkpoint, as a kill would not."""
     with contextlib.closing(open_store(url, volatile=True)) as store:
         assert store.claim() is Claim.TAKEN
-        host = Registry(store, Settings(**settings), home)
-        host.recover()
-        host.not_ready = None
-        yield host
+        registry = Registry(store, Settings(**settings), backend)
+        registry.recover()
+        registry.not_ready = None
+        yield registry
 
 
-def local_horde(host, name, folder):
-    """One of a host's hordes as a `gvf.Horde`."""
-    with host.checkpoints.export(host.horde(name)) as file:
+def local_horde(registry, name, folder):
+    """One of a registry's hordes as a `gvf.Horde`."""
+    with registry.checkpoints.export(registry.horde(name)) as file:
         (folder / "exported.gvf").write_bytes(file.read())
     return gvf.Horde.load(folder / "exported.gvf")
 

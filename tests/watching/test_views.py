@@ -8,7 +8,7 @@ import pytest
 from gvf.engine.engine import Engine, Keeper
 from gvf.questions.words import question_in_words
 from gvf.service.observability import recorder, views
-from gvf.service.observability.metrics import build_registry
+from gvf.service.observability.metrics import build_metrics
 from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
@@ -70,15 +70,15 @@ def test_watching_changes_nothing_that_is_learned():
 def test_the_views_and_a_scrape_answer_while_the_writer_is_busy(tmp_path):
     store = open_store(f"sqlite:///{tmp_path}/gvf.db", False)
     store.claim()
-    host, release = Registry(store, Settings()), threading.Event()
-    host.not_ready = None
-    host.create("h", counter())
-    hosted = host.horde("h")
-    busy = hosted.submit(lambda _: release.wait(30))
-    assert views.overview(host)["hordes"][0]["gvfs"] == 1
-    assert views.gvf_page(hosted.engine.state.learning, "", "status", True, 0, 50)["found"] == 1
-    assert views.live(hosted.engine.state, hosted.recorder, None, "default", "", 0)["name"] == "y"
-    assert build_registry(host).get_sample_value("gvf_queue_depth", {"horde": "h"}) == 1
+    registry, release = Registry(store, Settings()), threading.Event()
+    registry.not_ready = None
+    registry.create("h", counter())
+    runner = registry.horde("h")
+    busy = runner.submit(lambda _: release.wait(30))
+    assert views.overview(registry)["hordes"][0]["gvfs"] == 1
+    assert views.gvf_page(runner.engine.state.learning, "", "status", True, 0, 50)["found"] == 1
+    assert views.live(runner.engine.state, runner.recorder, None, "default", "", 0)["name"] == "y"
+    assert build_metrics(registry).get_sample_value("gvf_queue_depth", {"horde": "h"}) == 1
     release.set()
     assert busy.result(), "they waited for the writer"
     store.close()

@@ -28,24 +28,24 @@ from gvf.spec.policies import GreedyPolicy
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
 
 
-def trunk_plan(plan: Plan) -> Plan:
+def common_plan(plan: Plan) -> Plan:
     return Plan(part_of(plan.spec, []))
 
 
 class ShardedState(State):
-    """Every entry goes to the shards and to the trunk: the same horde with no GVFs, which the server keeps.
+    """Every entry goes to the shards and to the common: the same horde with no GVFs, which the server keeps.
 
-    The streams, the counts and whatever else this class does not define are the trunk's.
+    The streams, the counts and whatever else this class does not define are the common's.
     """
 
     learning: ShardedLearning
 
-    def __init__(self, plan: Plan, trunk: State, shards: Shards) -> None:
-        self.trunk, self.shards = trunk, shards
-        self.learning = ShardedLearning(plan, trunk.learning, shards)
+    def __init__(self, plan: Plan, common: State, shards: Shards) -> None:
+        self.common, self.shards = common, shards
+        self.learning = ShardedLearning(plan, common.learning, shards)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.trunk, name)
+        return getattr(self.common, name)
 
     @property
     def stream_counts(self) -> StreamCounts:
@@ -55,8 +55,8 @@ class ShardedState(State):
         if entry["op"] in ("batch", "spec"):
             super().apply(entry)
             return
-        self.shards.applying(lambda spread: spread.all(Shard.apply, entry).result())
-        apply_own(self.trunk, entry)
+        self.shards.applying(lambda group: group.all(Shard.apply, entry).result())
+        apply_own(self.common, entry)
         for stream in entry["streams"] if entry["op"] == "drop" else ():
             self.learning.streams.pop(stream, None)
         if entry["op"] not in _KEEPING_PREDICTIONS and self.shards.is_serving:
@@ -69,23 +69,23 @@ class ShardedState(State):
             np.zeros((count, len(WATCHED), len(wanted.watched))),
         )
         answers[:, DOUBT:] = doubts.NOT_BEGUN
-        step_trunk = functools.cache(lambda: self.trunk.step(batch))
+        step_common = functools.cache(lambda: self.common.step(batch))
         if not self.shards.is_serving:
-            step_trunk()
+            step_common()
             self.shards.defer(entry)
             return StepResult(answers, watched)
 
-        def step_shards(spread: ShardGroup) -> list[Stepped]:
-            parts = spread.all(Shard.step, entry, wanted, transitions=count)
-            step_trunk()
+        def step_shards(group: ShardGroup) -> list[Stepped]:
+            parts = group.all(Shard.step, entry, wanted, transitions=count)
+            step_common()
             return parts.result()
 
         if (parts := self.shards.applying(step_shards)) is None:
             # A refusal would have the sender repeat a batch that the rebuild is going to learn.
-            step_trunk()
+            step_common()
             self.learning.note_no_predictions()
             return StepResult(answers, watched)
-        joined = self.shards.spread.joined
+        joined = self.shards.group.joined
         for stream in parts[0].latest:
             self.learning.streams[stream] = joined([part.latest[stream] for part in parts])
         self.learning.note_change([part.diverged for part in parts])
@@ -97,20 +97,20 @@ class ShardedState(State):
         brief: Entry = entry | {"put": []}
 
         def adopt_in_shards(_: ShardGroup) -> None:
-            owners = self.shards.make_way(plan, self.stream_counts, self.trunk.describe)
-            spread = self.shards.spread
-            spread.each(Shard.adopt, {k: (spec, brief) for k, spec in enumerate(spread.assign(plan, owners))}).result()
+            owners = self.shards.make_way(plan, self.stream_counts, self.common.describe)
+            group = self.shards.group
+            group.each(Shard.adopt, {k: (spec, brief) for k, spec in enumerate(group.assign(plan, owners))}).result()
 
         self.learning.is_replaced = True
         self.shards.applying(adopt_in_shards)
-        self.trunk.adopt(trunk_plan(plan), entry)
-        learning = ShardedLearning(plan, self.trunk.learning, self.shards)
+        self.common.adopt(common_plan(plan), entry)
+        learning = ShardedLearning(plan, self.common.learning, self.shards)
         if self.shards.is_serving:
             learning.refresh()
         self.learning = learning
 
     def describe(self) -> dict[str, Any]:
-        return self.trunk.describe() | {"spec": self.plan.plain_spec}
+        return self.common.describe() | {"spec": self.plan.plain_spec}
 
 
 class ShardedEngine(Engine):
@@ -121,37 +121,37 @@ class ShardedEngine(Engine):
 
     def act(self, policy: str, request: Any) -> dict[str, Any]:
         if not isinstance(named := policy_named(self.state.plan.spec, policy), GreedyPolicy):
-            return Engine(self.state.trunk, Keeper()).act(policy, request)
-        return self.state.shards.surviving(lambda spread: spread.at(named.gvf, Shard.act, policy, request))
+            return Engine(self.state.common, Keeper()).act(policy, request)
+        return self.state.shards.with_retry(lambda group: group.at(named.gvf, Shard.act, policy, request))
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        def describe(spread: ShardGroup) -> list[list[dict[str, Any]]]:
+        def describe(group: ShardGroup) -> list[list[dict[str, Any]]]:
             asked = defaultdict(list)
             for name in names:
-                asked[spread.shard_of(name)].append(name)
-            return spread.each(Shard.describe_gvfs, {k: (own,) for k, own in asked.items()}).result()
+                asked[group.shard_of(name)].append(name)
+            return group.each(Shard.describe_gvfs, {k: (own,) for k, own in asked.items()}).result()
 
         self.state.plan.columns_of(names)
-        described = {gvf["name"]: gvf for part in self.state.shards.surviving(describe) for gvf in part}
+        described = {gvf["name"]: gvf for part in self.state.shards.with_retry(describe) for gvf in part}
         return [described[name] for name in names]
 
     def dry_run(self, gvf: str) -> DryRun:
         self.state.plan.column(gvf)
-        return self.state.shards.surviving(lambda spread: spread.at(gvf, Shard.dry_run, gvf))
+        return self.state.shards.with_retry(lambda group: group.at(gvf, Shard.dry_run, gvf))
 
     def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
         """A plan that the workers have no room or no learner for is refused here, before the journal."""
         state, shards = self.state, self.state.shards
-        shards.surviving(lambda _: shards.make_way(plan, state.stream_counts, state.trunk.describe))
+        shards.with_retry(lambda _: shards.make_way(plan, state.stream_counts, state.common.describe))
         try:
-            shards.surviving(lambda spread: spread.all(Shard.prepare, *learners_of(plan)).result())
+            shards.with_retry(lambda group: group.all(Shard.prepare, *learners_of(plan)).result())
             super()._adopt(plan, discard, discard_all, **policies)
         except (InvalidInput, Unavailable):
-            shards.spread.reserve(shards.spread.owners, shards.spread.plan, state.stream_counts)
+            shards.group.reserve(shards.group.owners, shards.group.plan, state.stream_counts)
             raise
 
     def _latest(self, stream: str) -> Floats:
-        if self.state.learning.lacks_predictions and not self.state.shards.spread.is_lost:
+        if self.state.learning.lacks_predictions and not self.state.shards.group.is_lost:
             self.state.learning.refresh()
         return super()._latest(stream)
 
@@ -165,7 +165,7 @@ class _ShardKeeper(Keeper):
     def reserve(self, total_bytes: int) -> None:
         with suppress(Unavailable):  # `record` says so, where it matters.
             self._shards.rebuild()
-        self._shards.spread.resize(total_bytes)
+        self._shards.group.resize(total_bytes)
 
     def record(self, entry: Entry) -> None:
         self._shards.rebuild()

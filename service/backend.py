@@ -1,4 +1,4 @@
-"""Where hordes' arrays are kept. `Home` keeps them in this process, and `gvf.service.cluster` on workers."""
+"""Where hordes' arrays are kept. `LocalBackend` keeps them in this process, and `gvf.service.cluster` on workers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -28,7 +28,7 @@ def retry_on_worker_loss(work: Callable[[], _T]) -> _T:
     return work()
 
 
-class Home:
+class LocalBackend:
     def __init__(self, memory_bytes: int) -> None:
         self.budget = MemoryBudget(memory_bytes)
 
