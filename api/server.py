@@ -14,7 +14,7 @@ from gvf import limits
 from gvf.api.app import create_app
 from gvf.api.http import events
 from gvf.learners import threads
-from gvf.service.backend import LocalBackend
+from gvf.service.backend import Backend, LocalBackend
 from gvf.service.observability.logging import configure_logs
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
@@ -65,7 +65,7 @@ def serve(settings: Settings) -> None:
         raise CannotStart(supervisor.failure)
 
 
-def _backend(settings: Settings) -> LocalBackend:
+def _backend(settings: Settings) -> Backend[Any]:
     if settings.cluster is None:
         return LocalBackend(settings.memory_bytes)
     if importlib.util.find_spec("distributed") is None:

@@ -12,7 +12,7 @@ from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
-from gvf.engine.engine import Engine
+from gvf.engine.engine import AnyEngine
 from gvf.engine.reports import describe_horde
 from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
@@ -20,7 +20,7 @@ from gvf.policy_search.reports import describe_policy
 from gvf.policy_search.requests import earlier_reply
 from gvf.service.concurrency import ConcurrencyLimit
 from gvf.service.dataplane import DataPlane
-from gvf.service.memory import MemoryBudget, readable
+from gvf.service.memory import Budget, readable
 from gvf.service.observability import views
 
 _T = TypeVar("_T")
@@ -63,7 +63,7 @@ class ControlPlane:
         await self._run(horde, lambda engine: engine.drop_stream(stream))
 
     async def gvfs(self, horde: str, offset: int, limit: int) -> Report:
-        def page(engine: Engine) -> Report:
+        def page(engine: AnyEngine) -> Report:
             names = engine.state.plan.names
             gvfs = engine.describe_gvfs(names[offset : offset + limit])
             return {"gvfs": gvfs, "total": len(names), "offset": offset, "limit": limit}
@@ -83,20 +83,20 @@ class ControlPlane:
         await self._run(horde, lambda engine: engine.remove_gvf(gvf))
 
     async def reset_gvf(self, horde: str, gvf: str) -> Report:
-        def reset(engine: Engine) -> Report:
+        def reset(engine: AnyEngine) -> Report:
             engine.reset_gvf(gvf)
             return engine.describe_gvfs([gvf])[0]
 
         return await self._run(horde, reset)
 
     async def weights(self, horde: str, gvf: str) -> Report:
-        return await self._run(horde, lambda engine: {"weights": engine.state.learning.weights(gvf).copy()})
+        return await self._run(horde, lambda engine: {"weights": engine.weights(gvf)})
 
     async def policy(self, horde: str, policy: str, version: int | None) -> Report:
         return await self._run(horde, lambda engine: describe_policy(engine.state, policy, version))
 
     async def improve(self, horde: str, policy: str, options: Any) -> Report:
-        def begin(engine: Engine) -> Fit | Report:
+        def begin(engine: AnyEngine) -> Fit | Report:
             return earlier_reply(engine.state, policy, options) or engine.begin_improving(policy, options)
 
         with self._fitting:
@@ -106,7 +106,7 @@ class ControlPlane:
             return await self._run(horde, lambda engine: engine.finish_improving(fit))
 
     async def roll_back(self, horde: str, policy: str, request: Any) -> Report:
-        def roll_back(engine: Engine) -> Report:
+        def roll_back(engine: AnyEngine) -> Report:
             engine.roll_back(policy, request)
             return describe_policy(engine.state, policy)
 
@@ -147,7 +147,7 @@ class ControlPlane:
             return await _within(self._analyst, run_apart, analysis, dry_run, transitions)
 
 
-def fit_within(budget: MemoryBudget, fit: Fit) -> None:
+def fit_within(budget: Budget, fit: Fit) -> None:
     try:
         budget.reserve(fit, fit.bytes_needed)
     except TooLarge:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any, Protocol, TypeVar
 
 from gvf import limits
-from gvf.engine.engine import Engine
+from gvf.engine.engine import AnyEngine
 from gvf.replies import Reply
 from gvf.service.events import read_events, view_of
 from gvf.service.registry import Registry
@@ -77,9 +77,9 @@ class DataPlane:
     async def runner(self, horde: str) -> HordeRunner:
         return (await self.registry()).horde(horde)
 
-    async def run(self, horde: str, job: Callable[[Engine], _T]) -> _T:
+    async def run(self, horde: str, job: Callable[[AnyEngine], _T]) -> _T:
         return await in_turn(await self.runner(horde), job)
 
 
-async def in_turn(runner: HordeRunner, job: Callable[[Engine], _T]) -> _T:
+async def in_turn(runner: HordeRunner, job: Callable[[AnyEngine], _T]) -> _T:
     return await asyncio.wrap_future(runner.submit(job))

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from gvf.engine.engine import Engine
+from gvf.engine.engine import AnyEngine
 from gvf.errors import InvalidInput, NotFound, unknown
 from gvf.service.subscriptions import Events, View
 
@@ -15,7 +15,7 @@ from gvf.service.subscriptions import Events, View
 _PREDICTIONS_A_ROUND = 2000
 
 
-def view_of(engine: Engine, gvfs: Sequence[str], detail: bool) -> View:
+def view_of(engine: AnyEngine, gvfs: Sequence[str], detail: bool) -> View:
     """Each of `gvfs` is a name or, if no GVF has that name, several with commas between."""
     known = engine.state.plan.column_of
     names = [name for given in gvfs if given for name in ([given] if given in known else given.split(","))]
@@ -25,7 +25,7 @@ def view_of(engine: Engine, gvfs: Sequence[str], detail: bool) -> View:
     return View(tuple(dict.fromkeys(names)) or None, detail)
 
 
-def read_events(engine: Engine, wanted: list[tuple[str, View]]) -> Events:
+def read_events(engine: AnyEngine, wanted: list[tuple[str, View]]) -> Events:
     started, sent = time.thread_time(), Counter[View]()
     encoded: dict[tuple[str, View], bytes | None] = {}
     latest: dict[tuple[str, bool], dict[str, Any]] = {}

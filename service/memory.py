@@ -1,13 +1,26 @@
 """The memory budget that all of a server's hordes share."""
 
 import threading
+from typing import Protocol
 
 from pydantic import ByteSize
 
 from gvf.errors import TooLarge
 
 
-class MemoryBudget:
+class Budget(Protocol):
+    @property
+    def total(self) -> int: ...
+
+    def reserve(self, holder: object, size: int) -> None:
+        """Sets what one holder takes, or raises `TooLarge`. Shrinking always succeeds."""
+
+    def transfer(self, holder: object, successor: object) -> None: ...
+
+    def release(self, holder: object) -> None: ...
+
+
+class MemoryBudget(Budget):
     def __init__(self, total: int) -> None:
         self._total = total
         self._reserved: dict[object, int] = {}
@@ -23,7 +36,6 @@ class MemoryBudget:
             return self.total - sum(self._reserved.values())
 
     def reserve(self, holder: object, size: int) -> None:
-        """Set what one holder takes. Shrinking always succeeds."""
         with self._lock:
             held = self._reserved.get(holder, 0)
             free = self.total - sum(self._reserved.values()) + held

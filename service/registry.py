@@ -11,9 +11,9 @@ from weakref import WeakValueDictionary
 import structlog
 
 from gvf import limits, snapshot
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
-from gvf.service.backend import LocalBackend, WorkerLost, retry_on_worker_loss
+from gvf.service.backend import Backend, LocalBackend, WorkerLost, retry_on_worker_loss
 from gvf.service.persistence.checkpoints import Checkpoints
 from gvf.service.persistence.lease import Lease
 from gvf.service.runner import HordeRunner
@@ -26,9 +26,9 @@ _log = structlog.get_logger()
 class Registry:
     """Its methods block, except `horde` and `hordes`."""
 
-    def __init__(self, store: Store, settings: Settings, backend: LocalBackend | None = None) -> None:
+    def __init__(self, store: Store, settings: Settings, backend: Backend[Any] | None = None) -> None:
         self._store, self._lease = store, Lease(store)
-        self.backend = backend or LocalBackend(settings.memory_bytes)
+        self.backend: Backend[Any] = backend or LocalBackend(settings.memory_bytes)
         self.budget = self.backend.budget
         self.checkpoints = Checkpoints(settings)
         self.not_ready: str | None = "the server is starting"
@@ -179,8 +179,10 @@ class Registry:
     def _load(self, runner: HordeRunner) -> None:
         backend, room, started = self.backend, self.backend.room, time.perf_counter()
 
-        def recover() -> State:
-            state = runner.journal.recover(lambda chunks: backend.load(chunks, runner.reserve), backend.new_state)
+        def recover() -> HordeState:
+            state: HordeState = runner.journal.recover(
+                lambda chunks: backend.load(chunks, runner.reserve), backend.new_state
+            )
             runner.adopt(state)
             return state
 

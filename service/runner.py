@@ -11,12 +11,12 @@ import structlog
 
 from gvf import limits
 from gvf.engine.batch import Entry, StepResult, TransitionBatch
-from gvf.engine.engine import Engine, Keeper
-from gvf.engine.state import State
+from gvf.engine.engine import AnyEngine, Keeper
+from gvf.engine.protocols import HordeState
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
-from gvf.service.backend import LocalBackend
+from gvf.service.backend import Backend
 from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
@@ -28,10 +28,10 @@ _log = structlog.get_logger()
 
 
 class HordeRunner(Keeper):
-    def __init__(self, name: str, lease: Lease, backend: LocalBackend) -> None:
+    def __init__(self, name: str, lease: Lease, backend: Backend[Any]) -> None:
         self.name, self.backend = name, backend
         self.journal = Journal(lease, name)
-        self.engine: Engine | None = None
+        self.engine: AnyEngine | None = None
         self.refusal: GvfError | None = None
         """What every request gets, while there is no engine."""
         self.retry_above_room = math.inf
@@ -74,7 +74,7 @@ class HordeRunner(Keeper):
         if watched:
             self.recorder.take(batch, watched, result)
 
-    def submit(self, job: Callable[[Engine], _T]) -> Future[_T]:
+    def submit(self, job: Callable[[AnyEngine], _T]) -> Future[_T]:
         """Run a user's request in its turn, unless too many are waiting."""
         with self._queue_lock:
             if self.queued >= limits.QUEUE_DEPTH:
@@ -85,14 +85,14 @@ class HordeRunner(Keeper):
         future.add_done_callback(lambda _: self._leave_queue(queued_at))
         return future
 
-    def call(self, job: Callable[[Engine], _T]) -> _T:
+    def call(self, job: Callable[[AnyEngine], _T]) -> _T:
         """Run the server's own work in its turn, and wait for it."""
         return self.between_requests(lambda: self._run(job))
 
     def between_requests(self, work: Callable[[], _T]) -> _T:
         return self._writer.submit(work).result()
 
-    def learn(self, engine: Engine, request: Any) -> Reply:
+    def learn(self, engine: AnyEngine, request: Any) -> Reply:
         started = time.perf_counter()
         reply = engine.learn(request)
         if reply.learned:
@@ -102,7 +102,7 @@ class HordeRunner(Keeper):
                 self._writer.submit(engine.state.learning.catch_up)
         return reply
 
-    def adopt(self, state: State) -> None:
+    def adopt(self, state: HordeState) -> None:
         warm_up_for(state.plan.plain_spec, state.plan.banks)
         self._set_engine(self.backend.engine(state, self, self.journal))
 
@@ -113,18 +113,18 @@ class HordeRunner(Keeper):
         self.subscriptions.end()
         self.backend.budget.release(self)
 
-    def live_engine(self) -> Engine:
+    def live_engine(self) -> AnyEngine:
         if (engine := self.engine) is None:
             refusal = self.refusal or NotFound(f"unknown horde {shown(self.name)}")
             raise type(refusal)(*refusal.args)
         return engine
 
-    def _set_engine(self, engine: Engine | None) -> None:
+    def _set_engine(self, engine: AnyEngine | None) -> None:
         old, self.engine = self.engine, engine
         if old:
             self.backend.free(old.state)
 
-    def _run(self, job: Callable[[Engine], _T]) -> _T:
+    def _run(self, job: Callable[[AnyEngine], _T]) -> _T:
         engine, head, started = self.live_engine(), self.journal.position.head, time.perf_counter()
         try:
             return job(engine)

@@ -4,12 +4,13 @@ import gc
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import structlog
 
 from gvf.engine.warm_up import warm_up_common
 from gvf.errors import GvfError
-from gvf.service.backend import LocalBackend
+from gvf.service.backend import Backend
 from gvf.service.maintenance import Maintenance
 from gvf.service.registry import Registry
 from gvf.service.settings import Settings
@@ -26,7 +27,7 @@ _STANDING_BY = "another server owns the store; this one is standing by"
 class Supervisor:
     """Claims have a thread of their own, so that no long recovery or checkpoint lets the lease lapse."""
 
-    def __init__(self, store: Store, settings: Settings, backend: LocalBackend | None = None) -> None:
+    def __init__(self, store: Store, settings: Settings, backend: Backend[Any] | None = None) -> None:
         self._store, self.registry = store, Registry(store, settings, backend)
         self._maintenance = Maintenance(self.registry.checkpoints, settings)
         self.is_starting = True

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from gvf import limits
 from gvf.api.bodies import json_response
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState
 from gvf.service.observability import views
 
 router = APIRouter(include_in_schema=False)
@@ -84,6 +84,6 @@ def policies(request: Request, horde: str) -> Response:
     return json_response(views.searched_policies(_state(request, horde)))
 
 
-def _state(request: Request, horde: str) -> State:
-    state: State = request.app.state.supervisor.registry.horde(horde).live_engine().state
+def _state(request: Request, horde: str) -> HordeState:
+    state: HordeState = request.app.state.supervisor.registry.horde(horde).live_engine().state
     return state

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gvf.engine.observations import Observation
+from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, NotFound, shown, unknown
 from gvf.limits import check_name
@@ -21,7 +22,7 @@ def policy_named(spec: HordeSpec, name: str) -> Policy:
     return spec.policies[name]
 
 
-def versions_of(state: State, name: str) -> Versions:
+def versions_of(state: HordeState, name: str) -> Versions:
     kind = policy_named(state.plan.spec, name).kind
     if name not in state.searches.versions:
         raise InvalidInput(f"policy: {shown(name)} is `{kind}`; only a `searched` policy improves and has versions")

@@ -1,19 +1,20 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Self
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Generic
 
-import numpy as np
+from typing_extensions import TypeVar
 
 from gvf import limits
-from gvf.engine.acting import act
+from gvf.engine import queries
+from gvf.engine.acting import policy_named
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.dry_run import DryRun
 from gvf.engine.learning import no_answers
-from gvf.engine.observations import Observation
 from gvf.engine.parse import check_keys, parse, stream_name
 from gvf.engine.plan import Plan
-from gvf.engine.reports import describe_gvfs
+from gvf.engine.protocols import HordeState
 from gvf.engine.state import State, spec_entry
 from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, NotFound, TooLarge, expected, shown, unknown
@@ -23,10 +24,12 @@ from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
 from gvf.replies import Reply, by_name
 from gvf.spec.merge import merge, without_gvf
+from gvf.spec.policies import GreedyPolicy
 from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 
+_State = TypeVar("_State", bound=HordeState, default=State, covariant=True)
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
 
@@ -40,6 +43,10 @@ class Keeper:
     def record(self, entry: Entry) -> None:
         """The horde is about to apply this entry."""
 
+    def preparing(self, plan: Plan) -> AbstractContextManager[None]:
+        """Surrounds `reserve` and `record` for a change of plan, and may refuse it too."""
+        return nullcontext()
+
     def watched(self, batch: TransitionBatch) -> Sequence[str]:
         """The GVFs whose every step `publish` is to be given."""
         return ()
@@ -48,21 +55,19 @@ class Keeper:
         """The horde has taken this batch."""
 
 
-class Engine:
+class Engine(Generic[_State]):
     """Not thread-safe: a horde has one writer. Input is plain data, as JSON or msgpack decode it."""
 
-    def __init__(self, state: State, keeper: Keeper) -> None:
+    def __init__(self, state: _State, keeper: Keeper) -> None:
         self.state, self._keeper = state, keeper
-        # Acting changes nothing, so its randomness is no part of the state.
-        self._rng = np.random.default_rng()
 
-    @classmethod
-    def create(cls, spec: Any, keeper: Keeper) -> Self:
+    @staticmethod
+    def create(spec: Any, keeper: Keeper) -> "Engine[State]":
         plan = Plan(merge(None, validate_spec(as_plain(spec))))
         keeper.reserve(plan.bytes_needed(0, 0) + plan.questions.search_bytes)
         state = State(plan)
         keeper.record(spec_entry(None, plan.spec, (), discard_all=True))
-        return cls(state, keeper)
+        return Engine(state, keeper)
 
     def bytes_needed(self, plan: Plan | None = None, more_streams: int = 0, more_traces: int = 0) -> int:
         state, plan = self.state, plan or self.state.plan
@@ -95,7 +100,7 @@ class Engine:
 
     def predict(self, request: Any) -> dict[str, Any]:
         plan, learning = self.state.plan, self.state.learning
-        wanted, at = check_keys("request", request, _PREDICT_KEYS).get("gvfs"), self._observe(request)
+        wanted, at = check_keys("request", request, _PREDICT_KEYS).get("gvfs"), queries.observe(self.state, request)
         name = stream_name(request)
         stream = self.state.streams.get(name)
         latest = stream.latest if stream and stream.continuing else None
@@ -112,8 +117,10 @@ class Engine:
         return {"predictions": predictions} | ({"action_values": by_action} if by_action else {})
 
     def act(self, policy: str, request: Any) -> dict[str, Any]:
-        at = self._observe(check_keys("request", request, _ACT_KEYS))
-        return act(self.state, policy, at, request.get("version"), self._rng)
+        check_keys("request", request, _ACT_KEYS)
+        named = policy_named(self.state.plan.spec, policy)
+        followed = [named.gvf] if isinstance(named, GreedyPolicy) else []
+        return self.state.ask(followed, queries.action, policy, request)[0]
 
     def begin_improving(self, policy: str, request: Any) -> Fit:
         """The fit is to be run, in any thread, and brought to `finish_improving`."""
@@ -135,10 +142,14 @@ class Engine:
         return {"predictions": by_name(self.state.plan.names, self._latest(stream)[0]), "updated_at": updated_at}
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        return describe_gvfs(self.state.learning, names)
+        described = {gvf["name"]: gvf for some in self.state.ask(names, queries.descriptions) for gvf in some}
+        return [described[name] for name in names]
+
+    def weights(self, gvf: str) -> Floats:
+        return self.state.ask([gvf], queries.weights)[0]
 
     def dry_run(self, gvf: str) -> DryRun:
-        return DryRun(self.state, gvf)
+        return self.state.ask([gvf], queries.dry_run)[0]
 
     def update(self, spec: Any, replace: bool) -> None:
         merged = merge(self.state.plan.spec, validate_spec(as_plain(spec)))
@@ -229,8 +240,9 @@ class Engine:
     def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
         entry = spec_entry(self.state.plan.spec, plan.spec, discard, discard_all)
         entry |= {loss: list(names) for loss, names in policies.items()}
-        self._keeper.reserve(self.bytes_needed(plan))
-        self._keeper.record(entry)
+        with self._keeper.preparing(plan):
+            self._keeper.reserve(self.bytes_needed(plan))
+            self._keeper.record(entry)
         self.state.adopt(plan, entry)
 
     def _known(self, stream: str) -> Stream:
@@ -243,15 +255,8 @@ class Engine:
             return no_answers(len(self.state.plan.names))
         return self.state.learning.latest(stream)
 
-    def _observe(self, request: dict[str, Any]) -> Observation:
-        """The state that the request's stream would be in, had it sent this observation next."""
-        observer, stream = self.state.plan.observer, self.state.streams.get(stream_name(request))
-        reading = observer.reader.read("obs", request.get("obs"))
-        if stream is None:
-            return observer.observe(reading, None, continuing=False)
-        if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
-            return stream.latest
-        return observer.observe(reading, stream.latest, stream.continuing)
+
+AnyEngine = Engine[HordeState]
 
 
 def _with_nulls(answers: list[Floats], duplicates: list[int]) -> list[Floats | None]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gvf.engine.learning import Learning
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState
 from gvf.learners import UPDATES, statistics
 from gvf.learners.key_matrix import Update
 from gvf.spec.learners import is_least_squares, learner_of, learns_action_values
@@ -27,7 +27,7 @@ _COUNTS = {
 }
 
 
-def describe_horde(state: State) -> dict[str, Any]:
+def describe_horde(state: HordeState) -> dict[str, Any]:
     return {
         "spec": state.plan.spec.plain(),
         "steps": state.counts.steps,

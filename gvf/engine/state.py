@@ -3,9 +3,9 @@
 Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from gvf import limits
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
@@ -17,6 +17,7 @@ from gvf.policy_search.searches import Searches
 from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
+_T = TypeVar("_T")
 NOTHING = Wanted()
 # In a horde of very many streams, each remembers fewer of its transitions.
 _FINGERPRINTS_IN_ALL = 4_000_000
@@ -116,6 +117,9 @@ class State:
             "paused": self.paused,
             **self.searches.describe(),
         }
+
+    def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
+        return [query(self, gvfs, *arguments)]
 
     @classmethod
     def described_by(cls, description: Mapping[str, Any], plan: Plan, traces: Iterable[Sequence[str]]) -> Self:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from gvf.engine.acting import policy_named, versions_of
+from gvf.engine.protocols import HordeState
 from gvf.engine.reports import finite_or_none
-from gvf.engine.state import State
 from gvf.policy_search.memory import Memory, Returns
 from gvf.policy_search.versions import Versions
 
 
-def describe_policy(state: State, name: str, version: object = None) -> dict[str, Any]:
+def describe_policy(state: HordeState, name: str, version: object = None) -> dict[str, Any]:
     described: dict[str, Any] = {"name": name, "spec": policy_named(state.plan.spec, name).plain()}
     if name not in state.searches.versions and version is None:
         return described

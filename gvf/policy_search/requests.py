@@ -5,7 +5,7 @@ from typing import Any
 from gvf.engine.acting import versions_of
 from gvf.engine.batch import Entry
 from gvf.engine.parse import check_keys
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState
 from gvf.errors import Conflict, expected, shown
 from gvf.limits import check_name
 from gvf.policy_search.fitting import Fit
@@ -14,17 +14,17 @@ _IMPROVE_KEYS = dict.fromkeys(["id"]).keys()
 _ROLLBACK_KEYS = dict.fromkeys(["version"]).keys()
 
 
-def earlier_reply(state: State, policy: str, request: Any) -> dict[str, Any] | None:
+def earlier_reply(state: HordeState, policy: str, request: Any) -> dict[str, Any] | None:
     """The reply to a request to improve, if that is the last one sent again."""
     return versions_of(state, policy).reply_to(_request_id(request))
 
 
-def fit_for(state: State, policy: str, request: Any) -> Fit:
+def fit_for(state: HordeState, policy: str, request: Any) -> Fit:
     versions, basis = versions_of(state, policy), state.plan.questions.bases[policy]
     return Fit(policy, versions, state.searches.memories[policy], basis, _request_id(request))
 
 
-def improvement_entry(state: State, fit: Fit) -> Entry:
+def improvement_entry(state: HordeState, fit: Fit) -> Entry:
     versions = versions_of(state, fit.name)
     if versions.current is not fit.parent or state.plan.spec.policies[fit.name] != fit.spec:
         raise Conflict(
@@ -34,7 +34,7 @@ def improvement_entry(state: State, fit: Fit) -> Entry:
     return fit.entry(versions.newest + 1)
 
 
-def rollback_entry(state: State, policy: str, request: Any) -> Entry | None:
+def rollback_entry(state: HordeState, policy: str, request: Any) -> Entry | None:
     """None if that version is the current one already."""
     versions = versions_of(state, policy)
     if (number := check_keys("request", request, _ROLLBACK_KEYS).get("version")) is None:

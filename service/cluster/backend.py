@@ -2,28 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, cast
+from typing import Any
 
 from gvf import snapshot
 from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State, spec_entry
-from gvf.service.backend import LocalBackend, WorkerLost
+from gvf.service.backend import Backend, WorkerLost
 from gvf.service.cluster.placement import total_bytes
 from gvf.service.cluster.recovery import Shards, holding
 from gvf.service.cluster.shard import Shard
 from gvf.service.cluster.shard_group import ShardGroup
-from gvf.service.cluster.state import ShardedEngine, ShardedState, common_plan
+from gvf.service.cluster.state import ShardedState, ShardKeeper, common_plan
 from gvf.service.cluster.transfer import Transfer
 from gvf.service.cluster.worker_pool import WorkerPool
-from gvf.service.memory import MemoryBudget
+from gvf.service.memory import Budget
 from gvf.service.persistence.journal import Journal
 from gvf.spec.merge import merge
 from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 
 
-class ClusterBackend(LocalBackend):
+class ClusterBackend(Backend[ShardedState]):
     def __init__(self, pool: WorkerPool) -> None:
         self._pool, self.budget = pool, _WorkersBudget(pool)
 
@@ -37,7 +37,7 @@ class ClusterBackend(LocalBackend):
     def close(self) -> None:
         self._pool.close()
 
-    def create(self, spec: Any, keeper: Keeper, journal: Journal) -> Engine:
+    def create(self, spec: Any, keeper: Keeper, journal: Journal) -> Engine[ShardedState]:
         state = self.new_state(Plan(merge(None, validate_spec(as_plain(spec)))))
         with ExitStack() as on_failure:
             on_failure.callback(self.free, state)
@@ -45,71 +45,72 @@ class ClusterBackend(LocalBackend):
             on_failure.pop_all()
         return self.engine(state, keeper, journal)
 
-    def engine(self, state: State, keeper: Keeper, journal: Journal) -> Engine:
+    def engine(self, state: ShardedState, keeper: Keeper, journal: Journal) -> Engine[ShardedState]:
         def from_store(behind: int) -> ShardGroup:
             rebuilt = journal.state_after(journal.position.head - behind, self.load, self.new_state)
-            return _replayed(_sharded(rebuilt))
+            return _replayed(rebuilt)
 
-        sharded = _sharded(state)
-        _replayed(sharded)
-        sharded.shards.serve(journal.horde, from_store)
-        sharded.learning.refresh()
-        return ShardedEngine(sharded, keeper)
+        _replayed(state)
+        state.shards.serve(journal.horde, from_store)
+        state.learning.refresh()
+        return Engine(state, ShardKeeper(keeper, state))
 
-    def new_state(self, plan: Plan) -> State:
+    def new_state(self, plan: Plan) -> ShardedState:
         shards = Shards(self._pool)
         shards.create(plan)
         return ShardedState(plan, State(common_plan(plan)), shards)
 
-    def load(self, chunks: Iterable[bytes], reserve: Callable[[int], None] | None = None) -> State:
+    def load(self, chunks: Iterable[bytes], reserve: Callable[[int], None] | None = None) -> ShardedState:
         reader, shards = snapshot.Reader(chunks), Shards(self._pool)
         with shards.opening(reader.plan, reader.stream_counts, reader.header, reader.traces) as (group, transfer):
             reader.expect(transfer.shapes)
             transfer.write(reader.shapes, reader.fill)
             reader.finish()
             common = snapshot.empty_state(reader.header, common_plan(reader.plan), [])
-            common = {name: array for name, array in common.learning.arrays().items() if array.size}
-            asked = {k: ([] if k else list(common),) for k in range(len(group.workers))}
+            arrays = {name: array for name, array in common.learning.arrays().items() if array.size}
+            asked = {k: ([] if k else list(arrays),) for k in range(len(group.workers))}
             filled = group.each(Shard.finish_writing, asked).result()[0]
-            for array, values in zip(common.values(), filled, strict=True):
+            for array, values in zip(arrays.values(), filled, strict=True):
                 array[...] = values
         return ShardedState(reader.plan, common, shards)
 
-    def chunks(self, state: State) -> Iterator[bytes]:
-        group = _sharded(state).shards.group
+    def chunks(self, state: ShardedState) -> Iterator[bytes]:
+        group = state.shards.group
         with holding(group) as copy:
             yield from _held_chunks(state, group, copy, in_place=True)
 
     @contextmanager
-    def copier(self, engine: Engine) -> Iterator[Callable[[State], Iterator[bytes]]]:
+    def copier(self, state: ShardedState) -> Iterator[Callable[[ShardedState], Iterator[bytes]]]:
         """The copy is made on the workers."""
         with ExitStack() as held:
-            prepared = _sharded(engine.state).shards.group
+            prepared = state.shards.group
             ready_copy = held.enter_context(holding(prepared))
             with suppress(WorkerLost):
                 prepared.all(Shard.allocate_copy, ready_copy).result()
 
-            def copy(state: State) -> Iterator[bytes]:
+            def copy(state: ShardedState) -> Iterator[bytes]:
                 def on(group: ShardGroup) -> Iterator[bytes]:
                     name = ready_copy if group is prepared else held.enter_context(holding(group))
                     return _held_chunks(state, group, name, in_place=False)
 
-                return _sharded(state).shards.with_retry(on)
+                return state.shards.with_retry(on)
 
             yield copy
 
-    def is_misplaced(self, state: State) -> bool:
-        return _sharded(state).shards.is_misplaced()
+    def is_misplaced(self, state: ShardedState) -> bool:
+        has_come_back = state.learning.lacks_predictions and not state.shards.group.is_lost
+        return has_come_back or state.shards.is_misplaced()
 
-    def rebalance(self, state: State) -> None:
-        sharded = _sharded(state)
-        sharded.shards.rebalance(sharded.stream_counts, sharded.common.describe)
+    def rebalance(self, state: ShardedState) -> None:
+        state.shards.rebalance(state.stream_counts, state.common.describe)
+        if state.learning.lacks_predictions:
+            state.learning.refresh()
 
-    def free(self, state: State) -> None:
-        _sharded(state).shards.close()
+    def free(self, state: ShardedState) -> None:
+        state.shards.close()
 
 
-class _WorkersBudget(MemoryBudget):
+class _WorkersBudget(Budget):
     """Only reports: room is reserved worker by worker, as shards are placed."""
 
     def __init__(self, pool: WorkerPool) -> None:
@@ -126,10 +127,6 @@ class _WorkersBudget(MemoryBudget):
     def release(self, holder: object) -> None: ...
 
 
-def _sharded(state: State) -> ShardedState:
-    return cast(ShardedState, state)
-
-
 def _replayed(state: ShardedState) -> ShardGroup:
     """Its shards, once they have caught up with a replay and have room for the streams that it added."""
     with ExitStack() as on_failure:
@@ -140,6 +137,6 @@ def _replayed(state: ShardedState) -> ShardGroup:
     return state.shards.group
 
 
-def _held_chunks(state: State, group: ShardGroup, copy: str, in_place: bool) -> Iterator[bytes]:
+def _held_chunks(state: ShardedState, group: ShardGroup, copy: str, in_place: bool) -> Iterator[bytes]:
     transfer = Transfer(group, group.all(Shard.hold, copy, in_place).result())
     return snapshot.stream_chunks(state.describe(), transfer.shapes, transfer.read(copy))

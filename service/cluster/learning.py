@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
-from gvf.engine.learning import Learning, no_answers
+from gvf.engine.discovery import Discovery
+from gvf.engine.learning import no_answers
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
+from gvf.engine.state import State
 from gvf.errors import Unavailable
 from gvf.learners import doubts, statistics
 from gvf.learners.kernel import Floats, Indices
@@ -22,25 +23,23 @@ _STATISTICS_SECONDS = 1.0
 _REST = 5.0
 
 
-class ShardedLearning(Learning):
-    """Like a `Learning`, it has one plan for life. What does not concern a GVF is the common's."""
+class ShardedLearning:
+    """A `LearningView`. A change of plan replaces it."""
 
-    def __init__(self, plan: Plan, common: Learning, shards: Shards) -> None:
-        # The two observers are alike, and the common's is the one that adapts.
+    def __init__(self, plan: Plan, common: State, shards: Shards) -> None:
+        # The two observers are alike, and only the common state's sees the readings and adapts to them.
         plan.observer = common.plan.observer
         self.plan, self._common, self._shards = plan, common, shards
-        self.streams = {}
+        self.discoveries: dict[int, Discovery] = {}
+        self.streams: dict[str, Floats] = {}
         """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
         self._table = statistics.HORDE.new(len(plan.names))
         self._diverged = np.zeros(0, np.int64)
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._common, name)
-
     @property
-    def table(self) -> Floats:  # type: ignore[override]
+    def table(self) -> Floats:
         """Fetched when any thread reads it, so that a step need not carry it. It is old while a shard is lost."""
         with self._fetching:
             if self._is_stale and (started := time.monotonic()) >= self._fetch_at:
@@ -88,10 +87,6 @@ class ShardedLearning(Learning):
         stored = self.plan.observer.store(at)
         parts = self._shards.with_retry(lambda group: group.all(Shard.action_values, stored).result())
         return dict(sorted((item for part in parts for item in part.items()), key=lambda i: self.plan.column_of[i[0]]))
-
-    def weights(self, name: str) -> Floats:
-        self.plan.column(name)
-        return self._shards.with_retry(lambda group: group.at(name, Shard.weights, name))
 
     def catch_up(self) -> None:
         """Each shard does so by itself."""

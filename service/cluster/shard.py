@@ -1,14 +1,12 @@
-"""Some of a horde's GVFs, in an ordinary engine that is given every journal entry."""
+"""Some of a horde's GVFs, in an ordinary `State` that is given every journal entry."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gvf import snapshot
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
-from gvf.engine.dry_run import DryRun
-from gvf.engine.engine import Engine, Keeper
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.engine.warm_up import warm_up_learner
@@ -19,6 +17,8 @@ from gvf.registry import bank_of_kind
 from gvf.service.persistence.copies import CopyBuffer
 from gvf.snapshot import Array, ArrayName, Traces
 from gvf.spec.models import HordeSpec
+
+_T = TypeVar("_T")
 
 
 class Listed(NamedTuple):
@@ -48,7 +48,7 @@ class Stepped(NamedTuple):
 
 
 class Shard:
-    engine: Engine
+    state: State
 
     def __init__(self) -> None:
         self._buffers: dict[str, CopyBuffer] = {}
@@ -83,7 +83,7 @@ class Shard:
         return [filled[name] for name in names]
 
     def step(self, entry: Entry, wanted: Wanted) -> Stepped:
-        state, batch = self.engine.state, TransitionBatch.from_entry(entry)
+        state, batch = self.state, TransitionBatch.from_entry(entry)
         watched = [gvf for gvf in wanted.watched if gvf in state.plan.column_of]
         result = state.step(batch, Wanted(wanted.rows, watched))
         latest = {stream: state.learning.latest(stream) for stream in {segment.stream for segment in batch.segments}}
@@ -91,53 +91,44 @@ class Shard:
 
     def replay(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            self.engine.state.apply(entry)
+            self.state.apply(entry)
 
     def catch_up(self) -> None:
-        self.engine.state.learning.catch_up()
+        self.state.learning.catch_up()
 
     def apply(self, entry: Entry) -> None:
-        apply_own(self.engine.state, entry)
+        apply_own(self.state, entry)
 
     def adopt(self, spec: HordeSpec, entry: Entry) -> None:
-        self.engine.state.adopt(Plan(spec), entry)
+        self.state.adopt(Plan(spec), entry)
 
     def latest(self) -> tuple[dict[str, Floats], Indices]:
-        learning = self.engine.state.learning
+        learning = self.state.learning
         return {stream: learning.latest(stream) for stream in learning.streams}, self._diverged()
 
     def statistics(self) -> Floats:
-        learning = self.engine.state.learning
+        learning = self.state.learning
         return learning.table[:, learning.plan.columns]
 
     def predict(self, stored: Mapping[str, Any] | None, stream: str, is_continuing: bool) -> Floats:
         """At a stored observation, or else at the stream's latest."""
-        state = self.engine.state
+        state = self.state
         latest = state.streams[stream].latest if is_continuing else None
         at = latest if stored is None and latest else state.plan.observer.restore(stored or {})
         return state.learning.predict(at, stream, latest)
 
     def action_values(self, stored: Mapping[str, Any]) -> dict[str, Floats]:
-        return self.engine.state.learning.action_values(self.engine.state.plan.observer.restore(stored))
+        return self.state.learning.action_values(self.state.plan.observer.restore(stored))
 
-    def weights(self, gvf: str) -> Floats:
-        return self.engine.state.learning.weights(gvf)
-
-    def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        return self.engine.describe_gvfs(names)
-
-    def dry_run(self, gvf: str) -> DryRun:
-        return self.engine.dry_run(gvf)
-
-    def act(self, policy: str, request: Any) -> dict[str, Any]:
-        return self.engine.act(policy, request)
+    def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> _T:
+        return query(self.state, gvfs, *arguments)
 
     def allocate_copy(self, copy: str) -> None:
-        self._buffers[copy] = CopyBuffer.for_arrays_of(self.engine)
+        self._buffers[copy] = CopyBuffer.for_arrays_of(self.state)
 
     def hold(self, copy: str, in_place: bool) -> Listing:
         """Keep the arrays for `read`. If they are kept `in_place`, nothing may be learned meanwhile."""
-        learning = self.engine.state.learning
+        learning = self.state.learning
         if in_place:
             learning.settle()
         arrays = learning.arrays()
@@ -154,10 +145,10 @@ class Shard:
     def _begin(self, state: State) -> None:
         self.prepare(*learners_of(state.plan))
         state.searches.keep_no_episodes()  # The server has them.
-        self.engine = Engine(state, Keeper())
+        self.state = state
 
     def _diverged(self) -> Indices:
-        learning = self.engine.state.learning
+        learning = self.state.learning
         return np.flatnonzero(learning.table[statistics.DIVERGED][learning.plan.columns])
 
     def _listing(self, arrays: Mapping[ArrayName, Array]) -> Listing:
@@ -166,7 +157,7 @@ class Shard:
     def _gvf_axis(self, name: ArrayName) -> int | None:
         if (bank_name := bank_of(name)) is None:
             return 1 if name[-1] == "statistics" else None
-        bank = self.engine.state.learning.banks[bank_name]
+        bank = self.state.learning.banks[bank_name]
         declared = {"bank": bank.shared_axes, "traces": bank.stream_axes, "history": bank.history_axes}[name[0]]
         axes = declared.get(name[-1], "g")  # What every bank keeps for a stream is a vector over its GVFs.
         return axes.index("g") if "g" in axes else None

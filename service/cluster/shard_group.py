@@ -75,10 +75,6 @@ class ShardGroup:
         """Call it on these shards, each with arguments of its own."""
         return self._begin({self.workers[k]: self._job(method, own) for k, own in arguments.items()})
 
-    def at(self, gvf: str, method: Callable[..., _T], *arguments: Any) -> _T:
-        """Call it on the shard that has this GVF."""
-        return self.each(method, {self.shard_of(gvf): arguments}).result()[0]
-
     def shard_of(self, gvf: str) -> int:
         return self.workers.index(self.owners[gvf])
 

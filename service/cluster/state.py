@@ -1,30 +1,29 @@
-"""The state and the engine of a sharded horde."""
+"""The `HordeState` of a horde whose GVFs are on workers, and the `Keeper` that checks that they have room."""
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
-from gvf.engine.acting import policy_named
 from gvf.engine.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
-from gvf.engine.dry_run import DryRun
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Keeper
 from gvf.engine.plan import Plan
-from gvf.engine.state import NOTHING, State
+from gvf.engine.state import NOTHING, Counts, State, changed_spec
+from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, Unavailable
 from gvf.learners import doubts
 from gvf.learners.chunk import DOUBT
-from gvf.learners.kernel import Floats
+from gvf.policy_search.searches import Searches
 from gvf.service.cluster.learning import ShardedLearning
 from gvf.service.cluster.placement import StreamCounts, part_of
 from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Shard, Stepped, apply_own, learners_of
 from gvf.service.cluster.shard_group import ShardGroup
-from gvf.spec.policies import GreedyPolicy
 
+_T = TypeVar("_T")
 _KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
 
 
@@ -32,29 +31,55 @@ def common_plan(plan: Plan) -> Plan:
     return Plan(part_of(plan.spec, []))
 
 
-class ShardedState(State):
-    """Every entry goes to the shards and to the common: the same horde with no GVFs, which the server keeps.
-
-    The streams, the counts and whatever else this class does not define are the common's.
-    """
-
-    learning: ShardedLearning
+class ShardedState:
+    """Every entry goes to the shards and to `common`: the same horde with no GVFs, which the server keeps."""
 
     def __init__(self, plan: Plan, common: State, shards: Shards) -> None:
         self.common, self.shards = common, shards
-        self.learning = ShardedLearning(plan, common.learning, shards)
+        self.learning = ShardedLearning(plan, common, shards)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.common, name)
+    @property
+    def plan(self) -> Plan:
+        return self.learning.plan
+
+    @property
+    def streams(self) -> Mapping[str, Stream]:
+        return self.common.streams
+
+    @property
+    def searches(self) -> Searches:
+        return self.common.searches
+
+    @property
+    def counts(self) -> Counts:
+        return self.common.counts
+
+    @property
+    def with_traces(self) -> int:
+        return self.common.with_traces
+
+    @property
+    def paused(self) -> bool:
+        return self.common.paused
+
+    @property
+    def is_settled(self) -> bool:
+        return self.common.is_settled
 
     @property
     def stream_counts(self) -> StreamCounts:
         return len(self.streams), self.with_traces
 
     def apply(self, entry: Entry) -> None:
-        if entry["op"] in ("batch", "spec"):
-            super().apply(entry)
-            return
+        match entry["op"]:
+            case "batch":
+                self.step(TransitionBatch.from_entry(entry))
+            case "spec":
+                self.adopt(Plan(changed_spec(self.plan.spec.gvfs, entry)), entry)
+            case _:
+                self._apply_everywhere(entry)
+
+    def _apply_everywhere(self, entry: Entry) -> None:
         self.shards.applying(lambda group: group.all(Shard.apply, entry).result())
         apply_own(self.common, entry)
         for stream in entry["streams"] if entry["op"] == "drop" else ():
@@ -89,6 +114,8 @@ class ShardedState(State):
         for stream in parts[0].latest:
             self.learning.streams[stream] = joined([part.latest[stream] for part in parts])
         self.learning.note_change([part.diverged for part in parts])
+        if self.learning.lacks_predictions:
+            self.learning.refresh()
         for part in (part for part in parts if part.watched):
             watched[:, :, [wanted.watched.index(gvf) for gvf in part.watched]] = part.result.watched
         return StepResult(joined([part.result.answers for part in parts]) if wanted.rows else answers, watched)
@@ -104,7 +131,7 @@ class ShardedState(State):
         self.learning.is_replaced = True
         self.shards.applying(adopt_in_shards)
         self.common.adopt(common_plan(plan), entry)
-        learning = ShardedLearning(plan, self.common.learning, self.shards)
+        learning = ShardedLearning(plan, self.common, self.shards)
         if self.shards.is_serving:
             learning.refresh()
         self.learning = learning
@@ -112,55 +139,37 @@ class ShardedState(State):
     def describe(self) -> dict[str, Any]:
         return self.common.describe() | {"spec": self.plan.plain_spec}
 
+    def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
+        if not gvfs:
+            return self.common.ask(gvfs, query, *arguments)
 
-class ShardedEngine(Engine):
-    state: ShardedState
-
-    def __init__(self, state: ShardedState, keeper: Keeper) -> None:
-        super().__init__(state, _ShardKeeper(keeper, state.shards))
-
-    def act(self, policy: str, request: Any) -> dict[str, Any]:
-        if not isinstance(named := policy_named(self.state.plan.spec, policy), GreedyPolicy):
-            return Engine(self.state.common, Keeper()).act(policy, request)
-        return self.state.shards.with_retry(lambda group: group.at(named.gvf, Shard.act, policy, request))
-
-    def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        def describe(group: ShardGroup) -> list[list[dict[str, Any]]]:
+        def ask_shards(group: ShardGroup) -> list[_T]:
             asked = defaultdict(list)
-            for name in names:
+            for name in gvfs:
                 asked[group.shard_of(name)].append(name)
-            return group.each(Shard.describe_gvfs, {k: (own,) for k, own in asked.items()}).result()
+            return group.each(Shard.ask, {k: (own, query, *arguments) for k, own in asked.items()}).result()
 
-        self.state.plan.columns_of(names)
-        described = {gvf["name"]: gvf for part in self.state.shards.with_retry(describe) for gvf in part}
-        return [described[name] for name in names]
+        self.plan.columns_of(gvfs)  # Refuses an unknown name.
+        return self.shards.with_retry(ask_shards)
 
-    def dry_run(self, gvf: str) -> DryRun:
-        self.state.plan.column(gvf)
-        return self.state.shards.with_retry(lambda group: group.at(gvf, Shard.dry_run, gvf))
 
-    def _adopt(self, plan: Plan, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]) -> None:
-        """A plan that the workers have no room or no learner for is refused here, before the journal."""
-        state, shards = self.state, self.state.shards
+class ShardKeeper(Keeper):
+    """Adds to the server's own checks: memory is the workers', and nothing is journalled while a shard is lost."""
+
+    def __init__(self, keeper: Keeper, state: ShardedState) -> None:
+        self._keeper, self._state, self._shards = keeper, state, state.shards
+
+    @contextmanager
+    def preparing(self, plan: Plan) -> Iterator[None]:
+        """Refuses a plan that the workers have no room or no learner for."""
+        state, shards = self._state, self._shards
         shards.with_retry(lambda _: shards.make_way(plan, state.stream_counts, state.common.describe))
         try:
             shards.with_retry(lambda group: group.all(Shard.prepare, *learners_of(plan)).result())
-            super()._adopt(plan, discard, discard_all, **policies)
+            yield
         except (InvalidInput, Unavailable):
             shards.group.reserve(shards.group.owners, shards.group.plan, state.stream_counts)
             raise
-
-    def _latest(self, stream: str) -> Floats:
-        if self.state.learning.lacks_predictions and not self.state.shards.group.is_lost:
-            self.state.learning.refresh()
-        return super()._latest(stream)
-
-
-class _ShardKeeper(Keeper):
-    """CopyBuffer is the workers', and nothing is journalled while the shards cannot take it."""
-
-    def __init__(self, keeper: Keeper, shards: Shards) -> None:
-        self._keeper, self._shards = keeper, shards
 
     def reserve(self, total_bytes: int) -> None:
         with suppress(Unavailable):  # `record` says so, where it matters.

@@ -8,9 +8,8 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 import structlog
 
-from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState, LearningView
 from gvf.learners import statistics
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
@@ -47,13 +46,13 @@ class EventLog:
                 _log_streams(runner.name, engine.state, self._seen[runner])
 
 
-def _first_sight(state: State, opened_at: float) -> _Seen:
+def _first_sight(state: HordeState, opened_at: float) -> _Seen:
     """A recovered horde's old streams and gaps are not news. Its diverged GVFs still are."""
     old = {name: stream.run for name, stream in list(state.streams.items()) if (stream.updated_at or 0) < opened_at}
     return _Seen(runs=old, gaps=state.counts.gaps if old else 0)
 
 
-def _log_learning(horde: str, state: State, seen: _Seen) -> None:
+def _log_learning(horde: str, state: HordeState, seen: _Seen) -> None:
     learning, paused = state.learning, state.paused
     if seen.plan and seen.plan() is not learning.plan:
         _log.info("spec changed", horde=horde, gvfs=len(learning.plan.names))
@@ -69,7 +68,7 @@ def _log_learning(horde: str, state: State, seen: _Seen) -> None:
     seen.plan, seen.paused, seen.diverged, seen.skipping = ref(learning.plan), paused, diverged, skipping
 
 
-def _log_streams(horde: str, state: State, seen: _Seen) -> None:
+def _log_streams(horde: str, state: HordeState, seen: _Seen) -> None:
     runs, gaps = {name: stream.run for name, stream in list(state.streams.items())}, state.counts.gaps
     if names := {name for name, _ in runs.items() - seen.runs.items()}:
         _log.info("stream started", horde=horde, **_some(names))
@@ -81,7 +80,7 @@ def _log_streams(horde: str, state: State, seen: _Seen) -> None:
         seen.gaps, seen.gaps_logged_at = gaps, time.monotonic()
 
 
-def _flagged(learning: Learning, row: int) -> set[str]:
+def _flagged(learning: LearningView, row: int) -> set[str]:
     return {learning.plan.by_column[column].name for column in np.flatnonzero(learning.table[row]).tolist()}
 
 

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,11 +11,11 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from gvf.engine.engine import Engine
-from gvf.engine.learning import Learning
+from gvf.engine.engine import AnyEngine
 from gvf.engine.plan import Plan
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState, LearningView
 from gvf.learners import statistics
+from gvf.learners.chunk import VALUE
 from gvf.learners.discovery.units import REPLACED
 from gvf.learners.kernel import Floats
 from gvf.service.observability.timings import Timings
@@ -126,7 +127,7 @@ class _HordeCollector(Collector):
         return self._watched[plan]
 
 
-def _add_work(scrape: _Scrape, runner: HordeRunner, engine: Engine) -> None:
+def _add_work(scrape: _Scrape, runner: HordeRunner, engine: AnyEngine) -> None:
     state, table = engine.state, engine.state.learning.table
     figures = {
         "paused": state.paused,
@@ -165,13 +166,13 @@ def _add_storage(scrape: _Scrape, runner: HordeRunner) -> None:
             scrape.add(key, value, horde=runner.name)
 
 
-def _add_search(scrape: _Scrape, horde: str, learning: Learning) -> None:
+def _add_search(scrape: _Scrape, horde: str, learning: LearningView) -> None:
     if blocks := [search.units for search in learning.discoveries.values()]:
         scrape.add("features_replaced", sum(units.counters[REPLACED] for units in blocks), horde=horde)
         scrape.add_quantiles("feature_age_steps", np.concatenate([units.ages() for units in blocks]), horde)
 
 
-def _add_statistics(scrape: _Scrape, horde: str, learning: Learning, watched: list[str]) -> None:
+def _add_statistics(scrape: _Scrape, horde: str, learning: LearningView, watched: list[str]) -> None:
     """A statistic with too little evidence has no series, so that it spoils no sum or average."""
     columns, measured = learning.plan.columns_of(watched), statistics.summarise(learning.table)
     for name, diverged in zip(watched, learning.table[statistics.DIVERGED, columns], strict=True):
@@ -185,18 +186,19 @@ def _add_statistics(scrape: _Scrape, horde: str, learning: Learning, watched: li
             scrape.add_quantiles(f"horde_{key}", known, horde)
 
 
-def _add_predictions(scrape: _Scrape, horde: str, state: State, learning: Learning, watched: list[str]) -> None:
-    columns = learning.plan.columns_of(watched)
-    updated = {name: stream.updated_at or 0.0 for name, stream in list(state.streams.items())}
+def _add_predictions(
+    scrape: _Scrape, horde: str, state: HordeState, learning: LearningView, watched: list[str]
+) -> None:
+    streams = dict(state.streams)
+    places = np.argsort(learning.plan.columns)[learning.plan.columns_of(watched)]
+    updated = {name: stream.updated_at or 0.0 for name, stream in streams.items()}
     # Streams that have expired make way, or a fleet's retired robots would hide those at work.
-    working = {name for name, stream in list(state.streams.items()) if stream.has_traces}
-    tables = sorted(learning.streams.copy().items(), key=lambda item: item[0] not in working)[:_WATCHED_STREAMS]
-    for stream, table in tables:
-        for name, value in zip(
-            watched, statistics.published(table[statistics.GIVEN], learning.table, columns), strict=True
-        ):
-            scrape.add("prediction", value, horde=horde, gvf=name, stream=stream)
+    shown = sorted(streams, key=lambda name: not streams[name].has_traces)[:_WATCHED_STREAMS]
+    for stream in shown:
+        with suppress(KeyError):  # It has only just begun, or been dropped.
+            for name, value in zip(watched, learning.latest(stream)[VALUE, places], strict=True):
+                scrape.add("prediction", value, horde=horde, gvf=name, stream=stream)
     quietest = heapq.nsmallest(_QUIETEST_STREAMS, updated, key=updated.__getitem__)
-    for stream in dict.fromkeys([*(stream for stream, _ in tables), *quietest]):
+    for stream in dict.fromkeys([*shown, *quietest]):
         if updated.get(stream):
             scrape.add("prediction_timestamp_seconds", updated[stream], horde=horde, stream=stream)

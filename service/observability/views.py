@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gvf.engine.learning import Learning
-from gvf.engine.state import State
+from gvf.engine.protocols import HordeState, LearningView
 from gvf.learners import statistics
 from gvf.learners.kernel import Floats, Indices
 from gvf.policy_search.reports import describe_memory, describe_versions
@@ -39,7 +38,7 @@ def overview(registry: Registry) -> dict[str, Any]:
 
 
 def gvf_page(
-    learning: Learning, search: str, order: Order, descending: bool, offset: int, limit: int
+    learning: LearningView, search: str, order: Order, descending: bool, offset: int, limit: int
 ) -> dict[str, Any]:
     """The GVFs whose names hold every word of `search`. Those with no figure to be sorted by come last."""
     names = learning.plan.names
@@ -57,7 +56,7 @@ def gvf_page(
 
 
 def live(
-    state: State, recordings: recorder.Recorder, gvf: str | None, stream: str, recording_id: str, after: int
+    state: HordeState, recordings: recorder.Recorder, gvf: str | None, stream: str, recording_id: str, after: int
 ) -> dict[str, Any] | None:
     """One GVF, and the steps that its reader does not have yet. Left out, it is the first that is marked `watch`."""
     learning = state.learning
@@ -78,7 +77,7 @@ def live(
     }
 
 
-def searched_policies(state: State) -> list[dict[str, Any]]:
+def searched_policies(state: HordeState) -> list[dict[str, Any]]:
     """The first few by name, each with its versions and what they have earned."""
     searches = state.searches
     versions, memories = searches.versions, searches.memories
@@ -112,7 +111,7 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
     }
 
 
-def _rows(learning: Learning, columns: Indices) -> list[dict[str, Any]]:
+def _rows(learning: LearningView, columns: Indices) -> list[dict[str, Any]]:
     table = learning.table[:, columns]
     measured = statistics.summarise(table) | {"skipped": table[statistics.SKIPPED], "steps": table[statistics.STEPS]}
     return [

@@ -10,8 +10,8 @@ from typing import BinaryIO, NamedTuple
 import structlog
 
 from gvf import snapshot
-from gvf.engine.engine import Engine
-from gvf.engine.state import State
+from gvf.engine.engine import AnyEngine
+from gvf.engine.protocols import HordeState
 from gvf.errors import Unavailable
 from gvf.service.backend import retry_on_worker_loss
 from gvf.service.persistence.journal import Checkpoint, JournalPosition
@@ -94,7 +94,7 @@ class Checkpoints:
         with self._turn_to_copy(runner):
             return retry_on_worker_loss(write)
 
-    def install(self, runner: HordeRunner, state: State, on_stored: Callable[[], None]) -> None:
+    def install(self, runner: HordeRunner, state: HordeState, on_stored: Callable[[], None]) -> None:
         """Make `state` the horde's, in the store and then in memory.
 
         If this fails, the horde keeps its state. A switch that happened all the same is undone by `repair`.
@@ -135,7 +135,7 @@ def _save(runner: HordeRunner, fresh_start: bool) -> tuple[Checkpoint, float]:
 
 @contextmanager
 def _capture(runner: HordeRunner) -> Iterator[_Copy]:
-    def capture(engine: Engine) -> _Copy:
+    def capture(engine: AnyEngine) -> _Copy:
         started = time.perf_counter()
         try:
             engine.settle()
@@ -144,6 +144,7 @@ def _capture(runner: HordeRunner) -> Iterator[_Copy]:
         chunks = copy_state(engine.state)
         return _Copy(chunks, runner.journal.position, runner.replay_seconds, time.perf_counter() - started)
 
-    runner.live_engine().state.plan.plain_spec  # noqa: B018 (made here, and not in the writer's thread)
-    with runner.backend.copier(runner.live_engine()) as copy_state:
+    state = runner.live_engine().state
+    state.plan.plain_spec  # noqa: B018 (cached here, so that the writer does not pause to make it)
+    with runner.backend.copier(state) as copy_state:
         yield runner.call(capture)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gvf.engine.engine import Engine
+from gvf.engine.state import State
 from gvf.snapshot import Array, ArrayName
 
 
@@ -16,8 +16,8 @@ class CopyBuffer:
         self._words = np.full(size // 8 + 16, 0.0)
 
     @classmethod
-    def for_arrays_of(cls, engine: Engine) -> Self:
-        return cls(engine.bytes_needed() - engine.state.plan.questions.search_bytes)
+    def for_arrays_of(cls, state: State) -> Self:
+        return cls(state.plan.bytes_needed(len(state.streams), state.with_traces))
 
     def copy(self, arrays: Mapping[ArrayName, Array]) -> dict[ArrayName, Array]:
         copies, free = {}, self._words

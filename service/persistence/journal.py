@@ -9,14 +9,15 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgpack
 import structlog
 
 from gvf.engine.batch import Entry
 from gvf.engine.plan import Plan
-from gvf.engine.state import State, changed_spec
+from gvf.engine.protocols import HordeState
+from gvf.engine.state import changed_spec
 from gvf.errors import GvfError, InvalidInput, Unavailable
 from gvf.migrations import upgrade_entry
 from gvf.service.persistence.lease import Lease
@@ -27,8 +28,9 @@ _log = structlog.get_logger()
 _JOURNAL_FORMAT = 2
 # If more entries than this fail, the fault is not theirs but the machine's or the installation's.
 _MOST_SKIPPED = 3
-_Load = Callable[[Iterable[bytes]], State]
-_NewState = Callable[[Plan], State]
+_State = TypeVar("_State", bound=HordeState)
+_Load = Callable[[Iterable[bytes]], _State]
+_NewState = Callable[[Plan], _State]
 
 
 class Checkpoint(NamedTuple):
@@ -147,11 +149,11 @@ class Journal:
             self._store.sweep(self.horde, [c.id for c in kept], kept[1].entry if len(kept) > 1 else 0)
         return checkpoint
 
-    def state_after(self, number: int, load: _Load, new_state: _NewState) -> State:
+    def state_after(self, number: int, load: _Load[_State], new_state: _NewState[_State]) -> _State:
         """The state after an entry that is no older than the newest checkpoint. It can run beside anything."""
         return Journal(self._lease, self.horde).recover(load, new_state, number)
 
-    def recover(self, load: _Load, new_state: _NewState, until: int | None = None) -> State:
+    def recover(self, load: _Load[_State], new_state: _NewState[_State], until: int | None = None) -> _State:
         """Writes nothing, so a horde that cannot be recovered is left as it was found.
 
         An entry that raises twice is skipped, so that one request cannot keep a horde down.
@@ -172,7 +174,7 @@ class Journal:
             _log.error("journal entry skipped", horde=self.horde, entry=number)
         return state
 
-    def _recover(self, load: _Load, new_state: _NewState, until: int | None) -> State:
+    def _recover(self, load: _Load[_State], new_state: _NewState[_State], until: int | None) -> _State:
         head, self._manifest = self._store.position(self.horde)
         head = head if until is None else until
         self.position = self.saved_position = JournalPosition(0, 0, 0)
@@ -215,7 +217,7 @@ class Journal:
             self.last_error = None
             _log.info("store writes resumed", horde=self.horde)
 
-    def _replay(self, state: State | None, head: int, new_state: _NewState) -> State:
+    def _replay(self, state: _State | None, head: int, new_state: _NewState[_State]) -> _State:
         for number, packed in self._store.entries(self.horde, self.position.head):
             if number != self.position.head + 1 or number > head:
                 break
