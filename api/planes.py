@@ -14,3 +14,8 @@ def data_plane(connection: HTTPConnection) -> DataPlane:
 def control_plane(connection: HTTPConnection) -> ControlPlane:
     plane: ControlPlane = connection.app.state.control_plane
     return plane
+
+
+def address_of(connection: HTTPConnection) -> str | None:
+    """Behind a proxy that uvicorn trusts, it is the one in `X-Forwarded-For`."""
+    return connection.client.host if connection.client else None

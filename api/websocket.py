@@ -11,7 +11,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from gvf import limits, wire
 from gvf.api.bodies import JSON, JsonCodec, too_large
 from gvf.api.names import HordeName
-from gvf.api.planes import data_plane
+from gvf.api.planes import address_of, data_plane
 from gvf.api.problems import unexpected
 from gvf.errors import GvfError, expected
 from gvf.replies import Reply
@@ -23,13 +23,13 @@ _PRECISIONS = {"float32": "<f4", "float64": "<f8"}
 
 @router.websocket("/v1/hordes/{horde}/stream")
 async def stream(socket: WebSocket, horde: HordeName) -> None:
-    plane, binary = data_plane(socket), _BinaryCodec()
+    plane, address, binary = data_plane(socket), address_of(socket), _BinaryCodec()
 
     async def answer(frame: bytes, codec: JsonCodec | _BinaryCodec) -> bytes:
         try:
             if len(frame) > limits.BODY_BYTES:
                 raise too_large(len(frame), limits.BODY_BYTES)
-            return await plane.learn(horde, frame, codec)
+            return await plane.learn(horde, frame, codec, address)
         except GvfError as error:
             return codec.dump({"error": error.problem()})
         except Exception:

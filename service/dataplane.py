@@ -34,9 +34,10 @@ class DataPlane:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
 
-    async def learn(self, horde: str, body: bytes, codec: Codec[_T]) -> _T:
+    async def learn(self, horde: str, body: bytes, codec: Codec[_T], address: str | None) -> _T:
+        """`address` is the sender's, without its port."""
         runner = await self.runner(horde)
-        return await in_turn(runner, lambda engine: codec.encode(runner.learn(engine, codec.decode(body))))
+        return await in_turn(runner, lambda engine: codec.encode(runner.learn(engine, codec.decode(body), address)))
 
     async def predict(self, horde: str, body: bytes, codec: Codec[Any]) -> dict[str, Any]:
         return await self.run(horde, lambda engine: engine.predict(codec.decode(body)))

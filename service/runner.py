@@ -21,6 +21,7 @@ from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
 from gvf.service.persistence.lease import Lease
+from gvf.service.senders import AnonymousSenders, is_anonymous
 from gvf.service.subscriptions import Subscriptions
 
 _T = TypeVar("_T")
@@ -49,6 +50,7 @@ class HordeRunner(Keeper):
         self.replay_seconds = self.saved_replay_seconds = 0.0
         """Time spent on journalled changes, in all and up to the last checkpoint. A replay would take the rest."""
         self.queued = 0
+        self._senders = AnonymousSenders()
         self._queue_lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
 
@@ -92,9 +94,13 @@ class HordeRunner(Keeper):
     def between_requests(self, work: Callable[[], _T]) -> _T:
         return self._writer.submit(work).result()
 
-    def learn(self, engine: AnyEngine, request: Any) -> Reply:
+    def learn(self, engine: AnyEngine, request: Any, address: str | None = None) -> Reply:
         started = time.perf_counter()
+        if sender := address if is_anonymous(request) else None:
+            self._senders.check(sender, started)
         reply = engine.learn(request)
+        if sender:
+            self._senders.note(sender, started)
         if reply.learned:
             self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
             if engine.state.plan.is_worth_catching_up:

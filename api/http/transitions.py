@@ -6,7 +6,7 @@ from gvf.api import schemas
 from gvf.api.bodies import JSON, json_response, read_body
 from gvf.api.names import HordeName
 from gvf.api.openapi import body
-from gvf.api.planes import data_plane
+from gvf.api.planes import address_of, data_plane
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
 
@@ -14,7 +14,7 @@ router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
 @router.post("/transitions", response_model=schemas.Learned, openapi_extra=body(schemas.Transitions))
 async def post_transitions(request: Request, horde: HordeName) -> Response:
     """Learn from a batch, in order. The websocket at `/v1/hordes/{horde}/stream` takes the same request."""
-    reply = await data_plane(request).learn(horde, await read_body(request), JSON)
+    reply = await data_plane(request).learn(horde, await read_body(request), JSON, address_of(request))
     return Response(reply, media_type="application/json")
 
 
