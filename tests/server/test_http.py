@@ -104,7 +104,7 @@ def test_every_openapi_example_works_in_the_order_shown(server):
     sent = 0
     for method, path, described in operations:
         content = described.get("requestBody", {}).get("content", {"application/json": {}})
-        if "application/json" in content:
+        if "application/json" in content and not path.endswith("/events"):  # A subscription never ends.
             names = {
                 p["name"]: p["schema"]["examples"][0] for p in described.get("parameters", ()) if p["in"] == "path"
             }
