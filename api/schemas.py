@@ -166,6 +166,11 @@ class StreamInfo(BaseModel):
     updated_at: float | None
 
 
+class StreamFaults(BaseModel):
+    clock_jumps: int
+    readings: dict[str, int] = Field(description="How many of each signal's were left out.")
+
+
 class Horde(BaseModel):
     name: str
     spec: HordeSpec
@@ -173,6 +178,7 @@ class Horde(BaseModel):
     paused: bool
     features: int
     streams: dict[str, StreamInfo]
+    faults: dict[str, StreamFaults]
 
 
 class HordeSummary(BaseModel):
@@ -196,6 +202,7 @@ class Gvf(BaseModel):
     spec: GvfSpec
     status: Literal["learning", "diverged"]
     hint: str | None
+    faults: dict[str, int] = Field(description="How many readings were left out, of each signal that it depends on.")
     stats: dict[str, float | str | None]
 
 

@@ -63,11 +63,11 @@ class Horde(BaseHorde):
 
     def gvf(self, name: str) -> dict[str, Any]:
         with self._lock:
-            return describe_gvfs(self._engine.state.learning, [name])[0]
+            return describe_gvfs(self._engine.state, [name])[0]
 
     def gvfs(self) -> list[dict[str, Any]]:
         with self._lock:
-            return describe_gvfs(self._engine.state.learning, self._engine.state.plan.names)
+            return describe_gvfs(self._engine.state, self._engine.state.plan.names)
 
     def weights(self, name: str) -> NDArray[np.float64]:
         with self._lock:

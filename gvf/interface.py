@@ -148,7 +148,7 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def gvf(self, name: str) -> dict[str, Any]:
-        """One GVF's `name`, `spec`, `status`, `hint` and `stats`."""
+        """One GVF's `name`, `spec`, `status`, `hint`, `faults` and `stats`."""
 
     @abstractmethod
     def gvfs(self) -> list[dict[str, Any]]:

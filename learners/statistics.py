@@ -44,6 +44,7 @@ DIVERGED = HORDE.row("diverged")
 STRIKES = HORDE.row("strikes")
 LARGEST_CUMULANT = HORDE.row("largest_cumulant")
 LONGEST_HORIZON = HORDE.row("longest_horizon")
+WILD_CUMULANT = HORDE.row("wild_cumulant")
 COUNT = HORDE.row("count")
 RHO_SUM = HORDE.row("rho_sum")
 RHO_SQUARES = HORDE.row("rho_squares")
@@ -83,6 +84,8 @@ _LEAST_EVIDENCE = 10.0
 _FAR_BEYOND = 1e4
 _MOST_STRIKES = 10
 _PARDON = 0.02
+# A cumulant this many times the largest is a fault, and must not lift that bound out of reach.
+_WILD = 1e30
 
 
 @kernel
@@ -151,12 +154,7 @@ def _record_step(
 
         horizon = stream[HORIZON, g] + 1.0
         stream[HORIZON, g] = gamma * horizon
-        table[LARGEST_CUMULANT, g] = max(table[LARGEST_CUMULANT, g], abs(cumulant))
-        table[LONGEST_HORIZON, g] = max(table[LONGEST_HORIZON, g], horizon)
-        bound = _FAR_BEYOND * norm_ratio * table[LARGEST_CUMULANT, g] * table[LONGEST_HORIZON, g]
-        table[STRIKES, g] = max(table[STRIKES, g] + (1.0 if abs(predictions[g]) > bound else -_PARDON), 0.0)
-        if table[STRIKES, g] >= _MOST_STRIKES:
-            table[DIVERGED, g] = 1.0
+        _watch_for_divergence(table, g, predictions[g], cumulant, gamma, horizon, norm_ratio)
 
         window = _WINDOW_STEPS
         if table[RHO_SUM, g] > 0.0:
@@ -192,6 +190,23 @@ def _record_step(
         stream[OPEN_RETURNS, g] = clamp_trace(rho * gamma * (returns + delta * squares))
         stream[OPEN_SQUARES, g] = clamp_trace(rho * gamma * gamma * squares)
         stream[OPEN_WEIGHTS, g] = clamp_trace(rho * gamma * weights)
+
+
+@kernel
+def _watch_for_divergence(
+    table: Floats, g: int, prediction: float, cumulant: float, gamma: float, horizon: float, norm_ratio: float
+) -> None:
+    """`horizon` is the discounted count of the steps so far. A long question looks further ahead than that."""
+    if abs(cumulant) > _WILD * max(table[LARGEST_CUMULANT, g], 1.0):
+        table[WILD_CUMULANT, g] = cumulant
+    else:
+        table[LARGEST_CUMULANT, g] = max(table[LARGEST_CUMULANT, g], abs(cumulant))
+    ahead = 1.0 / (1.0 - gamma) if gamma < 1.0 else 0.0
+    table[LONGEST_HORIZON, g] = max(table[LONGEST_HORIZON, g], horizon, ahead)
+    bound = _FAR_BEYOND * norm_ratio * table[LARGEST_CUMULANT, g] * table[LONGEST_HORIZON, g]
+    table[STRIKES, g] = max(table[STRIKES, g] + (1.0 if abs(prediction) > bound else -_PARDON), 0.0)
+    if table[STRIKES, g] >= _MOST_STRIKES:
+        table[DIVERGED, g] = 1.0
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 import math
 
+from gvf.engine.clock import has_jumped
+from gvf.engine.screening import screen
 from gvf.expressions.program import run
 from gvf.features.scales import CENTRE, SPREAD, track_scales
 from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED, feature_row
@@ -26,10 +28,10 @@ def unpack(state: Floats, numbers: Floats, cursor: int, held: Floats, width: int
 
 
 @kernel
-def match(numbers: Floats, cursor: int, state: Floats, width: int) -> int:
-    """Where the reading at `cursor` ends, or -1 if it differs from the state in a value that both know."""
-    k = 0
-    while k < width:
+def match(numbers: Floats, cursor: int, state: Floats, sent: int, width: int) -> int:
+    """Where the reading at `cursor` ends, or -1 if it differs from the state's in a value that both know."""
+    k = sent
+    while k < sent + width:
         if math.isnan(numbers[cursor]):
             k, cursor = k + int(numbers[cursor + 1]), cursor + 2
         elif numbers[cursor] == state[k] or math.isnan(state[k]):
@@ -46,23 +48,41 @@ def fill_state(
     cursor: int,
     last: Floats,
     continuing: bool,
+    is_probe: bool,
+    clock: Floats,
+    believed: Floats,
     code: Indices,
     constants: Floats,
     averages: Indices,
     scaled: Indices,
     scales: Floats,
+    ranges: Floats,
     width: int,
-) -> int:
-    """Computes a state from the reading at `cursor` and the `last` state. Returns where the reading ends."""
+    time: int,
+) -> tuple[int, bool]:
+    """Computes a state from the reading at `cursor` and the `last` state. `clock` and `believed` are the stream's.
+
+    Returns where the reading ends, and whether the state continues the last: after a jump of the clock it does not.
+    """
     for k in range(width, len(state)):
         state[k] = constants[k]
-    cursor = unpack(state, numbers, cursor, last, width)
+    if len(ranges):
+        sent = len(state) - width
+        cursor = unpack(state[sent:], numbers, cursor, constants, width)
+        screen(believed, ranges, state, last, is_probe)
+    else:
+        cursor = unpack(state, numbers, cursor, last, width)
     for k in range(len(averages) if continuing else 0):
         state[averages[k, 0]] = last[averages[k, 1]]
     for k in range(len(scales)):
         state[scaled[1, k]], state[scaled[2, k]] = scales[k, CENTRE], scales[k, SPREAD]
     run(code, state)
-    return cursor
+    if continuing and time >= 0 and not is_probe and has_jumped(clock, state[time] - last[time]):
+        for k in range(len(averages)):
+            state[averages[k, 0]] = math.nan
+        run(code, state)
+        return cursor, False
+    return cursor, continuing
 
 
 @kernel
@@ -74,34 +94,42 @@ def fill_states(
     facts: Floats,
     is_begun: bool,
     adapts: bool,
+    clock: Floats,
+    believed: Floats,
     code: Indices,
     constants: Floats,
     averages: Indices,
     scaled: Indices,
     scales: Floats,
+    ranges: Floats,
     width: int,
-) -> tuple[int, int]:
+    time: int,
+) -> tuple[int, int, bool]:
     """Follows a stream from its `first` state until it breaks off, or `states` is full.
 
-    `is_begun` says that the first transition's `obs` has been read. Returns the count of steps, and the new cursor.
+    `is_begun` says that the first transition's `obs` has been read. Returns the count of steps, the new cursor, and
+    whether the clock then jumped. If so, the state after the last step's is the start that it jumped to.
     """
+    program = code, constants, averages, scaled, scales, ranges, width, time
     for k in range(len(first)):
         states[0, k] = first[k]
     for t in range(len(states) - 1):
         if facts[t, HAS_OBS] and not (is_begun and t == 0):
-            end = match(numbers, cursor, states[t], width)
+            end = match(numbers, cursor, states[t], len(first) - width if len(ranges) else 0, width)
             if end < 0:
-                return t, cursor
+                return t, cursor, False
             cursor = end
-        continuing = t >= 0  # A literal True would have numba compile `fill_state` a second time.
-        cursor = fill_state(
-            states[t + 1], numbers, cursor, states[t], continuing, code, constants, averages, scaled, scales, width
+        # A literal True or False would have numba compile `fill_state` a second time.
+        cursor, is_step = fill_state(
+            states[t + 1], numbers, cursor, states[t], t >= 0, t < 0, clock, believed, *program
         )
+        if not is_step:
+            return t, cursor, True
         if adapts:
             track_scales(scales, states[t], scaled[0])
         if facts[t, TERMINATED] or facts[t, TRUNCATED]:
-            return t + 1, cursor
-    return len(states) - 1, cursor
+            return t + 1, cursor, False
+    return len(states) - 1, cursor, False
 
 
 @kernel

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from gvf.engine.discovery import Discovery
+from gvf.engine.faults import mark_answer
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
@@ -119,6 +120,7 @@ class Learning:
         for bank in self.banks.values():
             history = bank.history(stream) if stream and latest and bank.history_axes else bank.empty_history()
             bank.predict(situation, {name: array.copy() for name, array in history.items()}, answers)
+        mark_answer(self.plan, at.values, answers)
         return statistics.published(answers, self.table, self.plan.columns)
 
     def answer_action_values(self, situation: Situation, answers: Floats) -> None:
@@ -225,4 +227,5 @@ class Learning:
         answers = np.full((ANSWER_ROWS, len(self.plan.names)), np.nan)
         for bank in self.banks.values():
             bank.predict(situation, bank.history(stream) if bank.history_axes else {}, answers)
+        mark_answer(self.plan, situation.signals, answers)
         self.streams[stream][:DETAIL_ROWS] = answers[:DETAIL_ROWS]

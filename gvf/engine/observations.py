@@ -1,10 +1,11 @@
-"""From a reading to a state: missing values held, signals derived, features coded."""
+"""From a reading to a state: faulty values screened, missing ones held, signals derived, features coded."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gvf.engine import clock, screening
 from gvf.engine.kernels import fill_state, match, unpack
 from gvf.engine.readings import Reader, Reading
 from gvf.errors import shown
@@ -16,15 +17,24 @@ from gvf.features.scales import COLUMNS
 from gvf.learners.bank import Arrays
 from gvf.learners.discovery.units import Units
 from gvf.learners.kernel import Floats, Indices
+from gvf.spec.clock import clock_values
 from gvf.spec.derived import derivation_order
 from gvf.spec.models import HordeSpec
 
 
 class Observation(NamedTuple):
     values: Floats
-    """The readings first, then everything computed from them."""
+    """The readings first, then everything computed from them. Where they are screened, it ends with them as sent."""
     active: Sequence[Indices]
     """Each `indices` signal."""
+
+
+class Habits(NamedTuple):
+    """What is usual for one stream, by which its faults are known."""
+
+    clock: Floats
+    readings: Floats
+    """The table of `screening`. It has no rows where the horde does not screen."""
 
 
 class Observer:
@@ -61,6 +71,11 @@ class Observer:
         self.features = FeatureMap(spec.features or [], sources)
         self.scales = np.zeros((len(sources.scaled), COLUMNS))
         """These are learned. An observation keeps the scales that it was coded with."""
+        time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
+        self._ranges = self._screened_ranges(spec, ranges)
+        self.screens = bool(len(self._ranges))
+        self._sent = program.inputs(self.reader.width)[0] if self.screens else 0
+        """Where the readings as sent begin."""
         code, self.constants = program.assemble()
         """An observation's values before any is read or computed."""
         averaged = [(register, compiler.averages[key]) for key, register in self._memory.items()]
@@ -68,23 +83,35 @@ class Observer:
             np.array(averaged, np.int64).reshape(-1, 2),
             np.array(sources.scaled, np.int64).reshape(-1, 3),
         )
-        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self.reader.width
+        width = self.reader.width
+        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self._ranges, width, time
         """The last arguments of the kernels that compute states."""
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self.size = len(self.constants)
 
-    def observe(self, reading: Reading, held: Observation | None, continuing: bool) -> Observation:
-        """`held` fills in what is missing and, when `continuing`, has the running averages to go on from."""
-        return self.observe_at(_floats(reading), 0, reading.indices, held, continuing)[0]
+    def observe(
+        self, reading: Reading, held: Observation | None, continuing: bool, habits: Habits | None = None
+    ) -> Observation:
+        """A state that is only asked about.
 
-    def observe_at(
-        self, numbers: Floats, cursor: int, indices: Sequence[bytes | None], held: Observation | None, continuing: bool
+        `held` fills in what is missing and, when `continuing`, has the running averages to go on from.
+        """
+        habits = habits or self.new_habits()
+        return self._observe(_floats(reading), 0, reading.indices, held, continuing, True, habits)[0]
+
+    def start_at(
+        self, numbers: Floats, cursor: int, indices: Sequence[bytes | None], held: Observation | None, habits: Habits
     ) -> tuple[Observation, int]:
-        """As `observe`, for the reading at `cursor` among several. Also gives where the next begins."""
-        values, last = np.empty(self.size), held.values if held else self.constants
-        cursor = fill_state(values, numbers, cursor, last, continuing and held is not None, *self.program)
-        return Observation(values, active_in(indices, held.active if held else None)), cursor
+        """The state in which a stream starts, from the reading at `cursor`. Also gives where the next begins."""
+        return self._observe(numbers, cursor, indices, held, False, False, habits)
+
+    def new_habits(self) -> Habits:
+        return Habits(np.zeros(clock.FIELDS), np.zeros((len(self._ranges), screening.COLUMNS)))
+
+    @property
+    def stream_bytes(self) -> int:
+        return 8 * (self.size + clock.FIELDS + len(self._ranges) * screening.COLUMNS)
 
     def arrays(self) -> Arrays:
         """All that an observer learns or draws."""
@@ -103,14 +130,19 @@ class Observer:
 
     def matches(self, reading: Reading, last: Observation) -> bool:
         """Whether the reading is the last observation again. Signals that it did not know yet are free."""
-        is_same = match(_floats(reading), 0, last.values, self.reader.width) >= 0
+        is_same = match(_floats(reading), 0, last.values, self._sent, self.reader.width) >= 0
         return is_same and all(map(np.array_equal, active_in(reading.indices, last.active), last.active))
 
     def store(self, observation: Observation) -> dict[str, Any]:
         """An observation by name, so that it outlives this layout."""
         values = observation.values.tolist()
+        numbers, sent = (
+            {name: values[first + at.start : first + at.stop] for name, at in self.reader.columns.items()}
+            for first in (0, self._sent)
+        )
         return {
-            "numbers": {name: values[at.start : at.stop] for name, at in self.reader.columns.items()},
+            "numbers": numbers,
+            "sent": {name: readings for name, readings in sent.items() if readings != numbers[name]},
             "active": {n: a.tolist() for n, a in zip(self.reader.index_sizes, observation.active, strict=True)},
             "memory": {key: values[register] for key, register in self._memory.items()},
         }
@@ -118,9 +150,59 @@ class Observer:
     def restore(self, stored: Mapping[str, Any]) -> Observation:
         reading, values = self.reader.restore(stored), self.constants.copy()
         unpack(values, _floats(reading), 0, self.constants, self.reader.width)
+        if self.screens:
+            as_sent = self.reader.restore({"numbers": stored["numbers"] | stored["sent"], "active": {}})
+            unpack(values[self._sent :], _floats(as_sent), 0, self.constants, self.reader.width)
         values[list(self._memory.values())] = [stored["memory"].get(key, np.nan) for key in self._memory]
         run(self.program[0], values)
         return Observation(values, active_in(reading.indices, None))
+
+    def store_habits(self, habits: Habits) -> dict[str, Any]:
+        """By name too."""
+        columns = self.reader.columns if self.screens else {}
+        readings = {name: habits.readings[at.start : at.stop].tobytes() for name, at in columns.items()}
+        return {"clock": habits.clock.tobytes(), "readings": readings}
+
+    def restore_habits(self, stored: Mapping[str, Any]) -> Habits:
+        """Those that no longer fit start afresh."""
+        habits = self.new_habits()
+        parts = [(habits.clock, stored["clock"])]
+        for name, at in self.reader.columns.items():
+            parts.append((habits.readings[at.start : at.stop], stored["readings"].get(name, b"")))
+        for array, packed in parts:
+            if array.nbytes == len(packed):
+                array[:] = np.frombuffer(packed).reshape(array.shape)
+        return habits
+
+    def _screened_ranges(self, spec: HordeSpec, declared: Mapping[int, Sequence[float]]) -> Floats:
+        if not spec.screen or not self.reader.width:
+            return np.empty((0, 2))
+        ranges = np.array([declared.get(k, (np.nan, np.nan)) for k in range(self.reader.width)], np.float64)
+        # A clock may read anything: its jumps are breaks in the stream.
+        for name, positions in clock_values(spec).items():
+            columns = self.reader.columns.get(name, ())
+            ranges[[c for k, c in enumerate(columns) if positions is None or k in positions]] = -np.inf, np.inf
+        return ranges
+
+    def _observe(
+        self,
+        numbers: Floats,
+        cursor: int,
+        indices: Sequence[bytes | None],
+        held: Observation | None,
+        continuing: bool,
+        is_probe: bool,
+        habits: Habits,
+    ) -> tuple[Observation, int]:
+        values, last, continuing = (
+            np.empty(self.size),
+            held.values if held else self.constants,
+            continuing and bool(held),
+        )
+        cursor, _ = fill_state(
+            values, numbers, cursor, last, continuing, is_probe, habits.clock, habits.readings, *self.program
+        )
+        return Observation(values, active_in(indices, held.active if held else None)), cursor
 
 
 def active_in(indices: Sequence[bytes | None], held: Sequence[Indices] | None) -> list[Indices]:

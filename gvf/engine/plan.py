@@ -80,7 +80,7 @@ class Plan:
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
         tables = len(self.names) * (len(statistics.HORDE) + streams * len(statistics.STREAM))
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
-        return banks + self.observer.bytes_needed() + 8 * (tables + behavior + streams * self.observer.size)
+        return banks + self.observer.bytes_needed() + 8 * (tables + behavior) + streams * self.observer.stream_bytes
 
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
         bank, sizes = self.bank_types[name], self._sizes(name)

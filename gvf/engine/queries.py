@@ -15,7 +15,7 @@ from gvf.learners.kernel import Floats
 
 
 def descriptions(state: State, gvfs: Sequence[str]) -> list[dict[str, Any]]:
-    return reports.describe_gvfs(state.learning, gvfs)
+    return reports.describe_gvfs(state, gvfs)
 
 
 def weights(state: State, gvfs: Sequence[str]) -> Floats:
@@ -39,4 +39,4 @@ def observe(state: HordeState, request: dict[str, Any]) -> Observation:
         return observer.observe(reading, None, continuing=False)
     if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
         return stream.latest
-    return observer.observe(reading, stream.latest, stream.continuing)
+    return observer.observe(reading, stream.latest, stream.continuing, stream.habits)

@@ -13,6 +13,7 @@ from gvf.expressions.program import Op
 from gvf.learners.bank import Step
 from gvf.learners.chunk import ACTION, BEHAVIOR_PROB, REWARD
 from gvf.learners.kernel import Floats
+from gvf.learners.statistics import CUMULANT, GAMMA_NEXT
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.questions import form_of
 from gvf.questions.form import Inputs, bounded, requiring
@@ -51,6 +52,8 @@ class Questions:
         code, self._registers = scope.program.assemble()
         self.program = code, self._registers, sources
         """The last arguments of the kernels that fill tables."""
+        self.reading = code, scope.norm // 2, len(self._registers), sources[[CUMULANT, GAMMA_NEXT]]
+        """For tracing readings to questions: the code, where the second state begins, the registers, and the ends."""
         self._idle, self._unknown = np.zeros((2, ACTION + actions.size))
         self._idle[ACTION:] = next(iter(actions.position), 0.0)
         self._unknown[REWARD] = self._unknown[ACTION:] = math.nan

@@ -57,6 +57,11 @@ class Reader:
             numbers = self._with_gaps(field, obs)
         return Reading(numbers, [self._indices(field, obs, name) for name in self.index_sizes])
 
+    def signal_at(self, column: int) -> str:
+        if column < len(self._scalars):
+            return self._scalars[column]
+        return next(name for name in self._vectors if column in self.columns[name])
+
     def restore(self, stored: Mapping[str, Any]) -> Reading:
         """Reads values kept by name under an earlier spec. Those that no longer fit are missing."""
         numbers = np.full(self.width, np.nan)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gvf.engine.learning import Learning
+from gvf.engine.faults import GvfFaults, describe_faults
+from gvf.engine.hints import divergence_hint
 from gvf.engine.protocols import HordeState
-from gvf.learners import UPDATES, statistics
-from gvf.learners.key_matrix import Update
-from gvf.spec.learners import is_least_squares, learner_of, learns_action_values
+from gvf.engine.state import State
+from gvf.learners import statistics
 from gvf.spec.models import GvfSpec
 
 _SKIP_REASONS = {
@@ -34,10 +34,12 @@ def describe_horde(state: HordeState) -> dict[str, Any]:
         "paused": state.paused,
         "features": state.plan.observer.features.size,
         "streams": {name: {"seq": s.seq, "updated_at": s.updated_at} for name, s in state.streams.items()},
+        "faults": describe_faults(state.plan, state.streams),
     }
 
 
-def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, Any]]:
+def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
+    learning, faults = state.learning, GvfFaults(state.plan, state.streams)
     columns = learning.plan.columns_of(names)
     table = learning.table[:, columns]
     measured = statistics.summarise(table) | {"weight_norm": learning.weight_norms(names)}
@@ -47,9 +49,8 @@ def describe_gvfs(learning: Learning, names: Sequence[str]) -> list[dict[str, An
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
-        status = (
-            {"status": "diverged", "hint": _hint(learning, gvf)} if diverged else {"status": "learning", "hint": None}
-        )
+        hint = divergence_hint(learning, gvf) if diverged else faults.hint(column)
+        status = {"status": "diverged" if diverged else "learning", "hint": hint, "faults": faults.counts(column)}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
     return described
 
@@ -60,33 +61,5 @@ def finite_or_none(value: float) -> float | None:
 
 def _skip_reason(gvf: GvfSpec, row: int) -> str:
     if gvf.ask and row in (statistics.CUMULANT, statistics.GAMMA_NEXT):
-        return "what it asks about was not a finite number, or the clock was unknown or went back"
+        return "what it asks about was not a finite number, or the clock was unknown"
     return _SKIP_REASONS[row]
-
-
-def _hint(learning: Learning, gvf: GvfSpec) -> str:
-    bank, column = learning.plan.locate(gvf.name)
-    failure = learning.banks[bank].failure(column)
-    return f"{failure.rstrip('.')}. Mend the learner, and then reset this GVF." if failure else _cure(gvf)
-
-
-def _cure(gvf: GvfSpec) -> str:
-    learner = learner_of(gvf)
-    cures = []
-    if isinstance(learner.parameters.get("alpha"), float):
-        cures.append("lower `alpha`, or leave it out to have it scaled to the features")
-    if isinstance(learner.parameters.get("u0"), float):
-        cures.append("raise `u0` and lower `eta`, or leave them out to have them scaled to the features")
-    if is_least_squares(gvf):
-        cures.append("raise `epsilon`, since its matrix is nearly singular")
-    if gvf.policy is not None and "lambda" in learner.parameters:
-        cures.append("lower `lambda`, since long traces multiply importance ratios")
-    is_warped = gvf.policy is not None or any(
-        isinstance(learner.parameters.get(k), str) for k in ("lambda", "interest")
-    )
-    if is_warped and UPDATES.get(learner.kind) is Update.TD:
-        stable = "`abq`" if learns_action_values(gvf) else "`gtd` or `etd`"
-        cures.append(f"use {stable}, since `{learner.kind}` can be unstable at any step size")
-    cures = cures or ["give it a smaller step size than the scaled default"]
-    cause = "Its prediction grew far beyond anything its cumulant could sum to."
-    return f"{cause} To cure it, {'; or '.join(cures)}. Then reset it."

@@ -13,6 +13,7 @@ import numpy as np
 
 from gvf.engine.batch import WATCHED, WATCHED_ANSWERS, WATCHED_INPUTS, StepResult, TransitionBatch, Wanted
 from gvf.engine.discovery import Discovery
+from gvf.engine.faults import mark_answers
 from gvf.engine.kernels import fill_inputs, fill_states, gather
 from gvf.engine.learning import Learning, Situation
 from gvf.engine.observations import Observation, Observer, active_in
@@ -113,6 +114,7 @@ def learn(
     if policies.sources:  # A greedy policy may have changed since a bank that follows it answered.
         learning.answer_action_values(arrival(after[0]), answers[0])
 
+    mark_answers(plan, signals, after, answers)
     statistics.record(inputs, answers, norms[1], plan.questions.outcomes, table, learning.streams[stream])
     for bank in learning.reporting:
         for row, values in bank.statistics(stream).items():
@@ -162,32 +164,43 @@ def cut(
             stream.begin_run(run)
         stream.seq = stream.seq if seq is None else seq
         stream.continuing &= not after_gap
+        habits = stream.habits = stream.habits or observer.new_habits()
+        program = (habits.clock, habits.readings, *observer.program)
         while t < stop:
-            steps = 0
-            if stream.latest and stream.continuing:
+            steps, has_jumped = 0, False
+            if (latest := stream.latest) and stream.continuing:
                 most = min(most_steps(), stop - t) if stop - t > 1 else 1
                 active: list[Sequence[Indices]] = []
                 if per_reading:
-                    active, ends = _follow_indices(batch, t, most, read, stream.latest.active, is_begun)
+                    active, ends = _follow_indices(batch, t, most, read, latest.active, is_begun)
                     most = len(active) - 1
                 signals = np.empty((most + 1, observer.size))
-                steps, cursor = fill_states(
-                    signals, stream.latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *observer.program
+                steps, cursor, has_jumped = fill_states(
+                    signals, latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *program
                 )
-            if steps:
-                read = ends[steps] if per_reading else 0
-                stream.latest = Observation(signals[steps].copy(), active[steps] if per_reading else ())
-                stretch = Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
-                t, is_begun = t + steps, False
+            if steps or has_jumped:
+                last = steps + has_jumped
+                read = ends[last] if per_reading else 0
+                stream.latest = Observation(signals[last].copy(), active[last] if per_reading else ())
+                stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
+                if steps:
+                    yield Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
+                if has_jumped:
+                    yield Stretch(name, t + steps, stream.latest.values[None], [stream.latest.active], facts[:0])
+                t += last
             else:
                 # The stream starts at this transition's `obs`. Without one, there is no step to its `next_obs`.
                 own = batch.indices[read : (read := read + per_reading)]
-                stream.latest, cursor = observer.observe_at(numbers, cursor, own, stream.latest, continuing=False)
-                stretch = Stretch(name, t, stream.latest.values[None], [stream.latest.active], facts[:0])
+                stream.latest, cursor = observer.start_at(numbers, cursor, own, stream.latest, habits)
                 is_begun = bool(facts[t, HAS_OBS])
+                stream.continuing = is_begun or not _is_last(facts, t)
+                yield Stretch(name, t, stream.latest.values[None], [stream.latest.active], facts[:0])
                 t += not is_begun
-            stream.continuing = is_begun or not (facts.item(t - 1, TERMINATED) or facts.item(t - 1, TRUNCATED))
-            yield stretch
+
+
+def _is_last(facts: Floats, t: int) -> bool:
+    """Of its episode."""
+    return bool(facts.item(t, TERMINATED) or facts.item(t, TRUNCATED))
 
 
 def _follow_indices(

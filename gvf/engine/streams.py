@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from gvf.engine.observations import Observation, Observer
+from gvf.engine.observations import Habits, Observation, Observer
 
 _RUNS_REMEMBERED = 64
 FINGERPRINT_BYTES = 8
@@ -26,6 +26,8 @@ class Stream:
     """It has been idle for long, and gives way when a new stream needs its place."""
     fingerprints: bytearray = field(default_factory=bytearray)
     """Those of its run's last transitions, where it names no run."""
+    habits: Habits | None = None
+    """They outlast its runs."""
 
     def begin_run(self, run: str | None) -> None:
         if run is not None and self.run is not None:
@@ -34,12 +36,14 @@ class Stream:
 
     def store(self, observer: Observer) -> dict[str, Any]:
         latest = self.latest and observer.store(self.latest)
-        return vars(self) | {"latest": latest, "fingerprints": bytes(self.fingerprints)}
+        habits = self.habits and observer.store_habits(self.habits)
+        return vars(self) | {"latest": latest, "habits": habits, "fingerprints": bytes(self.fingerprints)}
 
     @classmethod
     def restore(cls, stored: Any, observer: Observer) -> Self:
         fields = _StoredStream.model_validate(stored).model_dump()
         fields["latest"] = fields["latest"] and observer.restore(fields["latest"])
+        fields["habits"] = fields["habits"] and observer.restore_habits(fields["habits"])
         whole = len(fields["fingerprints"]) // FINGERPRINT_BYTES * FINGERPRINT_BYTES
         fields["fingerprints"] = bytearray(fields["fingerprints"][:whole])
         return cls(**fields)
@@ -49,6 +53,12 @@ class _StoredObservation(BaseModel):
     numbers: dict[str, list[float]]
     active: dict[str, list[int]]
     memory: dict[str, float]
+    sent: dict[str, list[float]] = {}
+
+
+class _StoredHabits(BaseModel, strict=True):
+    clock: bytes
+    readings: dict[str, bytes]
 
 
 class _StoredStream(BaseModel):
@@ -61,3 +71,4 @@ class _StoredStream(BaseModel):
     updated_at: float | None
     is_expired: bool = False
     fingerprints: bytes = Field(b"", strict=True)
+    habits: _StoredHabits | None = None

@@ -30,12 +30,15 @@ class Sources:
     index_signals: Mapping[str, IndicesEncoder]
     scaled: list[tuple[int, int, int]] = field(default_factory=list)
     """Each register that `scale` was asked about, with the two that are to hold its centre and spread."""
+    read: dict[int, None] = field(default_factory=dict)
+    """The registers that features are made from, in the order of first use."""
 
     def columns(self, field: str, signals: Sequence[str]) -> list[int]:
         columns: list[int] = []
         for signal in signals:
             columns += self.compiler.vector(f"{field}.signals", signal)
             _check_size(field, len(columns), limits.SIGNAL_VALUES)
+        self.read.update(dict.fromkeys(columns))
         return columns
 
     def scale(self, column: int) -> tuple[int, int, int]:
@@ -73,7 +76,7 @@ class FeatureMap:
                 parts.append(part)
                 size += _size(part)
                 _check_size("features", size, limits.FEATURES)
-        self.size = size
+        self.size, self.read = size, tuple(sources.read)
         encoders = list(_joined(parts))
         firsts = itertools.accumulate((encoder.size for encoder in encoders), initial=0)
         self._placed = list(zip(firsts, encoders, strict=False))

@@ -16,6 +16,8 @@ from gvf.spec.validation import gvf_field
 
 _M = TypeVar("_M", bound=Model)
 _T = TypeVar("_T")
+# The default learners. Those that users name are given the readings as sent, unless the spec says otherwise.
+_SCREENED_KINDS = ("forecast-v1", "dyna-v1")
 
 
 def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
@@ -46,7 +48,11 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf), *context) for gvf in sent.gvfs}
     if len(gvfs) > limits.GVFS:
         raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
-    return spec.model_copy(update={"features": _merge_features(old, sent, spec), "gvfs": list(gvfs.values())})
+    screen = base.screen if sent.screen is None else sent.screen
+    if screen is None and any(learner_of(gvf).kind in _SCREENED_KINDS for gvf in gvfs.values()):
+        screen = True
+    features = _merge_features(old, sent, spec)
+    return spec.model_copy(update={"features": features, "gvfs": list(gvfs.values()), "screen": screen})
 
 
 def _check_circles(spec: HordeSpec) -> None:

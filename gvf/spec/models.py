@@ -107,4 +107,5 @@ class HordeSpec(Model):
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
     precision: Literal["float64", "float32"] | None = Field(None, description="How weights and traces are stored.")
+    screen: bool | None = Field(None, description="Whether faulty readings are left out. Default learners turn it on.")
     remove: Removals | None = None

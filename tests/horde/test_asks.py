@@ -124,11 +124,10 @@ def test_waiting_states_survive_a_save_and_new_neighbours(tmp_path):
 
 
 @pytest.mark.parametrize("ask", [{"time_until": "x"}, {"average": "x", "over": "1s"}, {"chance": "x", "within": "1s"}])
-def test_a_clock_that_goes_back_is_a_skipped_step(ask):
+def test_a_clock_that_goes_back_breaks_the_stream(ask):
     horde = gvf.Horde(asking(ask, "t"))
     horde.send([{"next_obs": {"x": 1, "t": t}} for t in (5, 6, 0, 1, 1)])
-    assert (horde.gvf("y")["stats"]["skipped"], horde.gvf("y")["stats"]["steps"]) == (1, 3)
-    assert "clock" in horde.gvf("y")["stats"]["skip_reason"]
+    assert (horde.info()["faults"]["default"]["clock_jumps"], horde.gvf("y")["stats"]["steps"]) == (1, 3)
 
 
 def test_only_a_change_of_meaning_is_a_conflict():

@@ -69,7 +69,7 @@ def test_a_diverged_gvf_says_so_and_can_be_reset():
     horde, answers = two_states(gvfs, 6000)
     diverged = horde.gvf("0.3")
     assert (diverged["status"], diverged["stats"]["prediction_error"]) == ("diverged", None)
-    assert "`gtd` or `etd`" in diverged["hint"]
+    assert '"kind": "gtd"' in diverged["hint"]
     assert np.isfinite(horde.weights("0.3")).all()
     assert horde.predictions()["0.3"] is horde.predict({"x": 1})["0.3"] is None
     assert answers["0.01"] == pytest.approx(two_states(gvfs[:1], 6000)[1]["0.01"])
@@ -123,7 +123,7 @@ def test_default_step_sizes_hold_up_under_runs_of_large_ratios():
 def test_a_prediction_that_overflows_is_null(make_horde):
     horde = make_horde(counter(learner={"kind": "td", "alpha": 1e200}))
     assert horde.send(feed(1, 1, 2, 3))["predictions"] == {"y": None}
-    assert "lower `alpha`" in horde.gvf("y")["hint"]
+    assert "its `alpha`" in horde.gvf("y")["hint"]
 
 
 @pytest.mark.parametrize("kind", [kind for kind, bank in LEARNERS.items() if not bank.off_policy_form])

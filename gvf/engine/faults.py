@@ -1,0 +1,153 @@
+"""Which signals gave readings that were not believed, and which answers that touches."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf.engine import clock, screening
+from gvf.engine.observations import Habits
+from gvf.engine.plan import Plan
+from gvf.engine.streams import Stream
+from gvf.errors import shown
+from gvf.learners import doubts
+from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
+from gvf.learners.kernel import Floats, Indices, kernel
+
+Marks = NDArray[np.int8]
+
+# What a reading was worth to a value that is computed from it.
+_SOUND, _STAND_IN, _LOST = range(3)
+_SIGNALS_NAMED = 20
+_ONE_STATE = np.zeros(1, np.int64)
+
+
+def mark_answers(plan: Plan, signals: Floats, states: Indices, answers: Floats) -> None:
+    """An answer is weak if its question reads a stand-in, and there is none once the stand-in has run out."""
+    observer = plan.observer
+    if observer.screens and _any_replaced(signals, observer.reader.width):
+        _mark(answers, signals, states, observer.reader.width, observer.program[0], *plan.questions.reading)
+
+
+def mark_answer(plan: Plan, state: Floats, answer: Floats) -> None:
+    mark_answers(plan, state[None], _ONE_STATE, answer[None])
+
+
+def describe_faults(plan: Plan, streams: Mapping[str, Stream]) -> dict[str, dict[str, Any]]:
+    """Of each stream that has had any."""
+    found = {
+        name: {"clock_jumps": int(stream.habits.clock[clock.JUMPS]), "readings": dict(_counts(plan, stream.habits))}
+        for name, stream in list(streams.items())
+        if stream.habits
+    }
+    return {name: faults for name, faults in found.items() if any(faults.values())}
+
+
+class GvfFaults:
+    """What the streams' faults are to each GVF: those of the signals that its question or the features read."""
+
+    def __init__(self, plan: Plan, streams: Mapping[str, Stream]) -> None:
+        totals: Counter[str] = Counter()
+        self._hints: dict[str, str] = {}
+        for name, stream in list(streams.items()):
+            if stream.habits and stream.habits.readings[:, screening.FAULTS].any():
+                totals.update(_counts(plan, stream.habits))
+                self._hints |= {} if stream.is_expired else _hints(plan, name, stream.habits)
+        named = sorted(totals, key=lambda signal: (signal not in self._hints, -totals[signal]))[:_SIGNALS_NAMED]
+        self._totals, self._asked, self._featured = {signal: totals[signal] for signal in named}, {}, set()
+        for signal in named:
+            marks = np.zeros(plan.observer.size, np.int8)
+            marks[plan.observer.reader.columns[signal]] = _LOST
+            self._asked[signal] = _spread(marks, plan.observer.program[0], *plan.questions.reading) > _SOUND
+            if marks[list(plan.observer.features.read)].any():
+                self._featured.add(signal)
+
+    def counts(self, column: int) -> dict[str, int]:
+        totals = self._totals.items()
+        return {signal: count for signal, count in totals if signal in self._featured or self._asked[signal][column]}
+
+    def hint(self, column: int) -> str | None:
+        """About a signal that is at fault now."""
+        faulty = [signal for signal in self.counts(column) if signal in self._hints]
+        return self._hints[max(faulty, key=lambda signal: self._asked[signal][column])] if faulty else None
+
+
+def _counts(plan: Plan, habits: Habits) -> Counter[str]:
+    """How many readings of each signal were not believed."""
+    counts: Counter[str] = Counter()
+    for column in np.flatnonzero(habits.readings[:, screening.FAULTS]).tolist():
+        counts[plan.observer.reader.signal_at(column)] += int(habits.readings[column, screening.FAULTS])
+    return counts
+
+
+def _hints(plan: Plan, stream: str, habits: Habits) -> dict[str, str]:
+    """For the signals whose latest reading was not believed."""
+    hints = {}
+    for column in np.flatnonzero(habits.readings[:, screening.RUN])[:_SIGNALS_NAMED].tolist():
+        signal, reading = plan.observer.reader.signal_at(column), habits.readings[column, screening.DOUBTED]
+        hints[signal] = (
+            f"The signal {shown(signal)} of the stream {shown(stream)} reads {reading:g}, which is left out as a "
+            "fault; check the sensor or, if that can be true, send the spec with `screen: false`."
+        )
+    return hints
+
+
+@kernel
+def _any_replaced(signals: Floats, width: int) -> bool:
+    for s in range(len(signals)):
+        for k in range(width):
+            if signals[s, k] != signals[s, k - width] and not math.isnan(signals[s, k - width]):
+                return True
+    return False
+
+
+@kernel
+def _mark(
+    answers: Floats,
+    signals: Floats,
+    states: Indices,
+    width: int,
+    state_code: Indices,
+    code: Indices,
+    arrived: int,
+    registers: int,
+    sources: Indices,
+) -> None:
+    for t in range(len(answers)):
+        state, marks, is_sound = signals[states[t]], np.zeros(signals.shape[1], np.int8), True
+        for k in range(width):
+            if state[k] != state[k - width] and not math.isnan(state[k - width]):
+                marks[k], is_sound = _LOST if math.isnan(state[k]) else _STAND_IN, False
+        if is_sound:
+            continue
+        for g, mark in enumerate(_spread(marks, state_code, code, arrived, registers, sources)):
+            if mark == _LOST:
+                answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
+                answers[t, DOUBT, g] = doubts.FAULTY_SIGNAL
+            elif mark == _STAND_IN and not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
+                answers[t, DOUBT, g] = doubts.READING_REPLACED
+
+
+@kernel
+def _spread(
+    state_marks: Marks, state_code: Indices, code: Indices, arrived: int, registers: int, sources: Indices
+) -> Marks:
+    """Marks all that a state computes from its marked readings. Returns the worst that reaches each GVF."""
+    _pass_on(state_marks, state_code)
+    marks, worst = np.zeros(registers, np.int8), np.zeros(sources.shape[1], np.int8)
+    for k in range(len(state_marks)):
+        marks[k] = marks[arrived + k] = state_marks[k]
+    _pass_on(marks, code)
+    for row in range(len(sources)):
+        for g in range(len(worst)):
+            worst[g] = max(worst[g], marks[sources[row, g]])
+    return worst
+
+
+@kernel
+def _pass_on(marks: Marks, code: Indices) -> None:
+    for k in range(len(code)):
+        marks[code[k, 4]] = max(marks[code[k, 1]], marks[code[k, 2]], marks[code[k, 3]])
