@@ -48,9 +48,9 @@ class Horde(BaseHorde):
         horde._seqs = {name: stream.seq or 0 for name, stream in state.streams.items()}
         return horde
 
-    def predictions(self, stream: str = "default") -> Predictions:
+    def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
         with self._lock:
-            predictions: Predictions = self._engine.predictions(stream)["predictions"]
+            predictions: Predictions = self._engine.predictions(stream, detail)["predictions"]
             return predictions
 
     def info(self) -> dict[str, Any]:

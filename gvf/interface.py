@@ -49,14 +49,16 @@ class BaseHorde(ABC):
         truncated: bool = False,
         stream: str = "default",
         learn: bool = True,
+        detail: bool = False,
     ) -> Predictions:
         """Learn from one transition, and return every GVF's prediction for `next_obs`.
 
         `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
+        With `detail`, each prediction is a mapping of `value`, `low`, `high`, `trust`, `reason` and `unit`.
         """
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
-        predictions: Predictions = self.send([transition], stream=stream, learn=learn)["predictions"]
+        predictions: Predictions = self.send([transition], stream=stream, learn=learn, detail=detail)["predictions"]
         return predictions
 
     def send(
@@ -66,32 +68,31 @@ class BaseHorde(ABC):
         stream: str = "default",
         reply: Literal["last", "each", "none"] = "last",
         learn: bool = True,
+        detail: bool = False,
     ) -> dict[str, Any]:
         """Learn from a batch, in order. Returns `steps`, `seq`, `learned`, `duplicates` and `predictions`.
 
-        Transitions are numbered for you, unless they carry a `seq`.
+        Transitions are numbered for you, unless they carry a `seq`. One may name a `stream` of its own; `seq` and
+        `predictions` are then those of the last transition's.
         """
-        transitions = _listed(transitions)
-        with self._turn(check_name("stream", stream)):
-            seq, numbered = self._seqs.get(stream, 0), []
-            for transition in transitions:
-                own = transition.get("seq") if isinstance(transition, Mapping) else seq
-                if own is None:
-                    seq += 1
-                elif isinstance(own, Integral) and 0 <= int(own) < 2**62:
-                    seq = int(own)
-                numbered.append({**transition, "seq": seq} if own is None else transition)
+        transitions, request = _listed(transitions), {"reply": reply, "learn": learn} | _if_detail(detail)
+        check_name("stream", stream)
+        senders = [_sender(k, transition, stream) for k, transition in enumerate(transitions)]
+        with self._turn(*sorted({*senders} or {stream})):
             # The numbers are spent even if this fails. The next step is then a gap, and is not joined to the one
             # before these as if nothing had happened in between.
-            self._seqs[stream] = max(seq, self._seqs.get(stream, 0))
-            answer = self._send({"stream": stream, "transitions": numbered, "reply": reply, "learn": learn})
+            numbered = list(map(self._numbered, transitions, senders))
+            answer = self._send({"stream": stream, "transitions": numbered, **request})
             if numbered:
-                self._seqs[stream] = answer.seq or 0
+                self._seqs[senders[-1]] = answer.seq or 0
         return answer.as_json()
 
-    def predict(self, obs: Obs, *, gvfs: Sequence[str] | None = None, stream: str = "default") -> Predictions:
+    def predict(
+        self, obs: Obs, *, gvfs: Sequence[str] | None = None, stream: str = "default", detail: bool = False
+    ) -> Predictions:
         """The predictions for any observation. Changes nothing."""
-        predictions: Predictions = self._predict({"obs": obs, "gvfs": gvfs, "stream": stream})["predictions"]
+        request = {"obs": obs, "gvfs": gvfs, "stream": stream} | _if_detail(detail)
+        predictions: Predictions = self._predict(request)["predictions"]
         return predictions
 
     def action_values(self, obs: Obs, *, stream: str = "default") -> dict[str, Predictions]:
@@ -135,7 +136,7 @@ class BaseHorde(ABC):
             draft.replace(target)
 
     @abstractmethod
-    def predictions(self, stream: str = "default") -> Predictions:
+    def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
         """The latest predictions given to a stream."""
 
     @abstractmethod
@@ -148,7 +149,7 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def gvf(self, name: str) -> dict[str, Any]:
-        """One GVF's `name`, `spec`, `status`, `hint`, `faults` and `stats`."""
+        """One GVF's `name`, `spec`, `status`, `hint`, `faults`, `stats`, and its errors on each of its `streams`."""
 
     @abstractmethod
     def gvfs(self) -> list[dict[str, Any]]:
@@ -200,9 +201,20 @@ class BaseHorde(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _turn(self, stream: str) -> AbstractContextManager[object]:
-        """Held while a stream's transitions are numbered and sent, so that they arrive in order."""
+    def _turn(self, *streams: str) -> AbstractContextManager[object]:
+        """Held while these streams' transitions are numbered and sent, so that they arrive in order."""
         return self._lock
+
+    def _numbered(self, transition: Mapping[str, Any], stream: str) -> Mapping[str, Any]:
+        if not isinstance(transition, Mapping):
+            return transition  # For the horde to refuse.
+        own, last = transition.get("seq"), self._seqs.get(stream, 0)
+        if own is None:
+            self._seqs[stream] = last + 1
+            return {**transition, "seq": last + 1}
+        if isinstance(own, Integral) and last < int(own) < 2**62:
+            self._seqs[stream] = int(own)
+        return transition
 
     @abstractmethod
     def _send(self, request: dict[str, Any]) -> Reply: ...
@@ -218,6 +230,16 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def _write_snapshot(self, file: BinaryIO) -> None: ...
+
+
+def _sender(position: int, transition: object, default: str) -> str:
+    own = transition.get("stream") if isinstance(transition, Mapping) else None
+    return default if own is None else check_name(f"transitions[{position}].stream", own)
+
+
+def _if_detail(detail: bool) -> dict[str, Any]:
+    """A plain request has no such key, so that a server of an earlier release takes it."""
+    return {"detail": detail} if detail else {}
 
 
 def _listed(transitions: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

@@ -107,6 +107,8 @@ class Bank(ABC):
     """Whether ratios multiply its traces, so that a scaled step size comes with `trace_clipping`."""
     is_linear: ClassVar[bool] = True
     """Whether its answer is θᵀφ, and nothing more."""
+    scored_every: ClassVar[int] = 8
+    """Intervals are set from one answer in this many, or fewer. Scoring one costs more than a cheap learner's step."""
     has_float32_form: ClassVar[bool] = False
     """Whether its kernels also take its [features, GVFs] matrices as float32."""
     matrix_type: ClassVar[type[np.floating[Any]]] = np.float64

@@ -30,9 +30,37 @@ class Layout:
         self.initial[name] = initial
         return len(self) - 1
 
+    def block(self, prefix: str, layout: "Layout") -> int:
+        """Adds another layout's rows, and returns the first."""
+        return min(self.row(f"{prefix} {name}", initial) for name, initial in layout.initial.items())
+
     def new(self, gvfs: int) -> Floats:
         return np.repeat(np.array([*self.initial.values()], np.float64)[:, None], gvfs, axis=1)
 
+
+# The scores of the answers that `gvf.learners.intervals` has sampled, kept for the horde and for each stream.
+SCORES = Layout()
+OUTCOMES = SCORES.row("outcomes")
+WEIGHT_SUM = SCORES.row("weight_sum")
+WEIGHT_SQUARES = SCORES.row("weight_squares")
+MEAN_OUTCOME = SCORES.row("mean_outcome")
+MEAN_ERROR = SCORES.row("mean_error")
+MEAN_SQUARED_ERROR = SCORES.row("mean_squared_error")
+JUDGED = SCORES.row("judged")
+MISSED = SCORES.row("missed")
+SHORT_ERROR = SCORES.row("short_error")
+LONG_ERROR = SCORES.row("long_error")
+LOG_WIDTH = SCORES.row("log_width", math.log(2.0))
+# How many outcomes of equal weight would say as much.
+EVIDENCE = SCORES.row("evidence")
+WIDTH = SCORES.row("width", math.nan)
+
+# An answer that waits for its outcome. LEFT is the product of the discounts since, or the time to its horizon.
+SLOT = Layout()
+WEIGHT, LEFT, ERROR, ANSWER, ANSWER_LOW, ANSWER_HIGH = map(
+    SLOT.row, ("weight", "left", "error", "answer", "low", "high")
+)
+SLOT_ROWS, SLOTS = len(SLOT), 8
 
 HORDE = Layout()
 STEPS = HORDE.row("steps")
@@ -55,6 +83,16 @@ RETURN_MEAN = HORDE.row("return_mean")
 RETURN_SQUARES = HORDE.row("return_squares")
 TRACE_SQUARE = HORDE.row("trace_square")
 FOLLOW_ON = HORDE.row("follow_on")
+# A learner that judges itself writes these, and they then stand in for the error, the spread and the doubt.
+OWN_ERROR = HORDE.row("own_error", math.nan)
+OWN_SPREAD = HORDE.row("own_spread", math.nan)
+OWN_DOUBT = HORDE.row("own_doubt", math.nan)
+# At a hard horizon: sums over the sampled outcomes, which set the answers beside the best constant.
+SAMPLE_WEIGHT = HORDE.row("sample_weight")
+SAMPLE_MEAN = HORDE.row("sample_mean")
+SAMPLE_SQUARES = HORDE.row("sample_squares")
+SAMPLE_ERRORS = HORDE.row("sample_errors")
+HORDE_SCORES = HORDE.block("scores", SCORES)
 
 STREAM = Layout()
 # A stream's latest answer comes first, with its rows in their usual order.
@@ -63,6 +101,17 @@ STREAM.row("low", math.nan)
 STREAM.row("high", math.nan)
 STREAM.row("doubt", math.nan)
 SEEN_STEPS = STREAM.row("seen_steps")
+SKIPPING = STREAM.row("skipping")
+LOT = STREAM.row("lot")
+STRIDE = STREAM.row("stride")
+# What has happened since the slots were last brought up to date, and the LEFT of the slot that is due first.
+SINCE_ERROR = STREAM.row("since_error")
+SINCE_DISCOUNT = STREAM.row("since_discount", 1.0)
+SINCE_RATIO = STREAM.row("since_ratio", 1.0)
+SINCE_TIME = STREAM.row("since_time")
+SOONEST = STREAM.row("soonest", math.inf)
+STREAM_SCORES = STREAM.block("scores", SCORES)
+FIRST_SLOT = min(STREAM.block(f"slot {k}", SLOT) for k in range(SLOTS))
 # From here on come sums over the returns that are still open, which a break in the stream clears.
 HORIZON = STREAM.row("horizon")
 OPEN_ERRORS = STREAM.row("open_errors")
@@ -71,8 +120,8 @@ OPEN_WEIGHTS = STREAM.row("open_weights")
 OPEN_RETURNS = STREAM.row("open_returns")
 
 # What the answer of a GVF is compared with: a discounted sum, which may be of time; or, at a hard horizon, a
-# signal's value, or whether an event has come.
-SUM, TIME, VALUE_THEN, EVENT_BY_THEN = range(4)
+# signal's value, or whether an event has come. A learner that judges itself is compared with nothing here.
+SUM, TIME, VALUE_THEN, EVENT_BY_THEN, SELF_JUDGED = range(5)
 # The first rows of a step's inputs, in the order of `Step`'s fields.
 CUMULANT, GAMMA_NEXT, RHO, LAMBDA, LAMBDA_NEXT, INTEREST, SCALED, LIVE = range(8)
 
@@ -111,33 +160,15 @@ def mask_invalid(steps: Floats, table: Floats) -> None:
 
 @kernel
 def record(
-    steps: Floats, answers: Floats, norm_ratios: Floats, outcomes: Indices, table: Floats, stream: Floats
-) -> None:
-    """Takes in a chunk's inputs and answers. The last answer becomes the stream's latest.
-
-    An answer from a GVF that has diverged by then is blanked. A norm ratio, at least 1, is how many times longer
-    than usual φ′ is: a glitch in the features is no divergence.
-    """
-    for t in range(len(steps)):
-        _record_step(steps[t], answers[t], norm_ratios[t], outcomes, table, stream)
-        for g in range(len(outcomes)):
-            if table[DIVERGED, g]:
-                answers[t, chunk.VALUE, g], answers[t, chunk.DOUBT, g] = math.nan, doubts.DIVERGED
-            elif not math.isnan(answers[t, chunk.TRACE_SQUARE, g]):
-                table[TRACE_SQUARE, g] = answers[t, chunk.TRACE_SQUARE, g]
-    for row in range(chunk.DETAIL_ROWS):
-        for g in range(len(outcomes)):
-            stream[row, g] = answers[-1, row, g]
-
-
-@kernel
-def _record_step(
     inputs: Floats, answers: Floats, norm_ratio: float, outcomes: Indices, table: Floats, stream: Floats
 ) -> None:
+    """Takes in a step's inputs and answers.
+
+    The norm ratio, at least 1, is how many times longer than usual φ′ is: a glitch in the features is no divergence.
+    """
     predictions = answers[chunk.VALUE]
     for g in range(len(predictions)):
-        given, stream[GIVEN, g] = stream[GIVEN, g], predictions[g]
-        cumulant, gamma, rho = inputs[CUMULANT, g], inputs[GAMMA_NEXT, g], inputs[RHO, g]
+        given, cumulant, gamma, rho = stream[GIVEN, g], inputs[CUMULANT, g], inputs[GAMMA_NEXT, g], inputs[RHO, g]
         is_live, has_answer = (
             inputs[LIVE, g] and not table[DIVERGED, g],
             not answers[chunk.DOUBT, g] >= doubts.NO_ANSWER,
@@ -216,11 +247,23 @@ def published(answers: Floats, table: Floats, columns: Indices) -> Floats:
     for k, g in enumerate(columns):
         for row in range(chunk.DETAIL_ROWS):
             shown[row, k] = answers[row, g]
-        if table[DIVERGED, g]:
-            shown[chunk.VALUE, k], shown[chunk.DOUBT, k] = math.nan, doubts.DIVERGED
-        elif not math.isfinite(shown[chunk.VALUE, k]) and not shown[chunk.DOUBT, k] >= doubts.NO_ANSWER:
-            shown[chunk.VALUE, k], shown[chunk.DOUBT, k] = math.nan, doubts.MISSING_READING
+        tidy(shown, k, table[DIVERGED, g] > 0.0)
     return shown
+
+
+@kernel
+def tidy(answers: Floats, g: int, has_diverged: bool) -> None:
+    """Makes an answer consistent: it has a doubt, and has numbers unless that doubt says that there is no answer."""
+    if has_diverged:
+        answers[chunk.DOUBT, g] = doubts.DIVERGED
+    elif not math.isfinite(answers[chunk.VALUE, g]) and not answers[chunk.DOUBT, g] >= doubts.NO_ANSWER:
+        answers[chunk.DOUBT, g] = doubts.MISSING_READING
+    elif math.isnan(answers[chunk.DOUBT, g]):
+        answers[chunk.DOUBT, g] = doubts.LITTLE_EVIDENCE
+    if answers[chunk.DOUBT, g] >= doubts.NO_ANSWER:
+        answers[chunk.VALUE, g] = math.nan
+    if not math.isfinite(answers[chunk.VALUE, g] + answers[chunk.LOW, g] + answers[chunk.HIGH, g]):
+        answers[chunk.LOW, g] = answers[chunk.HIGH, g] = math.nan
 
 
 @kernel
@@ -235,6 +278,8 @@ def summarise(table: Floats) -> dict[str, Floats]:
         known = np.where((ess >= _LEAST_EVIDENCE) & (table[DIVERGED] == 0), 1.0, np.nan)
         error = known * np.sqrt(table[ERROR_SQUARES] / table[COUNT])
         spread = known * np.sqrt(table[RETURN_SQUARES] / table[COUNT])
+        error = np.where(np.isnan(table[OWN_ERROR]), error, table[OWN_ERROR])
+        spread = np.where(np.isnan(table[OWN_SPREAD]), spread, table[OWN_SPREAD])
         return {
             "prediction_error": error,
             "relative_error": np.where(spread > 0, error / spread, np.nan),
@@ -244,4 +289,15 @@ def summarise(table: Floats) -> dict[str, Floats]:
             "follow_on": np.where(table[FOLLOW_ON] > 0, table[FOLLOW_ON], np.nan),
             "ess": ess,
             "ess_fraction": ess / table[COUNT],
+            "coverage": summarise_scores(table[HORDE_SCORES:])["coverage"],
         }
+
+
+def summarise_scores(scores: Floats) -> dict[str, Floats]:
+    """From a table's rows, beginning with its scores. `bias` is the mean of the answer less its outcome."""
+    known = np.where(scores[EVIDENCE] >= _LEAST_EVIDENCE, 1.0, np.nan)
+    return {
+        "prediction_error": known * np.sqrt(scores[MEAN_SQUARED_ERROR]),
+        "bias": known * -scores[MEAN_ERROR],
+        "coverage": np.where(scores[JUDGED] > 0, known - scores[MISSED], np.nan),
+    }

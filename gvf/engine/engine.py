@@ -10,9 +10,10 @@ from gvf import limits
 from gvf.engine import queries
 from gvf.engine.acting import policy_named
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
+from gvf.engine.details import legend
 from gvf.engine.dry_run import DryRun
 from gvf.engine.learning import no_answers
-from gvf.engine.parse import check_keys, parse, stream_name
+from gvf.engine.parse import check_keys, flag, parse, stream_name
 from gvf.engine.plan import Plan
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State, spec_entry
@@ -22,7 +23,7 @@ from gvf.learners.chunk import DETAIL_ROWS
 from gvf.learners.kernel import Floats
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
-from gvf.replies import Reply, by_name
+from gvf.replies import Reply, by_name, in_detail
 from gvf.spec.merge import merge, without_gvf
 from gvf.spec.policies import GreedyPolicy
 from gvf.spec.searched import gvf_losses, search_losses
@@ -31,7 +32,7 @@ from gvf.spec.validation import validate_spec
 
 _State = TypeVar("_State", bound=HordeState, default=State, covariant=True)
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
-_PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream"]).keys()
+_PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream", "detail"]).keys()
 
 
 class Keeper:
@@ -85,17 +86,19 @@ class Engine(Generic[_State]):
             watched = keeper.watched(batch)
             result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
             keeper.publish(batch, watched, result)
-            each = list(result.answers[:, 0]) if reply == "each" else []
+            each = list(result.answers if detail else result.answers[:, 0]) if reply == "each" else []
 
         state.counts.duplicates += len(duplicates)
+        latest = None if reply == "none" else self._latest(stream)
         return Reply(
             steps=state.counts.steps,
             seq=state.streams[stream].seq if stream in state.streams else None,
             learned=state.counts.steps - steps_before,
             duplicates=len(duplicates),
             names=state.plan.names,
-            values=None if reply == "none" else self._latest(stream)[0],
+            values=latest if latest is None or detail else latest[0],
             each=_with_nulls(each, duplicates) if reply == "each" else None,
+            legend=legend(state.plan, [latest, *each], self._updated_at(stream)) if detail else None,
         )
 
     def predict(self, request: Any) -> dict[str, Any]:
@@ -104,7 +107,7 @@ class Engine(Generic[_State]):
         name = stream_name(request)
         stream = self.state.streams.get(name)
         latest = stream.latest if stream and stream.continuing else None
-        predictions = by_name(plan.names, learning.predict(at, name, latest)[0])
+        predictions = self._named(learning.predict(at, name, latest), flag("detail", request.get("detail")))
         if wanted is not None:
             if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
                 raise expected("gvfs", "a list of GVF names", wanted)
@@ -136,10 +139,12 @@ class Engine(Generic[_State]):
         if entry := rollback_entry(self.state, policy, request):
             self._commit(entry)
 
-    def predictions(self, stream: str) -> dict[str, Any]:
+    def predictions(self, stream: str, detail: bool = False) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
-        updated_at = self._known(stream).updated_at if stream != "default" or stream in self.state.streams else None
-        return {"predictions": by_name(self.state.plan.names, self._latest(stream)[0]), "updated_at": updated_at}
+        if stream != "default":
+            self._known(stream)
+        updated_at = self._updated_at(stream)
+        return {"predictions": self._named(self._latest(stream), detail, updated_at), "updated_at": updated_at}
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
         described = {gvf["name"]: gvf for some in self.state.ask(names, queries.descriptions) for gvf in some}
@@ -254,6 +259,15 @@ class Engine(Generic[_State]):
         if stream not in self.state.streams:
             return no_answers(len(self.state.plan.names))
         return self.state.learning.latest(stream)
+
+    def _updated_at(self, stream: str) -> float | None:
+        return self.state.streams[stream].updated_at if stream in self.state.streams else None
+
+    def _named(self, answers: Floats, detail: bool, updated_at: float | None = None) -> dict[str, Any]:
+        plan = self.state.plan
+        if detail:
+            return in_detail(plan.names, answers, legend(plan, [answers], updated_at))
+        return by_name(plan.names, answers[0])
 
 
 AnyEngine = Engine[HordeState]

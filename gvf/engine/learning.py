@@ -10,7 +10,7 @@ from gvf.engine.faults import mark_answer
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
-from gvf.learners import doubts, statistics
+from gvf.learners import doubts, intervals, statistics
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Arrays, Bank, copy_rows
 from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
@@ -69,6 +69,8 @@ class Learning:
             self.banks[name].columns = columns
         self.table = statistics.HORDE.new(len(plan.names))
         self.streams: dict[str, Floats] = {}
+        self.seen = np.zeros(plan.observer.features.size)
+        """Each feature's sum of squares, by which a state is known to be unfamiliar."""
         self.reporting = [bank for bank in self.banks.values() if type(bank).statistics is not Bank.statistics]
         """The banks that have statistics of their own."""
         self._with_history = [bank for bank in self.banks.values() if bank.history_axes]
@@ -101,6 +103,7 @@ class Learning:
         for bank in self.banks.values():
             bank.clear(stream)
         self.stream_table(stream)[statistics.HORIZON :] = 0.0
+        intervals.break_off(self.plan.questions.outcomes, self.table, self.streams[stream])
 
     def free_traces(self, stream: str) -> None:
         self.clear(stream)
@@ -121,6 +124,8 @@ class Learning:
             history = bank.history(stream) if stream and latest and bank.history_axes else bank.empty_history()
             bank.predict(situation, {name: array.copy() for name, array in history.items()}, answers)
         mark_answer(self.plan, at.values, answers)
+        own = self.streams[stream] if stream in self.streams else statistics.STREAM.new(len(self.plan.names))
+        self._assess(situation, answers, own)
         return statistics.published(answers, self.table, self.plan.columns)
 
     def answer_action_values(self, situation: Situation, answers: Floats) -> None:
@@ -193,6 +198,7 @@ class Learning:
         learning = Learning(plan, banks)
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm, new.behavior = old.norm, new.behavior and (old.behavior or new.behavior)
+        learning.seen = self.seen
         plan.observer.take_over(self.plan.observer.arrays())
         for first in learning.discoveries.keys() & self.discoveries.keys():
             copy_rows(self.discoveries[first].error_sums, learning.discoveries[first].error_sums, sources)
@@ -204,7 +210,8 @@ class Learning:
     def arrays(self) -> dict[tuple[str, ...], Floats]:
         """All the state, once settled, under names that do not depend on the order of anything."""
         inputs = self.policy_inputs
-        groups: dict[tuple[str, ...], Arrays] = {("horde",): {"statistics": self.table, "norm": inputs.norm}}
+        groups: dict[tuple[str, ...], Arrays] = {}
+        groups["horde",] = {"statistics": self.table, "norm": inputs.norm, "seen": self.seen}
         groups |= {("behavior",): inputs.behavior.arrays} if inputs.behavior else {}
         groups["features",] = self.plan.observer.arrays()
         groups |= {("search", str(first)): {"errors": found.error_sums} for first, found in self.discoveries.items()}
@@ -228,4 +235,9 @@ class Learning:
         for bank in self.banks.values():
             bank.predict(situation, bank.history(stream) if bank.history_axes else {}, answers)
         mark_answer(self.plan, situation.signals, answers)
+        self._assess(situation, answers, self.streams[stream])
         self.streams[stream][:DETAIL_ROWS] = answers[:DETAIL_ROWS]
+
+    def _assess(self, situation: Situation, answers: Floats, stream_table: Floats) -> None:
+        is_unfamiliar = intervals.is_unfamiliar(self.seen, situation.phi)
+        intervals.assess(answers, is_unfamiliar, self.plan.questions.outcomes, self.table, stream_table)

@@ -17,7 +17,7 @@ from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknow
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
 from gvf.spec.fields import is_finite_number
 
-_REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn"]).keys()
+_REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn", "detail"]).keys()
 _TRANSITION_KEYS = dict.fromkeys(
     ["obs", "action", "behavior_prob", "reward", "next_obs", "terminated", "truncated", "seq", "stream"]
 ).keys()

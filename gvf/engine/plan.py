@@ -14,8 +14,9 @@ from gvf.errors import NotFound, unknown
 from gvf.learners import statistics
 from gvf.learners.bank import Bank, in_float32
 from gvf.learners.behavior import BehaviorModel
-from gvf.learners.kernel import Indices
+from gvf.learners.kernel import Floats, Indices
 from gvf.limits import check_name
+from gvf.questions import form_of
 from gvf.spec.learners import bank_name, bank_type_in
 from gvf.spec.models import HordeSpec
 from gvf.spec.policies import EstimatedPolicy
@@ -46,6 +47,14 @@ class Plan:
     def plain_spec(self) -> dict[str, Any]:
         """Not to be changed: checkpoints share it, so that a horde need not pause while it is written out."""
         return self.spec.plain()
+
+    @functools.cached_property
+    def strides(self) -> Floats:
+        return np.array([self.bank_types[bank_name(gvf)].scored_every for gvf in self.by_column], np.float64)
+
+    @functools.cached_property
+    def units(self) -> list[str | None]:
+        return [form_of(gvf).unit(gvf, self.spec) for gvf in self.spec.gvfs]
 
     @property
     def is_worth_catching_up(self) -> bool:
@@ -80,7 +89,8 @@ class Plan:
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
         tables = len(self.names) * (len(statistics.HORDE) + streams * len(statistics.STREAM))
         behavior = 2 * (self.observer.features.size + 1) * self._estimated_outputs()
-        return banks + self.observer.bytes_needed() + 8 * (tables + behavior) + streams * self.observer.stream_bytes
+        numbers = tables + behavior + self.observer.features.size
+        return banks + self.observer.bytes_needed() + 8 * numbers + streams * self.observer.stream_bytes
 
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
         bank, sizes = self.bank_types[name], self._sizes(name)

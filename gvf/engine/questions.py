@@ -44,6 +44,7 @@ class Questions:
         sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
         self.shape = len(self.rows), len(gvfs)
         self.outcomes = np.array([form_of(gvf).outcome for gvf in gvfs], np.int64)
+        self.timing = np.array([self.rows.get(row, 0) for row in ("duration", "horizon")], np.int64)
         self._outcome_registers = {
             name: [scope.mu, bounded(scope.outcome, f"policies.{name}.reward", policy.reward)]
             for name, policy in searched.items()

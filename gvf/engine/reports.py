@@ -4,11 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from gvf import limits
 from gvf.engine.faults import GvfFaults, describe_faults
 from gvf.engine.hints import divergence_hint
+from gvf.engine.learning import Learning
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
 from gvf.learners import statistics
+from gvf.learners.kernel import Indices
 from gvf.spec.models import GvfSpec
 
 _SKIP_REASONS = {
@@ -43,7 +48,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
     columns = learning.plan.columns_of(names)
     table = learning.table[:, columns]
     measured = statistics.summarise(table) | {"weight_norm": learning.weight_norms(names)}
-    described = []
+    described, streams = [], _streams(learning, columns)
     for k, column in enumerate(columns):
         gvf, diverged = learning.plan.by_column[column], table[statistics.DIVERGED, k]
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
@@ -51,12 +56,28 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
         hint = divergence_hint(learning, gvf) if diverged else faults.hint(column)
         status = {"status": "diverged" if diverged else "learning", "hint": hint, "faults": faults.counts(column)}
-        described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats})
+        described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats, "streams": streams[k]})
     return described
 
 
 def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+def _streams(learning: Learning, columns: Indices) -> list[dict[str, dict[str, float | None]]]:
+    """For each GVF, the scores of the streams that have any, worst first. A long list of GVFs gives only the worst."""
+    names, first = list(learning.streams), statistics.STREAM_SCORES
+    found: list[dict[str, dict[str, float | None]]] = []
+    most = max(limits.STREAMS // max(len(columns), 1), 10)
+    for some in (columns[k : k + 64] for k in range(0, len(columns), 64)):
+        scores = np.empty((len(statistics.SCORES), len(some), len(names)))
+        for k, table in enumerate(learning.streams.values()):
+            scores[:, :, k] = table[first : first + len(scores), some]
+        measured = statistics.summarise_scores(scores)
+        for g, errors in enumerate(measured["prediction_error"]):
+            worst = [k for k in np.argsort(-errors, kind="stable")[:most] if errors[k] >= 0]
+            found.append({names[k]: {key: finite_or_none(v[g, k]) for key, v in measured.items()} for k in worst})
+    return found
 
 
 def _skip_reason(gvf: GvfSpec, row: int) -> str:

@@ -23,6 +23,7 @@ from gvf.engine.streams import Stream
 from gvf.learners import statistics
 from gvf.learners.chunk import ANSWER_ROWS, HAS_OBS, TERMINATED, TRUNCATED, Chunk, FeatureRows
 from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.scoring import score
 from gvf.policy_search.searches import Searches
 
 MOST_STEPS = 256
@@ -115,7 +116,8 @@ def learn(
         learning.answer_action_values(arrival(after[0]), answers[0])
 
     mark_answers(plan, signals, after, answers)
-    statistics.record(inputs, answers, norms[1], plan.questions.outcomes, table, learning.streams[stream])
+    forms = plan.questions.outcomes, plan.strides, plan.questions.timing
+    score(inputs, answers, norms[1], *features, before, after, learning.seen, *forms, table, learning.streams[stream])
     for bank in learning.reporting:
         for row, values in bank.statistics(stream).items():
             table[row, bank.columns] = values

@@ -1,14 +1,16 @@
 """Wrappers that send each environment's transitions to a horde, as a stream."""
 
 import copy
-from collections.abc import Callable
-from typing import Any, SupportsFloat
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, SupportsFloat
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
 
+from gvf import limits
 from gvf.errors import InvalidInput, expected, shown
 from gvf.gymnasium.spaces import AnyEnv, Layout
 from gvf.interface import BaseHorde
@@ -36,7 +38,8 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return observation, info | {"predictions": self._feed.start(observation)}
+        _send(self.horde, [self._feed.start(observation)])
+        return observation, info | {"predictions": self._feed.predictions}
 
     def act(self, policy: str) -> Any:
         """Draws an action from one of the spec's policies. A `step` with it also sends its probability."""
@@ -45,12 +48,15 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, _Info]:
         choice = self._feed.choose(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
-        predictions = self._feed.arrive(choice, observation, reward, terminated, truncated)
-        return observation, reward, terminated, truncated, info | {"predictions": predictions}
+        _send(self.horde, [self._feed.arrive(choice, observation, reward, terminated, truncated)])
+        return observation, reward, terminated, truncated, info | {"predictions": self._feed.predictions}
 
 
 class VectorHordeWrapper(VectorWrapper):
-    """As `HordeWrapper`, with environment k as the stream `{stream}-{k}` and its `info["predictions"][k]`."""
+    """As `HordeWrapper`, with environment k as the stream `{stream}-{k}` and its `info["predictions"][k]`.
+
+    A step of all the environments is one request.
+    """
 
     def __init__(
         self,
@@ -79,9 +85,8 @@ class VectorHordeWrapper(VectorWrapper):
         self._only_resets &= ~is_reset
         for k in np.flatnonzero(is_reset).tolist():
             self._feeds[k].lose_place()
-        for k, observation in enumerate(iterate(self.observation_space, observations)):
-            if is_reset[k]:
-                self._feeds[k].start(observation)
+        each = enumerate(iterate(self.observation_space, observations))
+        _send(self.horde, [self._feeds[k].start(observation) for k, observation in each if is_reset[k]])
         return observations, self._with_predictions(info)
 
     def act(self, policy: str) -> Any:
@@ -93,20 +98,47 @@ class VectorHordeWrapper(VectorWrapper):
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         ended, only_reset = np.logical_or(terminated, truncated), self._only_resets
         self._only_resets = ended & (self._mode == AutoresetMode.NEXT_STEP)
+        messages = []
         for k, observation in enumerate(iterate(self.observation_space, observations)):
             feed, outcome = self._feeds[k], (rewards[k], terminated[k], truncated[k])
-            if only_reset[k]:
-                feed.start(observation)
+            if only_reset[k] or choices[k] is None:
+                messages.append(feed.start(observation))
             elif ended[k] and self._mode == AutoresetMode.SAME_STEP:
-                feed.arrive(choices[k], info["final_obs"][k], *outcome)
-                feed.start(observation)
+                final = info[k]["final_obs"] if isinstance(info, list) else info["final_obs"][k]
+                messages.append(feed.then_start(feed.arrive(choices[k], final, *outcome), observation))
             else:
-                feed.arrive(choices[k], observation, *outcome)
+                messages.append(feed.arrive(choices[k], observation, *outcome))
+        _send(self.horde, messages)
         return observations, rewards, terminated, truncated, self._with_predictions(info)
 
-    def _with_predictions(self, info: _Info) -> _Info:
+    def _with_predictions(self, info: Any) -> Any:
+        if isinstance(info, list):  # As `DictInfoToList` gives it.
+            return [own | {"predictions": feed.predictions} for own, feed in zip(info, self._feeds, strict=True)]
         predictions = np.array([feed.predictions for feed in self._feeds], object)
         return info | {"predictions": predictions, "_predictions": np.ones(self.num_envs, bool)}
+
+
+class _Message(NamedTuple):
+    """One or two transitions of one environment."""
+
+    feed: "_Feed"
+    transitions: list[dict[str, Any]]
+    learn: bool
+    ends: bool
+
+
+def _send(horde: BaseHorde, messages: Sequence[_Message]) -> None:
+    """In one request, unless some are not to be learned from, or it would be over a limit."""
+    gvfs = max((len(message.feed.predictions) for message in messages), default=0) or limits.GVFS
+    most = max(min(limits.TRANSITIONS, limits.REPLY_VALUES // gvfs) // 2, 1)
+    for learn in (False, True):
+        alike = [message for message in messages if message.learn == learn]
+        for some in (alike[start : start + most] for start in range(0, len(alike), most)):
+            transitions = [t | {"stream": message.feed.stream} for message in some for t in message.transitions]
+            each = horde.send(transitions, stream=some[0].feed.stream, reply="each", learn=learn)["each"]
+            for message, stop in zip(some, itertools.accumulate(len(m.transitions) for m in some), strict=True):
+                # A request that was sent again, after its reply was lost, has no answers for its duplicates.
+                message.feed.answered(each[stop - 1] or horde.predictions(message.feed.stream), message.ends)
 
 
 class _Feed:
@@ -114,7 +146,7 @@ class _Feed:
 
     def __init__(self, env: AnyEnv, horde: BaseHorde, stream: str, behavior_prob: _BehaviorProb | None) -> None:
         self._layout = Layout(env)
-        self._horde, self._stream, self._behavior_prob = horde, stream, behavior_prob
+        self._horde, self.stream, self._behavior_prob = horde, stream, behavior_prob
         self._observation: Any = None
         self._signals: dict[str, Any] | None = None
         self._drawn: dict[str, float] = {}
@@ -127,17 +159,19 @@ class _Feed:
     def lose_place(self) -> None:
         self._in_step = False
 
-    def start(self, observation: Any) -> Predictions:
-        self._in_step = False
+    def start(self, observation: Any) -> _Message:
+        has_ended, self._ended, self._in_step = self._ended, False, False
         first = {"next_obs": self._see(observation)}
         # An episode that was left unfinished must not be joined to this one.
-        messages = [first] if self._ended else [first | {"truncated": True}, first]
-        return self._send(messages, learn=self._ended, ends=False)
+        return _Message(self, [first] if has_ended else [first | {"truncated": True}, first], has_ended, ends=False)
+
+    def then_start(self, ending: _Message, observation: Any) -> _Message:
+        return _Message(self, [*ending.transitions, {"next_obs": self._see(observation)}], learn=True, ends=False)
 
     def draw(self, policy: str) -> Any:
         if self._signals is None:
             raise InvalidInput("env: there is no observation to act in; call reset first")
-        drawn = self._horde.act(policy, self._signals, stream=self._stream)
+        drawn = self._horde.act(policy, self._signals, stream=self.stream)
         action = self._layout.action_for_env(drawn["action"])
         self._drawn[self._key(action)] = drawn["behavior_prob"]
         return action
@@ -156,18 +190,15 @@ class _Feed:
 
     def arrive(
         self, choice: dict[str, Any] | None, observation: Any, reward: SupportsFloat, terminated: Any, truncated: Any
-    ) -> Predictions:
+    ) -> _Message:
         if choice is None:
             return self.start(observation)
         transition = choice | {"next_obs": self._see(observation), "reward": np.asarray(reward).item()}
         transition |= {"terminated": bool(terminated), "truncated": bool(truncated)}
-        return self._send([transition], learn=True, ends=bool(terminated or truncated))
+        return _Message(self, [transition], learn=True, ends=bool(terminated or truncated))
 
-    def _send(self, messages: list[Any], learn: bool, ends: bool) -> Predictions:
-        self._ended = False
-        self.predictions = dict(self._horde.send(messages, stream=self._stream, learn=learn)["predictions"])
-        self._ended, self._in_step = ends, not ends
-        return self.predictions
+    def answered(self, predictions: Predictions, ends: bool) -> None:
+        self.predictions, self._ended, self._in_step = predictions, ends, not ends
 
     def _see(self, observation: Any) -> dict[str, Any]:
         self._signals, self._drawn = self._layout.signals(observation), {}

@@ -1,8 +1,8 @@
 """`{average: x, over: span}`: the coming values of x, each weighted by how soon it comes."""
 
 from gvf.expressions.program import Op
-from gvf.questions.form import Form, Inputs, Scope, ask_of, bounded, quoted, span_and_duration, span_in_words
-from gvf.spec.models import GvfSpec
+from gvf.questions.form import Form, Inputs, Scope, ask_of, bounded, quoted, span_and_duration, span_in_words, unit_of
+from gvf.spec.models import GvfSpec, HordeSpec
 
 
 class Average(Form):
@@ -19,3 +19,6 @@ class Average(Form):
     def words(self, gvf: GvfSpec) -> str:
         ask = ask_of(gvf)
         return f"What will {quoted(ask.subject)} average over about the next {span_in_words(ask)}"
+
+    def unit(self, gvf: GvfSpec, spec: HordeSpec) -> str | None:
+        return unit_of(ask_of(gvf).subject, spec)

@@ -1,6 +1,7 @@
 """What every form of question tells the engine, and what they share."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from typing import ClassVar, Protocol
 
@@ -54,6 +55,15 @@ class Form(ABC):
 def ask_of(gvf: GvfSpec) -> Ask:
     assert gvf.ask is not None
     return gvf.ask
+
+
+def unit_of(subject: object, spec: HordeSpec) -> str | None:
+    """That of a signal, where the subject is one, or one element of one."""
+    text = str(subject).strip()
+    for name in (text, re.sub(r"\[\d+\]$", "", text).strip("`")):
+        if signal := spec.signals.get(name) or spec.derived.get(name):
+            return getattr(signal, "unit", None)
+    return None
 
 
 def span_and_duration(field: str, ask: Ask, scope: Scope) -> tuple[Span, int]:

@@ -2,8 +2,8 @@
 
 from gvf.learners import statistics
 from gvf.learners.horizons import DelayedValue
-from gvf.questions.form import Form, Inputs, Scope, ask_of, bounded, hard_horizon, quoted, span_in_words
-from gvf.spec.models import GvfSpec
+from gvf.questions.form import Form, Inputs, Scope, ask_of, bounded, hard_horizon, quoted, span_in_words, unit_of
+from gvf.spec.models import GvfSpec, HordeSpec
 
 
 class Value(Form):
@@ -19,3 +19,6 @@ class Value(Form):
     def words(self, gvf: GvfSpec) -> str:
         ask = ask_of(gvf)
         return f"What will {quoted(ask.subject)} be in {span_in_words(ask)}"
+
+    def unit(self, gvf: GvfSpec, spec: HordeSpec) -> str | None:
+        return unit_of(ask_of(gvf).subject, spec)

@@ -239,3 +239,16 @@ def test_a_searched_policy_fits_what_it_does_when_fed_by_hand(make_horde):
         horde.improve("calm")
     assert np.any(by_hand.policy("calm")["weights"])
     np.testing.assert_allclose(envs.horde.policy("calm")["weights"], by_hand.policy("calm")["weights"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("mode", [gym.vector.AutoresetMode.NEXT_STEP, gym.vector.AutoresetMode.SAME_STEP])
+def test_a_vector_step_is_one_request_and_infos_may_be_a_list(mode, monkeypatch):
+    envs = gym.vector.SyncVectorEnv([lambda: gym.make("CartPole-v1", max_episode_steps=4)] * 3, autoreset_mode=mode)
+    horde, requests = gvf.Horde(spec_of(envs) | RETURN), []
+    envs = VectorHordeWrapper(gym.wrappers.vector.DictInfoToList(envs), horde)
+    envs.reset(seed=0)
+    monkeypatch.setattr(horde, "_send", lambda request, send=horde._send: requests.append(request) or send(request))
+    for _ in range(12):
+        infos = envs.step(np.ones(3, int))[4]
+        assert [info["predictions"] for info in infos] == [horde.predictions(f"env-{k}") for k in range(3)]
+    assert len(requests) == 12

@@ -1,0 +1,43 @@
+"""What `detail` adds to an answer in words: why it is in doubt, and its unit."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gvf.engine.plan import Plan
+from gvf.learners import doubts
+from gvf.learners.chunk import DOUBT
+from gvf.learners.kernel import Floats
+from gvf.replies import Legend
+
+REASONS: dict[float, str] = {
+    doubts.LITTLE_EVIDENCE: "Too few of its outcomes have been seen yet; keep sending transitions.",
+    doubts.FEW_EVENTS: "The event has been seen fewer than ten times; it needs more of them to learn from.",
+    doubts.NO_BETTER_THAN_CONSTANT: (
+        "Lately it has done no better than a constant; add a signal that foretells it, or ask about a nearer horizon."
+    ),
+    doubts.RATIOS_TOO_UNEVEN: (
+        "The behaviour has too seldom followed this policy for as long as the question looks ahead; "
+        "follow it more often, or ask about a nearer horizon."
+    ),
+    doubts.SKIPPING: "It has skipped most of this stream's last steps; mend what its `skip_reason` names.",
+    doubts.UNFAMILIAR_FEATURES: "This state is unlike those that it has learned from; let it learn in such states.",
+    doubts.READING_REPLACED: "A reading was not believed, and the last good one stands in; see the GVF's `faults`.",
+    doubts.FEW_ENDINGS: "Too few endings have been seen; it needs more of them to learn from.",
+    doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
+    doubts.FAULTY_SIGNAL: "A signal that it needs gives readings that are not believed; see the GVF's `faults`.",
+    doubts.NO_ENDING: "No ending has been seen yet; it needs some to learn from.",
+    doubts.NOT_BEGUN: "This stream has sent no observation yet; send one.",
+    doubts.DIVERGED: "Its learner has diverged; follow the GVF's `hint`.",
+    doubts.MISSING_READING: "A reading that it needs is missing or is not a finite number; send a good one.",
+}
+
+
+def legend(plan: Plan, answers: Iterable[Floats | None], updated_at: float | None = None) -> Legend:
+    """For these answers, each [DETAIL_ROWS, GVFs]."""
+    codes = np.unique([rows[DOUBT] for rows in answers if rows is not None]).tolist()
+    return Legend({code: reason(plan, code) for code in codes if code != doubts.NONE}, plan.units, updated_at)
+
+
+def reason(plan: Plan, code: float) -> str:
+    return REASONS[code]
