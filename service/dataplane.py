@@ -34,6 +34,11 @@ class DataPlane:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
 
+    @property
+    def may_be_stale(self) -> bool:
+        """Whether a standby may have taken over, and learned on."""
+        return self._supervisor.lease_has_lapsed
+
     async def learn(self, horde: str, body: bytes, codec: Codec[_T], address: str | None) -> _T:
         """`address` is the sender's, without its port."""
         runner = await self.runner(horde)

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from gvf.api.names import HordeName
 from gvf.api.planes import data_plane
+from gvf.service.dataplane import DataPlane
 from gvf.service.subscriptions import Subscription
 
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["learning"])
@@ -25,24 +26,27 @@ async def subscribe(
     request: Request, horde: HordeName, gvfs: Annotated[list[str] | None, Query()] = None, stream: str = ""
 ) -> Response:
     """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones. It does not end."""
-    return _EventStream(data_plane(request).subscribe(horde, gvfs or (), stream or None, False))
+    plane = data_plane(request)
+    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, False))
 
 
 class _EventStream(Response):
     """Holds the subscription for exactly as long as the response lasts."""
 
-    def __init__(self, subscribing: AbstractAsyncContextManager[Subscription]) -> None:
+    def __init__(self, plane: DataPlane, subscribing: AbstractAsyncContextManager[Subscription]) -> None:
         super().__init__()
-        self._subscribing = subscribing
+        self._plane, self._subscribing = plane, subscribing
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._subscribing as subscription:
             scope[SCOPE_KEY] = subscription
-            await StreamingResponse(_lines(subscription), 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
+            await StreamingResponse(_lines(self._plane, subscription), 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
 
 
-async def _lines(subscription: Subscription) -> AsyncIterator[bytes]:
+async def _lines(plane: DataPlane, subscription: Subscription) -> AsyncIterator[bytes]:
     yield b": subscribed\n\n"  # Some proxies send no headers before the first byte of the body.
     while not subscription.has_ended:
         events = await subscription.next_events(_HEARTBEAT_SECONDS)
         yield b"".join(b"data: %b\n\n" % event for event in events) or b":\n\n"
+        if not events and plane.may_be_stale:  # Subscribing again may reach the server that has taken over.
+            return

@@ -1,10 +1,10 @@
 """Redis as people really run it: as it comes, behind an ACL, restored from an older copy, and failed over."""
 
 import contextlib
+import itertools
 import re
 import socket
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -217,9 +217,10 @@ def test_an_owner_that_is_cut_off_says_when_its_lease_has_lapsed(tmp_path, redis
     server = owned(Server(tmp_path, relay.url)).start()
     server.http.put("/v1/hordes/h", json=counter()).raise_for_status()
     send(server, 1, 2).raise_for_status()
-    relay.cut()
+    with server.http.stream("GET", "/v1/hordes/h/events") as subscription:
+        relay.cut()
+        assert len(list(itertools.islice(subscription.iter_lines(), 12))) < 12, "the subscription is to end"
     wait_for(lambda: not redis_server.client.exists("{gvf}:lease"), "the lease to lapse")
-    time.sleep(0.01)
     stale = server.http.get("/v1/hordes/h/predictions")
     assert (stale.json()["predictions"], stale.headers["gvf-lease"]) == ({"y": 2}, "lapsed")
     assert server.http.get("/readyz").is_success
