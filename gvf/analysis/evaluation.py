@@ -26,6 +26,7 @@ _UNFINISHED, _SKIPPED = "unfinished", "skipped"
 def evaluate(run: DryRun, transitions: Iterable[Any], bounds: Bounds = REQUEST) -> dict[str, Any]:
     if has_hard_horizon(run.gvf):
         raise InvalidInput(f"gvf: {shown(run.gvf.name)} has a hard horizon, and only a discounted sum can be evaluated")
+    run.require_ratios()
     steps = _Steps(run, transitions, bounds)
     spans, left_out = [], Counter({_UNFINISHED: 0, _SKIPPED: 0})
     for span, fault in steps.episodes():

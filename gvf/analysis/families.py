@@ -8,6 +8,7 @@ from gvf.learners import UPDATES
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.key_matrix import Correction, Update
 from gvf.registry import bank_of_kind
+from gvf.spec.planning import PLANNER
 
 
 class Family(NamedTuple):
@@ -18,7 +19,7 @@ class Family(NamedTuple):
 
 
 def family_of(field: str, kind: str) -> Family:
-    if kind == "delayed":
+    if kind in ("delayed", PLANNER):
         return Family(Update.MONTE_CARLO)
     bank = bank_of_kind(field, kind)
     if kind not in UPDATES:

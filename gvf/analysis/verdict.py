@@ -9,6 +9,7 @@ from gvf.analysis.families import Subject
 from gvf.engine.reports import finite_or_none
 from gvf.learners.kernel import Floats
 from gvf.learners.key_matrix import Spectrum, Update
+from gvf.spec.planning import PLANNER
 
 _STANDARD_ERRORS = 3.0
 _INSTEAD = (
@@ -70,6 +71,8 @@ def judge(subject: Subject, evidence: Evidence, features: int, warnings: list[st
 def _stability(subject: Subject, evidence: Evidence, lowest: float) -> tuple[bool, bool, str]:
     """Whether it is stable, whether that is sure, and why."""
     spectrum, errors, theorem = evidence
+    if subject.kind == PLANNER:
+        return True, True, "Stable: it is fitted to whole returns from a model, and does not bootstrap."
     if subject.family.update is Update.MONTE_CARLO:
         return True, True, "Stable: it is fitted to what really followed, and does not bootstrap."
     if subject.family.update is Update.LEAST_SQUARES:

@@ -16,7 +16,8 @@ from gvf.engine.streams import Stream
 from gvf.learners import statistics
 from gvf.learners.bank import Numbers, Rows
 from gvf.learners.kernel import Features
-from gvf.spec.learners import greedy_sources
+from gvf.spec.learners import complete_learner, greedy_sources
+from gvf.spec.planning import is_planned
 
 _STREAM = "log"
 _BATCH = 256
@@ -51,6 +52,13 @@ class DryRun:
         self._policy_inputs = copy.deepcopy(state.learning.policy_inputs)
         self._observer_arrays = copy.deepcopy(state.plan.observer.arrays())
         self.features = state.plan.observer.features.size
+
+    def require_ratios(self) -> None:
+        """The planner does without the behaviour's probabilities. This asks for them as any other learner would."""
+        if is_planned(self.gvf):
+            weighted = complete_learner(self.gvf.model_copy(update={"learner": None}), "gtd", 0)
+            gvfs = [weighted if gvf.name == weighted.name else gvf for gvf in self._spec.gvfs]
+            self._spec = self._spec.model_copy(update={"gvfs": gvfs})
 
     def steps(self, transitions: Iterable[Any]) -> Iterator[DryStep]:
         """One for each transition that would be learned from. `seq` and `stream` play no part."""

@@ -113,6 +113,11 @@ class Observer:
     def stream_bytes(self) -> int:
         return 8 * (self.size + clock.FIELDS + len(self._ranges) * screening.COLUMNS)
 
+    def average_keys(self) -> dict[int, str]:
+        """By the register in which each running average is left."""
+        keys = {register: key for key, register in self._memory.items()}
+        return {left: keys[found] for found, left in self.program[2].tolist()}
+
     def arrays(self) -> Arrays:
         """All that an observer learns or draws."""
         arrays = {"scales": self.scales} if len(self.scales) else {}

@@ -9,16 +9,19 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.engine.observations import Observer
+from gvf.engine.planning import world_of
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
 from gvf.learners import statistics
 from gvf.learners.bank import Bank, in_float32
 from gvf.learners.behavior import BehaviorModel
 from gvf.learners.kernel import Floats, Indices
+from gvf.learners.planning.bank import Dyna
 from gvf.limits import check_name
 from gvf.questions import form_of
 from gvf.spec.learners import bank_name, bank_type_in
 from gvf.spec.models import HordeSpec
+from gvf.spec.planning import PLANNER
 from gvf.spec.policies import EstimatedPolicy
 
 
@@ -40,6 +43,9 @@ class Plan:
             self.banks[bank] = slice(start, start + len(list(members)))
             start = self.banks[bank].stop
         self.bank_types = {name: bank_type_in(spec, self.by_column[at.start]) for name, at in self.banks.items()}
+        if at := self.banks.get(PLANNER):
+            world = world_of(spec, self.by_column[at], at.start, self.observer, self.questions, self.actions)
+            self.bank_types[PLANNER] = Dyna.serving(world)
         if spec.precision == "float32":
             self.bank_types = {name: in_float32(bank) for name, bank in self.bank_types.items()}
 

@@ -13,13 +13,14 @@ from gvf.expressions.program import Op
 from gvf.learners.bank import Step
 from gvf.learners.chunk import ACTION, BEHAVIOR_PROB, REWARD
 from gvf.learners.kernel import Floats
-from gvf.learners.statistics import CUMULANT, GAMMA_NEXT
+from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, SELF_JUDGED
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.questions import form_of
 from gvf.questions.form import Inputs, bounded, requiring
 from gvf.spec.learners import bank_type, check_suitable, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
-from gvf.spec.policies import EstimatedPolicy, WhenPolicy
+from gvf.spec.planning import is_planned
+from gvf.spec.policies import EstimatedPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
 from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
 
@@ -31,20 +32,21 @@ class Questions:
         searched = searched_policies(spec)
         self.bases = {name: Basis(f"policies.{name}", policy, spec, observer) for name, policy in searched.items()}
         self.search_bytes = search_bytes(self.bases)
-        self._scope = scope = TransitionScope(spec, observer, actions)
+        self.scope = scope = TransitionScope(spec, observer, actions)
         self._emit, self._constant = scope.program.emit, scope.program.constant
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
         for gvf in gvfs:
             check_suitable(gvf, spec)
         columns = [self._question(gvf) for gvf in gvfs]
         for gvf, column in zip(gvfs, columns, strict=True):
-            column |= self._policy(gvf) | self._parameters(gvf, column["gamma_next"])
+            column |= self._planned_policy(gvf, spec) if is_planned(gvf) else self._policy(gvf)
+            column |= self._parameters(gvf, column["gamma_next"])
         names = dict.fromkeys([*Step._fields, *(row for column in columns for row in column)])
         self.rows = {name: row for row, name in enumerate(names)}
         sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
         self.shape = len(self.rows), len(gvfs)
-        self.outcomes = np.array([form_of(gvf).outcome for gvf in gvfs], np.int64)
         self.timing = np.array([self.rows.get(row, 0) for row in ("duration", "horizon")], np.int64)
+        self.outcomes = np.array([SELF_JUDGED if is_planned(gvf) else form_of(gvf).outcome for gvf in gvfs], np.int64)
         self._outcome_registers = {
             name: [scope.mu, bounded(scope.outcome, f"policies.{name}.reward", policy.reward)]
             for name, policy in searched.items()
@@ -60,10 +62,10 @@ class Questions:
         self._unknown[REWARD] = self._unknown[ACTION:] = math.nan
         self._clock = list(observer.signals.get(spec.time, ())) if isinstance(spec.time, str) else []
 
-        off_policy = [(gvf.name, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
+        off_policy = [(gvf, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
         uses_action = "action" in self.rows or "action" in scope.outcome.extras_used
         self.needs_action = bool(off_policy or searched) or uses_action or isinstance(spec.behavior, EstimatedPolicy)
-        weighted = (name for name, policy in off_policy if not isinstance(policy, WhenPolicy))
+        weighted = (g.name for g, policy in off_policy if not (isinstance(policy, WhenPolicy) or is_planned(g)))
         self.needing_behavior_prob = None if spec.behavior else next(weighted, next(iter(searched), None))
         """The name of a GVF or a searched policy that cannot learn from a transition without `behavior_prob`."""
 
@@ -92,7 +94,7 @@ class Questions:
 
     def distribution(self, policy: str, state: Floats) -> Floats:
         self.staying(state)
-        return self._registers[list(self._scope.policies[policy].now)]
+        return self._registers[list(self.scope.policies[policy].now)]
 
     def _table(self, before: Floats, after: Floats, facts: Floats) -> Floats:
         table = np.empty(self.shape)
@@ -100,8 +102,8 @@ class Questions:
         return table
 
     def _question(self, gvf: GvfSpec) -> Inputs:
-        column, emit = form_of(gvf).inputs(gvf_field(gvf.name), gvf, self._scope), self._emit
-        column["gamma_next"] = gamma = emit(Op.CHOOSE, self._scope.terminated, self._zero, column["gamma_next"])
+        column, emit = form_of(gvf).inputs(gvf_field(gvf.name), gvf, self.scope), self._emit
+        column["gamma_next"] = gamma = emit(Op.CHOOSE, self.scope.terminated, self._zero, column["gamma_next"])
         if "terminal" in column:
             ending = emit(Op.SUBTRACT, self._one, gamma)
             with_ending = emit(Op.ADD, column["cumulant"], emit(Op.MULTIPLY, ending, column.pop("terminal")))
@@ -109,7 +111,7 @@ class Questions:
         return column
 
     def _policy(self, gvf: GvfSpec) -> Inputs:
-        scope = self._scope
+        scope = self.scope
         target = scope.behavior if gvf.policy is None else scope.policies[gvf.policy]
         if target is None or not learns_action_values(gvf):
             return {"rho": self._one if target is None or gvf.policy is None else target.rho}
@@ -120,6 +122,15 @@ class Questions:
             column |= {f"{name} {k}": register for k, register in enumerate(registers)}
         return column
 
+    def _planned_policy(self, gvf: GvfSpec, spec: HordeSpec) -> Inputs:
+        """The planner needs no ρ. It is there for those who watch, and is 0 where the behaviour is not known."""
+        target = self.scope.policies[str(gvf.policy)]
+        finite_or_zero = self._emit(Op.AVERAGE, target.rho, self._zero, self._zero)
+        column = {"rho": requiring(self.scope.program, finite_or_zero, target.taken)}
+        if isinstance(spec.policies[str(gvf.policy)], GreedyPolicy | SearchedPolicy):
+            column |= {f"target {k}": register for k, register in enumerate(target.now)}
+        return column
+
     def _parameters(self, gvf: GvfSpec, gamma: int) -> Inputs:
         field, bank, given = f"{gvf_field(gvf.name)}.learner", bank_type(gvf), learner_of(gvf).parameters
         column = {"interest": self._one}
@@ -127,15 +138,15 @@ class Questions:
             value = given[name]
             if isinstance(value, dict):
                 scale = Op.MULTIPLY if parameter.norm_power > 0 else Op.DIVIDE
-                column[name] = self._emit(scale, self._constant(value["scaled"]), self._scope.norm)
+                column[name] = self._emit(scale, self._constant(value["scaled"]), self.scope.norm)
                 if name in ("alpha", "u0"):
                     column["scaled"] = self._one
             elif parameter.default is None and value == "auto":
                 column[name] = self._zero
             else:
-                register = bounded(self._scope.state, f"{field}.{name}", value, parameter.low, parameter.high)
+                register = bounded(self.scope.state, f"{field}.{name}", value, parameter.low, parameter.high)
                 column["lam" if name == "lambda" else name] = register
         if bank.reads_next_lambda:
-            lam_next = self._scope.next_state.number(f"{field}.lambda", given["lambda"])
+            lam_next = self.scope.next_state.number(f"{field}.lambda", given["lambda"])
             column["lam_next"] = self._emit(Op.CHOOSE, gamma, lam_next, self._zero)
         return column

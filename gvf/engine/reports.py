@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gvf import limits
+from gvf.engine.details import REASONS
 from gvf.engine.faults import GvfFaults, describe_faults
 from gvf.engine.hints import divergence_hint
 from gvf.engine.learning import Learning
@@ -55,6 +56,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
         hint = divergence_hint(learning, gvf) if diverged else faults.hint(column)
+        hint = hint or REASONS.get(table[statistics.OWN_DOUBT, k])
         status = {"status": "diverged" if diverged else "learning", "hint": hint, "faults": faults.counts(column)}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats, "streams": streams[k]})
     return described

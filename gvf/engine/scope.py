@@ -37,6 +37,8 @@ class TransitionScope:
             "reward": "`reward` exists only in `cumulant`, `gamma` and `terminal`",
         }
         _check_greedy_sources(spec)
+        self.values: list[range] = []
+        """The registers of each state's values."""
         (now, situation), (arrived, next_situation) = self._state_inputs(), self._state_inputs()
         self._situations = situation, next_situation
         (self.norm,), facts = program.inputs(1), program.inputs(chunk.ACTION)
@@ -47,6 +49,7 @@ class TransitionScope:
         )
         self.terminated, self.truncated = facts[chunk.TERMINATED], facts[chunk.TRUNCATED]
         self._action = action = program.inputs(actions.size)
+        self.facts = [*facts, *action]
 
         taken: dict[str, Value] = {"action": action} if action else {}
         self.state, self.next_state = situation.compiler, next_situation.compiler
@@ -68,6 +71,7 @@ class TransitionScope:
     def _state_inputs(self) -> tuple[dict[str, Value], Situation]:
         program, actions = self.program, self._actions
         values = program.inputs(self._observer.size)
+        self.values.append(values)
         signals: dict[str, Value] = {n: [values[r] for r in value] for n, value in self._observer.signals.items()}
         action_values = {name: program.inputs(len(actions.names)) for name in greedy_sources(self._spec)}
         is_estimated = isinstance(self._spec.behavior, EstimatedPolicy)

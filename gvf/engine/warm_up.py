@@ -6,6 +6,7 @@ from typing import Any
 
 from gvf.engine.engine import Engine, Keeper
 from gvf.learners import LEARNERS
+from gvf.spec.planning import PLANNER
 
 _LAYOUT = {
     "signals": {"x": {"range": [0, 1]}},
@@ -20,7 +21,7 @@ def warm_up() -> None:
     """Every kernel, in float64."""
     warm_up_common()
     _search("float64")
-    for kind in LEARNERS:
+    for kind in [*LEARNERS, PLANNER]:
         warm_up_learner(kind, "float64")
 
 
@@ -48,6 +49,18 @@ def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
 def warm_up_learner(kind: str, precision: str) -> None:
     if kind in LEARNERS:
         _exercise([_gvf(kind)], precision if LEARNERS[kind].has_float32_form else "float64")
+    elif kind == PLANNER:
+        _plan()
+
+
+@functools.cache
+def _plan() -> None:
+    """Enough steps for one fit to be served."""
+    policies = {"p": {"kind": "discrete", "probs": {"a": "x", "b": "1 - x"}}}
+    engine = _fed(_LAYOUT | {"policies": policies, "gvfs": [_gvf(PLANNER) | {"policy": "p"}]})
+    steps = [{"action": "ab"[k % 3 % 2], "next_obs": {"x": k * k % 17 / 17}, "terminated": k == 30} for k in range(96)]
+    engine.learn({"transitions": steps})
+    engine.predict({"obs": {"x": 0.0}})
 
 
 @functools.cache

@@ -100,6 +100,23 @@ def run(code: Indices, registers: Floats) -> None:
 
 
 @kernel
+def run_many(code: Indices, registers: Floats, count: int) -> None:
+    """`run` on each of the first `count` columns. The commonest operations have loops that the compiler can widen."""
+    for k in range(len(code)):
+        op, result = code[k, 0], registers[code[k, 4]]
+        a, b, c = registers[code[k, 1]], registers[code[k, 2]], registers[code[k, 3]]
+        if op == Op.ADD:
+            for i in range(count):
+                result[i] = a[i] + b[i]
+        elif op == Op.MULTIPLY:
+            for i in range(count):
+                result[i] = a[i] * b[i]
+        else:
+            for i in range(count):
+                result[i] = _apply(op, a[i], b[i], c[i])
+
+
+@kernel
 def _apply(op: int, a: float, b: float, c: float) -> float:
     if op == Op.AVERAGE:
         return b if not math.isfinite(a) else a if math.isnan(b) else c * b + (1.0 - c) * a

@@ -6,8 +6,9 @@ from collections.abc import Collection, Mapping
 from gvf.errors import InvalidInput
 from gvf.spec.clock import clock_values
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
-from gvf.spec.learners import complete_learner
+from gvf.spec.learners import complete_learner, has_hard_horizon
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
+from gvf.spec.planning import PLANNER, why_not_default
 from gvf.spec.validation import gvf_field
 
 
@@ -51,18 +52,19 @@ def _other_parts(name: str, signal: Signal | Derived, positions: set[int] | None
     return [f"obs[{name!r}][{a + 1}:{b}]" for a, b in itertools.pairwise(edges) if a + 1 < b]
 
 
-def complete_gvf(gvf: GvfSpec, greedy_sources: Collection[str], actions: int) -> GvfSpec:
+def complete_gvf(gvf: GvfSpec, spec: HordeSpec, greedy_sources: Collection[str], actions: int) -> GvfSpec:
     field = gvf_field(gvf.name)
     for key in ("cumulant", "gamma", "terminal"):
         if gvf.ask and getattr(gvf, key) is not None:
             raise InvalidInput(f"{field}.{key}: expected either this or `ask`, got both")
         if not gvf.ask and key != "terminal" and getattr(gvf, key) is None:
             raise InvalidInput(f"{field}.{key}: this key is required, unless there is an `ask`")
-    return complete_learner(gvf, "retrace" if gvf.name in greedy_sources else _default_kind(gvf), actions)
+    return complete_learner(gvf, "retrace" if gvf.name in greedy_sources else _default_kind(gvf, spec), actions)
 
 
-def _default_kind(gvf: GvfSpec) -> str:
+def _default_kind(gvf: GvfSpec, spec: HordeSpec) -> str:
     if gvf.policy is not None:
-        return "gtd"
+        is_tuned = bool(gvf.learner and gvf.learner.parameters)
+        return PLANNER if has_hard_horizon(gvf) or not (is_tuned or why_not_default(spec, gvf)) else "gtd"
     # Whoever gives a step size or λ, and no kind, has TD's equations in mind.
     return "td" if gvf.learner and gvf.learner.parameters else "blend-v1"

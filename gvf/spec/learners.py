@@ -8,12 +8,14 @@ from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Bank, Parameter
 from gvf.learners.discovery.autostep import WITH_AUTOSTEP
 from gvf.learners.least_squares import LeastSquaresBank
+from gvf.learners.planning.bank import Dyna
 from gvf.questions import form_of
 from gvf.questions.form import describe_bounds
 from gvf.registry import bank_of_kind
 from gvf.spec.features import Ltu
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import GvfSpec, HordeSpec, Learner
+from gvf.spec.planning import PLANNER, is_planned, obstacle
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
 
@@ -34,6 +36,8 @@ def has_hard_horizon(gvf: GvfSpec) -> bool:
 
 
 def bank_type(gvf: GvfSpec) -> type[Bank]:
+    if is_planned(gvf):
+        return Dyna
     if delayed := form_of(gvf).delayed:
         return delayed
     kind = learner_of(gvf).kind
@@ -61,7 +65,7 @@ def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
 
 def bank_name(gvf: GvfSpec) -> str:
     """GVFs with the same one share a bank."""
-    if gvf.ask and gvf.ask.span and has_hard_horizon(gvf):
+    if gvf.ask and gvf.ask.span and has_hard_horizon(gvf) and not is_planned(gvf):
         return f"{gvf.ask.form} {gvf.ask.span.length!r} {'seconds' if gvf.ask.span.is_seconds else 'steps'}"
     return learner_of(gvf).kind
 
@@ -82,8 +86,8 @@ def greedy_sources(spec: HordeSpec) -> list[str]:
 
 def complete_learner(gvf: GvfSpec, default_kind: str, actions: int) -> GvfSpec:
     field, given = f"{gvf_field(gvf.name)}.learner", learner_of(gvf)
-    kind = given.kind or ("delayed" if has_hard_horizon(gvf) else default_kind)
-    if has_hard_horizon(gvf) and kind != "delayed":
+    kind = given.kind or ("delayed" if has_hard_horizon(gvf) and default_kind != PLANNER else default_kind)
+    if has_hard_horizon(gvf) and kind not in ("delayed", PLANNER):
         raise expected(f"{field}.kind", "'delayed', the one learner of questions with a hard horizon", kind)
     declared = bank_type(gvf.model_copy(update={"learner": Learner(kind=kind)})).parameters
     for name in given.parameters:
@@ -105,10 +109,13 @@ def check_suitable(gvf: GvfSpec, spec: HordeSpec) -> None:
     if gvf.policy is not None:
         if gvf.policy not in spec.policies:
             raise InvalidInput(f"{field}.policy: {unknown('policy', gvf.policy, spec.policies)}")
-        if has_hard_horizon(gvf):
-            raise expected(f"{field}.policy", "none: `value` and `chance` are learned on-policy", gvf.policy)
+        if has_hard_horizon(gvf) and kind != PLANNER:
+            raise expected(f"{field}.learner.kind", f"{PLANNER!r} for a `value` or a `chance` with a policy", kind)
         if other := bank_type(gvf).off_policy_form:
             raise InvalidInput(f"{field}.learner.kind: {shown(kind)} is on-policy; with a policy, use {shown(other)}")
+    if kind == PLANNER and (reason := obstacle(spec, gvf)):
+        other = "" if has_hard_horizon(gvf) or gvf.policy is None else "; give it `learner: {kind: gtd}`"
+        raise InvalidInput(f"{field}: the learner {PLANNER!r} cannot serve it, since {reason}{other}")
     if not learns_action_values(gvf):
         return
     needs = f"{field}.learner: {shown(kind)} learns action values, so it needs"

@@ -10,6 +10,7 @@ from gvf.spec.features import Feature
 from gvf.spec.fields import Model
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
+from gvf.spec.planning import PLANNER, obstacle
 from gvf.spec.policies import GreedyPolicy
 from gvf.spec.searched import merge_policy
 from gvf.spec.validation import gvf_field
@@ -42,17 +43,16 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     if spec.action_from:
         spec.action_from.check(spec.actions)
     policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
-    spec = spec.model_copy(update={"policies": spec.policies | policies})
+    spec = spec.model_copy(update={"policies": spec.policies | policies, "features": _merge_features(old, sent, spec)})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}
-    context = set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
-    gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf), *context) for gvf in sent.gvfs}
+    context = spec, set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
+    gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf, spec), *context) for gvf in sent.gvfs}
     if len(gvfs) > limits.GVFS:
         raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
     screen = base.screen if sent.screen is None else sent.screen
     if screen is None and any(learner_of(gvf).kind in _SCREENED_KINDS for gvf in gvfs.values()):
         screen = True
-    features = _merge_features(old, sent, spec)
-    return spec.model_copy(update={"features": features, "gvfs": list(gvfs.values()), "screen": screen})
+    return spec.model_copy(update={"gvfs": list(gvfs.values()), "screen": screen})
 
 
 def _check_circles(spec: HordeSpec) -> None:
@@ -95,7 +95,7 @@ def _merge_features(old: HordeSpec | None, sent: HordeSpec, merged: HordeSpec) -
     return old.features if overlaid == old.features else sent.features
 
 
-def _merge_gvf(old: GvfSpec | None, sent: GvfSpec) -> GvfSpec:
+def _merge_gvf(old: GvfSpec | None, sent: GvfSpec, spec: HordeSpec) -> GvfSpec:
     if old is None:
         return sent
     fields = dict(old) | sent.given()
@@ -106,7 +106,8 @@ def _merge_gvf(old: GvfSpec | None, sent: GvfSpec) -> GvfSpec:
     learner = sent.learner or Learner()
     gvf = GvfSpec.model_construct(**fields)
     # A learner that suited one sort of question need not suit another, so it is not carried over.
-    if learner.kind in (None, kind) and _sort(gvf) == _sort(old):
+    is_outgrown = kind == PLANNER and bool(learner.parameters or obstacle(spec, gvf))
+    if learner.kind in (None, kind) and _sort(gvf) == _sort(old) and not is_outgrown:
         learner = Learner(kind=kind, **(parameters | learner.parameters))
     return gvf.model_copy(update={"learner": learner})
 

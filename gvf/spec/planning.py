@@ -1,0 +1,62 @@
+"""Which GVFs the planner, `dyna-v1`, can serve, and for which it is the default."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from gvf.expressions.syntax import names_in
+from gvf.spec.features import Ltu, Raw
+from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
+
+PLANNER = "dyna-v1"
+MOST_VALUES = 128
+_MOST_ACTIONS = 64
+
+
+def is_planned(gvf: GvfSpec) -> bool:
+    return gvf.learner is not None and gvf.learner.kind == PLANNER
+
+
+def obstacle(spec: HordeSpec, gvf: GvfSpec) -> str | None:
+    """Why the planner cannot serve this GVF, in words that follow "since". Every such reason belongs here."""
+    if gvf.policy is None:
+        return "it follows a `policy`, and this GVF has none"
+    actions = len(spec.actions) if isinstance(spec.actions, list) else spec.actions.size if spec.actions else 0
+    if actions > _MOST_ACTIONS:
+        return f"it takes at most {_MOST_ACTIONS} actions, and there are {actions:,}"
+    used = {name for text in _expressions(spec, gvf) for name in _names(spec, [text])}
+    values = sum(s.size or 1 for name, s in spec.signals.items() if not s.indices and (s.feature or name in used))
+    if values > MOST_VALUES:
+        return f"it models at most {MOST_VALUES} readings, and there are {values:,} without `feature: false` or in use"
+    if any(isinstance(block, Ltu) and block.search for block in spec.features or ()):
+        return "it has no weights on the features by which their `search` could judge them"
+    return None
+
+
+def why_not_default(spec: HordeSpec, gvf: GvfSpec) -> str | None:
+    """As `obstacle`, or why the planner would miss the state although it can be chosen by name."""
+    raw = (text for block in spec.features or () if isinstance(block, Raw) for text in block.signals)
+    for name in sorted(_names(spec, raw) & spec.signals.keys()):
+        if spec.signals[name].indices or spec.signals[name].size:
+            return f"it models readings, and the state is coded in the `raw` features of {name!r}"
+    return obstacle(spec, gvf)
+
+
+def _expressions(spec: HordeSpec, gvf: GvfSpec) -> Iterator[str]:
+    """All that an imagined step has to compute for this GVF, with the derived signals that those use."""
+    policy, plain = spec.policies.get(gvf.policy or ""), gvf.plain()
+    unread = [*(plain.get(key) for key in QUESTION_FIELDS if key != "policy"), spec.time]
+    unread += [getattr(policy, key, None) for key in ("probs", "mean", "std", "condition")]
+    seen: set[str] = set()
+    while unread:
+        part: Any = unread.pop()
+        if isinstance(part, dict | list):
+            unread += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, str) and part not in seen:
+            seen.add(part)
+            unread += [spec.derived[name].value for name in _names(spec, [part]) if name in spec.derived]
+            yield part
+
+
+def _names(spec: HordeSpec, texts: Iterable[str]) -> set[str]:
+    is_name = (spec.signals.keys() | spec.derived.keys()).__contains__
+    return {name for text in texts for name in ({text} if is_name(text) else names_in(text))}
