@@ -59,13 +59,14 @@ class _Steps:
     def __init__(self, run: DryRun, transitions: Iterable[Any], bounds: Bounds) -> None:
         self.rho, self.cumulant, self.gamma_next = array("d"), array("d"), array("d")
         self._live, self._starts = array("b"), array("q")
-        self._has_endings, self._has_ended = False, True
-        for t, step in enumerate(run.steps(self._noting_endings(transitions))):
+        self._has_endings, has_ended = False, True
+        for t, step in enumerate(run.steps(transitions)):
             bounds.check_steps(t + 1)
             # Traces also start again after a skipped step, but the episode goes on.
-            if step.is_start and (self._has_ended or self._live[-1]):
+            if step.is_start and (has_ended or self._live[-1]):
                 self._starts.append(t)
-            self._has_ended = False
+            has_ended = step.is_last
+            self._has_endings |= has_ended
             self._live.append(step.live)
             self.rho.append(step.rho)
             self.cumulant.append(step.cumulant)
@@ -78,12 +79,6 @@ class _Steps:
                 span, fault = self._episode(start, stop)
                 yield span, fault
                 start = stop if self._has_endings else span.stop
-
-    def _noting_endings(self, transitions: Iterable[Any]) -> Iterator[Any]:
-        for transition in transitions:
-            yield transition
-            if transition.get("terminated") or transition.get("truncated"):
-                self._has_endings = self._has_ended = True
 
     def _episode(self, start: int, stop: int) -> tuple[range, str | None]:
         discount, spent = 1.0, 0.0 if self._has_endings else _SPENT

@@ -15,6 +15,7 @@ from gvf.engine.step import cut, evaluate, longest_chunk
 from gvf.engine.streams import Stream
 from gvf.learners import statistics
 from gvf.learners.bank import Numbers, Rows
+from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Features
 from gvf.spec.learners import complete_learner, greedy_sources
 from gvf.spec.planning import is_planned
@@ -35,6 +36,8 @@ class DryStep(NamedTuple):
     """The recent mean ‖φ‖², by which a scaled step size is divided."""
     is_start: bool
     """No trace leads into this step."""
+    is_last: bool
+    """It is `terminated` or `truncated`."""
     live: bool
     """False where the GVF would skip it. Its numbers are then 0."""
     numbers: Numbers
@@ -79,8 +82,9 @@ class DryRun:
                     numbers = Rows(own, plan.questions.rows)
                     values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]
                     is_start, was_live = not was_live, bool(numbers["live"][0])
+                    is_last = bool(facts[t, TERMINATED] or facts[t, TRUNCATED])
                     states = features.row(t), features.row(t + 1)
-                    yield DryStep._make([*states, *values, float(norms[2, t]), is_start, was_live, numbers])
+                    yield DryStep._make([*states, *values, float(norms[2, t]), is_start, is_last, was_live, numbers])
 
 
 def _batches(transitions: Iterable[Any], plan: Plan, streams: Mapping[str, Stream]) -> Iterator[TransitionBatch]:

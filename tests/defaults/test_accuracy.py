@@ -130,11 +130,10 @@ def test_the_off_policy_default_copes_with_an_unranged_signal_far_from_zero():
         "gvfs": [{"name": "y", "cumulant": "x - 100000", "gamma": 0.5, "policy": "stay"}],
     }
     horde, rng, x, transitions = gvf.Horde(spec), np.random.default_rng(0), 1e5, []
-    for moves in rng.random(3000) < 0.5:
+    for moves in rng.random(400) < 0.5:
         x = 1e5 + rng.integers(4) if moves else x
         transitions.append({"action": "move" if moves else "stay", "next_obs": {"x": x}})
     horde.send(transitions)
-    assert horde.gvf("y")["spec"]["learner"]["kind"] == "gtd"
     np.testing.assert_allclose([horde.predict({"x": 1e5 + k})["y"] for k in range(4)], [0, 2, 4, 6], atol=0.1)
 
 

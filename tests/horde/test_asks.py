@@ -155,9 +155,9 @@ def test_the_clock_is_no_default_feature():
         (asking({"time_until": "x"}, "clock"), "time: 'clock'"),
         (asking({"value": "x", "in": 2}, learner={"kind": "td"}), "'delayed'"),
         (
-            asking({"chance": "x", "within": 2}, policy="p")
+            asking({"chance": "x", "within": 2}, policy="p", learner={"kind": "delayed"})
             | {"actions": ["a"], "policies": {"p": {"kind": "when", "condition": 1}}},
-            "on-policy",
+            "'dyna-v1'",
         ),
     ],
 )

@@ -232,7 +232,8 @@ def test_a_gvf_learns_about_the_current_version_as_about_a_gaussian_with_its_num
 
 
 def test_a_gvf_follows_its_own_policy_among_others():
-    question = {"gvfs": [{"name": "g", "cumulant": "reward", "gamma": 0.7, "policy": "control"}]}
+    asked = {"name": "g", "cumulant": "reward", "gamma": 0.7, "policy": "control", "learner": {"kind": "gtd"}}
+    question = {"gvfs": [asked]}
     idle = {"kind": "searched", "weights": [1, 2, 3]}
     alone = gvf.Horde(SPEC | question)
     among = gvf.Horde(SPEC | {"policies": {"a": idle, **SPEC["policies"], "z": idle}})
