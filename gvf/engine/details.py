@@ -27,7 +27,7 @@ REASONS: dict[float, str] = {
     doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
     doubts.POOR_MODEL: "Its model misses what really followed; add a signal that shows the hidden cause.",
     doubts.SELDOM_TRIED: "The policy takes actions that have seldom been tried in such states; try them more often.",
-    doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more steps, or ask about less time.",
+    doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more, or ask about less time.",
     doubts.UNFAMILIAR_STATE: "This state is unlike those that it has learned from; let it learn in such states.",
     doubts.PLANT_CHANGED: "The plant no longer behaves as its model does; keep sending transitions for a new one.",
     doubts.NOT_PLANNED: "No model has been fitted for it yet; keep sending transitions with their actions.",
