@@ -31,6 +31,46 @@ tests:
           - exp_labels: {horde: h, gvf: ill, severity: warning}
             exp_annotations: {summary: The error of ill in h is well above that of the hour before.}
 
+  - name: trust lost
+    interval: 1m
+    input_series:
+      - {series: 'gvf_prediction_trusted{horde="h", gvf="g", stream="ill"}', values: 1x90 0x30}
+      - {series: 'gvf_prediction_trusted{horde="h", gvf="g", stream="well"}', values: 1x120}
+      - {series: 'gvf_prediction_trusted{horde="h", gvf="g", stream="never trusted"}', values: 0x120}
+      - {series: 'gvf_prediction_trusted{horde="h", gvf="g", stream="a blip"}', values: 1x97 0x3 1x30}
+    alert_rule_test:
+      - {eval_time: 93m, alertname: GvfTrustLost}
+      - eval_time: 105m
+        alertname: GvfTrustLost
+        exp_alerts:
+          - exp_labels: {horde: h, gvf: g, stream: ill, severity: warning}
+            exp_annotations: {summary: The answers of g for ill of h are now in doubt.}
+
+  - name: intervals too narrow
+    interval: 1m
+    input_series:
+      - {series: 'gvf_coverage{horde="h", gvf="ill"}', values: 0.9x10 0.5x40}
+      - {series: 'gvf_coverage{horde="h", gvf="well"}', values: 0.88x50}
+      - {series: 'gvf_coverage{horde="h", gvf="adapting"}', values: 0.9x30 0.5x20}
+    alert_rule_test:
+      - eval_time: 45m
+        alertname: GvfIntervalsTooNarrow
+        exp_alerts:
+          - exp_labels: {horde: h, gvf: ill, severity: warning}
+            exp_annotations: {summary: The outcomes of ill in h often lie outside its intervals.}
+
+  - name: signal faulty
+    interval: 1m
+    input_series:
+      - {series: 'gvf_faulty_signals{horde="ill"}', values: 0 1 1 1}
+      - {series: 'gvf_faulty_signals{horde="a burst"}', values: 0 0 0 1}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: GvfSignalFaulty
+        exp_alerts:
+          - exp_labels: {horde: ill, severity: warning}
+            exp_annotations: {summary: A sensor of ill gives readings that are left out. The server's log names it.}
+
   - name: trace blowing up
     interval: 1m
     input_series:

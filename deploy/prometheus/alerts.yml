@@ -17,6 +17,30 @@ groups:
         annotations:
           summary: "The error of {{ $labels.gvf }} in {{ $labels.horde }} is well above that of the hour before."
 
+      # One that was never trusted is no news.
+      - alert: GvfTrustLost
+        expr: |
+          avg_over_time(gvf_prediction_trusted[10m]) < 0.2
+          and avg_over_time(gvf_prediction_trusted[1h] offset 15m) > 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The answers of {{ $labels.gvf }} for {{ $labels.stream }} of {{ $labels.horde }} are now in doubt."
+
+      - alert: GvfIntervalsTooNarrow
+        expr: gvf_coverage < 0.7
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The outcomes of {{ $labels.gvf }} in {{ $labels.horde }} often lie outside its intervals."
+
+      - alert: GvfSignalFaulty
+        expr: gvf_faulty_signals > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A sensor of {{ $labels.horde }} gives readings that are left out. The server's log names it."
+
       # Off-policy traces come in spikes, so medians are compared. Prometheus 3 stores the quantile 1 as 1.0.
       - alert: GvfTraceBlowingUp
         expr: |

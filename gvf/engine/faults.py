@@ -46,6 +46,13 @@ def describe_faults(plan: Plan, streams: Mapping[str, Stream]) -> dict[str, dict
     return {name: faults for name, faults in found.items() if any(faults.values())}
 
 
+def lost_readings(stream: Stream) -> list[int]:
+    """The columns whose readings have not been believed for so long that nothing stands in for them."""
+    if stream.habits is None or stream.is_expired:
+        return []
+    return np.flatnonzero(stream.habits.readings[:, screening.RUN] > screening.HELD_STEPS).tolist()
+
+
 class GvfFaults:
     """What the streams' faults are to each GVF: those of the signals that its question or the features read."""
 

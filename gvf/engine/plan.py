@@ -75,6 +75,10 @@ class Plan:
     def columns_of(self, names: Iterable[str]) -> Indices:
         return np.array([self.column(name) for name in names], np.int64)
 
+    def places_of(self, names: Iterable[str]) -> Indices:
+        """In the spec's order."""
+        return self._places[self.columns_of(names)]
+
     def locate(self, name: str) -> tuple[str, int]:
         """The name of a GVF's bank, and its column within that bank."""
         column = self.column(name)
@@ -101,6 +105,10 @@ class Plan:
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
         bank, sizes = self.bank_types[name], self._sizes(name)
         return bank.bytes_needed(*sizes, with_traces) + streams * bank.history_bytes(*sizes)
+
+    @functools.cached_property
+    def _places(self) -> Indices:
+        return np.argsort(self.columns)
 
     def _estimated_outputs(self) -> int:
         is_estimated = isinstance(self.spec.behavior, EstimatedPolicy)

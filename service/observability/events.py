@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, ref
 import numpy as np
 import structlog
 
+from gvf.engine.faults import lost_readings
 from gvf.engine.plan import Plan
 from gvf.engine.protocols import HordeState, LearningView
 from gvf.learners import statistics
@@ -17,6 +18,8 @@ from gvf.service.runner import HordeRunner
 _log = structlog.get_logger()
 _NAMES_LOGGED = 10
 _GAP_SECONDS = 60.0
+# A stream is stamped as its batch begins, and its faults show as the batch is learned.
+_LONGEST_BATCH_SECONDS = 30.0
 
 
 @dataclass
@@ -26,6 +29,9 @@ class _Seen:
     diverged: set[str] = field(default_factory=set)
     skipping: set[str] = field(default_factory=set)
     runs: dict[str, str | None] = field(default_factory=dict)
+    faulty: dict[str, set[str]] = field(default_factory=dict)
+    """The signals at fault, by stream."""
+    looked_at: float = 0.0
     gaps: int = 0
     gaps_logged_at: float = -_GAP_SECONDS
 
@@ -44,6 +50,7 @@ class EventLog:
                     self._seen[runner] = _first_sight(engine.state, runner.opened_at)
                 _log_learning(runner.name, engine.state, self._seen[runner])
                 _log_streams(runner.name, engine.state, self._seen[runner])
+                _log_faults(runner.name, engine.state, self._seen[runner])
 
 
 def _first_sight(state: HordeState, opened_at: float) -> _Seen:
@@ -78,6 +85,19 @@ def _log_streams(horde: str, state: HordeState, seen: _Seen) -> None:
     if gaps > seen.gaps and time.monotonic() - seen.gaps_logged_at >= _GAP_SECONDS:
         _log.warning("transitions were lost", horde=horde, gaps=gaps - seen.gaps)
         seen.gaps, seen.gaps_logged_at = gaps, time.monotonic()
+
+
+def _log_faults(horde: str, state: HordeState, seen: _Seen) -> None:
+    reader, streams = state.plan.observer.reader, dict(state.streams)
+    since, seen.looked_at = seen.looked_at - _LONGEST_BATCH_SECONDS, time.time()
+    recent = (name for name, stream in streams.items() if (stream.updated_at or 0.0) >= since or name in seen.faulty)
+    faulty = {name: set(map(reader.signal_at, lost)) for name in recent if (lost := lost_readings(streams[name]))}
+    before, now = ({f"{s} of {name}" for name, own in each.items() for s in own} for each in (seen.faulty, faulty))
+    if names := now - before:
+        _log.warning("signal faulty", horde=horde, **_some(names))
+    if names := before - now:
+        _log.info("signal no longer faulty", horde=horde, **_some(names))
+    seen.faulty = faulty
 
 
 def _flagged(learning: LearningView, row: int) -> set[str]:

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -11,11 +11,13 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
+from gvf.engine import clock, screening
 from gvf.engine.engine import AnyEngine
+from gvf.engine.faults import lost_readings
 from gvf.engine.plan import Plan
 from gvf.engine.protocols import HordeState, LearningView
-from gvf.learners import statistics
-from gvf.learners.chunk import VALUE
+from gvf.learners import doubts, statistics
+from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.discovery.units import REPLACED
 from gvf.learners.kernel import Floats
 from gvf.service.observability.timings import Timings
@@ -29,6 +31,7 @@ _QUANTILES = (0.0, 0.1, 0.5, 0.9, 1.0)
 _STATISTICS = {
     "prediction_error": "Recent root mean square error against the return that followed",
     "relative_error": "Prediction error over the standard deviation of the return",
+    "coverage": "Share of recent outcomes that lay within their intervals, which aim at 0.9",
     "td_error": "Recent root mean square TD error",
     "trace_norm": "Length of the eligibility trace at the last step",
     "follow_on": "Follow-on trace of an emphatic learner at the last step",
@@ -51,6 +54,9 @@ _FAMILIES = {
     "duplicates": ("counter", "Transitions that were sent again, and not learned again."),
     "gaps": ("counter", "Gaps in streams' sequence numbers."),
     "skipped_steps": ("counter", "Steps that GVFs skipped for an invalid cumulant, gamma or probability."),
+    "faulty_readings": ("counter", "Readings that were left out as faults."),
+    "faulty_signals": ("gauge", "Values of streams' signals that are at fault now, with nothing standing in."),
+    "clock_jumps": ("counter", "Jumps of streams' clocks."),
     "step_duration_seconds": ("histogram", "Time to journal and learn one transition."),
     "request_duration_seconds": ("histogram", "Time from a request's joining the horde's queue to its answer."),
     "journal_entries": ("gauge", "Journal entries since the last checkpoint."),
@@ -62,7 +68,11 @@ _FAMILIES = {
     "checkpoint_failures": ("counter", "Checkpoints that could not be saved."),
     "features_replaced": ("counter", "Threshold units that search has replaced."),
     "feature_age_steps": ("summary", "Steps since a searched unit was drawn: quantiles over all of them."),
-    "prediction": ("gauge", "The latest prediction; NaN if the GVF has diverged."),
+    "prediction": ("gauge", "The latest prediction; NaN where there is no answer."),
+    "prediction_low": ("gauge", "The lower end of the latest prediction's 90% interval."),
+    "prediction_high": ("gauge", "The upper end of the latest prediction's 90% interval."),
+    "prediction_trusted": ("gauge", "1 if the latest prediction's trust is good."),
+    "answers": ("gauge", "How many of all the GVFs' latest answers have each trust."),
     "prediction_timestamp_seconds": ("gauge", "When the stream's latest predictions were made."),
     "diverged": ("gauge", "1 if the GVF has diverged."),
     **{key: ("gauge", f"{text}.") for key, text in _STATISTICS.items()},
@@ -114,6 +124,7 @@ class _HordeCollector(Collector):
                 watched = self._watched_in(learning.plan)
                 _add_work(scrape, runner, engine)
                 _add_storage(scrape, runner)
+                _add_faults(scrape, runner.name, engine.state)
                 _add_search(scrape, runner.name, learning)
                 _add_statistics(scrape, runner.name, learning, watched)
                 _add_predictions(scrape, runner.name, engine.state, learning, watched)
@@ -166,6 +177,14 @@ def _add_storage(scrape: _Scrape, runner: HordeRunner) -> None:
             scrape.add(key, value, horde=runner.name)
 
 
+def _add_faults(scrape: _Scrape, horde: str, state: HordeState) -> None:
+    streams = list(state.streams.values())
+    habits = [stream.habits for stream in streams if stream.habits]
+    scrape.add("faulty_readings", sum(own.readings[:, screening.FAULTS].sum() for own in habits), horde=horde)
+    scrape.add("faulty_signals", sum(len(lost_readings(stream)) for stream in streams), horde=horde)
+    scrape.add("clock_jumps", sum(own.clock[clock.JUMPS] for own in habits), horde=horde)
+
+
 def _add_search(scrape: _Scrape, horde: str, learning: LearningView) -> None:
     if blocks := [search.units for search in learning.discoveries.values()]:
         scrape.add("features_replaced", sum(units.counters[REPLACED] for units in blocks), horde=horde)
@@ -190,15 +209,27 @@ def _add_predictions(
     scrape: _Scrape, horde: str, state: HordeState, learning: LearningView, watched: list[str]
 ) -> None:
     streams = dict(state.streams)
-    places = np.argsort(learning.plan.columns)[learning.plan.columns_of(watched)]
+    places = learning.plan.places_of(watched)
     updated = {name: stream.updated_at or 0.0 for name, stream in streams.items()}
     # Streams that have expired make way, or a fleet's retired robots would hide those at work.
     shown = sorted(streams, key=lambda name: not streams[name].has_traces)[:_WATCHED_STREAMS]
     for stream in shown:
         with suppress(KeyError):  # It has only just begun, or been dropped.
-            for name, value in zip(watched, learning.latest(stream)[VALUE, places], strict=True):
-                scrape.add("prediction", value, horde=horde, gvf=name, stream=stream)
+            _add_answers(scrape, learning.latest(stream), zip(watched, places, strict=True), horde=horde, stream=stream)
     quietest = heapq.nsmallest(_QUIETEST_STREAMS, updated, key=updated.__getitem__)
     for stream in dict.fromkeys([*shown, *quietest]):
         if updated.get(stream):
             scrape.add("prediction_timestamp_seconds", updated[stream], horde=horde, stream=stream)
+
+
+def _add_answers(scrape: _Scrape, answers: Floats, watched: Iterable[tuple[str, int]], horde: str, stream: str) -> None:
+    is_missing, is_good = np.isnan(answers[VALUE]), answers[DOUBT] == doubts.NONE
+    for trust, has_it in (("good", is_good), ("weak", ~is_good & ~is_missing), ("none", is_missing)):
+        scrape.add("answers", has_it.sum(), horde=horde, stream=stream, trust=trust)
+    for name, place in watched:
+        labels = {"horde": horde, "gvf": name, "stream": stream}
+        scrape.add("prediction", answers[VALUE, place], **labels)
+        scrape.add("prediction_trusted", is_good[place], **labels)
+        if not math.isnan(answers[LOW, place]):
+            scrape.add("prediction_low", answers[LOW, place], **labels)
+            scrape.add("prediction_high", answers[HIGH, place], **labels)

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections import Counter
+from itertools import count
 
 import numpy as np
 import pytest
@@ -21,15 +23,49 @@ def scrape(server, horde):
 def test_statistics_agree_with_the_api(server, client, name):
     horde = client.horde(name, ROBOT)
     before = time.time()
-    predictions = horde.send(robot_transitions(300))["predictions"]
+    predictions = horde.send(robot_transitions(1500))["predictions"]
     metrics, gvfs = scrape(server, name), horde.gvfs()
     assert before <= metrics["gvf_prediction_timestamp_seconds", "default"] <= time.time()
     assert {gvf: metrics["gvf_prediction", gvf, "default"] for gvf in predictions} == predictions
-    for key in ("prediction_error", "relative_error", "td_error", "trace_norm", "follow_on", "ess", "ess_fraction"):
+    errors = ("prediction_error", "relative_error", "coverage", "td_error")
+    for key in (*errors, "trace_norm", "follow_on", "ess", "ess_fraction"):
         values = [known["stats"][key] for known in gvfs]
         assert [metrics.get((f"gvf_{key}", known["name"])) for known in gvfs] == values
         known = [value for value in values if value is not None]
         assert [metrics[f"gvf_horde_{key}", quantile] for quantile in "01"] == [min(known), max(known)]
+
+
+def test_intervals_and_trust_agree_with_the_api(server, client, name):
+    noise = {"name": "noise", "cumulant": "noise", "gamma": 0, "learner": {"kind": "td"}}
+    spec = with_a_runaway(counter()) | {
+        "signals": {"x": {}, "noise": {}},
+        "features": [{"kind": "raw", "signals": ["x"]}],
+    }
+    spec["gvfs"] = [*spec["gvfs"], noise, noise | {"name": "good", "cumulant": "x"}]
+    horde, rng = client.horde(name, spec), np.random.default_rng(0)
+    horde.send([{"next_obs": {"x": 2 + math.sin(k / 20), "noise": rng.normal()}} for k in range(1000)])
+    metrics, answers = scrape(server, name), horde.predictions(detail=True)
+    assert [answers[gvf]["trust"] for gvf in ("good", "noise", "runaway")] == ["good", "weak", "none"]
+    for gvf, answer in answers.items():
+        got = [metrics.get((f"gvf_prediction_{key}", gvf, "default")) for key in ("low", "high", "trusted")]
+        assert got == [answer["low"], answer["high"], answer["trust"] == "good"]
+    counted = {trust: metrics["gvf_answers", "default", trust] for trust in ("good", "weak", "none")}
+    assert counted == Counter(answer["trust"] for answer in answers.values())
+
+
+def test_a_faulty_sensor_and_a_clock_that_jumps_are_counted_and_the_sensor_is_logged(server, client, name):
+    horde, clock = client.horde(name, counter() | {"signals": {"x": {}, "t": {}}, "time": "t", "screen": True}), count()
+
+    def send(readings):
+        horde.send([{"next_obs": {"x": x, "t": next(clock) % 150}} for x in readings], stream="arm")
+        metrics = scrape(server, name)
+        return [metrics[f"gvf_{key}",] for key in ("faulty_readings_total", "faulty_signals", "clock_jumps_total")]
+
+    assert send([*np.sin(np.arange(100)), 1e30]) == [1, 0, 0]
+    assert send([1e30] * 9) == [10, 1, 0]
+    wait_for(lambda: f'"signal faulty" horde={name} count=1 names="x of arm"' in server.log, "the fault", 20)
+    assert send(np.sin(np.arange(50))) == [10, 0, 1]
+    wait_for(lambda: f'"signal no longer faulty" horde={name}' in server.log, "the recovery", 20)
 
 
 def test_faults_and_storage_are_counted(server, client, name):
@@ -62,7 +98,7 @@ def test_the_number_of_series_is_bounded_and_quantiles_cover_the_rest(server, cl
             horde.step({"x": 0}, stream=f"s{stream}")
         sizes.append(len(metrics := scrape(server, horde.name)))
         client.delete(horde.name)
-    assert sizes[0] == sizes[1] < 2000
+    assert sizes[0] == sizes[1] < 5000
     quantiles = [metrics["gvf_horde_td_error", quantile] for quantile in ("0", "0.1", "0.5", "0.9", "1")]
     assert quantiles == pytest.approx(np.array([0, 100, 500, 900, 1000]))
 
