@@ -8,7 +8,20 @@ from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import Policy
 
 Obs = dict[str, float | list[float | None] | None]
-Predictions = dict[str, float | None]
+_DETAIL = "Turns each prediction from a number into a mapping, with an interval and a trust."
+
+
+class Detail(BaseModel):
+    value: float | None = Field(description="Null exactly when `trust` is `none`.")
+    low: float | None = Field(description="The outcome lies between `low` and `high` nine times in ten.")
+    high: float | None
+    trust: Literal["good", "weak", "none"]
+    reason: str | None = Field(description="Unless `good`: why, and what would help.")
+    unit: str | None
+    updated_at: float | None = Field(None, description="Unix time, where it is a stream's latest answer.")
+
+
+Predictions = dict[str, float | Detail | None]
 
 
 def _examples(*examples: Any) -> ConfigDict:
@@ -45,6 +58,7 @@ class Transition(BaseModel):
     terminated: bool = False
     truncated: bool = False
     seq: int | None = Field(None, ge=0, description="Rises by one. One that was learned already is skipped.")
+    stream: str | None = Field(None, description="Overrides the request's.")
 
 
 class Transitions(BaseModel):
@@ -65,6 +79,7 @@ class Transitions(BaseModel):
     reply: Literal["last", "each", "none"] = "last"
     run: str | None = Field(None, description="An id that the sender picks each time it starts.")
     learn: bool = True
+    detail: bool = Field(False, description=_DETAIL)
 
 
 class Learned(BaseModel):
@@ -84,6 +99,7 @@ class Situation(BaseModel):
 
 class Question(Situation):
     gvfs: list[str] | None = None
+    detail: bool = Field(False, description=_DETAIL)
 
 
 class Choice(Situation):
@@ -92,7 +108,7 @@ class Choice(Situation):
 
 class Answer(BaseModel):
     predictions: Predictions
-    action_values: dict[str, Predictions] | None = Field(None, description="By GVF, and then by action.")
+    action_values: dict[str, dict[str, float | None]] | None = Field(None, description="By GVF, and then by action.")
 
 
 class Candidate(BaseModel):
@@ -197,6 +213,12 @@ class Paused(BaseModel):
     paused: bool
 
 
+class StreamScores(BaseModel):
+    prediction_error: float | None
+    bias: float | None = Field(description="The mean of the answer less its outcome.")
+    coverage: float | None = Field(description="The share of outcomes that lay within their intervals.")
+
+
 class Gvf(BaseModel):
     name: str
     spec: GvfSpec
@@ -204,6 +226,7 @@ class Gvf(BaseModel):
     hint: str | None
     faults: dict[str, int] = Field(description="How many readings were left out, of each signal that it depends on.")
     stats: dict[str, float | str | None]
+    streams: dict[str, StreamScores] = Field(description="The worst first. A long page has only the worst.")
 
 
 class GvfPage(BaseModel):

@@ -47,8 +47,8 @@ class DataPlane:
     async def predict(self, horde: str, body: bytes, codec: Codec[Any]) -> dict[str, Any]:
         return await self.run(horde, lambda engine: engine.predict(codec.decode(body)))
 
-    async def predictions(self, horde: str, stream: str) -> dict[str, Any]:
-        return await self.run(horde, lambda engine: engine.predictions(stream))
+    async def predictions(self, horde: str, stream: str, detail: bool) -> dict[str, Any]:
+        return await self.run(horde, lambda engine: engine.predictions(stream, detail))
 
     async def act(self, horde: str, policy: str, request: Any) -> dict[str, Any]:
         return await self.run(horde, lambda engine: engine.act(policy, request))

@@ -3,12 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import orjson
 
 from gvf.engine.engine import AnyEngine
 from gvf.errors import InvalidInput, NotFound, unknown
+from gvf.learners.chunk import DETAIL_ROWS
 from gvf.service.subscriptions import Events, View
 
 # A robot may have to wait for one round, so a view of many GVFs gets few streams in each.
@@ -26,23 +26,17 @@ def view_of(engine: AnyEngine, gvfs: Sequence[str], detail: bool) -> View:
 
 
 def read_events(engine: AnyEngine, wanted: list[tuple[str, View]]) -> Events:
-    started, sent = time.thread_time(), Counter[View]()
+    started, sent, known = time.thread_time(), Counter[View](), engine.state.plan.column_of
+    ended = {view for view in {view for _, view in wanted} if any(name not in known for name in view.gvfs or ())}
     encoded: dict[tuple[str, View], bytes | None] = {}
-    latest: dict[tuple[str, bool], dict[str, Any]] = {}
-    ended = set()
     for stream, view in wanted:
-        if sent[view] >= _PREDICTIONS_A_ROUND:
+        if view in ended or sent[view] >= _PREDICTIONS_A_ROUND:
             continue
         try:
-            if (stream, view.detail) not in latest:
-                latest[stream, view.detail] = engine.predictions(stream)
-            event = {"stream": stream, **latest[stream, view.detail]}
-            sent[view] += len(predictions := event["predictions"])
-            if view.gvfs is not None:
-                event["predictions"] = {name: predictions[name] for name in view.gvfs}
-            encoded[stream, view] = orjson.dumps(event)
+            event = {"stream": stream, **engine.predictions(stream, view.detail, view.gvfs)}
         except NotFound:
             encoded[stream, view] = None
-        except KeyError:
-            ended.add(view)
+        else:
+            sent[view] += len(event["predictions"]) * (DETAIL_ROWS if view.detail else 1)
+            encoded[stream, view] = orjson.dumps(event)
     return Events(encoded, ended, time.thread_time() - started)

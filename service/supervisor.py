@@ -107,10 +107,10 @@ class Supervisor:
             _log.info("store owned")
         self._report("" if self._is_owner else "standing by", _STANDING_BY)
 
-    def _report(self, last_error: str, reason: str) -> None:
-        if last_error and last_error != self._trouble:
-            _log.warning(last_error, reason=reason)
-        self._trouble = last_error
+    def _report(self, trouble: str, reason: str) -> None:
+        if trouble and trouble != self._trouble:
+            _log.warning(trouble, reason=reason)
+        self._trouble = trouble
 
     def _do_rounds(self) -> None:
         try:

@@ -23,11 +23,15 @@ _HEARTBEAT_SECONDS = 4.0
 
 @router.get("/events", response_class=Response, responses={200: {"content": {_MEDIA_TYPE: {}}}})
 async def subscribe(
-    request: Request, horde: HordeName, gvfs: Annotated[list[str] | None, Query()] = None, stream: str = ""
+    request: Request,
+    horde: HordeName,
+    gvfs: Annotated[list[str] | None, Query()] = None,
+    stream: str = "",
+    detail: bool = False,
 ) -> Response:
     """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones. It does not end."""
     plane = data_plane(request)
-    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, False))
+    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, detail))
 
 
 class _EventStream(Response):

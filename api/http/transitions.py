@@ -25,6 +25,8 @@ async def predict(request: Request, horde: HordeName) -> Response:
 
 
 @router.get("/predictions", response_model=schemas.Latest)
-async def latest_predictions(request: Request, horde: HordeName, stream: str = "default") -> Response:
+async def latest_predictions(
+    request: Request, horde: HordeName, stream: str = "default", detail: bool = False
+) -> Response:
     """The latest predictions given to a stream."""
-    return json_response(await data_plane(request).predictions(horde, stream))
+    return json_response(await data_plane(request).predictions(horde, stream, detail))

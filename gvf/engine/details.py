@@ -37,6 +37,7 @@ REASONS: dict[float, str] = {
     doubts.NO_ENDING: "No ending has been seen yet; it needs some to learn from.",
     doubts.NOT_BEGUN: "This stream has sent no observation yet; send one.",
     doubts.DIVERGED: "Its learner has diverged; follow the GVF's `hint`.",
+    doubts.WORKER_LOST: "The worker that held it was lost, and it is not yet rebuilt; add a worker.",
     doubts.MISSING_READING: "A reading that it needs is missing or is not a finite number; send a good one.",
 }
 

@@ -139,12 +139,12 @@ class Engine(Generic[_State]):
         if entry := rollback_entry(self.state, policy, request):
             self._commit(entry)
 
-    def predictions(self, stream: str, detail: bool = False) -> dict[str, Any]:
+    def predictions(self, stream: str, detail: bool = False, gvfs: Sequence[str] | None = None) -> dict[str, Any]:
         """The default stream can be asked before it has begun."""
         if stream != "default":
             self._known(stream)
         updated_at = self._updated_at(stream)
-        return {"predictions": self._named(self._latest(stream), detail, updated_at), "updated_at": updated_at}
+        return {"predictions": self._named(self._latest(stream), detail, updated_at, gvfs), "updated_at": updated_at}
 
     def describe_gvfs(self, names: Sequence[str]) -> list[dict[str, Any]]:
         described = {gvf["name"]: gvf for some in self.state.ask(names, queries.descriptions) for gvf in some}
@@ -263,11 +263,16 @@ class Engine(Generic[_State]):
     def _updated_at(self, stream: str) -> float | None:
         return self.state.streams[stream].updated_at if stream in self.state.streams else None
 
-    def _named(self, answers: Floats, detail: bool, updated_at: float | None = None) -> dict[str, Any]:
+    def _named(
+        self, answers: Floats, detail: bool, updated_at: float | None = None, gvfs: Sequence[str] | None = None
+    ) -> dict[str, Any]:
         plan = self.state.plan
-        if detail:
-            return in_detail(plan.names, answers, legend(plan, [answers], updated_at))
-        return by_name(plan.names, answers[0])
+        names, places = (plan.names, None) if gvfs is None else (gvfs, plan.places_of(gvfs))
+        answers = answers if places is None else answers[:, places]
+        if not detail:
+            return by_name(names, answers[0])
+        units = plan.units if places is None else [plan.units[k] for k in places]
+        return in_detail(names, answers, legend(plan, [answers], updated_at)._replace(units=units))
 
 
 AnyEngine = Engine[HordeState]

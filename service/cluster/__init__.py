@@ -1,4 +1,4 @@
-"""Hordes whose GVFs are group over Dask workers. The server checks and journals, and each shard learns its part.
+"""Hordes whose GVFs are spread over Dask workers. The server checks and journals, and each shard learns its part.
 
 backend      the `Backend` that a server with `--cluster` uses
 state        a sharded horde's `HordeState`

@@ -51,7 +51,7 @@ class ShardedLearning:
     def note_no_predictions(self) -> None:
         """They are null until a `refresh` finds the shards rebuilt."""
         for stream in self._common.streams:
-            self.streams[stream] = no_answers(len(self.plan.names))
+            self.streams[stream] = no_answers(len(self.plan.names), doubts.WORKER_LOST)
         self.lacks_predictions = self._is_stale = True
 
     def note_change(self, diverged: Sequence[Indices]) -> None:

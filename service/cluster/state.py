@@ -93,7 +93,7 @@ class ShardedState:
             np.full((count, wanted.rows, len(self.plan.names)), np.nan),
             np.zeros((count, len(WATCHED), len(wanted.watched))),
         )
-        answers[:, DOUBT:] = doubts.NOT_BEGUN
+        answers[:, DOUBT:] = doubts.WORKER_LOST
         step_common = functools.cache(lambda: self.common.step(batch))
         if not self.shards.is_serving:
             step_common()

@@ -32,7 +32,7 @@ class _Block(NamedTuple):
 
 class Transfer:
     def __init__(self, group: ShardGroup, listings: Sequence[Listing]) -> None:
-        self._spread, self._listings, self._plan = group, listings, group.plan
+        self._group, self._listings, self._plan = group, listings, group.plan
         self._shard_of = np.empty(len(self._plan.names), np.int16)
         for k, places in enumerate(group.places):
             self._shard_of[self._plan.columns[places]] = k
@@ -43,7 +43,7 @@ class Transfer:
         """The blocks of what the shards hold under that name, in the order of `shapes`."""
         for blocks in self._rounds(self.shapes, to_all=False):
             pieces = _pieces_by_shard(blocks)
-            answers = self._spread.each(Shard.read, {k: (copy, own) for k, own in pieces.items()}).result()
+            answers = self._group.each(Shard.read, {k: (copy, own) for k, own in pieces.items()}).result()
             values = dict(zip(pieces, map(iter, answers), strict=True))
             for block in blocks:
                 # A shard whose bank is newer than a stream's last step has no traces for it yet.
@@ -64,7 +64,7 @@ class Transfer:
                     values[k].append(whole[at])
             if sending:
                 sending.result()
-            sending = self._spread.each(Shard.write, {k: (pieces[k], values[k]) for k in pieces})
+            sending = self._group.each(Shard.write, {k: (pieces[k], values[k]) for k in pieces})
         if sending:
             sending.result()
 

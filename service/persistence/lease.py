@@ -1,4 +1,4 @@
-"""One unbroken spell of owning the store."""
+"""Holds the store's lease, from claiming it until it is lost."""
 
 from gvf.service.stores.base import Store, StoreError
 

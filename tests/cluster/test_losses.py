@@ -10,8 +10,10 @@ import pytest
 
 import gvf
 from gvf import snapshot
+from gvf.engine.details import REASONS
 from gvf.engine.engine import Engine, Keeper
 from gvf.errors import TooLarge
+from gvf.learners import doubts
 from gvf.policy_search.reports import describe_policy
 from gvf.service.cluster.actor import WorkerActor
 from gvf.service.cluster.backend import ClusterBackend
@@ -87,7 +89,8 @@ def url(tmp_path):
 
 
 def learn(engine, seed, **fields):
-    return engine.learn({"transitions": robot_transitions(4, seed), "reply": "each", **fields}).as_json()
+    request = {"transitions": robot_transitions(4, seed), "reply": "each", "detail": True}
+    return engine.learn(request | fields).as_json()
 
 
 def arrays_in(file):
@@ -237,7 +240,9 @@ def test_a_horde_with_nowhere_to_go_waits_for_a_worker(loop, url, monkeypatch):
         workers.fatal = {next(workers.calls) + 1}
         # It is in the journal, so it is acknowledged. The next is not.
         reply = call(lambda engine: learn(engine, 0))
-        assert (reply["learned"], set(reply["predictions"].values())) == (learn(alone, 0)["learned"], {None})
+        assert reply["learned"] == learn(alone, 0)["learned"]
+        answers = [answer for step in (*reply["each"], reply["predictions"]) for answer in step.values()]
+        assert {(answer["value"], answer["reason"]) for answer in answers} == {(None, REASONS[doubts.WORKER_LOST])}
         with pytest.raises(gvf.Unavailable, match="no worker is ready"):
             call(lambda engine: learn(engine, 1))
         workers.add(2)

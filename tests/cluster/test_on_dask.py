@@ -72,16 +72,15 @@ def test_every_route_answers_as_on_one_machine(gateway, server, name):
         return got
 
     def learn(seed, **fields):
-        return both(
-            "POST", "/transitions", {"transitions": robot_transitions(40, seed), "reply": "each", **fields}
-        ).json()
+        request = {"transitions": robot_transitions(40, seed), "reply": "each", "detail": seed % 2 == 1}
+        return both("POST", "/transitions", request | fields).json()
 
     def look():
         for listed in both("GET", "/gvfs").json()["gvfs"]:
             both("GET", f"/gvfs/{listed['name']}/weights")
         for stream in both("GET", "").json()["streams"]:
-            both("GET", "/predictions", stream=stream)
-            both("POST", "/predict", {"obs": OBS, "stream": stream})
+            both("GET", "/predictions", stream=stream, detail=True)
+            both("POST", "/predict", {"obs": OBS, "stream": stream, "detail": True})
         both("POST", "/predict", {"obs": robot_transitions(40, 0)[-1]["next_obs"]})
 
     assert both("PUT", "", MIXED).status_code == 201
