@@ -1,9 +1,11 @@
 """Words that the terminal, the report and a starter spec share."""
 
+import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-_NAMES_LISTED = 12
+_NAMES_LISTED, _CHARACTERS_LISTED = 12, 160
 # Each unit, its length, and the least that is said in it.
 _DURATIONS = (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 60), ("s", 1, 1))
 
@@ -14,8 +16,18 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(names[:_NAMES_LISTED]) + more
+    lengths = itertools.accumulate(map(len, names[:_NAMES_LISTED]))
+    count = max(sum(length <= _CHARACTERS_LISTED for length in lengths), 1)
+    return ", ".join(names[:count]) + (f" and {len(names) - count:,} more" if len(names) > count else "")
+
+
+def _gathered(columns: Sequence[str]) -> list[str]:
+    """A message's header, and a run of an array's elements, each as one name."""
+    names = []
+    for array, group in itertools.groupby(columns, key=lambda name: re.sub(r"\[\d+\]$", "[…]", name)):
+        elements = list(group)
+        names += [f"{len(elements):,} of {array}"] if len(elements) > 2 else elements
+    return list(dict.fromkeys(re.sub(r"(?<=\.header)\.(seq|stamp)\b.*", "", name) for name in names))
 
 
 def duration(seconds: float) -> str:
@@ -31,7 +43,7 @@ def account_lines(account: Mapping[str, Any]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for column, reason in account["columns_left_out"].items():
         by_reason.setdefault(reason, []).append(column)
-    lines += [f"Left out ({reason}): {listed(columns)}" for reason, columns in by_reason.items()]
+    lines += [f"Left out ({reason}): {listed(_gathered(columns))}" for reason, columns in by_reason.items()]
     for rows in account["rows_left_out"]:
         first = f": {rows['first']}" if rows["first"] else ""
         lines.append(f"Left out {rows['count']:,} row(s) ({rows['reason']}){first}")

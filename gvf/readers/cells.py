@@ -17,7 +17,7 @@ Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 TRUTHS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "nat", "-", "--", "---", "?", "–", "—"}
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "nat", "unavailable", "unknown", "-", "--", "---", "?", "–", "—"}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
 _OTHER_MARKS = re.compile(
@@ -26,9 +26,9 @@ _OTHER_MARKS = re.compile(
 
 _SYMBOL = r"([numµμckMGhd]?(s|m|g|l|L|V|A|VA|W|Wh|Ah|N|Nm|J|Pa|Hz|bar|rad|Ω|mol|S|B)|[mµμun]T|h|K|C|F|1)(\^?-?[23²³])?"
 _SPELT = (
-    r"(?i:[°º]\s?[CFK]?|℃|deg\s?[CFK]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|met(er|re)s?|inch|in|ft"
-    r"|lbf?|volts?|amps?|ohms?|psi[ag]?|rpm|ppm|ppb|lux|lx|db[am]?|gauss|counts|percent|%\s?(rh)?|units?|mph|kph|knots"
-    r"|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[ymdhs]{2,4}([-/:.]\w+)+)"
+    r"(?i:[°º]\s?[CFK]?|℃|deg\s?[CFKT]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|hr|#?yr|met(er|re)s?"
+    r"|inch|in|ft|lbf?|volts?|amps?|ohms?|psi[ag]?|rpm|ppm|ppb|lux|lx|db[am]?|gauss|counts|percent|%\s?(rh)?|units?"
+    r"|mph|kph|knots|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[ymdhs]{2,4}([-/:.]\w+)+)"
 )
 _FACTOR = f"({_SYMBOL}|{_SPELT})"
 UNIT = re.compile(rf"{_FACTOR}([/*·. ]{_FACTOR}){{0,3}}")

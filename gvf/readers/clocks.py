@@ -26,7 +26,7 @@ _UNITS = {
     "d": (DAY, "days", r"d|days?"),
 }
 _SPREADSHEET_1970 = 25_569
-_DIGITS_OF_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 @dataclass
@@ -101,7 +101,7 @@ class ClockReader:
             dates = (self.column(c.name) for c in columns if c.is_dated and not _is_time_of_day(c))
             return next((self._read([*date.columns, name]) for date in dates if _is_date_alone(date)), clock)
         if _is_date_alone(clock):
-            parts = [column.name for column in columns if _is_time_of_day(column)][:1]
+            parts = [column.name for column in columns if _is_time_of_day(column) or column.calendar_part == "hhmm"][:1]
             hours = [column.name for column in columns if column.calendar_part in ("hour", "minute", "second")]
             parts = parts or (hours if any(column.calendar_part == "hour" for column in columns) else [])
         else:
@@ -137,10 +137,13 @@ class ClockReader:
         times = (days + values.get("day", values.get("day of year", 1)) - 1) * DAY
         for part, seconds in (("hour", 3600), ("minute", 60), ("second", 1)):
             times += seconds * values.get(part, 0)
+        times += _from_hhmm(values.get("hhmm", np.zeros(1)))
         return Clock(list(parts.values()), times, "dates")
 
     def _from_numbers(self, column: Column, is_part: bool = False) -> Clock:
         values = self._sheet.column(column.name)
+        if column.calendar_part == "hhmm":
+            return Clock([column.name], _from_hhmm(values), "hours and minutes")
         values[np.isinf(values)] = np.nan
         steps = np.diff(np.unique(values[np.isfinite(values)]))
         step, middle = (float(np.median(steps)), float(np.nanmedian(values))) if len(steps) else (0.0, column.low)
@@ -224,9 +227,14 @@ def _steps_in_days(column: Column, step: float) -> bool:
 def _calendar(columns: Sequence[Column]) -> dict[str, str]:
     """The column of each part of a date, if there are enough of them."""
     parts = {column.calendar_part or "": column.name for column in reversed(columns)}
-    wanted = ["year", *(("month", "day") if "month" in parts else ("day of year",)), "hour", "minute", "second"]
+    day = ("month", "day") if "month" in parts else ("day of year",)
+    wanted = ["year", *day, *(("hhmm",) if "hhmm" in parts else ("hour", "minute")), "second"]
     count = next((k for k, part in enumerate(wanted) if part not in parts), len(wanted))
     return {part: parts[part] for part in wanted[:count]} if count > 1 else {}
+
+
+def _from_hhmm(values: Numbers) -> Numbers:
+    return values // 100 * 3600 + values % 100 * 60
 
 
 def _is_time_of_day(column: Column) -> bool:

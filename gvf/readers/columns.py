@@ -21,7 +21,7 @@ _DATE = re.compile(
 )
 _TIME = re.compile(
     r"\b(timestamp|datetime|(time|header) stamp|date time|epoch time|unix time)\b|\bheader seq$"
-    r"|^(date|time|utc|zeit|datum|stamp( n?secs?| nanosec)?|time (s|ms|us|ns|sec|usec))$"
+    r"|^(date|time|utc|zeit|datum|yyyymmdd\w*|stamp( n?secs?| nanosec)?|time (s|ms|us|ns|sec|usec))$"
 )
 # These also name sensors, as in `T` and `response_time`, so the values must agree.
 _PERHAPS_TIME = re.compile(r"\b(time|date|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
@@ -30,14 +30,15 @@ _PERHAPS_COUNTER = re.compile(
     r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|record|cycle|iteration|unnamed)"
     r"( (no|nr|num|number|\d+))?$"
 )
-_ID = re.compile(r"\bid$|^(task|episode) index$")
+_ID = re.compile(r"\bid$|^(task|episode) index$|^(trial|session|experiment)$")
 CALENDAR = {
     "year": (r"year|yr|yy|yyyy", 0, 2200),
-    "month": (r"month|mon?|mnth", 1, 12),
+    "month": (r"month|mon?|mnth|MM", 1, 12),
     "day": (r"day|dy|dd|day of month", 1, 31),
     "day of year": (r"doy|day of year|dayofyear|jday|julian day", 1, 366),
     "hour": (r"hour|hr|hh|hour of day", 0, 24),
-    "minute": (r"minute|min|mn", 0, 59),
+    "minute": (r"minute|min|mn|mm", 0, 59),
+    "hhmm": (r"hhmm|hour minute|hrmn", 0, 2400),
     "second": (r"second|sec|ss", 0, 60),
     "weekday": (r"weekday|day of week|dayofweek|dow", 0, 7),
 }
@@ -113,7 +114,7 @@ class Column:
 
     @property
     def starts_with_a_date(self) -> bool:
-        return self.first_text is not None and _DATE.match(self.first_text[1].strip()) is not None
+        return self.first_text is not None and is_like_a_date(self.first_text[1])
 
     @property
     def is_dated(self) -> bool:
@@ -145,7 +146,8 @@ class Column:
     @property
     def calendar_part(self) -> str | None:
         for part, (names, low, high) in CALENDAR.items():
-            if re.fullmatch(names, self.words) and low <= self.low <= self.high <= high:
+            is_named = re.fullmatch(names, self.words) or re.fullmatch(names, self.name)
+            if is_named and low <= self.low <= self.high <= high:
                 return part if self.is_whole or part == "second" else None
         return None
 
@@ -181,6 +183,10 @@ class Column:
 def words_of(name: str) -> str:
     """`field.header.stamp`, `%time` and `TimeUS` as words in lower case."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def is_like_a_date(text: str) -> bool:
+    return _DATE.match(text.strip()) is not None
 
 
 def names_a_clock(name: str) -> bool:

@@ -14,14 +14,17 @@ ISO, TIME_OF_DAY = "ISO 8601", ""
 _NUMBERED = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d")
 _NAMED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d/%b/%Y", "%d%b%Y", "%Y-%b-%d", "%b %d %Y", "%b %d, %Y", "%a, %d %b %Y")
 _DATES = (
-    *(date.replace("-", mark) for date in _NUMBERED for mark in "-/."),
+    *(date.replace("-", mark) for date in _NUMBERED for mark in "-/. "),
     *(date.replace("%b", month) for date in _NAMED for month in ("%b", "%B")),
     *("%Y-%m", "%Y%m%d", "%a %b %d %H:%M:%S %Y"),
 )
 _TIMES = (
     *("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%H:%M:%S,%n", "%H:%M:%S:%g", "%H.%M.%S", "%H-%M-%S", "%H:%M:%S %z"),
-    *("%H:%M:%S.%n %z", "%H:%M:%S%z", "%H:%M:%S %Z", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I:%M%p"),
+    *("%H:%M:%S.%n %z", "%H:%M:%S%z", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I:%M%p"),
+    "%H:%M:%S %Z",  # Last, or it takes AM for a zone.
 )
+# A stopwatch passes 24 hours, and pandas writes `1 days 02:00:00`.
+_ELAPSED = r"try_cast(nullif(regexp_extract(text, '^(\d+ days? )?\d+:\d\d:\d\d(\.\d+)?$'), '') AS INTERVAL)"
 # Hour 24 is the next day's midnight.
 _QUERY = r"""
     SELECT coalesce(epoch({}) + 86400 * (text != cell)::INT, 'nan') AS seconds
@@ -44,7 +47,8 @@ class Dates:
         else:
             seconds = self._parse(texts, "try_strptime(text, $formats)", formats=_formats(form))
         if form == TIME_OF_DAY:
-            return seconds + 25_567 * DAY  # With no date, DuckDB gives 1 January 1900.
+            seconds = (seconds + 25_567 * DAY).round(6)  # With no date, DuckDB gives 1 January 1900.
+            return np.where(np.isnan(seconds), self._parse(texts, _ELAPSED), seconds)
         # `%Y` would take `25` for the year 25.
         return np.where((seconds > _YEARS_1900_TO_2200[0]) & (seconds < _YEARS_1900_TO_2200[1]), seconds, np.nan)
 
@@ -71,7 +75,7 @@ class Dates:
 
 def _formats(form: str) -> list[str]:
     if form == TIME_OF_DAY:
-        return list(_TIMES)
+        return [*_TIMES, "%M:%S.%n"]
     if "%H" in form or "%I" in form:
         return [form.replace("%f", "%n")]
     return [form, *(f"{form}{gap}{time}" for gap in (" ", "T", ", ", "_") for time in _TIMES), f"{form}T%H%M%S"]

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Sequence
 
 from gvf.readers.cells import TRUTHS, UNIT, Cells, is_like_a_number, quantity
-from gvf.readers.columns import names_a_clock
+from gvf.readers.columns import is_like_a_date, names_a_clock
 from gvf.readers.options import tidy
 
 Line = Sequence[str]
@@ -30,6 +30,7 @@ class Head:
         self.usual_lengths = [statistics.median_high(len(cell.strip()) for cell in column) for column in columns]
         self._with_units = {k for k, column in enumerate(columns) if _mostly([bool(quantity(c)) for c in column])}
         self.numeric = [k for k, column in enumerate(columns) if k in self._with_units or self._is_numeric(column)]
+        self._dated = [k for k, column in enumerate(columns) if _mostly(list(map(is_like_a_date, column)))]
         self._starts_with_words = _mostly([_starts_with_a_word(line) for line in self.body])
 
         self.header_at = self._find_header()
@@ -67,6 +68,10 @@ class Head:
         """A header block's `Samples, 180, 180` has a word where no data row does."""
         return _starts_with_a_word(line) and not self._starts_with_words and not self._cells.is_missing(line[0])
 
+    def _has_dates(self, line: Line) -> bool:
+        """Whether the log has dates, and the line has them in the same places."""
+        return bool(self._dated) and all(k < len(line) and is_like_a_date(line[k]) for k in self._dated)
+
     def _find_header(self) -> int | None:
         """Of the rows of words above the first full row of numbers, the one that best names the columns."""
         if not self.numeric:
@@ -77,10 +82,12 @@ class Head:
             names = labels(line)
             words, numbers = self._counts(names)
             is_full = filled(line) >= self.usual_filled
-            if numbers and not words and is_full and not is_comment(line) and not self._is_setting(line):
+            is_data = (self._has_dates(line) and (ranks or not words)) if self._dated else (numbers and not words)
+            if is_data and is_full and not is_comment(line) and not self._is_setting(line):
                 break
             below = self.lines[min(k + 1, len(self.lines) - 1)]
-            is_prose = is_comment(line) and (is_comment(below) or len(names) != len(below))
+            is_above_units = len(labels(below)) == len(names) and _are_units(self._words(labels(below)))
+            is_prose = is_comment(line) and not is_above_units and (is_comment(below) or len(names) != len(below))
             if is_prose or not self._could_be_names(names):
                 continue
             named, said = sum(map(self._is_word, names)), self._words(names)
@@ -89,7 +96,8 @@ class Head:
                 continue
             room_above = max(room_above, len(names) - numbers)
             fits = len(names) >= self.usual_filled and filled(names[self.usual_cells :]) <= (len(names) > 3)
-            has_clock = any(map(names_a_clock, names)) and not any(name[:1].isdigit() for name in names)
+            has_values = any(is_like_a_date(name) or self._is_number(name) for name in names)
+            has_clock = any(map(names_a_clock, names)) and not has_values
             # A row with numbers below a row of names may be data. Among equals, the upper is a title.
             ranks[k] = (fits and not (numbers and ranks), has_clock, named, not is_comment(line), k)
         return max(ranks, key=ranks.__getitem__, default=None)
@@ -115,7 +123,7 @@ class Head:
             if is_units and words and self.header:
                 said = self._words(line)
                 is_units = not _are_faults(said) and (_are_units(said) or line not in self.lines[k + 1 : k + 2])
-            if not (is_comment(line) or is_title or is_units):
+            if not (is_comment(line) or is_title or (is_units and not self._has_dates(line))):
                 return k
         return len(self.lines)
 

@@ -95,5 +95,8 @@ def _runs(times: Numbers, episodes: Positions | None) -> Positions:
     elif len(falls) < len(times) / 10:
         bounds = [0, *falls.tolist(), len(times)]
         for before, fall, end in zip(bounds, bounds[1:], bounds[2:], strict=False):
-            starts[fall] = len(np.unique(np.searchsorted(times[before:fall], times[fall:end]))) > _ALTERNATIONS
+            earlier, later = times[before:fall], times[fall:end]
+            # As when summer time ends.
+            comes_again = not is_shared and len(later) > 1 and np.isin(later[:2], earlier).all()
+            starts[fall] = comes_again or len(np.unique(np.searchsorted(earlier, later))) > _ALTERNATIONS
     return np.cumsum(starts)

@@ -22,7 +22,7 @@ _MACHINE = re.compile(
 )
 _TAG = re.compile(
     rf"(tag|variable|metric|parameter|param|key|field|channel|topic|measurement|measure|signal|sensor|entity|point"
-    rf"|quantity|series|name){_NUMBERED}?"
+    rf"|quantity|series|name)({_NUMBERED}| type)?"
 )
 _VALUE = re.compile(r"(\w+ )?(value|val|reading|payload)|state")
 _SOME_ID = re.compile(r"(.* )?(id|run|trial)")
@@ -211,4 +211,6 @@ def _rate_to_join_at(series: Positions, times: Numbers, streams: Positions) -> f
     if len(own) < 3 or len(own) >= 0.8 * len(np.unique(times[streams == streams[fastest][0]])):
         return None
     steps = np.diff(own)
-    return float(f"{1 / steps[steps <= longest_step(steps)].mean():.3g}")
+    step = steps[steps <= longest_step(steps)].mean()
+    # Whichever a person would have set: 60 s is no round rate, and 30 Hz is no round step.
+    return 1 / float(f"{step:.3g}") if step > 1 else float(f"{1 / step:.3g}")

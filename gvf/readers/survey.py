@@ -8,11 +8,11 @@ import numpy as np
 from gvf.readers.cells import Numbers, filled_forward
 from gvf.readers.columns import Column
 
-_NINES = (999.9, 9999, 9999.9, 99999, 999999)
+_NINES = (999, 999.9, 9999, 9999.9, 99999, 999999)
 _SENTINELS = np.array(
     [
         *(sign * value for value in _NINES for sign in (1, -1)),
-        *(-99, -99.9, -99.99, -127, -200, -999, -999.25, -999.99, -6999, -7999, -8888, -9999.99),
+        *(-99, -99.9, -99.99, -127, -200, -999.25, -999.99, -6999, -7999, -8888, -9999.99),
         *(-32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1, 9.9e37, 9.91e37, -9.9e37),
     ]
 )
