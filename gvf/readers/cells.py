@@ -17,7 +17,24 @@ Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 TRUTHS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "<na>", "nat", "unavailable", "unknown", "-", "--", "---", "?", "–", "—"}
+_MISSING = {
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "null",
+    "none",
+    "<na>",
+    "nat",
+    "unavailable",
+    "unknown",
+    "-",
+    "--",
+    "---",
+    "?",
+    "–",
+    "—",
+}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
 _OTHER_MARKS = re.compile(

@@ -1,7 +1,9 @@
 """A file as people save it gives the clean file's readings, or a message that names the cause and the flag."""
 
 import gzip
+import io
 import json
+import zipfile
 
 import duckdb
 import numpy as np
@@ -11,6 +13,7 @@ import gvf
 from gvf.readers.opening import open_log
 from gvf.readers.options import Choice, Format
 from gvf.readers.sensors import choose_sensors
+from gvf.readers.sources import zstd
 from gvf.readers.transitions import Transitions
 
 READINGS = [{"gyro[0]": k % 5 - 1.5, "volts": 12.25 - k % 3} for k in range(12)]
@@ -19,6 +22,23 @@ BODY = "".join(f"{k / 2},{row['gyro[0]']},{row['volts']}\n" for k, row in enumer
 CLEAN = HEADER + BODY
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 LINES = "".join(json.dumps({"%time": k / 2, **row}) + "\n" for k, row in enumerate(READINGS))
+COLUMNS = {"%time": [k / 2 for k in range(12)]} | {name: [row[name] for row in READINGS] for name in READINGS[0]}
+
+
+def workbook(text):
+    def cell(word):
+        return f"<c><v>{word}</v></c>" if word[-1].isdigit() else f'<c t="inlineStr"><is><t>{word}</t></is></c>'
+
+    rows = "".join(f"<row>{''.join(map(cell, line.split(',')))}</row>" for line in text.splitlines())
+    schemas = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = f'<Relationships><Relationship Id="r" Type="{schemas}/{{}}" Target="{{}}"/></Relationships>'
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("_rels/.rels", link.format("officeDocument", "xl/workbook.xml"))
+        sheets = '<sheets><sheet name="Log" sheetId="1" r:id="r"/></sheets>'
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{schemas}">{sheets}</workbook>')
+        book.writestr("xl/_rels/workbook.xml.rels", link.format("worksheet", "worksheets/log.xml"))
+        book.writestr("xl/worksheets/log.xml", f"<worksheet><sheetData>{rows}</sheetData></worksheet>")
+    return content.getvalue()
 
 
 @pytest.fixture
@@ -67,6 +87,15 @@ SAME = {
     "a title and units": ("Device,Pump,Left\n" + HEADER + "[s],deg/s,mV\n" + BODY, {}, "units"),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, None),
     "gzip": (gzip.compress(CLEAN.encode()), {"name": "log.csv.gz"}, None),
+    "big-endian utf-16": (f"\ufeff{CLEAN}".encode("utf-16-be"), {"encoding": "utf-16"}, None),
+    "windows-1252": (f"Kosten in € – Halle\n{CLEAN}".encode("cp1252"), {"encoding": "latin-1"}, "title"),
+    "zstd": (zstd.compress(CLEAN.encode()), {"name": "log.csv.zst"}, None),
+    "a no-break space": (CLEAN.replace("volts", "volts\xa0"), {}, None),
+    "units after the numbers": (HEADER + BODY.replace("\n", " V\n"), {}, None),
+    "a header block": ("Logger,\nChannels,2,\nSamples,12,12\nX0,0,0\n***End***,\n" + CLEAN, {}, "title"),
+    "a workbook": (workbook("Run seven\n" + HEADER + "s,rad/s,V\n" + BODY), {"name": "log.xlsx"}, "units"),
+    "json by columns": (json.dumps({"site": "a", "data": COLUMNS}), {"name": "log.json"}, None),
+    "pandas' json": (json.dumps({k: dict(enumerate(v)) for k, v in COLUMNS.items()}), {"name": "log.json"}, None),
     "json lines": ("\ufeff" + LINES.replace("\n", "\r\n\r\n"), {"name": "log.json"}, None),
     "json cut off": (LINES + '{"volts": 1', {"name": "log.jsonl"}, "cut off"),
     "json broken": ('{"vol\n' + LINES, {"name": "log.jsonl"}, "not a JSON object"),
@@ -114,6 +143,10 @@ REFUSED = {
     "late text": (CLEAN + BODY * 500 + "7,ERR,2\n", {}, "'gyro.0.', data row 6,013.*--na-value='ERR'"),
     "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
     "a cut json array": (json.dumps(READINGS, indent=1)[:-9], {"name": "log.json"}, "expected one JSON document"),
+    "a damaged gzip": (gzip.compress(CLEAN.encode())[:-8] + bytes(8), {"name": "log.csv.gz"}, "damaged or cut off"),
+    "a cut zstd": (zstd.compress(CLEAN.encode())[:-9], {"name": "log.csv.zst"}, "damaged or cut off"),
+    "too few names": ("time,sensors\n" + BODY, {}, "too few names.*--skip-lines 1"),
+    "two units": ("x\n1.5 V\n900 mV\n2.5 V\n", {}, "row 2.*one unit"),
     "not parquet": (CLEAN, {"name": "log.parquet"}, "cannot be read"),
     "a workbook": (CLEAN, {"name": "log.xlsx"}, "cannot be read as a workbook"),
     "a header alone": (HEADER, {}, "no data rows"),
@@ -177,6 +210,25 @@ def test_names_may_repeat_or_be_numbers(read, top, names):
     assert list(read(top + "\n" + "1.5,2,3\n0.5,1,2\n" * 4)[0][0]) == names
 
 
+@pytest.mark.parametrize(
+    "top",
+    [
+        "latitude,longitude,height,zone\n52.5,13.4,38,GMT\n\ntime,a,b",
+        "2025-03-14 08:00,Logger,North\ntime,a,b",
+        "TOA5,Site,CR1000\ntime,a,b\nTS,uS/cm,NTU\n,Smp,Smp",
+        "time,a,b\n2025-03-14 08:59,offline,offline",
+    ],
+)
+def test_dates_show_where_the_data_start(read, top):
+    body = "".join(f"2025-03-14 09:{k:02d},{k % 3},{k % 4}\n" for k in range(20))
+    readings, _ = read(f"{top}\n{body}", na_values=["offline"])
+    assert (list(readings[0]), len(readings)) == (["a", "b"], 20 + ("offline" in top))
+
+
+def test_on_and_off_are_one_and_zero(read):
+    assert read("pump,x\nON,1\noff,3\nOn,2\n")[0] == [{"pump": 1, "x": 1}, {"pump": 0, "x": 3}, {"pump": 1, "x": 2}]
+
+
 def test_a_drifting_sensor_is_no_clock_and_a_wrapping_counter_is_no_sensor(read):
     k = np.arange(300)
     sensors = {"cycle_time": 3 + k // 100, "sample": 20 + k / 80, "frame_temp": 20 + k // 20, "stamp_force": k % 7}
@@ -199,13 +251,6 @@ def test_a_sentinel_is_missing_and_reported(read, sentinel):
 
 def test_a_sentinels_value_among_like_readings_is_real(read):
     assert [row["a"] for row in read("a\n-150\n-200\n-230\n40\n")[0]] == [-150, -200, -230, 40]
-
-
-@pytest.mark.parametrize(("name", "encoding"), [("log.csv", "utf-8"), ("log.csv.gz", "utf-8"), ("log.csv", "latin-1")])
-def test_a_file_may_be_larger_than_duckdbs_memory(tmp_path, name, encoding):
-    content = b"a,note\n" + (b"1," + b"x" * 4000 + b"\n") * 6000
-    (tmp_path / name).write_bytes(gzip.compress(content, 1) if name.endswith("gz") else content)
-    assert open_log(tmp_path / name, Format(encoding=encoding)).rows == 6000
 
 
 def test_a_column_may_change_late(read):

@@ -1,0 +1,167 @@
+"""Robots' recordings: which fields are sensors, and their readings on the ticks of one clock."""
+
+import math
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gvf
+from gvf.readers.opening import open_log
+from gvf.readers.options import Choice, Layout
+from gvf.readers.sensors import choose_sensors, sensor_spec
+from gvf.readers.transitions import Transitions
+from gvf.spec.source import load_spec
+from gvf.spec.validation import validate_spec
+from tests.support.commands import read_out
+from tests.support.recordings import Ros, header, heading, write_ulog
+
+IMU, JOINTS, SCAN = (f"sensor_msgs/msg/{name}" for name in ("Imu", "JointState", "LaserScan"))
+NUMBER = "std_msgs/msg/Float64"
+START, STEPS = 1.7e9, range(40)
+YAWS = [(k / 4 + math.pi) % math.tau - math.pi for k in STEPS]
+
+
+def imu(k, stamp=None):
+    fields = {"orientation": heading(k / 4, (-1) ** k), "angular_velocity": {"z": k}, "orientation_covariance": [k] * 9}
+    return fields | {"header": header(START + k / 10 if stamp is None else stamp)}
+
+
+def robot():
+    for k in STEPS:
+        time, turn = START + k / 10, slice(None, None, (-1) ** k)
+        yield time, "/imu", IMU, imu(k)
+        yield time + 0.01, "/joints", JOINTS, {"name": ["hip", "knee"][turn], "position": [k, -k][turn]}
+        yield time + 0.02, "/cmd_vel", "geometry_msgs/msg/Twist", {"linear": {"x": k % 2}}
+        yield time + 0.03, "/status", "std_msgs/msg/String", {"data": "ok"}
+
+
+READINGS = {
+    "/imu.orientation.yaw": YAWS,
+    "/imu.angular_velocity.z": list(STEPS),
+    "/joints.position.hip": list(STEPS),
+    "/joints.position.knee": [-k for k in STEPS],
+}
+
+
+@pytest.fixture(scope="module")
+def ros():
+    return Ros()
+
+
+@pytest.fixture(scope="module")
+def bag(ros, tmp_path_factory):
+    return ros.write(tmp_path_factory.mktemp("bags") / "robot", robot())
+
+
+def read(path, signal=(), ignore=(), **layout):
+    choice = Choice(signal, ignore)
+    log = open_log(path, layout=Layout(**layout), wanted=choice)
+    transitions = Transitions(log, sensor_spec(log, choose_sensors(log, choice), {"0.5": 0.5}))
+    rows = [transition["next_obs"] for transition in transitions]
+    return {name: [row[name] for row in rows] for name in rows[0]}, transitions.account()
+
+
+def assert_same(readings, wanted):
+    assert list(readings) == list(wanted)
+    np.testing.assert_allclose(list(readings.values()), list(wanted.values()), atol=1e-6)
+
+
+@pytest.mark.parametrize("form", ["bag", "folder", "db3", "mcap", "no definitions"])
+def test_every_form_of_a_bag_gives_its_sensors(ros, tmp_path, form):
+    path = (Ros(1) if form == "bag" else ros).write(tmp_path / ("a.bag" if form == "bag" else form), robot())
+    if form == "no definitions":  # As up to ROS 2 Humble.
+        with closing(sqlite3.connect(next(path.glob("*.db3")))) as database:
+            database.executescript("DELETE FROM message_definitions")
+    readings, account = read(next(path.glob(f"*.{form}"), path) if path.is_dir() else path)
+    assert_same(readings, READINGS)
+    assert account["clock"]["step"] == pytest.approx(0.1)
+    assert account["notes"] == ["Topics: /imu (10 Hz), /joints (10 Hz)."]
+    left_out = account["columns_left_out"]
+    assert (left_out["/cmd_vel"], left_out["/status"]) == ("a command", "not a sensor")
+
+
+def test_fields_are_chosen_by_wildcards_and_the_rate_can_be_given(bag):
+    assert list(read(bag, signal=["*.position.*"], ignore=["*hip"])[0]) == ["/joints.position.knee"]
+    assert read(bag, signal=["/cmd_vel.linear.x"])[0] == {"/cmd_vel.linear.x": [0, 1] * 20}
+    assert len(read(bag, rate=5)[0]["/joints.position.hip"]) == 20
+    with pytest.raises(gvf.InvalidInput, match=r"did you mean '/joints.position.hip'"):
+        read(bag, signal=["/joints.position.hop"])
+
+
+def test_a_step_is_a_tick_and_not_a_message(ros, tmp_path):
+    rates = {"/slow": 5, "/middle": 10, "/fast": 100}
+    messages = [(k / r, topic, NUMBER, {"data": k / r}) for topic, r in rates.items() for k in range(r, 9 * r)]
+    readings, _ = read(ros.write(tmp_path / "bag", messages))
+    np.testing.assert_allclose(readings["/middle.data"][:-1], np.arange(10, 90) / 10)
+    np.testing.assert_allclose(readings["/slow.data"][:-1], np.arange(10, 90) // 2 / 5)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "stamped"),
+    [
+        (lambda k: START + k / 10, lambda k: 3.0),
+        (lambda k: START + k / 30, lambda k: 3 + k / 10),
+        (lambda k: START + k // 20 + k * 1e-6, lambda k: 3 + k / 10),
+    ],
+    ids=["stamps stand still", "a fast simulation", "recorded in bursts"],
+)
+def test_the_clock_that_runs_with_the_robot_is_chosen(ros, tmp_path, recorded, stamped):
+    readings, account = read(
+        ros.write(tmp_path / "bag", [(recorded(k), "/imu", IMU, imu(k, stamped(k))) for k in STEPS])
+    )
+    assert (readings["/imu.angular_velocity.z"], account["clock"]["step"]) == (list(STEPS), pytest.approx(0.1))
+
+
+def test_a_lasers_infinity_is_clear(ros, tmp_path):
+    limits = {"range_min": 0.25, "range_max": 8}
+    scans = [{"ranges": [[1.5, math.inf, 0][k % 3], *[2 + k % 2] * 19], **limits} for k in STEPS]
+    readings, _ = read(ros.write(tmp_path / "bag", [(k / 10, "/scan", SCAN, scan) for k, scan in enumerate(scans, 1)]))
+    assert [ranges[0] for ranges in readings["/scan.ranges"][:4]] == [1.5, 8, 8, 1.5]
+
+
+def test_what_cannot_be_decoded_is_reported_and_passed_over(ros, tmp_path):
+    damaged = [(START + k / 10, "/odd", IMU, b"\0\1\0\0?") for k in STEPS]
+    path = ros.write(tmp_path / "bag", [*robot(), *damaged, (START + 1.04, "/imu", IMU, b"\0\1\0\0")])
+    readings, account = read(path)
+    assert_same(readings, READINGS)
+    assert account["columns_left_out"]["/odd"] == "cannot be decoded"
+    assert account["rows_left_out"][0]["count"] == 1
+
+
+@pytest.mark.parametrize("name", ["a.bag", "a.db3", "a.mcap", "a.ulg"])
+def test_a_file_that_is_no_recording_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("time,x\n" * 50)
+    with pytest.raises(gvf.InvalidInput, match=r"cannot be read as a (ROS bag|ULog)"):
+        open_log(tmp_path / name)
+
+
+def test_a_ulog_gives_each_instance_of_a_topic_and_its_attitude_as_angles(tmp_path):
+    formats = ["attitude:uint64_t timestamp;float[4] q;", "baro:uint64_t timestamp;uint32_t device_id;float p;"]
+    turns = [(10**5 * (k + 1), math.cos(k / 8), 0, 0, math.sin(k / 8)) for k in STEPS]
+    baros = [("baro", n, "QIf", [(10**5 * (k + 1) + 99, k % 2, 1000 + n + k) for k in STEPS]) for n in (0, 1)]
+    readings, account = read(write_ulog(tmp_path / "a.ulg", formats, [("attitude", 0, "Q4f", turns), *baros]))
+    assert_same(readings, {"attitude.q.yaw": YAWS, "baro.p": range(1000, 1040), "baro/1.p": range(1001, 1041)})
+    assert account["clock"]["step"] == pytest.approx(0.1)
+
+
+def test_init_writes_a_spec_for_a_bridge_that_replays_alike(cli, bag):
+    cli("init", bag, "--out", "spec.yaml")
+    spec = load_spec("spec.yaml")
+    yaw = spec["signals"]["/imu.orientation.yaw"]
+    assert (yaw["topic"], yaw["field"], yaw["wraps"], spec["time"]) == ("/imu", "orientation.yaw", True, {"rate": 10})
+    cli("replay", bag, "--out", "plain.csv")
+    cli("replay", bag, "--spec", "spec.yaml", "--out", "spec.csv")
+    np.testing.assert_equal(read_out(Path("spec.csv")), read_out(Path("plain.csv")))
+
+
+def test_a_step_has_the_command_that_was_in_force(bag):
+    nearest = {"stop": [0], "go": [1]}
+    spec = {"signals": {"hip": {"topic": "/joints", "field": "position.hip"}}, "actions": list(nearest)}
+    spec |= {"action_from": {"topic": "/cmd_vel", "field": ["linear.x"], "nearest": nearest}}
+    transitions = Transitions(open_log(bag, wanted=validate_spec(spec)), spec)
+    steps = [(transition.get("action"), transition["next_obs"]["hip"]) for transition in transitions]
+    # The command that follows the reading 0 is `stop`.
+    assert steps[:3] == [(None, 0), ("stop", 1), ("go", 2)]

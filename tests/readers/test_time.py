@@ -1,0 +1,145 @@
+"""A table's clock is read in seconds, and its rows in the order in which they happened."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+import gvf
+from gvf.readers.opening import open_log
+from gvf.readers.options import Choice, Layout
+from gvf.readers.sensors import choose_sensors
+from gvf.readers.transitions import Transitions
+from gvf.spec.validation import validate_spec
+
+START = datetime(2025, 3, 14, 21, tzinfo=UTC)
+MOMENTS = [START + timedelta(hours=k) for k in range(30)]
+SECONDS = np.array([moment.timestamp() for moment in MOMENTS])
+READINGS = [round(20 + np.sin(k), 3) for k in range(30)]
+TIMED = {"signals": {"x": {}, "t": {}}, "time": "t", "gvfs": [{"name": "g", "ask": {"average": "x", "over": "5s"}}]}
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def opened(header, times, readings=READINGS, spec=None, **layout):
+        (tmp_path / "log.csv").write_text("\n".join([f"{header},x", *map("{},{}".format, times, readings), ""]))
+        log = open_log(tmp_path / "log.csv", layout=Layout(**layout), wanted=validate_spec(spec) if spec else Choice())
+        return Transitions(log, spec or {"signals": {name: {} for name in choose_sensors(log, Choice())}})
+
+    return opened
+
+
+def observed(transitions):
+    return [transition["next_obs"] for transition in transitions]
+
+
+def breaks(transitions):
+    return [k for k, transition in enumerate(transitions) if transition.get("truncated")]
+
+
+def written(form):
+    return [moment.strftime(form) for moment in MOMENTS]
+
+
+CLOCKS = {
+    "iso": ("time", written("%Y-%m-%dT%H:%M:%SZ")),
+    "another zone": ("time", [f"{moment + timedelta(hours=2):%Y-%m-%d %H:%M:%S}+02:00" for moment in MOMENTS]),
+    "day first": ("logged", written("%d.%m.%Y %H:%M")),
+    "month first, with AM and PM": ("logged", written("%m/%d/%y %I:%M:%S %p")),
+    "a named month": ("logged", written("%d-%b-%Y %H:%M:%S")),
+    "hour 24": ("time", [text.replace("15 00:", "14 24:") for text in written("%Y-%m-%d %H:%M:%S")]),
+    "digits": ("MESS_DATUM", written("%Y%m%d%H")),
+    "date and time": ("Date,Time", written("%Y-%m-%d,%H:%M:%S")),
+    "date and hour": ("YYYYMMDD,HH", written("%Y%m%d,%H")),
+    "a calendar": ("YY,MM,DD,hh,mm", written("%Y,%m,%d,%H,%M")),
+    "day of the year": ("Year,DOY,HHMM", written("%Y,%j,%H%M")),
+    "milliseconds": ("time", [int(second * 1000) for second in SECONDS]),
+    "nanoseconds": ("%time", [int(second) * 10**9 for second in SECONDS]),
+    "a spreadsheet's days": ("time", [round(second / 86_400 + 25_569, 8) for second in SECONDS]),
+}
+
+
+@pytest.mark.parametrize(("header", "times"), CLOCKS.values(), ids=CLOCKS)
+def test_a_clock_is_read_in_seconds_and_is_no_sensor(opened, header, times):
+    transitions = opened(header, times)
+    np.testing.assert_array_equal(transitions.log.times(), SECONDS)
+    assert observed(transitions) == [{"x": reading} for reading in READINGS]
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "layout"),
+    [
+        ("Time", written("%H:%M:%S"), {}),
+        ("Elapsed", [f"{k}:00:00" for k in range(30)], {}),
+        ("Time (min)", range(0, 1800, 60), {}),
+        ("time", range(0, 1800, 60), {"time_unit": "min"}),
+        ("when", written("%b %d at %H"), {"time": "when", "time_format": "%b %d at %H"}),
+    ],
+)
+def test_a_clock_with_no_date_gives_the_time_between_rows(opened, header, times, layout):
+    np.testing.assert_array_equal(np.diff(opened(header, times, **layout).log.times()), 3600)
+
+
+def test_day_and_month_are_not_guessed(opened):
+    times = [f"04/03/2025 09:00:{k:02d}" for k in range(30)]
+    assert not opened("t", times).log.has_seconds
+    with pytest.raises(gvf.InvalidInput, match="--time-format '%d/%m/%Y %H:%M:%S' or --time-format '%m/%d"):
+        opened("t", times, spec=TIMED)
+    first = observed(opened("t", times, spec=TIMED, time_format="%d/%m/%Y %H:%M:%S"))[0]
+    assert first["t"] == datetime(2025, 3, 4, 9, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ([7] * 30, "never advances"),
+        ([*range(5), *[5] * 25], "does not advance for 25 rows"),
+        (range(0, 3000, 100), "--time-unit"),
+        ([*written("%Y-%m-%d %H:%M")[:29], "2025-03-32 09:00"], "data row 30.*--time-format"),
+    ],
+)
+def test_a_clock_that_cannot_time_the_questions_is_refused(opened, times, message):
+    with pytest.raises(gvf.InvalidInput, match=message):
+        opened("t", times, spec=TIMED)
+
+
+ORDERS = {
+    "newest first": np.arange(30)[::-1],
+    "jumbled": np.random.default_rng(0).permutation(30),
+    "a late row": [*range(10), *range(11, 20), 10, *range(20, 30)],
+    "two files in the wrong order": [*range(15, 30), *range(15)],
+    "two files that overlap": [*range(20), *range(12, 30)],
+    "every row twice": np.repeat(np.arange(30), 2),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
+def test_rows_are_learned_in_the_order_of_time(opened, order):
+    transitions = opened("time", SECONDS[order], np.array(READINGS)[order])
+    assert list(transitions) == [{"next_obs": {"x": reading}} for reading in READINGS]
+    account = transitions.account()
+    assert account["notes"] or account["rows_left_out"]
+
+
+def test_the_files_order_can_be_kept(opened):
+    assert observed(opened("time", SECONDS[::-1], time="none")) == [{"x": reading} for reading in READINGS]
+
+
+def test_rows_that_a_coarse_clock_cannot_tell_apart_are_all_kept(opened):
+    readings = [k // 2 % 3 for k in range(30)]
+    assert [row["x"] for row in observed(opened("time", np.arange(30) // 5, readings))] == readings
+
+
+@pytest.mark.parametrize(
+    "times",
+    [[*range(15), *range(9000, 9015)], [*range(15), *np.arange(15) + 0.5], [*range(15), *range(13, 28)]],
+    ids=["a gap", "a restart", "summer time ends"],
+)
+def test_no_step_is_learned_across_a_break_in_time(opened, times):
+    transitions = opened("time", times)
+    assert (breaks(transitions), [row["x"] for row in observed(transitions)]) == ([14], READINGS)
+    assert "data row 16" in transitions.account()["notes"][0]
+
+
+def test_a_row_with_no_time_and_no_reading_is_no_step(opened):
+    assert len(observed(opened("time", [*SECONDS, "NA", "NA"], [*READINGS, "", ""]))) == 30
