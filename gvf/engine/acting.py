@@ -29,21 +29,30 @@ def versions_of(state: HordeState, name: str) -> Versions:
     return state.searches.versions[name]
 
 
-def act(state: State, name: str, at: Observation, version: object, rng: np.random.Generator) -> dict[str, Any]:
+def act(
+    state: State, name: str, stream: str, at: Observation, version: object, rng: np.random.Generator
+) -> dict[str, Any]:
     plan, learning, policy = state.plan, state.learning, policy_named(state.plan.spec, name)
     if isinstance(policy, WhenPolicy):
         raise InvalidInput(f"policy: {shown(name)} is a `when` policy, which judges an action and cannot choose one")
+    given = dict(zip(plan.observer.predictions, learning.given(stream), strict=True))
     if name in plan.questions.bases or version is not None:
         versions = versions_of(state, name)
         distribution = plan.questions.bases[name].distribution(versions.policy(versions.find(version)), at.values)
     else:
-        distribution = plan.questions.distribution(
-            name, learning.policy_inputs.state(at.values, learning.features_of(at))
-        )
+        # `at` may be the stream's latest state, which has been answered since it was made.
+        values = at.values.copy()
+        values[list(plan.observer.predictions.values())] = list(given.values())
+        distribution = plan.questions.distribution(name, learning.policy_inputs.state(values, learning.features_of(at)))
     size = plan.actions.size
     if not np.isfinite(distribution).all() or (plan.actions.continuous and distribution[size:].min() <= 0):
         if isinstance(policy, GreedyPolicy):
             raise Conflict(f"policy: {shown(name)} follows {shown(policy.gvf)}, which has diverged; reset it")
+        if missing := [gvf for gvf, answer in given.items() if np.isnan(answer)]:
+            raise Conflict(
+                f"policy: {shown(name)} cannot choose, and the stream {shown(stream)} has no answer from "
+                f"{shown(missing[0])}. Send a transition first, mend that GVF, or give prediction(…) a default"
+            )
         raise InvalidInput(
             f"obs: the policy {shown(name)} gives no valid distribution here: {shown(distribution.tolist())}"
         )

@@ -13,10 +13,12 @@ from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.engine.step import cut, evaluate, longest_chunk
 from gvf.engine.streams import Stream
+from gvf.errors import InvalidInput, shown
 from gvf.learners import statistics
 from gvf.learners.bank import Numbers, Rows
 from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Features
+from gvf.spec.feedback import uses_for
 from gvf.spec.learners import complete_learner, greedy_sources
 from gvf.spec.planning import is_planned
 
@@ -50,6 +52,11 @@ class DryRun:
     def __init__(self, state: State, gvf: str) -> None:
         spec = state.plan.spec
         self.gvf = state.plan.by_column[state.plan.column(gvf)]
+        for field, name in uses_for(spec, self.gvf):
+            raise InvalidInput(
+                f"gvf: {shown(gvf)} cannot be analysed on a log, since {field} reads the prediction of {shown(name)}, "
+                "which a log does not hold"
+            )
         needed = {gvf, *greedy_sources(spec)}
         self._spec = spec.model_copy(update={"gvfs": [other for other in spec.gvfs if other.name in needed]})
         self._policy_inputs = copy.deepcopy(state.learning.policy_inputs)

@@ -13,7 +13,7 @@ from gvf.engine.policy_inputs import PolicyInputs
 from gvf.learners import doubts, intervals, statistics
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Arrays, Bank, copy_rows
-from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
+from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT, VALUE
 from gvf.learners.kernel import Features, Floats
 from gvf.spec.learners import greedy_sources
 
@@ -145,6 +145,15 @@ class Learning:
 
     def latest(self, stream: str) -> Floats:
         return statistics.published(self.streams[stream], self.table, self.plan.columns)
+
+    def given(self, stream: str) -> Floats:
+        """The answers that the spec reads. One from before its GVF was added or reset has no doubt, and is missing."""
+        columns = [self.plan.column_of[name] for name in self.plan.observer.predictions]
+        if stream not in self.streams:
+            return np.full(len(columns), np.nan)
+        values, doubt = self.streams[stream][VALUE, columns], self.streams[stream][DOUBT, columns]
+        is_answer = (doubt < doubts.NO_ANSWER) & np.isfinite(values) & (self.table[statistics.DIVERGED, columns] == 0)
+        return np.where(is_answer, values, np.nan)
 
     def latest_by_column(self, stream: str) -> Floats:
         return statistics.published(self.streams[stream], self.table, np.arange(len(self.plan.names)))

@@ -19,6 +19,7 @@ from gvf.learners.discovery.units import Units
 from gvf.learners.kernel import Floats, Indices
 from gvf.spec.clock import clock_values
 from gvf.spec.derived import derivation_order
+from gvf.spec.feedback import uses
 from gvf.spec.models import HordeSpec
 
 
@@ -53,7 +54,11 @@ class Observer:
                 self._memory[key] = program.inputs(1)[0]
             return self._memory[key]
 
-        compiler = Compiler(program, Scope(self.signals, refused=self.refused, memory=remember))
+        read = sorted({use.name for use in uses(spec)})
+        self.predictions = dict(zip(read, program.inputs(len(read)), strict=True))
+        """Where a state keeps each answer that the spec reads: the last that its stream had been given."""
+        scope = Scope(self.signals, refused=self.refused, memory=remember, predictions=self.predictions)
+        compiler = Compiler(program, scope)
         ranges: dict[int, Sequence[float]] = {}
         for name, signal in spec.signals.items():
             ranges |= dict.fromkeys(self.signals[name], signal.range) if signal.range else {}
@@ -88,6 +93,7 @@ class Observer:
         """The last arguments of the kernels that compute states."""
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
+        self._memory |= {f"prediction {name}": register for name, register in self.predictions.items()}
         self.size = len(self.constants)
 
     def observe(
@@ -105,6 +111,10 @@ class Observer:
     ) -> tuple[Observation, int]:
         """The state in which a stream starts, from the reading at `cursor`. Also gives where the next begins."""
         return self._observe(numbers, cursor, indices, held, False, False, habits)
+
+    def hear(self, answers: Floats) -> None:
+        """The states that are computed next hold these as their `predictions`."""
+        self.constants[list(self.predictions.values())] = answers
 
     def new_habits(self) -> Habits:
         return Habits(np.zeros(clock.FIELDS), np.zeros((len(self._ranges), screening.COLUMNS)))

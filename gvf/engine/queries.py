@@ -28,13 +28,17 @@ def dry_run(state: State, gvfs: Sequence[str]) -> DryRun:
 
 def action(state: State, _: Sequence[str], policy: str, request: dict[str, Any]) -> dict[str, Any]:
     # Acting changes nothing, so its randomness is no part of the state.
-    return acting.act(state, policy, observe(state, request), request.get("version"), np.random.default_rng())
+    return acting.act(
+        state, policy, stream_name(request), observe(state, request), request.get("version"), np.random.default_rng()
+    )
 
 
 def observe(state: HordeState, request: dict[str, Any]) -> Observation:
     """The state that the request's stream would be in, had it sent this observation next."""
     observer, stream = state.plan.observer, state.streams.get(stream_name(request))
     reading = observer.reader.read("obs", request.get("obs"))
+    if observer.predictions and isinstance(state, State):
+        observer.hear(state.learning.given(stream_name(request)))
     if stream is None:
         return observer.observe(reading, None, continuing=False)
     if stream.latest and stream.continuing and observer.matches(reading, stream.latest):

@@ -1,6 +1,7 @@
 """What is known about a transition, as registers of one program: both states, the action, and the policies."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gvf.actions import Actions
@@ -26,6 +27,12 @@ class CompiledPolicy(NamedTuple):
     """Its distribution in each state. A `when` policy has none."""
 
 
+class _StateInputs(NamedTuple):
+    signals: Mapping[str, Value]
+    predictions: Mapping[str, int]
+    for_policies: tuple[Mapping[str, Value], Value, Mapping[str, Value]]
+
+
 class TransitionScope:
     """The program's inputs are each state's values followed by its `PolicyInputs`, then the mean ‖φ‖² and the facts."""
 
@@ -39,8 +46,7 @@ class TransitionScope:
         _check_greedy_sources(spec)
         self.values: list[range] = []
         """The registers of each state's values."""
-        (now, situation), (arrived, next_situation) = self._state_inputs(), self._state_inputs()
-        self._situations = situation, next_situation
+        left, arrived = self._state_inputs(), self._state_inputs()
         (self.norm,), facts = program.inputs(1), program.inputs(chunk.ACTION)
         behavior_prob, reward, self.action_position = (
             facts[chunk.BEHAVIOR_PROB],
@@ -52,12 +58,15 @@ class TransitionScope:
         self.facts = [*facts, *action]
 
         taken: dict[str, Value] = {"action": action} if action else {}
-        self.state, self.next_state = situation.compiler, next_situation.compiler
+        self.state, self.next_state = (self._compiler(state, state.predictions) for state in (left, arrived))
+        # An action is chosen after the answer for its state is given, and the next state holds that answer.
+        given, outcome = arrived.predictions, taken | {"reward": [reward]}
         self.outcome = Compiler(
-            program, Scope(arrived, now, taken | {"reward": [reward]}, actions.worth, self._refused)
+            program, Scope(arrived.signals, left.signals, outcome, actions.worth, self._refused, None, given)
         )
-        self._choice = Compiler(program, Scope(now, None, taken, actions.worth, self._refused))
-        self._policies, self._next_policies = Policies(actions, situation), Policies(actions, next_situation)
+        self._choice = Compiler(program, Scope(left.signals, None, taken, actions.worth, self._refused, None, given))
+        self._situations = [Situation(self._compiler(state, given), *state.for_policies) for state in (left, arrived)]
+        self._policies, self._next_policies = (Policies(actions, situation) for situation in self._situations)
 
         if isinstance(spec.behavior, EstimatedPolicy) and not actions.size:
             raise InvalidInput("behavior: an `estimated` policy needs the spec's `actions`")
@@ -68,7 +77,7 @@ class TransitionScope:
         self.seconds = self._seconds()
         """How long the transition took, where the spec has `time`."""
 
-    def _state_inputs(self) -> tuple[dict[str, Value], Situation]:
+    def _state_inputs(self) -> _StateInputs:
         program, actions = self.program, self._actions
         values = program.inputs(self._observer.size)
         self.values.append(values)
@@ -77,8 +86,11 @@ class TransitionScope:
         is_estimated = isinstance(self._spec.behavior, EstimatedPolicy)
         estimate = program.inputs((len(actions.names) or 2 * actions.size) if is_estimated else 0)
         searched = {name: program.inputs(2 * actions.size) for name in searched_policies(self._spec)}
-        compiler = Compiler(program, Scope(signals, refused=self._refused))
-        return signals, Situation(compiler, action_values, estimate, searched)
+        predictions = {name: values[register] for name, register in self._observer.predictions.items()}
+        return _StateInputs(signals, predictions, (action_values, estimate, searched))
+
+    def _compiler(self, state: _StateInputs, predictions: Mapping[str, int]) -> Compiler:
+        return Compiler(self.program, Scope(state.signals, refused=self._refused, predictions=predictions))
 
     def _compile(self, field: str, name: str, policy: Policy | Behavior) -> CompiledPolicy:
         if isinstance(policy, WhenPolicy):

@@ -54,7 +54,7 @@ def step(
     def most_steps() -> int:
         return longest_chunk(plan, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
 
-    for stream, position, signals, active, facts in cut(batch, streams, plan.observer, most_steps):
+    for stream, position, signals, active, facts in cut(batch, streams, plan.observer, most_steps, learning.given):
         if batch.learn and len(facts):
             steps = len(facts)
             inputs, answers = learn(
@@ -147,7 +147,7 @@ def evaluate(
 
 
 def longest_chunk(plan: Plan, policies: PolicyInputs, searches: Iterable[Discovery] = ()) -> int:
-    if policies.sources or policies.behavior or policies.searched:
+    if policies.sources or policies.behavior or policies.searched or plan.observer.predictions:
         return 1
     rows, gvfs = plan.questions.shape
     step_bytes = 8 * (plan.observer.size + 2 * plan.observer.features.most_active + (rows + ANSWER_ROWS) * gvfs + 1)
@@ -155,9 +155,16 @@ def longest_chunk(plan: Plan, policies: PolicyInputs, searches: Iterable[Discove
 
 
 def cut(
-    batch: TransitionBatch, streams: Mapping[str, Stream], observer: Observer, most_steps: Callable[[], int]
+    batch: TransitionBatch,
+    streams: Mapping[str, Stream],
+    observer: Observer,
+    most_steps: Callable[[], int],
+    given: Callable[[str], Floats] | None = None,
 ) -> Iterator[Stretch]:
-    """Moves each stream through its transitions, and gives the starts and the steps that it made."""
+    """Moves each stream through its transitions, and gives the starts and the steps that it made.
+
+    `given` has the answers that a stream was last given, for a spec that reads them.
+    """
     facts, numbers, per_reading = batch.facts, batch.numbers, len(observer.reader.index_sizes)
     t = cursor = read = 0  # The next transition, number and `indices` signal.
     for name, length, seq, run, restarts, after_gap, _ in batch.segments:
@@ -170,6 +177,9 @@ def cut(
         program = (habits.clock, habits.readings, *observer.program)
         while t < stop:
             steps, has_jumped = 0, False
+            # The answer for a transition's own `obs` is given to nobody.
+            if observer.predictions and given and not is_begun:
+                observer.hear(given(name))
             if (latest := stream.latest) and stream.continuing:
                 most = min(most_steps(), stop - t) if stop - t > 1 else 1
                 active: list[Sequence[Indices]] = []

@@ -60,6 +60,8 @@ class Scope:
     """Names that cannot be used here, each with the reason."""
     memory: Callable[[str], int] | None = None
     """The register in which a running average with this key was left."""
+    predictions: Mapping[str, int] = field(default_factory=dict)
+    """The register of each answer that the spec reads."""
 
 
 class Compiler:
@@ -133,6 +135,8 @@ class Compiler:
                 return functools.reduce(self._and, [self._compare(*pair) for pair in pairs])
             case ast.IfExp(test=test, body=then, orelse=otherwise):
                 return self._map(Op.CHOOSE, self._visit(test), self._visit(then), self._visit(otherwise))
+            case ast.Call(func=ast.Name(id="prediction"), args=arguments, keywords=[]):
+                return self._prediction(arguments)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, arguments)
         raise ExpressionError(
@@ -180,7 +184,7 @@ class Compiler:
 
     def _call(self, name: str, arguments: list[ast.expr]) -> Value:
         if name not in _ARGUMENT_COUNTS and name not in _REDUCTIONS:
-            raise ExpressionError(unknown("function", name, [*_REDUCTIONS, *_ARGUMENT_COUNTS]))
+            raise ExpressionError(unknown("function", name, [*_REDUCTIONS, *_ARGUMENT_COUNTS, "prediction"]))
         if not arguments or len(arguments) != _ARGUMENT_COUNTS.get(name, len(arguments)):
             wanted = _ARGUMENT_COUNTS.get(name, "1 or more")
             raise ExpressionError(f"{name} takes {wanted} argument(s), got {len(arguments)}")
@@ -199,6 +203,15 @@ class Compiler:
         if name == "norm":
             return self._map(Op.ABS, total)  # For a single value, which the reduction leaves as it is.
         return self._map(Op.DIVIDE, total, self._constant(sum(map(len, values)))) if name == "mean" else total
+
+    def _prediction(self, arguments: list[ast.expr]) -> Value:
+        match arguments:
+            case [ast.Constant(value=str(name)), *default] if len(default) < 2 and name in self._scope.predictions:
+                answer = [self._scope.predictions[name]]
+                return self._map(Op.DEFAULT, answer, self._visit(default[0])) if default else answer
+        raise ExpressionError(
+            'expected prediction("name") or prediction("name", default), with a GVF\'s name in quotes'
+        )
 
     def _and(self, a: Value, b: Value) -> Value:
         return self._map(Op.CHOOSE, a, b, a)

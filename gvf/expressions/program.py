@@ -42,6 +42,8 @@ class Op(IntEnum):
     TANH = 21
     ATAN2 = 22
     HYPOT = 23
+    DEFAULT = 24
+    """a, or b where a is missing."""
 
 
 class Program:
@@ -120,6 +122,8 @@ def run_many(code: Indices, registers: Floats, count: int) -> None:
 def _apply(op: int, a: float, b: float, c: float) -> float:
     if op == Op.AVERAGE:
         return b if not math.isfinite(a) else a if math.isnan(b) else c * b + (1.0 - c) * a
+    if op == Op.DEFAULT:
+        return b if math.isnan(a) else a
     if math.isnan(a):
         return math.nan
     if op == Op.CHOOSE:

@@ -2,6 +2,7 @@
 
 import ast
 import threading
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gvf import limits
@@ -43,9 +44,25 @@ def names_in(text: str) -> set[str]:
         nodes = list(ast.walk(parse(text)))
     except ExpressionError:
         return {text}
-    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
-    words = (getattr(node, field, None) for node in nodes if node not in functions for field in ("id", "attr", "value"))
+    others: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call)} | {*_gvf_names(nodes)}
+    words = (getattr(node, field, None) for node in nodes if node not in others for field in ("id", "attr", "value"))
     return {text, *(word for word in words if isinstance(word, str))}
+
+
+def predictions_in(text: str) -> list[str]:
+    """The GVFs that the text names in `prediction("name")`."""
+    try:
+        nodes = ast.walk(parse(text)) if "prediction" in text else ()
+    except ExpressionError:
+        return []
+    return [str(name.value) for name in _gvf_names(nodes)]
+
+
+def _gvf_names(nodes: Iterable[ast.AST]) -> Iterator[ast.Constant]:
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id="prediction"), args=[ast.Constant(value=str()) as name, *_]):
+                yield name
 
 
 def elements_in(text: str, name: str) -> set[int] | None:

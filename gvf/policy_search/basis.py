@@ -30,7 +30,9 @@ class Basis:
         refused = dict.fromkeys(observer.refused, "a basis cannot use a signal of `indices`")
         bounded = {name: signal.range for name, signal in (spec.signals | spec.derived).items() if signal.range}
         ranges = {register: bounds for name, bounds in bounded.items() for register in observer.signals[name]}
-        sources = Sources(Compiler(program, Scope(observer.signals, refused=refused)), ranges, {})
+        sources = Sources(
+            Compiler(program, Scope(observer.signals, refused=refused, predictions=observer.predictions)), ranges, {}
+        )
         blocks = policy.basis or []
         try:
             self._features = FeatureMap(blocks, sources)

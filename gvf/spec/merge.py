@@ -7,6 +7,7 @@ from gvf import limits
 from gvf.errors import Conflict, InvalidInput, TooLarge, shown
 from gvf.spec.defaults import complete_gvf, default_features, following_signals
 from gvf.spec.features import Feature
+from gvf.spec.feedback import check_uses, uses
 from gvf.spec.fields import Model
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
@@ -52,7 +53,9 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     screen = base.screen if sent.screen is None else sent.screen
     if screen is None and any(learner_of(gvf).kind in _SCREENED_KINDS for gvf in gvfs.values()):
         screen = True
-    return spec.model_copy(update={"gvfs": list(gvfs.values()), "screen": screen})
+    spec = spec.model_copy(update={"gvfs": list(gvfs.values()), "screen": screen})
+    check_uses(spec)
+    return spec
 
 
 def _check_circles(spec: HordeSpec) -> None:
@@ -125,4 +128,7 @@ def without_gvf(spec: HordeSpec, name: str) -> HordeSpec:
         users.append("behavior")
     if users:
         raise Conflict(f"{users[0]} follows {shown(name)} through a greedy policy; change or remove that first")
-    return spec.model_copy(update={"gvfs": gvfs, "policies": _without(spec.policies, followers)})
+    spec = spec.model_copy(update={"gvfs": gvfs, "policies": _without(spec.policies, followers)})
+    if reader := next((use.field for use in uses(spec) if use.name == name), None):
+        raise Conflict(f"{reader} reads the prediction of {shown(name)}; change or remove that first")
+    return spec

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gvf.expressions.syntax import names_in
+from gvf.expressions.syntax import names_in, predictions_in
 from gvf.spec.features import Ltu, Raw
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
 
@@ -20,6 +20,8 @@ def obstacle(spec: HordeSpec, gvf: GvfSpec) -> str | None:
     """Why the planner cannot serve this GVF, in words that follow "since". Every such reason belongs here."""
     if gvf.policy is None:
         return "it follows a `policy`, and this GVF has none"
+    if read := predictions_needed(spec, gvf):
+        return f"it cannot imagine the answers that {read[0]!r} would give, which this GVF or its policy reads"
     actions = len(spec.actions) if isinstance(spec.actions, list) else spec.actions.size if spec.actions else 0
     if actions > _MOST_ACTIONS:
         return f"it takes at most {_MOST_ACTIONS} actions, and there are {actions:,}"
@@ -30,6 +32,10 @@ def obstacle(spec: HordeSpec, gvf: GvfSpec) -> str | None:
     if any(isinstance(block, Ltu) and block.search for block in spec.features or ()):
         return "it has no weights on the features by which their `search` could judge them"
     return None
+
+
+def predictions_needed(spec: HordeSpec, gvf: GvfSpec) -> list[str]:
+    return sorted({name for text in _expressions(spec, gvf) for name in predictions_in(text)})
 
 
 def why_not_default(spec: HordeSpec, gvf: GvfSpec) -> str | None:

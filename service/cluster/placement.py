@@ -11,6 +11,7 @@ from gvf.learners import statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.memory import readable
+from gvf.spec.feedback import uses
 from gvf.spec.learners import bank_type, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import GreedyPolicy
@@ -33,6 +34,11 @@ def check_shardable(plan: Plan, server: Worker) -> None:
         raise TooLarge(
             f"memory: the searched policies' episodes, which stay on the server, would need an estimated "
             f"{readable(plan.questions.search_bytes)}, and --memory is {readable(server.capacity)}"
+        )
+    for field, name in uses(plan.spec) if plan.observer.predictions else ():
+        raise InvalidInput(
+            f"{field}: it reads the prediction of {shown(name)}, which another worker would hold, so this horde "
+            "cannot be sharded. Use a server without --cluster"
         )
     for k, block in enumerate(plan.spec.features or ()):
         if getattr(block, "search", None) is not None:
