@@ -13,6 +13,7 @@ import math
 
 from gvf.learners import chunk, doubts
 from gvf.learners import statistics as s
+from gvf.learners.circles import nearest_turn, td_error
 from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel
 
 _MISS_RATE = 0.1
@@ -38,7 +39,14 @@ _END_OF_SLOTS = s.FIRST_SLOT + s.SLOTS * s.SLOT_ROWS
 
 @kernel
 def record(
-    inputs: Floats, answers: Floats, outcomes: Indices, strides: Floats, timing: Indices, table: Floats, stream: Floats
+    inputs: Floats,
+    answers: Floats,
+    outcomes: Indices,
+    periods: Floats,
+    strides: Floats,
+    timing: Indices,
+    table: Floats,
+    stream: Floats,
 ) -> None:
     """Scores the answers that a step settles.
 
@@ -70,11 +78,13 @@ def record(
             is_due = stream[s.SOONEST, g] - stream[s.SINCE_TIME, g] <= slack
             is_due |= gamma == 0.0 or (form == s.EVENT_BY_THEN and cumulant != 0.0)
         else:
-            stream[s.SINCE_ERROR, g] += stream[s.SINCE_DISCOUNT, g] * (cumulant + gamma * value - given)
+            stream[s.SINCE_ERROR, g] += stream[s.SINCE_DISCOUNT, g] * td_error(
+                cumulant, gamma, given, value, periods[g]
+            )
             stream[s.SINCE_DISCOUNT, g] *= gamma
             is_due = stream[s.SOONEST, g] * stream[s.SINCE_DISCOUNT, g] <= _KNOWN
         if is_due:
-            _settle_due(form, table, stream, g, cumulant, gamma, slack)
+            _settle_due(form, table, stream, g, cumulant, gamma, slack, periods[g])
 
 
 @kernel
@@ -162,7 +172,9 @@ def _catch_up(stream: Floats, g: int) -> None:
 
 
 @kernel
-def _settle_due(form: int, table: Floats, stream: Floats, g: int, cumulant: float, gamma: float, slack: float) -> None:
+def _settle_due(
+    form: int, table: Floats, stream: Floats, g: int, cumulant: float, gamma: float, slack: float, period: float
+) -> None:
     _catch_up(stream, g)
     stream[s.SOONEST, g] = math.inf
     for slot in range(s.FIRST_SLOT, _END_OF_SLOTS, s.SLOT_ROWS):
@@ -173,7 +185,13 @@ def _settle_due(form: int, table: Floats, stream: Floats, g: int, cumulant: floa
         if form >= s.VALUE_THEN:
             has_come = form == s.EVENT_BY_THEN and cumulant != 0.0 and left >= -slack
             is_due = left <= slack or gamma == 0.0 or has_come
-            outcome = cumulant if form == s.VALUE_THEN else 1.0 * has_come
+            if period:  # So that the outcomes' spread is measured the short way round too.
+                answer = stream[slot + s.ANSWER, g]
+                for row in (s.ANSWER, s.ANSWER_LOW, s.ANSWER_HIGH):
+                    stream[slot + row, g] += nearest_turn(answer, table[s.SAMPLE_MEAN, g], period) - answer
+            outcome = (
+                nearest_turn(cumulant, stream[slot + s.ANSWER, g], period) if form == s.VALUE_THEN else 1.0 * has_come
+            )
             stream[slot + s.ERROR, g] = outcome - stream[slot + s.ANSWER, g]
         if is_due:
             _settle(form, table, stream, g, slot)

@@ -18,6 +18,7 @@ def score(
     after: Indices,
     seen: Floats,
     outcomes: Indices,
+    periods: Floats,
     strides: Floats,
     timing: Indices,
     table: Floats,
@@ -25,8 +26,8 @@ def score(
 ) -> None:
     """Completes `answers` as users get them. The last becomes the stream's latest."""
     for t in range(len(steps)):
-        statistics.record(steps[t], answers[t], norm_ratios[t], outcomes, table, stream)
-        intervals.record(steps[t], answers[t], outcomes, strides, timing, table, stream)
+        statistics.record(steps[t], answers[t], norm_ratios[t], outcomes, periods, table, stream)
+        intervals.record(steps[t], answers[t], outcomes, periods, strides, timing, table, stream)
         intervals.see(seen, chunk.feature_row(starts, indices, values, before[t]))
         is_unfamiliar = intervals.is_unfamiliar(seen, chunk.feature_row(starts, indices, values, after[t]))
         intervals.assess(answers[t], is_unfamiliar, outcomes, table, stream)

@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from gvf.learners import chunk, doubts
+from gvf.learners.circles import nearest_turn, td_error
 from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
 
 
@@ -160,7 +161,13 @@ def mask_invalid(steps: Floats, table: Floats) -> None:
 
 @kernel
 def record(
-    inputs: Floats, answers: Floats, norm_ratio: float, outcomes: Indices, table: Floats, stream: Floats
+    inputs: Floats,
+    answers: Floats,
+    norm_ratio: float,
+    outcomes: Indices,
+    periods: Floats,
+    table: Floats,
+    stream: Floats,
 ) -> None:
     """Takes in a step's inputs and answers.
 
@@ -198,7 +205,8 @@ def record(
         stream[SEEN_STEPS, g] = table[STEPS, g]
 
         # Bounded, so that one absurd reading fades from the sums instead of making them infinite.
-        given, delta = _bounded(given), _bounded(cumulant + gamma * predictions[g] - given)
+        delta = _bounded(td_error(cumulant, gamma, given, predictions[g], periods[g]))
+        given = nearest_turn(_bounded(given), table[RETURN_MEAN, g], periods[g])
         count = table[COUNT, g] = keep * table[COUNT, g] + 1.0
         table[RHO_SUM, g] = clamp_trace(keep * table[RHO_SUM, g] + rho)
         table[RHO_SQUARES, g] = clamp_trace(keep * table[RHO_SQUARES, g] + rho * rho)

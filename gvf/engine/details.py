@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gvf.engine.faults import signal_in
 from gvf.engine.plan import Plan
+from gvf.errors import shown
 from gvf.learners import doubts
 from gvf.learners.chunk import DOUBT
 from gvf.learners.kernel import Floats
@@ -22,7 +24,7 @@ REASONS: dict[float, str] = {
     ),
     doubts.SKIPPING: "It has skipped most of this stream's last steps; mend what its `skip_reason` names.",
     doubts.UNFAMILIAR_FEATURES: "This state is unlike those that it has learned from; let it learn in such states.",
-    doubts.READING_REPLACED: "A reading was not believed, and the last good one stands in; see the GVF's `faults`.",
+    doubts.READING_REPLACED: "A reading of {signal} was not believed, so the last good one stands in; check it.",
     doubts.FEW_ENDINGS: "Too few endings have been seen; it needs more of them to learn from.",
     doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
     doubts.POOR_MODEL: "Its model misses what really followed; add a signal that shows the hidden cause.",
@@ -33,8 +35,7 @@ REASONS: dict[float, str] = {
     doubts.NOT_PLANNED: "No model has been fitted for it yet; keep sending transitions with their actions.",
     doubts.NEVER_TRIED: "The policy takes an action that has never been tried; try it a few dozen times.",
     doubts.NOT_COMPUTABLE: "Its question or its policy gives no valid number in the states that follow; check them.",
-    doubts.FAULTY_SIGNAL: "A signal that it needs gives readings that are not believed; see the GVF's `faults`.",
-    doubts.NO_ENDING: "No ending has been seen yet; it needs some to learn from.",
+    doubts.FAULTY_SIGNAL: "The readings of {signal} are not believed; check the sensor, or see the GVF's `hint`.",
     doubts.NOT_BEGUN: "This stream has sent no observation yet; send one.",
     doubts.DIVERGED: "Its learner has diverged; follow the GVF's `hint`.",
     doubts.WORKER_LOST: "The worker that held it was lost, and it is not yet rebuilt; add a worker.",
@@ -49,4 +50,5 @@ def legend(plan: Plan, answers: Iterable[Floats | None], updated_at: float | Non
 
 
 def reason(plan: Plan, code: float) -> str:
-    return REASONS[code]
+    signal = signal_in(plan, code)
+    return REASONS[code // 1].replace("{signal}", "a signal" if signal is None else shown(signal))

@@ -17,10 +17,12 @@ from gvf.learners import doubts
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices, kernel
 
-Marks = NDArray[np.int8]
+Marks = NDArray[np.int32]
 
-# What a reading was worth to a value that is computed from it.
-_SOUND, _STAND_IN, _LOST = range(3)
+# A doubt about a reading has this fraction for each place up to its column, which float32 can hold.
+_PLACES = 2**16
+# What a reading was worth to a value that is computed from it. The reading's place is added.
+_SOUND, _STAND_IN, _LOST = 0, _PLACES, 2 * _PLACES
 _SIGNALS_NAMED = 20
 _ONE_STATE = np.zeros(1, np.int64)
 
@@ -34,6 +36,12 @@ def mark_answers(plan: Plan, signals: Floats, states: Indices, answers: Floats) 
 
 def mark_answer(plan: Plan, state: Floats, answer: Floats) -> None:
     mark_answers(plan, state[None], _ONE_STATE, answer[None])
+
+
+def signal_in(plan: Plan, doubt: float) -> str | None:
+    """The one that a doubt about a reading names."""
+    place = round(doubt % 1.0 * _PLACES)
+    return plan.observer.reader.signal_at(place - 1) if 0 < place <= plan.observer.reader.width else None
 
 
 def describe_faults(plan: Plan, streams: Mapping[str, Stream]) -> dict[str, dict[str, Any]]:
@@ -66,7 +74,7 @@ class GvfFaults:
         named = sorted(totals, key=lambda signal: (signal not in self._hints, -totals[signal]))[:_SIGNALS_NAMED]
         self._totals, self._asked, self._featured = {signal: totals[signal] for signal in named}, {}, set()
         for signal in named:
-            marks = np.zeros(plan.observer.size, np.int8)
+            marks = np.zeros(plan.observer.size, np.int32)
             marks[plan.observer.reader.columns[signal]] = _LOST
             self._asked[signal] = _spread(marks, plan.observer.program[0], *plan.questions.reading) > _SOUND
             if marks[list(plan.observer.features.read)].any():
@@ -124,18 +132,19 @@ def _mark(
     sources: Indices,
 ) -> None:
     for t in range(len(answers)):
-        state, marks, is_sound = signals[states[t]], np.zeros(signals.shape[1], np.int8), True
+        state, marks, is_sound = signals[states[t]], np.zeros(signals.shape[1], np.int32), True
         for k in range(width):
             if state[k] != state[k - width] and not math.isnan(state[k - width]):
-                marks[k], is_sound = _LOST if math.isnan(state[k]) else _STAND_IN, False
+                marks[k] = (_LOST if math.isnan(state[k]) else _STAND_IN) + (k + 1 if k + 1 < _PLACES else 0)
+                is_sound = False
         if is_sound:
             continue
         for g, mark in enumerate(_spread(marks, state_code, code, arrived, registers, sources)):
-            if mark == _LOST:
+            if mark >= _LOST:
                 answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
-                answers[t, DOUBT, g] = doubts.FAULTY_SIGNAL
-            elif mark == _STAND_IN and not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
-                answers[t, DOUBT, g] = doubts.READING_REPLACED
+                answers[t, DOUBT, g] = doubts.FAULTY_SIGNAL + (mark - _LOST) / _PLACES
+            elif mark >= _STAND_IN and not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
+                answers[t, DOUBT, g] = doubts.READING_REPLACED + (mark - _STAND_IN) / _PLACES
 
 
 @kernel
@@ -144,7 +153,7 @@ def _spread(
 ) -> Marks:
     """Marks all that a state computes from its marked readings. Returns the worst that reaches each GVF."""
     _pass_on(state_marks, state_code)
-    marks, worst = np.zeros(registers, np.int8), np.zeros(sources.shape[1], np.int8)
+    marks, worst = np.zeros(registers, np.int32), np.zeros(sources.shape[1], np.int32)
     for k in range(len(state_marks)):
         marks[k] = marks[arrived + k] = state_marks[k]
     _pass_on(marks, code)

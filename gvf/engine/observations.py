@@ -69,10 +69,13 @@ class Observer:
             self.signals[name] = value
             ranges |= dict.fromkeys(value, derived.range) if derived.range else {}
 
+        wrapping = (name for name, signal in (spec.signals | spec.derived).items() if signal.wraps)
+        self.periods = {k: ranges[k][1] - ranges[k][0] for name in wrapping for k in self.signals.get(name, ())}
+        """The length of the circle of each value that wraps."""
         index_signals = {
             name: IndicesEncoder(k, size) for k, (name, size) in enumerate(self.reader.index_sizes.items())
         }
-        sources = Sources(compiler, ranges, index_signals)
+        sources = Sources(compiler, ranges, index_signals, self.periods)
         self.features = FeatureMap(spec.features or [], sources)
         self.scales = np.zeros((len(sources.scaled), COLUMNS))
         """These are learned. An observation keeps the scales that it was coded with."""

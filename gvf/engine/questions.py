@@ -45,6 +45,8 @@ class Questions:
         self.rows = {name: row for row, name in enumerate(names)}
         sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
         self.shape = len(self.rows), len(gvfs)
+        self.periods = np.array([self._period(gvf, observer) for gvf in gvfs], np.float64)
+        """The length of the circle that each answer lies on, or 0."""
         self.timing = np.array([self.rows.get(row, 0) for row in ("duration", "horizon")], np.int64)
         self.outcomes = np.array([SELF_JUDGED if is_planned(gvf) else form_of(gvf).outcome for gvf in gvfs], np.int64)
         self._outcome_registers = {
@@ -55,7 +57,7 @@ class Questions:
         code, self._registers = scope.program.assemble()
         self.program = code, self._registers, sources
         """The last arguments of the kernels that fill tables."""
-        self.reading = code, scope.norm // 2, len(self._registers), sources[[CUMULANT, GAMMA_NEXT]]
+        self.reading = code, scope.state_size, len(self._registers), sources[[CUMULANT, GAMMA_NEXT]]
         """For tracing readings to questions: the code, where the second state begins, the registers, and the ends."""
         self._idle, self._unknown = np.zeros((2, ACTION + actions.size))
         self._idle[ACTION:] = next(iter(actions.position), 0.0)
@@ -109,6 +111,12 @@ class Questions:
             with_ending = emit(Op.ADD, column["cumulant"], emit(Op.MULTIPLY, ending, column.pop("terminal")))
             column["cumulant"] = emit(Op.CHOOSE, ending, with_ending, column["cumulant"])
         return column
+
+    def _period(self, gvf: GvfSpec, observer: Observer) -> float:
+        if not (observer.periods and gvf.ask and gvf.ask.form in ("average", "value")):
+            return 0.0
+        scope = self._scope
+        return observer.periods.get(scope.outcome.number("", gvf.ask.subject) - scope.state_size, 0.0)
 
     def _policy(self, gvf: GvfSpec) -> Inputs:
         scope = self.scope

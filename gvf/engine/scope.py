@@ -48,6 +48,8 @@ class TransitionScope:
         """The registers of each state's values."""
         left, arrived = self._state_inputs(), self._state_inputs()
         (self.norm,), facts = program.inputs(1), program.inputs(chunk.ACTION)
+        self.state_size = self.norm // 2
+        """How many inputs a state has, and so where the second one's begin."""
         behavior_prob, reward, self.action_position = (
             facts[chunk.BEHAVIOR_PROB],
             facts[chunk.REWARD],

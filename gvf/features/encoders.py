@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, Indices, kernel
 
 Call = tuple[Callable[..., None], tuple[Any, ...]]
@@ -82,6 +83,8 @@ class RbfEncoder:
     high: Floats
     centers: Floats
     width: Floats
+    periods: Floats
+    """0 for an axis that does not wrap."""
 
     @property
     def size(self) -> int:
@@ -91,7 +94,7 @@ class RbfEncoder:
 
     @property
     def call(self) -> Call:
-        axes = np.array(np.broadcast_arrays(self.low, self.high, self.width), np.float64)
+        axes = np.array(np.broadcast_arrays(self.low, self.high, self.width, self.periods), np.float64)
         return _rbf, (self.columns, axes, np.ascontiguousarray(self.centers, np.float64))
 
 
@@ -144,7 +147,8 @@ def _rbf(
             for k in range(len(columns)):
                 value = signals[s, columns[k]]
                 clipped = value if math.isnan(value) else min(max(value, axes[0, k]), axes[1, k])
-                squares += ((clipped - centers[i, k]) / axes[2, k]) ** 2
+                near = nearest_turn(value, centers[i, k], axes[3, k]) if axes[3, k] else clipped
+                squares += ((near - centers[i, k]) / axes[2, k]) ** 2
             bump = math.exp(-0.5 * squares)
             if bump > 0.0:
                 indices[s, counts[s]], values[s, counts[s]] = first + i, bump

@@ -28,6 +28,8 @@ class Sources:
     ranges: Mapping[int, Sequence[float]]
     """The range of each register that has one."""
     index_signals: Mapping[str, IndicesEncoder]
+    periods: Mapping[int, float] = field(default_factory=dict)
+    """Of each register whose range is a circle."""
     scaled: list[tuple[int, int, int]] = field(default_factory=list)
     """Each register that `scale` was asked about, with the two that are to hold its centre and spread."""
     read: dict[int, None] = field(default_factory=dict)
@@ -55,6 +57,14 @@ class Sources:
         z = emit(Op.CHOOSE, spread, z, program.constant(math.nan))
         z = emit(Op.MAX, emit(Op.MIN, z, program.constant(1e9)), program.constant(-1e9))
         return emit(Op.DIVIDE, z, emit(Op.SQRT, emit(Op.ADD, program.constant(4.0), emit(Op.MULTIPLY, z, z))))
+
+    def on_circle(self, column: int) -> int:
+        """The value, brought into its range by whole turns if it wraps."""
+        if column not in self.periods:
+            return column
+        emit, constant = self.compiler.program.emit, self.compiler.program.constant
+        low = constant(self.ranges[column][0])
+        return emit(Op.ADD, low, emit(Op.MODULO, emit(Op.SUBTRACT, column, low), constant(self.periods[column])))
 
     def required_ranges(self, field: str, signals: Sequence[str]) -> list[Sequence[float]]:
         for signal in signals:
@@ -137,8 +147,10 @@ def _parts(field: str, block: Feature, sources: Sources) -> Iterator[_Part]:
                 yield list(sources.compiler.average(signal, sources.columns(field, [signal]), decay))
         case Tiles():
             columns, ranges = (sources.columns(field, block.signals), sources.required_ranges(field, block.signals))
+            wrapping = {sources.on_circle(column) for column in columns if column in sources.periods}
+            columns = list(map(sources.on_circle, columns))
             for axes in [slice(None)] if block.joint else [slice(k, k + 1) for k in range(len(columns))]:
-                yield Grid(columns[axes], ranges[axes], block.tilings, block.tiles, block.max_features)
+                yield Grid(columns[axes], ranges[axes], block.tilings, block.tiles, block.max_features, wrapping)
         case AdaptiveTiles():
             for column in sources.columns(field, block.signals):
                 size = block.tilings * (block.tiles + 1)
@@ -152,7 +164,7 @@ def _parts(field: str, block: Feature, sources: Sources) -> Iterator[_Part]:
 
 
 def _one_hot(field: str, block: OneHot, sources: Sources) -> OneHotEncoder:
-    columns = np.array(sources.columns(field, block.signals), np.int64)
+    columns = np.array(list(map(sources.on_circle, sources.columns(field, block.signals))), np.int64)
     low, high = np.array(sources.required_ranges(field, block.signals)).T
     if block.bins:
         return OneHotEncoder(columns, low, high, np.full(len(columns), block.bins))
@@ -168,7 +180,10 @@ def _rbf(field: str, block: Rbf, sources: Sources) -> RbfEncoder:
     if isinstance(block.centers, int) or block.width is None:
         sources.required_ranges(field, block.signals)
     low, high = np.array([sources.ranges.get(column, (-math.inf, math.inf)) for column in columns]).T
+    periods = np.array([sources.periods.get(column, 0.0) for column in columns])
     if isinstance(block.centers, int):
+        # On a circle, the last centre would be the first again.
+        high = high - periods / block.centers if block.centers > 1 else high
         _check_size(f"{field}.centers", block.centers ** min(len(columns), 64) * len(columns), limits.FEATURES)
         steps = np.linspace(0.0, 1.0, block.centers).tolist() if block.centers > 1 else [0.5]
         centers = low + (high - low) * np.array(list(itertools.product(steps, repeat=len(columns))))
@@ -182,7 +197,7 @@ def _rbf(field: str, block: Rbf, sources: Sources) -> RbfEncoder:
     if isinstance(block.width, list) and len(block.width) != len(columns):
         raise expected(f"{field}.width", f"one number, or {len(columns)}", block.width)
     width = (high - low) / max(per_axis - 1, 1) if block.width is None else np.array(block.width)
-    return RbfEncoder(np.array(columns, np.int64), low, high, centers, width)
+    return RbfEncoder(np.array(columns, np.int64), low, high, centers, width, periods)
 
 
 def _ltu(field: str, block: Ltu, sources: Sources) -> LtuEncoder:

@@ -2,11 +2,12 @@
 
 Each tiling has `tiles + 1` cells along each axis, because it is shifted by part of a tile: tiling k moves
 by k·(2d + 1)/tilings along axis d. Each has a block of features to itself, so exactly `tilings` features
-of a grid are active even when its cells are hashed into a smaller block.
+of a grid are active even when its cells are hashed into a smaller block. On an axis that wraps, the last cell is the
+first.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,8 @@ class Grid:
     tilings: int
     tiles: int
     max_features: int
+    wrapping: Collection[int] = ()
+    """The columns whose range is a circle."""
 
     @property
     def cells(self) -> int:
@@ -39,7 +42,9 @@ class TileEncoder:
         self.size = sum(grid.tilings * grid.block for grid in grids)
         self.most_active = sum(grid.tilings for grid in grids)
         columns = np.array([column for grid in grids for column in grid.columns], np.int64)
-        ranges = np.array([bounds for grid in grids for bounds in grid.ranges], np.float64)
+        ranges = np.array(
+            [(*r, c in g.wrapping) for g in grids for c, r in zip(g.columns, g.ranges, strict=True)], np.float64
+        )
         table = np.array([(len(g.columns), g.tilings, g.tiles, g.block, g.block < g.cells) for g in grids], np.int64)
         self.call: Call = _tiles, (columns, ranges, table)
 
@@ -71,6 +76,8 @@ def _tiles(
                 for axis in range(axes):
                     shift = tiling * (2 * axis + 1) % tilings if axis else tiling
                     coordinate = np.uint64(positions[axis] + shift / tilings)
+                    if coordinate >= tiles and ranges[first_axis + axis, 2]:
+                        coordinate = np.uint64(0)
                     if hashed:
                         cell = mix(cell + coordinate + np.uint64(tiling * (tiles + 1) + 1))
                     else:

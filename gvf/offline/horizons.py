@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, Indices, kernel
-from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, nearest_turn, spread_on_circle
+from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 from gvf.spec.asks import Ask
 
 _SLACK = 1e-6

@@ -12,8 +12,9 @@ An angle is unwrapped as it comes, and each prediction of it is moved to the nea
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, clamp_trace, kernel
-from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, nearest_turn, spread_on_circle
+from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 
 # A stream's table, for each GVF: the four predictors' values, then each one's `a`, and the rest.
 LEARNED, LAST, AVERAGE, _CONSTANT = range(4)

@@ -35,12 +35,6 @@ class Steps(NamedTuple):
 
 
 @kernel
-def nearest_turn(value: float, to: float, period: float) -> float:
-    """The value, moved by whole turns to lie within half a turn of `to`. With no period, it stays."""
-    return value - period * np.floor((value - to) / period + 0.5) if period else value
-
-
-@kernel
 def arc_of(value: float, period: float) -> int:
     return min(int(value / period % 1.0 * ARCS), ARCS - 1)
 

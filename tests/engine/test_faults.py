@@ -48,6 +48,8 @@ def test_a_stuck_signal_silences_only_the_questions_about_it_and_is_named():
     assert [answer["x"] is None for answer in answers] == [False] * 3 + [True] * 47
     assert None not in [answer["y"] for answer in answers]
     assert "The signal 'x' of the stream 'default' reads 65535" in horde.gvf("x")["hint"]
+    detail = horde.predictions(detail=True)["x"]
+    assert (detail["trust"], "'x'" in detail["reason"]) == ("none", True)
     assert horde.predict(observations[250] | {"x": 65535})["x"] is None
     assert horde.step(observations[250])["x"] is not None
     assert (horde.gvf("x")["hint"], horde.gvf("x")["faults"]) == (None, {"x": 50})

@@ -108,3 +108,17 @@ def test_the_hash_never_changes():
         [{"kind": "tiles", "signals": ["v"], "tilings": 4, "max_features": 100}], {"v": {"size": 3, "range": [0, 1]}}
     )
     assert np.flatnonzero(code({"v": point})).tolist() == active
+
+
+@pytest.mark.parametrize("block", [{"kind": "tiles"}, {"kind": "rbf"}], ids=str)
+def test_the_seam_of_a_circle_is_like_any_other_place(block):
+    code = coder([block | {"signals": ["a"]}], {"a": {"range": [0, 360], "wraps": True}})
+    across, within = (code({"a": at - 8}) @ code({"a": at + 8}) for at in (0, 180))
+    assert across == pytest.approx(within)
+    assert code({"a": 352}) @ code({"a": 8}) == pytest.approx(within)
+    assert within > 3 * code({"a": 8}) @ code({"a": 188})
+
+
+def test_one_hot_goes_round_a_circle():
+    code = coder([{"kind": "one-hot", "signals": ["a"], "bins": 4}], {"a": {"range": [0, 360], "wraps": True}})
+    assert [code({"a": a}).argmax() for a in (-10, 10, 360, 460)] == [3, 0, 0, 1]
