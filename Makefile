@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
-SERVICES := tests/cluster tests/deployment tests/watching
+SERVICES := tests/bridges tests/cluster tests/deployment tests/watching
 
 .PHONY: run kernels test test-services test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
@@ -53,4 +53,4 @@ lock:
 # New secrets for docker-compose.yml. An existing file is never replaced.
 .env:
 	umask 077 && $(PYTHON) -c 'import secrets, sys; [print(f"{name}={secrets.token_hex(24)}") for name in sys.argv[1:]]' \
-		GVF_TOKEN GVF_READ_TOKEN GRAFANA_PASSWORD > $@
+		GVF_TOKEN GVF_READ_TOKEN GRAFANA_PASSWORD GVF_MQTT_PASSWORD > $@

@@ -84,6 +84,34 @@ services:
     depends_on:
       gvf: {condition: service_healthy}
 
+  mosquitto:
+    <<: *service
+    profiles: [mqtt]
+    image: eclipse-mosquitto:2.0
+    user: mosquitto
+    entrypoint: [sh, /gvf/start.sh, "1883", 0.0.0.0]
+    environment:
+      GVF_MQTT_PASSWORD: ${GVF_MQTT_PASSWORD:-} # start.sh insists on it, so the other profiles need none.
+    ports: ["127.0.0.1:1883:1883"]
+    cap_drop: [ALL]
+    volumes:
+      - ./deploy/mqtt:/gvf:ro
+
+  bridge:
+    <<: *service
+    profiles: [mqtt]
+    build: .
+    command: [bridge, mqtt, "mqtt://mosquitto:1883", --spec, /gvf/spec.yaml, --horde, plant, --url, "http://gvf:8000"]
+    environment:
+      GVF_TOKEN: ${GVF_TOKEN:?run make .env, or set it}
+      GVF_MQTT_USERNAME: gvf
+      GVF_MQTT_PASSWORD: ${GVF_MQTT_PASSWORD:-}
+    cap_drop: [ALL]
+    healthcheck: {disable: true}
+    volumes:
+      - ./deploy/mqtt:/gvf:ro
+    depends_on: [gvf, mosquitto]
+
   scheduler:
     <<: *dask
     entrypoint: [dask, scheduler]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gvf.api.cli import demo, evaluate, init, replay, serve, stability, tune
+from gvf.api.cli import bridge, demo, evaluate, init, replay, serve, stability, tune
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -25,3 +25,4 @@ def main(
 
 for module in (serve, demo, replay, init, tune, evaluate, stability):
     app.add_typer(module.commands)
+app.add_typer(bridge.commands, name="bridge")

@@ -85,7 +85,7 @@ def test_the_alerts_fire_when_they_should():
 def compose_config(tmp_path, secrets):
     (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in secrets.items()))
     flags = ["--file", ROOT / "docker-compose.yml", "--env-file", tmp_path / "env", "--profile", "demo"]
-    flags += ["--profile", "cluster"]
+    flags += ["--profile", "cluster", "--profile", "mqtt"]
     return run("docker-compose", *flags, "config", env=clean_environment())
 
 
@@ -113,5 +113,5 @@ def test_make_writes_private_secrets_once(tmp_path):
         return dict(line.split("=") for line in (tmp_path / ".env").read_text().splitlines())
 
     secrets = make()
-    assert (secrets.keys(), len(set(secrets.values())), make()) == (SECRETS.keys(), 3, secrets)
+    assert (secrets.keys(), len(set(secrets.values())), make()) == ({*SECRETS, "GVF_MQTT_PASSWORD"}, 4, secrets)
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0

@@ -1,0 +1,124 @@
+"""Running a bridge, whatever its source of topics."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from gvf.api.bridges.reports import log
+from gvf.api.bridges.streams import Streams
+from gvf.api.bridges.topics import Topics
+from gvf.client import Client, Feed, RemoteHorde
+from gvf.client.deadlines import in_background
+from gvf.client.feed import Answer
+from gvf.errors import Conflict, GvfError, NotFound, Unauthorized, Unavailable, shown
+from gvf.readers.joining import Joiner
+from gvf.spec.merge import merge
+from gvf.spec.models import HordeSpec
+from gvf.spec.validation import validate_spec
+
+_CHECK_SECONDS = 0.25
+
+
+class Source(ABC):
+    """Where topics come from and predictions go. It runs in a thread of its own, and reconnects by itself."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.failure: GvfError | None = None
+        """Set where trying again will not help."""
+        self._trouble: str | None = None
+
+    @abstractmethod
+    def start(self, streams: Streams) -> None: ...
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def publish(self, event: dict[str, Any]) -> None:
+        """Takes `stream`, `predictions` and `updated_at`, and does not wait."""
+
+    def now(self) -> float:
+        """The time on the messages' clock."""
+        return time.monotonic()
+
+    def known_until(self) -> float:
+        """Steps are taken up to this time."""
+        return self.now()
+
+    def _note_connected(self) -> None:
+        self._trouble = None
+        log.info("connected to %s", self.address)
+
+    def _distrust(self, error: Exception) -> None:
+        self.failure = Unavailable(f"cannot trust {self.address}: {error}; --source-ca-file names who signed it")
+
+    def _note_trouble(self, cause: str) -> None:
+        if cause != self._trouble:
+            log.warning("%s: %s; trying again", self.address, cause)
+        self._trouble = cause
+
+
+def run(
+    source: Source, client: Client, name: str, spec: dict[str, Any], stream: str, detail: bool, stop: threading.Event
+) -> None:
+    """Until `stop` is set. Raises what only the operator can mend."""
+    Topics(Joiner(merge(None, validate_spec(spec))).topics)  # A spec that cannot be bridged never reaches the server.
+    opening = in_background(lambda: _open_horde(client, name, spec))
+    while not opening.done():
+        if stop.wait(0.02):
+            return
+    horde, merged = opening.result()
+
+    def publish(answer: Answer) -> None:
+        # The time is the step's, so an answer from a backlog does not look live.
+        stepped_at = time.time() - (time.monotonic() - answer.pushed_at)
+        source.publish({"stream": answer.stream, "predictions": answer.predictions, "updated_at": stepped_at})
+
+    with horde.feed(stream, detail=detail, on_answer=publish) as feed:
+        streams = Streams(merged, feed)
+        log.info("feeding the horde %s %g steps a second", shown(name), 1 / streams.period)
+        source.start(streams)
+        try:
+            _keep_time(source, streams, feed, lambda: _open_horde(client, name, spec), stop)
+        finally:
+            source.stop()
+            streams.reports.sum_up()
+    counts = feed.acknowledged, feed.dropped, feed.refused, streams.reports.unreadable.total()
+    log.info("stopped: %d steps sent, %d dropped, %d refused; %d unreadable message(s)", *counts)
+
+
+def _open_horde(client: Client, name: str, spec: dict[str, Any]) -> tuple[RemoteHorde, HordeSpec]:
+    """With the spec that it has after the merge. It waits for the server for as long as that takes."""
+    while True:
+        try:
+            horde = client.horde(name, spec)
+            return horde, validate_spec(horde.info()["spec"])
+        except Unavailable as error:
+            if "cannot trust" in str(error):
+                raise
+            log.warning("%s; trying again", error)
+
+
+def _keep_time(
+    source: Source, streams: Streams, feed: Feed, create_horde: Callable[[], object], stop: threading.Event
+) -> None:
+    began = next_check = time.monotonic()
+    creating: Future[object] | None = None
+    wait = 0.0
+    while not stop.wait(wait):
+        # Waking no more often than this keeps the work linear in the number of streams.
+        wait = min(max(streams.advance(source.known_until), streams.period / 20), streams.period / 2, _CHECK_SECONDS)
+        if time.monotonic() < next_check:
+            continue
+        next_check = time.monotonic() + _CHECK_SECONDS
+        streams.report_silence(source.now(), time.monotonic() - began)
+        if source.failure:
+            raise source.failure
+        if isinstance(error := feed.error, Conflict | Unauthorized):
+            raise error
+        if isinstance(error, NotFound) and (creating is None or creating.done()):
+            creating = in_background(create_horde)

@@ -1,0 +1,85 @@
+"""Topics from an MQTT broker, and predictions back to it."""
+
+import ssl
+import sys
+from typing import Any
+from urllib.parse import unquote
+
+import orjson
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from gvf.api.bridges.addresses import TlsFiles, parse_address
+from gvf.api.bridges.bridge import Source
+from gvf.api.bridges.payloads import decode_text
+from gvf.api.bridges.reports import log
+from gvf.api.bridges.streams import Streams
+from gvf.errors import Unauthorized, shown
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_KEEPALIVE_SECONDS = 5
+_ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%/+#"}
+
+
+class MqttSource(Source):
+    def __init__(self, url: str, horde: str, username: str | None, password: str | None, tls: TlsFiles) -> None:
+        parts, address = parse_address(url, _PORTS)
+        super().__init__(address)
+        self._prefix = f"gvf/{horde.translate(_ESCAPES)}/"
+        self._has_connected = self._is_stopping = False
+        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        username, password = username or unquote(parts.username or ""), password or unquote(parts.password or "")
+        if username:
+            client.username_pw_set(username, password or None)
+        if context := tls.context(parts.scheme == "mqtts"):
+            client.tls_set_context(context)
+        client.reconnect_delay_set(1, 2)
+        client.connect_async(parts.hostname or "", parts.port or _PORTS[parts.scheme], _KEEPALIVE_SECONDS)
+        client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
+        client.on_disconnect, client.on_subscribe = self._on_disconnect, self._on_subscribe
+        client.on_message = self._on_message
+
+    def start(self, streams: Streams) -> None:
+        self._streams = streams
+        self._client.loop_start()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self._client.disconnect()
+
+    def publish(self, event: dict[str, Any]) -> None:
+        # Not retained, so a dead machine's last answer is never handed out as if it were live.
+        self._client.publish(self._prefix + event["stream"].translate(_ESCAPES), orjson.dumps(event))
+
+    def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        if not reason.is_failure:
+            self._has_connected = True
+            client.subscribe([(pattern, 0) for pattern in self._streams.topics.patterns])
+        elif self._has_connected or reason == "Server unavailable":
+            self._note_trouble(str(reason))
+        else:
+            self.failure = Unauthorized(f"{self.address}: {reason}; check --username and --password")
+
+    def _on_subscribe(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
+        self._note_connected()
+        for pattern, reason in zip(self._streams.topics.patterns, reasons, strict=False):
+            if reason.is_failure:
+                log.warning("%s: the broker refused the subscription to %s", self.address, shown(pattern))
+
+    def _on_connect_fail(self, _client: Client, _data: Any) -> None:
+        error = sys.exception()  # paho calls this while it handles the error, and does not pass it on.
+        if isinstance(error, ssl.SSLCertVerificationError) and not self._has_connected:
+            self._distrust(error)
+        else:
+            self._note_trouble(str(error))
+
+    def _on_disconnect(self, _client: Client, _data: Any, _flags: Any, _reason: ReasonCode, _properties: Any) -> None:
+        self._streams.restart()
+        if not (self._is_stopping or self.failure or self._trouble):
+            self._note_trouble("the connection was lost")
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if not (self._is_stopping or message.topic.startswith(self._prefix)):
+            payload = bytes(message.payload)
+            self._streams.receive(message.topic, lambda: decode_text(payload), self.now(), is_retained=message.retain)
