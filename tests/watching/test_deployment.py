@@ -70,6 +70,8 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
     checked = run("promtool", "check", "metrics", input=metrics)
     assert (checked.returncode, checked.stderr) == (0, "")
     manual = (ROOT / "docs/monitoring.md").read_text()
+    example = re.search(r"```text\n(gvf_.+?)```", manual, re.DOTALL)[1]
+    assert prometheus.values(example.replace('{gvf="steps_to_bump"} < 3', "")), example
     exported = set(re.findall(r"^# TYPE (gvf_(?!horde_)\w+)", metrics, re.MULTILINE))
     assert [metric for metric in exported if f"`{metric}`" not in manual] == []
 
