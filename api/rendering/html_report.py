@@ -34,7 +34,7 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
         result=result,
         gvfs=gvfs,
         title=printable(log.path.resolve().name),
-        account=account_lines(result["log"]),
+        account=[*account_lines(result["log"]), *map(printable, result["notes"])],
         stream=printable(log.streams.names[log.streams.codes[-1]]) if log.streams else None,
         tables=tables,
         data={"axis": _axis(log, horde.recent.positions), "plots": plots},

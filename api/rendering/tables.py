@@ -38,7 +38,7 @@ def verdict(result: Result) -> str:
     flat, unscored = summary["no_better_than_constant"], len(result["gvfs"]) - summary["compared"]
     return (
         f"{wins} beat both naive predictors and a constant."
-        + (f" {flat:,} did no better than a constant." if flat else "")
+        + (f" {flat:,} did no better than a constant, give or take 5%." if flat else "")
         + (f" {unscored:,} more could not be compared." if unscored else "")
     )
 
@@ -49,7 +49,7 @@ def print_scores(result: Result) -> None:
         rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
     _print_table(["Prediction", *SCORE_COLUMNS.values()], rows)
     typer.echo(f"{legend(result)}\n{verdict(result)}")
-    _print_notes(result["gvfs"])
+    _print_notes(result)
 
 
 def print_ranking(result: Result) -> None:
@@ -65,9 +65,7 @@ def print_ranking(result: Result) -> None:
     )
     _print_table(["Prediction", "Winner", "Its error", "As given"], rows, text_columns=2)
     typer.echo(f"{legend(result)}\nWinners are chosen on those same rows, so check them on another log.")
-    _print_notes(gvfs)
-    for note in result["notes"]:
-        typer.echo(printable(note))
+    _print_notes(result)
 
 
 def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[list[str]]:
@@ -81,13 +79,16 @@ def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[li
     return [*map(row, best), between, *map(row, worst)]
 
 
-def _print_notes(gvfs: Sequence[Result]) -> None:
+def _print_notes(result: Result) -> None:
     by_note: dict[str, list[str]] = {}
-    for gvf in gvfs:
+    for gvf in result["gvfs"]:
         if gvf["note"]:
             by_note.setdefault(gvf["note"], []).append(gvf["name"])
-    for note, names in by_note.items():
-        typer.echo(printable(f"{listed(names)}: {note}"))
+    notes = [f"{listed(names)}: {note}" for note, names in by_note.items()]
+    if len(notes) > _ENDS_SHOWN:
+        notes[_ENDS_SHOWN:] = [f"… {len(notes) - _ENDS_SHOWN:,} more notes: see --json"]
+    for note in (*notes, *result["notes"]):
+        typer.echo(printable(note))
 
 
 def _print_table(header: list[str], rows: list[list[str]], text_columns: int = 1) -> None:

@@ -10,12 +10,13 @@ from gvf.engine.batch import WATCHED, Wanted
 from gvf.errors import InvalidInput, TooLarge
 from gvf.horde import Horde
 from gvf.interface import BaseHorde
-from gvf.learners.chunk import DETAIL_ROWS, HIGH, LOW, VALUE
+from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
+from gvf.learners.doubts import READING_REPLACED
 from gvf.learners.kernel import Floats, Indices
 from gvf.offline.batches import batch_of, stream_names, with_streams
 from gvf.offline.horizons import HorizonScore
 from gvf.offline.recent import Recent
-from gvf.offline.results import judged
+from gvf.offline.results import fault_notes, judged
 from gvf.offline.scores import Scores
 from gvf.offline.steps import Steps
 from gvf.offline.subjects import Subjects
@@ -66,7 +67,9 @@ class Replay(Horde):
         for column, horizon in self._horizons.items():
             for key, value in horizon.summary().items():
                 measured[key][column] = value
-        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured)}
+        labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
+        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured, labels)}
+        result["notes"] = fault_notes(self.info()["faults"])
         # A robot that goes on from here must not have its first reading joined to the log's last.
         for stream in streams:
             self.drop_stream(stream)
@@ -86,7 +89,8 @@ class Replay(Horde):
         answers, watched = state.step(batch_of(transitions, messages, state), Wanted(DETAIL_ROWS, self.names))
         tables = (answers[:, VALUE], *(watched[:, WATCHED[name]] for name in _INPUTS))
         places = messages.position + 1, rows_left, messages.stream, messages.is_last
-        return Steps(*places, self._subjects.are_held(messages), *map(np.ascontiguousarray, tables)), answers
+        held = self._subjects.are_held(messages) | (answers[:, DOUBT] == READING_REPLACED)
+        return Steps(*places, held, *map(np.ascontiguousarray, tables)), answers
 
 
 def feed(horde: BaseHorde, transitions: Transitions) -> None:

@@ -7,16 +7,24 @@ from typing import Any
 import numpy as np
 
 from gvf.engine.reports import finite_or_none
+from gvf.errors import shown
 from gvf.learners.kernel import Floats
 
 ERRORS = ("error", "last_reading_error", "running_average_error")
 PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
 # On pure noise a good learner ties with the constant, and chance decides a tie.
-_BELOW_CONSTANT = 0.99
+_BELOW_CONSTANT = 0.95
+_BADLY_SERVED = 2.0
+_FAULTY_SIGNALS_NAMED = 5
 
 
-def judged(described: Sequence[Mapping[str, Any]], measured: Mapping[str, Floats]) -> dict[str, Any]:
-    gvfs = [_score(gvf, {key: values[k] for key, values in measured.items()}) for k, gvf in enumerate(described)]
+def judged(
+    described: Sequence[Mapping[str, Any]], measured: Mapping[str, Floats], streams: Mapping[str, str]
+) -> dict[str, Any]:
+    """`streams` has the log's own name for each of the horde's, where it has several."""
+    gvfs = [
+        _score(gvf, {key: values[k] for key, values in measured.items()}, streams) for k, gvf in enumerate(described)
+    ]
     verdicts = Counter(gvf["verdict"] for gvf in gvfs)
     summary: dict[str, Any] = {
         "compared": len(gvfs) - verdicts[None],
@@ -29,7 +37,7 @@ def judged(described: Sequence[Mapping[str, Any]], measured: Mapping[str, Floats
     return {"summary": summary, "gvfs": gvfs}
 
 
-def _score(gvf: Mapping[str, Any], measured: Mapping[str, float]) -> dict[str, Any]:
+def _score(gvf: Mapping[str, Any], measured: Mapping[str, float], streams: Mapping[str, str]) -> dict[str, Any]:
     score = {"name": gvf["name"], "status": gvf["status"]}
     score |= {key: None if gvf["status"] == "diverged" else finite_or_none(value) for key, value in measured.items()}
     score |= {key: int(measured[key]) for key in ("scored_rows", "held_rows")}
@@ -37,6 +45,9 @@ def _score(gvf: Mapping[str, Any], measured: Mapping[str, float]) -> dict[str, A
         score[f"relative_{key}"] = _ratio(score[key], score["return_std"])
     naive = min((score[key] for key in ERRORS[1:] if score[key] is not None), default=None)
     score["ratio_to_naive"] = ratio = _ratio(score["error"], naive) if score["return_std"] else None
+    score["coverage"] = gvf["stats"]["coverage"]
+    if streams:
+        score["streams"] = {streams[name]: errors for name, errors in gvf["streams"].items()}
     verdict = None
     if ratio is not None:
         verdict = CONSTANT if score["relative_error"] >= _BELOW_CONSTANT else PREDICTABLE if ratio < 1 else NAIVE
@@ -60,4 +71,25 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
         notes.append("Not scored: the log's last third holds too few whole returns.")
     elif score["return_std"] == 0:
         notes.append("The return is constant over the scored rows.")
+    if gvf["spec"].get("policy") and gvf["hint"]:
+        notes.append(gvf["hint"])
+    errors = {name: own["prediction_error"] for name, own in score.get("streams", {}).items()}  # The worst is first.
+    if len(errors) > 1:
+        worst, *others = errors
+        if errors[worst] > _BADLY_SERVED * np.median([errors[name] for name in others]) > 0:
+            notes.append(f"The stream {shown(worst)} has lately had over twice the others' error.")
     return " ".join(notes) or None
+
+
+def fault_notes(faults: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """What the horde made of the rows that it was given, from its `faults`."""
+    counts, notes = sum((Counter(own["readings"]) for own in faults.values()), Counter[str]()), []
+    if counts:
+        worst = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_FAULTY_SIGNALS_NAMED))
+        notes.append(
+            f"{counts.total():,} reading(s) far from the rest were taken for faults, and are neither learned nor "
+            f"scored: {worst}. If they are real, give a spec with `screen: false`."
+        )
+    if jumps := sum(own["clock_jumps"] for own in faults.values()):
+        notes.append(f"The spec's clock jumped {jumps:,} time(s), and no step was learned across that.")
+    return notes

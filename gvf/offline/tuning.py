@@ -63,7 +63,7 @@ class Tuning:
             "scored_from_row": result["scored_from_row"],
             "ranking": self._ranking(scores, winners),
             "gvfs": winners,
-            "notes": [*self._notes, *_caveats(self.horde.spec)],
+            "notes": [*result["notes"], *self._notes, *_caveats(self.horde.spec)],
             "spec": self._spec | {"gvfs": gvfs},
         }
 
