@@ -14,7 +14,7 @@ from gvf.learners.kernel import Floats
 from gvf.offline.replay import Replay
 from gvf.offline.subjects import signal_of
 from gvf.questions import form_of
-from gvf.questions.form import steps_in_words
+from gvf.questions.form import quoted, steps_in_words
 from gvf.questions.words import question_in_words
 from gvf.readers.log import Log
 from gvf.spec.models import GvfSpec, HordeSpec
@@ -53,9 +53,11 @@ def _shown_as(gvf: GvfSpec, spec: HordeSpec, step: float | None) -> dict[str, An
         ahead = 1 / (1 - gvf.gamma)
     if signal and ahead and not gvf.policy and gvf.terminal is None and (not gvf.ask or gvf.ask.form == "average"):
         scale, unit = 1.0 if gvf.ask else 1 / ahead, signal.unit
-        words = f"Its average over about the next {duration(ahead * step) if step else steps_in_words(ahead)}"
+        subject = str(gvf.ask.subject if gvf.ask else gvf.cumulant)
+        whose = "Its average" if "@" in gvf.name else f"The average of {quoted(subject)}"
+        words = f"{whose} over about the next {duration(ahead * step, 2) if step else steps_in_words(ahead)}"
     elif ahead and step:
-        words += f" That is about {duration(ahead * step)} ahead."
+        words += f" That is about {duration(ahead * step, 2)} ahead."
     return {"words": words, "scale": scale, "unit": unit or "", "plot": None}
 
 

@@ -30,9 +30,9 @@ def _gathered(columns: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(re.sub(r"(?<=\.header)\.(seq|stamp)\b.*", "", name) for name in names))
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, digits: int = 3) -> str:
     unit, length = next(((u, length) for u, length, least in _DURATIONS if seconds >= 0.9995 * least), ("ms", 1e-3))
-    return f"{float(f'{seconds / length:.3g}'):,g} {unit}"
+    return f"{float(f'{seconds / length:.{digits}g}'):,g} {unit}"
 
 
 def account_lines(account: Mapping[str, Any]) -> list[str]:

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -37,6 +38,19 @@ def test_out_has_what_a_horde_gives_row_by_row(cli, waves):
     horde = gvf.Horde({"signals": {name: {"missing": "hold"} for name in waves}, "gvfs": gvfs})
     given = [list(horde.step({"x": x, "y": y}).values()) for x, y in zip(*waves.values(), strict=True)]
     np.testing.assert_array_equal(np.transpose(list(out.values())), given)
+
+
+def test_detail_adds_what_a_horde_gives_in_detail(cli, waves):
+    write_spec([{"name": "g", "cumulant": "x", "gamma": 0.5}, {"name": "p", "ask": {"chance": "x > 0", "within": 3}}])
+    cli("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--detail")
+    header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
+    assert header == ["g", "p", "g:low", "g:high", "g:trust", "p:low", "p:high", "p:trust", "time"]
+    horde = gvf.Horde("spec.json")
+    for x, row in zip(waves["x"], rows, strict=True):
+        g, p = horde.step({"x": x}, detail=True).values()
+        wanted = [g["value"], p["value"], *(answer[key] for answer in (g, p) for key in ("low", "high", "trust"))]
+        assert [cell if cell.isalpha() else float(cell) if cell else None for cell in row[:-1]] == wanted
+    assert (g["trust"], g["low"] < g["high"]) == ("good", True)
 
 
 def test_later_rows_change_no_earlier_prediction(cli, waves):
@@ -168,10 +182,10 @@ def test_columns_can_be_chosen(cli):
 
 def test_names_stay_text_and_the_report_draws_with_no_network(cli, waves):
     names = ["=1+1", "</script><b id=x>{y}"]
-    write_log(Path("log.csv"), **dict(zip(names, waves.values(), strict=True)))
+    write_log(Path("log.csv"), time=np.arange(600) / 10, **dict(zip(names, waves.values(), strict=True)))
     cli("replay", "log.csv", "--gamma", "0.8", "--out", "out.csv", "--report", "report.html")
     out = read_out(Path("out.csv"))
-    assert list(out) == ["'=1+1@0.8", f"{names[1]}@0.8"]
+    assert list(out) == ["'=1+1@0.8", f"{names[1]}@0.8", "time"]
 
     from playwright.sync_api import sync_playwright
 
@@ -183,7 +197,19 @@ def test_names_stay_text_and_the_report_draws_with_no_network(cli, waves):
         page.goto(Path("report.html").absolute().as_uri())
         assert page.locator("h3").all_inner_texts() == [f"{name}@0.8" for name in names]
         assert (page.locator("canvas").count(), page.locator("b").count(), faults, len(requests)) == (2, 0, [], 1)
-        plot = page.evaluate("plots[0]")
+        plot, times = page.evaluate("[plots[0], axis.values]")
+        assert page.locator("#plot-1 small").inner_text() == "Its average over about the next 500 ms"
+        for direction in (1, -1):
+            page.get_by_role("button", name="Typical error").click()
+            errors = [float(text) for text in page.locator("#errors tbody td:nth-child(3)").all_inner_texts()]
+            assert errors == sorted(errors)[::direction]
+        backgrounds = set()
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert len(backgrounds) == 2
+    np.testing.assert_allclose(times, np.arange(600) / 10)
+    assert plot["low"][-1] <= plot["prediction"][-1] <= plot["high"][-1]
     # In the sensor's own units.
     np.testing.assert_allclose(plot["prediction"], out["'=1+1@0.8"] / 5, atol=0.002)
     returns = returns_of(waves["x"], np.full(600, 0.8), 0)
