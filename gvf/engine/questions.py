@@ -115,7 +115,7 @@ class Questions:
     def _period(self, gvf: GvfSpec, observer: Observer) -> float:
         if not (observer.periods and gvf.ask and gvf.ask.form in ("average", "value")):
             return 0.0
-        scope = self._scope
+        scope = self.scope
         return observer.periods.get(scope.outcome.number("", gvf.ask.subject) - scope.state_size, 0.0)
 
     def _policy(self, gvf: GvfSpec) -> Inputs:

@@ -37,17 +37,18 @@ _INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration")
 class Replay(Horde):
     def __init__(self, spec: SpecSource) -> None:
         super().__init__(spec)
-        self.spec: HordeSpec = self._engine.state.plan.spec
-        self.names = self._engine.state.plan.names
+        plan = self._engine.state.plan
+        self.spec: HordeSpec = plan.spec
+        self.names = plan.names
         if not self.names:
             raise InvalidInput("gvfs: the spec has none, so there is nothing to predict")
         self._check_memory(streams=1)
-        self._subjects = Subjects(self.spec)
+        self._subjects, self._periods = Subjects(self.spec), plan.questions.periods[plan.columns]
         self._horizons: dict[int, HorizonScore] = {}
 
     def run(self, transitions: Transitions, write: Write | None = None) -> dict[str, Any]:
         """Learns from the whole log, and returns the scores."""
-        log, streams, periods = transitions.log, stream_names(transitions), self._subjects.periods
+        log, streams, periods = transitions.log, stream_names(transitions), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
         self.recent = Recent(log, len(self.names))
@@ -77,7 +78,7 @@ class Replay(Horde):
 
     def plots(self) -> dict[str, Floats]:
         """For the rows and GVFs of `recent`."""
-        return self.recent.series(self._subjects.periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
+        return self.recent.series(self._periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
 
     def _check_memory(self, streams: int) -> None:
         needed, free = self._engine.bytes_needed(None, streams, streams), psutil.virtual_memory().available
@@ -89,7 +90,7 @@ class Replay(Horde):
         answers, watched = state.step(batch_of(transitions, messages, state), Wanted(DETAIL_ROWS, self.names))
         tables = (answers[:, VALUE], *(watched[:, WATCHED[name]] for name in _INPUTS))
         places = messages.position + 1, rows_left, messages.stream, messages.is_last
-        held = self._subjects.are_held(messages) | (answers[:, DOUBT] == READING_REPLACED)
+        held = self._subjects.are_held(messages) | (np.floor(answers[:, DOUBT]) == READING_REPLACED)
         return Steps(*places, held, *map(np.ascontiguousarray, tables)), answers
 
 

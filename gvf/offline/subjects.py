@@ -1,4 +1,4 @@
-"""What each GVF is about: the readings that its outcome is made of, and whether they lie on a circle."""
+"""What each GVF is about: the readings that its outcome is made of."""
 
 import numpy as np
 
@@ -20,8 +20,6 @@ class Subjects:
         # A GVF that reads no signal gets a last column, which is never held.
         self._read = np.concatenate([own or [width] for own in sources])
         self._starts = np.cumsum([0, *(len(own) or 1 for own in sources[:-1])])
-        self.periods = np.array([_period(gvf, spec) for gvf in spec.gvfs])
-        """A full turn of each GVF's answer, or 0 where it does not wrap."""
 
     def are_held(self, messages: Messages) -> Mask:
         """[messages, GVFs]: where none of the readings that the GVF is about is new."""
@@ -59,8 +57,3 @@ def signal_of(gvf: GvfSpec, spec: HordeSpec) -> Signal | Derived | None:
 def _parts(gvf: GvfSpec) -> list[str]:
     parts = (gvf.ask.subject,) if gvf.ask else (gvf.cumulant, gvf.terminal)
     return [part for part in parts if isinstance(part, str)]
-
-
-def _period(gvf: GvfSpec, spec: HordeSpec) -> float:
-    signal = signal_of(gvf, spec) if gvf.ask and gvf.ask.form in ("average", "value") else None
-    return signal.range[1] - signal.range[0] if signal and signal.wraps and signal.range else 0.0
