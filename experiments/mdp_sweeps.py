@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import ArrayLike
 
 from experiments.framework import sparse
+from experiments.framework.sweeps import table, take_step
 from experiments.tasks.mdp import Mdp, Walk
 from gvf.learners import LEARNERS
-from gvf.learners.bank import Numbers, Step, Transition
 from gvf.learners.kernel import Features, Floats
 
 Learners = Sequence[Mapping[str, Any]]
@@ -27,32 +26,24 @@ def state_weights(mdp: Mdp, learners: Learners, walk: Walk, start: float = 0.0) 
     states, features = mdp.features.shape
     bank, columns = LEARNERS[learners[0]["kind"]](features, len(learners)), np.arange(len(learners))
     bank.shared["weights"][:] = start
-    alphas, ones = np.array([learner["alpha"] for learner in learners], np.float64), np.ones(len(learners))
+    alphas = [learner["alpha"] for learner in learners]
     lam, interest = (
         np.column_stack([np.ones(states) * learner.get(name, 1.0) for learner in learners])
         for name in ("lambda", "interest")
     )
 
     @cache
-    def transition(state: int, action: int, arrival: int) -> Transition:
+    def transition(state: int, action: int, arrival: int) -> tuple[Features, Features, Floats, dict[str, int]]:
         taken = state, action
         gamma, rho = mdp.gamma[arrival] * (taken not in mdp.ends), mdp.target[taken] / mdp.behavior[taken]
-        step = Step(
-            mdp.rewards[taken] * ones,
-            gamma * ones,
-            rho * ones,
-            lam[state],
-            lam[arrival],
-            interest[state],
-            0 * ones,
-            ones,
-        )
-        return Transition(sparse(mdp.features[state]), sparse(mdp.features[arrival]), step, {"alpha": alphas})
+        numbers = {"cumulant": mdp.rewards[taken], "gamma_next": gamma, "rho": rho, "alpha": alphas}
+        numbers |= {"lam": lam[state], "lam_next": lam[arrival], "interest": interest[state]}
+        return sparse(mdp.features[state]), sparse(mdp.features[arrival]), *table(numbers, len(learners))
 
     history = np.empty((len(walk), features, len(learners)))
     for t, moved in enumerate(walk):
         history[t] = bank.weights_in_use(columns)
-        bank.step("walk", transition(*moved))
+        take_step(bank, *transition(*moved))
     return history
 
 
@@ -94,7 +85,7 @@ class ActionSweep:
     def learn(
         self, phi: Features, phi_next: Features, moved: tuple[int, int, int], reward: float, gamma_next: float
     ) -> None:
-        self.bank.step("walk", Transition(phi, phi_next, *self._numbers(*moved, reward, gamma_next)))
+        take_step(self.bank, phi, phi_next, *self._numbers(*moved, reward, gamma_next))
 
     def follow(self, mdp: Mdp, walk: Walk) -> Floats:
         """[step, action, feature, learner]: the weights before each step of a walk that has no ends."""
@@ -105,13 +96,12 @@ class ActionSweep:
             self.learn(phis[state], phis[arrival], moved, mdp.rewards[state, action], mdp.gamma[arrival])
         return history
 
-    def _lay_out(self, row: int, action: int, row_next: int, reward: float, gamma: float) -> tuple[Step, Numbers]:
-        def for_all(value: ArrayLike) -> Floats:
-            return np.multiply.outer(value, np.ones(self.bank.gvfs))
-
-        pi, mu, ones = for_all(self._target[row, action]), for_all(self._behavior[row, action]), for_all(1)
-        lam = self._parameters.get("lambda", ones)
-        numbers = {"action": for_all(action), "pi": pi, "mu": mu}
-        numbers |= {"pi_next": for_all(self._target[row_next]), "mu_next": for_all(self._behavior[row_next])}
-        step = Step(for_all(reward), for_all(gamma), pi / mu, lam, lam, ones, for_all(0), ones)
-        return step, self._parameters | numbers
+    def _lay_out(
+        self, row: int, action: int, row_next: int, reward: float, gamma: float
+    ) -> tuple[Floats, dict[str, int]]:
+        pi, mu, lam = self._target[row, action], self._behavior[row, action], self._parameters.get("lambda", 1.0)
+        numbers = {"cumulant": reward, "gamma_next": gamma, "rho": pi / mu, "lam": lam, "lam_next": lam}
+        numbers |= {"action": action, "pi": pi, "mu": mu}
+        for name, policy in (("pi_next", self._target), ("mu_next", self._behavior)):
+            numbers |= {f"{name} {a}": chance for a, chance in enumerate(policy[row_next])}
+        return table(self._parameters | numbers, self.bank.gvfs)

@@ -19,10 +19,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf import limits
+from gvf.engine import traces as shared_traces
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
 from gvf.errors import InvalidInput, TooLarge, shown
-from gvf.migrations import ROW_NAMES, conversions, upgrade_header
+from gvf.migrations import ROW_NAMES, Conversion, conversions, upgrade_header
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
 
@@ -69,13 +70,17 @@ def stream_chunks(description: Mapping[str, Any], shapes: Shapes, blocks: Iterab
 def from_chunks(chunks: Iterable[bytes], reserve: Callable[[int], None]) -> State:
     """`reserve` is told the memory needed, and may refuse it, before any is allocated."""
     reader = Reader(chunks)
-    reserve(reader.plan.bytes_needed(*reader.stream_counts) + reader.plan.questions.search_bytes)
-    state = empty_state(reader.header, reader.plan, reader.traces)
+    plan, split = reader.plan, shared_traces.stored_split_bytes(reader.plan, reader.shapes)
+    reserve(plan.bytes_needed(*reader.stream_counts) + plan.questions.search_bytes + split)
+    state = empty_state(reader.header, plan, reader.traces)
+    shared_traces.begin_loading(state.learning, reader.shapes)
     arrays = state.learning.arrays()
     reader.expect(shapes_of(arrays))
     for name in reader.shapes:
-        reader.fill(arrays[name])
+        reader.fill(arrays.pop(name))
     reader.finish()
+    with _reading_header():
+        shared_traces.finish_loading(state.learning)
     return state
 
 
@@ -97,9 +102,28 @@ class Reader:
             self.shapes = self._stored | {name: found.shape for name, found in self._conversions.items()}
             """As this release has them."""
             self.traces = traces_in(self.shapes)
+            if not all(isinstance(size, int) for shape in self.shapes.values() for size in shape):
+                raise ValueError("a shape is not of whole numbers")
         self._unread = (name for name, shape in self.shapes.items() if math.prod(shape))
         self.stream_counts = len(self.header["streams"]), len({stream for _, stream in self.traces})
         """How many streams there are, and how many with traces."""
+
+    def unshare_traces(self) -> None:
+        """Give a trace for every GVF, however they were stored."""
+        for (bank, stream), count in shared_traces.stored_counts(self.shapes).items():
+            name, columns = ("traces", bank, stream, "e"), self.plan.banks.get(bank)
+            if columns and bank in self.plan.traces and count < (gvfs := columns.stop - columns.start):
+                self.shapes[name] = (*self.shapes[name][:-1], gvfs)
+                self._conversions[name] = Conversion(self.shapes[name], self._unshared)
+                self._conversions[*name[:3], "trace_of"] = Conversion((gvfs,), self._note_trace_of)
+
+    def _note_trace_of(self, trace_of: Array) -> Array:
+        self._trace_of = trace_of
+        return trace_of
+
+    def _unshared(self, e: Array) -> Array:
+        with _reading_header():
+            return e.take(self._trace_of.astype(np.int64), axis=1)
 
     def expect(self, shapes: Shapes) -> None:
         if not self.shapes.items() <= shapes.items():

@@ -3,10 +3,12 @@
 from gvf.learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
 from gvf.learners.bank import Bank
 from gvf.learners.blend.bank import Blend
+from gvf.learners.emphatic import Etd
+from gvf.learners.gradient_td import Gtd, Tdrc
 from gvf.learners.key_matrix import Update
 from gvf.learners.lstd import Lstd, LstdTo, WisLstd
 from gvf.learners.monte_carlo import Ois2Ls, OisLs, Wis2Ls, WisLs
-from gvf.learners.td import Etd, Gtd, Td, Tdrc
+from gvf.learners.td import Td
 from gvf.learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
 from gvf.learners.usage_td import UTd, WisGtd
 

@@ -10,26 +10,15 @@ Beside its parameters a bank is given `action`, its `pi` and `mu`, and `pi_next`
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Rows, Step, Transition
-from gvf.learners.chunk import VALUE, Arrival
-from gvf.learners.kernel import Features, Floats, Indices, kernel, project
-from gvf.learners.kernels.accumulating import (
-    AUXILIARY,
-    CORRECTION,
-    WEIGHTS,
-    Rule,
-    States,
-    coefficients,
-    column_products,
-    copy_into,
-    sum_rows,
-    update_dense,
-)
-from gvf.learners.threads import Vectors
+from gvf.learners.bank import BETA, LAMBDA, Arrays, Bank, Numbers, Parameter, Rows
+from gvf.learners.chunk import VALUE, Arrival, Chunk
+from gvf.learners.kernel import Features, Floats
+from gvf.learners.kernels.action_values import action_values, learn_action_values
+from gvf.learners.statistics import LIVE
 
 _ALPHA = Parameter(0.05, norm_power=-1)
 _WITH_H = {"weights": "ang", "h": "ang"}
@@ -44,31 +33,63 @@ class ActionValueBank(Bank):
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         super().__init__(features, gvfs, actions)
-        self._no_h, self._zeros_by_gvf = np.zeros((actions, 0, gvfs), self.matrix_type), np.zeros(gvfs)
+        self._no_h = np.zeros((actions, 0, gvfs), self.matrix_type)
 
+    @staticmethod
     @abstractmethod
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         """λ(s, a), given the state's own `lambda` where the learner has one."""
 
-    def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
-        phi, phi_next, step, numbers = transition
-        lam = self.bootstrapping(numbers["pi"], numbers["mu"], step.lam, numbers)
-        w, h, pi_next = self.shared["weights"], self.shared.get("h", self._no_h), numbers["pi_next"].copy()
-        # λ(S′, a) matters only to the correction.
-        carried = (
-            pi_next * self.bootstrapping(pi_next, numbers["mu_next"], step.lam_next, numbers) if h.size else pi_next
-        )
-        beta = numbers["beta"] if h.size else self._zeros_by_gvf
-        vectors = lam, numbers["action"], numbers["alpha"], beta, traces["gamma"], traces["trace_square"]
-        _step(w, traces["e"], h, (*phi, *phi_next), tuple(step), vectors, pi_next, carried)
+    @classmethod
+    def reference(cls, t: Any, m: Any) -> None:
+        """θ, h and e are [actions, features]."""
+        phi = np.outer(np.arange(len(t.pi_next)) == t.action, t.phi)
+        expected_next = np.outer(t.pi_next, t.phi_next)
+        delta = t.cumulant + t.gamma_next * np.vdot(m.weights, expected_next) - np.vdot(m.weights, phi)
+        m.e = t.gamma * cls.bootstrapping(t.pi, t.mu, t.lam, vars(t)) * t.rho * m.e + phi
+        m.weights += t.alpha * delta * m.e
+        if "beta" in cls.parameters:
+            lam_next = cls.bootstrapping(t.pi_next, t.mu_next, t.lam_next, vars(t))
+            carried_next = np.outer(lam_next * t.pi_next, t.phi_next)
+            m.weights -= t.alpha * t.gamma_next * np.vdot(m.e, m.h) * (expected_next - carried_next)
+            m.h += t.beta * (delta * m.e - np.vdot(m.h, phi) * phi)
+
+    def learn(self, chunk: Chunk, answers: Floats) -> None:
+        inputs = chunk.inputs[:, :, self.columns]
+        if inputs[:, LIVE].all():
+            return self._learn(chunk, inputs, answers)
+        # The inputs of a GVF that skips are blank, π among them, so its answer is found apart.
+        for t, state in enumerate(chunk.after):
+            one, is_skipped = slice(t, t + 1), inputs[t, LIVE] == 0
+            self._learn(chunk._replace(before=chunk.before[one], after=chunk.after[one]), inputs[one], answers[one])
+            if is_skipped.any():
+                np.copyto(answers[t, VALUE, self.columns], self._expected(chunk.arrival(state)), where=is_skipped)
+        return None
 
     def action_values(self, phi: Features) -> Floats:
         """[actions, GVFs]."""
-        return _action_values(self.shared["weights"], *phi)
+        return action_values(self.shared["weights"], *phi)
 
     def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
-        pi = Rows(arrival.staying[:, self.columns], arrival.rows)["pi_next"].copy()
-        answers[VALUE, self.columns] = column_products(self.action_values(arrival.phi), pi)
+        answers[VALUE, self.columns] = self._expected(arrival)
+
+    def _expected(self, arrival: Arrival) -> Floats:
+        pi = Rows(arrival.staying[:, self.columns], arrival.rows)["pi_next"]
+        with np.errstate(all="ignore"):
+            return np.asarray((self.action_values(arrival.phi) * pi).sum(axis=0))
+
+    def _learn(self, chunk: Chunk, inputs: Floats, answers: Floats) -> None:
+        """Each of `numbers` is [steps, GVFs], after an axis of actions where it has one."""
+        numbers, traces = Rows(inputs.swapaxes(0, 1), chunk.rows), self.traces(chunk.stream)
+        pi_next, h = numbers["pi_next"], self.shared.get("h", self._no_h)
+        by_action, lam = np.zeros((2, *pi_next.shape)), np.empty(pi_next.shape[1:])
+        by_action[0], lam[:] = pi_next, self.bootstrapping(numbers["pi"], numbers["mu"], numbers["lam"], numbers)
+        if h.size:
+            by_action[1] = pi_next * (1 - self.bootstrapping(pi_next, numbers["mu_next"], numbers["lam_next"], numbers))
+        rows = chunk.rows["action"], chunk.rows["alpha"], chunk.rows["beta"] if h.size else -1
+        own = self.shared["weights"], traces["e"], h, traces["gamma"], traces["rho"], traces["trace_square"]
+        states = *chunk.features, chunk.before, chunk.after
+        learn_action_values(own, states, inputs.copy(), rows, lam, by_action, answers, self.columns.start)
 
 
 class Gq(ActionValueBank):
@@ -78,7 +99,8 @@ class Gq(ActionValueBank):
     reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = _WITH_H
 
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+    @staticmethod
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         return lam
 
 
@@ -87,7 +109,8 @@ class TreeBackup(ActionValueBank):
 
     parameters: ClassVar[Mapping[str, Parameter]] = {"alpha": Parameter(0.1, norm_power=-1), "lambda": LAMBDA}
 
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+    @staticmethod
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         return lam * mu
 
 
@@ -96,7 +119,8 @@ class Retrace(ActionValueBank):
 
     parameters: ClassVar[Mapping[str, Parameter]] = TreeBackup.parameters
 
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+    @staticmethod
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         return lam * _truncation(pi, mu)
 
 
@@ -106,7 +130,8 @@ class AbTrace(ActionValueBank):
     parameters: ClassVar[Mapping[str, Parameter]] = {"alpha": _ALPHA, "beta": BETA, "zeta": Parameter(0.9, high=1.0)}
     shared_axes: ClassVar[Mapping[str, str]] = _WITH_H
 
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+    @staticmethod
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
         return parameters["zeta"] * _truncation(pi, mu)
 
 
@@ -125,64 +150,13 @@ class Abq(ActionValueBank):
     }
     shared_axes: ClassVar[Mapping[str, str]] = _WITH_H
 
-    def bootstrapping(self, pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
-        return np.asarray(
-            np.minimum(_psi(parameters["zeta"], parameters["psi0"], parameters["psi_max"]) * mu, _truncation(pi, mu))
-        )
+    @staticmethod
+    def bootstrapping(pi: Floats, mu: Floats, lam: Floats, parameters: Numbers) -> Floats:
+        zeta, psi0 = parameters["zeta"], parameters["psi0"]
+        psi = 2 * zeta * psi0 + np.maximum(2 * zeta - 1, 0.0) * (parameters["psi_max"] - 2 * psi0)
+        return np.asarray(np.minimum(psi * mu, _truncation(pi, mu)))
 
 
 def _truncation(pi: Floats, mu: Floats) -> Floats:
     """μ/max(π, μ), or 0 where both are 0."""
     return np.asarray(mu / np.maximum(np.maximum(pi, mu), _TINY))
-
-
-@kernel
-def _psi(zeta: Floats, psi0: Floats, psi_max: Floats) -> Floats:
-    psi: Floats = 2 * zeta * psi0 + np.maximum(2 * zeta - 1, 0.0) * (psi_max - 2 * psi0)
-    return psi
-
-
-@kernel
-def _action_values(w: Floats, indices: Indices, values: Floats) -> Floats:
-    q = np.empty((len(w), w.shape[2]))
-    for a in range(len(w)):
-        copy_into(q[a], project(w[a], Features(indices, values)))
-    return q
-
-
-@kernel
-def _step(
-    w: Floats,
-    e: Floats,
-    h: Floats,
-    states: States,
-    numbers: Vectors,
-    vectors: Vectors,
-    pi_next: Floats,
-    carried: Floats,
-) -> None:
-    """A state-value step with ρ folded into λ, and with λ′ = 0, whose correction each action's block scales.
-
-    `carried` is λ(S′, a)π(a|S′).
-    """
-    phi, phi_next, step = Features(*states[:2]), Features(*states[2:]), Step(*numbers)
-    lam, actions, alpha, beta, gamma, trace_square = vectors
-    gvfs, action = len(lam), 0
-    decay, zeros, trace_h = np.empty(gvfs), np.zeros(gvfs), np.zeros(gvfs)
-    for g in range(gvfs):
-        decay[g], action = lam[g] * step.rho[g], max(action, int(actions[g]))  # A GVF that skips has action 0.
-    for a in range(len(w)):
-        for i in range(h.shape[1]):
-            for g in range(gvfs):
-                trace_h[g] += h[a, i, g] * e[a, i, g]
-    sums, sums_next = sum_rows(phi, w[action], e[action], h[action]), np.zeros((AUXILIARY + 1, gvfs))
-    copy_into(sums_next[WEIGHTS], column_products(_action_values(w, *states[2:]), pi_next))
-    folded = Step(step.cumulant, step.gamma_next, step.live, decay, zeros, step.interest, step.scaled, step.live)
-    rule = Rule(gamma, step.live, alpha, beta, zeros)
-    table = coefficients(folded, rule, phi, phi_next, sums, sums_next, trace_square, trace_h)
-
-    correction, nothing = table[CORRECTION].copy(), Features(phi.indices[:0], phi.values[:0])
-    for a in range(len(w)):
-        for g in range(gvfs):
-            table[CORRECTION, g] = correction[g] * (pi_next[a, g] - carried[a, g])
-        update_dense(table, phi if a == action else nothing, phi_next, w[a], e[a], h[a], 0)

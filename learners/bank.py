@@ -6,7 +6,7 @@ that led into `phi`, and `gamma_next` the one on arrival. Equations mark the nex
 
 import functools
 import math
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -15,7 +15,6 @@ import numpy as np
 
 from gvf.learners.chunk import TRACE_SQUARE, VALUE, Arrival, Chunk
 from gvf.learners.kernel import Features, Floats, Indices, project
-from gvf.learners.trace_clipping import clip_trace
 
 Arrays = dict[str, Floats]
 Numbers = Mapping[str, Floats]
@@ -95,6 +94,7 @@ class Bank(ABC):
     """Holds the arrays that a subclass declares, and saves, resizes and resets them.
 
     An array is declared by its axes: `n` for features, `g` for GVFs, `a` for actions, and any in `fixed_axes`.
+    `k` is for a stream's distinct traces: it starts at 1, and the bank that declares it changes it as it runs.
     Every array starts at zero. Clearing a stream zeroes only its vectors, so a kernel must forget older traces
     where γ = 0.
     """
@@ -128,21 +128,28 @@ class Bank(ABC):
         self.histories: dict[str, Arrays] = {}
 
     @classmethod
-    def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int) -> int:
-        sizes = features, gvfs, actions
-        return cls._bytes(cls.shared_axes, *sizes) + streams * cls._bytes(cls._all_stream_axes(), *sizes)
+    def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int, traces: int = 1) -> int:
+        """`traces` is how many distinct ones each stream has."""
+        sizes = features, gvfs, actions, traces
+        declared = cls._bytes(cls.shared_axes, *sizes) + streams * cls._bytes(cls._all_stream_axes(), *sizes)
+        return declared + cls.working_bytes(features, gvfs, streams)
+
+    @classmethod
+    def working_bytes(cls, features: int, gvfs: int, streams: int) -> int:
+        """The most that it holds beside its declared arrays."""
+        return 0
 
     @classmethod
     def history_bytes(cls, features: int, gvfs: int, actions: int) -> int:
         return cls._bytes(cls.history_axes, features, gvfs, actions)
 
-    @abstractmethod
     def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats | None:
         """Learn from one transition. Returns the new predictions for `phi_next`, if they came for free.
 
         `traces` holds the stream's arrays. Its `gamma` and `rho` are those of the step before, and
         `trace_square` is to be set to eᵀe.
         """
+        raise NotImplementedError("a bank defines either `update` or `learn`")
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         """Learn from each step, and write the answer in the state that it led to: [steps, ANSWER_ROWS, GVFs]."""
@@ -166,9 +173,6 @@ class Bank(ABC):
     def step(self, stream: str, transition: Transition) -> Floats | None:
         """One `update`, with the care of the stream's arrays that all learners share."""
         traces = self.traces(stream)
-        if self.clips_traces:
-            step = transition.step
-            clip_trace(step.lam, step.rho, traces["gamma"], step.scaled, traces["mass"], traces["plain_mass"])
         predictions = self.update(stream, traces, transition)
         traces["gamma"][:] = transition.step.gamma_next
         traces["rho"][:] = transition.step.rho
@@ -243,6 +247,9 @@ class Bank(ABC):
             axes = self.stream_axes["e"]
             lost = np.einsum(f"{axes},{axes}->g", *[traces["e"].take(rows, axes.index("n"))] * 2)
             np.fmax(traces["trace_square"] - lost, 0.0, out=traces["trace_square"])
+        self.zero_features(rows)
+
+    def zero_features(self, rows: Indices) -> None:
         for axes, array in self._declared():
             for position in (k for k, axis in enumerate(axes) if axis == "n"):
                 array.swapaxes(0, position)[rows] = 0.0
@@ -258,7 +265,7 @@ class Bank(ABC):
         for (axes, old), (_, new) in zip(self._declared(), bank._declared(), strict=True):
             if "g" in axes:
                 copy_rows(np.moveaxis(old, axes.index("g"), 0), np.moveaxis(new, axes.index("g"), 0), sources)
-            else:
+            elif "k" not in axes:
                 new[:] = old
         return bank
 
@@ -275,13 +282,13 @@ class Bank(ABC):
         return {**cls._COMMON_STREAM_AXES, **masses, **cls.stream_axes}
 
     @classmethod
-    def _shape(cls, axes: str, features: int, gvfs: int, actions: int) -> tuple[int, ...]:
-        sizes = {"n": features, "g": gvfs, "a": actions, **cls.fixed_axes}
+    def _shape(cls, axes: str, features: int, gvfs: int, actions: int, traces: int = 1) -> tuple[int, ...]:
+        sizes = {"n": features, "g": gvfs, "a": actions, "k": traces, **cls.fixed_axes}
         return tuple(sizes[axis] for axis in axes)
 
     @classmethod
     def _type(cls, axes: str) -> np.dtype[Any]:
-        return np.dtype(cls.matrix_type if axes.endswith("ng") else np.float64)
+        return np.dtype(cls.matrix_type if axes.endswith(("ng", "nk")) else np.float64)
 
     @classmethod
     def _bytes(cls, declared: Mapping[str, str], *sizes: int) -> int:

@@ -5,7 +5,7 @@ A GVF's matrix is contiguous, so these arrays have the GVF axis first.
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,10 @@ SUM_AXES: Mapping[str, str] = {"weights": "ng", "A": "gnn", "b": "gn", "epsilon"
 # Up to this many features a solve costs about as much as the rest of a step.
 _FEW_FEATURES = 64
 _VALUES_AT_ONCE = 2**22
+
+
+def reference_solve(t: Any, m: Any) -> None:
+    m.weights = np.linalg.solve(m.A + t.epsilon * np.eye(len(m.b)), m.b)
 
 
 class LeastSquaresBank(Bank):

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gvf.learners.bank import LAMBDA, Arrays, Parameter, Step, Transition
 from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel, spread
-from gvf.learners.least_squares import SOLVING, SUM_AXES, LeastSquaresBank
+from gvf.learners.least_squares import SOLVING, SUM_AXES, LeastSquaresBank, reference_solve
 
 _PARAMETERS = {**SOLVING, "lambda": LAMBDA}
 
@@ -26,6 +26,13 @@ class LstdTo(LeastSquaresBank):
     parameters: ClassVar[Mapping[str, Parameter]] = _PARAMETERS
     shared_axes: ClassVar[Mapping[str, str]] = {**SUM_AXES, "inverse": "gnn", "inverted": "g"}
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "gn"}
+
+    @staticmethod
+    def reference(t: Any, m: Any) -> None:
+        m.e = t.rho * (t.gamma * t.lam * m.e + t.phi)
+        m.A += np.outer(m.e, t.phi - t.gamma_next * t.phi_next)
+        m.b += t.cumulant * m.e
+        reference_solve(t, m)
 
     def ratios(self, traces: Arrays, step: Step) -> tuple[Floats, Floats, Floats]:
         """What weighs the old trace, the new features, and the reward with the next state."""
@@ -67,10 +74,17 @@ class Lstd(LstdTo):
     """Off-policy LSTD(λ), with ρ₋ the previous ratio. Yu, "Convergence of Least Squares Temporal Difference
     Methods Under General Conditions".
 
-    z = γλρ₋z + φ
-    A += z(φ − ργ′φ′)ᵀ
-    b += ρRz
+    e = γλρ₋e + φ
+    A += e(φ − ργ′φ′)ᵀ
+    b += ρRe
     """
+
+    @staticmethod
+    def reference(t: Any, m: Any) -> None:
+        m.e = t.gamma * t.lam * t.rho_before * m.e + t.phi
+        m.A += np.outer(m.e, t.phi - t.rho * t.gamma_next * t.phi_next)
+        m.b += t.rho * t.cumulant * m.e
+        reference_solve(t, m)
 
     def ratios(self, traces: Arrays, step: Step) -> tuple[Floats, Floats, Floats]:
         return traces["rho"], step.live, step.rho
@@ -86,6 +100,16 @@ class WisLstd(LeastSquaresBank):
 
     parameters: ClassVar[Mapping[str, Parameter]] = _PARAMETERS
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "gn", "u": "gn", "V": "gnn"}
+
+    @staticmethod
+    def reference(t: Any, m: Any) -> None:
+        carry = t.gamma * t.lam
+        m.e = t.rho * (carry * m.e + t.phi)
+        m.A += np.outer(m.e, t.phi - t.gamma_next * t.phi_next) + (t.rho - 1) * carry * m.V
+        m.b += t.cumulant * m.e + (t.rho - 1) * carry * m.u
+        m.V = t.rho * carry * m.V + np.outer(m.e, t.phi - t.phi_next)
+        m.u = t.rho * carry * m.u + t.cumulant * m.e
+        reference_solve(t, m)
 
     def accumulate(self, traces: Arrays, transition: Transition) -> None:
         phi, phi_next, step, _ = transition

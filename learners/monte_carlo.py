@@ -9,13 +9,13 @@ open trajectories are kept as running sums, so a step costs the same however lon
 """
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from gvf.learners.bank import Arrays, Parameter, Step, Transition
 from gvf.learners.kernel import Features, Floats, kernel, spread
-from gvf.learners.least_squares import SOLVING, LeastSquaresBank
+from gvf.learners.least_squares import SOLVING, LeastSquaresBank, reference_solve
 from gvf.learners.lstd import advance_trace
 
 
@@ -24,6 +24,21 @@ class _MonteCarloBank(LeastSquaresBank):
     stream_axes: ClassVar[Mapping[str, str]] = {"c": "gn", "f": "gn", "open_b": "gn", "open_A": "gnn"}
     weighted: ClassVar[bool]
     discounting_aware: ClassVar[bool]
+
+    @classmethod
+    def reference(cls, t: Any, m: Any) -> None:
+        """The sums as they are defined. Unlike the kernel, it keeps the steps of the episode."""
+        m.episode = [*(m.episode if t.gamma else ()), t]
+        for k, first in enumerate(m.episode if t.gamma_next == 0 else ()):
+            rewards, gammas, rhos = np.array([(s.cumulant, s.gamma_next, s.rho) for s in m.episode[k:]]).T
+            ratios, reaching = np.cumprod(rhos), np.cumprod([1, *gammas[:-1]])
+            if cls.discounting_aware:
+                weights, returns = ratios * (1 - gammas) * reaching, np.cumsum(rewards)
+            else:
+                weights, returns = ratios[-1:], np.array([reaching @ rewards])
+            m.A += (weights.sum() if cls.weighted else 1) * np.outer(first.phi, first.phi)
+            m.b += weights @ returns * first.phi
+        reference_solve(t, m)
 
     def accumulate(self, traces: Arrays, transition: Transition) -> None:
         step, gamma = transition.step, traces["gamma"]

@@ -3,12 +3,8 @@
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from gvf.learners.kernel import Floats
-
-Vectors = tuple[Floats, ...]
-_Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 
 # With fewer GVFs or weights than this for each thread, waking one costs more than it saves.
@@ -25,33 +21,23 @@ def use(count: int) -> None:
     _count, _helpers = count, ThreadPoolExecutor(max(count - 1, 1), thread_name_prefix="gvf-kernel")
 
 
-class Span(NamedTuple):
-    """One thread's columns."""
-
-    start: int
-    stop: int
-    is_all: bool
-
-    def cut(self, *groups: Vectors) -> list[Vectors]:
-        """Each group of vectors over GVFs, for these alone. A plain tuple reaches a kernel sooner than a named one."""
-        if self.is_all:
-            return list(map(tuple, groups))
-        return [tuple(vector[self.start : self.stop] for vector in group) for group in groups]
-
-
-def spans(features: int, gvfs: int) -> list[Span]:
+def spans(features: int, gvfs: int) -> list[range]:
+    """Each thread's columns."""
     count = max(min(_count, gvfs // _LEAST_GVFS, features * gvfs // _LEAST_WEIGHTS), 1)
-    edges = [gvfs * k // count for k in range(count + 1)]
-    return [Span(start, stop, count == 1) for start, stop in itertools.pairwise(edges)]
+    return list(itertools.starmap(range, itertools.pairwise(gvfs * k // count for k in range(count + 1))))
 
 
-def each(work: Callable[[_Part], _Result], parts: Sequence[_Part]) -> _Result:
-    """Does the work on all the parts at once, and returns the first part's result."""
-    if len(parts) == 1:
-        return work(parts[0])
-    others = [_helpers.submit(work, part) for part in parts[1:]]
+def each(work: Callable[..., _Result], shares: Sequence[Sequence[object]], common: Sequence[object]) -> _Result:
+    """Calls `work` on all threads at once, with the thread's item of each of `shares`, and then `common`.
+
+    Returns the first thread's result.
+    """
+    first, *rest = zip(*shares, strict=True)
+    if not rest:
+        return work(*first, *common)
+    others = [_helpers.submit(work, *own, *common) for own in rest]
     try:
-        result = work(parts[0])
+        result = work(*first, *common)
     finally:
         wait(others)
     for other in others:

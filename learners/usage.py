@@ -11,9 +11,12 @@ With a scaled u₀, which follows the features' norm as it becomes known, u star
 """
 
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from gvf.learners.bank import LAMBDA, Parameter
-from gvf.learners.kernel import kernel
+from gvf.learners.kernel import Floats, kernel
 
 USAGE_PARAMETERS: Mapping[str, Parameter] = {
     "u0": Parameter(5.0, norm_power=1),
@@ -21,6 +24,15 @@ USAGE_PARAMETERS: Mapping[str, Parameter] = {
     "lambda": LAMBDA,
 }
 USAGE_AXES: Mapping[str, str] = {"u": "ng", "u_begun": "g"}
+
+
+def reference_step_sizes(t: Any, m: Any) -> Floats:
+    """α for each feature, after the step has been added to u. Here u starts at a plain u₀."""
+    carry, keep = t.gamma * t.lam, np.maximum(1 - t.eta * t.phi**2, 0)
+    m.u = keep * np.maximum(m.u, carry * m.v) + t.rho * t.phi**2 + (t.rho - 1) * carry * keep * m.v
+    m.v = carry * t.rho * keep * m.v + t.rho * t.phi**2
+    usage = m.u + t.scaled * t.u0
+    return np.asarray((usage > 0) / np.where(usage > 0, usage, 1))
 
 
 @kernel

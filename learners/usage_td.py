@@ -1,11 +1,12 @@
 """Accumulating traces with a step size for each feature, from `usage`."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from gvf.learners.bank import BETA, Parameter
+from gvf.learners.gradient_td import Gtd
 from gvf.learners.true_online_bank import TrueOnlineBank
-from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS
+from gvf.learners.usage import USAGE_AXES, USAGE_PARAMETERS, reference_step_sizes
 
 
 class UTd(TrueOnlineBank):
@@ -21,6 +22,12 @@ class UTd(TrueOnlineBank):
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", **USAGE_AXES}
     stream_axes: ClassVar[Mapping[str, str]] = {"e": "ng", "v": "ng"}
 
+    @staticmethod
+    def reference(t: Any, m: Any) -> None:
+        delta = t.cumulant + t.gamma_next * m.weights @ t.phi_next - m.weights @ t.phi
+        m.e = t.gamma * t.lam * m.e + t.phi
+        m.weights += delta * reference_step_sizes(t, m) * m.e
+
 
 class WisGtd(UTd):
     """WIS-GTD(λ), with α = 1/u. Mahmood's thesis, §7.3.
@@ -35,3 +42,8 @@ class WisGtd(UTd):
     clips_traces = True
     reads_next_lambda = True
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "h": "ng", **USAGE_AXES}
+
+    @staticmethod
+    def reference(t: Any, m: Any) -> None:
+        t.alpha = reference_step_sizes(t, m)
+        Gtd.reference(t, m)

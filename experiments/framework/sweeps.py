@@ -2,20 +2,44 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gvf.learners import LEARNERS
-from gvf.learners.bank import Step, Transition
+from gvf.learners.bank import Bank, Step
+from gvf.learners.chunk import ANSWER_ROWS, Chunk, FeatureRows
 from gvf.learners.kernel import Features, Floats
 from gvf.learners.least_squares import LeastSquaresBank
+from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, RHO
+
+_BEFORE, _AFTER, _UNUSED = np.array([0]), np.array([1]), np.empty((0, 0))
 
 
 def grid(kind: str, **axes: Iterable[Any]) -> list[dict[str, Any]]:
     """A spec's `learner` for every combination, the last axis varying fastest. Write `lambda` as `lam`."""
     names = ["lambda" if name == "lam" else name for name in axes]
     return [{"kind": kind, **dict(zip(names, values, strict=True))} for values in product(*axes.values())]
+
+
+def table(numbers: Mapping[str, ArrayLike], gvfs: int) -> tuple[Floats, dict[str, int]]:
+    """The inputs of a chunk of one step, and their rows. A field of `Step` that is not given is 1, or unscaled."""
+    rows = dict.fromkeys(Step._fields, 1.0) | {"scaled": 0.0} | dict(numbers)
+    inputs = np.array([[np.broadcast_to(row, gvfs) for row in rows.values()]], np.float64)
+    return inputs, {name: k for k, name in enumerate(rows)}
+
+
+def take_step(bank: Bank, phi: Features, phi_next: Features, inputs: Floats, rows: Mapping[str, int]) -> None:
+    starts = np.array([0, len(phi.indices), len(phi.indices) + len(phi_next.indices)])
+    features = FeatureRows(starts, np.concatenate((phi[0], phi_next[0])), np.concatenate((phi[1], phi_next[1])))
+
+    def arrival(state: int) -> Any:
+        return SimpleNamespace(phi=features.row(state))
+
+    chunk = Chunk("sweep", features, _UNUSED, _BEFORE, _AFTER, _UNUSED, inputs, rows, arrival)
+    bank.learn(chunk, np.empty((1, ANSWER_ROWS, bank.gvfs)))
 
 
 class Sweep:
@@ -28,12 +52,9 @@ class Sweep:
     def __init__(self, learners: Sequence[Mapping[str, Any]], features: int) -> None:
         (kind,) = {learner["kind"] for learner in learners}
         self.bank = LEARNERS[kind](features, len(learners))
-        self._ones, self._zeros = np.ones(len(learners)), np.zeros(len(learners))
-        self._parameters = {"solve_every": np.inf * self._ones, "lambda": self._ones, "interest": self._ones} | {
-            name: np.array([learner[name] for learner in learners], np.float64)
-            for name in learners[0]
-            if name != "kind"
-        }
+        given = {name: [learner[name] for learner in learners] for name in learners[0] if name != "kind"}
+        lambdas = dict.fromkeys(["lam", "lam_next"], given.get("lambda", 1.0))
+        self._inputs, self._rows = table({"solve_every": np.inf, **given, **lambdas}, len(learners))
 
     def learn(
         self,
@@ -44,9 +65,9 @@ class Sweep:
         rho: float | Floats,
     ) -> None:
         """One transition. Each number is the same for all learners, or a vector over them. γ = 0 ends an episode."""
-        ones, lam, interest = self._ones, self._parameters["lambda"], self._parameters["interest"]
-        step = Step(cumulant * ones, gamma_next * ones, rho * ones, lam, lam, interest, self._zeros, ones)
-        self.bank.step("sweep", Transition(phi, phi_next, step, self._parameters))
+        inputs = self._inputs[0]
+        inputs[CUMULANT], inputs[GAMMA_NEXT], inputs[RHO] = cumulant, gamma_next, rho
+        take_step(self.bank, phi, phi_next, self._inputs, self._rows)
 
     def weights(self) -> Floats:
         """[features, learners]: least-squares learners solve for them only now."""

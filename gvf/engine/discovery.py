@@ -19,14 +19,14 @@ from gvf.spec.features import FeatureSearch
 _TESTERS = {"magnitude": testers.MAGNITUDE, "trace": testers.TRACE, "step-size": testers.STEP_SIZE}
 
 
-def tester_of(search: FeatureSearch) -> Tester:
+def _tester_of(search: FeatureSearch) -> Tester:
     protect = search.adapt.protect if search.adapt else 0.0
     return Tester(
         _TESTERS[search.tester], search.every, search.rate, search.maturity, search.decay, search.quantile, protect
     )
 
 
-def sparsity_of(search: FeatureSearch) -> Sparsity:
+def _sparsity_of(search: FeatureSearch) -> Sparsity:
     adapt = search.adapt
     return Sparsity(adapt.frequency, adapt.density, adapt.tolerance) if adapt else Sparsity(0.0, 0.0, 0.0)
 
@@ -39,7 +39,7 @@ class Discovery:
     ) -> None:
         self.encoder, self.units, self.settings = encoder, encoder.units, settings
         self._rows = slice(first, first + encoder.size)
-        self._tester, self._sparsity = tester_of(settings), sparsity_of(settings)
+        self._tester, self._sparsity = _tester_of(settings), _sparsity_of(settings)
         self._banks: Sequence[tuple[Bank, slice]] = [(banks[name], columns) for name, columns in plan.banks.items()]
         self.adapts = bool(settings.gradient or settings.adapt)
         self.error_sums = np.zeros((len(plan.names), ERROR_SUMS))

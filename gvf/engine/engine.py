@@ -60,7 +60,7 @@ class Engine(Generic[_State]):
     """Not thread-safe: a horde has one writer. Input is plain data, as JSON or msgpack decode it."""
 
     def __init__(self, state: _State, keeper: Keeper) -> None:
-        self.state, self._keeper = state, keeper
+        self.state, self._keeper, self._split_bytes = state, keeper, 0
 
     @staticmethod
     def create(spec: Any, keeper: Keeper) -> "Engine[State]":
@@ -73,7 +73,7 @@ class Engine(Generic[_State]):
     def bytes_needed(self, plan: Plan | None = None, more_streams: int = 0, more_traces: int = 0) -> int:
         state, plan = self.state, plan or self.state.plan
         streams = len(state.streams) + more_streams, state.with_traces + more_traces
-        return plan.bytes_needed(*streams) + plan.questions.search_bytes
+        return plan.bytes_needed(*streams) + plan.questions.search_bytes + state.learning.split_bytes(plan, streams[1])
 
     def learn(self, request: Any, one_run: bool = False) -> Reply:
         """The way of every transition. `one_run` says that the sender has not restarted, as a `run` would."""
@@ -218,7 +218,7 @@ class Engine(Generic[_State]):
         new = [name for name in senders if name not in streams]
         more_traces = sum(not (name in streams and streams[name].has_traces) for name in senders) * batch.learn
         if not new and not more_traces:
-            return None
+            return self._count_split_traces() if batch.learn else None
         excess, leaving = len(streams) + len(new) - limits.STREAMS, []
         if excess <= 0:
             try:
@@ -232,6 +232,12 @@ class Engine(Generic[_State]):
             raise TooLarge(f"stream: {shown(min(new))} would be over the limit of {limits.STREAMS:,} streams; drop one")
         self._keeper.reserve(self.bytes_needed(None, len(new) - len(leaving), more_traces))
         return self._commit({"op": "drop", "streams": leaving})
+
+    def _count_split_traces(self) -> None:
+        """A step cannot be refused for the traces that it splits off, so the next one is, if they do not fit."""
+        if (split := self.state.learning.split_bytes(self.state.plan, self.state.with_traces)) != self._split_bytes:
+            self._keeper.reserve(self.bytes_needed())
+            self._split_bytes = split
 
     def _expired(self, but: Collection[str]) -> list[str]:
         streams = self.state.streams

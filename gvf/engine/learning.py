@@ -11,6 +11,7 @@ from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.learners import doubts, intervals, statistics
+from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Arrays, Bank, copy_rows
 from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT, VALUE
@@ -73,6 +74,8 @@ class Learning:
         """Each feature's sum of squares, by which a state is known to be unfamiliar."""
         self.reporting = [bank for bank in self.banks.values() if type(bank).statistics is not Bank.statistics]
         """The banks that have statistics of their own."""
+        self.sharing = {name: bank for name, bank in self.banks.items() if isinstance(bank, AccumulatingBank)}
+        """The banks whose GVFs share traces."""
         self._with_history = [bank for bank in self.banks.values() if bank.history_axes]
         sources = []
         for gvf in greedy_sources(plan.spec):
@@ -182,6 +185,14 @@ class Learning:
             table[:, self.plan.column(name)] = blank
         for discovery in self.discoveries.values():
             discovery.error_sums[self.plan.column(name)] = 0.0
+
+    def split_bytes(self, plan: Plan, with_traces: int) -> int:
+        """The memory of the traces that skips and resets have split off, which no plan foresees."""
+        total = 0
+        for name, bank in self.sharing.items():
+            if (split := bank.extra_traces - (self.plan.traces[name] - 1) * len(bank.streams)) > 0:
+                total += split * self.plan.trace_bytes(name)
+        return total
 
     def catch_up(self) -> None:
         for bank in self.banks.values():

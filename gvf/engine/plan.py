@@ -13,6 +13,7 @@ from gvf.engine.planning import world_of
 from gvf.engine.questions import Questions
 from gvf.errors import NotFound, unknown
 from gvf.learners import statistics
+from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.learners.bank import Bank, in_float32
 from gvf.learners.behavior import BehaviorModel
 from gvf.learners.kernel import Floats, Indices
@@ -48,6 +49,9 @@ class Plan:
             self.bank_types[PLANNER] = Dyna.serving(world)
         if spec.precision == "float32":
             self.bank_types = {name: in_float32(bank) for name, bank in self.bank_types.items()}
+        sharing = (name for name, bank in self.bank_types.items() if issubclass(bank, AccumulatingBank))
+        self.traces = {name: self.questions.distinct_traces(self.banks[name]) for name in sharing}
+        """For each bank that shares traces, how many a stream needs while no skip or reset has split one."""
 
     @functools.cached_property
     def plain_spec(self) -> dict[str, Any]:
@@ -104,7 +108,15 @@ class Plan:
 
     def bank_bytes(self, name: str, streams: int, with_traces: int) -> int:
         bank, sizes = self.bank_types[name], self._sizes(name)
-        return bank.bytes_needed(*sizes, with_traces) + streams * bank.history_bytes(*sizes)
+        return bank.bytes_needed(*sizes, with_traces, self.traces.get(name, 1)) + streams * bank.history_bytes(*sizes)
+
+    def trace_bytes(self, name: str) -> int:
+        return self.observer.features.size * np.dtype(self.bank_types[name].matrix_type).itemsize
+
+    def most_split_bytes(self, name: str, with_traces: int) -> int:
+        """What a bank would need beyond `bank_bytes`, were none of its traces shared."""
+        gvfs = self._sizes(name)[1]
+        return max(with_traces, 1) * (gvfs - self.traces.get(name, gvfs)) * self.trace_bytes(name)
 
     @functools.cached_property
     def _places(self) -> Indices:

@@ -71,6 +71,11 @@ class Questions:
         self.needing_behavior_prob = None if spec.behavior else next(weighted, next(iter(searched), None))
         """The name of a GVF or a searched policy that cannot learn from a transition without `behavior_prob`."""
 
+    def distinct_traces(self, columns: slice) -> int:
+        """How many different combinations of γ, λ, interest and policy these GVFs have."""
+        rows = [self.rows[name] for name in ("gamma_next", "lam", "interest", "rho")]
+        return len(set(zip(*self.program[2][rows, columns].tolist(), strict=True)))
+
     def outcome(self, policy: str) -> Floats:
         """For a searched policy: log μ and the reward of the transition that was evaluated last."""
         return self._evaluated[policy]

@@ -1,4 +1,4 @@
-"""Feature search on a table of examples, at the speed of compiled code."""
+"""Feature search on a table of examples."""
 
 from gvf.supervised.fitting import fit
 

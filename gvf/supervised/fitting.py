@@ -1,27 +1,23 @@
-"""Checks a horde and a table, and hands the horde's own arrays to the compiled loop."""
-
-import contextlib
-from collections.abc import Iterator
+"""Checks a horde and a table, and gives the table's rows to the engine's loop, a chunk at a time."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gvf.engine.discovery import sparsity_of, tester_of
-from gvf.engine.learning import Learning
+from gvf.engine import step
 from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, expected
-from gvf.features.ltu import LtuEncoder
-from gvf.features.scales import CENTRE, COLUMNS, SPREAD
+from gvf.features.scales import CENTRE, SPREAD, track_scales
 from gvf.horde import Horde
 from gvf.learners import statistics
-from gvf.learners.kernel import Floats
-from gvf.spec.features import FeatureSearch
+from gvf.learners.chunk import ACTION, TD_ERROR, TERMINATED
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.spec.learners import learner_of
 from gvf.spec.validation import gvf_field
-from gvf.supervised.loop import Coding, Output, Searching, learn_examples
 
-# Python notices Ctrl-C only between calls of the loop.
-_EXAMPLES_AT_ONCE = 10_000
+# No user's stream can have this name.
+_STREAM = ""
+# These statistics judge divergence. The others compare a stream's answers with what followed, and examples have none.
+_KEPT = [statistics.DIVERGED, statistics.LARGEST_CUMULANT]
 
 
 def fit(horde: Horde, inputs: ArrayLike, targets: ArrayLike) -> Floats:
@@ -40,19 +36,46 @@ def fit(horde: Horde, inputs: ArrayLike, targets: ArrayLike) -> Floats:
         readings, cumulants = _table("inputs", inputs, ltu.width), _table("targets", targets, len(state.plan.names))
         if len(readings) != len(cumulants):
             raise expected("targets", f"{len(readings):,} rows, as the inputs have", len(cumulants))
-        # Divergence is judged against the largest cumulant seen.
-        largest = learning.table[statistics.LARGEST_CUMULANT]
-        np.maximum(largest, np.abs(cumulants).max(axis=0, initial=0.0), out=largest)
-        learning.settle()
         for stream in state.streams:
             learning.clear(stream)
-        coding, searching, predictions = _coding(learning, ltu), _searching(learning), np.empty_like(cumulants)
-        for start in range(0, len(readings), _EXAMPLES_AT_ONCE):
-            some = slice(start, start + _EXAMPLES_AT_ONCE)
-            with _output(learning) as output:
-                learn_examples(readings[some], cumulants[some], coding, searching, output, predictions[some])
-            state.counts.steps += len(readings[some])
+        before = learning.table.copy()
+        learning.stream_table(_STREAM)
+        try:
+            predictions = _learn(state, readings, cumulants)
+        finally:
+            learning.forget(_STREAM)
+            before[_KEPT] = learning.table[_KEPT]
+            learning.table[:] = before
     return predictions.reshape(np.shape(targets))
+
+
+def _learn(state: State, readings: Floats, cumulants: Floats) -> Floats:
+    learning, observer, done = state.learning, state.plan.observer, 0
+    registers, predictions = observer.features.ltus[1].registers, np.empty_like(cumulants)
+    numbers, facts = np.arange(step.MOST_STEPS), np.zeros((step.MOST_STEPS, ACTION + state.plan.actions.size))
+    signals = np.tile(np.nan_to_num(observer.constants), (step.MOST_STEPS, 1))
+    facts[:, TERMINATED] = 1.0
+    while done < len(readings):
+        most = step.longest_chunk(state.plan, learning.policy_inputs, learning.discoveries.values())
+        count, some = min(most, len(readings) - done), slice(done, done + most)
+        _fill_examples(signals, readings[some], registers, observer.scales)
+        own = numbers[:count]
+        inputs, answers = step.learn(learning, _STREAM, signals[:count], (), own, own, facts[:count], cumulants[some])
+        # Where γ = 0, δ is the target less the prediction.
+        predictions[some] = np.where(inputs[:, statistics.LIVE], cumulants[some] - answers[:, TD_ERROR], np.nan)
+        done, state.counts.steps = done + count, state.counts.steps + count
+    return predictions
+
+
+@kernel
+def _fill_examples(states: Floats, readings: Floats, registers: Indices, scales: Floats) -> None:
+    """Writes the units' inputs into the states, with their scales where those are learned."""
+    for t in range(len(readings)):
+        for j in range(readings.shape[1]):
+            states[t, registers[0, j]] = readings[t, j]
+        for j in range(len(scales)):
+            states[t, registers[1, j]], states[t, registers[2, j]] = scales[j, CENTRE], scales[j, SPREAD]
+        track_scales(scales, states[t], registers[0, : len(scales)])
 
 
 def _check(state: State) -> None:
@@ -87,38 +110,3 @@ def _table(field: str, given: ArrayLike, columns: int) -> Floats:
         row, column = np.argwhere(~np.isfinite(table))[0]
         raise expected(f"{field}[{row}, {column}]", "a finite number", float(table[row, column]))
     return table
-
-
-def _coding(learning: Learning, ltu: LtuEncoder) -> Coding:
-    observer = learning.plan.observer
-    if ltu.block.match is None:
-        return Coding(ltu.units, ltu.recipe, observer.scales, np.arange(ltu.width), ltu.limit)
-    scales = np.zeros((ltu.width, COLUMNS))
-    scales[:, CENTRE], scales[:, SPREAD] = observer.constants[ltu.registers[1:]]
-    return Coding(ltu.units, ltu.recipe, scales, np.arange(0), ltu.limit)
-
-
-def _searching(learning: Learning) -> Searching:
-    search = learning.discoveries.get(1)
-    settings, sums = (search.settings, search.error_sums) if search else (FeatureSearch(), np.zeros((0, 0)))
-    gradient = settings.gradient
-    descent = (gradient.alpha, gradient.slope, gradient.sign) if gradient else (0.0, 0.0, False)
-    return Searching(bool(search), tester_of(settings), bool(settings.adapt), sparsity_of(settings), *descent, sums)
-
-
-@contextlib.contextmanager
-def _output(learning: Learning) -> Iterator[Output]:
-    """Lends the bank's arrays as float64, so that one compiled loop serves both precisions."""
-    shared = learning.banks["td"].shared
-    lent = {name: array.astype(np.float64, copy=False) for name, array in shared.items()}
-    alphas = [learner_of(gvf).parameters["alpha"] for gvf in learning.plan.by_column]
-    gains, updates, peaks = (lent.get(name, np.zeros((0, 0))) for name in ("gains", "updates", "peaks"))
-    alpha = np.array([given["scaled"] if isinstance(given, dict) else given for given in alphas], np.float64)
-    scaled = np.array([isinstance(given, dict) for given in alphas], np.float64)
-    yield Output(
-        lent["weights"], gains, updates, peaks, np.ones_like(gains), alpha, scaled, learning.policy_inputs.norm
-    )
-    with np.errstate(over="ignore"):
-        for name, array in lent.items():
-            shared[name][:] = array
-    learning.table[statistics.DIVERGED, ~np.isfinite(shared["weights"]).all(axis=0)] = 1.0

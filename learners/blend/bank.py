@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gvf.learners.bank import Arrays, Transition
-from gvf.learners.blend.step import MEMORY, MODEL, Records, follow, learn, read
-from gvf.learners.chunk import VALUE, Arrival
+from gvf.learners.bank import Arrays
+from gvf.learners.blend.step import MEMORY, MODEL, READING, Records, follow, learn, read
+from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.kernel import Floats
 from gvf.learners.statistics import CUMULANT, GAMMA_NEXT
 from gvf.learners.td import Td
@@ -32,12 +32,12 @@ class Blend(Td):
     shared_axes: ClassVar[Mapping[str, str]] = {"weights": "ng", "fits": "gf"}
     history_axes: ClassVar[Mapping[str, str]] = {"memory": "gm"}
 
-    def update(self, stream: str, traces: Arrays, transition: Transition) -> Floats:
-        phi, phi_next, step, parameters = transition
-        models, memories = self._records(self.history(stream))
-        cleaned, centred = read(models, memories, step.cumulant, step.gamma_next, step.live)
-        td = super().update(stream, traces, Transition(phi, phi_next, step._replace(cumulant=centred), parameters))
-        return learn(models, memories, cleaned, step.gamma_next, step.live, td)
+    def learn(self, chunk: Chunk, answers: Floats) -> None:
+        models, memories = self._records(self.history(chunk.stream))
+        rule, readings = self.rule(chunk, self.traces(chunk.stream)), np.empty((len(answers), self.gvfs), READING)
+        read(models, memories, rule, readings)
+        self.follow_rule(chunk, rule, answers)
+        learn(models, memories, rule, readings, answers, self.columns.start)
 
     def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         (models, memories), inputs = self._records(history), arrival.arriving[:, self.columns]

@@ -1,4 +1,7 @@
-"""One step of the blend, a GVF at a time: `read` before TD learns, `learn` after it, and `follow` in their place."""
+"""The blend's steps: `read` takes a chunk before TD learns from it, and `learn` after. `follow` learns nothing.
+
+`at` is the bank's first column in the tables of all the horde's GVFs.
+"""
 
 import math
 from typing import Any
@@ -8,9 +11,11 @@ from numpy.typing import NDArray
 
 from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
 from gvf.learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
-from gvf.learners.blend.history import HISTORY, STAGES, level_of, restart, swing, take
+from gvf.learners.blend.history import HISTORY, STAGES, History, level_of, restart, swing, take
 from gvf.learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
+from gvf.learners.chunk import VALUE
 from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.learners.kernels.accumulating import CUMULANT, GAMMA_NEXT, LIVE
 
 # The filter's inputs are the differences between neighbouring stages, and then these.
 _SLOWEST, _FROM_AVERAGE, _FROM_TD, _SWING, _INPUTS = range(STAGES - 1, STAGES + 4)
@@ -43,6 +48,20 @@ MEMORY = np.dtype(
         ("guard", GUARD_TRACE),
     ]
 )
+# All that `learn` needs to know of a step that `read` has taken.
+READING = np.dtype(
+    [
+        ("history", HISTORY),
+        ("cumulant", "f8"),  # With glitches taken out.
+        ("centre", "f8"),
+        ("levels", "f8"),
+        ("horizon", "f8"),
+        ("break_size", "f8"),
+    ]
+)
+# After a restart the last state's predictions teach nothing. After a fresh start, nor do older errors.
+_UNBROKEN, _RESTART, _FRESH_START = 0.0, 1.0, 2.0
+Reading = Any
 Model = Any
 Memory = Any
 Records = NDArray[np.void]
@@ -53,43 +72,37 @@ _PROVISIONAL_LEVELS = 3
 
 
 @kernel
-def read(models: Records, memories: Records, cumulants: Floats, gammas: Floats, live: Floats) -> tuple[Floats, Floats]:
-    """The cumulants with glitches taken out, and those less (1 − γ′)·centre, from which TD learns."""
-    cleaned, centred = cumulants.copy(), np.zeros(len(models))
-    for g in range(len(models)):
-        model, memory, gamma = models[g], memories[g], gammas[g]
-        if not live[g]:
-            continue
-        if gamma == 1.0 and not model.has_continued:
-            memory.history.count = memory.is_primed = 0.0
-        model.has_continued = max(model.has_continued, math.ceil(gamma))
-        level = level_of(cumulants[g], gamma, model.has_continued)
-        if math.isnan(level):
-            excess = cumulants[g] - (1.0 - gamma) * model.centre
-        else:
-            _take_level(model, memory, level, gamma)
-            level = memory.history.stages[0]
-            cleaned[g], excess = (1.0 - gamma) * level, (1.0 - gamma) * (level - model.centre)
-        centred[g] = excess - (1.0 - gamma) * _move_centre(model, excess, gamma)
-    return cleaned, centred
+def read(models: Records, memories: Records, rule: Floats, readings: Records) -> None:
+    """Fills `readings`, and leaves TD the cumulants with glitches taken out, less (1 − γ′)·centre."""
+    for t in range(len(rule)):
+        for g in range(len(models)):
+            model, history, reading = models[g], memories[g].history, readings[t, g]
+            reading.cumulant, reading.break_size = rule[t, CUMULANT, g], _UNBROKEN
+            if rule[t, LIVE, g]:
+                rule[t, CUMULANT, g] = _read(model, history, reading, rule[t, GAMMA_NEXT, g])
+            reading.history, reading.horizon = history, _horizon(model)
+            reading.centre, reading.levels = model.centre, model.levels
 
 
 @kernel
-def learn(models: Records, memories: Records, cumulants: Floats, gammas: Floats, live: Floats, td: Floats) -> Floats:
-    """The predictions for the new state. The step's δ needs them, so it reaches the weights one step later."""
-    predictions, spare = np.empty(len(models)), memories[:1].copy()
+def learn(models: Records, memories: Records, rule: Floats, readings: Records, answers: Floats, at: int) -> None:
+    """Replaces TD's answers with the blend's. A step's δ needs its answer, so it reaches the weights one step later."""
+    spare = np.empty(1, MEMORY)
     for g in range(len(models)):
-        model, spare[0] = models[g], memories[g]
-        memory, before = memories[g], spare[0]
-        is_lesson = before.is_primed != 0.0 and live[g] != 0.0
-        if is_lesson and model.lessons:
-            _improve(model)
-        predictions[g] = _answer(model, memory, td[g])
-        if is_lesson:
-            _fit(model, before, memory, cumulants[g], gammas[g])
-        else:
-            _cut_traces(memory)
-    return predictions
+        model, memory, before = models[g], memories[g], spare[0]
+        for t in range(len(rule)):
+            reading, spare[0] = readings[t, g], memory
+            if reading.break_size == _FRESH_START:
+                forget(model.guard)
+            is_lesson = before.is_primed != 0.0 and reading.break_size == _UNBROKEN and rule[t, LIVE, g] != 0.0
+            if is_lesson and model.lessons:
+                _improve(model, reading.horizon)
+            td = answers[t, VALUE, at + g]
+            answers[t, VALUE, at + g] = _answer(model, memory, reading.history, reading.centre, reading.levels, td)
+            if is_lesson:
+                _fit(model, before, memory, reading, rule[t, GAMMA_NEXT, g])
+            else:
+                _cut_traces(memory)
 
 
 @kernel
@@ -104,17 +117,33 @@ def follow(models: Records, memories: Records, cumulants: Floats, gammas: Floats
             if is_far or model.levels < _PROVISIONAL_LEVELS:
                 history.count = 0.0
             take(history, level, gammas[g], _JUMP_ALLOWANCE * model.largest_jump, 2.0 * model.largest_break)
-        predictions[g] = _answer(model, memories[g], td[g])
+        predictions[g] = _answer(model, memories[g], history, model.centre, model.levels, td[g])
         _cut_traces(memories[g])
     return predictions
 
 
 @part
-def _take_level(model: Model, memory: Memory, level: float, gamma: float) -> None:
-    history = memory.history
+def _read(model: Model, history: History, reading: Reading, gamma: float) -> float:
+    """Returns the cumulant that TD learns from."""
+    if gamma == 1.0 and not model.has_continued:
+        history.count, reading.break_size = 0.0, _RESTART
+    model.has_continued = max(model.has_continued, math.ceil(gamma))
+    level = level_of(reading.cumulant, gamma, model.has_continued)
+    if math.isnan(level):
+        excess = reading.cumulant - (1.0 - gamma) * model.centre
+    else:
+        reading.break_size = _take_level(model, history, level, gamma)
+        level = history.stages[0]
+        reading.cumulant, excess = (1.0 - gamma) * level, (1.0 - gamma) * (level - model.centre)
+    return float(excess - (1.0 - gamma) * _move_centre(model, excess, gamma))
+
+
+@part
+def _take_level(model: Model, history: History, level: float, gamma: float) -> float:
+    """Returns the size of the break that it makes."""
     model.levels += 1.0
     # A log's first rows are often placeholders, and there is nothing yet to tell them by.
-    starts_over = model.levels <= _PROVISIONAL_LEVELS
+    starts_over = restarted = model.levels <= _PROVISIONAL_LEVELS
     if starts_over:
         restart(history, level)
     else:
@@ -127,11 +156,11 @@ def _take_level(model: Model, memory: Memory, level: float, gamma: float) -> Non
             model.largest_jump = max(model.largest_jump, min(jump, plausible) if plausible else jump)
         starts_over = restarted and was_running
         if restarted:
-            model.largest_break, memory.is_primed = max(model.largest_break, jump), 0.0
+            model.largest_break = max(model.largest_break, jump)
     if starts_over:
-        model.centre, memory.is_primed = level, 0.0
+        model.centre = level
         model.steps = model.endings = model.new_endings = model.new_excess = 0.0
-        forget(model.guard)
+    return _FRESH_START if starts_over else _RESTART if restarted else _UNBROKEN
 
 
 @part
@@ -155,14 +184,14 @@ def _horizon(model: Model) -> float:
 
 
 @part
-def _answer(model: Model, memory: Memory, td: float) -> float:
-    history, td = memory.history, model.centre + td
+def _answer(model: Model, memory: Memory, history: History, centre: float, levels: float, td: float) -> float:
+    td += centre
     memory.is_primed = min(history.count, 1.0)
     if not history.count:
         return float(td)
     stages, average, inputs, experts = history.stages, history.average, memory.filter.inputs, memory.mixture.inputs
     # Until the centre has been learned, it and TD know nothing of the signal's offset.
-    centre, td = (model.centre, td) if model.levels else (average, average)
+    centre, td = (centre, td) if levels else (average, average)
     for k in range(STAGES - 1):
         inputs[k] = stages[k] - stages[k + 1]
     inputs[_SLOWEST], inputs[_FROM_AVERAGE] = stages[STAGES - 1] - centre, stages[0] - average
@@ -181,10 +210,10 @@ def _answer(model: Model, memory: Memory, td: float) -> float:
 
 
 @part
-def _improve(model: Model) -> None:
+def _improve(model: Model, horizon: float) -> None:
     if model.lessons == 1.0:
         model.mixture.weights[_AVERAGE] = model.mixture.weights[_LATEST] = 0.5
-    improve_ridge(model.filter, 2.0 * math.sqrt(_horizon(model)), int(model.lessons))
+    improve_ridge(model.filter, 2.0 * math.sqrt(horizon), int(model.lessons))
     improve_convex(model.mixture, 0.25, int(model.lessons))
     # Who has earned weight in the long run is believed sooner.
     weights = model.mixture.weights
@@ -192,8 +221,8 @@ def _improve(model: Model) -> None:
 
 
 @part
-def _fit(model: Model, before: Memory, memory: Memory, cumulant: float, gamma: float) -> None:
-    energy = 0.0
+def _fit(model: Model, before: Memory, memory: Memory, reading: Reading, gamma: float) -> None:
+    cumulant, horizon, energy = reading.cumulant, reading.horizon, 0.0
     for k in range(_EXPERTS):
         energy += before.mixture.inputs[k] ** 2
     delta = _td_error(cumulant, gamma, before.filter.value, memory.filter.value)
@@ -201,7 +230,6 @@ def _fit(model: Model, before: Memory, memory: Memory, cumulant: float, gamma: f
     if not model.lessons and not delta:
         return
     model.lessons += 1.0
-    horizon = _horizon(model)
     # A window grows with the evidence, so that a poor start is soon forgotten.
     youth, decay = 10.0 + 0.5 * model.lessons, gamma * (1.0 - min(0.05, 1.0 / horizon))
 

@@ -93,12 +93,3 @@ def margins_of(weights: Floats, table: Floats, inputs: Floats) -> Floats:
     for i in range(len(margins)):
         margins[i] -= table[THRESHOLD, i]
     return margins
-
-
-@kernel
-def firing(margins: Floats) -> Indices:
-    active, count = np.empty(len(margins), np.int64), np.uint64(0)
-    for i in range(len(margins)):
-        active[count] = i
-        count += np.uint64(margins[i] > 0.0)
-    return active[:count]

@@ -6,163 +6,246 @@ For each GVF, a step is the same affine map of every feature's trace e, weight �
     θ += error·e − correction·φ′
     h = h_keep·h + h_error·e − h_pull·φ
 
-`coefficients` finds the seven numbers from a few sums over the features. `update_dense` applies them to
-every row; `kernels.accumulating_lazy` composes them and visits few rows. Without h, pass a matrix with no rows.
-Vectors and tables may cover only some of the matrices' columns: those from `first` on.
+A learner states its part as a *rule*, [steps, rows, GVFs]: all that does not depend on the weights. From that and a
+few sums over the features, `find_coefficients` makes the seven numbers above. `learn_dense` applies them to every row
+of the matrices; `accumulating_lazy` composes them and visits few rows.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gvf.learners.bank import Step
-from gvf.learners.kernel import Features, Floats, Indices, changes, clamp_trace, inner, kernel, spread
-from gvf.learners.threads import Vectors
+from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace
+from gvf.learners.kernels.compiled import in_place_kernel, inlined, part
 
-States = tuple[Indices, Floats, Indices, Floats]
-"""φ + φ′, as one plain tuple."""
-
-# Rows of a table of coefficients.
-DECAY, GAIN, ERROR, CORRECTION, H_KEEP, H_ERROR, H_PULL = range(7)
-# Rows of a table of sums: θᵀφ, eᵀφ and hᵀφ.
+# Rows of a rule. The first two are what other streams' pending updates add to θᵀφ and θᵀφ′. CORRECTED is γ′(1 − λ′).
+OTHERS, OTHERS_NEXT, DECAY, GAIN, CUMULANT, GAMMA_NEXT, CORRECTED, ALPHA, BETA, REGULARIZER, SCALED, LIVE = range(12)
+RULE_ROWS = 12
+# Rows of a step's coefficients.
+E_KEEP, E_GAIN, ERROR, CORRECTION, H_KEEP, H_ERROR, H_PULL = range(7)
+# Rows of a state's sums: θᵀφ, eᵀφ and hᵀφ.
 WEIGHTS, TRACE, AUXILIARY = range(3)
 
-
-class Rule(NamedTuple):
-    """What sets one learner's step apart, as vectors over GVFs."""
-
-    gamma: Floats
-    emphasis: Floats
-    alpha: Floats
-    beta: Floats
-    regularizer: Floats
+Fields = tuple[Any, ...]
+"""A named tuple's fields. A plain tuple reaches a kernel sooner."""
+States = tuple[Indices, Indices, Floats, Indices, Indices]
+"""A chunk's `FeatureRows`, `before` and `after`."""
 
 
-class Outputs(NamedTuple):
-    """The vectors that a step writes: θᵀφ′, and eᵀe and eᵀh, which it carries on."""
+class Matrices(NamedTuple):
+    """One stream's view of a bank, for the GVFs of one thread. Those are numbered from 0."""
 
-    predictions: Floats
+    w: Floats
+    h: Floats
+    """It has no rows where the learner has no gradient correction."""
+    e: Floats
+    """[features, traces]: one column for all the GVFs that have the same trace."""
+    first: int
+    """The column of GVF 0 in `w` and `h`."""
+    trace_of: NDArray[np.uint64]
+    """Each GVF's column of `e`. Like the next it is unsigned, so that indexing by it needs no check."""
+    owners: NDArray[np.uint64]
+    """The first GVF of each trace. This thread's traces are adjacent, and in that order."""
     trace_square: Floats
+
+
+class Workspace(NamedTuple):
+    """What one thread keeps from step to step, for whichever stream is learning."""
+
+    sums: Floats
+    sums_next: Floats
     trace_h: Floats
+    """eᵀh."""
+    coefficients: Floats
+    rows: Indices
+    """The rows to update, and in `x` and `x_next` their values in φ and φ′."""
+    x: Floats
+    x_next: Floats
+    differences: Floats
 
 
-@kernel
-def coefficients(
-    step: Step,
-    rule: Rule,
-    phi: Features,
-    phi_next: Features,
-    sums: Floats,
-    sums_next: Floats,
-    trace_square: Floats,
-    trace_h: Floats,
-) -> Floats:
-    """The step's coefficients. Also carries `sums_next`, eᵀe and eᵀh past the step, in place."""
-    norm, overlap, norm_next = inner(phi, phi), inner(phi, phi_next), inner(phi_next, phi_next)
-    cumulant, gamma_next, rho, lam, lam_next, _, scaled, live = step
-    gamma, emphasis, alphas, betas, regularizer = rule
-    table = np.empty((7, len(rho)))
-    for g in range(len(rho)):
-        decay, gain = rho[g] * gamma[g] * lam[g], rho[g] * emphasis[g]
-        delta = cumulant[g] + gamma_next[g] * sums_next[WEIGHTS, g] - sums[WEIGHTS, g] if live[g] else 0.0
+def new_workspace(features: int, gvfs: int) -> Workspace:
+    by_gvf = np.zeros((3, gvfs)), np.zeros((3, gvfs)), np.zeros(gvfs), np.zeros((7, gvfs))
+    by_feature = np.zeros(features, np.int64), np.zeros(features), np.zeros(features), np.zeros(features)
+    return Workspace(*by_gvf, *by_feature)
+
+
+@in_place_kernel
+def learn_dense(
+    matrices: Fields, workspace: Fields, states: States, start: int, stop: int, rule: Floats, answers: Floats, at: int
+) -> int:
+    """Takes these steps of a chunk. `at` is the bank's first column in `answers`. Returns how many features changed."""
+    m, work, changed = Matrices(*matrices), Workspace(*workspace), 0
+    for t in range(start, stop):
+        phi, phi_next = features_of(states, t)
+        count, norms = list_changes(work, phi, phi_next)
+        # Such steps are separate examples, each with little in common with the last.
+        changed += len(m.w) if states[3][t] == states[4][t] else count
+        work.sums.fill(0.0)
+        add_rows(m, work.sums, phi.indices, phi.values)
+        if count:
+            work.sums_next.fill(0.0)
+            add_rows(m, work.sums_next, phi_next.indices, phi_next.values)
+        else:
+            copy_sums(work.sums, work.sums_next)
+        find_coefficients(m, work, norms, rule[t], answers[t], at)
+        if not count and _forgets_all_traces(m, work.coefficients):
+            m.e.fill(0.0)
+            update_rows(m, work.coefficients, phi.indices, phi.values, phi.values)
+        else:
+            _list_every_row(work, phi, phi_next)
+            update_rows(m, work.coefficients, work.rows, work.x, work.x_next)
+    return changed
+
+
+@in_place_kernel
+def find_trace_h(matrices: Fields, workspace: Fields) -> None:
+    """Sums eᵀh afresh. No update may be pending."""
+    m, work = Matrices(*matrices), Workspace(*workspace)
+    first = max(m.first, 0)
+    work.trace_h.fill(0.0)
+    for i in range(len(m.h)):
+        for g in range(len(m.trace_of)):
+            work.trace_h[g] += m.e[i, m.trace_of[g]] * m.h[i, first + g]
+
+
+@in_place_kernel
+def traces_agree(rule: Floats, owner_of: Indices) -> bool:
+    """Whether each GVF's trace goes through these steps as that of its owner does."""
+    for t in range(len(rule)):
+        for g, owner in enumerate(owner_of):
+            if rule[t, DECAY, g] != rule[t, DECAY, owner] or rule[t, GAIN, g] != rule[t, GAIN, owner]:
+                return False
+    return True
+
+
+@inlined
+def features_of(states: States, t: int) -> tuple[Features, Features]:
+    """φ and φ′."""
+    return state_features(states, states[3][t]), state_features(states, states[4][t])
+
+
+@inlined
+def state_features(states: States, state: int) -> Features:
+    start, stop = states[0][state], states[0][state + 1]
+    return Features(states[1][start:stop], states[2][start:stop])
+
+
+@part
+def list_changes(work: Workspace, phi: Features, phi_next: Features) -> tuple[int, tuple[float, float, float]]:
+    """Lists in `work` the rows where φ and φ′ differ. Returns how many there are, and φᵀφ, φᵀφ′ and φ′ᵀφ′."""
+    j = k = count = 0
+    norm = overlap = norm_next = 0.0
+    past_the_end = len(work.rows)
+    while j < len(phi.indices) or k < len(phi_next.indices):
+        row = phi.indices[j] if j < len(phi.indices) else past_the_end
+        row_next = phi_next.indices[k] if k < len(phi_next.indices) else past_the_end
+        x = phi.values[j] if row <= row_next else 0.0
+        x_next = phi_next.values[k] if row_next <= row else 0.0
+        j += row <= row_next
+        k += row_next <= row
+        norm, overlap, norm_next = norm + x * x, overlap + x * x_next, norm_next + x_next * x_next
+        work.rows[count], work.x[count], work.x_next[count] = min(row, row_next), x, x_next
+        count += x != x_next
+    return count, (norm, overlap, norm_next)
+
+
+@part
+def find_coefficients(
+    m: Matrices, work: Workspace, norms: tuple[float, float, float], rule: Floats, answer: Floats, at: int
+) -> None:
+    """Also carries `sums_next`, eᵀe and eᵀh past the step, and writes its answer."""
+    norm, overlap, norm_next = norms
+    sums, sums_next, found = work.sums, work.sums_next, work.coefficients
+    for g in range(len(m.trace_of)):
+        c = m.first + g
+        decay, gain, others_next = rule[DECAY, c], rule[GAIN, c], rule[OTHERS_NEXT, c]
+        value, value_next = sums[WEIGHTS, g] + rule[OTHERS, c], sums_next[WEIGHTS, g] + others_next
+        delta = rule[CUMULANT, c] + rule[GAMMA_NEXT, c] * value_next - value if rule[LIVE, c] else 0.0
         e_phi = clamp_trace(decay * sums[TRACE, g] + gain * norm)
         e_phi_next = clamp_trace(decay * sums_next[TRACE, g] + gain * overlap)
-        e_e = max(clamp_trace(decay * (decay * trace_square[g] + gain * sums[TRACE, g]) + gain * e_phi), 0.0)
+        e_e = max(clamp_trace(decay * (decay * m.trace_square[g] + gain * sums[TRACE, g]) + gain * e_phi), 0.0)
         h_phi = sums[AUXILIARY, g]
-        e_h = decay * trace_h[g] + gain * h_phi
+        e_h = decay * work.trace_h[g] + gain * h_phi
 
-        alpha, beta = alphas[g], betas[g]
-        if scaled[g]:
-            # However large the trace, one step then moves a prediction by no more than its error.
-            overshoot = alpha * math.sqrt(e_e * max(norm, norm_next))
-            if overshoot > 1.0:
-                alpha, beta = alpha / overshoot, beta / overshoot
-        error, correction = alpha * delta, alpha * gamma_next[g] * (1.0 - lam_next[g]) * e_h
-        h_keep, h_error, h_pull = 1.0 - beta * regularizer[g], beta * delta, beta * h_phi
+        excess = overshoot(rule[ALPHA, c], e_e, max(norm, norm_next)) if rule[SCALED, c] else 1.0
+        alpha, beta = rule[ALPHA, c] / excess, rule[BETA, c] / excess
+        error, correction = alpha * delta, alpha * rule[CORRECTED, c] * e_h
+        h_keep, h_error, h_pull = 1.0 - beta * rule[REGULARIZER, c], beta * delta, beta * h_phi
 
-        table[DECAY, g], table[GAIN, g] = decay, gain
-        table[ERROR, g], table[CORRECTION, g] = error, correction
-        table[H_KEEP, g], table[H_ERROR, g], table[H_PULL, g] = h_keep, h_error, h_pull
+        found[E_KEEP, g], found[E_GAIN, g], found[ERROR, g], found[CORRECTION, g] = decay, gain, error, correction
+        found[H_KEEP, g], found[H_ERROR, g], found[H_PULL, g] = h_keep, h_error, h_pull
         sums_next[WEIGHTS, g] += error * e_phi_next - correction * norm_next
         sums_next[TRACE, g] = e_phi_next
         sums_next[AUXILIARY, g] = h_keep * sums_next[AUXILIARY, g] + h_error * e_phi_next - h_pull * overlap
-        trace_square[g] = e_e
-        trace_h[g] = h_keep * e_h + h_error * e_e - h_pull * e_phi
-    return table
+        m.trace_square[g], work.trace_h[g] = e_e, h_keep * e_h + h_error * e_e - h_pull * e_phi
+        answer[VALUE, at + c] = sums_next[WEIGHTS, g] + others_next
+        answer[TRACE_SQUARE, at + c], answer[TD_ERROR, at + c] = e_e, delta
 
 
-@kernel
-def add_row(sums: Floats, i: int, x: float, w: Floats, e: Floats, h: Floats, first: int) -> None:
-    first = max(first, 0)  # Knowing that no index is negative, the compiler uses SIMD.
-    for g in range(sums.shape[1]):
-        sums[WEIGHTS, g] += x * w[i, first + g]
-    for g in range(sums.shape[1]):
-        sums[TRACE, g] += x * e[i, first + g]
-    if len(h):
-        for g in range(sums.shape[1]):
-            sums[AUXILIARY, g] += x * h[i, first + g]
+@part
+def overshoot(alpha: float, trace_square: float, norm: float) -> float:
+    """What to divide a scaled step size by, so that no step moves a prediction by more than its error."""
+    reach = alpha * math.sqrt(trace_square * norm)
+    return reach if reach > 1.0 else 1.0
 
 
-@kernel
-def add_rows(sums: Floats, phi: Features, w: Floats, e: Floats, h: Floats, first: int) -> Floats:
+@part
+def add_rows(m: Matrices, sums: Floats, rows: Indices, scales: Floats) -> None:
+    first = max(m.first, 0)  # An index that cannot be negative needs no check.
+    for j in range(len(rows)):
+        i, x = rows[j], scales[j]
+        for g in range(len(m.trace_of)):
+            sums[WEIGHTS, g] += x * m.w[i, first + g]
+            sums[TRACE, g] += x * m.e[i, m.trace_of[g]]
+            if len(m.h):
+                sums[AUXILIARY, g] += x * m.h[i, first + g]
+
+
+@part
+def update_rows(m: Matrices, found: Floats, rows: Indices, xs: Floats, xs_next: Floats) -> None:
+    """Applies a step's coefficients. The last rows go first, since they are likeliest to be in the cache."""
+    first = max(m.first, 0)
+    for j in range(len(rows) - 1, -1, -1):
+        i, x, x_next = rows[j], xs[j], xs_next[j]
+        for g in m.owners:
+            m.e[i, m.trace_of[g]] = clamp_trace(found[E_KEEP, g] * m.e[i, m.trace_of[g]] + found[E_GAIN, g] * x)
+        if len(m.h):
+            for g in range(len(m.trace_of)):
+                trace, c = m.e[i, m.trace_of[g]], first + g
+                m.w[i, c] += found[ERROR, g] * trace - found[CORRECTION, g] * x_next
+                m.h[i, c] = found[H_KEEP, g] * m.h[i, c] + found[H_ERROR, g] * trace - found[H_PULL, g] * x
+        else:
+            for g in range(len(m.trace_of)):
+                m.w[i, first + g] += found[ERROR, g] * m.e[i, m.trace_of[g]]
+
+
+@part
+def copy_sums(source: Floats, target: Floats) -> None:
+    for row in range(len(source)):
+        for g in range(source.shape[1]):
+            target[row, g] = source[row, g]
+
+
+@part
+def _forgets_all_traces(m: Matrices, found: Floats) -> bool:
+    """Whether the step leaves every trace 0 outside φ, and so changes no other row."""
+    if len(m.h) or len(m.owners) < m.e.shape[1]:
+        return False
+    kept = 0.0
+    for g in m.owners:
+        kept += found[E_KEEP, g]
+    return kept == 0.0
+
+
+@part
+def _list_every_row(work: Workspace, phi: Features, phi_next: Features) -> None:
+    for i in range(len(work.rows)):
+        work.rows[i], work.x[i], work.x_next[i] = i, 0.0, 0.0
     for k in range(len(phi.indices)):
-        add_row(sums, phi.indices[k], phi.values[k], w, e, h, first)
-    return sums
-
-
-@kernel
-def sum_rows(phi: Features, w: Floats, e: Floats, h: Floats) -> Floats:
-    return add_rows(np.zeros((3, w.shape[1])), phi, w, e, h, 0)
-
-
-@kernel
-def column_products(a: Floats, b: Floats) -> Floats:
-    sums = np.zeros(a.shape[1])
-    for i in range(len(a)):
-        for g in range(len(sums)):
-            sums[g] += a[i, g] * b[i, g]
-    return sums
-
-
-@kernel
-def update_row(table: Floats, i: int, x: float, x_next: float, w: Floats, e: Floats, h: Floats, first: int) -> None:
-    first = max(first, 0)
-    for g in range(table.shape[1]):
-        trace = clamp_trace(table[DECAY, g] * e[i, first + g] + table[GAIN, g] * x)
-        e[i, first + g] = trace
-        w[i, first + g] += table[ERROR, g] * trace - table[CORRECTION, g] * x_next
-    if len(h):
-        for g in range(table.shape[1]):
-            kept = table[H_KEEP, g] * h[i, first + g]
-            h[i, first + g] = kept + table[H_ERROR, g] * e[i, first + g] - table[H_PULL, g] * x
-
-
-@kernel
-def update_dense(
-    table: Floats, phi: Features, phi_next: Features, w: Floats, e: Floats, h: Floats, first: int = 0
-) -> None:
-    x, x_next = spread(phi, len(w)), spread(phi_next, len(w))
-    for i in range(len(w)):
-        update_row(table, i, x[i], x_next[i], w, e, h, first)
-
-
-@kernel
-def step_dense(
-    w: Floats, e: Floats, h: Floats, first: int, states: States, step: Vectors, rule: Vectors, outputs: Vectors
-) -> int:
-    """One whole step. Returns how many features changed."""
-    phi, phi_next, out = Features(*states[:2]), Features(*states[2:]), Outputs(*outputs)
-    sums = add_rows(np.zeros((3, len(out.predictions))), phi, w, e, h, first)
-    sums_next = add_rows(np.zeros((3, len(out.predictions))), phi_next, w, e, h, first)
-    table = coefficients(Step(*step), Rule(*rule), phi, phi_next, sums, sums_next, out.trace_square, out.trace_h)
-    update_dense(table, phi, phi_next, w, e, h, first)
-    copy_into(out.predictions, sums_next[WEIGHTS])
-    return len(changes(phi, phi_next)[0])
-
-
-@kernel
-def copy_into(target: Floats, source: Floats) -> None:
-    """As `target[:] = source`, which takes numba seconds to compile."""
-    for k in range(len(source)):
-        target[k] = source[k]
+        work.x[phi.indices[k]] = phi.values[k]
+    for k in range(len(phi_next.indices)):
+        work.x_next[phi_next.indices[k]] = phi_next.values[k]

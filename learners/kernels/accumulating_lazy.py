@@ -1,46 +1,52 @@
 """Exact lazy updates for accumulating traces.
 
-While a feature keeps its value x, any run of steps is one affine map of its row, with coefficients that
+While a feature keeps its value x, any run of a stream's steps is one affine map of its row, with coefficients that
 depend only on the GVF:
 
     θ += W_TRACE·e + W_FEATURE·x
     h = H_SELF·h + H_TRACE·e + H_FEATURE·x
     e = E_SELF·e + E_FEATURE·x
 
-A ring holds the map from each recent step to now, and each row is stamped with the step at which it was
-last written. A step settles the rows whose feature changed, and looks at a few more in rotation to settle
-those about to outlive their map. Nothing is divided, so ρ = 0 and γ = 0 are as exact as any other step.
+A ring holds the map from each recent step to now, and each row is stamped with the step at which it was last written.
+To *flush* a row is to apply its pending map. A step flushes the rows whose feature changed, and a few more in rotation,
+so that none outlives its map. Nothing is divided, so ρ = 0 and γ = 0 are as exact as any other step.
+
+θ is only added to, so several streams can have updates pending at once, and the true θ is the sum of them all.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners import threads
-from gvf.learners.bank import Step
-from gvf.learners.kernel import Features, Floats, Indices, changes, clamp_trace, inner, kernel
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel
 from gvf.learners.kernels.accumulating import (
     CORRECTION,
-    DECAY,
+    E_GAIN,
+    E_KEEP,
     ERROR,
-    GAIN,
     H_ERROR,
     H_KEEP,
     H_PULL,
-    WEIGHTS,
-    Outputs,
-    Rule,
+    OTHERS,
+    Fields,
+    Matrices,
     States,
-    add_row,
-    coefficients,
-    copy_into,
-    update_row,
+    Workspace,
+    add_rows,
+    copy_sums,
+    features_of,
+    find_coefficients,
+    list_changes,
+    state_features,
+    update_rows,
 )
-from gvf.learners.threads import Span, Vectors
+from gvf.learners.kernels.compiled import in_place_kernel, part
 
-E_SELF, W_TRACE, E_FEATURE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
+E_SELF, E_FEATURE, W_TRACE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
+# A stream's counters. UNFINISHED is how many rows its last step changed, until that step is in the maps; then -1.
+# ACTIVE is how many features are not 0, and PEAK the largest ‖φ‖² that has been in the running sums.
+_CLOCK, _UNFINISHED, _ACTIVE, _PEAK = range(4)
 
 # Running sums gather rounding error, so they are summed afresh this often.
 _REFRESH_STEPS = 256
@@ -48,236 +54,250 @@ _REFRESH_STEPS = 256
 _STEEPEST_FALL = 1e6
 # How often the rotation passes each row in a map's lifetime.
 _PASSES = 4
-_NOTHING = Features(np.empty(0, np.int64), np.empty(0))
-Lent = tuple[tuple[Any, ...], int, int]
-"""The first arguments of `step_lazy`."""
 
 
-class _Part(NamedTuple):
-    """One thread's share of a backlog: the columns of w, e and h from `first` on, as many as `sums` has."""
+class DeferredUpdates(NamedTuple):
+    """One stream's pending updates, for the GVFs of one thread."""
 
-    w: Floats
-    e: Floats
-    h: Floats
-    first: int
     x: Floats
+    """The current features, dense."""
     stamps: Indices
     maps: Floats
-    sums: Floats
-    """θᵀφ, eᵀφ and hᵀφ for the current features."""
-    peak: Floats
-    """One number: the largest ‖φ‖² that has been in those sums."""
-    table: Floats
-    """The last step's coefficients. It changed the rows that `changed` starts with to `after`."""
-    changed: Indices
-    after: Floats
+    """[ring, coefficients, GVFs]."""
+    counters: Floats
 
 
 def ring_length(features: int) -> int:
-    """Balances the maps advanced in each step against the rows settled in rotation."""
+    """Balances the maps extended in each step against the rows flushed in rotation."""
     return _PASSES * min(max(round(math.sqrt(features / 2) / _PASSES), 1), 16)
 
 
-class DeferredUpdates:
-    """The updates that one stream still owes to the rows of a bank. After `step`, `catch_up` before all else."""
-
-    def __init__(self, w: Floats, e: Floats, h: Floats, spans: list[Span]) -> None:
-        self._clock = ring_length(len(w))
-        self._parts = {span: _new_part(w, e, h, span, self._clock) for span in spans}
-        self._spans, self._features = spans, len(w)
-        self._phi = _NOTHING
-        self._pending = -1
-        """How many rows the last step changed, until it is folded into the maps."""
-
-    def step(self, phi_next: Features, step: Step, rule: Rule, outputs: Outputs) -> int:
-        """Go on from the current features. Returns how many changed."""
-        parts, clock, pending, states = self._parts, self._clock, self._pending, self._phi + phi_next
-        self._pending = threads.each(
-            lambda span: step_lazy(tuple(parts[span]), clock, pending, states, *span.cut(step, rule, outputs)),
-            self._spans,
-        )
-        self._clock, self._phi = clock + 1, phi_next
-        return self._pending
-
-    def lend(self, steps: int, arrival: Features, take: Callable[[Lent], tuple[int, int]]) -> int:
-        """As `step`, for a kernel that calls `step_lazy` itself, and returns the last result and the sum of all."""
-        (part,) = self._parts.values()
-        self._pending, changed = take((tuple(part), self._clock, self._pending))
-        self._clock, self._phi = self._clock + steps, arrival
-        return changed
-
-    def catch_up(self) -> None:
-        """Fold the last step into the maps. Its predictions do not need that, so it can wait until they are sent."""
-        if self._pending >= 0:
-            self._in_each_part(_advance, self._pending)
-            self._pending = -1
-
-    def steady_steps(self, phi: Features) -> int:
-        """How many steps it can take from `phi` before it needs a `move_to`."""
-        is_current = phi is self._phi or all(map(np.array_equal, phi, self._phi))
-        return -self._clock % _REFRESH_STEPS if is_current else 0
-
-    def move_to(self, phi: Features) -> None:
-        """Make `phi` the current features and sum over it afresh."""
-        self._in_each_part(_move, self._phi, phi)
-        self._phi = phi
-
-    def settle(self, rows: Indices) -> None:
-        self._in_each_part(_settle_rows, rows)
-
-    def settle_all(self) -> None:
-        self.settle(np.arange(self._features))
-
-    def add_owed_predictions(self, predictions: Floats, phi: Features) -> None:
-        self._in_each_part(_add_owed_predictions, phi, predictions)
-
-    def add_owed_weights(self, weights: Floats, columns: Indices) -> None:
-        self._in_each_part(_add_owed_weights, weights, columns)
-
-    def _in_each_part(self, work: Callable[..., None], *arguments: object) -> None:
-        threads.each(lambda span: work(self._parts[span], self._clock, *arguments), self._spans)
+def deferred_bytes(features: int, gvfs: int, has_h: bool) -> int:
+    return 8 * (2 * features + ring_length(features) * (7 if has_h else 4) * gvfs)
 
 
-def _new_part(w: Floats, e: Floats, h: Floats, span: Span, ring: int) -> _Part:
-    features, gvfs = len(w), span.stop - span.start
-    maps = np.zeros((ring, 7 if len(h) else 4, gvfs))
-    maps[:, [E_SELF, H_SELF] if len(h) else E_SELF] = 1.0
+def nothing_deferred(features: int, gvfs: int, has_h: bool) -> DeferredUpdates:
+    ring = ring_length(features)
+    maps = np.zeros((ring, 7 if has_h else 4, gvfs))
+    maps[:, [E_SELF, H_SELF] if has_h else E_SELF] = 1.0
     # Every map is still the identity, so rows may be given different ages, and will not all fall due at once.
     stamps = ring - np.arange(features) % _PASSES * (ring // _PASSES)
-    x, sums, peak = np.zeros(features), np.zeros((3, gvfs)), np.zeros(1)
-    table, changed, after = np.zeros((7, gvfs)), np.zeros(features, np.int64), np.zeros(features)
-    return _Part(w, e, h, span.start, x, stamps, maps, sums, peak, table, changed, after)
+    return DeferredUpdates(np.zeros(features), stamps, maps, np.array([ring, -1.0, 0.0, 0.0]))
 
 
-@kernel
-def step_lazy(
-    fields: tuple[Any, ...], clock: int, pending: int, states: States, step: Vectors, rule: Vectors, outputs: Vectors
+@in_place_kernel
+def learn_lazily(
+    matrices: Fields,
+    workspace: Fields,
+    deferred: Fields,
+    states: States,
+    start: int,
+    stop: int,
+    rule: Floats,
+    answers: Floats,
+    at: int,
+    has_sums: bool,
+    finishes: bool,
 ) -> int:
-    part, phi, phi_next, out = _Part(*fields), Features(*states[:2]), Features(*states[2:]), Outputs(*outputs)
-    if pending >= 0:
-        _advance(part, clock, pending)
-    rows, before, after = changes(phi, phi_next)
-    sums = part.sums.copy()
-    for k in range(len(rows)):
-        part.changed[k], part.after[k] = rows[k], after[k]
-    _settle_and_add(part, clock, rows, after - before)
-    norm = inner(phi_next, phi_next)
-    part.peak[0] = max(part.peak[0], norm)
-    if part.peak[0] > _STEEPEST_FALL * norm:
-        _sum_afresh(part, clock, phi_next)
-    table = coefficients(Step(*step), Rule(*rule), phi, phi_next, sums, part.sums, out.trace_square, out.trace_h)
-    for row in range(len(table)):
-        copy_into(part.table[row], table[row])
-    copy_into(out.predictions, part.sums[WEIGHTS])
-    return len(rows)
+    """As `learn_dense`. `has_sums` says that this stream's last step was the last to use the workspace.
+
+    Unless it `finishes`, it returns as soon as the last answer is known, and `catch_up` or its next call does the rest.
+    """
+    m, work, d, changed = Matrices(*matrices), Workspace(*workspace), DeferredUpdates(*deferred), 0
+    for t in range(start, stop + finishes):
+        _finish_step(m, work, d)
+        if t == stop:
+            break
+        phi, phi_next = features_of(states, t)
+        continues = (t > start and states[3][t] == states[4][t - 1]) or _is_current(d, phi)
+        if not continues:
+            _move_to(m, work, d, phi)
+        if not (continues and (has_sums or t > start) and d.counters[_CLOCK] % _REFRESH_STEPS):
+            _sum_afresh(m, work, d, phi)
+
+        copy_sums(work.sums_next, work.sums)
+        count, norms = list_changes(work, phi, phi_next)
+        changed += len(m.w) if states[3][t] == states[4][t] else count
+        rows, differences = work.rows[:count], work.differences[:count]
+        for k in range(count):
+            differences[k] = work.x_next[k] - work.x[k]
+        _flush_rows(m, d, rows)
+        add_rows(m, work.sums_next, rows, differences)
+        d.counters[_PEAK] = max(d.counters[_PEAK], norms[0], norms[2])
+        if d.counters[_PEAK] > _STEEPEST_FALL * norms[2]:
+            _sum_afresh(m, work, d, phi_next)
+        find_coefficients(m, work, norms, rule[t], answers[t], at)
+        d.counters[_UNFINISHED] = count
+    return changed
+
+
+@in_place_kernel
+def catch_up(matrices: Fields, workspace: Fields, deferred: Fields, rows: Indices) -> None:
+    """Finishes the last step, and flushes these rows."""
+    m, work, d = Matrices(*matrices), Workspace(*workspace), DeferredUpdates(*deferred)
+    _finish_step(m, work, d)
+    _flush_rows(m, d, rows)
 
 
 @kernel
-def _move(part: _Part, clock: int, old: Features, new: Features) -> None:
-    rows, _, after = changes(old, new)
-    for k in range(len(rows)):
-        _settle_row(part, clock, rows[k])
-        part.x[rows[k]] = after[k]
-    _sum_afresh(part, clock, new)
+def add_pending_values(matrices: Fields, deferred: Fields, states: States, start: int, stop: int, rule: Floats) -> None:
+    """Adds to the rule's `OTHERS` and `OTHERS_NEXT` what a stream's pending updates add to θᵀφ and θᵀφ′.
+
+    Rows with one stamp share a map, so they are summed first, trace by trace. No row is visited GVF by GVF.
+    """
+    m, d = Matrices(*matrices), DeferredUpdates(*deferred)
+    by_slot, values, summed = np.empty((len(d.maps), m.e.shape[1] + 2)), np.empty(len(m.trace_of)), -1
+    for t in range(start, stop):
+        for side, state in enumerate((states[3][t], states[4][t])):
+            if state != summed:
+                _sum_pending(m, d, state_features(states, state), by_slot, values)
+                summed = state
+            for g in range(len(values)):
+                rule[t, OTHERS + side, m.first + g] += values[g]
 
 
-@kernel
-def _sum_afresh(part: _Part, clock: int, phi: Features) -> None:
-    part.sums.fill(0.0)
-    part.peak[0] = inner(phi, phi)
-    _settle_and_add(part, clock, phi.indices, phi.values)
+@in_place_kernel
+def add_pending_weights(matrices: Fields, deferred: Fields, weights: Floats, columns: Indices) -> None:
+    m, d = Matrices(*matrices), DeferredUpdates(*deferred)
+    for i in range(len(d.x)):
+        if d.stamps[i] != d.counters[_CLOCK]:
+            slot = d.stamps[i] % len(d.maps)
+            for k in range(len(columns)):
+                g = columns[k] - m.first
+                if 0 <= g < len(m.trace_of):
+                    trace = m.e[i, m.trace_of[g]]
+                    weights[i, k] += d.maps[slot, W_TRACE, g] * trace + d.maps[slot, W_FEATURE, g] * d.x[i]
 
 
-@kernel
-def _settle_row(part: _Part, clock: int, i: int) -> None:
-    if part.stamps[i] == clock:
-        return
-    w, e, h, m, x, first = part.w, part.e, part.h, part.maps, part.x[i], max(part.first, 0)
-    slot, gvfs = part.stamps[i] % len(m), m.shape[2]
-    part.stamps[i] = clock
-    if len(h):
-        for g in range(gvfs):
-            kept = m[slot, H_SELF, g] * h[i, first + g]
-            h[i, first + g] = kept + m[slot, H_TRACE, g] * e[i, first + g] + m[slot, H_FEATURE, g] * x
-    if x == 0.0:  # Most rows: half of the map need not be read.
-        for g in range(gvfs):
-            trace = e[i, first + g]
-            w[i, first + g] += m[slot, W_TRACE, g] * trace
-            e[i, first + g] = clamp_trace(m[slot, E_SELF, g] * trace)
-    else:
-        for g in range(gvfs):
-            trace = e[i, first + g]
-            w[i, first + g] += m[slot, W_TRACE, g] * trace + m[slot, W_FEATURE, g] * x
-            e[i, first + g] = clamp_trace(m[slot, E_SELF, g] * trace + m[slot, E_FEATURE, g] * x)
-
-
-@kernel
-def _settle_rows(part: _Part, clock: int, rows: Indices) -> None:
-    for i in rows:
-        _settle_row(part, clock, i)
-
-
-@kernel
-def _settle_and_add(part: _Part, clock: int, rows: Indices, scales: Floats) -> None:
-    for k in range(len(rows)):
-        _settle_row(part, clock, rows[k])
-        add_row(part.sums, rows[k], scales[k], part.w, part.e, part.h, part.first)
-
-
-@kernel
-def _advance(part: _Part, now: int, count: int) -> None:
-    w, e, h, first, x, stamps, maps, _, _, table, changed, after = part
-    clock = now - 1
-    # The last rows settled go first, while they are still in the cache.
-    for k in range(count - 1, -1, -1):
-        update_row(table, changed[k], x[changed[k]], after[k], w, e, h, first)
-        x[changed[k]], stamps[changed[k]] = after[k], now
-
-    ring, period = len(maps), len(maps) // _PASSES
-    turn, share = clock % period, -(-len(w) // period)
-    for i in range(turn * share, min((turn + 1) * share, len(w))):
-        if clock + period - stamps[i] > ring:
-            _settle_row(part, clock, i)
-
-    for row in range(maps.shape[1]):
-        maps[clock % ring, row].fill(1.0 if row in (E_SELF, H_SELF) else 0.0)
+@part
+def _sum_pending(m: Matrices, d: DeferredUpdates, phi: Features, by_slot: Floats, values: Floats) -> None:
+    """`by_slot` has a column for each of `e`, then one for x, and one that counts the rows."""
+    clock, ring, traces = int(d.counters[_CLOCK]), len(d.maps), m.e.shape[1]
+    now = clock % ring
+    by_slot.fill(0.0)
+    values.fill(0.0)
+    for j in range(len(phi.indices)):
+        i, x = phi.indices[j], phi.values[j]
+        if d.stamps[i] != clock:
+            slot = _slot(clock - d.stamps[i], now, ring)
+            for g in m.owners:
+                by_slot[slot, m.trace_of[g]] += x * m.e[i, m.trace_of[g]]
+            by_slot[slot, traces] += x * d.x[i]
+            by_slot[slot, traces + 1] += 1.0
     for slot in range(ring):
-        _extend_map(maps[slot], table)
+        x = by_slot[slot, traces]
+        for g in range(len(values) if by_slot[slot, traces + 1] else 0):
+            values[g] += d.maps[slot, W_TRACE, g] * by_slot[slot, m.trace_of[g]] + d.maps[slot, W_FEATURE, g] * x
 
 
-@kernel
-def _extend_map(m: Floats, table: Floats) -> None:
-    for g in range(m.shape[1]):
-        m[E_SELF, g] = clamp_trace(m[E_SELF, g] * table[DECAY, g])
-        m[W_TRACE, g] += table[ERROR, g] * m[E_SELF, g]
-    for g in range(m.shape[1]):
-        m[E_FEATURE, g] = clamp_trace(m[E_FEATURE, g] * table[DECAY, g] + table[GAIN, g])
-        m[W_FEATURE, g] += table[ERROR, g] * m[E_FEATURE, g] - table[CORRECTION, g]
-    if len(m) > H_SELF:
-        for g in range(m.shape[1]):
-            keep, error = table[H_KEEP, g], table[H_ERROR, g]
-            m[H_SELF, g] *= keep
-            m[H_TRACE, g] = keep * m[H_TRACE, g] + error * m[E_SELF, g]
-            m[H_FEATURE, g] = keep * m[H_FEATURE, g] + error * m[E_FEATURE, g] - table[H_PULL, g]
+@part
+def _slot(age: int, now: int, ring: int) -> int:
+    """Where in the ring the map of this age is. `now` is the slot of the present step. Division would be slower."""
+    return now - age if age <= now else now - age + ring
 
 
-@kernel
-def _add_owed_predictions(part: _Part, clock: int, phi: Features, predictions: Floats) -> None:
-    owed = predictions[part.first : part.first + part.maps.shape[2]]
+@part
+def _is_current(d: DeferredUpdates, phi: Features) -> bool:
+    active = 0
     for k in range(len(phi.indices)):
-        i, value = phi.indices[k], phi.values[k]
-        if part.stamps[i] != clock:
-            m, traces, x = part.maps[part.stamps[i] % len(part.maps)], part.e[i, part.first :], part.x[i]
-            for g in range(len(owed)):
-                owed[g] += value * (m[W_TRACE, g] * traces[g] + m[W_FEATURE, g] * x)
+        if d.x[phi.indices[k]] != phi.values[k]:
+            return False
+        active += phi.values[k] != 0.0
+    return bool(active == d.counters[_ACTIVE])
 
 
-@kernel
-def _add_owed_weights(part: _Part, clock: int, weights: Floats, columns: Indices) -> None:
-    e, first, x, maps = part.e, part.first, part.x, part.maps
-    for i in range(len(x)):
-        if part.stamps[i] != clock:
-            slot = part.stamps[i] % len(maps)
-            for k, g in enumerate(columns):
-                if 0 <= g - first < maps.shape[2]:
-                    weights[i, k] += maps[slot, W_TRACE, g - first] * e[i, g] + maps[slot, W_FEATURE, g - first] * x[i]
+@part
+def _move_to(m: Matrices, work: Workspace, d: DeferredUpdates, phi: Features) -> None:
+    """Makes `phi` the current features, where a step does not begin where the last one ended."""
+    count = 0
+    for i in range(len(d.x)):
+        work.rows[count] = i
+        count += d.x[i] != 0.0
+    for rows in (work.rows[:count], phi.indices):
+        _flush_rows(m, d, rows)
+    d.x.fill(0.0)
+    d.counters[_ACTIVE] = 0.0
+    for k in range(len(phi.indices)):
+        d.x[phi.indices[k]] = phi.values[k]
+        d.counters[_ACTIVE] += phi.values[k] != 0.0
+
+
+@part
+def _sum_afresh(m: Matrices, work: Workspace, d: DeferredUpdates, phi: Features) -> None:
+    work.sums_next.fill(0.0)
+    d.counters[_PEAK] = 0.0
+    _flush_rows(m, d, phi.indices)
+    add_rows(m, work.sums_next, phi.indices, phi.values)
+
+
+@part
+def _flush_rows(m: Matrices, d: DeferredUpdates, rows: Indices) -> None:
+    clock, first, maps, ring = int(d.counters[_CLOCK]), max(m.first, 0), d.maps, len(d.maps)
+    now = clock % ring
+    for i in rows:
+        age, x = clock - d.stamps[i], d.x[i]
+        if not age:
+            continue
+        slot, d.stamps[i] = _slot(age, now, ring), clock
+        if len(m.h):
+            for g in range(len(m.trace_of)):
+                trace, c = m.e[i, m.trace_of[g]], first + g
+                m.w[i, c] += maps[slot, W_TRACE, g] * trace + maps[slot, W_FEATURE, g] * x
+                kept = maps[slot, H_SELF, g] * m.h[i, c]
+                m.h[i, c] = kept + maps[slot, H_TRACE, g] * trace + maps[slot, H_FEATURE, g] * x
+        else:
+            is_idle = x == 0.0
+            for g in m.owners:
+                is_idle = is_idle and m.e[i, m.trace_of[g]] == 0.0
+                if not is_idle:
+                    break
+            if is_idle:  # As for a tile that has long gone unvisited. Its weights need not be read.
+                continue
+            for g in range(len(m.trace_of)):
+                m.w[i, first + g] += maps[slot, W_TRACE, g] * m.e[i, m.trace_of[g]] + maps[slot, W_FEATURE, g] * x
+        for g in m.owners:
+            k = m.trace_of[g]
+            m.e[i, k] = clamp_trace(maps[slot, E_SELF, g] * m.e[i, k] + maps[slot, E_FEATURE, g] * x)
+
+
+@part
+def _finish_step(m: Matrices, work: Workspace, d: DeferredUpdates) -> None:
+    """Applies the last step to the rows that it changed, and adds it to the maps of all the others."""
+    count, clock, ring = int(d.counters[_UNFINISHED]), int(d.counters[_CLOCK]), len(d.maps)
+    if count < 0:
+        return
+    update_rows(m, work.coefficients, work.rows[:count], work.x, work.x_next)
+    active = 0
+    for k in range(count):
+        d.x[work.rows[k]], d.stamps[work.rows[k]] = work.x_next[k], clock + 1
+        active += int(work.x_next[k] != 0.0) - int(work.x[k] != 0.0)
+
+    period, due = ring // _PASSES, 0
+    turn, share = clock % period, -(-len(d.x) // period)
+    for i in range(turn * share, min((turn + 1) * share, len(d.x))):
+        work.rows[due] = i
+        due += clock + period - d.stamps[i] > ring
+    _flush_rows(m, d, work.rows[:due])
+
+    for row in range(d.maps.shape[1]):
+        d.maps[clock % ring, row].fill(1.0 if row in (E_SELF, H_SELF) else 0.0)
+    _extend_maps(d.maps, work.coefficients)
+    d.counters[_CLOCK], d.counters[_UNFINISHED] = clock + 1, -1
+    d.counters[_ACTIVE] += active
+
+
+@part
+def _extend_maps(ring: Floats, found: Floats) -> None:
+    for slot in range(len(ring)):
+        maps = ring[slot]
+        for g in range(maps.shape[1]):
+            maps[E_SELF, g] = clamp_trace(maps[E_SELF, g] * found[E_KEEP, g])
+            maps[W_TRACE, g] += found[ERROR, g] * maps[E_SELF, g]
+        for g in range(maps.shape[1]):
+            maps[E_FEATURE, g] = clamp_trace(maps[E_FEATURE, g] * found[E_KEEP, g] + found[E_GAIN, g])
+            maps[W_FEATURE, g] += found[ERROR, g] * maps[E_FEATURE, g] - found[CORRECTION, g]
+        for g in range(maps.shape[1] if len(maps) > H_SELF else 0):
+            keep, error = found[H_KEEP, g], found[H_ERROR, g]
+            maps[H_SELF, g] *= keep
+            maps[H_TRACE, g] = keep * maps[H_TRACE, g] + error * maps[E_SELF, g]
+            maps[H_FEATURE, g] = keep * maps[H_FEATURE, g] + error * maps[E_FEATURE, g] - found[H_PULL, g]

@@ -1,4 +1,4 @@
-"""The step that the true online and usage learners share, applied directly to the rows that are awake.
+"""The step that the true online and usage learners share, applied directly to the rows that are in use.
 
 P = θₜ₋₁ᵀφ is the value that the previous step saw for this state, ρ₋ is the previous ratio, and α is a number or
 comes from `usage`. The trace is Dutch,
@@ -29,14 +29,28 @@ import math
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
-from gvf.learners.threads import Vectors
 from gvf.learners.usage import per_usage
 
 Matrices = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]
 MATRICES = ("weights", "e", "d", "u", "v", "h", "z", "e_h")
 """The [features, GVFs] arrays, in order. One that a learner lacks has no rows."""
-PARAMETERS = ("alpha", "beta", "u0", "eta")
-HISTORY = ("gamma", "rho", "trace_square", "p", "p_known")
+VECTORS = ("gamma", "rho", "trace_square", "p", "p_known", "mass", "plain_mass", "u_begun")
+"""Likewise, the arrays over GVFs."""
+INPUTS = (
+    "cumulant",
+    "gamma_next",
+    "rho",
+    "lam",
+    "lam_next",
+    "interest",
+    "scaled",
+    "live",
+    "alpha",
+    "beta",
+    "u0",
+    "eta",
+)
+"""The rows of a step's numbers."""
 
 # Rows of a table of coefficients. CARRY is γλ, and OFFSET is added to u before dividing by it.
 DECAY, ERROR, CARRY, OFFSET, RHO, ETA, ALPHA, GAIN, SHIFT, CORRECTION = range(10)
@@ -53,17 +67,23 @@ _FURTHEST_REACH = 2.0
 
 @kernel
 def coefficients(
-    w: Floats, rows: Indices, xs: Floats, xs_next: Floats, sums: Floats, numbers: Vectors, is_dutch: bool
+    w: Floats,
+    rows: Indices,
+    xs: Floats,
+    xs_next: Floats,
+    sums: Floats,
+    numbers: Floats,
+    vectors: tuple[Floats, ...],
+    is_dutch: bool,
 ) -> Floats:
     """The step's coefficients. Also leaves P for the next step.
-
-    `numbers` holds the fields of a `Step`, then `PARAMETERS`, then the stream's `HISTORY`.
 
     Where step sizes are scaled, α is cut if a large ρ would make the step overshoot. A Dutch trace holds its own
     step sizes, so its γλ is cut before outlying features.
     """
-    cumulant, gamma_next, rhos, lam, lam_next, _, scaled, live = numbers[:8]
-    alphas, betas, u0, eta, gamma, rho_before, trace_square, p, p_known = numbers[8:]
+    cumulant, gamma_next, rhos, lam, lam_next = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
+    scaled, live, alphas, betas, u0, eta = numbers[6], numbers[7], numbers[8], numbers[9], numbers[10], numbers[11]
+    gamma, rho_before, trace_square, p, p_known = vectors[:5]
     rise, norm, norm_next = np.zeros(len(live)), 0.0, 0.0
     for i in rows:
         x, x_next = xs[i], xs_next[i]
@@ -96,14 +116,22 @@ def coefficients(
 
 
 @kernel
-def update_awake(
-    matrices: Matrices, rows: Indices, xs: Floats, xs_next: Floats, t: Floats, products: Floats, is_dutch: bool
-) -> Floats:
-    """Returns the sums for φ′. Adds these rows' share to eᵀe, and to hᵀz with h as it was before."""
+def update_rows(
+    matrices: Matrices,
+    rows: Indices,
+    xs: Floats,
+    xs_next: Floats,
+    t: Floats,
+    products: Floats,
+    sums: Floats,
+    is_dutch: bool,
+) -> None:
+    """Leaves the sums for φ′ in `sums`. Adds these rows' share to eᵀe, and to hᵀz with h as it was before."""
     w, e, d, u, v, h, z, e_h = matrices
     gvfs, alpha = w.shape[1], t[ALPHA]
     plain, for_h = (z, e_h) if len(z) else (e, e)
-    e_e, h_z, sums = products[E_E], products[H_Z], np.zeros((len(SUMMED), gvfs))
+    e_e, h_z = products[E_E], products[H_Z]
+    sums.fill(0.0)
     for i in rows:
         x = xs[i]
         if len(u):
@@ -150,4 +178,3 @@ def update_awake(
             change = per_usage(change, u[i, g] + t[OFFSET, g]) if len(u) else change * alpha[g]
             w[i, g] -= change
             sums[VALUE, g] -= x * change
-    return sums

@@ -9,9 +9,9 @@ Any run of such steps is one map of a row, with coefficients that depend only on
 
 Here c is the first step's γλ. The guard on u cannot act after that step, since it leaves u ≥ v and γλ ≤ 1.
 
-As in `accumulating_lazy`, a ring holds the map from each recent step to now, a sleeping row is stamped with the first
-step that it has missed, and a few rows are settled in rotation so that none outlives its map. The sleeping rows'
-share of eᵀe, hᵀz and eʰᵀz follows from the same coefficients.
+As in `accumulating_lazy`, a ring holds the map from each recent step to now. An idle row is stamped with the first
+step that it has missed, and a few rows are flushed in rotation so that none outlives its map. The idle rows' share of
+eᵀe, hᵀz and eʰᵀz follows from the same coefficients.
 
 An accumulating trace is divided by u at every step. While u and its offset stand still, as they do on-policy,
 θ += α·W_E·e. While only the offset does, step t divides by b + Uₜ·v, with b = (u − c·v)⁺ + offset and
@@ -44,8 +44,8 @@ from gvf.learners.kernels.dutch import (
 )
 from gvf.learners.usage import per_usage
 
-AWAKE = -1
-"""The stamp of a row that is up to date, and has no share in the sleeping rows' products."""
+CURRENT = -1
+"""The stamp of a row that is up to date, and has no share in the idle rows' products."""
 # A slot of the ring has its own step's coefficients up to OFFSET, and then the map from that step to now.
 _E, _W_E, _W_D, _D_E, _EH, _H_EH, _V, _U_V = range(OFFSET + 1, OFFSET + 9)
 # For accumulating traces, the largest Uₜ and the Mₖ follow.
@@ -54,41 +54,43 @@ _LARGEST_U, _MOMENTS, _TERMS, _SERIES_REACH = _U_V + 1, _U_V + 2, 8, 0.01
 NOW, _RESIZED, _EXPANDED = range(3)
 _REPLAYED_GVFS = 256
 
-Ledger = tuple[Floats, Indices, Indices, Floats]
-"""The ring, the rows' stamps, the clock, and the sleeping rows' products."""
+DeferredUpdates = tuple[Floats, Indices, Indices, Floats]
+"""The ring, the rows' stamps, the clock, and the idle rows' products."""
 
 
-def new_ledger(features: int, gvfs: int, is_dutch: bool) -> Ledger:
+def nothing_deferred(features: int, gvfs: int, is_dutch: bool) -> DeferredUpdates:
     ring = np.zeros((ring_length(features), _LARGEST_U if is_dutch else _MOMENTS + _TERMS, gvfs))
-    return ring, np.full(features, AWAKE), np.zeros(3, np.int64), np.zeros((3, gvfs))
+    return ring, np.full(features, CURRENT), np.zeros(3, np.int64), np.zeros((3, gvfs))
 
 
 @kernel
-def choose_rows(ledger: Ledger, xs: Floats, xs_next: Floats, may_sleep: bool) -> tuple[Indices, Indices]:
-    """The rows to restamp before a step, and the last part of that list, which is to be awake in the step."""
-    ring, stamps, clock, _ = ledger
+def choose_rows(deferred: DeferredUpdates, xs: Floats, xs_next: Floats, may_defer: bool) -> tuple[Indices, Indices]:
+    """The rows to flush before a step, and the last part of that list, which the step updates directly."""
+    ring, stamps, clock, _ = deferred
     share = -(-len(stamps) // len(ring))
     turn, rows, count = clock[NOW] % len(ring) * share, np.empty(len(stamps), np.int64), 0
-    for i in range(len(stamps) if may_sleep else 0):
-        if not (xs[i] or xs_next[i]) and (stamps[i] == AWAKE or turn <= i < turn + share):
+    for i in range(len(stamps) if may_defer else 0):
+        if not (xs[i] or xs_next[i]) and (stamps[i] == CURRENT or turn <= i < turn + share):
             rows[count], count = i, count + 1
-    sleeping = count
+    idle = count
     for i in range(len(stamps)):
-        if xs[i] or xs_next[i] or not may_sleep:
+        if xs[i] or xs_next[i] or not may_defer:
             rows[count], count = i, count + 1
-    return rows[:count], rows[sleeping:count]
+    return rows[:count], rows[idle:count]
 
 
 @kernel
-def add_owed(out: Floats, rows: Indices, places: Indices, matrices: Matrices, ledger: Ledger, is_dutch: bool) -> None:
-    """Add what each of θ's `rows` is owed to the row of `out` that `places` gives."""
+def add_pending(
+    out: Floats, rows: Indices, places: Indices, matrices: Matrices, deferred: DeferredUpdates, is_dutch: bool
+) -> None:
+    """Adds the pending update of each of θ's `rows` to the row of `out` that `places` gives."""
     _, e, d, u, v, _, _, _ = matrices
-    ring, stamps, clock, _ = ledger
+    ring, stamps, clock, _ = deferred
     gvfs, now = out.shape[1], clock[NOW]
     last, replayed, count = ring[(now - 1) % len(ring)], np.empty(len(rows), np.int64), 0
     for k in range(len(rows)):
         i, total = rows[k], out[places[k]]
-        if stamps[i] == AWAKE:
+        if stamps[i] == CURRENT:
             continue
         m = ring[stamps[i] % len(ring)]
         if is_dutch:
@@ -133,15 +135,15 @@ def add_owed(out: Floats, rows: Indices, places: Indices, matrices: Matrices, le
 
 
 @kernel
-def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> None:
-    """After `add_owed`, bring the rest of these rows up to date. The last `awake` wake, and the others sleep."""
+def flush_rows(matrices: Matrices, deferred: DeferredUpdates, rows: Indices, current: int) -> None:
+    """After `add_pending`, brings the other matrices up to date in these rows. All but the last `current` go idle."""
     _, e, d, u, v, h, z, e_h = matrices
-    ring, stamps, clock, products = ledger
+    ring, stamps, clock, products = deferred
     gvfs = e.shape[1]
     plain, for_h = (z, e_h) if len(z) else (e, e)
     for k in range(len(rows)):
-        i, stamp = rows[k], clock[NOW] if k < len(rows) - awake else AWAKE
-        if stamps[i] != AWAKE:
+        i, stamp = rows[k], clock[NOW] if k < len(rows) - current else CURRENT
+        if stamps[i] != CURRENT:
             m = ring[stamps[i] % len(ring)]
             if len(u):
                 for g in range(gvfs):
@@ -158,8 +160,8 @@ def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> No
                     z[i, g], e_h[i, g] = clamp_trace(m[_E, g] * z[i, g]), clamp_trace(m[_EH, g] * e_h[i, g])
             for g in range(gvfs):
                 e[i, g] = clamp_trace(m[_E, g] * e[i, g])
-        if (stamps[i] == AWAKE) != (stamp == AWAKE):
-            sign = -1.0 if stamp == AWAKE else 1.0
+        if (stamps[i] == CURRENT) != (stamp == CURRENT):
+            sign = -1.0 if stamp == CURRENT else 1.0
             for g in range(gvfs):
                 products[E_E, g] += sign * e[i, g] * e[i, g]
             if len(h):
@@ -170,10 +172,10 @@ def restamp(matrices: Matrices, ledger: Ledger, rows: Indices, awake: int) -> No
 
 
 @kernel
-def defer(matrices: Matrices, ledger: Ledger, t: Floats) -> Floats:
-    """Take a step for the sleeping rows. Returns their share of what `update_awake` adds up."""
+def defer(matrices: Matrices, deferred: DeferredUpdates, t: Floats) -> Floats:
+    """Take a step for the idle rows. Returns their share of what `update_rows` adds up."""
     _, _, d, u, _, h, _, _ = matrices
-    ring, _, clock, products = ledger
+    ring, _, clock, products = deferred
     now, gvfs = clock[NOW], t.shape[1]
     clock[NOW], shares = now + 1, np.empty((2, gvfs))
     newest, last = ring[now % len(ring)], ring[(now - 1) % len(ring)]

@@ -62,6 +62,7 @@ class ClusterBackend(Backend[ShardedState]):
 
     def load(self, chunks: Iterable[bytes], reserve: Callable[[int], None] | None = None) -> ShardedState:
         reader, shards = snapshot.Reader(chunks), Shards(self._pool)
+        reader.unshare_traces()
         with shards.opening(reader.plan, reader.stream_counts, reader.header, reader.traces) as (group, transfer):
             reader.expect(transfer.shapes)
             transfer.write(reader.shapes, reader.fill)

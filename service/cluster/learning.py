@@ -15,6 +15,7 @@ from gvf.engine.state import State
 from gvf.errors import Unavailable
 from gvf.learners import doubts, statistics
 from gvf.learners.kernel import Floats, Indices
+from gvf.service.cluster.placement import unshared_bytes
 from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Shard
 
@@ -87,6 +88,9 @@ class ShardedLearning:
         stored = self.plan.observer.store(at)
         parts = self._shards.with_retry(lambda group: group.all(Shard.action_values, stored).result())
         return dict(sorted((item for part in parts for item in part.items()), key=lambda i: self.plan.column_of[i[0]]))
+
+    def split_bytes(self, plan: Plan, with_traces: int) -> int:
+        return unshared_bytes(plan, with_traces)
 
     def catch_up(self) -> None:
         """Each shard does so by itself."""

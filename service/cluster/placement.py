@@ -62,7 +62,12 @@ def part_of(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
 
 def total_bytes(plan: Plan, streams: StreamCounts) -> int:
     """As `Engine.bytes_needed` counts it."""
-    return plan.bytes_needed(*streams) + plan.questions.search_bytes
+    return plan.bytes_needed(*streams) + plan.questions.search_bytes + unshared_bytes(plan, streams[1])
+
+
+def unshared_bytes(plan: Plan, with_traces: int) -> int:
+    """Traces travel between shards unshared, so there must be room for them that way."""
+    return sum(plan.most_split_bytes(bank, with_traces) for bank in plan.traces)
 
 
 def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
@@ -71,7 +76,7 @@ def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
     for bank, columns in plan.banks.items():
         members = plan.by_column[columns]
-        size = plan.bank_bytes(bank, count, with_traces) / len(members)
+        size = (plan.bank_bytes(bank, count, with_traces) + plan.most_split_bytes(bank, with_traces)) / len(members)
         share = _LAZY_SHARE if issubclass(bank_type(members[0]), AccumulatingBank) else 1.0
         weights |= dict.fromkeys((gvf.name for gvf in members), Weight(size + tables, share * size + tables))
     return weights

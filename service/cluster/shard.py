@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gvf import snapshot
+from gvf.engine import traces as shared_traces
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.plan import Plan
 from gvf.engine.state import State
@@ -70,6 +71,7 @@ class Shard:
         plan = Plan(spec)
         state = snapshot.empty_state(description, plan, [pair for pair in traces if pair[0] in plan.banks])
         self._begin(state)
+        shared_traces.begin_loading(state.learning, None)
         self._unfilled = state.learning.arrays()
         return self._listing(self._unfilled)
 
@@ -80,6 +82,7 @@ class Shard:
     def finish_writing(self, names: Sequence[ArrayName]) -> list[Array]:
         """Gives these arrays back."""
         filled, self._unfilled = self._unfilled, {}
+        shared_traces.finish_loading(self.state.learning)
         return [filled[name] for name in names]
 
     def step(self, entry: Entry, wanted: Wanted) -> Stepped:
@@ -136,7 +139,7 @@ class Shard:
         return self._listing(arrays)
 
     def read(self, copy: str, pieces: Sequence[Piece]) -> list[Array]:
-        return [self._held[copy][name].reshape(-1)[start:stop] for name, start, stop in pieces]
+        return [_values(self._held[copy], piece) for piece in pieces]
 
     def release_copy(self, copy: str) -> None:
         self._buffers.pop(copy, None)
@@ -152,7 +155,12 @@ class Shard:
         return np.flatnonzero(learning.table[statistics.DIVERGED][learning.plan.columns])
 
     def _listing(self, arrays: Mapping[ArrayName, Array]) -> Listing:
-        return {name: Listed(array.shape, array.dtype.str, self._gvf_axis(name)) for name, array in arrays.items()}
+        """Shards group their traces differently, so shared ones are listed, and read, with a column for each GVF."""
+        listing = {name: Listed(array.shape, array.dtype.str, self._gvf_axis(name)) for name, array in arrays.items()}
+        for name, (shape, dtype, _) in listing.items():
+            if (trace_of := _trace_of(arrays, name)) is not None:
+                listing[name] = Listed((shape[0], len(trace_of)), dtype, 1)
+        return listing
 
     def _gvf_axis(self, name: ArrayName) -> int | None:
         if (bank_name := bank_of(name)) is None:
@@ -161,6 +169,19 @@ class Shard:
         declared = {"bank": bank.shared_axes, "traces": bank.stream_axes, "history": bank.history_axes}[name[0]]
         axes = declared.get(name[-1], "g")  # What every bank keeps for a stream is a vector over its GVFs.
         return axes.index("g") if "g" in axes else None
+
+
+def _trace_of(arrays: Mapping[ArrayName, Array], name: ArrayName) -> Array | None:
+    return arrays.get((*name[:-1], "trace_of")) if name[-1] == "e" else None
+
+
+def _values(arrays: Mapping[ArrayName, Array], piece: Piece) -> Array:
+    name, start, stop = piece
+    if (trace_of := _trace_of(arrays, name)) is None:
+        return arrays[name].reshape(-1)[start:stop]
+    first, skipped = divmod(start, len(trace_of))
+    rows = arrays[name][first : -(-stop // len(trace_of))].take(trace_of.astype(np.int64), axis=1)
+    return rows.reshape(-1)[skipped : skipped + stop - start]
 
 
 def apply_own(state: State, entry: Entry) -> None:

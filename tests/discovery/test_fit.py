@@ -1,4 +1,4 @@
-"""Supervised examples: the compiled loop against a horde's steps, and both against the thesis's plain loops."""
+"""Supervised examples: `fit` against a horde's steps, and both against the thesis's plain loops."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ import gvf
 from experiments.tasks.threshold_network import ThresholdNetwork, spec
 from gvf.learners.discovery.units import THRESHOLD
 from gvf.supervised import fit
-from gvf.supervised.loop import learn_examples
 from tests.learners.streams import assert_close
 from tests.project.test_docs import blocks
 from tests.support.hordes import assert_same_weights
@@ -49,19 +48,25 @@ def test_it_equals_a_horde_step_by_step(search, match):
 
 
 @pytest.mark.parametrize("search", ["trace", "step-size"])
-def test_float32_is_fitted_by_the_same_compiled_loop(search):
+def test_float32_changes_a_fit_little(search):
     narrow, wide = (gvf.Horde(spec(count=60, search=SEARCHES[search]) | {"precision": p}) for p in ("float32", None))
-    for horde in (narrow, wide):
-        fit(horde, BITS, TARGETS)
-    assert narrow.weights("y").tolist() == wide.weights("y").astype(np.float32).tolist()
-    assert len(learn_examples.signatures) == 1
+    assert_close(fit(narrow, BITS, TARGETS), fit(wide, BITS, TARGETS), tolerance=1e-5)
+
+
+def test_it_leaves_no_stream_behind_and_the_statistics_as_they_were():
+    horde = gvf.Horde(spec(count=60))
+    horde.send(as_transitions(BITS, TARGETS))
+    before, arrays = horde.gvf("y")["stats"], set(horde._engine.state.learning.arrays())
+    fit(horde, BITS, TARGETS)
+    assert set(horde._engine.state.learning.arrays()) == arrays
+    assert [key for key, value in horde.gvf("y")["stats"].items() if value != before[key]] == ["weight_norm"]
 
 
 def test_a_gvf_that_overflows_has_diverged():
     both = spec(count=60, search=OFTEN)
     both["gvfs"].append({"name": "wild", "cumulant": "y", "gamma": 0, "learner": {"kind": "td", "alpha": 100}})
     horde = gvf.Horde(both)
-    fit(horde, BITS, np.c_[TARGETS, TARGETS])
+    assert np.isnan(fit(horde, BITS, np.c_[TARGETS, TARGETS])[-1]).tolist() == [False, True]
     assert [horde.gvf(name)["status"] for name in ("y", "wild")] == ["learning", "diverged"]
 
 

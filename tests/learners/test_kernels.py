@@ -1,153 +1,200 @@
-"""The lazy and dense kernels, and any switching between them, equal a plain loop."""
-
-from types import SimpleNamespace
+"""The accumulating kernels equal the learners' references, however they share traces and whichever is chosen."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gvf.learners import LEARNERS, threads
-from gvf.learners.accumulating_bank import AccumulatingBank
-from gvf.learners.bank import Step, Transition
-from gvf.learners.kernel import Features
-from tests.learners.plain_loops import PlainLearner
+from gvf.learners import LEARNERS, accumulating_bank, threads
+from gvf.learners.bank import Step
+from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
+from gvf.learners.discovery.autostep import AutostepTd
+from gvf.learners.kernels.choice import KernelChoice
+from tests.learners.references import Reference, assert_close, drifted, learn, sparse, teach
 
-GVFS = 3
-PARAMETERS = {"alpha": 0.01, "beta": 0.005, "u0": 100.0, "eta": 0.002}
-KERNELS = {"lazy": lambda rng: True, "dense": lambda rng: False, "switching": lambda rng: rng.random() < 0.9}
-CASES = [(kind, kernel) for kind in ("td", "etd", "gtd") for kernel in (*KERNELS, "chosen")] + [("wis-td", "chosen")]
-
-
-def sparse(dense):
-    indices = np.flatnonzero(dense)
-    return Features(indices, dense[indices])
+KINDS = ["td", "etd", "gtd", "tdrc"]
+PARAMETERS = {"alpha": 0.01, "beta": 0.005, "regularizer": 0.5}
+KERNELS = {"lazy": lambda steps: True, "dense": lambda steps: False, "switching": lambda steps: steps % 96 != 64}
 
 
-def drifted(rng, phi, binary):
-    phi = phi.copy()
-    for _ in range(rng.integers(3)):
-        active = np.flatnonzero(phi)
-        if len(active) > 5:
-            phi[rng.choice(active)] = 0
-        phi[rng.integers(len(phi))] = 1 if binary else rng.normal(0, 0.7)
-    return phi
+def force(monkeypatch, kernel):
+    review = KernelChoice.review
+
+    def forced(self, active):
+        review(self, active)
+        self.is_lazy = KERNELS[kernel](self.steps)
+
+    monkeypatch.setattr(KernelChoice, "review", forced)
 
 
-def assert_close(got, want):
-    np.testing.assert_allclose(got, want, rtol=0, atol=1e-9 * max(np.abs(want).max(), 1e-3), equal_nan=False)
+def chunks(rng, count, features, alike, streams=1, stickiness=0.8, binary=False, skips=0.005):
+    """Each chunk's stream, whether it starts anew, and its steps. GVFs with one number in `alike` differ only in
+    their cumulants and skips."""
+    phis, stream, kinds = [np.zeros(features)] * streams, 0, max(alike) + 1
+    for _ in range(count):
+        stream = stream if rng.random() < stickiness else rng.integers(streams)
+        steps = []
+        for _ in range(rng.choice([1, 1, 3, 12])):
+            phi = drifted(rng, phis[stream], binary) if rng.random() < 0.03 else phis[stream]
+            phis[stream] = phi if rng.random() < 0.05 else drifted(rng, phi, binary)
+            numbers = {
+                "gamma_next": rng.choice([0, 0.5, 0.9, 1], kinds, p=[0.05, 0.15, 0.6, 0.2]),
+                "rho": np.array([1.0, *rng.choice([0, 0.5, 1, 1.6], kinds - 1, p=[0.1, 0.2, 0.4, 0.3])]),
+                "lam": rng.choice([0, 0.8, 1], kinds, p=[0.1, 0.6, 0.3]),
+                "lam_next": rng.random(kinds),
+                "interest": rng.choice([0.0, 0.5, 1.0], kinds),
+            }
+            live = 1.0 * (rng.random(len(alike)) >= skips)
+            own = {"cumulant": rng.normal(1, 1, len(alike)), "scaled": 0.0, "live": 1.0, **PARAMETERS}
+            rows = {name: live * row for name, row in ({k: v[alike] for k, v in numbers.items()} | own).items()}
+            steps.append({"phi": phi, "phi_next": phis[stream], **rows})
+        yield str(stream), rng.random() < 0.05, steps
 
 
-@pytest.mark.parametrize(("kind", "kernel"), CASES)
-@settings(max_examples=8)
+def traces_of(bank, stream):
+    bank.settle()
+    return bank.streams[stream]["e"][:, bank.streams[stream]["trace_of"].astype(int)].T
+
+
+def check_against_references(bank, references, rng, taken):
+    for stream, is_new, steps in taken:
+        for step in steps if "interest" not in bank.parameters else ():
+            step["interest"] = step["live"]
+        for learner in (bank, *references.values()) if is_new else ():
+            learner.clear(stream)
+        for step, answer in zip(steps, learn(bank, stream, steps), strict=True):
+            before = np.array([r.weights for r in references.values()])
+            teach(references, stream, [step])
+            weights = np.array([r.weights for r in references.values()])
+            delta = step["cumulant"] + step["gamma_next"] * (before @ step["phi_next"]) - before @ step["phi"]
+            assert_close(answer[VALUE], weights @ step["phi_next"])
+            assert_close(answer[TD_ERROR], step["live"] * delta)
+        assert_close(answer[TRACE_SQUARE], [np.sum(r.streams[stream].e ** 2) for r in references.values()])
+        if rng.random() < 0.2:
+            probe = rng.normal(size=bank.features)
+            assert_close(bank.values(sparse(probe)), weights @ probe)
+            assert_close([bank.weights(g) for g in references], weights)
+        if rng.random() < 0.01:
+            bank.settle()
+    assert_close(traces_of(bank, stream), [r.streams[stream].e for r in references.values()])
+    assert_close(bank.shared["weights"].T, weights)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kernel", KERNELS)
+@settings(max_examples=4)
 @given(
     seed=st.integers(0, 2**32),
-    features=st.sampled_from([7, 40, 300]),
-    streams=st.integers(1, 4),
-    stickiness=st.sampled_from([0.0, 0.8, 0.99]),
+    features=st.sampled_from([40, 7, 300]),
+    alike=st.sampled_from([[0, 1, 0], [0, 1, 2], [0, 0, 0]]),
+    streams=st.sampled_from([3, 1, 20]),
+    stickiness=st.sampled_from([0.5, 0.0, 0.95]),
     binary=st.booleans(),
 )
-def test_a_bank_equals_a_plain_loop(kind, kernel, seed, features, streams, stickiness, binary):
-    rng = np.random.default_rng(seed)
-    bank = LEARNERS[kind](features, GVFS)
-    if kernel in KERNELS:
-        bank._lazy_is_cheaper = lambda *_: KERNELS[kernel](rng)
-    loops = [PlainLearner(kind, features, **PARAMETERS) for _ in range(GVFS)]
-    parameters = {key: np.full(GVFS, value) for key, value in PARAMETERS.items()}
-    phis = {str(k): np.zeros(features) for k in range(streams)}
-    coded, stream = {name: sparse(phi) for name, phi in phis.items()}, "0"
+def test_a_bank_equals_its_reference(kind, kernel, seed, features, alike, streams, stickiness, binary):
+    rng, references = np.random.default_rng(seed), {g: Reference(LEARNERS[kind], features) for g in range(3)}
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        force(monkeypatch, kernel)
+        monkeypatch.setattr(accumulating_bank, "_MERGE_STEPS", 20)
+        taken = chunks(rng, 70, features, alike, streams, stickiness, binary)
+        check_against_references(LEARNERS[kind](features, 3), references, rng, taken)
 
-    for _ in range(400):
-        stream = stream if rng.random() < stickiness else str(rng.integers(streams))
-        if rng.random() < 0.02:
-            phis[stream] = drifted(rng, phis[stream], binary)
-            coded[stream] = sparse(phis[stream])
-            for learner in (bank, *loops):
-                learner.clear(stream)
-        phi, phis[stream] = phis[stream], drifted(rng, phis[stream], binary)
-        before, coded[stream] = coded[stream], sparse(phis[stream])
-        numbers = {
-            "cumulant": rng.normal(1, 1, GVFS),
-            "gamma_next": rng.choice([0, 0.5, 0.9, 1], GVFS, p=[0.05, 0.15, 0.6, 0.2]),
-            "rho": np.array([1.0, *rng.choice([0, 0.5, 1, 1.6], GVFS - 1, p=[0.1, 0.2, 0.4, 0.3])]),
-            "lam": rng.choice([0, 0.8, 1], GVFS, p=[0.1, 0.6, 0.3]),
-            "lam_next": rng.random(GVFS),
-            "interest": rng.choice([0.0, 0.5, 1.0], GVFS),
-        }
-        step = Step(**numbers, scaled=np.zeros(GVFS), live=np.ones(GVFS))
-        predictions = bank.step(stream, Transition(before, coded[stream], step, parameters))
-        for g, loop in enumerate(loops):
-            own = {key: values[g] for key, values in numbers.items()}
-            loop.learn(stream, SimpleNamespace(phi=phi, phi_next=phis[stream], **own))
 
-        weights = np.array([loop.w for loop in loops])
-        assert_close(bank.values(coded[stream]) if predictions is None else predictions, weights @ phis[stream])
-        if rng.random() < 0.1:
-            probe = rng.normal(size=features)
-            assert_close(bank.values(sparse(probe)), weights @ probe)
-            assert_close([bank.weights(g) for g in range(GVFS)], weights)
-            assert_close(bank.streams[stream]["trace_square"], [np.sum(o.streams[stream].e ** 2) for o in loops])
-        if rng.random() < 0.003:
-            bank.settle()
+def test_autostep_equals_its_reference():
+    rng, references = np.random.default_rng(0), {g: Reference(AutostepTd, 20) for g in range(3)}
+    for reference in references.values():
+        reference.gains += 1
+    taken = list(chunks(rng, 60, 20, [0, 1, 0], streams=2))
+    for step in (step for _, _, steps in taken for step in steps):
+        step["alpha"] *= 10
+    check_against_references(AutostepTd(20, 3), references, rng, taken)
+    assert np.ptp(references[0].gains) > 0.01
 
-    bank.settle()
-    assert_close(bank.shared["weights"].T, weights)
-    assert_close(bank.streams[stream]["e"].T, [loop.streams[stream].e for loop in loops])
+
+def run(kind, taken, columns, singly=False, features=200):
+    """Every answer, and then the weights and a stream's traces, for some of the GVFs."""
+    bank, seen = LEARNERS[kind](features, len(columns)), []
+    for stream, is_new, steps in taken:
+        steps = [{name: row if "phi" in name else row[columns] for name, row in step.items()} for step in steps]
+        if is_new:
+            bank.clear(stream)
+        for some in ([step] for step in steps) if singly else [steps]:
+            seen += list(learn(bank, stream, some)[:, VALUE])
+    seen += [bank.values(sparse(np.ones(features))), *bank.weights_in_use(np.arange(bank.gvfs))]
+    return np.array([*seen, *traces_of(bank, stream).T]), bank
+
+
+@pytest.mark.parametrize("kind", ["blend-v1", "etd", "tdrc"])
+@pytest.mark.parametrize("kernel", ["lazy", "dense"])
+def test_no_bit_depends_on_cuts_threads_catching_up_or_other_gvfs(kind, kernel, monkeypatch):
+    force(monkeypatch, kernel)
+    monkeypatch.setattr(accumulating_bank, "_MERGE_STEPS", 30)
+    taken, everyone = list(chunks(np.random.default_rng(0), 80, 200, [0] * 30 + [1] * 40, 3, skips=2e-4)), np.arange(70)
+    want, _ = run(kind, taken, everyone)
+    np.testing.assert_array_equal(run(kind, taken, everyone, singly=True)[0], want)
+    np.testing.assert_array_equal(run(kind, taken, [3, 50])[0], want[:, [3, 50]])
+    monkeypatch.setattr(accumulating_bank, "_LARGE", 1)
+    for name, value in {"_LEAST_GVFS": 1, "_LEAST_WEIGHTS": 1, "_count": 3}.items():
+        monkeypatch.setattr(threads, name, value)
+    got, bank = run(kind, taken, everyone)
+    assert len(bank.spans) == 3
+    np.testing.assert_array_equal(got, want)
+
+
+def plain_step(phi, phi_next, gvfs=1, **numbers):
+    rows = dict.fromkeys(Step._fields, 1.0) | {"gamma_next": 0.5, "scaled": 0.0, "alpha": 1e-4, "beta": 0.0} | numbers
+    return {"phi": phi, "phi_next": phi_next, **{name: row * np.ones(gvfs) for name, row in rows.items()}}
+
+
+def test_a_skip_or_a_reset_splits_a_trace_off_until_the_difference_has_faded():
+    bank, phis = LEARNERS["td"](200, 6), np.eye(200)
+
+    def count_after(steps, **numbers):
+        gammas = {"gamma_next": np.tile([0.3, 0.5], 3) * numbers.get("live", 1)}
+        for start in range(0, steps, 100):
+            taken = [
+                plain_step(phis[t % 7], phis[(t + 1) % 7], 6, **gammas, **numbers) for t in range(start, steps)[:100]
+            ]
+            learn(bank, "robot", taken)
+        return bank.streams["robot"]["e"].shape[1]
+
+    assert count_after(14) == 2
+    skipping = np.array([1, 1, 0, 1, 1, 1])
+    assert count_after(7, live=skipping, rho=skipping) == 3
+    bank.reset(5)
+    assert count_after(7) == 4
+    assert count_after(1400) == 2
 
 
 @pytest.mark.parametrize(
-    ("active", "changed", "streams", "is_lazy"),
-    [(457, 92, 1, True), (457, 92, 2, True), (457, 92, 30, False), (6065, 6065, 1, False)],
+    ("kind", "changed", "streams", "is_lazy"),
+    [
+        ("td", 92, 1, True),
+        ("td", 92, 10, True),
+        ("td", 92, 30, False),
+        ("gtd", 92, 2, False),
+        ("td", 6065, 1, False),
+    ],
 )
-def test_the_cheaper_kernel_is_picked(active, changed, streams, is_lazy):
-    bank: AccumulatingBank = LEARNERS["td"](6065, 1)
-    ones = np.ones(1)
-    step = Step(ones, 0.9 * ones, ones, ones, ones, ones, 0 * ones, ones)
-    phi = Features(np.arange(active), np.ones(active))
-    phi_next = Features(np.arange(active), np.where(np.arange(active) < changed, 0.5, 1.0))
-    for t in range(100):
-        bank.step(str(t % streams), Transition(phi, phi_next, step, {"alpha": 1e-6 * ones}))
-    assert bool(bank._backlogs) == is_lazy
-
-
-@pytest.mark.parametrize("kind", ["td", "gtd"])
-@pytest.mark.parametrize("is_lazy", [True, False])
-def test_threads_change_no_result(kind, is_lazy, monkeypatch):
-    monkeypatch.setattr(threads, "_LEAST_GVFS", 1)
-    monkeypatch.setattr(threads, "_LEAST_WEIGHTS", 1)
-
-    def results(count):
-        monkeypatch.setattr(threads, "_count", count)
-        rng, bank, phi, seen = np.random.default_rng(0), LEARNERS[kind](200, 37), np.zeros(200), []
-        assert len(bank.spans) == count
-        bank._lazy_is_cheaper = lambda *_: is_lazy
-        coded = sparse(phi)
-        for t in range(300):
-            phi = drifted(rng, phi, binary=False)
-            before, coded = coded, sparse(phi)
-            step = Step(*rng.random((6, 37)), np.zeros(37), np.ones(37))
-            parameters = {"alpha": rng.random(37) / 20, "beta": rng.random(37) / 20}
-            seen.append(bank.step("ab"[t // 40 % 2], Transition(before, coded, step, parameters)))
-        return [*seen, bank.values(before), *bank.weights_in_use(np.array([36, 0, 20])).T, *bank.settled_weights()[0]]
-
-    for one, three in zip(results(1), results(3), strict=True):
-        np.testing.assert_array_equal(one, three)
+def test_the_cheaper_kernel_is_picked(kind, changed, streams, is_lazy):
+    bank, rows = LEARNERS[kind](6065, 1), np.arange(6065)
+    phis = 1.0 * (rows < 457), np.where(rows < changed, 0.5, rows < 457)
+    for t in range(130):
+        learn(bank, str(t % streams), [plain_step(phis[t // streams % 2], phis[1 - t // streams % 2])])
+    assert len(bank._deferred) == streams * is_lazy
 
 
 @pytest.mark.parametrize("kind", ["td", "gtd"])
 @pytest.mark.parametrize("fading", [0.0, 0.5])
-def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading):
-    def last_predictions(is_lazy):
-        rng, bank, ones = np.random.default_rng(0), LEARNERS[kind](40, 1), np.ones(1)
-        bank._lazy_is_cheaper = lambda *_: is_lazy
-        step, parameters = Step(ones, 0.5 * ones, *[ones] * 6), {"alpha": 0.05 * ones, "beta": 0 * ones}
-        phi, glitch = sparse(np.eye(40)[0]), 0.0
+def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading, monkeypatch):
+    def last_predictions(kernel):
+        force(monkeypatch, kernel)
+        rng, phi, glitch, steps = np.random.default_rng(0), np.eye(40)[0], 0.0, []
         for t in range(180):
             glitch = 1e20 if t == 50 else fading * glitch
-            dense = np.eye(40)[t // 10 % 5]
-            dense[39] = glitch + rng.random()
-            before, phi = phi, sparse(dense)
-            predictions = bank.step("robot", Transition(before, phi, step, parameters))
-        return predictions
+            before, phi = phi, np.eye(40)[t // 10 % 5]
+            phi[39] = glitch + rng.random()
+            steps.append(plain_step(before, phi, scaled=1.0, alpha=0.05))
+        return learn(LEARNERS[kind](40, 1), "robot", steps)[-1, VALUE]
 
-    assert_close(last_predictions(is_lazy=True), last_predictions(is_lazy=False))
+    assert_close(last_predictions("lazy"), last_predictions("dense"))
