@@ -22,9 +22,24 @@ import psutil
 # In the order of the page.
 SECTIONS: list[str] = [
     # Answers
+    "policy_search",
     # Speed in one process
+    "release",
+    "kernels",
+    "thesis_learners",
+    "growth",
+    "discovery",
     # The server
+    "speed",
+    "start",
+    "checkpoint",
+    "takeover",
+    "soak",
+    "neighbours",
+    "analysis",
+    "cluster",
     # Logs, bridges and the dashboard
+    "watching",
 ]
 
 _ROOT = Path(__file__).parents[1]

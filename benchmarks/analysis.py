@@ -2,13 +2,14 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import numpy as np
 import orjson
 
 import gvf
-from benchmarks.harness import serving
+from benchmarks.harness import section, serving, table
 from gvf.analysis.bounds import REQUEST
 
 _PERIOD = 0.01
@@ -31,13 +32,7 @@ def step_seconds(horde: gvf.RemoteHorde) -> float:
     return time.perf_counter() - started
 
 
-def describe(times: list[float], alone: list[float]) -> str:
-    median, late, worst = 1e3 * np.quantile(times, [0.5, 0.99, 1])
-    ratio = np.median(times) / np.median(alone)
-    return f"a step takes {median:.1f} ms ({ratio:.1f}× alone), 99% within {late:.0f} ms, at worst {worst:.0f} ms"
-
-
-def main() -> None:
+def measure(data: Path | None) -> str:
     spec = {
         "signals": {"x": {"indices": REQUEST.weights}},
         "features": [{"kind": "raw", "signals": ["x"]}],
@@ -45,19 +40,18 @@ def main() -> None:
         "policies": {"p": {"kind": "discrete", "probs": {"a": 0.6, "b": 0.4}}},
         "gvfs": [{"name": "v", "cumulant": 1, "gamma": 0.9, "policy": "p", "learner": {"kind": "td"}}],
     }
-    body = transitions()
+    body, rows = transitions(), []
     with serving() as server, gvf.connect(server.url) as client, ThreadPoolExecutor(1) as asker:
         horde = client.horde("robot", spec)
         alone = [step_seconds(horde) for _ in range(200)][20:]
-        print(f"Alone: {describe(alone, alone)}")
         for route in ("evaluate", "stability"):
             url, started, times = f"{server.url}/v1/hordes/robot/gvfs/v/{route}", time.perf_counter(), []
             answer = asker.submit(httpx.post, url, content=body, timeout=120, trust_env=False)
             while not answer.done():
                 times.append(step_seconds(horde))
             answer.result().raise_for_status()
-            print(f"{route}: {time.perf_counter() - started:.1f} s, during which {describe(times, alone)}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            taken, ratio = time.perf_counter() - started, np.median(times) / np.median(alone)
+            rows.append([f"`{route}`", f"{taken:.1f} s", f"{ratio:.1f}×", f"{1e3 * max(times):.0f} ms"])
+    method = f"""The largest request, {REQUEST.steps:,} transitions on {REQUEST.weights:,} features, while a robot steps
+        the same horde."""
+    return section("Analyses", method, table(["", "It takes", "Median reply, against alone", "Slowest"], rows))

@@ -1,30 +1,27 @@
-"""What feature search costs: examples a second in `fit`, and a horde's step beside the same features fixed.
-
-python -m benchmarks.discovery
-"""
+"""What feature search costs: examples a second in `fit`, and a horde's step beside the same features fixed."""
 
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import gvf
-from benchmarks.harness import in_turns, report
+from benchmarks.harness import in_turns, section, table
 from experiments.tasks.threshold_network import BITS, ThresholdNetwork, spec
 from gvf.supervised import fit
 
-_ROUNDS = 7
+_ROUNDS = 5
 _SEARCHES: dict[str, Any] = {
-    "fixed": None,
-    "trace": {},
-    "magnitude": {"tester": "magnitude"},
-    "step-size": {"tester": "step-size"},
-    "every step": {"every": 1},
-    "adapt": {"adapt": {}},
-    "gradient": {"gradient": {}},
+    "None": None,
+    "`trace`": {},
+    "`magnitude`": {"tester": "magnitude"},
+    "`step-size`": {"tester": "step-size"},
+    "`every: 1`": {"every": 1},
+    "`adapt`": {"adapt": {}},
+    "`gradient`": {"gradient": {}},
 }
-_TARGETED = ("trace", "magnitude")
 
 
 def timed(work: Callable[[], object], steps: int) -> Iterator[float]:
@@ -36,7 +33,7 @@ def timed(work: Callable[[], object], steps: int) -> Iterator[float]:
 
 def fitting(search: Any) -> Iterator[float]:
     horde, (bits, targets) = gvf.Horde(spec(count=1000, search=search)), next(ThresholdNetwork().examples(0, 1))
-    return timed(lambda: fit(horde, bits[:4000], targets[:4000]), 4000)
+    return timed(lambda: fit(horde, bits[:2000], targets[:2000]), 2000)
 
 
 def stepping(search: Any, gvfs: int) -> Iterator[float]:
@@ -53,22 +50,15 @@ def stepping(search: Any, gvfs: int) -> Iterator[float]:
     return timed(lambda: [horde.step({"x": x}) for x in readings], len(readings))
 
 
-def main() -> None:
-    met = []
-    paths = {"fit": fitting, "step, 1 GVF": lambda s: stepping(s, 1), "step, 500 GVFs": lambda s: stepping(s, 500)}
+def measure(data: Path | None) -> str:
+    paths = {
+        "An example in `fit`": fitting,
+        "`step`, 1 GVF": lambda search: stepping(search, 1),
+        "`step`, 500 GVFs": lambda search: stepping(search, 500),
+    }
+    rows = []
     for path, timer in paths.items():
-        seconds = in_turns({name: timer(search) for name, search in _SEARCHES.items()}, _ROUNDS)
-        for name, each in seconds.items():
-            cost = each / seconds["fixed"]
-            what, figure = f"{path}: {name}", f"{each * 1e6:.1f} µs, {1 / each:,.0f} a second, {cost:.2f}x"
-            if name not in _TARGETED:
-                report(what, figure, "", True)
-            elif path == "fit":
-                met.append(report(what, figure, "100,000 a second", each <= 1e-5))
-            else:
-                met.append(report(what, figure, "at most 1.2x", cost <= 1.2))
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+        fixed, *searched = in_turns({name: timer(search) for name, search in _SEARCHES.items()}, _ROUNDS).values()
+        rows.append([path, f"{fixed * 1e6:.0f} µs", *(f"{each / fixed:.1f}×" for each in searched)])
+    method = "CPU time for 1,000 units on 20 inputs, with each kind of [search](feature-search.md) against none."
+    return section("Feature search", method, table(["", *_SEARCHES], rows))

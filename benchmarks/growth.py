@@ -1,14 +1,14 @@
 """How a horde's time and memory grow with ten times the GVFs, features or streams, and what a second thread gives."""
 
-import argparse
 import dataclasses
 import itertools
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
 import gvf
-from benchmarks.harness import in_turns, report
+from benchmarks.harness import in_turns, section, table
 from benchmarks.workload import Workload
 
 _ROUNDS = 3
@@ -49,56 +49,45 @@ def started(load: Load, precision: str = "float64") -> tuple[Iterator[float], fl
     return fed(horde, load), megabytes
 
 
-def growth(what: str, small: Load, large: Load) -> bool:
+def growth(small: Load, large: Load) -> list[str]:
     (base, base_size), (grown, grown_size) = started(small), started(large)
     before, after = in_turns({"base": base, "grown": grown}, _ROUNDS).values()
-    slower, larger = after / before, grown_size / base_size
-    figure = f"{before * 1e3:.1f} to {after * 1e3:.1f} ms, {slower:.1f}x; memory {larger:.1f}x"
-    return report(what, figure, "at most 12x", max(slower, larger) <= 12)
+    return [f"{after / before:.1f}×", f"{grown_size / base_size:.1f}×"]
 
 
-def two_threads(work: Workload, steps: int) -> bool:
+def two_threads(work: Workload, steps: int) -> float:
+    """How many times faster they are than one."""
     hordes = []
     for threads in (1, 2):
         gvf.set_threads(threads)
         hordes.append(gvf.Horde(work.spec()))
     one, two = in_turns({k: fed(horde, Load(work, steps)) for k, horde in enumerate(hordes)}, _ROUNDS).values()
     gvf.set_threads(1)
-    is_same = all(a.predictions("0") == b.predictions("0") for a, b in itertools.pairwise(hordes))
-    figure = f"{one * 1e3:.2f} to {two * 1e3:.2f} ms, {one / two:.2f}x, {'same' if is_same else 'OTHER'} results"
-    return report(f"two threads, {work.gvfs:,} GVFs", figure, "at least 1.5x", one >= 1.5 * two and is_same)
+    if hordes[0].predictions("0") != hordes[1].predictions("0"):
+        raise SystemExit("two threads gave other results than one")
+    return one / two
 
 
-def half_precision(work: Workload) -> bool:
-    wide, narrow = (started(Load(work, 1), precision)[1] for precision in ("float64", "float32"))
-    return report("memory in float32", f"{narrow:.0f} MB, {narrow / wide:.2f}x", "about half", narrow < 0.55 * wide)
-
-
-def main() -> None:
+def measure(data: Path | None) -> str:
     work, quarter, large = Workload(), Workload(sensors=135), Workload(sensors=5400)
     one = Load(work, 128)
-    checks: dict[str, Callable[[], list[bool]]] = {
-        "sizes": lambda: [
-            growth("10x the GVFs", one, Load(large, 64)),
-            growth("10x the features, as many active", one, Load(Workload(features=60_650), 64)),
-            growth("10x the features and the active ones", one, Load(Workload(features=60_650, active=4570), 64)),
-        ],
-        "streams": lambda: [
-            growth("1 to 10 streams, a step each in turn", one, Load(work, 4, streams=10)),
-            growth("1 to 10 streams, 200 steps each in turn", Load(work, 1, batch=200), Load(work, 1, 10, batch=200)),
-            growth("10 to 100 streams, 540 GVFs", Load(quarter, 10, streams=10), Load(quarter, 2, streams=100)),
-        ],
-        "threads": lambda: [two_threads(large, 64)],
-        "float32": lambda: [half_precision(work)],
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--checks", nargs="+", choices=checks, default=list(checks))
-    chosen = parser.parse_args().checks
     for precision in ("float64", "float32"):  # So that loading the kernels is not counted.
-        started(Load(Workload(sensors=1), 1, streams=20), precision)
-    met = [is_met for name in chosen for is_met in checks[name]()]
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+        next(started(Load(Workload(sensors=1), 20, streams=4), precision)[0])
+    pairs = {
+        "GVFs": (one, Load(large, 64)),
+        "Features, with as many active": (one, Load(Workload(features=60_650), 64)),
+        "Features, and active ones": (one, Load(Workload(features=60_650, active=4570), 64)),
+        "Streams, 200 steps each in turn": (Load(work, 1, batch=200), Load(work, 1, 10, batch=200)),
+        "Streams, one step each in turn": (one, Load(work, 32, streams=10)),
+        "The same, from 10 to 100, with 540 GVFs": (Load(quarter, 32, streams=10), Load(quarter, 2, streams=100)),
+    }
+    rows = [[name, *growth(*loads)] for name, loads in pairs.items()]
+    wide, narrow = (started(Load(work, 1), precision)[1] for precision in ("float64", "float32"))
+    speed_up = two_threads(large, 64)
+    return section(
+        "Growth",
+        "The reference horde in process. The time is that of one step from every stream.",
+        table(["Ten times the", "Time", "Memory"], rows),
+        f"The horde holds {wide:.0f} MB, or {narrow:.0f} MB in [float32](learners.md#float32).\n"
+        f"With {large.gvfs:,} GVFs, [two threads](learners.md#threads) are {speed_up:.2f}× as fast as one.",
+    )

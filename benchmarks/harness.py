@@ -1,4 +1,4 @@
-"""Starts what a benchmark measures, and reports figures beside their targets."""
+"""Starts what a benchmark measures, and lays out its figures."""
 
 import re
 import statistics
@@ -23,6 +23,7 @@ from redis.retry import Retry
 from websockets.sync.client import ClientConnection, connect
 
 _Name = TypeVar("_Name")
+GVF = (str(Path(sys.executable).with_name("gvf")),)
 
 
 @dataclass
@@ -54,10 +55,12 @@ class Server:
 
 
 @contextmanager
-def serving(*flags: str, store: str | None = None, until: str = "ready") -> Iterator[Server]:
+def serving(
+    *flags: str, store: str | None = None, until: str = "ready", program: Sequence[str] = GVF
+) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        command = [str(Path(sys.executable).with_name("gvf")), "serve", "--port", "0", *flags]
+        command = [*program, "serve", "--port", "0", *flags]
         with (folder / "log").open("w") as log:
             process = subprocess.Popen([*command, "--store", store or f"sqlite:///{folder}/gvf.db"], stderr=log)
         try:
@@ -109,7 +112,7 @@ def round_trip(socket: ClientConnection, transitions: list[dict[str, Any]]) -> f
 
 
 def in_turns(contenders: Mapping[_Name, Iterator[float]], rounds: int) -> dict[_Name, float]:
-    """Each one's median over the rounds, after one to warm up. Taking turns, they meet the machine's moods alike."""
+    """Each one's median over the rounds, after one to warm up. They take turns, so that drift cancels."""
     results = [[next(timings) for timings in contenders.values()] for _ in range(1 + rounds)]
     return dict(zip(contenders, map(statistics.median, zip(*results[1:], strict=True)), strict=True))
 

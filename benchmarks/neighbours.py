@@ -1,11 +1,11 @@
 """A small horde's replies while another client or horde does its worst, and how soon bad input is refused."""
 
-import argparse
 import itertools
 import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import httpx
 import msgpack
@@ -13,7 +13,7 @@ import numpy as np
 from websockets.sync.client import connect
 
 from benchmarks.checkpoint import after, trips
-from benchmarks.harness import report, serving
+from benchmarks.harness import section, serving, table
 from benchmarks.workload import Workload
 
 _SMALL = Workload(sensors=8, features=512, active=20)
@@ -30,13 +30,13 @@ def _template() -> dict[str, object]:
 
 # What is sent, how, and the status that it should get.
 _LOADS: dict[str, tuple[Callable[[], bytes], str, int]] = {
-    "a heavy horde's long msgpack batch": (lambda: msgpack.packb(_batch()), "frame", 200),
-    "a heavy horde's long JSON batch": (lambda: json.dumps(_batch()).encode(), "transitions", 200),
-    "a body over the limit": (lambda: bytes(17 * 2**20), "transitions", 413),
+    "1,200 transitions for the reference horde, in msgpack": (lambda: msgpack.packb(_batch()), "frame", 200),
+    "The same in JSON": (lambda: json.dumps(_batch()).encode(), "transitions", 200),
+    "A body over the limit": (lambda: bytes(17 * 2**20), "transitions", 413),
     "16 MB of empty JSON lists": (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "transitions", 413),
     "16 MB of empty msgpack lists": (lambda: msgpack.packb([[]] * 16_000_000), "frame", 413),
     "16 MB of JSON zeros in one list": (lambda: b"[" + b"0," * 8_000_000 + b"0]", "transitions", 422),
-    "a template of a billion GVFs": (lambda: json.dumps(_template()).encode(), "spec", 413),
+    "A template of a billion GVFs": (lambda: json.dumps(_template()).encode(), "spec", 413),
 }
 
 
@@ -59,9 +59,8 @@ def _send(url: str, load: str) -> float:
     return time.perf_counter() - started
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    transitions, met = itertools.cycle([{"next_obs": step["next_obs"]} for step in _SMALL.transitions(1000)]), []
+def measure(data: Path | None) -> str:
+    transitions, rows = itertools.cycle([{"next_obs": step["next_obs"]} for step in _SMALL.transitions(1000)]), []
     with (
         ProcessPoolExecutor(1) as neighbour,
         serving() as server,
@@ -69,16 +68,11 @@ def main() -> None:
         server.create("robot", _SMALL.spec()) as socket,
     ):
         usual = np.median(trips(socket, transitions, after(2)))
-        print(f"Alone, the robot's median reply takes {1e3 * usual:.2f} ms.")
         for load, (_, _, status) in _LOADS.items():
             sending = neighbour.submit(_send, server.url, load)
             times, seconds = trips(socket, transitions, sending.done), sending.result()
-            figure = f"median {np.median(times) / usual:.1f}x, slowest {1e3 * max(times):.0f} ms"
-            met.append(report(load, figure, "under 100 ms", max(times) < 0.1))
-            if status == 413:
-                met.append(report("  its refusal", f"{seconds:.2f} s", "under 1 s", seconds < 1))
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+            refusal = f"{seconds:.2f} s" if status != 200 else ""
+            rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", refusal])
+    method = f"A robot with {_SMALL.gvfs} GVFs steps while another client sends each of these."
+    heads = ["", "Median reply, against alone", "Slowest", "Refused in"]
+    return section("Neighbours", method, table(heads, rows))

@@ -8,9 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from benchmarks.workload import LAMBDA, Move, Workload
+from experiments.framework.sweeps import table, take_step
 from gvf.learners import LEARNERS
-from gvf.learners.bank import Step, Transition, in_float32
+from gvf.learners.bank import in_float32
 from gvf.learners.kernel import Floats, spread
+from gvf.learners.statistics import CUMULANT
 
 
 class Contender(Protocol):
@@ -23,13 +25,12 @@ class Contender(Protocol):
 class Ours:
     def __init__(self, kind: str, work: Workload, precision: str = "float64") -> None:
         form = in_float32(LEARNERS[kind]) if precision == "float32" else LEARNERS[kind]
-        self.bank, ones = form(work.features, work.gvfs), np.ones(work.gvfs)
-        self._step = Step(ones.copy(), work.gammas, ones, LAMBDA * ones, LAMBDA * ones, ones, 0 * ones, ones)
-        self._parameters = {name: value * ones for name, value in work.step_sizes(kind).items()}
+        self.bank, numbers = form(work.features, work.gvfs), {"gamma_next": work.gammas, **work.step_sizes(kind)}
+        self._inputs, self._rows = table(numbers | {"lam": LAMBDA, "lam_next": LAMBDA}, work.gvfs)
 
     def step(self, move: Move) -> None:
-        self._step.cumulant[:] = move.cumulants
-        self.bank.step("robot", Transition(move.phi, move.phi_next, self._step, self._parameters))
+        self._inputs[0, CUMULANT] = move.cumulants
+        take_step(self.bank, move.phi, move.phi_next, self._inputs, self._rows)
         self.bank.catch_up()
 
     def weights(self) -> Floats:

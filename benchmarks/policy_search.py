@@ -1,20 +1,22 @@
-"""Policy search through HTTP alone: what it gains on the ball, and what a large fit costs a stream meanwhile."""
+"""What policy search gains on the ball and on Gymnasium tasks, and what a large fit costs a stream meanwhile."""
 
-import argparse
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import httpx
 import numpy as np
 
 from benchmarks.checkpoint import after, trips
-from benchmarks.harness import Server, report, serving
+from benchmarks.gymnasium_search import TASKS, search
+from benchmarks.harness import Server, section, serving, table
 from gvf.simulators.ball import Ball
 
 _BALL = Ball(positions=(1, 2), velocities=(0, 0))
 _ITERATIONS, _EPISODES, _TESTS = 40, 5, 100
+_BALL_TRIALS, _GYMNASIUM_TRIALS = 20, 4
 
 
 class _Robot:
@@ -51,20 +53,17 @@ class _Robot:
         return float(np.reshape(rewards, (_TESTS, -1)).mean(axis=0) @ 0.99 ** np.arange(_BALL.steps))
 
 
-def gain(server: Server, trials: int) -> bool:
-    gains = []
-    for seed in range(trials):
-        robot = _Robot(server, f"ball-{seed}", 10, seed)
-        before = robot.test()
-        for _ in range(_ITERATIONS):
-            robot.practise(_EPISODES)
-            robot.improve()
-        gains.append(robot.test() - before)
-    figure = f"{np.mean(gains):.2f} ± {np.std(gains, ddof=1) / np.sqrt(trials):.2f}, least {min(gains):.2f}"
-    return report(f"Return gained, over {trials} trials", figure, "at least 1", bool(np.mean(gains) >= 1))
+def ball_returns(server: Server, seed: int) -> tuple[float, float]:
+    """Before and after the search."""
+    robot = _Robot(server, f"ball-{seed}", 10, seed)
+    before = robot.test()
+    for _ in range(_ITERATIONS):
+        robot.practise(_EPISODES)
+        robot.improve()
+    return before, robot.test()
 
 
-def stall(server: Server) -> bool:
+def stall(server: Server) -> str:
     robot = _Robot(server, "large", 135, 0)
     robot.practise(1000)
     transitions = itertools.cycle(robot.episodes(10, robot.rng))
@@ -75,21 +74,27 @@ def stall(server: Server) -> bool:
             fitting = background.submit(robot.improve)
             times += trips(socket, transitions, fitting.done)
             fits.append(fitting.result())
-    print(f"A fit to 20,000 steps of 135 features takes {np.median(fits):.2f} s.")
-    print(f"With none, a reply takes {1e3 * np.median(usual):.2f} ms, and the slowest {1e3 * max(usual):.0f} ms.")
-    figure = f"median {np.median(times) / np.median(usual):.1f}x, slowest {1e3 * max(times):.0f} ms"
-    return report("The same horde's replies during fits", figure, "under 100 ms", max(times) < 0.1)
+    return (
+        f"A fit to 20,000 steps of 135 features takes {np.median(fits):.1f} s. The same horde's median reply meanwhile "
+        f"takes\n{np.median(times) / np.median(usual):.1f}× the usual time, and its slowest {1e3 * max(times):.0f} ms."
+    )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["gain", "stall"])
-    parser.add_argument("--trials", type=int, default=20)
-    arguments = parser.parse_args()
+def measure(data: Path | None) -> str:
     with serving() as server:
-        is_met = gain(server, arguments.trials) if arguments.part == "gain" else stall(server)
-    raise SystemExit(0 if is_met else 1)
+        returns = {"The ball, over HTTP": [ball_returns(server, seed) for seed in range(_BALL_TRIALS)]}
+        cost = stall(server)
+    for task in TASKS:
+        curves = (search(task, "r3", seed) for seed in range(_GYMNASIUM_TRIALS))
+        returns[task] = [(curve[:2].mean(), curve[-5:].mean()) for curve in curves]
+    rows = [
+        [task, f"{len(pairs)}", f"{np.mean(pairs, axis=0)[0]:.4g}", _mean(np.diff(pairs)[:, 0])]
+        for task, pairs in returns.items()
+    ]
+    method = """The return of a [searched policy](policy-search.md), with standard errors. The ball has 10 radial
+        features and 40 iterations; the others a linear policy and 30."""
+    return section("Policy search", method, table(["Task", "Trials", "At first", "Gain"], rows), cost)
 
 
-if __name__ == "__main__":
-    main()
+def _mean(values: np.ndarray) -> str:
+    return f"{values.mean():.3g} ± {values.std(ddof=1) / np.sqrt(len(values)):.2g}"

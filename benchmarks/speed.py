@@ -1,20 +1,20 @@
 """Whole websocket round trips, with the journal and statistics on: the reference horde, and a small one."""
 
-import argparse
 import itertools
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from websockets.sync.client import ClientConnection
 
-from benchmarks.harness import Server, in_turns, report, round_trip, serving
+from benchmarks.harness import in_turns, round_trip, section, serving, table
 from benchmarks.peers import NumpyLoop
 from benchmarks.workload import SMALL, Workload
 
-_ROUNDS = 7
-_PACED_STEPS, _PACE_SECONDS = 1500, 0.01
+_ROUNDS = 5
+_PACED_STEPS, _PACE_SECONDS = 1000, 0.01
 
 
 def trips(socket: ClientConnection, feed: Iterator[dict[str, Any]], requests: int, batch: int = 1) -> Iterator[float]:
@@ -32,57 +32,36 @@ def paced_trips(socket: ClientConnection, feed: Iterator[dict[str, Any]]) -> lis
     return times
 
 
-def reference_horde(server: Server) -> list[bool]:
-    work = Workload()
-    feed, loop_steps = work.transitions(10**9), work.stepping(NumpyLoop("td", work).step, 4)
-    with server.create("reference", work.spec()) as socket:
-        loop, trip = in_turns({"loop": loop_steps, "trip": trips(socket, feed, 300)}, _ROUNDS).values()
-        memory, allowed = server.megabytes, 1.5 * 2 * 8 * work.gvfs * work.features / 1e6 + 300
-        p50, p99 = np.percentile(paced_trips(socket, feed), [50, 99])
-    print(f"numpy loop over {work.gvfs:,} GVFs: {loop * 1e3:.1f} ms a step")
+def empty_trips(socket: ClientConnection, requests: int) -> Iterator[float]:
+    while True:
+        yield sum(round_trip(socket, []) for _ in range(requests)) / requests
+
+
+def figures(work: Workload, requests: int, loop_steps: int) -> list[str]:
+    feed, loop = work.transitions(10**9), work.stepping(NumpyLoop("td", work).step, loop_steps)
+    with serving() as server, server.create("robot", work.spec()) as socket:
+        turns = loop, empty_trips(socket, 300), trips(socket, feed, requests), trips(socket, feed, 1, batch=500)
+        looped, empty, one, batch = in_turns(dict(enumerate(turns)), _ROUNDS).values()
+        memory, (p50, p99) = server.megabytes, np.percentile(paced_trips(socket, feed), [50, 99])
     return [
-        report(
-            "round trip, back to back", f"{trip * 1e3:.2f} ms, {loop / trip:.1f}x", "at least 25x", loop >= 25 * trip
-        ),
-        report(
-            "round trip at 100 Hz", f"p50 {p50 * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms", "p99 <= 3 p50", p99 <= 3 * p50
-        ),
-        report("server memory", f"{memory:.0f} MB", f"at most {allowed:.0f} MB", memory <= allowed),
+        f"{one * 1e3:.2f} ms",
+        f"{one / empty:.1f}×",
+        f"{looped / one:.1f}×",
+        f"{p50 * 1e3:.1f}, {p99 * 1e3:.1f} ms",
+        f"{1 / batch:,.0f}",
+        f"{memory:.0f} MB",
     ]
 
 
-def small_horde(server: Server) -> list[bool]:
-    feed, loop_steps = SMALL.transitions(10**9), SMALL.stepping(NumpyLoop("td", SMALL).step, 100)
-    with server.create("small", SMALL.spec()) as socket:
-        turns = {"loop": loop_steps, "one": trips(socket, feed, 1000), "batch": trips(socket, feed, 10, batch=500)}
-        loop, one, batch = in_turns(turns, _ROUNDS).values()
-        empty = np.median([round_trip(socket, []) for _ in range(1000)])
-    with server.create("defaults", SMALL.spec("blend-v1")) as socket:
-        (default_batch,) = in_turns({"batch": trips(socket, feed, 2, batch=500)}, _ROUNDS).values()
-    print(f"With the default learner: {1 / default_batch:,.0f} transitions a second in batches.")
-    print(f"numpy loop over {SMALL.gvfs:,} GVFs: {1 / loop:,.0f} steps a second. Empty requests: {1 / empty:,.0f}.")
-    return [
-        report("round trips a second", f"{1 / one:,.0f}, {loop / one:.1f}x", "at least 2,000", one <= 1 / 2000),
-        report(
-            "transitions a second, 500 a request",
-            f"{1 / batch:,.0f}, {loop / batch:.1f}x",
-            "at least 20,000",
-            batch <= 1 / 20_000,
-        ),
+def measure(data: Path | None) -> str:
+    names = [
+        "A round trip, back to back",
+        "That, over an empty request's",
+        "A numpy loop's step, over that",
+        "At 100 Hz: median, 99th percentile",
+        "Transitions a second, 500 a request",
+        "The server's memory",
     ]
-
-
-def main() -> None:
-    hordes = {"reference": reference_horde, "small": small_horde}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hordes", nargs="+", choices=hordes, default=list(hordes))
-    parser.add_argument("--store", help="a redis:// address; by default, a temporary SQLite file")
-    arguments, met = parser.parse_args(), []
-    for name in arguments.hordes:
-        with serving(store=arguments.store) as server:
-            met += hordes[name](server)
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+    rows = zip(names, figures(SMALL, 500, 50), figures(Workload(), 200, 3), strict=True)
+    heads = ["", f"{SMALL.gvfs} GVFs, {SMALL.features:,} features", "The reference horde"]
+    return section("Round trips", "Msgpack over the websocket, with the SQLite journal on.", table(heads, rows))

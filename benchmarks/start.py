@@ -6,18 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
-from benchmarks.harness import report, round_trip, serving, temporary_store
+from benchmarks.harness import round_trip, section, serving, table, temporary_store
 from benchmarks.workload import Workload
 
 _STARTS = 3
 
 
-def start(store: str) -> tuple[float, str]:
-    """The seconds that it took, and what the server logged."""
+def start(store: str) -> float:
     launched = time.perf_counter()
-    with serving(store=store) as server:
-        return time.perf_counter() - launched, server.log
+    with serving(store=store):
+        return time.perf_counter() - launched
 
 
 def import_seconds() -> float:
@@ -26,24 +26,16 @@ def import_seconds() -> float:
     return time.perf_counter() - launched
 
 
-def restarts(what: str, store: str) -> bool:
-    times = [(start(store)[0], import_seconds()) for _ in range(_STARTS)]
-    seconds, baseline = map(statistics.median, zip(*times, strict=True))
-    return report(what, f"{seconds:.1f} s, {seconds / baseline:.1f}x importing the libraries", "3 s", seconds <= 3)
-
-
-def main() -> None:
+def measure(data: Path | None) -> str:
     work = Workload()
     with tempfile.TemporaryDirectory() as cache, temporary_store("sqlite") as store:
         os.environ["NUMBA_CACHE_DIR"] = cache
-        seconds, log = start(store.url)
-        met = [report("first start", f"{seconds:.0f} s", "60 s, and says so", seconds < 60 and "compiling" in log)]
-        met.append(restarts("no horde", store.url))
+        first, empty = start(store.url), statistics.median(start(store.url) for _ in range(_STARTS))
         with serving(store=store.url) as server, server.create("reference", work.spec()) as socket:
             round_trip(socket, list(work.transitions(200)))
-        met.append(restarts("the reference horde", store.url))
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+        loaded = statistics.median(start(store.url) for _ in range(_STARTS))
+    heads = ["The first", "Later, with no horde", "With the reference horde", "Importing the libraries alone"]
+    seconds = first, empty, loaded, statistics.median(import_seconds() for _ in range(_STARTS))
+    method = """`gvf serve`, from launch to ready. A first start compiles the common kernels. The others are compiled
+        once, by the first spec that needs them, which waits for that."""
+    return section("Starting", method, table(heads, [[f"{each:.1f} s" for each in seconds]]))

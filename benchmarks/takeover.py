@@ -1,14 +1,13 @@
 """From killing a server that learns at full speed, with its journal at its longest, to its standby being ready."""
 
-import argparse
-import dataclasses
 import re
 import time
+from pathlib import Path
 
 import httpx
 import numpy as np
 
-from benchmarks.harness import Server, report, round_trip, serving, temporary_store
+from benchmarks.harness import Server, round_trip, section, serving, table, temporary_store
 from benchmarks.workload import Workload
 
 _BATCH = 20
@@ -22,7 +21,7 @@ def state_of(server: Server, work: Workload) -> tuple[int, list[list[float]]]:
         return horde["steps"], [http.get(f"/robot/gvfs/{name}/weights").json()["weights"] for name in names]
 
 
-def measure(kind: str, work: Workload, is_timed: bool) -> bool:
+def figures(kind: str, work: Workload) -> list[str]:
     transitions = work.transitions(10**9)
     with (
         temporary_store(kind) as store,
@@ -42,29 +41,14 @@ def measure(kind: str, work: Workload, is_timed: bool) -> bool:
         standby.wait_for("ready")
         seconds = time.perf_counter() - killed
         steps_after, weights_after = state_of(standby, work)
-        size, replayed = re.findall(r"bytes=(\d+)", owner.log)[-1], re.findall(r"replayed=(\d+)", standby.log)[-1]
+        replayed = int(re.findall(r"replayed=(\d+)", standby.log)[-1])
         standby.process.kill()
     error = float(np.abs(np.subtract(weights_after, weights)).max() / np.abs(weights).max())
-    figure = f"{seconds:.1f} s ({int(size) / 1e6:.0f} MB, {int(replayed):,} replayed)"
-    is_whole = steps_after == steps and error <= 1e-9
-    met = [
-        report(f"{kind}: takeover", figure, "within 10 s" if is_timed else "none", seconds <= 10 or not is_timed),
-        report(
-            f"{kind}: what the standby holds", f"{steps_after:,} of {steps:,} steps, {error:.0e}", "all, 1e-9", is_whole
-        ),
-    ]
-    return all(met)
+    return [kind, f"{seconds:.1f} s", f"{replayed:,}", f"{steps - steps_after:,}", f"{error:.0e}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stores", nargs="+", choices=["sqlite", "redis"], default=["sqlite", "redis"])
-    parser.add_argument("--sensors", type=int, default=Workload.sensors, help="1400 makes a horde of over 512 MiB")
-    arguments = parser.parse_args()
-    work = dataclasses.replace(Workload(), sensors=arguments.sensors)
-    met = [measure(kind, work, is_timed=work == Workload()) for kind in arguments.stores]
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+def measure(data: Path | None) -> str:
+    method = """The reference horde's server is killed at full speed, late in a checkpoint, with
+        `--checkpoint-replay-seconds 2`."""
+    heads = ["Store", "The standby is ready in", "Replayed", "Steps lost", "Error of the weights"]
+    return section("Takeover", method, table(heads, (figures(kind, Workload()) for kind in ("sqlite", "redis"))))

@@ -1,20 +1,21 @@
 """The true online and usage learners' kernels, each beside a numpy loop over GVFs."""
 
-import argparse
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import report
+from benchmarks.harness import section, table
 from benchmarks.workload import LAMBDA, Workload
+from experiments.framework import sweeps
 from gvf.learners import LEARNERS
 from gvf.learners.bank import Step, Transition
 from gvf.learners.kernel import Floats, spread
 
 KINDS = ("to-td", "to-gtd", "u-td", "u-to-td", "wis-td", "wis-gtd", "wis-to-gtd")
 _RATIOS, _CHANCES = (0.0, 0.5, 1.0, 1.5), (0.05, 0.25, 0.35, 0.35)
-_WARM_STEPS, _TIMED_LOOP_STEPS, _CHECKED_GVFS = 120, 5, 8
+_WARM_STEPS, _TIMED_STEPS, _TIMED_LOOP_STEPS, _CHECKED_GVFS = 120, 110, 3, 8
 
 
 def transitions(work: Workload, steps: int, off_policy: bool) -> Iterator[Transition]:
@@ -103,13 +104,14 @@ def loop_seconds(kind: str, work: Workload, off_policy: bool) -> float:
     return float(np.median(times[1:]))
 
 
-def kernel(kind: str, work: Workload, steps: int, off_policy: bool) -> tuple[float, float]:
+def kernel(kind: str, work: Workload, off_policy: bool) -> tuple[float, float]:
     """The mean seconds of a step, and the final weights' relative error against the loop's, for a few GVFs."""
     checked = range(0, work.gvfs, work.gvfs // _CHECKED_GVFS)
     bank, loop, times = LEARNERS[kind](work.features, work.gvfs), NumpyLoop(kind, work.features, checked), []
-    for transition in transitions(work, _WARM_STEPS + steps, off_policy):
+    for transition in transitions(work, _WARM_STEPS + _TIMED_STEPS, off_policy):
+        inputs, rows = sweeps.table({**transition.step._asdict(), **transition.parameters}, work.gvfs)
         started = time.thread_time()
-        bank.step("robot", transition)
+        sweeps.take_step(bank, transition.phi, transition.phi_next, inputs, rows)
         bank.catch_up()
         times.append(time.thread_time() - started)
         loop.learn(transition)
@@ -118,20 +120,15 @@ def kernel(kind: str, work: Workload, steps: int, off_policy: bool) -> tuple[flo
     return float(np.mean(times[_WARM_STEPS:])), float(error)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--steps", type=int, default=110)
-    arguments, work, met = parser.parse_args(), Workload(), []
-    for kind in arguments.kinds:
-        for off_policy in (False,) if LEARNERS[kind].off_policy_form else (False, True):
-            loop = loop_seconds(kind, work, off_policy)
-            fast, error = kernel(kind, work, arguments.steps, off_policy)
-            what = f"{kind}, {'off' if off_policy else 'on'}-policy (loop {loop * 1e3:.0f} ms)"
-            figure = f"{fast * 1e3:.1f} ms, {loop / fast:.1f}x, weights within {error:.0e}"
-            met.append(report(what, figure, "10x, 1e-9", loop / fast >= 10 and error <= 1e-9))
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+def measure(data: Path | None) -> str:
+    work, rows, errors = Workload(), [], []
+    for kind in KINDS:
+        off_policy = not LEARNERS[kind].off_policy_form
+        loop, (fast, error) = loop_seconds(kind, work, off_policy), kernel(kind, work, off_policy)
+        rows.append([f"{fast * 1e3:.1f}", f"{loop / fast:.0f}×"])
+        errors.append(error)
+    method = f"""At the reference size. Where a learner allows it, each GVF draws its own ρ at each step. The weights
+        are within {max(errors):.0e} of the loop's."""
+    by_figure = zip(["Milliseconds a step", "A numpy loop over GVFs"], zip(*rows, strict=True), strict=True)
+    figures = table(["", *(f"`{kind}`" for kind in KINDS)], ([name, *row] for name, row in by_figure))
+    return section("The true online and WIS learners", method, figures)

@@ -1,7 +1,5 @@
 """What an open dashboard and Prometheus cost a robot, and how quick the table is.
 
-    python -m benchmarks.watching [demo | reference | large]
-
 A robot steps as fast as it can through two like hordes of one server, in short spells by turns, so that drift cancels.
 During one horde's spells, another process makes the page's requests and scrapes. A browser's drawing is left out: it
 is no work of the server's. A spell is shorter than the page's period, which packs the requests closer and so lifts
@@ -12,14 +10,14 @@ import itertools
 import multiprocessing
 import random
 import statistics
-import sys
 import time
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import httpx
 
-from benchmarks.harness import report, round_trip, serving
+from benchmarks.harness import round_trip, section, serving, table
 from benchmarks.workload import Workload
 from gvf.simulators.room import Robot
 from gvf.simulators.wanderer import SPEC, wander
@@ -41,13 +39,13 @@ def watch(url: str, cues: Connection) -> None:
 
 
 def workload(name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    if name == "demo":
+    if name == "The demo":
         return SPEC, list(itertools.islice(wander(Robot(random.Random(0))), 1, 5000))
-    load = Workload() if name == "reference" else Workload(sensors=2500, features=400, active=30)
+    load = Workload() if name == "The reference horde" else Workload(sensors=2500, features=400, active=30)
     return load.spec(), [{"next_obs": transition["next_obs"]} for transition in load.transitions(500)]
 
 
-def main(name: str = "demo") -> bool:
+def figures(name: str) -> list[str]:
     spec, transitions = workload(name)
     cues, theirs = multiprocessing.Pipe()
     with (
@@ -79,9 +77,10 @@ def main(name: str = "demo") -> bool:
     extra = [(sum(times) - len(times) * step) / PAGE_SECONDS for times, _ in measured]
     cost, error = statistics.fmean(extra), statistics.stdev(extra) / PAIRS**0.5
     page_seconds = statistics.median(page.elapsed.total_seconds() for page in pages)
-    print(f"{pages[0].json()['total']:,} GVFs: a searched and sorted page takes {page_seconds * 1e3:.1f} ms")
-    return report("Cost of watching", f"{cost:+.1%} ± {error:.1%} of {step * 1e3:.2f} ms", "under 5%", cost < 0.05)
+    return [name, f"{step * 1e3:.2f} ms", f"{cost:+.1%} ± {error:.1%}", f"{page_seconds * 1e3:.1f} ms"]
 
 
-if __name__ == "__main__":
-    sys.exit(not main(*sys.argv[1:]))
+def measure(data: Path | None) -> str:
+    method = "The share of its time that a robot at full speed loses to one dashboard and to Prometheus."
+    heads = ["Horde", "A step", "Lost", "A searched and sorted page"]
+    return section("Watching", method, table(heads, map(figures, ("The demo", "The reference horde", "10,000 GVFs"))))

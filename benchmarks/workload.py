@@ -77,14 +77,14 @@ class Workload:
             yield Move(phi, phi_next, np.tile(sensors, len(GAMMAS)))
 
     def stepping(self, step: Callable[[Move], object], steps: int) -> Iterator[float]:
-        """The seconds that a step takes, in one round of `steps` after another."""
+        """The CPU seconds that a step takes, in one round of `steps` after another."""
         moves = self.moves(10**9)
         while True:
             prepared = list(itertools.islice(moves, steps))
-            started = time.perf_counter()
+            started = time.process_time()
             for move in prepared:
                 step(move)
-            yield (time.perf_counter() - started) / steps
+            yield (time.process_time() - started) / steps
 
 
 SMALL = Workload(sensors=25, features=1000, active=75)
