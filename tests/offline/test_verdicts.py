@@ -54,7 +54,8 @@ def test_a_sensor_that_has_stopped_is_not_scored(cli):
 def test_a_fault_is_reported_and_is_no_outcome(cli):
     write_log(Path("log.csv"), x=np.where(STEPS == 700, 1e9, WAVE))
     result, _ = replay(cli, [{"name": "g", "ask": {"value": "x", "in": 3}}], screen=True)
-    assert (result["gvfs"][0]["held_rows"], result["gvfs"][0]["verdict"]) == (1, "predictable")
+    (score,) = result["gvfs"]
+    assert (score["held_rows"], score["return_std"]) == (1, pytest.approx(np.delete(WAVE, 700)[603:].std()))
     assert "x (1)" in result["notes"][0]
 
 
