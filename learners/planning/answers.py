@@ -18,13 +18,13 @@ from gvf.learners.planning.world import World
 CENTRE, SCALE, LOWEST, HIGHEST = range(4)
 # The rows of `summary`. CELL_COUNT is 0 for a GVF that has no fit. REACH is how far from a centre a state is familiar.
 LEAST, MOST, ERROR, SPREAD, OVERALL_DOUBT, REACH, CELL_COUNT = range(7)
-AXES = {"frame": "fs", "centres": "ks", "weights": "pg", "metric": "sg", "cells": "tcg", "summary": "ug"}
+AXES = {"frame": "fs", "centres": "ms", "weights": "pg", "metric": "sg", "cells": "tcg", "summary": "ug"}
 # How far outside the range seen a column is still familiar, in widths of that range.
 _MARGIN = 0.25
 
 
 def axis_lengths(layout: Layout) -> dict[str, int]:
-    return {"f": 4, "s": layout.width, "k": CENTRES, "p": 1 + layout.width + CENTRES, "t": 3, "c": CELLS, "u": 7}
+    return {"f": 4, "s": layout.width, "m": CENTRES, "p": 1 + layout.width + CENTRES, "t": 3, "c": CELLS, "u": 7}
 
 
 def no_answers(layout: Layout, gvfs: int, doubt: int = doubts.NOT_PLANNED) -> Arrays:

@@ -13,12 +13,12 @@ from typing import ClassVar
 import numpy as np
 
 from gvf.learners import doubts
-from gvf.learners.bank import Arrays, Bank, Parameter, Step, Transition, copy_rows
+from gvf.learners.bank import Arrays, Bank, Parameter, Step, copy_rows
 from gvf.learners.chunk import ACTION, POSITION, REWARD, TERMINATED, Arrival, Chunk
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.planning import answers as table
 from gvf.learners.planning import experience
-from gvf.learners.planning.fit import fit, working_bytes
+from gvf.learners.planning.fit import fit, fit_bytes
 from gvf.learners.planning.jobs import Job
 from gvf.learners.planning.states import arrive
 from gvf.learners.planning.world import World
@@ -62,13 +62,8 @@ class Dyna(Bank):
         return type(cls.__name__, (cls,), {"world": world, "fixed_axes": lengths})
 
     @classmethod
-    def bytes_needed(cls, features: int, gvfs: int, actions: int, streams: int) -> int:
-        held = super().bytes_needed(features, gvfs, actions, streams)
-        answers = cls._bytes(table.AXES, features, gvfs, actions)
-        return held + 2 * answers + working_bytes(cls.world, cls.fixed_axes["r"])
-
-    def update(self, stream: str, traces: Arrays, transition: Transition) -> None:
-        raise NotImplementedError("the planner learns from whole chunks")
+    def working_bytes(cls, features: int, gvfs: int, streams: int) -> int:
+        return 2 * cls._bytes(table.AXES, features, gvfs, 0) + fit_bytes(cls.world, cls.fixed_axes["r"])
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         layout, source, schedule = self.world.layout, self.world.source, self.shared["schedule"]

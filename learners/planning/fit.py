@@ -41,7 +41,7 @@ class _Frame(NamedTuple):
         return np.ascontiguousarray((states[np.ix_(rows, self.columns)] - self.centre) * self.scale)
 
 
-def working_bytes(world: World, rows: int) -> int:
+def fit_bytes(world: World, rows: int) -> int:
     """About the most that a fit holds at once: states, each member's residuals, sums of terms, and rollouts."""
     layout, gvfs = world.layout, len(world.anchors)
     by_row = 2 * layout.width + 3 * layout.values + 2 * FOLDS * layout.readings
