@@ -27,13 +27,13 @@ _KNOWN = 0.05
 _KNOWN_ENOUGH_AT_A_BREAK = 0.7
 # One outcome counts as at most this many usual errors, so that a glitch does not widen intervals for long.
 _LARGEST_SURPRISE = 30.0
-_NORMAL_HALF_WIDTH = 1.645
 # A share of a step, which covers the rounding of Unix times.
 _SLACK = 1e-3
 _GOLDEN_RATIO = 0.6180339887498949
 # A state is unfamiliar where this share of ‖φ‖² is on features that have been seen fewer than ten times as much.
 _UNFAMILIAR_SHARE = 0.05
 _VISITS = 10.0
+_WEIGHT_KEPT = 0.9995
 _END_OF_SLOTS = s.FIRST_SLOT + s.SLOTS * s.SLOT_ROWS
 
 
@@ -67,7 +67,10 @@ def record(
         lot = stream[s.LOT, g] + _GOLDEN_RATIO
         lot = stream[s.LOT, g] = lot - (lot >= 1.0)
         if lot * stream[s.STRIDE, g] < 1.0 and math.isfinite(given):
+            table[s.WEIGHT_SENT, g] = _WEIGHT_KEPT * table[s.WEIGHT_SENT, g] + max(stream[s.STRIDE, g], 1.0)
+            table[s.WEIGHT_BACK, g] = clamp_trace(_WEIGHT_KEPT * table[s.WEIGHT_BACK, g])
             _sample(stream, g, horizons[g] if is_hard else 1.0, strides[g])
+            table[s.DOUBT, g] = _doubt(form, table, g)
         if stream[s.SOONEST, g] == math.inf:
             continue
 
@@ -98,16 +101,13 @@ def assess(answers: Floats, is_unfamiliar: bool, outcomes: Indices, table: Float
             width = stream[s.STREAM_SCORES + s.WIDTH, g]
             width = table[s.HORDE_SCORES + s.WIDTH, g] if math.isnan(width) else width
             width *= _scale(form, value, table[s.HORDE_SCORES + s.MEAN_OUTCOME, g])
-            # Where few whole outcomes follow the policy, the error is still estimated step by step.
-            if math.isnan(width) and _has_uneven_ratios(table, g) and table[s.ERROR_SQUARES, g] > 0.0:
-                is_enough = table[s.RHO_SUM, g] ** 2 >= _OUTCOMES_FOR_TRUST * table[s.RHO_SQUARES, g]
-                error = math.sqrt(table[s.ERROR_SQUARES, g] / table[s.COUNT, g])
-                width = _NORMAL_HALF_WIDTH * error if is_enough else math.nan
+            width = math.nan if table[s.DOUBT, g] == doubts.RATIOS_TOO_UNEVEN else width
             answers[chunk.LOW, g], answers[chunk.HIGH, g] = value - width, value + width
             if form == s.TIME and value - width < 0.0 <= value:
                 answers[chunk.LOW, g] = 0.0
         if not answers[chunk.DOUBT, g] > 0.0:
-            answers[chunk.DOUBT, g] = _doubt(form, is_unfamiliar, table, stream, g)
+            doubt = doubts.SKIPPING if stream[s.SKIPPING, g] > 0.5 else table[s.DOUBT, g]
+            answers[chunk.DOUBT, g] = doubts.UNFAMILIAR_FEATURES if is_unfamiliar and not doubt else doubt
 
 
 @kernel
@@ -145,7 +145,7 @@ def _sample(stream: Floats, g: int, left: float, least_stride: float) -> None:
         total += stream[slot + s.WEIGHT, g]
         if stream[slot + s.WEIGHT, g] < stream[lightest + s.WEIGHT, g]:
             lightest = slot
-    least_stride = min(least_stride, stream[s.STREAM_SCORES + s.OUTCOMES, g] / _OUTCOMES_FOR_INTERVAL)
+    least_stride = min(least_stride, stream[s.STREAM_SCORES + s.EVIDENCE, g] / (2.0 * _OUTCOMES_FOR_INTERVAL))
     stream[s.STRIDE, g] = max(min(total / (2.0 * s.SLOTS), 2.0 * weight), least_stride)
     both = stream[lightest + s.WEIGHT, g] = stream[lightest + s.WEIGHT, g] + weight
     if stream[s.LOT, g] * both < 1.0:
@@ -208,6 +208,7 @@ def _break_off(form: int, table: Floats, stream: Floats, g: int) -> None:
         if form < s.VALUE_THEN and stream[slot + s.WEIGHT, g] > 0.0 and left <= _KNOWN_ENOUGH_AT_A_BREAK:
             stream[slot + s.ERROR, g] /= math.sqrt(1.0 - left * left)
             _settle(form, table, stream, g, slot)
+        table[s.WEIGHT_BACK, g] += stream[slot + s.WEIGHT, g]
         stream[slot + s.WEIGHT, g] = 0.0
     stream[s.SOONEST, g] = math.inf
 
@@ -215,6 +216,7 @@ def _break_off(form: int, table: Floats, stream: Floats, g: int) -> None:
 @kernel
 def _settle(form: int, table: Floats, stream: Floats, g: int, slot: int) -> None:
     weight, stream[slot + s.WEIGHT, g] = stream[slot + s.WEIGHT, g], 0.0
+    table[s.WEIGHT_BACK, g] += weight
     answer, error = stream[slot + s.ANSWER, g], stream[slot + s.ERROR, g]
     if not (weight > 1e-30 and abs(error) < 1e60 and abs(answer) < 1e60):
         return
@@ -240,12 +242,12 @@ def _average_in(
     scores: Floats, first: int, g: int, weight: float, outcome: float, error: float, missed: float
 ) -> float:
     """Returns the outcome's share in the long averages."""
-    keep = 1.0 - min(max(_usual_weight(scores, first, g), 1.0) / _LONG_STEPS, 1.0 / _LONG_OUTCOMES)
-    scores[first + s.OUTCOMES, g] = keep * scores[first + s.OUTCOMES, g] + 1.0
+    keep = 1.0 - weight / max(_LONG_STEPS, _LONG_OUTCOMES * scores[first + s.USUAL_WEIGHT, g], 10.0 * weight)
     scores[first + s.WEIGHT_SUM, g] = keep * scores[first + s.WEIGHT_SUM, g] + weight
     scores[first + s.WEIGHT_SQUARES, g] = keep * keep * scores[first + s.WEIGHT_SQUARES, g] + weight * weight
     scores[first + s.EVIDENCE, g] = scores[first + s.WEIGHT_SUM, g] ** 2 / scores[first + s.WEIGHT_SQUARES, g]
     share = weight / scores[first + s.WEIGHT_SUM, g]
+    _approach(scores, first + s.USUAL_WEIGHT, g, share, weight)
     _approach(scores, first + s.MEAN_OUTCOME, g, share, outcome)
     _approach(scores, first + s.MEAN_ERROR, g, share, error)
     _approach(scores, first + s.MEAN_SQUARED_ERROR, g, share, error * error)
@@ -269,7 +271,7 @@ def _compare_with_constant(form: int, table: Floats, g: int, weight: float, outc
 
 @kernel
 def _calibrate(scores: Floats, first: int, g: int, weight: float, size: float, missed: float) -> None:
-    usual, share = _usual_weight(scores, first, g), weight / scores[first + s.WEIGHT_SUM, g]
+    usual, share = scores[first + s.USUAL_WEIGHT, g], weight / scores[first + s.WEIGHT_SUM, g]
     largest = _LARGEST_SURPRISE * max(scores[first + s.SHORT_ERROR, g], scores[first + s.LONG_ERROR, g])
     size = min(size, largest) if largest > 0.0 else size
     rate = weight / usual * min(max(usual, 1.0) / _SHORT_STEPS, 1.0 / _SHORT_OUTCOMES)
@@ -291,35 +293,28 @@ def _approach(scores: Floats, row: int, g: int, share: float, target: float) -> 
 
 
 @kernel
-def _usual_weight(scores: Floats, first: int, g: int) -> float:
-    return scores[first + s.WEIGHT_SUM, g] / max(scores[first + s.OUTCOMES, g], 1.0)
-
-
-@kernel
 def _scale(form: int, value: float, mean_outcome: float) -> float:
     """The error of a time grows with the time."""
     return max(max(value, 0.0) + 0.2 * mean_outcome, 1e-30) if form == s.TIME else 1.0
 
 
 @kernel
-def _has_uneven_ratios(table: Floats, g: int) -> bool:
-    return table[s.RHO_SUM, g] ** 2 < 0.99 * table[s.RHO_SQUARES, g] * table[s.COUNT, g]
-
-
-@kernel
-def _doubt(form: int, is_unfamiliar: bool, table: Floats, stream: Floats, g: int) -> int:
-    if stream[s.SKIPPING, g] > 0.5:
-        return doubts.SKIPPING
+def _doubt(form: int, table: Floats, g: int) -> int:
+    """What holds for a GVF in every state."""
+    is_too_few = table[s.HORDE_SCORES + s.EVIDENCE, g] < _OUTCOMES_FOR_TRUST
+    count, rho_sum = table[s.COUNT, g], table[s.RHO_SUM, g]
+    is_off_policy = form < s.VALUE_THEN and not 0.99 * max(count, table[s.RHO_SQUARES, g]) <= rho_sum
+    # Weight that does not come back is that of long returns, which the behaviour never completes.
+    has_had_time = table[s.STEPS, g] > 300.0 + 50.0 * table[s.HORIZON_SUM, g] / count
+    if is_off_policy and has_had_time and (is_too_few or table[s.WEIGHT_BACK, g] < 0.5 * table[s.WEIGHT_SENT, g]):
+        return doubts.RATIOS_TOO_UNEVEN
     if (form == s.TIME and table[s.TERMINATIONS, g] < _EVENTS_FOR_TRUST) or (
         form == s.EVENT_BY_THEN and table[s.EVENTS, g] < _EVENTS_FOR_TRUST
     ):
         return doubts.FEW_EVENTS
-    if table[s.HORDE_SCORES + s.EVIDENCE, g] < _OUTCOMES_FOR_TRUST:
-        is_seldom_followed = _has_uneven_ratios(table, g) or table[s.RHO_SUM, g] < 0.1 * table[s.COUNT, g]
-        return doubts.RATIOS_TOO_UNEVEN if is_seldom_followed else doubts.LITTLE_EVIDENCE
-    if is_unfamiliar:
-        return doubts.UNFAMILIAR_FEATURES
-    count, errors, squares = table[s.COUNT, g], table[s.ERROR_SQUARES, g], table[s.RETURN_SQUARES, g]
+    if is_too_few:
+        return doubts.LITTLE_EVIDENCE
+    errors, squares = table[s.ERROR_SQUARES, g], table[s.RETURN_SQUARES, g]
     if form >= s.VALUE_THEN:
         count, errors, squares = table[s.SAMPLE_WEIGHT, g], table[s.SAMPLE_ERRORS, g], table[s.SAMPLE_SQUARES, g]
     # Where the outcome hardly varies, an answer that is right to six digits is as good as any.

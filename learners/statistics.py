@@ -41,7 +41,7 @@ class Layout:
 
 # The scores of the answers that `gvf.learners.intervals` has sampled, kept for the horde and for each stream.
 SCORES = Layout()
-OUTCOMES = SCORES.row("outcomes")
+USUAL_WEIGHT = SCORES.row("usual_weight")
 WEIGHT_SUM = SCORES.row("weight_sum")
 WEIGHT_SQUARES = SCORES.row("weight_squares")
 MEAN_OUTCOME = SCORES.row("mean_outcome")
@@ -88,6 +88,10 @@ FOLLOW_ON = HORDE.row("follow_on")
 OWN_ERROR = HORDE.row("own_error", math.nan)
 OWN_SPREAD = HORDE.row("own_spread", math.nan)
 OWN_DOUBT = HORDE.row("own_doubt", math.nan)
+# The weight of the answers that were sampled, and what was left of it at their end. Ratios keep it only on average.
+WEIGHT_SENT = HORDE.row("weight_sent")
+WEIGHT_BACK = HORDE.row("weight_back")
+DOUBT = HORDE.row("doubt", doubts.LITTLE_EVIDENCE)
 # At a hard horizon: sums over the sampled outcomes, which set the answers beside the best constant.
 SAMPLE_WEIGHT = HORDE.row("sample_weight")
 SAMPLE_MEAN = HORDE.row("sample_mean")
@@ -284,8 +288,10 @@ def summarise(table: Floats) -> dict[str, Floats]:
     with np.errstate(all="ignore"):
         ess = np.nan_to_num(np.square(table[RHO_SUM]) / table[RHO_SQUARES], posinf=0.0)
         known = np.where((ess >= _LEAST_EVIDENCE) & (table[DIVERGED] == 0), 1.0, np.nan)
-        error = known * np.sqrt(table[ERROR_SQUARES] / table[COUNT])
-        spread = known * np.sqrt(table[RETURN_SQUARES] / table[COUNT])
+        # Whole returns need more of the ratios than single steps do.
+        is_supported = np.where(table[DOUBT] == doubts.RATIOS_TOO_UNEVEN, np.nan, known)
+        error = is_supported * np.sqrt(table[ERROR_SQUARES] / table[COUNT])
+        spread = is_supported * np.sqrt(table[RETURN_SQUARES] / table[COUNT])
         error = np.where(np.isnan(table[OWN_ERROR]), error, table[OWN_ERROR])
         spread = np.where(np.isnan(table[OWN_SPREAD]), spread, table[OWN_SPREAD])
         return {

@@ -13,7 +13,7 @@ from gvf.engine.hints import divergence_hint
 from gvf.engine.learning import Learning
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
-from gvf.learners import statistics
+from gvf.learners import doubts, statistics
 from gvf.learners.kernel import Indices
 from gvf.spec.models import GvfSpec
 
@@ -57,6 +57,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
         hint = divergence_hint(learning, gvf) if diverged else faults.hint(column)
         hint = hint or REASONS.get(table[statistics.OWN_DOUBT, k])
+        hint = hint or (REASONS[doubt] if (doubt := table[statistics.DOUBT, k]) == doubts.RATIOS_TOO_UNEVEN else None)
         status = {"status": "diverged" if diverged else "learning", "hint": hint, "faults": faults.counts(column)}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats, "streams": streams[k]})
     return described

@@ -79,6 +79,23 @@ def test_an_off_policy_interval_is_for_the_target_policy():
     assert 0.87 <= covered(given, rng.normal(size=steps), 2000) <= 0.93
 
 
+@pytest.mark.parametrize(("gamma", "is_supported"), [(0.5, True), ("0 if x > 0.5 else 1", False)])
+def test_trust_hint_and_error_agree_on_whether_the_ratios_support_the_horizon(gamma, is_supported):
+    """Only `risky` ends the wait, and the policy seldom takes it: its waits are far longer than any that are seen."""
+    rng = np.random.default_rng(2)
+    actions = rng.choice(["safe", "risky"], 6000)
+    horde = horde_of(
+        {"cumulant": "1 + x", "gamma": gamma, "policy": "p", "learner": {"kind": "gtd"}},
+        actions=["safe", "risky"],
+        behavior={"kind": "discrete", "probs": {"safe": 0.5, "risky": 0.5}},
+        policies={"p": {"kind": "discrete", "probs": {"safe": 0.99, "risky": 0.01}}},
+    )
+    last = answers(horde, 1.0 * (actions == "risky") * (rng.random(6000) < 0.3), action=actions.tolist())[-1]
+    described, reason = horde.gvf("g0"), REASONS[doubts.RATIOS_TOO_UNEVEN]
+    signs = last["reason"] == reason, last["low"] is None, described["hint"] == reason
+    assert {*signs, described["stats"]["prediction_error"] is None} == {not is_supported}
+
+
 def test_each_stream_has_its_own_interval_and_errors_and_a_new_one_starts_from_the_fleet():
     horde, logs = horde_of(QUESTIONS["next step"][0]), {"calm": wandering(6000, 1, 0.3), "rough": wandering(6000, 2)}
     given = {name: [] for name in logs}
