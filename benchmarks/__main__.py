@@ -39,6 +39,7 @@ SECTIONS: list[str] = [
     "analysis",
     "cluster",
     # Logs, bridges and the dashboard
+    "replay",
     "watching",
 ]
 

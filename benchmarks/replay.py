@@ -1,68 +1,60 @@
-"""`gvf replay --out --report` on a log, and on one ten times as long: its time and its peak memory."""
+"""`gvf replay` on a table and on a recording, and on each ten times as long: CPU time and peak memory."""
 
-import argparse
+import math
 import os
+import random
 import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import duckdb
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 
-from benchmarks.harness import report
+from benchmarks.harness import GVF, section, table
 
-_SENSORS = 6
-
-
-def write_log(path: Path, rows: int) -> None:
-    sensors = ", ".join(f"round(sin(k / {5 + 3 * s}) + random() / 10, 6) AS sensor{s}" for s in range(_SENSORS))
-    duckdb.execute("SET enable_progress_bar = false")
-    duckdb.execute(f"COPY (SELECT k / 100 AS time, {sensors} FROM range({rows}) AS steps(k)) TO '{path}'")
+_ROWS = 20_000
+_RATE = 100
 
 
-def replay(log: Path) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    outputs = ["--out", str(log.with_name("out.csv")), "--report", str(log.with_name("report.html"))]
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [Path(sys.executable).with_name("gvf"), "replay", log, *outputs], stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+def readings(rows: int) -> Iterator[list[float]]:
+    noise = random.Random(0)
+    return ([round(math.sin(k / (5 + 3 * s)) + noise.random() / 10, 6) for s in range(6)] for k in range(rows))
+
+
+def write_table(folder: Path, rows: int) -> Path:
+    with (path := folder / "log.csv").open("w") as file:
+        file.write("time,a,b,c,d,e,f\n")
+        file.writelines(",".join(map(str, [k / _RATE, *row])) + "\n" for k, row in enumerate(readings(rows)))
+    return path
+
+
+def write_bag(folder: Path, rows: int) -> Path:
+    store, kind = get_typestore(Stores.ROS2_HUMBLE), "geometry_msgs/msg/Wrench"
+    wrench: Any = store.types[kind]
+    vector: Any = store.types["geometry_msgs/msg/Vector3"]
+    with Writer(path := folder / "bag", version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+        connection = writer.add_connection("/wrist", kind, typestore=store)
+        for k, row in enumerate(readings(rows), 1):
+            message = wrench(vector(*row[:3]), vector(*row[3:]))
+            writer.write(connection, k * 10**9 // _RATE, store.serialize_cdr(message, kind))
+    return path
+
+
+def replay(write: Callable[[Path, int], Path], rows: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*GVF, "replay", str(write(Path(folder), rows)), "--out", "out.csv", "--report", "report.html"]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit("gvf replay failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3
+    return [f"{rows:,}", f"{usage.ru_utime + usage.ru_stime:.1f} s", f"{usage.ru_maxrss / 1e3:.0f} MB"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=30_000)
-    parser.add_argument("--format", choices=["csv", "jsonl", "parquet"], default="csv")
-    arguments = parser.parse_args()
-
-    measured = []
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder) / f"log.{arguments.format}"
-        # The first run compiles the kernels, and the second measures starting up.
-        for rows in (100, 100, arguments.rows, 10 * arguments.rows):
-            write_log(log, rows)
-            measured.append(replay(log))
-    (start, _), (short, small), (long, large) = measured[1:]
-    times, memory = (long - start) / (short - start), large / small
-    print(f"Starting takes {start:.1f} s; then {10 * arguments.rows / (long - start):,.0f} rows a second.")
-    met = [
-        report(
-            "Time, ten times the rows",
-            f"{short:.1f} s, {long:.1f} s: {times:.1f}× after starting",
-            "≤ 12×",
-            times <= 12,
-        ),
-        report(
-            "Peak memory, ten times the rows", f"{small:.0f} MB, {large:.0f} MB: {memory:.2f}×", "≤ 1.1×", memory <= 1.1
-        ),
-    ]
-    sys.exit(not all(met))
-
-
-if __name__ == "__main__":
-    main()
+def measure(data: Path | None) -> str:
+    replay(write_table, 1000)  # It compiles the kernels.
+    logs = {"CSV": write_table, "ROS 2 bag, MCAP": write_bag}
+    rows = [[name, *replay(write, rows)] for name, write in logs.items() for rows in (_ROWS, 10 * _ROWS)]
+    method = "`gvf replay --out --report` on its defaults, for six simulated sensors. Starting is counted."
+    return section("Replay", method, table(["Log", "Rows", "CPU time", "Peak memory"], rows))
