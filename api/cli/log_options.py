@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -13,6 +13,7 @@ from gvf.readers.options import Choice, Format, Layout, Roles, flag
 if TYPE_CHECKING:
     from gvf.readers.log import Log
 
+_Options = TypeVar("_Options", Format, Layout, Roles)
 LOG_HELP = "A table (CSV, JSON, Parquet, .xlsx) or a recording (.bag, .db3, .mcap, .ulg, a ROS 2 bag's folder)."
 LogFile = Annotated[Path, typer.Argument(metavar="LOG", help=LOG_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -74,13 +75,14 @@ class Reading:
         from gvf.readers.opening import open_log
         from gvf.spec.validation import validate_spec
 
-        given = vars(self) | {"na_values": self.na_value or ()}
-        form, layout, roles = (
-            kind(**{f.name: given[f.name] for f in fields(kind)}) for kind in (Format, Layout, Roles)
-        )
+        given: dict[str, Any] = vars(self) | {"na_values": self.na_value or ()}
+
+        def group(kind: type[_Options]) -> _Options:
+            return kind(**{field.name: given[field.name] for field in fields(kind)})
+
         checked = wanted if isinstance(wanted, Choice) else validate_spec(wanted)
         with progress_bar("Reading the log") as advance:
-            return open_log(path, form, layout, roles, checked, advance)
+            return open_log(path, group(Format), group(Layout), group(Roles), checked, advance)
 
     def as_typed(self) -> list[str]:
         """The flags that another command needs to read the log in the same way."""

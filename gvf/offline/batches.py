@@ -57,7 +57,7 @@ def _is_plain(messages: Messages, table: Floats, state: State) -> bool:
     """Whether the engine's parser would take all of it as it is."""
     plan, is_step = state.plan, messages.previous >= 0
     required = (name for name in plan.observer.reader.columns if plan.spec.signals[name].missing != "hold")
-    probability, has_action = messages.behavior_prob, np.isfinite(messages.action).all(axis=1)
+    probability, has_action = messages.behavior_prob, np.asarray(np.isfinite(messages.action).all(axis=1))
     lacks_probability = np.isnan(probability[is_step]).any() and plan.questions.needing_behavior_prob is not None
     return not (
         np.isinf(table).any()

@@ -104,13 +104,14 @@ class _Arranging:
         clocks = ClockReader(sheet, self._layout, self._remarks.units, readings)
         clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken))
         others = [*taken, *self._signals, *self._ignored, *self._structure]
-        series = find_series(sheet, self._layout, clock and clock.times, others)
+        times = clock.times if clock else None
+        series = find_series(sheet, self._layout, times, others)
         rows = np.arange(sheet.rows)
         if series.tag:
             rate = self._layout.rate or (spec.time.rate if spec and isinstance(spec.time, Rate) else None)
             if self._layout.rate and (clock is None or clock.doubt):
                 raise InvalidInput(f"--rate: {sheet.path} has no clock in seconds{f': {clock.doubt}' if clock else ''}")
-            pivot = Pivot(sheet, series, clock and clock.times, None if clock and clock.doubt else rate)
+            pivot = Pivot(sheet, series, times, None if clock and clock.doubt else rate)
             clock = self._pivot(
                 pivot, clock, f"{shown(series.value)} is a reading of the sensor in {shown(series.tag)}"
             )
@@ -201,8 +202,8 @@ class _Arranging:
         ]
         if not ends:
             return None
-        is_end = sum(sheet.column(name) == 1 for name in ends) > 0
-        return np.cumsum(is_end) - is_end
+        is_end = np.any([sheet.column(name) == 1 for name in ends], axis=0)
+        return np.asarray(np.cumsum(is_end) - is_end)
 
     def _are_alike(self, rows: Positions, others: Positions) -> Mask:
         names = [name for name, column in self._sheet.columns.items() if not column.is_counter]

@@ -18,7 +18,7 @@ _tidy = functools.lru_cache(4096)(tidy)
 
 def record_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chunk]:
     with open_text(path, form.encoding) as file:
-        lines = filter(str.strip, itertools.islice(file, form.skip_lines, None))
+        lines: Iterator[str] = filter(str.strip, itertools.islice(file, form.skip_lines, None))
         top = list(itertools.islice(lines, 2))
         if top and "\0" in top[0]:
             raise wrong_encoding(path, form.encoding)

@@ -69,7 +69,7 @@ def _repeats(labels: Labels) -> bool:
     return 1 < len(set(labels.names) - {""}) <= len(labels.codes) / 3
 
 
-def _pairs(codes: Positions, times: Numbers) -> Positions:
+def _pairs(codes: Positions, times: Numbers | Positions) -> Positions:
     """A number for each distinct pair."""
     return np.unique(times, return_inverse=True)[1] * (int(codes.max()) + 1) + codes
 
@@ -115,7 +115,7 @@ def _are_interleaved(labels: Labels, values: Numbers) -> bool:
 
 
 def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | None, tag: str | None) -> bool:
-    if tag and len(np.unique(_pairs(labels.codes, sheet.labels(tag).codes * 1.0))) == len(sheet.labels(tag).names):
+    if tag and len(np.unique(_pairs(labels.codes, sheet.labels(tag).codes))) == len(sheet.labels(tag).names):
         return False  # It only describes the tag, as its `unit` does.
     if _MACHINE.fullmatch(column.words):
         return True
