@@ -38,6 +38,7 @@ SECTIONS: list[str] = [
     "neighbours",
     "analysis",
     "cluster",
+    "control_loop",
     # Logs, bridges and the dashboard
     "replay",
     "watching",

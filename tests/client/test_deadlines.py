@@ -74,7 +74,7 @@ def test_a_step_that_timed_out_behind_another_thread_leaves_a_gap(client, horde,
     for k in range(3):
         horde.step(reading(k))
     with ThreadPoolExecutor() as pool, link.frozen():
-        pool.submit(horde.send, [], stream="other")
+        pool.submit(horde.step, reading(0), stream="other")
         wait_for(lambda: "other" in horde._seqs, "the other thread's turn")
         client.timeout = 0.05
         assert_gives_up(lambda: horde.step(reading(3)))

@@ -145,3 +145,22 @@ def test_closing_without_a_server_counts_what_is_lost(horde, link, caplog):
         feed.close(0.05)
     assert (feed.dropped, feed.pending) == (7, 0)
     assert "7 transitions unacknowledged" in caplog.text
+
+
+def test_detail_for_a_feed_or_one_push(horde, link):
+    with horde.feed(detail=True) as feed:
+        push(feed, range(30))
+    assert feed.latest == horde.predictions(detail=True)
+    assert feed.latest["soon"]["value"] == pytest.approx(learned_in_process(range(30)).predictions()["soon"])
+    answers = []
+    with horde.feed(on_answer=lambda answer: answers.append(answer.predictions["soon"])) as feed, link.frozen():
+        for k in range(3):
+            feed.push(reading(k), detail=k == 1)
+    assert [type(answer) for answer in answers] == [float, dict, float]
+
+
+def test_a_batch_of_several_streams_waits_for_their_feeds(horde):
+    with horde.feed("left") as feed:
+        push(feed, range(200))
+        horde.send([{"next_obs": reading(0)}, {"next_obs": reading(200), "stream": "left"}])
+    assert_learned(horde, range(201))

@@ -6,7 +6,7 @@ import pytest
 
 import gvf
 from tests.client.ramp import SPEC, reading
-from tests.support.processes import wait_for
+from tests.support.processes import Server, wait_for
 
 
 def until(events, predictions):
@@ -84,3 +84,17 @@ def test_with_asyncio(server, name):
             return False
 
     assert asyncio.run(monitor())
+
+
+def test_a_monitor_needs_only_the_read_only_token_and_may_ask_for_detail(tmp_path):
+    tokens = {"GVF_TOKEN": "w" * 32, "GVF_READ_TOKEN": "r" * 32}
+    with Server(tmp_path, env=tokens) as server, gvf.connect(server.url, token="w" * 32) as robot:
+        answer = robot.horde("robot", SPEC).step(reading(1), detail=True)
+        with gvf.connect(server.url, token="r" * 32) as monitor:
+            horde = monitor.horde("robot")
+            assert next(horde.subscribe(detail=True))["predictions"] == answer
+            feed = horde.feed()
+            feed.push(reading(2))
+            for call in (lambda: horde.step(reading(2), stream="other"), lambda: feed.flush(60)):
+                with pytest.raises(gvf.Unauthorized, match="read"):
+                    call()
