@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 SERVICES := tests/bridges tests/cluster tests/deployment tests/watching
 
-.PHONY: run kernels test test-services test-install tutorials lint experiments-quick lock install
+.PHONY: run kernels test test-quick reference test-services test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
@@ -15,6 +15,9 @@ kernels: install
 
 test: kernels
 	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials)
+
+test-quick: kernels
+	$(PYTEST) tests/specs tests/horde tests/engine -k 'not server'
 
 # Those with a Dask cluster, a browser, Prometheus or a bridge.
 test-services: kernels
@@ -44,6 +47,9 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+reference: install
+	$(BIN)/python docs/reference.py > docs/reference.md
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:

@@ -160,7 +160,8 @@ class BaseHorde(ABC):
         """A copy of a GVF's weights, in feature order."""
 
     @abstractmethod
-    def remove_gvf(self, name: str) -> None: ...
+    def remove_gvf(self, name: str) -> None:
+        """Delete a GVF that nothing else reads."""
 
     @abstractmethod
     def reset_gvf(self, name: str) -> None:
@@ -186,7 +187,8 @@ class BaseHorde(ABC):
         """Keep predicting, and stop learning."""
 
     @abstractmethod
-    def resume(self) -> None: ...
+    def resume(self) -> None:
+        """Learn again after a `pause`."""
 
     @abstractmethod
     def drop_stream(self, stream: str) -> None:

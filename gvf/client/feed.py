@@ -150,6 +150,7 @@ class Feed:
 
     @property
     def pending(self) -> int:
+        """How many pushes have not ended yet."""
         return self.pushed - self.acknowledged - self.dropped - self.refused
 
     def flush(self, timeout: float | None = None) -> bool:

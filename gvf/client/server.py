@@ -58,9 +58,11 @@ class Client:
         return horde
 
     def hordes(self) -> list[str]:
+        """Their names."""
         return [horde["name"] for horde in self._transport.request("GET", "/v1/hordes")["hordes"]]
 
     def delete(self, name: str) -> None:
+        """Delete a horde, with all that it has learned."""
         self._transport.request("DELETE", horde_path(name))
 
     def restore(self, name: str, path: str | os.PathLike[str], *, replace: bool = False) -> RemoteHorde:
@@ -70,6 +72,7 @@ class Client:
         return self.horde(name)
 
     def close(self) -> None:
+        """Close its connections, and the hordes that it opened."""
         for horde in self._opened:
             horde.close()
         self._transport.close()

@@ -42,9 +42,11 @@ class Subscription:
 
     @property
     def closed(self) -> bool:
+        """Whether it has ended."""
         return self._listener.stopped.is_set()
 
     def close(self) -> None:
+        """End it, from any thread."""
         self._listener.stop()
 
     def __iter__(self) -> Self:

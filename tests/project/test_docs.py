@@ -39,15 +39,26 @@ def test_the_protocol_page(server, tmp_path):
     assert '"learned":1' in run("bash", "-ec", script, cwd=tmp_path)
 
 
-def test_the_spec_page(tmp_path):
-    (tmp_path / "spec.yaml").write_text(blocks("docs/spec.md", "yaml")[0])
-    assert "steps_to_bump" in [known["name"] for known in gvf.Horde(tmp_path / "spec.yaml").gvfs()]
+@pytest.mark.parametrize("page", ["spec", "concepts", "what-if", "predictions-as-inputs"])
+def test_the_first_spec_of_a_page(page, tmp_path):
+    (tmp_path / "spec.yaml").write_text(blocks(f"docs/{page}.md", "yaml")[0])
+    assert len(gvf.Horde(tmp_path / "spec.yaml").gvfs()) > 1
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name)
+def test_the_reference_is_that_of_the_docstrings():
+    assert run(sys.executable, "docs/reference.py", cwd=ROOT) == (ROOT / "docs/reference.md").read_text()
+
+
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]), ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(path, anchor):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE) if anchor and target.exists() else ()
+        anchors = [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        return target.exists() and anchor in ("", *anchors)
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 def test_the_wall_following_example_learns_a_predictable_log(server, tmp_path):
