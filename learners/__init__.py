@@ -4,6 +4,7 @@ from gvf.learners.action_values import Abq, AbTrace, Gq, Retrace, TreeBackup
 from gvf.learners.bank import Bank
 from gvf.learners.blend.bank import Blend
 from gvf.learners.emphatic import Etd
+from gvf.learners.forecast.bank import ForecastSum
 from gvf.learners.gradient_td import Gtd, Tdrc
 from gvf.learners.key_matrix import Update
 from gvf.learners.lstd import Lstd, LstdTo, WisLstd
@@ -12,8 +13,9 @@ from gvf.learners.td import Td
 from gvf.learners.true_online import ToGtd, ToTd, UToTd, WisTd, WisToGtd
 from gvf.learners.usage_td import UTd, WisGtd
 
-# A true online learner's expected update is its plain form's, to first order in α. The blend's weights are TD(λ)'s.
+# A true online learner's expected update is its plain form's, to first order in α. The defaults' weights are TD(λ)'s.
 _KINDS: dict[str, tuple[type[Bank], Update]] = {
+    "forecast-v1": (ForecastSum, Update.TD),
     "blend-v1": (Blend, Update.TD),
     "td": (Td, Update.TD),
     "etd": (Etd, Update.EMPHATIC),

@@ -136,7 +136,7 @@ class AccumulatingBank(Bank):
 
     def clear(self, stream: str) -> None:
         for name, array in self.streams.get(stream, {}).items():
-            if name not in ("e", "trace_of"):
+            if array.ndim == 1 and name != "trace_of":
                 array[:] = 0.0
 
     def drop(self, stream: str) -> None:

@@ -40,6 +40,10 @@ class Arrival(Protocol):
         """The state is only asked about, so it need not follow from the stream's last."""
 
     @property
+    def is_staying(self) -> bool:
+        """The state is the stream's latest, so its history has it already."""
+
+    @property
     def phi(self) -> Features: ...
 
     @property

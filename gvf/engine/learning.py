@@ -42,6 +42,7 @@ class Situation:
     ) -> None:
         self._learning, self._at, self._before = learning, at, before
         self.stream, self.facts, self.is_probe, self.signals = stream, facts, is_probe, at.values
+        self.is_staying = before is at
         self.phi = learning.features_of(at) if phi is None else phi
         self.rows: Mapping[str, int] = learning.plan.questions.rows
 
@@ -55,7 +56,7 @@ class Situation:
         state = learning.policy_inputs.state
         left = state(before.values, learning.features_of(before)) if before else None
         table = learning.plan.questions.arriving(left, state(self.signals, self.phi), self.facts)
-        if before is self._at:
+        if self.is_staying:
             table[statistics.CUMULANT] = np.nan
         return table
 

@@ -49,6 +49,8 @@ class Plan:
             self.bank_types[PLANNER] = Dyna.serving(world)
         if spec.precision == "float32":
             self.bank_types = {name: in_float32(bank) for name, bank in self.bank_types.items()}
+        for name, at in self.banks.items():
+            self.bank_types[name] = self.questions.subjects.laid_out(self.bank_types[name], self.by_column[at.start])
         sharing = (name for name, bank in self.bank_types.items() if issubclass(bank, AccumulatingBank))
         self.traces = {name: self.questions.distinct_traces(self.banks[name]) for name in sharing}
         """For each bank that shares traces, how many a stream needs while no skip or reset has split one."""

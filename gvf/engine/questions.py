@@ -9,6 +9,7 @@ from gvf.actions import Actions
 from gvf.engine.kernels import fill_table
 from gvf.engine.observations import Observer
 from gvf.engine.scope import TransitionScope
+from gvf.engine.subjects import Subjects
 from gvf.expressions.program import Op
 from gvf.learners.bank import Step
 from gvf.learners.chunk import ACTION, BEHAVIOR_PROB, REWARD
@@ -35,6 +36,7 @@ class Questions:
         self.scope = scope = TransitionScope(spec, observer, actions)
         self._emit, self._constant = scope.program.emit, scope.program.constant
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
+        self.subjects = Subjects(spec, scope, observer)
         for gvf in gvfs:
             check_suitable(gvf, spec)
         columns = [self._question(gvf) for gvf in gvfs]
@@ -110,6 +112,7 @@ class Questions:
 
     def _question(self, gvf: GvfSpec) -> Inputs:
         column, emit = form_of(gvf).inputs(gvf_field(gvf.name), gvf, self.scope), self._emit
+        column |= self.subjects.rows(gvf, column)
         column["gamma_next"] = gamma = emit(Op.CHOOSE, self.scope.terminated, self._zero, column["gamma_next"])
         if "terminal" in column:
             ending = emit(Op.SUBTRACT, self._one, gamma)

@@ -21,7 +21,7 @@ def warm_up() -> None:
     """Every kernel, in float64."""
     warm_up_common()
     _search("float64")
-    for kind in [*LEARNERS, PLANNER]:
+    for kind in [*LEARNERS, "delayed", PLANNER]:
         warm_up_learner(kind, "float64")
 
 
@@ -33,7 +33,7 @@ def warm_up_common() -> None:
         _LAYOUT | {"features": [{"kind": "one-hot", "signals": ["x"]}, {"kind": "rbf", "signals": ["x"], "centers": 2}]}
     )
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
-    _exercise([_gvf("blend-v1"), _gvf("gtd"), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
+    _exercise([_gvf("forecast-v1"), _gvf("gtd"), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
 
 
 def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
@@ -47,7 +47,9 @@ def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
 
 @functools.lru_cache(maxsize=256)
 def warm_up_learner(kind: str, precision: str) -> None:
-    if kind in LEARNERS:
+    if kind == "delayed":
+        _exercise([{"name": kind, "ask": {"value": "x", "in": 1}, "learner": {"kind": kind}}], "float64")
+    elif kind in LEARNERS:
         _exercise([_gvf(kind)], precision if LEARNERS[kind].has_float32_form else "float64")
     elif kind == PLANNER:
         _plan()

@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Collection, Mapping
 
 from gvf.errors import InvalidInput
+from gvf.questions import form_of
 from gvf.spec.clock import clock_values
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
-from gvf.spec.learners import complete_learner, has_hard_horizon
+from gvf.spec.learners import FORECAST, FORECASTS, complete_learner, has_hard_horizon
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
 from gvf.spec.planning import PLANNER, predictions_needed, why_not_default
 from gvf.spec.validation import gvf_field
@@ -63,10 +64,12 @@ def complete_gvf(gvf: GvfSpec, spec: HordeSpec, greedy_sources: Collection[str],
 
 
 def _default_kind(gvf: GvfSpec, spec: HordeSpec) -> str:
+    # Whoever gives a step size or λ, and no kind, has a textbook's equations in mind.
+    is_tuned = bool(gvf.learner and gvf.learner.parameters)
     if gvf.policy is not None:
-        is_tuned = bool(gvf.learner and gvf.learner.parameters)
         if not is_tuned and predictions_needed(spec, gvf):
             return PLANNER  # It refuses, so that the user chooses a learner without a model knowingly.
         return PLANNER if has_hard_horizon(gvf) or not (is_tuned or why_not_default(spec, gvf)) else "gtd"
-    # Whoever gives a step size or λ, and no kind, has TD's equations in mind.
-    return "td" if gvf.learner and gvf.learner.parameters else "blend-v1"
+    if is_tuned:
+        return "delayed" if has_hard_horizon(gvf) else "td"
+    return FORECAST if form_of(gvf).name in FORECASTS else "blend-v1"

@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.expressions.syntax import names_in, predictions_in, same_meaning
 from gvf.learners import LEARNERS
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Bank, Parameter
 from gvf.learners.discovery.autostep import WITH_AUTOSTEP
+from gvf.learners.forecast.bank import ForecastChance, ForecastSum, ForecastValue
 from gvf.learners.least_squares import LeastSquaresBank
 from gvf.learners.planning.bank import Dyna
 from gvf.questions import form_of
@@ -18,6 +20,15 @@ from gvf.spec.models import GvfSpec, HordeSpec, Learner
 from gvf.spec.planning import PLANNER, is_planned, obstacle
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
+
+FORECAST = "forecast-v1"
+FORECASTS: dict[str, type[Bank]] = {
+    "sum": ForecastSum,
+    "average": ForecastSum,
+    "value": ForecastValue,
+    "chance": ForecastChance,
+}
+"""The on-policy default's bank for each form of question."""
 
 
 class LearnerChoice(NamedTuple):
@@ -38,10 +49,10 @@ def has_hard_horizon(gvf: GvfSpec) -> bool:
 def bank_type(gvf: GvfSpec) -> type[Bank]:
     if is_planned(gvf):
         return Dyna
-    if delayed := form_of(gvf).delayed:
-        return delayed
-    kind = learner_of(gvf).kind
-    return LEARNERS.get(kind) or bank_of_kind(f"{gvf_field(gvf.name)}.learner.kind", kind)
+    form, kind = form_of(gvf), learner_of(gvf).kind
+    if kind == FORECAST and form.name in FORECASTS:
+        return FORECASTS[form.name]
+    return form.delayed or LEARNERS.get(kind) or bank_of_kind(f"{gvf_field(gvf.name)}.learner.kind", kind)
 
 
 def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
@@ -58,16 +69,26 @@ def bank_type_in(spec: HordeSpec, gvf: GvfSpec) -> type[Bank]:
     if bank not in WITH_AUTOSTEP:
         raise InvalidInput(
             f"{refusal} cannot learn a step size for each feature, as the 'step-size' tester needs; "
-            "use 'td' or 'blend-v1', or the tester 'trace' or 'magnitude'"
+            "use 'td' or the default, or the tester 'trace' or 'magnitude'"
         )
     return WITH_AUTOSTEP[bank]
 
 
 def bank_name(gvf: GvfSpec) -> str:
     """GVFs with the same one share a bank."""
+    kind = learner_of(gvf).kind
     if gvf.ask and gvf.ask.span and has_hard_horizon(gvf) and not is_planned(gvf):
-        return f"{gvf.ask.form} {gvf.ask.span.length!r} {'seconds' if gvf.ask.span.is_seconds else 'steps'}"
-    return learner_of(gvf).kind
+        horizon = f"{gvf.ask.form} {gvf.ask.span.length!r} {'seconds' if gvf.ask.span.is_seconds else 'steps'}"
+        return horizon if kind == "delayed" else f"{kind} {horizon}"
+    return f"{kind} until" if kind == FORECAST and not has_steady_horizon(gvf) else kind
+
+
+def has_steady_horizon(gvf: GvfSpec) -> bool:
+    """Whether it looks equally far ahead from every state, so that its subject's own past says much of the answer."""
+    if gvf.ask:
+        return gvf.ask.span is not None
+    gamma = f"({gvf.gamma})"
+    return names_in(gamma) == {gamma} and not predictions_in(gamma) and not same_meaning(gvf.gamma, 1)
 
 
 def learns_action_values(gvf: GvfSpec) -> bool:
@@ -86,9 +107,9 @@ def greedy_sources(spec: HordeSpec) -> list[str]:
 
 def complete_learner(gvf: GvfSpec, default_kind: str, actions: int) -> GvfSpec:
     field, given = f"{gvf_field(gvf.name)}.learner", learner_of(gvf)
-    kind = given.kind or ("delayed" if has_hard_horizon(gvf) and default_kind != PLANNER else default_kind)
-    if has_hard_horizon(gvf) and kind not in ("delayed", PLANNER):
-        raise expected(f"{field}.kind", "'delayed', the one learner of questions with a hard horizon", kind)
+    kind = given.kind or default_kind
+    if has_hard_horizon(gvf) and kind not in (FORECAST, "delayed", PLANNER):
+        raise expected(f"{field}.kind", f"{FORECAST!r} or 'delayed', the learners of a hard horizon", kind)
     declared = bank_type(gvf.model_copy(update={"learner": Learner(kind=kind)})).parameters
     for name in given.parameters:
         if name not in declared:

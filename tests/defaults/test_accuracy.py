@@ -65,9 +65,10 @@ def test_a_glitch_leaves_no_lasting_harm(unspoiled, rows, glitch):
     assert horde.gvf("y")["status"] == "learning"
 
 
-def test_follows_a_real_jump_from_its_second_step():
+def test_follows_a_real_jump_from_its_third_step():
+    """Screening holds it out for one step, and the learner for another."""
     x = autoregressive(400, 0.5) + 1e6 * (np.arange(400) >= 300)
-    np.testing.assert_allclose(run(nexting(), x)[301:], 1e6 / 0.2, atol=50)
+    np.testing.assert_allclose(run(nexting(), x)[302:], 1e6 / 0.2, atol=50)
 
 
 def test_rare_events_are_not_taken_for_glitches():

@@ -21,7 +21,7 @@ def test_what_is_left_out_is_filled_in():
     gvfs = [{"name": "plain"} | question, {"name": "tuned", "learner": {"alpha": 0.01}} | question]
     spec = gvf.Horde({"signals": signals, "gvfs": gvfs}).info()["spec"]
     assert [block["kind"] for block in spec["features"]] == ["bias", "adaptive-tiles", "tiles", "raw"]
-    assert [known["learner"]["kind"] for known in spec["gvfs"]] == ["blend-v1", "td"]
+    assert [known["learner"]["kind"] for known in spec["gvfs"]] == ["forecast-v1", "td"]
 
 
 def test_a_snapshot_goes_on_exactly(tmp_path):
@@ -94,13 +94,14 @@ def test_each_stream_has_its_own_history():
 
 def test_skipped_steps_are_counted_and_do_no_harm():
     horde = nexting(cumulant="x + 0 * sqrt(x)")
+    horde.update({"screen": False})
     x = np.where(np.arange(1200) % 100 == 50, -1, X)
     got = run(horde, x)
     assert horde.gvf("y")["stats"]["skipped"] == 12
     assert late_error(got, returns(X, 0.8)) < 0.7 * naive_error(X, 0.8)
 
 
-def test_the_statistics_measure_the_blend():
+def test_the_statistics_measure_the_answers_given():
     horde = nexting()
     got = run(horde, X)
     errors, weights = (returns(X, 0.8) + (got[-1] - X[-1] / 0.2) * 0.8 ** np.arange(1199, -1, -1) - got)[:-1], 0.999

@@ -49,9 +49,11 @@ def test_value_in(span, time):
     assert answers(horde, laps(100)) == pytest.approx([1e6 + (x + 3) % 10 for x in range(10)], abs=0.05)
 
 
-def test_a_horizon_longer_than_the_buffer_is_sampled():
-    horde = gvf.Horde(asking({"value": "x", "in": 503}))
-    assert answers(horde, laps(400)) == pytest.approx([(x + 3) % 10 for x in range(10)], abs=0.2)
+@pytest.mark.parametrize(("kind", "count"), [("delayed", 400), ("forecast-v1", 1600)])
+def test_a_horizon_longer_than_the_buffer_is_sampled(kind, count):
+    """The default's buffer is an eighth as long, so it needs more laps."""
+    horde = gvf.Horde(asking({"value": "x", "in": 503}, learner={"kind": kind}))
+    assert answers(horde, laps(count)) == pytest.approx([(x + 3) % 10 for x in range(10)], abs=0.2)
 
 
 def test_chance_within_has_a_hard_edge_on_irregular_time():

@@ -65,7 +65,11 @@ def test_a_step_size_changes_and_the_weights_stay(make_horde):
         ({"gvfs": [FRONT | {"gamma": 0.5}]}, "gvfs['front'].gamma changed from 0.9 to 0.5", {"front"}),
         ({"gvfs": [FRONT | {"cumulant": "left"}]}, "gvfs['front'].cumulant", {"front"}),
         ({"gvfs": [FRONT | {"policy": "straight", "learner": {"kind": "gtd"}}]}, "gvfs['front'].policy", {"front"}),
-        ({"gvfs": [FRONT | {"learner": {"kind": "etd"}}]}, "learner.kind changed from 'blend-v1' to 'etd'", {"front"}),
+        (
+            {"gvfs": [FRONT | {"learner": {"kind": "etd"}}]},
+            "learner.kind changed from 'forecast-v1' to 'etd'",
+            {"front"},
+        ),
         (
             {"policies": {"straight": {"kind": "discrete", "probs": {"turn": 1}}}},
             "policy 'straight' changed",

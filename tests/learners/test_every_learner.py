@@ -27,6 +27,11 @@ def requests(count=12):
     return [(name, [next(streams[name]) for _ in range(10)]) for name in ("aab" * count)[:count]]
 
 
+def bank_of(horde):
+    (bank,) = horde._engine.state.learning.banks.values()
+    return bank
+
+
 def replies(horde, requests):
     return [reply for name, batch in requests for reply in horde.send(batch, stream=name, reply="each")["each"]]
 
@@ -107,7 +112,7 @@ def test_a_forgotten_feature_leaves_nothing_in_any_stream(kind):
             horde.send([{"action": k % 2, "next_obs": obs} for k, obs in enumerate(states)], stream=stream)
         return horde.weights(kind).reshape(-1, 42)
 
-    before, bank = go_on([*np.linspace(-0.25, -0.05, 12), 0.5]), horde._engine.state.learning.banks[kind]
+    before, bank = go_on([*np.linspace(-0.25, -0.05, 12), 0.5]), bank_of(horde)
     assert before[:, rows].any(axis=0).all()
     in_use = bank.weights_in_use(np.array([0]))
     assert_close(bank.settled_weights().reshape(-1, 1), in_use)
@@ -152,7 +157,7 @@ def test_float32_halves_its_matrices_and_changes_little(kind, tmp_path):
     narrow.save(tmp_path / "horde.gvf")
     narrow = gvf.Horde.load(tmp_path / "horde.gvf")
     assert_close(got + answers(narrow, kind, requests()[7:]), answers(wide, kind, requests()), tolerance=1e-5)
-    sizes = [horde._engine.state.learning.banks[kind].shared["weights"].nbytes for horde in (wide, narrow)]
+    sizes = [bank_of(horde).shared["weights"].nbytes for horde in (wide, narrow)]
     assert sizes[0] == sizes[1] * (2 if LEARNERS[kind].has_float32_form else 1)
 
     wide.update({"precision": "float32"})
