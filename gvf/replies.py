@@ -24,10 +24,10 @@ class Legend(NamedTuple):
 
 
 def by_name(names: Sequence[str], values: NDArray[np.floating[Any]]) -> Predictions:
-    predictions: Predictions = dict(zip(names, values.tolist(), strict=True))
-    for k in np.flatnonzero(np.isnan(values)).tolist():
-        predictions[names[k]] = None
-    return predictions
+    numbers = values.tolist()
+    if math.isnan(sum(numbers)):
+        numbers = [None if math.isnan(number) else number for number in numbers]
+    return dict(zip(names, numbers, strict=True))
 
 
 def in_detail(names: Sequence[str], rows: NDArray[np.floating[Any]], legend: Legend) -> Predictions:

@@ -26,9 +26,10 @@ def pack(value: object) -> bytes:
     return packed
 
 
-def unpack(packed: bytes) -> Any:
+def unpack(packed: bytes, is_complete: bool = False) -> Any:
     try:
-        _check_complete(packed)
+        if not is_complete:
+            _check_complete(packed)
         count = _container_counter() if len(packed) > LONG_BYTES else None
         return msgpack.unpackb(packed, strict_map_key=False, object_hook=count, list_hook=count)
     except (ValueError, TypeError, OverflowError) as error:
@@ -37,7 +38,7 @@ def unpack(packed: bytes) -> Any:
 
 def plain(value: object) -> Any:
     """The value as a server would receive it: lists, dicts, numbers and text."""
-    return unpack(pack(value))
+    return unpack(pack(value), is_complete=True)
 
 
 def check_containers(count: int) -> None:

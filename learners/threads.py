@@ -1,6 +1,7 @@
 """Spreads a large bank's GVFs over threads. Each GVF's arithmetic stays the same, so results do too."""
 
 import itertools
+import operator
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -10,6 +11,7 @@ _Result = TypeVar("_Result")
 # With fewer GVFs or weights than this for each thread, waking one costs more than it saves.
 _LEAST_GVFS = 64
 _LEAST_WEIGHTS = 2**21
+_FIRST = operator.itemgetter(0)
 
 _count = 1
 _helpers = ThreadPoolExecutor(1)
@@ -32,9 +34,9 @@ def each(work: Callable[..., _Result], shares: Sequence[Sequence[object]], commo
 
     Returns the first thread's result.
     """
+    if len(shares[0]) == 1:
+        return work(*map(_FIRST, shares), *common)
     first, *rest = zip(*shares, strict=True)
-    if not rest:
-        return work(*first, *common)
     others = [_helpers.submit(work, *own, *common) for own in rest]
     try:
         result = work(*first, *common)

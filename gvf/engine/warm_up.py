@@ -11,7 +11,7 @@ from gvf.spec.planning import PLANNER
 _LAYOUT = {
     "signals": {"x": {"range": [0, 1]}},
     "actions": ["a", "b"],
-    # Sparse enough for the lazy kernel with one stream, and not with many.
+    # Sparse enough for the lazy kernel.
     "features": [{"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 8}],
 }
 _SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
@@ -83,6 +83,7 @@ def _fed(spec: dict[str, Any]) -> Engine:
 
 
 def _exercise(gvfs: list[dict[str, Any]], precision: str) -> None:
+    _fed(_LAYOUT | {"features": [{"kind": "raw", "signals": ["x"]}], "gvfs": gvfs, "precision": precision})
     engine = _fed(_LAYOUT | {"behavior": {"kind": "estimated"}, "gvfs": gvfs, "precision": precision})
     engine.predict({"obs": {"x": 0.0}})
     engine.describe_gvfs(engine.state.plan.names)

@@ -1,14 +1,18 @@
 """The accumulating kernels equal the learners' references, however they share traces and whichever is chosen."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gvf.engine.warm_up import warm_up_learner
 from gvf.learners import LEARNERS, accumulating_bank, threads
 from gvf.learners.bank import Step
 from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
 from gvf.learners.discovery.autostep import AutostepTd
+from gvf.learners.kernels import accumulating, accumulating_lazy
 from gvf.learners.kernels.choice import KernelChoice
 from tests.learners.references import Reference, assert_close, drifted, learn, sparse, teach
 
@@ -198,3 +202,16 @@ def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading, monkeypatc
         return learn(LEARNERS[kind](40, 1), "robot", steps)[-1, VALUE]
 
     assert_close(last_predictions("lazy"), last_predictions("dense"))
+
+
+def test_warming_up_runs_every_kernel_so_that_no_step_waits_for_the_compiler(monkeypatch):
+    spies = {}
+    for module in (accumulating, accumulating_lazy):
+        for name, function in list(vars(module).items()):
+            is_own = getattr(function, "__module__", None) == module.__name__
+            if is_own and getattr(function, "targetoptions", {}).get("nogil"):
+                spies[name] = Mock(wraps=function)
+                monkeypatch.setattr(module, name, spies[name])
+    warm_up_learner.__wrapped__("gtd", "float64")
+    assert {"learn_dense", "learn_lazily"} < spies.keys()
+    assert [name for name, spy in spies.items() if not spy.called] == []
