@@ -9,15 +9,16 @@ from gvf.engine.plan import Plan
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.learners import statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
+from gvf.learners.planning.bank import Dyna
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.memory import readable
 from gvf.spec.feedback import uses
-from gvf.spec.learners import bank_type, learns_action_values
+from gvf.spec.learners import learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import GreedyPolicy
 
-# A step visits all of a bank's memory, but for the lazy kernel, which visits about this share on sparse features.
-_LAZY_SHARE = 0.125
+# A step's cost is reckoned as the bytes that it visits: all of a bank's memory, or about this share of it.
+_SHARES_VISITED = {Dyna: 0.05, AccumulatingBank: 0.125}
 
 Owners = dict[str, Worker]
 StreamCounts = tuple[int, int]
@@ -77,7 +78,7 @@ def weigh(plan: Plan, streams: StreamCounts) -> dict[str, Weight]:
     for bank, columns in plan.banks.items():
         members = plan.by_column[columns]
         size = (plan.bank_bytes(bank, count, with_traces) + plan.most_split_bytes(bank, with_traces)) / len(members)
-        share = _LAZY_SHARE if issubclass(bank_type(members[0]), AccumulatingBank) else 1.0
+        share = next((s for kind, s in _SHARES_VISITED.items() if issubclass(plan.bank_types[bank], kind)), 1.0)
         weights |= dict.fromkeys((gvf.name for gvf in members), Weight(size + tables, share * size + tables))
     return weights
 
@@ -159,7 +160,7 @@ def _ties(plan: Plan) -> Iterator[tuple[str, Hashable]]:
     behavior = plan.spec.behavior
     for bank, columns in plan.banks.items():
         members = plan.by_column[columns]
-        kind, uses_behavior = bank_type(members[0]), learns_action_values(members[0])
+        kind, uses_behavior = plan.bank_types[bank], learns_action_values(members[0])
         declared = [*kind.shared_axes.values(), *kind.stream_axes.values(), *kind.history_axes.values()]
         is_pooled = any("g" not in axes for axes in declared)
         for gvf in members:

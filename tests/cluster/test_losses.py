@@ -12,6 +12,7 @@ import gvf
 from gvf import snapshot
 from gvf.engine.details import REASONS
 from gvf.engine.engine import Engine, Keeper
+from gvf.engine.reports import describe_horde
 from gvf.errors import TooLarge
 from gvf.learners import doubts
 from gvf.policy_search.reports import describe_policy
@@ -20,7 +21,7 @@ from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
-from tests.cluster.hordes import MIXED, OBS, assert_alike
+from tests.cluster.hordes import DEFAULTS, MIXED, OBS, assert_alike, cart_transitions
 from tests.policy_search.balls import BALL, episodes
 from tests.support.hordes import ROBOT, robot_transitions
 from tests.support.processes import wait_for
@@ -149,6 +150,34 @@ def test_results_do_not_depend_on_the_number_of_workers(loop, url):
             # Three GVFs share a greedy policy, and two a buffer.
             assert sum(workers.shards()) == min(count, len(alone.state.plan.names) - 3)
             registry.delete(f"{count}")
+
+
+def test_the_default_learners_answer_as_alone_through_faults_a_loss_and_a_change(loop, url):
+    sent = {stream: cart_transitions(240, seed) for seed, stream in enumerate("ab")}
+
+    def go_on(engine, start):
+        requests = [{"stream": s, "transitions": own[start : start + 60]} for s, own in sent.items()]
+        replies = [engine.learn(request | {"reply": "each", "detail": True}).as_json() for request in requests]
+        asked = engine.predict({"obs": sent["b"][0]["next_obs"], "stream": "a", "detail": True})
+        return replies, asked, describe_horde(engine.state), engine.describe_gvfs(engine.state.plan.names)
+
+    def change(engine):
+        engine.put_gvf("late", {"ask": {"average": "2 * speed", "over": "1s"}}, False)
+        engine.remove_gvf("heading-mean")
+
+    workers, alone = Workers(loop, 4), Engine.create(DEFAULTS, Keeper())
+    with hosting(url, ClusterBackend(workers)) as registry:
+        registry.create("cart", DEFAULTS)
+        runner = registry.horde("cart")
+        for start in range(0, 240, 60):
+            assert_alike(runner.call(functools.partial(go_on, start=start)), want := go_on(alone, start), f"{start}")
+            if start == 60:
+                registry.checkpoints.take(runner), alone.settle()
+            if start == 120:
+                workers.kill(workers.all[0])
+                runner.call(change), change(alone)
+    assert want[2]["faults"]["a"] == {"clock_jumps": 1, "readings": {"speed": 6}}
+    assert None not in [answer["value"] for answer in want[0][0]["predictions"].values()]
 
 
 def test_shards_are_called_at_the_same_time_and_once_a_batch(loop, url, monkeypatch):
