@@ -162,7 +162,8 @@ def _ties(plan: Plan) -> Iterator[tuple[str, Hashable]]:
         members = plan.by_column[columns]
         kind, uses_behavior = plan.bank_types[bank], learns_action_values(members[0])
         declared = [*kind.shared_axes.values(), *kind.stream_axes.values(), *kind.history_axes.values()]
-        is_pooled = any("g" not in axes for axes in declared)
+        # Shared traces, along `k`, are the same whichever GVFs share them.
+        is_pooled = any({"g", "k"}.isdisjoint(axes) for axes in declared)
         for gvf in members:
             if is_pooled:
                 yield gvf.name, ("bank", bank)
