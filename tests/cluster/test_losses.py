@@ -235,6 +235,20 @@ def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url
         assert_alike(runner.call(lambda engine: learn(engine, 0)), learn(alone, 0))
 
 
+def test_a_prediction_as_an_input_is_refused_by_name_before_the_journal(loop, url):
+    first = SMALL["gvfs"][0]["name"]
+    reader = {"cumulant": f'prediction("{first}")', "gamma": 0.5}
+    refusal = f"prediction of '{first}'.*without --cluster"
+    with hosting(url, ClusterBackend(Workers(loop, 2))) as registry:
+        with pytest.raises(gvf.InvalidInput, match=refusal):
+            registry.create("robot", SMALL | {"gvfs": [*SMALL["gvfs"], {"name": "reader", **reader}]})
+        registry.create("robot", SMALL)
+        runner = registry.horde("robot")
+        with pytest.raises(gvf.InvalidInput, match=refusal):
+            runner.call(lambda engine: engine.put_gvf("reader", reader, False))
+        assert runner.journal.position.head == 1
+
+
 def size_of(spec):
     return Engine.create(spec, Keeper()).bytes_needed()
 
