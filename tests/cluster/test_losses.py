@@ -236,9 +236,8 @@ def test_a_learner_that_the_workers_lack_is_refused_before_the_journal(loop, url
 
 
 def test_a_prediction_as_an_input_is_refused_by_name_before_the_journal(loop, url):
-    first = SMALL["gvfs"][0]["name"]
-    reader = {"cumulant": f'prediction("{first}")', "gamma": 0.5}
-    refusal = f"prediction of '{first}'.*without --cluster"
+    reader = {"cumulant": 'prediction("q0.2")', "gamma": 0.5}
+    refusal = r"prediction of 'q0\.2'.*without --cluster"
     with hosting(url, ClusterBackend(Workers(loop, 2))) as registry:
         with pytest.raises(gvf.InvalidInput, match=refusal):
             registry.create("robot", SMALL | {"gvfs": [*SMALL["gvfs"], {"name": "reader", **reader}]})
