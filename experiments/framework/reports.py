@@ -24,7 +24,14 @@ def summary(result: Result) -> str:
         }
         for claim in result.claims
     ]
-    return f"{result.method}\n\n{markdown_table(rows)}"
+    source, dropped = "", set()
+    if len(sources := {claim.source for claim in result.claims}) == 1:
+        source = f" Source: {sources.pop()}."
+        dropped.add("Source")
+    if not any(claim.published for claim in result.claims):
+        dropped.add("Reference")
+    table = markdown_table([{column: cell for column, cell in row.items() if column not in dropped} for row in rows])
+    return f"{result.method}{source}\n\n{table}"
 
 
 def report(name: str, result: Result) -> str:
