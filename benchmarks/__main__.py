@@ -22,6 +22,7 @@ import psutil
 # In the order of the page.
 SECTIONS: list[str] = [
     # Answers
+    "time_until",
     "policy_search",
     # Speed in one process
     "release",

@@ -10,6 +10,7 @@ from gvf.engine.kernels import fill_table
 from gvf.engine.observations import Observer
 from gvf.engine.scope import TransitionScope
 from gvf.engine.subjects import Subjects
+from gvf.errors import InvalidInput, shown
 from gvf.expressions.program import Op
 from gvf.learners.bank import Step
 from gvf.learners.chunk import ACTION, BEHAVIOR_PROB, REWARD
@@ -18,9 +19,9 @@ from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, SELF_JUDGED
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.questions import form_of
 from gvf.questions.form import Inputs, bounded, requiring
-from gvf.spec.learners import bank_type, check_suitable, learner_of, learns_action_values
+from gvf.spec.learners import FORECAST, bank_type, check_suitable, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
-from gvf.spec.planning import is_planned
+from gvf.spec.planning import PLANNER, is_planned
 from gvf.spec.policies import EstimatedPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
 from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
@@ -124,7 +125,13 @@ class Questions:
         if not (observer.periods and gvf.ask and gvf.ask.form in ("average", "value")):
             return 0.0
         scope = self.scope
-        return observer.periods.get(scope.outcome.number("", gvf.ask.subject) - scope.state_size, 0.0)
+        period = observer.periods.get(scope.outcome.number("", gvf.ask.subject) - scope.state_size, 0.0)
+        if period and (kind := learner_of(gvf).kind) not in (FORECAST, PLANNER):
+            raise InvalidInput(
+                f"{gvf_field(gvf.name)}.learner.kind: {shown(kind)} cannot answer across the seam of "
+                f"{shown(gvf.ask.subject)}, which wraps; use a default learner, or ask about its sine and cosine"
+            )
+        return period
 
     def _policy(self, gvf: GvfSpec) -> Inputs:
         scope = self.scope

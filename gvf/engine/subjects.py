@@ -10,6 +10,7 @@ from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op
 from gvf.expressions.syntax import elements_in, names_in, parse
 from gvf.learners.bank import Bank
+from gvf.learners.events.bank import TimeToEvent
 from gvf.learners.forecast.bank import Forecast, Layout
 from gvf.questions.form import Inputs
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Tiles
@@ -40,12 +41,17 @@ class Subjects:
 
     def laid_out(self, bank: type[Bank], gvf: GvfSpec) -> type[Bank]:
         """The bank of this GVF, with its arrays sized for the horde. They depend on the features alone."""
+        if issubclass(bank, TimeToEvent):
+            return bank.laid_out(self._layout.columns, self._layout.periods)
         if not issubclass(bank, Forecast):
             return bank
         return bank.laid_out(self._layout, self._is_wide and has_steady_horizon(gvf))
 
     def rows(self, gvf: GvfSpec, inputs: Inputs) -> Inputs:
         """`inputs` are those of the question's form, before termination is taken into account."""
+        if issubclass(bank_type(gvf), TimeToEvent):
+            condition = gvf.ask.subject if gvf.ask else _ending(gvf.gamma, self._observer)
+            return {"subject": _margin(self._scope.outcome, condition, self._observer)}
         if not issubclass(bank_type(gvf), Forecast):
             return {}
         scope, gamma = self._scope, inputs["gamma_next"]
@@ -59,8 +65,6 @@ class Subjects:
                 subject = emit(Op.CHOOSE, gamma, subject, constant(math.nan))
         elif form == "chance":
             subject = _margin(scope.outcome, expression, self._observer)
-        elif form == "time_until":
-            subject = constant(math.nan)
         if "horizon" in inputs:
             pace = emit(Op.DIVIDE, inputs["duration"], inputs["horizon"])
         else:
@@ -87,6 +91,18 @@ def _first_signal(expression: float | str | None, observer: Observer) -> int:
         if (registers := observer.signals.get(name))
     ]
     return min(found, default=-1)
+
+
+def _ending(gamma: float | str | None, observer: Observer) -> str | None:
+    """The condition under which a γ such as `0 if bump else 1` is 0."""
+    match parse(gamma) if isinstance(gamma, str) and gamma not in observer.signals else None:
+        case ast.IfExp(test=test, body=ast.Constant(value=0)):
+            return f"({ast.unparse(test)})"
+        case ast.IfExp(test=test, orelse=ast.Constant(value=0)):
+            return f"not ({ast.unparse(test)})"
+        case ast.Compare() | ast.UnaryOp(op=ast.Not()) as condition:
+            return f"not ({ast.unparse(condition)})"
+    return None
 
 
 def _margin(compiler: Compiler, condition: float | str | None, observer: Observer) -> int:

@@ -33,7 +33,8 @@ def warm_up_common() -> None:
         _LAYOUT | {"features": [{"kind": "one-hot", "signals": ["x"]}, {"kind": "rbf", "signals": ["x"], "centers": 2}]}
     )
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
-    _exercise([_gvf("forecast-v1"), _gvf("gtd"), {"name": "value", "ask": {"value": "x", "in": 1}}], "float64")
+    asks = [{"name": "value", "ask": {"value": "x", "in": 1}}, {"name": "wait", "ask": {"time_until": "x > 0"}}]
+    _exercise([_gvf("forecast-v1"), _gvf("gtd"), *asks], "float64")
 
 
 def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:

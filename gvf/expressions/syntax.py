@@ -89,6 +89,15 @@ def whole_number(node: ast.expr) -> int | None:
     return None
 
 
+def literal(expression: object) -> float | None:
+    """The number that an expression is, however it is spelled."""
+    try:
+        tree = parse(str(expression))
+    except ExpressionError:
+        return None
+    return tree.value if isinstance(tree, ast.Constant) and isinstance(tree.value, int | float) else None
+
+
 def same_meaning(a: Any, b: Any) -> bool:
     """Whether two expressions, or two collections of them, differ only in spelling, as 1 and "1.0" do."""
     if a == b:

@@ -4,10 +4,9 @@ import itertools
 from collections.abc import Collection, Mapping
 
 from gvf.errors import InvalidInput
-from gvf.questions import form_of
 from gvf.spec.clock import clock_values
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
-from gvf.spec.learners import FORECAST, FORECASTS, complete_learner, has_hard_horizon
+from gvf.spec.learners import FORECAST, complete_learner, has_hard_horizon
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
 from gvf.spec.planning import PLANNER, predictions_needed, why_not_default
 from gvf.spec.validation import gvf_field
@@ -72,4 +71,4 @@ def _default_kind(gvf: GvfSpec, spec: HordeSpec) -> str:
         return PLANNER if has_hard_horizon(gvf) or not (is_tuned or why_not_default(spec, gvf)) else "gtd"
     if is_tuned:
         return "delayed" if has_hard_horizon(gvf) else "td"
-    return FORECAST if form_of(gvf).name in FORECASTS else "blend-v1"
+    return FORECAST

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from gvf.errors import InvalidInput, expected, shown, unknown
-from gvf.expressions.syntax import names_in, predictions_in, same_meaning
+from gvf.expressions.syntax import literal, names_in, predictions_in, same_meaning
 from gvf.learners import LEARNERS
 from gvf.learners.action_values import ActionValueBank
 from gvf.learners.bank import Bank, Parameter
 from gvf.learners.discovery.autostep import WITH_AUTOSTEP
+from gvf.learners.events.bank import TimeToEvent
 from gvf.learners.forecast.bank import ForecastChance, ForecastSum, ForecastValue
 from gvf.learners.least_squares import LeastSquaresBank
 from gvf.learners.planning.bank import Dyna
@@ -28,7 +29,7 @@ FORECASTS: dict[str, type[Bank]] = {
     "value": ForecastValue,
     "chance": ForecastChance,
 }
-"""The on-policy default's bank for each form of question."""
+"""The on-policy default's bank for each form of question, unless it is a wait."""
 
 
 class LearnerChoice(NamedTuple):
@@ -50,8 +51,8 @@ def bank_type(gvf: GvfSpec) -> type[Bank]:
     if is_planned(gvf):
         return Dyna
     form, kind = form_of(gvf), learner_of(gvf).kind
-    if kind == FORECAST and form.name in FORECASTS:
-        return FORECASTS[form.name]
+    if kind == FORECAST:
+        return TimeToEvent if is_wait(gvf) else FORECASTS[form.name]
     return form.delayed or LEARNERS.get(kind) or bank_of_kind(f"{gvf_field(gvf.name)}.learner.kind", kind)
 
 
@@ -80,7 +81,16 @@ def bank_name(gvf: GvfSpec) -> str:
     if gvf.ask and gvf.ask.span and has_hard_horizon(gvf) and not is_planned(gvf):
         horizon = f"{gvf.ask.form} {gvf.ask.span.length!r} {'seconds' if gvf.ask.span.is_seconds else 'steps'}"
         return horizon if kind == "delayed" else f"{kind} {horizon}"
-    return f"{kind} until" if kind == FORECAST and not has_steady_horizon(gvf) else kind
+    if kind != FORECAST or has_steady_horizon(gvf):
+        return kind
+    return f"{kind} wait" if is_wait(gvf) else f"{kind} until"
+
+
+def is_wait(gvf: GvfSpec) -> bool:
+    """Whether it asks how long something will last: `time_until`, or the same written as a sum of a constant."""
+    if gvf.ask:
+        return gvf.ask.span is None
+    return gvf.terminal is None and (literal(gvf.cumulant) or 0) > 0 and not has_steady_horizon(gvf)
 
 
 def has_steady_horizon(gvf: GvfSpec) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from gvf.learners.bank import Bank
 from gvf.learners.blend.bank import Blend
 from gvf.learners.chunk import Chunk
+from gvf.learners.events.bank import TimeToEvent
 from gvf.learners.forecast.bank import ForecastSum
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.kernels.autostep import LEAST_GAIN, META_STEP, PEAK_WINDOW, learn_autostep
@@ -70,4 +71,13 @@ class AutostepForecast(ForecastSum, AutostepTd):
     shared_axes: ClassVar[Mapping[str, str]] = {**ForecastSum.shared_axes, **_AXES}
 
 
-WITH_AUTOSTEP: Mapping[type[Bank], type[Bank]] = {Td: AutostepTd, Blend: AutostepBlend, ForecastSum: AutostepForecast}
+class AutostepTimeToEvent(TimeToEvent, AutostepTd):
+    shared_axes: ClassVar[Mapping[str, str]] = {**TimeToEvent.shared_axes, **_AXES}
+
+
+WITH_AUTOSTEP: Mapping[type[Bank], type[Bank]] = {
+    Td: AutostepTd,
+    Blend: AutostepBlend,
+    ForecastSum: AutostepForecast,
+    TimeToEvent: AutostepTimeToEvent,
+}

@@ -1,0 +1,1 @@
+"""The default learner of the time until an event. `bank` describes it."""

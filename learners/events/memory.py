@@ -1,0 +1,156 @@
+"""A GVF's sample of past states, each with the wait that followed, and the states that still await theirs.
+
+Both are thinned at random. A state that stays takes on the weight of those that go, so weighted means are unbiased.
+"""
+
+import math
+
+import numpy as np
+
+from gvf.learners.blend.compiled import part
+from gvf.learners.hashing import mix
+from gvf.learners.kernel import Floats
+
+# What is known of a GVF. Times are in the cumulant's units.
+(
+    COUNT,  # Of samples.
+    DRAWS,  # Random numbers used.
+    WAITS,  # How many have been sampled. It numbers them, for the states of one wait are far from independent.
+    ENDINGS,  # How many of those were seen to their end.
+    ENDED_SHARE,
+    ELAPSED,
+    PACE,  # The mean cumulant.
+    UNFADED,  # Steps since the weights last faded.
+    THRESHOLD,  # A state of less priority is kept only by chance.
+    LONGEST,  # Of the samples' outcomes, of the recent waits that ended, and of all waits so far.
+    LONGEST_WAIT,
+    LONGEST_RUN,
+    DUE,  # How many trees are to be grown again, and the next of them.
+    NEXT_TREE,
+    LOG_BELOW,  # How far the interval reaches on each side, in spreads.
+    LOG_ABOVE,
+    COMPARED,  # Waits in which there was a time to contact, and its and the forest's mean gamma deviance there.
+    CONTACT_LOSS,
+    FOREST_LOSS,
+) = range(19)
+FIELDS = 19
+
+# Samples are columns, and have these rows after their inputs.
+SAMPLES = 1536
+OUTCOME, WEIGHT, WAIT = range(-3, 0)
+SAMPLE_ROWS = 3
+
+# A queue has a row for each state, the oldest first, and these columns after its inputs.
+SLOTS = 32
+SO_FAR, DISCOUNT, STEPS, SAID, SAID_SPREAD, FOREST_SAID, CONTACT_SAID = range(-7, 0)
+QUEUE_COLUMNS = 7
+
+_KEPT_SHARE = 0.8
+_MEMORY_STEPS, _MEMORY_WAITS = 3000.0, 60.0
+
+
+@part
+def draw(model: Floats) -> float:
+    """Uniform from 0 to 1."""
+    model[DRAWS] += 1.0
+    return hashed(model[DRAWS])
+
+
+@part
+def hashed(number: float) -> float:
+    return float(mix(np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11)) / 2.0**53
+
+
+@part
+def remove(queue: Floats, count: int, slot: int) -> int:
+    for later in range(slot + 1, count):
+        for k in range(queue.shape[1]):
+            queue[later - 1, k] = queue[later, k]
+    return count - 1
+
+
+@part
+def make_room(queue: Floats, count: int, model: Floats) -> int:
+    """Merges two neighbours of a full queue. Gaps grow as the root of the age, so the last moments are kept best."""
+    best, least, age = 0, math.inf, queue[count - 1, STEPS]
+    for slot in range(count - 2, -1, -1):
+        age += queue[slot, STEPS]
+        both = queue[slot, STEPS] + queue[slot + 1, STEPS]
+        if both * both < least * age:
+            best, least = slot, both * both / age
+    both = queue[best, STEPS] + queue[best + 1, STEPS]
+    goes = best + 1 if draw(model) * both < queue[best, STEPS] else best
+    queue[best, STEPS] = queue[best + 1, STEPS] = both
+    return remove(queue, count, goes)
+
+
+@part
+def remember(samples: Floats, model: Floats, state: Floats, outcome: float) -> bool:
+    """Offers a row of a queue. Returns whether it was kept."""
+    if size(model) == SAMPLES:
+        _thin(samples, model)
+    weight, priority = state[STEPS], _priority(state[STEPS], outcome, model)
+    if priority < model[THRESHOLD]:
+        if draw(model) * model[THRESHOLD] >= priority:
+            return False
+        weight *= model[THRESHOLD] / priority
+    at = size(model)
+    for k in range(len(samples) - SAMPLE_ROWS):
+        samples[k, at] = state[k]
+    samples[OUTCOME, at], samples[WEIGHT, at], samples[WAIT, at] = outcome, weight, math.floor(model[WAITS])
+    model[COUNT], model[LONGEST] = at + 1.0, max(model[LONGEST], outcome)
+    return True
+
+
+@part
+def size(model: Floats) -> int:
+    return min(max(int(model[COUNT]), 0), SAMPLES)
+
+
+@part
+def fade(samples: Floats, model: Floats) -> None:
+    """Weighs the samples down by their age. A typical wait is a mean of roots, which one long pause hardly moves."""
+    count, roots = size(model), 0.0
+    for i in range(count):
+        roots += _root(samples[OUTCOME, i])
+    typical = (roots / count) ** 4 / model[PACE] if model[PACE] else 0.0
+    keep = math.exp(-min(model[UNFADED] / max(_MEMORY_STEPS, _MEMORY_WAITS * typical), 3.0))
+    for i in range(count):
+        samples[WEIGHT, i] = max(keep * samples[WEIGHT, i], 1e-100)
+    model[THRESHOLD], model[UNFADED] = keep * model[THRESHOLD], 0.0
+
+
+@part
+def _thin(samples: Floats, model: Floats) -> None:
+    """Keeps each sample with probability min(1, priority/threshold), by systematic sampling."""
+    threshold, wanted = 0.0, _KEPT_SHARE * SAMPLES
+    for _ in range(8):
+        certain, rest = 0.0, 0.0
+        for i in range(SAMPLES):
+            priority = _priority(samples[WEIGHT, i], samples[OUTCOME, i], model)
+            if priority >= threshold > 0.0:
+                certain += 1.0
+            else:
+                rest += priority
+        threshold = rest / max(wanted - certain, 1.0)
+    kept, credit, model[LONGEST] = 0, draw(model), 0.0
+    for i in range(SAMPLES):
+        chance = min(_priority(samples[WEIGHT, i], samples[OUTCOME, i], model) / threshold, 1.0)
+        credit += chance
+        if credit >= 1.0 and kept < SAMPLES - 1:
+            for k in range(len(samples)):
+                samples[k, kept] = samples[k, i]
+            samples[WEIGHT, kept] /= chance
+            kept, credit, model[LONGEST] = kept + 1, credit - 1.0, max(model[LONGEST], samples[OUTCOME, i])
+    model[COUNT], model[THRESHOLD] = kept, threshold
+
+
+@part
+def _priority(weight: float, outcome: float, model: Floats) -> float:
+    """Short waits get more than their share of the memory, since an error there matters more."""
+    return weight / _root(max(outcome, model[PACE], 1e-100))
+
+
+@part
+def _root(number: float) -> float:
+    return math.sqrt(math.sqrt(number))

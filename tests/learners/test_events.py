@@ -1,0 +1,118 @@
+"""The default learner of the time until an event, against the waits that really follow."""
+
+import numpy as np
+import pytest
+
+import gvf
+
+WALL = {
+    "signals": {"d": {"range": [0, 5]}, "v": {"range": [-1, 1]}},
+    "time": {"rate": 10},
+    "gvfs": [{"name": "q", "ask": {"time_until": "d <= 0"}}],
+}
+
+
+def asking(question, **signal):
+    return gvf.Horde({"signals": {"x": signal}, "gvfs": [{"name": "q"} | question]})
+
+
+def said(horde, observations, key="value"):
+    each = horde.send([{"next_obs": obs} for obs in observations], reply="each", detail=True)["each"]
+    return np.array([answer["q"][key] for answer in each], object if key in ("trust", "reason") else float)
+
+
+def laps(count, seed=0):
+    """A robot drives at a wall at some speed, and backs off. Gives its readings, and the time to the next impact."""
+    rng, rows = np.random.default_rng(seed), []
+    for speed in rng.uniform(0.5, 1, count):
+        way = np.arange(rng.uniform(4.5, 5), 0, -speed / 10)
+        rows += [(d, -speed, (len(way) - k) / 10) for k, d in enumerate(way)]
+        rows += [(0, -speed, np.nan), *((d, speed, np.nan) for d in way[::-1])]
+    return [{"d": d, "v": v} for d, v, _ in rows], np.array(rows)[:, 2]
+
+
+@pytest.fixture(scope="module")
+def practised():
+    horde = gvf.Horde(WALL)
+    assert said(horde, laps(60)[0]).min() >= 0
+    return horde
+
+
+def test_the_last_second_before_a_wall(practised):
+    observations, truth = laps(10, seed=1)
+    errors = said(practised, observations) - truth
+    assert np.abs(errors[truth <= 1]).max() < 0.2
+    assert np.sqrt(np.nanmean(errors**2)) < 0.3
+
+
+@pytest.mark.parametrize("stream", ["default", "unheard of"])
+def test_a_state_that_is_only_asked_about(practised, stream):
+    near, far, leaving = (
+        practised.predict({"d": d, "v": v}, stream=stream)["q"] for d, v in [(0.4, -0.8), (3, -0.8), (0.4, 0.8)]
+    )
+    assert (near, far) == pytest.approx((0.5, 3.75), rel=0.25)
+    assert leaving > 8
+
+
+def test_one_long_pause_does_not_spoil_the_last_second():
+    horde, (observations, truth) = gvf.Horde(WALL), laps(30)
+    said(horde, observations[:2000] + [observations[2000] | {"v": 0}] * 10_000)
+    errors = said(horde, observations[2000:]) - truth[2000:]
+    assert np.abs(errors[-1000:][truth[-1000:] <= 1]).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("question", "truth"),
+    [({"ask": {"time_until": "x < 0.1"}}, 10), ({"cumulant": 2, "gamma": "0 if x < 0.1 else 0.9"}, 2 / (1 - 0.81))],
+)
+def test_a_wait_with_no_memory_is_its_mean(question, truth):
+    answers = said(asking(question), [{"x": x} for x in np.random.default_rng(0).random(6000)])[3000:]
+    assert answers.mean() == pytest.approx(truth, rel=0.1)
+    assert answers.std() < 0.2 * truth
+
+
+def test_a_timer_that_no_signal_shows_has_an_interval_that_holds():
+    waits = np.random.default_rng(0).integers(45, 56, 150)
+    truth = np.concatenate([np.arange(wait, 0, -1) for wait in waits])
+    observations = [{"x": int(k == 0)} for wait in waits for k in range(wait)]
+    value, low, high = (
+        said(asking({"ask": {"time_until": "x"}}), observations, key)[3000:] for key in ("value", "low", "high")
+    )
+    assert np.std(value - truth[3000:]) < 1.25 * waits.std()
+    assert 0.84 < np.mean((low <= truth[3000:]) & (truth[3000:] <= high)) < 0.96
+
+
+def test_the_first_discharge_of_a_battery_is_extrapolated_and_is_weak():
+    horde, charge = asking({"ask": {"time_until": "x < 10"}}), np.linspace(100, 10, 1001)
+    answers = said(horde, [{"x": x} for x in charge[:800] + np.random.default_rng(0).normal(0, 0.1, 800)])
+    assert answers[200:] == pytest.approx(np.arange(800, 200, -1), rel=0.05)
+    assert horde.predictions(detail=True)["q"]["trust"] == "weak"
+
+
+def test_an_event_that_stops_coming():
+    horde = asking({"ask": {"time_until": "x"}})
+    said(horde, [{"x": int(k % 20 == 0)} for k in range(1001)])
+    assert "longer than" in said(horde, [{"x": 0}] * 40, "reason")[-1]
+    assert said(horde, [{"x": 0}] * 2000)[-1] > 200
+
+
+def test_transitions_in_no_order_are_learned_through_td():
+    spec = {"signals": {"x": {"indices": 6}, "end": {}}, "gvfs": [{"name": "q", "ask": {"time_until": "end"}}]}
+    horde, starts = gvf.Horde(spec), np.random.default_rng(0).integers(5, size=3000).tolist()
+    horde.send(
+        [{"obs": {"x": [k], "end": 0}, "next_obs": {"x": [k + 1], "end": k == 4}, "truncated": True} for k in starts]
+    )
+    assert [horde.predict({"x": [k], "end": 0})["q"] for k in range(5)] == pytest.approx([5, 4, 3, 2, 1], abs=0.5)
+
+
+def test_answers_do_not_depend_on_batches_other_gvfs_or_a_restart(tmp_path):
+    observations, other = laps(12)[0], {"name": "other", "ask": {"time_until": "d > 4"}}
+    horde, whole = gvf.Horde(WALL | {"gvfs": [other, *WALL["gvfs"]]}), said(gvf.Horde(WALL), observations)
+    first = [horde.step(obs)["q"] for obs in observations[:700]]
+    horde.save(tmp_path / "saved")
+    assert [*first, *said(gvf.Horde.load(tmp_path / "saved"), observations[700:])] == pytest.approx(whole)
+
+
+def test_a_far_off_event_is_no_divergence():
+    horde = asking({"ask": {"time_until": "x < 0"}})
+    assert said(horde, [{"x": 1 - 1e-6 * k} for k in range(400)])[-1] == pytest.approx(1e6, rel=0.01)
