@@ -4,4 +4,4 @@ kind: Kustomization
 resources: [server.yaml, redis.yaml, scheduler.yaml, workers.yaml, network.yaml]
 images:
   # Build the Dockerfile, push it, and name it here. The server, the scheduler and the workers must run one build.
-  - {name: gvf-server, newName: registry.example.org/gvf-server, newTag: 0.1.0}
+  - {name: gvf-server, newName: registry.example.org/gvf-server, newTag: 0.2.0}
