@@ -123,7 +123,9 @@ def _take(
 
             if steps.row[t] > first_row:
                 is_cut = steps.is_last[t] or fade < _LEAST_FADE
-                weight = 1.0 if was_fit and usual ** steps.rows_left[t] < _MOST_CUT else 0.0
+                # At a stream's first row the naive predictors have seen no reading, and any prediction would beat them.
+                is_fair = was_fit and streams[s, g, _HAS_STEPPED] > 1
+                weight = 1.0 if is_fair and usual ** steps.rows_left[t] < _MOST_CUT else 0.0
                 squares, weights = streams[s, g, _OPEN_SQUARES] + weight, streams[s, g, _OPEN_WEIGHTS] + weight
                 onward = 0.0 if is_cut else rho * gamma
                 for p in range(4):
@@ -143,4 +145,6 @@ def _take(
             for p in range(4):
                 streams[s, g, p] = after[p]
             repeats[t, g] = after[LAST]
+            if steps.is_last[t] and gamma:  # After a gap or a truncation, they start afresh too.
+                streams[s, g, _HAS_STEPPED] = 0.0
     return repeats

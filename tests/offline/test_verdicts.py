@@ -79,3 +79,13 @@ def test_each_stream_is_scored_on_its_own_future_and_a_badly_served_one_is_named
     (score,) = result["gvfs"]
     assert score["error"] == pytest.approx(rms(readings[603:] - out["g"].reshape(900, 3)[600:-3]))
     assert "The stream '3'" in score["note"]
+
+
+@pytest.mark.parametrize("column", ["robot", "episode"])
+def test_the_naive_predictors_are_not_blamed_for_a_row_that_starts_a_series(cli, column):
+    """They have seen no reading of it yet. With so small a γ, a return is the next reading."""
+    write_log(Path("log.csv"), **{column: STEPS // 100}, x=WAVE + 1000 * (STEPS // 100))
+    result, _ = replay(cli, [{"name": "g", "cumulant": "x", "gamma": 1e-9, "learner": {"kind": "td"}}])
+    (score,), changes = result["gvfs"], np.diff(WAVE.reshape(9, 100)[6:, 1:])
+    assert score["scored_rows"] == changes.size
+    assert [score["last_reading_error"], score["running_average_error"]] == pytest.approx([rms(changes)] * 2, rel=1e-4)
