@@ -59,16 +59,21 @@ class _Source:
 
     def take(self, value: Any, time: float) -> None:
         if time > self.heard > -math.inf:
-            self._gaps.append(time - self.heard)
+            gap = time - self.heard
+            # Once its rhythm is known, one long silence must not make the next look usual.
+            self._gaps.append(min(gap, self._patience()) if len(self._gaps) == _RECENT_GAPS else gap)
         self.value, self.heard = value, time
 
     def is_silent(self, time: float) -> bool:
         age = time - self.heard
         if self._silent_after is not None:
             return age > self._silent_after
-        if age <= _SHORTEST_SILENCE:
-            return False
-        return age > (_GAPS_TO_SILENCE * max(self._gaps) if self._gaps else _SILENCE_AFTER_ONE_MESSAGE)
+        return age > _SHORTEST_SILENCE and age > self._patience()
+
+    def _patience(self) -> float:
+        if not self._gaps:
+            return _SILENCE_AFTER_ONE_MESSAGE
+        return max(_GAPS_TO_SILENCE * max(self._gaps), _SHORTEST_SILENCE)
 
 
 class _Reading(_Source):

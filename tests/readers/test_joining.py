@@ -87,6 +87,14 @@ def test_a_silent_topic_stops_the_ticks_and_is_named(more, silences):
     assert sum(tick.is_start for tick in ticks) == 1 + len(silences)
 
 
+def test_a_sensor_that_wakes_once_after_a_long_silence_is_not_held_for_as_long():
+    fast = [(k / 5, "/fast", {"v": k}) for k in range(600)]
+    slow = [(k / 10, "/slow", k) for k in (*range(30), 600)]
+    ticks = play(joined := joiner(), fast + slow)
+    assert joined.silences == {"/slow": 2}
+    assert 60 < ticks[-1].time < 62.1
+
+
 def test_a_jump_of_the_clock_makes_few_ticks():
     messages = [(start + k / 10, "/x", k) for start in (0, 1.7e9) for k in range(10)]
     assert len(play(joiner({"x": {"topic": "/x"}}), messages)) < 30
