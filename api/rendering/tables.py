@@ -1,5 +1,6 @@
 """The results of `gvf replay` and `gvf tune` as plain text."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -80,11 +81,14 @@ def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[li
 
 
 def _print_notes(result: Result) -> None:
-    by_note: dict[str, list[str]] = {}
+    alike: dict[str, list[Result]] = {}
     for gvf in result["gvfs"]:
-        if gvf["note"]:
-            by_note.setdefault(gvf["note"], []).append(gvf["name"])
-    notes = [f"{listed(names)}: {note}" for note, names in by_note.items()]
+        if gvf["note"]:  # Notes that differ only in how many steps were skipped share a line.
+            alike.setdefault(re.sub(r"^Skipped [\d,]+", "Skipped some", gvf["note"]), []).append(gvf)
+    notes = [
+        f"{listed([gvf['name'] for gvf in gvfs])}: {note if len({g['note'] for g in gvfs}) > 1 else gvfs[0]['note']}"
+        for note, gvfs in alike.items()
+    ]
     if len(notes) > _ENDS_SHOWN:
         notes[_ENDS_SHOWN:] = [f"… {len(notes) - _ENDS_SHOWN:,} more notes: see --json"]
     for note in (*notes, *result["notes"]):

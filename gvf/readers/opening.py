@@ -227,5 +227,6 @@ class _Arranging:
             )
         if gaps := [gap for order in orders for gap in order.gaps]:
             row, length = max(gaps, key=lambda gap: gap[1])
-            longest = f"The longest{'' if clock.doubt else f', of {length:,.6g} s,'} is before data row {row + 1:,}"
+            lasting = "" if clock.doubt else f", of {round(length, 3):,.12g} s,"
+            longest = f"The longest{lasting} is before data row {row + 1:,}"
             notes.append(f"No step is learned across {len(gaps):,} gap(s) in time. {longest}.")

@@ -147,6 +147,16 @@ def test_a_ulog_gives_each_instance_of_a_topic_and_its_attitude_as_angles(tmp_pa
     assert account["clock"]["step"] == pytest.approx(0.1)
 
 
+def test_px4s_heading_wraps_and_its_accuracy_is_no_sensor(cli, tmp_path):
+    formats = ["vehicle_local_position:uint64_t timestamp;float heading;float eph;"]
+    rows = [(10**5 * (k + 1), YAWS[k], k) for k in STEPS]
+    cli(
+        "init", write_ulog(tmp_path / "a.ulg", formats, [("vehicle_local_position", 0, "Qff", rows)]), "--out", "s.yaml"
+    )
+    signals = load_spec(Path("s.yaml"))["signals"]
+    assert {name: signal["wraps"] for name, signal in signals.items()} == {"vehicle_local_position.heading": True}
+
+
 def test_init_writes_a_spec_for_a_bridge_that_replays_alike(cli, bag):
     cli("init", bag, "--out", "spec.yaml")
     spec = load_spec("spec.yaml")

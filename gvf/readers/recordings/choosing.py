@@ -22,7 +22,11 @@ _NO_SENSORS = re.compile(
 _COMMAND = re.compile(r"\b(cmd|commands?|setpoint|goal)\b")
 _BOOKKEEPING = re.compile(
     r"\b(header|layout|stamp|timestamps?|time|seq|id|instance|dt|counter|cov|covariances?|variances?|var|reset|flags"
-    r"|padding\d*|increment|ref)\b|^(range|angle) (min|max)$|^(min|max) range$|^intensities\b"
+    r"|padding\d*|increment|ref|e[pv][hv])\b|^(range|angle) (min|max)$|^(min|max) range$|^intensities\b"
+)
+# Those of a quaternion, and PX4's heading.
+_ANGLES_THAT_WRAP = re.compile(
+    r"\.(orientation|rotation|quaternion|q|q_\w+)\.(roll|yaw)$|^vehicle_local_position\.(heading|yaw)$"
 )
 _LONGEST_ARRAY = 4096
 _LEAST_MESSAGES = 30
@@ -136,7 +140,7 @@ def _elements(pattern: str, signals: dict[str, dict[str, Any]]) -> list[str]:
 
 def _signal(topic: str, path: str, size: int | None) -> dict[str, Any]:
     signal: dict[str, Any] = {"topic": topic, "field": path, **({"size": size} if size else {}), "missing": "hold"}
-    if re.search(r"\.(roll|yaw)$", path) and re.search(r"(^|\.)(orientation|rotation|quaternion|q|q_\w+)\.", path):
+    if _ANGLES_THAT_WRAP.search(f"{topic}.{path}"):
         signal |= {"range": [-math.pi, math.pi], "wraps": True}
     unit = next((unit for pattern, unit in _UNITS.items() if re.search(pattern, path)), None)
     return signal | ({"unit": unit} if unit else {})
