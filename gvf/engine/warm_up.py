@@ -84,8 +84,9 @@ def _fed(spec: dict[str, Any]) -> Engine:
 
 
 def _exercise(gvfs: list[dict[str, Any]], precision: str) -> None:
-    _fed(_LAYOUT | {"features": [{"kind": "raw", "signals": ["x"]}], "gvfs": gvfs, "precision": precision})
-    engine = _fed(_LAYOUT | {"behavior": {"kind": "estimated"}, "gvfs": gvfs, "precision": precision})
+    spec = _LAYOUT | {"behavior": {"kind": "estimated"}, "gvfs": gvfs, "precision": precision}
+    _fed(spec | {"features": [{"kind": "raw", "signals": ["x"]}]})
+    engine = _fed(spec)
     engine.predict({"obs": {"x": 0.0}})
     engine.describe_gvfs(engine.state.plan.names)
     engine.state.learning.catch_up()
