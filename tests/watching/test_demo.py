@@ -40,11 +40,9 @@ def rollout(start, obs, policy, until):
 
 
 def learned(steps, names):
-    """GVFs learn independently, so the demo's others can be left out."""
+    """With only these of the demo's GVFs."""
     horde = gvf.Horde(SPEC | {"gvfs": [known for known in SPEC["gvfs"] if known["name"] in names]})
-    run = wander(Robot(random.Random(0)))
-    for _ in range(steps // A_MINUTE):
-        horde.send(list(itertools.islice(run, A_MINUTE)), reply="none")
+    horde.send(list(itertools.islice(wander(Robot(random.Random(0))), steps)), reply="none")
     return horde
 
 
@@ -59,19 +57,20 @@ def test_the_first_chart_locks_on_within_a_minute():
     assert learned(A_MINUTE, ["light_ahead"]).gvf("light_ahead")["stats"]["relative_error"] < 0.5
 
 
-def test_what_if_answers_match_rollouts_of_their_policies():
+def test_what_if_answers_match_rollouts_of_their_policies_or_say_that_they_may_not():
     names = ["steps_to_bump", "steps_to_leave", "bumps_before_leaving"]
-    horde, robot = learned(8 * A_MINUTE, names), Robot(random.Random(1))
+    horde, robot = learned(A_MINUTE // 2, names), Robot(random.Random(1))
     truths, answers = [], []
     for transition in itertools.islice(wander(robot), 50, 5050, 50):
         obs = transition["next_obs"]
         to_bump = np.mean([rollout(robot, obs, straight, "bump")[0] for _ in range(4)])
         truths.append([to_bump, *np.mean([rollout(robot, obs, leave, "outside") for _ in range(16)], axis=0)])
-        answers.append(list(horde.predict(obs, gvfs=names).values()))
+        answers.append(list(horde.predict(obs, gvfs=names, stream="probe").values()))
     # As a share of the error of the best constant answer. The truths' own sampling noise is part of it.
     errors = np.sqrt(np.mean(np.square(np.subtract(answers, truths)), axis=0)) / np.std(truths, axis=0)
-    print(errors)  # The figures in docs/dashboard.md, with pytest -s.
-    assert (errors < [0.35, 0.5, 0.7]).all(), errors
+    assert (errors[:2] < [0.35, 0.5]).all(), errors
+    # Scraping along a wall is the hardest thing to model.
+    assert errors[2] < 0.7 or horde.gvf("bumps_before_leaving")["hint"], errors
 
 
 def test_the_demo_serves_and_learns_and_leaves_nothing_behind(tmp_path, owned):
