@@ -21,7 +21,8 @@ from gvf.questions import form_of
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import DiscretePolicy, GaussianPolicy, WhenPolicy
 
-# Questions that look no further than this many steps ahead get rollouts of their own, and so more of them.
+# Questions that look no further than this many steps ahead get rollouts of their own, and so more of them. So do
+# those that wait for an event.
 _SHORT = 64
 _MOST_GROUPS = 16
 # A share of a step, which covers the rounding of Unix times.
@@ -70,12 +71,14 @@ class _Compiler:
                 notes += [((name, self._spec.policies[name].kind, k), (row, column)) for k, row in enumerate(rows)]
         members = defaultdict(list)
         for k, gvf in enumerate(self._gvfs):
-            members[str(gvf.policy), self._reach(k) <= _SHORT].append(k)
+            reach = self._reach(k)
+            members[str(gvf.policy), (reach > _SHORT) + (reach == math.inf)].append(k)
         cohorts = [self._cohort(policies[name], np.array(gvfs)) for (name, _), gvfs in members.items()]
         bounds = np.array([form_of(gvf).bounds for gvf in self._gvfs]).T.copy()
         places = np.array([place for _, place in notes], np.int64).reshape(-1, 2)
         source = Source(values.registers, places, values.keys, [key for key, _ in notes], self._meaning())
-        return World(values.layout, values.derive, cohorts, self._anchors, bounds, source)
+        chances = np.array([form_of(gvf).outcome == statistics.EVENT_BY_THEN for gvf in self._gvfs])
+        return World(values.layout, values.derive, cohorts, self._anchors, bounds, chances, source)
 
     def _meaning(self) -> Hashable:
         spec, layout = self._spec, self._values.layout

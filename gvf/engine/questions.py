@@ -19,7 +19,7 @@ from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, SELF_JUDGED
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.questions import form_of
 from gvf.questions.form import Inputs, bounded, requiring
-from gvf.spec.learners import FORECAST, bank_type, check_suitable, learner_of, learns_action_values
+from gvf.spec.learners import FORECAST, bank_type, check_suitable, has_hard_horizon, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.planning import PLANNER, is_planned
 from gvf.spec.policies import EstimatedPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
@@ -146,9 +146,10 @@ class Questions:
         return column
 
     def _planned_policy(self, gvf: GvfSpec, spec: HordeSpec) -> Inputs:
-        """The planner needs no ρ. It is there for those who watch, and is 0 where the behaviour is not known."""
+        """The planner needs no ρ. It is for those who score its sums, and is 0 where the behaviour is not known."""
         target = self.scope.policies[str(gvf.policy)]
-        finite_or_zero = self._emit(Op.AVERAGE, target.rho, self._zero, self._zero)
+        rho = self._zero if has_hard_horizon(gvf) else target.rho
+        finite_or_zero = self._emit(Op.AVERAGE, rho, self._zero, self._zero)
         column = {"rho": requiring(self.scope.program, finite_or_zero, target.taken)}
         if isinstance(spec.policies[str(gvf.policy)], GreedyPolicy | SearchedPolicy):
             column |= {f"target {k}": register for k, register in enumerate(target.now)}

@@ -53,7 +53,7 @@ class Replay(Horde):
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
         self.recent = Recent(log, len(self.names))
         for k, gvf in enumerate(self.spec.gvfs):
-            if gvf.ask and has_hard_horizon(gvf):
+            if gvf.ask and has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
                 self._horizons[k] = HorizonScore(gvf.ask, periods[k], scores.first_row, len(streams), plotted)
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):

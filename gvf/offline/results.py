@@ -9,6 +9,7 @@ import numpy as np
 from gvf.engine.reports import finite_or_none
 from gvf.errors import shown
 from gvf.learners.kernel import Floats
+from gvf.spec.planning import PLANNER
 
 ERRORS = ("error", "last_reading_error", "running_average_error")
 PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
@@ -63,7 +64,13 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
     if gvf["status"] == "diverged":
         return f"Diverged. {gvf['hint']}"
     notes = [f"Skipped {stats['skipped']:,} step(s): {stats['skip_reason']}."] if stats["skipped"] else []
-    if score["error"] is None and gvf["spec"].get("policy") and score["scored_rows"]:
+    if score["error"] is None and gvf["spec"]["learner"]["kind"] == PLANNER:
+        notes.append("Not scored: the log cannot show what this policy would have led to.")
+        if stats["prediction_error"] is not None:
+            error, spread = stats["prediction_error"], stats["return_std"]
+            notes.append(f"Its model puts its error at {error:.2g}, where answers have a spread of {spread:.2g}.")
+        notes += [gvf["hint"]] if gvf["hint"] else []
+    elif score["error"] is None and gvf["spec"].get("policy") and score["scored_rows"]:
         notes.append("Not scored: the log follows the target policy too seldom to estimate the error.")
     elif score["error"] is None and score["held_rows"] > max(9 * score["scored_rows"], 9):
         notes.append("Not scored: in the log's last third, new readings are too far apart for this horizon.")

@@ -5,6 +5,7 @@ programming"). Nothing bootstraps and nothing is weighted by importance ratios, 
 
     bank        keeps the latest transitions, starts fits on a schedule, and serves their answers
     fit         one fit, top to bottom: experience → selection → model → rollouts → regression → trust
+    monitor     notices between fits that the plant has changed
 
 A fit is a pure function of the stored rows. It calls no BLAS, whose sums depend on its thread count.
 """

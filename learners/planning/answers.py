@@ -15,23 +15,19 @@ from gvf.learners.planning.trust import ABOVE, BELOW, CELL_DOUBT
 from gvf.learners.planning.world import World
 
 # The rows of `frame`: how each column of the state is standardised, and where it is familiar. SCALE is 0 if unused.
-CENTRE, SCALE, LOWEST, HIGHEST = range(4)
+# The last row is not stored.
+CENTRE, SCALE, LOWEST, HIGHEST, _FURTHEST = range(5)
 # The rows of `summary`. CELL_COUNT is 0 for a GVF that has no fit. REACH is how far from a centre a state is familiar.
 LEAST, MOST, ERROR, SPREAD, OVERALL_DOUBT, REACH, CELL_COUNT = range(7)
 AXES = {"frame": "fs", "centres": "ms", "weights": "pg", "metric": "sg", "cells": "tcg", "summary": "ug"}
 # How far outside the range seen a column is still familiar, in widths of that range.
 _MARGIN = 0.25
+# And how far answers follow it. A memory may hardly have varied, so that its weight is mostly noise.
+_FURTHEST_VALUE, _FURTHEST_MEMORY = 20.0, 1.0
 
 
 def axis_lengths(layout: Layout) -> dict[str, int]:
     return {"f": 4, "s": layout.width, "m": CENTRES, "p": 1 + layout.width + CENTRES, "t": 3, "c": CELLS, "u": 7}
-
-
-def no_answers(layout: Layout, gvfs: int, doubt: int = doubts.NOT_PLANNED) -> Arrays:
-    lengths = axis_lengths(layout) | {"g": gvfs}
-    arrays = {name: np.zeros([lengths[axis] for axis in axes]) for name, axes in AXES.items()}
-    arrays["summary"][OVERALL_DOUBT] = doubt
-    return arrays
 
 
 def copy(old: Arrays, new: Arrays, columns: Indices, gvfs: Indices) -> None:
@@ -50,7 +46,7 @@ def copy(old: Arrays, new: Arrays, columns: Indices, gvfs: Indices) -> None:
 class Answerer:
     """A fit's arrays, packed so that GVFs with one metric are adjacent and unused columns are left out."""
 
-    def __init__(self, world: World, arrays: Mapping[str, Floats]) -> None:
+    def __init__(self, world: World, arrays: Mapping[str, Floats], is_stale: bool = False) -> None:
         layout = world.layout
         columns = np.flatnonzero(arrays["frame"][SCALE])
         metrics, group_of = np.unique(arrays["metric"][columns].T, axis=0, return_inverse=True)
@@ -59,14 +55,19 @@ class Answerer:
         weights = arrays["weights"][np.concatenate([[0], 1 + columns, 1 + layout.width + np.arange(CENTRES)])]
         anchors = world.anchors
         circles = np.array([layout.low[anchors], layout.periods[anchors]])
-        frame, centres = arrays["frame"][:, columns], arrays["centres"][:, columns].T
+        furthest = np.where(columns < layout.one, _FURTHEST_VALUE, _FURTHEST_MEMORY)
+        frame, centres = np.vstack([arrays["frame"][:, columns], furthest]), arrays["centres"][:, columns].T
         self._regression = tuple(
             map(np.ascontiguousarray, (columns, frame, centres, metrics, starts, weights[:, order]))
         )
         summary = arrays["summary"].copy()
         is_fitted = summary[CELL_COUNT] > 0
         summary[OVERALL_DOUBT, ~is_fitted & (summary[OVERALL_DOUBT] == 0)] = doubts.NOT_PLANNED
-        self._verdicts = order, summary, arrays["cells"], anchors, circles, world.bounds
+        cells = arrays["cells"].copy()
+        for verdicts in (summary[OVERALL_DOUBT], cells[CELL_DOUBT]) if is_stale else ():
+            verdicts[verdicts == doubts.NONE] = doubts.PLANT_CHANGED
+        cells[BELOW, :, world.chances] = cells[ABOVE, :, world.chances] = math.nan
+        self._verdicts = order, summary, cells, anchors, circles, world.bounds
         known = np.where(summary[OVERALL_DOUBT] < doubts.NO_ANSWER, 1.0, math.nan)
         self.statistics: dict[int, Floats | float] = {
             statistics.OWN_ERROR: known * summary[ERROR],
@@ -92,6 +93,7 @@ def _answer(
         for k in range(len(columns)):
             x, low, high = states[t, columns[k]], frame[LOWEST, k], frame[HIGHEST, k]
             is_missing |= not math.isfinite(x)
+            x = min(max(x, low - frame[_FURTHEST, k] * (high - low)), high + frame[_FURTHEST, k] * (high - low))
             outside = max(outside, (max(low - x, x - high)) / (high - low))
             z[k] = (x - frame[CENTRE, k]) * frame[SCALE, k]
         for group in range(len(metrics)):
@@ -129,5 +131,5 @@ def _answer(
                 value = value if doubt < doubts.NO_ANSWER else math.nan
                 answer = answers[t, :, first + g]
                 answer[VALUE], answer[DOUBT] = value, doubt
-                answer[LOW] = max(value - cells[BELOW, cell, g] - 0.25 * slack, bounds[0, g])
-                answer[HIGH] = min(value + cells[ABOVE, cell, g] + 0.25 * slack, bounds[1, g])
+                answer[LOW] = np.maximum(value - cells[BELOW, cell, g] - 0.25 * slack, bounds[0, g])
+                answer[HIGH] = np.minimum(value + cells[ABOVE, cell, g] + 0.25 * slack, bounds[1, g])

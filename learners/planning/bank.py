@@ -17,14 +17,15 @@ from gvf.learners.bank import Arrays, Bank, Parameter, Step, copy_rows
 from gvf.learners.chunk import ACTION, POSITION, REWARD, TERMINATED, Arrival, Chunk
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.planning import answers as table
-from gvf.learners.planning import experience
-from gvf.learners.planning.fit import fit, fit_bytes
+from gvf.learners.planning import experience, monitor
+from gvf.learners.planning.fit import Fitted, fit, fit_bytes, nothing
 from gvf.learners.planning.jobs import Job
 from gvf.learners.planning.states import arrive
 from gvf.learners.planning.world import World
 
-# The entries of `schedule`, all in rows. A SPAN of 0 says that the first fit has not started.
-_STORED, _STARTED, _SPAN = range(3)
+# The entries of `schedule`, all in rows. A SPAN of 0 says that the first fit has not started. WINDOW is that of
+# the fit in use. ALARM is when the monitor last objected to it, or 0.
+_STORED, _STARTED, _SPAN, _WINDOW, _ALARM = range(5)
 _FIRST_ROWS, _LEAST_SPAN, _MOST_SPAN = 64, 32, 4096
 _MOST_ROWS, _MOST_NUMBERS = 32_768, 2**21
 # A small fit costs nearly as much as a larger one, so early spans grow faster, up to this.
@@ -39,14 +40,21 @@ class Dyna(Bank):
 
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     is_linear = False
-    shared_axes: ClassVar[Mapping[str, str]] = {"schedule": "h", "rows": "rw", **table.AXES}
+    shared_axes: ClassVar[Mapping[str, str]] = {
+        "schedule": "h",
+        "rows": "rw",
+        "block": "bs",
+        **table.AXES,
+        **monitor.AXES,
+    }
+    """`block` has the states that the latest rows were reached from."""
     history_axes: ClassVar[Mapping[str, str]] = {"state": "s", "stored": "o"}
     """`stored` is how many rows there were once the stream's latest state was stored, or 0 if it was not."""
     world: ClassVar[World]
 
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         super().__init__(features, gvfs, actions)
-        self._job: Job | None = None
+        self._job: Job[Fitted] | None = None
         self._answerer: table.Answerer | None = None
         layout = self.world.layout
         self._moving = np.arange(layout.readings), layout.periods, layout.offsets
@@ -58,7 +66,8 @@ class Dyna(Bank):
         window = min(_MOST_ROWS, _MOST_NUMBERS // layout.values)
         width = experience.VALUES + layout.values + max(layout.dimensions, 1) + len(world.source.notes)
         # A fit's rows have to outlast it, in case it must be run again. The last step may store two.
-        lengths = {"h": 3, "o": 1, "r": window + _MOST_SPAN + 2, "w": width, **table.axis_lengths(layout)}
+        lengths = {"h": 5, "o": 1, "r": window + _MOST_SPAN + 2, "w": width, "b": monitor.BLOCK}
+        lengths |= table.axis_lengths(layout) | monitor.axis_lengths(layout)
         return type(cls.__name__, (cls,), {"world": world, "fixed_axes": lengths})
 
     @classmethod
@@ -75,13 +84,16 @@ class Dyna(Bank):
             if schedule[_STORED] >= due:
                 self._turn()
                 continue
+            block_ends = (schedule[_STORED] // monitor.BLOCK + 1) * monitor.BLOCK
             stop = _store(
-                self.shared["rows"], schedule, due, history["state"], history["stored"], states, done, chunk.signals,
-                chunk.before, chunk.after, chunk.facts, chunk.inputs, source.registers, source.notes,
-                layout.dimensions, *self._moving,
+                self.shared["rows"], self.shared["block"], schedule, min(due, block_ends), history["state"],
+                history["stored"], states, done, chunk.signals, chunk.before, chunk.after, chunk.facts, chunk.inputs,
+                source.registers, source.notes, layout.dimensions, *self._moving,
             )  # fmt: skip
             self._answers().write(states[done:stop], answers[done:stop], self.columns.start)
             done = stop
+            if schedule[_STORED] >= block_ends:
+                self._watch()
 
     def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         layout, state, facts = self.world.layout, history["state"], arrival.facts
@@ -105,11 +117,11 @@ class Dyna(Bank):
 
     def catch_up(self) -> None:
         """Starts the fit that should be under way."""
-        _, started, span = self.shared["schedule"].astype(np.int64).tolist()
+        started, span = self.shared["schedule"][[_STARTED, _SPAN]].astype(np.int64).tolist()
         if span and not self._job:
             rows = self.shared["rows"]
             kept = rows.take(np.arange(max(started - (len(rows) - _MOST_SPAN - 2), 0), started), axis=0, mode="wrap")
-            self._job = Job(functools.partial(_fit, self.world, kept, started, _usual_span(started)))
+            self._job = Job(functools.partial(_fit, self.world, kept, started, min(_usual_span(started), 2 * span)))
 
     def reset(self, column: int) -> None:
         """The stored transitions are the whole bank's, and stay."""
@@ -133,7 +145,10 @@ class Dyna(Bank):
             bank.history(stream)["stored"][:] = history["stored"]
         if old.source.meaning == new.source.meaning and (sources >= 0).all():
             bank._job = self._job
+            for name in ("block", *monitor.AXES):
+                bank.shared[name][:] = self.shared[name]
         else:
+            bank.shared["block"][:] = math.nan
             bank._hurry()
         return bank
 
@@ -146,37 +161,62 @@ class Dyna(Bank):
         new[rows % len(new)] = np.where(columns >= 0, old[np.ix_(rows % len(old), columns)], math.nan)
 
     def _answers(self) -> table.Answerer:
-        self._answerer = self._answerer or table.Answerer(self.world, self.shared)
+        self._answerer = self._answerer or table.Answerer(self.world, self.shared, self.shared["schedule"][_ALARM] > 0)
         return self._answerer
 
+    def _watch(self) -> None:
+        schedule, rows = self.shared["schedule"], self.shared["rows"]
+        latest = np.arange(int(schedule[_STORED]) - monitor.BLOCK, int(schedule[_STORED]))
+        after = rows.take(latest, axis=0, mode="wrap")
+        after[after[:, experience.BACK] == 0] = math.nan
+        states = self.shared["block"].take(latest, axis=0, mode="wrap")
+        states[:, self.world.layout.age] = latest
+        monitor.take_block(self.world.layout, self.shared, states, after[:, experience.VALUES :])
+        if not schedule[_ALARM] and monitor.is_alarmed(self.shared):
+            schedule[_ALARM], self._answerer = schedule[_STORED], None
+            self._hurry()
+            self.catch_up()
+
     def _turn(self) -> None:
-        schedule = self.shared["schedule"]
+        """Serves the fit that is due, and starts the next. While the plant keeps changing, fits come sooner."""
+        schedule, stored = self.shared["schedule"], int(self.shared["schedule"][_STORED])
         if self._job:
-            for name, array in self._job.result().items():
+            arrays, schedule[_WINDOW] = self._job.result()
+            for name, array in arrays.items():
                 self.shared[name][:] = array
-        schedule[_STARTED] = schedule[_STORED]
-        schedule[_SPAN] = min(_usual_span(int(schedule[_STORED])), 2 * schedule[_SPAN] or _LEAST_SPAN)
+            is_stale = schedule[_ALARM] > schedule[_STARTED] or monitor.is_alarmed(self.shared)
+            schedule[_ALARM] = stored * is_stale
+        trusted = 0 if schedule[_ALARM] else int(schedule[_WINDOW]) or stored
+        span = min(_usual_span(stored), max(_usual_span(trusted), _MOST_SPAN // _HURRY))
+        span = min(span, 2 * int(schedule[_SPAN]) or _LEAST_SPAN)
+        schedule[_STARTED], schedule[_SPAN] = stored, self._allowing(span)
         self._job = self._answerer = None
         self.catch_up()
 
     def _hurry(self) -> None:
         """Gives up the fit under way for one that is served sooner. Hurrying again does not put that off."""
-        schedule, self._job = self.shared["schedule"], None
-        if schedule[_SPAN] > (span := max(_usual_span(int(schedule[_STORED])) // _HURRY, _LEAST_SPAN)) * 1.5:
-            schedule[_STARTED], schedule[_SPAN] = schedule[_STORED], span
+        schedule = self.shared["schedule"]
+        span = self._allowing(max(_usual_span(int(schedule[_STORED])) // _HURRY, _LEAST_SPAN))
+        if schedule[_SPAN] > 1.5 * span:
+            schedule[_STARTED], schedule[_SPAN], self._job = schedule[_STORED], span, None
+
+    def _allowing(self, span: int) -> int:
+        """Each further cohort and regression takes some time, however few the rows."""
+        extra = sum(_LEAST_SPAN + 4 * (len(cohort.groups) - 1) for cohort in self.world.cohorts) - _LEAST_SPAN
+        return min(span + extra, _MOST_SPAN)
 
 
 def _usual_span(rows: int) -> int:
     return min(max(rows // 4, min(rows // 2, _EARLY_SPAN), _LEAST_SPAN), _MOST_SPAN)
 
 
-def _fit(world: World, rows: Floats, seed: int, span: int) -> Arrays:
+def _fit(world: World, rows: Floats, stored: int, span: int) -> Fitted:
     """A fit that fails gives no answers. It must not raise: the step that needs it is in the journal already."""
     try:
-        return fit(world, rows, seed, span)
+        return fit(world, rows, stored, span)
     except (ArithmeticError, LookupError, ValueError):
         _log.exception("a fit of the planner failed")
-        return table.no_answers(world.layout, len(world.anchors), doubts.NOT_COMPUTABLE)
+        return Fitted(nothing(world, doubts.NOT_COMPUTABLE), 0)
 
 
 def _row_keys(world: World) -> list[Hashable]:
@@ -193,11 +233,11 @@ def _matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Indices:
 
 @kernel
 def _store(
-    rows: Floats, schedule: Floats, due: float, state: Floats, stored: Floats, states: Floats, first: int,
-    signals: Floats, before: Indices, after: Indices, facts: Floats, inputs: Floats, registers: Indices, notes: Indices,
-    dimensions: int, readings: Indices, periods: Floats, offsets: Indices,
+    rows: Floats, block: Floats, schedule: Floats, due: float, state: Floats, stored: Floats, states: Floats,
+    first: int, signals: Floats, before: Indices, after: Indices, facts: Floats, inputs: Floats, registers: Indices,
+    notes: Indices, dimensions: int, readings: Indices, periods: Floats, offsets: Indices,
 ) -> int:  # fmt: skip
-    """Stores steps from `first` on, and writes the states that they lead to, until a fit is due. Gives the next."""
+    """Stores steps from `first` on, and writes the states that they lead to, until `due` rows are. Gives the next."""
     one, values = len(registers), np.empty(len(registers))
     taken, noted = experience.VALUES + one, rows.shape[1] - len(notes)
     for t in range(first, len(facts)):
@@ -224,6 +264,8 @@ def _store(
             row[noted + k] = inputs[t, notes[k, 0], notes[k, 1]] if is_live else math.nan
         for k in range(offsets[0] - one - 1):
             state[one + 1 + k] = row[taken + k] if dimensions else 1.0 * (row[taken] == k)
+        for k in range(len(state)):
+            block[(int(schedule[_STORED]) - 1) % len(block), k] = state[k]
         arrive(state, values, readings, periods, offsets)
         for k in range(len(state)):
             states[t, k] = state[k]

@@ -58,7 +58,7 @@ class Experience:
         return HALVES[0, self.folds[rows]].astype(np.int64)
 
     def only(self, rows: Indices) -> "Experience":
-        return replace(self, usable=rows)
+        return replace(self, usable=np.ascontiguousarray(rows))
 
     def complete_in(self, values: Mask) -> "Experience":
         """Without the rows that lack any of these values."""
@@ -74,8 +74,8 @@ class Experience:
         return paths
 
 
-def unpack(layout: Layout, rows: Floats) -> Experience:
-    """`rows` are in the order in which they were stored."""
+def unpack(layout: Layout, rows: Floats, stored: int) -> Experience:
+    """`rows` are in their order, and are the last of so many `stored`."""
     index, action_size = np.arange(len(rows)), max(layout.dimensions, 1)
     values = _without_strays(rows[:, VALUES : VALUES + layout.values], layout)
     back = rows[:, BACK].astype(np.int64)
@@ -87,6 +87,7 @@ def unpack(layout: Layout, rows: Floats) -> Experience:
     arrival[previous[arrivals]] = arrivals
     layout.set_actions(states, taken[arrival, :action_size])
     _unroll(states, values, previous, np.arange(layout.readings), layout.periods, layout.offsets)
+    states[:, layout.age] = stored - len(rows) + arrival
     return Experience(
         layout,
         states,

@@ -1,18 +1,20 @@
 """One fit: from stored rows to the arrays that answers are read from."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from gvf.learners import doubts
+from gvf.learners.bank import Arrays
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.planning import answers as table
+from gvf.learners.planning import monitor
 from gvf.learners.planning.actors import actor_for, depends_on
 from gvf.learners.planning.experience import FOLDS, unpack
 from gvf.learners.planning.model import Model, fit_model
 from gvf.learners.planning.regression import CELLS, CENTRES, pick_centres, regress
-from gvf.learners.planning.rollouts import HELD_OUT, Returns, Simulator, imagine, replay, simulator_of
+from gvf.learners.planning.rollouts import HELD_OUT, Replayed, Returns, Simulator, imagine, replay, simulator_of
 from gvf.learners.planning.selection import lasting_shares, relevant, select
 from gvf.learners.planning.trust import judge
 from gvf.learners.planning.world import Cohort, World
@@ -20,14 +22,26 @@ from gvf.learners.planning.world import Cohort, World
 # What a fit may spend for each real step that passes while it runs.
 _IMAGINED_STEPS = 768
 _ROLLOUTS = 16
+# Each further policy or horizon takes some of the others' time, and adds some.
+_SHARING = 0.75
 _LEAST_ROLLOUTS, _MOST_ROLLOUTS = 64, 16_384
 MOST_RETURNS = 2**20
 _LONGEST_ROLLOUT = 4096
 _LONGEST_REPLAY = 256
 _REPLAYS = 256
+_REPLAYED_REACHES = 2.3
+# A regression with every centre takes about as long as a fit may spend for this many steps.
+_REGRESSION_SPAN = 400
 _RECENT_ROWS = 1024
 _TREE_ROWS = 16_384
 _LEAST_ROWS = 2 * FOLDS
+
+
+class Fitted(NamedTuple):
+    arrays: Arrays
+    """Those of `answers.AXES` and `monitor.AXES`."""
+    window: int
+    """For how many rows the plant has been about as it is now, or 0 if it has not been seen to change."""
 
 
 class _Frame(NamedTuple):
@@ -49,28 +63,40 @@ def fit_bytes(world: World, rows: int) -> int:
     return 8 * (rows * by_row + 2 * FOLDS * (layout.width + 200) ** 2 + 14 * returns + 2 * _MOST_ROLLOUTS * CELLS)
 
 
-def fit(world: World, rows: Floats, seed: int, span: int) -> dict[str, Floats]:
-    """The arrays of `answers.AXES`. The work is in proportion to `span`, the real steps until they are needed."""
+def nothing(world: World, doubt: int) -> Arrays:
+    """The arrays of a fit that has no answers."""
+    lengths = table.axis_lengths(world.layout) | monitor.axis_lengths(world.layout) | {"g": len(world.anchors)}
+    arrays = {name: np.zeros([lengths[axis] for axis in axes]) for name, axes in (table.AXES | monitor.AXES).items()}
+    arrays["summary"][table.OVERALL_DOUBT] = doubt
+    return arrays
+
+
+def fit(world: World, rows: Floats, stored: int, span: int) -> Fitted:
+    """`rows` are the last of so many `stored`. The work is in proportion to `span`, the steps until it is needed."""
     with np.errstate(all="ignore"):
-        layout, rng = world.layout, np.random.default_rng(seed)
-        arrays, data = table.no_answers(layout, len(world.anchors)), unpack(layout, rows)
+        layout, rng = world.layout, np.random.default_rng(stored)
+        arrays, data = nothing(world, doubts.NOT_PLANNED), unpack(layout, rows, stored)
         if len(data.usable) < _LEAST_ROWS:
-            return arrays
+            return Fitted(arrays, 0)
         asked = np.any([cohort.reads | depends_on(cohort.policy, data, rng) for cohort in world.cohorts], axis=0)
         values = relevant(world, data, asked, rng) & data.known
         if len((data := data.complete_in(values)).usable) < _LEAST_ROWS:
-            return arrays
-        readings, structure = select(world, data, values, seed)
-        lasting = lasting_shares(readings, structure, seed)
+            return Fitted(arrays, 0)
+        readings, structure = select(world, data, values, stored)
+        lasting = lasting_shares(readings, structure, stored)
         model = replace(fit_model(readings, structure, range(FOLDS), _TREE_ROWS, rng, holds_out=False), lasting=lasting)
         held_out = replace(fit_model(readings, structure, HELD_OUT, _TREE_ROWS // 2, rng), lasting=lasting)
-        simulators = simulator_of(world, model, rng), simulator_of(world, held_out, rng)
+        # A drift may stop, or go on for as long as the answers are served.
+        ages = stored, stored + 2 * span
+        simulators = simulator_of(world, model, ages, rng), simulator_of(world, held_out, ages, rng)
         frame = _frame(model, arrays["frame"])
         centres = _centres(model, frame, min(CENTRES, span), rng)
         arrays["centres"][: len(centres), frame.columns] = centres
         for cohort in world.cohorts:
-            _fit_cohort(*simulators, cohort, frame, centres, span / math.sqrt(len(world.cohorts)), arrays, rng)
-        return arrays
+            _fit_cohort(*simulators, cohort, frame, centres, span / len(world.cohorts) ** _SHARING, arrays, rng)
+        monitor.prepare(model, arrays)
+        window = len(readings.data.usable) // (1 + structure.drifts)
+        return Fitted(arrays, window if window < len(data.usable) else 0)
 
 
 def _frame(model: Model, stored: Floats) -> _Frame:
@@ -78,7 +104,7 @@ def _frame(model: Model, stored: Floats) -> _Frame:
     readings, layout = model.readings, model.readings.data.layout
     columns = np.union1d(layout.smooth(readings.inputs), model.linear.entries[:, :2])
     columns = np.union1d(columns, np.flatnonzero(readings.inputs[: layout.values] & (layout.periods == 0)))
-    columns = columns[((columns < layout.one) | (columns >= layout.usage[0, 0]))]
+    columns = columns[((columns < layout.one) | (columns >= layout.usage[0, 0])) & (columns != layout.age)]
     columns = columns[readings.frame[2, columns] > readings.frame[1, columns]]
     centre, lowest, highest = readings.frame[:, columns]
     scale = 1 / readings.data.states[np.ix_(readings.data.usable, columns)].std(0).clip(1e-100)
@@ -94,14 +120,16 @@ def _centres(model: Model, frame: _Frame, count: int, rng: np.random.Generator) 
 
 def _fit_cohort(
     simulator: Simulator, held_out: Simulator, cohort: Cohort, frame: _Frame, centres: Floats, span: float,
-    arrays: dict[str, Floats], rng: np.random.Generator,
+    arrays: Arrays, rng: np.random.Generator,
 ) -> None:  # fmt: skip
     data, width = simulator.model.readings.data, simulator.world.layout.width
     returns, twins = _returns(simulator, cohort, span, rng)
     recent = rng.permutation(data.usable[-max(len(data.usable) // 4, _RECENT_ROWS) :])[: min(_REPLAYS, 2 * int(span))]
-    replayed = replay(held_out, cohort, recent, min(int(np.quantile(returns.lengths, 0.9)) + 1, _LONGEST_REPLAY), rng)
+    # Logged actions answered what really happened, so they suit an imagined path less the longer it gets.
+    horizons = np.minimum(_REPLAYED_REACHES * returns.reach + 1, _LONGEST_REPLAY).astype(np.int64)
+    replayed = replay(held_out, cohort, recent, horizons, rng)
     z = frame.of(data.states, returns.starts)
-    centres = centres[: len(z) // 4]
+    centres = centres[: min(len(z) // 4, int(CENTRES * np.cbrt(span / len(cohort.groups) / _REGRESSION_SPAN)) + 8)]
     cells = int(np.clip(len(z) // 64, 1, min(CELLS, len(centres))))
     rows = np.concatenate([[0], 1 + frame.columns, 1 + width + np.arange(len(centres))])
     for group in cohort.groups:
@@ -111,7 +139,8 @@ def _fit_cohort(
         filled = np.where(is_valid, totals, np.where(is_valid, totals, 0.0).sum(0) / np.maximum(is_valid.sum(0), 1))
         regression = regress(z, centres, filled, cells, rng)
         risks = returns.risks[:, group].transpose(0, 2, 1)
-        judged = judge(regression, totals, returns.members, twins, risks, replayed[group], len(data.usable))
+        own = Replayed(*(part[group] for part in replayed))
+        judged = judge(regression, totals, returns.members, twins, risks, own, simulator.model)
         arrays["weights"][np.ix_(rows, gvfs)] = regression.weights
         arrays["metric"][np.ix_(frame.columns, gvfs)] = regression.metric[:, None]
         arrays["cells"][:, :, gvfs] = judged.cells
@@ -124,8 +153,8 @@ def _returns(simulator: Simulator, cohort: Cohort, span: float, rng: np.random.G
     """As many rollouts as the budget allows, and how many of the last start where the first do."""
     data = simulator.model.readings.data
     actor = actor_for(cohort.policy, data, simulator.model.readings.inputs, rng)
-    # Scoring a hundred GVFs takes about as long as the step itself.
-    budget = _IMAGINED_STEPS * span / (1 + len(cohort.gvfs) / 100)
+    # Scoring a hundred GVFs, or drawing eight readings, takes about as long as the rest of a step.
+    budget = _IMAGINED_STEPS * span / (0.75 + len(cohort.gvfs) / 100 + len(simulator.model.readings.outputs) / 8)
     horizon = int(np.clip(8 * span, 64, _LONGEST_ROLLOUT))
     first = imagine(simulator, cohort, actor, rng.choice(data.usable, _LEAST_ROLLOUTS), horizon, rng)
     most = min(_ROLLOUTS * span, _MOST_ROLLOUTS, MOST_RETURNS / len(cohort.gvfs))

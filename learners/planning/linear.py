@@ -16,9 +16,10 @@ from gvf.learners.planning.algebra import add_products, stepwise, symmetric
 from gvf.learners.planning.experience import FOLDS, HALVES, Experience
 from gvf.learners.planning.states import Mask
 
-_MOST_TERMS = 24
+MOST_TERMS = 24
 _MOST_PRODUCTS = 100
 _BLOCK_ROWS = 512
+_LANES = 64
 
 
 class Linear(NamedTuple):
@@ -40,7 +41,7 @@ class Dictionary:
 
     def __init__(self, data: Experience, inputs: Mask, outputs: Indices, targets: Floats, frame: Floats) -> None:
         self._layout, self._outputs, self._frame = data.layout, outputs, frame
-        self._terms, self._is_memory, self._is_product = _candidates(data, inputs)
+        self._terms, self._sorts = _candidates(data, inputs)
         size = len(self._terms) + len(outputs)
         self._sums, self._counts = np.zeros((FOLDS, size, size)), np.bincount(data.folds[data.usable], minlength=FOLDS)
         for fold, sums in enumerate(self._sums):
@@ -49,21 +50,25 @@ class Dictionary:
                 design = np.hstack([_design(self._terms, frame, data.states, block), targets[block]])
                 add_products(sums, design, design, True)
 
-    def fit(self, members: Sequence[int], smooth: Mask, memory: Mask, products: Mask) -> Linear:
-        """The masks say, by output, whether it has any terms, and which sorts it may have."""
+    def fit(self, members: Sequence[int], smooth: Mask, memory: Mask, products: Mask, drifts: bool) -> Linear:
+        """The masks say, by output, whether it has any terms, and which sorts it may have.
+
+        Half of the members may always have products. A curve that hardly shows in the data can matter beyond it, and
+        the members then disagree.
+        """
         layout, terms = self._layout, self._terms
         is_offset = (terms[:, 0] == layout.one) | (np.isin(terms[:, 0], layout.controls) & (not layout.dimensions))
         # Among more terms, more are significant by chance.
         thresholds = np.where(is_offset, -1.0, 5.0 + 2.0 * math.log(len(terms)))
         entries, weights, starts = [np.zeros((0, 3), np.int64)], [np.zeros(0)], [0]
         for member in members:
-            folds = HALVES[member]
+            folds, is_curved = HALVES[member], member >= FOLDS // 2
             sums, rows = symmetric(self._sums[folds].sum(0)), int(self._counts[folds].sum())
             for k in np.flatnonzero(smooth):
-                allowed = np.flatnonzero((memory[k] | ~self._is_memory) & (products[k] | ~self._is_product))
+                allowed = np.flatnonzero(np.array([True, memory[k], products[k] or is_curved, drifts])[self._sorts])
                 own = np.flatnonzero((terms[allowed] == (self._outputs[k], layout.one)).all(1))
                 table = np.ascontiguousarray(sums[np.ix_(*[np.append(allowed, len(terms) + k)] * 2)])
-                most = int(is_offset.sum()) + min(_MOST_TERMS, rows // 8)
+                most = int(is_offset.sum()) + min(MOST_TERMS, rows // 8)
                 found = stepwise(table, rows, thresholds[allowed], int(own[0]) if len(own) else -1, most)
                 used = np.flatnonzero(found)
                 entries.append(np.column_stack([terms[allowed[used]], np.full(len(used), k)]))
@@ -82,7 +87,8 @@ def frame_of(data: Experience) -> Floats:
     return frame
 
 
-def _candidates(data: Experience, inputs: Mask) -> tuple[Indices, Mask, Mask]:
+def _candidates(data: Experience, inputs: Mask) -> tuple[Indices, Indices]:
+    """The terms, and the sort of each: linear, a memory, a product, or a drift."""
     layout = data.layout
     signals, controls = layout.smooth(inputs).tolist(), layout.controls.tolist()
     linear = [(column, layout.one) for column in (layout.one, *controls, *signals)]
@@ -92,8 +98,9 @@ def _candidates(data: Experience, inputs: Mask) -> tuple[Indices, Mask, Mask]:
     memory = [(column, layout.one) for column in remembered]
     products = list(itertools.combinations_with_replacement(signals + controls * bool(layout.dimensions), 2))
     products *= len(products) <= _MOST_PRODUCTS
-    sort = np.repeat([0, 1, 2], [len(linear), len(memory), len(products)])
-    return np.array(linear + memory + products, np.int64), sort == 1, sort == 2
+    drifts = [(layout.age, column) for column in (layout.one, *controls, *signals)]
+    sorts = linear, memory, products, drifts
+    return np.array([*itertools.chain(*sorts)], np.int64), np.repeat(np.arange(len(sorts)), [*map(len, sorts)])
 
 
 @kernel
@@ -125,10 +132,31 @@ def _design(terms: Indices, frame: Floats, states: Floats, rows: Indices) -> Flo
 def _predict(
     starts: Indices, entries: Indices, weights: Floats, frame: Floats, states: Floats, members: Indices, outputs: int
 ) -> Floats:
-    predicted = np.zeros((len(states), outputs))
-    for i in range(len(states)):
-        for k in range(starts[members[i]], starts[members[i] + 1]):
-            u, v = entries[k, 0], entries[k, 1]
-            clipped = min(max(states[i, v], frame[1, v]), frame[2, v])
-            predicted[i, entries[k, 2]] += weights[k] * (states[i, u] - frame[0, u]) * (clipped - frame[0, v])
+    """Takes each member's states a block at a time, transposed, so that a term is one loop over adjacent numbers."""
+    predicted, picked = np.empty((len(states), outputs)), np.empty(_LANES, np.int64)
+    centred, sums = np.empty((states.shape[1], _LANES)), np.empty((outputs, _LANES))
+    for member in range(len(starts) - 1):
+        is_used, row = np.zeros(states.shape[1]), 0
+        for k in range(starts[member], starts[member + 1]):
+            is_used[entries[k, 0]] = is_used[entries[k, 1]] = 1.0
+        while row < len(states):
+            count = 0
+            while row < len(states) and count < _LANES:
+                picked[count] = row
+                count, row = count + (members[row] == member), row + 1
+            for c in range(len(is_used)):
+                for i in range(count if is_used[c] else 0):
+                    centred[c, i] = states[picked[i], c] - frame[0, c]
+            for k in range(outputs):
+                for i in range(count):
+                    sums[k, i] = 0.0
+            for k in range(starts[member], starts[member + 1]):
+                c, weight, total = entries[k, 1], weights[k], sums[entries[k, 2]]
+                u, v = centred[entries[k, 0]], centred[c]
+                low, high = frame[1, c] - frame[0, c], frame[2, c] - frame[0, c]
+                for i in range(count):
+                    total[i] += weight * u[i] * min(max(v[i], low), high)
+            for i in range(count):
+                for k in range(outputs):
+                    predicted[picked[i], k] = sums[k, i]
     return predicted

@@ -39,6 +39,8 @@ class Structure(NamedTuple):
     products: Mask
     is_deep: bool = False
     """Whether trees are grown out, as suits a world with little noise."""
+    drifts: bool = False
+    """Whether the smooth map may change in proportion to time."""
 
 
 class Readings:
@@ -67,6 +69,9 @@ class Readings:
         """Infinite for a reading that trees should not try to explain."""
         self.frame = frame_of(data)
         self.dictionary = Dictionary(data, inputs, outputs, self.targets, self.frame)
+
+    def only(self, rows: Indices) -> "Readings":
+        return Readings(self.data.only(rows), self.inputs, self.outputs)
 
     def plainest(self) -> Structure:
         return Structure(self.may_be_smooth & ~self.counts_places, *np.zeros((2, len(self.outputs)), bool))
@@ -136,7 +141,7 @@ def fit_model(
 ) -> Model:  # fmt: skip
     """Each member's trees are grown on at most `most_rows` rows, which are from its own half if `holds_out`."""
     data, layout = readings.data, readings.data.layout
-    linear = readings.dictionary.fit(members, *structure[:3])
+    linear = readings.dictionary.fit(members, *structure[:3], structure.drifts)
     columns, significance = readings.tree_columns(linear), 0.0 if structure.is_deep else SIGNIFICANT
     residuals, trees = np.empty((len(members), *readings.targets.shape)), []
     for k, member in enumerate(members):

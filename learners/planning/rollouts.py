@@ -11,6 +11,7 @@ from gvf.learners.planning.actors import Actor
 from gvf.learners.planning.experience import FOLDS
 from gvf.learners.planning.jobs import stop_if_unwanted
 from gvf.learners.planning.model import Model
+from gvf.learners.planning.states import Mask
 from gvf.learners.planning.trees import Forest, forest_of, grow
 from gvf.learners.planning.world import Cohort, Steps, World
 
@@ -36,6 +37,15 @@ class Returns(NamedTuple):
     risks: Floats
     """[3, GVFs, rollouts]: the weight that the return gave to all that followed each kind of trouble."""
     lengths: Indices
+    reach: Floats
+    """By GVF: the mean over rollouts of the sum of their steps' weights."""
+
+
+class Replayed(NamedTuple):
+    totals: Floats
+    """[GVFs, 1 + draws, starts]: the return that really followed each row, then those imagined for the same actions."""
+    is_whole: Mask
+    """[GVFs, starts]: whether the rows went on for as long as the real return did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +59,8 @@ class Simulator:
     watched: Indices
     support: Floats
     """[2, discrete actions, watched columns]: the box in which the model is believed."""
+    ages: tuple[int, int]
+    """The rows between which rollouts are imagined to take place."""
 
     def step(
         self, states: Floats, actions: Floats, members: Indices, trees: Indices, rng: np.random.Generator
@@ -66,7 +78,7 @@ class Simulator:
         return after, data.terminated[self.endings.draw(states, trees, rng)]
 
 
-def simulator_of(world: World, model: Model, rng: np.random.Generator) -> Simulator:
+def simulator_of(world: World, model: Model, ages: tuple[int, int], rng: np.random.Generator) -> Simulator:
     readings, layout = model.readings, world.layout
     data, inputs, endings = readings.data, np.flatnonzero(readings.inputs), None
     if data.terminated[data.usable].any():
@@ -82,7 +94,7 @@ def simulator_of(world: World, model: Model, rng: np.random.Generator) -> Simula
     for choice in np.unique(choices):
         low, high = seen[choices == choice].min(0) - margin, seen[choices == choice].max(0) + margin
         support[:, choice] = np.where(low <= least, least - beyond, low), np.where(high >= most, most + beyond, high)
-    return Simulator(world, model, endings, np.bincount(choices, minlength=layout.choices), watched, support)
+    return Simulator(world, model, endings, np.bincount(choices, minlength=layout.choices), watched, support, ages)
 
 
 def imagine(
@@ -91,8 +103,10 @@ def imagine(
     """One rollout from each of these rows, of at most `horizon` steps."""
     layout, count, gvfs = simulator.world.layout, len(starts), len(cohort.gvfs)
     members = rng.permutation(count) % FOLDS
-    result = Returns(starts, members, np.zeros((gvfs, count)), np.zeros((3, gvfs, count)), np.zeros(count, np.int64))
+    lengths = np.zeros(count, np.int64)
+    result = Returns(starts, members, np.zeros((gvfs, count)), np.zeros((3, gvfs, count)), lengths, np.zeros(gvfs))
     states, going = simulator.model.readings.data.states[starts], np.arange(count)
+    states[:, layout.age] = rng.uniform(*simulator.ages, count)
     start = before = states[:, : layout.values].copy()
     totals, weights, troubles = np.zeros((gvfs, count)), np.ones((gvfs, count)), np.zeros((2, count))
     for taken in range(1, horizon + 1):
@@ -108,7 +122,8 @@ def imagine(
         cumulants, gammas = cohort.outcome(Steps(before, after, actions, ended, start, taken, taken == horizon))
         if taken == horizon:
             result.risks[UNFINISHED][:, going] = weights * np.nan_to_num(gammas)
-        is_open, before = _accumulate(totals, weights, cumulants, gammas, True, taken == horizon) > 0, after
+        result.reach[:] += weights.sum(1) / count
+        is_open, before = _accumulate(totals, weights, cumulants, gammas, np.full(gvfs, taken == horizon)) > 0, after
         result.lengths[going] += is_open
         # Finished rollouts are carried along with no weight, until it pays to drop them.
         if is_open.sum() < 0.8 * len(going):
@@ -120,18 +135,20 @@ def imagine(
     return result
 
 
-def replay(simulator: Simulator, cohort: Cohort, starts: Indices, horizon: int, rng: np.random.Generator) -> Floats:
-    """[GVFs, 1 + draws, starts]: the return that really followed each row, then those imagined for the same actions.
-
-    The model's members are `HELD_OUT`, and each step is imagined by one that has not seen it.
-    """
+def replay(
+    simulator: Simulator, cohort: Cohort, starts: Indices, horizons: Indices, rng: np.random.Generator
+) -> Replayed:
+    """Each GVF's returns are cut off at its horizon. Each step is imagined by a member that has not seen it."""
+    horizon = int(horizons.max())
     layout, data, count = simulator.world.layout, simulator.model.readings.data, len(starts)
     rows_of = np.tile(np.arange(count), 1 + _DRAWS)
     states = data.states[starts[rows_of[count:]]]
     members = data.unseen_by(starts[rows_of[count:]])
     start = before = np.ascontiguousarray(data.states[starts[rows_of], : layout.values])
     totals, weights = np.zeros((len(cohort.gvfs), len(start))), np.ones((len(cohort.gvfs), len(start)))
+    is_whole = np.ones((len(cohort.gvfs), count), bool)
     for taken, path in enumerate(data.paths(starts, horizon), start=1):
+        is_whole &= (path >= 0) | (weights[:, :count] == 0)
         weights[:, (path < 0)[rows_of]] = 0.0
         rows = np.where(path < 0, starts, path)
         actions = data.actions[rows[rows_of]]
@@ -140,18 +157,16 @@ def replay(simulator: Simulator, cohort: Cohort, starts: Indices, horizon: int, 
         after, ended = np.vstack([data.after[rows], after]), np.append(data.terminated[rows], ended)
         cumulants, gammas = cohort.outcome(Steps(before, after, actions, ended, start, taken, taken == horizon))
         before = after
-        if not _accumulate(totals, weights, cumulants, gammas, False, False).any():
+        if not _accumulate(totals, weights, cumulants, gammas, taken >= horizons).any():
             break
-    return totals.reshape(len(totals), 1 + _DRAWS, count)
+    return Replayed(totals.reshape(len(totals), 1 + _DRAWS, count), is_whole)
 
 
 @kernel
-def _accumulate(
-    totals: Floats, weights: Floats, cumulants: Floats, gammas: Floats, extends: bool, is_last: bool
-) -> Floats:
+def _accumulate(totals: Floats, weights: Floats, cumulants: Floats, gammas: Floats, is_last: Mask) -> Floats:
     """Adds a step, and gives each rollout's largest remaining weight.
 
-    Where a discounted return is cut off, `extends` takes the rest to repeat its last step.
+    Where a discounted return is cut off, the rest is taken to repeat its last step.
     """
     largest = np.zeros(totals.shape[1])
     for g in range(len(totals)):
@@ -159,8 +174,8 @@ def _accumulate(
         for i in range(len(largest)):
             is_valid = (gamma[i] >= 0.0) & (gamma[i] <= 1.0)
             left = weight[i] * gamma[i] if is_valid else 0.0
-            is_cut = is_last | (left < _NEGLIGIBLE)
-            rest = extends * left / (1.0 - gamma[i]) if gamma[i] < 1.0 else 0.0
+            is_cut = is_last[g] | (left < _NEGLIGIBLE)
+            rest = left / (1.0 - gamma[i]) if gamma[i] < 1.0 else 0.0
             step = (weight[i] + (rest if is_cut else 0.0)) * cumulant[i] if is_valid else math.nan
             total[i] += step if weight[i] > 0.0 else 0.0
             weight[i] = 0.0 if is_cut else left

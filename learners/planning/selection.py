@@ -27,7 +27,10 @@ _GOOD_ENOUGH = 0.1
 # So few do little harm, and a test might miss one that matters only together with another.
 _FEW_INPUTS = 5
 _LEAST_TO_CHOOSE = 128
-_LEAST_WINDOW = 256
+_LEAST_WINDOW, _LONG_WINDOW = 256, 4096
+_LEAST_TRIES = 40
+# What a gain over n rows can owe to chance, times √n.
+_LUCK = 2.0
 _CHANGE_BLOCKS = 64
 _LEAST_PAIRS = 100
 
@@ -64,11 +67,11 @@ def select(world: World, data: Experience, values: Mask, seed: int) -> tuple[Rea
     readings = Readings(data, inputs, outputs)
     if not len(outputs):
         return readings, readings.plainest()
-    structure = _structure(world, readings, seed)
-    first = readings
-    while (recent := _since_change(world, readings, structure, seed)) is not None:
-        readings = recent
-    return readings, structure if readings is first else _structure(world, readings, seed)
+    structure = _structure(world, readings, False, seed)
+    first, drifts = readings, False
+    while not drifts and (changed := _after_change(world, readings, structure, seed)):
+        readings, drifts = changed
+    return readings, structure if readings is first and not drifts else _structure(world, readings, drifts, seed)
 
 
 def lasting_shares(readings: Readings, structure: Structure, seed: int) -> Floats:
@@ -103,14 +106,14 @@ def _foretelling(readings: Readings, rng: np.random.Generator) -> Mask:
     return np.asarray(used.all(0)[:-1])
 
 
-def _structure(world: World, readings: Readings, seed: int) -> Structure:
-    best, possible = readings.plainest(), readings.may_be_smooth
+def _structure(world: World, readings: Readings, drifts: bool, seed: int) -> Structure:
+    best, possible = readings.plainest()._replace(drifts=drifts), readings.may_be_smooth
     if len(readings.data.usable) < _LEAST_TO_CHOOSE:
         return best
     starts = np.random.default_rng(seed).choice(readings.data.usable, min(_REPLAYS, len(readings.data.usable)), False)
 
     def errors(structure: Structure) -> Floats:
-        return _replay_errors(world, _pilot(readings, structure, seed), starts, seed)
+        return _replay_errors(world, _pilot(readings, structure, seed), readings.data, starts, seed)
 
     def deepened(structure: Structure, least: Floats) -> tuple[Structure, Floats]:
         other = structure._replace(is_deep=not structure.is_deep)
@@ -129,15 +132,18 @@ def _structure(world: World, readings: Readings, seed: int) -> Structure:
         tried = errors(candidate)
         if (better := possible & (tried < least - needed)).any():
             masks = (np.where(better, new, old) for new, old in zip(candidate[:3], best[:3], strict=True))
-            mixed = Structure(*masks, best.is_deep)
+            mixed = Structure(*masks, best.is_deep, drifts)
             tried = tried if (better == possible).all() else errors(mixed)
             if tried.sum() < least.sum():
                 best, least = mixed, tried
     return best if best is first else deepened(best, least)[0]
 
 
-def _since_change(world: World, readings: Readings, structure: Structure, seed: int) -> Readings | None:
-    """The rows since the plant changed, if a model of these alone foretells them clearly better."""
+def _after_change(world: World, readings: Readings, structure: Structure, seed: int) -> tuple[Readings, bool] | None:
+    """If the plant has changed: the rows since it did, or else all rows and True, for a drift.
+
+    Each model is tested on later rows than it has seen, since the halves of a short window are too much alike.
+    """
     data = readings.data
     if len(data.usable) < 2 * _LEAST_WINDOW:
         return None
@@ -146,17 +152,30 @@ def _since_change(world: World, readings: Readings, structure: Structure, seed: 
     trials = [structure, forgetful] if structure.memory.any() else [structure]
     if not (start := max(_change_point(_pilot(readings, trial, seed), seed) for trial in trials)):
         return None
-    recent = Readings(data.only(data.usable[start:]), readings.inputs, readings.outputs)
-    latest = recent.data.usable[-max(len(recent.data.usable) // 4, _LEAST_WINDOW) :]
-    starts = np.random.default_rng(seed).choice(latest, _REPLAYS)
+    rows = data.usable[start:]
+    tested = len(rows) // 3
+    starts = np.random.default_rng(seed).choice(rows[-tested:], _REPLAYS)
 
-    def errors(of: Readings, trial: Structure) -> Floats:
+    def errors(of: Readings, allowed: list[Structure]) -> Floats:
         # With all its rows, or the short window would win by having more of the latest.
-        pilot = _pilot(of, trial._replace(smooth=trial.smooth & of.may_be_smooth), seed, len(data.usable))
-        return _replay_errors(world, pilot, starts, seed)
+        pilots = (_pilot(of, s._replace(smooth=s.smooth & of.may_be_smooth), seed, len(data.usable)) for s in allowed)
+        return np.asarray(np.min([_replay_errors(world, pilot, data, starts, seed) for pilot in pilots], axis=0))
 
-    gains = errors(readings, structure) - np.min([errors(recent, trial) for trial in trials], axis=0)
-    return recent if min(gains.max(), gains.sum()) > _CLEAR_GAIN else None
+    def gain(new: Floats, old: Floats) -> float:
+        return float(min((old - new).max(), (old - new).sum()))
+
+    whole, luck = readings.only(data.usable[:-tested]), _LUCK / math.sqrt(tested)
+    best, found = errors(whole, [structure]), None
+    # A drift keeps all the rows, so less is lost if it is mistaken.
+    if structure.smooth.any():
+        tried = errors(whole, [trial._replace(drifts=True) for trial in trials])
+        best, found = (tried, (readings, True)) if gain(tried, best) > (_CLEAR_GAIN + luck) / 2 else (best, None)
+    # That an action has not been taken lately is no reason to forget what it does.
+    before, since = (np.bincount(data.choices[some], minlength=data.layout.choices) for some in (data.usable, rows))
+    is_enough = len(rows) >= _LONG_WINDOW or (since >= np.minimum(before, _LEAST_TRIES)).all()
+    if is_enough and gain(errors(readings.only(rows[:-tested]), trials), best) > _CLEAR_GAIN + luck:
+        return readings.only(rows), False
+    return found
 
 
 def _one_step(pilot: Model, seed: int) -> tuple[Floats, Floats]:
@@ -193,10 +212,9 @@ def _pilot(readings: Readings, structure: Structure, seed: int, rows: int = _PIL
     return fit_model(readings, structure, _PILOT, rows, np.random.default_rng(seed)).without_noise()
 
 
-def _replay_errors(world: World, pilot: Model, starts: Indices, seed: int) -> Floats:
+def _replay_errors(world: World, pilot: Model, data: Experience, starts: Indices, seed: int) -> Floats:
     """By output, the logarithm of the mean absolute error, averaged over horizons."""
-    readings, data = pilot.readings, pilot.readings.data
-    layout, outputs, rng = data.layout, readings.outputs, np.random.default_rng(seed)
+    layout, outputs, rng = data.layout, pilot.readings.outputs, np.random.default_rng(seed)
     states, members, errors = data.states[starts], data.unseen_by(starts), []
     start, is_going = states[:, outputs], np.ones(len(starts), bool)
     for step, rows in enumerate(data.paths(starts, min(_HORIZONS[-1], len(data.usable) // 16)), start=1):

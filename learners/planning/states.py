@@ -28,7 +28,7 @@ class Layout:
     """An observation is a row of values: first the readings, which the model predicts, then what is computed from them.
 
     A state's columns are the values; a constant 1; the action about to be taken, one-hot if discrete; the usage of
-    those; each reading's trends; and the sine and cosine of each value that wraps.
+    those; each reading's trends; the number of its row; and the sine and cosine of each value that wraps.
     """
 
     readings: int
@@ -71,17 +71,22 @@ class Layout:
         return self.usage[-1, -1] + 1 + np.arange(self.readings * _DEPTH).reshape(-1, _DEPTH)
 
     @cached_property
+    def age(self) -> int:
+        """The column with the number of the row, by which a plant that drifts is modelled. `arrive` leaves it alone."""
+        return int(self.trends[-1, -1]) + 1
+
+    @cached_property
     def wrapping(self) -> Indices:
         return np.flatnonzero(self.periods)
 
     @cached_property
     def circles(self) -> Indices:
         """[values that wrap, 2]."""
-        return self.trends[-1, -1] + 1 + np.arange(2 * len(self.wrapping)).reshape(-1, 2)
+        return self.age + 1 + np.arange(2 * len(self.wrapping)).reshape(-1, 2)
 
     @cached_property
     def width(self) -> int:
-        return int(self.trends[-1, -1]) + 1 + self.circles.size
+        return self.age + 1 + self.circles.size
 
     @cached_property
     def offsets(self) -> Indices:
@@ -93,7 +98,7 @@ class Layout:
         fixed = [("fixed", column) for column in range(self.trends[0, 0] - self.one)]
         trends = [("trend", key, span) for key in values[: self.readings] for span in SPANS]
         circles = [("circle", values[v], self.periods[v], part) for v in self.wrapping for part in ("sin", "cos")]
-        return [*values, *fixed, *trends, *circles]
+        return [*values, *fixed, *trends, ("age",), *circles]
 
     def smooth(self, values: Mask) -> Indices:
         """The columns that stand for these values in a formula: one that wraps is there as its sine and cosine."""

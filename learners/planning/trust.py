@@ -4,7 +4,8 @@ An answer's squared error has three parts:
 
     bias        how far the model's returns miss real ones, for the logged actions, on stretches that it has not seen;
                 less what its own noise explains. This is what shows a hidden cause, or a plant that has changed
-    ignorance   how far members that were fitted to different halves of the rows disagree
+    ignorance   how far members that were fitted to different halves of the rows disagree; and, for what they all
+                miss, a share of how far the policy's returns are from the behaviour's, which falls as 1/√rows
     misfit      what the regression leaves that two rollouts from one state have in common, and its own variance
 """
 
@@ -15,8 +16,9 @@ import numpy as np
 from gvf.learners import doubts
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.planning.experience import FOLDS
+from gvf.learners.planning.model import Model
 from gvf.learners.planning.regression import CELLS, Regression
-from gvf.learners.planning.rollouts import UNFINISHED, UNSUPPORTED, UNTRIED
+from gvf.learners.planning.rollouts import UNFINISHED, UNSUPPORTED, UNTRIED, Replayed
 
 # The rows of a cell.
 BELOW, ABOVE, CELL_DOUBT = range(3)
@@ -24,6 +26,7 @@ BELOW, ABOVE, CELL_DOUBT = range(3)
 _TOLERATED = 0.8
 _LEAST_ROWS = 200
 _REGIONS = 4
+_LEAP = 0.7
 _NORMAL_95 = 1.645
 _LEAST_IN_CELL, _MOST_IN_CELL = 20, 400
 
@@ -37,16 +40,24 @@ class Judgement(NamedTuple):
 
 
 def judge(
-    regression: Regression, returns: Floats, members: Indices, twins: int, risks: Floats, replayed: Floats, rows: int
+    regression: Regression,
+    returns: Floats,
+    members: Indices,
+    twins: int,
+    risks: Floats,
+    replayed: Replayed,
+    model: Model,
 ) -> Judgement:
     """`returns` is [rollouts, GVFs], NaN where not valid, and its last `twins` start as its first do.
 
-    `risks` is [3, rollouts, GVFs], `replayed` is as `replay` gives it, and the model has learned from `rows` rows.
+    `risks` is [3, rollouts, GVFs].
     """
-    is_invalid = np.isnan(returns)
+    is_invalid, rows = np.isnan(returns), len(model.readings.data.usable)
     residuals, spread = np.where(is_invalid, 0.0, returns - regression.fitted), regression.fitted.std(0)
-    bias = _bias(replayed, np.sqrt(spread**2 + residuals.var(0)))
+    bias = _bias(replayed.totals, spread)
     ignorance = _ignorance(residuals, members, regression.distances[:, :_REGIONS].argmin(1))
+    if len(model.linear.weights):  # Trees alone never go beyond what was seen.
+        ignorance += (_LEAP * _effect(regression.fitted, replayed)) ** 2 / rows
     misfit = _surely(residuals[:twins] * residuals[-twins:]) + regression.variance
     error = np.sqrt(bias + ignorance + misfit)
     is_poor = error > _TOLERATED * spread + 1e-6 * np.abs(regression.fitted.mean(0)) + 1e-12
@@ -58,15 +69,17 @@ def judge(
     cells, nearest = np.zeros((3, CELLS, len(error))), regression.distances.argmin(1)
     margin = _NORMAL_95 * np.sqrt(bias + ignorance + regression.variance)
     everywhere = _ends(residuals[: 4 * _MOST_IN_CELL])
-    for cell in range(regression.distances.shape[1]):
+    count = regression.distances.shape[1]
+    troubles, shares = np.concatenate([risks, is_invalid[None]]), np.empty((4, count, len(error)))
+    for cell in range(count):
         inside = np.flatnonzero(nearest == cell)[:_MOST_IN_CELL]
         ends = _ends(residuals[inside]) if len(inside) else everywhere
-        ends = np.maximum(ends, everywhere) if len(inside) < _LEAST_IN_CELL else ends
-        inside = inside if len(inside) else np.arange(len(nearest))[:_MOST_IN_CELL]
-        cells[[BELOW, ABOVE], cell] = np.hypot(ends, margin)
-        cells[CELL_DOUBT, cell] = _cell_doubt(risks[:, inside].mean(1), is_invalid[inside].mean(0), doubt)
+        cells[:CELL_DOUBT, cell] = np.maximum(ends, everywhere) if len(inside) < _LEAST_IN_CELL else ends
+        shares[:, cell] = troubles[:, inside if len(inside) else slice(_MOST_IN_CELL)].mean(1)
+    cells[:CELL_DOUBT] = np.hypot(cells[:CELL_DOUBT], margin)
+    cells[CELL_DOUBT, :count] = _cell_doubt(shares[:-1], shares[-1], doubt)
     overall = _cell_doubt(risks.mean(1), is_invalid.mean(0), doubt)
-    is_answered = (cells[CELL_DOUBT, : regression.distances.shape[1]] < doubts.NO_ANSWER).any(0)
+    is_answered = (cells[CELL_DOUBT, :count] < doubts.NO_ANSWER).any(0)
     weakened = np.where(overall == doubts.NEVER_TRIED, doubts.SELDOM_TRIED, doubts.SKIPPING)
     return Judgement(error, spread, np.where(is_answered & (overall >= doubts.NO_ANSWER), weakened, overall), cells)
 
@@ -92,9 +105,16 @@ def _ends(residuals: Floats) -> Floats:
 def _bias(replayed: Floats, spread: Floats) -> Floats:
     real, imagined = replayed[:, 0], replayed[:, 1:]
     excess = (real - imagined.mean(1)) ** 2 - (1 + 1 / imagined.shape[1]) * imagined.var(1, ddof=1)
-    # Where the policy's returns vary far less than the behaviour's, so do their errors.
+    # Where the answers vary far less than the behaviour's returns, so do their errors.
     scale = np.minimum(2 * spread / (np.nan_to_num(real).std(1) + 1e-300), 1.0)
     return np.asarray(_surely(np.nan_to_num(excess).T) * scale**2)
+
+
+def _effect(fitted: Floats, replayed: Replayed) -> Floats:
+    """The policy's mean return less the behaviour's, or 0 where too few of those are whole."""
+    real, is_whole = replayed.totals[:, 0], replayed.is_whole & np.isfinite(replayed.totals[:, 0])
+    mean = np.where(is_whole, real, 0.0).sum(1) / is_whole.sum(1)
+    return np.where(is_whole.sum(1) >= _LEAST_IN_CELL, fitted.mean(0) - mean, 0.0)
 
 
 def _ignorance(residuals: Floats, members: Indices, regions: Indices) -> Floats:
@@ -111,5 +131,5 @@ def _ignorance(residuals: Floats, members: Indices, regions: Indices) -> Floats:
 
 
 def _surely(samples: Floats) -> Floats:
-    """The mean less a standard error, so that noise alone seldom raises a doubt."""
-    return np.asarray(np.maximum(samples.mean(0) - samples.std(0) / np.sqrt(len(samples)), 0.0))
+    """The mean less two standard errors, so that noise alone seldom raises a doubt."""
+    return np.asarray(np.maximum(samples.mean(0) - 2 * samples.std(0) / np.sqrt(len(samples)), 0.0))

@@ -67,4 +67,6 @@ class World(NamedTuple):
     """By GVF: the value that wraps, whose turning it sums and from which its answer is measured; or -1."""
     bounds: Floats
     """[2, GVFs]: the least and the greatest answer that each question allows."""
+    chances: Mask
+    """By GVF: whether it asks for a chance, which has no interval."""
     source: Source

@@ -17,7 +17,7 @@ def test_every_form_of_question_needs_no_ranges_and_no_probabilities():
         "sum": {"cumulant": "action == 'on'", "gamma": 0.8},
     }
     gvfs = [{"name": name, "policy": "p"} | question for name, question in questions.items()]
-    horde = taught(switch_spec(gvfs=gvfs, time={"rate": 10}), switch(700))
+    horde = taught(switch_spec(gvfs=gvfs, time={"rate": 10}), switch(500))
     assert {known["spec"]["learner"]["kind"] for known in horde.gvfs()} == {"dyna-v1"}
     got = horde.predict({"x": 0.5}, stream="probe")
     # From 0.5, x passes 0.8 on the ninth step.

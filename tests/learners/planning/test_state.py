@@ -25,7 +25,7 @@ def test_a_fit_under_way_is_run_again_after_loading(tmp_path, expected):
 
 
 def test_a_new_question_learns_from_steps_already_taken():
-    horde, moves = gvf.Horde(switch_spec()), switch(460)
+    horde, moves = gvf.Horde(switch_spec()), switch(520)
     horde.send(moves[:400])
     before = answer(horde, x=0.5)
     off = {"kind": "discrete", "probs": {"off": 1}}
