@@ -17,7 +17,6 @@ _HEADLINES: list[dict[str, Any]] = [
     {"name": "steps_to_bump", "ask": {"time_until": "bump"}, "policy": "straight"},
     {"name": "chance_of_bump", "ask": {"chance": "bump", "within": 10}, "policy": "straight"},
     {"name": "steps_to_leave", "ask": {"time_until": "outside"}, "policy": "leave"},
-    {"name": "bumps_before_leaving", "cumulant": "bump", "gamma": "0 if outside else 1", "policy": "leave"},
 ]
 
 SPEC: dict[str, Any] = {

@@ -29,13 +29,13 @@ def leave(robot, obs):
 
 
 def rollout(start, obs, policy, until):
-    """The steps and the bumps of a copy of the robot that really follows the policy."""
-    robot, bumps = dataclasses.replace(start), 0
+    """The steps of a copy of the robot that really follows the policy."""
+    robot = dataclasses.replace(start)
     for steps in itertools.count(1):
         robot.act(policy(robot, obs))
-        obs, bumps = robot.sense(), bumps + robot.bump
+        obs = robot.sense()
         if obs[until]:
-            return steps, bumps
+            return steps
     return None
 
 
@@ -57,20 +57,18 @@ def test_the_first_chart_locks_on_within_a_minute():
     assert learned(A_MINUTE, ["light_ahead"]).gvf("light_ahead")["stats"]["relative_error"] < 0.5
 
 
-def test_what_if_answers_match_rollouts_of_their_policies_or_say_that_they_may_not():
-    names = ["steps_to_bump", "steps_to_leave", "bumps_before_leaving"]
+def test_what_if_answers_match_rollouts_of_their_policies():
+    names = ["steps_to_bump", "steps_to_leave"]
     horde, robot = learned(A_MINUTE // 2, names), Robot(random.Random(1))
     truths, answers = [], []
     for transition in itertools.islice(wander(robot), 50, 5050, 50):
         obs = transition["next_obs"]
-        to_bump = np.mean([rollout(robot, obs, straight, "bump")[0] for _ in range(4)])
-        truths.append([to_bump, *np.mean([rollout(robot, obs, leave, "outside") for _ in range(16)], axis=0)])
+        to_bump = np.mean([rollout(robot, obs, straight, "bump") for _ in range(4)])
+        truths.append([to_bump, np.mean([rollout(robot, obs, leave, "outside") for _ in range(16)])])
         answers.append(list(horde.predict(obs, gvfs=names, stream="probe").values()))
     # As a share of the error of the best constant answer. The truths' own sampling noise is part of it.
     errors = np.sqrt(np.mean(np.square(np.subtract(answers, truths)), axis=0)) / np.std(truths, axis=0)
-    assert (errors[:2] < [0.35, 0.5]).all(), errors
-    # Scraping along a wall is the hardest thing to model.
-    assert errors[2] < 0.7 or horde.gvf("bumps_before_leaving")["hint"], errors
+    assert (errors < [0.35, 0.5]).all(), errors
 
 
 def test_the_demo_serves_and_learns_and_leaves_nothing_behind(tmp_path, owned):
