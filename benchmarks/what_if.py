@@ -15,7 +15,10 @@ HEATERS, OVER, HELD = ("none", "second", "first", "both"), 30, 90
 def transitions(task, seen, actions):
     names, known = list(task.spec["signals"]), task.spec["actions"]
     return [
-        {"action": known[action] if isinstance(known, list) else [action], "next_obs": dict(zip(names, row, strict=True))}
+        {
+            "action": known[action] if isinstance(known, list) else [action],
+            "next_obs": dict(zip(names, row, strict=True)),
+        }
         for row, action in zip(seen.tolist(), actions, strict=True)
     ]
 

@@ -52,7 +52,9 @@ def round_trips():
 
 
 def measure(data: Path | None) -> str:
-    method = f"CPU time in one process over a horde's first {STEPS:,} steps, sent one by one, with its fits and one policy."
+    method = (
+        f"CPU time in one process over a horde's first {STEPS:,} steps, sent one by one, with its fits and one policy."
+    )
     median, most, worst = round_trips()
     paced = (
         f"Over the demo's first {PACED_STEPS:,} steps at {RATE} Hz on a server, the median round trip is {median:.1f} ms. "

@@ -156,26 +156,28 @@ def _after_change(world: World, readings: Readings, structure: Structure, seed: 
     tested = len(rows) // 3
     starts = np.random.default_rng(seed).choice(rows[-tested:], _REPLAYS)
 
-    def errors(of: Readings, allowed: list[Structure]) -> Floats:
-        # With all its rows, or the short window would win by having more of the latest.
-        pilots = (_pilot(of, s._replace(smooth=s.smooth & of.may_be_smooth), seed, len(data.usable)) for s in allowed)
-        return np.asarray(np.min([_replay_errors(world, pilot, data, starts, seed) for pilot in pilots], axis=0))
+    def errors(of: Readings, drifts: bool = False) -> Floats:
+        """[trials, outputs]. From all its rows, or the short window would win by having more of the latest."""
+        allowed = (trial._replace(smooth=trial.smooth & of.may_be_smooth, drifts=drifts) for trial in trials)
+        pilots = (_pilot(of, trial, seed, len(data.usable)) for trial in allowed)
+        return np.array([_replay_errors(world, pilot, data, starts, seed) for pilot in pilots])
 
     def gain(new: Floats, old: Floats) -> float:
-        return float(min((old - new).max(), (old - new).sum()))
+        gains = old.min(0) - new.min(0)
+        return float(min(gains.max(), gains.sum()))
 
-    whole, luck = readings.only(data.usable[:-tested]), _LUCK / math.sqrt(tested)
-    best, found = errors(whole, [structure]), None
+    whole, clear = readings.only(data.usable[:-tested]), _CLEAR_GAIN + _LUCK / math.sqrt(tested)
+    best, found = errors(whole), None
     # A drift keeps all the rows, so less is lost if it is mistaken.
-    if structure.smooth.any():
-        tried = errors(whole, [trial._replace(drifts=True) for trial in trials])
-        best, found = (tried, (readings, True)) if gain(tried, best) > (_CLEAR_GAIN + luck) / 2 else (best, None)
+    if structure.smooth.any() and gain(tried := errors(whole, drifts=True), best) > clear / 2:
+        best, found = tried, (readings, True)
     # That an action has not been taken lately is no reason to forget what it does.
     before, since = (np.bincount(data.choices[some], minlength=data.layout.choices) for some in (data.usable, rows))
-    is_enough = len(rows) >= _LONG_WINDOW or (since >= np.minimum(before, _LEAST_TRIES)).all()
-    if is_enough and gain(errors(readings.only(rows[:-tested]), trials), best) > _CLEAR_GAIN + luck:
-        return readings.only(rows), False
-    return found
+    if len(rows) < _LONG_WINDOW and (since < np.minimum(before, _LEAST_TRIES)).any():
+        return found
+    tried = errors(readings.only(rows[:-tested]))
+    is_hidden = gain(tried[-1:], best[-1:]) > clear and gain(tried, best) > 0
+    return (readings.only(rows), False) if is_hidden or gain(tried, best) > clear else found
 
 
 def _one_step(pilot: Model, seed: int) -> tuple[Floats, Floats]:
