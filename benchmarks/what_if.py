@@ -71,13 +71,13 @@ def row(name):
 
 def measure(data: Path | None) -> str:
     method = """The default learner on the simulated plants of `benchmarks/what_if_tasks.py`, after 5,000 / 30,000
-        steps, with one seed. An error is the RMSE against true rollouts over their spread, so the best constant scores 1.
-        The learner was developed on these plants."""
+        steps, with one seed. An error is the RMSE against true rollouts over their spread, so the best constant
+        scores 1. The learner was developed on these plants."""
     parts = [table(["Plant", "Error", "Called `good`", "Outcomes in the 90% interval"], map(row, TASKS))]
     if data:
         ours, last = rig([np.loadtxt(data / f"heater-{k}.csv", delimiter=",", skiprows=1) for k in (1, 2)])
         parts.append(
-            f"On a real two-heater TCLab rig, the coming average temperature with the heaters held is off by {ours:.2f} °C,"
-            f"\nand the last reading by {last:.2f} °C."
+            "On a real two-heater TCLab rig, the coming average temperature with the heaters held is off by\n"
+            f"{ours:.2f} °C, and the last reading by {last:.2f} °C."
         )
     return section("What-if answers", method, *parts)

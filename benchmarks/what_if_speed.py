@@ -57,7 +57,7 @@ def measure(data: Path | None) -> str:
     )
     median, most, worst = round_trips()
     paced = (
-        f"Over the demo's first {PACED_STEPS:,} steps at {RATE} Hz on a server, the median round trip is {median:.1f} ms. "
-        f"99% are within\n{most:.1f} ms, which is {most / median:.1f} times that, and the worst is {worst:.0f} ms."
+        f"Over the demo's first {PACED_STEPS:,} steps at {RATE} Hz on a server, the median round trip is\n"
+        f"{median:.1f} ms. 99% are within {most:.1f} ms, or {most / median:.1f} times that; the worst, {worst:.0f} ms."
     )
     return section("What-if costs", method, table(["Horde", "A step"], costs()), paced)
