@@ -22,6 +22,7 @@ import psutil
 # In the order of the page.
 SECTIONS: list[str] = [
     # Answers
+    "what_if",
     "time_until",
     "policy_search",
     # Speed in one process
@@ -32,6 +33,7 @@ SECTIONS: list[str] = [
     "discovery",
     # The server
     "speed",
+    "what_if_speed",
     "start",
     "checkpoint",
     "takeover",
