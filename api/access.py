@@ -17,6 +17,8 @@ from gvf.api.problems import problem_response
 from gvf.errors import Forbidden, Unauthorized, shown
 from gvf.service.settings import Settings, is_loopback
 
+READ_ONLY = "gvf.read_only"
+"""In the scope of a request that came with the read-only token."""
 _PROBES = ("/healthz", "/readyz")
 # These hold no data, and a browser cannot put a token on the request that opens a page.
 _PAGES = re.compile(r"/|/docs|/openapi\.json|/static/.*")
@@ -62,6 +64,7 @@ class AccessControl:
         method = scope.get("method")
         if method not in ("GET", "HEAD") and not (method == "POST" and _CHANGES_NOTHING.fullmatch(scope["path"])):
             raise Forbidden("Authorization: this token can only read")
+        scope[READ_ONLY] = True
 
 
 def _name(host: str) -> str:

@@ -1,49 +1,45 @@
-// The page as a whole: what is chosen, whether the server answers, and the theme.
+// The page as a whole: which horde is on show, whether the server answers, and the theme.
 
+import { openAsking } from "./asking.js";
+import { choice } from "./choice.js";
 import { Detail } from "./detail.js";
 import { hordeNote, showHordes } from "./hordes.js";
 import { $, setBadge, setNote, setText } from "./page.js";
 import { Policies } from "./policies.js";
 import { Refusal, get, poll, token } from "./server.js";
+import { Streams } from "./streams.js";
 import { Table } from "./table.js";
 
 const REFRESH_MS = 1000;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-// The choice is in the address, so that it can be bookmarked and sent.
-const choose = (choice) => (location.hash = new URLSearchParams(choice));
-let horde = null;
-
-const table = new Table((gvf) => {
-  choose({ horde, gvf });
-  $("#detail").scrollIntoView({ behavior: "smooth", block: "nearest" });
-});
-const detail = new Detail((gvf) => table.mark(gvf));
+const table = new Table();
+const detail = new Detail();
 const policies = new Policies();
+const streams = new Streams((horde, stream) => [table, detail].forEach((part) => part.open(horde, stream)));
+let isUnlocking = false;
 
 function showOnly(selector) {
   for (const view of ["main", "#empty", "#sign-in"]) $(view).hidden = view !== selector;
-}
-
-function open(name, gvf = null, streams = []) {
-  table.open(name);
-  detail.open(name, gvf, streams);
+  $("#choices").hidden = selector !== "main";
 }
 
 function showOverview(overview) {
-  setBadge($("#connection"), "live", "good");
-  showOnly(overview.hordes.length ? "main" : "#empty");
+  const { hordes, read_only: isReadOnly } = overview;
+  setBadge($("#connection"), "connected", "good");
+  if (choice.horde == null && hordes.length) choice.keep({ horde: hordes[0].name });
+  const chosen = hordes.find(({ name }) => name === choice.horde);
+  showOnly(isUnlocking ? "#sign-in" : hordes.length ? "main" : "#empty");
+  document.body.classList.toggle("read-only", isReadOnly);
+  $("#unlock").hidden = !isReadOnly;
   $("#token-hint").hidden = !token.get();
-  const choice = new URLSearchParams(location.hash.slice(1));
-  const named = overview.hordes.find(({ name }) => name === choice.get("horde"));
-  const chosen = named ?? overview.hordes.find(({ name }) => name === horde) ?? overview.hordes[0];
-  horde = chosen?.name ?? null;
-  showHordes(overview, horde, (name) => choose({ horde: name }));
-  setNote($("#horde-note"), chosen && hordeNote(chosen));
-  policies.open(chosen?.searched ? horde : null);
+  setText($("#empty h2"), choice.horde == null ? "No hordes yet" : `The horde “${choice.horde}” is gone, and there is no other`);
+  showHordes(overview, choice.horde, (horde) => choice.make({ horde, gvf: null, stream: null }));
+  setNote($("#horde-note"), hordeNote(choice.horde, chosen));
+  setNote($("#description"), chosen?.description);
+  policies.open(chosen?.searched ? chosen.name : null);
   $("#panels").hidden = !chosen || chosen.status === "unavailable" || (chosen.searched > 0 && !chosen.gvfs);
-  if ($("#panels").hidden) open(null);
-  else open(horde, named ? choice.get("gvf") : null, chosen.latest_streams);
+  streams.open($("#panels").hidden ? null : chosen.name);
 }
 
 function showRefusal({ status, message }) {
@@ -51,12 +47,12 @@ function showRefusal({ status, message }) {
     setBadge($("#connection"), "locked", "warn");
     showOnly("#sign-in");
     $("#refused").hidden = !token.get();
-    open(null);
+    streams.open(null);
     policies.open(null);
     return null;
   }
   setBadge($("#connection"), status === 503 ? "not ready" : "disconnected", "bad");
-  return `No live data: ${message}. Trying again every second.`;
+  return `No live data: ${message}. What is shown is out of date. Trying again every second.`;
 }
 
 const refresh = poll(REFRESH_MS, async (isWanted) => {
@@ -73,6 +69,14 @@ function applyTheme() {
   policies.repaint();
 }
 
+/** Asks for the full token in place of the read-only one. */
+function unlock(isWanted) {
+  isUnlocking = isWanted;
+  $("#stay").hidden = !isWanted;
+  $("#refused").hidden = true;
+  refresh();
+}
+
 $("#theme").onclick = () => {
   const wantsDark = document.documentElement.dataset.theme !== "dark";
   if (wantsDark === prefersDark.matches) localStorage.removeItem("gvf-theme");
@@ -83,10 +87,13 @@ $("#sign-in").onsubmit = (event) => {
   event.preventDefault();
   token.set($("#token").value.trim());
   $("#token").value = "";
-  refresh();
+  unlock(false);
 };
+$("#unlock").onclick = () => unlock(true);
+$("#stay").onclick = () => unlock(false);
+$("#ask").onclick = () => openAsking(choice.horde);
 prefersDark.onchange = applyTheme;
-addEventListener("hashchange", refresh);
+choice.onChange(refresh);
 applyTheme();
 
 const address = new URL(".", location).href.slice(0, -1);
@@ -96,8 +103,8 @@ setText(
   `import gvf
 
 horde = gvf.connect("${address}").horde("robot", {
-    "signals": {"front": {"range": [0, 5]}},
-    "gvfs": [{"name": "front_soon", "cumulant": "front", "gamma": 0.9}],
+    "signals": {"front": {"range": [0, 5], "unit": "m"}},
+    "gvfs": [{"name": "front_soon", "ask": {"value": "front", "in": 10}}],
 })
 predictions = horde.step({"front": 2.0})  # at every tick`,
 );

@@ -1,8 +1,9 @@
 // Line charts over recent steps or versions, which follow their element's size and the page's theme.
 
-import { count, figure } from "./page.js";
+import { count, figure } from "./numbers.js";
 
 const LEGEND_HEIGHT = 30;
+const MARK_HEIGHT = 4;
 const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((k) => k * 10 ** power)).flat();
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
@@ -22,7 +23,8 @@ function tick(value) {
   return size >= 1e7 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded);
 }
 
-const ago = (steps) => (steps === 0 ? "now" : `−${count(-steps)}`);
+const tickIn = (unit, value) => (unit === "probability" ? `${tick(100 * value)}%` : `${tick(value)} ${unit ?? ""}`.trim());
+const ago = (steps) => (steps === 0 ? "latest" : `−${count(-steps)}`);
 const fitLabels = (_, labels) => 12 + 7 * Math.max(4, ...(labels ?? []).map((label) => label.length));
 const valueAxis = (options) => axis({ size: fitLabels, space: 24, values: (_, ticks) => ticks.map(tick), ...options });
 
@@ -39,25 +41,45 @@ function snug(_, least, most) {
   return [least - margin, most + margin];
 }
 
-function line({ label, tone, width = 1.5, scale = "y", filled = false }) {
+function line({ label, tone, width = 1.5, scale = "y", filled = false, edge = false, text = figure }) {
   return {
     label,
     scale,
-    width,
+    width: edge ? 0 : width,
+    class: edge ? "edge" : undefined,
     stroke: () => colour(tone),
     fill: filled ? () => `${colour(tone)}24` : undefined,
-    points: { show: false, size: 5, fill: () => colour(tone), filter: lonePoints },
+    points: { show: false, size: 5, fill: () => colour(tone), filter: edge ? undefined : lonePoints },
     pxAlign: 0,
-    // Away from the cursor, the legend gives the newest value.
-    value: (plot, value, series, at) => figure(at == null ? plot.data[series]?.findLast((v) => v != null) : value),
+    // Only under the cursor, so that the legend's figures are all of one step.
+    value: (_, value, __, at) => (at == null ? "" : text(value, at)),
   };
+}
+
+/** Underlines the places that are marked. */
+function underline({ ctx, bbox, data, valToPos }, marks) {
+  const height = MARK_HEIGHT * devicePixelRatio;
+  const x = (step) => Math.min(Math.max(valToPos(step, "x", true), bbox.left), bbox.left + bbox.width);
+  ctx.save();
+  ctx.fillStyle = colour("mark");
+  for (let first = marks.indexOf(true); first >= 0; ) {
+    const next = marks.indexOf(false, first), left = x(data[0][first] - 0.5);
+    ctx.fillRect(left, bbox.top + bbox.height, x(data[0].at(next < 0 ? -1 : next - 1) + 0.5) - left, height);
+    first = next < 0 ? -1 : marks.indexOf(true, next);
+  }
+  ctx.restore();
 }
 
 export class Chart {
   #plot;
+  #marks = [];
 
-  /** A line on the scale `own` gets the right-hand axis. `label` gives the text under a place on the other. */
-  constructor(element, lines, { fromZero = false, label = ago } = {}) {
+  /**
+   * A line on the scale `own` gets the right-hand axis. Two that are an `edge`, the upper first, bound a band.
+   * `label` gives the text under a place on the x axis, and `unit` follows each figure on the left-hand one.
+   */
+  constructor(element, lines, { fromZero = false, label = ago, unit = null } = {}) {
+    const edges = lines.flatMap(({ edge }, k) => (edge ? k + 1 : []));
     const hasLegend = lines.length > 1;
     const size = () => {
       const legend = hasLegend ? element.querySelector(".u-legend")?.offsetHeight || LEGEND_HEIGHT : 0;
@@ -66,7 +88,7 @@ export class Chart {
     const hasOwnScale = lines.some(({ scale }) => scale === "own");
     const options = {
       ...size(),
-      padding: [8, hasOwnScale ? 0 : 14, 0, 0],
+      padding: [8, hasOwnScale ? 0 : 18, 0, 0],
       legend: { show: hasLegend },
       cursor: { show: hasLegend, y: false, drag: { x: false, y: false } },
       scales: {
@@ -76,10 +98,12 @@ export class Chart {
       },
       axes: [
         axis({ size: 24, space: 70, values: (_, ticks) => ticks.map(label), grid: { show: false }, incrs: WHOLE_STEPS }),
-        valueAxis(),
+        valueAxis({ values: (_, ticks) => ticks.map((value) => tickIn(unit, value)) }),
         ...(hasOwnScale ? [valueAxis({ scale: "own", side: 1, grid: { show: false } })] : []),
       ],
       series: [{}, ...lines.map(line)],
+      bands: edges.length ? [{ series: edges, fill: () => `${colour("accent")}2e` }] : [],
+      hooks: { draw: [(plot) => underline(plot, this.#marks)] },
     };
     this.#plot = new uPlot(options, [[], ...lines.map(() => [])], element);
     this.observer = new ResizeObserver(() => this.#plot.setSize(size()));
@@ -87,7 +111,8 @@ export class Chart {
   }
 
   /** `data` is the steps, counted back from `last`, and then each line's values. */
-  show(data, span, last = 0) {
+  show(data, span, last = 0, marks = []) {
+    this.#marks = marks;
     this.#plot.batch(() => {
       this.#plot.setData(data);
       this.#plot.setScale("x", { min: last - span, max: last });

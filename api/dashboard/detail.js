@@ -1,179 +1,126 @@
-// The chosen GVF: its question, and its predictions beside what really followed.
+// The chosen GVF: its answers, what is wrong with it, and resetting it.
 
-import { Chart } from "./charts.js";
-import { $, counted, figure, setNote, setStatus, setText } from "./page.js";
-import { outcomesOf, returnsOf } from "./returns.js";
-import { get, poll } from "./server.js";
+import { showAge, showAnswers } from "./answers.js";
+import { choice } from "./choice.js";
+import { History } from "./history.js";
+import { count, counted, figure } from "./numbers.js";
+import { $, setNote, setSentence, setText } from "./page.js";
+import { get, pathOf, poll, send } from "./server.js";
 
 const REFRESH_MS = 200;
-const STEPS_KEPT = 20000;
-const ERRORS_KEPT = 3000;
-
-const hasHorizon = ({ ask }) => ask != null && ("value" in ask || "chance" in ask);
-
-/** What to draw as the signal. A constant cumulant would be a flat line, so the question's endings are drawn. */
-function signalOf({ ask, cumulant, terminal }) {
-  const perEnding = (step) => (step.gamma != null && step.gamma < 1 ? step.cumulant / (1 - step.gamma) : null);
-  if (ask && "average" in ask) return { label: "Signal", scale: "y", of: perEnding };
-  if (hasHorizon({ ask })) return { label: "Signal", scale: "value" in ask ? "y" : "own", of: (step) => step.cumulant };
-  if (ask ? "time_until" in ask : typeof cumulant === "number" && terminal == null) {
-    return { label: "Ending", scale: "own", of: (step) => (step.gamma == null ? null : 1 - step.gamma) };
-  }
-  return { label: "Signal", scale: "own", of: (step) => step.cumulant };
-}
+const HINT_MS = 10000;
 
 function definition({ ask, cumulant, gamma, terminal, policy, learner }) {
   const parts = { ...(ask ?? { cumulant, γ: gamma, terminal }), policy, learner: learner?.kind };
   return Object.entries(parts).flatMap(([key, value]) => (value == null ? [] : `${key}: ${value}`)).join("  ·  ");
 }
 
-function caption({ policy }, signal) {
-  const axes = signal.scale === "own" ? ` The ${signal.label.toLowerCase()} uses the right axis.` : "";
-  if (policy == null) return `What followed is the answer in hindsight, so it stops short of now.${axes}`;
-  const whatIf = "A what-if: what followed is drawn only where the policy allows what the robot did";
-  return `${whatIf}, so it is an example, and the prediction need not match it.${axes}`;
+function record({ steps, coverage }, faults) {
+  const left = Object.entries(faults?.readings ?? {}).map(([signal, times]) => `${count(times)} of “${signal}”`);
+  return [
+    `It has learned from ${counted(steps, "step")}.`,
+    coverage == null ? [] : `Lately its intervals have held ${count(100 * coverage)}% of outcomes.`,
+    left.length ? `This stream's readings that were left out as faults: ${left.join(", ")}.` : [],
+    faults?.clock_jumps ? `Its clock has jumped ${counted(faults.clock_jumps, "time")}.` : [],
+  ].flat().join(" ");
+}
+
+/** What the API knows beyond the answer's own reason. */
+function advice({ hint, stats }, { reason }) {
+  const skips = stats.skipped ? `It has skipped ${counted(stats.skipped, "step")}; the last time, ${stats.skip_reason}.` : "";
+  return `${hint == null || hint === reason ? "" : hint} ${skips}`.trim();
 }
 
 export class Detail {
   #horde = null;
-  #asked = null;
+  #stream = null;
   #gvf = null;
-  #hint = null;
-  #steps = [];
-  #errors = [];
-  #frozen = null;
-  #nexting = null;
-  #shown;
-  #error = new Chart($("#error"), [{ tone: "accent", filled: true }], { fromZero: true });
-  #trace = new Chart($("#trace"), [{ tone: "trace", filled: true, width: 1 }], { fromZero: true });
+  #heardAt = 0;
+  #advised = null;
+  #history = new History();
   #refresh = poll(REFRESH_MS, (isWanted) => this.#load(isWanted));
 
-  /** `shown` is told the name of the GVF on show. */
-  constructor(shown) {
-    this.#shown = shown;
-    if (innerWidth < 560) $("#window").value = "100";
-    $("#window").onchange = () => this.#draw();
-    $("#stream").onchange = () => this.#refresh();
-    $("#freeze").onclick = () => this.#freeze(!this.#frozen);
+  constructor() {
+    $("#reset").onclick = $("#cure").onclick = () => this.#reset();
+    choice.onChange(() => this.#refresh());
+    // An answer goes on ageing while the server says nothing.
+    setInterval(() => this.#showAge(), 1000);
   }
 
-  /** With no `gvf`, the server picks one. */
-  open(horde, gvf, streams) {
-    const isNew = horde !== this.#horde || gvf !== this.#asked;
-    if (horde !== this.#horde) $("#stream").replaceChildren();
-    this.#offer(streams);
-    [this.#horde, this.#asked] = [horde, gvf];
-    if (isNew) this.#refresh();
+  open(horde, stream) {
+    if (horde === this.#horde && stream === this.#stream) return;
+    [this.#horde, this.#stream] = [horde, stream];
+    this.#refresh();
   }
 
-  /** A legend keeps the colours that it was made with, so a new theme needs a new chart. */
   repaint() {
-    if (this.#gvf) this.#makeChart(signalOf(this.#gvf.spec));
-    this.#draw();
-  }
-
-  #draw() {
-    if (!this.#gvf) return;
-    const { spec } = this.#gvf, span = Number($("#window").value), signal = signalOf(spec);
-    const { steps: all, errors } = this.#frozen ?? { steps: this.#steps, errors: this.#errors };
-    const steps = all.slice(-span - 1), ago = steps.map((step) => step.number - steps.at(-1).number);
-    const followed = hasHorizon(spec) ? outcomesOf(steps, "chance" in spec.ask) : returnsOf(steps);
-    this.#nexting.show([ago, steps.map(signal.of), followed, steps.map((step) => step.prediction)], span);
-    this.#trace.show([ago, steps.map((step) => (step.trace_square == null ? null : Math.sqrt(step.trace_square)))], span);
-    const errorsAgo = errors.map(({ at }) => at - errors.at(-1).at);
-    this.#error.show([errorsAgo, errors.map(({ error }) => error)], Math.max(-errorsAgo[0] || 0, 100));
-    $("#waiting").hidden = steps.length > 0;
-    $("#nexting").dataset.steps = steps.length;
-  }
-
-  #offer(streams) {
-    const select = $("#stream"), offered = [...select.options].map((option) => option.value);
-    const kept = select.value && !streams.includes(select.value) && streams.length >= offered.length ? [select.value] : [];
-    const wanted = [...kept, ...streams], chosen = wanted.includes(select.value) ? select.value : wanted[0];
-    if (JSON.stringify(wanted.sort()) !== JSON.stringify(offered)) {
-      select.replaceChildren(...wanted.map((name) => new Option(name, name, false, name === chosen)));
-    }
-    select.hidden = wanted.length < 2;
-  }
-
-  #freeze(isFrozen) {
-    this.#frozen = isFrozen ? { steps: [...this.#steps], errors: [...this.#errors] } : null;
-    $("#freeze").ariaPressed = isFrozen;
-    this.#draw();
+    this.#history.repaint();
   }
 
   async #load(isWanted) {
-    let gvf = null;
-    if (this.#horde != null) {
-      const query = { horde: this.#horde, gvf: this.#asked, stream: $("#stream").value || null };
-      const held = { recording: this.#gvf?.recording, after: this.#steps.at(-1)?.number };
-      gvf = await get("dashboard/live", { ...query, ...held }).catch((refusal) => {
-        if (![404, 422].includes(refusal.status) || this.#asked == null) throw refusal;
-        if (isWanted()) location.replace(`#${new URLSearchParams({ horde: this.#horde })}`); // It was removed.
-        throw refusal;
-      });
+    const horde = this.#horde, name = choice.gvf;
+    if (horde != null && horde !== choice.horde) return;
+    const query = { horde, gvf: name, stream: this.#stream, recording: this.#gvf?.recording, after: this.#history.lastStep };
+    let gvf = null, isGone = false;
+    try {
+      if (horde != null) gvf = await get("dashboard/live", query);
+    } catch (refusal) {
+      if (![404, 422].includes(refusal.status)) throw refusal;
+      isGone = name != null;
     }
     if (!isWanted()) return;
+    setNote($("#gone"), isGone ? `The GVF “${name}” has been removed, or never existed. Choose another.` : null);
     $("#detail").hidden = !gvf;
     if (gvf) this.#take(gvf);
   }
 
   #take(gvf) {
-    const isNew = gvf.recording !== this.#gvf?.recording || gvf.question !== this.#gvf.question;
-    if (isNew) this.#begin(gvf);
-    this.#gvf = gvf;
-    const steps = gvf.rows.map((row) => Object.fromEntries(gvf.fields.map((field, k) => [field, row[k]])));
-    if (steps.length && steps[0].number !== this.#steps.at(-1)?.number + 1) steps[0].joined = false;
-    this.#steps = this.#steps.concat(steps).slice(-STEPS_KEPT - 1);
-
-    if (gvf.steps < this.#errors.at(-1)?.at) this.#errors = []; // It was reset.
-    if (gvf.steps !== this.#errors.at(-1)?.at) this.#errors.push({ at: gvf.steps, error: gvf.relative_error });
-    if (this.#errors.length > ERRORS_KEPT) this.#errors = this.#errors.filter((_, k) => k % 2 === 0);
-
-    setStatus($("#gvf-status"), gvf.status);
-    setText($("#definition"), definition(gvf.spec));
-    setText($("#error-now"), figure(gvf.relative_error));
-    setText($("#trace-now"), figure(gvf.trace_norm));
-    this.#explain(gvf);
-    if (isNew) this.#freeze(false);
-    else if (steps.length && !this.#frozen) this.#draw();
-  }
-
-  #begin(gvf) {
-    const signal = signalOf(gvf.spec);
-    [this.#steps, this.#errors, this.#hint] = [[], [], null];
-    setText($("#gvf-name"), gvf.name);
-    setText($("#question"), gvf.question);
-    setText($("#caption"), caption(gvf.spec, signal));
-    this.#makeChart(signal);
-    this.#shown(gvf.name);
-  }
-
-  #makeChart(signal) {
-    this.#nexting?.destroy();
-    this.#nexting = new Chart($("#nexting"), [
-      { label: signal.label, tone: "signal", scale: signal.scale, width: 1, filled: true },
-      { label: "What followed", tone: "return", width: 2 },
-      { label: "Prediction", tone: "accent", width: 2 },
-    ]);
-  }
-
-  #explain({ name, status, skipped }) {
-    if (status !== this.#hint?.status) {
-      const hint = (this.#hint = { status, text: "" });
-      if (status === "diverged" || status === "skipping") {
-        // This route waits in the horde's queue, so it is asked once.
-        get(`v1/hordes/${encodeURIComponent(this.#horde)}/gvfs/${encodeURIComponent(name)}`).then(
-          (known) => (hint.text = known.hint ?? `The last time, ${known.stats.skip_reason}.`),
-          () => {},
-        );
-      }
+    const answer = gvf.answers.find(({ name }) => name === gvf.name);
+    if (choice.gvf == null) choice.keep({ gvf: gvf.name });
+    if (gvf.recording !== this.#gvf?.recording) {
+      this.#history.begin(gvf.spec, answer.unit);
+      this.#advised = null;
     }
-    const notes = {
-      diverged: `This GVF has diverged, and predicts nothing. ${this.#hint.text}`,
-      skipping: `This GVF has skipped ${counted(skipped, "step")}. ${this.#hint.text}`,
-    };
-    setNote($("#gvf-note"), notes[status]);
-    $("#gvf-note").classList.toggle("bad", status === "diverged");
+    [this.#gvf, this.#heardAt] = [gvf, Date.now()];
+    showAnswers(gvf);
+    this.#showAge();
+    this.#history.add(gvf, answer);
+    setText($("#gvf-name"), gvf.name);
+    setText($("#definition"), definition(gvf.spec));
+    setText($("#record"), record(answer, gvf.faults));
+    setText($("#error-now"), figure(answer.relative_error));
+    setText($("#trace-now"), figure(answer.trace_norm));
+    $("#traces").hidden = !answer.trace_norm;
+    this.#advise(answer);
+  }
+
+  #showAge() {
+    if (this.#gvf) showAge(this.#gvf.now - (this.#gvf.updated_at ?? NaN) + (Date.now() - this.#heardAt) / 1000);
+  }
+
+  /** The route with the hint waits in the horde's queue, so it is asked seldom, and only of an answer in doubt. */
+  async #advise(answer) {
+    const last = this.#advised, isDue = answer.diverged !== last?.diverged || Date.now() - last.at > HINT_MS;
+    if (!last || (answer.trust === "good" && last.reason != null) || answer.diverged !== last.diverged) $("#gvf-note").hidden = true;
+    // A reason can change at every step, so a new one waits for a second.
+    if (!isDue && (answer.reason === last.reason || Date.now() - last.at < 1000)) return;
+    const advised = (this.#advised = { reason: answer.reason, diverged: answer.diverged, at: Date.now() });
+    if (answer.trust === "good") return;
+    const known = await get(pathOf(this.#horde, answer.name)).catch(() => null);
+    if (known && advised === this.#advised) this.#note(advice(known, answer), answer.diverged);
+  }
+
+  #note(text, isBad) {
+    setSentence($("#hint"), text);
+    $("#gvf-note").hidden = !text;
+    $("#gvf-note").classList.toggle("bad", isBad);
+    $("#cure").hidden = !isBad;
+  }
+
+  async #reset() {
+    const { name } = this.#gvf, path = `${pathOf(this.#horde, name)}/reset`;
+    if (!confirm(`Reset “${name}”? It forgets all that it has learned, from every stream.`)) return;
+    await send("POST", path).catch(({ message }) => alert(`It was not reset: ${message}`));
+    this.#refresh();
   }
 }

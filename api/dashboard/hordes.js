@@ -1,8 +1,8 @@
-// The cards of the hordes.
+// The hordes: the list to choose from, and their cards.
 
-import { $, age, bytes, count, counted, duration, figure, fill, repeat, setBadge } from "./page.js";
+import { age, bytes, count, counted, duration, figure, isSilent } from "./numbers.js";
+import { $, fill, repeat, setBadge, setOptions } from "./page.js";
 
-const SILENT_SECONDS = 10;
 const RATE_SECONDS = 4;
 let earlier = [];
 
@@ -12,7 +12,7 @@ function health(horde, now) {
   if (horde.diverged) return [`${count(horde.diverged)} diverged`, "bad"];
   if (horde.status === "paused") return ["paused", "warn"];
   if (horde.updated_at == null) return ["no data yet"];
-  if (now - horde.updated_at > SILENT_SECONDS) return [`silent for ${age(now - horde.updated_at)}`, "warn"];
+  if (isSilent(now - horde.updated_at)) return [`silent for ${age(now - horde.updated_at)}`, "warn"];
   return ["learning", "good"];
 }
 
@@ -40,12 +40,17 @@ export function showHordes({ now, hordes }, chosen, choose) {
     card.setAttribute("aria-current", horde.name === chosen);
     card.onclick = () => choose(horde.name);
   });
+  const shown = hordes.find(({ name }) => name === chosen), options = hordes.map(({ name }) => [name, name]);
+  setOptions($("#horde"), shown ? options : [[chosen, `${chosen} (gone)`], ...options], chosen);
+  setBadge($("#health"), ...(shown ? health(shown, now) : ["gone", "bad"]));
+  $("#horde").onchange = ({ target }) => choose(target.value);
   earlier.push({ now, hordes: new Map(hordes.map((horde) => [horde.name, horde])) });
 }
 
-export function hordeNote(horde) {
+export function hordeNote(name, horde) {
+  if (!horde) return `The horde “${name}” has been deleted, or never existed. Choose another.`;
   if (horde.status === "unavailable") return horde.detail;
   if (horde.detail) return `The store cannot be written, so nothing is being learned: ${horde.detail}`;
-  if (horde.status === "paused") return "Learning is paused. The charts go on when it resumes.";
+  if (horde.status === "paused") return "Learning is paused. Answers go on, from what was learned before.";
   return null;
 }

@@ -1,4 +1,4 @@
-// Putting figures and text on the page. Users' text goes in by textContent alone, so it stays text.
+// Putting text on the page. Users' text goes in by textContent alone, so it stays text.
 
 export const $ = (selector, within = document) => within.querySelector(selector);
 
@@ -17,8 +17,25 @@ export function setBadge(element, text, tone = "") {
   setText(element, text);
 }
 
-const TONES = { learning: "good", skipping: "warn", diverged: "bad" };
-export const setStatus = (element, status) => setBadge(element, status, TONES[status]);
+const TRUSTS = { good: ["good", "good"], weak: ["weak", "warn"], none: ["no answer", "bad"] };
+export const setTrust = (element, { trust, diverged }) => setBadge(element, ...(diverged ? ["diverged", "bad"] : TRUSTS[trust]));
+
+/** As `setNote`, for the server's sentences, which have code in backticks or as JSON. */
+export function setSentence(element, text) {
+  element.hidden = !text;
+  if (element.dataset.sentence === (text ?? "")) return;
+  element.dataset.sentence = text ?? "";
+  const code = (part) => Object.assign(document.createElement("code"), { textContent: part.replace(/^`|`$/g, "") });
+  element.replaceChildren(...(text ?? "").split(/(`[^`]+`|\{".*\})/).map((part, k) => (k % 2 ? code(part) : part)));
+}
+
+/** Leaves a list alone unless it has changed, since a rewrite would close it. Each option is [value, label]. */
+export function setOptions(select, options, chosen) {
+  const listed = JSON.stringify(options);
+  if (select.dataset.listed !== listed) select.replaceChildren(...options.map(([value, label]) => new Option(label, value)));
+  select.dataset.listed = listed;
+  if (select.value !== chosen) select.value = chosen;
+}
 
 export function fill(element, fields) {
   for (const [field, text] of Object.entries(fields)) setText($(`[data-field=${field}]`, element), text);
@@ -30,25 +47,3 @@ export function repeat(parent, template, items, update) {
   while (parent.children.length < items.length) parent.append(template.content.firstElementChild.cloneNode(true));
   items.forEach((item, k) => update(parent.children[k], item));
 }
-
-export const count = (value) => Math.round(value).toLocaleString("en");
-export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-
-export function figure(value) {
-  if (!Number.isFinite(value)) return "–";
-  const size = Math.abs(value);
-  if (size === 0) return "0";
-  if (size >= 1e7 || size < 1e-3) return value.toExponential(1);
-  return size >= 100 ? count(value) : size >= 0.01 && size < 1 ? value.toFixed(2) : value.toPrecision(size < 1 ? 2 : 3);
-}
-
-function inUnits(value, units) {
-  if (!Number.isFinite(value)) return "–";
-  const [size, unit] = units.findLast(([least]) => value >= least) ?? units[0];
-  return `${value / size >= 9.95 ? count(value / size) : Number((value / size).toFixed(1))} ${unit}`;
-}
-
-const TIME_UNITS = [[1e-6, "µs"], [1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"], [86400, "d"]];
-export const duration = (seconds) => inUnits(seconds, TIME_UNITS);
-export const age = (seconds) => inUnits(Math.max(Math.round(seconds), 0), TIME_UNITS.slice(2));
-export const bytes = (size) => inUnits(size, [[2 ** 10, "KiB"], [2 ** 20, "MiB"], [2 ** 30, "GiB"]]);

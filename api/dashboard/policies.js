@@ -1,7 +1,8 @@
 // The cards of a horde's searched policies, each with its return by version.
 
 import { Chart } from "./charts.js";
-import { $, count, counted, fill, repeat } from "./page.js";
+import { count, counted } from "./numbers.js";
+import { $, fill, repeat } from "./page.js";
 import { get, poll } from "./server.js";
 
 const REFRESH_MS = 2000;

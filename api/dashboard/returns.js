@@ -13,7 +13,7 @@ export function returnsOf(steps) {
       value = next.cumulant + next.gamma * value;
       unseen *= next.gamma;
     } else {
-      value = steps[k].prediction ?? 0;
+      value = steps[k].value ?? 0;
       unseen = 1;
     }
     returns[k] = unseen <= MOST_UNSEEN ? value : null;

@@ -1,6 +1,7 @@
 // Asking the server.
 
-const TIMEOUT_MS = 8000;
+const READ_MS = 8000;
+const WRITE_MS = 180000; // A horde's first GVF of some kind may have to be compiled.
 
 export class Refusal extends Error {
   /** `status` is 0 where no answer came. */
@@ -15,16 +16,26 @@ export const token = {
   set: (text) => sessionStorage.setItem("gvf-token", text),
 };
 
-export async function get(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null);
+/** A list in the query repeats its key. */
+export function get(path, query = {}) {
+  const given = Object.entries(query).flatMap(([key, value]) => [value ?? []].flat().map((each) => [key, each]));
+  return send("GET", `${path}?${new URLSearchParams(given)}`);
+}
+
+export const pathOf = (horde, gvf) =>
+  `v1/hordes/${encodeURIComponent(horde)}${gvf == null ? "" : `/gvfs/${encodeURIComponent(gvf)}`}`;
+
+export async function send(method, path, content) {
   const secret = token.get();
   if (secret && !/^[!-~]+$/.test(secret)) throw new Refusal(401, "no token has such characters");
   let response, body;
   try {
-    response = await fetch(`${path}?${new URLSearchParams(given)}`, {
-      headers: secret ? { Authorization: `Bearer ${secret}` } : {},
+    response = await fetch(path, {
+      method,
+      headers: { ...(secret && { Authorization: `Bearer ${secret}` }), ...(content && { "Content-Type": "application/json" }) },
+      body: content && JSON.stringify(content),
       cache: "no-store",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(method === "GET" ? READ_MS : WRITE_MS),
     });
     body = await response.json();
   } catch {

@@ -1,77 +1,103 @@
-// The table of GVFs. The server searches and sorts, and sends one page.
+// The table of every GVF's answer. The server searches and sorts, and sends one page.
 
-import { $, count, figure, fill, repeat, setStatus, setText } from "./page.js";
+import { showAnswer } from "./answers.js";
+import { choice } from "./choice.js";
+import { count, figure, intervalText } from "./numbers.js";
+import { $, fill, repeat, setText } from "./page.js";
 import { get, poll } from "./server.js";
 
 const PAGE = 50;
-const REFRESH_MS = 2000;
+const REFRESH_MS = 1000;
+const body = $("#list tbody");
+const rows = () => [...body.children];
+const isInUse = () => body.matches(":focus-within, :active") || (matchMedia("(hover)").matches && body.matches(":hover"));
+
+function trusts({ weak, none }) {
+  return (weak ? ` · ${count(weak)} weak` : "") + (none ? ` · ${count(none)} with no answer` : "");
+}
 
 export class Table {
   #horde = null;
-  #chosen = null;
-  #choose;
-  #query = { search: "", order: "relative_error", descending: true, offset: 0, limit: PAGE };
+  #stream = null;
+  #query = { search: "", order: "spec", descending: false, offset: 0, limit: PAGE };
+  /** The page on show, unless another has been asked for. */
+  #page = null;
   #refresh = poll(REFRESH_MS, (isWanted) => this.#load(isWanted));
-  #isPressed = false;
 
-  constructor(choose) {
-    this.#choose = choose;
+  constructor() {
     $("#search").oninput = ({ target }) => this.#change({ search: target.value });
     $("#previous").onclick = () => this.#change({ offset: Math.max(this.#query.offset - PAGE, 0) });
     $("#next").onclick = () => this.#change({ offset: this.#query.offset + PAGE });
-    for (const heading of document.querySelectorAll("#list th")) {
-      const { order } = heading.dataset;
-      heading.onclick = () =>
-        this.#change({ order, descending: order === this.#query.order ? !this.#query.descending : order !== "name" });
-    }
-    // Rows do not move between a press and its click.
-    $("#list tbody").onpointerdown = () => (this.#isPressed = true);
-    for (const event of ["pointerup", "pointercancel"]) addEventListener(event, () => (this.#isPressed = false));
+    for (const heading of document.querySelectorAll("#list th")) heading.onclick = () => this.#sort(heading.dataset.order);
+    choice.onChange(() => this.#mark());
   }
 
-  open(horde) {
-    if (horde === this.#horde) return;
-    this.#horde = horde;
+  open(horde, stream) {
+    if (horde === this.#horde && stream === this.#stream) return;
+    const isNew = horde !== this.#horde;
+    [this.#horde, this.#stream] = [horde, stream];
+    if (!isNew) return this.#refresh();
     $("#search").value = "";
-    $("#list tbody").replaceChildren();
+    body.replaceChildren();
     this.#change({ search: "" });
   }
 
-  mark(gvf) {
-    this.#chosen = gvf;
-    for (const row of $("#list tbody").children) row.setAttribute("aria-current", row.dataset.name === gvf);
+  /** One way, then the other, and then in the spec's order again. */
+  #sort(order) {
+    const descending = order !== "name";
+    if (order !== this.#query.order) this.#change({ order, descending });
+    else if (descending === this.#query.descending) this.#change({ descending: !descending });
+    else this.#change({ order: "spec", descending: false });
+  }
+
+  #mark() {
+    for (const row of rows()) row.setAttribute("aria-current", row.dataset.name === choice.gvf);
   }
 
   #change(changes) {
     Object.assign(this.#query, { offset: 0 }, changes);
+    this.#page = null;
     $("#list .scroll").scrollTop = 0;
     this.#refresh();
   }
 
+  /** While the table has the focus or the pointer, its rows get new answers and stay where they are. */
   async #load(isWanted) {
     if (this.#horde == null) return;
-    const page = await get("dashboard/gvfs", { horde: this.#horde, ...this.#query });
-    if (!isWanted() || this.#isPressed) return;
-    if (this.#query.offset && !page.gvfs.length) this.#change({});
-    else this.#show(page);
+    const before = this.#page, held = before && isInUse() ? before.gvfs.map(({ place }) => place) : null;
+    const page = await get("dashboard/gvfs", { horde: this.#horde, stream: this.#stream, ...this.#query, held });
+    if (!isWanted() || (before && !held && isInUse())) return;
+    if (this.#query.offset && !page.gvfs.length) return this.#change({});
+    if (held && page.total !== before.total) {
+      this.#page = null; // The places have shifted.
+      return this.#refresh();
+    }
+    this.#show((this.#page = page));
   }
 
-  #show({ total, found, gvfs }) {
+  #show({ total, found, trusts: counts, gvfs }) {
     const { order, descending, offset } = this.#query;
-    repeat($("#list tbody"), $("#gvf-row"), gvfs, (row, gvf) => {
-      fill(row, { name: gvf.name, error: figure(gvf.relative_error), trace: figure(gvf.trace_norm) });
-      setStatus($(".badge", row), gvf.status);
-      $(".bar span", row).style.width = `${100 * Math.min(gvf.relative_error ?? 0, 1)}%`;
-      $(".bar", row).classList.toggle("over", gvf.relative_error > 1);
-      row.dataset.name = row.title = gvf.name;
-      row.onclick = () => this.#choose(gvf.name);
+    const focused = rows().find((row) => row.contains(document.activeElement))?.dataset.name;
+    repeat(body, $("#gvf-row"), gvfs, (row, gvf) => {
+      showAnswer(row, gvf);
+      fill(row, { name: gvf.name, question: gvf.question, interval: intervalText(gvf), error: figure(gvf.relative_error) });
+      row.dataset.name = gvf.name;
+      row.cells[0].title = `${gvf.name}\n${gvf.question}`;
+      row.cells[2].title = gvf.reason?.replaceAll("`", "") ?? "";
+      row.onclick = () => {
+        choice.make({ gvf: gvf.name });
+        $("#question").scrollIntoView({ behavior: "smooth", block: "nearest" });
+      };
+      if (gvf.name === focused) $("button", row).focus({ preventScroll: true });
     });
-    this.mark(this.#chosen);
+    this.#mark();
     for (const heading of document.querySelectorAll("#list th")) {
       heading.ariaSort = heading.dataset.order !== order ? null : descending ? "descending" : "ascending";
     }
     const none = total ? "No GVF's name has those words." : "This horde has no GVFs yet.";
     setText($("#count"), found ? `${count(offset + 1)}–${count(offset + gvfs.length)} of ${count(found)}` : none);
+    setText($("#trusts"), found === total ? trusts(counts) : "");
+    $("#pages").hidden = found <= PAGE;
     $("#previous").disabled = offset === 0;
     $("#next").disabled = offset + PAGE >= found;
   }

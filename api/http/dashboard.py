@@ -9,9 +9,10 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from gvf import limits
+from gvf.api.access import READ_ONLY
 from gvf.api.bodies import json_response
 from gvf.engine.protocols import HordeState
-from gvf.service.observability import views
+from gvf.service.observability import answers, views
 
 router = APIRouter(include_in_schema=False)
 
@@ -22,6 +23,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_MOST_ROWS = 200
+_Text = Annotated[str, Query(max_length=limits.NAME_LENGTH)]
 
 
 @router.get("/")
@@ -50,20 +53,29 @@ async def static_file(name: str) -> Response:
 
 @router.get("/dashboard/hordes")
 def hordes(request: Request) -> Response:
-    return json_response(views.overview(request.app.state.supervisor.registry))
+    overview = views.overview(request.app.state.supervisor.registry)
+    return json_response(overview | {"read_only": READ_ONLY in request.scope})
+
+
+@router.get("/dashboard/streams")
+def streams(request: Request, horde: str, search: _Text = "", stream: str | None = None) -> Response:
+    return json_response(views.stream_page(_state(request, horde), search, stream))
 
 
 @router.get("/dashboard/gvfs")
 def gvfs(
     request: Request,
     horde: str,
-    search: Annotated[str, Query(max_length=limits.NAME_LENGTH)] = "",
-    order: views.Order = "relative_error",
-    descending: bool = True,
+    stream: _Text = "default",
+    search: _Text = "",
+    order: answers.Order = "spec",
+    descending: bool = False,
     offset: Annotated[int, Query(ge=0, le=limits.GVFS)] = 0,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    limit: Annotated[int, Query(ge=1, le=_MOST_ROWS)] = 50,
+    held: Annotated[list[int] | None, Query(max_length=_MOST_ROWS)] = None,
 ) -> Response:
-    return json_response(views.gvf_page(_state(request, horde).learning, search, order, descending, offset, limit))
+    listing = answers.Listing(search, order, descending, offset, limit, held or ())
+    return json_response(answers.gvf_page(_state(request, horde), stream, listing))
 
 
 @router.get("/dashboard/live")
@@ -71,12 +83,12 @@ def live(
     request: Request,
     horde: str,
     gvf: str | None = None,
-    stream: Annotated[str, Query(max_length=limits.NAME_LENGTH)] = "default",
+    stream: _Text = "default",
     recording: str = "",
     after: Annotated[int, Query(ge=0, le=2**62)] = 0,
 ) -> Response:
     recorder = request.app.state.supervisor.registry.horde(horde).recorder
-    return json_response(views.live(_state(request, horde), recorder, gvf, stream, recording, after))
+    return json_response(answers.live(_state(request, horde), recorder, gvf, stream, recording, after))
 
 
 @router.get("/dashboard/policies")

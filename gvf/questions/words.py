@@ -9,8 +9,11 @@ from gvf.spec.models import GvfSpec, HordeSpec
 
 
 def question_in_words(gvf: GvfSpec, spec: HordeSpec) -> str:
-    policy = spec.policies[gvf.policy].plain() if gvf.policy else None
-    return f"{form_of(gvf).words(gvf)}, {_condition(gvf.policy, policy)}?"
+    return f"{form_of(gvf).words(gvf)}, {condition_in_words(gvf, spec)}?"
+
+
+def condition_in_words(gvf: GvfSpec, spec: HordeSpec) -> str:
+    return _condition(gvf.policy, spec.policies[gvf.policy].plain() if gvf.policy else None)
 
 
 def _condition(name: str | None, policy: Mapping[str, Any] | None) -> str:

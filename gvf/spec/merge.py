@@ -30,6 +30,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
             raise InvalidInput(f"{gvf_field(name)}: this name is given {count} times; names must differ")
     base, removals = old or HordeSpec(), sent.remove or Removals()
     spec = HordeSpec.model_construct(
+        description=base.description if sent.description is None else sent.description or None,
         signals=_merge_named(_without(base.signals, removals.signals), sent.signals),
         derived=_merge_named(_without(base.derived, removals.signals), sent.derived),
         actions=sent.actions or base.actions,

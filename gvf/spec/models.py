@@ -96,6 +96,7 @@ class Removals(Model):
 class HordeSpec(Model):
     """A named set of GVFs that share one observation layout and one feature map."""
 
+    description: Annotated[str, Field(max_length=500)] | None = Field(None, description="Shown on the dashboard.")
     signals: dict[Name, _SignalOrNull] = {}
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None

@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 import numpy as np
 
@@ -13,20 +13,21 @@ from gvf.learners.kernel import Floats
 
 STEPS_KEPT = 5000
 MOST_RECORDINGS = 8
-LINGER_SECONDS = 30.0
-FIELDS = ("number", "joined", "cumulant", "gamma", "rho", "prediction", "trace_square", "progress")
-"""`joined` says that the step began where the one before ended, and was not skipped. `prediction` is for its end.
+# A recording ends once it has gone unread for both of these, so a slow stream's chart outlasts a closed tab.
+LINGER_SECONDS, LINGER_STEPS = 30.0, 1000
+FIELDS = ("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square", "progress")
+"""`joined` says that the step began where the one before ended, and was learned from. The answer is for its end.
 `progress` is the share of a `value` or `chance` question's horizon that the step took."""
 
-Row = tuple[int, bool, float, float, float, float, float, float]
+Row = tuple[float, ...]
 
 
 class Recording:
     """One GVF on one stream. The horde's writer only keeps its arrays, and a reader's thread makes rows of them."""
 
-    def __init__(self, gvf: str, stream: str) -> None:
-        self.gvf, self.stream, self.id = gvf, stream, uuid.uuid4().hex
-        self.read_at = time.monotonic()
+    def __init__(self, gvf: str, stream: str, question: Hashable) -> None:
+        self.gvf, self.stream, self.question, self.id = gvf, stream, question, uuid.uuid4().hex
+        self.read_at, self.unread = time.monotonic(), 0
         self._blocks: deque[tuple[int, Floats]] = deque()
         """The count of transitions before each, and their `WATCHED` rows."""
         self._count = 0
@@ -34,11 +35,12 @@ class Recording:
     def add(self, watched: Floats) -> None:
         self._blocks.append((self._count, watched))
         self._count += len(watched)
+        self.unread += len(watched)
         while len(self._blocks) > 1 and self._blocks[1][0] <= self._count - STEPS_KEPT:
             self._blocks.popleft()
 
     def rows_after(self, number: int) -> list[Row]:
-        """Transitions are numbered from 1, and only those that were learned from have a row."""
+        """Transitions are numbered from 1."""
         blocks = [(first, block) for first, block in list(self._blocks) if first + len(block) > number]
         if not blocks:
             return []
@@ -51,11 +53,11 @@ class Recording:
             np.where(is_live, column["cumulant"], math.nan),
             np.where(is_live, column["gamma_next"], math.nan),
             column["rho"],
-            column["value"],
-            column["trace_square"],
+            *(column[name] for name in ("value", "low", "high", "doubt")),
+            np.where(is_live, column["trace_square"], math.nan),
             np.divide(column["duration"], column["horizon"], out=np.zeros(len(table)), where=column["horizon"] > 0),
         ]
-        shown = (column["is_step"] != 0) & (numbers > max(number, numbers[-1] - STEPS_KEPT))
+        shown = numbers > max(number, numbers[-1] - STEPS_KEPT)
         return list(zip(*(field[shown].tolist() for field in fields), strict=True))
 
 
@@ -65,14 +67,15 @@ class Recorder:
     def __init__(self) -> None:
         self.recordings: list[Recording] = []
 
-    def record(self, gvf: str, stream: str) -> Recording:
+    def record(self, gvf: str, stream: str, question: Hashable = None) -> Recording:
         """Begin a recording, or keep one going. Past the limit, the one read longest ago ends."""
         current = sorted(self._current(), key=lambda kept: -kept.read_at)
         for recording in current:
-            if (recording.gvf, recording.stream) == (gvf, stream):
-                recording.read_at = time.monotonic()
+            if (recording.gvf, recording.stream, recording.question) == (gvf, stream, question):
+                recording.read_at, recording.unread = time.monotonic(), 0
                 return recording
-        self.recordings = [recording := Recording(gvf, stream), *current[: MOST_RECORDINGS - 1]]
+        others = [kept for kept in current if (kept.gvf, kept.stream) != (gvf, stream)]
+        self.recordings = [recording := Recording(gvf, stream, question), *others[: MOST_RECORDINGS - 1]]
         return recording
 
     def watched(self, batch: TransitionBatch, gvfs: Container[str]) -> list[str]:
@@ -93,4 +96,4 @@ class Recorder:
 
     def _current(self) -> list[Recording]:
         since = time.monotonic() - LINGER_SECONDS
-        return [kept for kept in self.recordings if kept.read_at >= since]
+        return [kept for kept in self.recordings if kept.read_at >= since or kept.unread < LINGER_STEPS]

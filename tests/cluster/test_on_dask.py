@@ -122,7 +122,10 @@ def test_every_route_answers_as_on_one_machine(gateway, server, name):
 
 def test_metrics_and_the_dashboard_are_as_on_one_machine(gateway, server, name):
     def live(each, known):
-        return each.http.get("/dashboard/live", params={"horde": name, "gvf": known}).json()
+        return timeless(each.http.get("/dashboard/live", params={"horde": name, "gvf": known}).json())
+
+    def timeless(view):
+        return {key: value for key, value in view.items() if key not in ("now", "updated_at")}
 
     def samples(each):
         families = text_string_to_metric_families(each.http.get("/metrics").text)
@@ -131,7 +134,7 @@ def test_metrics_and_the_dashboard_are_as_on_one_machine(gateway, server, name):
 
     def seen(each):
         page = each.http.get("/dashboard/gvfs", params={"horde": name, "order": "name"}).json()
-        return [samples(each), page, live(each, "gtd@0.9"), live(each, "front-soon")]
+        return [samples(each), timeless(page), live(each, "gtd@0.9"), live(each, "front-soon")]
 
     for each in (gateway, server):
         each.http.put(f"/v1/hordes/{name}", json=MIXED).raise_for_status()
@@ -139,9 +142,12 @@ def test_metrics_and_the_dashboard_are_as_on_one_machine(gateway, server, name):
         for seed in range(2):
             each.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": robot_transitions(30, seed)})
     want = seen(server)
-    assert len(want[2]["rows"]) == 59
+    assert len(want[2]["rows"]) == 60
     diverged = f"gvf_diverged_gvfs{ {'horde': name} }"
-    wait_for(lambda: samples(gateway)[diverged] == 1 and live(gateway, "td@0.9")["steps"] == 59, "the statistics")
+    wait_for(
+        lambda: samples(gateway)[diverged] == 1 and live(gateway, "td@0.9")["answers"][0]["steps"] == 59,
+        "the statistics",
+    )
     assert_alike(seen(gateway), want)
 
 

@@ -5,9 +5,10 @@ import threading
 import numpy as np
 import pytest
 
+import gvf
 from gvf.engine.engine import Engine, Keeper
 from gvf.questions.words import question_in_words
-from gvf.service.observability import recorder, views
+from gvf.service.observability import answers, recorder, views
 from gvf.service.observability.metrics import build_metrics
 from gvf.service.registry import Registry
 from gvf.service.settings import Settings
@@ -40,29 +41,56 @@ def test_a_recording_is_bounded_and_ends_when_nobody_reads_it():
     assert watcher.recorder.recordings == []
 
 
+def test_a_slow_stream_is_recorded_while_nobody_looks_but_not_for_another_question():
+    watcher = Watcher(counter())
+
+    def values():
+        live = answers.live(watcher.engine.state, watcher.recorder, "y", "default", "", 0)
+        return [row[recorder.FIELDS.index("value")] for row in live["rows"]]
+
+    assert values() == []
+    watcher.recorder.recordings[0].read_at -= 100 * recorder.LINGER_SECONDS
+    watcher.engine.learn({"transitions": feed(1, 2, 3)})
+    assert values() == [0, 2, 3]
+    watcher.engine.put_gvf("y", {"cumulant": "-x"}, replace=True)
+    assert values() == []
+
+
 def test_the_recording_read_longest_ago_makes_way():
     watcher = Watcher(many(20))
     recordings = [watcher.recorder.record(f"g{k}", "default") for k in range(20)]
     watcher.engine.learn({"transitions": feed(1, 2)})
-    assert [len(recording.rows_after(0)) for recording in recordings] == [0] * 12 + [1] * 8
+    assert [len(recording.rows_after(0)) for recording in recordings] == [0] * 12 + [2] * 8
 
 
-@pytest.mark.parametrize("order", ["relative_error", "trace_norm"])
+@pytest.mark.parametrize("order", ["relative_error", "value"])
 @pytest.mark.parametrize("descending", [True, False])
 def test_the_table_agrees_with_the_api(server, client, name, order, descending):
     horde = client.horde(name, ROBOT)
-    horde.send(robot_transitions(300))
-    want = sorted(((known["stats"][order], known["name"]) for known in horde.gvfs()), reverse=descending)
-    page = server.http.get("/dashboard/gvfs", params={"horde": name, "order": order, "descending": descending}).json()
-    assert [row[order] for row in page["gvfs"]] == [value for value, _ in want]
-    assert {(row[order], row["name"]) for row in page["gvfs"]} == set(want)
+    horde.send(robot_transitions(300), stream="a")
+    detailed = horde.predictions("a", detail=True)
+    known = {each["name"]: each["stats"] | detailed[each["name"]] for each in horde.gvfs()}
+    query = {"horde": name, "stream": "a", "order": order, "descending": descending}
+    page = server.http.get("/dashboard/gvfs", params=query).json()
+    assert [row[order] for row in page["gvfs"]] == sorted((each[order] for each in known.values()), reverse=descending)
+    for row in page["gvfs"]:
+        shown, want = row | {"updated_at": page["updated_at"]}, known[row["name"]]
+        assert all(shown[key] == want[key] for key in (*detailed[row["name"]], "relative_error"))
+
+
+def test_a_description_is_kept_until_another_is_sent_and_costs_no_learning():
+    horde = gvf.Horde(counter() | {"description": "A counter."})
+    horde.send(feed(1, 2))
+    for sent, kept in [({}, "A counter."), ({"description": "New."}, "New."), ({"description": ""}, None)]:
+        horde.update(sent)
+        assert (horde.info()["spec"].get("description"), horde.predictions()["y"]) == (kept, 2)
 
 
 def test_watching_changes_nothing_that_is_learned():
     watcher = Watcher(ROBOT)
     watched, alone = watcher.engine, Engine.create(ROBOT, Keeper())
     for transition in robot_transitions(100):
-        views.live(watched.state, watcher.recorder, "bump-etd", "default", "", 0)
+        answers.live(watched.state, watcher.recorder, "bump-etd", "default", "", 0)
         replies = [engine.learn({"transitions": [transition]}).values for engine in (watched, alone)]
         np.testing.assert_array_equal(*replies)
 
@@ -76,8 +104,9 @@ def test_the_views_and_a_scrape_answer_while_the_writer_is_busy(tmp_path):
     runner = registry.horde("h")
     busy = runner.submit(lambda _: release.wait(30))
     assert views.overview(registry)["hordes"][0]["gvfs"] == 1
-    assert views.gvf_page(runner.engine.state.learning, "", "status", True, 0, 50)["found"] == 1
-    assert views.live(runner.engine.state, runner.recorder, None, "default", "", 0)["name"] == "y"
+    assert views.stream_page(runner.engine.state, "", None)["total"] == 0
+    assert answers.gvf_page(runner.engine.state, "default", answers.Listing(order="trust"))["found"] == 1
+    assert answers.live(runner.engine.state, runner.recorder, None, "default", "", 0)["name"] == "y"
     assert build_metrics(registry).get_sample_value("gvf_queue_depth", {"horde": "h"}) == 1
     release.set()
     assert busy.result(), "they waited for the writer"

@@ -1,0 +1,165 @@
+"""A stream's latest answers as the dashboard shows them: what `GET …/predictions?detail=true` gives, with words.
+
+They are read beside the horde's writer, and never through its queue.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gvf.engine.details import legend
+from gvf.engine.faults import describe_faults
+from gvf.engine.learning import no_answers
+from gvf.engine.plan import Plan
+from gvf.engine.protocols import HordeState, LearningView
+from gvf.learners import doubts, statistics
+from gvf.learners.chunk import DOUBT, VALUE
+from gvf.learners.kernel import Floats, Indices
+from gvf.questions import form_of
+from gvf.questions.words import condition_in_words, question_in_words
+from gvf.replies import in_detail
+from gvf.service.observability import recorder
+from gvf.spec.models import GvfSpec
+
+Order = Literal["spec", "name", "value", "trust", "relative_error"]
+MOST_SIDE_BY_SIDE = 6
+_TRUSTS = ("good", "weak", "none")
+
+
+class Listing(NamedTuple):
+    """Which GVFs a table wants."""
+
+    search: str = ""
+    order: Order = "spec"
+    descending: bool = False
+    offset: int = 0
+    limit: int = 50
+    held: Sequence[int] = ()
+    """The places in the spec of the rows on show, where they must not move."""
+
+
+class _Catalogue(NamedTuple):
+    watched_first: list[int]
+    alike: dict[Hashable, list[int]]
+    """The places of the GVFs that ask each question, under whatever policy."""
+
+
+_catalogues: WeakKeyDictionary[Plan, _Catalogue] = WeakKeyDictionary()
+
+
+def gvf_page(state: HordeState, stream: str, listing: Listing) -> dict[str, Any]:
+    """The GVFs whose names hold every word of the search. Those with no figure to be sorted by come last."""
+    learning = state.learning
+    names, answers = learning.plan.names, _latest(learning, stream)
+    found = _catalogue(learning.plan).watched_first
+    for word in dict.fromkeys(listing.search.casefold().split()):
+        found = [k for k in found if word in names[k].casefold()]
+    if listing.held:
+        places = np.array([k for k in listing.held if 0 <= k < len(names)], np.int64)
+    else:
+        places = _sorted(learning, answers, found, listing)[listing.offset : listing.offset + listing.limit]
+    trusts = dict(zip(_TRUSTS, np.bincount(_trust_ranks(answers), minlength=3).tolist(), strict=True))
+    rows = _rows(learning, answers, places)
+    return {"total": len(names), "found": len(found), "trusts": trusts, "gvfs": rows, **_times(state, stream)}
+
+
+def live(
+    state: HordeState, recordings: recorder.Recorder, gvf: str | None, stream: str, recording_id: str, after: int
+) -> dict[str, Any] | None:
+    """One GVF beside the others that ask its question, and the steps that its reader does not have yet.
+
+    Left out, it is the first that is marked `watch`.
+    """
+    learning = state.learning
+    plan, catalogue = learning.plan, _catalogue(learning.plan)
+    if gvf is None:
+        if not plan.names:
+            return None
+        gvf = plan.names[catalogue.watched_first[0]]
+    [place] = plan.places_of([gvf]).tolist()
+    spec, sender = plan.spec.gvfs[place], state.streams.get(stream)
+    alike = catalogue.alike[_question(spec)]
+    first = alike.index(place) // MOST_SIDE_BY_SIDE * MOST_SIDE_BY_SIDE
+    rows = _rows(learning, _latest(learning, stream), np.array(alike[first : first + MOST_SIDE_BY_SIDE]))
+    recording = recordings.record(gvf, stream, (_question(spec), spec.policy))
+    return {
+        "name": gvf,
+        "spec": spec.plain(),
+        "question": form_of(spec).words(spec),
+        "answers": rows,
+        "faults": describe_faults(plan, {stream: sender}).get(stream) if sender else None,
+        **_times(state, stream),
+        "recording": recording.id,
+        "fields": recorder.FIELDS,
+        "rows": recording.rows_after(after if recording_id == recording.id else 0),
+    }
+
+
+def _latest(learning: LearningView, stream: str) -> Floats:
+    try:
+        return learning.latest(stream)
+    except KeyError:  # It has not begun, or the writer has just dropped it.
+        return no_answers(len(learning.plan.names))
+
+
+def _times(state: HordeState, stream: str) -> dict[str, float | None]:
+    sender = state.streams.get(stream)
+    return {"now": time.time(), "updated_at": sender.updated_at if sender else None}
+
+
+def _rows(learning: LearningView, answers: Floats, places: Indices) -> list[dict[str, Any]]:
+    plan, answers = learning.plan, answers[:, places]
+    gvfs, table = [plan.spec.gvfs[k] for k in places], learning.table[:, plan.columns[places]]
+    words = legend(plan, [answers])._replace(units=[plan.units[k] for k in places])
+    detailed, measured = in_detail([gvf.name for gvf in gvfs], answers, words), statistics.summarise(table)
+    return [
+        {
+            "name": gvf.name,
+            "place": int(places[k]),
+            "question": question_in_words(gvf, plan.spec),
+            "condition": condition_in_words(gvf, plan.spec),
+            **detailed[gvf.name],
+            "diverged": bool(table[statistics.DIVERGED, k]),
+            "steps": int(table[statistics.STEPS, k]),
+            **{key: float(measured[key][k]) for key in ("relative_error", "trace_norm", "coverage")},
+        }
+        for k, gvf in enumerate(gvfs)
+    ]
+
+
+def _sorted(learning: LearningView, answers: Floats, found: list[int], listing: Listing) -> Indices:
+    plan = learning.plan
+    if listing.order == "name":
+        found = sorted(found, key=plan.names.__getitem__)
+    places = np.array(found, np.int64)
+    if listing.order in ("spec", "name"):
+        return places[::-1] if listing.descending else places
+    has_diverged = answers[DOUBT] == doubts.DIVERGED
+    if listing.order == "value":
+        key = answers[VALUE]
+    elif listing.order == "trust":
+        key = _trust_ranks(answers) + has_diverged
+    else:
+        key = np.where(has_diverged, np.inf, statistics.summarise(learning.table)["relative_error"][plan.columns])
+    return places[np.argsort(-key[places] if listing.descending else key[places], kind="stable")]
+
+
+def _trust_ranks(answers: Floats) -> Indices:
+    return np.where(np.isnan(answers[VALUE]), 2, answers[DOUBT] != doubts.NONE)
+
+
+def _question(gvf: GvfSpec) -> Hashable:
+    return (gvf.ask.form, gvf.ask.subject, gvf.ask.span) if gvf.ask else (gvf.cumulant, gvf.gamma, gvf.terminal, None)
+
+
+def _catalogue(plan: Plan) -> _Catalogue:
+    if plan not in _catalogues:
+        gvfs, alike = plan.spec.gvfs, defaultdict(list)
+        for place, gvf in enumerate(gvfs):
+            alike[_question(gvf)].append(place)
+        _catalogues[plan] = _Catalogue(sorted(range(len(gvfs)), key=lambda k: not gvfs[k].watch), alike)
+    return _catalogues[plan]
