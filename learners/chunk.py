@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
-from gvf.learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.kernel import Features, Floats, Indices, inlined
 
 # The rows of an answer. Each starts as NaN. A bank writes VALUE, and any others that it knows.
 VALUE, LOW, HIGH, DOUBT, TRACE_SQUARE, TD_ERROR = range(6)
@@ -86,6 +86,6 @@ class Chunk(NamedTuple):
     """A state by its number, for a bank whose learning does not give its answers."""
 
 
-@kernel
+@inlined
 def feature_row(starts: Indices, indices: Indices, values: Floats, k: int) -> Features:
     return Features(indices[starts[k] : starts[k + 1]], values[starts[k] : starts[k + 1]])

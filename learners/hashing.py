@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gvf.learners.kernel import kernel
+from gvf.learners.kernel import part
 
 
-@kernel
+@part
 def mix(x: np.uint64) -> np.uint64:
     """The finaliser of the SplitMix64 generator."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

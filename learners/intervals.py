@@ -14,7 +14,7 @@ import math
 from gvf.learners import chunk, doubts
 from gvf.learners import statistics as s
 from gvf.learners.circles import nearest_turn, td_error
-from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, part
 
 _MISS_RATE = 0.1
 _OUTCOMES_FOR_INTERVAL = 10
@@ -37,7 +37,7 @@ _WEIGHT_KEPT = 0.9995
 _END_OF_SLOTS = s.FIRST_SLOT + s.SLOTS * s.SLOT_ROWS
 
 
-@kernel
+@part
 def record(
     inputs: Floats,
     answers: Floats,
@@ -90,7 +90,7 @@ def record(
             _settle_due(form, table, stream, g, cumulant, gamma, slack, periods[g])
 
 
-@kernel
+@in_place_kernel
 def assess(answers: Floats, is_unfamiliar: bool, outcomes: Indices, table: Floats, stream: Floats) -> None:
     """Gives each answer the interval and the doubt that its learner left out."""
     for g in range(len(outcomes)):
@@ -110,7 +110,7 @@ def assess(answers: Floats, is_unfamiliar: bool, outcomes: Indices, table: Float
             answers[chunk.DOUBT, g] = doubts.UNFAMILIAR_FEATURES if is_unfamiliar and not doubt else doubt
 
 
-@kernel
+@in_place_kernel
 def break_off(outcomes: Indices, table: Floats, stream: Floats) -> None:
     """The stream does not go on from its latest state."""
     for g in range(len(outcomes)):
@@ -118,7 +118,7 @@ def break_off(outcomes: Indices, table: Floats, stream: Floats) -> None:
             _break_off(outcomes[g], table, stream, g)
 
 
-@kernel
+@in_place_kernel
 def is_unfamiliar(seen: Floats, phi: Features) -> bool:
     """`seen` is each feature's sum of squares over the states learned from."""
     (indices, values), total, new = phi, 0.0, 0.0
@@ -129,14 +129,14 @@ def is_unfamiliar(seen: Floats, phi: Features) -> bool:
     return new > _UNFAMILIAR_SHARE * total
 
 
-@kernel
+@part
 def see(seen: Floats, phi: Features) -> None:
     indices, values = phi
     for k in range(len(indices)):
         seen[indices[k]] += min(values[k] * values[k], max(seen[indices[k]], 1e6))
 
 
-@kernel
+@part
 def _sample(stream: Floats, g: int, left: float, least_stride: float) -> None:
     """Lets the stream's latest answer wait for its outcome. The longer outcomes take, the fewer answers do."""
     _catch_up(stream, g)
@@ -156,7 +156,7 @@ def _sample(stream: Floats, g: int, left: float, least_stride: float) -> None:
     stream[s.SOONEST, g] = min(stream[s.SOONEST, g], left)
 
 
-@kernel
+@part
 def _catch_up(stream: Floats, g: int) -> None:
     """Brings the slots up to date. Most steps only add to what they will then be given."""
     error, discount = stream[s.SINCE_ERROR, g], stream[s.SINCE_DISCOUNT, g]
@@ -171,7 +171,7 @@ def _catch_up(stream: Floats, g: int) -> None:
     stream[s.SINCE_RATIO, g], stream[s.SINCE_TIME, g], stream[s.SOONEST, g] = 1.0, 0.0, soonest
 
 
-@kernel
+@part
 def _settle_due(
     form: int, table: Floats, stream: Floats, g: int, cumulant: float, gamma: float, slack: float, period: float
 ) -> None:
@@ -199,7 +199,7 @@ def _settle_due(
             stream[s.SOONEST, g] = min(stream[s.SOONEST, g], left)
 
 
-@kernel
+@part
 def _break_off(form: int, table: Floats, stream: Floats, g: int) -> None:
     """Returns that are mostly known are scored, so that short episodes give evidence too."""
     _catch_up(stream, g)
@@ -213,7 +213,7 @@ def _break_off(form: int, table: Floats, stream: Floats, g: int) -> None:
     stream[s.SOONEST, g] = math.inf
 
 
-@kernel
+@part
 def _settle(form: int, table: Floats, stream: Floats, g: int, slot: int) -> None:
     weight, stream[slot + s.WEIGHT, g] = stream[slot + s.WEIGHT, g], 0.0
     table[s.WEIGHT_BACK, g] += weight
@@ -237,7 +237,7 @@ def _settle(form: int, table: Floats, stream: Floats, g: int, slot: int) -> None
     _calibrate(stream, own, g, weight, size, math.nan if is_new else missed)
 
 
-@kernel
+@part
 def _average_in(
     scores: Floats, first: int, g: int, weight: float, outcome: float, error: float, missed: float
 ) -> float:
@@ -246,7 +246,7 @@ def _average_in(
     scores[first + s.WEIGHT_SUM, g] = keep * scores[first + s.WEIGHT_SUM, g] + weight
     scores[first + s.WEIGHT_SQUARES, g] = keep * keep * scores[first + s.WEIGHT_SQUARES, g] + weight * weight
     scores[first + s.EVIDENCE, g] = scores[first + s.WEIGHT_SUM, g] ** 2 / scores[first + s.WEIGHT_SQUARES, g]
-    share = weight / scores[first + s.WEIGHT_SUM, g]
+    share: float = weight / scores[first + s.WEIGHT_SUM, g]
     _approach(scores, first + s.USUAL_WEIGHT, g, share, weight)
     _approach(scores, first + s.MEAN_OUTCOME, g, share, outcome)
     _approach(scores, first + s.MEAN_ERROR, g, share, error)
@@ -257,7 +257,7 @@ def _average_in(
     return share
 
 
-@kernel
+@part
 def _compare_with_constant(form: int, table: Floats, g: int, weight: float, outcome: float, error: float) -> None:
     """The window of a chance is long enough to hold some tens of events, however rare they are."""
     rate = min(weight / _LONG_STEPS, 1.0 / _LONG_OUTCOMES) / 2.0
@@ -269,7 +269,7 @@ def _compare_with_constant(form: int, table: Floats, g: int, weight: float, outc
     table[s.SAMPLE_ERRORS, g] = clamp_trace(keep * table[s.SAMPLE_ERRORS, g] + weight * error**2)
 
 
-@kernel
+@part
 def _calibrate(scores: Floats, first: int, g: int, weight: float, size: float, missed: float) -> None:
     usual, share = scores[first + s.USUAL_WEIGHT, g], weight / scores[first + s.WEIGHT_SUM, g]
     largest = _LARGEST_SURPRISE * max(scores[first + s.SHORT_ERROR, g], scores[first + s.LONG_ERROR, g])
@@ -287,18 +287,18 @@ def _calibrate(scores: Floats, first: int, g: int, weight: float, size: float, m
         scores[first + s.WIDTH, g] = math.exp(scores[first + s.LOG_WIDTH, g]) * usual_error
 
 
-@kernel
+@part
 def _approach(scores: Floats, row: int, g: int, share: float, target: float) -> None:
     scores[row, g] = clamp_trace(scores[row, g] + share * (target - scores[row, g]))
 
 
-@kernel
+@part
 def _scale(form: int, value: float, mean_outcome: float) -> float:
     """The error of a time grows with the time."""
     return max(max(value, 0.0) + 0.2 * mean_outcome, 1e-30) if form == s.TIME else 1.0
 
 
-@kernel
+@part
 def _doubt(form: int, table: Floats, g: int) -> int:
     """What holds for a GVF in every state."""
     is_too_few = table[s.HORDE_SCORES + s.EVIDENCE, g] < _OUTCOMES_FOR_TRUST

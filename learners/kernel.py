@@ -1,25 +1,48 @@
-"""What every compiled kernel shares: its decorator, array types and sparse feature vectors."""
+"""What every compiled kernel shares: its decorators, array types and sparse feature vectors."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gvf.learners.kernel_cache import cache_for
+from gvf.learners.kernel_compilers import KernelCompiler, PartCompiler
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+NEGLIGIBLE = 1e-280
 _TINY = 1e-150
 _HUGE = 1e150
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function. It releases the GIL, and a division by zero gives inf or NaN."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True)(function)
+    return _cached(function, _nrt=True)
+
+
+def in_place_kernel(function: _Function) -> _Function:
+    """A `kernel` that neither allocates nor returns an array. Without reference counts it compiles and runs faster."""
+    return _cached(function, _nrt=False)
+
+
+def part(function: _Function) -> _Function:
+    """A function that is compiled only into kernels. It must neither allocate nor return an array, even in a tuple."""
+    return cast(_Function, register_jitable(pipeline_class=PartCompiler, _nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A small part that is pasted into its callers, and so may return views of arrays."""
+    return cast(_Function, numba.njit(inline="always")(function))
+
+
+def _cached(function: _Function, **options: bool) -> _Function:
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(function)
     compiled._cache = cache_for(function)
     return cast(_Function, compiled)
 
@@ -31,10 +54,16 @@ class Features(NamedTuple):
     values: Floats
 
 
-@kernel
+@part
 def clamp_trace(trace: float) -> float:
     """Keep a trace finite, so that ρ = 0 always cuts it, and clear of slow denormal numbers."""
     return min(max(trace, -_HUGE), _HUGE) if abs(trace) > _TINY else 0.0
+
+
+@part
+def flushed(value: float) -> float:
+    """Keeps a fading sum clear of slow denormal numbers, with more range than `clamp_trace` leaves for squares."""
+    return value if abs(value) > NEGLIGIBLE else 0.0
 
 
 @kernel
@@ -58,7 +87,7 @@ def spread(phi: Features, size: int) -> Floats:
     return dense
 
 
-@kernel
+@part
 def inner(a: Features, b: Features) -> float:
     """aᵀb."""
     total, j = 0.0, 0

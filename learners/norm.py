@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.learners.kernel import Features, Floats, inner, kernel
+from gvf.learners.kernel import Features, Floats, inner, part
 
 _MEMORY = 0.999
 _OUTLIER = 5.0
@@ -11,7 +11,7 @@ _PATIENCE = 10
 _LARGEST = 1e150
 
 
-@kernel
+@part
 def track_norm(state: Floats, phi: Features, phi_next: Features) -> float:
     """Updates `state` (a recent mean, its weight, and a run of far lower norms) and gives this step's norm.
 
@@ -32,7 +32,7 @@ def track_norm(state: Floats, phi: Features, phi_next: Features) -> float:
     return max(mean, largest / _OUTLIER, 1.0 / _LARGEST)
 
 
-@kernel
+@part
 def norm_ratio(state: Floats, phi: Features) -> float:
     """How many times longer than the recent mean φ is, or 1."""
     return math.sqrt(max(inner(phi, phi) / max(state[0], 1.0 / _LARGEST), 1.0))

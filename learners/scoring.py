@@ -3,10 +3,10 @@
 import math
 
 from gvf.learners import chunk, intervals, statistics
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 
 
-@kernel
+@in_place_kernel
 def score(
     steps: Floats,
     answers: Floats,

@@ -15,7 +15,7 @@ import numpy as np
 
 from gvf.learners import chunk, doubts
 from gvf.learners.circles import nearest_turn, td_error
-from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
+from gvf.learners.kernel import Floats, Indices, clamp_trace, in_place_kernel, kernel, part
 
 
 class Layout:
@@ -142,7 +142,7 @@ _PARDON = 0.02
 _WILD = 1e30
 
 
-@kernel
+@in_place_kernel
 def mask_invalid(steps: Floats, table: Floats) -> None:
     """Sets each step's `LIVE`. Zeroes the inputs of a GVF that has diverged or has an invalid one, and counts skips."""
     for t in range(len(steps)):
@@ -163,7 +163,7 @@ def mask_invalid(steps: Floats, table: Floats) -> None:
                     inputs[row, g] = 0.0
 
 
-@kernel
+@part
 def record(
     inputs: Floats,
     answers: Floats,
@@ -235,7 +235,7 @@ def record(
         stream[OPEN_WEIGHTS, g] = clamp_trace(rho * gamma * weights)
 
 
-@kernel
+@part
 def _watch_for_divergence(
     table: Floats, g: int, prediction: float, cumulant: float, gamma: float, horizon: float, norm_ratio: float
 ) -> None:
@@ -263,7 +263,7 @@ def published(answers: Floats, table: Floats, columns: Indices) -> Floats:
     return shown
 
 
-@kernel
+@part
 def tidy(answers: Floats, g: int, has_diverged: bool) -> None:
     """Makes an answer consistent: it has a doubt, and has numbers unless that doubt says that there is no answer."""
     if has_diverged:
@@ -278,7 +278,7 @@ def tidy(answers: Floats, g: int, has_diverged: bool) -> None:
         answers[chunk.LOW, g] = answers[chunk.HIGH, g] = math.nan
 
 
-@kernel
+@part
 def _bounded(value: float) -> float:
     return 0.0 if math.isnan(value) else min(max(value, -1e60), 1e60)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.learners.kernel import Floats, kernel
+from gvf.learners.kernel import Floats, in_place_kernel, part
 
 # What a stream keeps about its clock. It starts at zero.
 (
@@ -24,7 +24,7 @@ _RECURRENCES, _SUCCESSION_STEPS = 3, 200
 _MEMORY_STEPS = 1000.0
 
 
-@kernel
+@in_place_kernel
 def has_jumped(clock: Floats, seconds: float) -> bool:
     """Takes in a step's length. It is a jump if negative, or far longer than any of late. NaN is no jump."""
     clock[SINCE] += 1.0
@@ -36,7 +36,7 @@ def has_jumped(clock: Floats, seconds: float) -> bool:
     return is_jump
 
 
-@kernel
+@part
 def _is_step(clock: Floats, seconds: float) -> bool:
     ticks, longest = clock[TICKS], clock[LONGEST]
     # The first few steps say little of how long one can be.

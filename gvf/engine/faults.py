@@ -15,7 +15,7 @@ from gvf.engine.streams import Stream
 from gvf.errors import shown
 from gvf.learners import doubts
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
 
 Marks = NDArray[np.int32]
 
@@ -110,7 +110,7 @@ def _hints(plan: Plan, stream: str, habits: Habits) -> dict[str, str]:
     return hints
 
 
-@kernel
+@in_place_kernel
 def _any_replaced(signals: Floats, width: int) -> bool:
     for s in range(len(signals)):
         for k in range(width):
@@ -163,7 +163,7 @@ def _spread(
     return worst
 
 
-@kernel
+@part
 def _pass_on(marks: Marks, code: Indices) -> None:
     for k in range(len(code)):
         marks[code[k, 4]] = max(marks[code[k, 1]], marks[code[k, 2]], marks[code[k, 3]])

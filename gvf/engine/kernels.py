@@ -7,11 +7,11 @@ from gvf.engine.screening import screen
 from gvf.expressions.program import run
 from gvf.features.scales import CENTRE, SPREAD, track_scales
 from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED, feature_row
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.norm import norm_ratio, track_norm
 
 
-@kernel
+@in_place_kernel
 def unpack(state: Floats, numbers: Floats, cursor: int, held: Floats, width: int) -> int:
     """Writes the reading at `cursor` into the state, with `held` values for missing ones. Returns where it ends."""
     k = 0
@@ -27,7 +27,7 @@ def unpack(state: Floats, numbers: Floats, cursor: int, held: Floats, width: int
     return cursor
 
 
-@kernel
+@in_place_kernel
 def match(numbers: Floats, cursor: int, state: Floats, sent: int, width: int) -> int:
     """Where the reading at `cursor` ends, or -1 if it differs from the state's in a value that both know."""
     k = sent
@@ -41,7 +41,7 @@ def match(numbers: Floats, cursor: int, state: Floats, sent: int, width: int) ->
     return cursor
 
 
-@kernel
+@in_place_kernel
 def fill_state(
     state: Floats,
     numbers: Floats,
@@ -85,7 +85,7 @@ def fill_state(
     return cursor, continuing
 
 
-@kernel
+@in_place_kernel
 def fill_states(
     states: Floats,
     first: Floats,
@@ -132,7 +132,7 @@ def fill_states(
     return len(states) - 1, cursor, False
 
 
-@kernel
+@in_place_kernel
 def fill_table(
     table: Floats,
     before: Floats,
@@ -156,7 +156,7 @@ def fill_table(
             table[row, g] = registers[sources[row, g]]
 
 
-@kernel
+@in_place_kernel
 def fill_inputs(
     inputs: Floats,
     norms: Floats,
@@ -180,7 +180,7 @@ def fill_inputs(
         fill_table(inputs[t], states[before[t]], states[after[t]], norms[0, t], facts[t], code, registers, sources)
 
 
-@kernel
+@in_place_kernel
 def gather(target: Floats, source: Floats, rows: Indices, columns: Indices, first: int) -> None:
     """`target[:, first + j, k] = source[:, rows[j], columns[k]]`, but for a row of -1, which is passed over."""
     for t in range(len(source)):

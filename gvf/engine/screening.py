@@ -14,7 +14,7 @@ A sentinel is never believed, and neither is a far value at which a noisy signal
 
 import math
 
-from gvf.learners.kernel import Floats, kernel
+from gvf.learners.kernel import Floats, in_place_kernel, part
 
 # A stream's table has a row for each value that is read, and these columns. It starts at zero.
 (
@@ -47,7 +47,7 @@ _NOISY_SHARE = 0.05
 _SECOND_BLOCK_END, _BLOCK = 72, 5000
 
 
-@kernel
+@in_place_kernel
 def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe: bool) -> None:
     """Takes in the readings as sent, which end a state, and writes at its start what the learners are to see.
 
@@ -72,7 +72,7 @@ def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe:
             _believe(table, k, x)
 
 
-@kernel
+@part
 def _is_believed(row: Floats, x: float, low: float, high: float, is_probe: bool) -> bool:
     spans = _SPANS
     if math.isnan(low):
@@ -90,7 +90,7 @@ def _is_believed(row: Floats, x: float, low: float, high: float, is_probe: bool)
     return is_probe or is_first_move or distance <= spans * span or _is_borne_out(row, x, span, distance, size)
 
 
-@kernel
+@part
 def _is_borne_out(row: Floats, x: float, span: float, distance: float, size: float) -> bool:
     row[RUN] += 1.0
     if row[RUN] == 1.0:
@@ -107,7 +107,7 @@ def _is_borne_out(row: Floats, x: float, span: float, distance: float, size: flo
     return bool(row[VARIED] >= (_NEW_SCALE_STEPS if row[CHANGES] >= _FEW_CHANGES else HELD_STEPS))
 
 
-@kernel
+@part
 def _believe(table: Floats, k: int, x: float) -> None:
     if not table[k, BELIEVED]:
         table[k, LOW] = table[k, HIGH] = table[k, OLD_LOW] = table[k, OLD_HIGH] = x
@@ -122,7 +122,7 @@ def _believe(table: Floats, k: int, x: float) -> None:
     table[k, GOOD], table[k, RUN], table[k, VARIED] = x, 0.0, 0.0
 
 
-@kernel
+@part
 def _is_sentinel(x: float) -> bool:
     """What drivers and loggers write for "no reading": the ends of a number type, a row of nines, or an overload."""
     size = abs(x)

@@ -12,7 +12,7 @@ import numpy as np
 
 from gvf import limits
 from gvf.errors import TooLarge
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 
 
 class Op(IntEnum):
@@ -94,14 +94,14 @@ class Program:
         return np.array(self._code, np.int64).reshape(-1, 5), np.array(self._initial, np.float64)
 
 
-@kernel
+@in_place_kernel
 def run(code: Indices, registers: Floats) -> None:
     for k in range(len(code)):
         a, b, c = registers[code[k, 1]], registers[code[k, 2]], registers[code[k, 3]]
         registers[code[k, 4]] = _apply(code[k, 0], a, b, c)
 
 
-@kernel
+@part
 def run_many(code: Indices, registers: Floats, count: int) -> None:
     """`run` on each of the first `count` columns. The commonest operations have loops that the compiler can widen."""
     for k in range(len(code)):
@@ -118,7 +118,7 @@ def run_many(code: Indices, registers: Floats, count: int) -> None:
                 result[i] = _apply(op, a[i], b[i], c[i])
 
 
-@kernel
+@in_place_kernel
 def _apply(op: int, a: float, b: float, c: float) -> float:
     if op == Op.AVERAGE:
         return b if not math.isfinite(a) else a if math.isnan(b) else c * b + (1.0 - c) * a

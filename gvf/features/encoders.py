@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gvf.learners.circles import nearest_turn
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 
 Call = tuple[Callable[..., None], tuple[Any, ...]]
 """A kernel, and the arguments that follow `signals`, `first`, `counts`, `indices` and `values`."""
@@ -98,7 +98,7 @@ class RbfEncoder:
         return _rbf, (self.columns, axes, np.ascontiguousarray(self.centers, np.float64))
 
 
-@kernel
+@in_place_kernel
 def _raw(signals: Floats, first: int, counts: Indices, indices: Indices, values: Floats, columns: Indices) -> None:
     for s in range(len(signals)):
         for k in range(len(columns)):
@@ -108,7 +108,7 @@ def _raw(signals: Floats, first: int, counts: Indices, indices: Indices, values:
                 counts[s] += 1
 
 
-@kernel
+@in_place_kernel
 def _one_hot(
     signals: Floats,
     first: int,
@@ -130,7 +130,7 @@ def _one_hot(
         first += bins[k]
 
 
-@kernel
+@in_place_kernel
 def _rbf(
     signals: Floats,
     first: int,
@@ -155,7 +155,7 @@ def _rbf(
                 counts[s] += 1
 
 
-@kernel
+@in_place_kernel
 def packed(counts: Indices, indices: Indices, values: Floats) -> None:
     """Closes the gaps between the rows, in place, and turns `counts`, which has one to spare, into their starts."""
     flat_indices, flat_values, total = indices.reshape(-1), values.reshape(-1), 0

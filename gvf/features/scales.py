@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 
 # A table has a row for each value, and these columns. The last ones hold its first few distinct readings.
 CENTRE, SPREAD, COUNT, DISTINCT, FIRST = range(5)
@@ -17,7 +17,7 @@ _OUTLIER = 10.0
 _LARGEST = 1e150
 
 
-@kernel
+@in_place_kernel
 def track_scales(table: Floats, values: Floats, registers: Indices) -> None:
     """A running mean and standard deviation, to which a reading counts as at most ten deviations away."""
     for k in range(len(registers)):
@@ -38,7 +38,7 @@ def track_scales(table: Floats, values: Floats, registers: Indices) -> None:
                 _drop_early_glitch(scale)
 
 
-@kernel
+@part
 def _drop_early_glitch(scale: Floats) -> None:
     """Starts again from the first readings but one, if that one alone made the spread."""
     for left_out in range(_SAMPLE):

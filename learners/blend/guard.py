@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
+from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 
 CANDIDATES = 4
 # Once the level's squared distance from its average has shrunk this many times, old errors are forgotten quickly.

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
-from gvf.learners.kernel import clamp_trace
+from gvf.learners.kernel import clamp_trace, part
 
 # Each stage averages the one before it over this many steps, so together they are a coarse delay line.
 _STAGE_STEPS = (1.0, 1.4, 2.0, 3.0, 5.0, 9.0, 18.0, 45.0)

@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import flushed, part
-from gvf.learners.kernel import clamp_trace
+from gvf.learners.kernel import clamp_trace, flushed, part
 
 Fit = Any
 Trace = Any

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
 from gvf.learners.blend.guard import CANDIDATES, GUARD, GUARD_TRACE, choose, forget, judge, reweigh
 from gvf.learners.blend.history import HISTORY, STAGES, History, level_of, restart, swing, take
 from gvf.learners.blend.regression import accumulate, evaluate, fit_type, improve_convex, improve_ridge, trace_type
 from gvf.learners.chunk import VALUE
-from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.learners.kernel import NEGLIGIBLE, Floats, clamp_trace, flushed, kernel, part
 from gvf.learners.kernels.accumulating import CUMULANT, GAMMA_NEXT, LIVE
 
 # The filter's inputs are the differences between neighbouring stages, and then these.

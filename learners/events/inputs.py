@@ -2,8 +2,7 @@
 
 import math
 
-from gvf.learners.blend.compiled import flushed, part
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, flushed, part
 
 # The inputs. Those from MARGIN on are the state's alone, and end with the signals, of which some also have a trend.
 _SCALES = 4

@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.hashing import mix
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, part
 
 # What is known of a GVF. Times are in the cumulant's units.
 (

@@ -3,7 +3,6 @@
 import math
 
 from gvf.learners import doubts
-from gvf.learners.blend.compiled import part
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.events import memory
 from gvf.learners.events.inputs import (
@@ -21,7 +20,7 @@ from gvf.learners.events.inputs import (
 )
 from gvf.learners.events.memory import CONTACT_SAID, DISCOUNT, FOREST_SAID, SAID, SAID_SPREAD, SLOTS, SO_FAR, STEPS
 from gvf.learners.events.trees import MEAN, descend, grow
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel, part
 
 TREES = 9
 # Every third tree sees only the state, and answers about one that the stream has not come to.

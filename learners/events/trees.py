@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.events.inputs import HAS_ENDED
 from gvf.learners.events.memory import OUTCOME, SAMPLE_ROWS, WAIT, WEIGHT, draw, hashed, size
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel, part
 
 # A node's columns. Its children are at LEFT and the next place, or nowhere if that is 0. They get the share TRUST of
 # the answer, and the node's own mean the rest.

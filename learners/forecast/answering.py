@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from gvf.learners.blend.compiled import NEGLIGIBLE, part
 from gvf.learners.forecast.fallback import corrected
 from gvf.learners.forecast.fit import FITS, forecast
 from gvf.learners.forecast.logistic import log_odds, sigmoid
 from gvf.learners.forecast.mixing import AVERAGE, CENTRE, FEATURES, FULL_FIT, OWN_FIT, SMALL_FIT, mixed
 from gvf.learners.forecast.records import CHANCE, FROM_FEATURES, SUM, Forecaster, Model, State, fit_sizes
+from gvf.learners.kernel import NEGLIGIBLE, part
 
 _USUAL_SHARE = 1.0
 _DAMPING = 0.1

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
-from gvf.learners.kernel import clamp_trace
+from gvf.learners.kernel import clamp_trace, part
 
 SCALE = np.dtype(
     [

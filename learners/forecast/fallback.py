@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import NEGLIGIBLE, flushed, part
+from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 
 FALLBACK = np.dtype(
     [

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import flushed, part
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, flushed, part
 
 FITS = 4
 MOST_COLUMNS = 80

@@ -2,7 +2,6 @@
 
 import math
 
-from gvf.learners.blend.compiled import flushed, part
 from gvf.learners.forecast.channels import BROKE, STARTED, cascade, take
 from gvf.learners.forecast.records import (
     CANDIDATES,
@@ -22,7 +21,7 @@ from gvf.learners.forecast.records import (
     History,
     Sources,
 )
-from gvf.learners.kernel import Floats, clamp_trace
+from gvf.learners.kernel import Floats, clamp_trace, flushed, part
 
 
 @part

@@ -2,7 +2,6 @@
 
 import math
 
-from gvf.learners.blend.compiled import flushed, part
 from gvf.learners.forecast.answering import sample_weight
 from gvf.learners.forecast.fallback import judge
 from gvf.learners.forecast.fit import add_sample, solve
@@ -20,7 +19,7 @@ from gvf.learners.forecast.records import (
     fit_sizes,
 )
 from gvf.learners.forecast.waiting import Outcome
-from gvf.learners.kernel import Floats, clamp_trace
+from gvf.learners.kernel import Floats, clamp_trace, flushed, part
 
 # How long each part remembers: this many steps, or this many horizons if that is longer.
 _FIT_STEPS = 3000.0

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, part
 
 CLUES = 11
 # It stores the identity less P, so that it starts at zero.

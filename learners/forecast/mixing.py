@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gvf.learners.blend.compiled import flushed, part
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, flushed, part
 
 LATEST, CENTRE, FEATURES, AVERAGE, SMALL_FIT, OWN_FIT, FULL_FIT, EXPERTS = range(8)
 PLAIN_EXPERTS = AVERAGE

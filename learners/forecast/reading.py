@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast.channels import BROKE, HELD, LEARNING, STAYING, take
 from gvf.learners.forecast.records import (
     HELPER_STAGES,
@@ -24,7 +23,7 @@ from gvf.learners.forecast.records import (
     Step,
     Watch,
 )
-from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
+from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel, part
 
 ROWS = ("live", "cumulant", "gamma_next", "alpha", "subject", "pace", "period", "origin", "place", "is_signal")
 """The rows of a GVF's inputs that are read. `pace` is the share of the horizon that the step took."""

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast.channels import CHANNEL, SCALE
 from gvf.learners.forecast.fallback import FALLBACK
 from gvf.learners.forecast.fit import FIT, MOST_COLUMNS
 from gvf.learners.forecast.logistic import CLUES, LOGISTIC
 from gvf.learners.forecast.mixing import BIAS, EXPERTS, MIXTURE
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, part
 
 SUM, VALUE, CHANCE = range(3)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast.channels import Scale
 from gvf.learners.forecast.fit import forget_inputs
 from gvf.learners.forecast.records import (
@@ -17,7 +16,7 @@ from gvf.learners.forecast.records import (
     Watch,
     input_count,
 )
-from gvf.learners.kernel import Floats, kernel
+from gvf.learners.kernel import Floats, kernel, part
 
 WEIGHTS, ALL = 1, 2
 # Jumps are quiet, or utterly so, once they are this many times smaller than those that the fits remember.

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast import waiting
 from gvf.learners.forecast.answering import answer
 from gvf.learners.forecast.channels import BROKE, LEARNING, PROBING, STAYING
@@ -33,7 +32,7 @@ from gvf.learners.forecast.records import (
     input_count,
 )
 from gvf.learners.forecast.tiles import KEPT, Due, Tiles, descend, sample, set_target, weighted_sums
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel, part
 
 Learned = tuple[Floats, Floats, Floats]
 """Each GVF's `WATCH`, `MODEL` and moments."""

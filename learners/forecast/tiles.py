@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast.logistic import sigmoid
 from gvf.learners.forecast.records import CHANCE, SLOTS, Records
 from gvf.learners.forecast.waiting import is_sampled
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, part
 
 KEPT = SLOTS + 2
 _ELAPSED, _ENTERED, _PACE, CLOCK = range(4)

@@ -7,9 +7,8 @@ queue has slots, they are sampled.
 import math
 from typing import NamedTuple
 
-from gvf.learners.blend.compiled import part
 from gvf.learners.forecast.records import CHANCE, SLOTS, SUM, Queue, Step
-from gvf.learners.kernel import clamp_trace
+from gvf.learners.kernel import clamp_trace, part
 
 _GOLDEN_RATIO = 0.6180339887498949
 # A share of a step, which covers the rounding of Unix times.

@@ -18,8 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
-from gvf.learners.kernel import Features, Floats, Indices, clamp_trace
-from gvf.learners.kernels.compiled import in_place_kernel, inlined, part
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, inlined, part
 
 # Rows of a rule. The first two are what other streams' pending updates add to θᵀφ and θᵀφ′. CORRECTED is γ′(1 − λ′).
 OTHERS, OTHERS_NEXT, DECAY, GAIN, CUMULANT, GAMMA_NEXT, CORRECTED, ALPHA, BETA, REGULARIZER, SCALED, LIVE = range(12)

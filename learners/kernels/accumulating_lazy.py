@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, kernel, part
 from gvf.learners.kernels.accumulating import (
     CORRECTION,
     E_GAIN,
@@ -41,7 +41,6 @@ from gvf.learners.kernels.accumulating import (
     state_features,
     update_rows,
 )
-from gvf.learners.kernels.compiled import in_place_kernel, part
 
 E_SELF, E_FEATURE, W_TRACE, W_FEATURE, H_SELF, H_TRACE, H_FEATURE = range(7)
 # A stream's counters. UNFINISHED is how many rows its last step changed, until that step is in the maps; then -1.

@@ -3,9 +3,8 @@
 import numpy as np
 
 from gvf.learners.chunk import TRACE_SQUARE, VALUE
-from gvf.learners.kernel import Floats, Indices, clamp_trace, inner, kernel, spread
+from gvf.learners.kernel import Floats, Indices, clamp_trace, inner, kernel, part, spread
 from gvf.learners.kernels.accumulating import States, features_of, overshoot
-from gvf.learners.kernels.compiled import part
 from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, LIVE, RHO, SCALED
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
-from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel
+from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, kernel, part
 from gvf.learners.kernels.accumulating import (
     ALPHA,
     CUMULANT,
@@ -18,7 +18,6 @@ from gvf.learners.kernels.accumulating import (
     States,
     features_of,
 )
-from gvf.learners.kernels.compiled import part
 
 META_STEP = 0.01
 PEAK_WINDOW = 1e4

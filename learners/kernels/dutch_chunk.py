@@ -3,9 +3,8 @@
 import numpy as np
 
 from gvf.learners import chunk
-from gvf.learners.kernel import Features, Floats, Indices, kernel
+from gvf.learners.kernel import Features, Floats, Indices, inlined, kernel
 from gvf.learners.kernels.accumulating import States, features_of
-from gvf.learners.kernels.compiled import inlined
 from gvf.learners.kernels.dutch import E_E, INPUTS, SUMMED, VALUE, Matrices, coefficients, update_rows
 from gvf.learners.kernels.dutch_lazy import NOW, DeferredUpdates, add_pending, choose_rows, defer, flush_rows
 from gvf.learners.statistics import GAMMA_NEXT, LAMBDA, LIVE, RHO, SCALED

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gvf.learners import statistics as given
-from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel, kernel
 from gvf.learners.kernels.accumulating import (
     ALPHA,
     BETA,
@@ -40,7 +40,7 @@ def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, ga
     return rules
 
 
-@kernel
+@in_place_kernel
 def emphasise(
     rules: Floats, inputs: Floats, at: int, carry: Floats, follow_on: Floats, total: Floats, count: Floats
 ) -> None:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, kernel
+from gvf.learners.kernel import Floats, in_place_kernel, kernel, part
 
 # A column that the others explain to within this share of its square is taken to repeat them.
 _COLLINEAR = 1e-9
 
 
-@kernel
+@in_place_kernel
 def add_products(total: Floats, left: Floats, right: Floats, lower: bool) -> None:
     """total += leftᵀ·right; only on and below the diagonal if `lower`."""
     rows = len(left)
@@ -37,7 +37,7 @@ def symmetric(lower: Floats) -> Floats:
     return np.tril(lower) + np.tril(lower, -1).T
 
 
-@kernel
+@in_place_kernel
 def solve(matrix: Floats, targets: Floats) -> None:
     """Overwrite `targets` with matrix⁻¹·targets, by elimination. The matrix is positive definite, and is used up."""
     size = len(matrix)
@@ -95,7 +95,7 @@ def stepwise(table: Floats, rows: int, thresholds: Floats, pull: int, most: int)
     return weights
 
 
-@kernel
+@part
 def _sweep(table: Floats, k: int, sign: float) -> None:
     """Dempster's sweep operator: bring term k into the regression, or with `sign` −1 take it out."""
     pivot, swept = table[k, k], table[k]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.hashing import mix
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel, part
 from gvf.learners.planning.jobs import stop_if_unwanted
 
 # The columns of a node. It holds the rows from START to STOP; its children are LEFT and LEFT + 1.
@@ -127,7 +127,7 @@ def _grow(
     return count
 
 
-@kernel
+@part
 def _centre(y: Floats, rows: Indices, per_target: Floats) -> bool:
     """Fills row 0 with each target's mean, and row 1 with 1/(its squares about that). Says whether any varies."""
     mean, precision, varies = per_target[0], per_target[1], False
@@ -148,7 +148,7 @@ def _centre(y: Floats, rows: Indices, per_target: Floats) -> bool:
     return varies
 
 
-@kernel
+@part
 def _histograms(
     x: Floats, y: Floats, rows: Indices, mean: Floats, bins: int, shift: float, grid: Floats, sums: Floats
 ) -> None:
@@ -172,7 +172,7 @@ def _histograms(
             sums[c, b, targets] += 1.0
 
 
-@kernel
+@part
 def _best_split(sums: Floats, bins: int, rows: int, least: int, per_target: Floats) -> tuple[int, int, float]:
     """The input and bin to split after, and the R² of the target that this explains best. Row 3 gets the gains."""
     precision, left, gains = per_target[1], per_target[2], per_target[3]
@@ -196,7 +196,7 @@ def _best_split(sums: Floats, bins: int, rows: int, least: int, per_target: Floa
     return best_column, best_bin, best
 
 
-@kernel
+@part
 def _partition(x: Floats, column: int, edge: float, rows: Indices, spare: Indices) -> tuple[int, float]:
     """Moves the rows below `edge` to the front. Gives their number, and the middle of the gap between the sides."""
     lower, upper, below, above = 0, 0, -math.inf, math.inf

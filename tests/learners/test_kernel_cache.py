@@ -25,7 +25,7 @@ PROGRAM = "from gvf.learners.caller import scaled; print(scaled(2), len(scaled.s
 def package(tmp_path):
     folder = tmp_path / "gvf/learners"
     folder.mkdir(parents=True)
-    for name in ("kernel.py", "kernel_cache.py"):
+    for name in ("kernel.py", "kernel_cache.py", "kernel_compilers.py"):
         shutil.copy(Path(kernel.__file__).with_name(name), folder)
     for path, text in {
         "../__init__.py": "",

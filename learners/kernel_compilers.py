@@ -1,0 +1,40 @@
+"""Two changes to how numba compiles, which shorten a first start. Neither changes what a kernel computes."""
+
+import gc
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    """Pauses the garbage collector, which would walk the compiler's many live objects again and again."""
+
+    def compile_extra(self, function: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
+class PartCompiler(Compiler):  # type: ignore[misc]
+    """Leaves a function as LLVM IR, for the kernels that call it to optimise.
+
+    numba would optimise it and make machine code of it, and do both again in every caller, however indirect.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _IrOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _IrOnly(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Callers get this copy.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # LLVM makes no machine code of such a function.
