@@ -14,7 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -46,6 +47,8 @@ SECTIONS: list[str] = [
     "replay",
     "watching",
 ]
+# These time nothing by the clock, and so run side by side. The others have the machine to themselves.
+_UNTIMED = {"what_if", "defaults", "time_until", "soak", "replay"}
 
 _ROOT = Path(__file__).parents[1]
 _MARKER = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
@@ -68,13 +71,25 @@ a tenth of them change at each step.
 """
 
 
-def measured(name: str, data: Path | None) -> str:
+def measured(name: str, data: Path | None) -> tuple[str, str | None]:
+    """The name, and the section's text, or None if it failed."""
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "section.md"
+        out, started = Path(folder) / "section.md", time.monotonic()
         command = [sys.executable, "-c", _CHILD, name, str(out), *([str(data.resolve())] if data else [])]
         environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run(command, cwd=_ROOT, env=environment, check=True, timeout=_MOST_SECONDS)
-        return out.read_text("utf-8").strip()
+        try:
+            subprocess.run(command, cwd=_ROOT, env=environment, check=True, timeout=_MOST_SECONDS)
+        except subprocess.SubprocessError:
+            return name, None
+        text = out.read_text("utf-8").strip()
+    print(f"{text}\n\n({name} took {time.monotonic() - started:.0f} s)\n", flush=True)
+    return name, text
+
+
+def all_measured(names: Sequence[str], data: Path | None) -> Iterator[tuple[str, str | None]]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(lambda name: measured(name, data), [name for name in names if name in _UNTIMED])
+    yield from (measured(name, data) for name in names if name not in _UNTIMED)
 
 
 def rewritten(page: str, new: Mapping[str, str]) -> str:
@@ -101,16 +116,12 @@ def main() -> None:
         parser.error(f"no section is called {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"--data: {arguments.data} is not a folder")
-    for name in arguments.sections or SECTIONS:
-        started = time.monotonic()
-        try:
-            text = measured(name, arguments.data)
-        except subprocess.SubprocessError:
+    for name, text in all_measured(arguments.sections or SECTIONS, arguments.data):
+        if text is None:
             failed.append(name)
-            continue
-        page = arguments.out.read_text("utf-8") if arguments.out.exists() else ""
-        arguments.out.write_text(rewritten(page, {name: text}), "utf-8")
-        print(f"{text}\n\n({name} took {time.monotonic() - started:.0f} s)\n", flush=True)
+        else:
+            page = arguments.out.read_text("utf-8") if arguments.out.exists() else ""
+            arguments.out.write_text(rewritten(page, {name: text}), "utf-8")
     if failed:
         sys.exit(f"These sections failed, and keep their earlier text: {', '.join(failed)}")
 

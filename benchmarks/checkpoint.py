@@ -15,7 +15,7 @@ from benchmarks.workload import Workload
 
 _ONLY_ON_REQUEST = ("--checkpoint-replay-seconds", "1e6", "--checkpoint-transitions", "1000000")
 _PAUSE_SECONDS = 0.002
-_CHECKPOINTS = 4
+_CHECKPOINTS = 3
 
 
 def trips(socket: ClientConnection, transitions: Iterator[dict[str, Any]], until: Callable[[], bool]) -> list[float]:
@@ -41,9 +41,9 @@ def figures(kind: str) -> list[str]:
         httpx.Client(base_url=server.url, timeout=120, trust_env=False) as http,
         ThreadPoolExecutor(1) as background,
     ):
-        trips(socket, transitions, after(2))
+        trips(socket, transitions, after(1))
         for _ in range(_CHECKPOINTS):
-            calm += trips(socket, transitions, after(2))
+            calm += trips(socket, transitions, after(1))
             saving = background.submit(http.post, "/v1/hordes/robot/checkpoint")
             slowest.append(max(trips(socket, transitions, saving.done)))
             seconds.append(saving.result().raise_for_status().elapsed.total_seconds())

@@ -129,4 +129,4 @@ def measure(data: Path | None) -> str:
         "Server's MB",
     ]
     method = "Milliseconds, with no checkpoints. All on loopback: **no run on several machines has been made.**"
-    return section("A cluster", method, table(heads, time_steps(large, 200)), time_recovery(Workload()))
+    return section("A cluster", method, table(heads, time_steps(large, 100)), time_recovery(Workload()))

@@ -12,7 +12,7 @@ from benchmarks.harness import in_turns, section, table
 from experiments.tasks.threshold_network import BITS, ThresholdNetwork, spec
 from gvf.supervised import fit
 
-_ROUNDS = 5
+_ROUNDS = 3
 _SEARCHES: dict[str, Any] = {
     "None": None,
     "`trace`": {},

@@ -56,19 +56,22 @@ def replay(program: Sequence[str], log: Path, rows: int) -> float:
         return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / rows
 
 
-def served(programs: Sequence[Sequence[str]], log: Path) -> dict[str, list[float]]:
+def served(programs: Sequence[Sequence[str]], log: Path) -> tuple[dict[str, list[float]], list[float]]:
+    """Each kind of round trip's seconds, and the megabytes that the reference horde adds to the server."""
     work, small = Workload(), [{"next_obs": obs} for obs in release_cases.observations(log, 6)]
     with contextlib.ExitStack() as stack:
-        turns = {}
+        turns, sizes = {}, {}
         for k, program in enumerate(programs):
             server = stack.enter_context(serving("--checkpoint-replay-seconds", "3600", program=program))
             socket = stack.enter_context(server.create("small", release_cases.spec(6, ["blend-v1"])))
+            sizes[server.process] = server.process.memory_info().rss
             large = stack.enter_context(server.create("reference", work.spec()))
             turns["A websocket round trip, 12 GVFs, journal on", k] = trips(socket, itertools.cycle(small), 500)
             turns["An empty request's", k] = empty_trips(socket, 500)
             turns["The reference horde's", k] = trips(large, work.transitions(10**9), 200)
         seconds = in_turns(turns, _ROUNDS)
-    return {name: [seconds[name, k] for k in range(len(programs))] for name, _ in seconds}
+        added = [(process.memory_info().rss - before) / 1e6 for process, before in sizes.items()]
+    return {name: [seconds[name, k] for k in range(len(programs))] for name, _ in seconds}, added
 
 
 def measure(data: Path | None) -> str:
@@ -79,7 +82,8 @@ def measure(data: Path | None) -> str:
         for case in release_cases.CASES:
             seconds[case] = [*in_turns({root: rounds(root, case, log) for root in (earlier, _ROOT)}, _ROUNDS).values()]
         programs = [*python_in(earlier), "-c", "from api.cli import app; app()"], GVF
-        seconds |= served(programs, log)
+        trip_seconds, (old_size, new_size) = served(programs, log)
+        seconds |= trip_seconds
         for rows in (1000, _REPLAYED_ROWS):  # The first run compiles.
             seconds[f"`gvf replay` on its defaults, {_REPLAYED_ROWS:,} rows"] = [replay(p, log, rows) for p in programs]
     figures = [
@@ -87,4 +91,5 @@ def measure(data: Path | None) -> str:
     ]
     method = """Microseconds a transition: CPU time in process, and elapsed time for round trips. Unless noted, the
         signals are six sonars of `wall-following.csv`, with 8×24 tiles on each."""
-    return section("Beside release 0.1", method, table(["", "0.1", "Now", "Faster"], figures))
+    memory = f"The reference horde adds {new_size:.0f} MB to a server, where it added {old_size:.0f} MB."
+    return section("Beside release 0.1", method, table(["", "0.1", "Now", "Faster"], figures), memory)

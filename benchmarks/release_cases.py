@@ -19,7 +19,7 @@ CASES = {
     "12 `blend-v1` GVFs, `step`": (6, ["blend-v1"], 1, 1),
     "48 GVFs on 24 sonars, ten streams alternating step by step": (24, ["blend-v1"], 1, 10),
 }
-_STEPS = 2000
+_STEPS = 1000
 
 
 def spec(signals: int, kinds: list[str]) -> dict[str, object]:

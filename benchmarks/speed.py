@@ -14,7 +14,7 @@ from benchmarks.peers import NumpyLoop
 from benchmarks.workload import SMALL, Workload
 
 _ROUNDS = 5
-_PACED_STEPS, _PACE_SECONDS = 1000, 0.01
+_PACED_STEPS, _PACE_SECONDS = 500, 0.01
 
 
 def trips(socket: ClientConnection, feed: Iterator[dict[str, Any]], requests: int, batch: int = 1) -> Iterator[float]:
