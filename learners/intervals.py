@@ -15,6 +15,7 @@ from gvf.learners import chunk, doubts
 from gvf.learners import statistics as s
 from gvf.learners.circles import nearest_turn, td_error
 from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, part
+from gvf.learners.ranges import confine
 
 _MISS_RATE = 0.1
 _OUTCOMES_FOR_INTERVAL = 10
@@ -91,7 +92,9 @@ def record(
 
 
 @in_place_kernel
-def assess(answers: Floats, is_unfamiliar: bool, outcomes: Indices, table: Floats, stream: Floats) -> None:
+def assess(
+    answers: Floats, is_unfamiliar: bool, outcomes: Indices, ranges: Floats, table: Floats, stream: Floats
+) -> None:
     """Gives each answer the interval and the doubt that its learner left out."""
     for g in range(len(outcomes)):
         form, value = outcomes[g], answers[chunk.VALUE, g]
@@ -108,6 +111,7 @@ def assess(answers: Floats, is_unfamiliar: bool, outcomes: Indices, table: Float
         if not answers[chunk.DOUBT, g] > 0.0:
             doubt = doubts.SKIPPING if stream[s.SKIPPING, g] > 0.5 else table[s.DOUBT, g]
             answers[chunk.DOUBT, g] = doubts.UNFAMILIAR_FEATURES if is_unfamiliar and not doubt else doubt
+    confine(answers, ranges, table)
 
 
 @in_place_kernel
@@ -221,7 +225,8 @@ def _settle(form: int, table: Floats, stream: Floats, g: int, slot: int) -> None
     if not (weight > 1e-30 and abs(error) < 1e60 and abs(answer) < 1e60):
         return
     low, high = stream[slot + s.ANSWER_LOW, g], stream[slot + s.ANSWER_HIGH, g]
-    missed = math.nan if math.isnan(low) else 1.0 - (low <= answer + error <= high)
+    rounding = 1e-9 * (high - low)  # A saturated sensor reads exactly the end of its interval.
+    missed = math.nan if math.isnan(low) else 1.0 - (low - rounding <= answer + error <= high + rounding)
     own, pooled, is_new = s.STREAM_SCORES, s.HORDE_SCORES, math.isnan(stream[s.STREAM_SCORES + s.WIDTH, g])
     share = _average_in(table, pooled, g, weight, answer + error, error, missed)
     _average_in(stream, own, g, weight, answer + error, error, missed)

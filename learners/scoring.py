@@ -4,6 +4,7 @@ import math
 
 from gvf.learners import chunk, intervals, statistics
 from gvf.learners.kernel import Floats, Indices, in_place_kernel
+from gvf.learners.ranges import widen
 
 
 @in_place_kernel
@@ -21,6 +22,7 @@ def score(
     periods: Floats,
     strides: Floats,
     timing: Indices,
+    ranges: Floats,
     table: Floats,
     stream: Floats,
 ) -> None:
@@ -28,9 +30,10 @@ def score(
     for t in range(len(steps)):
         statistics.record(steps[t], answers[t], norm_ratios[t], outcomes, periods, table, stream)
         intervals.record(steps[t], answers[t], outcomes, periods, strides, timing, table, stream)
+        widen(steps[t], ranges, table)
         intervals.see(seen, chunk.feature_row(starts, indices, values, before[t]))
         is_unfamiliar = intervals.is_unfamiliar(seen, chunk.feature_row(starts, indices, values, after[t]))
-        intervals.assess(answers[t], is_unfamiliar, outcomes, table, stream)
+        intervals.assess(answers[t], is_unfamiliar, outcomes, ranges, table, stream)
         latest = answers[t]
         for g in range(len(outcomes)):
             statistics.tidy(latest, g, table[statistics.DIVERGED, g] > 0.0)

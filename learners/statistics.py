@@ -97,6 +97,9 @@ SAMPLE_WEIGHT = HORDE.row("sample_weight")
 SAMPLE_MEAN = HORDE.row("sample_mean")
 SAMPLE_SQUARES = HORDE.row("sample_squares")
 SAMPLE_ERRORS = HORDE.row("sample_errors")
+# How far the signal that is asked about has left its declared range.
+BELOW_RANGE = HORDE.row("below_range")
+ABOVE_RANGE = HORDE.row("above_range")
 HORDE_SCORES = HORDE.block("scores", SCORES)
 
 STREAM = Layout()

@@ -261,4 +261,5 @@ class Learning:
 
     def _assess(self, situation: Situation, answers: Floats, stream_table: Floats) -> None:
         is_unfamiliar = intervals.is_unfamiliar(self.seen, situation.phi)
-        intervals.assess(answers, is_unfamiliar, self.plan.questions.outcomes, self.table, stream_table)
+        questions = self.plan.questions
+        intervals.assess(answers, is_unfamiliar, questions.outcomes, questions.ranges, self.table, stream_table)

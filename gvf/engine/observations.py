@@ -69,6 +69,7 @@ class Observer:
             self.signals[name] = value
             ranges |= dict.fromkeys(value, derived.range) if derived.range else {}
 
+        self.ranges = ranges
         wrapping = (name for name, signal in (spec.signals | spec.derived).items() if signal.wraps)
         self.periods = {k: ranges[k][1] - ranges[k][0] for name in wrapping for k in self.signals.get(name, ())}
         """The length of the circle of each value that wraps."""

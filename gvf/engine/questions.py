@@ -18,7 +18,7 @@ from gvf.learners.kernel import Floats
 from gvf.learners.statistics import CUMULANT, GAMMA_NEXT, SELF_JUDGED
 from gvf.policy_search.basis import Basis, search_bytes
 from gvf.questions import form_of
-from gvf.questions.form import Inputs, bounded, requiring
+from gvf.questions.form import Inputs, ask_of, bounded, requiring
 from gvf.spec.learners import FORECAST, bank_type, check_suitable, has_hard_horizon, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.planning import PLANNER, is_planned
@@ -48,8 +48,18 @@ class Questions:
         self.rows = {name: row for row, name in enumerate(names)}
         sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
         self.shape = len(self.rows), len(gvfs)
-        self.periods = np.array([self._period(gvf, observer) for gvf in gvfs], np.float64)
+        subjects = [self._subject(gvf) if observer.ranges else -1 for gvf in gvfs]
+        self.periods = np.array([observer.periods.get(subject, 0.0) for subject in subjects], np.float64)
         """The length of the circle that each answer lies on, or 0."""
+        for g in np.flatnonzero(self.periods).tolist():
+            _check_wrapping(gvfs[g])
+        ranges = [
+            (g, *observer.ranges[subject], ask_of(gvfs[g]).form == "average")
+            for g, subject in enumerate(subjects)
+            if subject in observer.ranges and subject not in observer.periods
+        ]
+        self.ranges = np.array(ranges, np.float64).reshape(-1, 4)
+        """As `gvf.learners.ranges` lays them out."""
         self.timing = np.array([self.rows.get(row, 0) for row in ("duration", "horizon")], np.int64)
         self.outcomes = np.array([SELF_JUDGED if is_planned(gvf) else form_of(gvf).outcome for gvf in gvfs], np.int64)
         self._outcome_registers = {
@@ -121,17 +131,11 @@ class Questions:
             column["cumulant"] = emit(Op.CHOOSE, ending, with_ending, column["cumulant"])
         return column
 
-    def _period(self, gvf: GvfSpec, observer: Observer) -> float:
-        if not (observer.periods and gvf.ask and gvf.ask.form in ("average", "value")):
-            return 0.0
-        scope = self.scope
-        period = observer.periods.get(scope.outcome.number("", gvf.ask.subject) - scope.state_size, 0.0)
-        if period and (kind := learner_of(gvf).kind) not in (FORECAST, PLANNER):
-            raise InvalidInput(
-                f"{gvf_field(gvf.name)}.learner.kind: {shown(kind)} cannot answer across the seam of "
-                f"{shown(gvf.ask.subject)}, which wraps; use a default learner, or ask about its sine and cosine"
-            )
-        return period
+    def _subject(self, gvf: GvfSpec) -> int:
+        """For an average or a value: its subject's place in a state, which is past the end unless it is a signal."""
+        if not (gvf.ask and gvf.ask.form in ("average", "value")):
+            return -1
+        return self.scope.outcome.number("", gvf.ask.subject) - self.scope.state_size
 
     def _policy(self, gvf: GvfSpec) -> Inputs:
         scope = self.scope
@@ -174,3 +178,11 @@ class Questions:
             lam_next = self.scope.next_state.number(f"{field}.lambda", given["lambda"])
             column["lam_next"] = self._emit(Op.CHOOSE, gamma, lam_next, self._zero)
         return column
+
+
+def _check_wrapping(gvf: GvfSpec) -> None:
+    if (kind := learner_of(gvf).kind) not in (FORECAST, PLANNER):
+        raise InvalidInput(
+            f"{gvf_field(gvf.name)}.learner.kind: {shown(kind)} cannot answer across the seam of "
+            f"{shown(ask_of(gvf).subject)}, which wraps; use a default learner, or ask about its sine and cosine"
+        )

@@ -116,7 +116,7 @@ def learn(
         learning.answer_action_values(arrival(after[0]), answers[0])
 
     mark_answers(plan, signals, after, answers)
-    forms = plan.questions.outcomes, plan.questions.periods, plan.strides, plan.questions.timing
+    forms = plan.questions.outcomes, plan.questions.periods, plan.strides, plan.questions.timing, plan.questions.ranges
     score(inputs, answers, norms[1], *features, before, after, learning.seen, *forms, table, learning.streams[stream])
     for bank in learning.reporting:
         for row, values in bank.statistics(stream).items():

@@ -178,3 +178,13 @@ def test_detail_is_the_same_in_steps_in_a_batch_and_after_a_snapshot(tmp_path):
 def test_every_doubt_has_a_reason():
     codes = {code for name, code in vars(doubts).items() if name.isupper() and code}
     assert codes <= REASONS.keys()
+
+
+@pytest.mark.parametrize("ask", [{"value": "x", "in": 10}, {"average": "x", "over": 5}], ids=["value", "average"])
+@pytest.mark.parametrize("floor", [0.0, -2.0])
+def test_an_interval_stays_in_the_range_that_the_signal_has_kept_to(ask, floor):
+    x = np.maximum(wandering(6000), floor)
+    given = answers(gvf.Horde({"signals": {"x": {"range": [0, 12]}}, "gvfs": [{"name": "g0", "ask": ask}]}), x)
+    assert min(one["low"] for one in given[1000:] if one["value"] >= floor) == pytest.approx(floor)
+    outcomes = np.roll(x, -10) if "value" in ask else returns(x / 5, np.full(len(x), 0.8))
+    assert 0.86 < covered(given, outcomes, 1000) < 0.94
