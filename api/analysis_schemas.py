@@ -1,19 +1,12 @@
 """The shapes that OpenAPI shows for the analysis routes."""
 
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict, Field
 
-from gvf.api.schemas import Transition
-
-_EPISODE: list[Any] = [
-    {"obs": {"front": 0.4, "bump": 0}, "action": "forward", "next_obs": {"front": 0.2, "bump": 0}},
-    {"action": "forward", "next_obs": {"front": 0.0, "bump": 1}, "terminated": True},
-]
+from gvf.api.schemas import EPISODES, Transition
 
 
 class Logged(BaseModel):
-    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"transitions": _EPISODE}]})
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"transitions": EPISODES[:4]}]})
     transitions: list[Transition]
 
 

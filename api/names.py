@@ -9,8 +9,8 @@ from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 HordeName = Annotated[str, Path(examples=["robot"]), AfterValidator(unquote)]
-GvfName = Annotated[str, Path(examples=["front_soon"]), AfterValidator(unquote)]
-PolicyName = Annotated[str, Path(examples=["straight"]), AfterValidator(unquote)]
+GvfName = Annotated[str, Path(examples=["reward_if_slow"]), AfterValidator(unquote)]
+PolicyName = Annotated[str, Path(examples=["driver"]), AfterValidator(unquote)]
 StreamName = Annotated[str, Path(examples=["default"]), AfterValidator(unquote)]
 
 # nginx decodes a path when it takes a prefix off, so the name's own slashes arrive bare.

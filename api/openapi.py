@@ -11,6 +11,18 @@ from gvf.api import problems
 from gvf.api.schemas import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
+# `/docs` shows the sections in this order, in which their examples work.
+_SECTIONS = {
+    "hordes": "A horde is one robot's questions, and all that it has learned.",
+    "learning": "Steps in, and answers out. After the example's few steps, an answer says that it needs more.",
+    "gvfs": "A GVF is one question.",
+    "policies": "Acting by a policy, and improving a searched one.",
+    "analysis": "Questions about logged episodes.",
+    "storage": "Download a snapshot, and upload it again.",
+    "operations": "Probes and metrics.",
+    "removing": "Part of a horde.",
+    "deleting": "The whole horde.",
+}
 _models: list[type[BaseModel]] = [Problem]
 
 
@@ -35,6 +47,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
         del components["schemas"][unused]
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["servers"] = [{"url": "."}]  # Relative to this document, so it holds behind a proxy's prefix.
+    document["tags"] = [{"name": name, "description": text} for name, text in _SECTIONS.items()]
     document["security"] = [{}, {"token": []}]
     problem = {"description": "A problem", "content": {problems.MEDIA_TYPE: {"schema": _reference(Problem)}}}
     for operations in document["paths"].values():

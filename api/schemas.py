@@ -9,6 +9,13 @@ from gvf.spec.policies import Policy
 
 Obs = dict[str, float | list[float | None] | None]
 _DETAIL = "Turns each prediction from a number into a mapping, with an interval and a trust."
+EPISODES: list[Any] = [
+    {"obs": {"front": 1.0}, "action": [0.4], "next_obs": {"front": 0.6}},
+    {"action": [0.3], "reward": 1, "next_obs": {"front": 0.3}, "terminated": True},
+    {"obs": {"front": 1.2}, "action": [0.5], "next_obs": {"front": 0.7}},
+    {"action": [0.2], "reward": 0.5, "next_obs": {"front": 0.5}, "terminated": True},
+    {"obs": {"front": 1.1}, "action": [0.4], "next_obs": {"front": 0.7}},
+]
 
 
 class Detail(BaseModel):
@@ -31,20 +38,24 @@ def _examples(*examples: Any) -> ConfigDict:
 class Spec(HordeSpec):
     model_config = _examples(
         {
-            "signals": {"front": {"range": [0, 5]}, "bump": {}},
-            "actions": ["forward", "turn"],
-            "behavior": {"kind": "discrete", "probs": {"forward": 0.7, "turn": 0.3}},
-            "policies": {"straight": {"kind": "discrete", "probs": {"forward": 1}}},
+            "description": "A cart that drives towards a wall. Its action is its speed.",
+            "signals": {"front": {"range": [0, 5], "unit": "m"}},
+            "actions": {"size": 1},
+            "behavior": {"kind": "gaussian", "mean": 0.5, "std": 0.2},
+            "policies": {
+                "slow": {"kind": "gaussian", "mean": 0.3, "std": 0.1},
+                "driver": {"kind": "searched", "std": 0.5, "folds": 2},
+            },
             "gvfs": [
-                {"name": "front_soon", "cumulant": "front", "gamma": 0.8},
-                {"name": "steps_to_bump", "cumulant": 1, "gamma": "0 if bump else 1", "policy": "straight"},
+                {"name": "front_soon", "ask": {"average": "front", "over": 2}},
+                {"name": "front_if_slow", "ask": {"value": "front", "in": 2}, "policy": "slow"},
             ],
         }
     )
 
 
 class NewGvf(GvfSpec):
-    model_config = _examples({"cumulant": "front", "gamma": 0.8, "watch": True})
+    model_config = _examples({"cumulant": "reward", "gamma": 0.8, "policy": "slow", "learner": {"kind": "etd"}})
     name: str = Field("", description="May be left out: the path gives it.")
 
 
@@ -62,18 +73,7 @@ class Transition(BaseModel):
 
 
 class Transitions(BaseModel):
-    model_config = _examples(
-        {
-            "transitions": [
-                {
-                    "obs": {"front": 2.0, "bump": 0},
-                    "action": "forward",
-                    "next_obs": {"front": 1.8, "bump": 0},
-                },
-                {"action": "forward", "next_obs": {"front": 1.6, "bump": 0}},
-            ]
-        }
-    )
+    model_config = _examples({"transitions": EPISODES, "detail": True})
     stream: str = "default"
     transitions: list[Transition]
     reply: Literal["last", "each", "none"] = "last"
@@ -92,7 +92,7 @@ class Learned(BaseModel):
 
 
 class Situation(BaseModel):
-    model_config = _examples({"obs": {"front": 1.0, "bump": 0}})
+    model_config = _examples({"obs": {"front": 1.0}})
     obs: Obs
     stream: str = Field("default", description="Supplies held readings and running averages.")
 

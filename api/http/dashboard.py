@@ -40,7 +40,7 @@ async def api_docs() -> Response:
         swagger_js_url="static/vendor/swagger-ui-bundle.js",
         swagger_css_url="static/vendor/swagger-ui.css",
         swagger_favicon_url="static/icon.svg",
-        swagger_ui_parameters={"validatorUrl": None},
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -19,6 +20,7 @@ SCOPE_KEY = "gvf.subscription"
 _MEDIA_TYPE = "text/event-stream"
 _HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # nginx would hold events back.
 _HEARTBEAT_SECONDS = 4.0
+_ONE_EVENT = {"One event": Example(value=1)}  # `/docs` shows a response only once it has ended.
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {_MEDIA_TYPE: {}}}})
@@ -28,29 +30,35 @@ async def subscribe(
     gvfs: Annotated[list[str] | None, Query()] = None,
     stream: str = "",
     detail: bool = False,
+    limit: Annotated[int | None, Query(ge=1, le=10**9, openapi_examples=_ONE_EVENT)] = None,
 ) -> Response:
-    """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones. It does not end."""
+    """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones, up to `limit` in all."""
     plane = data_plane(request)
-    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, detail))
+    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, detail), limit)
 
 
 class _EventStream(Response):
     """Holds the subscription for exactly as long as the response lasts."""
 
-    def __init__(self, plane: DataPlane, subscribing: AbstractAsyncContextManager[Subscription]) -> None:
+    def __init__(
+        self, plane: DataPlane, subscribing: AbstractAsyncContextManager[Subscription], limit: int | None
+    ) -> None:
         super().__init__()
-        self._plane, self._subscribing = plane, subscribing
+        self._plane, self._subscribing, self._limit = plane, subscribing, limit
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._subscribing as subscription:
             scope[SCOPE_KEY] = subscription
-            await StreamingResponse(_lines(self._plane, subscription), 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
+            lines = _lines(self._plane, subscription, self._limit)
+            await StreamingResponse(lines, 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
 
 
-async def _lines(plane: DataPlane, subscription: Subscription) -> AsyncIterator[bytes]:
+async def _lines(plane: DataPlane, subscription: Subscription, left: int | None) -> AsyncIterator[bytes]:
     yield b": subscribed\n\n"  # Some proxies send no headers before the first byte of the body.
-    while not subscription.has_ended:
-        events = await subscription.next_events(_HEARTBEAT_SECONDS)
+    while not subscription.has_ended and left != 0:
+        events = (await subscription.next_events(_HEARTBEAT_SECONDS))[:left]
+        if left is not None:
+            left -= len(events)
         yield b"".join(b"data: %b\n\n" % event for event in events) or b":\n\n"
         if not events and plane.may_be_stale:  # Subscribing again may reach the server that has taken over.
             return

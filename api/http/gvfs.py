@@ -40,11 +40,6 @@ async def get_gvf(request: Request, horde: HordeName, gvf: GvfName) -> Response:
     return json_response(await control_plane(request).gvf(horde, gvf))
 
 
-@router.delete("/{gvf}", status_code=204)
-async def delete_gvf(request: Request, horde: HordeName, gvf: GvfName) -> None:
-    await control_plane(request).remove_gvf(horde, gvf)
-
-
 @router.post("/{gvf}/reset", response_model=schemas.Gvf)
 async def reset_gvf(request: Request, horde: HordeName, gvf: GvfName) -> Response:
     """Forget all that the GVF has learned."""

@@ -1,4 +1,4 @@
-"""Hordes: creating, reading, pausing and deleting them."""
+"""Hordes: creating, reading and pausing them."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from gvf.api import schemas
 from gvf.api.bodies import json_response, read_spec
-from gvf.api.names import HordeName, StreamName
+from gvf.api.names import HordeName
 from gvf.api.openapi import body
 from gvf.api.planes import control_plane
 
@@ -37,11 +37,6 @@ async def get_horde(request: Request, horde: HordeName) -> Response:
     return await horde_response(request, horde)
 
 
-@router.delete("/{horde}", status_code=204)
-async def delete_horde(request: Request, horde: HordeName) -> None:
-    await control_plane(request).delete_horde(horde)
-
-
 @router.post("/{horde}/pause", response_model=schemas.Paused)
 async def pause(request: Request, horde: HordeName) -> Response:
     """Keep predicting, and stop learning."""
@@ -53,9 +48,3 @@ async def pause(request: Request, horde: HordeName) -> Response:
 async def resume(request: Request, horde: HordeName) -> Response:
     await control_plane(request).set_paused(horde, False)
     return json_response({"paused": False})
-
-
-@router.delete("/{horde}/streams/{stream}", status_code=204)
-async def drop_stream(request: Request, horde: HordeName, stream: StreamName) -> None:
-    """Forget a stream and free its traces."""
-    await control_plane(request).drop_stream(horde, stream)

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 from functools import partial
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
 
 from gvf.api import schemas
@@ -17,6 +18,7 @@ from gvf.api.planes import control_plane
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])
 _MEDIA_TYPE = "application/octet-stream"
 _FILE = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+_OVERWRITE = {"Overwrite the horde": Example(value=True)}
 
 
 @router.post("/checkpoint", response_model=schemas.Saved)
@@ -33,7 +35,9 @@ async def export_snapshot(request: Request, horde: HordeName) -> Response:
 
 
 @router.put("/snapshot", response_model=schemas.Horde, responses=CREATED, openapi_extra={"requestBody": _FILE})
-async def import_snapshot(request: Request, horde: HordeName, replace: bool = False) -> Response:
+async def import_snapshot(
+    request: Request, horde: HordeName, replace: Annotated[bool, Query(openapi_examples=_OVERWRITE)] = False
+) -> Response:
     """Create a horde from a snapshot. Discarding one that exists needs `replace`."""
     is_new = await control_plane(request).import_snapshot(horde, partial(bounded_stream, request), replace)
     return await horde_response(request, horde, is_new)

@@ -96,30 +96,6 @@ def test_probes(server):
     assert [server.http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
 
 
-def test_every_openapi_example_works_in_the_order_shown(server):
-    paths = server.http.get("/openapi.json").json()["paths"]
-    operations = [(method, path, described) for path in paths for method, described in paths[path].items()]
-    # Removals go last, and the horde's own last of all.
-    operations.sort(key=lambda operation: (operation[0] == "delete") * (1000 - len(operation[1])))
-    sent = 0
-    for method, path, described in operations:
-        content = described.get("requestBody", {}).get("content", {"application/json": {}})
-        if "application/json" in content and not path.endswith("/events"):  # A subscription never ends.
-            names = {
-                p["name"]: p["schema"]["examples"][0] for p in described.get("parameters", ()) if p["in"] == "path"
-            }
-            response = server.http.request(
-                method, path.format(**names), json=content["application/json"].get("example")
-            )
-            if path.endswith(("/improve", "/rollback")):  # The example's actions are discrete, so it cannot search.
-                assert_problem(response, 422, "`searched`")
-                continue
-            assert str(response.status_code) in described["responses"], (method, path, response.text)
-            assert response.is_success
-            sent += 1
-    assert sent >= 20
-
-
 def test_metrics(server, name):
     odd = 'a"b\\c{d}'
     server.http.put(f"/v1/hordes/{name}", json=counter(name=odd))

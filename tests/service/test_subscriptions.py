@@ -104,3 +104,14 @@ def test_one_that_stops_reading_skips_to_the_latest_and_holds_up_neither_others_
         server.stop()
         assert list(events) == []
     assert "graceful shutdown exceeded" not in server.log
+
+
+def test_a_limit_ends_the_response_after_so_many_events(server, horde):
+    for stream in "abc":
+        send(server, horde, 1, 2, stream=stream)
+    with subscribed(server, horde, limit=2) as events:
+        assert len(list(events)) == 2
+    with subscribed(server, horde, limit=2, stream="a") as events:
+        assert next(events)["predictions"]["y"] == 2
+        send(server, horde, 3, stream="a")
+        assert [event["predictions"]["y"] for event in events] == [3]

@@ -21,7 +21,12 @@ def page(browser):
     with browser.new_context(viewport={"width": 1366, "height": 850}) as context:
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(r.url))
+        page.on(
+            "request",
+            lambda r: (
+                r.url.startswith(("http://127.0.0.1:", "blob:http://127.0.0.1:", "data:")) or faults.append(r.url)
+            ),
+        )
         yield page
     assert faults == []
 

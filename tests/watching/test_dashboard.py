@@ -377,8 +377,3 @@ def test_locked_then_empty_then_live_then_disconnected_then_live(page, own_serve
         expect(page.locator("#trouble")).to_be_hidden()
     for route in ("hordes", "streams?horde=robot", "gvfs?horde=robot", "live?horde=robot"):
         assert server.http.get(f"/dashboard/{route}").status_code == 401
-
-
-def test_the_api_docs_work_offline(page, server):
-    page.goto(f"{server.url}/docs")
-    expect(page.locator(".opblock-summary-path").first).to_contain_text("/v1/hordes")
