@@ -12,7 +12,11 @@ _AVERAGES = {
     "each": {"sensor": _SENSORS, "steps": [2, 5, 10, 20, 50]},
     "ask": {"average": "{sensor}", "over": "{steps}"},
 }
+_DISTANCE = {"value": "front", "in": 5}
 _HEADLINES: list[dict[str, Any]] = [
+    {"name": "distance_ahead", "ask": _DISTANCE},
+    {"name": "distance_if_straight", "ask": _DISTANCE, "policy": "straight"},
+    {"name": "distance_if_turning", "ask": _DISTANCE, "policy": "turn"},
     {"name": "light_ahead", "ask": {"average": "light_front", "over": 4}},
     {"name": "steps_to_bump", "ask": {"time_until": "bump"}, "policy": "straight"},
     {"name": "chance_of_bump", "ask": {"chance": "bump", "within": 10}, "policy": "straight"},
@@ -20,6 +24,10 @@ _HEADLINES: list[dict[str, Any]] = [
 ]
 
 SPEC: dict[str, Any] = {
+    "description": (
+        "A simulated robot wanders a room of 4 by 3 m with a lit doorway, 15 cm a step. It senses light, bumps and "
+        "distances: “front” is how far off the wall ahead is. It has no map, and learns every answer as it drives."
+    ),
     "signals": {
         **{name: {"range": [0, room.LONGEST_RANGE], "unit": "m"} for name in RANGE_SENSORS},
         **{name: {"range": [0, 1]} for name in (*LIGHT_SENSORS, "bump", "outside")},
@@ -30,6 +38,7 @@ SPEC: dict[str, Any] = {
     "actions": list(room.TURNS),
     "policies": {
         "straight": {"kind": "discrete", "probs": {"forward": 1}},
+        "turn": {"kind": "discrete", "probs": {"left": 1}},
         # Veer towards the lamp, and sharply when a wall is near.
         "leave": {
             "kind": "discrete",
