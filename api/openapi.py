@@ -29,7 +29,8 @@ _models: list[type[BaseModel]] = [Problem]
 def body(model: type[BaseModel], *media_types: str) -> dict[str, Any]:
     """A route's `openapi_extra`."""
     _models.append(model)
-    content = {"schema": _reference(model), "example": model.model_json_schema()["examples"][0]}
+    extra: Any = model.model_config["json_schema_extra"]  # The schema's own copy has its keys sorted.
+    content = {"schema": _reference(model), "example": extra["examples"][0]}
     return {
         "requestBody": {
             "required": True,
@@ -54,6 +55,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
         for operation in operations.values():
             operation["responses"].pop("422", None)
             operation["responses"] |= {"4XX": problem, "503": problem}
+            for parameter in operation.get("parameters", ()):
+                if examples := parameter["schema"].get("examples"):
+                    parameter["example"] = examples[0]  # Swagger UI fills a field in from this alone.
     return document
 
 

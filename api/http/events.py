@@ -5,7 +5,6 @@ from contextlib import AbstractAsyncContextManager
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -20,7 +19,6 @@ SCOPE_KEY = "gvf.subscription"
 _MEDIA_TYPE = "text/event-stream"
 _HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # nginx would hold events back.
 _HEARTBEAT_SECONDS = 4.0
-_ONE_EVENT = {"One event": Example(value=1)}  # `/docs` shows a response only once it has ended.
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {_MEDIA_TYPE: {}}}})
@@ -30,7 +28,7 @@ async def subscribe(
     gvfs: Annotated[list[str] | None, Query()] = None,
     stream: str = "",
     detail: bool = False,
-    limit: Annotated[int | None, Query(ge=1, le=10**9, openapi_examples=_ONE_EVENT)] = None,
+    limit: Annotated[int | None, Query(ge=1, le=10**9, examples=[1])] = None,  # `/docs` waits for the end.
 ) -> Response:
     """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones, up to `limit` in all."""
     plane = data_plane(request)

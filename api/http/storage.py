@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
 
 from gvf.api import schemas
@@ -18,7 +17,6 @@ from gvf.api.planes import control_plane
 router = APIRouter(prefix="/v1/hordes/{horde}", tags=["storage"])
 _MEDIA_TYPE = "application/octet-stream"
 _FILE = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
-_OVERWRITE = {"Overwrite the horde": Example(value=True)}
 
 
 @router.post("/checkpoint", response_model=schemas.Saved)
@@ -36,7 +34,7 @@ async def export_snapshot(request: Request, horde: HordeName) -> Response:
 
 @router.put("/snapshot", response_model=schemas.Horde, responses=CREATED, openapi_extra={"requestBody": _FILE})
 async def import_snapshot(
-    request: Request, horde: HordeName, replace: Annotated[bool, Query(openapi_examples=_OVERWRITE)] = False
+    request: Request, horde: HordeName, replace: Annotated[bool, Query(examples=[True])] = False
 ) -> Response:
     """Create a horde from a snapshot. Discarding one that exists needs `replace`."""
     is_new = await control_plane(request).import_snapshot(horde, partial(bounded_stream, request), replace)

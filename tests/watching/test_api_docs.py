@@ -1,24 +1,38 @@
-"""`/docs`, in a real browser."""
+"""The examples of `/docs`."""
+
+from playwright.sync_api import expect
 
 
-def test_every_example_works_from_top_to_bottom(page, server, tmp_path):
-    paths = server.http.get("/openapi.json").json()["paths"]
-    page.goto(f"{server.url}/docs")
-    page.wait_for_selector(".opblock")
-    operations, snapshot = page.locator(".opblock").all(), tmp_path / "snapshot"
-    assert len(operations) == sum(map(len, paths.values()))
-    for operation in operations:
-        title = operation.locator(".opblock-summary-control")
-        name = " ".join(title.inner_text().replace("\u200b", "").split()[:2])
-        title.click()
-        if name.startswith("PUT") and name.endswith("/snapshot"):
-            operation.locator("[type=file]").set_input_files(snapshot)
-        operation.get_by_role("button", name="Execute").click()
-        response = operation.locator(".live-responses-table tbody").inner_text()
-        assert response.split()[0] in ("200", "201", "204"), (name, response)
-        if name.startswith("GET") and name.endswith("/snapshot"):
-            with page.expect_download() as download:
-                operation.get_by_text("Download file").click()
-            download.value.save_as(snapshot)
-        title.click()
+def shown(server):
+    """Each operation's method, path and description, in the page's order."""
+    document = server.http.get("/openapi.json").json()
+    sections = [tag["name"] for tag in document["tags"]]
+    operations = [(method.upper(), path, each) for path, of in document["paths"].items() for method, each in of.items()]
+    return sorted(operations, key=lambda operation: sections.index(*operation[2]["tags"]))
+
+
+def test_every_example_works_from_top_to_bottom(server):
+    downloaded = None
+    for method, path, described in shown(server):
+        given = {"path": {}, "query": {}}
+        for parameter in described.get("parameters", ()):
+            if "example" in parameter:
+                given[parameter["in"]][parameter["name"]] = parameter["example"]
+        content = described.get("requestBody", {}).get("content", {}).get("application/json", {})
+        body = {"content": downloaded} if path.endswith("/snapshot") else {"json": content.get("example")}
+        response = server.http.request(method, path.format(**given["path"]), params=given["query"], **body)
+        assert response.is_success, (method, path, response.text)
+        assert str(response.status_code) in described["responses"]
+        if path.endswith("/snapshot"):
+            downloaded = response.content
     assert server.http.get("/v1/hordes/robot").status_code == 404
+
+
+def test_the_page_shows_that_order_offline_and_needs_nothing_typed(page, server):
+    page.goto(f"{server.url}/docs")
+    expect(page.locator(".opblock-summary-method")).to_have_text([method for method, *_ in shown(server)])
+    expect(page.locator(".opblock-summary-path")).to_have_text([path for _, path, _ in shown(server)])
+    page.locator(".opblock-summary-control", has_text="Subscribe").click()
+    with page.expect_request("**/events?*") as sent:
+        page.click(".execute")
+    assert sent.value.url == f"{server.url}/v1/hordes/robot/events?detail=false&limit=1"
