@@ -20,7 +20,7 @@ function axis(options) {
 
 function tick(value) {
   const size = Math.abs(value), rounded = Number(value.toPrecision(12));
-  return size >= 1e7 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded);
+  return (size >= 1e7 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded)).replace(/^-/, "−");
 }
 
 const tickIn = (unit, value) => (unit === "probability" ? `${tick(100 * value)}%` : `${tick(value)} ${unit ?? ""}`.trim());

@@ -25,8 +25,8 @@ _HEADLINES: list[dict[str, Any]] = [
 
 SPEC: dict[str, Any] = {
     "description": (
-        "A simulated robot wanders a room of 4 by 3 m with a lit doorway, 15 cm a step. It senses light, bumps and "
-        "distances: “front” is how far off the wall ahead is. It has no map, and learns every answer as it drives."
+        "A simulated robot wanders a small room with a lit doorway. It senses light, bumps and distances: “front” is "
+        "how far off the wall ahead is. It has no map, and learns every answer as it drives."
     ),
     "signals": {
         **{name: {"range": [0, room.LONGEST_RANGE], "unit": "m"} for name in RANGE_SENSORS},
