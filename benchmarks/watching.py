@@ -24,7 +24,7 @@ from gvf.simulators.wanderer import SPEC, wander
 
 SPELL_SECONDS, PAGE_SECONDS, PAIRS, WARM_UP = 0.025, 0.2, 250, 20
 # In periods of the page, at the rates of api/dashboard/ and deploy/prometheus/prometheus.yml.
-PERIODS = {"/dashboard/live": 1, "/dashboard/hordes": 5, "/dashboard/gvfs": 10, "/metrics": 25}
+PERIODS = {"/dashboard/live": 1, "/dashboard/hordes": 5, "/dashboard/gvfs": 5, "/dashboard/streams": 10, "/metrics": 25}
 
 
 def watch(url: str, cues: Connection) -> None:
