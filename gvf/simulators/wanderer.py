@@ -14,9 +14,9 @@ _AVERAGES = {
 }
 _DISTANCE = {"value": "front", "in": 5}
 _HEADLINES: list[dict[str, Any]] = [
-    {"name": "distance_ahead", "ask": _DISTANCE},
-    {"name": "distance_if_straight", "ask": _DISTANCE, "policy": "straight"},
-    {"name": "distance_if_turning", "ask": _DISTANCE, "policy": "turn"},
+    {"name": "front in 5", "ask": _DISTANCE},
+    {"name": "front in 5 if straight", "ask": _DISTANCE, "policy": "straight"},
+    {"name": "front in 5 if turning", "ask": _DISTANCE, "policy": "turn"},
     {"name": "light_ahead", "ask": {"average": "light_front", "over": 4}},
     {"name": "steps_to_bump", "ask": {"time_until": "bump"}, "policy": "straight"},
     {"name": "chance_of_bump", "ask": {"chance": "bump", "within": 10}, "policy": "straight"},

@@ -53,7 +53,7 @@ def test_the_sensors_see_the_room():
     assert obs["light_front"] > obs["light_left"] > obs["light_right"] > obs["light_back"]
 
 
-def test_the_first_chart_locks_on_within_a_minute():
+def test_the_light_ahead_is_learned_within_a_minute():
     assert learned(A_MINUTE, ["light_ahead"]).gvf("light_ahead")["stats"]["relative_error"] < 0.5
 
 
