@@ -6,12 +6,12 @@ import numpy as np
 
 from gvf.learners.forecast.fallback import corrected
 from gvf.learners.forecast.fit import FITS, forecast
-from gvf.learners.forecast.logistic import log_odds, sigmoid
+from gvf.learners.forecast.logistic import MAIN_CLUE, log_odds, sigmoid
 from gvf.learners.forecast.mixing import AVERAGE, CENTRE, FEATURES, FULL_FIT, OWN_FIT, SMALL_FIT, mixed
 from gvf.learners.forecast.records import CHANCE, FROM_FEATURES, SUM, Forecaster, Model, State, fit_sizes
 from gvf.learners.kernel import NEGLIGIBLE, part
+from gvf.learners.forecast.waiting import stride_of, wait_of
 
-_USUAL_SHARE = 1.0
 _DAMPING = 0.1
 _OVERSHOOT = 1.5
 _PROBE_ERRORS = 5.0
@@ -20,7 +20,7 @@ _PROBE_ERRORS = 5.0
 @part
 def sample_weight(model: Model, state: State) -> float:
     """A stormy state counts for less than its squares, or the calm after a storm would count for nothing."""
-    return 1.0 / math.sqrt(state.activity + _USUAL_SHARE * model.change + NEGLIGIBLE)
+    return 1.0 / math.sqrt(state.activity + model.change + NEGLIGIBLE)
 
 
 @part
@@ -76,7 +76,7 @@ def _consult_experts(it: Forecaster, guess: float) -> None:
 def _fitted(it: Forecaster, k: int, weight: float) -> float:
     """As in the Vovk–Azoury–Warmuth forecaster, inputs unlike any that were fitted predict no change."""
     change, novelty = forecast(it.model.fit, k, it.history.inputs, fit_sizes(it.size)[k])
-    change /= 1.0 + _DAMPING * weight * novelty
+    change /= 1.0 + _DAMPING * weight * novelty / stride_of(it.step.usual_pace, wait_of(it.form))
     return change if abs(change) < 1e100 else 0.0
 
 
@@ -89,7 +89,7 @@ def _chance(it: Forecaster, odds: float) -> float:
     clues[0], clues[1], clues[2] = 1.0, it.step.event, min(max(0.5 * odds, -4.0), 4.0)
     for k in range(3):
         clues[3 + k] = history.events[k]
-    clues[6] = _standardised(state.level + state.change, recent)
+    clues[MAIN_CLUE] = _standardised(state.level + state.change, recent)
     clues[7] = _standardised(state.level + state.experts[FULL_FIT], usual)
     clues[8] = _standardised(state.level, usual)
     clues[9] = _standardised(state.level + state.experts[AVERAGE], usual)

@@ -6,7 +6,16 @@ from gvf.learners.forecast.answering import sample_weight
 from gvf.learners.forecast.fallback import judge
 from gvf.learners.forecast.fit import add_sample, solve
 from gvf.learners.forecast.logistic import newton_step
-from gvf.learners.forecast.mixing import AVERAGE, EXPERTS, FULL_FIT, PLAIN_EXPERTS, add_outcome, reweigh, track_bias
+from gvf.learners.forecast.mixing import (
+    AVERAGE,
+    EXPERTS,
+    FULL_FIT,
+    PLAIN_EXPERTS,
+    add_outcome,
+    reweigh,
+    track_bias,
+    unexplained,
+)
 from gvf.learners.forecast.records import (
     CHANCE,
     CONSTANT,
@@ -34,9 +43,8 @@ _RIDGE = 2.0
 _DETAIL_RIDGE = 10.0
 _CONSTANT_RIDGE = 100.0
 _HELPER_RIDGE = 30.0
-_OVERLAP_POWER = 0.5
 _MOST_UNSOLVED = 64.0
-_CAUTION = 1.0
+_CAUTION = 2.0
 
 
 @part
@@ -62,7 +70,7 @@ def learn_change(it: Forecaster, state: State, outcome: Outcome, inputs: Floats,
     reweigh(mixture, mixture.plain_weights, PLAIN_EXPERTS, caution)
     model.plain_miss = flushed(model.plain_miss + ((change - state.plain) ** 2 - model.plain_miss) / min(usual, 50.0))
     if outcome.witnessed == 1.0:
-        errors = change - state.unbiased, change, change - state.experts[AVERAGE]
+        errors = change - state.unbiased, change, change - state.experts[AVERAGE], change - state.change
         rate = outcome.stride / max(_FALLBACK_STEPS, _FALLBACK_HORIZONS * reach)
         if judge(history.fallback, errors, rate, state.step, it.watch.steps):
             history.averaged = 0.0  # The average still carries the storm.
@@ -117,8 +125,8 @@ def _window(it: Forecaster, outcome: Outcome, steps: float, horizons: float) -> 
 
 @part
 def _refit(it: Forecaster, keep: float, overlap: float, moments: Floats, room: Floats) -> None:
-    """`overlap` samples in a row have much the same outcome, so they are weaker evidence."""
-    model, ridges, prior = it.model, room[-1], overlap**_OVERLAP_POWER
+    """`overlap` samples in a row have much the same outcome, so they are weaker evidence. Less noise needs less ridge."""
+    model, ridges, prior = it.model, room[-1], math.sqrt(overlap) * unexplained(it.model.mixture)
     model.unsolved, model.evidence = 0.0, keep * model.evidence
     for i in range(FIRST_HELPER):
         ridges[i] = prior * _own_ridge(i) / model.evidence

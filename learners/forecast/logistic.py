@@ -13,14 +13,16 @@ import numpy as np
 from gvf.learners.kernel import Floats, part
 
 CLUES = 11
+MAIN_CLUE = 6
+"""Its weight starts at 1, and the others' at 0."""
 # It stores the identity less P, so that it starts at zero.
 LOGISTIC = np.dtype([("weights", "f8", CLUES), ("certainty", "f8", (CLUES, CLUES)), ("gain", "f8", CLUES)])
 Logistic = Any
 
 # Neighbouring outcomes overlap, so each counts for less than one.
-_WEIGHT = 0.3
+_WEIGHT = 0.15
 _LEAST_CURVATURE = 0.01
-_DRIFT = 1e-4
+_DRIFT = 5e-5
 
 
 @part
@@ -30,7 +32,7 @@ def sigmoid(odds: float) -> float:
 
 @part
 def log_odds(fit: Logistic, clues: Floats) -> float:
-    total = 0.0
+    total = clues[MAIN_CLUE]
     for i in range(CLUES):
         total += fit.weights[i] * clues[i]
     return total

@@ -23,6 +23,7 @@ _PACE = 0.25
 _SHRINK = 0.01
 # In squared standard errors.
 _BIAS_DOUBT = 4.0
+_LEAST_UNEXPLAINED = 0.01
 
 
 @part
@@ -66,6 +67,15 @@ def reweigh(mixture: Mixture, weights: Floats, count: int, caution: float) -> No
         moved = min(_PACE * (most - least) / curvature, weights[giver])
         weights[giver] -= moved
         weights[taker] += moved
+
+
+@part
+def unexplained(mixture: Mixture) -> float:
+    """The better regression's squared error, as a share of the better naive forecast's."""
+    products = mixture.products
+    naive = min(products[LATEST, LATEST], products[AVERAGE, AVERAGE])
+    fitted = min(products[OWN_FIT, OWN_FIT], products[FULL_FIT, FULL_FIT])
+    return float(max(fitted / naive, _LEAST_UNEXPLAINED)) if fitted < naive else 1.0
 
 
 @part

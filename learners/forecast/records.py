@@ -131,11 +131,7 @@ HISTORY = np.dtype(
         ("variance", "f8"),  # The mean of p(1 − p).
         ("fallback", FALLBACK),
         ("latest", STATE),
-        (
-            "inputs",
-            "f8",
-            MOST_COLUMNS + 2 * CANDIDATES,
-        ),  # The fits', their target, and the candidates'.
+        ("inputs", "f8", MOST_COLUMNS + 2 * CANDIDATES),  # The fits', their target, and the candidates'.
     ]
 )
 # The states that wait for their outcomes, in a ring. Time is counted in horizons.
@@ -176,7 +172,12 @@ STEP = np.dtype(
     ]
 )
 Records = NDArray[np.void]
-Watch = Model = State = History = Queue = Step = Any
+Watch = Any
+Model = Any
+State = Any
+History = Any
+Queue = Any
+Step = Any
 
 
 class Sources(NamedTuple):

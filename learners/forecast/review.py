@@ -23,7 +23,7 @@ WEIGHTS, ALL = 1, 2
 _QUIET, _UTTERLY_QUIET = 100.0, 1e5
 _AUDITION_HORIZONS = 20.0
 # What the best of many useless candidates would seem to explain, in independent samples' shares.
-_BY_CHANCE = 4.0
+_BY_CHANCE = 8.0
 
 
 @kernel

@@ -41,9 +41,6 @@ Queues = tuple[Floats, Floats, Floats]
 States = tuple[Indices, Indices, Floats, Floats, Indices, Indices]
 """The fields of `FeatureRows`, then a chunk's `signals`, `before` and `after`."""
 
-_STRIDE_POWER = 0.5
-_TILES_ALPHA = 1.0
-
 
 class _Bank(NamedTuple):
     form: int
@@ -212,7 +209,7 @@ def _learn(it: Forecaster, bank: _Bank, g: int, is_broken: bool, has_tiles: bool
                 score(it, state, outcome)
             if has_tiles:
                 target = outcome.happened if form == CHANCE else outcome.change - state.line
-                set_target(due, int(state.row), g, target, _TILES_ALPHA * queue.alpha * outcome.stride**_STRIDE_POWER)
+                set_target(due, int(state.row), g, target, queue.alpha * math.sqrt(outcome.stride))
         if state.is_sound and not (form == CHANCE and is_broken):
             learn_change(it, state, outcome, bank.queued_inputs[g, slot], bank.moments[g], room)
     if is_broken:
