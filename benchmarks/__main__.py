@@ -23,11 +23,13 @@ import psutil
 # In the order of the page.
 SECTIONS: list[str] = [
     # Answers
+    "defaults",
     "what_if",
     "time_until",
     "policy_search",
     # Speed in one process
     "release",
+    "defaults_cost",
     "kernels",
     "thesis_learners",
     "growth",

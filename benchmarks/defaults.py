@@ -1,29 +1,60 @@
-"""The default learner's error beside the naive predictors' and textbook TD's, and its cost beside TD(λ)'s.
+"""The on-policy default's error beside that of other forecasters.
 
-    python -m benchmarks.defaults [FOLDER] [--only errors | cost]
-
-FOLDER holds any of wall-following.csv, servo.json and px4-imu.csv, which docs/defaults.md describes.
+The folder holds the public logs named below. If it has none of them, every CSV file in it is taken, with all its
+columns of numbers.
 """
 
-import argparse
 import json
-import time
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import gvf
-from benchmarks.harness import report
+from benchmarks import forecasters
+from benchmarks.harness import section, table
 from benchmarks.simulated_sensors import simulated
-from examples.wall_following import relative_errors
 from gvf.learners.kernel import Floats
 
-_GAMMAS = (0.8, 0.95)
 _SERVO = ("load", "temperature", "voltage", "position", "speed")
-_CSV_COLUMNS = {"wall-following.csv": range(24), "px4-imu.csv": (1, 2, 3, 6, 7, 8, 11, 12, 13)}
-_HORDES = ((24, 48), (8, 2160), (53, 2160))
+_CSV_COLUMNS = {
+    "wall-following.csv": range(24),
+    "px4-imu.csv": (1, 2, 3, 6, 7, 8, 11, 12, 13),
+    "ETTh1.csv": range(1, 8),
+    "debutanizer.csv": range(1, 9),
+    "gait.csv": range(1, 10),
+}
+_MOST_ROWS = 6000
+_PEERS = (forecasters.river_regression, forecasters.recursive_least_squares, forecasters.refitted_lightgbm)
+
+
+class Question(NamedTuple):
+    steps: int
+    is_average: bool = False
+    """Discounted by 1 − 1/steps. Otherwise it is the value that many steps ahead."""
+
+    @property
+    def wait(self) -> int:
+        """An average is cut off where a hundredth of it is left."""
+        return math.ceil(math.log(0.01) / math.log(1 - 1 / self.steps)) if self.is_average else self.steps
+
+    def gvf(self, subject: str) -> dict[str, Any]:
+        if self.is_average:
+            return {"cumulant": f"{subject} / {self.steps}", "gamma": 1 - 1 / self.steps}
+        return {"ask": {"value": subject, "in": self.steps}}
+
+    def outcomes(self, readings: Floats) -> Floats:
+        """Of all rows but the last `wait`."""
+        if not self.is_average:
+            return readings[self.steps :]
+        weights = (1 - 1 / self.steps) ** np.arange(self.wait)
+        return np.asarray(np.lib.stride_tricks.sliding_window_view(readings[1:], self.wait, 0) @ weights / sum(weights))
+
+
+_QUESTIONS = (Question(1), Question(10), Question(10, is_average=True))
+_HARDER_QUESTIONS = (*_QUESTIONS, Question(50), Question(20, is_average=True))
 
 
 def real_logs(folder: Path) -> Iterator[tuple[str, Floats]]:
@@ -35,74 +66,74 @@ def real_logs(folder: Path) -> Iterator[tuple[str, Floats]]:
         yield "servo.json", np.array([[row[key] for key in _SERVO] for row in rows], np.float64)
 
 
-def predictions(readings: Floats, textbook: bool) -> Floats:
-    """[γ, steps, signals]. The textbook learner is told each signal's true range, and the default nothing."""
-    names = [f"x{k}" for k in range(readings.shape[1])]
-    bounds = zip(names, readings.min(axis=0).tolist(), readings.max(axis=0).tolist(), strict=True)
-    signals = {name: {"range": [low, high]} if textbook else {} for name, low, high in bounds}
-    question: dict[str, Any] = {"each": {"g": list(_GAMMAS), "s": names}, "name": "{s}@{g}"}
-    question |= {"cumulant": "{s}", "gamma": "{g}"} | ({"learner": {"kind": "td"}} if textbook else {})
-    horde = gvf.Horde({"signals": signals, "gvfs": [question]})
-    replies = [list(horde.step(dict(zip(names, row, strict=True))).values()) for row in readings.tolist()]
-    return np.array(replies, np.float64).reshape(len(readings), len(_GAMMAS), -1).transpose(1, 0, 2)
+def other_logs(folder: Path) -> Iterator[tuple[str, Floats]]:
+    for path in sorted(folder.glob("*.csv")):
+        cells = np.genfromtxt(path, delimiter=",", skip_header=1, ndmin=2)
+        if (readings := cells[:, cells.std(axis=0) > 0]).size:
+            yield path.name, readings
 
 
-def compare(name: str, readings: Floats) -> list[float]:
-    """Prints a log's errors, and gives the default's ratio to the best of the others at each γ."""
-    ratios = []
-    for gamma, textbook, default in zip(
-        _GAMMAS, predictions(readings, True), predictions(readings, False), strict=True
-    ):
-        average = readings.copy()
-        for t in range(1, len(average)):
-            average[t] = gamma * average[t - 1] + (1 - gamma) * readings[t]
-        guesses = (readings / (1 - gamma), average / (1 - gamma), textbook, default)
-        errors = [float(np.median(relative_errors(readings, guess, gamma))) for guess in guesses]
-        ratios.append(errors[-1] / min(errors[:-1]))
-        print(f"{name:<28}{gamma:<6}" + "".join(f"{figure:>10.3g}" for figure in (*errors, ratios[-1])))
-    return ratios
+def answers(readings: Floats, signals: Sequence[int], questions: Sequence[Question]) -> Floats:
+    """[questions, value or low or high, rows, signals]."""
+    gvfs = [q.gvf(f"x[{k}]") | {"name": f"{j} {k}"} for j, q in enumerate(questions) for k in signals]
+    horde = gvf.Horde({"signals": {"x": {"size": readings.shape[1]}}, "gvfs": gvfs})
+    each = horde.send([{"next_obs": {"x": row}} for row in readings.tolist()], reply="each", detail=True)["each"]
+    said = np.array([[[a["value"], a["low"], a["high"]] for a in step.values()] for step in each], np.float64)
+    return said.reshape(len(readings), len(questions), len(signals), 3).transpose(1, 3, 0, 2)
 
 
-def cost(signals: int, gvfs: int) -> tuple[float, float]:
-    """Median seconds a step, of TD(λ) and of the default, taking turns on the same features and readings."""
-    questions = [{"name": f"{k}", "cumulant": f"x[{k % signals}]", "gamma": 0.5 + 0.49 * k / gvfs} for k in range(gvfs)]
-    hordes = [
-        gvf.Horde({"signals": {"x": {"size": signals}}, "gvfs": [question | learner for question in questions]})
-        for learner in ({"learner": {"kind": "td"}}, {})
+def naive(readings: Floats, question: Question) -> list[Floats]:
+    return [readings, forecasters.running_average(readings, question.steps)]
+
+
+def errors(guesses: Sequence[Floats], outcomes: Floats, rows: slice) -> Floats:
+    """RMSE/std, as [guesses, signals]."""
+    misses = np.array([(guess[: len(outcomes)] - outcomes)[rows] for guess in guesses])
+    return np.asarray(np.sqrt(np.mean(misses**2, axis=1)) / outcomes[rows].std(axis=0))
+
+
+def compare(readings: Floats) -> tuple[Floats, float]:
+    """Each forecaster's error, the default's last, and the share of outcomes in the default's intervals."""
+    scored, found, covered = slice(2 * len(readings) // 3, None), [], []
+    moving = np.flatnonzero(readings[scored][: -_QUESTIONS[-1].wait].std(axis=0) > 0)
+    signals = sorted({int(moving[k]) for k in (0, len(moving) // 2, -1)})
+    own, inputs = readings[:, signals], [forecasters.inputs_for(readings, k) for k in signals]
+    for question, (value, low, high) in zip(_QUESTIONS, answers(readings, signals, _QUESTIONS), strict=True):
+        outcomes, wait = question.outcomes(own), question.wait
+        cases = list(zip(inputs, (outcomes - own[:-wait]).T, strict=True))
+        peers = [own + np.column_stack([peer(*case, wait) for case in cases]) for peer in _PEERS]
+        found.append(errors([*naive(own, question), *peers, value], outcomes, scored))
+        covered.append(np.mean(((low[:-wait] <= outcomes) & (outcomes <= high[:-wait]))[scored]))
+    return np.exp(np.log(found).mean(axis=(0, 2))), float(np.mean(covered))
+
+
+def on_simulated_sensors() -> str:
+    stretches = {"rows 100 to 1,000": slice(100, 1000), "the last third": slice(1600, None)}
+    ratios: dict[str, list[tuple[float, str]]] = {stretch: [] for stretch in stretches}
+    for name, readings in simulated().items():
+        said = answers(readings, range(readings.shape[1]), _HARDER_QUESTIONS)[:, 0]
+        for question, value in zip(_HARDER_QUESTIONS, said, strict=True):
+            guesses, outcomes = [value, *naive(readings, question)], question.outcomes(readings)
+            for stretch, rows in stretches.items():
+                ours, *others = np.median(errors(guesses, outcomes, rows), axis=1)
+                ratios[stretch].append((ours / min(others), name))
+    lines = [
+        [stretch, f"{np.exp(np.mean(np.log([ratio for ratio, _ in found]))):.2f}", "{:.2f}, {}".format(*max(found))]
+        for stretch, found in ratios.items()
     ]
-    blocks = np.random.default_rng(0).standard_normal((1500, signals)).cumsum(axis=0).reshape(-1, 50, signals)
-    times = np.empty((len(blocks), len(hordes)))
-    for k, block in enumerate(blocks):
-        for j, horde in enumerate(hordes):
-            started = time.perf_counter()
-            horde.send([{"next_obs": {"x": row}} for row in block.tolist()], reply="none")
-            times[k, j] = (time.perf_counter() - started) / len(block)
-    td, default = np.median(times, axis=0)
-    return td, default
+    return table(["Simulated sensors, over the better naive error", "Mean", "Worst"], lines)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure the default learner's error and cost.")
-    parser.add_argument("folder", type=Path, nargs="?", help="the real logs; without it, only simulated ones")
-    parser.add_argument("--only", choices=["errors", "cost"])
-    arguments, met = parser.parse_args(), []
-    if arguments.only != "cost":
-        logs = dict(real_logs(arguments.folder)) if arguments.folder else {}
-        if arguments.folder and not logs:
-            parser.error(f"{arguments.folder} holds none of {', '.join(_CSV_COLUMNS)} and servo.json")
-        print(
-            f"{'':<28}{'gamma':<6}" + "".join(f"{h:>10}" for h in ("last", "average", "textbook", "default", "ratio"))
-        )
-        for title, group in (("real", logs), ("simulated", simulated())):
-            if ratios := [ratio for name, readings in group.items() for ratio in compare(name, readings)]:
-                figure = f"{max(ratios):.2f}; geometric mean {np.exp(np.mean(np.log(ratios))):.2f}"
-                met.append(report(f"worst ratio on {title} logs", figure, "at most 1.05", max(ratios) <= 1.05))
-    for signals, gvfs in _HORDES if arguments.only != "errors" else ():
-        td, default = cost(signals, gvfs)
-        figure = f"{default * 1e3:.2f} ms, {default / td:.1f}x TD's"
-        met.append(report(f"a step of {gvfs:,} GVFs on {signals} signals", figure, "at most 3x", default <= 3 * td))
-    raise SystemExit(0 if all(met) else 1)
-
-
-if __name__ == "__main__":
-    main()
+def measure(data: Path | None) -> str:
+    logs = (dict(real_logs(data)) or dict(other_logs(data))) if data else {}
+    if not logs:
+        raise SystemExit("this section needs --data, with logs in it")
+    found = {name: compare(readings[-_MOST_ROWS:]) for name, readings in logs.items()}
+    rows = [[f"`{name}`", *(f"{e:.2f}" for e in each), f"{covered:.0%}"] for name, (each, covered) in found.items()]
+    means = np.exp(np.mean([np.log(each) for each, _ in found.values()], axis=0))
+    rows.append(["All", *(f"{e:.2f}" for e in means), ""])
+    heads = ["Log", "Last reading", "Running average", "river", "RLS", "LightGBM", "Default", "In its interval"]
+    method = """RMSE/std on the last third of each log's last 6,000 rows: the geometric mean over three signals' values
+        in 1 and 10 steps and averages over 10. river's linear regression, recursive least squares and LightGBM, refitted
+        every 500 rows, get lags and running averages. The default's constants were chosen on these logs."""
+    return section("Forecasts", method, table(heads, rows), on_simulated_sensors())

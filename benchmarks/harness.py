@@ -125,8 +125,3 @@ def section(heading: str, method: str, *parts: str) -> str:
     """What a `measure` returns. `method` is a paragraph, and is wrapped afresh."""
     wrapped = textwrap.fill(" ".join(method.split()), 120, break_on_hyphens=False, break_long_words=False)
     return "\n\n".join([f"## {heading}", wrapped, *parts])
-
-
-def report(what: str, figure: str, target: str, is_met: bool) -> bool:
-    print(f"{what:<44}{figure:<48}{target:<18}{'MISSED' if not is_met else 'met' if target else ''}")
-    return is_met

@@ -31,6 +31,8 @@ def simulated() -> dict[str, Floats]:
         "daily cycle, -200 outages": np.where(outages, -200.0, daily),
         "coupled sensors": np.column_stack([np.roll(source, 2 * k) for k in range(_SIGNALS)]) + 0.5 * noise(),
         "calm after a storm": 0.01 * noise() + _filtered(_filtered(noise() * (t < 1400), 0.9), 0.9),
+        "a pump that stops": (1500 + 5 * noise().cumsum(axis=0)) * (t < 1450) + 0.1 * noise(),
+        "a cycle that ends": np.where(t < 1500, 5 * np.sin(t / 5) + 0.3 * noise(), 0.3 * noise().cumsum(axis=0)),
     }
 
 

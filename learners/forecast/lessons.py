@@ -125,7 +125,7 @@ def _window(it: Forecaster, outcome: Outcome, steps: float, horizons: float) -> 
 
 @part
 def _refit(it: Forecaster, keep: float, overlap: float, moments: Floats, room: Floats) -> None:
-    """`overlap` samples in a row have much the same outcome, so they are weaker evidence. Less noise needs less ridge."""
+    """`overlap` samples in a row have much the same outcome, so are weaker evidence. Less noise needs less ridge."""
     model, ridges, prior = it.model, room[-1], math.sqrt(overlap) * unexplained(it.model.mixture)
     model.unsolved, model.evidence = 0.0, keep * model.evidence
     for i in range(FIRST_HELPER):
