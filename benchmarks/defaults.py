@@ -134,6 +134,6 @@ def measure(data: Path | None) -> str:
     rows.append(["All", *(f"{e:.2f}" for e in means), ""])
     heads = ["Log", "Last reading", "Running average", "river", "RLS", "LightGBM", "Default", "In its interval"]
     method = """RMSE/std on the last third of each log's last 6,000 rows: the geometric mean over three signals' values
-        in 1 and 10 steps and averages over 10. river's linear regression, recursive least squares and LightGBM, refitted
-        every 500 rows, get lags and running averages. The default's constants were chosen on these logs."""
+        in 1 and 10 steps and averages over 10. river's linear regression, recursive least squares and LightGBM,
+        refitted every 500 rows, get lags and running averages. The default's constants were chosen on these logs."""
     return section("Forecasts", method, table(heads, rows), on_simulated_sensors())
