@@ -5,7 +5,7 @@ An answer's squared error has three parts:
     bias        how far the model's returns miss real ones, for the logged actions, on stretches that it has not seen;
                 less what its own noise explains. This is what shows a hidden cause, or a plant that has changed
     ignorance   how far members that were fitted to different halves of the rows disagree; and, for what they all
-                miss, a share of how far the policy's returns are from the behaviour's, which falls as 1/√rows
+                miss, a share of how far the policy's returns are from the behaviour's
     misfit      what the regression leaves that two rollouts from one state have in common, and its own variance
 """
 
@@ -26,7 +26,7 @@ BELOW, ABOVE, CELL_DOUBT = range(3)
 _TOLERATED = 0.8
 _LEAST_ROWS = 200
 _REGIONS = 4
-_LEAP = 0.7
+_LEAP, _MOST_LEAP = 0.7, 0.07
 _NORMAL_95 = 1.645
 _LEAST_IN_CELL, _MOST_IN_CELL = 20, 400
 
@@ -57,7 +57,7 @@ def judge(
     bias = _bias(replayed.totals, spread)
     ignorance = _ignorance(residuals, members, regression.distances[:, :_REGIONS].argmin(1))
     if len(model.linear.weights):  # Trees alone never go beyond what was seen.
-        ignorance += (_LEAP * _effect(regression.fitted, replayed)) ** 2 / rows
+        ignorance += _leap(regression.fitted, replayed, rows) ** 2
     misfit = _surely(residuals[:twins] * residuals[-twins:]) + regression.variance
     error = np.sqrt(bias + ignorance + misfit)
     is_poor = error > _TOLERATED * spread + 1e-6 * np.abs(regression.fitted.mean(0)) + 1e-12
@@ -110,11 +110,17 @@ def _bias(replayed: Floats, spread: Floats) -> Floats:
     return np.asarray(_surely(np.nan_to_num(excess).T) * scale**2)
 
 
-def _effect(fitted: Floats, replayed: Replayed) -> Floats:
-    """The policy's mean return less the behaviour's, or 0 where too few of those are whole."""
+def _leap(fitted: Floats, replayed: Replayed, rows: int) -> Floats:
+    """A share of the policy's mean return less the behaviour's, or 0 where too few of those are whole.
+
+    The less the behaviour's returns vary beside that gap, the larger the curve that could hide in them.
+    """
     real, is_whole = replayed.totals[:, 0], replayed.is_whole & np.isfinite(replayed.totals[:, 0])
     mean = np.where(is_whole, real, 0.0).sum(1) / is_whole.sum(1)
-    return np.where(is_whole.sum(1) >= _LEAST_IN_CELL, fitted.mean(0) - mean, 0.0)
+    seen = np.sqrt((np.where(is_whole, real - mean[:, None], 0.0) ** 2).sum(1) / is_whole.sum(1))
+    gap = np.abs(fitted.mean(0) - mean)
+    share = np.fmin(_LEAP * np.fmax(gap / seen, 1.0) / np.sqrt(rows), _MOST_LEAP)
+    return np.where(is_whole.sum(1) >= _LEAST_IN_CELL, share * gap, 0.0)
 
 
 def _ignorance(residuals: Floats, members: Indices, regions: Indices) -> Floats:
