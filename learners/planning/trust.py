@@ -104,10 +104,13 @@ def _ends(residuals: Floats) -> Floats:
 
 def _bias(replayed: Floats, spread: Floats) -> Floats:
     real, imagined = replayed[:, 0], replayed[:, 1:]
-    excess = (real - imagined.mean(1)) ** 2 - (1 + 1 / imagined.shape[1]) * imagined.var(1, ddof=1)
+    misses = real - imagined.mean(1)
+    excess = misses**2 - (1 + 1 / imagined.shape[1]) * imagined.var(1, ddof=1)
+    # A model that is noisier than the plant explains away every miss, but not that they lean one way.
+    lean = np.maximum(*(_surely(np.nan_to_num(side).T) for side in (misses, -misses)))
     # Where the answers vary far less than the behaviour's returns, so do their errors.
     scale = np.minimum(2 * spread / (np.nan_to_num(real).std(1) + 1e-300), 1.0)
-    return np.asarray(_surely(np.nan_to_num(excess).T) * scale**2)
+    return np.asarray(np.maximum(_surely(np.nan_to_num(excess).T), lean**2) * scale**2)
 
 
 def _leap(fitted: Floats, replayed: Replayed, rows: int) -> Floats:
