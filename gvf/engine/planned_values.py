@@ -27,7 +27,7 @@ class PlannedValues:
     def __init__(self, spec: HordeSpec, observer: Observer, actions: Actions, asked: Sequence[int]) -> None:
         code, initial, averages = observer.program[:3]
         self._observer, self._code, self._initial = observer, code, initial
-        self._remembered: dict[int, int] = dict(averages.tolist())
+        self._remembered: dict[int, int] = {int(found): int(left) for found, left in averages}
         """For the register in which a running average is found, the one in which the step before left it."""
         signals: dict[str, Signal | Derived] = {**spec.signals, **spec.derived}
         names = [*observer.reader.columns, *derivation_order(spec)]

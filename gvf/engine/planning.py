@@ -62,7 +62,8 @@ class _Compiler:
         self._worth = np.array(list(actions.position))
 
     def world(self) -> World:
-        values, notes, policies = self._values, [], {}
+        values, policies = self._values, {}
+        notes: list[tuple[Hashable, tuple[int, int]]] = []
         for name in self._names:
             policies[name] = policy = self._policy(name, len(notes))
             if policy.notes is not None:

@@ -57,9 +57,8 @@ class Answerer:
         circles = np.array([layout.low[anchors], layout.periods[anchors]])
         furthest = np.where(columns < layout.one, _FURTHEST_VALUE, _FURTHEST_MEMORY)
         frame, centres = np.vstack([arrays["frame"][:, columns], furthest]), arrays["centres"][:, columns].T
-        self._regression = tuple(
-            map(np.ascontiguousarray, (columns, frame, centres, metrics, starts, weights[:, order]))
-        )
+        packed = np.ascontiguousarray
+        self._regression = columns, packed(frame), packed(centres), packed(metrics), starts, packed(weights[:, order])
         summary = arrays["summary"].copy()
         is_fitted = summary[CELL_COUNT] > 0
         summary[OVERALL_DOUBT, ~is_fitted & (summary[OVERALL_DOUBT] == 0)] = doubts.NOT_PLANNED

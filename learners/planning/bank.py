@@ -97,7 +97,8 @@ class Dyna(Bank):
 
     def predict(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         layout, state, facts = self.world.layout, history["state"], arrival.facts
-        values, taken = arrival.signals[self.world.source.registers], math.nan
+        values = arrival.signals[self.world.source.registers]
+        taken: Floats | float = math.nan
         values[layout.readings - 1] = 0.0 if facts is None else facts[REWARD]
         if facts is not None:
             taken = facts[ACTION:] if layout.dimensions else facts[POSITION]

@@ -51,11 +51,11 @@ class Experience:
         return np.asarray(np.isfinite(self.after[self.usable]).sum(0) > len(self.usable) / 2)
 
     def half(self, member: int) -> Indices:
-        return self.usable[HALVES[member, self.folds[self.usable]]]
+        return self.usable.compress(HALVES[member, self.folds[self.usable]])
 
     def unseen_by(self, rows: Indices) -> Indices:
         """For each row, which of members 0 and 1 does not have it in its half."""
-        return HALVES[0, self.folds[rows]].astype(np.int64)
+        return np.asarray(HALVES[0, self.folds[rows]], np.int64)
 
     def only(self, rows: Indices) -> "Experience":
         return replace(self, usable=np.ascontiguousarray(rows))
@@ -63,7 +63,7 @@ class Experience:
     def complete_in(self, values: Mask) -> "Experience":
         """Without the rows that lack any of these values."""
         both = self.states[:, : self.layout.values] + self.after
-        return self.only(self.usable[np.isfinite(both[:, values]).all(1)[self.usable]])
+        return self.only(self.usable[np.isfinite(both[np.ix_(self.usable, values)]).all(1)])
 
     def paths(self, starts: Indices, length: int) -> Indices:
         """[length, starts]: the rows that really followed, and -1 from where they break off."""

@@ -139,7 +139,7 @@ def _fit_cohort(
         filled = np.where(is_valid, totals, np.where(is_valid, totals, 0.0).sum(0) / np.maximum(is_valid.sum(0), 1))
         regression = regress(z, centres, filled, cells, rng)
         risks = returns.risks[:, group].transpose(0, 2, 1)
-        own = Replayed(*(part[group] for part in replayed))
+        own = Replayed(replayed.totals[group], replayed.is_whole[group])
         judged = judge(regression, totals, returns.members, twins, risks, own, simulator.model)
         arrays["weights"][np.ix_(rows, gvfs)] = regression.weights
         arrays["metric"][np.ix_(frame.columns, gvfs)] = regression.metric[:, None]

@@ -164,7 +164,7 @@ def fit_model(
 def _rows_with(data: Experience, choice: int, half: Indices) -> Indices:
     """An action that is rare takes its rows from outside the half. One never tried takes any: see `rollouts`."""
     for pool in (half, data.usable):
-        if len(rows := pool[data.choices[pool] == choice]):
+        if len(rows := pool.compress(data.choices[pool] == choice)):
             return rows
     return data.usable[:1]
 

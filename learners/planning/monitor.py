@@ -77,7 +77,11 @@ def _sums(layout: Layout, arrays: Arrays, states: Floats, after: Floats) -> tupl
     linear = Linear(np.array([0, len(entries)]), entries, terms[3].copy(), frame)
     foretold = linear.predict(states, np.zeros(len(states), np.int64), len(columns))
     errors = changes(after[:, columns], states[:, columns], layout.periods[columns]) - foretold
-    factors = [1.0, foretold, *(states[:, layout.controls] - frame[0, layout.controls]).T[:, :, None]]
+    factors: list[Floats | float] = [
+        1.0,
+        foretold,
+        *(states[:, layout.controls] - frame[0, layout.controls]).T[:, :, None],
+    ]
 
     def by_block(values: Floats) -> Floats:
         return np.asarray(np.where(np.isfinite(values), values, 0.0).reshape(-1, BLOCK, len(columns)).sum(1))

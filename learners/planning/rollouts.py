@@ -130,7 +130,8 @@ def imagine(
             result.totals[:, going] = totals
             if not is_open.any():
                 break
-            states, going, start, before, members = (a[is_open] for a in (states, going, start, before, members))
+            states, start, before = states[is_open], start[is_open], before[is_open]
+            going, members = going[is_open], members[is_open]
             totals, weights, troubles = (a.compress(is_open, axis=1) for a in (totals, weights, troubles))
     return result
 

@@ -50,7 +50,7 @@ def relevant(world: World, data: Experience, asked: Mask, rng: np.random.Generat
         halves = [data.half(member) for member in _PILOT]
         found[foretelling(data.after, np.flatnonzero(inputs), data.terminated[:, None], halves, rng)] = True
     while True:
-        found = layout.sources[found].any(0)
+        found = np.asarray(layout.sources[found].any(0))
         outputs = np.flatnonzero((found & ~done & data.known)[: layout.readings])
         if not len(outputs) or found[inputs].all():
             return found
@@ -103,7 +103,7 @@ def _foretelling(readings: Readings, rng: np.random.Generator) -> Mask:
         used[k, owner[model.linear.entries[start:stop, :2]]] = True
         gains = np.max([tree.gains for tree in model.trees[k * layout.choices : (k + 1) * layout.choices]], axis=(0, 2))
         used[k, owners[gains > NOTABLE]] = True
-    return np.asarray(used.all(0)[:-1])
+    return np.asarray(used[:, :-1].all(0))
 
 
 def _structure(world: World, readings: Readings, drifts: bool, seed: int) -> Structure:
@@ -131,8 +131,8 @@ def _structure(world: World, readings: Readings, drifts: bool, seed: int) -> Str
         candidate = best._replace(**change)
         tried = errors(candidate)
         if (better := possible & (tried < least - needed)).any():
-            masks = (np.where(better, new, old) for new, old in zip(candidate[:3], best[:3], strict=True))
-            mixed = Structure(*masks, best.is_deep, drifts)
+            smooth, memory, products = np.where(better, candidate[:3], best[:3])
+            mixed = Structure(smooth, memory, products, best.is_deep, drifts)
             tried = tried if (better == possible).all() else errors(mixed)
             if tried.sum() < least.sum():
                 best, least = mixed, tried

@@ -63,12 +63,12 @@ class Layout:
     @cached_property
     def usage(self) -> Indices:
         """[1 + controls, spans], the first row being that of the constant."""
-        return self.controls[-1] + 1 + np.arange((1 + len(self.controls)) * _DEPTH).reshape(-1, _DEPTH)
+        return int(self.controls[-1]) + 1 + np.arange((1 + len(self.controls)) * _DEPTH).reshape(-1, _DEPTH)
 
     @cached_property
     def trends(self) -> Indices:
         """[readings, spans]."""
-        return self.usage[-1, -1] + 1 + np.arange(self.readings * _DEPTH).reshape(-1, _DEPTH)
+        return int(self.usage[-1, -1]) + 1 + np.arange(self.readings * _DEPTH).reshape(-1, _DEPTH)
 
     @cached_property
     def age(self) -> int:

@@ -41,7 +41,7 @@ class Forest(NamedTuple):
     def draw(self, inputs: Floats, trees: Indices, rng: np.random.Generator) -> Indices:
         """A random training row from each one's leaf."""
         starts, sizes = self.leaf(inputs, trees)
-        return self.rows[starts + (rng.random(len(inputs)) * sizes).astype(np.int64)]
+        return np.asarray(self.rows[starts + (rng.random(len(inputs)) * sizes).astype(np.int64)])
 
     def leaves(self) -> tuple[Indices, Indices]:
         """Where each leaf starts in `rows`, rising, and how many rows it has."""
@@ -59,7 +59,7 @@ def grow(
     x, y, order = np.ascontiguousarray(inputs[np.ix_(rows, columns)]), targets[rows], np.arange(len(rows))
     nodes, thresholds = np.zeros((2 * len(rows), 4), np.int64), np.zeros(2 * len(rows))
     gains = np.zeros((len(columns), y.shape[1]))
-    count = _grow(x, y, order, nodes, thresholds, gains, significance, least, rng.integers(2**62))
+    count = _grow(x, y, order, nodes, thresholds, gains, significance, least, int(rng.integers(2**62)))
     nodes = nodes[:count].copy()
     nodes[:, INPUT] = np.append(columns, -1)[nodes[:, INPUT]]
     return Tree(nodes, thresholds[:count].copy(), rows[order], gains / np.maximum(len(y) * y.var(0), 1e-300))
@@ -72,7 +72,7 @@ def foretelling(
     if not min(map(len, halves)):
         return columns[:0]
     gains = [grow(inputs, columns, targets, half, rng, least=4).gains.max(1) for half in halves]
-    return columns[np.min(gains, axis=0) > NOTABLE]
+    return columns.compress(np.min(gains, axis=0) > NOTABLE)
 
 
 def forest_of(trees: Sequence[Tree]) -> Forest:
