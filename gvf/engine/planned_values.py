@@ -72,11 +72,11 @@ class PlannedValues:
         if len(self.registers) > self.reward + 1:
             after[:, self.reward + 1 :] = self._derived(before, after, after).T
 
-    def circle_of(self, gvf: GvfSpec) -> int:
-        """The column of the signal that wraps, if the GVF asks for its average or its value; or else −1."""
+    def subject_of(self, gvf: GvfSpec) -> int:
+        """The column of the signal whose average or value the GVF asks for; or else −1."""
         subject = (gvf.ask.average or gvf.ask.value) if gvf.ask else None
         columns = [self.column_of.get(r, -1) for r in self._observer.signals.get(str(subject).strip(), ())]
-        return columns[0] if len(columns) == 1 and columns[0] >= 0 and self.layout.periods[columns[0]] else -1
+        return columns[0] if len(columns) == 1 else -1
 
     def _sources(self, register: int) -> set[int]:
         """Itself, and the readings and running averages that it is computed from."""

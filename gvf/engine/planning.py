@@ -58,7 +58,10 @@ class _Compiler:
         self._inputs |= {register: (FACTS, 1 + k) for k, register in enumerate(scope.facts[ACTION:])}
         for table, registers in zip((BEFORE, AFTER), scope.values, strict=True):
             self._inputs |= {registers[register]: (table, k) for register, k in values.column_of.items()}
-        self._anchors = np.array([values.circle_of(gvf) for gvf in gvfs], np.int64)
+        subjects, layout = np.array([values.subject_of(gvf) for gvf in gvfs], np.int64), values.layout
+        self._anchors = np.where((subjects >= 0) & (layout.periods[subjects] > 0), subjects, -1)
+        ranges = np.array([layout.low[subjects], layout.high[subjects]])
+        self._ranges = np.where((subjects >= 0) & (self._anchors < 0), ranges, [[-math.inf], [math.inf]])
         self._worth = np.array(list(actions.position))
 
     def world(self) -> World:
@@ -79,7 +82,7 @@ class _Compiler:
         places = np.array([place for _, place in notes], np.int64).reshape(-1, 2)
         source = Source(values.registers, places, values.keys, [key for key, _ in notes], self._meaning())
         chances = np.array([form_of(gvf).outcome == statistics.EVENT_BY_THEN for gvf in self._gvfs])
-        return World(values.layout, values.derive, cohorts, self._anchors, bounds, chances, source)
+        return World(values.layout, values.derive, cohorts, self._anchors, bounds, self._ranges, chances, source)
 
     def _meaning(self) -> Hashable:
         spec, layout = self._spec, self._values.layout

@@ -66,7 +66,8 @@ class Answerer:
         for verdicts in (summary[OVERALL_DOUBT], cells[CELL_DOUBT]) if is_stale else ():
             verdicts[verdicts == doubts.NONE] = doubts.PLANT_CHANGED
         cells[BELOW, :, world.chances] = cells[ABOVE, :, world.chances] = math.nan
-        self._verdicts = order, summary, cells, anchors, circles, world.bounds
+        ends = np.array([np.minimum(world.ranges[0], summary[LEAST]), np.maximum(world.ranges[1], summary[MOST])])
+        self._verdicts = order, summary, cells, anchors, circles, world.bounds, ends.clip(*world.bounds)
         known = np.where(summary[OVERALL_DOUBT] < doubts.NO_ANSWER, 1.0, math.nan)
         self.statistics: dict[int, Floats | float] = {
             statistics.OWN_ERROR: known * summary[ERROR],
@@ -82,7 +83,7 @@ class Answerer:
 @kernel
 def _answer(
     states: Floats, columns: Indices, frame: Floats, centres: Floats, metrics: Floats, starts: Indices, weights: Floats,
-    order: Indices, summary: Floats, cells: Floats, anchors: Indices, circles: Floats, bounds: Floats,
+    order: Indices, summary: Floats, cells: Floats, anchors: Indices, circles: Floats, bounds: Floats, ends: Floats,
     answers: Floats, first: int,
 ) -> None:  # fmt: skip
     phi, distances, sums = np.ones(len(weights)), np.empty(CENTRES), np.empty(len(order))
@@ -130,5 +131,5 @@ def _answer(
                 value = value if doubt < doubts.NO_ANSWER else math.nan
                 answer = answers[t, :, first + g]
                 answer[VALUE], answer[DOUBT] = value, doubt
-                answer[LOW] = np.maximum(value - cells[BELOW, cell, g] - 0.25 * slack, bounds[0, g])
-                answer[HIGH] = np.minimum(value + cells[ABOVE, cell, g] + 0.25 * slack, bounds[1, g])
+                answer[LOW] = np.maximum(value - cells[BELOW, cell, g] - 0.25 * slack, min(ends[0, g], value))
+                answer[HIGH] = np.minimum(value + cells[ABOVE, cell, g] + 0.25 * slack, max(ends[1, g], value))

@@ -67,6 +67,8 @@ class World(NamedTuple):
     """By GVF: the value that wraps, whose turning it sums and from which its answer is measured; or -1."""
     bounds: Floats
     """[2, GVFs]: the least and the greatest answer that each question allows."""
+    ranges: Floats
+    """[2, GVFs]: the declared range of the signal asked about, or infinite. Readings may leave it."""
     chances: Mask
     """By GVF: whether it asks for a chance, which has no interval."""
     source: Source

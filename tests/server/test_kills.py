@@ -3,6 +3,7 @@
 import concurrent.futures
 
 import gvf
+from tests.learners.planning.plants import switch, switch_spec
 from tests.server.problems import assert_problem
 from tests.server.robots import Robot
 from tests.support.hordes import ROBOT, assert_same_weights, robot_transitions
@@ -90,3 +91,18 @@ def test_a_second_server_stands_by_and_takes_over(tmp_path, store_url, owned):
     first.kill()
     with gvf.connect(second.url, retry_for=120) as client:
         assert_same_weights(client.horde("robot"), local)
+
+
+def test_what_if_answers_are_the_same_after_a_kill_during_a_fit(tmp_path, owned):
+    server, moves = owned(Server(tmp_path)).start(), switch(230)
+    with gvf.connect(server.url) as client:
+        remote = client.horde("switch", switch_spec())
+        remote.send(moves[:110])
+        server.http.post("/v1/hordes/switch/checkpoint").raise_for_status()
+        remote.send(moves[110:150])
+        server.kill()
+        server.start()
+        remote.close()
+        got = remote.send(moves[150:], reply="each")["each"]
+    assert got == gvf.Horde(switch_spec()).send(moves, reply="each")["each"][150:]
+    assert got[-1]["q"] is not None

@@ -50,3 +50,10 @@ def test_a_strange_state_is_doubted_and_a_chance_has_no_interval():
     assert usual["q"]["low"] < coming_average(0.5, 1) < usual["q"]["high"]
     assert (usual["q"]["trust"], usual["chance"]["low"], usual["chance"]["high"]) == ("good", None, None)
     assert (strange["q"]["trust"], strange["chance"]["value"] <= 1) == ("weak", True)
+
+
+def test_an_interval_stays_within_the_declared_range():
+    moves = [move | {"next_obs": {"x": min(move["next_obs"]["x"], 0.6)}} for move in switch(300)]
+    horde = taught(switch_spec({"value": "x", "in": 30}, signals={"x": {"range": [0, 0.6]}}), moves)
+    said = horde.predictions(detail=True)["q"]
+    assert said["low"] < said["value"] <= said["high"] == pytest.approx(0.6, abs=0.003)
