@@ -96,6 +96,8 @@ def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[st
     clock_changed = old.time != new.time or _uses(old.time, redefined)
     changes = {}
     for was, now in zip(old.gvfs, new.gvfs, strict=False):
+        if was is now and not (redefined or changed_policies or clock_changed):
+            continue
         if reason := next(iter(_question_changes(was, now, redefined, changed_policies)), None):
             changes[was.name] = f"{gvf_field(was.name)}.{reason}"
         elif now.ask and clock_changed and (now.ask.span is None or now.ask.span.is_seconds):

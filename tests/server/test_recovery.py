@@ -9,6 +9,7 @@ import pytest
 from structlog.testing import capture_logs
 
 import gvf
+from gvf.engine.engine import Engine, Keeper
 from gvf.engine.state import State
 from gvf.errors import GvfError
 from gvf.service.maintenance import Maintenance
@@ -226,6 +227,19 @@ def test_changes_of_spec_count_as_replay_time_and_so_does_a_replay(tmp_path):
         assert registry.checkpoints.is_due(runner)
     with hosting(url, checkpoint_replay_seconds=1e-6) as registry:
         assert registry.checkpoints.is_due(registry.horde("robot"))
+
+
+def test_adding_a_gvf_journals_as_little_in_a_large_horde_as_in_a_small_one():
+    class Sizes(Keeper):
+        def record(self, entry, *_):
+            sizes.append(len(repr(entry)))
+
+    sizes = []
+    for count in (10, 100):
+        gvfs = [{"name": f"g{k}", "cumulant": "x", "gamma": 0.5} for k in range(count)]
+        engine = Engine.create({"signals": {"x": {}}, "gvfs": gvfs}, Sizes())
+        engine.put_gvf("new", {"cumulant": "x", "gamma": 0.9}, False)
+    assert len(sizes) == 2 and sizes[0] == sizes[1]
 
 
 def test_an_import_that_died_leaves_nothing_behind(store_url):
