@@ -25,7 +25,8 @@ _UNITS = {
     "h": (3600.0, "hours", r"h|hh|hrs?|hours?"),
     "d": (DAY, "days", r"d|days?"),
 }
-_SPREADSHEET_1970 = 25_569
+# As a spreadsheet counts days.
+_DAY_1970, _DAY_2000, _DAY_2040 = 25_569, 36_526, 51_136
 _DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -150,15 +151,19 @@ class ClockReader:
         unit = None if is_part else self._given_unit()
         unit = unit or _unit_named(column.unit or self._units.get(column.name, "")) or _unit_named(column.words)
         unit = unit or next((u for u in ("s", "ms", "us", "ns") if 1e9 <= middle * _UNITS[u][0] < 4e9), None)
-        if unit in (None, "d") and _SPREADSHEET_1970 < middle < 73_000 and (unit or _steps_in_days(column, step)):
+        if unit in (None, "d") and _DAY_1970 < middle < 73_000 and (unit or _steps_in_days(column, step)):
             # They hold a time to a millisecond at best.
-            seconds = (values - _SPREADSHEET_1970) * DAY
+            seconds = (values - _DAY_1970) * DAY
             is_whole = step * DAY > 0.9 and np.nanmax(np.abs(seconds - seconds.round())) < min(step * DAY / 20, 0.45)
             return Clock([column.name], seconds.round(0 if is_whole else 3), "a spreadsheet's days")
         length, words, _ = _UNITS[unit or "s"]
         times = values * length if length >= 1 else values / round(1 / length)
         clock = Clock([column.name], times, words, is_assumed=unit is None)
-        if unit is None and step >= 1000 and (steps % 60).any():
+        if unit is None and step in (0.25, 0.5, 1, 7) and _DAY_2000 <= column.low <= column.high < _DAY_2040:
+            clock.doubt = (
+                f"{shown(column.name)} may be a spreadsheet's days or seconds; give --time-unit d or --time-unit s"
+            )
+        elif unit is None and step >= 1000 and (steps % 60).any():
             clock.doubt = (
                 f"{shown(column.name)} rises by {step:,.0f} a row, in a unit that cannot be told; give --time-unit"
             )
@@ -220,8 +225,9 @@ def _steps_in_days(column: Column, step: float) -> bool:
     if "date" in column.words or not step:
         return bool(step)
     seconds = step * DAY
-    usual = (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, *range(1, 61), 90, 120, 180, 300, 600, 900, 1200, 1800, 3600, 7200)
-    return abs(float(f"{step:.2g}") / step - 1) > 1e-4 and any(abs(seconds / known - 1) < 0.02 for known in usual)
+    usual = (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, *range(1, 61), 90, 120, 180, 300, 600, 900, 1200, 1800)
+    is_round = any(abs(seconds / known - 1) < 0.02 for known in (*usual, *range(3600, 86_400, 3600)))
+    return is_round and abs(float(f"{step:.2g}") / step - 1) > 1e-4
 
 
 def _calendar(columns: Sequence[Column]) -> dict[str, str]:

@@ -40,9 +40,12 @@ def _parsed(line: str) -> Any:
 def _document(path: Path, text: str) -> list[Any]:
     try:
         document = json.loads(text)
-        return _rows_in(document) or [document]
+        rows = _rows_in(document)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path}: expected one JSON document, or one whole object on each line: {error}") from None
+    if len(rows) < 2:  # As one row, each of its numbers would be a sensor.
+        raise InvalidInput(f"{path}: it holds no table; expected an object for each row, or an array for each column")
+    return rows
 
 
 def _rows_in(value: Any) -> list[Any]:

@@ -26,6 +26,8 @@ _TAG = re.compile(
 )
 _VALUE = re.compile(r"(\w+ )?(value|val|reading|payload)|state")
 _SOME_ID = re.compile(r"(.* )?(id|run|trial)")
+_PIECE = re.compile(rf"(frame|packet|block){_NUMBERED}?")
+"""It numbers the pieces of one series, though another column may count from 0 within each."""
 
 
 class Series(NamedTuple):
@@ -57,7 +59,7 @@ def find_series(sheet: Sheet, layout: Layout, times: Numbers | None, others: Seq
 
 
 def _could_be_a_key(column: Column) -> bool:
-    if column.is_time or column.calendar_part:
+    if column.is_time or column.calendar_part or _PIECE.fullmatch(column.words):
         return False
     is_named = any(pattern.fullmatch(column.words) for pattern in (_MACHINE, _TAG, _SOME_ID))
     if column.is_text:

@@ -61,6 +61,11 @@ def test_machines_are_streams_that_take_turns_by_time(cli, column, flags):
     np.testing.assert_array_equal(out["x@0.8"], np.array(given, float))
 
 
+def test_frames_of_several_samples_are_no_streams(cli):
+    write_log(Path("log.csv"), Frame=STEPS // 10 + 1, **{"Sub Frame": STEPS % 10}, x=TEMP)
+    assert list(replayed(cli, "log.csv")) == ["x@0.8"]
+
+
 def test_a_mode_or_a_switch_is_no_stream(cli):
     write_log(Path("log.csv"), time=STEPS, mode=["auto"] * 20 + ["hand"] * 20, pump=STEPS // 10 % 2, x=TEMP)
     assert list(replayed(cli, "log.csv")) == ["pump@0.8", "x@0.8", "time"]

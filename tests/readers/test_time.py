@@ -80,6 +80,15 @@ def test_a_clock_with_no_date_gives_the_time_between_rows(opened, header, times,
     np.testing.assert_array_equal(np.diff(opened(header, times, **layout).log.times()), 3600)
 
 
+def test_a_spreadsheets_days_are_read_or_asked_about(opened):
+    spec, days = TIMED | {"gvfs": []}, range(45_720, 45_750)
+    assert set(np.diff(opened("t", [round(45_720 + k * 5 / 24, 8) for k in range(30)]).log.times())) == {5 * 3600}
+    with pytest.raises(gvf.InvalidInput, match="--time-unit d or --time-unit s"):
+        opened("t", days, spec=spec)
+    assert opened("t", days, spec=spec, time_unit="d").log.times()[1] == datetime(2025, 3, 5, tzinfo=UTC).timestamp()
+    assert opened("t", days, spec=spec, time_unit="s").log.times()[1] == 45_721
+
+
 def test_day_and_month_are_not_guessed(opened):
     times = [f"04/03/2025 09:00:{k:02d}" for k in range(30)]
     assert not opened("t", times).log.has_seconds
