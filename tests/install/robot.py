@@ -22,7 +22,8 @@ with gvf.connect(url) as client:
         assert feed.flush(60)
     assert feed.latest == horde.predictions()
     assert horde.info()["steps"] == 100
-    assert horde.weights("soon").any()
+    assert abs(feed.latest["soon"] - 1) < 0.1
+    assert isinstance(horde.weights("soon"), np.ndarray)
     horde.save("saved.gvf")
 
 
