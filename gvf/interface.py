@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Obs = Mapping[str, Any]
+# Naming dict first spares most transitions the slow check of an abstract class.
+_MAPPINGS = dict, Mapping
 
 
 class BaseHorde(ABC):
@@ -208,7 +210,7 @@ class BaseHorde(ABC):
         return self._lock
 
     def _numbered(self, transition: Mapping[str, Any], stream: str) -> Mapping[str, Any]:
-        if not isinstance(transition, Mapping):
+        if not isinstance(transition, _MAPPINGS):
             return transition  # For the horde to refuse.
         own, last = transition.get("seq"), self._seqs.get(stream, 0)
         if own is None:
@@ -235,7 +237,7 @@ class BaseHorde(ABC):
 
 
 def _sender(position: int, transition: object, default: str) -> str:
-    own = transition.get("stream") if isinstance(transition, Mapping) else None
+    own = transition.get("stream") if isinstance(transition, _MAPPINGS) else None
     return default if own is None else check_name(f"transitions[{position}].stream", own)
 
 
@@ -245,6 +247,6 @@ def _if_detail(detail: bool) -> dict[str, Any]:
 
 
 def _listed(transitions: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
+    if type(transitions) is not list and (isinstance(transitions, Mapping) or not isinstance(transitions, Iterable)):
         raise expected("transitions", "a list of transitions", transitions)
     return list(transitions)

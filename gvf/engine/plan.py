@@ -68,7 +68,7 @@ class Plan:
     def units(self) -> list[str | None]:
         return [form_of(gvf).unit(gvf, self.spec) for gvf in self.spec.gvfs]
 
-    @property
+    @functools.cached_property
     def is_worth_catching_up(self) -> bool:
         """Between steps. For a small horde, one more job for its thread costs more than it saves."""
         return len(self.names) * self.observer.features.size >= 2**20

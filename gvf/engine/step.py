@@ -100,7 +100,7 @@ def learn(
 
     for discovery in learning.discoveries.values():
         discovery.adapt(signals[0], features.row(before[0]), features.row(after[0]), inputs)
-    if any(discovery.adapts for discovery in learning.discoveries.values()):
+    if learning.discoveries and any(discovery.adapts for discovery in learning.discoveries.values()):
         # φ is from before the units adapted to this step, and φ′ from after, as the next step's φ will be.
         features = _followed_by(features.row(0), plan.observer.features.encode(signals[1:], active[1:]))
 
