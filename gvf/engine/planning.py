@@ -18,6 +18,7 @@ from gvf.learners.planning.model import changes
 from gvf.learners.planning.states import Mask
 from gvf.learners.planning.world import Cohort, Policy, Source, Steps, World
 from gvf.questions import form_of
+from gvf.spec.learners import has_steady_horizon
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import DiscretePolicy, GaussianPolicy, WhenPolicy
 
@@ -82,7 +83,10 @@ class _Compiler:
         places = np.array([place for _, place in notes], np.int64).reshape(-1, 2)
         source = Source(values.registers, places, values.keys, [key for key, _ in notes], self._meaning())
         chances = np.array([form_of(gvf).outcome == statistics.EVENT_BY_THEN for gvf in self._gvfs])
-        return World(values.layout, values.derive, cohorts, self._anchors, bounds, self._ranges, chances, source)
+        untils = np.array([not has_steady_horizon(gvf) for gvf in self._gvfs])
+        return World(
+            values.layout, values.derive, cohorts, self._anchors, bounds, self._ranges, chances, untils, source
+        )
 
     def _meaning(self) -> Hashable:
         spec, layout = self._spec, self._values.layout

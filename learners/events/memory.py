@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from gvf.learners.events.inputs import WAITED
 from gvf.learners.hashing import mix
 from gvf.learners.kernel import Floats, part
 
@@ -117,6 +118,18 @@ def fade(samples: Floats, model: Floats) -> None:
     for i in range(count):
         samples[WEIGHT, i] = max(keep * samples[WEIGHT, i], 1e-100)
     model[THRESHOLD], model[UNFADED] = keep * model[THRESHOLD], 0.0
+
+
+@part
+def forget_longer(samples: Floats, model: Floats, wait: float) -> None:
+    """Drops the samples of all waits longer than this."""
+    kept, model[LONGEST] = 0, 0.0
+    for i in range(size(model)):
+        if samples[WAITED, i] + samples[OUTCOME, i] <= wait:
+            for k in range(len(samples)):
+                samples[k, kept] = samples[k, i]
+            kept, model[LONGEST] = kept + 1, max(model[LONGEST], samples[OUTCOME, kept])
+    model[COUNT] = kept
 
 
 @part

@@ -9,6 +9,7 @@ from gvf.learners.events.inputs import (
     ANSWER,
     CONTACT,
     FOREST,
+    HAS_ENDED,
     IS_BEGUN,
     LINEAR,
     MARGIN,
@@ -28,6 +29,7 @@ _PLAIN_EVERY = 3
 _ENOUGH_ENDINGS = 10.0
 _SPENT = 0.02
 _OVERDUE, _GIVEN_UP = 1.5, 4.0
+_RECORD_FADES = 0.005
 _MISSED = 0.05
 # No answer is more than this many times the longest stretch that has been watched.
 _FARTHEST = 5000.0
@@ -183,13 +185,7 @@ def _enqueue(queue: Floats, count: int, state: Floats, history: Floats, model: F
 def _settle(queue: Floats, count: int, gamma: float, answer: float, model: Floats, samples: Floats, mean: float) -> int:
     """Returns how many states still wait."""
     if count and gamma == 0.0:
-        for slot in range(count):
-            _judge(model, queue[slot], queue[slot, SO_FAR], mean)
-            _keep(model, samples, queue[slot], queue[slot, SO_FAR])
-        _count_wait(model, 1.0, 1.0)
-        model[memory.LONGEST_WAIT] = max(
-            0.999 * model[memory.LONGEST_WAIT], queue[count - 1, WAITED] + model[memory.PACE]
-        )
+        _end_wait(queue, count, model, samples, mean)
         return 0
     while count and queue[0, DISCOUNT] < _SPENT:
         outcome = queue[0, SO_FAR] + queue[0, DISCOUNT] * answer
@@ -208,6 +204,24 @@ def _settle(queue: Floats, count: int, gamma: float, answer: float, model: Float
         model[memory.DUE] = TREES
         return 0
     return count
+
+
+@part
+def _end_wait(queue: Floats, count: int, model: Floats, samples: Floats, mean: float) -> None:
+    """The first wait that is far longer than a good many others is taken for a pause or a frozen sensor."""
+    wait, longest = queue[count - 1, WAITED] + model[memory.PACE], model[memory.LONGEST_WAIT]
+    is_settled = longest > 4.0 * model[memory.PACE] and model[memory.ELAPSED] - wait > _ENOUGH_ENDINGS * longest
+    if is_settled and model[memory.ENDED_SHARE] > 0.9 and wait > _OVERDUE * longest:
+        memory.forget_longer(samples, model, _OVERDUE * longest)
+        model[memory.DUE] = TREES
+    else:
+        for slot in range(count):
+            _judge(model, queue[slot], queue[slot, SO_FAR], mean)
+            _keep(model, samples, queue[slot], queue[slot, SO_FAR])
+    _count_wait(model, 1.0, 1.0)
+    # A condition that goes on holding is little more than one event.
+    model[memory.ENDINGS] -= 0.99 * queue[count - 1, HAS_ENDED]
+    model[memory.LONGEST_WAIT] = max(longest - _RECORD_FADES * wait, wait)
 
 
 @part

@@ -85,10 +85,25 @@ def _read(it: Forecaster, mode: int, inputs: Floats, rows: Indices) -> float:
     elif form == SUM and step.live and not step.gamma and not step.doubt:
         step.excess = cumulant - subject
     step.excess = clamp_trace(step.excess)
+    if step.live and form == SUM:
+        _watch_scale(it, cumulant, math.isfinite(subject))
+        watch.has_gained, watch.has_lost = max(watch.has_gained, cumulant > 0.0), max(watch.has_lost, cumulant < 0.0)
     if step.live:
         _move_centre(model, step, 1.0 - step.gamma if form == SUM else min(step.pace, 1.0), watch.pace)
     step.centre = model.centre if model.centre_weight else step.level
     return step.excess + (1.0 - step.gamma) * (step.level - step.centre) if step.live else 0.0
+
+
+@part
+def _watch_scale(it: Forecaster, cumulant: float, has_level: bool) -> None:
+    """Where γ is 0 or 1 there is no level, so the review watches the cumulant's jumps, but for lone rewards."""
+    history, scale = it.history, it.watch.scale
+    if has_level:
+        history.bare_cumulant, history.level_gain = 0.0, 1.0 / (1.0 - it.step.gamma) if it.step.gamma < 1.0 else 1.0
+        return
+    it.watch.has_been_bare = 1.0
+    jump = min(abs(cumulant - history.bare_cumulant), abs(cumulant), abs(history.bare_cumulant))
+    scale.peak, history.bare_cumulant = max(scale.peak, clamp_trace(max(history.level_gain, 1.0) * jump)), cumulant
 
 
 @part

@@ -42,6 +42,9 @@ WATCH = np.dtype(
         ("pace", "f8"),  # The share of the horizon that a step usually takes, and how many steps that was taken from.
         ("paces", "f8"),
         ("reach", "f8"),  # The horizon in steps, for which the stages' rates were set.
+        ("has_been_bare", "f8"),  # Whether a sum has had a step with no level, a cumulant above 0, and one below.
+        ("has_gained", "f8"),
+        ("has_lost", "f8"),
         ("own_rates", "f8", len(OWN_STAGES)),
         ("helper_rates", "f8", len(HELPER_STAGES)),
         ("scale", SCALE),
@@ -125,6 +128,8 @@ HISTORY = np.dtype(
         ("averaged", "f8"),  # How many levels that was taken from.
         ("activity", "f8"),
         ("swings", "f8", len(SWING_STEPS)),
+        ("bare_cumulant", "f8"),  # A sum's last, if that step had no level; and the last 1/(1 − γ) that gave one.
+        ("level_gain", "f8"),
         ("events", "f8", 3),  # Running averages of a chance's condition.
         ("since", "f8"),
         ("bias", BIAS),

@@ -144,7 +144,9 @@ def _arrive(it: Forecaster, mode: int, signals: Floats, sources: Sources, guess:
     describe_helpers(it, mode, signals, sources)
     if not step.count:  # The subject is unknown, as a reward is at a start.
         history.count = 0.0
-        return step.centre + guess if it.form == SUM else sigmoid(guess) if it.form == CHANCE else math.nan
+        if it.form == SUM:
+            return _signed(it, step.centre + guess)
+        return sigmoid(guess) if it.form == CHANCE else math.nan
     describe_subject(it)
     if len(sources.columns) > HELPERS:
         describe_candidates(it, signals, sources)
@@ -152,8 +154,16 @@ def _arrive(it: Forecaster, mode: int, signals: Floats, sources: Sources, guess:
         take_over(history.fallback, watch.steps)
     state = history.latest
     state.step, state.is_sound = watch.steps, not (step.doubt or step.is_stuck or (mode == LEARNING and not step.live))
-    state.answer = answer(it, guess, mode == PROBING)
+    state.answer = _signed(it, answer(it, guess, mode == PROBING))
     return float(state.answer)
+
+
+@part
+def _signed(it: Forecaster, value: float) -> float:
+    """A sum until an event has its cumulant's sign. It drops sharply to 0 there, which a linear fit overshoots."""
+    watch = it.watch
+    is_impossible = (value < 0.0 and not watch.has_lost) or (value > 0.0 and not watch.has_gained)
+    return 0.0 if watch.has_been_bare and is_impossible else value
 
 
 @part

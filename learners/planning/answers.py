@@ -24,6 +24,8 @@ AXES = {"frame": "fs", "centres": "ms", "weights": "pg", "metric": "sg", "cells"
 _MARGIN = 0.25
 # And how far answers follow it. A memory may hardly have varied, so that its weight is mostly noise.
 _FURTHEST_VALUE, _FURTHEST_MEMORY = 20.0, 1.0
+# From here on a reading is more likely a fault than a state, and answers are not extrapolated.
+_LIKELIER_FAULT = 10.0
 
 
 def axis_lengths(layout: Layout) -> dict[str, int]:
@@ -66,8 +68,10 @@ class Answerer:
         for verdicts in (summary[OVERALL_DOUBT], cells[CELL_DOUBT]) if is_stale else ():
             verdicts[verdicts == doubts.NONE] = doubts.PLANT_CHANGED
         cells[BELOW, :, world.chances] = cells[ABOVE, :, world.chances] = math.nan
+        # However strange the state, such a sum keeps the sign that all its returns had.
+        bounds = np.where(world.untils & np.array([summary[LEAST] >= 0, summary[MOST] <= 0]), 0.0, world.bounds)
         ends = np.array([np.minimum(world.ranges[0], summary[LEAST]), np.maximum(world.ranges[1], summary[MOST])])
-        self._verdicts = order, summary, cells, anchors, circles, world.bounds, ends.clip(*world.bounds)
+        self._verdicts = order, summary, cells, anchors, circles, bounds, ends.clip(*bounds)
         known = np.where(summary[OVERALL_DOUBT] < doubts.NO_ANSWER, 1.0, math.nan)
         self.statistics: dict[int, Floats | float] = {
             statistics.OWN_ERROR: known * summary[ERROR],
@@ -117,8 +121,9 @@ def _answer(
                         cell = c if distances[c] < distances[cell] else cell
                 # Beyond the states seen, an answer may leave the returns seen by as much.
                 slack = 2.0 * outside * (summary[MOST, g] - summary[LEAST, g])
+                leeway = slack if outside < _LIKELIER_FAULT else 0.0
                 value = min(
-                    max(sums[j], summary[LEAST, g] - slack, bounds[0, g]), summary[MOST, g] + slack, bounds[1, g]
+                    max(sums[j], summary[LEAST, g] - leeway, bounds[0, g]), summary[MOST, g] + leeway, bounds[1, g]
                 )
                 if anchors[g] >= 0:
                     middle = circles[0, g] + 0.5 * circles[1, g]

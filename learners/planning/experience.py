@@ -7,6 +7,7 @@ import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.planning.states import Layout, Mask, arrive
+from gvf.learners.planning.strays import without_strays
 
 # The first columns of a stored row. The values on arrival follow, then the action, then what `Imitation` learns from.
 BACK, TERMINATED, VALUES = range(3)
@@ -16,7 +17,6 @@ HALVES = np.array([[(fold & mask).bit_count() % 2 == side for fold in range(FOLD
                    [(4, 0), (4, 1), (1, 0), (2, 1), (3, 1), (5, 0), (6, 1), (7, 0)]])  # fmt: skip
 """[members, folds]: what each member of the ensemble learns from. The first two are opposite, the rest orthogonal."""
 _BLOCKS = 64
-_LARGEST = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,9 @@ class Experience:
 def unpack(layout: Layout, rows: Floats, stored: int) -> Experience:
     """`rows` are in their order, and are the last of so many `stored`."""
     index, action_size = np.arange(len(rows)), max(layout.dimensions, 1)
-    values = _without_strays(rows[:, VALUES : VALUES + layout.values], layout)
     back = rows[:, BACK].astype(np.int64)
     previous = np.where((back > 0) & (back <= index), index - back, -1)
+    values = without_strays(rows[:, VALUES : VALUES + layout.values], previous, layout)
     arrivals = np.flatnonzero(previous >= 0)
     taken = rows[:, VALUES + layout.values :]
     # A state is stored with the action that led to it, and is learned from with the one that led out of it.
@@ -98,19 +98,6 @@ def unpack(layout: Layout, rows: Floats, stored: int) -> Experience:
         following=np.where(arrival > index, arrival, -1),
         usable=np.flatnonzero(arrival > index),
     )
-
-
-def _without_strays(values: Floats, layout: Layout) -> Floats:
-    """NaN for a value that is ten times further out than the rest ever go, unless that happens again and again."""
-    values = np.where(np.abs(values) < _LARGEST, values, np.nan)
-    edges = np.unique(np.arange(_BLOCKS) * len(values) // _BLOCKS)
-    third = min(2, len(edges) - 1)
-    low = np.sort(np.fmin.reduceat(values, edges), axis=0)[third]
-    high = -np.sort(-np.fmax.reduceat(values, edges), axis=0)[third]
-    reach = np.where((high > low) & ~layout.is_clock, 10 * (high - low), np.inf)
-    is_stray = (values < low - reach) | (values > high + reach)
-    is_declared = np.isfinite(layout.low) & (values >= layout.low) & (values <= layout.high)
-    return np.ascontiguousarray(np.where(is_stray & ~is_declared, np.nan, values))
 
 
 @kernel

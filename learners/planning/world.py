@@ -71,4 +71,6 @@ class World(NamedTuple):
     """[2, GVFs]: the declared range of the signal asked about, or infinite. Readings may leave it."""
     chances: Mask
     """By GVF: whether it asks for a chance, which has no interval."""
+    untils: Mask
+    """By GVF: whether it is a sum until some event."""
     source: Source
