@@ -116,8 +116,11 @@ def learn(
         learning.answer_action_values(arrival(after[0]), answers[0])
 
     mark_answers(plan, signals, after, answers)
-    forms = plan.questions.outcomes, plan.questions.periods, plan.strides, plan.questions.timing, plan.questions.ranges
-    score(inputs, answers, norms[1], *features, before, after, learning.seen, *forms, table, learning.streams[stream])
+    asked = plan.questions
+    score(
+        inputs, answers, norms[1], *features, before, after, learning.seen,
+        asked.outcomes, asked.periods, plan.strides, asked.timing, asked.ranges, table, learning.streams[stream],
+    )  # fmt: skip
     for bank in learning.reporting:
         for row, values in bank.statistics(stream).items():
             table[row, bank.columns] = values

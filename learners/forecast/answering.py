@@ -9,8 +9,8 @@ from gvf.learners.forecast.fit import FITS, forecast
 from gvf.learners.forecast.logistic import MAIN_CLUE, log_odds, sigmoid
 from gvf.learners.forecast.mixing import AVERAGE, CENTRE, FEATURES, FULL_FIT, OWN_FIT, SMALL_FIT, mixed
 from gvf.learners.forecast.records import CHANCE, FROM_FEATURES, SUM, Forecaster, Model, State, fit_sizes
-from gvf.learners.kernel import NEGLIGIBLE, part
 from gvf.learners.forecast.waiting import stride_of, wait_of
+from gvf.learners.kernel import NEGLIGIBLE, part
 
 _DAMPING = 0.1
 _OVERSHOOT = 1.5

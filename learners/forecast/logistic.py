@@ -35,7 +35,7 @@ def log_odds(fit: Logistic, clues: Floats) -> float:
     total = clues[MAIN_CLUE]
     for i in range(CLUES):
         total += fit.weights[i] * clues[i]
-    return total
+    return float(total)
 
 
 @part

@@ -32,7 +32,7 @@ def mixed(weights: Floats, experts: Floats) -> float:
     for k in range(min(len(weights), len(experts))):
         total += weights[k] * experts[k]
         weight += weights[k]
-    return total + (1.0 - weight) * experts[0]
+    return float(total + (1.0 - weight) * experts[0])
 
 
 @part

@@ -60,7 +60,7 @@ class Answerer:
         furthest = np.where(columns < layout.one, _FURTHEST_VALUE, _FURTHEST_MEMORY)
         frame, centres = np.vstack([arrays["frame"][:, columns], furthest]), arrays["centres"][:, columns].T
         packed = np.ascontiguousarray
-        self._regression = columns, packed(frame), packed(centres), packed(metrics), starts, packed(weights[:, order])
+        regression = columns, packed(frame), packed(centres), packed(metrics), starts, packed(weights[:, order])
         summary = arrays["summary"].copy()
         is_fitted = summary[CELL_COUNT] > 0
         summary[OVERALL_DOUBT, ~is_fitted & (summary[OVERALL_DOUBT] == 0)] = doubts.NOT_PLANNED
@@ -71,7 +71,7 @@ class Answerer:
         # However strange the state, such a sum keeps the sign that all its returns had.
         bounds = np.where(world.untils & np.array([summary[LEAST] >= 0, summary[MOST] <= 0]), 0.0, world.bounds)
         ends = np.array([np.minimum(world.ranges[0], summary[LEAST]), np.maximum(world.ranges[1], summary[MOST])])
-        self._verdicts = order, summary, cells, anchors, circles, bounds, ends.clip(*bounds)
+        self._arrays = *regression, order, summary, cells, anchors, circles, bounds, ends.clip(*bounds)
         known = np.where(summary[OVERALL_DOUBT] < doubts.NO_ANSWER, 1.0, math.nan)
         self.statistics: dict[int, Floats | float] = {
             statistics.OWN_ERROR: known * summary[ERROR],
@@ -81,7 +81,7 @@ class Answerer:
 
     def write(self, states: Floats, answers: Floats, first: int) -> None:
         """Fills `answers[t]` for each state, from the horde's column `first` on."""
-        _answer(states, *self._regression, *self._verdicts, answers, first)
+        _answer(states, *self._arrays, answers, first)
 
 
 @kernel

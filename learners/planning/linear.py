@@ -99,7 +99,7 @@ def _candidates(data: Experience, inputs: Mask) -> tuple[Indices, Indices]:
     products = list(itertools.combinations_with_replacement(signals + controls * bool(layout.dimensions), 2))
     products *= len(products) <= _MOST_PRODUCTS
     drifts = [(layout.age, column) for column in (layout.one, *controls, *signals)]
-    sorts: list[Sequence[tuple[int, ...]]] = [linear, memory, products, drifts]
+    sorts: list[Sequence[tuple[int | np.integer, ...]]] = [linear, memory, products, drifts]
     return np.array([*itertools.chain(*sorts)], np.int64), np.repeat(np.arange(len(sorts)), [*map(len, sorts)])
 
 

@@ -21,7 +21,7 @@ def without_strays(values: Floats, previous: Indices, layout: Layout) -> Floats:
     values = np.where(np.abs(values) < _LARGEST, values, np.nan)
     sensors = np.flatnonzero(~layout.is_clock[: layout.readings - 1])
     changes = np.where(previous[:, None] >= 0, np.abs(values - values[previous]), np.nan)
-    is_moving = (changes[:, sensors] > 0).any(1)
+    is_moving = np.asarray((changes[:, sensors] > 0).any(1))
     is_stray, is_frozen = _is_far(values) & ~layout.is_clock, np.zeros(values.shape, bool)
     for k in sensors:
         is_stray[_rescaled(np.abs(values[:, k]), changes[:, k]), k] = True
