@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
-SERVICES := tests/bridges tests/cluster tests/deployment tests/watching
+SERVICES := tests/api/bridges tests/api/dashboard tests/deploy tests/service/cluster
 
 .PHONY: run kernels test test-quick reference test-services test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
@@ -17,7 +17,7 @@ test: kernels
 	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials)
 
 test-quick: kernels
-	$(PYTEST) tests/specs tests/horde tests/engine -k 'not server'
+	$(PYTEST) tests/spec tests/expressions tests/features tests/questions tests/engine -k 'not server and not any_fault'
 
 # Those with a Dask cluster, a browser, Prometheus or a bridge.
 test-services: kernels

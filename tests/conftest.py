@@ -23,6 +23,17 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
+def client(server):
+    with gvf.connect(server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def own_server(tmp_path, owned):
+    return lambda *flags: owned(Server(tmp_path, None, *flags)).start()
+
+
+@pytest.fixture
 def name():
     """A horde's name that no other test has."""
     return uuid.uuid4().hex
@@ -79,4 +90,4 @@ def waves(tmp_path):
 
 def pytest_collection_modifyitems(items):
     """Tests that wait on other processes go first, so that quick ones fill the end of a parallel run."""
-    items.sort(key=lambda item: item.path.parent.name not in ("watching", "server"))
+    items.sort(key=lambda item: item.path.parent.name not in ("dashboard", "api", "service"))

@@ -6,7 +6,7 @@ import pytest
 import gvf
 from gvf.analysis.dependence import dependence
 from tests.analysis.test_estimators import plain_sums
-from tests.defaults.signals import autoregressive
+from tests.learners.blend.signals import autoregressive
 
 
 def spec(gamma=0.9, cumulant="reward", right=0.7):

@@ -3,9 +3,9 @@
 import ast
 import sys
 import tomllib
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT
+
 WHOLE, ALONE = (tomllib.loads((ROOT / part / "pyproject.toml").read_text()) for part in (".", "client"))
 
 

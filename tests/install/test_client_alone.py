@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.processes import clean_environment, require
-
-ROOT = Path(__file__).parents[2]
 
 
 def run(*command, cwd=None):

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import pytest
 import gvf
 from gvf.learners import LEARNERS
 from tests.learners.streams import assert_close, question, random_stream, spec_for
+from tests.support import ROOT
 
 pytestmark = pytest.mark.parametrize("kind", LEARNERS)
 
@@ -146,7 +146,7 @@ def test_its_kind_alone_learns_at_any_scale_of_the_features(kind):
 
 
 def test_the_manual_lists_its_parameters(kind):
-    manual = (Path(__file__).parents[2] / "docs/learners.md").read_text()
+    manual = (ROOT / "docs/learners.md").read_text()
     row = re.search(rf"^\|[^|]*`{kind}`.*", manual, re.MULTILINE)[0]
     assert [name for name in LEARNERS[kind].parameters if name not in row] == []
 

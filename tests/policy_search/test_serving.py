@@ -10,8 +10,8 @@ from gvf.engine.state import State, changed_spec
 from gvf.service.controlplane import fit_within
 from gvf.service.memory import MemoryBudget
 from tests.policy_search.balls import BALL, episodes
-from tests.server.problems import assert_problem
 from tests.support.hordes import assert_same_weights
+from tests.support.problems import assert_problem
 from tests.support.processes import Server
 
 SPEC = BALL.spec(std=0.5) | {"gvfs": [{"name": "earned", "cumulant": "reward", "gamma": 0.9, "policy": "control"}]}

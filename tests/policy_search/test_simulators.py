@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from gvf.simulators import acrobot
 from gvf.simulators.ball import Ball
 from gvf.simulators.tray import RADIUS, Tray
 from tests.project.test_docs import blocks
+from tests.support import ROOT
 
 
 def test_the_ball_follows_the_papers_equations_up_to_the_steepest_angle():
@@ -55,7 +55,7 @@ def test_a_horde_can_search_on_each(task):
 
 
 def test_the_cart_pole_example_runs_against_a_server(server):
-    example = Path(__file__).parents[2] / "examples/cart_pole.py"
+    example = ROOT / "examples/cart_pole.py"
     printed = subprocess.check_output([sys.executable, example, "--url", server.url, "--iterations", "1"], text=True)
     with gvf.connect(server.url) as client:
         earned = client.horde("cart-pole").policy("balance")["versions"][0]["return"]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.processes import require
 
-ROOT = Path(__file__).parents[2]
 FOLDERS = ("api", "gvf", "learners", "service")
 CONTRACTS = [
     c["name"] for c in tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]

@@ -1,14 +1,12 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import gvf
+from tests.support import ROOT
 from tests.support.processes import GVF, clean_environment
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_client_loads_neither_the_compiler_nor_the_web_framework():

@@ -9,8 +9,8 @@ from websockets.sync.client import connect
 
 import gvf
 from gvf.api import schemas
-from tests.server.problems import assert_problem
 from tests.support.hordes import feed
+from tests.support.problems import assert_problem
 
 TD = {"learner": {"kind": "td"}}
 SPEC = {

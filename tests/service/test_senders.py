@@ -9,8 +9,8 @@ from websockets.sync.client import connect
 
 from gvf.errors import Conflict
 from gvf.service.senders import AnonymousSenders
-from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed
+from tests.support.problems import assert_problem
 
 
 def refused(addresses, seconds_apart):

@@ -12,8 +12,8 @@ import pytest
 from gvf.service.stores import open_store
 from gvf.service.stores.base import Claim, StoreError
 from gvf.service.stores.sqlite_file import SqliteFile
-from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed
+from tests.support.problems import assert_problem
 from tests.support.processes import Server, wait_for
 from tests.support.stores import hosting, local_horde
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tests.server.problems import assert_problem
 from tests.support.hordes import counter, feed
+from tests.support.problems import assert_problem
 from tests.support.processes import Server, wait_for
 
 TWO = counter() | {"gvfs": counter()["gvfs"] + counter(name="a,b", cumulant="2 * x")["gvfs"]}

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.processes import clean_environment, free_port
 
-PAGES = sorted((Path(__file__).parents[2] / "docs/tutorials").glob("*.md"))
+PAGES = sorted((ROOT / "docs/tutorials").glob("*.md"))
 PARTS = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```|<!-- check: (.*?) -->', re.DOTALL | re.MULTILINE)
 PORTS = re.compile(r"(?:(?<=127\.0\.0\.1:)|(?<=--port ))\d{4}\b")
 

@@ -1,0 +1,137 @@
+import subprocess
+import time
+
+import pytest
+
+import gvf
+from gvf.spec.source import load_spec
+from tests.api.bridges.programs import Bridge, Broker, Plant
+from tests.support import ROOT
+from tests.support.processes import clean_environment, free_port, require, wait_for
+from tests.support.proxy import Proxy
+
+DEPLOY = ROOT / "deploy/mqtt"
+
+
+def following(signal):
+    """Its answer soon equals a constant reading."""
+    learner = {"kind": "td", "alpha": 0.5, "lambda": 0}
+    return {"name": signal, "cumulant": signal, "gamma": 0, "learner": learner}
+
+
+SPEC = {
+    "time": {"rate": 20},
+    "signals": {"level": {"topic": "plant/+/state", "field": "tank.level"}, "air": {"topic": "site/air"}},
+    "features": [{"kind": "bias"}],
+    "gvfs": [following("level"), following("air")],
+}
+READINGS = {"plant/a/state": {"tank": {"level": 3}}, "site/air": "21.5"}
+
+
+@pytest.fixture
+def broker(tmp_path, owned):
+    return owned(Broker(tmp_path)).start()
+
+
+def answers(plant, topic, **expected):
+    return lambda: (event := plant.latest(topic)) and event["predictions"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_machines_become_streams_and_faults_are_reported(tmp_path, owned, broker, server, name):
+    plant = owned(Plant(broker.port))
+    plant.client.publish("plant/dead/state", '{"tank": {"level": 99}}', qos=1, retain=True).wait_for_publish()
+    bridge = owned(Bridge(tmp_path, "mqtt", broker.url, SPEC, server.url, name)).start().wait_to_log("connected")
+    began = time.time()
+    both = READINGS | {"plant/b%/state": {"tank": {"level": 3}}}
+    plant.publish_until(both, answers(plant, f"gvf/{name}/b%25", level=3, air=21.5), "predictions")
+    assert plant.latest(f"gvf/{name}/a")["stream"] == "a"
+    assert began < plant.latest(f"gvf/{name}/a")["updated_at"] < time.time()
+
+    for payload in (
+        b"\xff\xfe",
+        b"{cut",
+        b"",
+        b"[" * 100_000,
+        b'{"tank": {"level": "full"}}',
+        b'{"tank": {"levle": 3}}',
+    ):
+        plant.client.publish("plant/a/state", payload)
+    plant.publish_until(READINGS, lambda: "stream 'b%': 'plant/+/state' is silent" in bridge.log, "a report")
+    last = plant.latest(f"gvf/{name}/b%25")["updated_at"]
+    plant.publish_until(READINGS, lambda: plant.latest(f"gvf/{name}/a")["updated_at"] > last + 1, "one to go on")
+    assert plant.latest(f"gvf/{name}/b%25")["updated_at"] < last + 0.5
+
+    bridge.stop()
+    assert bridge.process.returncode == 0
+    assert "6 unreadable message(s) so far; the last: on 'plant/a/state', field 'tank.level'" in bridge.log
+    assert "did you mean 'levle'?" in bridge.log
+    with gvf.connect(server.url) as client:
+        assert sorted(client.horde(name).info()["streams"]) == ["a", "b%"]
+
+
+def test_it_reconnects_to_the_broker_and_the_server(tmp_path, owned, server, name):
+    broker = owned(Broker(tmp_path))
+    with Proxy(server.port) as link, gvf.connect(server.url) as client:
+        bridge = owned(Bridge(tmp_path, "mqtt", broker.url, SPEC, link.url, name)).start()
+        bridge.wait_to_log("trying again")
+        plant = owned(Plant(broker.start().port))
+        topic = f"gvf/{name}/a"
+        plant.publish_until(READINGS, answers(plant, topic, level=3, air=21.5), "predictions")
+
+        broker.kill()
+        broker.start()
+        plant.publish_until(READINGS | {"site/air": 5}, answers(plant, topic, level=3, air=5), "the broker's return")
+
+        steps = client.horde(name).info()["steps"]
+        with link.losing_replies():
+            end = time.monotonic() + 1
+            plant.publish_until(READINGS, lambda: time.monotonic() > end, "a second to pass")
+        wait_for(answers(plant, topic, level=3, air=21.5), "the backlog", 60)
+        assert client.horde(name).info()["steps"] > steps + 10
+
+        client.delete(name)
+        plant.publish_until(READINGS, lambda: name in client.hordes(), "the horde to be made again")
+    assert "Traceback" not in bridge.log
+
+
+def test_the_compose_profiles_broker_and_spec(tmp_path, owned, server, name):
+    require("mosquitto")
+    broker = owned(Broker(tmp_path))
+    broker.command = ["sh", DEPLOY / "start.sh", str(broker.port), "127.0.0.1"]
+    unset = subprocess.run(broker.command, env=clean_environment(), capture_output=True, text=True, timeout=60)
+    assert "set it in .env" in unset.stderr
+    broker.environment = clean_environment(GVF_MQTT_PASSWORD="p@ss word", TMPDIR=str(tmp_path))
+    arguments = tmp_path, "mqtt", broker.start().url, load_spec(DEPLOY / "spec.yaml"), server.url, name
+    assert "--password" in owned(Bridge(*arguments)).refusal()
+    owned(Bridge(*arguments, GVF_MQTT_USERNAME="gvf", GVF_MQTT_PASSWORD="p@ss word")).start()
+    plant = owned(Plant(broker.port, "p@ss word"))
+    event = plant.publish_until({"plant/a/state": {"pressure": 4}}, lambda: plant.latest(f"gvf/{name}/a"), "an answer")
+    assert list(event["predictions"]) == ["pressure_soon"]
+
+
+def test_tls_with_a_certificate_each_way(tmp_path, owned, server, name):
+    cert, key, port = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem"), free_port()
+    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=test"]
+    subprocess.run([*command, "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key], check=True)
+    settings = [f"listener {port} 127.0.0.1", f"cafile {cert}", f"certfile {cert}", f"keyfile {key}"]
+    broker = owned(Broker(tmp_path, *settings, "require_certificate true")).start()
+    arguments = tmp_path, "mqtt", f"mqtts://user:secret@127.0.0.1:{port}", SPEC, server.url, name
+    assert "cannot trust" in owned(Bridge(*arguments)).refusal()
+    bridge = owned(Bridge(*arguments, "--source-ca-file", cert, "--cert-file", cert, "--key-file", key)).start()
+    plant = owned(Plant(broker.port))
+    plant.publish_until(READINGS, lambda: plant.latest(f"gvf/{name}/a"), "an answer")
+    assert "secret" not in bridge.log
+
+
+@pytest.mark.parametrize(
+    ("scheme", "change", "words"),
+    [
+        ("", {}, "expected mqtt://HOST:1883"),
+        ("mqtt://", {"time": None}, "time: {rate: 10}"),
+        ("mqtt://", {"signals": SPEC["signals"] | {"air": {"topic": "site/#"}}}, "no `#`"),
+    ],
+)
+def test_what_cannot_be_bridged_never_reaches_the_server(tmp_path, owned, broker, server, name, scheme, change, words):
+    address = f"{scheme}127.0.0.1:{broker.port}"
+    assert words in owned(Bridge(tmp_path, "mqtt", address, SPEC | change, server.url, name)).refusal()
+    assert server.http.get(f"/v1/hordes/{name}").status_code == 404

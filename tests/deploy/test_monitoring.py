@@ -1,0 +1,118 @@
+"""The files in deploy/ and docker-compose.yml, given to the programs that read them."""
+
+import json
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+
+import httpx
+import pytest
+from ruamel.yaml import YAML
+
+from tests.support import ROOT
+from tests.support.demo import Demo
+from tests.support.processes import Process, Server, clean_environment, free_port, require, wait_for
+
+GRAFANA = json.loads((ROOT / "deploy/grafana/dashboards/gvf.json").read_text())
+SECRETS = {"GVF_TOKEN": "writer", "GVF_READ_TOKEN": "reader", "GRAFANA_PASSWORD": "viewer"}
+
+
+def run(program, *arguments, **options):
+    return subprocess.run([require(program), *arguments], capture_output=True, text=True, timeout=60, **options)
+
+
+class Prometheus(Process):
+    """Started as its container is, with the shipped files. Only the list of targets differs."""
+
+    def __init__(self, folder, target):
+        require("prometheus")
+        shutil.copytree(ROOT / "deploy/prometheus", folder / "prometheus")
+        (folder / "secrets").mkdir()
+        (folder / "prometheus/targets.yml").write_text(json.dumps([{"targets": [target]}]))
+        address = f"127.0.0.1:{free_port()}"
+        flags = [f"--web.listen-address={address}", f"--storage.tsdb.path={folder}/series"]
+        environment = clean_environment(GVF_READ_TOKEN=SECRETS["GVF_READ_TOKEN"])
+        self.process = subprocess.Popen(["sh", folder / "prometheus/start.sh", *flags], env=environment)
+        self.http = httpx.Client(base_url=f"http://{address}/api/v1", trust_env=False)
+
+    def values(self, query):
+        assert self.process.poll() is None
+        with suppress(httpx.ConnectError):
+            if (response := self.http.get("/query", params={"query": query})).status_code != 503:
+                return [series["value"][1] for series in response.raise_for_status().json()["data"]["result"]]
+        return []
+
+
+def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owned, redis_server):
+    variables = SECRETS | {"GVF_CHECKPOINT_SECONDS": "3"}
+    server = owned(Server(tmp_path, redis_server.url, env=variables)).start()
+    prometheus = owned(Prometheus(tmp_path, f"127.0.0.1:{server.port}"))
+    owned(Demo(tmp_path, "--url", server.url, GVF_TOKEN=SECRETS["GVF_TOKEN"])).dashboard()
+
+    queries = [target["expr"] for panel in GRAFANA["panels"] for target in panel.get("targets", [])]
+    for variable in GRAFANA["templating"]["list"]:
+        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
+        queries.append(f"count by ({label}) ({selector})")
+    assert len(queries) > 30
+    for query in queries:
+        filled = query.replace("$horde", "demo").replace("$gvf", ".*").replace("$__rate_interval", "20s")
+        wait_for(lambda: (values := prometheus.values(filled)) and "NaN" not in values, filled, 60)  # noqa: B023
+
+    [group] = prometheus.http.get("/rules").json()["data"]["groups"]
+    for rule in group["rules"]:
+        for metric in re.findall(r"gvf_\w+", rule["query"]):
+            assert prometheus.values(metric), f"{rule['name']} reads {metric}, which the server does not give"
+        assert prometheus.values(rule["query"]) == [], rule["name"]
+
+    metrics = server.http.get("/metrics", headers={"Authorization": "Bearer reader"}).text
+    checked = run("promtool", "check", "metrics", input=metrics)
+    assert (checked.returncode, checked.stderr) == (0, "")
+    manual = (ROOT / "docs/monitoring.md").read_text()
+    example = re.search(r"```text\n(gvf_.+?)```", manual, re.DOTALL)[1]
+    assert prometheus.values(example.replace('{gvf="steps_to_bump"} < 3', "")), example
+    exported = set(re.findall(r"^# TYPE (gvf_(?!horde_)\w+)", metrics, re.MULTILINE))
+    assert [metric for metric in exported if f"`{metric}`" not in manual] == []
+
+
+def test_the_alerts_fire_when_they_should():
+    folder = ROOT / "deploy/prometheus"
+    tested = run("promtool", "test", "rules", folder / "alerts.test.yml")
+    assert tested.returncode == 0, tested.stdout + tested.stderr
+    alerts = set(re.findall(r"alert: (\w+)", (folder / "alerts.yml").read_text()))
+    assert alerts == set(re.findall(r"alertname: (\w+)", (folder / "alerts.test.yml").read_text()))
+
+
+def compose_config(tmp_path, secrets):
+    (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in secrets.items()))
+    flags = ["--file", ROOT / "docker-compose.yml", "--env-file", tmp_path / "env", "--profile", "demo"]
+    flags += ["--profile", "cluster", "--profile", "mqtt"]
+    return run("docker-compose", *flags, "config", env=clean_environment())
+
+
+def test_compose_accepts_the_file(tmp_path):
+    checked = compose_config(tmp_path, SECRETS)
+    assert checked.returncode == 0, checked.stderr
+    services = YAML(typ="safe").load(ROOT / "docker-compose.yml")["services"].values()
+    ports = [port for service in services for port in service.get("ports", [])]
+    assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
+    dask = [service for service in services if service.get("profiles") == ["cluster"]]
+    assert [(service["networks"], service.get("ports")) for service in dask] == [(["dask"], None)] * 2
+    mounted = [volume.split(":")[0] for service in services for volume in service.get("volumes", [])]
+    assert [path for path in mounted if path.startswith(".") and not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_compose_has_no_default_for_a_secret(tmp_path, secret):
+    checked = compose_config(tmp_path, SECRETS | {secret: ""})
+    assert (checked.returncode != 0, "make .env" in checked.stderr) == (True, True)
+
+
+def test_make_writes_private_secrets_once(tmp_path):
+    def make():
+        assert run("make", "--file", ROOT / "Makefile", ".env", cwd=tmp_path).returncode == 0
+        return dict(line.split("=") for line in (tmp_path / ".env").read_text().splitlines())
+
+    secrets = make()
+    assert (secrets.keys(), len(set(secrets.values())), make()) == ({*SECRETS, "GVF_MQTT_PASSWORD"}, 4, secrets)
+    assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
