@@ -28,6 +28,7 @@ def horde(server, name):
 
 def sized(features, gvfs=1):
     template = {"each": {"k": list(range(gvfs))}, "name": "y{k}", "cumulant": "x", "gamma": 0.5}
+    template["learner"] = {"kind": "blend-v1"}
     signals = {"x": {}, "coded": {"indices": features, "missing": "hold"}}
     return {"signals": signals, "features": [{"kind": "raw", "signals": ["coded"]}], "gvfs": [template]}
 
@@ -183,16 +184,16 @@ def test_silent_slow_and_deaf_clients_hold_up_nobody(server, horde, name):
 
 
 def test_a_heavy_horde_does_not_hold_up_another(server, horde, name):
-    def heavy_steps():
-        return next(h["steps"] for h in server.http.get("/v1/hordes").json()["hordes"] if h["name"] == f"{name}-heavy")
+    def summary():
+        return next(h for h in server.http.get("/dashboard/hordes").json()["hordes"] if h["name"] == f"{name}-heavy")
 
     server.http.put(f"{horde}-heavy", json=sized(2000, 400)).raise_for_status()
     batch = [{"next_obs": {"x": 1, "coded": list(range(k % 2, 2000, 2))}} for k in range(1000)]
     with connect(server.socket_url(f"{name}-heavy"), proxy=None) as heavy, gvf.connect(server.url) as client:
         robot = client.horde(name)
         heavy.send(msgpack.packb({"transitions": batch}))
-        wait_for(heavy_steps, "the batch to begin")
+        wait_for(lambda: summary()["streams"], "the batch to begin")
         assert [robot.step({"x": x})["y"] for x in range(10)] == pytest.approx(list(range(10)))
-        assert heavy_steps() < len(batch) - 1
+        assert summary()["steps"] < len(batch) - 1
         assert msgpack.unpackb(heavy.recv())["learned"] == len(batch) - 1
     server.http.delete(f"{horde}-heavy")

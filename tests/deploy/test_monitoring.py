@@ -49,6 +49,10 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
     server = owned(Server(tmp_path, redis_server.url, env=variables)).start()
     prometheus = owned(Prometheus(tmp_path, f"127.0.0.1:{server.port}"))
     owned(Demo(tmp_path, "--url", server.url, GVF_TOKEN=SECRETS["GVF_TOKEN"])).dashboard()
+    # The demo's own learners have no follow-on trace.
+    emphatic = {"cumulant": "front", "gamma": 0.9, "learner": {"kind": "etd"}, "watch": True}
+    headers = {"Authorization": f"Bearer {SECRETS['GVF_TOKEN']}"}
+    server.http.put("/v1/hordes/demo/gvfs/emphatic", json=emphatic, headers=headers).raise_for_status()
 
     queries = [target["expr"] for panel in GRAFANA["panels"] for target in panel.get("targets", [])]
     for variable in GRAFANA["templating"]["list"]:

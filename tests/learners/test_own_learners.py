@@ -1,5 +1,7 @@
 """Learners that users register: in process, and on a server that finds them by an entry point."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -101,8 +103,9 @@ def test_an_overflow_is_a_divergence_of_that_gvf_alone(recwarn):
 )
 def test_a_mistake_in_the_function_is_never_silent(update, words):
     gvf.register_learner("lab.wrong", update)
-    with pytest.raises(LearnerFailed, match=f"'lab.wrong' raised .*{words}"):
-        gvf.Horde(spec_for(4, asking("lab.wrong"))).send(random_stream(0, 2).transitions)
+    horde = gvf.Horde(spec_for(4, asking("lab.wrong")))
+    assert list(horde.send(random_stream(0, 2).transitions)["predictions"].values()) == [None]
+    assert re.search(f"'lab.wrong' raised .*{words}", horde.gvfs()[0]["hint"])
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_a_time_limit_does_not_bias_a_chance():
 
 def test_unix_times_count_the_last_step_of_a_horizon():
     horde = gvf.Horde(asking({"chance": "x == 9", "within": "60ms"}, "t"))
-    assert answers(horde, laps(60, (0.02,))) == pytest.approx([float(x in (6, 7, 8)) for x in range(10)], abs=0.1)
+    assert answers(horde, laps(200, (0.02,))) == pytest.approx([float(x in (6, 7, 8)) for x in range(10)], abs=0.05)
 
 
 @pytest.mark.parametrize("glitch_at", [0, 300])

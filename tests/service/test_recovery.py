@@ -239,7 +239,8 @@ def test_adding_a_gvf_journals_as_little_in_a_large_horde_as_in_a_small_one():
         gvfs = [{"name": f"g{k}", "cumulant": "x", "gamma": 0.5} for k in range(count)]
         engine = Engine.create({"signals": {"x": {}}, "gvfs": gvfs}, Sizes())
         engine.put_gvf("new", {"cumulant": "x", "gamma": 0.9}, False)
-    assert len(sizes) == 2 and sizes[0] == sizes[1]
+    _, added_to_small, _, added_to_large = sizes
+    assert added_to_small == added_to_large
 
 
 def test_an_import_that_died_leaves_nothing_behind(store_url):

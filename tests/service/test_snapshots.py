@@ -32,12 +32,12 @@ def test_a_horde_moves_between_this_process_and_both_stores(server, name, tmp_pa
     moving, unmoved = gvf.Horde(ROBOT), gvf.Horde(ROBOT)
     unmoved.send(transitions)
     moving.send(transitions[:20])
-    # With no `run`, the stream goes on where it was: its traces and its `seq` have moved too.
+    # With no `run`, the stream goes on where it was: its traces, and what it has sent, have moved too.
     for end, host in ((40, server), (60, on_redis)):
         moving.save(path)
         moving = gvf.connect(host.url).restore(name, path)
-        reply = host.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": transitions[:end]}).json()
-        assert (reply["learned"], reply["duplicates"]) == (20, end - 20)
+        reply = host.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": transitions[20:end]}).json()
+        assert (reply["learned"], reply["duplicates"]) == (20, end - 40)
     moving.save(path)
     moving = gvf.Horde.load(path)
     assert moving.send(transitions)["learned"] == 20
@@ -55,7 +55,7 @@ def test_a_refused_snapshot_changes_nothing(server, name, saved):
         (saved[:-1], "middle of a chunk"),
         (saved + saved[len(snapshot.MAGIC) :], "more data"),
         (saved[:-1] + bytes([saved[-1] ^ 1]), "checksum"),
-        (with_header(saved, format=2), "upgrade"),
+        (with_header(saved, format=snapshot.FORMAT + 1), "upgrade"),
         (with_header(saved, arrays=[]), "do not fit"),
         (with_header(saved, counts={"steps": 2**64 - 1}), "out of range"),
         (with_header(saved, streams={"": {}}), "stream"),
