@@ -9,7 +9,8 @@ few steps nothing does. An excursion is believed, and widens the span, when:
 - it has gone on varying for some tens of steps, as after a change of units;
 - it is the third of about its size, and so a rare event.
 
-A sentinel is never believed, and neither is a far value at which a noisy signal sticks.
+A sentinel is never believed, and neither is a far value at which a noisy signal sticks. A sender that has restarted
+may have been moved or set up anew, so it is allowed to stand further out.
 """
 
 import math
@@ -31,8 +32,9 @@ from gvf.learners.kernel import Floats, in_place_kernel, part
     EXCURSION,  # How far out the last excursion began, and how many have been like it.
     ALIKE,
     FAULTS,  # All readings that were not believed.
-) = range(13)
-COLUMNS = 13
+    RESTARTED,  # Whether the sender has restarted since the last one that was.
+) = range(14)
+COLUMNS = 14
 
 HELD_STEPS = 3
 _SPANS = 5.0
@@ -100,7 +102,7 @@ def _is_borne_out(row: Floats, x: float, span: float, distance: float, size: flo
     is_noisy = row[CHANGES] >= max(_FEW_CHANGES, _NOISY_SHARE * row[BELIEVED])
     change = abs(x - row[DOUBTED])
     if not change and (is_noisy or size >= _NO_SETTING):
-        return size < _STUCK
+        return size < (_ABSURD if row[RESTARTED] else _STUCK)
     row[VARIED] += 1.0
     if size < (_ABSURD if is_noisy else _NO_EVENT) or 0.0 < change <= span:
         return True
@@ -119,7 +121,7 @@ def _believe(table: Floats, k: int, x: float) -> None:
             table[k, LOW] = table[k, HIGH] = x
         table[k, LOW], table[k, HIGH] = min(table[k, LOW], x), max(table[k, HIGH], x)
     table[k, BELIEVED] += 1.0
-    table[k, GOOD], table[k, RUN], table[k, VARIED] = x, 0.0, 0.0
+    table[k, GOOD], table[k, RUN], table[k, VARIED], table[k, RESTARTED] = x, 0.0, 0.0, 0.0
 
 
 @part

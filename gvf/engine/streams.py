@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
+from gvf.engine import screening
 from gvf.engine.observations import Habits, Observation, Observer
 
 _RUNS_REMEMBERED = 64
@@ -33,6 +34,8 @@ class Stream:
         if run is not None and self.run is not None:
             self.superseded = [*self.superseded, self.run][-_RUNS_REMEMBERED:]
         self.run, self.seq, self.latest, self.continuing = run or self.run, None, None, False
+        if self.habits:
+            self.habits.readings[:, screening.RESTARTED] = 1.0
 
     def store(self, observer: Observer) -> dict[str, Any]:
         latest = self.latest and observer.store(self.latest)

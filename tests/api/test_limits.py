@@ -126,7 +126,8 @@ def test_the_memory_budget_is_checked_before_anything_is_allocated(tmp_path):
     with hosting(url) as host:
         host.create("robot", sized(10_000))
         with host.checkpoints.export(hosted := host.horde("robot")) as file:
-            saved, budget = file.read(), int(1.2 * hosted.engine.bytes_needed())
+            # There is room for half a number more for each feature.
+            saved, budget = file.read(), hosted.engine.bytes_needed() + 4 * 10_000
     with hosting(url, memory=budget) as host:
         hosted = host.horde("robot")
         hosted.call(lambda engine: engine.learn({"transitions": feed(1, 2)}))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gvf.engine import clock, screening
+from gvf.engine.engine import Engine, Keeper
 
 NOISE = 20 + np.random.default_rng(0).normal(size=600)
 
@@ -43,6 +44,14 @@ def test_a_spike_is_replaced_by_the_last_good_reading(spike):
 def test_a_stuck_run_or_a_burst_is_held_and_then_missing(run):
     stand_ins = [NOISE[299]] * screening.HELD_STEPS + [math.nan] * (len(run) - screening.HELD_STEPS)
     np.testing.assert_array_equal(cleaned(spoiled(run)), spoiled(stand_ins))
+
+
+@pytest.mark.parametrize(("reading", "is_believed"), [(850, True), (65535, False), (1e6, False)])
+def test_after_a_reboot_a_robot_may_stand_far_from_where_it_was(reading, is_believed):
+    engine = Engine.create({"signals": {"x": {}}, "gvfs": [{"name": "y", "ask": {"value": "x", "in": 1}}]}, Keeper())
+    for run, readings in (("first", NOISE.tolist()), ("second", [reading] * 50)):
+        engine.learn({"run": run, "transitions": [{"next_obs": {"x": x}} for x in readings]})
+    assert engine.predictions("default")["predictions"]["y"] == (pytest.approx(850, abs=5) if is_believed else None)
 
 
 def test_a_sentinel_is_not_believed_at_the_start_or_however_often_it_comes():
