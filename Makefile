@@ -9,9 +9,10 @@ SERVICES := tests/api/bridges tests/api/dashboard tests/deploy tests/service/clu
 run: install
 	$(BIN)/gvf demo
 
-# The kernels are compiled first, and once, rather than by every worker and server at the same time.
+# The kernels are compiled first, on two cores, rather than by every worker and server at the same time.
 kernels: install
-	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()'
+	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up_common; warm_up_common()' & \
+	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()' && wait $$!
 
 test: kernels
 	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials)

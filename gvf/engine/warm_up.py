@@ -6,6 +6,7 @@ from typing import Any
 
 from gvf.engine.engine import Engine, Keeper
 from gvf.learners import LEARNERS
+from gvf.spec.learners import FORECAST
 from gvf.spec.planning import PLANNER
 
 _LAYOUT = {
@@ -18,11 +19,11 @@ _SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
 
 
 def warm_up() -> None:
-    """Every kernel, in float64."""
-    warm_up_common()
-    _search("float64")
-    for kind in [*LEARNERS, "delayed", PLANNER]:
+    """Every kernel, in float64. The common ones come last, since another process may be compiling them."""
+    for kind in sorted([*LEARNERS, "delayed", PLANNER], key=lambda kind: kind == FORECAST):
         warm_up_learner(kind, "float64")
+    _search("float64")
+    warm_up_common()
 
 
 def warm_up_common() -> None:
@@ -34,7 +35,7 @@ def warm_up_common() -> None:
     )
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
     asks = [{"name": "value", "ask": {"value": "x", "in": 1}}, {"name": "wait", "ask": {"time_until": "x > 0"}}]
-    _exercise([_gvf("forecast-v1"), _gvf("gtd"), *asks], "float64")
+    _exercise([_gvf(FORECAST), _gvf("gtd"), *asks], "float64")
 
 
 def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
