@@ -85,9 +85,11 @@ def _codes_values_alone(block: Feature) -> bool:
 def _first_signal(expression: float | str | None, observer: Observer) -> int:
     """The register of the first value that an expression reads, in the order of the spec, or -1."""
     text = expression if isinstance(expression, str) else ""
+    if registers := observer.signals.get(text):
+        return registers[0]
     found = [
         registers[min(elements_in(text, name) or {0}) % len(registers)]
-        for name in ({text} if text in observer.signals else names_in(text))
+        for name in names_in(text)
         if (registers := observer.signals.get(name))
     ]
     return min(found, default=-1)

@@ -1,6 +1,7 @@
 """Parsing an expression into a tree of bounded size, and questions that need only the tree."""
 
 import ast
+import functools
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,7 +16,9 @@ class ExpressionError(Exception):
     """The reason alone: the compiler adds the field and the text."""
 
 
+@functools.lru_cache(maxsize=32)
 def parse(text: str) -> ast.expr:
+    """The tree is shared, and not to be changed."""
     if len(text) > limits.EXPRESSION_LENGTH:
         raise ExpressionError(f"longer than the limit of {limits.EXPRESSION_LENGTH:,} characters")
     too_deep = ExpressionError(

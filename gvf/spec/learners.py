@@ -97,6 +97,8 @@ def has_steady_horizon(gvf: GvfSpec) -> bool:
     """Whether it looks equally far ahead from every state, so that its subject's own past says much of the answer."""
     if gvf.ask:
         return gvf.ask.span is not None
+    if not isinstance(gvf.gamma, str):
+        return gvf.gamma != 1
     gamma = f"({gvf.gamma})"
     return names_in(gamma) == {gamma} and not predictions_in(gamma) and not same_meaning(gvf.gamma, 1)
 
