@@ -45,7 +45,7 @@ _SYMBOL = r"([numµμckMGhd]?(s|m|g|l|L|V|A|VA|W|Wh|Ah|N|Nm|J|Pa|Hz|bar|rad|Ω|m
 _SPELT = (
     r"(?i:[°º]\s?[CFK]?|℃|deg\s?[CFKT]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|hr|#?yr|met(er|re)s?"
     r"|inch|in|ft|lbf?|volts?|amps?|ohms?|psi[ag]?|rpm|ppm|ppb|lux|lx|db[am]?|gauss|counts|percent|%\s?(rh)?|units?"
-    r"|mph|kph|knots|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[ymdhs]{2,4}([-/:.]\w+)+)"
+    r"|mph|kph|knots|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[kmg]ib|[ymdhs]{2,4}([-/:.]\w+)+)"
 )
 _FACTOR = f"({_SYMBOL}|{_SPELT})"
 UNIT = re.compile(rf"{_FACTOR}([/*·. ]{_FACTOR}){{0,3}}")
@@ -69,6 +69,8 @@ class Cells:
                 return math.nan
             if "_" in word:  # Python would read 2024_01 as a number.
                 return None
+            if word.startswith(("+ ", "- ")):  # Loggers pad between the sign and the digits.
+                word = word[0] + word[1:].lstrip()
             cell = TRUTHS.get(word, word.translate(_SWAP_MARKS) if self.decimal_comma else word)
         try:
             number = math.nan if cell is None else float(cell)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gvf.errors import InvalidInput, expected, shown
-from gvf.readers.cells import Numbers
+from gvf.readers.cells import Numbers, filled_forward
 from gvf.readers.columns import Column
 from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
 from gvf.readers.options import Layout
@@ -93,7 +93,7 @@ class ClockReader:
                     yield self.column(column.name)
 
     def _with_partner(self, clock: Clock, columns: list[Column]) -> Clock:
-        """A date may have its time of day in another column, and seconds their nanoseconds."""
+        """A date may have its time of day in another column, and seconds their fractions."""
         name = clock.columns[0]
         if self._layout.time_format and clock.doubt:
             dated = [column.name for column in columns if column.is_dated]
@@ -109,6 +109,8 @@ class ClockReader:
             stem = re.sub(r"(?i)secs?$", "", name)
             ends = ("nsec", "nsecs", "nanosec", "usec")
             parts = [c.name for c in columns if stem != name and c.name.lower() in (stem.lower() + end for end in ends)]
+            if not parts and not np.nansum(clock.times % 1):
+                parts = [column.name for column in columns if column.calendar_part == "millisecond"][:1]
         return self._read([name, *parts]) if parts else clock
 
     def _read(self, names: list[str]) -> Clock:
@@ -125,6 +127,8 @@ class ClockReader:
         first = self._from_text(names[:1], None) if _is_time_of_day(columns[0]) else self.column(names[0])
         rest = [self._from_text([c.name], None) if c.is_text else self._from_numbers(c, True) for c in columns[1:]]
         doubt = next((part.doubt for part in (first, *rest) if part.doubt), None)
+        if np.isnan(first.times).mean() > 0.5:  # The date is written only where it changes.
+            first.times = filled_forward(first.times)
         times = first.times + sum(
             part.times % DAY if part.written_as == "times of day" else part.times for part in rest
         )
@@ -190,7 +194,9 @@ class ClockReader:
         readings = {form: times for form, times in readings.items() if np.isfinite(times).sum() == most}
         form, times = min(readings.items(), key=lambda entry: _untidiness(entry[1]))
         if form == TIME_OF_DAY:
-            return Clock(names, _past_midnights(times), "times of day", self._first_unread(names, times))
+            # A spreadsheet saves a time with fractions as `59:58.5`, which starts again each hour.
+            period = 3600 if re.fullmatch(r"\d+:\d+\.\d+", sample[0].strip()) else DAY
+            return Clock(names, _unwrapped(times, period), "times of day", self._first_unread(names, times))
         clock = Clock(names, times, "dates", self._first_unread(names, times))
         if any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
             flags = " or ".join(f"--time-format {shlex.quote(self._dates.spelt_out(sample[0], f))}" for f in readings)
@@ -265,10 +271,10 @@ def _untidiness(times: Numbers) -> tuple[bool, float]:
     return bool((steps > 0).any() and (steps < 0).any()), float(np.abs(steps).sum())
 
 
-def _past_midnights(times: Numbers) -> Numbers:
+def _unwrapped(times: Numbers, period: float) -> Numbers:
     known = np.isfinite(times)
     steps = np.diff(times[known], prepend=times[known][:1])
     direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
-    days = direction * np.cumsum(direction * steps < -DAY / 2)
-    times[known] += DAY * (days - days.min(initial=0))
+    turns = direction * np.cumsum(direction * steps < -period / 2)
+    times[known] += period * (turns - turns.min(initial=0))
     return times

@@ -26,6 +26,7 @@ _TIME = re.compile(
 # These also name sensors, as in `T` and `response_time`, so the values must agree.
 _PERHAPS_TIME = re.compile(r"\b(time|date|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
 _TIME_IF_RISING = re.compile(r"\b(t|ts|stamp)\b|\b(ms|us|ticks?)$")
+_IN_A_UNIT_OF_TIME = re.compile(r"(?i:^(minutes|hours|days)$)|[(\[](s|min|h)[)\]](_\d+)?$")
 _PERHAPS_COUNTER = re.compile(
     r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|record|cycle|iteration|unnamed)"
     r"( (no|nr|num|number|\d+))?$"
@@ -40,6 +41,7 @@ CALENDAR = {
     "minute": (r"minute|min|mn|mm", 0, 59),
     "hhmm": (r"hhmm|hour minute|hrmn", 0, 2400),
     "second": (r"second|sec|ss", 0, 60),
+    "millisecond": (r"ms|msec|millis|millisec(ond)?s?", 0, 999),
     "weekday": (r"weekday|day of week|dayofweek|dow", 0, 7),
 }
 """Each part of a date: its usual names, and its bounds."""
@@ -136,6 +138,8 @@ class Column:
             return False
         if _TIME_IF_RISING.search(words) and onward > steps / 2:
             return True
+        if _IN_A_UNIT_OF_TIME.search(self.name) and self.rises > 0.9 * steps:
+            return True
         if _PERHAPS_TIME.search(words):
             # A coarse clock rises seldom, but so does a `cycle_time` that has drifted. A `time_left` falls.
             is_only_clock_words = not _PERHAPS_TIME.sub("", words).strip()
@@ -167,7 +171,7 @@ class Column:
     def why_no_sensor(self) -> str | None:
         if not (self.numbers or self.texts):
             return "it has no readings"
-        if self.is_time or self.calendar_part not in (None, "minute", "second"):
+        if self.is_time or self.calendar_part not in (None, "minute", "second", "millisecond"):
             return "a time"
         if self.is_text:
             return "text"
@@ -175,6 +179,8 @@ class Column:
             return "a counter"
         if self.is_whole and _ID.search(self.words):
             return "an id"
+        if re.search(r"covariance ?\d+$", self.words):
+            return "a covariance"
         if not limits.is_name(self.name) or len(self.name) > _LONGEST_NAME:
             return f"its name is not 1 to {_LONGEST_NAME} printable characters"
         return None

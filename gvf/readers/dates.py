@@ -16,7 +16,7 @@ _NAMED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d/%b/%Y", "%d%b%Y", "%Y-%b-%d", 
 _DATES = (
     *(date.replace("-", mark) for date in _NUMBERED for mark in "-/. "),
     *(date.replace("%b", month) for date in _NAMED for month in ("%b", "%B")),
-    *("%Y-%m", "%Y%m%d", "%a %b %d %H:%M:%S %Y"),
+    *("%Y-%m", "%Y%m%d", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S %Z %Y"),
 )
 _TIMES = (
     *("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%H:%M:%S,%n", "%H:%M:%S:%g", "%H.%M.%S", "%H-%M-%S", "%H:%M:%S %z"),

@@ -119,7 +119,7 @@ class Head:
         for k, line in enumerate(self.lines[start:], start):
             words, numbers = self._counts(line)
             is_title = not self.header and filled(line) <= self.usual_filled / 2 and (words or not numbers)
-            is_units = not numbers and (words or {cell.strip() for cell in line} <= {"-", ""})
+            is_units = not numbers and (words or {cell.strip() for cell in line} <= {"-", ""} or self._is_setting(line))
             if is_units and words and self.header:
                 said = self._words(line)
                 is_units = not _are_faults(said) and (_are_units(said) or line not in self.lines[k + 1 : k + 2])

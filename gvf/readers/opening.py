@@ -19,7 +19,7 @@ from gvf.readers.options import Choice, Format, Layout, Progress, Roles
 from gvf.readers.order import Order, in_time_order
 from gvf.readers.parquet import parquet_chunks
 from gvf.readers.recordings import is_recording
-from gvf.readers.records import record_chunks
+from gvf.readers.records import is_json_lines, record_chunks
 from gvf.readers.series import Pivot, find_series
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.sources import suffix_of
@@ -76,6 +76,8 @@ def _chunks(path: Path, form: Format, remarks: Remarks) -> tuple[Iterator[Chunk]
         raise InvalidInput(f"{path}: unpack it first")
     if suffix in (".mat", ".npy", ".npz", ".h5", ".hdf5", ".tdms"):
         raise InvalidInput(f"{path}: cannot read {suffix} files; export it as CSV, JSON Lines or Parquet")
+    if is_json_lines(path, form):
+        return record_chunks(path, form, remarks), False
     return delimited_chunks(path, form, remarks), True
 
 
@@ -104,7 +106,7 @@ class _Arranging:
         clocks = ClockReader(sheet, self._layout, self._remarks.units, readings)
         clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken))
         others = [*taken, *self._signals, *self._ignored, *self._structure]
-        times = clock.times if clock else None
+        times = clock.times if clock and clock.times.any() else None
         series = find_series(sheet, self._layout, times, others)
         rows = np.arange(sheet.rows)
         if series.tag:
@@ -168,18 +170,16 @@ class _Arranging:
         return clock and replace(clock, times=np.concatenate(pivot.times))
 
     def _order(self, rows: Positions, clock: Clock | None, stream: str | None) -> tuple[Positions, Mask, Labels | None]:
-        labels = self._sheet.labels(stream) if stream else None
+        labels = self._sheet.labels(stream).filled_down() if stream else None
         groups = [rows]
         if stream and labels:
             if len(labels.names) > limits.STREAMS:
                 raise TooLarge(f"--stream: {shown(stream)} has more than the limit of {limits.STREAMS:,} values")
             self._structure[stream] = "it names the streams"
-            self._remarks.notes.append(
-                f"Each of the {len(labels.names):,} values of {shown(stream)} is a stream (--stream)."
-            )
             rank = np.argsort(np.argsort(labels.names))[labels.codes[rows]]
             by_stream = np.argsort(rank, kind="stable")
             groups = np.split(rows[by_stream], np.flatnonzero(np.diff(rank[by_stream])) + 1)
+            self._remarks.notes.append(f"Each of the {len(groups):,} values of {shown(stream)} is a stream (--stream).")
         if clock is None:
             order, breaks = rows, np.zeros(len(rows), bool)
         else:

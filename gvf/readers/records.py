@@ -10,9 +10,11 @@ from typing import Any
 from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Cell
 from gvf.readers.chunks import CUT_OFF, Chunk, Remarks, batched
+from gvf.readers.documents import rows_in
 from gvf.readers.options import Format, tidy
 from gvf.readers.sources import open_text, wrong_encoding
 
+_LINE_CHARACTERS = 2**22
 _tidy = functools.lru_cache(4096)(tidy)
 
 
@@ -30,6 +32,13 @@ def record_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chunk]
             yield Chunk(len(records), {name: [record.get(name) for record in records] for name in names})
 
 
+def is_json_lines(path: Path, form: Format) -> bool:
+    """JSON Lines are often saved as `.log` or `.txt`. One object may be a table's settings, so it takes two."""
+    with open_text(path, form.encoding) as file:
+        lines = itertools.islice(iter(lambda: file.readline(_LINE_CHARACTERS), ""), form.skip_lines, None)
+        return sum(isinstance(_parsed(line), dict) for line in itertools.islice(lines, 2)) == 2
+
+
 def _parsed(line: str) -> Any:
     try:
         return json.loads(line)
@@ -40,32 +49,12 @@ def _parsed(line: str) -> Any:
 def _document(path: Path, text: str) -> list[Any]:
     try:
         document = json.loads(text)
-        rows = _rows_in(document)
+        rows = rows_in(document)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path}: expected one JSON document, or one whole object on each line: {error}") from None
     if len(rows) < 2:  # As one row, each of its numbers would be a sensor.
         raise InvalidInput(f"{path}: it holds no table; expected an object for each row, or an array for each column")
     return rows
-
-
-def _rows_in(value: Any) -> list[Any]:
-    """The longest table in a document: a list of rows, or any of the forms that pandas writes."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) and all(isinstance(row, dict) for row in value) else []
-    if isinstance(value.get("columns"), list) and isinstance(rows := value.get("data", value.get("values")), list):
-        return [dict(zip(map(str, value["columns"]), row, strict=False)) for row in rows if isinstance(row, list)]
-    parts = list(value.values())
-    if parts and all(isinstance(part, dict) for part in parts):
-        if all(key[:1].isdigit() for part in parts for key in part):
-            keys = dict.fromkeys(key for part in parts for key in part)
-            return [{"index": key} | {name: part.get(key) for name, part in value.items()} for key in keys]
-        if all(key[:1].isdigit() for key in value):
-            return [{"index": key} | row for key, row in value.items()]
-    lists = {name: part for name, part in value.items() if isinstance(part, list) and not _rows_in(part)}
-    longest = max(map(len, lists.values()), default=0)
-    columns = {name: part for name, part in lists.items() if len(part) == longest}
-    by_columns = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return max([by_columns, *map(_rows_in, parts)], key=len)
 
 
 def _records(path: Path, values: Iterable[Any], remarks: Remarks) -> Iterator[dict[str, Cell]]:

@@ -24,8 +24,8 @@ _TAG = re.compile(
     rf"(tag|variable|metric|parameter|param|key|field|channel|topic|measurement|measure|signal|sensor|entity|point"
     rf"|quantity|series|name)({_NUMBERED}| type)?"
 )
-_VALUE = re.compile(r"(\w+ )?(value|val|reading|payload)|state")
-_SOME_ID = re.compile(r"(.* )?(id|run|trial)")
+_VALUE = re.compile(r"\w* ?value|(\w+ )?(val|reading|payload)|state")
+_SOME_ID = re.compile(r"(.* )?(id|run|trial)|index")
 _PIECE = re.compile(rf"(frame|packet|block){_NUMBERED}?")
 """It numbers the pieces of one series, though another column may count from 0 within each."""
 
@@ -126,7 +126,9 @@ def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | N
     is_named = bool(_TAG.fullmatch(column.words) or _SOME_ID.fullmatch(column.words))
     if (column.is_text or is_named or is_in_blocks) and _tells_apart(labels.codes, times):
         return True
-    if is_named and times is not None and len(changes) > len(labels.codes) / 4:
+    # A label that takes turns is a machine's whatever its name. One that lingers may be a mode of one machine.
+    least_changes = 0.25 if is_named else 0.8 if column.is_text else 1
+    if times is not None and len(changes) > least_changes * len(labels.codes):
         sensors = (other for other in sheet.columns.values() if other is not column and not other.why_no_sensor())
         return any(_are_interleaved(labels, sheet.column(sensor.name)) for sensor in sensors)
     counters = (other for other in sheet.columns.values() if other.is_counter and other.falls == len(changes))
@@ -142,7 +144,9 @@ class Pivot:
         self._tags, self._values = sheet.labels(series.tag), sheet.column(series.value)
         if len(self._tags.names) > limits.SIGNAL_VALUES:
             raise TooLarge(f"--long: {shown(series.tag)} has more than the limit of {limits.SIGNAL_VALUES:,} tags")
-        self._streams = sheet.labels(series.stream) if series.stream else Labels(np.zeros(sheet.rows, np.int64), [""])
+        self._streams = Labels(np.zeros(sheet.rows, np.int64), [""])
+        if series.stream:
+            self._streams = sheet.labels(series.stream).filled_down()
         kept: Mask = np.array([bool(name) for name in self._tags.names])[self._tags.codes]
         self._rows = np.flatnonzero(kept if times is None else kept & np.isfinite(times))
         self.left_out = sheet.rows - len(self._rows)

@@ -24,6 +24,15 @@ class Labels(NamedTuple):
     names: list[str]
     """In the order first seen. An empty cell is ""."""
 
+    def filled_down(self) -> "Labels":
+        """A spreadsheet's merged cells have their label in the first row, and leave most rows empty."""
+        is_empty = np.array([not name for name in self.names])[self.codes]
+        if is_empty[0] or is_empty.mean() <= 0.5:
+            return self
+        above = np.maximum.accumulate(np.where(is_empty, 0, np.arange(len(is_empty))))
+        used, codes = np.unique(self.codes[above], return_inverse=True)
+        return Labels(codes, [self.names[k] for k in used])
+
 
 class Sheet:
     def __init__(self, path: Path, chunks: Iterable[Chunk], cells: Cells, progress: Progress | None = None) -> None:

@@ -12,7 +12,7 @@ from gvf.readers.headers import HEAD_LINES, Head, Line, Spaced, filled, is_comme
 from gvf.readers.options import Format
 
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
-_SUMMARIES = ("total", "totals", "sum", "average", "mean")
+_SUMMARY = re.compile(r"(?i)\s*(totals?|sum|count|average|avg|mean|median|(min|max)(imum)?|std?\.? ?(dev)?)[\s.:]*")
 _STARTS_WITH_NO_DIGIT = re.compile(r"^(?![-+]?[0-9])", re.MULTILINE)
 
 
@@ -28,7 +28,8 @@ class Table:
         self._check_header(form.skip_lines)
         self._width = len(self._header) or max(map(len, head[self._head.start :]), default=0)
         self._needed = max((k + 1 for k, label in enumerate(self._header) if label), default=self._width)
-        self._summaries_are_data = sum(line[0].lower() in _SUMMARIES for line in head) > len(_SUMMARIES)
+        summaries = [line[0] for line in head if _SUMMARY.fullmatch(line[0])]
+        self._summaries_are_data = len(summaries) > max(5, len(set(summaries)))
         self._names = self._name_columns()
         self._rows = self._seen = self._short = self._blank = 0
         remarks.units |= {name: unit.strip("[]()") for name, unit in zip(self._names, self._head.units(), strict=False)}
@@ -120,7 +121,7 @@ class Table:
                     leave_out("a title, comment or units above the data", self._separator.join(packed))
             elif self._is_from_the_top(packed):
                 leave_out("the header again")
-            elif packed[0].strip(" :").lower() in _SUMMARIES and not self._summaries_are_data:
+            elif _SUMMARY.fullmatch(packed[0]) and not self._summaries_are_data:
                 leave_out("a summary", self._separator.join(packed))
             elif is_comment(packed) and (0 in head.numeric or filled(packed) < head.usual_filled):
                 leave_out("a comment", self._separator.join(packed))

@@ -142,7 +142,7 @@ REFUSED = {
     "faults in the first rows": (HEADER + "ERR,ERR,ERR\n" * 2 + BODY, {}, "data row 1: .*--na-value='ERR'"),
     "late text": (CLEAN + BODY * 500 + "7,ERR,2\n", {}, "'gyro.0.', data row 6,013.*--na-value='ERR'"),
     "latin-1": (CLEAN.replace("volts", "°C").encode("latin-1"), {}, "--encoding"),
-    "json with no table": ('{"result": [{"values": [[0, 1], [1, 2]]}]}', {"name": "log.json"}, "holds no table"),
+    "json with no table": ('{"result": [{"value": 1}]}', {"name": "log.json"}, "holds no table"),
     "a cut json array": (json.dumps(READINGS, indent=1)[:-9], {"name": "log.json"}, "expected one JSON document"),
     "a damaged gzip": (gzip.compress(CLEAN.encode())[:-8] + bytes(8), {"name": "log.csv.gz"}, "damaged or cut off"),
     "a cut zstd": (zstd.compress(CLEAN.encode())[:-9], {"name": "log.csv.zst"}, "damaged or cut off"),

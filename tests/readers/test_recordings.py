@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import foxglove
 import numpy as np
 import pytest
 
@@ -175,3 +176,26 @@ def test_a_step_has_the_command_that_was_in_force(bag):
     steps = [(transition.get("action"), transition["next_obs"]["hip"]) for transition in transitions]
     # The command that follows the reading 0 is `stop`.
     assert steps[:3] == [(None, 0), ("stop", 1), ("go", 2)]
+
+
+def test_a_message_that_is_a_quaternion_gives_an_angle_that_wraps(ros, tmp_path):
+    turns = [(START + k / 10, "/q", "geometry_msgs/msg/Quaternion", heading(k / 4, (-1) ** k)) for k in STEPS]
+    log = open_log(ros.write(tmp_path / "bag", turns))
+    assert choose_sensors(log, Choice()) == ["/q.yaw"] and log.recorded["signals"]["/q.yaw"]["wraps"]
+    np.testing.assert_allclose(log.sheet.column("/q.yaw"), YAWS, atol=1e-9)
+
+
+def test_scans_of_uneven_length_and_arrays_of_small_integers_are_sensors(ros, tmp_path):
+    scans = [(START + k / 10, "/scan", SCAN, {"range_max": 99, "ranges": [k + 1] * (30 + k % 3)}) for k in STEPS]
+    skins = [(START + k / 10, "/skin", "std_msgs/msg/UInt8MultiArray", {"data": [k] * 24}) for k in STEPS]
+    log = open_log(ros.write(tmp_path / "bag", scans + skins))
+    assert len(choose_sensors(log, Choice())) == 30 + 24
+    assert log.sheet.column("/scan.ranges[29]").tolist() == [k + 1 for k in STEPS]
+    assert log.sheet.column("/skin.data[23]").tolist() == list(STEPS)
+
+
+def test_an_mcap_file_from_another_program_is_not_called_damaged(tmp_path):
+    with foxglove.open_mcap(tmp_path / "other.mcap"):
+        foxglove.log("/air", {"temperature": 20})
+    with pytest.raises(gvf.InvalidInput, match="ROS 2 did not record"):
+        open_log(tmp_path / "other.mcap")

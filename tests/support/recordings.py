@@ -23,6 +23,8 @@ class Ros:
                 fields[name] = self.message(detail, **given.get(name, {}))
             elif node == Nodetype.BASE:
                 fields[name] = given.get(name, "" if detail[0] == "string" else 0)
+            elif detail[0][0] == Nodetype.NAME:
+                fields[name] = [self.message(detail[0][1], **item) for item in given.get(name, [])]
             else:
                 (_, (element, _)), length = detail
                 values = given.get(name, [0] * length * (node == Nodetype.ARRAY))

@@ -76,6 +76,11 @@ class Bag:
         except PermissionError:
             raise
         except Exception as error:  # Damage shows as an error of rosbags, SQLite, struct or a decompressor.
+            if "Profile is not" in str(error):
+                raise InvalidInput(
+                    f"{self._path}: it is an MCAP file that ROS 2 did not record. Give the original bag, "
+                    "or export its topics as CSV or JSON Lines"
+                ) from None
             repair = _REPAIRS.get(self._path.suffix.lower(), "ros2 bag reindex")
             raise InvalidInput(
                 f"{self._path}: cannot be read as a ROS bag: {str(error)[:300].rstrip('.')}. "

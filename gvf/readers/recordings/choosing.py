@@ -24,10 +24,7 @@ _BOOKKEEPING = re.compile(
     r"\b(header|layout|stamp|timestamps?|time|seq|id|instance|dt|counter|cov|covariances?|variances?|var|reset|flags"
     r"|padding\d*|increment|ref|e[pv][hv])\b|^(range|angle) (min|max)$|^(min|max) range$|^intensities\b"
 )
-# Those of a quaternion, and PX4's heading.
-_ANGLES_THAT_WRAP = re.compile(
-    r"\.(orientation|rotation|quaternion|q|q_\w+)\.(roll|yaw)$|^vehicle_local_position\.(heading|yaw)$"
-)
+_PX4_HEADINGS = ("vehicle_local_position.heading", "vehicle_local_position.yaw")
 _LONGEST_ARRAY = 4096
 _LEAST_MESSAGES = 30
 _SLOWEST = 0.1
@@ -90,8 +87,10 @@ def choose_signals(
         elif not found.fields:
             left_out[topic] = "not a sensor"
         for path in found.fields:
-            size, name = found.size_of(path), f"{topic}.{path}"
-            signals[name] = _signal(topic, path, size)
+            size, name, field = found.size_of(path), f"{topic}.{path}", path
+            if size is None and (size := found.shortest(path)):
+                field = f"{path}[:{size}]"
+            signals[name] = _signal(topic, field, size, wraps=path in found.wrapping or name in _PX4_HEADINGS)
             if size is None:
                 reasons[name] = "it is often missing, or its length varies"
             elif _BOOKKEEPING.search(words_of(path)) or size > _LONGEST_ARRAY or len(name) > limits.NAME_LENGTH - 30:
@@ -138,10 +137,10 @@ def _elements(pattern: str, signals: dict[str, dict[str, Any]]) -> list[str]:
     return matching(pattern, elements)
 
 
-def _signal(topic: str, path: str, size: int | None) -> dict[str, Any]:
+def _signal(topic: str, path: str, size: int | None, wraps: bool = False) -> dict[str, Any]:
     signal: dict[str, Any] = {"topic": topic, "field": path, **({"size": size} if size else {}), "missing": "hold"}
-    if _ANGLES_THAT_WRAP.search(f"{topic}.{path}"):
-        signal |= {"range": [-math.pi, math.pi], "wraps": True}
+    if wraps:
+        signal |= {"range": [-math.pi, math.pi], "wraps": True, "unit": "rad"}
     unit = next((unit for pattern, unit in _UNITS.items() if re.search(pattern, path)), None)
     return signal | ({"unit": unit} if unit else {})
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ _SAMPLES = 200
 _SHORT_ARRAY = 16
 _BINS_PER_OCTAVE = 16
 _DEEPEST = 8
+
+
+class _Leaf(NamedTuple):
+    path: str
+    size: int | None
+    wraps: bool = False
 
 
 @dataclass
@@ -70,6 +76,8 @@ class TopicSurvey:
     stamped: Rhythm = field(default_factory=Rhythm)
     fields: dict[str, Counter[int | None]] = field(default_factory=dict)
     """For each path, how often a sampled message had a reading of each size. That of a number is 0, and of NaN None."""
+    wrapping: set[str] = field(default_factory=set)
+    """The paths of its quaternions' roll and yaw."""
 
     @property
     def has_good_stamps(self) -> bool:
@@ -79,6 +87,11 @@ class TopicSurvey:
         """None unless it nearly always has a reading, of one size."""
         size, count = self.fields[path].most_common(1)[0]
         return size if count >= 0.9 * self.fields[path].total() else None
+
+    def shortest(self, path: str) -> int | None:
+        """Of an array whose length varies a little, as the scan of a laser that spins freely does."""
+        sizes = [size or 0 for size in self.fields[path]]
+        return min(sizes) if min(sizes) >= 0.9 * max(sizes) > 0 else None
 
 
 def survey(source: Source, topics: Collection[str], progress: Progress | None) -> dict[str, TopicSurvey]:
@@ -96,8 +109,10 @@ def survey(source: Source, topics: Collection[str], progress: Progress | None) -
         if (stamp := stamp_of(content)) is not None:
             found.stamped.take(stamp)
         if random.random() * source.topics[topic].count < _SAMPLES:
-            for path, size in _leaves("", content, None, 0):
+            for path, size, wraps in _leaves("", content, None, 0):
                 found.fields.setdefault(path, Counter())[size] += 1
+                if wraps:
+                    found.wrapping.add(path)
     return surveys
 
 
@@ -108,12 +123,12 @@ def stamp_of(content: Any) -> float | None:
         return None
 
 
-def _leaves(path: str, value: Any, owner: Mapping[str, Any] | None, depth: int) -> Iterator[tuple[str, int | None]]:
+def _leaves(path: str, value: Any, owner: Mapping[str, Any] | None, depth: int) -> Iterator[_Leaf]:
     """The path of each number, and of each long array of them, as `Field` reads it."""
     if depth > _DEEPEST or isinstance(value, str | bytes):
         return
     if (members := members_of(value)) is not None:
-        if path and is_quaternion(members):
+        if is_quaternion(members):
             yield from _angles(path, value)
             return
         for name, member in members.items():
@@ -121,7 +136,7 @@ def _leaves(path: str, value: Any, owner: Mapping[str, Any] | None, depth: int) 
                 member = Field(name).find(value)
             yield from _leaves(f"{path}.{name}" if path else name, member, members, depth + 1)
     elif not is_array(value):
-        yield path, 0 if value is not None and math.isfinite(value) else None
+        yield _Leaf(path, 0 if value is not None and math.isfinite(value) else None)
     elif len(value) == 4 and (path == "q" or path.startswith("q_")):
         yield from _angles(path, value)
     elif names := element_names(value, owner):
@@ -131,13 +146,16 @@ def _leaves(path: str, value: Any, owner: Mapping[str, Any] | None, depth: int) 
     elif len(value) <= _SHORT_ARRAY:
         for k, element in enumerate(value):
             yield from _leaves(f"{path}[{k}]", element, None, depth + 1)
-    elif isinstance(value[0], int | float | np.number) and getattr(value, "itemsize", 8) > 1:  # Bytes are images.
-        yield path, len(value)
+    elif getattr(value, "itemsize", 8) == 1 and "layout" not in (owner or ()):
+        return  # Bytes are an image or a packet, except in a MultiArray.
+    elif isinstance(value[0], int | float | np.number):
+        yield _Leaf(path, len(value))
 
 
-def _angles(path: str, quaternion: Any) -> Iterator[tuple[str, int | None]]:
+def _angles(path: str, quaternion: Any) -> Iterator[_Leaf]:
     for angle in ANGLES:
         try:
-            yield f"{path}.{angle}", 0 if math.isfinite(Field(angle).find(quaternion)) else None
+            size = 0 if math.isfinite(Field(angle).find(quaternion)) else None
         except Unreadable:
             return
+        yield _Leaf(f"{path}.{angle}".lstrip("."), size, wraps=angle != "pitch")
