@@ -53,8 +53,8 @@ class Dictionary:
     def fit(self, members: Sequence[int], smooth: Mask, memory: Mask, products: Mask, drifts: bool) -> Linear:
         """The masks say, by output, whether it has any terms, and which sorts it may have.
 
-        Half of the members may always have products. A curve that hardly shows in the data can matter beyond it, and
-        the members then disagree.
+        Half of the members may always have products, and half a drift. A curve that hardly shows in the data can
+        matter beyond it, as a slow drift can later, and the members then disagree.
         """
         layout, terms = self._layout, self._terms
         is_offset = (terms[:, 0] == layout.one) | (np.isin(terms[:, 0], layout.controls) & (not layout.dimensions))
@@ -62,10 +62,10 @@ class Dictionary:
         thresholds = np.where(is_offset, -1.0, 5.0 + 2.0 * math.log(len(terms)))
         entries, weights, starts = [np.zeros((0, 3), np.int64)], [np.zeros(0)], [0]
         for member in members:
-            folds, is_curved = HALVES[member], member >= FOLDS // 2
+            folds, is_curved, may_drift = HALVES[member], member >= FOLDS // 2, drifts or member % 4 >= 2
             sums, rows = symmetric(self._sums[folds].sum(0)), int(self._counts[folds].sum())
             for k in np.flatnonzero(smooth):
-                allowed = np.flatnonzero(np.array([True, memory[k], products[k] or is_curved, drifts])[self._sorts])
+                allowed = np.flatnonzero(np.array([True, memory[k], products[k] or is_curved, may_drift])[self._sorts])
                 own = np.flatnonzero((terms[allowed] == (self._outputs[k], layout.one)).all(1))
                 table = np.ascontiguousarray(sums[np.ix_(*[np.append(allowed, len(terms) + k)] * 2)])
                 most = int(is_offset.sum()) + min(MOST_TERMS, rows // 8)
