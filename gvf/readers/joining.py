@@ -202,7 +202,7 @@ class Joiner:
                 self._origin = math.inf
                 return
             is_start = self._count == 0 or (self._command is not None and self._action is None)
-            before = time - self.period
+            before = self._origin + (self._count - 1) * self.period  # Rounded as that tick was.
             obs = {name: _plain(reading.value) for name, reading in self._readings.items()}
             held = frozenset(name for name, reading in self._readings.items() if reading.heard <= before)
             tick = Tick(time, obs, None if is_start else self._action, is_start, held if self._count else frozenset())

@@ -146,3 +146,14 @@ def test_senders_may_share_a_topic_but_a_useless_message_is_named():
 def test_an_action_source_must_suit_the_actions(more, message):
     with pytest.raises(gvf.InvalidInput, match=message):
         gvf.Horde({"signals": SIGNALS, **more})
+
+
+def test_a_reading_that_comes_just_after_a_tick_is_new_at_the_next():
+    joiner = Joiner(validate_spec({"signals": {"x": {"topic": "x"}}, "time": {"rate": 30}}))
+    joiner.receive("x", 0, 1.7e9)
+    ticks = []
+    for k in range(1, 200):
+        time = math.nextafter(joiner.next_tick, math.inf)
+        ticks += joiner.ticks(time)
+        joiner.receive("x", k, time)
+    assert [(tick.obs["x"], tick.held) for tick in ticks] == [(k, frozenset()) for k in range(199)]
