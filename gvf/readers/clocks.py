@@ -4,7 +4,7 @@ import functools
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,8 +56,8 @@ class ClockReader:
             return self._read([sheet.find("--time", name).name for name in names])
         columns = [column for name, column in sheet.columns.items() if name not in others]
         if named_by_spec in sheet.columns:
-            return self._with_partner(self.column(named_by_spec), columns)
-        clocks = self._candidates(columns)
+            return self._with_milliseconds(self._with_partner(self.column(named_by_spec), columns), columns)
+        clocks = (self._with_milliseconds(clock, columns) for clock in self._candidates(columns))
         first = next(clocks, None)
         if first is None and (self._layout.time_format or self._layout.time_unit):
             raise InvalidInput(f"{sheet.path}: no column looks like a clock; name it with --time")
@@ -109,9 +109,17 @@ class ClockReader:
             stem = re.sub(r"(?i)secs?$", "", name)
             ends = ("nsec", "nsecs", "nanosec", "usec")
             parts = [c.name for c in columns if stem != name and c.name.lower() in (stem.lower() + end for end in ends)]
-            if not parts and not np.nansum(clock.times % 1):
-                parts = [column.name for column in columns if column.calendar_part == "millisecond"][:1]
         return self._read([name, *parts]) if parts else clock
+
+    def _with_milliseconds(self, clock: Clock, columns: list[Column]) -> Clock:
+        """A column `ms` may be a latency. It is the clock's if it puts the rows of each second in order."""
+        is_same_second = np.diff(clock.times) == 0
+        for column in columns if is_same_second.any() else ():
+            if column.calendar_part == "millisecond" and column.name not in clock.columns:
+                fractions = self._sheet.column(column.name) / 1000
+                if (np.diff(fractions)[is_same_second] > 0).mean() > 0.95:
+                    return replace(clock, columns=[*clock.columns, column.name], times=clock.times + fractions)
+        return clock
 
     def _read(self, names: list[str]) -> Clock:
         columns, form = [self._sheet.columns[name] for name in names], self._layout.time_format

@@ -125,7 +125,7 @@ class Column:
     @property
     def may_be_time(self) -> bool:
         """By its name."""
-        return bool(_PERHAPS_TIME.search(self.words) or _TIME_IF_RISING.search(self.words))
+        return bool(_PERHAPS_TIME.search(self.words) or _TIME_IF_RISING.search(self.words)) and "°" not in self.name
 
     @property
     def is_time(self) -> bool:
@@ -133,8 +133,9 @@ class Column:
         onward, back = max(self.rises, self.falls), min(self.rises, self.falls)
         if self.is_dated or _TIME.search(words):
             return True
-        # A falling `T` is a cooling curve.
-        if self.is_text or back > steps / 50 or not onward or (self.name == "T" and self.falls > self.rises):
+        # A `T` that falls, or is in degrees, is a cooling or heating curve.
+        is_temperature = (self.name == "T" and self.falls > self.rises) or "°" in f"{self.name}{self.unit}"
+        if self.is_text or back > steps / 50 or not onward or is_temperature:
             return False
         if _TIME_IF_RISING.search(words) and onward > steps / 2:
             return True

@@ -44,6 +44,10 @@ class Head:
         below = self.lines[(self.header_at or 0) + 1 : self.start]
         return next((labels(line) for line in below if _are_units(self._words(line))), [])
 
+    def is_dated_tag(self, line: Line) -> bool:
+        """Whether it starts with a word and has a date, as the data rows do."""
+        return self._starts_with_words and self._has_dates(line)
+
     def _is_number(self, cell: str) -> bool:
         number = self._cells.number(cell)
         return is_like_a_number(cell) if number is None else not math.isnan(number)

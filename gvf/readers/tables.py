@@ -12,7 +12,7 @@ from gvf.readers.headers import HEAD_LINES, Head, Line, Spaced, filled, is_comme
 from gvf.readers.options import Format
 
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
-_SUMMARY = re.compile(r"(?i)\s*(totals?|sum|count|average|avg|mean|median|(min|max)(imum)?|std?\.? ?(dev)?)[\s.:]*")
+_SUMMARY = re.compile(r"(?i)\s*(totals?|sum|count|average|avg|mean|median|(min|max)(imum)?|std|std?\.? ?dev)[\s.:]*")
 _STARTS_WITH_NO_DIGIT = re.compile(r"^(?![-+]?[0-9])", re.MULTILINE)
 
 
@@ -121,7 +121,7 @@ class Table:
                     leave_out("a title, comment or units above the data", self._separator.join(packed))
             elif self._is_from_the_top(packed):
                 leave_out("the header again")
-            elif _SUMMARY.fullmatch(packed[0]) and not self._summaries_are_data:
+            elif _SUMMARY.fullmatch(packed[0]) and not (self._summaries_are_data or head.is_dated_tag(packed)):
                 leave_out("a summary", self._separator.join(packed))
             elif is_comment(packed) and (0 in head.numeric or filled(packed) < head.usual_filled):
                 leave_out("a comment", self._separator.join(packed))

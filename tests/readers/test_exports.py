@@ -41,7 +41,6 @@ EXPORTS = {
     "a clock known by its unit": table("X [s],a,b", lambda k, t, a, b: f"{10 * k},{a},{b}"),
     "a clock named for its unit": table("Minutes,a,b", lambda k, t, a, b: f"{k / 6},{a},{b}"),
     "minutes that pass the hour": table("time,a,b", lambda k, t, a, b: f"{t:%M:%S}.0,{a},{b}"),
-    "milliseconds apart": table("time,ms,a,b", lambda k, t, a, b: f"{t:%F %T},250,{a},{b}"),
     "the date command": table("time,a,b", lambda k, t, a, b: f"{t:%a %b %d %T} UTC 2025,{a},{b}"),
     "dates only where they change": table(
         "date,time,a,b", lambda k, t, a, b: f"{'' if k % 30 else t.date()},{t:%T},{a},{b}"
@@ -67,6 +66,24 @@ def test_an_export_gives_its_readings_and_their_times(tmp_path, content):
     assert readings(log) == {"a": A, "b": B}
     assert log.has_seconds and not log.breaks.any()
     np.testing.assert_allclose(np.diff(log.times()), 10)
+
+
+def test_milliseconds_are_the_clocks_only_where_they_order_its_rows(tmp_path):
+    log = opened(tmp_path, table("time,ms,a", lambda k, t, a, b: f"2025-03-14 09:00:{k // 5:02},{k % 5 * 200},{a}"))
+    assert readings(log) == {"a": A}
+    np.testing.assert_allclose(np.diff(log.times()), 0.2, atol=1e-6)
+    pings = opened(tmp_path, table("time,ms", lambda k, t, a, b: f"{t},{k % 7}"))
+    assert readings(pings) == {"ms": [k % 7 for k in range(60)]}
+
+
+def test_a_heating_curve_is_no_clock(tmp_path):
+    log = opened(tmp_path, table("T (°C),b", lambda k, t, a, b: f"{20 + k / 2},{b}"))
+    assert log.clock is None and list(readings(log)) == ["T (°C)", "b"]
+
+
+def test_a_tag_far_down_the_file_is_no_summary(tmp_path):
+    lines = (f"{tag},{START + timedelta(seconds=k)},{k % 7}\n" for tag in ("flow", "max") for k in range(1000))
+    assert readings(opened(tmp_path, "tag,time,value\n" + "".join(lines)))["max"] == [k % 7 for k in range(1000)]
 
 
 def test_arrays_of_vectors_are_columns_and_not_series(tmp_path):
