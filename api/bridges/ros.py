@@ -33,6 +33,7 @@ _MESSAGE_HEADER, _TIME_HEADER, _PUBLISHED_HEADER = struct.Struct("<xIQ"), struct
 _FRAME_BYTES = 2**26
 _SILENCE_SECONDS = 3.0
 _RETRY_SECONDS = 0.5
+_REGISTERING_SECONDS = 0.2
 _NUMBER_TOPICS = 100
 _FRESH_SECONDS = 1.0
 _unheard = logging.Logger("gvf.ros", logging.CRITICAL + 1)
@@ -95,6 +96,7 @@ class _Session:
         self._socket, self._streams, self._horde = socket, streams, horde
         self.clock = RobotClock(streams.period, is_simulated=False)
         self._subscriptions: dict[int, tuple[str, Decoder]] = {}
+        self._asked_again: set[int] = set()
         self._encoder: Encoder | None = None
         self._advertised: dict[tuple[str, ...], int] = {}
         self._topics: set[str] = set()
@@ -139,13 +141,25 @@ class _Session:
             case "advertise":
                 wanted = [channel for channel in message["channels"] if self._is_wanted(channel)]
                 self._subscriptions |= {channel["id"]: (channel["topic"], Decoder(channel)) for channel in wanted}
-                if subscriptions := [{"id": channel["id"], "channelId": channel["id"]} for channel in wanted]:
-                    await self._send({"op": "subscribe", "subscriptions": subscriptions})
+                await self._subscribe([channel["id"] for channel in wanted])
             case "unadvertise":
                 for channel in message["channelIds"]:
                     self._subscriptions.pop(channel, None)
+            case "status" if (early := self._asked_too_early(message["message"])) is not None:
+                self._asked_again.add(early)
+                await asyncio.sleep(_REGISTERING_SECONDS)
+                await self._subscribe([early])
             case "status" if message["level"] > 0:
                 log.warning("foxglove_bridge says: %s", ascii(message["message"][:300]))
+
+    async def _subscribe(self, channels: list[int]) -> None:
+        if channels:
+            await self._send({"op": "subscribe", "subscriptions": [{"id": k, "channelId": k} for k in channels]})
+
+    def _asked_too_early(self, status: str) -> int | None:
+        """Foxglove's server may refuse a channel that it has only just advertised."""
+        channels = self._subscriptions.keys() - self._asked_again
+        return next((k for k in channels if status == f"Unknown channel ID: {k}"), None)
 
     def _is_wanted(self, channel: dict[str, Any]) -> bool:
         is_new = channel["id"] not in self._subscriptions and channel["topic"] not in self._topics

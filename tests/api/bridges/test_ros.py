@@ -1,10 +1,12 @@
 import json
 import struct
 import subprocess
+import threading
 
 import foxglove
 import pytest
 from rosbags.typesys import Stores, get_typestore
+from websockets.sync.server import serve
 
 import gvf
 from gvf.api.bridges import ros_clock
@@ -118,6 +120,23 @@ def test_latched_messages_come_with_old_stamps(tmp_path, owned, server, name):
     robot.play([(topic, START * 10**9 + round(time * 1e9), b"1") for topic, time in stamps])
     wait_for(lambda: steps(server, name) == 19, "the steps", 60)
     assert "went back" not in bridge.log
+
+
+def test_a_new_channel_that_the_server_does_not_know_yet_is_asked_for_again(tmp_path, owned, server, name):
+    channel, asked = {"id": 7, "topic": "/x", "encoding": "json"}, []
+
+    def robot(socket):
+        socket.send(json.dumps({"op": "advertise", "channels": [channel]}))
+        for _ in range(2):
+            asked.append(json.loads(socket.recv(60)))
+            socket.send(json.dumps({"op": "status", "level": 1, "message": "Unknown channel ID: 7"}))
+
+    with serve(robot, "127.0.0.1", port := free_port(), subprotocols=["foxglove.sdk.v1"]) as listening:
+        threading.Thread(target=listening.serve_forever, daemon=True).start()
+        spec = {"time": {"rate": 10}, "signals": {"x": {"topic": "/x"}}, "gvfs": []}
+        bridge = owned(Bridge(tmp_path, "ros", f"ws://127.0.0.1:{port}", spec, server.url, name)).start()
+        bridge.wait_to_log("Unknown channel")
+        assert asked[:2] == [{"op": "subscribe", "subscriptions": [{"id": 7, "channelId": 7}]}] * 2
 
 
 def test_a_definition_in_idl():
