@@ -22,7 +22,8 @@ class TimeToEvent(Td):
 
     An answer is a weighted mean of such waits, so it is always a possible one. The trees may join any of the inputs:
     the signals and their trends, the condition's margin m, the speed m′ and m′/|m| over several spans, the time since
-    the last event, and TD(λ)'s θᵀφ, through which the features speak. The parameters and the weights are TD's.
+    the last event, the stream's own offset, and TD(λ)'s θᵀφ, through which the features speak. The parameters and the
+    weights are TD's.
 
     The trees are after Geurts, Ernst and Wehenkel, "Extremely randomized trees".
     """

@@ -6,13 +6,14 @@ from gvf.learners.kernel import Floats, Indices, flushed, part
 
 # The inputs. Those from MARGIN on are the state's alone, and end with the signals, of which some also have a trend.
 _SCALES = 4
-WAITED, SPEED, URGENCY = range(3)
+OFFSET, WAITED, SPEED, URGENCY = range(4)
 TRENDS = URGENCY + _SCALES
 MOST_TRENDS, MOST_SIGNALS = 8, 24
 MARGIN, HAS_ENDED, LINEAR, SIGNALS = range(TRENDS + MOST_TRENDS, TRENDS + MOST_TRENDS + 4)
 
-# What else a stream's history holds. The last two are running averages of the margin's change and of the cumulant.
-IS_BEGUN, ANSWER, SPREAD, FOREST, CONTACT, _STEPS, _TRAVEL, _LARGEST_STEP, _RISE = range(9)
+# What else a stream's history holds. _RISE and _TIME are running averages of the margin's change and of the cumulant.
+IS_BEGUN, ANSWER, SPREAD, FOREST, CONTACT, _STEPS, _TRAVEL, _LARGEST_STEP = range(8)
+MISSES, MEAN_MISS, MISS_VARIANCE, _RISE = range(8, 12)
 _TIME = _RISE + _SCALES
 _LARGEST_CHANGES = _TIME + _SCALES
 HISTORY = _LARGEST_CHANGES + MOST_TRENDS

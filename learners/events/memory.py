@@ -32,8 +32,10 @@ from gvf.learners.kernel import Floats, part
     COMPARED,  # Waits in which there was a time to contact, and its and the forest's mean gamma deviance there.
     CONTACT_LOSS,
     FOREST_LOSS,
-) = range(19)
-FIELDS = 19
+    MISSES,  # Recent waits of all streams, and the forest's mean miss over them.
+    MEAN_MISS,
+) = range(21)
+FIELDS = 21
 
 # Samples are columns, and have these rows after their inputs.
 SAMPLES = 1536

@@ -13,6 +13,7 @@ from gvf.learners.events.inputs import (
     IS_BEGUN,
     LINEAR,
     MARGIN,
+    OFFSET,
     SPREAD,
     WAITED,
     could_follow,
@@ -20,6 +21,7 @@ from gvf.learners.events.inputs import (
     time_to_contact,
 )
 from gvf.learners.events.memory import CONTACT_SAID, DISCOUNT, FOREST_SAID, SAID, SAID_SPREAD, SLOTS, SO_FAR, STEPS
+from gvf.learners.events.offsets import next_offset
 from gvf.learners.events.trees import MEAN, descend, grow
 from gvf.learners.kernel import Floats, Indices, kernel, part
 
@@ -78,6 +80,8 @@ def learn_chunk(
             # Where few waits are seen to their end, only TD carries an ending back to the states before it.
             ended = model[memory.ENDED_SHARE]
             completions[g] = ended * history[ANSWER] + (1.0 - ended) * max(state[LINEAR], 0.0)
+            if count and gamma == 0.0 and model[memory.ENDINGS] >= _ENOUGH_ENDINGS:
+                state[OFFSET] = next_offset(history, model, _plain_miss(trees, queue, count))
             count = _settle(queue, count, gamma, history[ANSWER], model, samples, trees[0, 0, MEAN])
             if model[memory.DUE] >= 1.0 and memory.size(model):
                 _grow_due(model, samples, trees)
@@ -150,6 +154,17 @@ def _ask_forest(trees: Floats, state: Floats, is_plain: bool) -> tuple[float, fl
     mean = min(max((total - lowest - highest) / (count - 2.0), lowest), highest)
     between = max((squares - lowest**2 - highest**2) / (count - 2.0) - mean * mean, 0.0)
     return mean, math.sqrt(between + (spreads / count) ** 2) + 0.01 * mean
+
+
+@part
+def _plain_miss(trees: Floats, queue: Floats, count: int) -> float:
+    """The mean over a wait that has just ended."""
+    total = steps = 0.0
+    for slot in range(count):
+        row = queue[slot]
+        total += row[STEPS] * (min(row[SO_FAR], 1e100) - _ask_forest(trees, row, True)[0])
+        steps += row[STEPS]
+    return total / steps
 
 
 @part

@@ -116,3 +116,16 @@ def test_answers_do_not_depend_on_batches_other_gvfs_or_a_restart(tmp_path):
 def test_a_far_off_event_is_no_divergence():
     horde = asking({"ask": {"time_until": "x < 0"}})
     assert said(horde, [{"x": 1 - 1e-6 * k} for k in range(400)])[-1] == pytest.approx(1e6, rel=0.01)
+
+
+def test_each_robot_of_a_fleet_is_corrected_for_its_own_range_finder():
+    """They drive 5 cm a step, so 30 cm of offset is six steps."""
+    horde = gvf.Horde({"signals": {"d": {}, "bump": {}}, "gvfs": [{"name": "q", "ask": {"time_until": "bump"}}]})
+    rng, offsets, misses = np.random.default_rng(0), {"short": -0.3, "true": 0.0, "long": 0.3}, []
+    for _ in range(60):
+        for stream, offset in offsets.items():
+            waits = np.arange(rng.integers(40, 80), -1, -1)
+            way = [{"next_obs": {"d": 0.05 * k + offset + rng.normal(0, 0.02), "bump": k == 0}} for k in waits]
+            each = horde.send(way, stream=stream, reply="each")["each"]
+            misses.append(each[-16]["q"] - 15)
+    assert np.reshape(misses, (-1, 3))[-20:].mean(0) == pytest.approx([0, 0, 0], abs=1)
