@@ -69,7 +69,6 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
         if stats["prediction_error"] is not None:
             error, spread = stats["prediction_error"], stats["return_std"]
             notes.append(f"Its model puts its error at {error:.2g}, where answers have a spread of {spread:.2g}.")
-        notes += [gvf["hint"]] if gvf["hint"] else []
     elif score["error"] is None and gvf["spec"].get("policy") and score["scored_rows"]:
         notes.append("Not scored: the log follows the target policy too seldom to estimate the error.")
     elif score["error"] is None and score["held_rows"] > max(9 * score["scored_rows"], 9):

@@ -68,6 +68,7 @@ def _read(it: Forecaster, mode: int, inputs: Floats, rows: Indices) -> float:
     step.live = mode == LEARNING and inputs[rows[_LIVE]] != 0.0
     step.gamma, step.pace, step.alpha = inputs[rows[_GAMMA]], min(inputs[rows[_PACE]], _FASTEST), inputs[rows[_ALPHA]]
     step.event = cumulant != 0.0 and not math.isnan(cumulant)
+    step.is_unread = not step.live if mode == LEARNING else history.is_signal != 0.0 and math.isnan(cumulant)
     if step.live and form == SUM and not step.gamma:
         _keep_pace(watch, 1.0, np.inf)
     elif step.live and step.pace:

@@ -173,6 +173,7 @@ STEP = np.dtype(
         ("pace", "f8"),
         ("usual_pace", "f8"),
         ("event", "f8"),
+        ("is_unread", "f8"),  # The subject's reading is missing.
         ("alpha", "f8"),
     ]
 )

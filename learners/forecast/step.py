@@ -144,6 +144,8 @@ def _arrive(it: Forecaster, mode: int, signals: Floats, sources: Sources, guess:
     describe_helpers(it, mode, signals, sources)
     if not step.count:  # The subject is unknown, as a reward is at a start.
         history.count = 0.0
+        if step.is_unread and not (watch.paces or watch.has_been_bare):
+            return math.nan
         if it.form == SUM:
             return _signed(it, step.centre + guess)
         return sigmoid(guess) if it.form == CHANCE else math.nan

@@ -122,3 +122,15 @@ def test_memory_grows_with_the_signals_and_not_their_square():
         return Engine.create({"signals": {"x": {"size": signals}}, "gvfs": gvfs}, Keeper()).bytes_needed(None, 1, 1)
 
     assert bytes_for(300) < 3.3 * bytes_for(100) < 3.3 * 25e6
+
+
+@pytest.mark.parametrize(
+    "question",
+    [{"cumulant": "x", "gamma": 0.5}, {"ask": {"average": "x", "over": 5}}, {"ask": {"value": "x", "in": 5}}],
+)
+def test_there_is_no_answer_before_a_sensors_first_reading(question):
+    horde = gvf.Horde({"signals": {"x": {"missing": "hold"}}, "gvfs": [{"name": "y"} | question]})
+    *before, first, second = (horde.step({"x": x})["y"] for x in (None, None, None, 20, 20))
+    assert before == [None] * 3
+    assert second == pytest.approx(40 if "gamma" in question else 20)
+    assert first in (None, second)
