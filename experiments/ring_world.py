@@ -71,7 +71,9 @@ def run(settings: Settings) -> Result:
         f"A ring of {STATES} states, a random step left or right, and a light that shows in one state. The horde is "
         f"asked for the light's sum with γ = {GAMMA}. Its memory is four running averages of the light, or its last "
         "answers to how soon the light would come going left, or right. The error is the RMSE over the standard "
-        f"deviation of the true values, in the last fifth of {steps:,} steps, over {runs} runs."
+        f"deviation of the true values, in the last fifth of {steps:,} steps, over {runs} runs: "
+        + "; ".join(f"{kind.lower()}, {mean(error)}" for kind, error in final.items())
+        + "."
     )
     table: list[Row] = [{"Features": kind, "Error": mean(error)} for kind, error in final.items()]
     claims = [

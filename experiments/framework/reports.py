@@ -1,9 +1,10 @@
 """Results as Markdown."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
-from experiments.framework.results import Cell, Result, Row, Verdict
+from experiments.framework.results import Cell, Claim, Result, Row, Verdict
 
 
 def markdown_table(rows: Sequence[Row]) -> str:
@@ -13,25 +14,14 @@ def markdown_table(rows: Sequence[Row]) -> str:
 
 
 def summary(result: Result) -> str:
-    """The method and the claims."""
-    rows = [
-        {
-            "Source": claim.source,
-            "Claim": claim.text,
-            "Reference": claim.published,
-            "Ours": str(claim.ours),
-            "Verdict": claim.verdict if claim.verdict == Verdict.HOLDS else f"**{claim.verdict}**",
-        }
-        for claim in result.claims
-    ]
-    source, dropped = "", set()
-    if len(sources := {claim.source for claim in result.claims}) == 1:
-        source = f" Source: {sources.pop()}."
-        dropped.add("Source")
-    if not any(claim.published for claim in result.claims):
-        dropped.add("Reference")
-    table = markdown_table([{column: cell for column, cell in row.items() if column not in dropped} for row in rows])
-    return f"{result.method}{source}\n\n{table}"
+    """The method and the claims. A reference is in brackets, and a claim holds unless it is marked."""
+    rows: list[Row] = []
+    for source, claims in itertools.groupby(result.claims, lambda claim: claim.source):
+        rows += [
+            {"Source": "" if k else source, "Claim": claim.text, "Ours": _finding(claim)}
+            for k, claim in enumerate(claims)
+        ]
+    return f"{result.method}\n\n{markdown_table(rows)}"
 
 
 def report(name: str, result: Result) -> str:
@@ -44,6 +34,11 @@ def with_section(page: str, name: str, title: str, text: str) -> str:
     section = f"{start}\n{text}\n{end}"
     page, found = re.subn(f"{start}.*?{end}", lambda _: section, page, flags=re.DOTALL)
     return page if found else f"{page}\n## {title}: `{name}`\n\n{section}\n"
+
+
+def _finding(claim: Claim) -> str:
+    reference = f" ({claim.published})" if claim.published else ""
+    return f"{claim.ours}{reference}" + ("" if claim.verdict == Verdict.HOLDS else f": **{claim.verdict}**")
 
 
 def _text(cell: Cell) -> str:

@@ -40,7 +40,7 @@ class Situation:
         is_probe: bool = False,
         phi: Features | None = None,
     ) -> None:
-        self._learning, self._at, self._before = learning, at, before
+        self._learning, self._before = learning, before
         self.stream, self.facts, self.is_probe, self.signals = stream, facts, is_probe, at.values
         self.is_staying = before is at
         self.phi = learning.features_of(at) if phi is None else phi

@@ -75,7 +75,7 @@ def test_the_command_reports_a_broken_claim_and_fails(monkeypatch, tmp_path, cap
     monkeypatch.setattr(command, "find_experiments", lambda: {"broken": broken})
     assert command.main(["--quick", "--out", str(tmp_path)]) == 1
     assert "an identity" in capsys.readouterr().err
-    assert "| §2 | bad luck | 2.00 ± 0.10 | **does not hold** |" in (tmp_path / "broken.md").read_text("utf-8")
+    assert "| §2 | bad luck | 2.00 ± 0.10: **does not hold** |" in (tmp_path / "broken.md").read_text("utf-8")
 
 
 def test_a_data_folder_that_lacks_the_file_is_refused(tmp_path, capsys):
