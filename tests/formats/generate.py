@@ -1,6 +1,6 @@
-"""Writes the stored hordes that every later release must open: `python -m tests.formats.generate FOLDER [HORDE...]`.
+"""Writes the stored hordes that every later release must open: `python -m tests.formats.generate NAME [HORDE...]`.
 
-Run it for a new format or a new kind of state, into a new folder. Released files are never written again.
+Run it for a new format or a new kind of state, to make a new NAME.tar.xz. Released files are never written again.
 """
 
 import json
@@ -41,7 +41,12 @@ def specs():
     search = {"every": 5, "rate": 0.02, "maturity": 10}
     companions = search | {"tester": "trace", "adapt": {}, "gradient": {}}
     narrow = [one for one in every if one["name"] in ("gtd", "wis-td", "retrace", "lstd")]
+    turning = plain["signals"] | {"left": {"range": [0, 5], "missing": "hold", "wraps": True, "unit": "m"}}
+    what_ifs = [{"name": f"{next(iter(ask))} if", "ask": ask, "policy": "straight"} for ask in asks]
+    heading = {"name": "heading", "ask": {"value": "left", "in": 2}}
+    alarm = {"name": "alarm", "ask": {"time_until": 'prediction("on") > 10'}}
     return {
+        "what-ifs": plain | {"signals": turning, "time": {"rate": 10}, "gvfs": [*defaults, *what_ifs, heading, alarm]},
         "search": ROBOT | {"features": [units | {"search": search}], "gvfs": defaults},
         "companions": ROBOT | {"features": [units | {"search": companions}], "gvfs": td},
         "autostep": ROBOT | {"features": [units | {"search": search | {"tester": "step-size"}}], "gvfs": td},
@@ -82,7 +87,8 @@ def _live(registry, name, spec):
         batch[-1] |= last or {}
         runner.call(lambda engine: engine.learn({"stream": stream, "run": "one", "transitions": batch} | fields))
 
-    send("idle", 10)
+    # So many that the planner's next fit falls after all that follows. Its rounding depends on the processor.
+    send("idle", 400)
     for _ in range(2):
         for stream in ("default", "twin", "dropped"):
             send(stream, 20, {"terminated": stream == "twin"})
@@ -103,10 +109,11 @@ def _live(registry, name, spec):
     send("twin", 3, learn=False)
     send("twin", 5, {"truncated": True})
     send("twin", 5, run="two")
+    together = [t | {"stream": ("default", "new")[k % 2], "seq": 900 + k} for k, t in enumerate(robot_transitions(4))]
+    runner.call(lambda engine: engine.learn({"transitions": together}))
 
 
 def generate(folder, hordes):
-    folder.mkdir(parents=True, exist_ok=True)
     going_on = robot_transitions(5, seed=1)
     with tempfile.TemporaryDirectory() as name:
         work, expected = Path(name), {}
@@ -127,4 +134,7 @@ def generate(folder, hordes):
 
 
 if __name__ == "__main__":
-    generate(Path(sys.argv[1]), sys.argv[2:] or specs())
+    with tempfile.TemporaryDirectory() as unpacked:
+        generate(Path(unpacked), sys.argv[2:] or specs())
+        # The planner's rows are mostly zeros.
+        shutil.make_archive(str(Path(__file__).with_name(sys.argv[1])), "xztar", unpacked)

@@ -1,6 +1,7 @@
 """What earlier releases stored still opens, holds the same, and goes on learning the same."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -12,9 +13,15 @@ from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
 
-@pytest.fixture(params=["1", "1-search"], ids="format-{}".format)
+@pytest.fixture(params=["1", "1-search", "2.tar.xz"], ids="format-{}".format)
 def folder(request, tmp_path):
-    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "stored")
+    stored = Path(__file__).with_name(request.param)
+    (shutil.copytree if stored.is_dir() else shutil.unpack_archive)(stored, tmp_path / "stored")
+    return tmp_path / "stored"
+
+
+def with_nans(values):
+    return {k: math.nan if v is None else v for k, v in values.items()} if isinstance(values, dict) else values
 
 
 def assert_as_expected(folder, open_horde):
@@ -26,7 +33,8 @@ def assert_as_expected(folder, open_horde):
         for part in ("weights", "predictions", "going_on"):
             assert found[part].keys() == wanted[part].keys()
             for key, values in wanted[part].items():
-                assert found[part][key] == pytest.approx(values, rel=tolerance, abs=tolerance), (name, part, key)
+                close = pytest.approx(with_nans(values), rel=tolerance, abs=tolerance, nan_ok=True)
+                assert with_nans(found[part][key]) == close, (name, part, key)
 
 
 def test_a_snapshot(folder):
