@@ -1,5 +1,6 @@
 """The websocket: one request a frame, answered in order and in the frame's own encoding."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -36,13 +37,17 @@ async def stream(socket: WebSocket, horde: HordeName) -> None:
             _log.exception("request failed", horde=horde)
             return codec.dump({"error": unexpected().problem()})
 
+    async def converse() -> None:
+        with suppress(WebSocketDisconnect):
+            while (message := await socket.receive())["type"] == "websocket.receive":
+                if message.get("bytes") is not None:
+                    await socket.send_bytes(await answer(message["bytes"], binary))
+                else:
+                    await socket.send_text((await answer(message["text"].encode(), JSON)).decode())
+
     await socket.accept()
-    with suppress(WebSocketDisconnect):
-        while (message := await socket.receive())["type"] == "websocket.receive":
-            if message.get("bytes") is not None:
-                await socket.send_bytes(await answer(message["bytes"], binary))
-            else:
-                await socket.send_text((await answer(message["text"].encode(), JSON)).decode())
+    # In a task of its own, a frame does not wake every middleware that the handshake passed through.
+    await asyncio.create_task(converse())
 
 
 class _BinaryCodec:
