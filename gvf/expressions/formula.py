@@ -1,5 +1,6 @@
 """A part of a program, run on many states at once."""
 
+import bisect
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,14 +15,17 @@ class Formula:
     """The operations that lead to some `outputs`, with registers of their own, so that any thread can run them."""
 
     def __init__(self, code: Indices, initial: Floats, outputs: Sequence[int]) -> None:
-        needed, kept = set(outputs), []
-        for operation in reversed(code.tolist()):
-            if operation[4] in needed:
-                needed.update(operation[1:4])
-                kept.append(operation)
+        # Each operation writes a new register, so the results rise.
+        needed, unvisited, kept, results = set(outputs), list(set(outputs)), [], code[:, 4]
+        while unvisited:
+            k = bisect.bisect_left(results, register := unvisited.pop())
+            if k < len(code) and results[k] == register:
+                kept.append(k)
+                unvisited += (new := set(code[k, 1:4].tolist()) - needed)
+                needed |= new
         self.registers = sorted(needed)
         """All that it reads or writes, as the whole program numbers them."""
-        self._code = np.array(kept[::-1], np.int64).reshape(-1, 5)
+        self._code = code[sorted(kept)]
         self._code[:, 1:] = np.searchsorted(self.registers, self._code[:, 1:])
         self._initial, self._outputs = initial[self.registers], np.searchsorted(self.registers, outputs)
         self._loads = np.zeros((0, 3), np.int64)
