@@ -64,9 +64,8 @@ pathlib.Path(out).write_text(text, "utf-8")
 _INTRODUCTION = """\
 # Performance
 
-`python -m benchmarks --data FOLDER` writes this page, so do not edit it. Name sections to measure only those; `--help`
-lists them. The folder holds the public logs that the sections name. The machine: {machine}.
-Clients share its cores with the server, and its speed varies, so trust ratios more than times.
+`python -m benchmarks --data FOLDER` writes this page, from [other people's public logs](../benchmarks/README.md), on
+{machine}. Clients share those cores, and their speed varies, so trust ratios more than times.
 
 The **reference horde** is 2,160 TD(0.9) GVFs at four discounts, on 6,065 binary features. Of those, 457 are active, and
 a tenth of them change at each step.

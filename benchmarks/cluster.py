@@ -128,5 +128,5 @@ def measure(data: Path | None) -> str:
         "Busiest worker's",
         "Server's MB",
     ]
-    method = "Milliseconds, with no checkpoints. All on loopback: **no run on several machines has been made.**"
+    method = "Milliseconds, on loopback, with no checkpoints."
     return section("A cluster", method, table(heads, time_steps(large, 100)), time_recovery(Workload()))

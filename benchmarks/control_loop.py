@@ -107,8 +107,8 @@ def _calls(server: Server, client: gvf.Client) -> list[list[str]]:
     server.process.kill()
     seconds["it has gone"] = _ticking(feed.push, 300)
     feed.close(0)
-    shares = {f"`push`, over a tick, while {state}": np.array(times) / _TICK for state, times in seconds.items()}
-    shares["`step`, over its timeout of 20 ms, while it is frozen"] = np.array(late) / _TIMEOUT
+    shares = {f"`push`, while {state}": np.array(times) / _TICK for state, times in seconds.items()}
+    shares["`step`, while it is frozen"] = np.array(late) / _TIMEOUT
     return [[what, *(f"{share:.3f}" for share in np.percentile(all_, [50, 99, 100]))] for what, all_ in shares.items()]
 
 
@@ -119,8 +119,8 @@ def measure(data: Path | None) -> str:
     return section(
         "A control loop",
         f"""A robot sends {SMALL.active + SMALL.sensors} numbers at 100 Hz to a horde of {SMALL.gvfs} GVFs. The first
-        table has the time that its calls take. The second has its mean round trip, in turns with and without
-        subscribers to all its GVFs.""",
+        table has the time of a `push` over a tick, and of a `step` over its timeout of 20 ms. The second has its mean
+        round trip, with and without subscribers to all its GVFs.""",
         table(["Call", "Median", "99th percentile", "Slowest"], calls),
         table(["Steps", "Alone", f"With {_SUBSCRIBERS} subscribers, over that"], subscribers),
     )

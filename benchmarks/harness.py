@@ -118,7 +118,8 @@ def in_turns(contenders: Mapping[_Name, Iterator[float]], rounds: int) -> dict[_
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows))
+    head, *body = (f"| {' | '.join(row)} |" for row in (heads, *rows))
+    return "\n".join([head, "|" + "---|" * len(heads), *body])
 
 
 def section(heading: str, method: str, *parts: str) -> str:

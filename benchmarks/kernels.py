@@ -51,7 +51,8 @@ def timings(kind: str, work: Workload) -> dict[str, str]:
         for name, make in contenders(kind).items()
     }
     seconds = in_turns(turns, _ROUNDS)
-    return {name: f"{taken * 1e3:.3g} ({taken / seconds['Ours']:.1f}×)" for name, taken in seconds.items()}
+    ours = seconds["Ours"]
+    return {name: f"{taken / ours:.1f}×" for name, taken in seconds.items()} | {"Ours": f"{ours * 1e3:.3g} ms"}
 
 
 def measure(data: Path | None) -> str:
@@ -61,7 +62,7 @@ def measure(data: Path | None) -> str:
     rows = [
         [name, *(by_name.get(name, "") for by_name in times), _worst(name, found)] for name in contenders(_KINDS[0])
     ]
-    method = f"""Milliseconds of CPU for a step of the reference horde's learners alone, on one core. The error is the
+    method = f"""CPU time for a step of the reference horde's learners alone, over ours, on one core. The error is the
         weights' against the loop's, after {_CHECKED_STEPS} steps."""
     return section("Kernels", method, table(["", *(f"`{kind}`" for kind in _KINDS), "Error"], rows))
 

@@ -39,7 +39,10 @@ def empty_trips(socket: ClientConnection, requests: int) -> Iterator[float]:
 
 def figures(work: Workload, requests: int, loop_steps: int) -> list[str]:
     feed, loop = work.transitions(10**9), work.stepping(NumpyLoop("td", work).step, loop_steps)
-    with serving() as server, server.create("robot", work.spec()) as socket:
+    with (
+        serving("--checkpoint-replay-seconds", "3600", "--checkpoint-transitions", "1000000") as server,
+        server.create("robot", work.spec()) as socket,
+    ):
         turns = loop, empty_trips(socket, 300), trips(socket, feed, requests), trips(socket, feed, 1, batch=500)
         looped, empty, one, batch = in_turns(dict(enumerate(turns)), _ROUNDS).values()
         memory, (p50, p99) = server.megabytes, np.percentile(paced_trips(socket, feed), [50, 99])
@@ -64,4 +67,8 @@ def measure(data: Path | None) -> str:
     ]
     rows = zip(names, figures(SMALL, 500, 50), figures(Workload(), 200, 3), strict=True)
     heads = ["", f"{SMALL.gvfs} GVFs, {SMALL.features:,} features", "The reference horde"]
-    return section("Round trips", "Msgpack over the websocket, with the SQLite journal on.", table(heads, rows))
+    return section(
+        "Round trips",
+        "Msgpack over the websocket, with the SQLite journal on, between checkpoints.",
+        table(heads, rows),
+    )

@@ -1,6 +1,5 @@
 """How well the default tells the time until an event, beside the learner that it replaced."""
 
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +17,16 @@ def measure(data: Path | None) -> str:
     for name, table in _tasks(data).items():
         waits = _waits(table[:, 0] <= 0)
         scored = np.isfinite(waits) & (np.arange(len(waits)) >= len(waits) // 2)
-        runs = [_answers(table, kind) for kind in _KINDS]
-        errors = [answers - waits for answers, _ in runs]
+        errors = [_answers(table, kind) - waits for kind in _KINDS]
         overall = [f"{_rms(error[scored]) / waits[scored].std():.2f}" for error in errors]
         last = [f"{_rms(error[scored & (waits <= 8)]):.1f}" for error in errors]
-        rows.append([name, " / ".join(overall), " / ".join(last), f"{runs[0][1] / runs[1][1]:.1f}×"])
+        rows.append([name, " / ".join(overall), " / ".join(last)])
     method = (
         "One `time_until` question, scored on the second half of each run: the default, and then `blend-v1`. "
-        "The error is RMSE/std(wait), so 1 is the best constant in hindsight. The last 8 steps' RMSE is in steps."
+        "The error is RMSE/std(wait), so 1 is the best constant in hindsight. The last 8 steps' RMSE is in steps. "
+        "A log's event is its first signal's lowest tenth."
     )
-    return harness.section("Time until an event", method, harness.table(["Task", "Error", "Last 8 steps", "CPU"], rows))
+    return harness.section("Time until an event", method, harness.table(["Task", "Error", "Last 8 steps"], rows))
 
 
 def _tasks(data: Path | None) -> dict[str, Floats]:
@@ -47,7 +46,7 @@ def _tasks(data: Path | None) -> dict[str, Floats]:
             table = np.genfromtxt(data / log, delimiter=",", skip_header=1)[:, first:]
             table = table[:, np.isfinite(table).all(axis=0)]
             table[:, 0] -= np.quantile(table[:, 0], 0.1)
-            tasks[f"`{log}`: its first signal's lowest tenth"] = table
+            tasks[f"`{log}`"] = table
     return {name: table.reshape(len(table), -1) for name, table in tasks.items()}
 
 
@@ -56,15 +55,13 @@ def _waits(holds: NDArray[np.bool_]) -> Floats:
     return np.asarray(events[np.searchsorted(events, steps, "right")] - steps)
 
 
-def _answers(table: Floats, kind: str) -> tuple[Floats, float]:
+def _answers(table: Floats, kind: str) -> Floats:
     question = {"name": "q", "ask": {"time_until": "x[0] <= 0"}, "learner": {"kind": kind}}
     spec = {"signals": {"x": {"size": table.shape[1]}}, "gvfs": [question]}
     transitions = [{"next_obs": {"x": row}} for row in table.tolist()]
-    gvf.Horde(spec).send(transitions[:500], reply="each")
-    horde, start = gvf.Horde(spec), time.process_time()
+    horde = gvf.Horde(spec)
     replies = [horde.send(transitions[k : k + 5000], reply="each") for k in range(0, len(transitions), 5000)]
-    seconds = time.process_time() - start
-    return np.array([answer["q"] for reply in replies for answer in reply["each"]], float), seconds
+    return np.array([answer["q"] for reply in replies for answer in reply["each"]], float)
 
 
 def _rms(errors: Floats) -> float:

@@ -1,4 +1,8 @@
-"""Choosing a weighting and a ridge by importance-weighted cross-validation (§3.3)."""
+"""Choosing a weighting and a ridge by importance-weighted cross-validation (§3.3).
+
+Eq. 11, as printed, weights by the current policy and so scores every ν alike. Here each candidate is scored with its
+own weights, normalised at each step. An episode that has ended keeps its weight in a score, and earns nothing more.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
