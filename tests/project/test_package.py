@@ -21,7 +21,7 @@ def test_both_hordes_have_the_same_methods():
 
 
 def test_every_export_exists_and_is_documented():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "own-learner.md"))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "reference.md"))
     assert [name for name in gvf.__all__ if not getattr(gvf, name) or name not in manual] == []
 
 

@@ -1,8 +1,9 @@
 """Every form of the default together: no use of the future, closed forms, intervals, fleets and wide robots."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
-from scipy.stats import norm
 
 import gvf
 from gvf.engine.engine import Engine, Keeper
@@ -79,7 +80,7 @@ def test_a_value_is_near_the_best_possible_on_an_autoregression(steps):
 def test_a_chance_is_near_the_true_one():
     x = autoregressive(4000, 0.9)
     chances = said(horde_of([{"ask": {"chance": "x[0] > 2", "within": 1}}]), x)[0, :, 0]
-    assert rms((chances - norm.sf(2 - 0.9 * x))[2000:]) < 0.05
+    assert rms((chances - np.vectorize(NormalDist().cdf)(0.9 * x - 2))[2000:]) < 0.05
 
 
 def test_a_smooth_motion_is_followed_closely():
