@@ -214,15 +214,11 @@ class Engine(Generic[_State]):
 
     def _make_room(self, batch: TransitionBatch) -> None:
         """For the streams that a batch begins. Where they do not fit, the streams that expired first give way."""
-        streams = self.state.streams
-        for segment in batch.segments:
-            if segment.stream not in streams or (batch.learn and not streams[segment.stream].has_traces):
-                break
-        else:
-            return self._count_split_traces() if batch.learn else None
-        senders = {segment.stream for segment in batch.segments}
+        streams, senders = self.state.streams, {segment.stream for segment in batch.segments}
         new = [name for name in senders if name not in streams]
         more_traces = sum(not (name in streams and streams[name].has_traces) for name in senders) * batch.learn
+        if not new and not more_traces:
+            return self._count_split_traces() if batch.learn else None
         excess, leaving = len(streams) + len(new) - limits.STREAMS, []
         if excess <= 0:
             try:
