@@ -17,10 +17,10 @@ def send(registry, readings, first=0):
 @pytest.fixture(params=["running", "replayed", "checkpointed"])
 def registry(request, tmp_path, monkeypatch):
     """It has been sent the readings 0 to 9 under the same numbers, and remembers six."""
-    monkeypatch.setattr(limits, "TRANSITIONS", 6)
     url = f"sqlite:///{tmp_path}/gvf.db"
     with hosting(url) as registry:
         registry.create("robot", counter())
+        monkeypatch.setattr(limits, "TRANSITIONS", 6)  # Not before: a first horde's warm-up sends more.
         assert [send(registry, range(k, k + 5), k) for k in (0, 5)] == [(4, 0, 4), (5, 0, 9)]
         if request.param == "running":
             yield registry

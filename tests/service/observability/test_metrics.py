@@ -135,6 +135,7 @@ def test_each_event_is_logged_once_and_no_transition_is(server, client, name):
     horde.pause()
     logged("learning paused")
     logged("spec changed")
+    logged("no longer diverged")
     assert sorted(line.split('"')[1] for line in lines()) == [
         "gvf began to skip steps",
         "gvf diverged",
