@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 if sys.platform != "win32":
@@ -95,15 +95,28 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
-    if not is_empty and db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+    if not is_empty and not _is_a_store(db):
         raise sqlite3.DatabaseError("it is another program's database")
     db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
     db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute("PRAGMA secure_delete = OFF")
     db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
-    db.execute("PRAGMA journal_mode = WAL")
+    if db.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
+        raise sqlite3.DatabaseError("SQLite cannot keep a write-ahead log there; use a local disk")
     if is_empty:
         db.executescript(_SCHEMA)
+    # A copy may come in another journal mode, and then SQLite makes the log only at the next read.
+    db.execute("SELECT 1 FROM hordes LIMIT 1").fetchall()
     # Another program that holds the file's write lock must not hold up predictions too.
     db.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+
+
+def _is_a_store(db: sqlite3.Connection) -> bool:
+    """A copy made by way of SQL text, as `.dump` makes it, has our tables and no application id."""
+    if application := db.execute("PRAGMA application_id").fetchone()[0]:
+        return bool(application == _APPLICATION_ID)
+    with closing(sqlite3.connect(":memory:")) as new:
+        new.executescript(_SCHEMA)
+        query = "SELECT sql FROM sqlite_master ORDER BY name"
+        return db.execute(query).fetchall() == new.execute(query).fetchall()

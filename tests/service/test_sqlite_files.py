@@ -49,6 +49,31 @@ def test_no_write_runs_beside_a_fold(store, monkeypatch):
     assert (overtook, store.position("a").head) == ([False], 2)
 
 
+def vacuumed(db, copy):
+    db.execute("VACUUM INTO ?", (str(copy),))
+
+
+def in_another_journal_mode(db, copy):
+    with contextlib.closing(sqlite3.connect(copy)) as target:
+        db.backup(target)
+        target.execute("PRAGMA journal_mode = TRUNCATE")
+
+
+def dumped(db, copy):
+    with contextlib.closing(sqlite3.connect(copy)) as target:
+        target.executescript("\n".join(db.iterdump()))
+
+
+@pytest.mark.parametrize("make_copy", [vacuumed, in_another_journal_mode, dumped])
+def test_a_copy_that_sqlite_makes_of_a_live_store_opens_the_first_time(store, tmp_path, make_copy):
+    with contextlib.closing(sqlite3.connect(tmp_path / "gvf.db")) as db:
+        make_copy(db, tmp_path / "copy.db")
+    with contextlib.closing(open_store(f"sqlite:///{tmp_path}/copy.db")) as copy:
+        assert (copy.claim(), copy.claim()) == (Claim.TAKEN, Claim.KEPT)
+        copy.append("a", 2, b"second")
+        assert list(copy.entries("a", 0)) == [(1, b"first"), (2, b"second")]
+
+
 def test_the_log_stays_short(store, tmp_path):
     for position in range(24):
         store.put_chunk("a", "c", position, bytes(2**20))
