@@ -73,10 +73,21 @@ def test_every_route_wants_a_token_and_the_read_token_changes_nothing(guarded):
             assert_problem(guarded.http.request(method, path), 401, "Bearer")
             with guarded.http.stream(method, path, headers=bearer(READ_TOKEN)) as response:
                 status = response.status_code
-            assert (status == 403) == (method != "get" and not path.endswith("/predict")), (method, path)
+            is_allowed = (method == "get" and not path.endswith("/snapshot")) or path.endswith("/predict")
+            assert (status != 403) == is_allowed, (method, path)
             checked += 1
     assert checked >= 20
     assert [handshake(guarded, h) for h in ({}, bearer(READ_TOKEN), bearer(TOKEN))] == [401, 403, 101]
+
+
+def test_a_snapshot_needs_the_full_token(guarded, tmp_path):
+    refused = pytest.raises(gvf.Unauthorized, match=r"raw readings.*full token")
+    with gvf.connect(guarded.url, token=READ_TOKEN, ca_file=guarded.cert) as client, refused:
+        client.horde("robot").save(tmp_path / "robot.gvf")
+    assert list(tmp_path.iterdir()) == []
+    with gvf.connect(guarded.url, token=TOKEN, ca_file=guarded.cert) as client:
+        client.horde("robot").save(tmp_path / "robot.gvf")
+    assert gvf.Horde.load(tmp_path / "robot.gvf").gvf("y")["status"] == "learning"
 
 
 @pytest.mark.parametrize("sent", ["", "Bearer", TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN[:-1]}", b"Bearer \xff\xfe"])
