@@ -8,7 +8,8 @@ from fastapi import Path
 from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-HordeName = Annotated[str, Path(examples=["robot"]), AfterValidator(unquote)]
+# The examples of `/docs` teach this horde made-up steps and then delete it, so it has a name that no real one would.
+HordeName = Annotated[str, Path(examples=["api-docs-scratch"]), AfterValidator(unquote)]
 GvfName = Annotated[str, Path(examples=["reward_if_slow"]), AfterValidator(unquote)]
 PolicyName = Annotated[str, Path(examples=["driver"]), AfterValidator(unquote)]
 StreamName = Annotated[str, Path(examples=["default"]), AfterValidator(unquote)]

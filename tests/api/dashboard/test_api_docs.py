@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.hordes import counter, feed
+
 
 def shown(server):
     """Each operation's method, path and description, in the page's order."""
@@ -11,8 +13,9 @@ def shown(server):
     return sorted(operations, key=lambda operation: sections.index(*operation[2]["tags"]))
 
 
-def test_every_example_works_from_top_to_bottom(server):
-    downloaded = None
+def test_every_example_works_from_top_to_bottom_and_leaves_a_newcomers_horde_alone(server, client):
+    (own := client.horde("robot", counter())).send(feed(1, 2))
+    before, hordes, downloaded = own.info(), client.hordes(), None
     for method, path, described in shown(server):
         given = {"path": {}, "query": {}}
         for parameter in described.get("parameters", ()):
@@ -25,7 +28,7 @@ def test_every_example_works_from_top_to_bottom(server):
         assert str(response.status_code) in described["responses"]
         if path.endswith("/snapshot"):
             downloaded = response.content
-    assert server.http.get("/v1/hordes/robot").status_code == 404
+    assert (own.info(), client.hordes()) == (before, hordes)
 
 
 def test_the_page_shows_that_order_offline_and_needs_nothing_typed(page, server):
@@ -35,4 +38,4 @@ def test_the_page_shows_that_order_offline_and_needs_nothing_typed(page, server)
     page.locator(".opblock-summary-control", has_text="Subscribe").click()
     with page.expect_request("**/events?*") as sent:
         page.click(".execute")
-    assert sent.value.url == f"{server.url}/v1/hordes/robot/events?detail=false&limit=1"
+    assert sent.value.url == f"{server.url}/v1/hordes/api-docs-scratch/events?detail=false&limit=1"
