@@ -31,6 +31,11 @@ def in_place_kernel(function: _Function) -> _Function:
     return _cached(function, _nrt=False)
 
 
+def reordering_kernel(function: _Function) -> _Function:
+    """A `kernel` that may add its terms in any order, and so in vector registers."""
+    return _cached(function, fastmath={"contract", "reassoc"})
+
+
 def part(function: _Function) -> _Function:
     """A function that is compiled only into kernels. It must neither allocate nor return an array, even in a tuple."""
     return cast(_Function, register_jitable(pipeline_class=PartCompiler, _nrt=False, **_OPTIONS)(function))
@@ -41,8 +46,8 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always")(function))
 
 
-def _cached(function: _Function, **options: bool) -> _Function:
-    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)(function)
+def _cached(function: _Function, **options: object) -> _Function:
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **(_OPTIONS | options))(function)
     compiled._cache = cache_for(function)
     return cast(_Function, compiled)
 

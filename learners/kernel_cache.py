@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+import numba
+from numba.core import caching
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (gvf[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -22,15 +23,55 @@ _IMPORT = re.compile(r"^from (gvf[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 def cache_for(function: Callable[..., object]) -> Any:
     try:
         return _Cache(function)
-    except RuntimeError:  # No folder is writable, so each start compiles.
-        return NullCache()
+    except RuntimeError:  # No folder is writable and none has kernels, so each start compiles.
+        return caching.NullCache()
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _ReadOnly:
+    """numba passes over a folder that it cannot write, so an image with a read-only root would compile again."""
+
+    get_cache_path: Callable[[], str]
+
+    def ensure_cache_path(self) -> None:
+        if not any(Path(self.get_cache_path()).glob("*.nbi")):
+            raise FileNotFoundError
+
+
+class _ReadOnlyNamed(_ReadOnly, caching.UserProvidedCacheLocator): ...  # type: ignore[misc]
+
+
+class _ReadOnlyInTree(_ReadOnly, caching.InTreeCacheLocator): ...  # type: ignore[misc]
+
+
+class _Locations(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyNamed, _ReadOnlyInTree)
+
+
+class _LabelledFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Each file of code says what it was compiled from.
+
+    numba writes its index before the code, and uses the files' names again. After a failed write, or two at once, the
+    index can name the code of an earlier release or of another signature.
+    """
+
+    def save(self, key: object, code: object) -> None:
+        super().save(key, (self._label(key), code))
+
+    def load(self, key: object) -> object:
+        stored = super().load(key)
+        return stored[1] if stored and stored[0] == self._label(key) else None
+
+    def _label(self, key: object) -> object:
+        return numba.__version__, self._source_stamp, key
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Locations
+
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = _digest(Path(function.__code__.co_filename))
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _LabelledFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: object, context: object) -> object:
         try:

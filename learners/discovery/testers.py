@@ -14,11 +14,10 @@ The thesis gives that tester no maturity, but then a unit that never fires, or w
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from gvf.learners.discovery.units import BORN, OWED, PROTECTED, REPLACED, STEPS, UTILITY, Recipe, Units, draw
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, kernel, reordering_kernel
 
 MAGNITUDE, TRACE, STEP_SIZE = range(3)
 # A new unit's step size is the quantile itself, and rounding must not make it eligible.
@@ -60,8 +59,7 @@ def vote(values: Floats, silenced: Floats, votes: Floats) -> int:
     return voters
 
 
-# Unlike a `kernel` it may sum in any order, and so in vector registers, which is three times as fast.
-@numba.njit(cache=True, fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@reordering_kernel  # Three times as fast as a sum in order.
 def _add_shares(values: Floats, shares: Floats, votes: Floats) -> None:
     for i in range(len(votes)):
         total = 0.0
