@@ -1,6 +1,7 @@
 """A horde in this process."""
 
 import os
+import time
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -13,6 +14,7 @@ from gvf.analysis.evaluation import evaluate
 from gvf.analysis.stability import log_stability
 from gvf.engine.dry_run import DryRun
 from gvf.engine.engine import Engine, Keeper
+from gvf.engine.forks import hold_across_forks
 from gvf.engine.reports import describe_gvfs, describe_horde
 from gvf.errors import expected
 from gvf.interface import BaseHorde
@@ -33,8 +35,12 @@ class Horde(BaseHorde):
     """A horde made from a spec: a dict, a `gvf.spec.HordeSpec`, or the path of a YAML or JSON file."""
 
     def __init__(self, spec: SpecSource) -> None:
+        self._begin(Engine.create(load_spec(spec), Keeper()))
+
+    def _begin(self, engine: Engine) -> None:
         super().__init__()
-        self._engine = Engine.create(load_spec(spec), Keeper())
+        self._engine = engine
+        hold_across_forks(self._lock)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -43,9 +49,10 @@ class Horde(BaseHorde):
         with Path(path).open("rb") as file:
             state = snapshot.from_chunks(snapshot.from_file(file), keeper.reserve)
         horde = cls.__new__(cls)
-        BaseHorde.__init__(horde)
-        horde._engine = Engine(state, keeper)
+        horde._begin(Engine(state, keeper))
         horde._seqs = {name: stream.seq or 0 for name, stream in state.streams.items()}
+        while horde._engine.is_fitting():  # Better now than in the middle of a control loop.
+            time.sleep(0.005)
         return horde
 
     def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:

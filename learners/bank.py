@@ -200,6 +200,16 @@ class Bank(ABC):
     def catch_up(self) -> None:  # noqa: B027
         """Do now what the next step would begin with. Results are the same whether or not this is called."""
 
+    @property
+    def is_fitting(self) -> bool:
+        """Whether `catch_up` has left work under way in another thread, which a later step would wait for."""
+        return False
+
+    @property
+    def fit_seconds(self) -> float:
+        """The processor time of all such work that has finished. A replay has to do it again."""
+        return 0.0
+
     def settle(self) -> None:  # noqa: B027
         """Write any deferred work into the declared arrays, and forget all that is not in them."""
 

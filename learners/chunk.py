@@ -12,7 +12,7 @@ DETAIL_ROWS = 4
 """The first rows, which users are given."""
 
 # The columns of a transition's facts. BEHAVIOR_PROB is 0 where it was not sent, and POSITION numbers a discrete
-# action from 0. The action's own numbers start at ACTION.
+# action from 0. The action's own numbers start at ACTION, and are NaN where it was not sent.
 BEHAVIOR_PROB, REWARD, TERMINATED, TRUNCATED, HAS_OBS, POSITION, ACTION = range(7)
 
 

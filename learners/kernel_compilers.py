@@ -1,10 +1,16 @@
 """Two changes to how numba compiles, which shorten a first start. Neither changes what a kernel computes."""
 
 import gc
+import os
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock as _lock
+
+# A child forked while another thread loads a kernel would wait for ever for the compiler.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]

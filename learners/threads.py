@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -21,6 +22,11 @@ def use(count: int) -> None:
     """Let a step run on this many threads, the caller's among them."""
     global _count, _helpers
     _count, _helpers = count, ThreadPoolExecutor(max(count - 1, 1), thread_name_prefix="gvf-kernel")
+
+
+# A forked child has the pool without its threads, and would wait for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: use(_count))
 
 
 def spans(features: int, gvfs: int) -> list[range]:

@@ -23,6 +23,14 @@ REASONS: dict[float, str] = {
         "follow it more often, or ask about a nearer horizon."
     ),
     doubts.SKIPPING: "It has skipped most of this stream's last steps; mend what its `skip_reason` names.",
+    doubts.STEP_WITHOUT_ACTION: "This step came without its `action`, which it needs; send the action of every step.",
+    doubts.STEP_WITHOUT_PROBABILITY: (
+        "This step came without its `behavior_prob`, which it needs; send that, or give the spec a `behavior`."
+    ),
+    doubts.NO_ACTIONS: "It cannot learn from steps that have no `action`; send the action of every step.",
+    doubts.NO_PROBABILITIES: (
+        "It cannot learn from steps that have no `behavior_prob`; send that, or give the spec a `behavior`."
+    ),
     doubts.UNFAMILIAR_FEATURES: "This state is unlike those that it has learned from; let it learn in such states.",
     doubts.READING_REPLACED: "A reading of {signal} was not believed, so the last good one stands in; check it.",
     doubts.FEW_ENDINGS: "Too few endings have been seen; it needs more of them to learn from.",

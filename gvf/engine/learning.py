@@ -10,6 +10,7 @@ from gvf.engine.faults import mark_answer
 from gvf.engine.observations import Observation
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
+from gvf.engine.unsent import explain_state
 from gvf.learners import doubts, intervals, statistics
 from gvf.learners.accumulating_bank import AccumulatingBank
 from gvf.learners.action_values import ActionValueBank
@@ -199,6 +200,10 @@ class Learning:
         for bank in self.banks.values():
             bank.catch_up()
 
+    @property
+    def fit_seconds(self) -> float:
+        return sum(bank.fit_seconds for bank in self.banks.values())
+
     def settle(self) -> None:
         for bank in self.banks.values():
             bank.settle()
@@ -262,4 +267,6 @@ class Learning:
     def _assess(self, situation: Situation, answers: Floats, stream_table: Floats) -> None:
         is_unfamiliar = intervals.is_unfamiliar(self.seen, situation.phi)
         questions = self.plan.questions
+        if questions.needs_action:
+            explain_state(answers, self.table)
         intervals.assess(answers, is_unfamiliar, questions.outcomes, questions.ranges, self.table, stream_table)

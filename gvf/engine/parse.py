@@ -78,7 +78,8 @@ def parse(request: Any, plan: Plan, streams: Mapping[str, Stream], paused: bool,
         )
     if run is not None:
         run = limits.check_name("run", str(run) if type(run) is int and abs(run) < 10**30 else run)
-    builder = BatchBuilder(plan, streams, learn, run, checks_repeats=run is None and not one_run)
+    checks_repeats, insists = run is None and not one_run, plan.questions.learns_only_by_ratios
+    builder = BatchBuilder(plan, streams, learn, run, checks_repeats, insists)
     last = builder.add(transitions, name)
     return Request(builder.batch(), last, reply or "last", detail, builder.duplicates)
 
@@ -110,13 +111,22 @@ class _Sender:
 
 
 class BatchBuilder:
-    """Checks transitions and packs them. A field is named only in a refusal, since that takes longer than the check."""
+    """Checks transitions and packs them. A field is named only in a refusal, since that takes longer than the check.
+
+    One that `insists` refuses a step that lacks an action or a probability which some GVF needs.
+    """
 
     def __init__(
-        self, plan: Plan, streams: Mapping[str, Stream], learn: bool, run: str | None, checks_repeats: bool
+        self,
+        plan: Plan,
+        streams: Mapping[str, Stream],
+        learn: bool,
+        run: str | None,
+        checks_repeats: bool,
+        insists: bool = True,
     ) -> None:
         self._plan, self._streams, self._learn, self._run = plan, streams, learn, run
-        self._checks_repeats = checks_repeats
+        self._checks_repeats, self._insists = checks_repeats, insists and plan.questions.needs_action
         self._senders: dict[str, _Sender] = {}
         self._segments: list[list[Any]] = []
         self._facts, self._numbers = array("d"), bytearray()
@@ -184,7 +194,7 @@ class BatchBuilder:
         if reader.index_sizes or type(next_obs) is not dict or (numbers := reader.all_finite(next_obs)) is None:
             numbers, own = reader.read(f"transitions[{k}].next_obs", next_obs)
             indices += own
-        if is_learned and (action is None or probability is None) and plan.questions.needs_action:
+        if is_learned and (action is None or probability is None) and self._insists:
             self._check_may_be_left_out(f"transitions[{k}]", action, probability)
         if probability is not None and not (type(probability) is float and 0.0 < probability <= 1.0):
             _check_probability(f"transitions[{k}].behavior_prob", probability, actions.continuous)
@@ -198,7 +208,7 @@ class BatchBuilder:
             facts += actions.read(f"transitions[{k}].action", action)
             facts[ACTION - 1] = actions.position[facts[ACTION]] if actions.names else 0.0
         else:
-            facts += [0.0] * actions.size
+            facts += [math.nan] * actions.size
         if terminated not in _FLAGS or truncated not in _FLAGS:
             flag(f"transitions[{k}].terminated", terminated)
             flag(f"transitions[{k}].truncated", truncated)
@@ -216,6 +226,8 @@ class BatchBuilder:
 
 def _fingerprint(seq: int, facts: list[float], numbers: bytes, indices: list[bytes | None]) -> bytes:
     """Made from what was read, so that neither the encoding nor the order of keys matters."""
+    if math.isnan(facts[-1]):  # Stored fingerprints have zeros for an action that was not sent.
+        facts = facts[:ACTION] + [0.0] * (len(facts) - ACTION)
     checksum = zlib.crc32(numbers, zlib.crc32(array("d", facts)))
     for packed in indices:
         checksum = zlib.crc32(b"missing" if packed is None else packed + b";", checksum)

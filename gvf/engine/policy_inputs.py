@@ -36,6 +36,6 @@ class PolicyInputs:
         return np.concatenate([signals, *trusted, *estimates, *searched])
 
     def see_action(self, actions: Actions, phi: Features, facts: Floats, norm: float) -> None:
-        if self.behavior:
+        if self.behavior and not np.isnan(facts[ACTION]):
             action = facts[ACTION:] if actions.continuous else np.arange(len(actions.names)) == facts[POSITION]
             self.behavior.learn(phi, np.array(action, np.float64), norm)

@@ -22,6 +22,12 @@ def weights(state: State, gvfs: Sequence[str]) -> Floats:
     return state.learning.weights(gvfs[0])
 
 
+def is_fitting(state: State, _: Sequence[str]) -> bool:
+    """Starts any fit that a state lacks because it was loaded, which changes no answer."""
+    state.learning.catch_up()
+    return any(bank.is_fitting for bank in state.learning.banks.values())
+
+
 def dry_run(state: State, gvfs: Sequence[str]) -> DryRun:
     return DryRun(state, gvfs[0])
 

@@ -1,9 +1,12 @@
 """Every GVF's cumulant, γ, ρ and parameters for one transition, from one run of one program."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf.actions import Actions
 from gvf.engine.kernels import fill_table
@@ -77,12 +80,26 @@ class Questions:
         self._unknown[REWARD] = self._unknown[ACTION:] = math.nan
         self._clock = list(observer.signals.get(spec.time, ())) if isinstance(spec.time, str) else []
 
-        off_policy = [(gvf, spec.policies[gvf.policy]) for gvf in gvfs if gvf.policy is not None]
+        off_policy = any(gvf.policy is not None for gvf in gvfs)
         uses_action = "action" in self.rows or "action" in scope.outcome.extras_used
         self.needs_action = bool(off_policy or searched) or uses_action or isinstance(spec.behavior, EstimatedPolicy)
-        weighted = (g.name for g, policy in off_policy if not (isinstance(policy, WhenPolicy) or is_planned(g)))
-        self.needing_behavior_prob = None if spec.behavior else next(weighted, next(iter(searched), None))
+        self.is_weighted = np.array([_is_weighted(gvf, spec) for gvf in gvfs], bool)
+        """By GVF: whether it learns by importance ratios."""
+        weighted = [*(gvf.name for gvf in itertools.compress(gvfs, self.is_weighted)), *searched]
+        self.needing_behavior_prob = None if spec.behavior else next(iter(weighted), None)
         """The name of a GVF or a searched policy that cannot learn from a transition without `behavior_prob`."""
+        self.learns_only_by_ratios = bool(weighted and self.is_weighted.all())
+        """If so, a step that gives no ratio has nothing to teach, and refusing it costs its sender no answers."""
+
+    @functools.cached_property
+    def reads_action(self) -> NDArray[np.bool_]:
+        """By GVF: whether any of its inputs is computed from the action."""
+        code, registers, sources = self.program
+        reads = np.zeros(len(registers), bool)
+        reads[self.scope.facts[ACTION:]] = True
+        for _, a, b, c, result in code.tolist():
+            reads[result] = reads[a] or reads[b] or reads[c]
+        return np.asarray(reads[sources].any(axis=0))
 
     def distinct_traces(self, columns: slice) -> int:
         """How many different combinations of γ, λ, interest and policy these GVFs have."""
@@ -178,6 +195,10 @@ class Questions:
             lam_next = self.scope.next_state.number(f"{field}.lambda", given["lambda"])
             column["lam_next"] = self._emit(Op.CHOOSE, gamma, lam_next, self._zero)
         return column
+
+
+def _is_weighted(gvf: GvfSpec, spec: HordeSpec) -> bool:
+    return not (gvf.policy is None or isinstance(spec.policies[gvf.policy], WhenPolicy) or is_planned(gvf))
 
 
 def _check_wrapping(gvf: GvfSpec) -> None:

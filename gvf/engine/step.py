@@ -20,6 +20,7 @@ from gvf.engine.observations import Observation, Observer, active_in
 from gvf.engine.plan import Plan
 from gvf.engine.policy_inputs import PolicyInputs
 from gvf.engine.streams import Stream
+from gvf.engine.unsent import explain_steps
 from gvf.learners import statistics
 from gvf.learners.chunk import ANSWER_ROWS, HAS_OBS, TERMINATED, TRUNCATED, Chunk, FeatureRows
 from gvf.learners.kernel import Features, Floats, Indices
@@ -115,8 +116,10 @@ def learn(
     if policies.sources:  # A greedy policy may have changed since a bank that follows it answered.
         learning.answer_action_values(arrival(after[0]), answers[0])
 
-    mark_answers(plan, signals, after, answers)
     asked = plan.questions
+    if asked.needs_action:
+        explain_steps(asked, facts, inputs, answers, table)
+    mark_answers(plan, signals, after, answers)
     score(
         inputs, answers, norms[1], *features, before, after, learning.seen,
         asked.outcomes, asked.periods, plan.strides, asked.timing, asked.ranges, table, learning.streams[stream],

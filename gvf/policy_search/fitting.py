@@ -135,7 +135,7 @@ def _how_to_get_more(memory: Memory, needed: int) -> str:
     if memory.discarded:
         advice += (
             f". {memory.discarded:,} were discarded: the stream broke or paused before their end, "
-            "or a reward or a density was not a number"
+            "or a step lacked its `action` or `behavior_prob`, or a reward or a density was not a number"
         )
     if memory.steps * needed > spec.memory * len(memory.episodes):
         advice += f". Its `memory` of {spec.memory:,} steps is too small for so many of their length: raise it"

@@ -1,7 +1,10 @@
 """The planner's bank: it stores the latest transitions, starts fits on a schedule, and serves their answers.
 
 The fit that starts when n rows have been stored is served from row n + span, where the next one starts. The step that
-gets there waits for it if need be, so answers depend on the data alone. A fit under way is not saved: it is run again.
+gets there waits for it if need be, so answers depend on the data alone. A fit that has finished is saved with the bank,
+though its turn has not come. One that is under way is run again after loading.
+
+A step whose action is unknown says nothing of what actions do, so it counts as a gap in its stream.
 """
 
 import functools
@@ -31,6 +34,8 @@ _MOST_ROWS, _MOST_NUMBERS = 32_768, 2**21
 # A small fit costs nearly as much as a larger one, so early spans grow faster, up to this.
 _EARLY_SPAN = 256
 _HURRY = 4
+_FITTED_AXES = {**table.AXES, **monitor.AXES}
+_NEXT_AXES = {"next schedule": "h", **{f"next {name}": axes for name, axes in _FITTED_AXES.items()}}
 _LIVE = Step._fields.index("live")
 _log = logging.getLogger("gvf")
 
@@ -44,10 +49,11 @@ class Dyna(Bank):
         "schedule": "h",
         "rows": "rw",
         "block": "bs",
-        **table.AXES,
-        **monitor.AXES,
+        **_FITTED_AXES,
+        **_NEXT_AXES,
     }
-    """`block` has the states that the latest rows were reached from."""
+    """`block` has the states that the latest rows were reached from. The `next` arrays are a finished fit that is not
+    yet served. They count only while their schedule has the same start and span as the bank's."""
     history_axes: ClassVar[Mapping[str, str]] = {"state": "s", "stored": "o"}
     """`stored` is how many rows there were once the stream's latest state was stored, or 0 if it was not."""
     world: ClassVar[World]
@@ -55,6 +61,7 @@ class Dyna(Bank):
     def __init__(self, features: int, gvfs: int, actions: int = 0) -> None:
         super().__init__(features, gvfs, actions)
         self._job: Job[Fitted] | None = None
+        self._earlier_seconds = 0.0
         self._answerer: table.Answerer | None = None
         layout = self.world.layout
         self._moving = np.arange(layout.readings), layout.periods, layout.offsets
@@ -100,7 +107,9 @@ class Dyna(Bank):
         values = arrival.signals[self.world.source.registers]
         taken: Floats | float = math.nan
         values[layout.readings - 1] = 0.0 if facts is None else facts[REWARD]
-        if facts is not None:
+        if facts is not None and math.isnan(facts[ACTION]):
+            state[:] = 0.0
+        elif facts is not None:
             taken = facts[ACTION:] if layout.dimensions else facts[POSITION]
         layout.set_actions(state[None], np.reshape(taken, (1, -1)))
         if arrival.is_probe:
@@ -119,14 +128,30 @@ class Dyna(Bank):
     def catch_up(self) -> None:
         """Starts the fit that should be under way."""
         started, span = self.shared["schedule"][[_STARTED, _SPAN]].astype(np.int64).tolist()
-        if span and not self._job:
+        if span and (self._job.is_lost if self._job else not self._has_next_fit()):
             rows = self.shared["rows"]
             kept = rows.take(np.arange(max(started - (len(rows) - _MOST_SPAN - 2), 0), started), axis=0, mode="wrap")
             self._job = Job(functools.partial(_fit, self.world, kept, started, min(_usual_span(started), 2 * span)))
 
+    @property
+    def is_fitting(self) -> bool:
+        return self._job is not None and self._job.is_running
+
+    @property
+    def fit_seconds(self) -> float:
+        return self._earlier_seconds + (self._job.seconds if self._job else 0.0)
+
+    def settle(self) -> None:
+        if self._job and self._job.is_done:
+            self._keep_next_fit(self._job)
+
     def reset(self, column: int) -> None:
-        """The stored transitions are the whole bank's, and stay."""
+        """The stored transitions are the whole bank's, and stay. So does the next fit, which depends on them alone."""
+        self.settle()
+        kept = {name: self.shared[name].copy() for name in _NEXT_AXES}
         super().reset(column)
+        for name, array in kept.items():
+            self.shared[name][:] = array
         self._answerer = None
         self._hurry()
 
@@ -145,10 +170,11 @@ class Dyna(Bank):
             copy_rows(history["state"], bank.history(stream)["state"], columns)
             bank.history(stream)["stored"][:] = history["stored"]
         if old.source.meaning == new.source.meaning and (sources >= 0).all():
-            bank._job = self._job
-            for name in ("block", *monitor.AXES):
+            bank._job, bank._earlier_seconds = self._job, self._earlier_seconds
+            for name in ("block", *monitor.AXES, *_NEXT_AXES):
                 bank.shared[name][:] = self.shared[name]
         else:
+            bank._earlier_seconds = self.fit_seconds
             bank.shared["block"][:] = math.nan
             bank._hurry()
         return bank
@@ -182,24 +208,42 @@ class Dyna(Bank):
         """Serves the fit that is due, and starts the next. While the plant keeps changing, fits come sooner."""
         schedule, stored = self.shared["schedule"], int(self.shared["schedule"][_STORED])
         if self._job:
-            arrays, schedule[_WINDOW] = self._job.result()
-            for name, array in arrays.items():
-                self.shared[name][:] = array
+            self._keep_next_fit(self._job)
+        if self._has_next_fit():
+            for name in _FITTED_AXES:
+                self.shared[name][:] = self.shared[f"next {name}"]
+            schedule[_WINDOW] = self.shared["next schedule"][_WINDOW]
             is_stale = schedule[_ALARM] > schedule[_STARTED] or monitor.is_alarmed(self.shared)
             schedule[_ALARM] = stored * is_stale
         trusted = 0 if schedule[_ALARM] else int(schedule[_WINDOW]) or stored
         span = min(_usual_span(stored), max(_usual_span(trusted), _MOST_SPAN // _HURRY))
         span = min(span, 2 * int(schedule[_SPAN]) or _LEAST_SPAN)
         schedule[_STARTED], schedule[_SPAN] = stored, self._allowing(span)
-        self._job = self._answerer = None
+        self._answerer = None
         self.catch_up()
+
+    def _keep_next_fit(self, job: Job[Fitted]) -> None:
+        """Waits for it if need be."""
+        arrays, window = job.result()
+        for name, array in arrays.items():
+            self.shared[f"next {name}"][:] = array
+        self.shared["next schedule"][[_STARTED, _SPAN, _WINDOW]] = *self.shared["schedule"][[_STARTED, _SPAN]], window
+        self._drop_job()
+
+    def _has_next_fit(self) -> bool:
+        schedule, kept = self.shared["schedule"], self.shared["next schedule"]
+        return bool(kept[_STARTED] == schedule[_STARTED] and 0 < kept[_SPAN] == schedule[_SPAN])
+
+    def _drop_job(self) -> None:
+        self._earlier_seconds, self._job = self.fit_seconds, None
 
     def _hurry(self) -> None:
         """Gives up the fit under way for one that is served sooner. Hurrying again does not put that off."""
         schedule = self.shared["schedule"]
         span = self._allowing(max(_usual_span(int(schedule[_STORED])) // _HURRY, _LEAST_SPAN))
         if schedule[_SPAN] > 1.5 * span:
-            schedule[_STARTED], schedule[_SPAN], self._job = schedule[_STORED], span, None
+            schedule[_STARTED], schedule[_SPAN] = schedule[_STORED], span
+            self._drop_job()
 
     def _allowing(self, span: int) -> int:
         """Each further cohort and regression takes some time, however few the rows."""
@@ -244,6 +288,16 @@ def _store(
     for t in range(first, len(facts)):
         if schedule[_STORED] >= due:
             return t
+        if math.isnan(facts[t, ACTION]):
+            stored[0] = 0.0
+            for k in range(len(state)):
+                state[k] = 0.0
+            for k in range(one):
+                values[k] = signals[after[t], registers[k]] if registers[k] >= 0 else 0.0
+            arrive(state, values, readings, periods, offsets)
+            for k in range(len(state)):
+                states[t, k] = state[k]
+            continue
         if not stored[0] or schedule[_STORED] - stored[0] >= _MOST_SPAN:
             row = rows[int(schedule[_STORED]) % len(rows)]
             for k in range(len(row)):

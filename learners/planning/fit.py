@@ -12,6 +12,7 @@ from gvf.learners.planning import answers as table
 from gvf.learners.planning import monitor
 from gvf.learners.planning.actors import actor_for, depends_on
 from gvf.learners.planning.experience import FOLDS, unpack
+from gvf.learners.planning.jobs import safe_point
 from gvf.learners.planning.model import Model, fit_model
 from gvf.learners.planning.regression import CELLS, CENTRES, pick_centres, regress
 from gvf.learners.planning.rollouts import HELD_OUT, Replayed, Returns, Simulator, imagine, replay, simulator_of
@@ -133,6 +134,7 @@ def _fit_cohort(
     cells = int(np.clip(len(z) // 64, 1, min(CELLS, len(centres))))
     rows = np.concatenate([[0], 1 + frame.columns, 1 + width + np.arange(len(centres))])
     for group in cohort.groups:
+        safe_point()
         gvfs, totals = cohort.gvfs[group], returns.totals[group].T
         totals = np.where(np.abs(totals) < 1e100, totals, np.nan)
         is_valid = ~np.isnan(totals)

@@ -9,7 +9,7 @@ import numpy as np
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.planning.actors import Actor
 from gvf.learners.planning.experience import FOLDS
-from gvf.learners.planning.jobs import stop_if_unwanted
+from gvf.learners.planning.jobs import safe_point
 from gvf.learners.planning.model import Model
 from gvf.learners.planning.states import Mask
 from gvf.learners.planning.trees import Forest, forest_of, grow
@@ -66,7 +66,7 @@ class Simulator:
         self, states: Floats, actions: Floats, members: Indices, trees: Indices, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Moves the states on. Gives the values on arrival, and whether each episode terminated."""
-        stop_if_unwanted()
+        safe_point()
         layout, data = self.world.layout, self.model.readings.data
         layout.set_actions(states, actions)
         after = self.model.draw(states, layout.choice(actions), members, trees, rng)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gvf.learners.hashing import mix
 from gvf.learners.kernel import Floats, Indices, kernel, part
-from gvf.learners.planning.jobs import stop_if_unwanted
+from gvf.learners.planning.jobs import safe_point
 
 # The columns of a node. It holds the rows from START to STOP; its children are LEFT and LEFT + 1.
 INPUT, LEFT, START, STOP = range(4)
@@ -54,7 +54,7 @@ def grow(
     significance: float = SIGNIFICANT, least: int = 1,
 ) -> Tree:  # fmt: skip
     """A tree on these rows and columns of `inputs`, with at least `least` rows in a leaf."""
-    stop_if_unwanted()
+    safe_point()
     rows = rng.permutation(rows)
     x, y, order = np.ascontiguousarray(inputs[np.ix_(rows, columns)]), targets[rows], np.arange(len(rows))
     nodes, thresholds = np.zeros((2 * len(rows), 4), np.int64), np.zeros(2 * len(rows))

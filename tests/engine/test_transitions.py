@@ -200,8 +200,6 @@ GOOD = {"front": 1, "left": 1, "bump": 0, "v": [0, 0], "coded": [1]}
         ({"obs": 3}, [".obs", "got 3"]),
         ({"action": "froward"}, [".action", "did you mean 'forward'"]),
         ({"action": 2}, [".action", "forward, turn"]),
-        ({"action": None}, [".action"]),
-        ({"behavior_prob": None}, [".behavior_prob", "'bump-etd'", "`behavior`"]),
         ({"behavior_prob": 0}, [".behavior_prob", "got 0"]),
         ({"behavior_prob": 1.5}, [".behavior_prob", "1.5"]),
         ({"reward": math.inf}, [".reward", "inf"]),

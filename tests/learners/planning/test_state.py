@@ -1,9 +1,13 @@
 """The planner's answers depend on the data alone, and outlive changes of the spec."""
 
+import threading
+
 import pytest
 
 import gvf
+from gvf.learners.planning import bank
 from tests.learners.planning.plants import AVERAGE, answer, coming_average, switch, switch_spec, taught
+from tests.support.processes import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +23,40 @@ def test_answers_do_not_depend_on_batches_or_on_where_it_runs(make_horde, expect
     assert [said for k in range(0, 201, 7) for said in horde.send(moves[k : k + 7], reply="each")["each"]] == expected
 
 
-def test_a_fit_under_way_is_run_again_after_loading(tmp_path, expected):
-    taught(switch_spec(), switch(200)[:110]).save(tmp_path / "horde.gvf")
-    assert gvf.Horde.load(tmp_path / "horde.gvf").send(switch(200)[110:], reply="each")["each"] == expected[110:]
+def test_a_fit_under_way_is_run_again_before_loading_ends(tmp_path, monkeypatch, expected):
+    horde, real, is_saved, finished = taught(switch_spec(), switch(200)[:90]), bank.fit, threading.Event(), []
+    monkeypatch.setattr(bank, "fit", lambda *given: is_saved.wait(60) and (real(*given), finished.append(given))[0])
+    horde.send(switch(200)[90:110])
+    horde.save(tmp_path / "horde.gvf")
+    is_saved.set()
+    wait_for(lambda: finished, "the fit")
+    loaded = gvf.Horde.load(tmp_path / "horde.gvf")
+    assert len(finished) == 2
+    assert loaded.send(switch(200)[110:], reply="each")["each"] == expected[110:]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda horde: None,
+        lambda horde: horde.reset_gvf("q"),
+        lambda horde: horde.put_gvf({"name": "a", "ask": AVERAGE}),
+    ],
+    ids=["unchanged", "reset", "another GVF"],
+)
+def test_a_fit_that_has_finished_is_saved_and_not_run_again(tmp_path, monkeypatch, change):
+    horde, real, started = taught(switch_spec(), switch(200)[:110]), bank.fit, []
+    wait_for(lambda: not horde._engine.is_fitting(), "the fit")
+    horde.save(tmp_path / "horde.gvf")
+    unsaved = taught(switch_spec(), switch(200)[:110])
+    change(unsaved)
+    expected = unsaved.send(switch(200)[110:], reply="each")["each"]
+
+    monkeypatch.setattr(bank, "fit", lambda *given: started.append(given) or real(*given))
+    change(loaded := gvf.Horde.load(tmp_path / "horde.gvf"))
+    assert not loaded._engine.is_fitting()
+    assert not started
+    assert loaded.send(switch(200)[110:], reply="each")["each"] == expected
 
 
 def test_a_new_question_learns_from_steps_already_taken():
