@@ -187,6 +187,11 @@ class StreamFaults(BaseModel):
     readings: dict[str, int] = Field(description="How many of each signal's were left out.")
 
 
+class SetAside(BaseModel):
+    change: str
+    error: str
+
+
 class Horde(BaseModel):
     name: str
     spec: HordeSpec
@@ -195,6 +200,7 @@ class Horde(BaseModel):
     features: int
     streams: dict[str, StreamInfo]
     faults: dict[str, StreamFaults]
+    set_aside: list[SetAside] = Field(description="Acknowledged changes that recovery could not apply, and has kept.")
 
 
 class HordeSummary(BaseModel):
@@ -202,6 +208,7 @@ class HordeSummary(BaseModel):
     status: Literal["learning", "paused", "unavailable"]
     steps: int | None = None
     gvfs: int | None = None
+    set_aside: int | None = Field(None, description="How many acknowledged changes recovery could not apply.")
     detail: str | None = None
 
 

@@ -62,6 +62,9 @@ class ControlPlane:
     async def drop_stream(self, horde: str, stream: str) -> None:
         await self._run(horde, lambda engine: engine.drop_stream(stream))
 
+    async def discard_set_aside(self, horde: str) -> None:
+        await self._run(horde, lambda engine: engine.discard_set_aside())
+
     async def gvfs(self, horde: str, offset: int, limit: int) -> Report:
         def page(engine: AnyEngine) -> Report:
             names = engine.state.plan.names

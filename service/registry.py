@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
 
 import structlog
 
 from gvf import limits, snapshot
+from gvf.engine.engine import Engine
 from gvf.engine.protocols import HordeState
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
 from gvf.service.backend import Backend, LocalBackend, WorkerLost, retry_on_worker_loss
@@ -30,7 +32,7 @@ class Registry:
         self._store, self._lease = store, Lease(store)
         self.backend: Backend[Any] = backend or LocalBackend(settings.memory_bytes)
         self.budget = self.backend.budget
-        self.checkpoints = Checkpoints(settings)
+        self.checkpoints, self._replay_seconds = Checkpoints(settings), settings.replay_seconds
         self.not_ready: str | None = "the server is starting"
         self._hordes: dict[str, HordeRunner] = {}
         self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
@@ -91,6 +93,8 @@ class Registry:
             existing = self._hordes.get(name)
             self.check_restore(name, replace)
             retry_on_worker_loss(lambda: self._import(name, existing, file, lease))
+            runner = self.horde(name)
+        runner.wait_for_fits(time.perf_counter() + self._replay_seconds)
         _log.info("snapshot imported", horde=name)
         return existing is None
 
@@ -99,10 +103,15 @@ class Registry:
         self.forget("the server is recovering its hordes")
         self._lease = lease = Lease(self._store)
         self._deleted, self._may_have_strays, self._had_other_owner = set(), False, False
+        deadlines = {}
         for name in lease.store.hordes():
-            runner = HordeRunner(name, lease, self.backend)
-            self._load(runner)
+            deadline = time.perf_counter() + self._replay_seconds
+            runner = self._with_late_steps(self._load(name, lease), lease)
+            runner.wait_for_fits(until=0.0)  # They run while the other hordes load.
+            deadlines[runner] = deadline
             self._enlist(runner, lease)
+        for runner, deadline in deadlines.items():
+            runner.wait_for_fits(deadline)
         with suppress(StoreError):  # They only take up room.
             for name in lease.store.leftovers():
                 lease.store.delete(name)
@@ -145,8 +154,8 @@ class Registry:
         """Recover a horde that lacked room, lost its workers as it loaded, or failed in the middle of a change."""
         with self._changing(runner.name) as lease:
             if self._hordes.get(runner.name) is runner and runner.engine is None:
-                again = HordeRunner(runner.name, lease, self.backend)
-                self._load(again)
+                again = self._load(runner.name, lease)
+                again.wait_for_fits(until=0.0)
                 self._enlist(again, lease)
 
     def _drop_stray(self, name: str, lease: Lease) -> None:
@@ -154,9 +163,7 @@ class Registry:
             if name in self._hordes or name not in lease.store.hordes():
                 return
             if self._had_other_owner and name not in self._deleted:
-                runner = HordeRunner(name, lease, self.backend)
-                self._load(runner)
-                self._enlist(runner, lease)
+                self._enlist(self._load(name, lease), lease)
             else:
                 lease.store.delete(name)
                 _log.warning("horde deleted again", horde=name, reason="an older copy of the store had it")
@@ -176,7 +183,21 @@ class Registry:
                     self.checkpoints.install(runner, state, lambda: self.budget.transfer(file, runner))
             on_failure.pop_all()
 
-    def _load(self, runner: HordeRunner) -> None:
+    def _with_late_steps(self, runner: HordeRunner, lease: Lease) -> HordeRunner:
+        """Tries again the steps that an earlier start set aside, since this release may be able to learn them."""
+        if runner.engine is None or runner.journal.skipped:
+            return runner
+        for key in runner.engine.state.set_aside:
+            try:
+                if runner.call(partial(Engine.apply_set_aside, key=key)):
+                    _log.info("steps that were set aside are learned", horde=runner.name)
+            except Exception:  # They stay set aside. `call` has logged the cause, and given up the state if need be.
+                if runner.engine is None:
+                    runner = self._load(runner.name, lease)
+        return runner
+
+    def _load(self, name: str, lease: Lease) -> HordeRunner:
+        runner = HordeRunner(name, lease, self.backend)
         backend, room, started = self.backend, self.backend.room, time.perf_counter()
 
         def recover() -> HordeState:
@@ -205,9 +226,10 @@ class Registry:
         else:
             replayed = runner.journal.position.transitions
             if runner.journal.position != runner.journal.saved_position:
-                # An entry that was skipped is not to be met again, so that calls for a checkpoint at once.
+                # An entry that was set aside is not to be met again, so that calls for a checkpoint at once.
                 runner.saved_replay_seconds = -math.inf if runner.journal.skipped else started - time.perf_counter()
             _log.info("horde recovered", horde=runner.name, steps=state.counts.steps, replayed=replayed)
+        return runner
 
     def _enlist(self, runner: HordeRunner, lease: Lease) -> None:
         with self._lock:

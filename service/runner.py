@@ -5,13 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
 
 from gvf import limits
 from gvf.engine.batch import Entry, StepResult, TransitionBatch
-from gvf.engine.engine import AnyEngine, Keeper
+from gvf.engine.engine import AnyEngine, Engine, Keeper
 from gvf.engine.protocols import HordeState
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
@@ -48,7 +49,9 @@ class HordeRunner(Keeper):
         self.checkpoint_failures = 0
         self.checkpoint_failed_at = -math.inf
         self.replay_seconds = self.saved_replay_seconds = 0.0
-        """Time spent on journalled changes, in all and up to the last checkpoint. A replay would take the rest."""
+        """Time spent on journalled changes and their fits, in all and up to the last checkpoint. A replay would take
+        the rest."""
+        self._fit_seconds = 0.0
         self.queued = 0
         self._senders = AnonymousSenders()
         self._queue_lock = threading.Lock()
@@ -111,6 +114,16 @@ class HordeRunner(Keeper):
     def adopt(self, state: HordeState) -> None:
         warm_up_for(state.plan.plain_spec, state.plan.banks)
         self._set_engine(self.backend.engine(state, self, self.journal))
+        self._fit_seconds = state.learning.fit_seconds
+
+    def wait_for_fits(self, until: float) -> None:
+        """A fit that was under way when the state was saved begins again, and a robot would soon catch up with it.
+
+        Takes a time of `perf_counter`, after which the fit goes on beside the steps.
+        """
+        with suppress(GvfError):  # The horde is unavailable, so no step waits.
+            while self.call(Engine.is_fitting) and time.perf_counter() < until:
+                time.sleep(0.02)
 
     def withdraw(self, refusal: GvfError) -> None:
         """Free the engine. The writer's thread ends when the last reference to this object goes."""
@@ -131,18 +144,22 @@ class HordeRunner(Keeper):
             self.backend.free(old.state)
 
     def _run(self, job: Callable[[AnyEngine], _T]) -> _T:
-        engine, head, started = self.live_engine(), self.journal.position.head, time.perf_counter()
+        engine, before, started = self.live_engine(), self.journal.position, time.perf_counter()
+        # The total falls when the last what-if is removed.
+        counted, self._fit_seconds = self._fit_seconds, engine.state.learning.fit_seconds
+        self.replay_seconds += max(self._fit_seconds - counted, 0.0)
         try:
             return job(engine)
         except Exception as error:
-            if self.journal.position.head != head and not isinstance(error, GvfError):
+            if self.journal.position != before and not isinstance(error, GvfError):
                 # The entry is journalled and only partly applied, so the state in memory is not to be trusted.
                 _log.exception("horde unavailable", horde=self.name)
                 self.withdraw(Unavailable(f"the horde {shown(self.name)} failed ({error!r}), and is being recovered"))
+                self.journal.take_back(before)
                 self.retry_above_room = -math.inf
             raise
         finally:
-            if self.journal.position.head != head:
+            if self.journal.position.head > before.head:
                 self.replay_seconds += time.perf_counter() - started
 
     def _leave_queue(self, queued_at: float) -> None:

@@ -9,6 +9,7 @@ let earlier = [];
 function health(horde, now) {
   if (horde.status === "unavailable") return ["unavailable", "bad"];
   if (horde.detail) return ["store failing", "bad"];
+  if (horde.set_aside) return [`${count(horde.set_aside)} set aside`, "bad"];
   if (horde.diverged) return [`${count(horde.diverged)} diverged`, "bad"];
   if (horde.status === "paused") return ["paused", "warn"];
   if (horde.updated_at == null) return ["no data yet"];
@@ -51,6 +52,10 @@ export function hordeNote(name, horde) {
   if (!horde) return `The horde “${name}” has been deleted, or never existed. Choose another.`;
   if (horde.status === "unavailable") return horde.detail;
   if (horde.detail) return `The store cannot be written, so nothing is being learned: ${horde.detail}`;
+  if (horde.set_aside) {
+    const changes = counted(horde.set_aside, "acknowledged change");
+    return `Recovery could not apply ${changes}, and went on. Nothing is discarded: the server's log has the error, and the manual's page on durability has the cure.`;
+  }
   if (horde.status === "paused") return "Learning is paused. Answers go on, from what was learned before.";
   return null;
 }

@@ -1,4 +1,4 @@
-"""Removing a GVF, a stream or a whole horde."""
+"""Removing a GVF, a stream, what was set aside, or a whole horde."""
 
 from fastapi import APIRouter, Request
 
@@ -17,6 +17,12 @@ async def delete_gvf(request: Request, horde: HordeName, gvf: GvfName) -> None:
 async def drop_stream(request: Request, horde: HordeName, stream: StreamName) -> None:
     """Forget a stream and free its traces."""
     await control_plane(request).drop_stream(horde, stream)
+
+
+@router.delete("/{horde}/set-aside", status_code=204, tags=["removing"])
+async def discard_set_aside(request: Request, horde: HordeName) -> None:
+    """Give up the changes that recovery could not apply, which the horde lists in `set_aside`."""
+    await control_plane(request).discard_set_aside(horde)
 
 
 @router.delete("/{horde}", status_code=204, tags=["deleting"])

@@ -145,6 +145,20 @@ tests:
           - exp_labels: {horde: full, severity: critical}
             exp_annotations: {summary: "full is unavailable, or its store cannot be written. The server's log says why."}
 
+  - name: changes set aside
+    interval: 1m
+    input_series:
+      - {series: 'gvf_set_aside_changes{horde="ill"}', values: 0 1 1 0}
+      - {series: 'gvf_set_aside_changes{horde="well"}', values: 0x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: GvfChangesSetAside
+        exp_alerts:
+          - exp_labels: {horde: ill, severity: critical}
+            exp_annotations:
+              summary: ill lacks acknowledged changes that recovery could not apply. Its set_aside lists them.
+      - {eval_time: 3m, alertname: GvfChangesSetAside}
+
   - name: server down
     interval: 1m
     input_series:

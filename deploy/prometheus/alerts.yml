@@ -75,6 +75,12 @@ groups:
         annotations:
           summary: "{{ $labels.horde }} is unavailable, or its store cannot be written. The server's log says why."
 
+      - alert: GvfChangesSetAside
+        expr: gvf_set_aside_changes > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.horde }} lacks acknowledged changes that recovery could not apply. Its set_aside lists them."
+
       # One server that stands by for another is no fault.
       - alert: GvfServerDown
         expr: absent(gvf_ready == 1)

@@ -25,6 +25,7 @@ from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
 from gvf.replies import Reply, by_name, in_detail
 from gvf.spec.merge import merge, without_gvf
+from gvf.spec.planning import PLANNER
 from gvf.spec.policies import GreedyPolicy
 from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain
@@ -153,6 +154,13 @@ class Engine(Generic[_State]):
     def weights(self, gvf: str) -> Floats:
         return self.state.ask([gvf], queries.weights)[0]
 
+    def is_fitting(self) -> bool:
+        """Whether a step might soon have to wait for a fit. After loading, ask until it is not."""
+        plan = self.state.plan
+        if (columns := plan.banks.get(PLANNER)) is None:
+            return False
+        return self.state.ask([plan.by_column[columns.start].name], queries.is_fitting)[0]
+
     def dry_run(self, gvf: str) -> DryRun:
         return self.state.ask([gvf], queries.dry_run)[0]
 
@@ -206,6 +214,17 @@ class Engine(Generic[_State]):
             self._commit({"op": "expire", "streams": idle})
             self._keeper.reserve(self.bytes_needed())
         return idle
+
+    def apply_set_aside(self, key: str) -> bool:
+        """Learns steps that were set aside. False means that they stay so, as any other kind of change does."""
+        state = self.state
+        if can_learn := not state.paused and state.set_aside[key].can_be_learned_under(state.plan):
+            self._commit({"op": "apply set aside", "id": key})
+        return can_learn
+
+    def discard_set_aside(self) -> None:
+        if self.state.set_aside:
+            self._commit({"op": "discard set aside", "ids": list(self.state.set_aside)})
 
     def settle(self) -> None:
         """Settling rounds differently from going on lazily, so a replay must do it at the same point."""

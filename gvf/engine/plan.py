@@ -112,6 +112,11 @@ class Plan:
         bank, sizes = self.bank_types[name], self._sizes(name)
         return bank.bytes_needed(*sizes, with_traces, self.traces.get(name, 1)) + streams * bank.history_bytes(*sizes)
 
+    def working_bytes(self, with_traces: int) -> int:
+        """The part of `bytes_needed` that is no state, such as the room for a fit."""
+        streams = max(with_traces, 1)
+        return sum(self.bank_types[name].working_bytes(*self._sizes(name)[:2], streams) for name in self.banks)
+
     def trace_bytes(self, name: str) -> int:
         return self.observer.features.size * np.dtype(self.bank_types[name].matrix_type).itemsize
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gvf import limits
+from gvf.engine import set_aside, unsent
 from gvf.engine.details import REASONS
 from gvf.engine.faults import GvfFaults, describe_faults
 from gvf.engine.hints import divergence_hint
@@ -14,6 +15,7 @@ from gvf.engine.learning import Learning
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
 from gvf.learners import doubts, statistics
+from gvf.learners.chunk import DOUBT
 from gvf.learners.kernel import Indices
 from gvf.spec.models import GvfSpec
 
@@ -24,6 +26,7 @@ _SKIP_REASONS = {
     statistics.LAMBDA: "lambda was not a number from 0 to 1",
     statistics.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
     statistics.INTEREST: "interest was not a finite number of at least 0",
+    **unsent.SKIP_REASONS,
 }
 _COUNTS = {
     "steps": statistics.STEPS,
@@ -41,6 +44,7 @@ def describe_horde(state: HordeState) -> dict[str, Any]:
         "features": state.plan.observer.features.size,
         "streams": {name: {"seq": s.seq, "updated_at": s.updated_at} for name, s in state.streams.items()},
         "faults": describe_faults(state.plan, state.streams),
+        "set_aside": set_aside.describe(state.set_aside),
     }
 
 
@@ -56,7 +60,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats |= {key: int(table[row, k]) for key, row in _COUNTS.items()}
         stats["skip_reason"] = _skip_reason(gvf, int(table[statistics.SKIP_REASON, k])) if stats["skipped"] else None
         hint = divergence_hint(learning, gvf) if diverged else faults.hint(column)
-        hint = hint or REASONS.get(table[statistics.OWN_DOUBT, k])
+        hint = hint or _unsent_hint(learning, column) or REASONS.get(table[statistics.OWN_DOUBT, k])
         hint = hint or (REASONS[doubt] if (doubt := table[statistics.DOUBT, k]) == doubts.RATIOS_TOO_UNEVEN else None)
         status = {"status": "diverged" if diverged else "learning", "hint": hint, "faults": faults.counts(column)}
         described.append({"name": gvf.name, "spec": gvf.plain(), **status, "stats": stats, "streams": streams[k]})
@@ -81,6 +85,14 @@ def _streams(learning: Learning, columns: Indices) -> list[dict[str, dict[str, f
             worst = [k for k in np.argsort(-errors, kind="stable")[:most] if errors[k] >= 0]
             found.append({names[k]: {key: finite_or_none(v[g, k]) for key, v in measured.items()} for k in worst})
     return found
+
+
+def _unsent_hint(learning: Learning, column: int) -> str | None:
+    """While some stream's steps lack what the GVF needs."""
+    if learning.table[statistics.SKIP_REASON, column] not in unsent.SKIP_REASONS:
+        return None
+    latest = (table[DOUBT, column] for table in learning.streams.values())
+    return next((REASONS[doubt] for doubt in latest if doubt in unsent.DOUBTS), None)
 
 
 def _skip_reason(gvf: GvfSpec, row: int) -> str:

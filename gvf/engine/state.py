@@ -11,6 +11,7 @@ from gvf import limits
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
+from gvf.engine.set_aside import SetAside, check_room
 from gvf.engine.step import step
 from gvf.engine.streams import FINGERPRINT_BYTES, Stream
 from gvf.policy_search.searches import Searches
@@ -40,6 +41,8 @@ class State:
         self.paused = self.is_settled = False
         self.with_traces = 0
         """How many streams have traces."""
+        self.set_aside: dict[str, SetAside] = {}
+        """By an id of their entries. It is replaced and never changed, since other threads read it."""
 
     @property
     def plan(self) -> Plan:
@@ -63,10 +66,16 @@ class State:
                     self._free_traces(name)
                     self.streams[name].is_expired = True
             case "drop":
-                for name in entry["streams"]:
-                    self._free_traces(name)
-                    self.learning.forget(name)
-                    del self.streams[name]
+                self._drop(entry["streams"])
+            case "set aside":
+                self._set_aside(entry)
+            case "apply set aside":
+                # There is none if this release has replayed the entry in its place.
+                if kept := self.set_aside.get(entry["id"]):
+                    self._learn_late(kept)
+                    self._discard_set_aside([entry["id"]])
+            case "discard set aside":
+                self._discard_set_aside(entry["ids"])
             case "settle":
                 self.learning.settle()
                 self.is_settled = True
@@ -116,7 +125,11 @@ class State:
             "counts": asdict(self.counts),
             "paused": self.paused,
             **self.searches.describe(),
+            **({"set_aside": {key: one.model_dump() for key, one in self.set_aside.items()}} if self.set_aside else {}),
         }
+
+    def flush(self) -> None:
+        """Nothing is put off here."""
 
     def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
         return [query(self, gvfs, *arguments)]
@@ -127,6 +140,7 @@ class State:
         state = cls(plan)
         state.counts = Counts(**{name: int(count) for name, count in description["counts"].items()})
         state.paused = bool(description["paused"])
+        state.set_aside = {key: SetAside.model_validate(one) for key, one in description.get("set_aside", {}).items()}
         state.searches.restore(description, plan)
         state._follow_policies()
         for name, stored in description["streams"].items():
@@ -145,6 +159,37 @@ class State:
         for gvf in self.plan.spec.gvfs if changed else ():
             if gvf.policy in changed and is_least_squares(gvf):
                 self.learning.reset(gvf.name)
+
+    def _set_aside(self, entry: Entry) -> None:
+        kept = SetAside.of(entry["format"], entry["entry"], entry["error"], self.plan, self.streams)
+        self.set_aside = self.set_aside | {entry["id"]: kept}
+        check_room(self.set_aside.values())
+        if entry["entry"]["op"] == "batch":
+            # The streams go on from a gap, with the steps' `seq`, so a resend is not learned beside what is kept.
+            batch = kept.batch()
+            gaps = [segment._replace(length=0, after_gap=True) for segment in batch.segments]
+            self.step(batch._replace(segments=gaps, facts=batch.facts[:0]))
+
+    def _learn_late(self, kept: SetAside) -> None:
+        """On streams of their own, since the real ones have moved on. No sender's name can hold a line break."""
+        batch = kept.batch()
+        names = {segment.stream: f"late\n{segment.stream}" for segment in batch.segments}
+        for name, stored in kept.streams.items():
+            self.learning.stream_table(names[name])
+            self.streams[names[name]] = stream = Stream.restore(stored, self.plan.observer)
+            if stream.latest and stream.continuing:
+                self.learning.start(names[name], stream.latest)
+        self.step(batch._replace(segments=[one._replace(stream=names[one.stream]) for one in batch.segments]))
+        self._drop(names.values())
+
+    def _discard_set_aside(self, ids: Collection[str]) -> None:
+        self.set_aside = {key: kept for key, kept in self.set_aside.items() if key not in ids}
+
+    def _drop(self, streams: Iterable[str]) -> None:
+        for name in streams:
+            self._free_traces(name)
+            self.learning.forget(name)
+            del self.streams[name]
 
     def _free_traces(self, name: str) -> None:
         self.learning.free_traces(name)

@@ -35,6 +35,8 @@ class ShardedLearning:
         self.streams: dict[str, Floats] = {}
         """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
+        self.fit_seconds = 0.0
+        """As of the last step."""
         self._table = statistics.HORDE.new(len(plan.names))
         self._diverged = np.zeros(0, np.int64)
         self._is_stale, self._fetch_at, self._fetching = True, 0.0, threading.Lock()

@@ -46,6 +46,7 @@ class Stepped(NamedTuple):
     watched: list[str]
     latest: dict[str, Floats]
     diverged: Indices
+    fit_seconds: float
 
 
 class Shard:
@@ -90,7 +91,7 @@ class Shard:
         watched = [gvf for gvf in wanted.watched if gvf in state.plan.column_of]
         result = state.step(batch, Wanted(wanted.rows, watched))
         latest = {stream: state.learning.latest(stream) for stream in {segment.stream for segment in batch.segments}}
-        return Stepped(result, watched, latest, self._diverged())
+        return Stepped(result, watched, latest, self._diverged(), state.learning.fit_seconds)
 
     def replay(self, entries: Sequence[Entry]) -> None:
         for entry in entries:

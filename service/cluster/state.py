@@ -11,6 +11,7 @@ import numpy as np
 from gvf.engine.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.engine import Keeper
 from gvf.engine.plan import Plan
+from gvf.engine.set_aside import SetAside
 from gvf.engine.state import NOTHING, Counts, State, changed_spec
 from gvf.engine.streams import Stream
 from gvf.errors import InvalidInput, Unavailable
@@ -67,6 +68,10 @@ class ShardedState:
         return self.common.is_settled
 
     @property
+    def set_aside(self) -> Mapping[str, SetAside]:
+        return self.common.set_aside
+
+    @property
     def stream_counts(self) -> StreamCounts:
         return len(self.streams), self.with_traces
 
@@ -114,6 +119,7 @@ class ShardedState:
         for stream in parts[0].latest:
             self.learning.streams[stream] = joined([part.latest[stream] for part in parts])
         self.learning.note_change([part.diverged for part in parts])
+        self.learning.fit_seconds = sum(part.fit_seconds for part in parts)
         if self.learning.lacks_predictions:
             self.learning.refresh()
         for part in (part for part in parts if part.watched):
@@ -132,12 +138,16 @@ class ShardedState:
         self.shards.applying(adopt_in_shards)
         self.common.adopt(common_plan(plan), entry)
         learning = ShardedLearning(plan, self.common, self.shards)
+        learning.fit_seconds = self.learning.fit_seconds
         if self.shards.is_serving:
             learning.refresh()
         self.learning = learning
 
     def describe(self) -> dict[str, Any]:
         return self.common.describe() | {"spec": self.plan.plain_spec}
+
+    def flush(self) -> None:
+        self.shards.send_deferred()
 
     def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
         if not gvfs:

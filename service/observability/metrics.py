@@ -43,6 +43,7 @@ _FAMILIES = {
     "memory_budget_bytes": ("gauge", "The memory that all hordes together may take."),
     "available": ("gauge", "0 for a horde that could not be recovered, or has failed."),
     "store_writable": ("gauge", "0 while the horde's journal cannot be written."),
+    "set_aside_changes": ("gauge", "Acknowledged changes that raised an error in recovery, and are kept unapplied."),
     "paused": ("gauge", "1 while learning is paused."),
     "gvfs": ("gauge", "GVFs in the horde."),
     "diverged_gvfs": ("gauge", "GVFs that have diverged and wait for a reset."),
@@ -142,6 +143,7 @@ def _add_work(scrape: _Scrape, runner: HordeRunner, engine: AnyEngine) -> None:
     state, table = engine.state, engine.state.learning.table
     figures = {
         "paused": state.paused,
+        "set_aside_changes": len(state.set_aside),
         "gvfs": table.shape[1],
         "diverged_gvfs": table[statistics.DIVERGED].sum(),
         "streams": len(state.streams),

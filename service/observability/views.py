@@ -10,7 +10,7 @@ from gvf.policy_search.reports import describe_memory, describe_versions
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
-_LISTED = (("name", "status", "steps", "gvfs"), ("name", "status", "detail"))
+_LISTED = (("name", "status", "steps", "gvfs", "set_aside"), ("name", "status", "detail"))
 _STREAMS_LISTED = 100
 _POLICIES_LISTED = 8
 
@@ -62,6 +62,7 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
         "status": "paused" if state.paused else "learning",
         "detail": runner.journal.last_error,
         "steps": state.counts.steps,
+        "set_aside": len(state.set_aside),
         "timed_steps": runner.step_seconds.count,
         "timed_seconds": runner.step_seconds.total,
         "gvfs": len(state.plan.names),

@@ -17,7 +17,8 @@ class CopyBuffer:
 
     @classmethod
     def for_arrays_of(cls, state: State) -> Self:
-        return cls(state.plan.bytes_needed(len(state.streams), state.with_traces))
+        plan = state.plan
+        return cls(plan.bytes_needed(len(state.streams), state.with_traces) - plan.working_bytes(state.with_traces))
 
     def copy(self, arrays: Mapping[ArrayName, Array]) -> dict[ArrayName, Array]:
         copies, free = {}, self._words

@@ -28,6 +28,8 @@ _log = structlog.get_logger()
 _JOURNAL_FORMAT = 2
 # If more entries than this fail, the fault is not theirs but the machine's or the installation's.
 _MOST_SKIPPED = 3
+# The server's own upkeep, which it does again when that is due. No reply promised these.
+_UPKEEP = ("settle", "expire", "apply set aside")
 _State = TypeVar("_State", bound=HordeState)
 _Load = Callable[[Iterable[bytes]], _State]
 _NewState = Callable[[Plan], _State]
@@ -55,7 +57,7 @@ class _EntryFailed(Exception):
 
     def __init__(self, number: int, cause: Exception) -> None:
         super().__init__(f"journal entry {number} raised {cause!r}")
-        self.number = number
+        self.number, self.cause = number, repr(cause)
 
 
 class Journal:
@@ -75,8 +77,9 @@ class Journal:
         """Set when the store may have lost data, though no write has failed."""
         self.last_error: str | None = None
         """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
-        self.skipped: list[int] = []
-        """The entries that recovery left out, because applying them raises."""
+        self.skipped: dict[int, str] = {}
+        """The entries that recovery did not apply, with the error that each raises."""
+        self._has_failed = False
         self._appending = threading.Lock()
 
     @property
@@ -91,6 +94,12 @@ class Journal:
         if fault is not None:
             self.refused_at = time.time()
             raise Unavailable(f"the store cannot be written ({fault}), so nothing was changed; send it again")
+
+    def take_back(self, position: JournalPosition) -> None:
+        """Removes the entries of a request that failed, so that all which a journal holds count as acknowledged."""
+        with self._appending, suppress(StoreError):  # If it stays, recovery applies it or sets it aside.
+            self._store.truncate(self.horde, position.head)
+            self.position = position
 
     def fail(self, error: StoreError) -> None:
         if self.last_error is None:  # A full store fails again after each `resolve`.
@@ -151,27 +160,33 @@ class Journal:
 
     def state_after(self, number: int, load: _Load[_State], new_state: _NewState[_State]) -> _State:
         """The state after an entry that is no older than the newest checkpoint. It can run beside anything."""
-        return Journal(self._lease, self.horde).recover(load, new_state, number)
+        reader = Journal(self._lease, self.horde)
+        reader.skipped = self.skipped
+        try:
+            return reader._recover(load, new_state, number)
+        except _EntryFailed as failure:  # Only `recover` may set it aside, since the rest of the horde has applied it.
+            raise Unavailable(str(failure)) from failure
 
-    def recover(self, load: _Load[_State], new_state: _NewState[_State], until: int | None = None) -> _State:
+    def recover(self, load: _Load[_State], new_state: _NewState[_State]) -> _State:
         """Writes nothing, so a horde that cannot be recovered is left as it was found.
 
-        An entry that raises twice is skipped, so that one request cannot keep a horde down.
+        An entry that raises twice is set aside in the state, so that one request cannot keep a horde down.
         """
-        failed_once, self.skipped = set(), []
+        failed_once: set[int] = set()
         while True:
             try:
-                state = self._recover(load, new_state, until)
+                state = self._recover(load, new_state, None)
                 break
             except _EntryFailed as failure:
                 if failure.number in failed_once:
-                    self.skipped.append(failure.number)
+                    self.skipped[failure.number] = failure.cause
                 failed_once.add(failure.number)
-                if len(failed_once) > _MOST_SKIPPED:
+                self._has_failed = True
+                if len(self.skipped) > _MOST_SKIPPED or len(failed_once) > 2 * _MOST_SKIPPED:
                     raise
                 _log.warning("journal entry failed", horde=self.horde, entry=failure.number, exc_info=True)
-        for number in self.skipped:
-            _log.error("journal entry skipped", horde=self.horde, entry=number)
+        for number, cause in self.skipped.items():
+            _log.error("journal entry set aside", horde=self.horde, entry=number, reason=cause)
         return state
 
     def _recover(self, load: _Load[_State], new_state: _NewState[_State], until: int | None) -> _State:
@@ -230,6 +245,13 @@ class Journal:
                 entry = upgrade_entry(version, entry, state.plan)
                 with _skippable(number, entry, is_last=number == head):
                     state.apply(entry)
+                    # A cluster gathers entries, and would blame one's error on a later one.
+                    if self._has_failed or number == head:
+                        state.flush()
+            elif entry["op"] not in _UPKEEP:
+                # The checksum tells it from an entry of that number in a store that a snapshot goes to.
+                kept = {"id": f"{number}-{packed[:4].hex()}", "format": _JOURNAL_FORMAT, "error": self.skipped[number]}
+                state.apply({"op": "set aside", "entry": upgrade_entry(version, entry, state.plan), **kept})
             self._count(number, entry, len(packed))
         if state is None or self.position.head != head:
             raise Damaged(f"journal entry {self.position.head + 1} is gone")
@@ -252,7 +274,7 @@ class Journal:
 
 @contextmanager
 def _skippable(number: int, entry: Entry, is_last: bool) -> Iterator[None]:
-    """Other failures leave the horde unavailable and whole, where skipping would lose what a cure could save.
+    """Other failures leave the horde unavailable and whole, where going on would rest on a state that never was.
 
     A `GvfError` is such as a missing plug-in or a lost worker. An entry before the last has fitted in memory once,
     and if it changed the spec, those after it depend on it.

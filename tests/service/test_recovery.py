@@ -4,55 +4,18 @@ import concurrent.futures
 import io
 import time
 
-import numpy as np
 import pytest
-from structlog.testing import capture_logs
 
 import gvf
 from gvf.engine.engine import Engine, Keeper
-from gvf.engine.state import State
 from gvf.errors import GvfError
 from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
 from gvf.service.stores.base import StoreError
+from tests.service.registries import assert_recovers, checkpoint, grow, learn, snapshot_of, state_of
 from tests.support.hordes import ROBOT, counter, robot_transitions
 from tests.support.processes import wait_for
 from tests.support.stores import hosting, raw_store
-
-
-def learn(registry, name="robot", seed=0, **fields):
-    runner = registry.horde(name)
-    return runner.call(lambda engine: runner.learn(engine, {"transitions": robot_transitions(10, seed)} | fields))
-
-
-def checkpoint(registry, name="robot"):
-    return registry.checkpoints.take(registry.horde(name))
-
-
-def state_of(registry, name="robot"):
-    def read(engine):
-        engine.state.learning.settle()
-        return engine.state.describe(), {key: array.copy() for key, array in engine.state.learning.arrays().items()}
-
-    return registry.horde(name).call(read)
-
-
-def assert_recovers(url, expected):
-    with hosting(url) as registry:
-        description, arrays = state_of(registry)
-    assert description == expected[0]
-    assert arrays.keys() == expected[1].keys()
-    for key, array in arrays.items():
-        np.testing.assert_allclose(array, expected[1][key], rtol=1e-9, atol=1e-12, err_msg=str(key))
-
-
-def grow(registry, checkpoints):
-    registry.create("robot", ROBOT)
-    for seed in range(checkpoints):
-        learn(registry, seed=seed)
-        checkpoint(registry)
-    learn(registry, seed=99, stream="other")
-    return state_of(registry)
 
 
 def fail_once(monkeypatch, registry, method, *, happens):
@@ -66,11 +29,6 @@ def fail_once(monkeypatch, registry, method, *, happens):
         raise StoreError("timed out")
 
     monkeypatch.setattr(registry._store, method, failing)
-
-
-def snapshot_of(registry, name):
-    with registry.checkpoints.export(registry.horde(name)) as file:
-        return io.BytesIO(file.read())
 
 
 @pytest.mark.parametrize(("damage", "checkpoints"), [("header", 3), ("missing", 3), ("short", 1), ("manifest", 1)])
@@ -140,65 +98,6 @@ def test_a_refused_change_leaves_the_horde_as_it_was(store_url, monkeypatch, hap
             learn(registry, seed=5)
             expected = state_of(registry)
         assert_recovers(store_url, expected)
-
-
-@pytest.fixture
-def logged():
-    with capture_logs() as lines:
-        yield lines
-
-
-def poisoned(monkeypatch, error, is_poison):
-    """Applying those entries raises, once they are in the journal."""
-    real = State.apply
-
-    def apply(state, entry):
-        real(state, entry)
-        if is_poison(entry):
-            raise error
-
-    monkeypatch.setattr(State, "apply", apply)
-
-
-@pytest.mark.parametrize("error", [ZeroDivisionError(), MemoryError()], ids=repr)
-def test_a_horde_comes_back_without_an_entry_that_raises(tmp_path, monkeypatch, logged, error):
-    url = f"sqlite:///{tmp_path}/gvf.db"
-    poisoned(monkeypatch, error, lambda entry: entry["op"] == "reset")
-    with hosting(url) as registry:
-        expected, failed = grow(registry, 1), registry.horde("robot")
-        with pytest.raises(type(error)):
-            failed.call(lambda engine: engine.reset_gvf("bump-etd"))
-        assert registry.is_worth_retrying(failed)
-    assert_recovers(url, expected)
-    with hosting(url) as registry:
-        assert registry.checkpoints.is_due(registry.horde("robot"))
-
-
-def test_an_entry_that_raises_is_skipped_among_others_and_one_that_raises_once_is_kept(tmp_path, monkeypatch, logged):
-    url = f"sqlite:///{tmp_path}/gvf.db"
-    with hosting(url) as registry:
-        grow(registry, 0)
-        registry.horde("robot").call(lambda engine: engine.set_paused(True))
-        registry.horde("robot").call(lambda engine: engine.drop_stream("other"))
-    once = iter([True])
-    poisoned(monkeypatch, KeyError(), lambda e: e["op"] == "pause" or (e["op"] == "drop" and next(once, False)))
-    with hosting(url) as registry:
-        assert (state_of(registry)[0]["paused"], state_of(registry)[0]["streams"]) == (False, {})
-    assert [line["entry"] for line in logged if line["event"] == "journal entry skipped"] == [3]
-
-
-def test_where_every_entry_raises_none_is_given_up(tmp_path, monkeypatch, logged):
-    url = f"sqlite:///{tmp_path}/gvf.db"
-    with hosting(url) as registry:
-        grow(registry, 0)
-        for paused in (True, False) * 3:
-            registry.horde("robot").call(lambda engine, paused=paused: engine.set_paused(paused))
-        expected = state_of(registry)
-    with monkeypatch.context() as broken:
-        poisoned(broken, OSError("broken"), lambda entry: entry["op"] == "pause")
-        with hosting(url) as registry, pytest.raises(gvf.Unavailable, match=r"broken.*untouched"):
-            learn(registry)
-    assert_recovers(url, expected)
 
 
 def test_a_horde_that_did_not_fit_is_loaded_once_there_is_room(tmp_path):

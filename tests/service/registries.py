@@ -1,0 +1,48 @@
+"""What tests of recovery do to a registry in this process."""
+
+import io
+
+import numpy as np
+
+from tests.support.hordes import ROBOT, robot_transitions
+from tests.support.stores import hosting
+
+
+def learn(registry, name="robot", seed=0, **fields):
+    runner = registry.horde(name)
+    return runner.call(lambda engine: runner.learn(engine, {"transitions": robot_transitions(10, seed)} | fields))
+
+
+def checkpoint(registry, name="robot"):
+    return registry.checkpoints.take(registry.horde(name))
+
+
+def state_of(registry, name="robot"):
+    def read(engine):
+        engine.state.learning.settle()
+        return engine.state.describe(), {key: array.copy() for key, array in engine.state.learning.arrays().items()}
+
+    return registry.horde(name).call(read)
+
+
+def assert_recovers(url, expected):
+    with hosting(url) as registry:
+        description, arrays = state_of(registry)
+    assert description == expected[0]
+    assert arrays.keys() == expected[1].keys()
+    for key, array in arrays.items():
+        np.testing.assert_allclose(array, expected[1][key], rtol=1e-9, atol=1e-12, err_msg=str(key))
+
+
+def grow(registry, checkpoints):
+    registry.create("robot", ROBOT)
+    for seed in range(checkpoints):
+        learn(registry, seed=seed)
+        checkpoint(registry)
+    learn(registry, seed=99, stream="other")
+    return state_of(registry)
+
+
+def snapshot_of(registry, name):
+    with registry.checkpoints.export(registry.horde(name)) as file:
+        return io.BytesIO(file.read())

@@ -1,0 +1,66 @@
+"""The planner's fits run beside a horde's thread, and still count towards its recovery and its memory."""
+
+import threading
+import time
+import tracemalloc
+
+import pytest
+
+from gvf.engine.engine import Engine
+from gvf.learners.planning import bank
+from tests.learners.planning.plants import switch, switch_spec
+from tests.service.registries import checkpoint, learn
+from tests.support.processes import wait_for
+from tests.support.stores import hosting
+
+
+@pytest.fixture
+def url(tmp_path):
+    with hosting(url := f"sqlite:///{tmp_path}/gvf.db") as registry:
+        registry.create("robot", switch_spec())
+    return url
+
+
+def is_fitting(registry):
+    return registry.horde("robot").call(Engine.is_fitting)
+
+
+def test_the_time_of_a_fit_brings_a_checkpoint_that_spares_recovery_the_fit(url, monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: 1000.0)
+    with hosting(url, checkpoint_replay_seconds=1000) as registry:
+        learn(registry, transitions=switch(50))
+        assert not registry.checkpoints.is_due(registry.horde("robot"))
+        learn(registry, transitions=switch(20))
+        wait_for(lambda: not is_fitting(registry), "the fit")
+        learn(registry, transitions=switch(1))
+        assert registry.checkpoints.is_due(registry.horde("robot"))
+        checkpoint(registry)
+        learn(registry, transitions=switch(1))
+        assert not registry.checkpoints.is_due(registry.horde("robot"))
+    started = []
+    monkeypatch.setattr(bank, "fit", lambda *given: started.append(given))
+    with hosting(url) as registry:
+        assert (is_fitting(registry), started) == (False, [])
+
+
+@pytest.mark.parametrize(("limit", "fit_seconds", "is_done"), [(60, 0.3, True), (0.01, 60, False)])
+def test_recovery_waits_for_a_fit_that_was_under_way_up_to_the_limit(url, monkeypatch, limit, fit_seconds, is_done):
+    with hosting(url) as registry:
+        learn(registry, transitions=switch(70))
+    real, has_ended = bank.fit, threading.Event()
+    monkeypatch.setattr(bank, "fit", lambda *given: (has_ended.wait(fit_seconds), real(*given))[1])
+    with hosting(url, checkpoint_replay_seconds=limit) as registry:
+        try:
+            assert is_fitting(registry) != is_done
+        finally:
+            has_ended.set()
+
+
+def test_a_checkpoints_copy_takes_no_room_for_a_fit(url):
+    with hosting(url) as registry:
+        tracemalloc.start()
+        try:
+            size, peak = checkpoint(registry).size, tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < size + 4 * 2**20  # Besides the copy, a few chunks are on their way.
