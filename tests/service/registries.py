@@ -1,11 +1,16 @@
 """What tests of recovery do to a registry in this process."""
 
+import contextlib
 import io
 
 import numpy as np
+import pytest
 
+from gvf.engine.state import State
 from tests.support.hordes import ROBOT, robot_transitions
 from tests.support.stores import hosting
+
+POISON = 13.0
 
 
 def learn(registry, name="robot", seed=0, **fields):
@@ -46,3 +51,19 @@ def grow(registry, checkpoints):
 def snapshot_of(registry, name):
     with registry.checkpoints.export(registry.horde(name)) as file:
         return io.BytesIO(file.read())
+
+
+@contextlib.contextmanager
+def failing_on_a_reading():
+    """A release that raises on steps with the reading `POISON`, once it has learned them."""
+    real = State.step
+
+    def step(state, batch, *wanted):
+        result = real(state, batch, *wanted)
+        if len(batch.facts) and POISON in batch.numbers:
+            raise ZeroDivisionError("a fault of this release")
+        return result
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(State, "step", step)
+        yield

@@ -9,12 +9,20 @@ import gvf
 from gvf.engine import set_aside
 from gvf.engine.reports import describe_horde
 from gvf.engine.state import State
-from tests.service.registries import assert_recovers, checkpoint, grow, learn, snapshot_of, state_of
+from tests.service.registries import (
+    POISON,
+    assert_recovers,
+    checkpoint,
+    failing_on_a_reading,
+    grow,
+    learn,
+    snapshot_of,
+    state_of,
+)
 from tests.support.hordes import counter, feed
 from tests.support.processes import Server
 from tests.support.stores import hosting, raw_store
 
-POISON = 13.0
 # With α = 1/2 and γ = 0, the one weight shows every cumulant that was learned, and their order.
 HALVING = counter(cumulant="x - prev.x", learner={"kind": "td", "alpha": 0.5, "lambda": 0})
 
@@ -42,21 +50,6 @@ def poisoned(error, is_poison):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(State, "apply", apply)
-        yield
-
-
-@contextlib.contextmanager
-def failing_on_a_reading():
-    real = State.step
-
-    def step(state, batch, *wanted):
-        result = real(state, batch, *wanted)
-        if len(batch.facts) and POISON in batch.numbers:
-            raise ZeroDivisionError("a fault of this release")
-        return result
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(State, "step", step)
         yield
 
 

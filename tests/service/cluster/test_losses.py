@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import threading
+import time
 
 import pytest
 
@@ -23,6 +24,7 @@ from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings
 from tests.policy_search.balls import BALL, episodes
 from tests.service.cluster.hordes import DEFAULTS, MIXED, OBS, assert_alike, cart_transitions
+from tests.service.registries import POISON, failing_on_a_reading
 from tests.support.hordes import ROBOT, robot_transitions
 from tests.support.processes import wait_for
 from tests.support.stores import hosting, raw_store
@@ -135,6 +137,42 @@ def test_a_worker_lost_at_any_call_changes_nothing_that_users_see(loop, url, aft
         if workers.ready() == workers.all:
             break
     assert fatal > 40
+
+
+def test_a_step_that_raises_in_a_shard_is_set_aside_and_learned_later_as_on_one_server(loop, tmp_path):
+    steps = robot_transitions(8)
+    steps[3]["next_obs"]["front"] = POISON
+
+    def seen(registry):
+        def read(engine):
+            return len(engine.state.set_aside), engine.state.counts.steps, engine.weights("q0.8")
+
+        return registry.horde("robot").call(read)
+
+    def story(url, backend):
+        with hosting(url) as registry:
+            registry.create("robot", SMALL)
+            for step in steps:
+                registry.horde("robot").call(lambda engine, step=step: engine.learn({"transitions": [step]}))
+        with failing_on_a_reading(), hosting(url, backend()) as registry:
+            before = seen(registry)
+            registry.checkpoints.take(registry.horde("robot"))
+        with hosting(url, backend()) as registry:
+            return before, seen(registry)
+
+    want = story(f"sqlite:///{tmp_path}/alone.db", lambda: None)
+    assert [counts for *counts, _ in want] == [[1, 5], [0, 6]]
+    assert_alike(story(f"sqlite:///{tmp_path}/sharded.db", lambda: ClusterBackend(Workers(loop, 2))), want)
+
+
+def test_a_workers_fits_count_as_replay_time(loop, url, monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: 1000.0)
+    with hosting(url, ClusterBackend(Workers(loop, 2)), checkpoint_replay_seconds=1000) as registry:
+        registry.create("cart", DEFAULTS)
+        runner = registry.horde("cart")
+        for count, is_due in ((50, False), (100, True)):
+            runner.call(lambda engine, count=count: engine.learn({"transitions": cart_transitions(count, 0)}))
+            assert runner.call(lambda _: registry.checkpoints.is_due(runner)) == is_due
 
 
 def test_results_do_not_depend_on_the_number_of_workers(loop, url):
