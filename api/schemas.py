@@ -208,7 +208,7 @@ class HordeSummary(BaseModel):
     status: Literal["learning", "paused", "unavailable"]
     steps: int | None = None
     gvfs: int | None = None
-    set_aside: int | None = Field(None, description="How many acknowledged changes recovery could not apply.")
+    set_aside: int | None = Field(None, description="How many changes recovery could not apply, if any.")
     detail: str | None = None
 
 

@@ -10,14 +10,12 @@ from gvf.policy_search.reports import describe_memory, describe_versions
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
-_LISTED = (("name", "status", "steps", "gvfs", "set_aside"), ("name", "status", "detail"))
 _STREAMS_LISTED = 100
 _POLICIES_LISTED = 8
 
 
 def listing(registry: Registry) -> list[dict[str, Any]]:
-    summaries = map(_summary, sorted(registry.hordes(), key=lambda runner: runner.name))
-    return [{key: summary[key] for key in _LISTED[summary["status"] == "unavailable"]} for summary in summaries]
+    return [_listed(_summary(runner)) for runner in sorted(registry.hordes(), key=lambda runner: runner.name)]
 
 
 def overview(registry: Registry) -> dict[str, Any]:
@@ -49,6 +47,13 @@ def searched_policies(state: HordeState) -> list[dict[str, Any]]:
         | {"versions": describe_versions(versions[name], memories[name])}
         for name in sorted(versions.keys() & memories.keys())[:_POLICIES_LISTED]
     ]
+
+
+def _listed(summary: dict[str, Any]) -> dict[str, Any]:
+    if summary["status"] == "unavailable":
+        return summary
+    listed = {key: summary[key] for key in ("name", "status", "steps", "gvfs")}
+    return listed | ({"set_aside": summary["set_aside"]} if summary["set_aside"] else {})
 
 
 def _summary(runner: HordeRunner) -> dict[str, Any]:

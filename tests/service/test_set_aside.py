@@ -143,8 +143,9 @@ def test_a_server_shows_a_change_that_is_set_aside_until_it_is_given_up(url, tmp
 
     def shown():
         (listed,), horde = server.http.get("/v1/hordes").json()["hordes"], server.http.get("/v1/hordes/robot").json()
-        assert f'gvf_set_aside_changes{{horde="robot"}} {listed["set_aside"]}.0' in server.http.get("/metrics").text
-        return listed["set_aside"], horde["set_aside"], horde["streams"]
+        count = listed.get("set_aside", 0)
+        assert f'gvf_set_aside_changes{{horde="robot"}} {count}.0' in server.http.get("/metrics").text
+        return count, horde["set_aside"], horde["streams"]
 
     with Server(tmp_path) as server:
         assert shown() == (1, [{"change": "reset the GVF 'front'", "error": "KeyError('x')"}], {})
