@@ -6,67 +6,26 @@ import atexit
 import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import msgpack
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
 
 from gvf import wire
+from gvf.client.backlog import Backlog, Options, Push
+from gvf.client.batches import Answer, Courier
 from gvf.client.channel import Channel
+from gvf.client.run import Run
 from gvf.client.transport import Transport, check_seconds, log, longer
-from gvf.errors import Conflict, GvfError, InvalidInput, Unavailable, expected
+from gvf.errors import Conflict, GvfError, NotFound, Unauthorized, Unavailable, expected
 from gvf.interface import Obs
 from gvf.limits import check_name
 
 if TYPE_CHECKING:
     from typing import Self
 
-_BATCH_TRANSITIONS = 1000
-_BATCH_BYTES = 2**19
+__all__ = ["Answer", "Feed"]
+
 _ATTEMPT_SECONDS = 600.0
 _WARNING_SECONDS = 10.0
-
-
-@dataclass
-class Run:
-    """What a horde's blocking calls and its feeds share, being one sender."""
-
-    id: str
-    seqs: dict[str, int]
-    feeds: dict[str, Feed] = field(default_factory=dict)
-    """The feed that last pushed to each stream."""
-    missed: set[str] = field(default_factory=set)
-    """Streams that have missed a step for which no number was spent."""
-
-    def leave_gap(self, stream: str) -> None:
-        """Spend a number for a missed step, so that the server does not join the steps around it."""
-        if stream in self.missed:
-            self.missed.discard(stream)
-            self.seqs[stream] = self.seqs.get(stream, 0) + 1
-
-
-class Answer(NamedTuple):
-    stream: str
-    predictions: dict[str, Any]
-    pushed_at: float
-    """On the monotonic clock."""
-
-
-class _Push(NamedTuple):
-    packed: bytes
-    options: dict[str, bool]
-    """Those of its request. Only pushes that are alike in them share one."""
-    time: float
-
-
-@dataclass
-class _Backlog:
-    waiting: deque[_Push] = field(default_factory=deque)
-    sent: list[_Push] = field(default_factory=list)
-    """The server may have learned these. They are never dropped, so the counts are exact."""
-    batch_size: int = _BATCH_TRANSITIONS
 
 
 class Feed:
@@ -85,16 +44,15 @@ class Feed:
         if type(buffer) is not int or buffer < 1:
             raise expected("buffer", "a whole number of transitions, 1 or more", buffer)
         self.stream = check_name("stream", stream)
-        self.pushed = self.acknowledged = self.dropped = self.refused = 0
-        self.error: GvfError | None = None
-        """Why the last attempt to send failed, or None if it did not."""
         self.refusal: GvfError | None = None
         """What was wrong with the last transition that was refused."""
         self._transport, self._channel, self._run = transport, channel, run
-        self._buffer, self._detail, self._on_answer = buffer, detail, on_answer
-        self._backlogs: dict[str, _Backlog] = {}
+        self._detail, self._on_answer = detail, on_answer
+        self._backlog = Backlog(buffer, lambda drained: run.feeds.pop(drained, None))
+        self._courier = Courier(channel, self.stream, answers_all=on_answer is not None)
         self._answer: Answer | None = None
-        self._changed, self._closed = threading.Condition(threading.Lock()), threading.Event()
+        self._error: GvfError | None = None
+        self._changed, self._closed = threading.Condition(run.lock), threading.Event()
         self._warned_at: dict[str, float] = {}
         threading.Thread(target=self._keep_sending, name="gvf-feed", daemon=True).start()
         atexit.register(self.close)
@@ -117,26 +75,23 @@ class Feed:
         stream = self.stream if stream is None else check_name("stream", stream)
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
-        options = {"learn": bool(learn)} | ({"detail": True} if detail or self._detail else {})
+        if stream != self.stream:
+            transition["stream"] = stream
+        options = Options(bool(learn), bool(detail or self._detail))
         with self._changed:
             if self._closed.is_set():
                 raise GvfError("this feed is closed")
-            self._run.leave_gap(stream)
             # Whatever is not sent leaves a gap in the numbers, so the server does not join the steps around it.
-            transition["seq"] = self._run.seqs[stream] = self._run.seqs.get(stream, 0) + 1
-            if (other := self._run.feeds.get(stream, self)) is not self and stream in other._backlogs:
+            transition["seq"] = self._run.next_seq(stream)
+            if self._run.feeds.get(stream, self) is not self:
                 raise Conflict(f"stream: another feed is still sending {stream!r}; close that one first")
+            self._backlog.add(Push(stream, wire.pack(transition), options, time.monotonic()))
             self._run.feeds[stream] = self
-            push = _Push(wire.pack(transition), options, time.monotonic())
-            backlog = self._backlogs.get(stream) or self._backlogs.setdefault(stream, _Backlog())
-            backlog.waiting.append(push)
-            self.pushed += 1
-            self._trim(backlog)
             self._changed.notify_all()
 
     def skip(self, stream: str | None = None) -> None:
         """Say that steps were missed, so that the next push is not joined to the one before."""
-        self._run.missed.add(self.stream if stream is None else check_name("stream", stream))
+        self._run.miss(self.stream if stream is None else check_name("stream", stream))
 
     @property
     def latest(self) -> dict[str, Any] | None:
@@ -149,9 +104,35 @@ class Feed:
         return math.inf if self._answer is None else time.monotonic() - self._answer.pushed_at
 
     @property
+    def error(self) -> GvfError | None:
+        """Why sending fails now, for all streams or for one. None if it does not."""
+        with self._changed:
+            return self._error or next(iter(self._backlog.errors.values()), None)
+
+    @property
+    def pushed(self) -> int:
+        """How many pushes there have been."""
+        return self._backlog.pushed
+
+    @property
+    def acknowledged(self) -> int:
+        """How many the server has taken."""
+        return self._backlog.acknowledged
+
+    @property
+    def dropped(self) -> int:
+        """How many were lost to a full buffer, or left at the close."""
+        return self._backlog.dropped
+
+    @property
+    def refused(self) -> int:
+        """How many were invalid."""
+        return self._backlog.refused
+
+    @property
     def pending(self) -> int:
-        """How many pushes have not ended yet."""
-        return self.pushed - self.acknowledged - self.dropped - self.refused
+        """How many have not ended yet."""
+        return self._backlog.pending
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until nothing is pending. False if `timeout`, or else the client's, passes first.
@@ -160,7 +141,7 @@ class Feed:
         """
         seconds = self._transport.timeout if timeout is None else check_seconds("timeout", timeout)
         with self._changed:
-            if error := self._wait_for_fewer_than(1, seconds):
+            if error := self._wait_for(lambda: not self.pending, seconds):
                 raise error.with_traceback(None)
             return not self.pending
 
@@ -169,13 +150,12 @@ class Feed:
         with self._changed:
             while self.pending:
                 acknowledged, refused = self.acknowledged, self.refused
-                self._wait_for_fewer_than(self.pending, timeout)
+                self._wait_for(lambda pending=self.pending: self.pending < pending, timeout)  # type: ignore[misc]
                 if (acknowledged, refused) == (self.acknowledged, self.refused):
                     break
             if self.pending:
                 log.warning("the feed closed with %d transitions unacknowledged", self.pending)
-            self.dropped += self.pending
-            self._backlogs.clear()
+            self._backlog.drop_all()
             self._closed.set()
             self._changed.notify_all()
         self._channel.close()
@@ -187,20 +167,30 @@ class Feed:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _wait_for_fewer_than(self, pending: int, seconds: float) -> GvfError | None:
-        """It ends early at a new error that waiting will not mend, and gives that."""
-        earlier = self.error
+    def _flush_streams(self, streams: Collection[str], seconds: float) -> bool:
+        """As `flush`, whatever becomes of the other streams."""
+
+        def is_flushed() -> bool:
+            return not any(self._run.feeds.get(stream) is self for stream in streams)
+
+        with self._changed:
+            if error := self._wait_for(is_flushed, seconds, streams):
+                raise error.with_traceback(None)
+            return is_flushed()
+
+    def _wait_for(
+        self, is_done: Callable[[], bool], seconds: float, streams: Collection[str] | None = None
+    ) -> GvfError | None:
+        """It ends early at a new error that waiting will not mend, of the feed or of `streams`, and gives that."""
+        earlier = {self._error, *self._backlog.errors.values()}
 
         def lasting_error() -> GvfError | None:
-            return None if self.error is earlier or isinstance(self.error, Unavailable) else self.error
+            own = (error for name, error in self._backlog.errors.items() if streams is None or name in streams)
+            errors = (error for error in (self._error, *own) if error and not isinstance(error, Unavailable))
+            return next((error for error in errors if error not in earlier), None)
 
-        self._changed.wait_for(lambda: self.pending < pending or lasting_error(), min(seconds, threading.TIMEOUT_MAX))
+        self._changed.wait_for(lambda: is_done() or lasting_error(), min(seconds, threading.TIMEOUT_MAX))
         return lasting_error()
-
-    def _trim(self, backlog: _Backlog) -> None:
-        while len(backlog.waiting) > self._buffer:
-            backlog.waiting.popleft()
-            self.dropped += 1
 
     def _keep_sending(self) -> None:
         pause, dropped = 0.0, 0
@@ -218,7 +208,8 @@ class Feed:
 
     def _wait_for_work(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._backlogs or self._closed.is_set())
+            while not self._closed.is_set() and (seconds := self._backlog.seconds_until_ready()):
+                self._changed.wait(min(seconds, threading.TIMEOUT_MAX))
         return not self._closed.is_set()
 
     def _send_batch(self) -> None:
@@ -227,61 +218,48 @@ class Feed:
         with self._changed:
             if self._closed.is_set():
                 return
-            stream = next(iter(self._backlogs))
-            backlog = self._backlogs[stream] = self._backlogs.pop(stream)  # Streams take turns.
-            batch = backlog.sent = backlog.sent or _take_batch(backlog)
+            batch = self._backlog.next_batch(self._courier.most_transitions)
         try:
-            reply = self._channel.exchange(self._frame(stream, batch), deadline)
-        except Unavailable:
+            answers = self._courier.deliver(batch, self._run.id, deadline)
+        except (Unavailable, NotFound, Unauthorized):  # These are the fault of no one stream.
             raise
         except GvfError as error:
-            self._take_back(stream, backlog, error)
+            self._take_refusal(error)
             return
-        answer = Answer(stream, reply.as_json()["predictions"], batch[-1].time)
-        if stream == self.stream:
+        for answer in answers:
+            self._report(answer)
+        with self._changed:
+            if not self._closed.is_set():
+                self._error = None
+                self._backlog.acknowledge()
+                self._changed.notify_all()
+
+    def _report(self, answer: Answer) -> None:
+        if answer.stream == self.stream:
             self._answer = answer
         if self._on_answer:
             try:
                 self._on_answer(answer)
             except Exception:
                 log.exception("on_answer failed")
-        with self._changed:
-            self.error = None
-            self.acknowledged += 0 if self._closed.is_set() else len(batch)
-            backlog.batch_size = min(2 * backlog.batch_size, _BATCH_TRANSITIONS)
-            self._finish(stream, backlog)
 
-    def _take_back(self, stream: str, backlog: _Backlog, error: GvfError) -> None:
-        """A refused request changes nothing. An invalid one is halved until the transition at fault is alone."""
+    def _take_refusal(self, error: GvfError) -> None:
         with self._changed:
-            if is_at_fault := isinstance(error, InvalidInput) and len(backlog.sent) == 1:
-                self.refused += not self._closed.is_set()
-                self.error, self.refusal = None, error
-            elif not self._closed.is_set():
-                backlog.waiting.extendleft(reversed(backlog.sent))
-                self._trim(backlog)
-            backlog.batch_size = max(len(backlog.sent) // 2, 1)
-            self._finish(stream, backlog)
-        if is_at_fault:
+            if self._closed.is_set():
+                return
+            self._error, blocked = None, len(self._backlog.errors)
+            if is_invalid := self._backlog.refuse(error):
+                self.refusal = error
+            is_newly_blocked = len(self._backlog.errors) > blocked
+            self._changed.notify_all()
+        if is_invalid:
             self._warn("refused", f"{error}; {self.refused} transitions were refused so far")
-        elif not isinstance(error, InvalidInput):
-            raise error
-
-    def _finish(self, stream: str, backlog: _Backlog) -> None:
-        backlog.sent = []
-        if not backlog.waiting:
-            self._backlogs.pop(stream, None)
-        self._changed.notify_all()
-
-    def _frame(self, stream: str, batch: list[_Push]) -> bytes:
-        """The transitions are packed already, so this thread barely takes the interpreter from the control loop."""
-        request = {"stream": stream, "run": self._run.id, "precision": "float64"} | batch[0].options
-        opening = wire.pack(request | {"transitions": []})[:-1] + msgpack.Packer().pack_array_header(len(batch))
-        return b"".join([opening, *(push.packed for push in batch)])
+        elif is_newly_blocked:
+            self._warn(error.title, f"{error}; the feed keeps trying")
 
     def _fail(self, error: GvfError) -> None:
         with self._changed:
-            is_news, self.error = type(error) is not type(self.error), error
+            is_news, self._error = type(error) is not type(self._error), error
             self._changed.notify_all()
         if is_news and not self._closed.is_set():
             self._warn(error.title, f"{error}; the feed keeps trying")
@@ -290,13 +268,3 @@ class Feed:
         if time.monotonic() - self._warned_at.get(kind, -math.inf) > _WARNING_SECONDS:
             self._warned_at[kind] = time.monotonic()
             log.warning("%s", message)
-
-
-def _take_batch(backlog: _Backlog) -> list[_Push]:
-    batch = [backlog.waiting.popleft()]
-    size = len(batch[0].packed)
-    while backlog.waiting and len(batch) < backlog.batch_size and backlog.waiting[0].options == batch[0].options:
-        if (size := size + len(backlog.waiting[0].packed)) > _BATCH_BYTES:
-            break
-        batch.append(backlog.waiting.popleft())
-    return batch

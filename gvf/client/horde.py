@@ -3,7 +3,7 @@
 import json
 import uuid
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from gvf import wire
 from gvf.client.channel import Channel
 from gvf.client.deadlines import seconds_until
-from gvf.client.feed import Answer, Feed, Run
+from gvf.client.feed import Answer, Feed
+from gvf.client.run import Run
 from gvf.client.subscription import Subscription
 from gvf.client.transport import Transport, segment
 from gvf.errors import InvalidInput, expected
@@ -31,7 +32,8 @@ class RemoteHorde(BaseHorde):
     def __init__(self, transport: Transport, name: str) -> None:
         super().__init__()
         self.name, self._transport, self._path = name, transport, horde_path(name)
-        self._run = Run(uuid.uuid4().hex, self._seqs)
+        self._run = Run()
+        self._seqs = self._run.seqs
         self._channel = Channel(transport, f"{self._path}/stream")
         self._opened: weakref.WeakSet[Feed | Subscription] = weakref.WeakSet()
 
@@ -45,7 +47,8 @@ class RemoteHorde(BaseHorde):
     ) -> Feed:
         """A sender in the background, for a loop that cannot wait. Each stream keeps its `buffer` newest transitions.
 
-        `on_answer` is called with each reply, in the feed's thread.
+        `on_answer` is called with the answer to each push, in the feed's thread. Where pushes have waited for over
+        five seconds, or a reply was lost, it gets only each stream's newest in a request.
         """
         channel = Channel(self._transport, f"{self._path}/stream")
         self._opened.add(feed := Feed(self._transport, channel, self._run, stream, buffer, detail, on_answer))
@@ -124,19 +127,23 @@ class RemoteHorde(BaseHorde):
         """Waiting for another thread's call, or for a feed's earlier transitions, counts towards the deadline."""
         with self._transport.deadline() as deadline:
             try:
-                feeds = {self._run.feeds[stream] for stream in streams if stream in self._run.feeds}
-                is_flushed = all(feed.flush(seconds_until(deadline)) for feed in feeds)
+                feeds = {feed for stream in streams if (feed := self._run.feeds.get(stream))}
+                is_flushed = all(feed._flush_streams(streams, seconds_until(deadline)) for feed in feeds)
                 if not (is_flushed and self._lock.acquire(timeout=seconds_until(deadline))):
                     raise self._transport.explain(TimeoutError())
             except BaseException:
-                self._run.missed.update(streams)
+                for stream in streams:
+                    self._run.miss(stream)
                 raise
             try:
-                for stream in streams:
-                    self._run.leave_gap(stream)
                 yield
             finally:
                 self._lock.release()
+
+    def _numbered(self, transition: Mapping[str, Any], stream: str) -> Mapping[str, Any]:
+        with self._run.lock:
+            self._run.resume(stream)
+            return super()._numbered(transition, stream)
 
     def _send(self, request: dict[str, Any]) -> Reply:
         frame = wire.pack(request | {"run": self._run.id, "precision": "float64"})

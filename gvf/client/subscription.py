@@ -7,11 +7,13 @@ import socket
 import threading
 import time
 import weakref
+from collections import OrderedDict
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import httpx
 
+from gvf import limits
 from gvf.client.deadlines import close_when_open, in_background, seconds_until, wait_until
 from gvf.client.refusals import json_object
 from gvf.client.transport import NETWORK_ERRORS, Transport, check_seconds, longer
@@ -70,7 +72,7 @@ class _Listener:
 
     def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
         self._transport, self._path, self._query = transport, path, query
-        self._events: dict[str, Event] = {}
+        self._events: OrderedDict[str, Event] = OrderedDict()
         self._error: GvfError | None = None
         self._changed, self.stopped = threading.Condition(), threading.Event()
         self._response = transport.retrying(self._open_by)
@@ -84,7 +86,7 @@ class _Listener:
     def take(self) -> Event | None:
         with self._changed:
             if self._events:
-                return self._events.pop(next(iter(self._events)))
+                return self._events.popitem(last=False)[1]
             if self._error:
                 raise self._error
             return None
@@ -126,6 +128,8 @@ class _Listener:
             if line.startswith("data:") and (event := json_object(line.removeprefix("data:"))) and "stream" in event:
                 with self._changed:
                     self._events[event["stream"]] = event
+                    if len(self._events) > limits.STREAMS:  # Unread, those of streams that have gone would pile up.
+                        self._events.popitem(last=False)
                     self._changed.notify_all()
 
     def _reopen(self) -> bool:
