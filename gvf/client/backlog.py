@@ -115,8 +115,10 @@ class Backlog:
         self.dropped += self.pending
         for stream in self._taken_streams.union(*self._lanes):
             self._on_drained(stream)
-        for pushes in (self._taken, self._taken_streams, *self._lanes):
-            pushes.clear()
+        self._taken.clear()
+        self._taken_streams.clear()
+        for lane in self._lanes:
+            lane.clear()
 
     def _lane_of(self, stream: str) -> _Lane:
         if stream in self.errors:

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections import OrderedDict
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -124,8 +125,8 @@ class _Listener:
             self.stop(self._transport.explain(error))
 
     def _read(self) -> None:
-        for line in self._response.iter_lines():
-            if line.startswith("data:") and (event := json_object(line.removeprefix("data:"))) and "stream" in event:
+        for line in _lines(self._response.iter_bytes()):
+            if line.startswith(b"data:") and (event := json_object(line.removeprefix(b"data:"))) and "stream" in event:
                 with self._changed:
                     self._events[event["stream"]] = event
                     if len(self._events) > limits.STREAMS:  # Unread, those of streams that have gone would pile up.
@@ -142,3 +143,14 @@ class _Listener:
                 if time.monotonic() > last_try:
                     raise
         return False
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Only CR and LF end a line. httpx's `iter_lines` also cuts at characters that a `unit` may hold, as U+2028."""
+    parts: list[bytes] = []
+    for chunk in chunks:
+        for part in chunk.splitlines(keepends=True):
+            parts.append(part)
+            if part.endswith((b"\r", b"\n")):
+                yield b"".join(parts)
+                parts = []

@@ -28,6 +28,16 @@ def test_an_event_has_the_answer_and_its_time(horde, direct):
     assert list(events) == []
 
 
+def test_text_that_python_takes_for_a_line_break_stays_in_its_event(client, link, name):
+    unit = "m\u2028\u2029\x85\x0b\x0c\x1c\x1d\x1e\r\ns"
+    spec = {"signals": {"x": {"unit": unit}}, "gvfs": [{"name": "soon", "ask": {"value": "x", "in": 5}}]}
+    horde = client.horde(name, spec)
+    horde.step({"x": 1.0})
+    link.delay(0.001)  # A character's bytes then come apart.
+    with horde.subscribe(detail=True) as events:
+        assert events.get(20)["predictions"]["soon"]["unit"] == unit
+
+
 def test_a_slow_reader_gets_only_each_streams_latest(horde, direct):
     with horde.subscribe() as slow, horde.subscribe() as quick:
         for k in range(50):
