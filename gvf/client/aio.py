@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import math
 import os
-from collections.abc import Callable, Coroutine, Generator, Sequence
+import weakref
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
+import numpy as np
+
+from gvf import wire
+from gvf.client.closing import STALL_SECONDS, is_interrupted
 from gvf.client.deadlines import close_when_open, in_background
 from gvf.client.feed import Feed
+from gvf.client.forks import ForkAware
 from gvf.client.horde import RemoteHorde
+from gvf.client.ordering import GRACE_SECONDS, Step, StepQueue
 from gvf.client.server import DEFAULT_URL, Client
 from gvf.client.subscription import Event, Subscription
 from gvf.client.transport import Transport
+from gvf.errors import InvalidInput
 from gvf.spec.source import SpecSource
 
 if TYPE_CHECKING:
@@ -44,10 +54,18 @@ class _Async(Generic[_Blocking]):
     def __init__(self, blocking: _Blocking, transport: Transport) -> None:
         self._blocking: _Blocking = blocking
         self._transport = transport
-        self._last_ordered: Future[Any] | None = None
+        self._queues: weakref.WeakSet[StepQueue] = weakref.WeakSet()
+        """The steps that must end before it closes."""
 
     async def close(self) -> None:
-        await asyncio.wrap_future(in_background(self._blocking.close, self._last_ordered))
+        """It closes in the background, after its steps. Only the wait is cut short, so those are still sent."""
+        closing = in_background(self._close_after_steps)
+        if not is_interrupted():
+            await asyncio.wrap_future(in_background(lambda: self._wait_for(closing, STALL_SECONDS)))
+            return
+        with suppress(asyncio.TimeoutError):
+            waiting = asyncio.wrap_future(in_background(lambda: self._wait_for(closing, GRACE_SECONDS)))
+            await asyncio.wait_for(waiting, GRACE_SECONDS)
 
     async def __aenter__(self) -> Self:
         return self
@@ -58,23 +76,48 @@ class _Async(Generic[_Blocking]):
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
 
-    async def _run(self, call: Callable[[], _T], *, in_order: bool = False) -> _T:
-        """A call that is cancelled still runs, so a transition is never left out unnoticed."""
+    def _close_after_steps(self) -> None:
+        for queue in list(self._queues):
+            queue.wait(math.inf)
+        self._blocking.close()
+
+    def _wait_for(self, closing: Future[None], stall_seconds: float) -> None:
+        if not any(queue.wait(stall_seconds) for queue in list(self._queues)):
+            closing.result()
+
+    async def _run(self, call: Callable[[], _T]) -> _T:
         with self._transport.deadline():
-            future = in_background(call, self._last_ordered if in_order else None)
-        if in_order:
-            self._last_ordered = future
+            future = in_background(call)
         return await asyncio.wrap_future(future)
 
 
-def _awaited(
-    method: Callable[Concatenate[Any, _P], _T], *, in_order: bool = False
-) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
+def _awaited(method: Callable[Concatenate[Any, _P], _T]) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
     @functools.wraps(method)
     async def call(self: _Async[Any], /, *arguments: _P.args, **options: _P.kwargs) -> _T:
-        return await self._run(lambda: method(self._blocking, *arguments, **options), in_order=in_order)
+        return await self._run(lambda: method(self._blocking, *arguments, **options))
 
     return call
+
+
+def _in_order(method: Callable[Concatenate[Any, _P], _T]) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
+    @functools.wraps(method)
+    def call(self: AsyncHorde, /, *arguments: _P.args, **options: _P.kwargs) -> Step[_T]:
+        def begin() -> Future[_T]:
+            copies = {name: _copied(value) for name, value in options.items()}
+            with self._transport.deadline():
+                return self._steps.submit(functools.partial(method, self._blocking, *map(_copied, arguments), **copies))
+
+        return Step(begin)
+
+    return call
+
+
+def _copied(argument: Any) -> Any:
+    """A caller that was cancelled may write over its arrays while its step still waits to be sent."""
+    if isinstance(argument, Mapping | list | tuple | np.ndarray):
+        with suppress(InvalidInput):  # The step itself raises this, and leaves a gap.
+            return wire.plain(argument)
+    return argument
 
 
 class AsyncClient(_Async[Client]):
@@ -92,18 +135,28 @@ class AsyncClient(_Async[Client]):
         self._blocking.timeout = seconds
 
     async def horde(self, name: str, spec: SpecSource | None = None, *, replace: bool = False) -> AsyncHorde:
-        return AsyncHorde(await self._run(lambda: self._blocking.horde(name, spec, replace=replace)), self._transport)
+        return self._opened(await self._run(lambda: self._blocking.horde(name, spec, replace=replace)))
 
     async def restore(self, name: str, path: str | os.PathLike[str], *, replace: bool = False) -> AsyncHorde:
         restoring = in_background(lambda: self._blocking.restore(name, path, replace=replace))
-        return AsyncHorde(await asyncio.wrap_future(restoring), self._transport)
+        return self._opened(await asyncio.wrap_future(restoring))
+
+    def _opened(self, blocking: RemoteHorde) -> AsyncHorde:
+        horde = AsyncHorde(blocking, self._transport)
+        self._queues.add(horde._steps)
+        return horde
 
 
 class AsyncHorde(_Async[RemoteHorde]):
     """A `RemoteHorde` for asyncio. Steps are learned in the order in which they are begun."""
 
-    step = _awaited(RemoteHorde.step, in_order=True)
-    send = _awaited(RemoteHorde.send, in_order=True)
+    def __init__(self, blocking: RemoteHorde, transport: Transport) -> None:
+        super().__init__(blocking, transport)
+        self._steps = StepQueue()
+        self._queues.add(self._steps)
+
+    step = _in_order(RemoteHorde.step)
+    send = _in_order(RemoteHorde.send)
     predict = _awaited(RemoteHorde.predict)
     predictions = _awaited(RemoteHorde.predictions)
     action_values = _awaited(RemoteHorde.action_values)
@@ -136,7 +189,7 @@ class AsyncHorde(_Async[RemoteHorde]):
     def subscribe(
         self, gvfs: Sequence[str] | None = None, stream: str | None = None, detail: bool = False
     ) -> AsyncSubscription:
-        return AsyncSubscription(in_background(lambda: self._blocking.subscribe(gvfs, stream, detail)))
+        return AsyncSubscription(lambda: self._blocking.subscribe(gvfs, stream, detail))
 
 
 class AsyncFeed(_Async[Feed]):
@@ -148,14 +201,16 @@ class AsyncFeed(_Async[Feed]):
         return getattr(self._blocking, name)
 
 
-class AsyncSubscription:
+class AsyncSubscription(ForkAware):
     """For `async for`. It connects in the background; awaiting it, or `async with`, waits for that."""
 
-    def __init__(self, opening: Future[Subscription]) -> None:
-        self._opening = opening
+    def __init__(self, subscribe: Callable[[], Subscription]) -> None:
+        self._subscribe = functools.cache(subscribe)
+        self._opening: Future[Subscription] | None = in_background(self._subscribe)
+        self._watch_for_forks()
 
     async def get(self, timeout: float | None = None) -> Event | None:
-        subscription = await asyncio.wrap_future(self._opening)
+        subscription = await asyncio.wrap_future(self._open())
         end = None if timeout is None else asyncio.get_running_loop().time() + timeout
         # The thread only waits, and briefly, so a cancelled `get` takes no event and leaves no thread behind.
         while (event := subscription.get(0)) is None and not subscription.closed:
@@ -165,7 +220,7 @@ class AsyncSubscription:
         return event or subscription.get(0)
 
     async def close(self) -> None:
-        close_when_open(self._opening)
+        close_when_open(self._open())
 
     def __aiter__(self) -> Self:
         return self
@@ -176,7 +231,7 @@ class AsyncSubscription:
         return event
 
     async def __aenter__(self) -> Self:
-        await asyncio.wrap_future(self._opening)
+        await asyncio.wrap_future(self._open())
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -184,3 +239,10 @@ class AsyncSubscription:
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
+
+    def _open(self) -> Future[Subscription]:
+        self._opening = self._opening or in_background(self._subscribe)
+        return self._opening
+
+    def _after_fork(self) -> None:
+        self._opening = None  # The thread that was connecting is gone. If it had finished, its result is cached.

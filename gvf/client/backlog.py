@@ -41,11 +41,13 @@ class Backlog:
     turns with the request that all the other streams share.
     """
 
-    def __init__(self, buffer: int, on_drained: Callable[[str], object]) -> None:
+    def __init__(self, buffer: int, generation: Callable[[str], int], on_drained: Callable[[str], object]) -> None:
         self.pushed = self.acknowledged = self.dropped = self.refused = 0
         self.errors: dict[str, GvfError] = {}
         """Why the server takes nothing from a stream, as when another sender has taken it over."""
-        self._buffer, self._on_drained = buffer, on_drained
+        self.doubted: set[str] = set()
+        """The streams whose taken pushes were once sent without an answer."""
+        self._buffer, self._generation, self._on_drained = buffer, generation, on_drained
         self._shared, self._suspect, self._blocked = _Lane(), _Lane(), _Lane()
         self._lanes = deque([self._shared, self._suspect, self._blocked])
         self._taken: deque[Batch] = deque()
@@ -59,6 +61,11 @@ class Backlog:
     @property
     def pending(self) -> int:
         return self.pushed - self.acknowledged - self.dropped - self.refused
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether only streams with `errors` have anything left."""
+        return not (self._shared or self._suspect) and self._taken_streams <= self.errors.keys()
 
     def add(self, push: Push) -> None:
         lane = self._lane_of(push.stream)
@@ -87,10 +94,10 @@ class Backlog:
         return self._taken[0]
 
     def acknowledge(self) -> None:
-        batch = self._taken.popleft()
-        self.acknowledged += len(batch)
-        for stream in {push.stream for push in batch}:
-            self._release(stream, [], 2 * self._batch_sizes.get(stream, BATCH_TRANSITIONS), None)
+        self.acknowledged += self._end_batch()
+
+    def drop_batch(self) -> None:
+        self.dropped += self._end_batch()
 
     def refuse(self, error: GvfError) -> bool:
         """Halve the batch, until what is at fault is alone. True once that has cost an invalid transition."""
@@ -120,6 +127,12 @@ class Backlog:
         for lane in self._lanes:
             lane.clear()
 
+    def _end_batch(self) -> int:
+        batch = self._taken.popleft()
+        for stream in dict.fromkeys(push.stream for push in batch):
+            self._release(stream, [], 2 * self._batch_sizes.get(stream, BATCH_TRANSITIONS), None)
+        return len(batch)
+
     def _lane_of(self, stream: str) -> _Lane:
         if stream in self.errors:
             return self._blocked
@@ -129,8 +142,10 @@ class Backlog:
         batch: Batch = []
         first = next(iter(lane))
         most, size = min(most_transitions, self._batch_sizes.get(first, BATCH_TRANSITIONS)), 0
-        options = lane[first][0].options
+        options, generation = lane[first][0].options, self._generation(first)
         for stream, waiting in lane.items():
+            if self._generation(stream) != generation:  # A request has one `run`.
+                continue
             # A stream's pushes stay together, since the server learns those far faster than a mixture.
             while waiting and waiting[0].options == options and len(batch) < most:
                 if (size := size + len(waiting[0].packed)) > _BATCH_BYTES and batch:
@@ -147,6 +162,7 @@ class Backlog:
     def _release(self, stream: str, unsent: Batch, batch_size: int, error: GvfError | None) -> None:
         """The server has answered for this stream, which now waits at the end of the lane that it belongs in."""
         self._taken_streams.discard(stream)
+        self.doubted.discard(stream)
         waiting = self._lane_of(stream).pop(stream, None) or deque()
         waiting.extendleft(reversed(unsent))
         self._trim(waiting)

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import msgpack
 
-from gvf.client.deadlines import close_when_open, in_background, wait_until
+from gvf.client.deadlines import close_when_open, in_background
 from gvf.client.transport import CONNECT_SECONDS, LATE, DeadLink, Transport
 from gvf.client.websocket import WebSocket
 from gvf.errors import Unavailable, from_problem
@@ -26,10 +26,13 @@ class Channel:
         self._opening: Future[WebSocket] | None = None
         self._patience = _PATIENCE_SECONDS
         self._names: Sequence[str] = ()
+        self.unanswered = 0
+        """How many requests have gone out of which it is not known whether they were learned."""
 
     def open(self, deadline: float) -> WebSocket:
         if (socket := self._socket) is None:
-            wait_until(deadline, opening := self._begin_opening())
+            self._transport.check_open()
+            self._transport.wait_until(deadline, opening := self._begin_opening())
             self._opening = None
             socket = self._socket = opening.result()
         return socket
@@ -46,6 +49,7 @@ class Channel:
         reply = msgpack.unpackb(packed)
         if "error" in reply:
             if reply["error"]["status"] == Unavailable.status:
+                self.unanswered += 1
                 self.close()  # Behind a load balancer, a new socket may reach the server that took over.
             raise from_problem(reply["error"])
         self._names = reply.get("names", self._names)
@@ -56,11 +60,14 @@ class Channel:
         self._abandon_opening()
 
     def _ask(self, frame: bytes, deadline: float) -> bytes:
+        is_sent = False
         try:
             socket = self.open(deadline)
             socket.send(frame)
+            is_sent = True
             return self._await_reply(socket, deadline)
         except BaseException as error:
+            self.unanswered += is_sent
             self._close_socket()  # Its reply may still come, and must not be taken for the next request's.
             if isinstance(error, OSError) and not isinstance(error, ConnectionError | TimeoutError):
                 raise ConnectionError(str(error)) from None
@@ -72,6 +79,7 @@ class Channel:
         while (reply := socket.poll(min(deadline, time.monotonic() + _PING_SECONDS))) is None:
             if time.monotonic() >= deadline:
                 raise TimeoutError
+            self._transport.check_open()
             socket.ping()
             if time.monotonic() - socket.active_at < self._patience:
                 has_spare = False

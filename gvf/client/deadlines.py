@@ -1,12 +1,13 @@
 """One deadline for all that a call does, and a way to stop waiting for work that cannot be interrupted."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
+
+from gvf.client.forks import start_thread
 
 _T = TypeVar("_T")
 _current: ContextVar[float | None] = ContextVar("gvf_deadline", default=None)
@@ -28,28 +29,29 @@ def seconds_until(deadline: float) -> float:
     return min(max(deadline - time.monotonic(), 1e-6), 1e6)
 
 
-def in_background(work: Callable[[], _T], after: "Future[Any] | None" = None) -> "Future[_T]":
-    """Unlike an executor's, this work cannot be cancelled, and does not hold up the program's exit."""
+def as_job(work: Callable[[], _T]) -> "tuple[Callable[[], None], Future[_T]]":
+    """A function for another thread to call, under this one's deadline, and its outcome. It cannot be cancelled."""
     future: Future[_T] = Future()
     future.set_running_or_notify_cancel()
+    context = copy_context()
 
-    def run() -> None:
+    def job() -> None:
         try:
-            future.set_result(work())
+            future.set_result(context.run(work))
         except BaseException as error:
             future.set_exception(error)
 
-    thread = threading.Thread(target=copy_context().run, args=[run], name="gvf", daemon=True)
-    if after is None:
-        thread.start()
-    else:
-        after.add_done_callback(lambda _: thread.start())
+    return job, future
+
+
+def in_background(work: Callable[[], _T]) -> "Future[_T]":
+    """Unlike an executor's, this work cannot be cancelled, and does not hold up the program's exit."""
+    job, future = as_job(work)
+    try:
+        start_thread(job, "gvf")
+    except RuntimeError:  # Python 3.12 starts no thread during the exit, when a feed may still have to connect.
+        job()
     return future
-
-
-def wait_until(deadline: float, future: "Future[Any]") -> None:
-    if not wait([future], seconds_until(deadline)).done:
-        raise TimeoutError
 
 
 def close_when_open(opening: "Future[Any]") -> None:

@@ -1,6 +1,7 @@
 """A horde on a server."""
 
 import json
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from gvf import wire
 from gvf.client.channel import Channel
+from gvf.client.closing import closing_since
 from gvf.client.deadlines import seconds_until
 from gvf.client.feed import Answer, Feed
+from gvf.client.forks import ForkAware
 from gvf.client.run import Run
 from gvf.client.subscription import Subscription
 from gvf.client.transport import Transport, segment
-from gvf.errors import InvalidInput, expected
+from gvf.errors import Conflict, InvalidInput, Unavailable, expected
 from gvf.interface import BaseHorde
 from gvf.limits import check_name
 from gvf.replies import Predictions, Reply
@@ -26,16 +29,17 @@ from gvf.spec.source import SpecSource, load_spec
 _PAGE = 1000
 
 
-class RemoteHorde(BaseHorde):
+class RemoteHorde(BaseHorde, ForkAware):
     """What `Client.horde` returns. It is one run of one sender: a later one on a stream supersedes it."""
 
-    def __init__(self, transport: Transport, name: str) -> None:
+    def __init__(self, transport: Transport, name: str, on_open: Callable[[Feed | Subscription], None]) -> None:
         super().__init__()
         self.name, self._transport, self._path = name, transport, horde_path(name)
-        self._run = Run()
-        self._seqs = self._run.seqs
-        self._channel = Channel(transport, f"{self._path}/stream")
+        self._run, self._on_open = Run(), on_open
+        self._streams_in_turn: Sequence[str] = ()
         self._opened: weakref.WeakSet[Feed | Subscription] = weakref.WeakSet()
+        self._after_fork()
+        self._watch_for_forks()
 
     def feed(
         self,
@@ -50,8 +54,9 @@ class RemoteHorde(BaseHorde):
         `on_answer` is called with the answer to each push, in the feed's thread. Where pushes have waited for over
         five seconds, or a reply was lost, it gets only each stream's newest in a request.
         """
-        channel = Channel(self._transport, f"{self._path}/stream")
-        self._opened.add(feed := Feed(self._transport, channel, self._run, stream, buffer, detail, on_answer))
+        feed = Feed(self._transport, f"{self._path}/stream", self._run, stream, buffer, detail, on_answer)
+        self._opened.add(feed)
+        self._on_open(feed)
         return feed
 
     def subscribe(
@@ -66,6 +71,7 @@ class RemoteHorde(BaseHorde):
         if stream is not None:
             query["stream"] = check_name("stream", stream)
         self._opened.add(subscription := Subscription(self._transport, f"{self._path}/events", query))
+        self._on_open(subscription)
         return subscription
 
     def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
@@ -118,17 +124,22 @@ class RemoteHorde(BaseHorde):
         self._request("DELETE", f"/streams/{segment('stream', stream)}")
 
     def close(self) -> None:
-        for opened in list(self._opened):
-            opened.close()
+        with closing_since():
+            for opened in list(self._opened):
+                opened.close()
         self._channel.close()
+
+    def _after_fork(self) -> None:
+        self._lock, self._seqs = threading.RLock(), self._run.seqs
+        self._channel = Channel(self._transport, f"{self._path}/stream")
 
     @contextmanager
     def _turn(self, *streams: str) -> Iterator[None]:
         """Waiting for another thread's call, or for a feed's earlier transitions, counts towards the deadline."""
         with self._transport.deadline() as deadline:
             try:
-                feeds = {feed for stream in streams if (feed := self._run.feeds.get(stream))}
-                is_flushed = all(feed._flush_streams(streams, seconds_until(deadline)) for feed in feeds)
+                senders = {sender for stream in streams if (sender := self._run.senders.get(stream))}
+                is_flushed = all(sender.flush(seconds_until(deadline), streams) for sender in senders)
                 if not (is_flushed and self._lock.acquire(timeout=seconds_until(deadline))):
                     raise self._transport.explain(TimeoutError())
             except BaseException:
@@ -136,6 +147,7 @@ class RemoteHorde(BaseHorde):
                     self._run.miss(stream)
                 raise
             try:
+                self._streams_in_turn = streams
                 yield
             finally:
                 self._lock.release()
@@ -146,7 +158,18 @@ class RemoteHorde(BaseHorde):
             return super()._numbered(transition, stream)
 
     def _send(self, request: dict[str, Any]) -> Reply:
-        frame = wire.pack(request | {"run": self._run.id, "precision": "float64"})
+        streams, unanswered = self._streams_in_turn, self._channel.unanswered
+        while True:
+            try:
+                return self._exchange(request | {"run": self._run.id_for(streams), "precision": "float64"})
+            except Conflict as error:
+                if not self._run.take_back(streams, error):
+                    raise
+            if self._channel.unanswered > unanswered:  # Under the new run, it could be learned a second time.
+                raise Unavailable("the reply was lost, and meanwhile a fork of this process sent on the same stream")
+
+    def _exchange(self, request: dict[str, Any]) -> Reply:
+        frame = wire.pack(request)
         return self._transport.retrying(lambda deadline: self._channel.exchange(frame, deadline))
 
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:

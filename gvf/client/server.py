@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gvf.client.closing import closing_since
+from gvf.client.feed import Feed
 from gvf.client.horde import RemoteHorde, horde_path
+from gvf.client.subscription import Subscription
 from gvf.client.transport import Transport, check_seconds
 from gvf.spec.source import SpecSource
 
@@ -36,7 +40,8 @@ class Client:
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
-        self._opened: list[RemoteHorde] = []
+        self._opened: weakref.WeakSet[RemoteHorde | Feed | Subscription] = weakref.WeakSet()
+        """Held weakly, or a program that opens a horde for each job would keep a socket for each."""
 
     @property
     def timeout(self) -> float:
@@ -49,12 +54,12 @@ class Client:
 
     def horde(self, name: str, spec: SpecSource | None = None, *, replace: bool = False) -> RemoteHorde:
         """Open a horde. A spec creates it or is merged into it, so a robot can send one at every boot."""
-        horde = RemoteHorde(self._transport, name)
+        horde = RemoteHorde(self._transport, name, self._opened.add)
         if spec is None:
             horde.info()
         else:
             horde.update(spec, replace=replace)
-        self._opened.append(horde)
+        self._opened.add(horde)
         return horde
 
     def hordes(self) -> list[str]:
@@ -72,10 +77,13 @@ class Client:
         return self.horde(name)
 
     def close(self) -> None:
-        """Close its connections, and the hordes that it opened."""
-        for horde in self._opened:
-            horde.close()
-        self._transport.close()
+        """Close its connections, and the hordes that it opened. Other threads' calls end with an error."""
+        try:
+            with closing_since():
+                for opened in list(self._opened):
+                    opened.close()
+        finally:
+            self._transport.close()
 
     def __enter__(self) -> Self:
         return self

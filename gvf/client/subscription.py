@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from gvf import limits
-from gvf.client.deadlines import close_when_open, in_background, seconds_until, wait_until
+from gvf.client.deadlines import close_when_open, in_background, seconds_until
+from gvf.client.forks import ForkAware, start_thread
 from gvf.client.refusals import json_object
 from gvf.client.transport import NETWORK_ERRORS, Transport, check_seconds, longer
 from gvf.errors import GvfError, Unavailable
@@ -46,7 +47,7 @@ class Subscription:
     @property
     def closed(self) -> bool:
         """Whether it has ended."""
-        return self._listener.stopped.is_set()
+        return self._listener.is_stopped
 
     def close(self) -> None:
         """End it, from any thread."""
@@ -68,21 +69,23 @@ class Subscription:
         self.close()
 
 
-class _Listener:
+class _Listener(ForkAware):
     """Reads in a thread of its own, so that old events never wait in the connection."""
 
     def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
         self._transport, self._path, self._query = transport, path, query
-        self._events: OrderedDict[str, Event] = OrderedDict()
         self._error: GvfError | None = None
-        self._changed, self.stopped = threading.Condition(), threading.Event()
-        self._response = transport.retrying(self._open_by)
-        threading.Thread(target=self._keep_listening, name="gvf-subscription", daemon=True).start()
+        self.is_stopped = False
+        self._after_fork()
+        self._response: httpx.Response | None = transport.retrying(self._open_by)
+        self._watch_for_forks()
+        self._start()
 
     def wait(self, seconds: float) -> bool:
         with self._changed:
+            self._start()  # An inherited subscription connects only if the child uses it.
             timeout = seconds_until(time.monotonic() + seconds)
-            return bool(self._changed.wait_for(lambda: self._events or self.stopped.is_set(), timeout))
+            return bool(self._changed.wait_for(lambda: self._events or self.is_stopped, timeout))
 
     def take(self) -> Event | None:
         with self._changed:
@@ -94,12 +97,24 @@ class _Listener:
 
     def stop(self, error: GvfError | None = None) -> None:
         with self._changed:
-            if not self.stopped.is_set():
+            if not self.is_stopped:
                 self._error = error
-            self.stopped.set()
+            self.is_stopped = True
             self._changed.notify_all()
-        with suppress(OSError):  # Only a shutdown wakes a thread that is reading.
-            self._response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+        if response := self._response:
+            with suppress(OSError):  # Only a shutdown wakes a thread that is reading.
+                response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+
+    def _after_fork(self) -> None:
+        self._events: OrderedDict[str, Event] = OrderedDict()
+        self._changed = threading.Condition()
+        self._response = None
+        self._is_started = False
+
+    def _start(self) -> None:
+        if not (self._is_started or self.is_stopped):
+            self._is_started = True
+            start_thread(self._keep_listening, "gvf-subscription")
 
     def _open(self) -> httpx.Response:
         return self._transport.open_stream(self._path, "text/event-stream", self._query, _SILENCE_SECONDS)
@@ -107,7 +122,7 @@ class _Listener:
     def _open_by(self, deadline: float) -> httpx.Response:
         opening = in_background(self._open)
         try:
-            wait_until(deadline, opening)
+            self._transport.wait_until(deadline, opening)
         except BaseException:
             close_when_open(opening)
             raise
@@ -115,17 +130,16 @@ class _Listener:
 
     def _keep_listening(self) -> None:
         try:
-            while True:
-                with closing(self._response), suppress(*NETWORK_ERRORS):
-                    if not self.stopped.is_set():
-                        self._read()
-                if not self._reopen():
-                    return
+            while response := self._response or self._reopen():
+                with closing(response), suppress(*NETWORK_ERRORS):
+                    if not self.is_stopped:
+                        self._read(response)
+                self._response = None
         except (GvfError, *NETWORK_ERRORS) as error:
             self.stop(self._transport.explain(error))
 
-    def _read(self) -> None:
-        for line in _lines(self._response.iter_bytes()):
+    def _read(self, response: httpx.Response) -> None:
+        for line in _lines(response.iter_bytes()):
             if line.startswith(b"data:") and (event := json_object(line.removeprefix(b"data:"))) and "stream" in event:
                 with self._changed:
                     self._events[event["stream"]] = event
@@ -133,16 +147,20 @@ class _Listener:
                         self._events.popitem(last=False)
                     self._changed.notify_all()
 
-    def _reopen(self) -> bool:
+    def _reopen(self) -> httpx.Response | None:
         last_try, pause = time.monotonic() + self._transport.retry_for, 0.0
-        while not self.stopped.wait(pause := longer(pause)):
+        while not self._stops_within(pause := longer(pause)):
             try:
                 self._response = self._open()
-                return True
+                return self._response
             except (Unavailable, *NETWORK_ERRORS):
                 if time.monotonic() > last_try:
                     raise
-        return False
+        return None
+
+    def _stops_within(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self.is_stopped, seconds)
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -2,18 +2,23 @@
 
 import logging
 import math
+import socket
 import ssl
 import time
+import weakref
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import AbstractContextManager, closing, suppress
 from numbers import Real
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 import httpx
 
-from gvf.client.deadlines import deadline_in, in_background, seconds_until, wait_until
+from gvf.client.deadlines import deadline_in, in_background, seconds_until
+from gvf.client.forks import ForkAware, close_in_children
 from gvf.client.refusals import json_object, refusal
+from gvf.client.tls import tls_context
 from gvf.errors import GvfError, InvalidInput, NotFound, Unavailable, expected
 from gvf.limits import check_name
 
@@ -47,7 +52,7 @@ def longer(pause: float) -> float:
     return min(max(2 * pause, 0.02), 0.5)
 
 
-class Transport:
+class Transport(ForkAware):
     def __init__(
         self, url: str, token: str | None, timeout: float | None, retry_for: float, ca_file: str | None
     ) -> None:
@@ -61,13 +66,31 @@ class Transport:
         self.tls = tls_context(ca_file) if url.startswith("https") else None
         self._shown_url = str(httpx.URL(self.url).copy_with(userinfo=b""))
         self._has_warned = False
-        verify = self.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain HTTP need not load any certificates.
-        # A lab's proxy variables are meant for the internet, and would break the way to a robot's own server.
-        pool = httpx.Limits(max_connections=None)  # Each subscription keeps one.
-        self._http = httpx.Client(headers=self.headers, verify=verify, trust_env=False, limits=pool)
+        self._is_closed = False
+        # Plain HTTP need not load any certificates.
+        self._verify = self.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._after_fork()
+        self._watch_for_forks()
 
     def close(self) -> None:
+        """It also ends the calls of other threads, which would otherwise hold up the program's exit."""
+        self._is_closed = True
+        with suppress(InvalidStateError):
+            self._closing.set_result(None)
+        for reference in self._sockets.valuerefs():
+            with suppress(OSError):  # Only a shutdown wakes a thread that is reading.
+                if connection := reference():
+                    connection.shutdown(socket.SHUT_RDWR)
         self._http.close()
+
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise GvfError("this client is closed")
+
+    def wait_until(self, deadline: float, future: "Future[Any]") -> None:
+        if future not in wait([future, self._closing], seconds_until(deadline), FIRST_COMPLETED).done:
+            self.check_open()
+            raise TimeoutError
 
     def deadline(self) -> AbstractContextManager[float]:
         return deadline_in(self.timeout)
@@ -84,7 +107,8 @@ class Transport:
         def attempt(deadline: float) -> Any:
             nonlocal may_be_done, patience
             # httpx's timeouts are for each read, and leave out the look-up of a name.
-            wait_until(deadline, answer := in_background(lambda: exchange(min(seconds_until(deadline), patience))))
+            answer = in_background(lambda: exchange(min(seconds_until(deadline), patience)))
+            self.wait_until(deadline, answer)
             try:
                 return answer.result()
             except NotFound:
@@ -122,13 +146,13 @@ class Transport:
         self, method: str, path: str, body: bytes | BinaryIO | None, query: dict[str, Any], silence: float
     ) -> httpx.Response:
         """A response whose body is still to be read. It fails when the server is silent for `silence` seconds."""
-        if self._http.is_closed:
-            raise GvfError("this client is closed")
+        self.check_open()
         headers = {"Content-Type": "application/json"} if isinstance(body, bytes) else {}
         timeout = httpx.Timeout(min(silence, 1e6), connect=min(silence, CONNECT_SECONDS))
         request = self._http.build_request(
             method, self.url + path, content=body, params=query, headers=headers, timeout=timeout
         )
+        request.extensions["trace"] = self._note_socket
         return self._http.send(request, stream=True)
 
     def open_stream(self, path: str, media_type: str, query: dict[str, Any], silence: float) -> httpx.Response:
@@ -156,6 +180,7 @@ class Transport:
                 else:
                     self._has_warned = False
                     return result
+                self.check_open()
                 pause = longer(pause)
                 if time.monotonic() + pause > min(last_try, deadline):
                     raise failure.with_traceback(None) from None
@@ -173,12 +198,19 @@ class Transport:
         cause = LATE if is_late else str(error) or "the connection broke"
         return Unavailable(f"cannot reach {self._shown_url}: {cause}")
 
+    def _note_socket(self, event: str, details: dict[str, Any]) -> None:
+        """httpx shows a socket before its first response only to a request's `trace`."""
+        if event in ("connection.connect_tcp.complete", "connection.start_tls.complete"):
+            connection = details["return_value"].get_extra_info("socket")
+            self._sockets[id(connection)] = connection
+            close_in_children(connection)
 
-def tls_context(ca_file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError:
-        raise expected("ca_file", "a file of PEM certificates", ca_file) from None
+    def _after_fork(self) -> None:
+        self._closing: Future[None] = Future()
+        self._sockets: weakref.WeakValueDictionary[int, socket.socket] = weakref.WeakValueDictionary()
+        pool = httpx.Limits(max_connections=None)  # Each subscription keeps one.
+        # A lab's proxy variables are meant for the internet, and would break the way to a robot's own server.
+        self._http = httpx.Client(headers=self.headers, verify=self._verify, trust_env=False, limits=pool)
 
 
 def _is_address(url: str) -> bool:

@@ -17,14 +17,17 @@ from websockets.protocol import State
 from websockets.uri import parse_uri
 
 from gvf.client.deadlines import seconds_until
+from gvf.client.forks import close_in_children
 from gvf.client.refusals import refusal
 
 _PIECE_BYTES = 2**16
+_IDLE_SECONDS = 1.0
+"""A socket that was used more lately is taken to be open, which spares a fast loop a system call at each step."""
 _unheard = logging.Logger("gvf.websocket", logging.CRITICAL + 1)  # Whatever fails is raised, so it is not logged too.
 
 
 class WebSocket:
-    """It reads only inside `poll`. Left idle, it misses the server's pings and is closed."""
+    """It reads only while it is used. Left idle, it misses the server's pings and is closed."""
 
     def __init__(self, url: str, headers: dict[str, str], tls: ssl.SSLContext | None, seconds: float) -> None:
         uri, deadline = parse_uri(url), time.monotonic() + seconds
@@ -34,6 +37,7 @@ class WebSocket:
         """When bytes last came, or a request's went."""
         self._socket = socket.create_connection((uri.host, uri.port), seconds)
         try:
+            close_in_children(self._socket)
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if tls:
                 self._socket = tls.wrap_socket(self._socket, server_hostname=uri.host)
@@ -43,7 +47,12 @@ class WebSocket:
             raise
 
     def send(self, message: bytes) -> None:
-        """Queue a message, for `poll` to send."""
+        """Queue a message, for `poll` to send. It raises if the other side is known to have closed."""
+        if time.monotonic() - self.active_at > _IDLE_SECONDS:
+            self._socket.settimeout(0)
+            with suppress(BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                while self._protocol.state is State.OPEN:
+                    self._receive()
         self._check_open()
         self._protocol.send_binary(message)
         self.active_at = time.monotonic()
@@ -74,6 +83,11 @@ class WebSocket:
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
 
+    def __del__(self) -> None:
+        """A horde that is no longer used need not be closed."""
+        with suppress(AttributeError):  # It never connected.
+            self._socket.close()
+
     def _shake_hands(self, headers: dict[str, str], deadline: float) -> None:
         request = self._protocol.connect()
         request.headers.update(headers)
@@ -94,6 +108,9 @@ class WebSocket:
             if self._unsent:
                 self.active_at = time.monotonic()
         self._socket.settimeout(seconds_until(deadline))
+        self._receive()
+
+    def _receive(self) -> None:
         if received := self._socket.recv(_PIECE_BYTES):
             self._protocol.receive_data(received)
         else:

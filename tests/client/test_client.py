@@ -1,8 +1,10 @@
+import gc
 import http.server
 import itertools
 import threading
 
 import msgpack
+import psutil
 import pytest
 from websockets.sync.server import serve
 
@@ -48,6 +50,27 @@ def test_a_client_leaves_a_standby_for_the_owner_behind_the_same_address():
         threading.Thread(target=balancer.serve_forever, daemon=True).start()
         with gvf.connect(f"http://127.0.0.1:{balancer.socket.getsockname()[1]}", retry_for=5) as client:
             assert client.horde("robot").step({"x": 1}) == {"y": 0}
+
+
+def test_hordes_that_are_no_longer_used_keep_no_socket(server, direct):
+    def open_and_step(count):
+        for _ in range(count):
+            client.horde(direct.name).step({"x": 0})
+        gc.collect()
+        return psutil.Process().num_fds()
+
+    with gvf.connect(server.url) as client:
+        assert -open_and_step(1) + open_and_step(20) < 10
+
+
+def test_closing_a_client_sends_the_backlog_of_a_feed_that_nobody_holds(link, direct):
+    with gvf.connect(link.url) as client:
+        feed = client.horde(direct.name).feed()
+        with link.frozen():
+            feed.push({"x": 1}, obs={"x": 0})
+            del feed
+            gc.collect()
+    assert direct.info()["steps"] == 1
 
 
 def test_a_client_gives_up_in_the_end():

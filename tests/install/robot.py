@@ -1,6 +1,7 @@
 """A robot's program, for a Python that has the client alone: robot.py URL HORDE"""
 
 import asyncio
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -26,11 +27,21 @@ with gvf.connect(url) as client:
     assert isinstance(horde.weights("soon"), np.ndarray)
     horde.save("saved.gvf")
 
+    def push_and_return():
+        own = horde.feed("child")
+        for _ in range(3000):
+            own.push(obs)
+
+    child = multiprocessing.get_context("fork").Process(target=push_and_return)
+    child.start()
+    child.join()
+    assert horde.info()["steps"] == 100 + 2999
+
 
 async def robot():
     async with gvf.aconnect(url) as client:
         horde = await client.restore(f"{name}-copy", "saved.gvf")
-        assert "soon" in await horde.step(obs)
+        assert "soon" in await asyncio.create_task(horde.step(obs))
 
 
 asyncio.run(robot())
