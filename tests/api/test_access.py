@@ -1,7 +1,6 @@
 import asyncio
 import json
 import ssl
-import subprocess
 
 import httpx
 import pytest
@@ -13,9 +12,10 @@ import gvf
 from gvf.api.access import AccessControl
 from gvf.api.cli.main import app
 from gvf.service.settings import Settings
+from tests.support.certificates import self_signed
 from tests.support.hordes import counter, feed
 from tests.support.problems import assert_problem
-from tests.support.processes import Server, require
+from tests.support.processes import Server
 
 TOKEN, READ_TOKEN = "full-3f9a", "read-77c1"
 
@@ -28,10 +28,7 @@ def bearer(token):
 def guarded(tmp_path_factory):
     """A server with TLS, both tokens, a proxy's name, and a horde."""
     folder = tmp_path_factory.mktemp("guarded")
-    cert, key = str(folder / "cert.pem"), str(folder / "key.pem")
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=test"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
+    cert, key = self_signed(folder)
     flags = ["--tls-cert", cert, "--tls-key", key, "--read-token", READ_TOKEN, "--allowed-hosts", "GVF.example, b.test"]
     server = Server(folder, None, *flags, env={"GVF_TOKEN": TOKEN})
     server.url, server.cert = server.url.replace("http", "https"), cert
