@@ -13,7 +13,8 @@ import pytest
 import gvf
 from gvf.client import websocket
 from tests.client.ramp import SPEC, assert_learned, reading
-from tests.support.processes import Server, require, wait_for
+from tests.support.certificates import self_signed
+from tests.support.processes import Server, wait_for
 
 FORK = multiprocessing.get_context("fork")
 
@@ -48,10 +49,7 @@ def seqs(horde):
 @pytest.fixture(scope="module")
 def tls_server(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("tls")
-    cert, key = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem")
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=test"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
+    cert, key = self_signed(tmp_path)
     with Server(tmp_path, None, "--tls-cert", cert, "--tls-key", key) as server:
         server.url, server.cert = server.url.replace("http", "https"), cert
         yield server
@@ -82,14 +80,41 @@ def test_parent_and_children_each_get_their_own_answers(way, request, name):
     assert seqs(horde) == {"default": 50, "robot0": 30, "robot1": 30, "robot2": 30}
 
 
-def test_a_fork_never_leaves_a_child_with_a_lock_of_openssl(tls_client, name):
-    """It is a race, with a thread that has just made a request or is shaking hands. Unguarded, few forks lose it."""
-    horde = tls_client.horde(name, SPEC)
-    for k in range(60):
-        with horde.feed(f"fed{k}") as feed:
-            feed.push(reading(k)) if k % 2 else horde.info()
-            in_child(horde.info)
-    assert len(seqs(horde)) == 30
+class Lingering:
+    """Stands for the moment in which another thread holds a lock of OpenSSL."""
+
+    def __init__(self):
+        self._has_begun, self._has_ended = threading.Event(), False
+
+    def linger(self, *_):
+        if not self._has_begun.is_set():
+            self._has_begun.set()
+            time.sleep(0.1)
+            self._has_ended = True
+
+    def assert_a_fork_waits(self):
+        assert self._has_begun.wait(60)
+        in_child(lambda: sys.exit(not self._has_ended))
+
+
+def test_a_fork_waits_for_a_thread_that_is_inside_openssl(tls_client, name):
+    horde, moment = tls_client.horde(name, SPEC), Lingering()
+    horde._transport.tls._msg_callback = moment.linger
+    with horde.feed() as feed:
+        feed.push(reading(0))
+        moment.assert_a_fork_waits()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows when a thread has ended")
+def test_a_fork_waits_for_a_thread_that_is_ending(horde):
+    local, moment = threading.local(), Lingering()
+
+    class FreedAsItsThreadEnds:
+        __del__ = moment.linger
+
+    with horde.feed(on_answer=lambda _: setattr(local, "state", FreedAsItsThreadEnds())) as feed:
+        feed.push(reading(0))
+    moment.assert_a_fork_waits()
 
 
 def test_tls_keeps_deadlines_and_carries_more_than_the_buffers_hold(tls_server, tls_client, name):
