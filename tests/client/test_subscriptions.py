@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 import time
 
@@ -28,7 +29,7 @@ def test_an_event_has_the_answer_and_its_time(horde, direct):
     assert list(events) == []
 
 
-def test_text_that_python_takes_for_a_line_break_stays_in_its_event(client, link, name):
+def test_text_that_python_takes_for_a_line_break_stays_in_its_event(server, client, link, name):
     unit = "m\u2028\u2029\x85\x0b\x0c\x1c\x1d\x1e\r\ns"
     spec = {"signals": {"x": {"unit": unit}}, "gvfs": [{"name": "soon", "ask": {"value": "x", "in": 5}}]}
     horde = client.horde(name, spec)
@@ -36,6 +37,10 @@ def test_text_that_python_takes_for_a_line_break_stays_in_its_event(client, link
     link.delay(0.001)  # A character's bytes then come apart.
     with horde.subscribe(detail=True) as events:
         assert events.get(20)["predictions"]["soon"]["unit"] == unit
+    # Other subscribers cut lines as Python does.
+    lines = server.http.get(f"/v1/hordes/{name}/events", params={"detail": True, "limit": 1}).text.splitlines()
+    (event,) = (json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: "))
+    assert event["predictions"]["soon"]["unit"] == unit
 
 
 def test_a_slow_reader_gets_only_each_streams_latest(horde, direct):
