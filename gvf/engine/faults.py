@@ -28,10 +28,14 @@ _ONE_STATE = np.zeros(1, np.int64)
 
 
 def mark_answers(plan: Plan, signals: Floats, states: Indices, answers: Floats) -> None:
-    """An answer is weak if its question reads a stand-in, and there is none once the stand-in has run out."""
+    """An answer is weak if its question reads a stand-in, and there is none once the stand-in has run out.
+
+    Nor is there one if its question reads what is unavailable. If only the features do, all are weak for a while.
+    """
     observer = plan.observer
     if observer.screens and _any_replaced(signals, observer.reader.width):
         _mark(answers, signals, states, observer.reader.width, observer.program[0], *plan.questions.reading)
+        _mark_missed(answers, signals, states, observer.reader.width, observer.program[0], observer.featured)
 
 
 def mark_answer(plan: Plan, state: Floats, answer: Floats) -> None:
@@ -142,9 +146,28 @@ def _mark(
         for g, mark in enumerate(_spread(marks, state_code, code, arrived, registers, sources)):
             if mark >= _LOST:
                 answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
-                answers[t, DOUBT, g] = doubts.FAULTY_SIGNAL + (mark - _LOST) / _PLACES
+                is_unavailable = mark > _LOST and math.isinf(state[mark - _LOST - 1 - width])
+                doubt = doubts.UNAVAILABLE_SIGNAL if is_unavailable else doubts.FAULTY_SIGNAL
+                answers[t, DOUBT, g] = doubt + (mark - _LOST) / _PLACES
             elif mark >= _STAND_IN and not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
                 answers[t, DOUBT, g] = doubts.READING_REPLACED + (mark - _STAND_IN) / _PLACES
+
+
+@kernel
+def _mark_missed(
+    answers: Floats, signals: Floats, states: Indices, width: int, state_code: Indices, featured: Indices
+) -> None:
+    for t in range(len(answers)):
+        state, marks, worst = signals[states[t]], np.zeros(signals.shape[1], np.int32), _SOUND
+        for k in range(width):
+            if state[k - width] == screening.MISSED:
+                marks[k] = _LOST + (k + 1 if k + 1 < _PLACES else 0)
+        _pass_on(marks, state_code)
+        for register in featured:
+            worst = max(worst, marks[register])
+        for g in range(answers.shape[2] if worst else 0):
+            if not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
+                answers[t, DOUBT, g] = doubts.INPUT_UNAVAILABLE + (worst - _LOST) / _PLACES
 
 
 @kernel

@@ -34,7 +34,7 @@ def match(numbers: Floats, cursor: int, state: Floats, sent: int, width: int) ->
     while k < sent + width:
         if math.isnan(numbers[cursor]):
             k, cursor = k + int(numbers[cursor + 1]), cursor + 2
-        elif numbers[cursor] == state[k] or math.isnan(state[k]):
+        elif numbers[cursor] == state[k] or math.isnan(state[k]) or numbers[cursor] == -state[k] == math.inf:
             k, cursor = k + 1, cursor + 1
         else:
             return -1
@@ -72,6 +72,9 @@ def fill_state(
         screen(believed, ranges, state, last, is_probe)
     else:
         cursor = unpack(state, numbers, cursor, last, width)
+        for k in range(width):
+            if state[k] == math.inf:  # It is unavailable.
+                state[k] = math.nan
     for k in range(len(averages) if continuing else 0):
         state[averages[k, 0]] = last[averages[k, 1]]
     for k in range(len(scales)):

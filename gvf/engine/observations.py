@@ -78,6 +78,8 @@ class Observer:
         }
         sources = Sources(compiler, ranges, index_signals, self.periods)
         self.features = FeatureMap(spec.features or [], sources)
+        self.featured = np.array(sorted(self.features.read), np.int64)
+        """The values that the features are made of."""
         self.scales = np.zeros((len(sources.scaled), COLUMNS))
         """These are learned. An observation keeps the scales that it was coded with."""
         time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
@@ -194,7 +196,11 @@ class Observer:
         return habits
 
     def _screened_ranges(self, spec: HordeSpec, declared: Mapping[int, Sequence[float]]) -> Floats:
-        if not spec.screen or not self.reader.width:
+        if not spec.screen:
+            # Every reading is believed. Those of topics are still kept as sent, to mark the answers that lack one.
+            has_topics = any(signal.topic for signal in spec.signals.values())
+            return np.tile([-np.inf, np.inf], (self.reader.width if has_topics else 0, 1))
+        if not self.reader.width:
             return np.empty((0, 2))
         ranges = np.array([declared.get(k, (np.nan, np.nan)) for k in range(self.reader.width)], np.float64)
         # A clock may read anything: its jumps are breaks in the stream.

@@ -13,11 +13,13 @@ from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.kernel import Floats, kernel
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Signal
+from gvf.spec.topics import UNAVAILABLE
 
 
 class Reading(NamedTuple):
     numbers: bytes
-    """As float64. A run of missing values is a NaN and then their count, so what was not sent takes no room."""
+    """As float64. A run of missing values is a NaN and then their count, so what was not sent takes no room.
+    An unavailable value is infinite, which no reading is."""
     indices: Sequence[bytes | None]
     """Each `indices` signal as int32, or None where it is missing."""
 
@@ -106,6 +108,8 @@ class Reader:
         signal, size = self._signals[name], len(self.columns[name])
         if not signal.size:
             return [_number(f"{field}.{name}", signal, value)]
+        if _is_unavailable(value):
+            return [math.inf] * size
         if not isinstance(value, list) or len(value) != size:
             length = f" ({len(value)} values)" if isinstance(value, list) else ""
             raise InvalidInput(f"{field}.{name}: expected a list of {size} numbers, got {shown(value)}{length}")
@@ -125,6 +129,8 @@ class Reader:
         if _is_missing(value):
             self._check_may_be_missing(field, obs, name)
             return None
+        if _is_unavailable(value):
+            return b""
         wanted = f"a list of whole numbers from 0 to {size - 1}"
         if not isinstance(value, list):
             raise expected(f"{field}.{name}", wanted, value)
@@ -156,6 +162,10 @@ def _is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def _is_unavailable(value: object) -> bool:
+    return isinstance(value, str) and value == UNAVAILABLE
+
+
 def _missing(field: str, found: str) -> InvalidInput:
     return InvalidInput(f"{field}: expected a reading, got {found}; `missing: hold` would keep the last one")
 
@@ -167,6 +177,8 @@ def _number(field: str, signal: Signal, value: Any) -> float:
         if signal.missing != "hold":
             raise _missing(field, shown(value))
         return math.nan
+    if _is_unavailable(value):
+        return math.inf
     if not isinstance(value, int | float):
         raise expected(field, "a number", value)
     if signal.missing != "hold" or not signal.range:

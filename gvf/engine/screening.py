@@ -28,7 +28,7 @@ from gvf.learners.kernel import Floats, in_place_kernel, part
     OLD_HIGH,
     RUN,  # Steps of the excursion under way.
     VARIED,  # How many of those count towards believing it.
-    DOUBTED,  # The last reading that was not believed.
+    DOUBTED,  # The last reading that was not believed or, while it is unavailable, for how many steps it has been.
     EXCURSION,  # How far out the last excursion began, and how many have been like it.
     ALIKE,
     FAULTS,  # All readings that were not believed.
@@ -37,6 +37,10 @@ from gvf.learners.kernel import Floats, in_place_kernel, part
 COLUMNS = 14
 
 HELD_STEPS = 3
+MISSED = -math.inf
+"""Among the readings as sent, one that is unavailable and that the learners may still rely on."""
+# Intervals take about this many steps to widen to the errors that are made without a signal.
+_STEPS_TO_DO_WITHOUT = 300
 _SPANS = 5.0
 # In multiples of the largest magnitude so far, or of 1 if that is less.
 _STUCK, _ABSURD, _NO_EVENT, _NO_SETTING = 20.0, 1e3, 1e6, 1e15
@@ -62,6 +66,10 @@ def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe:
         if math.isnan(x):
             state[k], state[sent + k] = last[k], last[sent + k]
             continue
+        if x == math.inf:  # The sender says that it is unavailable, which is no fault to count.
+            state[k] = math.nan
+            state[sent + k] = MISSED if _is_missed(table[k], ranges[k, 1], last[sent + k], is_probe) else x
+            continue
         # The usual case is settled here, without the cost of a view of the row.
         is_believed = table[k, LOW] <= x <= table[k, HIGH] and table[k, BELIEVED] != 0.0
         if not is_believed and not _is_believed(table[k], x, ranges[k, 0], ranges[k, 1], is_probe):
@@ -72,6 +80,16 @@ def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe:
                     state[k] = table[k, GOOD]
         elif not is_probe:
             _believe(table, k, x)
+
+
+@part
+def _is_missed(row: Floats, high: float, last_sent: float, is_probe: bool) -> bool:
+    steps = row[DOUBTED] + 1.0 if math.isinf(last_sent) else 1.0
+    if not is_probe:
+        row[DOUBTED], row[RUN], row[VARIED] = steps, 0.0, 0.0
+    # The default learners take nothing from a constant. Others, which are not screened, use it as a bias.
+    was_of_use = row[CHANGES] > 0.0 or (row[BELIEVED] > 0.0 and high == math.inf)
+    return bool(was_of_use and steps <= _STEPS_TO_DO_WITHOUT)
 
 
 @part

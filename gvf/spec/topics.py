@@ -1,4 +1,4 @@
-"""Where a recording or a bridge finds the action."""
+"""Where a recording or a bridge finds the action, and how it says that a signal has no reading."""
 
 from typing import Annotated, Self
 
@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from gvf.errors import InvalidInput, unknown
 from gvf.spec.fields import Model, Name
+
+UNAVAILABLE = "unavailable"
+"""In place of a reading. Unlike null, it is never refused, and the last value never stands in for it."""
 
 
 class ActionSource(Model):
