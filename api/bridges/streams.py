@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from gvf import limits
@@ -12,35 +12,46 @@ from gvf.api.bridges.reports import Reports, log
 from gvf.api.bridges.topics import Topics
 from gvf.client import Feed
 from gvf.errors import TooLarge, shown
-from gvf.readers.joining import Joiner
+from gvf.readers.joining import Joiner, Shared
+from gvf.readers.presence import LONGEST_QUIET
 from gvf.spec.models import HordeSpec
 
 # Topics start at different times, so one that has not been heard is reported only after this long.
 _GRACE_SECONDS = 3.0
-# A new stream learns from these how often a shared topic comes.
-_SHARED_MESSAGES = 4
+# A sensor that misses a few readings stops its stream's steps, and the log must not fill with that.
+_SECONDS_TO_REST = 1.0
+# With more names than this, they are probably made anew at each boot, and most of their machines have gone.
+_CROWD = 1000
+
+
+@dataclass
+class _Stream:
+    joiner: Joiner
+    heard_at: float
+    reported_from: float | None = None
+    """On the bridge's own clock."""
 
 
 class Streams:
     """Any thread may call it. Times are seconds on the source's clock."""
 
     def __init__(self, spec: HordeSpec, feed: Feed) -> None:
-        first = Joiner(spec)
+        self._first = first = Joiner(spec)
         self.period, self.topics, self.reports = first.period, Topics(first.topics), Reports()
         self._spec, self._feed, self._lock = spec, feed, threading.Lock()
-        self._joiners = {} if self.topics.name_streams else {feed.stream: first}
-        self._shared: dict[str, deque[tuple[Any, float]]] = {}
-        self._heard: dict[str, set[str]] = {}
-        self._reported_from: dict[str, float] = {}
+        self._shared = Shared(self.topics.plain, first)
+        self._active = {} if self.topics.name_streams else {feed.stream: _Stream(first, -math.inf)}
+        self._resting: OrderedDict[str, _Stream] = OrderedDict()
+        """These take no steps and no time, but keep their held values. The one that was heard longest ago is first."""
 
     def receive(self, topic: str, decode: Callable[[], Any], time: float, *, is_retained: bool = False) -> None:
-        """A retained message may be of any age, so it counts only on a topic that is sent on a change."""
         with self._lock:
-            for pattern, stream in self.topics.matches(topic):
-                if is_retained and pattern not in (self._spec.silent_after or {}):
-                    continue
+            for pattern, name in self.topics.matches(topic):
                 try:
-                    self._take(pattern, stream, decode(), time)
+                    if name is None:
+                        self._take_shared(pattern, decode, time, is_retained)
+                    else:
+                        self._take_own(name, pattern, decode, time, is_retained)
                 except Exception as error:  # Whatever a message holds, the source's thread must go on.
                     self.reports.count_unreadable(pattern, topic, error)
 
@@ -48,60 +59,106 @@ class Streams:
         """Take the steps that are due. Gives the seconds until the next."""
         with self._lock:
             now = clock()
-            for stream, joiner in self._joiners.items():
-                self._step(stream, joiner, now)
-            return min((joiner.next_tick for joiner in self._joiners.values()), default=math.inf) - now
+            for name, stream in self._active.items():
+                if stream.joiner.next_tick < now:
+                    self._step(name, stream.joiner, now)
+            if self.topics.name_streams:
+                self._retire(now)
+            return min((stream.joiner.next_tick for stream in self._active.values()), default=math.inf) - now
 
     def restart(self) -> None:
-        """Forget every reading: the link was lost, or the clock went back."""
+        """Forget every reading: the link was lost, so any may have changed unheard."""
         with self._lock:
-            self._shared.clear()
-            for joiner in self._joiners.values():
+            for joiner in self._joiners():
                 joiner.restart()
+
+    def jump(self, before: float, after: float) -> None:
+        """The clock was set anew, as when a simulation is reset."""
+        with self._lock:
+            for joiner in self._joiners():
+                joiner.jump(before, after)
+            for stream in (*self._active.values(), *self._resting.values()):
+                stream.heard_at += after - before
 
     def report_silence(self, now: float, uptime: float) -> None:
         with self._lock:
-            for stream, joiner in self._joiners.items():
-                silent = joiner.silent_at(now)
-                if uptime < self._reported_from.setdefault(stream, uptime + _GRACE_SECONDS):
-                    silent &= self._heard.get(stream, set())
-                self.reports.note_silence(stream, silent)
+            for name, stream in self._active.items():
+                silent = stream.joiner.silent_at(now)
+                stream.reported_from = stream.reported_from or uptime + _GRACE_SECONDS
+                if uptime < stream.reported_from:
+                    silent -= stream.joiner.unheard_topics()
+                elif not silent and not stream.joiner.presence.is_present(now) and not self.topics.name_streams:
+                    silent = set(self.topics.patterns)  # There are only retained messages.
+                self.reports.note_silence(name, silent)
             if self.topics.name_streams and uptime > _GRACE_SECONDS:
-                unheard = set() if self._joiners else set(self.topics.patterns) - set(self._shared)
-                self.reports.note_silence("+", unheard)
+                self.reports.note_silence("+", set() if self._active else self._first.silent_at(now))
 
-    def _take(self, pattern: str, stream: str | None, message: Any, time: float) -> None:
+    def _joiners(self) -> set[Joiner]:
+        return {self._first, *(stream.joiner for stream in (*self._active.values(), *self._resting.values()))}
+
+    def _take_shared(self, pattern: str, decode: Callable[[], Any], time: float, is_retained: bool) -> None:
+        for name, stream in self._active.items():
+            self._step(name, stream.joiner, time)
+        try:
+            _deliver(self._first, pattern, decode, time, is_retained)
+        finally:
+            for stream in self._active.values():
+                stream.joiner.look(time)
+
+    def _take_own(self, name: str, pattern: str, decode: Callable[[], Any], time: float, is_retained: bool) -> None:
+        stream = self._active.get(name) or self._resting.get(name)
         if stream is None:
-            self._shared.setdefault(pattern, deque(maxlen=_SHARED_MESSAGES)).append((message, time))
-        elif stream not in self._joiners:
-            self._add(stream)
-        fault = None
-        for name in self._joiners if stream is None else [stream]:
-            self._step(name, joiner := self._joiners[name], time)
-            try:
-                joiner.receive(pattern, message, time)
-                self._heard.setdefault(name, set()).add(pattern)
-            except Exception as error:
-                fault = error
-        if fault:
-            raise fault
+            limits.check_name("stream", name)
+            stream = _Stream(Joiner(self._spec, shared=self._shared), time)
+        self._step(name, stream.joiner, time)
+        stream.heard_at = time
+        try:
+            _deliver(stream.joiner, pattern, decode, time, is_retained)
+        finally:
+            if name not in self._active:
+                self._place(name, stream)
 
-    def _add(self, stream: str) -> None:
-        limits.check_name("stream", stream)
-        if len(self._joiners) >= limits.STREAMS:
-            raise TooLarge(f"stream: {shown(stream)} would be over the limit of {limits.STREAMS:,} streams")
-        log.info("stream %s: new", shown(stream))
-        joiner = self._joiners[stream] = Joiner(self._spec)
-        for pattern, messages in self._shared.items():
-            for message, time in messages:
-                with suppress(Exception):  # It was counted when it came.
-                    joiner.receive(pattern, message, time)
+    def _place(self, name: str, stream: _Stream) -> None:
+        if self._resting.pop(name, None) is None:
+            if not stream.joiner.has_own_reading(stream.heard_at):  # Such as the last will of a machine that has gone.
+                return
+            self._make_room(name)
+        if stream.joiner.next_tick == math.inf:
+            self._resting[name] = stream
+        else:
+            self._active[name], stream.reported_from = stream, None
+            log.info("stream %s: its steps begin", shown(name))
 
-    def _step(self, stream: str, joiner: Joiner, now: float) -> None:
+    def _make_room(self, name: str) -> None:
+        if len(self._active) >= limits.STREAMS:
+            raise TooLarge(f"stream: {shown(name)} would be over the limit of {limits.STREAMS:,} streams at once")
+        if len(self._active) + len(self._resting) >= limits.STREAMS:
+            self._resting.popitem(last=False)
+
+    def _retire(self, now: float) -> None:
+        is_crowded = len(self._active) + len(self._resting) > _CROWD
+        for name, stream in list(self._active.items()):
+            stream.joiner.presence.is_in_a_crowd = is_crowded
+            if stream.joiner.next_tick == math.inf and abs(now - stream.heard_at) > _SECONDS_TO_REST:
+                self._resting[name] = self._active.pop(name)
+                self.reports.note_gone(name, stream.joiner.silent_at(now) - stream.joiner.unheard_topics())
+        while self._resting and now - next(iter(self._resting.values())).heard_at > 2 * LONGEST_QUIET:
+            self._resting.popitem(last=False)
+
+    def _step(self, name: str, joiner: Joiner, now: float) -> None:
         silences = joiner.silences.total()
         for tick in joiner.ticks(now):
             if tick.is_start:
-                self._feed.skip(stream)
-            self._feed.push(tick.obs, action=tick.action, stream=stream)
+                self._feed.skip(name)
+            self._feed.push(tick.obs, action=tick.action, stream=name)
         if joiner.silences.total() > silences:  # It may be over before `report_silence` looks.
-            self.reports.add_silence(stream, joiner.silent & self._heard.get(stream, set()))
+            self.reports.add_silence(name, joiner.silent_at(now) - joiner.unheard_topics())
+
+
+def _deliver(joiner: Joiner, pattern: str, decode: Callable[[], Any], time: float, is_retained: bool) -> None:
+    try:
+        message = decode()
+    except Exception:
+        joiner.doubt(pattern, time)
+        raise
+    joiner.receive(pattern, message, time, is_retained=is_retained)

@@ -9,7 +9,7 @@ class Topics:
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = list(patterns)
         self._wild = {pattern: pattern.split("/") for pattern in patterns if "+" in pattern.split("/")}
-        self._plain = set(patterns) - set(self._wild)
+        self.plain = set(patterns) - set(self._wild)
         for pattern in patterns:
             if any(level != "+" and ("+" in level or "#" in level) for level in pattern.split("/")):
                 raise InvalidInput(f"topic: expected no `#`, and each `+` alone between slashes, got {shown(pattern)}")
@@ -22,7 +22,7 @@ class Topics:
 
     def matches(self, topic: str) -> Iterator[tuple[str, str | None]]:
         """Each pattern that fits, with the stream that it names, if it has a `+`."""
-        if topic in self._plain:
+        if topic in self.plain:
             yield topic, None
         levels = topic.split("/")
         for pattern, wanted in self._wild.items():

@@ -10,7 +10,6 @@ from gvf.engine.readings import pack_numbers
 from gvf.engine.state import State
 from gvf.errors import InvalidInput
 from gvf.learners import chunk
-from gvf.learners.kernel import Floats
 from gvf.readers.transitions import Messages, Transition, Transitions
 
 
@@ -32,7 +31,9 @@ def with_streams(transitions: Transitions, messages: Messages) -> list[Transitio
 def batch_of(transitions: Transitions, messages: Messages, state: State) -> TransitionBatch:
     reader, actions, names = state.plan.observer.reader, state.plan.actions, stream_names(transitions)
     table = np.hstack([np.zeros((len(messages.position), 0)), *(messages.readings[name] for name in reader.columns)])
-    if reader.index_sizes or not _is_plain(messages, table, state):
+    # In a recording, as in a batch, an infinite reading is one that is unavailable.
+    needs_clipping = not transitions.log.recorded and np.isinf(table).any()
+    if reader.index_sizes or needs_clipping or not _is_plain(messages, state):
         # The engine's own parser clips what it can, and words a refusal.
         builder = BatchBuilder(state.plan, state.streams, learn=True, run=None, checks_repeats=False)
         try:
@@ -53,15 +54,14 @@ def batch_of(transitions: Transitions, messages: Messages, state: State) -> Tran
     return TransitionBatch(time.time(), True, segments, np.nan_to_num(facts), pack_numbers(table))
 
 
-def _is_plain(messages: Messages, table: Floats, state: State) -> bool:
+def _is_plain(messages: Messages, state: State) -> bool:
     """Whether the engine's parser would take all of it as it is."""
     plan, is_step = state.plan, messages.previous >= 0
     required = (name for name in plan.observer.reader.columns if plan.spec.signals[name].missing != "hold")
     probability, has_action = messages.behavior_prob, np.asarray(np.isfinite(messages.action).all(axis=1))
     lacks_probability = np.isnan(probability[is_step]).any() and plan.questions.needing_behavior_prob is not None
     return not (
-        np.isinf(table).any()
-        or any(np.isnan(messages.readings[name]).any() for name in required)
+        any(np.isnan(messages.readings[name]).any() for name in required)
         or np.isinf(messages.reward).any()
         or ((probability <= 0) | (probability > (np.finfo(float).max if plan.actions.continuous else 1))).any()
         or not (has_action | np.isnan(messages.action).all(axis=1)).all()

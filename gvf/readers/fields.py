@@ -21,6 +21,8 @@ _SLICE = re.compile(r"(-?[0-9]{1,9})?:(-?[0-9]{1,9})?(?::([1-9][0-9]{0,8}))?")
 _PART = re.compile(r"\[([^\]]*)\]|([^.\[]+)")
 # The distances of a LaserScan and of a Range, with the fields that bound them.
 _DISTANCES = {"ranges": ("range_min", "range_max"), "range": ("min_range", "max_range")}
+# Home Assistant says `unavailable` and `unknown`, ESPHome `nan`, openHAB `NULL` and `UNDEF`, and a last will `offline`.
+_NO_READING = {"unavailable", "unknown", "nan", "null", "undef", "offline", "none", "n/a", ""}
 
 
 class Unreadable(InvalidInput):
@@ -45,6 +47,8 @@ class Field:
             return members[self.path]
         value, owner = message, None
         for part in self._parts:
+            if is_no_reading(value):  # A device that is away has no fields either.
+                return None
             if (members := members_of(value)) is None:
                 value = self._element(value, part, owner)
             else:
@@ -62,7 +66,9 @@ class Field:
 
     def _element(self, values: Any, part: str, owner: Mapping[str, Any] | None) -> Any:
         if not is_array(values):
-            raise self._absent(f"{shown(values)} has no part {shown(part)}")
+            # A bare word in place of a document, such as `error`, is about all of its fields.
+            fault = Unreadable if owner is None else Absent
+            raise fault(f"field {shown(self.path)}: {shown(values)} has no part {shown(part)}")
         names = element_names(values, owner)
         if part in names:
             return values[names.index(part)]
@@ -83,6 +89,12 @@ class Field:
 def members_of(value: Any) -> Mapping[str, Any] | None:
     """The fields of a JSON object or a ROS message."""
     return value if isinstance(value, dict) else getattr(value, "__dict__", None)
+
+
+def is_no_reading(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in _NO_READING
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def is_array(value: Any) -> bool:

@@ -34,8 +34,8 @@ class Readings:
         block = self._log.sheet.numbers(self._names, rows)
         for k, sentinels in self._sentinels:
             block[np.isin(block[:, k], sentinels), k] = np.nan
-        held = ~np.isfinite(block)
-        if self._log.recorded:  # As a bridge sends them.
+        held, as_written = ~np.isfinite(block), block
+        if self._log.recorded:  # As a bridge sends them. An infinite one is unavailable.
             block = filled_forward(np.vstack((latest, block)))[1:]
             latest[:] = block[-1]
         readings = {name: times[rows, None] for name, times in self._times.items()}
@@ -43,8 +43,8 @@ class Readings:
         start = 0
         for name, columns in self._numeric.items():
             own, signal = slice(start, start := start + len(columns)), self._spec.signals[name]
-            readings[name], is_held[name] = block[:, own], held[:, own]
-            if signal.missing == "hold" and not signal.range:
+            readings[name], is_held[name] = (as_written if signal.indices else block)[:, own], held[:, own]
+            if signal.missing == "hold" and not signal.range and not self._log.recorded:
                 readings[name][np.isinf(readings[name])] = np.nan  # There is no range to clip it to.
         return {name: readings[name] for name in self.columns}, is_held
 

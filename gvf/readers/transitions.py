@@ -23,6 +23,7 @@ from gvf.readers.readings import Readings
 from gvf.readers.sensors import reward_has_its_role
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource, load_spec
+from gvf.spec.topics import UNAVAILABLE
 from gvf.spec.validation import validate_spec
 
 Transition = dict[str, Any]
@@ -101,6 +102,8 @@ class Transitions:
             if signal.indices:
                 columns[name] = [row[~np.isnan(row)].tolist() for row in values]
             else:
+                if self.log.recorded and (is_unavailable := np.isinf(values)).any():
+                    values = np.where(is_unavailable, UNAVAILABLE, values.astype(object))
                 columns[name] = (values if signal.size else values[:, 0]).tolist()
         rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(messages.position))
         transitions: list[Transition] = [{"next_obs": dict(zip(columns, row, strict=True))} for row in rows]

@@ -1,5 +1,6 @@
 """Fields out of messages, and topics joined on one clock."""
 
+import itertools
 import math
 from types import SimpleNamespace as Message
 
@@ -9,6 +10,7 @@ import pytest
 import gvf
 from gvf.readers.fields import Field, Unreadable
 from gvf.readers.joining import Joiner
+from gvf.spec.topics import UNAVAILABLE
 from gvf.spec.validation import validate_spec
 
 SIGNALS = {"fast": {"topic": "/fast", "field": "v"}, "slow": {"topic": "/slow"}}
@@ -77,22 +79,136 @@ def test_jitter_repeats_and_drops_no_message():
     assert [tick.obs["x"] for tick in ticks] == list(range(99))
 
 
+def held_until(ticks, name):
+    """The time of the last tick that has a reading."""
+    return max(tick.time for tick in ticks if tick.obs[name] != UNAVAILABLE)
+
+
+def beside_a_fast_topic(times, values=None, seconds=100, **more):
+    fast = [(k / 10, "/fast", {"v": k}) for k in range(int(10 * seconds))]
+    slow = [(time, "/slow", value) for time, value in zip(times, values or itertools.count(2), strict=False)]
+    return play(joiner(**more), fast + slow)
+
+
 @pytest.mark.parametrize(("more", "silences"), [({}, {"/slow": 1}), ({"silent_after": {"/slow": 60}}, {})])
-def test_a_silent_topic_stops_the_ticks_and_is_named(more, silences):
+def test_a_steady_topic_that_falls_silent_is_missing_and_stops_no_other(more, silences):
     fast = [(k / 20, "/fast", {"v": k}) for k in range(200)]
-    slow = [(k / 10, "/slow", k) for k in range(100) if not 20 <= k < 70]
+    slow = [(k / 10, "/slow", k) for k in range(100) if not 30 <= k < 70]
     ticks = play(joined := joiner(**more), fast + slow)
     assert joined.silences == silences
-    assert any(2.5 < tick.time < 7 for tick in ticks) == (not silences)
-    assert sum(tick.is_start for tick in ticks) == 1 + len(silences)
+    assert {tick.obs["slow"] for tick in ticks if 3.5 < tick.time < 7} == {UNAVAILABLE if silences else 29}
+    assert [tick.is_start for tick in ticks] == [True] + [False] * (len(ticks) - 1)
+    assert ticks[-1].obs["slow"] >= 98
+
+
+def test_a_topic_that_has_not_spoken_is_missing_and_delays_only_the_start():
+    ticks = beside_a_fast_topic([50])
+    assert ticks[0].time < 0.6
+    assert all(tick.obs["slow"] == (2 if tick.time > 50 else UNAVAILABLE) for tick in ticks)
+
+
+@pytest.mark.parametrize(
+    ("times", "values"),
+    [
+        pytest.param([0], ["ON"], id="once"),
+        pytest.param([0, 0.01, 0.02, 0.03, 0.04, 0.05], ["ON"] * 6, id="a radio that repeats itself"),
+        pytest.param([k / 10 for k in range(20)], None, id="a knob that is turned"),
+        pytest.param([k / 1000 for k in range(200)], None, id="a fast encoder"),
+        pytest.param([20 * j + k / 10 for j in range(3) for k in range(12)], None, id="bursts"),
+        pytest.param(range(30), [0, 1] * 15, id="a contact that a machine works"),
+        pytest.param([0, 3, 4.5, 11, 13, 21, 22.2, 27, 39, 41], None, id="a thermometer with a deadband"),
+    ],
+)
+def test_a_topic_that_reports_on_change_holds(times, values):
+    ticks = beside_a_fast_topic(times, values, seconds=300)
+    assert UNAVAILABLE not in {tick.obs["slow"] for tick in ticks}
+    assert ticks[-1].time > 299
+
+
+@pytest.mark.parametrize(
+    ("times", "patience"),
+    [
+        pytest.param([k / 10 for k in range(30)], 0.5, id="fast"),
+        pytest.param(np.random.default_rng(0).uniform(0, 5, 100).tolist(), 0.8, id="fast and uneven"),
+        pytest.param([k + k % 2 / 50 for k in range(12)], 4.1, id="about a second"),
+        pytest.param([20 * k + k % 3 for k in range(6)], 84, id="slow"),
+        pytest.param([5 * k for k in range(12) if k not in (2, 6)], 40, id="slow, with lost messages"),
+        pytest.param([4 * j + k / 1000 for j in range(7) for k in range(40)], 16, id="in batches"),
+    ],
+)
+def test_a_steady_topic_is_missing_after_a_few_of_its_gaps(times, patience):
+    ticks = beside_a_fast_topic(sorted(times), seconds=300)
+    assert patience / 2 < held_until(ticks, "slow") - max(times) <= patience
+    assert UNAVAILABLE not in {tick.obs["slow"] for tick in ticks if 1 < tick.time < max(times)}
 
 
 def test_a_sensor_that_wakes_once_after_a_long_silence_is_not_held_for_as_long():
-    fast = [(k / 5, "/fast", {"v": k}) for k in range(600)]
-    slow = [(k / 10, "/slow", k) for k in (*range(30), 600)]
-    ticks = play(joined := joiner(), fast + slow)
-    assert joined.silences == {"/slow": 2}
-    assert 60 < ticks[-1].time < 62.1
+    readings = [*range(30), 600]
+    assert 60 < held_until(beside_a_fast_topic([k / 10 for k in readings], readings), "slow") < 62.1
+
+
+@pytest.mark.parametrize(
+    ("values", "is_held"),
+    [
+        pytest.param([k / 3 for k in range(100)], True, id="a valve"),
+        pytest.param([k + 30 * (k >= 50) for k in range(100)], False, id="it changed unheard"),
+        pytest.param([k - (k == 9) for k in range(100)], False, id="it repeats itself"),
+    ],
+)
+def test_long_bursts_are_known_once_a_reading_goes_on_from_where_it_stopped(values, is_held):
+    ticks = beside_a_fast_topic([start + k / 10 for start in (0, 30) for k in range(50)], values)
+    assert (held_until(ticks, "slow") > 40) == is_held
+
+
+def test_silent_after_ends_the_hold_of_a_topic_that_spoke_once():
+    assert held_until(beside_a_fast_topic([0], silent_after={"/slow": 20}), "slow") == pytest.approx(19.95)
+
+
+@pytest.mark.parametrize("missing", ["reject", "hold"])
+@pytest.mark.parametrize("word", ["unavailable", "Unknown", "nan", "NULL", "offline", None, math.nan])
+@pytest.mark.parametrize("form", [lambda word: word, lambda word: {"a": word}, lambda word: {"a": {"b": word}}])
+def test_words_for_no_reading_end_the_hold_at_once(missing, word, form):
+    signals = SIGNALS | {"slow": {"topic": "/slow", "field": "a.b", "missing": missing}}
+    values = [{"a": {"b": 5}}, form(word), {"a": {"b": 6}}]
+    ticks = beside_a_fast_topic([0, 1, 2], values, 3, signals=signals, silent_after={"/slow": 3600})
+    assert [tick.obs["slow"] for tick in ticks] == [5] * 10 + [UNAVAILABLE] * 10 + [6] * 9
+
+
+@pytest.mark.parametrize(("missing", "second"), [("reject", UNAVAILABLE), ("hold", 2)])
+def test_part_of_a_vector_is_held_only_if_the_spec_says_so(missing, second):
+    signals = SIGNALS | {"slow": {"topic": "/slow", "size": 2, "missing": missing}}
+    ticks = beside_a_fast_topic([0, 0.1, 0.2], [[1, 2], [3, "unknown"], [None, None]], 0.4, signals=signals)
+    assert [tick.obs["slow"] for tick in ticks] == [[1, 2], [3, second], UNAVAILABLE]
+
+
+@pytest.mark.parametrize(("message", "is_held"), [({"v": "jammed"}, False), ("error", False), ({"battery": 9}, True)])
+def test_a_value_that_cannot_be_read_ends_the_hold_but_another_field_does_not(message, is_held):
+    joined = joiner({"x": {"topic": "/x", "field": "v"}})
+    joined.receive("/x", {"v": 1}, 0)
+    with pytest.raises(Unreadable):
+        joined.receive("/x", message, 0)
+    assert len(list(joined.ticks(10))) == (100 if is_held else 5)
+
+
+def test_a_command_that_is_sent_on_a_change_holds_until_it_is_unavailable():
+    messages = [(k / 10, "/x", k) for k in range(400)] + [(0, "/cmd", "none"), (30, "/cmd", "unavailable")]
+    ticks = play(joiner({"x": {"topic": "/x"}}, actions=["none", "heat"], action_from={"topic": "/cmd"}), messages)
+    assert [tick.action for tick in ticks] == [None] + ["none"] * 299 + [None] * 99
+
+
+def test_held_values_outlive_the_last_steady_topic_but_not_for_ever():
+    ticks = play(joined := joiner(), [(0, "/slow", 1), *((k / 10, "/fast", {"v": k}) for k in range(50))])
+    assert [*ticks, *joined.ticks(3000)][-1].time == pytest.approx(305, abs=0.2)
+
+
+@pytest.mark.parametrize("is_steady", [False, True])
+def test_a_reset_of_the_clock_keeps_what_is_latched_and_drops_what_is_streamed(is_steady):
+    joined = joiner(SIGNALS | {"x": {"topic": "/x"}}, silent_after={"/slow": 10})
+    play(joined, [(0, "/slow", 7), *((k / 10, "/x", k) for k in range(50 if is_steady else 10))])
+    joined.jump(5, 0)
+    ticks = play(joined, [(k / 10, "/fast", {"v": k}) for k in range(100)])
+    assert (ticks[0].is_start, ticks[0].obs["slow"], ticks[0].obs["x"]) == (True, 7, UNAVAILABLE)
+    assert held_until(ticks, "slow") == pytest.approx(4.95)
 
 
 def test_a_jump_of_the_clock_makes_few_ticks():
@@ -126,7 +242,7 @@ def test_with_no_command_there_are_ticks_but_no_steps():
 
 def test_senders_may_share_a_topic_but_a_useless_message_is_named():
     joined = joiner({name: {"topic": "/t", "field": name} for name in ("a", "b")})
-    assert play(joined, [(0, "/t", {"a": 1}), (0, "/t", {"b": "ON"}), (0.1, "/t", {"a": math.nan})])[0].obs == {
+    assert play(joined, [(0, "/t", {"a": 1}), (0, "/t", {"b": "ON"}), (0.1, "/t", {"a": 2})])[0].obs == {
         "a": 1,
         "b": 1,
     }

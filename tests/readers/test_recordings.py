@@ -1,5 +1,6 @@
 """Robots' recordings: which fields are sensors, and their readings on the ticks of one clock."""
 
+import json
 import math
 import sqlite3
 from contextlib import closing
@@ -199,3 +200,34 @@ def test_an_mcap_file_from_another_program_is_not_called_damaged(tmp_path):
         foxglove.log("/air", {"temperature": 20})
     with pytest.raises(gvf.InvalidInput, match="ROS 2 did not record"):
         open_log(tmp_path / "other.mcap")
+
+
+def test_a_topic_that_dies_is_unavailable_and_a_latched_one_holds(ros, tmp_path):
+    times = [START + k / 10 for k in range(100)]
+    messages = [(time, "/x", NUMBER, {"data": k}) for k, time in enumerate(times)]
+    messages += [(time, "/dies", NUMBER, {"data": math.nan if k == 20 else k}) for k, time in enumerate(times[:50])]
+    path = ros.write(tmp_path / "bag", [*messages, (START, "/mode", NUMBER, {"data": 7})])
+    signals = {name: {"topic": f"/{name}", "missing": "hold"} for name in ("x", "dies", "mode")}
+    spec = validate_spec({"time": {"rate": 10}, "signals": signals})
+    observations = [transition["next_obs"] for transition in Transitions(open_log(path, wanted=spec), spec)]
+    assert [(obs["x"], obs["mode"]) for obs in observations] == [(k, 7) for k in range(100)]
+    gone = ["unavailable"]
+    assert [obs["dies"] for obs in observations] == [*range(20), *gone, *range(21, 50), *[49] * 4, *gone * 46]
+
+
+def test_a_replay_learns_nothing_about_a_topic_that_has_died(ros, cli, tmp_path):
+    messages = [(START + k / 10, "/x", NUMBER, {"data": k % 7}) for k in range(200)]
+    messages += [(START + k / 10, "/dies", NUMBER, {"data": 2 + k % 2}) for k in range(50)]
+    gvfs = [{"name": name, "cumulant": name, "gamma": 0, "learner": {"kind": "td"}} for name in ("x", "dies")]
+    spec = {"time": {"rate": 10}, "signals": {name: {"topic": f"/{name}"} for name in ("x", "dies")}, "gvfs": gvfs}
+    Path("spec.json").write_text(json.dumps(spec))
+    cli("replay", ros.write(tmp_path / "bag", messages), "--spec", "spec.json", "--snapshot", "replayed.gvf")
+    horde = gvf.Horde.load("replayed.gvf")
+    assert horde.info()["steps"] == 199
+    assert [horde.gvf(name)["stats"]["skipped"] for name in ("x", "dies")] == [0, 146]
+
+
+def test_a_signal_that_no_message_has_is_refused(bag):
+    signals = {name: {"topic": "/joints", "field": f"position.{name}"} for name in ("hip", "nee")}
+    with pytest.raises(gvf.InvalidInput, match="'nee' never has one"):
+        open_log(bag, wanted=validate_spec({"signals": signals}))

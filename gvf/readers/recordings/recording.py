@@ -25,6 +25,7 @@ from gvf.readers.recordings.ulog import FlightLog
 from gvf.readers.sheet import Sheet
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
+from gvf.spec.topics import UNAVAILABLE
 
 _ACTION = "action"
 _MOST_TICKS_A_MESSAGE = 1000
@@ -109,8 +110,8 @@ class _Recording:
         self._remarks.notes.insert(0, f"Topics: {topics}.")
         for topic, count in joiner.silences.items():
             self._remarks.notes.append(
-                f"{topic} fell silent {count:,} time(s), and nothing is learned meanwhile. If it is sent only on a "
-                "change, give it a `silent_after` in the spec."
+                f"{topic} fell silent {count:,} time(s), and nothing is learned about it meanwhile. If it is sent only "
+                "on a change, give it a `silent_after` in the spec."
             )
         breaks = np.append(np.array(self._starts[1:], bool), False)
         log = Log(
@@ -172,14 +173,15 @@ class _Recording:
             yield message._replace(time=-math.inf if stamp is None else stamp)
 
     def _ticks(self, joiner: Joiner) -> Iterator[Tick]:
-        now, faults = -math.inf, {}
+        now, faults, unheard = -math.inf, {}, joiner.unheard()
         for topic, time, content in self._messages():
             if content is None:
                 self._remarks.leave_out(f"a message on {topic} that cannot be decoded")
                 faults[topic] = "its messages cannot be decoded"
+                joiner.doubt(topic, max(now, time))
                 continue
             if time < now - max(1.0, joiner.period):  # A simulation was reset.
-                joiner.restart()
+                joiner.jump(now, time)
                 now = time
             now = max(now, time)
             yield from joiner.ticks(now)
@@ -188,24 +190,25 @@ class _Recording:
             except Unreadable as error:
                 self._remarks.leave_out(f"a message on {topic} that cannot be read", str(error))
                 faults[topic] = str(error)
+            unheard = unheard and sorted(set(unheard).intersection(joiner.unheard()))
         yield from joiner.ticks(now + joiner.period * 0.75)
-        if not self._times:
+        if unheard or not self._times:
             causes = [f"{topic}: {cause}" for topic, cause in faults.items()]
-            causes += [f"{shown(name)} never has one" for name in joiner.unheard()[:3]]
+            causes += [f"{shown(name)} never has one" for name in unheard[:3]]
             cause = "; ".join(causes) or f"{', '.join(sorted(joiner.silent))} is silent. Leave it out with --ignore"
             raise InvalidInput(f"{self._path}: at no time do all the signals have a reading: {cause}")
 
     def _chunks(self, spec: HordeSpec, joiner: Joiner) -> Iterator[Chunk]:
-        """A reading that is held is NaN. A row has the action that the tick after it brings."""
+        """A held reading is NaN, and an unavailable one infinite. A row has the action that the next tick brings."""
         width = sum(signal.size or 1 for signal in spec.signals.values())
         for pairs in batched(self._with_actions(self._ticks(joiner)), rows_at_once(width)):
             cells: dict[str, Any] = {}
             for name, signal in spec.signals.items():
                 if signal.indices:
-                    cells |= _columns(name, [tick.obs[name] or [math.nan] for tick, _ in pairs])
+                    active = (tick.obs[name] for tick, _ in pairs)
+                    cells |= _columns(name, [on if on and on != UNAVAILABLE else [math.nan] for on in active])
                     continue
-                values = np.array([tick.obs[name] for tick, _ in pairs], np.float64)
-                values[[name in tick.held for tick, _ in pairs]] = np.nan
+                values = np.array([_cells(tick, name, signal.size) for tick, _ in pairs], np.float64)
                 cells |= {f"{name}[{k}]": part for k, part in enumerate(values.T)} if signal.size else {name: values}
             if spec.action_from and isinstance(spec.actions, list):
                 cells[_ACTION] = [action for _, action in pairs]
@@ -223,6 +226,17 @@ class _Recording:
             last = tick
         if last:
             yield last, None
+
+
+def _cells(tick: Tick, name: str, size: int | None) -> Any:
+    reading, is_held = tick.obs[name], name in tick.held
+    if not size:
+        return math.inf if reading == UNAVAILABLE else math.nan if is_held else reading
+    if reading == UNAVAILABLE:
+        return [math.inf] * size
+    if is_held:
+        return [math.nan] * size
+    return [math.inf if part == UNAVAILABLE else part for part in reading] if UNAVAILABLE in reading else reading
 
 
 def _columns(name: str, rows: list[list[float]]) -> Mapping[str, list[float]]:

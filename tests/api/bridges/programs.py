@@ -9,6 +9,8 @@ from contextlib import suppress
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from gvf.api.bridges.streams import Streams
+from gvf.spec.validation import validate_spec
 from tests.support.processes import GVF, Process, clean_environment, free_port, require, wait_for
 
 
@@ -94,3 +96,22 @@ class Plant:
     def kill(self):
         self.client.disconnect()
         self.client.loop_stop()
+
+
+class Steps:
+    """Stands in for a feed, where a test is about the steps that a bridge takes and not about what is learned."""
+
+    stream = "default"
+
+    def __init__(self, **spec):
+        self.taken, self.starts = [], 0
+        self.streams = Streams(validate_spec({"time": {"rate": 10}, **spec}), self)
+
+    def skip(self, stream):
+        self.starts += 1
+
+    def push(self, obs, action, stream):
+        self.taken.append((stream, obs))
+
+    def of(self, signal, stream="default"):
+        return [obs[signal] for name, obs in list(self.taken) if name == stream]
