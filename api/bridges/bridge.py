@@ -1,5 +1,6 @@
 """Running a bridge, whatever its source of topics."""
 
+import ssl
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from gvf.api.bridges.addresses import certificate_refusal
 from gvf.api.bridges.reports import log
 from gvf.api.bridges.streams import Streams
 from gvf.api.bridges.topics import Topics
@@ -25,8 +27,8 @@ _CHECK_SECONDS = 0.25
 class Source(ABC):
     """Where topics come from and predictions go. It runs in a thread of its own, and reconnects by itself."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, address: str, tls: ssl.SSLContext | None) -> None:
+        self.address, self._tls = address, tls
         self.failure: GvfError | None = None
         """Set where trying again will not help."""
         self._trouble: str | None = None
@@ -56,8 +58,15 @@ class Source(ABC):
     def _distrust(self, error: Exception) -> None:
         self.failure = Unavailable(f"cannot trust {self.address}: {error}; --source-ca-file names who signed it")
 
+    def _check_certificate(self) -> None:
+        """For a connection that ended before it was accepted. It may wait for a few seconds."""
+        if self._tls and (alert := certificate_refusal(self.address, self._tls)):
+            self.failure = Unauthorized(
+                f"{self.address} refused our certificate, or wants one: {alert}; check --cert-file and --key-file"
+            )
+
     def _note_trouble(self, cause: str) -> None:
-        if cause != self._trouble:
+        if cause != self._trouble and not self.failure:
             log.warning("%s: %s; trying again", self.address, cause)
         self._trouble = cause
 

@@ -19,21 +19,26 @@ from gvf.errors import Unauthorized, shown
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE_SECONDS = 5
+_FILTERS_AT_ONCE = 8  # AWS IoT closes the connection at a SUBSCRIBE that has more.
 _ESCAPES = {ord(character): f"%{ord(character):02X}" for character in "%/+#"}
 
 
 class MqttSource(Source):
-    def __init__(self, url: str, horde: str, username: str | None, password: str | None, tls: TlsFiles) -> None:
+    def __init__(
+        self, url: str, horde: str, username: str | None, password: str | None, tls: TlsFiles, client_id: str = ""
+    ) -> None:
         parts, address = parse_address(url, _PORTS)
-        super().__init__(address)
+        super().__init__(address, tls.context(parts.scheme == "mqtts"))
         self._prefix = f"gvf/{horde.translate(_ESCAPES)}/"
-        self._has_connected = self._is_stopping = False
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        self._has_connected = self._is_answered = self._is_stopping = False
+        self._unconfirmed: dict[int | None, list[str]] = {}
+        """The filters of each SUBSCRIBE that awaits its answer."""
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
         username, password = username or unquote(parts.username or ""), password or unquote(parts.password or "")
         if username:
             client.username_pw_set(username, password or None)
-        if context := tls.context(parts.scheme == "mqtts"):
-            client.tls_set_context(context)
+        if self._tls:
+            client.tls_set_context(self._tls)
         client.reconnect_delay_set(1, 2)
         client.connect_async(parts.hostname or "", parts.port or _PORTS[parts.scheme], _KEEPALIVE_SECONDS)
         client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
@@ -53,30 +58,42 @@ class MqttSource(Source):
         self._client.publish(self._prefix + event["stream"].translate(_ESCAPES), orjson.dumps(event))
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
+        self._is_answered = True
         if not reason.is_failure:
-            self._has_connected = True
-            client.subscribe([(pattern, 0) for pattern in self._streams.topics.patterns])
+            self._has_connected, self._unconfirmed, patterns = True, {}, self._streams.topics.patterns
+            for first in range(0, len(patterns), _FILTERS_AT_ONCE):
+                some = patterns[first : first + _FILTERS_AT_ONCE]
+                self._unconfirmed[client.subscribe([(pattern, 0) for pattern in some])[1]] = some
         elif self._has_connected or reason == "Server unavailable":
             self._note_trouble(str(reason))
         else:
-            self.failure = Unauthorized(f"{self.address}: {reason}; check --username and --password")
+            self.failure = Unauthorized(f"{self.address}: {reason}; check --username, --password and --client-id")
 
-    def _on_subscribe(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _properties: Any) -> None:
-        self._note_connected()
-        for pattern, reason in zip(self._streams.topics.patterns, reasons, strict=False):
+    def _on_subscribe(self, _client: Client, _data: Any, mid: int, reasons: list[ReasonCode], _properties: Any) -> None:
+        for pattern, reason in zip(self._unconfirmed.pop(mid, ()), reasons, strict=False):
             if reason.is_failure:
                 log.warning("%s: the broker refused the subscription to %s", self.address, shown(pattern))
+        if not self._unconfirmed:
+            self._note_connected()
 
     def _on_connect_fail(self, _client: Client, _data: Any) -> None:
         error = sys.exception()  # paho calls this while it handles the error, and does not pass it on.
         if isinstance(error, ssl.SSLCertVerificationError) and not self._has_connected:
             self._distrust(error)
         else:
+            if isinstance(error, ssl.SSLError | ConnectionResetError | BrokenPipeError):
+                self._check_certificate()
             self._note_trouble(str(error))
 
     def _on_disconnect(self, _client: Client, _data: Any, _flags: Any, _reason: ReasonCode, _properties: Any) -> None:
         self._streams.restart()
-        if not (self._is_stopping or self.failure or self._trouble):
+        was_answered, self._is_answered = self._is_answered, False
+        if self._is_stopping or self.failure:
+            return
+        if not was_answered:
+            self._check_certificate()
+            self._note_trouble("it gave no answer, which is how some brokers refuse a certificate or a --client-id")
+        elif not self._trouble:
             self._note_trouble("the connection was lost")
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:

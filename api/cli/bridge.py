@@ -49,12 +49,15 @@ def mqtt(
     flags: Flags,
     username: Annotated[str | None, typer.Option(envvar="GVF_MQTT_USERNAME", help="For the broker.")] = None,
     password: Annotated[str | None, typer.Option(envvar="GVF_MQTT_PASSWORD", help="For the broker.")] = None,
+    client_id: Annotated[
+        str, typer.Option(envvar="GVF_MQTT_CLIENT_ID", help="For a broker that admits by it. By default it picks one.")
+    ] = "",
 ) -> None:
     """Learn from an MQTT broker's topics, and publish predictions to gvf/HORDE/STREAM."""
     from gvf.api.bridges.mqtt import MqttSource  # Slow to import, and --help does not need it.
 
     with failing_clearly():
-        _run(MqttSource(address, flags.horde, username, password, flags.tls), flags)
+        _run(MqttSource(address, flags.horde, username, password, flags.tls, client_id), flags)
 
 
 @commands.command()

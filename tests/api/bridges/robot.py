@@ -88,6 +88,9 @@ class Robot(ServerListener):
     def tell_time(self, nanoseconds):
         self._server.broadcast_time(nanoseconds)
 
+    def begin_session(self):
+        self._server.clear_session()
+
     def on_subscribe(self, client, channel):
         self.subscribed.add(channel.topic)
 

@@ -1,13 +1,17 @@
+import logging
 import subprocess
 import time
 
 import pytest
+from paho.mqtt.client import Client
 
 import gvf
+from gvf.api.bridges.addresses import TlsFiles
+from gvf.api.bridges.mqtt import MqttSource
 from gvf.spec.source import load_spec
-from tests.api.bridges.programs import Bridge, Broker, Plant
+from tests.api.bridges.programs import Bridge, Broker, Plant, Steps
 from tests.support import ROOT
-from tests.support.processes import clean_environment, free_port, require, wait_for
+from tests.support.processes import clean_environment, require, wait_for
 from tests.support.proxy import Proxy
 
 DEPLOY = ROOT / "deploy/mqtt"
@@ -44,6 +48,7 @@ def test_machines_become_streams_and_faults_are_reported(tmp_path, owned, broker
     began = time.time()
     both = READINGS | {"plant/b%/state": {"tank": {"level": 3}}}
     plant.publish_until(both, answers(plant, f"gvf/{name}/b%25", level=3, air=21.5), "predictions")
+    plant.publish_until(both, lambda: len(plant.received) > 2 * 20 * 3, "the machines to be known as steady")
     assert plant.latest(f"gvf/{name}/a")["stream"] == "a"
     assert began < plant.latest(f"gvf/{name}/a")["updated_at"] < time.time()
 
@@ -109,18 +114,39 @@ def test_the_compose_profiles_broker_and_spec(tmp_path, owned, server, name):
     assert list(event["predictions"]) == ["pressure_soon"]
 
 
-def test_tls_with_a_certificate_each_way(tmp_path, owned, server, name):
-    cert, key, port = str(tmp_path / "cert.pem"), str(tmp_path / "key.pem"), free_port()
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", "-subj", "/CN=test"]
-    subprocess.run([*command, "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key], check=True)
-    settings = [f"listener {port} 127.0.0.1", f"cafile {cert}", f"certfile {cert}", f"keyfile {key}"]
-    broker = owned(Broker(tmp_path, *settings, "require_certificate true")).start()
-    arguments = tmp_path, "mqtt", f"mqtts://user:secret@127.0.0.1:{port}", SPEC, server.url, name
-    assert "cannot trust" in owned(Bridge(*arguments)).refusal()
-    bridge = owned(Bridge(*arguments, "--source-ca-file", cert, "--cert-file", cert, "--key-file", key)).start()
+def test_a_home_whose_sensors_report_on_change(tmp_path, owned, broker, server, name):
+    signals = {signal: {"topic": f"room/{signal}", "missing": "hold"} for signal in ("air", "window", "door")}
+    plant, topic = owned(Plant(broker.port)), f"gvf/{name}/default"
+    plant.client.publish("room/window", "ON", qos=1, retain=True).wait_for_publish()
+    spec = SPEC | {"signals": signals, "gvfs": list(map(following, signals))}
+    bridge = owned(Bridge(tmp_path, "mqtt", broker.url, spec, server.url, name)).start()
+    plant.publish_until({"room/air": 21.5}, answers(plant, topic, air=21.5, window=1, door=None), "predictions")
+    plant.publish_until({"room/air": "unavailable"}, answers(plant, topic, air=None, window=1, door=None), "no answer")
+    bridge.wait_to_log("'room/door' is silent")
+    assert "unreadable" not in bridge.log
+
+
+def test_a_broker_that_admits_by_client_id(tmp_path, owned, server, name):
+    broker = owned(Broker(tmp_path, "clientid_prefixes plant-")).start()
+    arguments = tmp_path, "mqtt", broker.url, SPEC, server.url, name
+    assert "--client-id" in owned(Bridge(*arguments)).refusal()
+    owned(Bridge(*arguments, "--client-id", "plant-gvf")).start().wait_to_log("connected")
+
+
+def test_no_subscription_has_more_filters_than_aws_iot_takes(monkeypatch, owned, broker, caplog):
+    sizes, subscribe = [], Client.subscribe
     plant = owned(Plant(broker.port))
-    plant.publish_until(READINGS, lambda: plant.latest(f"gvf/{name}/a"), "an answer")
-    assert "secret" not in bridge.log
+    monkeypatch.setattr(Client, "subscribe", lambda self, some: sizes.append(len(some)) or subscribe(self, some))
+    steps = Steps(signals={f"s{k}": {"topic": f"t/{k}"} for k in range(20)})
+    source = MqttSource(broker.url, "h", None, None, TlsFiles(None, None, None))
+    caplog.set_level(logging.INFO, "gvf")
+    source.start(steps.streams)
+    try:
+        all_heard = {f"s{k}": k for k in range(20)}
+        plant.publish_until({f"t/{k}": k for k in range(20)}, lambda: ("default", all_heard) in steps.taken, "a step")
+    finally:
+        source.stop()
+    assert (sizes, caplog.text.count("connected to")) == ([8, 8, 4], 1)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,8 @@ def test_a_bag_played_live_teaches_what_its_replay_does(tmp_path, owned, server,
     bridge = owned(Bridge(tmp_path, "ros", robot.url, SPEC, server.url, f"h{name}")).start()
     subprocess.run([GVF, "replay", bag, "--spec", "spec.json", "--snapshot", "replayed.gvf"], cwd=tmp_path, check=True)
     replayed = gvf.Horde.load(tmp_path / "replayed.gvf")
-    assert 160 <= replayed.info()["steps"] <= 165  # Sixteen seconds, and the half in which silence is noticed.
+    assert replayed.info()["steps"] == 200
+    assert replayed.gvf("front.soon")["stats"]["skipped"] == 35  # Four seconds, less the half in which it is noticed.
 
     robot.play()
     wait_for(lambda: steps(server, f"h{name}") == replayed.info()["steps"] - 1, "all but the last step", 60)
