@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from gvf.api.bridges.addresses import certificate_refusal
@@ -15,13 +16,14 @@ from gvf.api.bridges.topics import Topics
 from gvf.client import Client, Feed, RemoteHorde
 from gvf.client.deadlines import in_background
 from gvf.client.feed import Answer
-from gvf.errors import Conflict, GvfError, NotFound, Unauthorized, Unavailable, shown
+from gvf.errors import Conflict, GvfError, NotFound, TooLarge, Unauthorized, Unavailable, shown
 from gvf.readers.joining import Joiner
 from gvf.spec.merge import merge
 from gvf.spec.models import HordeSpec
 from gvf.spec.validation import validate_spec
 
 _CHECK_SECONDS = 0.25
+_STREAMS_AT_ONCE = 100
 
 
 class Source(ABC):
@@ -92,7 +94,7 @@ def run(
         log.info("feeding the horde %s %g steps a second", shown(name), 1 / streams.period)
         source.start(streams)
         try:
-            _keep_time(source, streams, feed, lambda: _open_horde(client, name, spec), stop)
+            _keep_time(source, streams, feed, horde, lambda: _open_horde(client, name, spec), stop)
         finally:
             source.stop()
             streams.reports.sum_up()
@@ -113,11 +115,16 @@ def _open_horde(client: Client, name: str, spec: dict[str, Any]) -> tuple[Remote
 
 
 def _keep_time(
-    source: Source, streams: Streams, feed: Feed, create_horde: Callable[[], object], stop: threading.Event
+    source: Source,
+    streams: Streams,
+    feed: Feed,
+    horde: RemoteHorde,
+    create_horde: Callable[[], object],
+    stop: threading.Event,
 ) -> None:
     began = next_check = time.monotonic()
-    creating: Future[object] | None = None
-    wait = 0.0
+    mending: Future[object] | None = None
+    wait, last_refusal = 0.0, feed.refusal
     while not stop.wait(wait):
         # Waking no more often than this keeps the work linear in the number of streams.
         wait = min(max(streams.advance(source.known_until), streams.period / 20), streams.period / 2, _CHECK_SECONDS)
@@ -129,5 +136,15 @@ def _keep_time(
             raise source.failure
         if isinstance(error := feed.error, Conflict | Unauthorized):
             raise error
-        if isinstance(error, NotFound) and (creating is None or creating.done()):
-            creating = in_background(create_horde)
+        if mending is None or mending.done():
+            if isinstance(error, NotFound):
+                mending = in_background(create_horde)
+            elif feed.refusal is not last_refusal and isinstance(last_refusal := feed.refusal, TooLarge):
+                mending = in_background(lambda: _make_room(horde, streams))
+
+
+def _make_room(horde: RemoteHorde, streams: Streams) -> None:
+    """The server keeps an idle stream for an hour, and would refuse new machines until then."""
+    for stream in streams.give_way(_STREAMS_AT_ONCE):
+        with suppress(NotFound):
+            horde.drop_stream(stream)

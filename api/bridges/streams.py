@@ -1,5 +1,6 @@
 """Messages in and steps out, with one joiner for each stream."""
 
+import itertools
 import math
 import threading
 from collections import OrderedDict
@@ -30,6 +31,7 @@ class _Stream:
     heard_at: float
     reported_from: float | None = None
     """On the bridge's own clock."""
+    is_on_server: bool = False
 
 
 class Streams:
@@ -80,6 +82,14 @@ class Streams:
             for stream in (*self._active.values(), *self._resting.values()):
                 stream.heard_at += after - before
 
+    def give_way(self, count: int) -> list[str]:
+        """Names those that have rested longest, for the server to drop. Each is named once."""
+        with self._lock:
+            names = list(itertools.islice((name for name, s in self._resting.items() if s.is_on_server), count))
+            for name in names:
+                self._resting[name].is_on_server = False
+            return names
+
     def report_silence(self, now: float, uptime: float) -> None:
         with self._lock:
             for name, stream in self._active.items():
@@ -126,7 +136,7 @@ class Streams:
         if stream.joiner.next_tick == math.inf:
             self._resting[name] = stream
         else:
-            self._active[name], stream.reported_from = stream, None
+            self._active[name], stream.reported_from, stream.is_on_server = stream, None, True
             log.info("stream %s: its steps begin", shown(name))
 
     def _make_room(self, name: str) -> None:

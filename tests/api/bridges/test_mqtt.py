@@ -6,6 +6,7 @@ import pytest
 from paho.mqtt.client import Client
 
 import gvf
+from gvf import limits
 from gvf.api.bridges.addresses import TlsFiles
 from gvf.api.bridges.mqtt import MqttSource
 from gvf.spec.source import load_spec
@@ -124,6 +125,23 @@ def test_a_home_whose_sensors_report_on_change(tmp_path, owned, broker, server, 
     plant.publish_until({"room/air": "unavailable"}, answers(plant, topic, air=None, window=1, door=None), "no answer")
     bridge.wait_to_log("'room/door' is silent")
     assert "unreadable" not in bridge.log
+
+
+def test_machines_that_have_gone_give_way_on_a_full_server(tmp_path, owned, broker, server, client, name):
+    spec = {"time": {"rate": 10}, "signals": {"x": {"topic": "plant/+/x"}}, "features": [{"kind": "bias"}], "gvfs": []}
+    horde = client.horde(name, spec)
+    horde.send([{"stream": f"other{k}", "next_obs": {"x": 0}} for k in range(limits.STREAMS - 1)])
+    bridge, plant = (
+        owned(Bridge(tmp_path, "mqtt", broker.url, spec, server.url, name)).start(),
+        owned(Plant(broker.port)),
+    )
+    plant.publish_until({"plant/old/x": 1}, lambda: plant.latest(f"gvf/{name}/old"), "the last place to be taken")
+    plant.client.publish("plant/old/x", "offline")
+    bridge.wait_to_log("its steps have stopped")
+    plant.publish_until({"plant/new/x": 1}, lambda: plant.latest(f"gvf/{name}/new"), "a new machine's answer")
+    assert server.http.delete(f"/v1/hordes/{name}/streams/old").status_code == 404
+    assert server.http.delete(f"/v1/hordes/{name}/streams/other0").status_code == 204
+    client.delete(name)
 
 
 def test_a_broker_that_admits_by_client_id(tmp_path, owned, server, name):
