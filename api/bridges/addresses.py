@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
+from gvf.client.tls import trusting
 from gvf.errors import InvalidInput
 
 # OpenSSL's words for the alerts about a client's certificate. Before TLS 1.3, a lack of one is a handshake failure.
@@ -39,9 +40,7 @@ class TlsFiles(NamedTuple):
                 raise InvalidInput("address: certificates were given, so expected one with TLS: mqtts:// or wss://")
             return None
         try:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            # Python 3.13 turns this on. It refuses a CA with no key usage, such as mosquitto-tls(7) has users make.
-            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            context = trusting(self.ca_file)
             if self.cert_file:
                 context.load_cert_chain(self.cert_file, self.key_file)
         except OSError as error:

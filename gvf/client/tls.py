@@ -11,6 +11,7 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from gvf.client.deadlines import seconds_until
@@ -20,10 +21,17 @@ from gvf.errors import expected
 _T = TypeVar("_T")
 
 
+def trusting(ca_file: str | Path | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=ca_file)
+    # Python 3.13 turns this on. It refuses a CA with no key usage, which is what `openssl req -x509` makes.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 def tls_context(ca_file: str | None) -> ssl.SSLContext:
     try:
         with no_fork():
-            context = ssl.create_default_context(cafile=ca_file)
+            context = trusting(ca_file)
     except OSError:
         raise expected("ca_file", "a file of PEM certificates", ca_file) from None
     if hasattr(os, "fork"):

@@ -7,12 +7,13 @@ import threading
 import pytest
 from websockets.sync.server import serve
 
+import gvf
 from gvf.api.bridges.addresses import TlsFiles
 from gvf.api.bridges.mqtt import MqttSource
 from gvf.api.bridges.ros import RosSource
 from gvf.errors import Unauthorized
 from tests.api.bridges.programs import Bridge, Broker, Plant, Steps
-from tests.support.processes import free_port, require, wait_for
+from tests.support.processes import Server, free_port, require, wait_for
 
 SPEC = {"time": {"rate": 10}, "signals": {"x": {"topic": "x"}}, "gvfs": []}
 
@@ -65,13 +66,25 @@ def test_a_certificate_each_way(tmp_path, owned, server, name, keys, broker):
     assert "secret" not in bridge.log
 
 
-def test_the_strict_default_of_python_3_13_is_not_used_but_names_are_checked(monkeypatch, keys, broker):
+@pytest.fixture
+def strict_by_default(monkeypatch):
+    """As on Python 3.13."""
+
     def strict_context(cafile, create=ssl.create_default_context):
         context = create(cafile=cafile)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         return context
 
     monkeypatch.setattr(ssl, "create_default_context", strict_context)
+
+
+def test_the_client_trusts_such_a_ca_too(tmp_path, owned, keys, strict_by_default):
+    server = owned(Server(tmp_path, None, "--tls-cert", f"{keys}/localhost.crt", "--tls-key", f"{keys}/localhost.key"))
+    with gvf.connect(f"https://localhost:{server.start().port}", ca_file=f"{keys}/ca.crt") as client:
+        assert client.hordes() == []
+
+
+def test_a_ca_with_no_key_usage_is_trusted_but_names_are_checked(keys, broker, strict_by_default):
     by_name, by_address = (
         failure_of(MqttSource(f"mqtts://{host}:{broker.tls_port}", "h", None, None, files(keys, None)))
         for host in ("localhost", "127.0.0.1")
