@@ -125,7 +125,9 @@ def refusing():
             frames.append(json.loads(frame) if isinstance(frame, str) else {"op": "publish"})
             socket.send(json.dumps({"op": "status", "level": 2, "message": f"refused message {len(frames)}"}))
 
-    with serve(robot, "127.0.0.1", port := free_port(), subprotocols=["foxglove.websocket.v1"]) as listening:
+    with serve(
+        robot, "127.0.0.1", port := free_port(), subprotocols=["foxglove.websocket.v1"], max_queue=None
+    ) as listening:
         threading.Thread(target=listening.serve_forever, daemon=True).start()
         yield f"ws://127.0.0.1:{port}", frames
 
