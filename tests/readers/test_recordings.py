@@ -231,3 +231,11 @@ def test_a_signal_that_no_message_has_is_refused(bag):
     signals = {name: {"topic": "/joints", "field": f"position.{name}"} for name in ("hip", "nee")}
     with pytest.raises(gvf.InvalidInput, match="'nee' never has one"):
         open_log(bag, wanted=validate_spec({"signals": signals}))
+
+
+def test_indices_that_have_gone_off_are_not_held(ros, tmp_path):
+    lists = [[1, 2], [3], [], [0, 4]]
+    messages = [(START + k / 10, "/on", "std_msgs/msg/Int32MultiArray", {"data": on}) for k, on in enumerate(lists)]
+    spec = validate_spec({"time": {"rate": 10}, "signals": {"on": {"topic": "/on", "indices": 5}}})
+    transitions = Transitions(open_log(ros.write(tmp_path / "bag", messages), wanted=spec), spec)
+    assert [transition["next_obs"]["on"] for transition in transitions] == lists
