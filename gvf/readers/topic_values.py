@@ -15,6 +15,8 @@ from gvf.spec.topics import UNAVAILABLE, ActionSource
 
 # After this many quick gaps, values are probably streamed, though it is too early to call their topic steady.
 _STREAMED_GAPS = 4
+# openHAB publishes a contact as OPEN or CLOSED.
+_WORDS = TRUTHS | {"open": 1.0, "closed": 0.0}
 
 
 class TopicValue:
@@ -148,7 +150,7 @@ def _number(field: Field, value: Any) -> float:
             raise _unreadable(field, f"a number, or a signal with `size: {len(value)}`", value)
         value = math.nan if is_no_reading(value[0]) else value[0]
     try:
-        return float(TRUTHS.get(value.strip().lower(), value) if isinstance(value, str) else value)
+        return float(_WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
         raise _unreadable(field, "a number", value) from None
 

@@ -273,3 +273,9 @@ def test_a_reading_that_comes_just_after_a_tick_is_new_at_the_next():
         ticks += joiner.ticks(time)
         joiner.receive("x", k, time)
     assert [(tick.obs["x"], tick.held) for tick in ticks] == [(k, frozenset()) for k in range(199)]
+
+
+@pytest.mark.parametrize(("word", "value"), [("ON", 1), ("off", 0), ("OPEN", 1), ("Closed", 0)])
+def test_a_contacts_word_is_a_number(word, value):
+    ticks = play(joiner({"window": {"topic": "/w"}}), [(0, "/w", word), (0.1, "/w", word)])
+    assert ticks[0].obs == {"window": value}
