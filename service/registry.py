@@ -1,6 +1,5 @@
 """The hordes that a server holds, by name."""
 
-import math
 import threading
 import time
 from collections.abc import Iterator
@@ -154,6 +153,7 @@ class Registry:
         """Recover a horde that lacked room, lost its workers as it loaded, or failed in the middle of a change."""
         with self._changing(runner.name) as lease:
             if self._hordes.get(runner.name) is runner and runner.engine is None:
+                runner.journal.finish_taking_back()
                 again = self._load(runner.name, lease)
                 again.wait_for_fits(until=0.0)
                 self._enlist(again, lease)
@@ -226,8 +226,11 @@ class Registry:
         else:
             replayed = runner.journal.position.transitions
             if runner.journal.position != runner.journal.saved_position:
-                # An entry that was set aside is not to be met again, so that calls for a checkpoint at once.
-                runner.saved_replay_seconds = -math.inf if runner.journal.skipped else started - time.perf_counter()
+                runner.saved_replay_seconds = started - time.perf_counter()
+            if runner.journal.skipped:
+                runner.journal.require_fresh_start()
+                with suppress(Unavailable):  # Writes are refused until maintenance has taken it.
+                    self.checkpoints.take(runner)
             _log.info("horde recovered", horde=runner.name, steps=state.counts.steps, replayed=replayed)
         return runner
 

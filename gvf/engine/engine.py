@@ -230,6 +230,8 @@ class Engine(Generic[_State]):
         """Settling rounds differently from going on lazily, so a replay must do it at the same point."""
         if not self.state.is_settled:
             self._commit({"op": "settle"})
+        elif PLANNER in self.state.plan.banks:
+            self.state.learning.settle()  # This rounds nothing, and keeps a fit that has finished since.
 
     def _make_room(self, batch: TransitionBatch) -> None:
         """For the streams that a batch begins. Where they do not fit, the streams that expired first give way."""

@@ -13,6 +13,8 @@ from gvf.errors import Unavailable, shown
 
 # They travel in a snapshot's first chunk, which holds no more than this beside searched policies' episodes.
 MOST_BYTES = 15 * 2**20
+UPKEEP = ("settle", "expire", "apply set aside")
+"""The server's own entries, which it makes again when they are due. No reply promised them, so they are not kept."""
 
 
 class SetAside(BaseModel, strict=True):
@@ -23,7 +25,7 @@ class SetAside(BaseModel, strict=True):
     """What it is, in words."""
     error: str
     layout: bytes | None = None
-    """For steps: which signal or action each of their numbers is."""
+    """For steps that are still wanted: which signal or action each of their numbers is."""
     streams: dict[str, Any] = {}
     """For steps: where their streams stood, without which the first of each would be only a start."""
 

@@ -11,7 +11,7 @@ from gvf import limits
 from gvf.engine.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import Learning
 from gvf.engine.plan import Plan
-from gvf.engine.set_aside import SetAside, check_room
+from gvf.engine.set_aside import UPKEEP, SetAside, check_room
 from gvf.engine.step import step
 from gvf.engine.streams import FINGERPRINT_BYTES, Stream
 from gvf.policy_search.searches import Searches
@@ -108,6 +108,7 @@ class State:
         streams = {name: Stream.restore(stream, plan.observer) for name, stream in stored.items()}
         if entry["discard_all"]:
             learning, self.counts.steps, self.with_traces = Learning(plan), 0, 0
+            self.set_aside = {key: kept.model_copy(update={"layout": None}) for key, kept in self.set_aside.items()}
             for name, stream in streams.items():
                 stream.continuing = stream.has_traces = False
                 learning.stream_table(name)
@@ -161,6 +162,10 @@ class State:
                 self.learning.reset(gvf.name)
 
     def _set_aside(self, entry: Entry) -> None:
+        for name in self.streams.keys() & entry["entry"].get("streams", ()):
+            self._free_traces(name)  # It was dropped or had expired, so its next step must not be joined to its last.
+        if entry["entry"]["op"] in UPKEEP:
+            return
         kept = SetAside.of(entry["format"], entry["entry"], entry["error"], self.plan, self.streams)
         self.set_aside = self.set_aside | {entry["id"]: kept}
         check_room(self.set_aside.values())

@@ -43,7 +43,9 @@ def explain_state(answers: Floats, table: Floats) -> None:
     """For the answers in a state that no learned step led to."""
     reasons = table[statistics.SKIP_REASON]
     if reasons.max(initial=0) >= doubts.NO_ANSWER:
-        _withhold(answers[None], reasons[None] * (reasons >= doubts.NO_ANSWER), table[None, statistics.STEPS] > 0)
+        # The reason for the last skip stays long after a sender has mended its ways.
+        is_usual = (reasons >= doubts.NO_ANSWER) & (table[statistics.SKIPPED] > table[statistics.STEPS])
+        _withhold(answers[None], (reasons * is_usual)[None], table[None, statistics.STEPS] > 0)
 
 
 def _withhold(answers: Floats, causes: NDArray[np.number], has_learned: NDArray[np.bool_]) -> None:

@@ -28,8 +28,6 @@ _log = structlog.get_logger()
 _JOURNAL_FORMAT = 2
 # If more entries than this fail, the fault is not theirs but the machine's or the installation's.
 _MOST_SKIPPED = 3
-# The server's own upkeep, which it does again when that is due. No reply promised these.
-_UPKEEP = ("settle", "expire", "apply set aside")
 _State = TypeVar("_State", bound=HordeState)
 _Load = Callable[[Iterable[bytes]], _State]
 _NewState = Callable[[Plan], _State]
@@ -79,7 +77,7 @@ class Journal:
         """Why writes last failed, until one succeeds. A full store clears `fault` between its refusals."""
         self.skipped: dict[int, str] = {}
         """The entries that recovery did not apply, with the error that each raises."""
-        self._has_failed = False
+        self._has_failed = self._is_taking_back = False
         self._appending = threading.Lock()
 
     @property
@@ -97,9 +95,20 @@ class Journal:
 
     def take_back(self, position: JournalPosition) -> None:
         """Removes the entries of a request that failed, so that all which a journal holds count as acknowledged."""
-        with self._appending, suppress(StoreError):  # If it stays, recovery applies it or sets it aside.
-            self._store.truncate(self.horde, position.head)
-            self.position = position
+        self.position, self._is_taking_back = position, True
+        with suppress(StoreError):
+            self.finish_taking_back()
+
+    def finish_taking_back(self) -> None:
+        """If the store was down at the time. To be called before the horde is loaded again."""
+        if self._is_taking_back:
+            self._store.truncate(self.horde, self.position.head)
+            self._is_taking_back = False
+
+    def require_fresh_start(self) -> None:
+        """Nothing is appended after a skipped entry, since a later replay might apply it and misread what follows."""
+        self.distrust_store()
+        self.fault = "a change was set aside, and the checkpoint that holds it is not yet saved"
 
     def fail(self, error: StoreError) -> None:
         if self.last_error is None:  # A full store fails again after each `resolve`.
@@ -248,7 +257,7 @@ class Journal:
                     # A cluster gathers entries, and would blame one's error on a later one.
                     if self._has_failed or number == head:
                         state.flush()
-            elif entry["op"] not in _UPKEEP:
+            else:
                 # The checksum tells it from an entry of that number in a store that a snapshot goes to.
                 kept = {"id": f"{number}-{packed[:4].hex()}", "format": _JOURNAL_FORMAT, "error": self.skipped[number]}
                 state.apply({"op": "set aside", "entry": upgrade_entry(version, entry, state.plan), **kept})

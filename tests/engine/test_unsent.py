@@ -60,6 +60,12 @@ def test_the_planner_takes_no_unsent_action_for_the_first_one():
     assert "action" not in (horde.gvf("q")["hint"] or "")
 
 
+def test_one_step_without_its_action_is_not_blamed_for_a_model_that_needs_more_steps():
+    moves = switch(60)
+    horde = taught(switch_spec(), [*without_actions(moves[:2]), *moves[2:]])
+    assert "No model has been fitted" in horde.predict({"x": 0.5}, detail=True)["q"]["reason"]
+
+
 def test_answers_do_not_depend_on_batches():
     spec = switch_spec() | {"behavior": {"kind": "estimated"}}
     spec["gvfs"] += [USUAL, WEIGHTED | {"name": "weighted"}]

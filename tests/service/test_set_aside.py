@@ -9,6 +9,7 @@ import gvf
 from gvf.engine import set_aside
 from gvf.engine.reports import describe_horde
 from gvf.engine.state import State
+from gvf.service.stores.base import StoreError
 from tests.service.registries import (
     POISON,
     assert_recovers,
@@ -51,6 +52,10 @@ def poisoned(error, is_poison):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(State, "apply", apply)
         yield
+
+
+def refuse(*_):
+    raise StoreError("it is down or full")
 
 
 def send(registry, seq, x):
@@ -120,6 +125,47 @@ def test_it_stays_while_it_cannot_be_learned_as_it_was_meant(url, change):
         assert (info(registry)["y"], info(registry)["set_aside"]) == (2.0, before["set_aside"])
 
 
+def test_it_is_not_learned_by_a_horde_that_has_started_over(url):
+    with_a_step_set_aside(url)
+    with failing_on_a_reading(), hosting(url) as registry:
+        registry.horde("robot").call(lambda engine: engine.update({"features": [{"kind": "bias"}] * 2}, True))
+    with hosting(url) as registry:
+        assert (info(registry)["steps"], len(info(registry)["set_aside"])) == (0, 1)
+
+
+@pytest.mark.parametrize("is_full", [False, True], ids=["saved at once", "the store is full at first"])
+def test_steps_that_follow_a_spec_that_was_set_aside_are_never_read_by_that_spec(store_url, monkeypatch, is_full):
+    with hosting(store_url) as registry:
+        registry.create("robot", HALVING)
+        send(registry, 0, 1.0)
+        checkpoint(registry)
+        registry.horde("robot").call(lambda engine: engine.update({"signals": {"a": {"size": 1000}}}, False))
+    if is_full:
+        monkeypatch.setattr(type(registry._store), "put_chunk", refuse)
+    with poisoned(KeyError(), lambda entry: entry["op"] == "spec"), hosting(store_url) as registry:
+        if is_full:
+            with pytest.raises(gvf.Unavailable, match="set aside"):
+                send(registry, 1, 5.0)
+            monkeypatch.undo()
+            checkpoint(registry)
+        send(registry, 1, 5.0)
+        expected = info(registry)
+    with hosting(store_url) as registry:
+        assert info(registry) == expected
+    assert (expected["y"], len(expected["set_aside"])) == (2.0, 1)
+
+
+@pytest.mark.parametrize("op", ["drop", "expire"])
+def test_a_stream_whose_end_raises_is_not_joined_across_it(url, op):
+    with hosting(url) as registry:
+        registry.create("robot", HALVING)
+        learn(registry, transitions=feed(1, 2))
+        registry.horde("robot").call(lambda engine: engine._commit({"op": op, "streams": ["default"]}))
+        learn(registry, transitions=feed(1000, 1001))
+    with poisoned(KeyError(), lambda entry: entry["op"] == op), hosting(url) as registry:
+        assert (info(registry)["steps"], info(registry)["y"]) == (2, 0.75)
+
+
 def test_too_much_to_set_aside_leaves_the_horde_whole_for_another_release(url, monkeypatch):
     monkeypatch.setattr(set_aside, "MOST_BYTES", 10)
     with pytest.raises(gvf.Unavailable, match=r"set aside.*untouched"):
@@ -138,8 +184,7 @@ def test_a_server_shows_a_change_that_is_set_aside_until_it_is_given_up(url, tmp
         poisoned(KeyError("x"), lambda e: e["op"] == "reset" or (e["op"] == "drop" and next(once, False))),
         hosting(url) as registry,
     ):
-        assert registry.checkpoints.is_due(registry.horde("robot"))
-        checkpoint(registry)
+        assert len(raw_store(url).journal("robot")) == 0
 
     def shown():
         (listed,), horde = server.http.get("/v1/hordes").json()["hordes"], server.http.get("/v1/hordes/robot").json()
@@ -165,6 +210,19 @@ def test_a_request_that_fails_is_taken_back(store_url, error):
         registry.retry(failed)
         assert state_of(registry)[0] == expected[0]
     assert_recovers(store_url, expected)
+
+
+def test_a_request_that_fails_while_the_store_is_down_is_taken_back_once_it_is_up(url, monkeypatch):
+    with hosting(url) as registry:
+        expected, failed = grow(registry, 1), registry.horde("robot")
+        monkeypatch.setattr(registry._store, "truncate", refuse)
+        with poisoned(KeyError(), lambda entry: entry["op"] == "reset"), pytest.raises(KeyError):
+            failed.call(lambda engine: engine.reset_gvf("bump-etd"))
+        with pytest.raises(gvf.Unavailable):
+            registry.retry(failed)
+        monkeypatch.undo()
+        registry.retry(failed)
+    assert_recovers(url, expected)
 
 
 def test_where_every_entry_raises_none_is_set_aside(url):

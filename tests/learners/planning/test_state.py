@@ -32,6 +32,9 @@ def test_a_fit_under_way_is_run_again_before_loading_ends(tmp_path, monkeypatch,
     wait_for(lambda: finished, "the fit")
     loaded = gvf.Horde.load(tmp_path / "horde.gvf")
     assert len(finished) == 2
+    horde.save(tmp_path / "again.gvf")
+    gvf.Horde.load(tmp_path / "again.gvf")
+    assert len(finished) == 2, "saved again, the horde holds the fit"
     assert loaded.send(switch(200)[110:], reply="each")["each"] == expected[110:]
 
 
