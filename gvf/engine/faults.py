@@ -168,6 +168,8 @@ def _mark_missed(
         for g in range(answers.shape[2] if worst else 0):
             if not answers[t, DOUBT, g] >= doubts.NO_ANSWER:
                 answers[t, DOUBT, g] = doubts.INPUT_UNAVAILABLE + (worst - _LOST) / _PLACES
+            elif answers[t, DOUBT, g] == doubts.MISSING_READING:  # A what-if's model cannot do without an input.
+                answers[t, DOUBT, g] = doubts.UNAVAILABLE_SIGNAL + (worst - _LOST) / _PLACES
 
 
 @kernel

@@ -3,7 +3,7 @@
 import math
 
 from gvf.engine.clock import has_jumped
-from gvf.engine.screening import screen
+from gvf.engine.screening import has_been_unavailable, screen
 from gvf.expressions.program import run
 from gvf.features.scales import CENTRE, SPREAD, track_scales
 from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED, feature_row
@@ -59,6 +59,7 @@ def fill_state(
     ranges: Floats,
     width: int,
     time: int,
+    averaged: Indices,
 ) -> tuple[int, bool]:
     """Computes a state from the reading at `cursor` and the `last` state. `clock` and `believed` are the stream's.
 
@@ -72,11 +73,16 @@ def fill_state(
         screen(believed, ranges, state, last, is_probe)
     else:
         cursor = unpack(state, numbers, cursor, last, width)
-        for k in range(width):
-            if state[k] == math.inf:  # It is unavailable.
-                state[k] = math.nan
     for k in range(len(averages) if continuing else 0):
         state[averages[k, 0]] = last[averages[k, 1]]
+    # An average of what is unavailable would stand still, and be learned as a constant.
+    for k in range(len(averaged)):
+        reading = averaged[k, 1]
+        if has_been_unavailable(believed, state, reading) if len(ranges) else state[reading] == math.inf:
+            state[averaged[k, 0]] = math.nan
+    for k in range(0 if len(ranges) else width):
+        if state[k] == math.inf:  # It is unavailable.
+            state[k] = math.nan
     for k in range(len(scales)):
         state[scaled[1, k]], state[scaled[2, k]] = scales[k, CENTRE], scales[k, SPREAD]
     run(code, state)
@@ -107,13 +113,14 @@ def fill_states(
     ranges: Floats,
     width: int,
     time: int,
+    averaged: Indices,
 ) -> tuple[int, int, bool]:
     """Follows a stream from its `first` state until it breaks off, or `states` is full.
 
     `is_begun` says that the first transition's `obs` has been read. Returns the count of steps, the new cursor, and
     whether the clock then jumped. If so, the state after the last step's is the start that it jumped to.
     """
-    program = code, constants, averages, scaled, scales, ranges, width, time
+    program = code, constants, averages, scaled, scales, ranges, width, time, averaged
     for k in range(len(first)):
         states[0, k] = first[k]
     for t in range(len(states) - 1):

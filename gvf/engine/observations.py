@@ -95,7 +95,8 @@ class Observer:
             np.array(sources.scaled, np.int64).reshape(-1, 3),
         )
         width = self.reader.width
-        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self._ranges, width, time
+        inputs = _readings_averaged(code, averaged, width)
+        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self._ranges, width, time, inputs
         """The last arguments of the kernels that compute states."""
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
@@ -235,6 +236,20 @@ def active_in(indices: Sequence[bytes | None], held: Sequence[Indices] | None) -
         held[k] if held and packed is None else np.frombuffer(packed or b"", "<i4").astype(np.int64)
         for k, packed in enumerate(indices)
     ]
+
+
+def _readings_averaged(code: Indices, averages: Sequence[tuple[int, int]], width: int) -> Indices:
+    """Pairs of the register in which an average is remembered, and a reading that goes into it."""
+    operands = {result: (a, b, c) for _, a, b, c, result in code.tolist()} if averages else {}
+    pairs: list[tuple[int, int]] = []
+    for memory, result in averages:
+        found, unread = {result}, [result]
+        while unread:
+            new = set(operands.get(unread.pop(), ())) - found
+            found |= new
+            unread += new
+        pairs += [(memory, register) for register in found if register < width]
+    return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def _floats(reading: Reading) -> Floats:

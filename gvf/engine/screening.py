@@ -63,6 +63,8 @@ def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe:
     sent = len(state) - len(table)
     for k in range(len(table)):
         x = state[k] = state[sent + k]
+        if math.isnan(x) and math.isinf(last[sent + k]):  # What is held is that there is no reading.
+            x = math.inf
         if math.isnan(x):
             state[k], state[sent + k] = last[k], last[sent + k]
             continue
@@ -80,6 +82,12 @@ def screen(table: Floats, ranges: Floats, state: Floats, last: Floats, is_probe:
                     state[k] = table[k, GOOD]
         elif not is_probe:
             _believe(table, k, x)
+
+
+@part
+def has_been_unavailable(table: Floats, state: Floats, k: int) -> bool:
+    """Whether a reading has been so for longer than a last one may stand in."""
+    return bool(math.isinf(state[k - len(table)]) and table[k, DOUBTED] > HELD_STEPS)
 
 
 @part

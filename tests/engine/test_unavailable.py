@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gvf
+from tests.learners.planning.plants import switch, switch_spec, taught
 from tests.support.hordes import assert_same_weights
 
 LEARNERS = [{}, {"learner": {"kind": "td"}}]
@@ -76,3 +77,34 @@ def test_a_vector_or_one_of_its_values_may_be_unavailable_without_topics(reading
     horde.send([{"next_obs": {"v": v}} for v in ([0, 0], [0, 5], reading)])
     assert horde.weights("v").tolist() == [5]
     assert horde.gvf("v")["stats"]["skipped"] == 1
+
+
+@pytest.mark.parametrize("screen", [False, True])
+def test_an_average_of_it_is_not_learned_as_a_constant_and_starts_afresh(screen):
+    learner = {"kind": "td", "alpha": 1}
+    horde = gvf.Horde(
+        {
+            "screen": screen,
+            "signals": {"x": {}, "y": {}},
+            "derived": {name: {"value": f"average({name[-1]}, 0.5)"} for name in ("mean_x", "mean_y")},
+            "features": [{"kind": "bias"}],
+            "gvfs": [{"name": name, "cumulant": name, "gamma": 0, "learner": learner} for name in ("mean_x", "mean_y")],
+        }
+    )
+    horde.send([{"next_obs": {"x": 4, "y": y}} for y in [4] * 10 + ["unavailable"] * 100])
+    assert horde.gvf("mean_y")["stats"]["skipped"] >= 97
+    assert horde.step({"x": 2, "y": 2}) == {"mean_x": 3, "mean_y": 2}
+
+
+def test_a_signal_that_is_then_left_out_stays_unavailable_and_the_others_recover():
+    horde, observations = gvf.Horde(spec({}, "hold")), readings(1500, lost_from=1000)
+    horde.send([{"next_obs": obs} for obs in observations[:1001]])
+    answers = horde.send([{"next_obs": {"x": obs["x"]}} for obs in observations[1001:]], detail=True)["predictions"]
+    assert (answers["x"]["trust"], answers["lead"]["trust"]) == ("good", "none")
+
+
+def test_a_what_if_names_the_input_that_its_model_lacks():
+    moves = [move | {"next_obs": move["next_obs"] | {"y": k % 5}} for k, move in enumerate(switch(200))]
+    horde = taught(switch_spec(signals={"x": {}, "y": {}}), moves)
+    answer = horde.step({"x": 0.5, "y": "unavailable"}, action="on", detail=True)["q"]
+    assert (answer["value"], answer["reason"]) == (None, "There is no reading of 'y'; check the sensor.")
