@@ -9,6 +9,7 @@ from collections.abc import Callable
 from gvf.errors import shown
 
 log = logging.getLogger("gvf")
+_SILENT = "stream %s: %s is silent, so nothing is learned about it. If it reports on change, give it a `silent_after`"
 _REPEAT_SECONDS = 10.0
 _COMPLAINTS_AT_ONCE, _SECONDS_A_COMPLAINT = 5, 60.0
 
@@ -31,7 +32,7 @@ class Reports:
     def note_silence(self, stream: str, topics: set[str]) -> None:
         before, self._silent[stream] = self._silent.get(stream, set()), topics
         for topic in sorted(topics - before):
-            log.warning("stream %s: %s is silent, so nothing is learned about it", shown(stream), shown(topic))
+            log.warning(_SILENT, shown(stream), shown(topic))
         for topic in sorted(before - topics):
             log.info("stream %s: %s is heard", shown(stream), shown(topic))
 

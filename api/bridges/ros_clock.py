@@ -12,6 +12,8 @@ from typing import Generic, TypeVar
 from gvf.api.bridges.reports import log
 
 _JUMP_SECONDS = 1.0
+# A wall clock that leaps by both of these was set, as by NTP, and the time between must not be filled with steps.
+_LEAP_SECONDS, _LEAP_STEPS = 600.0, 1000
 _RECENT_GAPS = 16
 # A `/clock` that has said nothing for this long is paused, and messages wait for it no longer.
 _PAUSE_SECONDS = 2.0
@@ -26,6 +28,7 @@ class RobotClock:
         self._last: tuple[float, float, float] | None = None
         """The latest stamp, when it came, and how far time may run on without another."""
         self._was_set = self._is_running = False
+        self._ran_on_to = -math.inf
 
     @property
     def latest(self) -> float | None:
@@ -34,15 +37,26 @@ class RobotClock:
     def went_back(self, channel: int | None, stamp: float) -> bool:
         """As when a bag loops. Channels are not compared, since a latched message keeps the stamp that it first had."""
         earlier = self._stamps.get(channel, self.latest if channel is None else None)
-        return earlier is not None and stamp < earlier - _JUMP_SECONDS
+        # Time has run on too far if a player was paused.
+        return earlier is not None and stamp < max(earlier, self._ran_on_to) - _JUMP_SECONDS
 
     def was_behind(self, channel: int | None, stamp: float) -> bool:
-        """Whether all stamps so far may have been those of latched messages, and this one is much later."""
+        """Whether this stamp is much later because the clock was set, or the earlier were those of latched messages."""
+        if self._last and not self.is_simulated and stamp > self.now() + max(_LEAP_SECONDS, _LEAP_STEPS * self._period):
+            return True
         is_unproven = not (self._is_running or self._was_set or self._stamps.keys() & {None, channel})
         return is_unproven and self.latest is not None and stamp > self.latest + _JUMP_SECONDS
 
     def set(self, stamp: float) -> None:
         self._stamps, self._last, self._was_set = {}, (stamp, time.monotonic(), 0.0), True
+        self._ran_on_to = -math.inf
+
+    def run_on(self, quiet_at: float) -> None:
+        """The link is known to have had nothing on its way at that monotonic time, so the topics are only quiet."""
+        if self._last and not self.is_simulated and quiet_at > self._last[1]:
+            stamp, heard_at, allowance = self._last
+            self._ran_on_to = stamp + quiet_at - heard_at
+            self._last = self._ran_on_to, quiet_at, max(allowance, time.monotonic() - quiet_at)
 
     def take(self, channel: int | None, stamp: float) -> float:
         """Gives the time now, which only goes back by a jump. The server's own time messages have no channel."""

@@ -1,7 +1,9 @@
 """One connection to a `foxglove_bridge`: its subscriptions, and the times of the messages that come on them."""
 
 import asyncio
+import math
 import struct
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -19,7 +21,7 @@ from gvf.readers.fields import Field, Unreadable
 # Binary frames, after their first byte: a subscription and a stamp in nanoseconds; a stamp.
 _MESSAGE, _TIME = b"\x01", b"\x02"
 _MESSAGE_HEADER, _TIME_HEADER = struct.Struct("<xIQ"), struct.Struct("<xQ")
-_SILENCE_SECONDS = 3.0
+_PING_SECONDS, _SILENCE_SECONDS = 0.25, 3.0
 _REGISTERING_SECONDS = 0.2
 _CLOCK_TYPES = ("rosgraph_msgs/msg/Clock", "rosgraph_msgs/Clock")
 _SECONDS, _NANOSECONDS = Field("clock.sec"), Field("clock.nanosec")
@@ -60,10 +62,14 @@ class Session:
             self._socket.transport.abort()  # A link that has stalled would hold up a polite close.
 
     async def _next_frame(self) -> str | bytes:
+        """A pong comes after all that was sent before it, so it tells quiet topics from a link that has stalled."""
+        pinged_at = -math.inf
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_SILENCE_SECONDS):
+                async with asyncio.timeout(_PING_SECONDS):
                     return await self._socket.recv()
+            self.clock.run_on(pinged_at)
+            pinged_at = time.monotonic()
             async with asyncio.timeout(_SILENCE_SECONDS):
                 await (await self._socket.ping())
 

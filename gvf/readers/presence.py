@@ -46,11 +46,16 @@ class Presence:
             return True
         quiet_for = time - self._spoke_at
         if steady_until is not None:
+            has_outlived, is_recent = (
+                self._spoke_at > steady_until,
+                quiet_for <= max(_QUIET_AT_FIRST, self._longest_hold),
+            )
             # Where no `+` names a machine, these may be separate devices, which outlive one whose battery is flat.
-            has_outlived = self._spoke_at > steady_until or not self._is_one_of_many
-            return has_outlived and quiet_for <= max(_QUIET_AT_FIRST, self._longest_hold)
+            return has_outlived and is_recent if self._is_one_of_many else has_outlived or is_recent
         if not self._is_one_of_many:
             return True
+        if not self.is_in_a_crowd and all(value.cadence.is_a_switch for value in self._own):
+            return quiet_for <= max(LONGEST_QUIET, self._longest_hold)  # A window may stay shut all day.
         is_known = any(value.cadence.beats >= _KNOWN_GAPS for value in self._own)
         least = _SHORTEST_QUIET if is_known else _QUIET_IN_A_CROWD if self.is_in_a_crowd else _QUIET_AT_FIRST
         return quiet_for <= max(least, min(GAPS_TO_SILENCE * self._longest_gap, LONGEST_QUIET), self._longest_hold)

@@ -36,8 +36,8 @@ class TopicValue:
     def take(self, value: Any, time: float, is_retained: bool) -> None:
         if not is_retained:
             self.cadence.take(time, value if isinstance(value, float) else None)
-        elif self._is_steady() and self.silent_after is None:
-            return  # It may be of any age, and a fresh one will come if the sender is there.
+        elif self.silent_after is None and (self._is_steady() or not self._may_be_old(value)):
+            return
         self.value = value
         if value is not None:
             self.read_at = time
@@ -71,6 +71,10 @@ class TopicValue:
 
     def _is_steady(self) -> bool:
         return self.cadence.is_steady
+
+    def _may_be_old(self, value: Any) -> bool:
+        """Whether a retained value counts, whatever its age. A measurement may be a dead sensor's last."""
+        return value is None or (isinstance(value, float) and value in (0, 1))
 
 
 class SignalValue(TopicValue):
@@ -142,6 +146,9 @@ class CommandValue(TopicValue):
     def _is_steady(self) -> bool:
         """A robot stops when a stream of velocity commands does, so even a short stream of them must lapse."""
         return self.cadence.is_steady or self.cadence.quick_run >= _STREAMED_GAPS
+
+    def _may_be_old(self, value: Any) -> bool:
+        return True
 
 
 def _number(field: Field, value: Any) -> float:

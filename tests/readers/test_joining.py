@@ -134,6 +134,7 @@ def test_a_topic_that_reports_on_change_holds(times, values):
         pytest.param([20 * k + k % 3 for k in range(6)], 84, id="slow"),
         pytest.param([5 * k for k in range(12) if k not in (2, 6)], 40, id="slow, with lost messages"),
         pytest.param([4 * j + k / 1000 for j in range(7) for k in range(40)], 16, id="in batches"),
+        pytest.param([12 * j + k for j in range(10) for k in (0, 2)], 40, id="twice in each cycle"),
     ],
 )
 def test_a_steady_topic_is_missing_after_a_few_of_its_gaps(times, patience):
@@ -158,6 +159,37 @@ def test_a_sensor_that_wakes_once_after_a_long_silence_is_not_held_for_as_long()
 def test_long_bursts_are_known_once_a_reading_goes_on_from_where_it_stopped(values, is_held):
     ticks = beside_a_fast_topic([start + k / 10 for start in (0, 30) for k in range(50)], values)
     assert (held_until(ticks, "slow") > 40) == is_held
+
+
+def moves(gap, count, ending=()):
+    """A valve that opens and closes, and is at rest for most of 200 s."""
+    positions = [*range(2, 2 + count), *ending], [*range(count, 0, -1), *ending]
+    times = [200 * move + gap * k for move in range(2) for k in range(len(positions[0]))]
+    return times, [*positions[0], *positions[1]]
+
+
+WARMING = [*(30 * k for k in range(20)), *(1000 + 30 * k for k in range(20))], [(200 + k) / 10 for k in range(40)]
+UNEVEN = [0.5 * k + 200 * (k >= 21) for k in range(42)], [k**1.1 for k in (*range(2, 22), 21, *range(22, 42), 41)]
+MOTION = [*range(0, 80, 10), 100], ["ON"] * 8 + ["OFF"]
+
+
+@pytest.mark.parametrize(
+    ("times", "values"),
+    [moves(2, 20), UNEVEN, WARMING, MOTION],
+    ids=["a slow valve", "a valve that repeats where it ends", "a polled thermometer", "a motion sensor"],
+)
+def test_a_topic_that_looked_steady_while_it_changed_holds_once_it_has_shown_that(times, values):
+    signals = {"slow": SIGNALS["slow"]}
+    joined = Joiner(validate_spec({"signals": signals, "time": {"rate": 0.1}}))
+    play(joined, [(time, "/slow", value) for time, value in zip(times, values, strict=True)])
+    assert len(list(joined.ticks(times[-1] + 5000))) == pytest.approx(500, abs=1)
+
+
+@pytest.mark.parametrize("digits", [1, 9], ids=["coarse, and so repeating", "fine"])
+def test_a_steady_sensor_that_was_away_once_is_still_missed_the_next_time(digits):
+    times = [*range(0, 600, 2), *range(2000, 2100, 2)]
+    values = np.round(20 + np.random.default_rng(0).normal(0, 0.1, len(times)), digits).tolist()
+    assert held_until(beside_a_fast_topic(times, values, seconds=2200), "slow") < 2150
 
 
 def test_silent_after_ends_the_hold_of_a_topic_that_spoke_once():

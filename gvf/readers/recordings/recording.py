@@ -51,7 +51,7 @@ class _Recording:
         if getattr(self._source, "is_damaged", False):
             self._remarks.notes.append("Parts of the file are damaged, and are passed over.")
         self._surveys: dict[str, TopicSurvey] = {}
-        self._uses_stamps = False
+        self._uses_stamps, self._partly_missing = False, set[str]()
         self._times, self._starts = array("d"), array("b")
 
     def sensors(self, choice: Choice) -> HordeSpec:
@@ -112,6 +112,11 @@ class _Recording:
             self._remarks.notes.append(
                 f"{topic} fell silent {count:,} time(s), and nothing is learned about it meanwhile. If it is sent only "
                 "on a change, give it a `silent_after` in the spec."
+            )
+        for name in sorted(self._partly_missing):
+            self._remarks.notes.append(
+                f"Some values of {name} fail while the rest come, and a question that reads one then skips the step. "
+                "To keep their last readings, give the signal `missing: hold`."
             )
         breaks = np.append(np.array(self._starts[1:], bool), False)
         log = Log(
@@ -209,6 +214,8 @@ class _Recording:
                     cells |= _columns(name, [on if on and on != UNAVAILABLE else [math.nan] for on in active])
                     continue
                 values = np.array([_cells(tick, name, signal.size) for tick, _ in pairs], np.float64)
+                if signal.size and (np.isinf(values).any(axis=1) & np.isfinite(values).any(axis=1)).any():
+                    self._partly_missing.add(name)
                 cells |= {f"{name}[{k}]": part for k, part in enumerate(values.T)} if signal.size else {name: values}
             if spec.action_from and isinstance(spec.actions, list):
                 cells[_ACTION] = [action for _, action in pairs]

@@ -59,6 +59,29 @@ def clock_message(tenths):
     return b"\0\1\0\0" + struct.pack("<iI", tenths // 10, tenths % 10 * TENTH)
 
 
+def test_on_a_wall_clock_steps_go_on_while_topics_are_quiet_and_a_leap_is_not_filled(simulator, bridged):
+    robot = simulator(use_sim_time=False)
+    source, steps = bridged(robot.url, {"mode": SIGNALS["mode"]})
+
+    def have_steps(mode, count):
+        steps.streams.advance(source.known_until)
+        return steps.of("mode").count(mode) >= count
+
+    robot.play([("/mode", time.time_ns(), b"7")])
+    wait_for(lambda: have_steps(7, 10), "steps with no message", 20)
+    robot.play([("/mode", time.time_ns() + 8 * 3600 * 10**9, b"8")])
+    wait_for(lambda: have_steps(8, 1), "a step after the leap", 20)
+    assert len(steps.taken) < 1000
+
+
+def test_a_player_that_was_paused_while_time_ran_on_starts_afresh():
+    clock = RobotClock(0.1, is_simulated=False)
+    clock.take(1, 100.0)
+    assert not clock.went_back(1, 100.1)
+    clock.run_on(time.monotonic() + 60)
+    assert (clock.went_back(1, 100.1), clock.take(1, 100.1)) == (True, 100.1)
+
+
 @pytest.mark.parametrize("has_new_session", [False, True])
 def test_a_reset_is_noticed_and_a_latched_topic_outlasts_it(simulator, bridged, has_new_session):
     robot = simulator(use_sim_time=True)

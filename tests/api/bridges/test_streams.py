@@ -73,11 +73,33 @@ def test_a_lone_stream_of_contacts_holds_for_as_long_as_they_are_quiet():
 def test_a_retained_message_is_a_value_but_no_sign_of_life():
     steps = Steps(signals=PLANT)
     for machine in "ab":
-        say(steps, f"plant/{machine}/mode", 3, 0, is_retained=True)
+        say(steps, f"plant/{machine}/mode", "ON", 0, is_retained=True)
     assert not run(steps, 0, 20, "air").taken
     assert run(steps, 20, 21, "plant/a/x", "air").taken == [
-        ("a", {"x": k, "mode": 3, "air": k}) for k in range(202, 212)
+        ("a", {"x": k, "mode": 1, "air": k}) for k in range(202, 212)
     ]
+
+
+def test_a_retained_measurement_may_be_a_dead_sensors_and_counts_only_with_silent_after():
+    for more, air in (({}, UNAVAILABLE), ({"silent_after": {"air": 60}}, 21.5)):
+        steps = Steps(signals={name: {"topic": name} for name in ("x", "air")}, **more)
+        say(steps, "air", 21.5, 0, is_retained=True)
+        assert set(run(steps, 0, 5, "x").of("air")) == {air}
+
+
+def test_a_room_of_contacts_may_be_quiet_for_a_day():
+    steps = Steps(signals={"window": {"topic": "home/+/window"}}, time={"rate": 0.01})
+    say(steps, "home/hall/window", "OFF", 0)
+    for hour in range(48):
+        steps.streams.advance(lambda hour=hour: 3600 * hour)
+    assert len(steps.taken) == 864
+
+
+def test_a_lone_stream_goes_on_for_a_contact_that_outlives_its_steady_topics():
+    steps = run(Steps(signals={name: {"topic": name} for name in ("x", "window")}), 0, 5, "x")
+    say(steps, "window", "ON", 100)
+    steps.streams.advance(lambda: 1100)
+    assert steps.of("window").count(1) == pytest.approx(10_000, abs=6)
 
 
 def test_a_retained_message_starts_steps_where_the_spec_says_how_long_it_holds():
