@@ -13,9 +13,10 @@ from gvf.engine.observations import Habits
 from gvf.engine.plan import Plan
 from gvf.engine.streams import Stream
 from gvf.errors import shown
+from gvf.expressions.program import pass_on
 from gvf.learners import doubts
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
-from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel
 
 Marks = NDArray[np.int32]
 
@@ -162,7 +163,7 @@ def _mark_missed(
         for k in range(width):
             if state[k - width] == screening.MISSED:
                 marks[k] = _LOST + (k + 1 if k + 1 < _PLACES else 0)
-        _pass_on(marks, state_code)
+        pass_on(marks, state_code)
         for register in featured:
             worst = max(worst, marks[register])
         for g in range(answers.shape[2] if worst else 0):
@@ -177,18 +178,12 @@ def _spread(
     state_marks: Marks, state_code: Indices, code: Indices, arrived: int, registers: int, sources: Indices
 ) -> Marks:
     """Marks all that a state computes from its marked readings. Returns the worst that reaches each GVF."""
-    _pass_on(state_marks, state_code)
+    pass_on(state_marks, state_code)
     marks, worst = np.zeros(registers, np.int32), np.zeros(sources.shape[1], np.int32)
     for k in range(len(state_marks)):
         marks[k] = marks[arrived + k] = state_marks[k]
-    _pass_on(marks, code)
+    pass_on(marks, code)
     for row in range(len(sources)):
         for g in range(len(worst)):
             worst[g] = max(worst[g], marks[sources[row, g]])
     return worst
-
-
-@part
-def _pass_on(marks: Marks, code: Indices) -> None:
-    for k in range(len(code)):
-        marks[code[k, 4]] = max(marks[code[k, 1]], marks[code[k, 2]], marks[code[k, 3]])

@@ -14,7 +14,7 @@ from gvf.engine.observations import Observer
 from gvf.engine.scope import TransitionScope
 from gvf.engine.subjects import Subjects
 from gvf.errors import InvalidInput, shown
-from gvf.expressions.program import Op
+from gvf.expressions.program import Op, pass_on
 from gvf.learners.bank import Step
 from gvf.learners.chunk import ACTION, BEHAVIOR_PROB, REWARD
 from gvf.learners.kernel import Floats
@@ -95,10 +95,9 @@ class Questions:
     def reads_action(self) -> NDArray[np.bool_]:
         """By GVF: whether any of its inputs is computed from the action."""
         code, registers, sources = self.program
-        reads = np.zeros(len(registers), bool)
-        reads[self.scope.facts[ACTION:]] = True
-        for _, a, b, c, result in code.tolist():
-            reads[result] = reads[a] or reads[b] or reads[c]
+        reads = np.zeros(len(registers), np.int32)
+        reads[self.scope.facts[ACTION:]] = 1
+        pass_on(reads, code)
         return np.asarray(reads[sources].any(axis=0))
 
     def distinct_traces(self, columns: slice) -> int:

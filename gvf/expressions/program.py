@@ -9,6 +9,7 @@ import math
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf import limits
 from gvf.errors import TooLarge
@@ -99,6 +100,13 @@ def run(code: Indices, registers: Floats) -> None:
     for k in range(len(code)):
         a, b, c = registers[code[k, 1]], registers[code[k, 2]], registers[code[k, 3]]
         registers[code[k, 4]] = _apply(code[k, 0], a, b, c)
+
+
+@part
+def pass_on(marks: NDArray[np.int32], code: Indices) -> None:
+    """Gives each computed register the highest mark of those that it is computed from."""
+    for k in range(len(code)):
+        marks[code[k, 4]] = max(marks[code[k, 1]], marks[code[k, 2]], marks[code[k, 3]])
 
 
 @part
