@@ -56,10 +56,10 @@ class Reply:
     def as_json(self) -> dict[str, Any]:
         reply = self._counts()
         if self.values is not None:
-            reply["predictions"] = self._named(self.values, self.legend)
+            reply["predictions"] = self.named(self.values, self.legend)
         if self.each is not None:
             earlier = self.legend and self.legend._replace(updated_at=None)
-            reply["each"] = [None if values is None else self._named(values, earlier) for values in self.each]
+            reply["each"] = [None if values is None else self.named(values, earlier) for values in self.each]
         return reply
 
     def as_binary(self, dtype: str) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class Reply:
         counts = reply["steps"], reply["seq"], reply["learned"], reply["duplicates"]
         return cls(*counts, names, unpack(reply.get("values")), each, legend)
 
-    def _named(self, values: NDArray[np.float64], legend: Legend | None) -> Predictions:
+    def named(self, values: NDArray[np.float64], legend: Legend | None) -> Predictions:
         return in_detail(self.names, values, legend) if legend else by_name(self.names, values)
 
     def _counts(self) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from gvf.api.bridges.reports import log
 from gvf.api.bridges.streams import Streams
 from gvf.api.bridges.topics import Topics
 from gvf.client import Client, Feed, RemoteHorde
+from gvf.client.batches import Answer
 from gvf.client.deadlines import in_background
-from gvf.client.feed import Answer
 from gvf.errors import Conflict, GvfError, NotFound, TooLarge, Unauthorized, Unavailable, shown
 from gvf.readers.joining import Joiner
 from gvf.spec.merge import merge

@@ -8,7 +8,6 @@ import msgpack
 from gvf import wire
 from gvf.client.backlog import BATCH_TRANSITIONS, Batch
 from gvf.client.channel import Channel
-from gvf.replies import by_name, in_detail
 
 _STALE_SECONDS = 5.0
 """Of older pushes only a stream's newest is answered, or the end of an outage would bring a flood of old answers."""
@@ -53,9 +52,7 @@ class Courier:
                 source = self._channel.exchange(_frame(request | {"stream": push.stream}, []), deadline)
                 values = source.values
             if values is not None:
-                names, legend = source.names, source.legend
-                predictions = in_detail(names, values, legend) if legend else by_name(names, values)
-                answers.append(Answer(push.stream, predictions, push.time))
+                answers.append(Answer(push.stream, source.named(values, source.legend), push.time))
         return answers
 
 

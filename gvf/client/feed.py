@@ -22,8 +22,6 @@ from gvf.limits import check_name
 if TYPE_CHECKING:
     from typing import Self
 
-__all__ = ["Answer", "Feed"]
-
 
 class Feed(ForkAware):
     """What `RemoteHorde.feed` returns. Each push ends as one of `acknowledged`, `dropped` and `refused`."""

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf import wire
+from gvf.client.batches import Answer
 from gvf.client.channel import Channel
 from gvf.client.closing import closing_since
 from gvf.client.deadlines import seconds_until
-from gvf.client.feed import Answer, Feed
+from gvf.client.feed import Feed
 from gvf.client.forks import ForkAware
 from gvf.client.run import Run
 from gvf.client.subscription import Subscription
