@@ -17,6 +17,8 @@ SHORTEST_SILENCE = 0.5
 # makes a shorter run.
 _QUICK_GAP = 1.0
 _QUICK_RUN_GAPS, _QUICK_RUN_SECONDS = 16, 2.5
+# After this many quick gaps, values are probably streamed, though it is too early to call their topic steady.
+_STREAMED_GAPS = 4
 # A slow one is steady when its pauses are alike. Fewer than this many are too often alike by chance.
 _ALIKE_PAUSES, _ALIKE_SECONDS = 5, 8.0
 _LIKENESS = 1 / 3
@@ -48,6 +50,10 @@ class Cadence:
     @property
     def is_steady(self) -> bool:
         return self._is_regular and not self._readings.is_in_a_quiet_state
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.is_steady or self.quick_run >= _STREAMED_GAPS
 
     @property
     def is_a_switch(self) -> bool:

@@ -70,7 +70,7 @@ class Joiner:
             self._by_topic.setdefault(value.topic, []).append(value)
         self._received = [value for value in self._values if value.topic not in common]
         # A controller may go on sending commands to a machine that has gone, so they count only as a last resort.
-        self._own = [value for value in self._received if value is not self._command] or self._received
+        self._own = {value for value in self._received if value is not self._command} or set(self._received)
         self.presence = Presence(self._own, is_one_of_many=shared is not None)
 
         self.topics = list(self._by_topic)

@@ -1,7 +1,7 @@
 """Whether a stream's machine is still there. Values that are held would otherwise keep it stepping for ever."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from gvf.readers.cadence import GAPS_TO_SILENCE
 from gvf.readers.topic_values import TopicValue
@@ -14,7 +14,7 @@ LONGEST_QUIET = 86_400.0
 
 
 class Presence:
-    def __init__(self, own: Sequence[TopicValue], is_one_of_many: bool) -> None:
+    def __init__(self, own: Collection[TopicValue], is_one_of_many: bool) -> None:
         """`own` leaves out the topics that streams share, which go on when one machine has gone."""
         self._own, self._is_one_of_many = own, is_one_of_many
         self.is_in_a_crowd = False

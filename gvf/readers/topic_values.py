@@ -13,8 +13,6 @@ from gvf.readers.fields import Field, Unreadable, is_array, is_no_reading
 from gvf.spec.models import Signal
 from gvf.spec.topics import UNAVAILABLE, ActionSource
 
-# After this many quick gaps, values are probably streamed, though it is too early to call their topic steady.
-_STREAMED_GAPS = 4
 # openHAB publishes a contact as OPEN or CLOSED.
 _WORDS = TRUTHS | {"open": 1.0, "closed": 0.0}
 
@@ -55,7 +53,7 @@ class TopicValue:
 
     def jump(self, before: float, after: float) -> None:
         """The clock was set anew. A latched value is not sent again, and holds. One of a stream of values is stale."""
-        if self.at(before) is None or self.cadence.is_steady or self.cadence.quick_run >= _STREAMED_GAPS:
+        if self.at(before) is None or self.cadence.is_streamed:
             self.restart()
         else:
             self.read_at, self.lapses_at = after, self.lapses_at + after - before
@@ -145,7 +143,7 @@ class CommandValue(TopicValue):
 
     def _is_steady(self) -> bool:
         """A robot stops when a stream of velocity commands does, so even a short stream of them must lapse."""
-        return self.cadence.is_steady or self.cadence.quick_run >= _STREAMED_GAPS
+        return self.cadence.is_streamed
 
     def _may_be_old(self, value: Any) -> bool:
         return True
