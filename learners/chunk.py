@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from gvf.learners.kernel import Features, Floats, Indices, inlined
 
 # The rows of an answer. Each starts as NaN. A bank writes VALUE, and any others that it knows.
@@ -17,6 +19,9 @@ CUMULANT, GAMMA_NEXT, RHO, LAMBDA, LAMBDA_NEXT, INTEREST, SCALED, LIVE = range(8
 # The columns of a transition's facts. BEHAVIOR_PROB is 0 where it was not sent, and POSITION numbers a discrete
 # action from 0. The action's own numbers start at ACTION, and are NaN where it was not sent.
 BEHAVIOR_PROB, REWARD, TERMINATED, TRUNCATED, HAS_OBS, POSITION, ACTION = range(7)
+
+NO_DOUBTS = np.empty((0, 0))
+"""For `Chunk.doubts`, where every reading is sound."""
 
 
 class FeatureRows(NamedTuple):
@@ -51,6 +56,10 @@ class Arrival(Protocol):
 
     @property
     def signals(self) -> Floats: ...
+
+    @property
+    def doubts(self) -> Floats:
+        """As a chunk's, for this one state."""
 
     @property
     def rows(self) -> Mapping[str, int]: ...
@@ -91,6 +100,8 @@ class Chunk(NamedTuple):
     rows: Mapping[str, int]
     arrival: Callable[[int], Arrival]
     """A state by its number, for a bank whose learning does not give its answers."""
+    doubts: Floats = NO_DOUBTS
+    """Like `signals`: the doubt of an answer that relies on each value, or 0. Only the default learners heed it."""
 
     def part(self, steps: slice) -> "Chunk":
         before, after = self.before[steps], self.after[steps]

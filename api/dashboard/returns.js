@@ -34,8 +34,8 @@ export function outcomesOf(steps, isChance) {
     for (; open < now; open++) {
       const passed = clock[now] - clock[open];
       if (passed < 1 - SLACK && step.gamma !== 0) break;
-      const happened = lastEvent > open || (step.cumulant !== 0 && passed <= 1 + SLACK);
-      outcomes[open] = isChance ? Number(happened) : step.cumulant;
+      const then = passed > 1 + step.grace + SLACK ? step.level : step.cumulant;
+      outcomes[open] = isChance ? Number(lastEvent > open || then !== 0) : then;
     }
     if (step.cumulant) lastEvent = now;
   });

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.engine.answering.results import Results
-from gvf.engine.compiled.inputs import fill_inputs
+from gvf.engine.compiled.inputs import fill_inputs, fill_table
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import StepResult, TransitionBatch, Wanted
 from gvf.engine.learning.discovery import Discovery
@@ -22,11 +22,11 @@ from gvf.engine.learning.situation import Situation
 from gvf.engine.observing.kernels import fill_states
 from gvf.engine.observing.observations import Observation, Observer, active_in
 from gvf.engine.observing.streams import Stream
-from gvf.engine.scoring.faults import mark_answers
+from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_steps
-from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, HAS_OBS, TERMINATED, TRUNCATED, Chunk, FeatureRows
+from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, HAS_OBS, NO_DOUBTS, TERMINATED, TRUNCATED, Chunk, FeatureRows
 from gvf.learners.kernel import Features, Floats, Indices
-from gvf.learners.scoring.step import mask_invalid
+from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
 from gvf.policy_search.searches import Searches
 
 MOST_STEPS = 256
@@ -97,9 +97,15 @@ def learn(
         discovery.test(table["diverged"].copy(), policies.behavior)
     features = compiled.observer.features.encode(signals, active)
     inputs, norms = evaluate(compiled, policies, signals, features, before, after, facts)
+    screened, screened_features = compiled.observer.screened(signals), None
+    if screened is not signals:
+        screened_features = compiled.observer.features.encode(screened, active)
+        _evaluate_screened(compiled, policies, screened, screened_features, before, after, facts, norms[0], inputs)
     if cumulants is not None:
         inputs[:, CUMULANT] = cumulants
-    mask_invalid(inputs, table)
+    marks = marks_of(compiled, screened)
+    skipped = marks.skipped(compiled, before, after) if marks else NONE_SKIPPED
+    mask_invalid(inputs, table, skipped, compiled.questions.rows.get("subject", -1))
 
     for discovery in learning.discoveries.values():
         discovery.adapt(signals[0], features.row(before[0]), features.row(after[0]), inputs)
@@ -112,18 +118,24 @@ def learn(
 
     answers = np.empty((len(facts), ANSWER_ROWS, len(compiled.names)))
     answers.fill(np.nan)
-    chunk = Chunk(stream, features, signals, before, after, facts, inputs, compiled.questions.rows, arrival)
+    doubts = marks.inputs if marks else NO_DOUBTS
+    chunk = as_sent = Chunk(
+        stream, features, signals, before, after, facts, inputs, compiled.questions.rows, arrival, doubts
+    )
+    if screened_features:
+        chunk = as_sent._replace(features=screened_features, signals=screened)
     if learning.model:
         learning.model.learn(chunk)
     for learner in learning.learners.values():
-        learner.learn(chunk, answers)
+        learner.learn(chunk if chunk is as_sent or learning.is_screened(learner) else as_sent, answers)
     if policies.sources:  # A greedy policy may have changed since a bank that follows it answered.
         learning.answer_action_values(arrival(after[0]), answers[0])
 
     asked = compiled.questions
     if asked.needs_action:
         explain_steps(asked, facts, inputs, answers, table)
-    mark_answers(compiled, signals, after, answers)
+    if marks:
+        marks.apply(compiled, after, answers)
     learning.scorer.score(chunk, answers, norms[1])
     for learner in learning.reporting:
         for field, values in learner.statistics(stream).items():
@@ -143,14 +155,40 @@ def evaluate(
     """Each step's inputs, and its `fill_inputs` norms. The behaviour is estimated first, and then sees the action."""
     questions = compiled.questions
     inputs, norms = np.empty((len(facts), *questions.shape)), np.empty((3, len(facts)))
-    if policies.sources or policies.behavior or policies.searched:
-        signals = np.array([policies.state(values, features.row(k)) for k, values in enumerate(signals)])
-    fill_inputs(inputs, norms, signals, before, after, facts, *features, policies.norm, *questions.program)
+    fill_inputs(
+        inputs,
+        norms,
+        policies.states(signals, features),
+        before,
+        after,
+        facts,
+        *features,
+        policies.norm,
+        *questions.program,
+    )
     if policies.searched:
         questions.note_outcomes()
     if policies.behavior:
         policies.see_action(compiled.actions, features.row(before[0]), facts[0], norms[0, 0])
     return inputs, norms
+
+
+def _evaluate_screened(
+    compiled: CompiledSpec,
+    policies: PolicyInputs,
+    signals: Floats,
+    features: FeatureRows,
+    before: Indices,
+    after: Indices,
+    facts: Floats,
+    norms: Floats,
+    inputs: Floats,
+) -> None:
+    """Gives the screened GVFs their inputs from these states. The norms stay those that the others need."""
+    questions, states, table = compiled.questions, policies.states(signals, features), np.empty(inputs.shape[1:])
+    for t in range(len(facts)):
+        fill_table(table, states[before[t]], states[after[t]], norms[t], facts[t], *questions.program)
+        np.copyto(inputs[t], table, where=questions.is_screened)
 
 
 def longest_chunk(compiled: CompiledSpec, policies: PolicyInputs, searches: Iterable[Discovery] = ()) -> int:

@@ -111,6 +111,16 @@ def pass_on(marks: NDArray[np.int32], code: Indices) -> None:
 
 
 @part
+def pass_on_where_read(marks: Floats, code: Indices, values: Floats) -> None:
+    """`pass_on`, but not from a branch that was not taken when the code gave these values."""
+    for k in range(len(code)):
+        op, first = code[k, 0], values[code[k, 1]]
+        a, b, c = marks[code[k, 1]], marks[code[k, 2]], marks[code[k, 3]]
+        is_decided = op == Op.CHOOSE and not math.isnan(first)
+        marks[code[k, 4]] = max(a, b if first else c) if is_decided else max(a, b, c)
+
+
+@part
 def run_many(code: Indices, registers: Floats, count: int) -> None:
     """`run` on each of the first `count` columns. The commonest operations have loops that the compiler can widen."""
     for k in range(len(code)):

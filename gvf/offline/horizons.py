@@ -15,7 +15,7 @@ from gvf.questions.form import Target
 _GIVEN, _LAST, _AVERAGE, _ROW, _SLOT, _TIME, _EVENTS, _READINGS = range(8)
 _STATE = 8
 # The rest of a stream's table: its waiting states are a ring.
-_FIRST, _WAITING, _STEPS, _STREAM = range(_STATE, _STATE + 4)
+_FIRST, _WAITING, _STEPS, _WAS_NEW, _STREAM = range(_STATE, _STATE + 5)
 # The totals. The first three are the predictors' squared errors.
 _SCORED, _HELD, _MEAN, _SPREAD, _RESOLVED, _FREQUENCY, _TOTALS = range(3, 10)
 
@@ -95,9 +95,10 @@ def _take(
             if not is_due(left, steps.duration[t, g]) and steps.gamma[t, g]:
                 break
             now[_FIRST], now[_WAITING] = (now[_FIRST] + 1) % room, now[_WAITING] - 1
+            if is_late(left, steps.grace[t, g]):
+                target, is_outcome = steps.level[t, g], now[_WAS_NEW] > 0
             if is_chance:
-                is_in_time = arrived != 0 and not is_late(left, steps.duration[t, g])
-                target = 1.0 if now[_EVENTS] > state[_EVENTS] or is_in_time else 0.0
+                target = 1.0 if now[_EVENTS] > state[_EVENTS] or target != 0 else 0.0
                 is_outcome = now[_READINGS] > state[_READINGS]
                 totals[_RESOLVED] += is_outcome
                 totals[_FREQUENCY] += is_outcome * (target - totals[_FREQUENCY]) / max(totals[_RESOLVED], 1.0)
@@ -109,7 +110,7 @@ def _take(
                     _score(state, target, period, totals, arcs)
         now[_EVENTS] += arrived != 0
         now[_GIVEN], now[_ROW], now[_SLOT] = steps.predictions[t, g], steps.row[t], slots[t]
-        now[_LAST] = arrived != 0
+        now[_LAST], now[_WAS_NEW] = arrived != 0, is_new
     return len(slots)
 
 

@@ -12,7 +12,7 @@ from gvf.horde import Horde
 from gvf.interface import BaseHorde
 from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.scoring.doubts import READING_REPLACED
+from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
 from gvf.offline.batches import batch_of, stream_names, with_streams
 from gvf.offline.horizons import HorizonScore
 from gvf.offline.recent import Recent
@@ -32,7 +32,7 @@ Write = Callable[[Indices, Floats], None]
 
 _BATCH_VALUES = 50_000
 _REQUEST_ROWS = 200
-_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration")
+_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration", "grace")
 
 
 class Replay(Horde):
@@ -91,7 +91,9 @@ class Replay(Horde):
         answers, watched = state.step(batch_of(transitions, messages, state), Wanted(DETAIL_ROWS, self.names))
         tables = (answers[:, VALUE], *(watched[:, WATCHED[name]] for name in _INPUTS))
         places = messages.position + 1, rows_left, messages.stream, messages.is_last
-        held = self._subjects.are_held(messages) | (np.floor(answers[:, DOUBT]) == READING_REPLACED)
+        held = self._subjects.are_held(messages) | np.isin(
+            np.floor(answers[:, DOUBT]), (READING_REPLACED, READING_HELD)
+        )
         return Steps(*places, held, *map(np.ascontiguousarray, tables)), answers
 
 

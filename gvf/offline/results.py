@@ -93,8 +93,8 @@ def fault_notes(faults: Mapping[str, Mapping[str, Any]]) -> list[str]:
     if counts:
         worst = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_FAULTY_SIGNALS_NAMED))
         notes.append(
-            f"{counts.total():,} reading(s) far from the rest were taken for faults, and are neither learned nor "
-            f"scored: {worst}. If they are real, give a spec with `screen: false`."
+            f"{counts.total():,} reading(s) were taken for faults, being far from the rest, frozen or missing, and are "
+            f"neither learned nor scored: {worst}. If they are real, give a spec in which those have `screen: false`."
         )
     if jumps := sum(own["clock_jumps"] for own in faults.values()):
         notes.append(f"The spec's clock jumped {jumps:,} time(s), and no step was learned across that.")

@@ -31,7 +31,8 @@ class Steps(NamedTuple):
     """0 where there was no step, or the GVF skipped it."""
     level: Floats
     duration: Floats
-    """These two are for hard horizons: the signal before the step, and the step's length."""
+    grace: Floats
+    """These three are for hard horizons, as in `gvf.questions.form.hard_horizon`."""
 
 
 @kernel

@@ -9,6 +9,7 @@ from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, Program
 from gvf.learners import outcomes
+from gvf.learners.scoring.waiting import GRACE
 from gvf.spec.asks import Ask, Span
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
@@ -26,6 +27,7 @@ class Scope(Protocol):
     outcome: Compiler
     """For expressions of both states, the action and the reward."""
     seconds: int | None
+    usual_seconds: int | None
     truncated: int
 
 
@@ -108,12 +110,18 @@ def span_and_duration(field: str, ask: Ask, scope: Scope) -> tuple[Span, int]:
 
 
 def hard_horizon(field: str, ask: Ask, scope: Scope, arrived: int, level: int) -> Inputs:
-    """The cumulant is the subject on arrival, `level` its value a step before, and γ′ is 1 until the episode ends."""
+    """The cumulant is the subject on arrival, `level` its value a step before, and γ′ is 1 until the episode ends.
+
+    `grace` is how long after the horizon the step may end, for its reading to be the one that counts.
+    """
     (span, duration), constant = span_and_duration(field, ask, scope), scope.program.constant
+    usual = scope.usual_seconds if span.is_seconds and scope.usual_seconds is not None else duration
+    grace = scope.program.emit(Op.MULTIPLY, scope.program.emit(Op.MIN, duration, usual), constant(GRACE))
     inputs = {"cumulant": requiring(scope.program, arrived, level, duration), "gamma_next": constant(1.0)}
     return inputs | {
         "level": level,
         "duration": duration,
+        "grace": grace,
         "horizon": constant(span.length),
         "truncated": scope.truncated,
     }

@@ -1,4 +1,4 @@
-"""`{value: x, in: span}`: x at the first reading on or after the horizon."""
+"""`{value: x, in: span}`: x at the reading nearest that time, or as it then stood if no reading is near."""
 
 from gvf.learners.outcomes import VALUE_THEN
 from gvf.questions.form import Form, Inputs, Scope, Target, ask_of, asked, bounded, hard_horizon, quoted, span_in_words

@@ -9,11 +9,8 @@ from gvf.learners.screen import sentinels
 from gvf.readers.cells import Numbers, filled_forward
 from gvf.readers.columns import Column
 
-# Distances from the other readings, in widths of their range. A suspect that is any nearer may be a real extreme.
-_FAR = 1.0
+# In widths of the other readings' range. A suspect that is any nearer may be real, whatever it is in other columns.
 _APART = 0.1
-# Beside a single other level, a suspect above this may be a setting, such as 999 for "on".
-_NO_SETTING = -999
 
 
 def survey(columns: Sequence[Column], blocks: Iterable[Numbers], find_sentinels: bool) -> None:
@@ -28,7 +25,7 @@ def survey(columns: Sequence[Column], blocks: Iterable[Numbers], find_sentinels:
             steps = np.diff(held, axis=0)
         tests = known, steps > 0, steps < 0, steps == 1, steps == -1, known & (block != np.floor(block))
         counts += [test.sum(axis=0) for test in tests]
-        if find_sentinels and (odd := np.isin(block, sentinels.IN_LOGS)).any():
+        if find_sentinels and (odd := sentinels.are_suspects(block)).any():
             suspects.update(zip(np.nonzero(odd)[1].tolist(), block[odd].tolist(), strict=True))
             block[odd] = np.nan
         low, high, last = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block)), held[-1]
@@ -41,20 +38,11 @@ def survey(columns: Sequence[Column], blocks: Iterable[Numbers], find_sentinels:
 
 def _judge(columns: Sequence[Column], suspects: Counter[tuple[int, float]]) -> None:
     """A suspect is a sentinel where it lies far from the other readings, or is apart from them and far elsewhere."""
-    distances = {(k, value): _distance(columns[k], value) for k, value in suspects}
-    proven = {value for (_, value), distance in distances.items() if distance > _FAR}
+    distances = {(k, value): sentinels.distance(value, columns[k].low, columns[k].high) for k, value in suspects}
+    proven = {value for (_, value), distance in distances.items() if distance > sentinels.FAR}
     for (k, value), count in suspects.items():
         column = columns[k]
-        if distances[k, value] > (_APART if value in proven else _FAR) and "reward" not in column.words:
+        if distances[k, value] > (_APART if value in proven else sentinels.FAR) and "reward" not in column.words:
             column.sentinels[value] = count
         else:
             column.low, column.high = min(column.low, value), max(column.high, value)
-
-
-def _distance(column: Column, value: float) -> float:
-    """From the other readings, in widths of their range."""
-    if column.low >= column.high:  # A signal may switch between two levels.
-        return np.inf if value <= _NO_SETTING else 0.0
-    if value < 0 <= column.low:
-        return np.inf
-    return max(column.low - value, value - column.high) / (column.high - column.low)

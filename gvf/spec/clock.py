@@ -1,13 +1,17 @@
-"""Which values a spec's `time` is made of."""
+"""Which values a spec's `time`, or any other expression, is made of."""
 
 from gvf.expressions.syntax import elements_in, names_in
 from gvf.spec.models import HordeSpec
 
 
 def clock_values(spec: HordeSpec) -> dict[str, set[int] | None]:
-    """Each signal that the clock reads, through derived ones too: the positions in a vector, or None for all of it."""
+    return values_in(spec.time, spec) if isinstance(spec.time, str) else {}
+
+
+def values_in(expression: str, spec: HordeSpec) -> dict[str, set[int] | None]:
+    """Each signal that it reads, through derived ones too: the positions in a vector, or None for all of it."""
     found: dict[str, set[int] | None] = {}
-    texts = [spec.time] if isinstance(spec.time, str) else []
+    texts = [expression]
     while texts:
         text = texts.pop()
         is_name = text in spec.signals or text in spec.derived

@@ -20,8 +20,6 @@ from gvf.spec.what_ifs import obstacle
 
 _M = TypeVar("_M", bound=Model)
 _T = TypeVar("_T")
-# The default learners. Those that users name are given the readings as sent, unless the spec says otherwise.
-_SCREENED_KINDS = ("forecast-v1", "dyna-v1")
 
 
 def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
@@ -42,6 +40,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         policies=_without(base.policies, removals.policies),
         time=sent.time or base.time,
         precision=sent.precision or base.precision,
+        screen=base.screen if sent.screen is None else sent.screen,
     )
     _check_circles(spec)
     if spec.action_from:
@@ -53,10 +52,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf, spec), *context) for gvf in sent.gvfs}
     if len(gvfs) > limits.GVFS:
         raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
-    screen = base.screen if sent.screen is None else sent.screen
-    if screen is None and any(learner_of(gvf).kind in _SCREENED_KINDS for gvf in gvfs.values()):
-        screen = True
-    spec = spec.model_copy(update={"gvfs": list(gvfs.values()), "screen": screen})
+    spec = spec.model_copy(update={"gvfs": list(gvfs.values())})
     check_uses(spec)
     return spec
 

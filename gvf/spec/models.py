@@ -1,6 +1,6 @@
 """The shape of a spec. What depends on other parts of it is checked when it is compiled."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -24,6 +24,7 @@ class Signal(Model):
     missing: Literal["reject", "hold"] = "reject"
     feature: bool = True
     wraps: bool | None = Field(None, description="Its `range` is a circle: an angle, a heading, the hour.")
+    screen: bool | None = Field(None, description="False has every reading of it believed.")
     unit: _Unit | None = Field(None, description="For display.")
     topic: _Address | None = Field(None, description="Where a recording or a bridge finds it.")
     field: _Address | None = Field(None, description="Its path within the topic's messages.")
@@ -93,6 +94,16 @@ class Removals(Model):
     policies: list[str] = []
 
 
+class Screening(NamedTuple):
+    """All that the screen takes from a horde's GVFs."""
+
+    is_on: bool
+    spares_some: bool
+    """Some GVFs are given the readings as sent even so."""
+    conditions: tuple[str, ...]
+    """Those that the questions test."""
+
+
 class HordeSpec(Model):
     """A named set of GVFs that share one observation layout and one feature map."""
 
@@ -108,5 +119,10 @@ class HordeSpec(Model):
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
     precision: Literal["float64", "float32"] | None = Field(None, description="How weights and traces are stored.")
-    screen: bool | None = Field(None, description="Whether faulty readings are left out. Default learners turn it on.")
+    screen: bool | None = Field(
+        None, description="Whether to leave faulty readings out. Only default learners do, if unset."
+    )
     remove: Removals | None = None
+
+    _screening_of_whole: Screening | None = None
+    """Set where `gvfs` are only some of the horde's."""

@@ -2,8 +2,8 @@
 
 Neither is a discounted sum, so a state waits in a buffer until its horizon has passed, and is then fitted to
 what happened. A horizon longer than the buffer is sampled. A bank's GVFs share their horizon and the buffer.
-Beside `alpha` it is given `horizon`, the step's `duration` in the same unit, whether it is `truncated`, and the
-`level` of the signal at its start; the cumulant is the signal on arrival, and γ′ is 1 until the episode terminates.
+Beside `alpha` it is given `horizon`, the step's `duration` and `grace` in the same unit, whether it is `truncated`,
+and the `level` of the signal at its start. The cumulant is the signal on arrival, and γ′ is 1 until termination.
 """
 
 from abc import abstractmethod
@@ -50,8 +50,8 @@ class DelayedBank(LinearLearner):
         """Keep what else `errors` will need of a state, and return the answers that it got."""
 
     @abstractmethod
-    def target(self, traces: Arrays, slot: int, arrived: Floats, is_late: bool) -> Floats:
-        """What followed the state in `slot`. `is_late` says that this step ended after its horizon."""
+    def target(self, traces: Arrays, slot: int, arrived: Floats) -> Floats:
+        """What followed the state in `slot`, whose horizon ends with this value of the subject."""
 
     @abstractmethod
     def completed(self, so_far: Floats, transition: Transition, share_left: float) -> Floats:
@@ -67,7 +67,8 @@ class DelayedBank(LinearLearner):
         if not live.any():
             self.clear(stream)
             return
-        horizon, duration, is_truncated = (numbers[name].max() for name in ("horizon", "duration", "truncated"))
+        horizon, duration, grace = (numbers[name].max() for name in ("horizon", "duration", "grace"))
+        is_truncated = numbers["truncated"].any()
         traces["unbroken"][:] = np.where(live, traces["unbroken"] + 1, 0.0)
         with np.errstate(all="ignore"):
             if _is_sampled(traces, horizon, duration):
@@ -80,7 +81,7 @@ class DelayedBank(LinearLearner):
                 is_open = not waiting.is_due(left, duration) and step.gamma_next.any()
                 if is_open and not is_truncated:
                     break
-                target = self.target(traces, slot, step.cumulant, is_late=waiting.is_late(left, duration))
+                target = self.target(traces, slot, numbers["level"] if waiting.is_late(left, grace) else step.cumulant)
                 witnessed = traces["unbroken"] >= cursor[_STEPS] - traces["steps"][slot]
                 if is_open:  # Dropping it would count only the episodes that end early, by termination.
                     target = self.completed(target, transition, left / horizon)

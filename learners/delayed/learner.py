@@ -28,8 +28,8 @@ class DelayedChance(DelayedBank):
     def enter(self, traces: Arrays, slot: int, phi: Features, level: Floats) -> Floats:
         return self._chance(phi)
 
-    def target(self, traces: Arrays, slot: int, arrived: Floats, is_late: bool) -> Floats:
-        happened = (traces["last_event"] > traces["steps"][slot]) | ((arrived != 0) & (not is_late))
+    def target(self, traces: Arrays, slot: int, arrived: Floats) -> Floats:
+        happened = (traces["last_event"] > traces["steps"][slot]) | (arrived != 0)
         return np.asarray(happened, np.float64)
 
     def completed(self, so_far: Floats, transition: Transition, share_left: float) -> Floats:
@@ -44,7 +44,7 @@ class DelayedChance(DelayedBank):
 
 
 class DelayedValue(DelayedBank):
-    """The signal's level x now, plus its change by the first reading at or after the horizon:
+    """The signal's level x now, plus its change by the horizon:
 
         guess = mean change + slope·(x − mean x) + θᵀφ
         answer = x + trust·guess
@@ -66,7 +66,7 @@ class DelayedValue(DelayedBank):
         traces["levels"][slot], traces["guesses"][slot] = level, self._guess(phi, level)
         return level + self._trusted(traces["guesses"][slot])
 
-    def target(self, traces: Arrays, slot: int, arrived: Floats, is_late: bool) -> Floats:
+    def target(self, traces: Arrays, slot: int, arrived: Floats) -> Floats:
         return arrived
 
     def completed(self, so_far: Floats, transition: Transition, share_left: float) -> Floats:

@@ -35,6 +35,7 @@ that were *held out*, which it was not grown from.
     forest          asking them together, and when each is grown again
     extrapolation   the answer from the margin's speed alone
     answers         the choice between the two, and the interval
+    reliance        whether an answer rests on a signal that is at fault
     draws           random numbers
 
 The random cuts are after Geurts, Ernst and Wehenkel, "Extremely randomized trees".

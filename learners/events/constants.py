@@ -57,6 +57,11 @@ SLOWEST_CALIBRATION = 0.3
 CALIBRATION_SLOWING = 0.1
 """The tails move at 1/√(1 + this × endings), down to the rate above. At that alone, they would be slow to settle."""
 
+PROBES = 8
+"""Past values of a faulty signal that are tried in its place. With fewer, all may lie on the same side of its cuts."""
+RELIED_ON = 0.3
+"""The answer relies on it if they move the answer by this share of its spread. Useless signals have a few cuts too."""
+
 # Waits.
 
 NEGLIGIBLE_DISCOUNT = 0.02

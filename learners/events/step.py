@@ -10,6 +10,7 @@ from gvf.learners.events.forest import mean_outcome, regrow
 from gvf.learners.events.inputs import OFFSET, WAITED, could_follow, move_to, set_td_value
 from gvf.learners.events.offsets import miss_of_wait, next_offset
 from gvf.learners.events.pending import bounded_length, enqueue, pass_time
+from gvf.learners.events.reliance import heed_doubts
 from gvf.learners.events.reservoir import sample_count
 from gvf.learners.events.tables import GvfState, Learned, Queue, Reservoir, Sources
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
@@ -29,11 +30,12 @@ def learn_chunk(
     steps: Floats,
     margin_row: int,
     signals: Floats,
+    doubts: Floats,
     after: Indices,
     answers: Floats,
     first: int,
 ) -> None:
-    """`steps`, `signals` and `after` are a `Chunk`'s. `answers` comes with TD's values, and leaves with the answers."""
+    """`steps`, `signals`, `doubts` and `after` are a `Chunk`'s. `answers` comes with TD's values."""
     for g in range(len(histories)):
         gvf, trees = learned.gvfs[g], learned.trees[g]
         reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
@@ -51,7 +53,7 @@ def learn_chunk(
 
             # The state that is left begins to wait for its outcome.
             _count_step(gvf, cumulant)
-            if history.has_state:
+            if history.has_state and not history.is_blind:
                 length = enqueue(gvf, queue, length, inputs, history.prediction)
             pass_time(queue, length, cumulant, gamma)
 
@@ -77,6 +79,7 @@ def learn_chunk(
                 regrow(gvf, reservoir, trees)
                 predict(gvf, trees, inputs, history, gamma, False)
             write_answer(answer, gvf, inputs, history.prediction)
+            heed_doubts(answer, gvf, reservoir, trees, inputs, history, doubts, after[t], sources)
         lengths[g] = length
 
 
@@ -89,6 +92,7 @@ def answer_state(
     arriving: Floats,
     margin_row: int,
     signals: Floats,
+    doubts: Floats,
     is_probe: bool,
     answers: Floats,
     first: int,
@@ -107,6 +111,8 @@ def answer_state(
         set_td_value(inputs, answer[VALUE])
         predict(gvf, learned.trees[g], inputs, history, gamma, is_memoryless)
         write_answer(answer, gvf, inputs, history.prediction)
+        reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
+        heed_doubts(answer, gvf, reservoir, learned.trees[g], inputs, history, doubts, 0, sources)
 
 
 @in_place_kernel

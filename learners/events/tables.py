@@ -78,6 +78,8 @@ class History(Record):
     has_state: bool
     """Whether the next step goes on from those inputs."""
     prediction: Prediction
+    is_blind: bool
+    """That relied on a signal that was at fault, so the state is not to be learned from."""
 
     # How the margin has moved in this wait.
     steps: int

@@ -103,7 +103,9 @@ def _mix(gvf: Gvf, is_probe: bool) -> None:
     forecast.mixed = mixed(fits.mixture.weights, forecast.experts)
     gap = abs(forecast.mixed - forecast.memoryless)
     is_misled = is_probe and gap > constants.PROBE_ERRORS * math.sqrt(fits.memoryless_error_square)
-    if gvf.history.count == 1 or is_misled:
+    if forecast.is_blind:
+        forecast.mixed = forecast.experts[OWN_FIT]
+    elif gvf.history.count == 1 or is_misled:
         forecast.mixed = forecast.memoryless
 
 

@@ -156,6 +156,9 @@ TRIAL_HORIZONS = 20.0
 # About what the best useless candidate seems to explain, in independent samples' shares. With 0, noise wins.
 GAIN_BY_CHANCE = 8.0
 
+# An answer relies on an input that adds this share to its squared error when it is lost. Useless ones add a little too.
+RELIED_ON = 0.1
+
 # ---- Reviews of a signal's scale
 
 # The steps between reviews. In a few steps, the largest jump says little of the scale.

@@ -22,6 +22,7 @@ from gvf.learners.forecast.vectors import (
     input_count,
 )
 from gvf.learners.kernel import Floats, clamp_trace, part
+from gvf.learners.scoring.trust import is_faulty
 
 _NEW_SCALE = Scale.new(1)
 _NEW_TRIAL = Trial.new(1)
@@ -36,13 +37,14 @@ def signal_at(subject: Subject, rank: int, count: int) -> int:
 
 
 @part
-def describe_covariates(gvf: Gvf, mode: int, readings: Floats, signals: Signals) -> None:
-    """One that is missing has inputs of 0, and starts afresh when it is back."""
+def describe_covariates(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Signals) -> None:
+    """One that is missing or at fault has inputs of 0, and starts afresh when it is back."""
     profile, history, inputs = gvf.profile, gvf.history, gvf.history.inputs
     count = len(signals.columns)
     for k in range(min(COVARIATES, count)):
         signal = signal_at(history.subject, k + profile.covariate_offsets[k], count)
-        reading = readings[signals.columns[signal]]
+        column = signals.columns[signal]
+        reading = math.nan if len(doubts) and is_faulty(doubts[column]) else readings[column]
         channel = history.covariate_channels[k]
         take(channel, profile.covariate_scales[k], reading, signals.periods[signal], mode)
         screened = channel.screened
@@ -120,7 +122,7 @@ def end_trial_if_due(profile: Profile, fits: Fits, moments: Floats, signals: int
 def forget_covariate(profile: Profile, fits: Fits, moments: Floats, k: int, signals: int) -> None:
     forget_inputs(fits.ridge, moments, first_input_of(k), first_input_of(k + 1), input_count(signals))
     profile.covariate_scales[k].since = profile.steps
-    fits.covariate_evidence[k] = 0.0
+    fits.covariate_evidence[k] = fits.covariate_parts[k] = 0.0
 
 
 @part

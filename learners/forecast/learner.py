@@ -72,9 +72,9 @@ class Forecaster(Learner):
             is_last = count == len(answers)
             part = chunk if is_last else chunk.part(slice(count))
             found = self._learn_td(part, centred, answers[:count])
-            states = *part.features, part.signals, part.before, part.after
-            forecast_chunk(self.kind, LEARNING, self._shared, histories, queues, on_features, states, steps, found)
-            answers[:count, VALUE, self.columns] = found
+            states = *part.features, part.signals, part.doubts, part.before, part.after
+            arrays = self._shared, histories, queues, on_features, states
+            forecast_chunk(self.kind, LEARNING, *arrays, steps, found, answers[:count], self.columns.start)
             if is_review_due:
                 self._review_fits()
             if is_last:
@@ -86,10 +86,17 @@ class Forecaster(Learner):
         mode = STAYING if arrival.is_staying else PROBING if arrival.is_probe else FOLLOWING
         histories, phi = history["histories"], arrival.phi
         steps, _, _ = self._read(mode, histories, arrival.arriving[None], arrival.rows)
-        states = np.array([0, len(phi.indices)]), *phi, arrival.signals[None], _FIRST_STATE, _FIRST_STATE
+        states = (
+            np.array([0, len(phi.indices)]),
+            *phi,
+            arrival.signals[None],
+            arrival.doubts,
+            _FIRST_STATE,
+            _FIRST_STATE,
+        )
         found = self.values(phi)[None] if "weights" in self.shared else np.zeros((1, self.gvfs))
-        forecast_chunk(self.kind, mode, self._shared, histories, _NO_QUEUES, _NO_FEATURES, states, steps, found)
-        answers[VALUE, self.columns] = found[0]
+        arrays = self._shared, histories, _NO_QUEUES, _NO_FEATURES, states
+        forecast_chunk(self.kind, mode, *arrays, steps, found, answers[None], self.columns.start)
 
     def clear(self, stream: str) -> None:
         if stream in self.streams:

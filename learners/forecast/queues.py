@@ -70,6 +70,8 @@ def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> No
         for i in range(len(kept)):
             kept[i] = inputs[i]
     queue.time += step.pace
+    if step.is_live and history.count:  # It is the outcome of a horizon that ends long before this step does.
+        queue.level = history.latest.level
 
     # No forecast is to blame for a shift, or for an episode whose last reading is held out and so never confirmed.
     if step.verdict == SHIFTED or (step.held_jump and not step.gamma):

@@ -6,16 +6,17 @@ It is a pass of its own because TD takes all of a chunk's steps at once, and the
 import math
 
 from gvf.learners.forecast import constants
-from gvf.learners.forecast.channels import LEARNING, take
+from gvf.learners.forecast.channels import FOLLOWING, LEARNING, take
 from gvf.learners.forecast.tables import Centre, Gvf, Profile, Step
 from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel, part
 from gvf.learners.outcomes import SUM
 from gvf.learners.records import Record, Records
+from gvf.learners.scoring.waiting import GRACE
 from gvf.learners.screen.jumps import SHIFTED
 
 
 class Rows(Record):
-    """Which row of a step's inputs has each of these. `engine.compiled.subjects` makes the last six."""
+    """Which row of a step's inputs has each of these. `engine.compiled.subjects` makes the last seven."""
 
     live: int
     cumulant: int
@@ -23,6 +24,7 @@ class Rows(Record):
     alpha: int
     subject: int
     pace: int
+    grace_pace: int
     period: int
     origin: int
     place: int
@@ -66,7 +68,7 @@ def _read_step(gvf: Gvf, mode: int, inputs: Floats, rows: Rows) -> float:
         subject.origin = inputs[rows.origin]
         subject.place = int(inputs[rows.place])
         subject.is_signal = inputs[rows.is_signal] != 0.0
-    reading = math.nan if is_skipped else inputs[rows.subject]
+    reading = inputs[rows.subject]
     cumulant = inputs[rows.cumulant]
     step.is_live = mode == LEARNING and not is_skipped
     step.is_unread = is_skipped or (mode != LEARNING and subject.is_signal and math.isnan(cumulant))
@@ -74,7 +76,8 @@ def _read_step(gvf: Gvf, mode: int, inputs: Floats, rows: Rows) -> float:
     step.alpha = inputs[rows.alpha]
     step.excess = 0.0
     _read_time(gvf, inputs[rows.gamma_next], inputs[rows.pace])
-    _read_subject(gvf, mode, reading)
+    step.grace = min(inputs[rows.grace_pace] if step.is_live else math.inf, GRACE * step.pace)
+    _read_subject(gvf, FOLLOWING if is_skipped else mode, reading)
 
     if step.is_live and gvf.kind == SUM:
         step.excess = clamp_trace(_excess(step, cumulant, reading))

@@ -81,6 +81,17 @@ def predict(ridge: Ridge, k: int, inputs: Floats, size: int) -> tuple[float, flo
 
 
 @part
+def square_of_part(ridge: Ridge, moments: Floats, first: int, stop: int) -> float:
+    """Σω(wᵀu)² for the full fit, over only these of its inputs."""
+    weights, total = ridge.weights[FULL], 0.0
+    for i in range(first, stop):
+        row = moments[_row_start(i) :]
+        for j in range(first, i + 1):
+            total += (1.0 if i == j else 2.0) * weights[i] * weights[j] * row[j]
+    return total
+
+
+@part
 def forget_inputs(ridge: Ridge, moments: Floats, first: int, stop: int, size: int) -> None:
     """As if these inputs, which only the full regression has, had always been 0."""
     _add_pending(ridge, moments, size, _pending_count(ridge))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.forecast import constants, features, queues
+from gvf.learners.chunk import DOUBT, VALUE
+from gvf.learners.forecast import constants, features, queues, reliance
 from gvf.learners.forecast.answering import answer, answer_without_level
 from gvf.learners.forecast.chances import learn_chance
 from gvf.learners.forecast.channels import LEARNING, PROBING, STAYING
@@ -20,6 +21,7 @@ from gvf.learners.forecast.vectors import input_count
 from gvf.learners.kernel import Floats, Indices, kernel, part
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM
 from gvf.learners.records import Records
+from gvf.learners.scoring import doubts as codes
 from gvf.learners.scoring import waiting
 from gvf.learners.scoring.bias import forget_bias
 from gvf.learners.screen.jumps import SHIFTED
@@ -31,8 +33,8 @@ Queues = tuple[Records, Floats, Indices]
 """Each GVF's `Queue`, the inputs of the states in it, and whether its stream has gone on unbroken."""
 FeatureFields = tuple[Floats, Floats, Indices, Indices, Floats, Records, Indices]
 """Those of `FeatureArrays`."""
-States = tuple[Indices, Indices, Floats, Floats, Indices, Indices]
-"""The fields of `FeatureRows`, and then a chunk's `signals`, `before` and `after`."""
+States = tuple[Indices, Indices, Floats, Floats, Floats, Indices, Indices]
+"""The fields of `FeatureRows`, and then a chunk's `signals`, `doubts`, `before` and `after`."""
 
 # A state that was due just as its stream broke off must still count as cut short.
 _LEAST_UNSEEN = 1e-9
@@ -58,15 +60,20 @@ def forecast_chunk(
     on_features: FeatureFields,
     states: States,
     steps: Records,
+    linear: Floats,
     answers: Floats,
+    first: int,
 ) -> None:
-    """`answers` is [steps, GVFs], and comes with θᵀφ unless `on_features` has weights. Only learning needs queues."""
+    """`linear` is [steps, GVFs], and comes with θᵀφ unless `on_features` has weights. Only learning needs queues.
+
+    The bank's GVFs are those of `answers` from column `first` on.
+    """
     gvfs = len(histories)
     arrays = FeatureArrays(*on_features)
     targets = Targets(np.zeros(KEPT, np.int64), np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
     workspace = Workspace(np.empty((MOST_COLUMNS, MOST_COLUMNS)), np.empty(MOST_COLUMNS))
     learning = _Learning(queued[1], shared[2], len(arrays.weights) > 0, targets, workspace)
-    _take_steps(kind, mode, shared, histories, queued, arrays, states, steps, answers, learning)
+    _take_steps(kind, mode, shared, histories, queued, arrays, states, steps, linear, answers, first, learning)
 
 
 @part
@@ -79,13 +86,15 @@ def _take_steps(
     arrays: FeatureArrays,
     states: States,
     steps: Records,
+    linear: Floats,
     answers: Floats,
+    first: int,
     learning: _Learning,
 ) -> None:
     """The loop over the steps. It is kept out of the kernel that allocates, where numba would count references."""
     profiles, fits, _, columns, periods = shared
     all_queues, queued_inputs, is_unbroken = queued
-    starts, indices, values, readings, before, after = states
+    starts, indices, values, readings, doubts, before, after = states
     signals = Signals(columns, periods)
     is_learning = mode == LEARNING
     for t in range(len(answers)):
@@ -95,7 +104,10 @@ def _take_steps(
             feature_row = features.sample(kind, arrays, steps[t], indices[active], values[active])
         if learning.has_weights:
             active = slice(starts[after[t]], starts[after[t] + 1])
-            features.weighted_sums(arrays.weights, indices[active], values[active], answers[t])
+            features.weighted_sums(arrays.weights, indices[active], values[active], linear[t])
+
+        of_inputs = doubts[after[t]] if len(doubts) else readings[0, :0]
+        newest = reliance.newest_doubt(of_inputs, signals)
 
         for g in range(len(histories)):
             gvf = Gvf(kind, input_count(len(columns)), profiles[g], fits[g], histories[g], steps[t, g])
@@ -106,7 +118,9 @@ def _take_steps(
                     _settle_all(gvf, queue, g, learning)
                 queues.enter(gvf, queue, queued_inputs[g], feature_row)
                 is_unbroken[g] = queue.skipped <= constants.BRIDGED_SHARE * gvf.profile.horizon_steps
-            answers[t, g] = _arrive(gvf, mode, readings[after[t]], signals, answers[t, g])
+            doubt = reliance.doubt_from_inputs(gvf, of_inputs, signals, newest)
+            answers[t, VALUE, first + g] = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
+            answers[t, DOUBT, first + g] = _doubt_of_subject(gvf, mode) or doubt or math.nan
             if is_learning:
                 _settle_due(gvf, all_queues[g], g, learning)
 
@@ -130,7 +144,7 @@ def _begin_step(gvf: Gvf) -> None:
 
 
 @part
-def _arrive(gvf: Gvf, mode: int, readings: Floats, signals: Signals, linear: float) -> float:
+def _arrive(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Signals, linear: float) -> float:
     """Adds a state to the history, and answers in it. `linear` is θᵀφ."""
     profile, history, step = gvf.profile, gvf.history, gvf.step
     forecast = history.latest
@@ -145,7 +159,7 @@ def _arrive(gvf: Gvf, mode: int, readings: Floats, signals: Signals, linear: flo
     if mode == STAYING and history.count:
         return forecast.answer
 
-    describe_covariates(gvf, mode, readings, signals)
+    describe_covariates(gvf, mode, readings, doubts, signals)
     if not step.has_level:
         history.count = 0
         return answer_without_level(gvf, linear)
@@ -162,17 +176,25 @@ def _arrive(gvf: Gvf, mode: int, readings: Floats, signals: Signals, linear: flo
 
 
 @part
+def _doubt_of_subject(gvf: Gvf, mode: int) -> int:
+    """A probe may be anywhere, and follows from nothing."""
+    if mode == PROBING:
+        return codes.NONE
+    return codes.LEAPT if gvf.step.held_jump else codes.SHIFTED if gvf.step.verdict == SHIFTED else codes.NONE
+
+
+@part
 def _settle_due(gvf: Gvf, queue: Queue, g: int, learning: _Learning) -> None:
     """Adds the step to what has followed the waiting states, and learns from those whose outcome that completes."""
     kind, step, latest = gvf.kind, gvf.step, gvf.history.latest
     if step.is_live:
+        queue.alpha = step.alpha
+    while kind != SUM and queues.waiting_count(queue) and waiting.is_late(queues.time_left(kind, queue), step.grace):
+        _settle_oldest(gvf, queue, g, 0.0, learning)
+    if step.is_live:
         queue.level = latest.level
         queue.change = latest.change
         queue.chance = latest.chance
-        queue.alpha = step.alpha
-    if kind == EVENT_BY_THEN:  # An event in a step that ends after a state's horizon comes too late for that state.
-        while queues.waiting_count(queue) and waiting.is_late(queues.time_left(kind, queue), step.pace):
-            _settle_oldest(gvf, queue, g, 0.0, learning)
     queues.advance(kind, queue, step)
     while queues.waiting_count(queue):
         if step.gamma and not waiting.is_due(queues.time_left(kind, queue), min(step.pace, 1.0)):
@@ -199,7 +221,7 @@ def _settle_oldest(gvf: Gvf, queue: Queue, g: int, unseen: float, learning: _Lea
     is_cut_short = unseen > 0.0
     is_chance = gvf.kind == EVENT_BY_THEN
     is_unknown = not outcome.seen or not (is_cut_short or gvf.step.is_live)
-    if is_unknown or forecast.step < gvf.profile.scale.since:
+    if is_unknown or forecast.is_blind or forecast.step < gvf.profile.scale.since:
         return
 
     # Whether an event came is known even where its margin is at fault.

@@ -101,6 +101,8 @@ class Fits(Record):
     """The samples that they have not yet forgotten."""
     covariate_evidence: Floats = array(COVARIATES)
     """The same, since each covariate was chosen."""
+    covariate_parts: Floats = array(COVARIATES)
+    """The mean square of what each adds to the full regression's forecast, over that of the error."""
 
     # Mean squares: of the outcomes' changes, of the answers' errors over two windows, and of the memoryless mixture's.
     change_square: float
@@ -149,6 +151,8 @@ class Forecast(Record):
     """The GVF's count of steps."""
     is_sound: bool
     """False once a fault of the sensor makes its outcome meaningless."""
+    is_blind: bool
+    """It relied on a signal that was at fault, so nothing is to be learned from it."""
     time: float
     """The queue's time when this forecast entered it."""
     feature_row: int
@@ -262,6 +266,7 @@ class Step(Record):
     gamma: float
     pace: float
     usual_pace: float
+    grace: float
     has_event: bool
     alpha: float
 

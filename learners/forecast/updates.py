@@ -157,6 +157,10 @@ def _solve(gvf: Gvf, keep: float, overlap: float, moments: Floats, workspace: Wo
         for i in range(first_input_of(k), first_input_of(k + 1)):
             ridges[i] = prior * constants.COVARIATE_RIDGE / fits.covariate_evidence[k]
     ridge.solve(fits.ridge, moments, ridges, vectors.input_counts(gvf.input_count), keep, workspace.factor)
+    unexplained_squares = workspace.factor[gvf.input_count, gvf.input_count]
+    for k in range(_covariate_count(gvf)):
+        squares = ridge.square_of_part(fits.ridge, moments, first_input_of(k), first_input_of(k + 1))
+        fits.covariate_parts[k] = squares / unexplained_squares if unexplained_squares > 0.0 else 0.0
 
 
 @part

@@ -140,7 +140,7 @@ class Model:
         """Stores the steps. On the way it serves each fit that falls due, and gives the monitor each full block."""
         history = self.state.history(chunk.stream)
         state, latest_row = history["state"], history["latest row"]
-        steps = chunk.signals, chunk.before, chunk.after, chunk.facts, chunk.inputs
+        steps = chunk.signals, chunk.doubts, chunk.before, chunk.after, chunk.facts, chunk.inputs
         states = np.empty((len(chunk.facts), len(state)))
         self.catch_up()
         self.stretches = []

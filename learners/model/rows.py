@@ -15,6 +15,7 @@ from gvf.learners.model import constants
 from gvf.learners.model.schedule import Schedule, due_at
 from gvf.learners.model.states import StateUpdate, arrive
 from gvf.learners.records import Record, Records
+from gvf.learners.scoring.trust import is_faulty
 
 
 class Link(Record):
@@ -72,6 +73,7 @@ def copy_ring(old: Records, new: Records, stored: int) -> None:
 def store_steps(
     plain_store: tuple[Any, ...],
     signals: Floats,
+    doubts: Floats,
     before: Indices,
     after: Indices,
     facts: Floats,
@@ -101,14 +103,25 @@ def store_steps(
             if not max(schedule.stored - store.longest_silence, 0) < latest_row[0] <= schedule.stored:
                 _gather(values, signals[before[t]], store.registers, 0.0)
                 _add_start(store.rows, schedule, values)
+                _blank_faults(store, schedule, doubts, before[t])
                 latest_row[0] = schedule.stored
             _gather(values, signals[after[t]], store.registers, facts[t, REWARD])
             _add_step(store, schedule, values, facts[t], inputs[t], state, latest_row[0])
+            _blank_faults(store, schedule, doubts, after[t])
             latest_row[0] = schedule.stored
         arrive(state, values, store.update)
         _copy(state, states[t])
         t += 1
     return t, schedule.stored >= block_end
+
+
+@part
+def _blank_faults(store: Store, schedule: Schedule, doubts: Floats, state: int) -> None:
+    """In the row that was stored last. A frozen reading would be learned as a plant that does not respond."""
+    values = store.rows.values[(schedule.stored - 1) % len(store.rows.links)]
+    for k in range(len(values) if len(doubts) else 0):
+        if store.registers[k] >= 0 and is_faulty(doubts[state, store.registers[k]]):
+            values[k] = math.nan
 
 
 @part

@@ -146,6 +146,11 @@ class StateLayout:
         sin_cos = [("circle", values[v], self.periods[v], part) for v in self.wrapping for part in ("sin", "cos")]
         return [*values, *fixed, *trends, ("time",), *sin_cos]
 
+    def columns_from(self, value: int) -> Indices:
+        """Those that are made of this value."""
+        trends = self.trends[value] if value < self.readings else []
+        return np.array([value, *trends, *self.sin_cos[self.wrapping == value].ravel()], np.int64)
+
     def regressors(self, values: Mask) -> Indices:
         """The columns that stand for these values in a regression: one that wraps is there as its sine and cosine."""
         return np.append(np.flatnonzero(values & (self.periods == 0)), self.sin_cos[values[self.wrapping]])

@@ -9,6 +9,7 @@
     samples     the few answers that wait for their outcomes here
     intervals   from errors to an interval
     trust       from evidence to a reason for doubt, one of `doubts`
+    course      what a stream's latest outcomes, and its present run, say against that
     bias        how far one stream differs from the others
     ranges      keeps an interval within its signal's declared range
 

@@ -1,4 +1,7 @@
-"""Why an answer is not to be trusted: the codes of an answer's DOUBT row. Streams store them, so they never change."""
+"""Why an answer is not to be trusted: the codes of an answer's DOUBT row. Streams store them, so they never change.
+
+One that is about a reading has a fraction added, which says of which signal.
+"""
 
 NONE = 0
 
@@ -21,6 +24,18 @@ TOO_FAR_AHEAD = 32
 UNFAMILIAR_STATE = 33
 PLANT_CHANGED = 34
 FIT_IGNORES_SEAM = 35
+READING_HELD = 36
+STALE_SIGNAL = 37
+FROZEN_SIGNAL = 38
+TAKEN_AS_SENT = 39
+INPUT_REPLACED = 40
+INPUT_LONG_FAULTY = 41
+INPUT_FAULTY = 42
+LEAPT = 43
+SHIFTED = 44
+MISSED_LATELY = 45
+OFF_COURSE = 46
+ERRATIC = 47
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100
@@ -29,6 +44,7 @@ DIVERGED = 101
 MISSING_READING = 102
 NO_ACTIONS = 103
 NO_PROBABILITIES = 104
+NOT_ASKED = 105
 WORKER_LOST = 109
 FAULTY_SIGNAL = 120
 UNAVAILABLE_SIGNAL = 121

@@ -38,9 +38,11 @@ class Step(NamedTuple):
     cumulant: float
     gamma: float
     rho: float
+    level: float
     duration: float
+    grace: float
     horizon: float
-    """These two are for a hard horizon, and have its unit."""
+    """These four are for a hard horizon: the subject before the step, and times in the horizon's unit."""
     value: float
     """The answer in the state that it led to."""
 

@@ -10,7 +10,7 @@ import math
 from gvf.learners.circles import nearest_turn, td_error
 from gvf.learners.kernel import clamp_trace, part
 from gvf.learners.outcomes import EVENT_BY_THEN, has_hard_horizon
-from gvf.learners.scoring import waiting
+from gvf.learners.scoring import course, doubts, waiting
 from gvf.learners.scoring.errors import Step
 from gvf.learners.scoring.intervals import OUTCOMES_FOR_INTERVAL, calibrate, error_scale, moved_towards
 from gvf.learners.scoring.tables import SLOTS, GvfScores, Question, Sample, Scores, StreamScores
@@ -63,6 +63,7 @@ def follow_step(question: Question, gvf: GvfScores, stream: StreamScores, step: 
 @part
 def break_off(question: Question, gvf: GvfScores, stream: StreamScores) -> None:
     """The stream does not go on from its latest state. Returns that are mostly known are scored even so."""
+    stream.upset = doubts.NONE
     if stream.soonest == math.inf:
         return
     _catch_up(stream)
@@ -127,6 +128,7 @@ def _settle_due(question: Question, gvf: GvfScores, stream: StreamScores, step: 
         is_hard = has_hard_horizon(question.outcome)
         is_due = _compare_at_horizon(question, gvf, sample, step) if is_hard else sample.left <= waiting.KNOWN
         if is_due:
+            course.note_outcome(question, stream, sample, step)
             _settle(question, gvf, stream, sample)
         else:
             stream.soonest = min(stream.soonest, sample.left)
@@ -136,8 +138,9 @@ def _settle_due(question: Question, gvf: GvfScores, stream: StreamScores, step: 
 def _compare_at_horizon(question: Question, gvf: GvfScores, sample: Sample, step: Step) -> bool:
     """Sets the sample's error as if its outcome were due with this step, and says whether it is."""
     is_due = bool(waiting.is_due(sample.left, step.duration)) or step.gamma == 0.0
+    then = step.level if waiting.is_late(sample.left, step.grace) else step.cumulant
     if question.outcome == EVENT_BY_THEN:
-        has_come = step.cumulant != 0.0 and not waiting.is_late(sample.left, step.duration)
+        has_come = then != 0.0
         sample.error = has_come - sample.answer
         return is_due or has_come
     if question.period:  # So that the outcomes' spread is measured the short way round too.
@@ -145,7 +148,7 @@ def _compare_at_horizon(question: Question, gvf: GvfScores, sample: Sample, step
         sample.answer += turns
         sample.low += turns
         sample.high += turns
-    sample.error = nearest_turn(step.cumulant, sample.answer, question.period) - sample.answer
+    sample.error = nearest_turn(then, sample.answer, question.period) - sample.answer
     return is_due
 
 

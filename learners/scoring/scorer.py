@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
@@ -22,7 +24,8 @@ class Scorer:
         self.state = StateArrays(DECLARED, Sizes(features, len(questions)))
         self.table: Records = self.state.shared["gvf scores"]
         self._questions, self._seen = questions, self.state.shared["seen"]
-        self._bound = rows.get("duration", 0), rows.get("horizon", 0), self._seen, questions, self.table
+        horizon_rows = np.array([rows.get(name, 0) for name in ("level", "duration", "grace", "horizon")], np.int64)
+        self._bound = horizon_rows, self._seen, questions, self.table
 
     def of(self, stream: str) -> Records:
         return self.state.history(stream)["stream scores"]

@@ -17,6 +17,8 @@ class Question(Record):
     """One of `gvf.learners.outcomes`."""
     is_self_judged: bool
     """Its outcomes never happen, as a what-if's do not, so its interval and trust come from its learner alone."""
+    is_default: bool
+    """Its learner is a default one, which keeps its answers within what is possible."""
     period: float
     """The length of the circle that its answer lies on, or 0."""
     least_stride: float
@@ -84,6 +86,8 @@ class GvfScores(Record):
     skip_reason: int
     """The row of its inputs that was last invalid, or the doubt that says what a step lacked."""
     wild_cumulant: float
+    is_mended: bool
+    """Its learner's spec has changed since it diverged."""
     follow_on: float
 
     # A learner that judges itself writes these, and they then stand in for the error, the spread and the doubt.
@@ -132,8 +136,8 @@ class OpenReturns(Record):
 class StreamScores(Record):
     """For one GVF and one stream."""
 
-    # Its latest answer.
-    given: float
+    # Its latest answer. There is none until the stream's first step after the GVF was added or reset.
+    given: float = math.nan
     low: float = math.nan
     high: float = math.nan
     doubt: float = math.nan
@@ -143,6 +147,10 @@ class StreamScores(Record):
     open: OpenReturns
     skipping: float
     """The share of its recent steps that the GVF has skipped."""
+    misses: float
+    """The share of its latest outcomes that were far from their answers."""
+    upset: int
+    """The doubt, if any, that its last step raised about how the present run is going."""
     lot: float
     """A number from 0 to 1 that decides which answers are sampled."""
     stride: float

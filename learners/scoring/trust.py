@@ -5,7 +5,7 @@ features of the present state; and the waits that a forest has seen. A what-if h
 estimate of its error, the flaws of its imagined rollouts, and how far the present state is from those that it saw.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -160,6 +160,12 @@ def doubt_in_a_state(of_its_cell: int, is_missing: bool, outside: float, is_far_
     if of_its_cell == doubts.NONE and (outside > _FAMILIAR_MARGIN or is_far_from_rollouts):
         return doubts.UNFAMILIAR_STATE
     return of_its_cell
+
+
+@part
+def is_faulty(doubt: Any) -> Any:
+    """Whether a value with this doubt, from `Chunk.doubts`, is not to be learned from."""
+    return (doubt >= doubts.INPUT_LONG_FAULTY) & (doubt < doubts.INPUT_FAULTY + 1)
 
 
 @in_place_kernel

@@ -21,8 +21,11 @@ from typing import Any
 from gvf.learners.kernel import part
 
 # A share of a step. Differences of Unix times are rounded, so ten steps of 0.1 s could otherwise fall short of 1 s, and
-# the outcome would be taken a step late.
+# an episode that ends there would lose its outcome.
 _SLACK = 1e-3
+GRACE = 0.5
+"""A horizon ends at the nearest reading, within this share of a usual step. Were it the first reading after, the least
+jitter in a clock would add a step to half of the outcomes, and a long silence would add its whole length."""
 KNOWN = 0.05
 """A return can be scored once its discounts have come to this. With more left, an answer would be judged by itself."""
 GOLDEN_RATIO = 0.6180339887498949
@@ -36,9 +39,15 @@ def is_due(left: Any, duration: Any) -> Any:
 
 
 @part
-def is_late(left: Any, duration: Any) -> Any:
-    """Whether it ended after the horizon, so that an event in it came too late to count."""
-    return left < -_SLACK * duration
+def is_late(left: Any, grace: Any) -> Any:
+    """Whether it ended so long after the horizon that what held before it is the outcome."""
+    return left < -(1.0 + _SLACK) * grace
+
+
+@part
+def is_nearest(left: Any, duration: Any) -> Any:
+    """`is_due`, where the next step is known to be as long, and would be late."""
+    return is_late(left - duration, GRACE * duration)
 
 
 @part

@@ -38,6 +38,7 @@ The what-ifs are a client of the model, so they are fitted in its thread, just a
     actors, rollouts, regression, evidence        its stages, as above
     tables      what it leaves
     answers     from those to the answer in a state
+    reliance    the same where a reading is at fault
 
 ## Sources
 

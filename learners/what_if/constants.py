@@ -160,3 +160,6 @@ OVERSHOOT = 2.0
 could not follow a trend, and with no limit a poor slope would run away."""
 LIKELIER_FAULT = 10.0
 """From here on a reading is more likely a fault than a state, and answers keep within the returns seen."""
+RELIED_ON = (0.02, 0.25)
+"""An answer relies on a value that moves it by more than its own error, kept within these shares of its spread. A
+useless value has some weight too, which would pass for reliance in a nearly exact fit."""

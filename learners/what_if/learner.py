@@ -10,6 +10,7 @@ from gvf.learners.model.model import Model, matching_columns
 from gvf.learners.state import Arrays, Declarations
 from gvf.learners.what_if import tables
 from gvf.learners.what_if.answers import Answerer
+from gvf.learners.what_if.reliance import Reliance
 from gvf.learners.what_if.spec import WhatIfSpec
 
 
@@ -32,6 +33,7 @@ class Dyna(Learner):
 
     def prepare(self) -> None:
         self._answerer: Answerer | None = None
+        self._reliance: Reliance | None = None
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         for steps, states, is_stale, results in self.model.stretches:
@@ -39,10 +41,11 @@ class Dyna(Learner):
                 for name, array in self.shared.items():
                     array[:] = results[name]
                 self._answerer = None
-            self._answers(is_stale).write(states, answers[steps], self.columns.start)
+            doubts = chunk.doubts[chunk.after[steps]] if len(chunk.doubts) else chunk.doubts
+            self._write(is_stale, states, doubts, answers[steps])
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
-        self._answers(self.model.is_stale).write(arrival.model_state[None], answers[None], self.columns.start)
+        self._write(self.model.is_stale, arrival.model_state[None], arrival.doubts, answers[None])
 
     def statistics(self, stream: str) -> Statistics:
         return self._answers(self.model.is_stale).statistics
@@ -56,6 +59,14 @@ class Dyna(Learner):
     def take_over(self, old: Self, sources: Indices) -> None:
         columns = matching_columns(old.setup.what_ifs.model, self.setup.what_ifs.model)
         tables.copy(old.shared, self.state, columns, sources)
+
+    def _write(self, is_stale: bool, states: Floats, doubts: Floats, answers: Floats) -> None:
+        answerer = self._answers(is_stale)
+        if not len(doubts):
+            return answerer.write(states, answers, self.columns.start)
+        if self._reliance is None or self._reliance.answerer is not answerer:
+            self._reliance = Reliance(self.setup.what_ifs, self.shared, answerer)
+        return self._reliance.write(states, doubts, answers[:, :, self.columns])
 
     def _answers(self, is_stale: bool) -> Answerer:
         if self._answerer is None or self._answerer.is_stale != is_stale:

@@ -18,6 +18,7 @@ from gvf.spec.feedback import uses
 from gvf.spec.learners import learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import GreedyPolicy
+from gvf.spec.screening import with_only
 
 # A step's cost is reckoned as the bytes that it visits: all of a bank's memory, or about this share of it.
 _SHARES_VISITED = {Dyna: 0.05, AccumulatingBank: 0.125, HoldsTd: 0.125}
@@ -60,7 +61,7 @@ def part_of(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
 
     policies = {name: policy for name, policy in spec.policies.items() if is_kept(policy)}
     behavior = spec.behavior if is_kept(spec.behavior) else None
-    return spec.model_copy(update={"gvfs": gvfs, "policies": policies, "behavior": behavior})
+    return with_only(spec, gvfs).model_copy(update={"policies": policies, "behavior": behavior})
 
 
 def total_bytes(compiled: CompiledSpec, streams: StreamCounts) -> int:

@@ -15,9 +15,11 @@ STEPS_KEPT = 5000
 MOST_RECORDINGS = 8
 # A recording ends once it has gone unread for both of these, so a slow stream's chart outlasts a closed tab.
 LINGER_SECONDS, LINGER_STEPS = 30.0, 1000
-FIELDS = ("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square", "progress")
+FIELDS = ("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square")
+FIELDS += ("progress", "grace", "level")
 """`joined` says that the step began where the one before ended, and was learned from. The answer is for its end.
-`progress` is the share of a `value` or `chance` question's horizon that the step took."""
+`progress` is the share of a `value` or `chance` question's horizon that the step took. If it ends more than
+`grace` after a horizon, that horizon's outcome is `level`, the signal before the step."""
 
 Row = tuple[float, ...]
 
@@ -55,7 +57,8 @@ class Recording:
             column["rho"],
             *(column[name] for name in ("value", "low", "high", "doubt")),
             np.where(is_live, column["trace_square"], math.nan),
-            np.divide(column["duration"], column["horizon"], out=np.zeros(len(table)), where=column["horizon"] > 0),
+            *(column[name] / np.where(column["horizon"] > 0, column["horizon"], 1.0) for name in ("duration", "grace")),
+            column["level"],
         ]
         shown = numbers > max(number, numbers[-1] - STEPS_KEPT)
         return list(zip(*(field[shown].tolist() for field in fields), strict=True))

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.scoring.faults import signal_in
+from gvf.engine.scoring.marks import signal_in
 from gvf.errors import shown
 from gvf.learners.chunk import DOUBT
 from gvf.learners.kernel import Floats
 from gvf.learners.scoring import doubts
 from gvf.replies import Legend
 
+_RELIES_ON_A_FAULT = "It may rely on {signal}, whose readings are at fault; check the sensor, or see the GVF's `hint`."
 REASONS: dict[float, str] = {
     doubts.LITTLE_EVIDENCE: "Too few of its outcomes have been seen yet; keep sending transitions.",
     doubts.FEW_EVENTS: "The event has been seen fewer than ten times; it needs more of them to learn from.",
@@ -36,6 +37,24 @@ REASONS: dict[float, str] = {
     doubts.FEW_ENDINGS: "Too few endings have been seen; it needs more of them to learn from.",
     doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
     doubts.INPUT_UNAVAILABLE: "It may rely on {signal}, which has lately had no reading; check the sensor.",
+    doubts.READING_HELD: "No reading of {signal} came, so the last one stands in; send one with each step.",
+    doubts.STALE_SIGNAL: "No reading of {signal} has come for unusually long; check the sensor, or see the GVF's `hint`.",
+    doubts.FROZEN_SIGNAL: "The reading of {signal} seems to have frozen; check the sensor, or see the GVF's `hint`.",
+    doubts.TAKEN_AS_SENT: (
+        "The reading of {signal} seems faulty, and this learner takes it as sent; check the sensor, "
+        "or send the spec with `screen: true`."
+    ),
+    doubts.INPUT_REPLACED: "It may rely on {signal}, whose latest reading was missing or not believed; check it.",
+    doubts.INPUT_FAULTY: _RELIES_ON_A_FAULT,
+    doubts.INPUT_LONG_FAULTY: _RELIES_ON_A_FAULT,
+    doubts.LEAPT: "What it asks about has just leapt, which may be a glitch; the next reading will tell.",
+    doubts.SHIFTED: "What it asks about has only just come to its present level; keep sending transitions.",
+    doubts.MISSED_LATELY: "This stream's latest outcomes were far from its answers; let it learn how things are now.",
+    doubts.OFF_COURSE: "This wait is not going as it said that it would; let it see such waits end.",
+    doubts.ERRATIC: (
+        "Its answer has leapt far out of its interval, or beyond what its cumulant could sum to; "
+        "if that goes on, give its learner a smaller step size."
+    ),
     doubts.POOR_MODEL: "Its model misses what really followed; add a signal that shows the hidden cause.",
     doubts.SELDOM_TRIED: "The policy takes actions that have seldom been tried in such states; try them more often.",
     doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more, or ask about less time.",
@@ -48,6 +67,7 @@ REASONS: dict[float, str] = {
     doubts.FAULTY_SIGNAL: "The readings of {signal} are not believed; check the sensor, or see the GVF's `hint`.",
     doubts.UNAVAILABLE_SIGNAL: "There is no reading of {signal}; check the sensor.",
     doubts.NOT_BEGUN: "This stream has sent no observation yet; send one.",
+    doubts.NOT_ASKED: "This stream has sent nothing since the question was added or reset; send a transition.",
     doubts.DIVERGED: "Its learner has diverged; follow the GVF's `hint`.",
     doubts.WORKER_LOST: "The worker that held it was lost, and it is not yet rebuilt; add a worker.",
     doubts.MISSING_READING: "A reading that it needs is missing or is not a finite number; send a good one.",

@@ -17,7 +17,7 @@ from gvf.errors import InvalidInput, shown
 from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Features
 from gvf.learners.linear.learner import Numbers, Rows
-from gvf.learners.scoring.step import mask_invalid
+from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
 from gvf.learners.scoring.tables import GvfScores
 from gvf.spec.feedback import uses_for
 from gvf.spec.learners import complete_learner, greedy_sources
@@ -90,7 +90,7 @@ class DryRun:
                     continue
                 features, before = compiled.observer.features.encode(signals, active), np.arange(len(facts))
                 inputs, norms = evaluate(compiled, policies, signals, features, before, before + 1, facts)
-                mask_invalid(inputs, table)
+                mask_invalid(inputs, table, NONE_SKIPPED, -1)
                 for t, own in enumerate(inputs[:, :, column : column + 1].copy()):
                     numbers = Rows(own, compiled.questions.rows)
                     values = [float(numbers[name][0]) for name in ("cumulant", "gamma_next", "rho", "lam", "interest")]

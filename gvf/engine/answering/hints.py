@@ -12,6 +12,7 @@ from gvf.learners.linear.own import OwnLearner
 from gvf.spec.features import Ltu
 from gvf.spec.learners import declared_parameters, is_least_squares, learner_of, learns_action_values
 from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.screening import is_screened
 
 _GREW = "Its prediction grew far beyond anything its cumulant could sum to"
 # A gradient learner is stable where its correction is learned much faster than its weights.
@@ -23,9 +24,12 @@ def divergence_hint(learning: Learning, gvf: GvfSpec) -> str:
     learner = learning.learners[bank]
     if isinstance(learner, OwnLearner) and (failure := learner.failure(column)):
         return f"{failure.rstrip('.')}. Mend the learner, and then reset this GVF."
-    if wild := learning.table[learning.compiled.column(gvf.name)].wild_cumulant:
+    scores = learning.table[learning.compiled.column(gvf.name)]
+    if scores.is_mended:
+        return "It diverged before its spec was changed. Reset it."
+    if wild := scores.wild_cumulant:
         cause = f"It learned from a cumulant of {wild:g}"
-        if spec.screen:
+        if is_screened(gvf, spec):
             return f"{cause}. Reset it, and mend the reward or the expression that gave that number."
         return f"{cause}. To have faulty readings left out, {_sending({'screen': True})}, and then reset it."
     cause, cure = _cure(gvf, spec)

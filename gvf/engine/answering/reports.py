@@ -29,6 +29,7 @@ _SKIP_REASONS = {
     chunk.LAMBDA: "lambda was not a number from 0 to 1",
     chunk.LAMBDA_NEXT: "lambda was not a number from 0 to 1",
     chunk.INTEREST: "interest was not a finite number of at least 0",
+    doubts.STALE_SIGNAL: "a reading that its question needs was frozen, stale, not believed or unavailable",
     **unsent.SKIP_REASONS,
 }
 _COUNTS = ("steps", "skipped", "events", "terminations")
@@ -58,7 +59,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats |= {key: int(scores[key]) for key in _COUNTS}
         stats["skip_reason"] = _skip_reason(gvf, scores.skip_reason) if stats["skipped"] else None
         hint = divergence_hint(learning, gvf) if scores.diverged else faults.hint(column)
-        hint = hint or _unsent_hint(learning, column) or REASONS.get(scores.own_doubt)
+        hint = hint or _unsent_hint(learning, column) or faults.angle_hint(column) or REASONS.get(scores.own_doubt)
         hint = hint or (REASONS[scores.doubt] if scores.doubt == doubts.RATIOS_TOO_UNEVEN else None)
         status = {
             "status": "diverged" if scores.diverged else "learning",

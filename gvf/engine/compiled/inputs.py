@@ -17,9 +17,9 @@ def fill_table(
     code: Indices,
     registers: Floats,
     sources: Indices,
+    size: int,
 ) -> None:
     """Runs the questions' program on one transition, and gathers each GVF's inputs from its registers."""
-    size = len(before)
     for k in range(size):
         registers[k], registers[size + k] = before[k], after[k]
     registers[2 * size] = norm
@@ -46,10 +46,12 @@ def fill_inputs(
     code: Indices,
     registers: Floats,
     sources: Indices,
+    size: int,
 ) -> None:
     """`fill_table` for each step of a chunk. `norms` gets rows of each step's norm, norm ratio and mean norm."""
     for t in range(len(inputs)):
         phi, phi_next = feature_row(starts, indices, values, before[t]), feature_row(starts, indices, values, after[t])
         norms[0, t] = track_norm(norm_state[0], phi, phi_next)
         norms[1, t], norms[2, t] = norm_ratio(norm_state[0], phi_next), norm_state[0].mean
-        fill_table(inputs[t], states[before[t]], states[after[t]], norms[0, t], facts[t], code, registers, sources)
+        left, arrived = states[before[t]], states[after[t]]
+        fill_table(inputs[t], left, arrived, norms[0, t], facts[t], code, registers, sources, size)

@@ -33,6 +33,7 @@ from gvf.spec.learners import (
 )
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import EstimatedPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
+from gvf.spec.screening import is_default, is_screened
 from gvf.spec.searched import searched_policies
 from gvf.spec.validation import gvf_field
 from gvf.spec.what_ifs import uses_model
@@ -48,7 +49,7 @@ class Questions:
         self.scope = scope = TransitionScope(spec, observer, actions)
         self._emit, self._constant = scope.program.emit, scope.program.constant
         self._zero, self._one = self._constant(0.0), self._constant(1.0)
-        self._subjects = Subjects(scope, observer)
+        self._subjects = Subjects(spec, scope, observer)
         self.targets = [target_of(gvf) for gvf in gvfs]
         for gvf in gvfs:
             check_suitable(gvf, spec)
@@ -71,10 +72,15 @@ class Questions:
         }
         self._evaluated: dict[str, Floats] = {}
         code, self._registers = scope.program.assemble()
-        self.program = code, self._registers, sources
+        self.program = code, self._registers, sources, scope.state_size
         """The last arguments of the kernels that fill tables."""
-        self.reading = code, scope.state_size, len(self._registers), sources[[CUMULANT, GAMMA_NEXT]]
-        """For tracing readings to questions: the code, where the second state begins, the registers, and the ends."""
+        read = [(at, g) for g, gvf in enumerate(gvfs) if (at := observer.predictions.get(gvf.name)) is not None]
+        ends, predictions = sources[[CUMULANT, GAMMA_NEXT]], np.array(read, np.int64).reshape(-1, 2)
+        self.reading = code, self._registers.copy(), scope.state_size, ends, predictions
+        """For tracing readings to questions: the code, its registers, where the second state begins, each GVF's
+        cumulant and γ, and pairs of a state's register and the GVF whose answer it holds."""
+        self.is_default = np.array([is_default(gvf) for gvf in gvfs], bool)
+        self.is_screened = np.array([is_screened(gvf, spec) for gvf in gvfs], bool)
         self._idle, self._unknown = np.zeros((2, ACTION + actions.size))
         self._idle[ACTION:] = next(iter(actions.position), 0.0)
         self._unknown[REWARD] = self._unknown[ACTION:] = math.nan
@@ -94,7 +100,7 @@ class Questions:
     @functools.cached_property
     def reads_action(self) -> NDArray[np.bool_]:
         """By GVF: whether any of its inputs is computed from the action."""
-        code, registers, sources = self.program
+        code, registers, sources, _ = self.program
         reads = np.zeros(len(registers), np.int32)
         reads[self.scope.facts[ACTION:]] = 1
         pass_on(reads, code)
@@ -197,6 +203,7 @@ def _is_weighted(gvf: GvfSpec, spec: HordeSpec) -> bool:
 def _describe(question: Question, gvf: GvfSpec, target: Target, signal: int, observer: Observer) -> None:
     question.outcome = target.outcome
     question.is_self_judged = uses_model(gvf)
+    question.is_default = is_default(gvf)
     question.least_stride = learner_type(gvf).scored_every
     if signal in observer.periods:
         question.period = observer.periods[signal]

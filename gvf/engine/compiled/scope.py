@@ -78,10 +78,12 @@ class TransitionScope:
         self.policies = {name: self._compile(f"policies.{name}", name, p) for name, p in spec.policies.items()}
         self.seconds = self._seconds()
         """How long the transition took, where the spec has `time`."""
+        self.usual_seconds = self.seconds if observer.usual_step < 0 else self.values[1][observer.usual_step]
+        """How long its stream's transitions usually take."""
 
     def _state_inputs(self) -> _StateInputs:
         program, actions = self.program, self._actions
-        values = program.inputs(self._observer.size)
+        values = program.inputs(self._observer.computed)
         self.values.append(values)
         signals: dict[str, Value] = {n: [values[r] for r in value] for n, value in self._observer.signals.items()}
         action_values = {name: program.inputs(len(actions.names)) for name in greedy_sources(self._spec)}

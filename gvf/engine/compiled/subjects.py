@@ -13,12 +13,13 @@ from gvf.learners.kinds import FORECAST
 from gvf.learners.outcomes import EVENT_BY_THEN, TIME
 from gvf.questions.form import Inputs, Target
 from gvf.spec.learners import learner_of
-from gvf.spec.models import GvfSpec
+from gvf.spec.models import GvfSpec, HordeSpec
+from gvf.spec.screening import ending_of
 
 
 class Subjects:
-    def __init__(self, scope: TransitionScope, observer: Observer) -> None:
-        self._scope, self._observer = scope, observer
+    def __init__(self, spec: HordeSpec, scope: TransitionScope, observer: Observer) -> None:
+        self._spec, self._scope, self._observer = spec, scope, observer
         self._places = {register: place for place, register in enumerate(observer.features.read)}
 
     def signal(self, target: Target) -> int:
@@ -30,9 +31,10 @@ class Subjects:
         if learner_of(gvf).kind != FORECAST:
             return {}
         if target.is_wait:
-            condition = target.subject if target.outcome == TIME else _ending(gvf.gamma, self._observer)
+            condition = target.subject if target.outcome == TIME else ending_of(gvf.gamma, self._spec)
             return {"subject": _margin(self._scope.outcome, condition, self._observer)}
-        return {"subject": self._level(target, inputs), "pace": self._pace(inputs), **self._constants(target)}
+        times = {"pace": self._pace(inputs), "grace_pace": self._share_of_horizon(inputs, "grace")}
+        return {"subject": self._level(target, inputs), **times, **self._constants(target)}
 
     def _level(self, target: Target, inputs: Inputs) -> int:
         """What the forecaster follows: the subject, in the unit of the answer."""
@@ -53,8 +55,12 @@ class Subjects:
         """The share of the horizon that a step takes."""
         emit, constant = self._scope.program.emit, self._scope.program.constant
         if "horizon" in inputs:
-            return emit(Op.DIVIDE, inputs["duration"], inputs["horizon"])
+            return self._share_of_horizon(inputs, "duration")
         return emit(Op.SUBTRACT, constant(0.0), emit(Op.LOG, emit(Op.MAX, inputs["gamma_next"], constant(1e-9))))
+
+    def _share_of_horizon(self, inputs: Inputs, row: str) -> int:
+        program = self._scope.program
+        return program.emit(Op.DIVIDE, inputs[row], inputs["horizon"]) if row in inputs else program.constant(0.0)
 
     def _constants(self, target: Target) -> Inputs:
         """The subject's circle, and its place among the signals that may help to forecast it."""
@@ -81,18 +87,6 @@ def _first_signal(expression: float | str | None, observer: Observer) -> int:
         if (registers := observer.signals.get(name))
     ]
     return min(found, default=-1)
-
-
-def _ending(gamma: float | str | None, observer: Observer) -> str | None:
-    """The condition under which a γ such as `0 if bump else 1` is 0."""
-    match parse(gamma) if isinstance(gamma, str) and gamma not in observer.signals else None:
-        case ast.IfExp(test=test, body=ast.Constant(value=0)):
-            return f"({ast.unparse(test)})"
-        case ast.IfExp(test=test, orelse=ast.Constant(value=0)):
-            return f"not ({ast.unparse(test)})"
-        case ast.Compare() | ast.UnaryOp(op=ast.Not()) as condition:
-            return f"not ({ast.unparse(condition)})"
-    return None
 
 
 def _margin(compiler: Compiler, condition: float | str | None, observer: Observer) -> int:

@@ -19,7 +19,7 @@ from gvf.learners.model.spec import ModelSpec, Source
 from gvf.learners.model.states import Mask
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.records import Records
-from gvf.learners.scoring.waiting import is_due, is_late
+from gvf.learners.scoring.waiting import GRACE, is_late, is_nearest
 from gvf.learners.what_if import constants
 from gvf.learners.what_if.spec import AnswerForm, Policy, RolloutGroup, Transitions, WhatIfSpec
 from gvf.spec.models import GvfSpec, HordeSpec
@@ -69,13 +69,13 @@ class _HardHorizons(NamedTuple):
     horizon: Floats
 
     def settle(self, steps: Transitions, facts: Floats, cumulants: Floats, gammas: Floats) -> None:
-        """Turns their subjects into cumulants and γs whose return is the outcome."""
+        """Turns their subjects into cumulants and γs whose return is the outcome. It is at least one step ahead."""
         elapsed = self.clock(steps.start, steps.after, facts) * np.where(self.is_even, steps.taken, 1)
         left = self.horizon - elapsed
         duration = elapsed / steps.taken
         subject = cumulants[self.positions]
-        goes_on = gammas[self.positions] * ~(is_due(left, duration) | np.isnan(left))
-        happens = np.sign(np.abs(subject)) * ~(is_late(left, duration) | np.isnan(left))
+        goes_on = gammas[self.positions] * ~(is_nearest(left, duration) | np.isnan(left))
+        happens = np.sign(np.abs(subject)) * ~(is_late(left, GRACE * duration) | np.isnan(left))
         is_settled = (goes_on == 0) | steps.is_last
         cumulants[self.positions] = np.where(self.is_chance, happens, subject * is_settled)
         gammas[self.positions] = np.where(self.is_chance, goes_on * (1 - happens), goes_on)
@@ -100,7 +100,7 @@ class _Compiler:
         self._policy_names = list(dict.fromkeys(str(gvf.policy) for gvf in gvfs))
         self._action_numbers = np.array(list(actions.position))
         """By position: what an expression reads as a discrete action."""
-        self._code, self._initial, sources = questions.program
+        self._code, self._initial, sources, _ = questions.program
         self._registers = _Registers(
             *(sources[questions.rows.get(row, 0), self._columns] for row in _Registers._fields)
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
-from gvf.learners.kernel import Floats, kernel
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Signal
 from gvf.spec.topics import UNAVAILABLE
@@ -64,17 +64,20 @@ class Reader:
             return self._scalars[column]
         return next(name for name in self._vectors if column in self.columns[name])
 
-    def restore(self, stored: Mapping[str, Any]) -> Reading:
+    def by_column(self, stored: Mapping[str, Sequence[float]]) -> Floats:
         """Reads values kept by name under an earlier spec. Those that no longer fit are missing."""
         numbers = np.full(self.width, np.nan)
         for name, columns in self.columns.items():
-            if len(stored["numbers"].get(name, ())) == len(columns):
-                numbers[columns.start : columns.stop] = stored["numbers"][name]
-        active = [
-            np.unique([index for index in stored["active"].get(name, ()) if 0 <= index < size]).astype("<i4")
+            if len(stored.get(name, ())) == len(columns):
+                numbers[columns.start : columns.stop] = stored[name]
+        return numbers
+
+    def active_of(self, stored: Mapping[str, Sequence[int]]) -> list[Indices]:
+        """The same for `indices` signals."""
+        return [
+            np.unique([index for index in stored.get(name, ()) if 0 <= index < size]).astype(np.int64)
             for name, size in self.index_sizes.items()
         ]
-        return Reading(pack_numbers(numbers).tobytes(), [indices.tobytes() for indices in active])
 
     def all_finite(self, obs: dict[str, Any]) -> bytes | None:
         """The usual case, with no Python loop over the values."""

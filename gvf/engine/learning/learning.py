@@ -11,7 +11,7 @@ from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.learning.situation import Situation
 from gvf.engine.observing.observations import Observation
-from gvf.engine.scoring.faults import mark_answer
+from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_state
 from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
 from gvf.learners.kernel import Floats
@@ -28,9 +28,11 @@ from gvf.learners.scoring.scorer import Scorer
 from gvf.learners.state import GVFS, Arrays, Scope, StateArrays, copy_rows
 from gvf.learners.what_if.learner import Dyna
 from gvf.spec.learners import greedy_sources
+from gvf.spec.screening import is_screened
 
 ArrayName = tuple[str, ...]
 _NORMS_AT_ONCE = 2**20
+_ONE_STATE = np.zeros(1, np.int64)
 
 
 def no_answers(gvfs: int, doubt: int = doubts.NOT_BEGUN) -> Floats:
@@ -68,7 +70,9 @@ class Learning:
             (bank, within), column = compiled.locate(gvf), compiled.column(gvf)
             weights = self.learners[bank].shared["weights"][:, :, within]
             sources.append((weights, self.table["diverged"][column : column + 1]))
-        self.policy_inputs = PolicyInputs(sources, compiled.new_behavior_model(), Norm.new(1))
+        self.policy_inputs = PolicyInputs(
+            sources, compiled.new_behavior_model(), Norm.new(1), compiled.observer.computed
+        )
         self.discoveries = {
             first: Discovery(ltu, first, ltu.block.search, len(compiled.names), list(self.learners.values()))
             for first, ltu in compiled.observer.features.ltus.items()
@@ -78,6 +82,9 @@ class Learning:
     @property
     def streams(self) -> Collection[str]:
         return self.scorer.state.histories.keys()
+
+    def is_screened(self, learner: Learner) -> bool:
+        return bool(self.compiled.questions.is_screened[learner.columns.start])
 
     def add_stream(self, stream: str) -> None:
         for state in self._with_history:
@@ -202,6 +209,10 @@ class Learning:
         learners = {name: self._learner_under(compiled, name, sources[at]) for name, at in compiled.banks.items()}
         learning = Learning(compiled, learners)
         learning.scorer.state.take_over(self.scorer.state, sources)
+        for column in np.flatnonzero(learning.table["diverged"]).tolist():
+            was, now = self.compiled.by_column[sources[column]], compiled.by_column[column]
+            is_newly_screened = is_screened(now, compiled.spec) and not is_screened(was, self.compiled.spec)
+            learning.table[column].is_mended |= was.learner != now.learner or is_newly_screened
         if learning.model and self.model:
             learning.model.take_over(self.model, are_clients_kept=bool((sources[compiled.banks[DYNA]] >= 0).all()))
         old, new = self.policy_inputs, learning.policy_inputs
@@ -267,12 +278,16 @@ class Learning:
             return {name: copy_of(array) for name, array in arrays.items()} if situation.is_probe else arrays
 
         answers = np.full((ANSWER_ROWS, len(self.table)), np.nan)
+        screened = situation.screened()
+        if marks := marks_of(self.compiled, screened.signals[None]):
+            screened.doubts = marks.inputs
         if self.model:
-            situation.model_state = self.model.follow(situation, history(self.model.state))
+            screened.model_state = self.model.follow(screened, history(self.model.state))
         for learner in self.learners.values():
-            learner.answer(situation, history(learner.state), answers)
-        mark_answer(self.compiled, situation.signals, answers)
+            learner.answer(screened if self.is_screened(learner) else situation, history(learner.state), answers)
+        if marks:
+            marks.apply(self.compiled, _ONE_STATE, answers[None])
         if self.compiled.questions.needs_action:
             explain_state(answers, self.table)
-        self.scorer.assess(situation.stream, situation.phi, answers)
+        self.scorer.assess(situation.stream, screened.phi, answers)
         return answers

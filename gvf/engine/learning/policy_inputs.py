@@ -6,7 +6,7 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.learners.behavior import BehaviorModel
-from gvf.learners.chunk import ACTION, POSITION
+from gvf.learners.chunk import ACTION, POSITION, FeatureRows
 from gvf.learners.kernel import Features, Floats
 from gvf.learners.policy_search.episodes import Gaussian
 from gvf.learners.records import Records
@@ -20,6 +20,8 @@ class PolicyInputs:
     behavior: BehaviorModel | None
     norm: Records
     """One `Norm`."""
+    computed: int
+    """As the observer's."""
     searched: list[tuple[Basis, Gaussian]] = field(default_factory=list)
     """The current version of each searched policy. One that no GVF targets only holds its place in a state."""
 
@@ -35,7 +37,12 @@ class PolicyInputs:
             basis.distribution(policy, signals) if basis.is_targeted else np.ones(2 * len(policy.std))
             for basis, policy in self.searched
         ]
-        return np.concatenate([signals, *trusted, *estimates, *searched])
+        return np.concatenate([signals[: self.computed], *trusted, *estimates, *searched])
+
+    def states(self, signals: Floats, features: FeatureRows) -> Floats:
+        if not (self.sources or self.behavior or self.searched):
+            return signals
+        return np.array([self.state(values, features.row(k)) for k, values in enumerate(signals)])
 
     def see_action(self, actions: Actions, phi: Features, facts: Floats, norm: float) -> None:
         if self.behavior and not np.isnan(facts[ACTION]):

@@ -8,7 +8,7 @@ import numpy as np
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.observing.observations import Observation
-from gvf.learners.chunk import CUMULANT
+from gvf.learners.chunk import CUMULANT, NO_DOUBTS
 from gvf.learners.kernel import Features, Floats
 
 
@@ -28,11 +28,22 @@ class Situation:
         is_probe: bool = False,
         phi: Features | None = None,
     ) -> None:
+        self._at = at
+        self.doubts = NO_DOUBTS
         self._compiled, self._policies, self._before = compiled, policies, before
         self.stream, self.facts, self.is_probe, self.signals = stream, facts, is_probe, at.values
         self.is_staying = before is at
         self.phi = compiled.observer.features_of(at) if phi is None else phi
         self.rows: Mapping[str, int] = compiled.questions.rows
+
+    def screened(self) -> "Situation":
+        """As the default learners see it."""
+        given = np.array([self.signals, (self._before or self._at).values])
+        if (seen := self._compiled.observer.screened(given)) is given:
+            return self
+        at = self._at._replace(values=seen[0])
+        before = at if self.is_staying else self._before and self._before._replace(values=seen[1])
+        return Situation(self._compiled, self._policies, self.stream, at, before, self.facts, self.is_probe)
 
     @functools.cached_property
     def staying(self) -> Floats:

@@ -22,6 +22,8 @@ class Clock(Record):
     """How many like it came in quick succession."""
     since: float
     """The steps since it."""
+    usual: float
+    """About the median of its recent steps, or 0 before the first."""
 
 
 # In multiples of the longest recent step.
@@ -30,6 +32,10 @@ _HICCUP_SHARE = 0.01
 _LONGEST_FIRST_STEP = 1e7
 _RECURRENCES, _SUCCESSION_STEPS = 3, 200
 _MEMORY_STEPS = 1000.0
+# The usual step moves towards each by at most a factor of 2 in this many, so that no pause can stretch it.
+_USUAL_STEPS = 16.0
+# A step of this many usual ones is a pause, for which the readings before it have stood.
+_PAUSE = 12.0
 
 
 @in_place_kernel
@@ -42,7 +48,14 @@ def has_jumped(clock: Clock, seconds: float) -> bool:
         clock.unbroken = 0.0
     elif seconds > 0.0:
         clock.unbroken += seconds
+        ratio = min(max(seconds / clock.usual, 0.5), 2.0)
+        clock.usual = clock.usual * ratio ** (1.0 / min(clock.ticks + 1.0, _USUAL_STEPS)) if clock.usual else seconds
     return is_jump
+
+
+@part
+def is_a_pause(clock: Clock, seconds: float) -> bool:
+    return bool(seconds > _PAUSE * clock.usual > 0.0)
 
 
 @part

@@ -7,7 +7,8 @@ import numpy as np
 
 from gvf.engine.intake.readings import Reader, Reading
 from gvf.engine.observing.clock import Clock
-from gvf.engine.observing.kernels import fill_state, match, unpack
+from gvf.engine.observing.expectations import expectations
+from gvf.engine.observing.kernels import are_halves_alike, fill_state, match
 from gvf.errors import shown
 from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.program import Program, run
@@ -17,17 +18,21 @@ from gvf.features.scales import Scale
 from gvf.learners.discovery.units import Units
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records, as_bytes, check_fields, copy_fields, describe, dtype_of
-from gvf.learners.screen.live import Sensor
+from gvf.learners.screen.sensor import FLAWS, HELD_STEPS, SOUND, Sensor
 from gvf.learners.state import Arrays
-from gvf.spec.clock import clock_values
 from gvf.spec.derived import derivation_order
 from gvf.spec.feedback import uses
 from gvf.spec.models import HordeSpec
+from gvf.spec.screening import screening_of
 
 
 class Observation(NamedTuple):
     values: Floats
-    """The readings first, then everything computed from them. Where they are screened, it ends with them as sent."""
+    """The readings first, then everything computed from them.
+
+    Where some GVFs are screened and others not, that comes twice: from the readings as sent, and from screened ones.
+    Where there is a screen, it ends with the screen's two tables.
+    """
     active: Sequence[Indices]
     """Each `indices` signal."""
 
@@ -42,6 +47,7 @@ class Habits(NamedTuple):
 
 
 _HABIT_FIELDS = [describe(Clock.DTYPE), describe(Sensor.DTYPE)]
+_AS_SENT = "as sent: "
 
 
 class Observer:
@@ -89,25 +95,49 @@ class Observer:
         self.scales = Scale.new(len(sources.scaled))
         """These are learned. An observation keeps the scales that it was coded with."""
         time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
-        self._ranges = self._screened_ranges(spec, ranges)
-        self.screens = bool(len(self._ranges))
-        self._sent = program.inputs(self.reader.width)[0] if self.screens else 0
-        """Where the readings as sent begin."""
-        code, self.constants = program.assemble()
-        """An observation's values before any is read or computed."""
-        averaged = [(register, compiler.averages[key]) for key, register in self._memory.items()]
-        averages, scaled = (
-            np.array(averaged, np.int64).reshape(-1, 2),
-            np.array(sources.scaled, np.int64).reshape(-1, 3),
-        )
-        width = self.reader.width
-        inputs = _readings_averaged(code, averaged, width)
-        self.program = code, self.constants, averages, scaled.T.copy(), self.scales, self._ranges, width, time, inputs
-        """The last arguments of the kernels that compute states."""
+        self.usual_step = remember("usual step") if time >= 0 else -1
+        """Where a state has the seconds that its stream's steps usually take."""
+        averaged = [
+            (register, compiler.averages[key]) for key, register in self._memory.items() if key in compiler.averages
+        ]
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self._memory |= {f"prediction {name}": register for name, register in self.predictions.items()}
+
+        screening, width = screening_of(spec), self.reader.width
+        self._expected = expectations(spec, screening, self.reader.columns, ranges)
+        self.screens, self._is_screen_on = bool(len(self._expected)), screening.is_on
+        code, constants = program.assemble()
+        averages = np.array(averaged, np.int64).reshape(-1, 2)
+        inputs = _readings_averaged(code, averaged, width, HELD_STEPS if self.screens else 0)
+        self.computed = len(constants)
+        """How many of a state's first values there are for expressions to read."""
+        self._screened = offset = len(constants) if screening.spares_some and width else 0
+        """Where the values that are computed from screened readings begin."""
+        if offset:
+            as_sent = inputs * [1, 1, any(signal.topic for signal in spec.signals.values())]
+            inputs = np.r_[as_sent, inputs + np.array([offset, 0, 0])]
+            code = np.r_[code, code + np.array([0, *[offset] * 4])]
+            averages, constants = np.r_[averages, averages + offset], np.tile(constants, 2)
+            twins = {key: offset + register for key, register in self._memory.items()}
+            self._memory = {_AS_SENT + key: register for key, register in self._memory.items()} | twins
+        self._sent = len(constants) if self.screens else 0
+        """Where the readings as sent begin."""
+        self.constants = np.r_[constants, np.full(len(self._expected), np.nan), np.zeros(len(self._expected))]
+        """An observation's values before any is read or computed."""
         self.size = len(self.constants)
+        scaled = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
+        places = width, offset, time, self.usual_step
+        self.program = code, self.constants, averages, scaled, self.scales, self._expected, *places, inputs
+        """The last arguments of the kernels that compute states."""
+
+    def screened(self, signals: Floats) -> Floats:
+        """These states as the default learners see them. It is the same array, unless they see something else."""
+        if not self._screened or are_halves_alike(signals, self._screened):
+            return signals
+        seen = signals.copy()
+        seen[:, : self._screened] = signals[:, self._screened : self._sent]
+        return seen
 
     def observe(
         self, reading: Reading, held: Observation | None, continuing: bool, habits: Habits | None = None
@@ -130,18 +160,19 @@ class Observer:
 
     def hear(self, answers: Floats) -> None:
         """The states that are computed next hold these as their `predictions`."""
-        self.constants[list(self.predictions.values())] = answers
+        for first in {0, self._screened}:
+            self.constants[[first + register for register in self.predictions.values()]] = answers
 
     def new_habits(self) -> Habits:
-        return Habits(Clock.new(1), Sensor.new(len(self._ranges)))
+        return Habits(Clock.new(1), Sensor.new(len(self._expected)))
 
     @property
     def stream_bytes(self) -> int:
-        return 8 * self.size + Clock.DTYPE.itemsize + len(self._ranges) * Sensor.DTYPE.itemsize
+        return 8 * self.size + Clock.DTYPE.itemsize + len(self._expected) * Sensor.DTYPE.itemsize
 
     def average_keys(self) -> dict[int, str]:
         """By the register in which each running average is left."""
-        keys = {register: key for key, register in self._memory.items()}
+        keys = {register: key.removeprefix(_AS_SENT) for key, register in self._memory.items()}
         return {left: keys[found] for found, left in self.program[2].tolist()}
 
     def arrays(self) -> Arrays:
@@ -167,26 +198,40 @@ class Observer:
     def store(self, observation: Observation) -> dict[str, Any]:
         """An observation by name, so that it outlives this layout."""
         values = observation.values.tolist()
-        numbers, sent = (
-            {name: values[first + at.start : first + at.stop] for name, at in self.reader.columns.items()}
-            for first in (0, self._sent)
-        )
+
+        def by_name(first: int) -> dict[str, list[float]]:
+            return {name: values[first + at.start : first + at.stop] for name, at in self.reader.columns.items()}
+
+        numbers, flaws = by_name(self._screened), by_name(self.size - self.reader.width) if self.screens else {}
         return {
             "numbers": numbers,
-            "sent": {name: readings for name, readings in sent.items() if readings != numbers[name]},
+            "sent": {name: readings for name, readings in by_name(self._sent).items() if readings != numbers[name]},
+            "flaws": {name: codes for name, codes in flaws.items() if any(codes)},
             "active": {n: a.tolist() for n, a in zip(self.reader.index_sizes, observation.active, strict=True)},
             "memory": {key: values[register] for key, register in self._memory.items()},
         }
 
     def restore(self, stored: Mapping[str, Any]) -> Observation:
-        reading, values = self.reader.restore(stored), self.constants.copy()
-        unpack(values, _floats(reading), 0, self.constants, self.reader.width)
+        values, width = self.constants.copy(), self.reader.width
+        sent = self.reader.by_column(stored["numbers"] | stored["sent"])
+        values[:width] = np.where(np.isinf(sent), np.nan, sent)
         if self.screens:
-            as_sent = self.reader.restore({"numbers": stored["numbers"] | stored["sent"], "active": {}})
-            unpack(values[self._sent :], _floats(as_sent), 0, self.constants, self.reader.width)
-        values[list(self._memory.values())] = [stored["memory"].get(key, np.nan) for key in self._memory]
+            values[self._sent : self._sent + width] = sent
+            flaws = self.reader.by_column(stored["flaws"])
+            is_kept = np.isin(flaws, FLAWS) & ((self._expected["is_exempt"] == 0) | np.isinf(sent))
+            values[self._sent + width :] = np.where(is_kept, flaws, SOUND)
+        if self._is_screen_on:
+            values[self._screened : self._screened + width] = self.reader.by_column(stored["numbers"])
+
+        # A spec that has changed may compute from the readings as sent what the last computed from screened ones.
+        memory = {
+            key.removeprefix(_AS_SENT): value for key, value in stored["memory"].items() if key.startswith(_AS_SENT)
+        }
+        memory = stored["memory"] | ({} if self._is_screen_on else memory)
+        for key, register in self._memory.items():
+            values[register] = memory.get(key, memory.get(key.removeprefix(_AS_SENT), np.nan))
         run(self.program[0], values)
-        return Observation(values, active_in(reading.indices, None))
+        return Observation(values, self.reader.active_of(stored["active"]))
 
     def store_habits(self, habits: Habits) -> dict[str, Any]:
         """By name too: the signals', and the fields'."""
@@ -208,20 +253,6 @@ class Observer:
             if len(packed) == len(records) * dtype.itemsize:
                 copy_fields(np.frombuffer(packed, dtype), records)
         return habits
-
-    def _screened_ranges(self, spec: HordeSpec, declared: Mapping[int, Sequence[float]]) -> Floats:
-        if not spec.screen:
-            # Every reading is believed. Those of topics are still kept as sent, to mark the answers that lack one.
-            has_topics = any(signal.topic for signal in spec.signals.values())
-            return np.tile([-np.inf, np.inf], (self.reader.width if has_topics else 0, 1))
-        if not self.reader.width:
-            return np.empty((0, 2))
-        ranges = np.array([declared.get(k, (np.nan, np.nan)) for k in range(self.reader.width)], np.float64)
-        # A clock may read anything: its jumps are breaks in the stream.
-        for name, positions in clock_values(spec).items():
-            columns = self.reader.columns.get(name, ())
-            ranges[[c for k, c in enumerate(columns) if positions is None or k in positions]] = -np.inf, np.inf
-        return ranges
 
     def _observe(
         self,
@@ -251,18 +282,18 @@ def active_in(indices: Sequence[bytes | None], held: Sequence[Indices] | None) -
     ]
 
 
-def _readings_averaged(code: Indices, averages: Sequence[tuple[int, int]], width: int) -> Indices:
-    """Pairs of the register in which an average is remembered, and a reading that goes into it."""
+def _readings_averaged(code: Indices, averages: Sequence[tuple[int, int]], width: int, patience: int) -> Indices:
+    """Rows of an average's memory, a reading that goes into it, and the steps for which that may be unavailable."""
     operands = {result: (a, b, c) for _, a, b, c, result in code.tolist()} if averages else {}
-    pairs: list[tuple[int, int]] = []
+    rows: list[tuple[int, int, int]] = []
     for memory, result in averages:
         found, unread = {result}, [result]
         while unread:
             new = set(operands.get(unread.pop(), ())) - found
             found |= new
             unread += new
-        pairs += [(memory, register) for register in found if register < width]
-    return np.array(pairs, np.int64).reshape(-1, 2)
+        rows += [(memory, register, patience) for register in found if register < width]
+    return np.array(rows, np.int64).reshape(-1, 3)
 
 
 def _floats(reading: Reading) -> Floats:

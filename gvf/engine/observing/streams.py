@@ -56,6 +56,7 @@ class _StoredObservation(BaseModel):
     active: dict[str, list[int]]
     memory: dict[str, float]
     sent: dict[str, list[float]] = {}
+    flaws: dict[str, list[float]] = {}
 
 
 class _StoredHabits(BaseModel, strict=True):

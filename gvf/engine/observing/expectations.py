@@ -1,0 +1,37 @@
+"""What a spec tells the screen of each value that is read."""
+
+from collections.abc import Mapping, Sequence
+
+from gvf.learners.records import Records
+from gvf.learners.screen.sensor import Expected
+from gvf.spec.clock import clock_values, values_in
+from gvf.spec.models import HordeSpec, Screening
+from gvf.spec.screening import is_a_reading, tested_parts
+
+
+def expectations(
+    spec: HordeSpec, screening: Screening, columns: Mapping[str, range], ranges: Mapping[int, Sequence[float]]
+) -> Records:
+    """An `Expected` for each, or none where the horde has no use for the screen."""
+    # Without a screen every reading is believed. Those of topics still pass through, to mark answers that lack one.
+    is_used = screening.is_on or any(signal.topic for signal in spec.signals.values())
+    table = Expected.new(sum(map(len, columns.values())) if is_used else 0)
+    if not screening.is_on:
+        table["is_exempt"] = True
+        return table
+
+    def places(values: Mapping[str, set[int] | None]) -> list[int]:
+        own = ((columns.get(name, ()), positions) for name, positions in values.items())
+        return [place for some, at in own for place in (some if at is None else (some[k] for k in at if some))]
+
+    for place in ranges.keys() & range(len(table)):
+        table[place].low, table[place].high = ranges[place]
+    # A clock may read anything: its jumps are breaks in the stream.
+    exempt = clock_values(spec) | dict.fromkeys(name for name, one in spec.signals.items() if one.screen is False)
+    table["is_exempt"][places(exempt)] = True
+    for condition in screening.conditions:
+        for part, is_up, is_down in tested_parts(condition, spec):
+            tested, is_plain = places(values_in(part, spec)), is_a_reading(part, spec)
+            table["is_tested_above"][tested] |= is_up or not is_plain
+            table["is_tested_below"][tested] |= is_down or not is_plain
+    return table

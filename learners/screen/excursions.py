@@ -1,0 +1,202 @@
+"""Tells a glitch from a true change.
+
+A reading is *far* if it lies several spans beyond those believed, and it has *leapt* if it is several of the largest
+steps from the last. Either starts an *excursion*, unless it is in its declared range, or a question tests for it. For
+a few steps the last good reading then stands in, and after that nothing does. An excursion is believed when:
+
+- a second reading bears it out, if it is of a size that a sensor could give;
+- it carries on at its new level with the noise that it had before;
+- it has gone on varying for some tens of steps, as after a change of units;
+- others like it have come so often of late that they are part of the signal.
+
+So a glitch that comes now and then is never believed, however long that goes on. Nor is a sentinel, or a far value at
+which a varying signal sticks. A sender that has restarted may have been moved or set up anew, and is allowed that.
+"""
+
+import math
+
+from gvf.learners.kernel import flushed, part
+from gvf.learners.screen import sentinels
+from gvf.learners.screen.sensor import (
+    FEW_CHANGES,
+    HELD_STEPS,
+    Expected,
+    Sensor,
+    extremes,
+    is_a_rest,
+    is_graded,
+    is_towards_zero,
+    is_varying,
+    largest_step,
+)
+
+# How many spans make a reading far, and how many steps a leap. With fewer, heavy tails would be taken for faults.
+_ALLOWANCE = 5.0
+# So many more are allowed, over the square of the changes seen. A young span is far too small.
+_EARLY_ALLOWANCE = 2000.0
+
+# These sizes are multiples of the largest magnitude so far, or of 1 if that is less.
+# A varying signal's second reading bears out the first up to this. Beyond it, a burst of garbage would bear itself out.
+_LARGEST_PLAUSIBLE = 1e3
+# A quiet signal may have shown nothing of its scale, so its events may be this large. Beyond, garbage would pass.
+_LARGEST_EVENT = 1e6
+# A quiet signal that stays at a new value has been set to it, up to this size. Beyond, a stuck code would pass.
+_LARGEST_SETTING = 1e15
+
+# An excursion that varies for this many steps is believed, or a change of units would silence the signal for ever.
+_NEW_SCALE_STEPS = 32
+# Excursions within this factor of each other are alike.
+_ALIKE_WITHIN = 10.0
+# Their count fades by this with each reading, and they are believed once it passes the next. That takes one in about
+# ten readings. Were they never believed, a signal that has begun to pulse would be learned without its pulses.
+_ALIKE_KEPT = 0.95
+_MANY_ALIKE = 2.7
+# The first blocks are short, so that a glitch among the first readings is soon out of the span.
+_SECOND_BLOCK_END = 72
+# The span is that of the last two blocks of changes. Over all, one believed excursion would widen it for ever.
+_BLOCK = 5000
+
+
+@part
+def has_leapt(sensor: Sensor, x: float) -> bool:
+    """A signal that leaves a rest may leap anywhere. So may a flag or a setpoint."""
+    step = min(abs(x - sensor.good), abs(x - sensor.middle))
+    if step <= _ALLOWANCE * largest_step(sensor) or not (is_varying(sensor) and is_graded(sensor)):
+        return False
+    is_leap = step > _allowance(sensor.moves) * largest_step(sensor) > 0.0
+    return is_leap and sensor.good != 0.0 and not is_a_rest(sensor, sensor.good)
+
+
+@part
+def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> bool:
+    """Takes the reading, and follows any excursion."""
+    low, high = extremes(sensor)
+    if (sensor.believed and low <= x <= high and not is_leap) or is_a_rest(sensor, x):
+        return True
+    if is_sentinel(sensor, expected, x):
+        sensor.run += 1.0
+        sensor.doubted = x
+        return False
+    is_far = max(low - x, x - high) > _allowance(sensor.changes) * (high - low)
+    if not (sensor.believed and (is_far or is_leap)):
+        return True
+
+    size = abs(x) / max(abs(low), abs(high), 1.0)
+    is_tested = expected.is_tested_above if x > sensor.good else expected.is_tested_below
+    # Nothing is known of a signal that has never moved, and its first move may be the event that matters.
+    is_event = (is_tested or low == high) and size < _LARGEST_EVENT
+    # True spikes differ, unless they reach the end of the range.
+    is_a_code = x == sensor.doubted and x != expected.high and is_leap
+    is_declared = expected.low <= x <= expected.high and not is_a_code
+    verdict = is_event or is_declared or _is_borne_out(sensor, x, is_far, size)
+    sensor.doubted = x
+    return verdict
+
+
+@part
+def is_sentinel(sensor: Sensor, expected: Expected, x: float) -> bool:
+    low, high = extremes(sensor)
+    if not math.isnan(expected.low):
+        low, high = (
+            (min(low, expected.low), max(high, expected.high)) if sensor.believed else (expected.low, expected.high)
+        )
+    return sentinels.is_suspect(x) and sentinels.distance(x, low, high) > sentinels.FAR
+
+
+@part
+def patience(sensor: Sensor) -> float:
+    """For how many steps the last good reading may stand in. A slow sensor's next one takes longer to come."""
+    return max(HELD_STEPS, (sensor.believed + sensor.silences) / sensor.changes) if is_varying(sensor) else HELD_STEPS
+
+
+@part
+def believe(sensor: Sensor, x: float, follows: bool) -> None:
+    """`follows` says that the last believed reading came just before it."""
+    if not sensor.believed:
+        sensor.low = sensor.high = sensor.old_low = sensor.old_high = x
+    elif x != sensor.good:
+        _count_change(sensor, x)
+    # An excursion that is borne out was no lone spike, and a pulse from 0 is all that some signals have.
+    is_filtered = follows and not sensor.run and sensor.good != 0.0 and is_varying(sensor) and is_graded(sensor)
+    middle = _median(x, sensor.good, sensor.earlier) if is_filtered else x
+    if follows and not math.isnan(sensor.middle):
+        _note_step(sensor, abs(middle - sensor.middle))
+    sensor.low, sensor.high = min(sensor.low, middle), max(sensor.high, middle)
+    sensor.believed += x != sensor.good or not (sensor.believed and is_a_rest(sensor, x))
+    sensor.earlier = sensor.good if is_filtered else x
+    sensor.good, sensor.middle = x, middle
+    if sensor.alike and x:
+        sensor.alike = flushed(_ALIKE_KEPT * sensor.alike)
+    sensor.run = sensor.varied = 0.0
+    sensor.restarted = False
+
+
+@part
+def believe_in_hindsight(sensor: Sensor, expected: Expected, x: float) -> None:
+    """A lone reading was left out, and then stood for a long time, as when an appliance says that it is off."""
+    if is_towards_zero(sensor, x) and not is_sentinel(sensor, expected, x):
+        sensor.low, sensor.high = min(sensor.low, x), max(sensor.high, x)
+        sensor.step = max(sensor.step, abs(x - sensor.good))
+
+
+@part
+def _allowance(changes: float) -> float:
+    return _ALLOWANCE + _EARLY_ALLOWANCE / max(changes, 1.0) ** 2
+
+
+@part
+def _is_borne_out(sensor: Sensor, x: float, is_far: bool, size: float) -> bool:
+    """Takes the next reading of an excursion, and says whether that is now to be believed."""
+    sensor.run += 1.0
+    if sensor.run == 1.0:
+        return _is_one_of_many(sensor, x) and size < _LARGEST_EVENT
+    change = abs(x - sensor.doubted)
+    if not change and (is_varying(sensor) or size >= _LARGEST_SETTING):
+        if sensor.restarted:
+            return size < _LARGEST_PLAUSIBLE
+        # It may have been switched off, or have run into a limit. `stillness` judges that.
+        return sensor.run > patience(sensor) and (not is_far or is_towards_zero(sensor, x))
+    sensor.varied += 1.0
+    is_plausible = size < (_LARGEST_PLAUSIBLE if is_varying(sensor) else _LARGEST_EVENT)
+    low, high = extremes(sensor)
+    has_its_old_noise = 0.0 < change <= high - low
+    if is_plausible or has_its_old_noise:
+        return True
+    return bool(sensor.varied >= (_NEW_SCALE_STEPS if sensor.changes >= FEW_CHANGES else HELD_STEPS))
+
+
+@part
+def _is_one_of_many(sensor: Sensor, x: float) -> bool:
+    distance = abs(x - sensor.good)
+    is_alike = sensor.excursion / _ALIKE_WITHIN <= distance <= _ALIKE_WITHIN * sensor.excursion
+    # Noise would be added to a true pulse, so the same number again is a code. Pulses from 0 may well be counts.
+    is_a_code = x == sensor.doubted and sensor.good != 0.0
+    sensor.excursion = distance
+    sensor.alike = sensor.alike + 1.0 if is_alike and not is_a_code else 1.0
+    return bool(sensor.alike >= _MANY_ALIKE)
+
+
+@part
+def _count_change(sensor: Sensor, x: float) -> None:
+    move = x - sensor.good
+    sensor.moves += 1.0
+    sensor.turns += move * sensor.speed < 0.0
+    sensor.speed = math.copysign(0.5 * (abs(sensor.speed) + abs(move)), move)
+    sensor.finest = min(sensor.finest, abs(move))
+    sensor.changes += 1.0
+    changes = int(sensor.changes)
+    if changes in (FEW_CHANGES, _SECOND_BLOCK_END) or changes % _BLOCK == 0:
+        sensor.old_low, sensor.old_high, sensor.old_step = sensor.low, sensor.high, sensor.step
+        sensor.low, sensor.high, sensor.step = math.inf, -math.inf, 0.0
+
+
+@part
+def _note_step(sensor: Sensor, step: float) -> None:
+    """One shift, such as a meter's reset, must not let every later glitch pass. Shifts that recur soon do."""
+    largest = largest_step(sensor)
+    sensor.step = max(sensor.step, min(step, _allowance(sensor.moves) * largest) if largest else step)
+
+
+@part
+def _median(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))

@@ -1,0 +1,157 @@
+"""What the live screen keeps of each value that is read, and the flaws that it can find in a reading."""
+
+import math
+
+from gvf.learners.kernel import part
+from gvf.learners.records import Record
+
+# Streams store these codes, so they never change.
+SOUND = 0
+REPLACED = 1
+"""It was not believed, and the last good reading stands in for it."""
+MISSING = 2
+"""It was not sent, by a sensor that nearly always sends one, and the last stands in."""
+STALE = 3
+"""None has been sent for unusually long. The last is still shown, but is not to be learned from."""
+FROZEN = 4
+"""It has been exactly the same for unusually long. It is shown, but is not to be learned from."""
+DISBELIEVED = 5
+"""It was not believed, and nothing stands in for it any longer."""
+UNAVAILABLE = 6
+"""The sender says that there is none, or has yet to send the first."""
+LASTING = 8
+"""Added to a flaw once the learners have had time to do without the signal, or if they never had a use for it."""
+FLAWS = [flaw + lasting for flaw in range(REPLACED, UNAVAILABLE + 1) for lasting in (0, LASTING)]
+
+HELD_STEPS = 3
+"""The last good reading stands in for this many steps. For longer, it would be learned as a signal at rest."""
+FEW_CHANGES = 8
+"""With fewer, a signal has not yet shown its span or its noise, and its first real move would be held out for long."""
+
+# A signal varies if this share of its readings differ from the one before. A flag's and a setpoint's are repeated.
+_VARYING_SHARE = 0.05
+# It is graded if its span is this many of its smallest changes. A flag or a mode may switch often, and then stay.
+_GRADES = 6.0
+
+
+class Expected(Record):
+    """What the spec says of one value."""
+
+    low: float = math.nan
+    high: float = math.nan
+    """Its declared range."""
+    is_exempt: bool
+    """Every reading is believed, as a clock's are."""
+    is_tested_above: bool
+    is_tested_below: bool
+    """Whether a question waits for it to be high, or low. A spike that way is then the event, and no glitch."""
+
+
+class Sensor(Record):
+    """What is usual for one value of one stream."""
+
+    flaw: int
+    """That of its latest reading."""
+    flawed_steps: float
+    """For how many steps in a row it has had one."""
+    faults: float
+    """All readings that had one, but for those that were unavailable."""
+
+    believed: float
+    """How many readings have been believed, other than at rest."""
+    changes: float
+    """How many of those differed from the one before."""
+    good: float
+    earlier: float = math.nan
+    """The last two of them."""
+    middle: float = math.nan
+    """The median of the last three. Spans and steps are measured on it, so that a lone spike widens neither."""
+    # The extremes and the largest step in this block of changes, and in the block before.
+    low: float
+    high: float
+    old_low: float
+    old_high: float
+    step: float
+    old_step: float
+
+    # How it moves. A stored sensor may have had changes before these were kept, so they have a count of their own.
+    moves: float
+    turns: float
+    """How many moves went the other way from the one before."""
+    speed: float
+    """The size of its last few moves, with the sign of the latest."""
+    finest: float = math.inf
+    """The smallest."""
+
+    # For `excursions`.
+    run: float
+    """Steps of the excursion under way."""
+    varied: float
+    """How many of those count towards believing it."""
+    doubted: float = math.nan
+    """The last reading that leapt."""
+    excursion: float
+    """How far out the last excursion began."""
+    alike: float
+    """A fading count of the excursions that were like it."""
+    restarted: bool
+    """Whether the sender has restarted since the last reading that was believed."""
+
+    # For `stillness`.
+    still: float
+    """How many readings in a row have repeated the one before."""
+    has_leapt: bool
+    """Whether it came to its present value by a leap."""
+    longest_still: float
+    """The most repeats that were no fault."""
+    rests_at_zero: bool
+    floor: float = math.nan
+    ceiling: float = math.nan
+    """Other values at which it is known to rest."""
+
+    # For `silence`. These are in steps.
+    silence: float
+    """Since the last reading that was sent."""
+    silences: float
+    """In all, and so `believed` times the mean."""
+    shortest_silence: float = math.inf
+    longest_silence: float
+    longest_pause: float
+    """The longest for which it was silent because it had nothing new to say."""
+
+    # For `seams`.
+    circle: int
+    crossings: float
+
+
+@part
+def extremes(sensor: Sensor) -> tuple[float, float]:
+    return min(sensor.low, sensor.old_low), max(sensor.high, sensor.old_high)
+
+
+@part
+def largest_step(sensor: Sensor) -> float:
+    return max(sensor.step, sensor.old_step)
+
+
+@part
+def is_varying(sensor: Sensor) -> bool:
+    return bool(sensor.changes >= max(FEW_CHANGES, _VARYING_SHARE * sensor.believed))
+
+
+@part
+def is_graded(sensor: Sensor) -> bool:
+    low, high = extremes(sensor)
+    return bool(sensor.moves >= FEW_CHANGES and high - low >= _GRADES * sensor.finest)
+
+
+@part
+def is_a_rest(sensor: Sensor, x: float) -> bool:
+    """Whether it is known to stand at this value, as a pump that is off does, or a range finder with nothing ahead."""
+    return bool(x == sensor.floor or x == sensor.ceiling or (x == 0.0 and sensor.rests_at_zero))  # noqa: PLR1714
+
+
+@part
+def is_towards_zero(sensor: Sensor, x: float) -> bool:
+    """What is switched off reads less than it did. An error code is mostly larger, or has the other sign."""
+    return bool(0.0 <= x <= sensor.good or sensor.good <= x <= 0.0)

@@ -1,0 +1,64 @@
+"""Tells a sensor that has stopped sending from one that is slow, or that reports only on a change.
+
+Under `missing: hold`, a reading that is not sent keeps its last value. That is stale once the silence is several times
+longer than is usual for the sensor.
+"""
+
+from gvf.learners.kernel import part
+from gvf.learners.screen import stillness
+from gvf.learners.screen.sensor import (
+    FEW_CHANGES,
+    HELD_STEPS,
+    MISSING,
+    SOUND,
+    STALE,
+    Expected,
+    Sensor,
+    is_graded,
+)
+
+# A silence may last for this many of the mean. By the longest alone, each dropout would excuse a longer one.
+_MEAN_SILENCES = 6.0
+# A sensor with less silence than this for each reading is expected at every step, so that even one gap is a fault.
+_PUNCTUAL = 0.1
+# One with more than this is slow, and keeps to a pace only if its shortest silence is this share of the mean. A
+# setpoint that is sent when it is changed keeps to none, and may be left alone for any time.
+_SLOW = 20.0
+_STEADY = 1.0 / 3.0
+# A sensor may report on change if this share of its readings are news.
+_NEWS = 0.9
+
+
+@part
+def take(sensor: Sensor, expected: Expected, held: float) -> int:
+    """Takes a step with no reading, and gives the flaw of the one that is held."""
+    sensor.silence += 1.0
+    if sensor.believed < FEW_CHANGES:
+        return SOUND
+    mean = sensor.silences / sensor.believed
+    has_no_pace = mean > _SLOW and sensor.shortest_silence < _STEADY * mean
+    is_a_switch = _reports_on_change(sensor) and mean > _PUNCTUAL and not is_graded(sensor)
+    has_said_off = not sensor.still and stillness.is_at_rest(sensor, expected, held)
+    if has_no_pace or is_a_switch or has_said_off:
+        return SOUND
+    usual = min(stillness.LONGER * sensor.longest_silence, _MEAN_SILENCES * mean)
+    if sensor.silence > HELD_STEPS + max(usual, stillness.LONGER * sensor.longest_pause):
+        return STALE
+    return MISSING if mean < _PUNCTUAL and not sensor.longest_pause else SOUND
+
+
+@part
+def end(sensor: Sensor, held: float, x: float) -> None:
+    """Learns from the silence, if any, that the reading x has ended."""
+    if sensor.flaw != STALE:
+        sensor.silences += sensor.silence
+        sensor.shortest_silence = min(sensor.shortest_silence, sensor.silence)
+        sensor.longest_silence = max(sensor.longest_silence, sensor.silence)
+    elif _reports_on_change(sensor) and stillness.goes_on(sensor, held, x):
+        sensor.longest_pause = sensor.silence
+    sensor.silence = 0.0
+
+
+@part
+def _reports_on_change(sensor: Sensor) -> bool:
+    return bool(sensor.changes + 1.0 >= _NEWS * sensor.believed)
