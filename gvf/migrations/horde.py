@@ -4,6 +4,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from gvf.learners.kernel import Floats
 from gvf.learners.records import Record, Records, copy_fields, describe
 from gvf.learners.scoring.tables import GvfScores, StreamScores
@@ -47,6 +49,8 @@ def _from_rows(record: type[Record], rows: Sequence[str], stored: Floats) -> Rec
     table = record.new(stored.shape[1])
     for row, values in zip(rows, stored, strict=True):
         copy_fields(values, _field(table, row))
+    if record is StreamScores:  # A GVF that was new or reset had 0 for the answer that it had not yet given.
+        table["given"][(table["given"] == 0) & (table["seen_steps"] == 0) & np.isnan(table["doubt"])] = np.nan
     return table
 
 

@@ -71,6 +71,8 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
             notes.append(f"Its model puts its error at {error:.2g}, where answers have a spread of {spread:.2g}.")
     elif score["error"] is None and gvf["spec"].get("policy") and score["scored_rows"]:
         notes.append("Not scored: the log follows the target policy too seldom to estimate the error.")
+    elif score["error"] is None and gvf["faults"] and gvf["hint"] and stats["skipped"]:
+        notes.append("Not scored: the log ends with its readings missing or at fault.")
     elif score["error"] is None and score["held_rows"] > max(9 * score["scored_rows"], 9):
         notes.append("Not scored: in the log's last third, new readings are too far apart for this horizon.")
     elif score["error"] is None:

@@ -26,7 +26,7 @@ class Basis:
         self.is_targeted = any(gvf.policy and spec.policies.get(gvf.policy) is policy for gvf in spec.gvfs)
         """Whether a GVF asks about the policy, and so needs its distribution at every step."""
         program = Program()
-        self._inputs = len(program.inputs(observer.size))
+        self._inputs = len(program.inputs(observer.computed))
         refused = dict.fromkeys(observer.refused, "a basis cannot use a signal of `indices`")
         bounded = {name: signal.range for name, signal in (spec.signals | spec.derived).items() if signal.range}
         ranges = {register: bounds for name, bounds in bounded.items() for register in observer.signals[name]}
@@ -55,7 +55,7 @@ class Basis:
 
     def encode(self, signals: Floats) -> Floats:
         values, dense = self._registers.copy(), np.zeros(self.size)
-        values[: self._inputs] = signals
+        values[: self._inputs] = signals[: self._inputs]
         run(self._code, values)
         phi = self._features.encode(values[None]).row(0)
         dense[phi.indices] = phi.values

@@ -1,12 +1,15 @@
 """Which of a horde's GVFs have their readings screened, and which conditions their questions test."""
 
 import ast
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gvf.expressions.syntax import ExpressionError, names_in, parse
 from gvf.learners.kinds import DYNA, FORECAST
 from gvf.learners.outcomes import EVENT_BY_THEN, TIME
 from gvf.questions import target_of
+from gvf.spec.fields import is_finite_number
 from gvf.spec.learners import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec, Screening
 
@@ -38,7 +41,7 @@ def with_only(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
 
 def ending_of(gamma: float | str | None, spec: HordeSpec) -> str | None:
     """The condition under which a γ such as `0 if bump else 1` is 0."""
-    match tree_of(gamma, spec):
+    match _tree_of(gamma, spec):
         case ast.IfExp(test=test, body=ast.Constant(value=0)):
             return f"({ast.unparse(test)})"
         case ast.IfExp(test=test, orelse=ast.Constant(value=0)):
@@ -48,13 +51,28 @@ def ending_of(gamma: float | str | None, spec: HordeSpec) -> str | None:
     return None
 
 
-def tested_parts(condition: str, spec: HordeSpec) -> Iterator[tuple[str, bool, bool]]:
-    """Parts of a condition, each with whether a spike upwards in it can make that hold, and one downwards.
+class Tested(NamedTuple):
+    """A part of a condition. A spike in it can make the condition hold by going above one level, or below another."""
 
-    For `x > 5` they are x, upwards, and 5, downwards.
-    """
+    expression: str
+    above: float
+    below: float
+    """NaN where a spike that way cannot, and infinite where the level is no constant."""
 
-    def parts(node: ast.expr, holds: bool) -> Iterator[tuple[str, bool, bool]]:
+
+def tested_parts(condition: str, spec: HordeSpec) -> Iterator[Tested]:
+    def anywhere(expression: str) -> Tested:
+        return Tested(expression, math.inf, -math.inf)
+
+    def side(node: ast.expr, other: ast.expr, is_up: bool) -> Tested:
+        expression, level = f"({ast.unparse(node)})", _number(other)
+        if not _is_a_reading(expression, spec):
+            return anywhere(expression)
+        if is_up:
+            return Tested(expression, math.inf if level is None else level, math.nan)
+        return Tested(expression, math.nan, -math.inf if level is None else level)
+
+    def parts(node: ast.expr, holds: bool) -> Iterator[Tested]:
         match node:
             case ast.BoolOp(values=operands):
                 yield from (part for operand in operands for part in parts(operand, holds))
@@ -62,23 +80,30 @@ def tested_parts(condition: str, spec: HordeSpec) -> Iterator[tuple[str, bool, b
                 yield from parts(operand, not holds)
             case ast.Compare(left=left, ops=[ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE() as op], comparators=[right]):
                 is_up = isinstance(op, ast.Gt | ast.GtE) == holds
-                yield f"({ast.unparse(left)})", is_up, not is_up
-                yield f"({ast.unparse(right)})", not is_up, is_up
+                yield from (side(left, right, is_up), side(right, left, not is_up))
             case _:
-                yield f"({ast.unparse(node)})", True, True
+                yield anywhere(f"({ast.unparse(node)})")
 
-    tree = tree_of(condition, spec)
-    return parts(tree, True) if tree else iter([(condition, True, True)])
+    tree = _tree_of(condition, spec)
+    return parts(tree, True) if tree else iter([anywhere(condition)])
 
 
-def is_a_reading(expression: str, spec: HordeSpec) -> bool:
+def _number(node: ast.expr) -> float | None:
+    try:
+        value = ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return None
+    return float(value) if is_finite_number(value) else None
+
+
+def _is_a_reading(expression: str, spec: HordeSpec) -> bool:
     """Whether it is one signal that is sent, or one of its elements, and so rises when that does."""
-    tree = tree_of(expression, spec)
+    tree = _tree_of(expression, spec)
     is_lookup = tree is None or isinstance(tree, ast.Name | ast.Subscript | ast.Attribute)
     return is_lookup and names_in(expression).isdisjoint(spec.derived)
 
 
-def tree_of(expression: float | str | None, spec: HordeSpec) -> ast.expr | None:
+def _tree_of(expression: float | str | None, spec: HordeSpec) -> ast.expr | None:
     """None for a number, for a signal's name, and for text that compiling will refuse."""
     if not isinstance(expression, str) or expression in spec.signals or expression in spec.derived:
         return None
@@ -91,7 +116,7 @@ def tree_of(expression: float | str | None, spec: HordeSpec) -> ast.expr | None:
 def _conditions(gvf: GvfSpec, spec: HordeSpec) -> Iterator[str]:
     target = target_of(gvf)
     if isinstance(subject := target.subject, str):
-        is_comparison = ("<" in subject or ">" in subject) and isinstance(tree_of(subject, spec), ast.Compare)
+        is_comparison = ("<" in subject or ">" in subject) and isinstance(_tree_of(subject, spec), ast.Compare)
         if target.outcome in (TIME, EVENT_BY_THEN) or is_comparison:
             yield subject
     if ending := ending_of(gvf.gamma, spec):

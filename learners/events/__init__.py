@@ -33,6 +33,7 @@ that were *held out*, which it was not grown from.
     reservoir       the samples: thinning and fading
     trees           growing, shrinking and asking one tree
     forest          asking them together, and when each is grown again
+    restraint       holds their long answers back while those keep proving wrong
     extrapolation   the answer from the margin's speed alone
     answers         the choice between the two, and the interval
     reliance        whether an answer rests on a signal that is at fault

@@ -7,6 +7,7 @@ from gvf.learners.events import constants
 from gvf.learners.events.extrapolation import extrapolated_wait
 from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import WAITED
+from gvf.learners.events.restraint import restrained
 from gvf.learners.events.tables import GvfState, History, Pending, Prediction
 from gvf.learners.kernel import Floats, part
 from gvf.learners.records import Records
@@ -27,7 +28,7 @@ def predict(gvf: GvfState, trees: Records, inputs: Floats, history: History, gam
         # With no ending seen, all that is known is how long there has been none.
         prediction.forest = min(gvf.elapsed, if_never)
         prediction.spread = 0.0
-    prediction.value = min(prediction.forest, farthest)
+    prediction.value = min(restrained(gvf, prediction.forest), farthest)
 
     prediction.extrapolated = min(extrapolated_wait(inputs, history, gvf.step_time), if_never)
     if prediction.extrapolated and gvf.extrapolation_loss <= gvf.forest_loss:

@@ -57,6 +57,12 @@ SLOWEST_CALIBRATION = 0.3
 CALIBRATION_SLOWING = 0.1
 """The tails move at 1/√(1 + this × endings), down to the rate above. At that alone, they would be slow to settle."""
 
+LATEST_STEPS = 300.0
+"""The forest's long answers are judged over so many steps. Over more, they would stay wrong for as many."""
+FEWEST_LATEST_WAITS = 3.0
+"""Or over so many waits, if that is longer. One wait that was short by chance would cut the next one's answers."""
+FEWEST_WAITS_TO_RESTRAIN = 6.0
+"""The answers in the first few came from trees that had seen almost nothing, and say little of the present ones."""
 PROBES = 8
 """Past values of a faulty signal that are tried in its place. With fewer, all may lie on the same side of its cuts."""
 RELIED_ON = 0.3

@@ -11,6 +11,18 @@ from gvf.learners.records import Record, Records, array
 from gvf.learners.scoring.intervals import Tails
 
 
+class LatestWaits(Record):
+    """Fading sums over the states of the waits that have lately ended: of 1, y, the forest's answer a, a² and ay."""
+
+    waits: float
+    """How many there have ever been."""
+    weight: float
+    outcomes: float
+    answers: float
+    answer_squares: float
+    products: float
+
+
 class GvfState(Record):
     """For one GVF, over all streams."""
 
@@ -54,6 +66,9 @@ class GvfState(Record):
     forest_loss: float
     """The mean gamma deviance of each in those."""
 
+    # For `restraint`.
+    latest: LatestWaits
+
     # For `offsets`.
     miss_count: int
     mean_miss: float
@@ -64,7 +79,7 @@ class Prediction(Record):
     """What was predicted in one state."""
 
     value: float
-    """The answer, which is one of the last two."""
+    """The answer, which comes from one of the last two."""
     spread: float
     """The standard deviation that its error is expected to have."""
     forest: float

@@ -10,6 +10,7 @@ from gvf.learners.events.constants import HUGE, TREES
 from gvf.learners.events.inputs import AT_EVENT, TD_VALUE, WAITED
 from gvf.learners.events.pending import remove
 from gvf.learners.events.reservoir import forget_waits_over, offer
+from gvf.learners.events.restraint import note_wait
 from gvf.learners.events.tables import GvfState, Pending, Queue, Reservoir
 from gvf.learners.kernel import Floats, part
 from gvf.learners.scoring.trust import ENOUGH_EVENTS, OVERDUE
@@ -20,6 +21,7 @@ def end_wait(gvf: GvfState, reservoir: Reservoir, queue: Queue, length: int, mea
     """The event has come, so every pending state has its outcome."""
     last_inputs = queue.inputs[length - 1]
     wait = last_inputs[WAITED] + gvf.step_time
+    note_wait(gvf, queue, length)
     if _is_pause(gvf, wait):
         # Parts of it may have been sampled already, when it was overdue.
         forget_waits_over(gvf, reservoir, OVERDUE * gvf.longest_wait)

@@ -36,6 +36,8 @@ _ALLOWANCE = 5.0
 _EARLY_ALLOWANCE = 2000.0
 
 # These sizes are multiples of the largest magnitude so far, or of 1 if that is less.
+# A question that ordinary readings already satisfy waits for no spike beyond this. It would let every code through.
+_LARGEST_BEYOND_TEST = 20.0
 # A varying signal's second reading bears out the first up to this. Beyond it, a burst of garbage would bear itself out.
 _LARGEST_PLAUSIBLE = 1e3
 # A quiet signal may have shown nothing of its scale, so its events may be this large. Beyond, garbage would pass.
@@ -82,7 +84,8 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
         return True
 
     size = abs(x) / max(abs(low), abs(high), 1.0)
-    is_tested = expected.is_tested_above if x > sensor.good else expected.is_tested_below
+    level = expected.tested_above if x > sensor.good else expected.tested_below
+    is_tested = not math.isnan(level) and (size < _LARGEST_BEYOND_TEST or not low < level < high)
     # Nothing is known of a signal that has never moved, and its first move may be the event that matters.
     is_event = (is_tested or low == high) and size < _LARGEST_EVENT
     # True spikes differ, unless they reach the end of the range.

@@ -42,9 +42,9 @@ class Expected(Record):
     """Its declared range."""
     is_exempt: bool
     """Every reading is believed, as a clock's are."""
-    is_tested_above: bool
-    is_tested_below: bool
-    """Whether a question waits for it to be high, or low. A spike that way is then the event, and no glitch."""
+    tested_above: float = math.nan
+    tested_below: float = math.nan
+    """The furthest levels that questions wait for it to pass. A spike that way is then the event, and no glitch."""
 
 
 class Sensor(Record):

@@ -83,12 +83,13 @@ def goes_on(sensor: Sensor, stood_at: float, x: float) -> bool:
 @part
 def end(sensor: Sensor, expected: Expected, stood_at: float, x: float) -> None:
     """Learns from a stillness, which the reading x has ended."""
-    was_shown = not sensor.run and sensor.changes > 0.0  # A log may begin with any placeholder.
-    if was_shown and not is_a_rest(sensor, stood_at):
+    # A log may begin with any placeholder, and what was never shown was a code.
+    if sensor.changes and not sensor.run and not is_a_rest(sensor, stood_at):
         if sensor.still >= LEAST_REPEATS:
             _remember_if_a_rest(sensor, expected, stood_at)
         was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN else not is_noisy(sensor)
-        if was_sound and not is_a_rest(sensor, stood_at) or was_sound and not sensor.turns:
+        # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
+        if was_sound and not (is_a_rest(sensor, stood_at) and sensor.turns):
             sensor.longest_still = max(sensor.longest_still, sensor.still)
     sensor.still = 0.0
 

@@ -12,6 +12,8 @@ from tests.formats.generate import observed
 from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
+NEW_SINCE_IDLE = {"on", "extra"}
+
 
 @pytest.fixture(params=["1", "1-search", "2.tar.xz", "3.tar.xz"], ids="format-{}".format)
 def folder(request, tmp_path):
@@ -30,6 +32,8 @@ def assert_as_expected(folder, open_horde):
         for part in wanted.keys() & {"weights", "predictions", "going_on", "in_detail"}:
             assert found[part].keys() == wanted[part].keys()
             for key, values in wanted[part].items():
+                if (part, key) == ("predictions", "idle"):  # Formats 1 and 2 have 0 where no answer had been given.
+                    values = values | dict.fromkeys(values.keys() & NEW_SINCE_IDLE)
                 assert_alike(found[part][key], values, tolerance, (name, part, key))
 
 

@@ -37,10 +37,11 @@ def compile_what_ifs(
 
 
 class _Registers(NamedTuple):
-    """By GVF, where the questions' program leaves each. Only a hard horizon has the last two."""
+    """By GVF, where the questions' program leaves each. Only a hard horizon has the last three."""
 
     cumulant: Indices
     gamma_next: Indices
+    level: Indices
     duration: Indices
     horizon: Indices
 
@@ -63,22 +64,27 @@ class _HardHorizons(NamedTuple):
     positions: Indices
     clock: Formula
     """The time between two observations."""
+    level: Formula
+    """The subject before a step."""
     is_even: Mask
     """Every step takes the same time, so the clock gives that of one step, whatever it is shown."""
     is_chance: Mask
     horizon: Floats
 
-    def settle(self, steps: Transitions, facts: Floats, cumulants: Floats, gammas: Floats) -> None:
-        """Turns their subjects into cumulants and γs whose return is the outcome. It is at least one step ahead."""
+    def settle(self, steps: Transitions, facts: Floats, cumulants: Floats, gammas: Floats) -> Mask:
+        """Turns their subjects into cumulants and γs whose return is the outcome. Says where a step came too late."""
         elapsed = self.clock(steps.start, steps.after, facts) * np.where(self.is_even, steps.taken, 1)
         left = self.horizon - elapsed
         duration = elapsed / steps.taken
-        subject = cumulants[self.positions]
+        are_late = np.zeros(cumulants.shape, bool)
+        are_late[self.positions] = late = is_late(left, GRACE * duration)
+        subject = np.where(late, self.level(steps.before, steps.after, facts), cumulants[self.positions])
         goes_on = gammas[self.positions] * ~(is_nearest(left, duration) | np.isnan(left))
-        happens = np.sign(np.abs(subject)) * ~(is_late(left, GRACE * duration) | np.isnan(left))
+        happens = np.sign(np.abs(subject)) * ~np.isnan(left)
         is_settled = (goes_on == 0) | steps.is_last
         cumulants[self.positions] = np.where(self.is_chance, happens, subject * is_settled)
         gammas[self.positions] = np.where(self.is_chance, goes_on * (1 - happens), goes_on)
+        return are_late
 
 
 class _Compiler:
@@ -234,10 +240,10 @@ class _Compiler:
         def outcome(steps: Transitions) -> tuple[Floats, Floats]:
             facts = self._facts(steps.terminated, steps.actions)
             cumulants, gammas = formula(steps.before, steps.after, facts).reshape(2, len(gvfs), -1)
-            if len(hard.positions):
-                hard.settle(steps, facts, cumulants, gammas)
+            are_late = hard.settle(steps, facts, cumulants, gammas)[turning] if len(hard.positions) else False
             if len(turning):
-                cumulants[turning] = differences(steps.after[:, angles], steps.before[:, angles], periods).T
+                turned = differences(steps.after[:, angles], steps.before[:, angles], periods).T
+                cumulants[turning] = np.where(are_late, 0.0, turned)
             return cumulants, gammas
 
         reads = self._reads(formula) | self._reads(hard.clock)
@@ -260,6 +266,7 @@ class _Compiler:
         return _HardHorizons(
             positions,
             clock=self._formula(durations),
+            level=self._formula(self._registers.level[hard].tolist()),
             is_even=np.array(is_even, bool)[:, None],
             is_chance=self._forms["is_chance"][hard, None] != 0,
             horizon=self._initial[self._registers.horizon[hard], None],

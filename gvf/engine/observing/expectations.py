@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from gvf.learners.records import Records
 from gvf.learners.screen.sensor import Expected
 from gvf.spec.clock import clock_values, values_in
 from gvf.spec.models import HordeSpec, Screening
-from gvf.spec.screening import is_a_reading, tested_parts
+from gvf.spec.screening import tested_parts
 
 
 def expectations(
@@ -30,8 +32,8 @@ def expectations(
     exempt = clock_values(spec) | dict.fromkeys(name for name, one in spec.signals.items() if one.screen is False)
     table["is_exempt"][places(exempt)] = True
     for condition in screening.conditions:
-        for part, is_up, is_down in tested_parts(condition, spec):
-            tested, is_plain = places(values_in(part, spec)), is_a_reading(part, spec)
-            table["is_tested_above"][tested] |= is_up or not is_plain
-            table["is_tested_below"][tested] |= is_down or not is_plain
+        for expression, above, below in tested_parts(condition, spec):
+            tested = places(values_in(expression, spec))
+            table["tested_above"][tested] = np.fmax(table["tested_above"][tested], above)
+            table["tested_below"][tested] = np.fmin(table["tested_below"][tested], below)
     return table

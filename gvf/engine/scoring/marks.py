@@ -48,7 +48,8 @@ class Marks(NamedTuple):
     def skipped(self, compiled: CompiledSpec, before: Indices, after: Indices) -> Mask:
         """[steps, GVFs]: where a question reads what is shown, but is not to be learned from."""
         is_dead = (self.asked >= doubts.STALE_SIGNAL) & compiled.questions.is_screened
-        return np.asarray(is_dead[before] | is_dead[after])
+        # The way back from a dead reading is no step of the signal's. One that is missing gives no number anyway.
+        return np.asarray(is_dead[after] | (is_dead & (self.asked < doubts.NO_ANSWER))[before])
 
     def apply(self, compiled: CompiledSpec, states: Indices, answers: Floats) -> None:
         """To the answers that the learners have given in these states."""
