@@ -26,6 +26,7 @@ from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_steps
 from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, HAS_OBS, NO_DOUBTS, TERMINATED, TRUNCATED, Chunk, FeatureRows
 from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.scoring.doubts import OUT_OF_TIME
 from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
 from gvf.policy_search.searches import Searches
 
@@ -45,6 +46,8 @@ class Stretch(NamedTuple):
     signals: Floats
     active: Sequence[Sequence[Indices]]
     facts: Floats
+    is_passed_over: bool = False
+    """It is one state, whose time was not believed, and the stream has stayed where it was."""
 
 
 def step(
@@ -57,7 +60,8 @@ def step(
     def most_steps() -> int:
         return longest_chunk(compiled, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
 
-    for stream, position, signals, active, facts in cut(batch, streams, compiled.observer, most_steps, learning.given):
+    for stretch in cut(batch, streams, compiled.observer, most_steps, learning.given):
+        stream, position, signals, active, facts, is_passed_over = stretch
         if batch.learn and len(facts):
             steps = len(facts)
             inputs, answers = learn(
@@ -73,6 +77,8 @@ def step(
         states = [Observation(values, active[k] if active else ()) for k, values in enumerate(signals)]
         if len(facts):
             learning.advance(stream, states[0], states[1], facts[0])
+        elif is_passed_over:
+            learning.scorer.doubt_latest(stream, OUT_OF_TIME)
         else:
             learning.start(stream, states[0])
         if results:
@@ -240,12 +246,16 @@ def cut(
             if steps or has_jumped:
                 last = steps + has_jumped
                 read = ends[last] if per_reading else 0
-                stream.latest = Observation(signals[last].copy(), active[last] if per_reading else ())
+                is_passed_over = has_jumped and bool(habits.clock[0].is_doubted)
+                kept = last - is_passed_over
+                stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
                 stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
                 if steps:
                     yield Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
                 if has_jumped:
-                    yield Stretch(name, t + steps, stream.latest.values[None], [stream.latest.active], facts[:0])
+                    yield Stretch(
+                        name, t + steps, stream.latest.values[None], [stream.latest.active], facts[:0], is_passed_over
+                    )
                 t += last
             else:
                 # The stream starts at this transition's `obs`. Without one, there is no step to its `next_obs`.

@@ -87,6 +87,7 @@ def _exercise(gvfs: list[dict[str, Any]], precision: str) -> None:
     _fed(spec | {"features": [{"kind": "raw", "signals": ["x"]}]})
     engine = _fed(spec)
     engine.predict({"obs": {"x": 0.0}})
+    engine.learn({"transitions": [{"action": "a", "next_obs": {"x": x}} for x in (65535.0, 0.5)]})
     engine.describe_gvfs(engine.state.compiled.names)
     engine.state.learning.catch_up()
     for stream in ["other", "default"] * 4:

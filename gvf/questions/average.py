@@ -1,5 +1,8 @@
 """`{average: x, over: span}`: the coming values of x, each weighted by how soon it comes."""
 
+import contextlib
+
+from gvf.errors import InvalidInput
 from gvf.expressions.program import Op
 from gvf.learners.outcomes import SUM
 from gvf.questions.form import (
@@ -10,6 +13,7 @@ from gvf.questions.form import (
     ask_of,
     asked,
     bounded,
+    pause,
     quoted,
     span_and_duration,
     span_in_words,
@@ -29,7 +33,13 @@ class Average(Form):
         subject = bounded(scope.outcome, f"{field}.ask.average", ask.subject)
         fading = emit(Op.EXP, emit(Op.DIVIDE, duration, constant(-span.length)))
         gamma = fading if span.is_seconds else constant(1.0 - 1.0 / span.length)
-        return {"cumulant": constant(0.0), "terminal": subject, "gamma_next": gamma}
+        inputs = {"cumulant": constant(0.0), "terminal": subject, "gamma_next": gamma}
+        # A model imagines no silences. Nor is there anything to hold of a subject that reads the action or the reward.
+        with contextlib.suppress(InvalidInput):
+            if gvf.policy is None and (silent := pause(span, scope)):
+                held = scope.state.number(field, ask.subject)
+                inputs |= silent | {"terminal": emit(Op.CHOOSE, silent["is_pause"], held, subject)}
+        return inputs
 
     def words(self, gvf: GvfSpec) -> str:
         ask = ask_of(gvf)

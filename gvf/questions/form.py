@@ -9,7 +9,7 @@ from gvf.errors import InvalidInput, expected
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op, Program
 from gvf.learners import outcomes
-from gvf.learners.scoring.waiting import GRACE
+from gvf.learners.scoring.waiting import GRACE, PAUSE
 from gvf.spec.asks import Ask, Span
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
@@ -107,6 +107,19 @@ def span_and_duration(field: str, ask: Ask, scope: Scope) -> tuple[Span, int]:
     if scope.seconds is None:
         raise InvalidInput(f"{field}.ask: a duration needs the spec's `time`: a signal in seconds, or {{rate: 30}}")
     return ask.span, scope.seconds
+
+
+def pause(span: Span, scope: Scope) -> Inputs:
+    """Whether the step was a silence, through which the reading before it held. It takes a clock that may be uneven."""
+    if (
+        not span.is_seconds
+        or scope.seconds is None
+        or scope.usual_seconds is None
+        or scope.usual_seconds == scope.seconds
+    ):
+        return {}
+    longest = scope.program.emit(Op.MULTIPLY, scope.usual_seconds, scope.program.constant(PAUSE))
+    return {"is_pause": scope.program.emit(Op.LESS, longest, scope.seconds)}
 
 
 def hard_horizon(field: str, ask: Ask, scope: Scope, arrived: int, level: int) -> Inputs:

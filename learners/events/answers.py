@@ -4,7 +4,7 @@ import math
 
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.events import constants
-from gvf.learners.events.extrapolation import extrapolated_wait
+from gvf.learners.events.extrapolation import approached_wait, extrapolated_wait
 from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import WAITED
 from gvf.learners.events.restraint import restrained
@@ -32,10 +32,14 @@ def predict(gvf: GvfState, trees: Records, inputs: Floats, history: History, gam
 
     prediction.extrapolated = min(extrapolated_wait(inputs, history, gvf.step_time), if_never)
     if prediction.extrapolated and gvf.extrapolation_loss <= gvf.forest_loss:
-        prediction.value = prediction.extrapolated
         # A small deviance is half the square of the relative error.
-        relative_error = math.sqrt(2.0 * gvf.extrapolation_loss)
-        prediction.spread = prediction.value * (relative_error + constants.LEAST_SPREAD)
+        _answer_with(prediction, prediction.extrapolated, math.sqrt(2.0 * gvf.extrapolation_loss))
+
+    prediction.approached = min(approached_wait(inputs, history.approach, gvf.step_time), if_never)
+    is_reliable = gvf.approach_waits >= constants.RELIABLE_WAITS and gvf.approach_error < constants.RELIABLE_ERROR
+    disagrees = _relative_error(prediction.value, prediction.approached) > constants.DISAGREEMENT * gvf.approach_error
+    if prediction.approached and is_reliable and disagrees:
+        _answer_with(prediction, prediction.approached, gvf.approach_error)
 
 
 @part
@@ -65,9 +69,25 @@ def score(gvf: GvfState, state: Pending, outcome: float, mean_outcome: float) ->
         gvf.extrapolation_loss += (_deviance(outcome, prediction.extrapolated) - gvf.extrapolation_loss) * share / waits
         gvf.forest_loss += (_deviance(outcome, prediction.forest) - gvf.forest_loss) * share / waits
 
+    if prediction.approached:
+        gvf.approach_waits = min(gvf.approach_waits + share, constants.COMPARED_WAITS)
+        waits = max(gvf.approach_waits, constants.TINY)
+        gvf.approach_error += (_relative_error(outcome, prediction.approached) - gvf.approach_error) * share / waits
+
     if prediction.spread and gvf.endings >= constants.FEWEST_ENDINGS_TO_CALIBRATE:
         rate = max(constants.SLOWEST_CALIBRATION, 1.0 / math.sqrt(constants.CALIBRATION_SLOWING * gvf.endings + 1.0))
         calibrate_tails(gvf.tails, prediction.spread, outcome - prediction.value, share * rate)
+
+
+@part
+def _answer_with(prediction: Prediction, wait: float, relative_error: float) -> None:
+    prediction.value = wait
+    prediction.spread = wait * (relative_error + constants.LEAST_SPREAD)
+
+
+@part
+def _relative_error(outcome: float, answer: float) -> float:
+    return abs(outcome - answer) / max(outcome, answer, constants.TINY)
 
 
 @part

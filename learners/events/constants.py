@@ -35,6 +35,12 @@ FEWEST_STEPS_TO_EXTRAPOLATE = 3
 """Any one step is a straight line, and two often are by chance."""
 COMPARED_WAITS = 10.0
 """The two answers are compared over so many waits. Over all, the forest's poor start would count for ever."""
+RELIABLE_ERROR = 0.2
+RELIABLE_WAITS = 1.0
+"""The approach counts once it has been this nearly right over so many waits. A random walk has approaches too."""
+DISAGREEMENT = 2.0
+"""It then answers where it is this many times its error from the other answer, as under a heavier load. Were it to
+answer always, it would add its noise to the usual waits, which the forest knows well."""
 OUTCOME_RATIOS = (1e-3, 100.0)
 """Bounds on outcome/answer in that comparison. One wild answer, or an outcome of 0, would decide it for a long time."""
 

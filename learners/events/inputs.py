@@ -8,7 +8,7 @@ import math
 
 from gvf.learners.circles import difference
 from gvf.learners.events.constants import HUGE, MOST_TRENDS, SPEED_SPANS, TREND_RATE
-from gvf.learners.events.tables import History, Sources
+from gvf.learners.events.tables import Approach, History, Sources
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.screen.jumps import PROBE_ALLOWANCE
 
@@ -37,6 +37,7 @@ SIGNALS = MARGIN + 3
 FIRST_MEMORYLESS = MARGIN
 WHOLE_WAIT = len(SPEED_SPANS) - 1
 """Which of `SPEED_SPANS` never fades."""
+_NO_APPROACH = Approach.new(1)
 
 
 @part
@@ -86,6 +87,7 @@ def could_follow(inputs: Floats, history: History, margin: float, signals: Float
 def _begin_wait(inputs: Floats, history: History) -> None:
     history.steps = 0
     history.squared_rises = 0.0
+    history.approach = _NO_APPROACH[0]
     for span in range(len(SPEED_SPANS)):
         history.rises[span] = history.times[span] = 0.0
     for k in range(MOST_TRENDS):
@@ -110,6 +112,13 @@ def _add_rise(history: History, rise: float, time: float) -> None:
         keep = 1.0 - 1.0 / SPEED_SPANS[span]
         history.rises[span] = flushed(keep * history.rises[span] + rise)
         history.times[span] = keep * history.times[span] + time
+    approach = history.approach
+    approach.steps += 1
+    approach.time += time
+    approach.rise += rise
+    approach.squared_rises += rise * rise
+    if approach.rise < 0.0:
+        history.approach = _NO_APPROACH[0]
 
 
 @part

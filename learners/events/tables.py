@@ -65,6 +65,9 @@ class GvfState(Record):
     extrapolation_loss: float
     forest_loss: float
     """The mean gamma deviance of each in those."""
+    approach_waits: float
+    approach_error: float
+    """How many had an extrapolation of the approach, and its mean relative error."""
 
     # For `restraint`.
     latest: LatestWaits
@@ -79,12 +82,22 @@ class Prediction(Record):
     """What was predicted in one state."""
 
     value: float
-    """The answer, which comes from one of the last two."""
+    """The answer, which comes from one of the last three."""
     spread: float
     """The standard deviation that its error is expected to have."""
     forest: float
     extrapolated: float
-    """0 where there is no extrapolation."""
+    approached: float
+    """From the whole wait, and from its approach. Each is 0 where there is no such extrapolation."""
+
+
+class Approach(Record):
+    """Sums over the steps since the margin was at its lowest in this wait."""
+
+    steps: int
+    time: float
+    rise: float
+    squared_rises: float
 
 
 class History(Record):
@@ -103,6 +116,7 @@ class History(Record):
     rises: Floats = array(len(SPEED_SPANS))
     times: Floats = array(len(SPEED_SPANS))
     """Fading sums of the margin's changes and of the steps' times. Their ratio is a speed."""
+    approach: Approach
 
     # The most that the margin, and each signal with a trend, has ever moved in one step.
     largest_rise: float

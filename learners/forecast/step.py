@@ -119,7 +119,11 @@ def _take_steps(
                 queues.enter(gvf, queue, queued_inputs[g], feature_row)
                 is_unbroken[g] = queue.skipped <= constants.BRIDGED_SHARE * gvf.profile.horizon_steps
             doubt = reliance.doubt_from_inputs(gvf, of_inputs, signals, newest)
-            answers[t, VALUE, first + g] = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
+            if is_learning and _is_idle(gvf, all_queues[g]):
+                answers[t, VALUE, first + g] = gvf.history.latest.answer
+                gvf.history.broken_lags = constants.LAGS
+            else:
+                answers[t, VALUE, first + g] = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
             answers[t, DOUBT, first + g] = _doubt_of_subject(gvf, mode) or doubt or math.nan
             if is_learning:
                 _settle_due(gvf, all_queues[g], g, learning)
@@ -141,6 +145,13 @@ def _begin_step(gvf: Gvf) -> None:
     seen.is_known = True
     seen.low = min(seen.low, step.level)
     seen.high = max(seen.high, step.level)
+
+
+@part
+def _is_idle(gvf: Gvf, queue: Queue) -> bool:
+    """While its subject is long dead the history stands still, or the slow averages would come to that one reading."""
+    is_unmoved = gvf.step.has_level and gvf.history.count > 0 and gvf.step.level == gvf.history.latest.level
+    return bool(queue.skipped > constants.LAGS and is_unmoved)
 
 
 @part
@@ -169,7 +180,8 @@ def _arrive(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Sign
     if step.verdict == SHIFTED and step.is_stuck:  # The fits know nothing of the new level.
         take_over(history.fallback, profile.steps)
     is_skipped = mode == LEARNING and not step.is_live
-    forecast.is_sound = not (step.is_stuck or is_skipped)
+    history.broken_lags = max(history.broken_lags - 1, 0)
+    forecast.is_sound = not (step.is_stuck or is_skipped or history.broken_lags)
     forecast.step = profile.steps
     forecast.answer = answer(gvf, linear, mode == PROBING)
     return forecast.answer

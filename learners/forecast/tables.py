@@ -183,6 +183,14 @@ class History(Record):
     channel: Channel
     count: int
     """States since the history started."""
+    spikes: float
+    largest_before_spike: float
+    """A fading count of a value's lone spikes, and the largest jump as it was before the last."""
+    silent_level: float
+    silences: int
+    """The level at which the stream last fell silent, and how many times running it has done so there."""
+    broken_lags: int
+    """For so many more, the lags reach across a time when the subject was dead."""
     stages: Floats = array(_OWN_STAGES)
     average: float
     """Of the level, over about a horizon."""

@@ -15,10 +15,12 @@ from gvf.learners.scoring.tables import SLOTS, GvfScores, Question, Sample, Stre
 _FAR = 2.0
 # Where all outcomes have been exact, an interval has no width, and a difference in the last digits would be far.
 _ROUNDING = 1e-9
-# For a chance, it is far if it was given less than one in ten.
+# For a chance, it is missed if it was given less than one in ten.
 _FAR_FROM_A_CHANCE = 0.9
-# Each outcome has this share in the latest, so that two in a row make them mostly far, and a lone one does not.
+# An outcome has this share in the latest, so that two far ones in a row make them mostly misses, and one does not.
 _OUTCOME_SHARE = 0.3
+# One that is inside the interval, or only just outside, has this much of that. Such misses come in short runs.
+_MILD_SHARE = 0.4
 # One surprise makes a whole horizon of chances wrong, so theirs are taken over this many horizons.
 _CHANCE_HORIZONS = 3.0
 # A sum is erratic if one step moves it by this many widths of its interval. A lone surprise may move it by one.
@@ -32,11 +34,12 @@ def note_outcome(question: Question, stream: StreamScores, sample: Sample, step:
     """Takes a sample whose outcome has come with this step."""
     share = _OUTCOME_SHARE
     if question.outcome == EVENT_BY_THEN:
-        is_far = abs(sample.error) > _FAR_FROM_A_CHANCE
+        is_missed = abs(sample.error) > _FAR_FROM_A_CHANCE
         share = min(sample.weight * step.duration / (_CHANCE_HORIZONS * step.horizon), share)
     else:
-        is_far = _is_beyond(sample, sample.error, _FAR)
-    stream.misses = flushed(stream.misses + share * (is_far - stream.misses))
+        is_missed = _is_beyond(sample, sample.error, 1.0)
+        share *= 1.0 if _is_beyond(sample, sample.error, _FAR) else _MILD_SHARE
+    stream.misses = flushed(stream.misses + share * (is_missed - stream.misses))
 
 
 @part

@@ -90,6 +90,13 @@ def close_returns(opened: OpenReturns) -> None:
     opened.horizon = opened.errors = opened.squares = opened.weights = opened.returns = 0.0
 
 
+@part
+def forget_errors(gvf: GvfScores, stream: StreamScores) -> None:
+    gvf.count = gvf.rho_sum = gvf.rho_squares = gvf.horizon_sum = 0.0
+    gvf.td_squares = gvf.error_squares = gvf.return_squares = 0.0
+    close_returns(stream.open)
+
+
 def summarise(table: Records) -> dict[str, Floats]:
     """The statistics that users see, from `GvfScores`. They are NaN where there is too little evidence."""
     with np.errstate(all="ignore"):

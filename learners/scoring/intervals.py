@@ -71,7 +71,9 @@ def calibrate(scores: Scores, weight: float, size: float, missed: float) -> None
     size = min(size, largest) if largest > 0.0 else size
     short_share = weight / usual * min(max(usual, 1.0) / SHORT_STEPS, 1.0 / _SHORT_OUTCOMES)
     scores.short_error = moved_towards(scores.short_error, size, max(min(short_share, 0.5), share))
-    scores.long_error = moved_towards(scores.long_error, size, share)
+    # The short average may chase a run of huge errors, since it soon forgets them. The long one must not.
+    lasting = min(size, _LARGEST_SURPRISE * scores.long_error) if scores.long_error > 0.0 else size
+    scores.long_error = moved_towards(scores.long_error, lasting, share)
     if not math.isnan(missed):
         # Outcomes that are further apart overlap less, and so each says more.
         rate = min(max(_RATE * math.sqrt(usual), _SLOWEST_RATE), _FASTEST_RATE)

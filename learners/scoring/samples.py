@@ -9,9 +9,9 @@ import math
 
 from gvf.learners.circles import nearest_turn, td_error
 from gvf.learners.kernel import clamp_trace, part
-from gvf.learners.outcomes import EVENT_BY_THEN, has_hard_horizon
+from gvf.learners.outcomes import EVENT_BY_THEN, SUM, VALUE_THEN, has_hard_horizon
 from gvf.learners.scoring import course, doubts, waiting
-from gvf.learners.scoring.errors import Step
+from gvf.learners.scoring.errors import Step, forget_errors
 from gvf.learners.scoring.intervals import OUTCOMES_FOR_INTERVAL, calibrate, error_scale, moved_towards
 from gvf.learners.scoring.tables import SLOTS, GvfScores, Question, Sample, Scores, StreamScores
 from gvf.learners.scoring.trust import doubt_from_outcomes
@@ -30,6 +30,12 @@ _WEIGHT_KEPT = 0.9995
 # A run of large ratios would overflow a weight, and the square of an absurd outcome would overflow the averages.
 _LARGEST_WEIGHT = 1e30
 _LARGEST_OUTCOME = 1e60
+# The scores start afresh, once, if among the first so many outcomes so many in a row have errors this much smaller.
+# Later, or with less, a lull would make them forget how wrong the answers can be.
+_YOUNG_OUTCOMES = 100.0
+_CALM_OUTCOMES = 20.0
+_FAR_CALMER = 10.0
+_NEW_SCORES = Scores.new(1)
 
 
 @part
@@ -164,6 +170,9 @@ def _settle(question: Question, gvf: GvfScores, stream: StreamScores, sample: Sa
     is_inside = sample.low - rounding <= outcome <= sample.high + rounding
     missed = math.nan if math.isnan(sample.low) else 1.0 - is_inside
 
+    is_forecast = question.is_default and question.outcome in (SUM, VALUE_THEN)
+    if is_forecast and gvf.scores.evidence < _YOUNG_OUTCOMES and gvf.calm_outcomes < _CALM_OUTCOMES:
+        _forget_a_false_start(gvf, stream, error)
     own, pooled = stream.scores, gvf.scores
     was_pooled = math.isnan(own.width)  # The stream is new, so its interval came from the pooled scores.
     share = _average_in(pooled, weight, outcome, error, missed)
@@ -179,6 +188,17 @@ def _settle(question: Question, gvf: GvfScores, stream: StreamScores, sample: Sa
     else:
         pooled.log_width += share * gap
     calibrate(own, weight, size, math.nan if was_pooled else missed)
+
+
+@part
+def _forget_a_false_start(gvf: GvfScores, stream: StreamScores, error: float) -> None:
+    """A sensor's first readings may be garbage, which nothing could yet tell. Their errors would outweigh all others."""
+    is_calm = (_FAR_CALMER * error) ** 2 < gvf.scores.mean_squared_error
+    gvf.calm_outcomes = gvf.calm_outcomes + 1.0 if is_calm and error else 0.0
+    if gvf.calm_outcomes >= _CALM_OUTCOMES:
+        gvf.sample_weight = gvf.sample_squares = gvf.sample_errors = 0.0
+        gvf.scores = stream.scores = _NEW_SCORES[0]
+        forget_errors(gvf, stream)
 
 
 @part

@@ -7,7 +7,7 @@ import numpy as np
 from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
-from gvf.learners.scoring import step, trust
+from gvf.learners.scoring import doubts, step, trust
 from gvf.learners.scoring.tables import GvfScores, StreamScores
 from gvf.learners.state import FEATURES, GVFS, Declarations, Declared, Scope, Sizes, StateArrays
 
@@ -42,6 +42,11 @@ class Scorer:
 
     def keep_as_latest(self, stream: str, answers: Floats) -> None:
         step.keep_as_latest(answers, self.of(stream))
+
+    def doubt_latest(self, stream: str, doubt: int) -> None:
+        """Where it has no other."""
+        latest = self.of(stream)["doubt"]
+        latest[latest == doubts.NONE] = doubt
 
     def break_off(self, stream: str) -> None:
         step.break_off(self._questions, self.table, self.of(stream))

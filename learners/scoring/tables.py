@@ -82,6 +82,8 @@ class GvfScores(Record):
     return_squares: float
 
     scores: Scores
+    calm_outcomes: float
+    """How many in a row have had errors far below those that are remembered."""
     skipped: float
     skip_reason: int
     """The row of its inputs that was last invalid, or the doubt that says what a step lacked."""
@@ -148,7 +150,7 @@ class StreamScores(Record):
     skipping: float
     """The share of its recent steps that the GVF has skipped."""
     misses: float
-    """The share of its latest outcomes that were far from their answers."""
+    """The share of its latest outcomes that its answers missed, in which a wide miss counts for more."""
     upset: int
     """The doubt, if any, that its last step raised about how the present run is going."""
     lot: float

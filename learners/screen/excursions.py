@@ -4,9 +4,8 @@ A reading is *far* if it lies several spans beyond those believed, and it has *l
 steps from the last. Either starts an *excursion*, unless it is in its declared range, or a question tests for it. For
 a few steps the last good reading then stands in, and after that nothing does. An excursion is believed when:
 
-- a second reading bears it out, if it is of a size that a sensor could give;
 - it carries on at its new level with the noise that it had before;
-- it has gone on varying for some tens of steps, as after a change of units;
+- it goes on varying: for a few steps, or for some tens if it is absurdly large, as after a change of units;
 - others like it have come so often of late that they are part of the signal.
 
 So a glitch that comes now and then is never believed, however long that goes on. Nor is a sentinel, or a far value at
@@ -38,13 +37,17 @@ _EARLY_ALLOWANCE = 2000.0
 # These sizes are multiples of the largest magnitude so far, or of 1 if that is less.
 # A question that ordinary readings already satisfy waits for no spike beyond this. It would let every code through.
 _LARGEST_BEYOND_TEST = 20.0
-# A varying signal's second reading bears out the first up to this. Beyond it, a burst of garbage would bear itself out.
+# A varying signal's excursion is soon believed up to this. Beyond it, a long burst of garbage would be too.
 _LARGEST_PLAUSIBLE = 1e3
 # A quiet signal may have shown nothing of its scale, so its events may be this large. Beyond, garbage would pass.
 _LARGEST_EVENT = 1e6
 # A quiet signal that stays at a new value has been set to it, up to this size. Beyond, a stuck code would pass.
 _LARGEST_SETTING = 1e15
 
+# A signal's noise reaches this many of its usual moves. With more, two pieces of garbage would agree by chance.
+_NOISE = 3.0
+# Readings that leap, and differ widely from each other, are garbage from a loose cable unless more than so many come.
+_LONGEST_BURST = 8
 # An excursion that varies for this many steps is believed, or a change of units would silence the signal for ever.
 _NEW_SCALE_STEPS = 32
 # Excursions within this factor of each other are alike.
@@ -57,16 +60,20 @@ _MANY_ALIKE = 2.7
 _SECOND_BLOCK_END = 72
 # The span is that of the last two blocks of changes. Over all, one believed excursion would widen it for ever.
 _BLOCK = 5000
+# The usual move is that of so many. Over all, a calm would be judged by a storm that is long past.
+_USUAL_MOVES = 200.0
 
 
 @part
 def has_leapt(sensor: Sensor, x: float) -> bool:
-    """A signal that leaves a rest may leap anywhere. So may a flag or a setpoint."""
+    """A signal may leave a rest at any speed, and a flag or a setpoint may move at any."""
     step = min(abs(x - sensor.good), abs(x - sensor.middle))
     if step <= _ALLOWANCE * largest_step(sensor) or not (is_varying(sensor) and is_graded(sensor)):
         return False
     is_leap = step > _allowance(sensor.moves) * largest_step(sensor) > 0.0
-    return is_leap and sensor.good != 0.0 and not is_a_rest(sensor, sensor.good)
+    low, high = extremes(sensor)
+    sets_off = sensor.good == 0.0 or (is_a_rest(sensor, sensor.good) and low <= x <= high)
+    return is_leap and not sets_off
 
 
 @part
@@ -79,7 +86,7 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
         sensor.run += 1.0
         sensor.doubted = x
         return False
-    is_far = max(low - x, x - high) > _allowance(sensor.changes) * (high - low)
+    is_far = _is_far(sensor, x)
     if not (sensor.believed and (is_far or is_leap)):
         return True
 
@@ -94,6 +101,12 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
     verdict = is_event or is_declared or _is_borne_out(sensor, x, is_far, size)
     sensor.doubted = x
     return verdict
+
+
+@part
+def is_strange(sensor: Sensor, expected: Expected, x: float) -> bool:
+    """Whether it is outside its declared range or, with none, far."""
+    return _is_far(sensor, x) if math.isnan(expected.low) else not expected.low <= x <= expected.high
 
 
 @part
@@ -119,11 +132,14 @@ def believe(sensor: Sensor, x: float, follows: bool) -> None:
         sensor.low = sensor.high = sensor.old_low = sensor.old_high = x
     elif x != sensor.good:
         _count_change(sensor, x)
-    # An excursion that is borne out was no lone spike, and a pulse from 0 is all that some signals have.
-    is_filtered = follows and not sensor.run and sensor.good != 0.0 and is_varying(sensor) and is_graded(sensor)
+    is_a_storm = sensor.run > 0.0 and (sensor.varied >= _LONGEST_BURST or sensor.alike >= _MANY_ALIKE)
+    # A pulse from 0 is all that some signals have.
+    is_filtered = follows and not is_a_storm and sensor.good != 0.0 and is_varying(sensor) and is_graded(sensor)
     middle = _median(x, sensor.good, sensor.earlier) if is_filtered else x
+    if sensor.could_be_a_code and sensor.still and not math.isnan(sensor.middle):  # It has yet to show any life there.
+        middle = sensor.middle
     if follows and not math.isnan(sensor.middle):
-        _note_step(sensor, abs(middle - sensor.middle))
+        _note_step(sensor, abs(middle - sensor.middle), is_a_storm)
     sensor.low, sensor.high = min(sensor.low, middle), max(sensor.high, middle)
     sensor.believed += x != sensor.good or not (sensor.believed and is_a_rest(sensor, x))
     sensor.earlier = sensor.good if is_filtered else x
@@ -136,10 +152,16 @@ def believe(sensor: Sensor, x: float, follows: bool) -> None:
 
 @part
 def believe_in_hindsight(sensor: Sensor, expected: Expected, x: float) -> None:
-    """A lone reading was left out, and then stood for a long time, as when an appliance says that it is off."""
+    """A reading has stood for a long time, as when an appliance says that it is off. So it was no lone spike."""
     if is_towards_zero(sensor, x) and not is_sentinel(sensor, expected, x):
         sensor.low, sensor.high = min(sensor.low, x), max(sensor.high, x)
         sensor.step = max(sensor.step, abs(x - sensor.good))
+
+
+@part
+def _is_far(sensor: Sensor, x: float) -> bool:
+    low, high = extremes(sensor)
+    return min(max(low - x, x - high), abs(x - sensor.good)) > _allowance(sensor.changes) * (high - low)
 
 
 @part
@@ -153,17 +175,16 @@ def _is_borne_out(sensor: Sensor, x: float, is_far: bool, size: float) -> bool:
     sensor.run += 1.0
     if sensor.run == 1.0:
         return _is_one_of_many(sensor, x) and size < _LARGEST_EVENT
-    change = abs(x - sensor.doubted)
-    if not change and (is_varying(sensor) or size >= _LARGEST_SETTING):
+    if sensor.still and (is_varying(sensor) or size >= _LARGEST_SETTING):
         if sensor.restarted:
             return size < _LARGEST_PLAUSIBLE
         # It may have been switched off, or have run into a limit. `stillness` judges that.
         return sensor.run > patience(sensor) and (not is_far or is_towards_zero(sensor, x))
     sensor.varied += 1.0
     is_plausible = size < (_LARGEST_PLAUSIBLE if is_varying(sensor) else _LARGEST_EVENT)
-    low, high = extremes(sensor)
-    has_its_old_noise = 0.0 < change <= high - low
-    if is_plausible or has_its_old_noise:
+    may_be_a_burst = is_varying(sensor) and is_graded(sensor) and sensor.varied < _LONGEST_BURST
+    has_its_old_noise = 0.0 < abs(x - sensor.doubted) <= _NOISE * sensor.usual_move
+    if (is_plausible and not may_be_a_burst) or has_its_old_noise:
         return True
     return bool(sensor.varied >= (_NEW_SCALE_STEPS if sensor.changes >= FEW_CHANGES else HELD_STEPS))
 
@@ -184,7 +205,10 @@ def _count_change(sensor: Sensor, x: float) -> None:
     move = x - sensor.good
     sensor.moves += 1.0
     sensor.turns += move * sensor.speed < 0.0
+    sensor.falls += move < 0.0
     sensor.speed = math.copysign(0.5 * (abs(sensor.speed) + abs(move)), move)
+    counted = min(abs(move), _allowance(sensor.moves) * max(largest_step(sensor), sensor.usual_move) or math.inf)
+    sensor.usual_move += (counted - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
     sensor.finest = min(sensor.finest, abs(move))
     sensor.changes += 1.0
     changes = int(sensor.changes)
@@ -194,10 +218,12 @@ def _count_change(sensor: Sensor, x: float) -> None:
 
 
 @part
-def _note_step(sensor: Sensor, step: float) -> None:
+def _note_step(sensor: Sensor, step: float, is_a_storm: bool) -> None:
     """One shift, such as a meter's reset, must not let every later glitch pass. Shifts that recur soon do."""
     largest = largest_step(sensor)
-    sensor.step = max(sensor.step, min(step, _allowance(sensor.moves) * largest) if largest else step)
+    sensor.step = max(
+        sensor.step, min(step, _allowance(sensor.moves) * largest) if largest and not is_a_storm else step
+    )
 
 
 @part

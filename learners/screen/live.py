@@ -57,10 +57,10 @@ def screen(
 
 @part
 def note_pause(table: Records, expected: Records, last: Floats) -> None:
-    """The readings of the `last` state have stood for many usual steps."""
+    """The readings of the `last` state have stood for several usual steps."""
     flaws = len(last) - len(table)
     for k in range(len(table)):
-        if last[flaws + k] == REPLACED:
+        if last[flaws + k] <= REPLACED and not expected[k].is_exempt:
             excursions.believe_in_hindsight(table[k], expected[k], last[flaws - len(table) + k])
 
 
@@ -69,25 +69,27 @@ def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: 
     if expected.is_exempt:
         excursions.believe(sensor, x, False)
         return SOUND
-    if x == before and sensor.flaw == FROZEN:
+    is_repeat = x == before or (sensor.flaw != UNAVAILABLE and abs(x - sensor.stands_at) <= sensor.tolerance)
+    if is_repeat and sensor.flaw == FROZEN:
         sensor.still += 1.0
         return FROZEN
     # During an excursion, silence counts as a repeat: a sensor that reports on change will not bear itself out.
     if not (is_sent or sensor.run):
         return silence.take(sensor, expected, x)
 
-    follows = continuing and sensor.flaw <= MISSING
-    is_leap = (follows or sensor.run > 0.0) and excursions.has_leapt(sensor, x)
+    follows = sensor.run > 0.0 or (continuing and sensor.flaw <= MISSING)
+    is_leap = follows and excursions.has_leapt(sensor, x)
     silence.end(sensor, before, x)
-    if x == before:
+    if is_repeat:
         sensor.still += 1.0
     else:
         if sensor.still:
-            stillness.end(sensor, expected, before, x)
+            stillness.end(sensor, before, x)
         seams.watch(sensor, before, x)
-        sensor.has_leapt = is_leap
+        stillness.begin(sensor, expected, x, is_leap)
 
-    if not excursions.is_believed(sensor, expected, x, is_leap):
+    is_believed_again = is_repeat and sensor.believed > 0.0 and not sensor.run
+    if not is_believed_again and not excursions.is_believed(sensor, expected, x, is_leap):
         sensor.has_leapt = True
         return REPLACED if sensor.believed and sensor.run <= excursions.patience(sensor) else DISBELIEVED
     if not sensor.restarted and stillness.is_frozen(sensor, expected, x):

@@ -32,6 +32,16 @@ FEW_CHANGES = 8
 _VARYING_SHARE = 0.05
 # It is graded if its span is this many of its smallest changes. A flag or a mode may switch often, and then stay.
 _GRADES = 6.0
+# It is noisy if this share of its steps change it, and this share of its moves turn round, as no motion's do.
+_NOISY_CHANGES = 0.9
+_NOISY_TURNS = 0.4
+# Its usual move must also be this many of its finest, or it would repeat itself whenever it is calm.
+_NOISY_GRADES = 3.0
+# From so many on, moves of its last digit are no sign of life. That digit goes up or down by one, and is rounded.
+_FLICKERING_GRADES = 20.0
+_FLICKER = 1.5
+# A counter falls in under this share of its moves. It may be reset now and then.
+_COUNTER_FALLS = 0.05
 
 
 class Expected(Record):
@@ -78,8 +88,12 @@ class Sensor(Record):
     moves: float
     turns: float
     """How many moves went the other way from the one before."""
+    falls: float
+    """And how many went down."""
     speed: float
     """The size of its last few moves, with the sign of the latest."""
+    usual_move: float
+    """The mean size of its recent ones."""
     finest: float = math.inf
     """The smallest."""
 
@@ -100,8 +114,12 @@ class Sensor(Record):
     # For `stillness`.
     still: float
     """How many readings in a row have repeated the one before."""
+    stands_at: float = math.nan
+    tolerance: float
+    """A reading this near to the first of those counts as a repeat."""
     has_leapt: bool
-    """Whether it came to its present value by a leap."""
+    could_be_a_code: bool
+    """Whether it came there by a leap, and whether that was not the leap of something switched off or fully on."""
     longest_still: float
     """The most repeats that were no fault."""
     rests_at_zero: bool
@@ -146,9 +164,36 @@ def is_graded(sensor: Sensor) -> bool:
 
 
 @part
+def is_noisy(sensor: Sensor) -> bool:
+    changes_always = sensor.changes >= _NOISY_CHANGES * (sensor.believed + sensor.silences)
+    is_fine = sensor.usual_move >= _NOISY_GRADES * sensor.finest
+    return bool(changes_always and is_fine and turns_often(sensor))
+
+
+@part
+def is_a_counter(sensor: Sensor) -> bool:
+    return bool(sensor.falls < _COUNTER_FALLS * sensor.moves)
+
+
+@part
+def turns_often(sensor: Sensor) -> bool:
+    return bool(sensor.turns >= _NOISY_TURNS * sensor.moves)
+
+
+@part
+def flicker(sensor: Sensor) -> float:
+    """How far it may move and still count as standing: by its last digit, if its noise is always far more than that."""
+    is_negligible = sensor.usual_move >= _FLICKERING_GRADES * sensor.finest and is_noisy(sensor)
+    return _FLICKER * sensor.finest if is_negligible else 0.0
+
+
+@part
 def is_a_rest(sensor: Sensor, x: float) -> bool:
     """Whether it is known to stand at this value, as a pump that is off does, or a range finder with nothing ahead."""
-    return bool(x == sensor.floor or x == sensor.ceiling or (x == 0.0 and sensor.rests_at_zero))  # noqa: PLR1714
+    near = flicker(sensor)
+    return bool(
+        abs(x - sensor.floor) <= near or abs(x - sensor.ceiling) <= near or (abs(x) <= near and sensor.rests_at_zero)
+    )
 
 
 @part

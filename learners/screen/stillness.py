@@ -13,46 +13,61 @@ so long again. One that leaps had frozen. A noisy one cannot stand still at all,
 
 from gvf.learners.kernel import part
 from gvf.learners.screen import sentinels
+from gvf.learners.screen.excursions import is_strange
 from gvf.learners.screen.sensor import (
     FROZEN,
     HELD_STEPS,
     Expected,
     Sensor,
     extremes,
+    flicker,
+    is_a_counter,
     is_a_rest,
     is_graded,
+    is_noisy,
     is_towards_zero,
     is_varying,
     largest_step,
+    turns_often,
 )
 
-LEAST_REPEATS = 12
-"""Fewer may be chance. And a rest is remembered only from so many, or a burst of zeros would pass for one."""
+# Fewer repeats may be chance. And a rest that it leapt to takes so many, or a burst of zeros would pass for one.
+_LEAST_REPEATS = 12
+# Unless the signal repeats itself so seldom that their chance is under this. Until it is noticed, a freeze is learned.
+_LEAST_CHANCE = 1e-9
 LONGER = 3.0
 """Times the longest stillness so far. With less, each new record would be a fault."""
 # The same for a signal that repeats most of its readings. At the turn of a slow cycle it stands for far longer.
 _LONGER_IF_COARSE = 6.0
 _COARSE_SHARE = 0.5
 
-# A signal is noisy if this share of its steps change it, and this share of its moves turn round, as no motion's do.
-_NOISY_CHANGES = 0.9
-_NOISY_TURNS = 0.4
-# Its steps must also be this many of its finest, or it would repeat itself whenever it is calm.
-_NOISY_GRADES = 10.0
 # It has slowed to a halt if its last moves were this share of its largest step. A freeze comes at full speed.
 _HALTING = 0.02
 # It goes on from where it stopped if it moves by at most so many of those. Setting off may be its fastest move yet.
+# One that flickers must do so by its last digit, since any reading may be within its largest step by chance.
 _GOING_ON = 1.5
+# A broken current loop gives a strange value with a little noise of its own, up to this share of the usual move.
+_QUIET = 0.5
+
+
+@part
+def begin(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> None:
+    """It has moved to x. Where that is strange, it is taken to stand there unless it brings its noise along."""
+    sensor.stands_at, sensor.has_leapt = x, is_leap
+    sensor.could_be_a_code = is_leap and not (is_towards_zero(sensor, x) or x == expected.high)
+    is_quietly_broken = sensor.could_be_a_code and is_strange(sensor, expected, x)
+    sensor.tolerance = _QUIET * sensor.usual_move if is_quietly_broken else flicker(sensor)
 
 
 @part
 def is_frozen(sensor: Sensor, expected: Expected, x: float) -> bool:
-    if sensor.still < (HELD_STEPS if sensor.has_leapt else LEAST_REPEATS):
+    if sensor.still < HELD_STEPS or (not sensor.has_leapt and _may_be_chance(sensor)):
         return False
     if not sensor.changes:  # A probe that is unplugged from the start gives its code, and nothing else.
         return x < 0.0 and sentinels.is_suspect(x)
     is_coarse = sensor.changes < _COARSE_SHARE * sensor.believed
-    is_unusual = sensor.still > (_LONGER_IF_COARSE if is_coarse else LONGER) * sensor.longest_still
+    longer = 1.0 if sensor.has_leapt else _LONGER_IF_COARSE if is_coarse else LONGER
+    is_unusual = sensor.still > longer * sensor.longest_still
     return is_unusual and is_varying(sensor) and is_graded(sensor) and not is_at_rest(sensor, expected, x)
 
 
@@ -63,44 +78,47 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
     if sensor.has_leapt:
         return False
     low, high = extremes(sensor)
-    is_a_stop = (x == 0.0 and not low < x < high) or x == expected.low or x == expected.high  # noqa: PLR1714
+    is_a_stop = (abs(x) <= flicker(sensor) and not low < 0.0 < high) or x == expected.low or x == expected.high  # noqa: PLR1714
     has_halted = abs(sensor.speed) <= _HALTING * largest_step(sensor) and not is_noisy(sensor)
     return is_a_stop or has_halted
 
 
 @part
-def is_noisy(sensor: Sensor) -> bool:
-    changes_always = sensor.changes >= _NOISY_CHANGES * (sensor.believed + sensor.silences)
-    is_fine = largest_step(sensor) >= _NOISY_GRADES * sensor.finest
-    return bool(changes_always and is_fine and sensor.turns >= _NOISY_TURNS * sensor.moves)
-
-
-@part
 def goes_on(sensor: Sensor, stood_at: float, x: float) -> bool:
-    return abs(x - stood_at) <= _GOING_ON * largest_step(sensor) and not is_noisy(sensor)
+    move = sensor.finest if turns_often(sensor) else largest_step(sensor)
+    return abs(x - stood_at) <= _GOING_ON * move and not is_noisy(sensor)
 
 
 @part
-def end(sensor: Sensor, expected: Expected, stood_at: float, x: float) -> None:
+def end(sensor: Sensor, stood_at: float, x: float) -> None:
     """Learns from a stillness, which the reading x has ended."""
     # A log may begin with any placeholder, and what was never shown was a code.
     if sensor.changes and not sensor.run and not is_a_rest(sensor, stood_at):
-        if sensor.still >= LEAST_REPEATS:
-            _remember_if_a_rest(sensor, expected, stood_at)
+        # A meter that was reset counts on from 0. One that goes back to its total had only lost it.
+        was_a_code = sensor.could_be_a_code or (is_a_counter(sensor) and not goes_on(sensor, stood_at, x))
+        if sensor.still >= (_LEAST_REPEATS if sensor.has_leapt else HELD_STEPS) and not was_a_code:
+            _remember_if_a_rest(sensor, stood_at)
         was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN else not is_noisy(sensor)
         # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
-        if was_sound and not (is_a_rest(sensor, stood_at) and sensor.turns):
+        if was_sound and not (is_a_rest(sensor, stood_at) and not is_a_counter(sensor)):
             sensor.longest_still = max(sensor.longest_still, sensor.still)
     sensor.still = 0.0
 
 
 @part
-def _remember_if_a_rest(sensor: Sensor, expected: Expected, x: float) -> None:
-    low, high = extremes(sensor)
-    could_be_a_code = sensor.has_leapt and not (is_towards_zero(sensor, x) or x == expected.high)
-    if x == 0.0:
+def _may_be_chance(sensor: Sensor) -> bool:
+    chance = (sensor.believed - sensor.changes) / sensor.believed
+    if sensor.tolerance:
+        chance += sensor.tolerance / sensor.usual_move
+    return bool(sensor.still < _LEAST_REPEATS and not chance**sensor.still < _LEAST_CHANCE)
+
+
+@part
+def _remember_if_a_rest(sensor: Sensor, x: float) -> None:
+    (low, high), near = extremes(sensor), flicker(sensor)
+    if abs(x) <= near:
         sensor.rests_at_zero = True
-    elif x <= low and not could_be_a_code:
+    elif x <= low + near:
         sensor.floor = x
-    elif x >= high and not could_be_a_code:
+    elif x >= high - near:
         sensor.ceiling = x

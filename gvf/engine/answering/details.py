@@ -49,7 +49,8 @@ REASONS: dict[float, str] = {
     doubts.INPUT_LONG_FAULTY: _RELIES_ON_A_FAULT,
     doubts.LEAPT: "What it asks about has just leapt, which may be a glitch; the next reading will tell.",
     doubts.SHIFTED: "What it asks about has only just come to its present level; keep sending transitions.",
-    doubts.MISSED_LATELY: "This stream's latest outcomes were far from its answers; let it learn how things are now.",
+    doubts.OUT_OF_TIME: "The last reading's time was out of order, so this is the answer before it; check the clock.",
+    doubts.MISSED_LATELY: "This stream's latest outcomes were not as it had said; let it learn how things are now.",
     doubts.OFF_COURSE: "This wait is not going as it said that it would; let it see such waits end.",
     doubts.ERRATIC: (
         "Its answer has leapt far out of its interval, or beyond what its cumulant could sum to; "

@@ -34,6 +34,8 @@ class Subjects:
             condition = target.subject if target.outcome == TIME else ending_of(gvf.gamma, self._spec)
             return {"subject": _margin(self._scope.outcome, condition, self._observer)}
         times = {"pace": self._pace(inputs), "grace_pace": self._share_of_horizon(inputs, "grace")}
+        times["is_pause"] = inputs.get("is_pause", self._scope.program.constant(0.0))
+        times["has_clock"] = self._scope.program.constant(float("is_pause" in inputs))
         return {"subject": self._level(target, inputs), **times, **self._constants(target)}
 
     def _level(self, target: Target, inputs: Inputs) -> int:

@@ -4,6 +4,7 @@ import math
 
 from gvf.learners.kernel import in_place_kernel, part
 from gvf.learners.records import Record
+from gvf.learners.scoring.waiting import PAUSE
 
 
 class Clock(Record):
@@ -22,6 +23,8 @@ class Clock(Record):
     """How many like it came in quick succession."""
     since: float
     """The steps since it."""
+    is_doubted: bool
+    """Whether the last reading was passed over for its time."""
     usual: float
     """About the median of its recent steps, or 0 before the first."""
 
@@ -34,8 +37,6 @@ _RECURRENCES, _SUCCESSION_STEPS = 3, 200
 _MEMORY_STEPS = 1000.0
 # The usual step moves towards each by at most a factor of 2 in this many, so that no pause can stretch it.
 _USUAL_STEPS = 16.0
-# A step of this many usual ones is a pause, for which the readings before it have stood.
-_PAUSE = 12.0
 
 
 @in_place_kernel
@@ -54,8 +55,20 @@ def has_jumped(clock: Clock, seconds: float) -> bool:
 
 
 @part
+def doubts_time(clock: Clock, seconds: float) -> bool:
+    """Whether to pass over a reading that is stamped in the past, or absurdly far ahead, and wait for the next.
+
+    It may have been delivered late, or stamped 1970. Were that a break, all that is awaited would be lost for one row.
+    """
+    is_wild = seconds < 0.0 or seconds > max(_LONGEST_FIRST_STEP, _LONGEST_HICCUP * clock.longest)
+    clock.jumps += is_wild * (-1.0 if clock.is_doubted else 1.0)  # The second is the same jump, and is counted there.
+    clock.is_doubted = is_wild and not clock.is_doubted
+    return bool(clock.is_doubted)
+
+
+@part
 def is_a_pause(clock: Clock, seconds: float) -> bool:
-    return bool(seconds > _PAUSE * clock.usual > 0.0)
+    return bool(seconds > PAUSE * clock.usual > 0.0)
 
 
 @part

@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.engine.observing.clock import has_jumped, is_a_pause
+from gvf.engine.observing.clock import doubts_time, has_jumped, is_a_pause
 from gvf.expressions.program import run
 from gvf.features.scales import track_scales
 from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED
@@ -60,6 +60,7 @@ def fill_state(
     width: int,
     screened: int,
     time: int,
+    screens_time: bool,
     usual_step: int,
     averaged: Indices,
 ) -> tuple[int, bool]:
@@ -91,6 +92,8 @@ def fill_state(
 
     if continuing and not is_probe:
         seconds = state[time] - last[time]
+        if screens_time and doubts_time(clock[0], seconds):
+            return cursor, False
         if is_a_pause(clock[0], seconds):
             note_pause(sensors, expected, last)
         if has_jumped(clock[0], seconds):
@@ -98,6 +101,8 @@ def fill_state(
             for k in range(len(averages)):
                 state[averages[k, 0]] = math.nan
             run(code, state)
+    elif not is_probe:
+        clock[0].is_doubted = False
     state[usual_step] = state[screened + usual_step] = clock[0].usual
     return cursor, continuing
 
@@ -122,6 +127,7 @@ def fill_states(
     width: int,
     screened: int,
     time: int,
+    screens_time: bool,
     usual_step: int,
     averaged: Indices,
 ) -> tuple[int, int, bool]:
@@ -130,7 +136,20 @@ def fill_states(
     `is_begun` says that the first transition's `obs` has been read. Returns the count of steps, the new cursor, and
     whether the clock then jumped. If so, the state after the last step's is the start that it jumped to.
     """
-    program = code, constants, averages, scaled, scales, expected, width, screened, time, usual_step, averaged
+    program = (
+        code,
+        constants,
+        averages,
+        scaled,
+        scales,
+        expected,
+        width,
+        screened,
+        time,
+        screens_time,
+        usual_step,
+        averaged,
+    )
     for k in range(len(first)):
         states[0, k] = first[k]
     for t in range(len(states) - 1):

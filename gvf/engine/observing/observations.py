@@ -127,7 +127,7 @@ class Observer:
         """An observation's values before any is read or computed."""
         self.size = len(self.constants)
         scaled = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
-        places = width, offset, time, self.usual_step
+        places = width, offset, time, screening.is_on and not screening.spares_some, self.usual_step
         self.program = code, self.constants, averages, scaled, self.scales, self._expected, *places, inputs
         """The last arguments of the kernels that compute states."""
 

@@ -165,5 +165,7 @@ def _apply(
                 doubt = doubts.TAKEN_AS_SENT + doubt % 1.0
             if doubt >= doubts.NO_ANSWER:
                 answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
-            if doubt >= doubts.NO_ANSWER or (doubt and not answers[t, DOUBT, g] >= doubts.NO_ANSWER):
+            # Scoring must hear of a shift, or it would blame the answers before it.
+            is_kept = answers[t, DOUBT, g] >= doubts.NO_ANSWER or answers[t, DOUBT, g] == doubts.SHIFTED
+            if doubt >= doubts.NO_ANSWER or (doubt and not is_kept):
                 answers[t, DOUBT, g] = doubt
