@@ -192,7 +192,7 @@ def _settle(question: Question, gvf: GvfScores, stream: StreamScores, sample: Sa
 
 @part
 def _forget_a_false_start(gvf: GvfScores, stream: StreamScores, error: float) -> None:
-    """A sensor's first readings may be garbage, which nothing could yet tell. Their errors would outweigh all others."""
+    """A sensor's first readings may be garbage, which nothing can yet tell. Their errors would outweigh the rest."""
     is_calm = (_FAR_CALMER * error) ** 2 < gvf.scores.mean_squared_error
     gvf.calm_outcomes = gvf.calm_outcomes + 1.0 if is_calm and error else 0.0
     if gvf.calm_outcomes >= _CALM_OUTCOMES:

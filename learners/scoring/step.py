@@ -187,8 +187,8 @@ def _sample(question: Question, gvf: GvfScores, stream: StreamScores, step: Step
 
 @part
 def _is_across_a_leap(stream: StreamScores, doubt: float) -> bool:
-    """No forecast is to blame for one, and its square would outweigh thousands of errors. One that recurs is no leap."""
-    return bool(doubt == doubts.LEAPT or doubt == doubts.SHIFTED or stream.doubt == doubts.LEAPT)  # noqa: PLR1714
+    """No forecast is to blame for one, and it would outweigh thousands of errors. One that recurs is no leap."""
+    return bool(doubt == doubts.LEAPT or doubt == doubts.SHIFTED or stream.doubt == doubts.LEAPT)
 
 
 @part

@@ -86,7 +86,7 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
         sensor.run += 1.0
         sensor.doubted = x
         return False
-    is_far = _is_far(sensor, x)
+    is_far = is_far_out(sensor, x)
     if not (sensor.believed and (is_far or is_leap)):
         return True
 
@@ -106,7 +106,7 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
 @part
 def is_strange(sensor: Sensor, expected: Expected, x: float) -> bool:
     """Whether it is outside its declared range or, with none, far."""
-    return _is_far(sensor, x) if math.isnan(expected.low) else not expected.low <= x <= expected.high
+    return is_far_out(sensor, x) if math.isnan(expected.low) else not expected.low <= x <= expected.high
 
 
 @part
@@ -159,7 +159,7 @@ def believe_in_hindsight(sensor: Sensor, expected: Expected, x: float) -> None:
 
 
 @part
-def _is_far(sensor: Sensor, x: float) -> bool:
+def is_far_out(sensor: Sensor, x: float) -> bool:
     low, high = extremes(sensor)
     return min(max(low - x, x - high), abs(x - sensor.good)) > _allowance(sensor.changes) * (high - low)
 
@@ -207,8 +207,10 @@ def _count_change(sensor: Sensor, x: float) -> None:
     sensor.turns += move * sensor.speed < 0.0
     sensor.falls += move < 0.0
     sensor.speed = math.copysign(0.5 * (abs(sensor.speed) + abs(move)), move)
-    counted = min(abs(move), _allowance(sensor.moves) * max(largest_step(sensor), sensor.usual_move) or math.inf)
-    sensor.usual_move += (counted - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
+    usual = sensor.usual_move + (abs(move) - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
+    sensor.usual_move = min(
+        usual, largest_step(sensor) or usual
+    )  # One shift, or a wrong first reading, would swell it.
     sensor.finest = min(sensor.finest, abs(move))
     sensor.changes += 1.0
     changes = int(sensor.changes)

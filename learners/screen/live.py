@@ -29,7 +29,7 @@ _STEPS_TO_DO_WITHOUT = 300
 def screen(
     table: Records, expected: Records, state: Floats, last: Floats, first: int, continuing: bool, is_probe: bool
 ) -> None:
-    """Completes both tables of a state, which comes with NaN for what was not sent. Writes the readings from `first` on.
+    """Completes a state's tables, which come with NaN for what was not sent. Writes the readings from `first` on.
 
     A state that is only asked about may be anywhere, so of a probe only sentinels are doubted, and no sensor changes.
     """

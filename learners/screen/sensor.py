@@ -132,7 +132,8 @@ class Sensor(Record):
     """Since the last reading that was sent."""
     silences: float
     """In all, and so `believed` times the mean."""
-    shortest_silence: float = math.inf
+    short_silences: float
+    """How many were far shorter than the mean."""
     longest_silence: float
     longest_pause: float
     """The longest for which it was silent because it had nothing new to say."""

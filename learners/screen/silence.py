@@ -21,10 +21,12 @@ from gvf.learners.screen.sensor import (
 _MEAN_SILENCES = 6.0
 # A sensor with less silence than this for each reading is expected at every step, so that even one gap is a fault.
 _PUNCTUAL = 0.1
-# One with more than this is slow, and keeps to a pace only if its shortest silence is this share of the mean. A
-# setpoint that is sent when it is changed keeps to none, and may be left alone for any time.
+# One with more than this is slow. It is missed only if it keeps to a pace, which a setpoint that is sent when it is
+# changed does not. That shows after so many readings, in that few of its silences are under this share of the mean.
 _SLOW = 20.0
-_STEADY = 1.0 / 3.0
+_READINGS_FOR_A_PACE = 16.0
+_FEW = 0.1
+_SHORT = 1.0 / 3.0
 # A sensor may report on change if this share of its readings are news.
 _NEWS = 0.9
 
@@ -36,7 +38,7 @@ def take(sensor: Sensor, expected: Expected, held: float) -> int:
     if sensor.believed < FEW_CHANGES:
         return SOUND
     mean = sensor.silences / sensor.believed
-    has_no_pace = mean > _SLOW and sensor.shortest_silence < _STEADY * mean
+    has_no_pace = mean > _SLOW and sensor.short_silences > _FEW * (sensor.believed - _READINGS_FOR_A_PACE)
     is_a_switch = _reports_on_change(sensor) and mean > _PUNCTUAL and not is_graded(sensor)
     has_said_off = not sensor.still and stillness.is_at_rest(sensor, expected, held)
     if has_no_pace or is_a_switch or has_said_off:
@@ -51,8 +53,8 @@ def take(sensor: Sensor, expected: Expected, held: float) -> int:
 def end(sensor: Sensor, held: float, x: float) -> None:
     """Learns from the silence, if any, that the reading x has ended."""
     if sensor.flaw != STALE:
+        sensor.short_silences += sensor.silence * sensor.believed < _SHORT * sensor.silences
         sensor.silences += sensor.silence
-        sensor.shortest_silence = min(sensor.shortest_silence, sensor.silence)
         sensor.longest_silence = max(sensor.longest_silence, sensor.silence)
     elif _reports_on_change(sensor) and stillness.goes_on(sensor, held, x):
         sensor.longest_pause = sensor.silence

@@ -13,7 +13,7 @@ so long again. One that leaps had frozen. A noisy one cannot stand still at all,
 
 from gvf.learners.kernel import part
 from gvf.learners.screen import sentinels
-from gvf.learners.screen.excursions import is_strange
+from gvf.learners.screen.excursions import is_far_out, is_strange
 from gvf.learners.screen.sensor import (
     FROZEN,
     HELD_STEPS,
@@ -66,7 +66,9 @@ def is_frozen(sensor: Sensor, expected: Expected, x: float) -> bool:
     if not sensor.changes:  # A probe that is unplugged from the start gives its code, and nothing else.
         return x < 0.0 and sentinels.is_suspect(x)
     is_coarse = sensor.changes < _COARSE_SHARE * sensor.believed
-    longer = 1.0 if sensor.has_leapt else _LONGER_IF_COARSE if is_coarse else LONGER
+    longer = _LONGER_IF_COARSE if is_coarse else LONGER
+    if sensor.has_leapt:  # It gets no more time than it has ever needed, and none where it has never been.
+        longer = 0.0 if is_far_out(sensor, x) else 1.0
     is_unusual = sensor.still > longer * sensor.longest_still
     return is_unusual and is_varying(sensor) and is_graded(sensor) and not is_at_rest(sensor, expected, x)
 
@@ -78,7 +80,7 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
     if sensor.has_leapt:
         return False
     low, high = extremes(sensor)
-    is_a_stop = (abs(x) <= flicker(sensor) and not low < 0.0 < high) or x == expected.low or x == expected.high  # noqa: PLR1714
+    is_a_stop = (abs(x) <= flicker(sensor) and not low < 0.0 < high) or x == expected.low or x == expected.high
     has_halted = abs(sensor.speed) <= _HALTING * largest_step(sensor) and not is_noisy(sensor)
     return is_a_stop or has_halted
 

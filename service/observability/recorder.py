@@ -15,8 +15,10 @@ STEPS_KEPT = 5000
 MOST_RECORDINGS = 8
 # A recording ends once it has gone unread for both of these, so a slow stream's chart outlasts a closed tab.
 LINGER_SECONDS, LINGER_STEPS = 30.0, 1000
-FIELDS = ("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square")
-FIELDS += ("progress", "grace", "level")
+FIELDS = (
+    *("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square"),
+    *("progress", "grace", "level"),
+)
 """`joined` says that the step began where the one before ended, and was learned from. The answer is for its end.
 `progress` is the share of a `value` or `chance` question's horizon that the step took. If it ends more than
 `grace` after a horizon, that horizon's outcome is `level`, the signal before the step."""

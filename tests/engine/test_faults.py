@@ -69,13 +69,32 @@ def test_a_horde_of_named_learners_gets_its_readings_as_sent():
 
 @pytest.mark.parametrize("shift", [-1.7e9, -5, 2e5, 3.4e38])
 def test_a_jump_of_the_clock_is_a_break_in_the_stream(shift):
-    observations, twin = readings(200), gvf.Horde(SPEC)
+    spec = SPEC | {"screen": None}
+    observations, twin = readings(200), gvf.Horde(spec)
     observations[100]["t"] += shift
-    horde = fed(observations)
+    horde = fed(observations, spec)
     # Lost transitions are the other thing that breaks a stream.
     twin.send([{"next_obs": obs, "seq": k + (k >= 100) + (k >= 101)} for k, obs in enumerate(observations)])
     assert_same_weights(horde, twin, 0)
     assert (horde.info()["steps"], horde.info()["faults"]["default"]["clock_jumps"]) == (197, 2)
+
+
+@pytest.mark.parametrize("shift", [-1.7e9, -5, 6e8, 3.4e38])
+def test_one_row_with_a_wild_time_is_passed_over(shift):
+    observations = readings(200)
+    wild = observations[99] | {"x": 21.0, "t": observations[99]["t"] + shift}
+    horde = fed(observations[:100])
+    before, during = horde.predictions(), horde.step(wild)
+    horde.send([{"next_obs": obs} for obs in observations[100:]])
+    assert during == before
+    assert_same_weights(horde, fed(observations), 1e-12)
+    assert horde.info()["faults"]["default"]["clock_jumps"] == 1
+
+
+def test_a_clock_that_stays_set_back_is_one_break():
+    observations = readings(200)
+    horde = fed(observations[:100] + [obs | {"t": obs["t"] - 3600} for obs in observations[100:]])
+    assert (horde.info()["steps"], horde.info()["faults"]["default"]["clock_jumps"]) == (197, 1)
 
 
 @pytest.mark.parametrize("with_obs", [False, True])
@@ -94,9 +113,9 @@ def test_faults_do_not_depend_on_batches_or_on_a_restart(with_obs, tmp_path):
             piecemeal.save(tmp_path / "saved")
             piecemeal = gvf.Horde.load(tmp_path / "saved")
         assert piecemeal.send([transition])["predictions"] == pytest.approx(each[k])
-    faults = {"default": {"clock_jumps": 2, "readings": {"x": 9, "y": 1}}}
+    faults = {"default": {"clock_jumps": 1 + with_obs, "readings": {"x": 10, "y": 1}}}
     assert whole.info()["faults"] == piecemeal.info()["faults"] == faults
-    assert whole.info()["steps"] == piecemeal.info()["steps"] == 156 + with_obs
+    assert whole.info()["steps"] == piecemeal.info()["steps"] == 157
 
 
 def test_a_long_horizon_is_no_divergence():

@@ -34,6 +34,7 @@ def assert_cured(spec, transitions):
     hint = horde.gvf("q")["hint"]
     horde.update(json.loads(re.search(r"the spec (\{.*\})", hint)[1]), replace="replace=true" in hint)
     if "reset it" in hint:
+        assert horde.gvf("q")["hint"] == "It diverged before its spec was changed. Reset it."
         horde.reset_gvf("q")
     horde.send(transitions)
     assert (horde.gvf("q")["status"], horde.predictions()["q"] is None) == ("learning", False), hint

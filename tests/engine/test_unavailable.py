@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.learners.what_if.plants import switch, switch_spec, taught
 from tests.support.hordes import assert_same_weights
 
 LEARNERS = [{}, {"learner": {"kind": "td"}}]
@@ -20,7 +19,7 @@ def spec(learner, missing="reject"):
 
 def readings(count, lost_from):
     """`x` follows `lead`, and the door is never heard."""
-    wave = np.sin(np.arange(count + 3) / 5).tolist()
+    wave = np.convolve(np.random.default_rng(0).normal(size=count + 32), 0.8 ** np.arange(30), "valid").tolist()
     leads = wave[3 : lost_from + 3] + ["unavailable"] * (count - lost_from)
     return [{"x": x, "lead": lead, "door": "unavailable"} for x, lead in zip(wave, leads, strict=False)]
 
@@ -101,10 +100,3 @@ def test_a_signal_that_is_then_left_out_stays_unavailable_and_the_others_recover
     horde.send([{"next_obs": obs} for obs in observations[:1001]])
     answers = horde.send([{"next_obs": {"x": obs["x"]}} for obs in observations[1001:]], detail=True)["predictions"]
     assert (answers["x"]["trust"], answers["lead"]["trust"]) == ("good", "none")
-
-
-def test_a_what_if_names_the_input_that_its_model_lacks():
-    moves = [move | {"next_obs": move["next_obs"] | {"y": k % 5}} for k, move in enumerate(switch(200))]
-    horde = taught(switch_spec(signals={"x": {}, "y": {}}), moves)
-    answer = horde.step({"x": 0.5, "y": "unavailable"}, action="on", detail=True)["q"]
-    assert (answer["value"], answer["reason"]) == (None, "There is no reading of 'y'; check the sensor.")

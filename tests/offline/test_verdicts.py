@@ -48,7 +48,7 @@ def test_a_sensor_that_has_stopped_is_not_scored(cli):
     write_log(Path("log.csv"), y=WAVE, x=np.where(STEPS < 500, WAVE, np.nan))
     result = cli.json("replay", "log.csv", "--gamma", "0.8")
     assert [score["verdict"] for score in result["gvfs"]] == ["predictable", None]
-    assert "new readings are too far apart" in result["gvfs"][1]["note"]
+    assert "ends with its readings missing or at fault" in result["gvfs"][1]["note"]
 
 
 def test_a_fault_is_reported_and_is_no_outcome(cli):

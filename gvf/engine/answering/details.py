@@ -38,7 +38,7 @@ REASONS: dict[float, str] = {
     doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
     doubts.INPUT_UNAVAILABLE: "It may rely on {signal}, which has lately had no reading; check the sensor.",
     doubts.READING_HELD: "No reading of {signal} came, so the last one stands in; send one with each step.",
-    doubts.STALE_SIGNAL: "No reading of {signal} has come for unusually long; check the sensor, or see the GVF's `hint`.",
+    doubts.STALE_SIGNAL: "The last reading of {signal} is unusually old; check the sensor, or see the GVF's `hint`.",
     doubts.FROZEN_SIGNAL: "The reading of {signal} seems to have frozen; check the sensor, or see the GVF's `hint`.",
     doubts.TAKEN_AS_SENT: (
         "The reading of {signal} seems faulty, and this learner takes it as sent; check the sensor, "

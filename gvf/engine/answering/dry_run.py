@@ -11,8 +11,9 @@ from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import TransitionBatch
 from gvf.engine.intake.parse import BatchBuilder
 from gvf.engine.observing.streams import Stream
+from gvf.engine.observing.stretches import cut
 from gvf.engine.state import State
-from gvf.engine.step import cut, evaluate, longest_chunk
+from gvf.engine.step import evaluate, longest_chunk
 from gvf.errors import InvalidInput, shown
 from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Features

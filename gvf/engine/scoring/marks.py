@@ -81,8 +81,8 @@ def signal_in(compiled: CompiledSpec, doubt: float) -> str | None:
 
 def _marks(compiled: CompiledSpec, signals: Floats) -> Marks:
     observer = compiled.observer
-    sizes = observer.reader.width, observer.computed
-    return Marks(*_trace(signals, *sizes, observer.program[0], *compiled.questions.reading))
+    width, state_code = observer.reader.width, observer.program[0]
+    return Marks(*_trace(signals, width, observer.computed, state_code, *compiled.questions.reading))
 
 
 @in_place_kernel

@@ -74,7 +74,8 @@ def test_follows_a_real_jump_from_its_third_step():
 def test_rare_events_are_not_taken_for_glitches():
     warning = np.arange(6000) % 200 == 199
     x = 1000 * np.roll(warning, 1) + autoregressive(6000, 0.0)
-    horde = gvf.Horde({"signals": {"x": {}, "warning": {}}, "gvfs": [{"name": "y", "cumulant": "x", "gamma": 0}]})
+    signals = {"x": {"range": [-10, 1100]}, "warning": {}}
+    horde = gvf.Horde({"signals": signals, "gvfs": [{"name": "y", "cumulant": "x", "gamma": 0}]})
     got = answers(horde, [{"next_obs": {"x": a, "warning": b}} for a, b in zip(x, warning.tolist(), strict=True)])
     assert got[-1] == pytest.approx(1000, rel=0.2)
 

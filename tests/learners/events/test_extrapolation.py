@@ -63,3 +63,13 @@ def test_no_extrapolation_is_absurdly_far():
 def test_no_answer_is_beyond_the_horizon_of_a_discount(slope):
     horde = asking({"cumulant": 1, "gamma": "0 if x < 0 else 0.9"})
     assert said(horde, readings(1 - slope * np.arange(30))).max() == pytest.approx(10)
+
+
+@pytest.mark.parametrize("steps", [250, 480, 900])
+def test_a_battery_that_was_charged_first_is_extrapolated_from_full_under_any_load(steps):
+    drains = [*np.random.default_rng(0).integers(580, 620, 14), steps]
+    charge = np.concatenate([np.r_[np.linspace(5, 100, 90), np.linspace(100, 5, m)] for m in drains]).round()
+    answers = said(until("x <= 10"), readings(charge))[-steps:]
+    end = np.argmax(charge[-steps:] <= 10)
+    rows = np.arange(steps // 5, end - 20)
+    assert answers[rows] == pytest.approx(end - rows, rel=0.1, abs=0.02 * steps)

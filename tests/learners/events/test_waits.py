@@ -142,3 +142,10 @@ def test_a_diverged_td_learner_gives_no_absurd_answer(rng):
     horde = gvf.Horde({"signals": {"x": {"range": [0, 1]}}, "gvfs": [question]})
     each = horde.send(in_episodes(rng.random(2000), 2), reply="each")["each"]
     assert max(answer["q"] or 0 for answer in each) < 1e5
+
+
+def test_one_long_wait_does_not_make_the_answers_long_for_ever():
+    """The machine stood idle at first, in states that also come between its events."""
+    rng = np.random.default_rng(0)
+    x = np.r_[np.minimum(rng.normal(size=1500), 1), rng.normal(size=2500)]
+    assert said(until("x > 1.3"), readings(x))[-1000:].mean() < 1.5 / np.mean(x[1500:] > 1.3)

@@ -123,7 +123,7 @@ def test_the_first_move_of_a_new_covariate_is_not_taken_for_the_end_of_a_placeho
     count, newcomer = 8, 7
     gvf, signals = new_gvf(VALUE_THEN, count), Signals(np.arange(count), np.zeros(count))
     for reading in range(5):
-        describe_covariates(gvf, LEARNING, np.full(count, float(reading)), signals)
+        describe_covariates(gvf, LEARNING, np.full(count, float(reading)), np.empty(0), signals)
     trial, place = gvf.fits.trial, PER_CANDIDATE * newcomer
     gvf.profile.steps = trial.samples = 256
     trial.error_squares = trial.products[place] = trial.squares[place] = 1.0
@@ -131,5 +131,5 @@ def test_the_first_move_of_a_new_covariate_is_not_taken_for_the_end_of_a_placeho
     (k,) = np.flatnonzero(gvf.profile.covariate_offsets)
 
     for reading in [0.0] * 20 + [1.0]:
-        describe_covariates(gvf, LEARNING, np.full(count, reading), signals)
+        describe_covariates(gvf, LEARNING, np.full(count, reading), np.empty(0), signals)
     assert gvf.history.inputs[first_input_of(k)] > 0.9

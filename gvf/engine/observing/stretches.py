@@ -1,0 +1,111 @@
+"""Moves streams through a batch, and cuts it where a stream starts, breaks off, or has filled a chunk."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.engine.intake.batch import TransitionBatch
+from gvf.engine.observing.kernels import fill_states
+from gvf.engine.observing.observations import Observation, Observer, active_in
+from gvf.engine.observing.streams import Stream
+from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED
+from gvf.learners.kernel import Floats, Indices
+
+_MOST_INDICES = 2**16
+
+
+class Stretch(NamedTuple):
+    """States that a stream passed through. One alone is a start, with no step."""
+
+    stream: str
+    position: int
+    """The number in the batch of its first transition."""
+    signals: Floats
+    active: Sequence[Sequence[Indices]]
+    facts: Floats
+    is_passed_over: bool = False
+    """It is one state, whose time was not believed, and the stream has stayed where it was."""
+
+
+def cut(
+    batch: TransitionBatch,
+    streams: Mapping[str, Stream],
+    observer: Observer,
+    most_steps: Callable[[], int],
+    given: Callable[[str], Floats] | None = None,
+) -> Iterator[Stretch]:
+    """Moves each stream through its transitions, and gives the starts and the steps that it made.
+
+    `given` has the answers that a stream was last given, for a spec that reads them.
+    """
+    facts, numbers, per_reading = batch.facts, batch.numbers, len(observer.reader.index_sizes)
+    t = cursor = read = 0  # The next transition, number and `indices` signal.
+    for name, length, seq, run, restarts, after_gap, _ in batch.segments:
+        stream, stop, is_begun = streams[name], t + length, False
+        if restarts:
+            stream.begin_run(run)
+        stream.seq = stream.seq if seq is None else seq
+        stream.continuing &= not after_gap
+        habits = stream.habits = stream.habits or observer.new_habits()
+        program = (habits.clock, habits.readings, *observer.program)
+        while t < stop:
+            steps, has_jumped = 0, False
+            # The answer for a transition's own `obs` is given to nobody.
+            if observer.predictions and given and not is_begun:
+                observer.hear(given(name))
+            if (latest := stream.latest) and stream.continuing:
+                most = min(most_steps(), stop - t) if stop - t > 1 else 1
+                active: list[Sequence[Indices]] = []
+                if per_reading:
+                    active, ends = _follow_indices(batch, t, most, read, latest.active, is_begun)
+                    most = len(active) - 1
+                signals = np.empty((most + 1, observer.size))
+                steps, cursor, has_jumped = fill_states(
+                    signals, latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *program
+                )
+            if steps or has_jumped:
+                last = steps + has_jumped
+                read = ends[last] if per_reading else 0
+                is_passed_over = has_jumped and bool(habits.clock[0].is_doubted)
+                kept = last - is_passed_over
+                stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
+                stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
+                if steps:
+                    yield Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
+                if has_jumped:
+                    yield Stretch(
+                        name, t + steps, stream.latest.values[None], [stream.latest.active], facts[:0], is_passed_over
+                    )
+                t += last
+            else:
+                # The stream starts at this transition's `obs`. Without one, there is no step to its `next_obs`.
+                own = batch.indices[read : (read := read + per_reading)]
+                stream.latest, cursor = observer.start_at(numbers, cursor, own, stream.latest, habits)
+                is_begun = bool(facts[t, HAS_OBS])
+                stream.continuing = is_begun or not _is_last(facts, t)
+                yield Stretch(name, t, stream.latest.values[None], [stream.latest.active], facts[:0])
+                t += not is_begun
+
+
+def _is_last(facts: Floats, t: int) -> bool:
+    """Of its episode."""
+    return bool(facts.item(t, TERMINATED) or facts.item(t, TRUNCATED))
+
+
+def _follow_indices(
+    batch: TransitionBatch, first: int, most: int, read: int, latest: Sequence[Indices], is_begun: bool
+) -> tuple[list[Sequence[Indices]], list[int]]:
+    """As `fill_states`, for `indices` signals: those of each state, and how many have been read by then."""
+    active, ends, count, total = [latest], [read], len(latest), 0
+    for t in range(first, first + most):
+        if batch.facts[t, HAS_OBS] and not (is_begun and t == first):
+            if not all(map(np.array_equal, active_in(batch.indices[read : read + count], active[-1]), active[-1])):
+                break
+            read += count
+        active.append(active_in(batch.indices[read : (read := read + count)], active[-1]))
+        ends.append(read)
+        total += sum(map(len, active[-1]))
+        if total > _MOST_INDICES or batch.facts[t, TERMINATED] or batch.facts[t, TRUNCATED]:
+            break
+    return active, ends
