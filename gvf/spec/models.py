@@ -102,6 +102,7 @@ class Screening(NamedTuple):
     """Some GVFs are given the readings as sent even so."""
     conditions: tuple[str, ...]
     """Those that the questions test."""
+    cumulants: tuple[str, ...]
 
 
 class HordeSpec(Model):

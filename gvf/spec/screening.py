@@ -29,7 +29,8 @@ def screening_of(spec: HordeSpec) -> Screening:
     screened = {is_screened(gvf, spec) for gvf in spec.gvfs}
     is_on = bool(spec.screen) or True in screened
     conditions = {text for gvf in spec.gvfs for text in _conditions(gvf, spec)} if is_on else ()
-    return Screening(is_on, is_on and False in screened, tuple(sorted(conditions)))
+    cumulants = {gvf.cumulant for gvf in spec.gvfs if isinstance(gvf.cumulant, str)} if is_on else ()
+    return Screening(is_on, is_on and False in screened, tuple(conditions), tuple(cumulants))
 
 
 def with_only(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:

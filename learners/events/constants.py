@@ -67,6 +67,8 @@ LATEST_STEPS = 300.0
 """The forest's long answers are judged over so many steps. Over more, they would stay wrong for as many."""
 FEWEST_LATEST_WAITS = 3.0
 """Or over so many waits, if that is longer. One wait that was short by chance would cut the next one's answers."""
+UNRESTRAINED = 1.5
+"""Times their mean outcome. That is noisy, and to cut at the mean itself would make all answers too short."""
 FEWEST_WAITS_TO_RESTRAIN = 6.0
 """The answers in the first few came from trees that had seen almost nothing, and say little of the present ones."""
 PROBES = 8

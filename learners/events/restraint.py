@@ -2,7 +2,7 @@
 
 One very long wait has many states, each with a long outcome, so the trees remember it for long after the plant has gone
 back to short ones. With the mean outcome m of the latest waits, their outcomes less m are regressed on the forest's
-answers less m. A slope under ½ says that m would have done better, and an answer above m is then drawn towards it.
+answers less m. A slope under ½ says that m would have done better, and an answer well above m is then drawn back.
 Short answers are left alone, since they are what warns of the event.
 """
 
@@ -22,9 +22,10 @@ def restrained(gvf: GvfState, answer: float) -> float:
     mean = sums.outcomes / sums.weight
     squares = sums.answer_squares - mean * (2.0 * sums.answers - sums.outcomes)
     slope = (sums.products - mean * sums.answers) / squares
-    if not (answer > mean and squares > 0.0 and slope < 0.5):
+    unrestrained = constants.UNRESTRAINED * mean
+    if not (answer > unrestrained and squares > 0.0 and slope < 0.5):
         return answer
-    return mean + max(2.0 * slope, 0.0) * (answer - mean)
+    return unrestrained + max(2.0 * slope, 0.0) * (answer - unrestrained)
 
 
 @part
@@ -44,7 +45,7 @@ def note_wait(gvf: GvfState, queue: Queue, length: int) -> None:
     for slot in range(length):
         state = queue.states[slot]
         weight = counted * state.steps / steps
-        outcome, answer = min(state.so_far, constants.HUGE), state.prediction.forest
+        outcome, answer = min(state.so_far, constants.HUGE), min(state.prediction.forest, constants.HUGE)
         sums.weight += weight
         sums.outcomes += weight * outcome
         sums.answers += weight * answer

@@ -26,12 +26,8 @@ AMPLITUDE_STEPS = (5.0, 30.0, 1000.0)
 VOLATILITY_STEPS = 30.0
 LATEST_VOLATILITY_SHARE = 0.1
 
-# ---- Lone spikes, and silences
+# ---- Silences
 
-# A value's count of lone spikes fades by this with each step. They are learned once it passes the next, at about one
-# step in ten, or a signal that pulses all the time would be forecast without its pulses.
-SPIKES_KEPT = 0.95
-MANY_SPIKES = 2.7
 # A stream is expected to fall silent at a level where it has done so this many times running. Once may be chance.
 SILENCES = 2
 # For a sum the silence must last so many horizons, or what follows it would be much of the outcome.

@@ -7,10 +7,10 @@ import math
 
 from gvf.learners.forecast import constants
 from gvf.learners.forecast.channels import FOLLOWING, LEARNING, STAYING, take
-from gvf.learners.forecast.silences import forget_lone_spike, note_silence
+from gvf.learners.forecast.silences import note_silence
 from gvf.learners.forecast.tables import Centre, Gvf, Profile, Step
 from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel, part
-from gvf.learners.outcomes import SUM, VALUE_THEN
+from gvf.learners.outcomes import SUM
 from gvf.learners.records import Record, Records
 from gvf.learners.scoring.waiting import GRACE
 from gvf.learners.screen.jumps import SHIFTED
@@ -80,17 +80,14 @@ def _read_step(gvf: Gvf, mode: int, inputs: Floats, rows: Rows) -> float:
     step.excess = 0.0
     _read_time(gvf, inputs[rows.gamma_next], inputs[rows.pace])
     step.grace = min(inputs[rows.grace_pace] if step.is_live else math.inf, GRACE * step.pace)
-    screened, is_pause = gvf.history.channel.screened, step.is_live and inputs[rows.is_pause] > 0.0
-    before, was_held, largest = screened.level, screened.held_jump != 0.0, gvf.profile.scale.jumps.largest
+    before = gvf.history.channel.screened.level
     _read_subject(gvf, FOLLOWING if is_skipped else mode, reading)
 
     if step.is_live and gvf.kind == SUM:
         step.excess = clamp_trace(_excess(step, cumulant, reading))
         _note_cumulant(gvf, cumulant, math.isfinite(reading))
-    if step.is_live and gvf.kind == VALUE_THEN:
-        forget_lone_spike(gvf, was_held and not is_pause, largest)
     if inputs[rows.has_clock] and mode != STAYING:
-        note_silence(gvf, before, is_pause)
+        note_silence(gvf, before, step.is_live and inputs[rows.is_pause] > 0.0)
     if step.is_live:
         _move_centre(centre, step, 1.0 - step.gamma if gvf.kind == SUM else step.pace)
     step.centre = centre.in_use if centre.weight else step.level

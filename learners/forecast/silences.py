@@ -1,14 +1,14 @@
-"""What the forecaster makes of a value that stands for one step, or for a long silence.
+"""What the forecaster makes of a stream that falls silent.
 
-An appliance reads 1,500, says once that it is off, and is silent for hours. Counted in steps, that 0 is a lone spike,
-and far too rare for the fits to learn what follows it. Counted in time, it is where the appliance mostly is.
+An appliance reads 1,500, says once that it is off, and is silent for hours. Counted in steps, that 0 is far too
+rare for the fits to learn what follows it. Counted in time, it is where the appliance mostly is.
 """
 
 from gvf.learners.forecast import constants
 from gvf.learners.forecast.tables import Gvf
-from gvf.learners.kernel import clamp_trace, flushed, part
+from gvf.learners.kernel import clamp_trace, part
 from gvf.learners.outcomes import SUM
-from gvf.learners.screen.jumps import ACCEPTED, STARTED
+from gvf.learners.screen.jumps import STARTED
 
 
 @part
@@ -25,19 +25,3 @@ def note_silence(gvf: Gvf, before: float, is_pause: bool) -> None:
         step.is_stuck = True
     if is_pause and gvf.kind == SUM:  # An average is then of what held meanwhile.
         step.excess = clamp_trace((1.0 - step.gamma) * (before - step.level))
-
-
-@part
-def forget_lone_spike(gvf: Gvf, was_held: bool, largest: float) -> None:
-    """Takes back what a spike added to the largest jump, so that it is not believed for having come before.
-
-    A sum must count such spikes, and a chance may wait for them. To a value they are only a wrong level to start from.
-    """
-    history, step = gvf.history, gvf.step
-    history.spikes = flushed(constants.SPIKES_KEPT * history.spikes)
-    if step.held_jump and not was_held:
-        history.largest_before_spike = largest
-    elif was_held and step.verdict == ACCEPTED:
-        history.spikes += 1.0
-        if history.spikes < constants.MANY_SPIKES and history.largest_before_spike:
-            gvf.profile.scale.jumps.largest = history.largest_before_spike

@@ -183,9 +183,6 @@ class History(Record):
     channel: Channel
     count: int
     """States since the history started."""
-    spikes: float
-    largest_before_spike: float
-    """A fading count of a value's lone spikes, and the largest jump as it was before the last."""
     silent_level: float
     silences: int
     """The level at which the stream last fell silent, and how many times running it has done so there."""

@@ -26,7 +26,7 @@ _SLACK = 1e-3
 GRACE = 0.5
 """A horizon ends at the nearest reading, within this share of a usual step. Were it the first reading after, the least
 jitter in a clock would add a step to half of the outcomes, and a long silence would add its whole length."""
-PAUSE = 4.0
+PAUSE = 10.0
 """A step of more than this many usual ones is a silence. With fewer, an uneven clock's own steps would be."""
 KNOWN = 0.05
 """A return can be scored once its discounts have come to this. With more left, an answer would be judged by itself."""

@@ -8,8 +8,8 @@ a few steps the last good reading then stands in, and after that nothing does. A
 - it goes on varying: for a few steps, or for some tens if it is absurdly large, as after a change of units;
 - others like it have come so often of late that they are part of the signal.
 
-So a glitch that comes now and then is never believed, however long that goes on. Nor is a sentinel, or a far value at
-which a varying signal sticks. A sender that has restarted may have been moved or set up anew, and is allowed that.
+So a glitch that comes now and then is never believed, however long that goes on. Nor is a sentinel. A far value at
+which a varying signal sticks is left to `stillness`, unless the sender has restarted, and so may have been moved.
 """
 
 import math
@@ -23,10 +23,13 @@ from gvf.learners.screen.sensor import (
     Sensor,
     extremes,
     is_a_rest,
+    is_full_scale,
     is_graded,
     is_towards_zero,
     is_varying,
     largest_step,
+    note_value,
+    steps_per_change,
 )
 
 # How many spans make a reading far, and how many steps a leap. With fewer, heavy tails would be taken for faults.
@@ -35,8 +38,9 @@ _ALLOWANCE = 5.0
 _EARLY_ALLOWANCE = 2000.0
 
 # These sizes are multiples of the largest magnitude so far, or of 1 if that is less.
-# A question that ordinary readings already satisfy waits for no spike beyond this. It would let every code through.
-_LARGEST_BEYOND_TEST = 20.0
+# Beyond this a value at which a signal sticks is not even shown. Nor is it what a question waits for, if ordinary
+# readings satisfy that already. Otherwise such a question would let every code through.
+_LARGEST_NEARBY = 20.0
 # A varying signal's excursion is soon believed up to this. Beyond it, a long burst of garbage would be too.
 _LARGEST_PLAUSIBLE = 1e3
 # A quiet signal may have shown nothing of its scale, so its events may be this large. Beyond, garbage would pass.
@@ -51,11 +55,13 @@ _LONGEST_BURST = 8
 # An excursion that varies for this many steps is believed, or a change of units would silence the signal for ever.
 _NEW_SCALE_STEPS = 32
 # Excursions within this factor of each other are alike.
-_ALIKE_WITHIN = 10.0
+_ALIKE_WITHIN = 2.0
 # Their count fades by this with each reading, and they are believed once it passes the next. That takes one in about
-# ten readings. Were they never believed, a signal that has begun to pulse would be learned without its pulses.
-_ALIKE_KEPT = 0.95
-_MANY_ALIKE = 2.7
+# forty readings. Were they never believed, a daily peak in hourly readings would be left out.
+_ALIKE_KEPT = 0.995
+_MANY_ALIKE = 5.0
+# Pulses from 0, and the rare values of a signal that has few, are believed sooner. They may be all that it has to say.
+_FEW_ALIKE = 3.0
 # The first blocks are short, so that a glitch among the first readings is soon out of the span.
 _SECOND_BLOCK_END = 72
 # The span is that of the last two blocks of changes. Over all, one believed excursion would widen it for ever.
@@ -90,39 +96,37 @@ def is_believed(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> 
     if not (sensor.believed and (is_far or is_leap)):
         return True
 
-    size = abs(x) / max(abs(low), abs(high), 1.0)
-    level = expected.tested_above if x > sensor.good else expected.tested_below
-    is_tested = not math.isnan(level) and (size < _LARGEST_BEYOND_TEST or not low < level < high)
+    size = _size(sensor, x)
     # Nothing is known of a signal that has never moved, and its first move may be the event that matters.
-    is_event = (is_tested or low == high) and size < _LARGEST_EVENT
+    is_event = (is_tested(sensor, expected, x) or low == high) and size < _LARGEST_EVENT
     # True spikes differ, unless they reach the end of the range.
-    is_a_code = x == sensor.doubted and x != expected.high and is_leap
+    is_a_code = x == sensor.doubted and is_leap and not (is_full_scale(expected, x) or expected.is_summed)
     is_declared = expected.low <= x <= expected.high and not is_a_code
-    verdict = is_event or is_declared or _is_borne_out(sensor, x, is_far, size)
+    verdict = is_event or is_declared or _is_borne_out(sensor, expected, x, is_far, size)
     sensor.doubted = x
     return verdict
 
 
 @part
-def is_strange(sensor: Sensor, expected: Expected, x: float) -> bool:
-    """Whether it is outside its declared range or, with none, far."""
-    return is_far_out(sensor, x) if math.isnan(expected.low) else not expected.low <= x <= expected.high
+def is_tested(sensor: Sensor, expected: Expected, x: float) -> bool:
+    low, high = extremes(sensor)
+    level = expected.tested_above if x > sensor.good else expected.tested_below
+    return not math.isnan(level) and (_size(sensor, x) < _LARGEST_NEARBY or not low < level < high)
 
 
 @part
 def is_sentinel(sensor: Sensor, expected: Expected, x: float) -> bool:
     low, high = extremes(sensor)
     if not math.isnan(expected.low):
-        low, high = (
-            (min(low, expected.low), max(high, expected.high)) if sensor.believed else (expected.low, expected.high)
-        )
+        low = min(low, expected.low) if sensor.believed else expected.low
+        high = max(high, expected.high) if sensor.believed else expected.high
     return sentinels.is_suspect(x) and sentinels.distance(x, low, high) > sentinels.FAR
 
 
 @part
 def patience(sensor: Sensor) -> float:
     """For how many steps the last good reading may stand in. A slow sensor's next one takes longer to come."""
-    return max(HELD_STEPS, (sensor.believed + sensor.silences) / sensor.changes) if is_varying(sensor) else HELD_STEPS
+    return max(HELD_STEPS, steps_per_change(sensor)) if is_varying(sensor) else HELD_STEPS
 
 
 @part
@@ -132,7 +136,7 @@ def believe(sensor: Sensor, x: float, follows: bool) -> None:
         sensor.low = sensor.high = sensor.old_low = sensor.old_high = x
     elif x != sensor.good:
         _count_change(sensor, x)
-    is_a_storm = sensor.run > 0.0 and (sensor.varied >= _LONGEST_BURST or sensor.alike >= _MANY_ALIKE)
+    is_a_storm = sensor.run > 0.0 and (sensor.varied >= _LONGEST_BURST or _are_many_alike(sensor))
     # A pulse from 0 is all that some signals have.
     is_filtered = follows and not is_a_storm and sensor.good != 0.0 and is_varying(sensor) and is_graded(sensor)
     middle = _median(x, sensor.good, sensor.earlier) if is_filtered else x
@@ -144,10 +148,17 @@ def believe(sensor: Sensor, x: float, follows: bool) -> None:
     sensor.believed += x != sensor.good or not (sensor.believed and is_a_rest(sensor, x))
     sensor.earlier = sensor.good if is_filtered else x
     sensor.good, sensor.middle = x, middle
-    if sensor.alike and x:
+    if sensor.alike and x and is_graded(sensor):
         sensor.alike = flushed(_ALIKE_KEPT * sensor.alike)
     sensor.run = sensor.varied = 0.0
     sensor.restarted = False
+
+
+@part
+def believe_unseen(sensor: Sensor, x: float) -> None:
+    """For a value that is exempt. If it is screened later, how it moves and rests has then to be learned."""
+    believe(sensor, x, False)
+    sensor.moves = sensor.turns = sensor.falls = 0.0
 
 
 @part
@@ -165,21 +176,27 @@ def is_far_out(sensor: Sensor, x: float) -> bool:
 
 
 @part
+def _size(sensor: Sensor, x: float) -> float:
+    low, high = extremes(sensor)
+    return abs(x) / max(abs(low), abs(high), 1.0)
+
+
+@part
 def _allowance(changes: float) -> float:
     return _ALLOWANCE + _EARLY_ALLOWANCE / max(changes, 1.0) ** 2
 
 
 @part
-def _is_borne_out(sensor: Sensor, x: float, is_far: bool, size: float) -> bool:
+def _is_borne_out(sensor: Sensor, expected: Expected, x: float, is_far: bool, size: float) -> bool:
     """Takes the next reading of an excursion, and says whether that is now to be believed."""
     sensor.run += 1.0
     if sensor.run == 1.0:
-        return _is_one_of_many(sensor, x) and size < _LARGEST_EVENT
+        return _is_one_of_many(sensor, expected, x) and size < _LARGEST_EVENT
     if sensor.still and (is_varying(sensor) or size >= _LARGEST_SETTING):
         if sensor.restarted:
             return size < _LARGEST_PLAUSIBLE
         # It may have been switched off, or have run into a limit. `stillness` judges that.
-        return sensor.run > patience(sensor) and (not is_far or is_towards_zero(sensor, x))
+        return sensor.run > patience(sensor) and (not is_far or size < _LARGEST_NEARBY)
     sensor.varied += 1.0
     is_plausible = size < (_LARGEST_PLAUSIBLE if is_varying(sensor) else _LARGEST_EVENT)
     may_be_a_burst = is_varying(sensor) and is_graded(sensor) and sensor.varied < _LONGEST_BURST
@@ -190,14 +207,24 @@ def _is_borne_out(sensor: Sensor, x: float, is_far: bool, size: float) -> bool:
 
 
 @part
-def _is_one_of_many(sensor: Sensor, x: float) -> bool:
+def _is_one_of_many(sensor: Sensor, expected: Expected, x: float) -> bool:
     distance = abs(x - sensor.good)
     is_alike = sensor.excursion / _ALIKE_WITHIN <= distance <= _ALIKE_WITHIN * sensor.excursion
-    # Noise would be added to a true pulse, so the same number again is a code. Pulses from 0 may well be counts.
-    is_a_code = x == sensor.doubted and sensor.good != 0.0
+    # Noise would be added to a true pulse, so the same number again is a code.
+    is_a_code = x == sensor.doubted and not (_is_sparse(sensor) or expected.is_summed)
     sensor.excursion = distance
     sensor.alike = sensor.alike + 1.0 if is_alike and not is_a_code else 1.0
-    return bool(sensor.alike >= _MANY_ALIKE)
+    return _are_many_alike(sensor)
+
+
+@part
+def _are_many_alike(sensor: Sensor) -> bool:
+    return bool(sensor.alike >= (_FEW_ALIKE if _is_sparse(sensor) else _MANY_ALIKE))
+
+
+@part
+def _is_sparse(sensor: Sensor) -> bool:
+    return sensor.good == 0.0 or not is_graded(sensor)
 
 
 @part
@@ -207,11 +234,11 @@ def _count_change(sensor: Sensor, x: float) -> None:
     sensor.turns += move * sensor.speed < 0.0
     sensor.falls += move < 0.0
     sensor.speed = math.copysign(0.5 * (abs(sensor.speed) + abs(move)), move)
-    usual = sensor.usual_move + (abs(move) - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
-    sensor.usual_move = min(
-        usual, largest_step(sensor) or usual
-    )  # One shift, or a wrong first reading, would swell it.
+    sensor.usual_move += (abs(move) - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
+    if largest_step(sensor):  # One shift, or a wrong first reading, would swell it.
+        sensor.usual_move = min(sensor.usual_move, largest_step(sensor))
     sensor.finest = min(sensor.finest, abs(move))
+    note_value(sensor, x)
     sensor.changes += 1.0
     changes = int(sensor.changes)
     if changes in (FEW_CHANGES, _SECOND_BLOCK_END) or changes % _BLOCK == 0:
@@ -223,9 +250,8 @@ def _count_change(sensor: Sensor, x: float) -> None:
 def _note_step(sensor: Sensor, step: float, is_a_storm: bool) -> None:
     """One shift, such as a meter's reset, must not let every later glitch pass. Shifts that recur soon do."""
     largest = largest_step(sensor)
-    sensor.step = max(
-        sensor.step, min(step, _allowance(sensor.moves) * largest) if largest and not is_a_storm else step
-    )
+    most = _allowance(sensor.moves) * largest if largest and not is_a_storm else math.inf
+    sensor.step = max(sensor.step, min(step, most))
 
 
 @part

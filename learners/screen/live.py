@@ -57,7 +57,7 @@ def screen(
 
 @part
 def note_pause(table: Records, expected: Records, last: Floats) -> None:
-    """The readings of the `last` state have stood for several usual steps."""
+    """The readings of the `last` state have stood for many usual steps."""
     flaws = len(last) - len(table)
     for k in range(len(table)):
         if last[flaws + k] <= REPLACED and not expected[k].is_exempt:
@@ -67,7 +67,7 @@ def note_pause(table: Records, expected: Records, last: Floats) -> None:
 @part
 def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: bool, continuing: bool) -> int:
     if expected.is_exempt:
-        excursions.believe(sensor, x, False)
+        excursions.believe_unseen(sensor, x)
         return SOUND
     is_repeat = x == before or (sensor.flaw != UNAVAILABLE and abs(x - sensor.stands_at) <= sensor.tolerance)
     if is_repeat and sensor.flaw == FROZEN:
@@ -84,7 +84,7 @@ def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: 
         sensor.still += 1.0
     else:
         if sensor.still:
-            stillness.end(sensor, before, x)
+            stillness.end(sensor, before, x, continuing)
         seams.watch(sensor, before, x)
         stillness.begin(sensor, expected, x, is_leap)
 
@@ -101,8 +101,9 @@ def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: 
 
 @part
 def _note_flaw(sensor: Sensor, flaw: int) -> None:
+    is_new = not flaw or (flaw == UNAVAILABLE) != (sensor.flaw == UNAVAILABLE)
+    sensor.flawed_steps = (0.0 if is_new else sensor.flawed_steps) + (flaw != SOUND)
     sensor.flaw = flaw
-    sensor.flawed_steps = sensor.flawed_steps + 1.0 if flaw else 0.0
     if flaw == UNAVAILABLE:
         sensor.run = sensor.varied = sensor.still = 0.0
     elif flaw:

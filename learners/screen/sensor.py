@@ -2,8 +2,8 @@
 
 import math
 
-from gvf.learners.kernel import part
-from gvf.learners.records import Record
+from gvf.learners.kernel import Floats, part
+from gvf.learners.records import Record, array
 
 # Streams store these codes, so they never change.
 SOUND = 0
@@ -30,8 +30,8 @@ FEW_CHANGES = 8
 
 # A signal varies if this share of its readings differ from the one before. A flag's and a setpoint's are repeated.
 _VARYING_SHARE = 0.05
-# It is graded if its span is this many of its smallest changes. A flag or a mode may switch often, and then stay.
-_GRADES = 6.0
+# It is graded once it has taken so many values. A flag, a mode or a reward may switch often, and then stay.
+_GRADES = 7
 # It is noisy if this share of its steps change it, and this share of its moves turn round, as no motion's do.
 _NOISY_CHANGES = 0.9
 _NOISY_TURNS = 0.4
@@ -52,6 +52,8 @@ class Expected(Record):
     """Its declared range."""
     is_exempt: bool
     """Every reading is believed, as a clock's are."""
+    is_summed: bool
+    """It is a cumulant, such as a reward, whose true spikes may well be all the same."""
     tested_above: float = math.nan
     tested_below: float = math.nan
     """The furthest levels that questions wait for it to pass. A spike that way is then the event, and no glitch."""
@@ -96,6 +98,7 @@ class Sensor(Record):
     """The mean size of its recent ones."""
     finest: float = math.inf
     """The smallest."""
+    first_values: Floats = array(_GRADES, initial=math.nan)
 
     # For `excursions`.
     run: float
@@ -119,7 +122,7 @@ class Sensor(Record):
     """A reading this near to the first of those counts as a repeat."""
     has_leapt: bool
     could_be_a_code: bool
-    """Whether it came there by a leap, and whether that was not the leap of something switched off or fully on."""
+    """Whether it came there by a leap, and whether that went where nothing is likely to rest."""
     longest_still: float
     """The most repeats that were no fault."""
     rests_at_zero: bool
@@ -131,10 +134,13 @@ class Sensor(Record):
     silence: float
     """Since the last reading that was sent."""
     silences: float
-    """In all, and so `believed` times the mean."""
+    """How many are remembered. There is one, perhaps of no steps, before each reading."""
+    mean_silence: float
     short_silences: float
     """How many were far shorter than the mean."""
     longest_silence: float
+    stale_silences: float
+    """How many in a row were stale."""
     longest_pause: float
     """The longest for which it was silent because it had nothing new to say."""
 
@@ -160,13 +166,25 @@ def is_varying(sensor: Sensor) -> bool:
 
 @part
 def is_graded(sensor: Sensor) -> bool:
-    low, high = extremes(sensor)
-    return bool(sensor.moves >= FEW_CHANGES and high - low >= _GRADES * sensor.finest)
+    return bool(sensor.moves >= FEW_CHANGES and not math.isnan(sensor.first_values[_GRADES - 1]))
+
+
+@part
+def note_value(sensor: Sensor, x: float) -> None:
+    for k in range(_GRADES if math.isnan(sensor.first_values[_GRADES - 1]) else 0):
+        if sensor.first_values[k] == x or math.isnan(sensor.first_values[k]):
+            sensor.first_values[k] = x
+            return
+
+
+@part
+def steps_per_change(sensor: Sensor) -> float:
+    return sensor.believed * (1.0 + sensor.mean_silence) / sensor.changes
 
 
 @part
 def is_noisy(sensor: Sensor) -> bool:
-    changes_always = sensor.changes >= _NOISY_CHANGES * (sensor.believed + sensor.silences)
+    changes_always = _NOISY_CHANGES * steps_per_change(sensor) <= 1.0
     is_fine = sensor.usual_move >= _NOISY_GRADES * sensor.finest
     return bool(changes_always and is_fine and turns_often(sensor))
 
@@ -195,6 +213,12 @@ def is_a_rest(sensor: Sensor, x: float) -> bool:
     return bool(
         abs(x - sensor.floor) <= near or abs(x - sensor.ceiling) <= near or (abs(x) <= near and sensor.rests_at_zero)
     )
+
+
+@part
+def is_full_scale(expected: Expected, x: float) -> bool:
+    """Whether it is the top of its range or, by the look of it, of a percentage or a share."""
+    return bool(x == expected.high or x in (1.0, 100.0))
 
 
 @part

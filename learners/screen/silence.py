@@ -4,7 +4,7 @@ Under `missing: hold`, a reading that is not sent keeps its last value. That is 
 longer than is usual for the sensor.
 """
 
-from gvf.learners.kernel import part
+from gvf.learners.kernel import flushed, part
 from gvf.learners.screen import stillness
 from gvf.learners.screen.sensor import (
     FEW_CHANGES,
@@ -29,16 +29,20 @@ _FEW = 0.1
 _SHORT = 1.0 / 3.0
 # A sensor may report on change if this share of its readings are news.
 _NEWS = 0.9
+# The mean is that of so many silences. Over all, a sensor whose link has grown worse would be at fault for ever.
+_REMEMBERED = 100.0
+# After so many stale silences in a row it has been given a slower pace, which is learned afresh.
+_NEW_PACE = 3.0
 
 
 @part
 def take(sensor: Sensor, expected: Expected, held: float) -> int:
     """Takes a step with no reading, and gives the flaw of the one that is held."""
     sensor.silence += 1.0
-    if sensor.believed < FEW_CHANGES:
+    if sensor.silences < FEW_CHANGES:
         return SOUND
-    mean = sensor.silences / sensor.believed
-    has_no_pace = mean > _SLOW and sensor.short_silences > _FEW * (sensor.believed - _READINGS_FOR_A_PACE)
+    mean = sensor.mean_silence
+    has_no_pace = mean > _SLOW and sensor.short_silences > _FEW * (sensor.silences - _READINGS_FOR_A_PACE)
     is_a_switch = _reports_on_change(sensor) and mean > _PUNCTUAL and not is_graded(sensor)
     has_said_off = not sensor.still and stillness.is_at_rest(sensor, expected, held)
     if has_no_pace or is_a_switch or has_said_off:
@@ -52,9 +56,14 @@ def take(sensor: Sensor, expected: Expected, held: float) -> int:
 @part
 def end(sensor: Sensor, held: float, x: float) -> None:
     """Learns from the silence, if any, that the reading x has ended."""
-    if sensor.flaw != STALE:
-        sensor.short_silences += sensor.silence * sensor.believed < _SHORT * sensor.silences
-        sensor.silences += sensor.silence
+    sensor.stale_silences = sensor.stale_silences + 1.0 if sensor.flaw == STALE else 0.0
+    if sensor.stale_silences >= _NEW_PACE:
+        sensor.silences = sensor.short_silences = sensor.stale_silences = 0.0
+    elif sensor.flaw != STALE and sensor.believed:
+        sensor.silences += 1.0
+        sensor.short_silences += sensor.silence < _SHORT * sensor.mean_silence
+        share = 1.0 / min(sensor.silences, _REMEMBERED)
+        sensor.mean_silence = flushed(sensor.mean_silence + share * (sensor.silence - sensor.mean_silence))
         sensor.longest_silence = max(sensor.longest_silence, sensor.silence)
     elif _reports_on_change(sensor) and stillness.goes_on(sensor, held, x):
         sensor.longest_pause = sensor.silence

@@ -1,19 +1,19 @@
 """Tells a sensor that has frozen from one that is at rest.
 
 A signal is frozen once it has repeated one value for several times longer than it ever has. That is not said of a flag
-or a setpoint, which seldom change, nor of a signal that is at rest:
+or a setpoint, nor of a signal that is at rest:
 
-- at 0, or at an end of its declared range, where it came by degrees, as a solar panel does at dusk;
+- at 0, at full scale or at the foot of its range, where it came by degrees, as a solar panel does at dusk;
 - at a floor or a ceiling where it has stood before, as a pump that is switched off does from the second time;
 - wherever it has slowed to a halt, as a joint or a settling simulation does.
 
 How a stillness ends shows what it was. A signal that goes on from where it stopped had been at rest, and may rest for
-so long again. One that leaps had frozen. A noisy one cannot stand still at all, and so never earns more time.
+so long again. One that leaps had frozen.
 """
 
 from gvf.learners.kernel import part
 from gvf.learners.screen import sentinels
-from gvf.learners.screen.excursions import is_far_out, is_strange
+from gvf.learners.screen.excursions import is_far_out, is_tested
 from gvf.learners.screen.sensor import (
     FROZEN,
     HELD_STEPS,
@@ -23,6 +23,7 @@ from gvf.learners.screen.sensor import (
     flicker,
     is_a_counter,
     is_a_rest,
+    is_full_scale,
     is_graded,
     is_noisy,
     is_towards_zero,
@@ -44,8 +45,12 @@ _COARSE_SHARE = 0.5
 # It has slowed to a halt if its last moves were this share of its largest step. A freeze comes at full speed.
 _HALTING = 0.02
 # It goes on from where it stopped if it moves by at most so many of those. Setting off may be its fastest move yet.
-# One that flickers must do so by its last digit, since any reading may be within its largest step by chance.
+# For one that often turns it is the usual move, since many a reading is within its largest step by chance.
 _GOING_ON = 1.5
+# Even that shows nothing of a noisy signal, unless its span is this many of them.
+_WANDERING = 50.0
+# A signal that moves between plateaus by this share of its span is a setting, however often it has been changed.
+_SETTING_SPAN = 0.15
 # A broken current loop gives a strange value with a little noise of its own, up to this share of the usual move.
 _QUIET = 0.5
 
@@ -54,8 +59,8 @@ _QUIET = 0.5
 def begin(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> None:
     """It has moved to x. Where that is strange, it is taken to stand there unless it brings its noise along."""
     sensor.stands_at, sensor.has_leapt = x, is_leap
-    sensor.could_be_a_code = is_leap and not (is_towards_zero(sensor, x) or x == expected.high)
-    is_quietly_broken = sensor.could_be_a_code and is_strange(sensor, expected, x)
+    sensor.could_be_a_code = is_leap and _is_no_place_to_rest(sensor, expected, x)
+    is_quietly_broken = sensor.could_be_a_code and not expected.low <= x <= expected.high
     sensor.tolerance = _QUIET * sensor.usual_move if is_quietly_broken else flicker(sensor)
 
 
@@ -70,7 +75,8 @@ def is_frozen(sensor: Sensor, expected: Expected, x: float) -> bool:
     if sensor.has_leapt:  # It gets no more time than it has ever needed, and none where it has never been.
         longer = 0.0 if is_far_out(sensor, x) else 1.0
     is_unusual = sensor.still > longer * sensor.longest_still
-    return is_unusual and is_varying(sensor) and is_graded(sensor) and not is_at_rest(sensor, expected, x)
+    should_move = is_varying(sensor) and is_graded(sensor) and (sensor.has_leapt or not _is_a_setting(sensor))
+    return is_unusual and should_move and not is_at_rest(sensor, expected, x)
 
 
 @part
@@ -80,31 +86,51 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
     if sensor.has_leapt:
         return False
     low, high = extremes(sensor)
-    is_a_stop = (abs(x) <= flicker(sensor) and not low < 0.0 < high) or x == expected.low or x == expected.high
+    is_empty = x == expected.low or (abs(x) <= flicker(sensor) and not low < 0.0 < high)
+    is_full = is_full_scale(expected, x) and (x >= high or x == expected.high)
     has_halted = abs(sensor.speed) <= _HALTING * largest_step(sensor) and not is_noisy(sensor)
-    return is_a_stop or has_halted
+    return is_empty or is_full or has_halted
 
 
 @part
 def goes_on(sensor: Sensor, stood_at: float, x: float) -> bool:
-    move = sensor.finest if turns_often(sensor) else largest_step(sensor)
-    return abs(x - stood_at) <= _GOING_ON * move and not is_noisy(sensor)
+    if not turns_often(sensor):
+        return abs(x - stood_at) <= _GOING_ON * largest_step(sensor)
+    low, high = extremes(sensor)
+    is_telling = not is_noisy(sensor) or high - low > _WANDERING * sensor.usual_move
+    return is_telling and abs(x - stood_at) <= _GOING_ON * sensor.usual_move
 
 
 @part
-def end(sensor: Sensor, stood_at: float, x: float) -> None:
-    """Learns from a stillness, which the reading x has ended."""
+def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
+    """Learns from a stillness, which the reading x has ended. A new episode may begin anywhere, and shows nothing."""
     # A log may begin with any placeholder, and what was never shown was a code.
     if sensor.changes and not sensor.run and not is_a_rest(sensor, stood_at):
         # A meter that was reset counts on from 0. One that goes back to its total had only lost it.
         was_a_code = sensor.could_be_a_code or (is_a_counter(sensor) and not goes_on(sensor, stood_at, x))
         if sensor.still >= (_LEAST_REPEATS if sensor.has_leapt else HELD_STEPS) and not was_a_code:
             _remember_if_a_rest(sensor, stood_at)
-        was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN else not is_noisy(sensor)
+        was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN and continuing else not is_noisy(sensor)
         # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
         if was_sound and not (is_a_rest(sensor, stood_at) and not is_a_counter(sensor)):
             sensor.longest_still = max(sensor.longest_still, sensor.still)
     sensor.still = 0.0
+
+
+@part
+def _is_no_place_to_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
+    if is_tested(sensor, expected, x):
+        return False
+    if x < expected.low or x > expected.high:
+        return True
+    return is_far_out(sensor, x) and not (is_towards_zero(sensor, x) or is_full_scale(expected, x))
+
+
+@part
+def _is_a_setting(sensor: Sensor) -> bool:
+    low, high = extremes(sensor)
+    is_coarse = sensor.changes < _COARSE_SHARE * sensor.believed
+    return bool(is_coarse and sensor.usual_move > max(_SETTING_SPAN * (high - low), _GOING_ON * sensor.finest))
 
 
 @part

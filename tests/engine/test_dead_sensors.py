@@ -205,3 +205,34 @@ def test_an_angle_gets_a_hint_at_wraps_which_cures(low, turn):
     horde.send(steps)
     assert horde.gvf("q")["hint"] is None
     assert horde.gvf("q")["stats"]["prediction_error"] < 0.02 * turn
+
+
+def test_a_robot_that_waits_at_its_goal_until_the_episode_ends_has_not_frozen():
+    horde = gvf.Horde({"signals": {"x": {}}, "gvfs": [{"name": "q", "ask": {"value": "x", "in": 3}}]})
+    for goal in np.random.default_rng(0).uniform(3, 4, 30):
+        episode = moves({"x": np.minimum(np.arange(80) * goal / 37, goal)})
+        horde.send([*episode[:-1], episode[-1] | {"truncated": True}])
+    assert horde.gvf("q")["faults"]["x"] < 50
+
+
+def test_a_slow_sensor_that_was_not_screened_before_is_not_called_stale():
+    """As in a horde that an earlier release stored, its count of readings says nothing of its silences."""
+    horde, signals = gvf.Horde(SPEC | {"screen": False}), pipe()
+    horde.update({"screen": True, "signals": {"outlet": {"screen": False}}})
+    steps = moves(signals | {"outlet": np.where(np.arange(len(signals["fan"])) % 10, math.nan, signals["outlet"])})
+    horde.send(steps[:1000])
+    horde.update({"signals": {"outlet": {"screen": True}}})
+    horde.send(steps[1000:])
+    assert horde.gvf("value")["faults"] == {}
+
+
+def test_a_question_whose_spikes_were_left_out_is_told_so_and_the_advice_cures():
+    rng, is_hit = np.random.default_rng(0), np.arange(4000) % 100 == 99
+    steps = moves(
+        {"x": rng.normal(0, 0.1, 4000) + 50 * np.roll(is_hit, 1) * (np.arange(4000) > 0), "near": 1.0 * is_hit}
+    )
+    horde = gvf.Horde({"signals": {"x": {}, "near": {}}, "gvfs": [{"name": "q", "cumulant": "x", "gamma": 0}]})
+    horde.send(steps[:1050])
+    assert "10 reading(s) of 'x' were left out" in horde.gvf("q")["hint"]
+    horde.update({"signals": {"x": {"screen": False}}})
+    assert horde.send(steps[1050:])["predictions"]["q"] == pytest.approx(50, rel=0.2)

@@ -121,3 +121,11 @@ def test_faults_do_not_depend_on_batches_or_on_a_restart(with_obs, tmp_path):
 def test_a_long_horizon_is_no_divergence():
     spec = {"signals": {"x": {}}, "time": {"rate": 100}, "gvfs": [{"name": "q", "ask": {"average": "x", "over": "1h"}}]}
     assert fed([{"x": 20}] * 500, spec).predictions()["q"] == pytest.approx(20)
+
+
+def test_a_row_that_was_passed_over_is_forgotten_when_the_screen_is_turned_off():
+    observations = readings(300)
+    horde = fed([*observations[:100], observations[100] | {"t": 0}])
+    horde.update({"screen": False})
+    horde.send([{"next_obs": obs | {"t": obs["t"] - 5000 * (k > 99)}} for k, obs in enumerate(observations[100:])])
+    assert horde.info()["steps"] == 298

@@ -45,14 +45,6 @@ def test_a_meters_reset_leaves_no_trace_in_the_interval(ask, at):
     assert width(said(asking(ask), reset)[2300:]) < 1.5 * width(said(asking(ask), total)[2300:])
 
 
-def test_a_value_is_not_led_astray_by_spikes_within_the_range():
-    rows = np.arange(300, 3000, 100)
-    answers = said(asking(FORECASTS[0], range=[-40, 125]), spoiled(room(), rows, room()[rows] + 30))
-    errors = [answer["value"] for answer in answers[2000:-10]] - room()[2010:]
-    assert np.abs(errors).max() < 0.3
-    assert share_good([answers[row] for row in rows]) == 0
-
-
 @pytest.mark.parametrize("ask", ASKS, ids=str)
 def test_a_new_or_reset_question_has_no_answer_until_the_next_step_and_is_then_as_in_a_new_horde(ask):
     added, reset, new = asking(FORECASTS[0]), asking(ask), asking(ask)

@@ -32,7 +32,7 @@ def assert_as_expected(folder, open_horde):
         for part in wanted.keys() & {"weights", "predictions", "going_on", "in_detail"}:
             assert found[part].keys() == wanted[part].keys()
             for key, values in wanted[part].items():
-                if (part, key) == ("predictions", "idle"):  # Formats 1 and 2 have 0 where no answer had been given.
+                if (part, key) == ("predictions", "idle"):  # Formats 1 and 2 have 0 for an answer never given.
                     values = values | dict.fromkeys(values.keys() & NEW_SINCE_IDLE)
                 assert_alike(found[part][key], values, tolerance, (name, part, key))
 

@@ -128,7 +128,7 @@ def test_waiting_states_survive_a_save_and_new_neighbours(tmp_path):
 @pytest.mark.parametrize("ask", [{"time_until": "x"}, {"average": "x", "over": "1s"}, {"chance": "x", "within": "1s"}])
 def test_a_clock_that_goes_back_breaks_the_stream(ask):
     horde = gvf.Horde(asking(ask, "t"))
-    horde.send([{"next_obs": {"x": 1, "t": t}} for t in (5, 6, 0, 1, 1)])
+    horde.send([{"next_obs": {"x": 1, "t": t}} for t in (5, 6, 0, 0.5, 1, 1)])
     assert (horde.info()["faults"]["default"]["clock_jumps"], horde.gvf("y")["stats"]["steps"]) == (1, 3)
 
 

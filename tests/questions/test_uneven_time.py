@@ -55,6 +55,6 @@ def test_an_appliance_that_falls_silent_when_off_is_forecast_to_stay_off(ask, re
 
 
 def test_an_average_counts_the_reading_before_a_silence_for_all_of_it():
-    gaps = np.tile(np.r_[np.full(9, 1.0), 9.0], 1500)
+    gaps = np.tile(np.r_[np.full(19, 1.0), 19.0], 900)
     _, answers = timed({"average": "x", "over": "10m"}, 10.0 + 10 * (gaps > 1), np.cumsum(gaps) - gaps)
-    assert answers[-1]["value"] == pytest.approx(10 + 10 * 10 / 18, abs=0.3)
+    assert answers[-1]["value"] == pytest.approx(10 + 10 * 20 / 38, abs=0.3)

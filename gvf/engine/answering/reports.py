@@ -61,6 +61,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         hint = divergence_hint(learning, gvf) if scores.diverged else faults.hint(column)
         hint = hint or _unsent_hint(learning, column) or faults.angle_hint(column) or REASONS.get(scores.own_doubt)
         hint = hint or (REASONS[scores.doubt] if scores.doubt == doubts.RATIOS_TOO_UNEVEN else None)
+        hint = hint or (faults.left_out_hint(column) if scores.doubt == doubts.NO_BETTER_THAN_CONSTANT else None)
         status = {
             "status": "diverged" if scores.diverged else "learning",
             "hint": hint,

@@ -31,6 +31,8 @@ def expectations(
     # A clock may read anything: its jumps are breaks in the stream.
     exempt = clock_values(spec) | dict.fromkeys(name for name, one in spec.signals.items() if one.screen is False)
     table["is_exempt"][places(exempt)] = True
+    for cumulant in screening.cumulants:
+        table["is_summed"][places(values_in(cumulant, spec))] = True
     for condition in screening.conditions:
         for expression, above, below in tested_parts(condition, spec):
             tested = places(values_in(expression, spec))

@@ -34,7 +34,7 @@ def match(numbers: Floats, cursor: int, state: Floats, sent: int, width: int) ->
     while k < sent + width:
         if math.isnan(numbers[cursor]):
             k, cursor = k + int(numbers[cursor + 1]), cursor + 2
-        elif numbers[cursor] == state[k] or math.isnan(state[k]):
+        elif numbers[cursor] == state[k] or not math.isfinite(state[k]):
             k, cursor = k + 1, cursor + 1
         else:
             return -1
@@ -90,6 +90,8 @@ def fill_state(
     if time < 0:
         return cursor, continuing
 
+    if not is_probe and not (continuing and screens_time):
+        clock[0].is_doubted = False
     if continuing and not is_probe:
         seconds = state[time] - last[time]
         if screens_time and doubts_time(clock[0], seconds):
@@ -101,8 +103,6 @@ def fill_state(
             for k in range(len(averages)):
                 state[averages[k, 0]] = math.nan
             run(code, state)
-    elif not is_probe:
-        clock[0].is_doubted = False
     state[usual_step] = state[screened + usual_step] = clock[0].usual
     return cursor, continuing
 

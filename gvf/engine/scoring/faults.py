@@ -73,6 +73,16 @@ class GvfFaults:
         faulty = [signal for signal in self.counts(column) if signal in self._hints]
         return self._hints[max(faulty, key=lambda signal: self._asked[signal][column])] if faulty else None
 
+    def left_out_hint(self, column: int) -> str | None:
+        """For a question that seems to have nothing to foretell, which may be what was taken for its faults."""
+        signal = next((signal for signal in self._totals if self._asked[signal][column]), None)
+        if signal is None:
+            return None
+        return (
+            f"{self._totals[signal]:,} reading(s) of {shown(signal)} were left out as faults. If they were true, give "
+            "the signal `screen: false`."
+        )
+
     def angle_hint(self, column: int) -> str | None:
         """About a signal that the question reads, and that seems to wrap."""
         return next((hint for signal, hint in self._angles.items() if self._asked[signal][column]), None)

@@ -37,7 +37,7 @@ def gvf(rng):
 def scored(gvf, outcome, times=1, steps=1, mean_outcome=10.0, forest=10.0, extrapolated=0.0, spread=1.0):
     state = Pending.new(1)[0]
     state.steps = steps
-    state.prediction = (forest, spread, forest, extrapolated)
+    state.prediction = (forest, spread, forest, extrapolated, 0.0)
     for _ in range(times):
         score(gvf, state, outcome, mean_outcome)
     return gvf.tails.log_above

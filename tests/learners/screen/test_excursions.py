@@ -62,7 +62,7 @@ def test_a_log_and_a_stream_have_the_same_sentinels(code):
     assert doubted(readings, tested_above=50, tested_below=0) == list(range(100, 600, 2))
 
 
-@pytest.mark.parametrize(("after", "steps"), [(NOISE + 1e9, 4), (NOISE + 60, 4), (100 * NOISE, 8), (1e6 * NOISE, 32)])
+@pytest.mark.parametrize(("after", "steps"), [(NOISE + 1e9, 8), (NOISE + 60, 8), (100 * NOISE, 8), (1e6 * NOISE, 32)])
 def test_a_true_change_is_soon_believed(after, steps):
     found = doubted(np.append(NOISE, after))
     assert found == list(range(600, 600 + len(found)))
@@ -90,6 +90,7 @@ def test_spikes_in_the_declared_range_are_believed_unless_they_are_one_code():
     assert doubted(spoiled(room(), rows, room()[rows] + 60), low=-40, high=125) == []
     assert doubted(spoiled(room(), rows, 125), low=-40, high=125) == []
     assert doubted(spoiled(room(), rows, 85), low=-40, high=125) == rows[1:].tolist()
+    assert doubted(spoiled(room(), rows, 85), low=-40, high=125, is_summed=True) == []
 
 
 def test_a_spike_that_is_tested_for_is_believed_from_the_first():
@@ -103,8 +104,18 @@ def test_a_test_that_ordinary_readings_pass_lets_no_code_through():
 
 def test_pulses_that_come_all_the_time_are_part_of_the_signal():
     readings = room()
-    readings[1000::5] += 50
-    assert doubted(readings) == [1000, 1005, 1010]
+    readings[1000::24] += 50
+    assert 3 < len(doubted(readings)) < 10
+
+
+def test_frequent_pulses_that_are_all_the_same_are_believed_only_of_a_cumulant():
+    readings = spoiled(room(), np.s_[1000::25], 100)
+    assert (len(doubted(readings)), len(doubted(readings, is_summed=True)) < 10) == (80, True)
+
+
+def test_the_rare_values_of_a_signal_that_has_few_are_soon_believed():
+    rewards = spoiled(np.random.default_rng(0).choice([-1, -10], 3000), np.s_[200::200], 200)
+    assert doubted(rewards) == [200, 400]
 
 
 def test_a_slow_sensors_glitch_is_replaced_until_its_next_reading():

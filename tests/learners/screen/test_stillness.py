@@ -61,7 +61,15 @@ def test_a_probe_that_is_unplugged_from_the_start_is_at_fault():
     assert flaws(np.full(100, -127.0))[20:].all()
 
 
-@pytest.mark.parametrize("off", [0, 0.4])
+def test_a_range_that_leaves_out_zero_keeps_it_from_becoming_a_rest():
+    assert flaws(spoiled(room(), OUTAGES, 0), low=10, high=30)[OUTAGES].all()
+
+
+def test_a_level_that_a_question_waits_for_becomes_a_rest():
+    assert max(doubted(spoiled(room(), OUTAGES, 95), tested_above=90)) < 1500
+
+
+@pytest.mark.parametrize("off", [0, 0.4, 100])
 def test_a_pump_is_doubted_only_in_its_first_rest_however_long_the_next(off):
     readings = np.where((ROWS % 600 < 350) & (ROWS < 1500), room() - 16, off)
     assert doubted(readings) == list(range(350, 600))
@@ -80,6 +88,8 @@ def healthy():
         "flag": rng.integers(2, size=3000)[left_alone],
         "mode": rng.integers(4, size=3000)[left_alone],
         "setpoint": rng.random(3000)[left_alone // 50],
+        "busy setpoint": rng.random(3000)[left_alone // 10],
+        "valve": np.minimum(room() + 75 + ROWS / 300, 100),
         "solar": np.maximum(np.sin(ROWS / 200), 0) * rng.normal(1, 0.02, 3000),
         "halting": halting,
         "settling": 20 + 0.9**ROWS,
@@ -113,6 +123,10 @@ def test_missing_readings_are_doubted_at_once_and_soon_stale_each_time(name):
 def test_a_slow_sensor_is_stale_only_once_it_has_missed_several_readings():
     readings = spoiled(room(), (ROWS % 60 > 0) | (ROWS > 2400), math.nan)
     assert doubted(readings) == list(range(2581, 3000))
+
+
+def test_a_sensor_that_is_slowed_down_for_good_soon_has_a_new_pace():
+    assert max(doubted(spoiled(room(), (ROWS > 1000) & (ROWS % 10 > 0), math.nan))) < 1050
 
 
 def test_a_sensor_that_often_drops_a_reading_is_not_at_fault():
