@@ -231,7 +231,7 @@ class Gvf(BaseModel):
     spec: GvfSpec
     status: Literal["learning", "diverged"]
     hint: str | None
-    faults: dict[str, int] = Field(description="How many readings were left out, of each signal that it depends on.")
+    faults: dict[str, int] = Field(description="How many readings were at fault, of each signal that it may depend on.")
     stats: dict[str, float | str | None]
     streams: dict[str, StreamScores] = Field(description="The worst first. A long page has only the worst.")
 

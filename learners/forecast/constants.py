@@ -28,6 +28,8 @@ LATEST_VOLATILITY_SHARE = 0.1
 
 # ---- Silences
 
+# States just after an outage are not learned from, unless outages come within so many steps. Then none would be.
+STEPS_BETWEEN_OUTAGES = 100
 # A stream is expected to fall silent at a level where it has done so this many times running. Once may be chance.
 SILENCES = 2
 # For a sum the silence must last so many horizons, or what follows it would be much of the outcome.

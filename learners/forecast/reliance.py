@@ -9,7 +9,7 @@ from gvf.learners.forecast.covariates import signal_at
 from gvf.learners.forecast.tables import Gvf, Signals
 from gvf.learners.kernel import Floats, part
 from gvf.learners.outcomes import EVENT_BY_THEN
-from gvf.learners.scoring.doubts import INPUT_LONG_FAULTY, NO_ANSWER
+from gvf.learners.scoring.doubts import INPUT_LONG_FAULTY, INPUT_SUSPECT, NO_ANSWER
 from gvf.learners.scoring.trust import is_faulty
 
 
@@ -39,7 +39,9 @@ def doubt_from_inputs(gvf: Gvf, doubts: Floats, signals: Signals, newest: float)
             has_a_lead |= signal != gvf.history.subject.place
             worst = max(worst, doubt if doubt < NO_ANSWER else 0.0)
     gvf.history.latest.is_blind = is_faulty(worst)
-    return worst if has_a_lead or not _do_features_matter(gvf) else newest
+    if worst or has_a_lead or not _do_features_matter(gvf):
+        return worst
+    return INPUT_SUSPECT + newest % 1.0 if is_faulty(newest) else newest  # It is still learned from, and scored.
 
 
 @part

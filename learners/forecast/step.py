@@ -121,7 +121,7 @@ def _take_steps(
             doubt = reliance.doubt_from_inputs(gvf, of_inputs, signals, newest)
             if is_learning and _is_idle(gvf, all_queues[g]):
                 answers[t, VALUE, first + g] = gvf.history.latest.answer
-                gvf.history.broken_lags = constants.LAGS
+                _break_lags(gvf)
             else:
                 answers[t, VALUE, first + g] = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
             answers[t, DOUBT, first + g] = _doubt_of_subject(gvf, mode) or doubt or math.nan
@@ -155,6 +155,14 @@ def _is_idle(gvf: Gvf, queue: Queue) -> bool:
 
 
 @part
+def _break_lags(gvf: Gvf) -> None:
+    if gvf.history.broken_lags == -constants.STEPS_BETWEEN_OUTAGES:
+        gvf.history.broken_lags = constants.LAGS
+    elif gvf.history.broken_lags < constants.LAGS:
+        gvf.history.broken_lags = 0
+
+
+@part
 def _arrive(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Signals, linear: float) -> float:
     """Adds a state to the history, and answers in it. `linear` is θᵀφ."""
     profile, history, step = gvf.profile, gvf.history, gvf.step
@@ -180,8 +188,8 @@ def _arrive(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Sign
     if step.verdict == SHIFTED and step.is_stuck:  # The fits know nothing of the new level.
         take_over(history.fallback, profile.steps)
     is_skipped = mode == LEARNING and not step.is_live
-    history.broken_lags = max(history.broken_lags - 1, 0)
-    forecast.is_sound = not (step.is_stuck or is_skipped or history.broken_lags)
+    history.broken_lags = max(history.broken_lags - 1, -constants.STEPS_BETWEEN_OUTAGES)
+    forecast.is_sound = not (step.is_stuck or is_skipped or history.broken_lags > 0)
     forecast.step = profile.steps
     forecast.answer = answer(gvf, linear, mode == PROBING)
     return forecast.answer

@@ -187,7 +187,7 @@ class History(Record):
     silences: int
     """The level at which the stream last fell silent, and how many times running it has done so there."""
     broken_lags: int
-    """For so many more, the lags reach across a time when the subject was dead."""
+    """For so many more, the lags reach across a time when the subject was dead. It then counts on below 0."""
     stages: Floats = array(_OWN_STAGES)
     average: float
     """Of the level, over about a horizon."""

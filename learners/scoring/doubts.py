@@ -37,6 +37,7 @@ MISSED_LATELY = 45
 OFF_COURSE = 46
 ERRATIC = 47
 OUT_OF_TIME = 48
+INPUT_SUSPECT = 49
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

@@ -14,7 +14,7 @@ from gvf.learners.scoring import course, doubts, waiting
 from gvf.learners.scoring.errors import Step, forget_errors
 from gvf.learners.scoring.intervals import OUTCOMES_FOR_INTERVAL, calibrate, error_scale, moved_towards
 from gvf.learners.scoring.tables import SLOTS, GvfScores, Question, Sample, Scores, StreamScores
-from gvf.learners.scoring.trust import doubt_from_outcomes
+from gvf.learners.scoring.trust import doubt_from_outcomes, is_faulty
 
 # Episodes that are shorter than the horizon would otherwise give no evidence at all.
 _KNOWN_ENOUGH_AT_A_BREAK = 0.7
@@ -44,7 +44,7 @@ def follow_step(question: Question, gvf: GvfScores, stream: StreamScores, step: 
     is_hard = has_hard_horizon(question.outcome)
     stream.lot += waiting.GOLDEN_RATIO
     stream.lot -= stream.lot >= 1.0
-    if stream.lot * stream.stride < 1.0 and math.isfinite(stream.given):
+    if stream.lot * stream.stride < 1.0 and math.isfinite(stream.given) and not is_faulty(stream.doubt):
         gvf.weight_sent = _WEIGHT_KEPT * gvf.weight_sent + max(stream.stride, 1.0)
         gvf.weight_back = clamp_trace(_WEIGHT_KEPT * gvf.weight_back)
         _sample(stream, step.horizon if is_hard else 1.0, question.least_stride)

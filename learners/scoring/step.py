@@ -158,7 +158,7 @@ def _measure(
     is_measured = is_real_sum and is_live and has_answer
     if is_measured:
         watch_for_divergence(gvf, step.value, step.cumulant, step.gamma, stream.open.horizon + 1.0, norm_ratio)
-    if is_measured and not math.isnan(stream.given) and not _is_across_a_leap(stream, doubt):
+    if is_measured and not math.isnan(stream.given) and not _is_blameless(stream, doubt):
         errors.add_step(gvf, stream, step, question.period)
     else:
         errors.close_returns(stream.open)
@@ -177,7 +177,7 @@ def _sample(question: Question, gvf: GvfScores, stream: StreamScores, step: Step
         step = Step(cumulant, step.gamma, step.rho, level, step.duration, step.grace, step.horizon, step.value)
         is_live = is_live and doubt != doubts.SHIFTED
     elif not has_hard_horizon(question.outcome):  # A sum's error is built up from each answer on the way.
-        is_live = is_live and math.isfinite(stream.given + step.value) and not _is_across_a_leap(stream, doubt)
+        is_live = is_live and math.isfinite(stream.given + step.value) and not _is_blameless(stream, doubt)
     if is_live:
         samples.follow_step(question, gvf, stream, step)
         stream.upset = course.doubt_of_a_step(question, gvf, stream, step)
@@ -186,9 +186,13 @@ def _sample(question: Question, gvf: GvfScores, stream: StreamScores, step: Step
 
 
 @part
-def _is_across_a_leap(stream: StreamScores, doubt: float) -> bool:
-    """No forecast is to blame for one, and it would outweigh thousands of errors. One that recurs is no leap."""
-    return bool(doubt == doubts.LEAPT or doubt == doubts.SHIFTED or stream.doubt == doubts.LEAPT)
+def _is_blameless(stream: StreamScores, doubt: float) -> bool:
+    """No forecast is to blame for a leap, and it would outweigh thousands of errors. One that recurs is no leap.
+
+    Nor is one to blame for a dead input, whose errors would keep it weak long after the sensor was mended.
+    """
+    is_blind = trust.is_faulty(doubt) or trust.is_faulty(stream.doubt)
+    return bool(is_blind or doubt == doubts.LEAPT or doubt == doubts.SHIFTED or stream.doubt == doubts.LEAPT)
 
 
 @part

@@ -11,6 +11,8 @@ How a stillness ends shows what it was. A signal that goes on from where it stop
 so long again. One that leaps had frozen.
 """
 
+import math
+
 from gvf.learners.kernel import part
 from gvf.learners.screen import sentinels
 from gvf.learners.screen.excursions import is_far_out, is_tested
@@ -51,16 +53,16 @@ _GOING_ON = 1.5
 _WANDERING = 50.0
 # A signal that moves between plateaus by this share of its span is a setting, however often it has been changed.
 _SETTING_SPAN = 0.15
-# A broken current loop gives a strange value with a little noise of its own, up to this share of the usual move.
+# A broken current loop gives a value outside the range, with a little noise of its own, up to this share of the usual move.
 _QUIET = 0.5
 
 
 @part
 def begin(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> None:
-    """It has moved to x. Where that is strange, it is taken to stand there unless it brings its noise along."""
+    """It has moved to x. Outside its range, it is taken to stand there unless it brings its noise along."""
     sensor.stands_at, sensor.has_leapt = x, is_leap
     sensor.could_be_a_code = is_leap and _is_no_place_to_rest(sensor, expected, x)
-    is_quietly_broken = sensor.could_be_a_code and not expected.low <= x <= expected.high
+    is_quietly_broken = sensor.could_be_a_code and (x < expected.low or x > expected.high)
     sensor.tolerance = _QUIET * sensor.usual_move if is_quietly_broken else flicker(sensor)
 
 
@@ -113,7 +115,10 @@ def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
         was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN and continuing else not is_noisy(sensor)
         # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
         if was_sound and not (is_a_rest(sensor, stood_at) and not is_a_counter(sensor)):
-            sensor.longest_still = max(sensor.longest_still, sensor.still)
+            # One that often turns may have come back to the same value by chance, so it earns more time by degrees.
+            is_unsure = sensor.flaw == FROZEN and turns_often(sensor)
+            most = _LONGER_IF_COARSE * max(sensor.longest_still, _LEAST_REPEATS) if is_unsure else math.inf
+            sensor.longest_still = max(sensor.longest_still, min(sensor.still, most))
     sensor.still = 0.0
 
 

@@ -56,7 +56,7 @@ _FAMILIES = {
     "gaps": ("counter", "Gaps in streams' sequence numbers."),
     "skipped_steps": ("counter", "Steps that GVFs skipped for an invalid cumulant, gamma or probability."),
     "faulty_readings": ("counter", "Readings that were left out as faults."),
-    "faulty_signals": ("gauge", "Values of streams' signals that are at fault now, with nothing standing in."),
+    "faulty_signals": ("gauge", "Values of streams' signals that are at fault now, and are not learned from."),
     "clock_jumps": ("counter", "Jumps of streams' clocks."),
     "step_duration_seconds": ("histogram", "Time to journal and learn one transition."),
     "request_duration_seconds": ("histogram", "Time from a request's joining the horde's queue to its answer."),

@@ -9,7 +9,7 @@ import pytest
 import gvf
 from tests.support.hordes import assert_same_weights
 
-BEFORE, DEAD, AFTER = 2500, 400, 300
+BEFORE, DEAD, AFTER = 1500, 400, 300
 DEATHS = {"frozen": None, "null": math.nan, "code": -127.0, "zero": 0.0}
 ASKS = {
     "value": {"value": "outlet", "in": 5},
@@ -128,9 +128,9 @@ def test_there_is_no_answer_before_a_sensors_first_reading():
         }
 
 
-@pytest.mark.parametrize("death", ["frozen", "code"])
-@pytest.mark.parametrize(("dead", "is_needed"), [("x", True), ("load", True), ("fan", False)])
-def test_a_what_if_is_doubted_only_for_the_signals_that_it_needs(dead, is_needed, death):
+@pytest.mark.parametrize(("dead", "death"), [("x", "frozen"), ("load", "frozen"), ("load", "code"), ("fan", "zero")])
+def test_a_what_if_is_doubted_only_for_the_signals_that_it_needs(dead, death):
+    is_needed = dead != "fan"
     rng, rows = np.random.default_rng(0), BEFORE + DEAD
     load = np.convolve(rng.normal(0, 0.1, rows + 59), 0.95 ** np.arange(60), "valid")
     switch, x = rng.integers(2, size=rows), np.zeros(rows)

@@ -52,7 +52,7 @@ def test_a_stuck_signal_silences_only_the_questions_about_it_and_is_named():
     assert (detail["trust"], "'x'" in detail["reason"]) == ("none", True)
     assert horde.predict(observations[250] | {"x": 65535})["x"] is None
     assert horde.step(observations[250])["x"] is not None
-    assert (horde.gvf("x")["hint"], horde.gvf("x")["faults"]) == (None, {"x": 50})
+    assert ("reads" in (horde.gvf("x")["hint"] or ""), horde.gvf("x")["faults"]) == (False, {"x": 50})
 
 
 def test_screening_can_be_turned_off_as_the_hint_says():

@@ -47,6 +47,7 @@ REASONS: dict[float, str] = {
     doubts.INPUT_REPLACED: "It may rely on {signal}, whose latest reading was missing or not believed; check it.",
     doubts.INPUT_FAULTY: _RELIES_ON_A_FAULT,
     doubts.INPUT_LONG_FAULTY: _RELIES_ON_A_FAULT,
+    doubts.INPUT_SUSPECT: _RELIES_ON_A_FAULT,
     doubts.LEAPT: "What it asks about has just leapt, which may be a glitch; the next reading will tell.",
     doubts.SHIFTED: "What it asks about has only just come to its present level; keep sending transitions.",
     doubts.OUT_OF_TIME: "The last reading's time was out of order, so this is the answer before it; check the clock.",

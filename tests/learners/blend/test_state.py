@@ -105,5 +105,6 @@ def test_the_statistics_measure_the_answers_given():
     horde = nexting()
     got = run(horde, X)
     errors, weights = (returns(X, 0.8) + (got[-1] - X[-1] / 0.2) * 0.8 ** np.arange(1199, -1, -1) - got)[:-1], 0.999
-    expected = np.sqrt(np.average(errors**2, weights=weights ** np.arange(1198, -1, -1)))
+    # The first three steps are between readings that may be placeholders, and are not scored.
+    expected = np.sqrt(np.average(errors[3:] ** 2, weights=weights ** np.arange(1195, -1, -1)))
     assert horde.gvf("y")["stats"]["prediction_error"] == pytest.approx(expected, rel=1e-6)

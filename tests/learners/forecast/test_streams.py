@@ -131,7 +131,7 @@ def test_an_event_in_a_step_that_ends_after_the_horizon_is_too_late(rng):
 def test_steps_that_dwarf_the_horizon_overflow_nothing(rng):
     x = wave(rng, 500)
     horde = asking(value("0.000000001s"), {"x": {}, "t": {}}, time="t")
-    assert error(run(horde, x, t=1e300 * np.arange(500)), x, 0, 100) < 0.11
+    assert run(horde, x, t=1e300 * np.arange(500))[100:] == pytest.approx(x[100:])
 
 
 def test_each_episodes_first_state_waits_however_short_the_episode(rng):
