@@ -79,7 +79,7 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
         notes.append("Not scored: the log's last third holds too few whole returns.")
     elif score["return_std"] == 0:
         notes.append("The return is constant over the scored rows.")
-    if gvf["spec"].get("policy") and gvf["hint"]:
+    if gvf["hint"]:
         notes.append(gvf["hint"])
     errors = {name: own["prediction_error"] for name, own in score.get("streams", {}).items()}  # The worst is first.
     if len(errors) > 1:
@@ -95,8 +95,8 @@ def fault_notes(faults: Mapping[str, Mapping[str, Any]]) -> list[str]:
     if counts:
         worst = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_FAULTY_SIGNALS_NAMED))
         notes.append(
-            f"{counts.total():,} reading(s) were taken for faults, being far from the rest, frozen or missing, and are "
-            f"neither learned nor scored: {worst}. If they are real, give a spec in which those have `screen: false`."
+            f"{counts.total():,} reading(s) were missing, frozen or far from the rest, and are not scored: {worst}. "
+            "If a signal really behaves so, give a spec in which it has `screen: false`."
         )
     if jumps := sum(own["clock_jumps"] for own in faults.values()):
         notes.append(f"The spec's clock jumped {jumps:,} time(s), and no step was learned across that.")

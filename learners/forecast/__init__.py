@@ -54,6 +54,7 @@ The files
     reading     the first pass over a chunk, which is step 1. `channels` follows one signal for it
     step        the second pass, which is steps 3 to 6. Read this first
     silences    what that makes of a stream that falls silent
+    outages     what the history does while the subject's sensor is dead
     reliance    whether an answer rests on a signal that is at fault
     chances     from a margin to a probability
     features    θ at a hard horizon

@@ -32,6 +32,8 @@ LATEST_VOLATILITY_SHARE = 0.1
 STEPS_BETWEEN_OUTAGES = 100
 # A stream is expected to fall silent at a level where it has done so this many times running. Once may be chance.
 SILENCES = 2
+# After so many it is sure to, nine times in ten, and its interval is that one value.
+SURE_SILENCES = 10
 # For a sum the silence must last so many horizons, or what follows it would be much of the outcome.
 SILENT_HORIZONS_OF_A_SUM = 3.0
 

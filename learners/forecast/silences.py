@@ -7,7 +7,7 @@ rare for the fits to learn what follows it. Counted in time, it is where the app
 from gvf.learners.forecast import constants
 from gvf.learners.forecast.tables import Gvf
 from gvf.learners.kernel import clamp_trace, part
-from gvf.learners.outcomes import SUM
+from gvf.learners.outcomes import SUM, VALUE_THEN
 from gvf.learners.screen.jumps import STARTED
 
 
@@ -25,3 +25,11 @@ def note_silence(gvf: Gvf, before: float, is_pause: bool) -> None:
         step.is_stuck = True
     if is_pause and gvf.kind == SUM:  # An average is then of what held meanwhile.
         step.excess = clamp_trace((1.0 - step.gamma) * (before - step.level))
+
+
+@part
+def is_sure_to_hold(gvf: Gvf) -> bool:
+    """Such a value needs no interval from the errors of other states, which cannot foresee the switching off."""
+    history = gvf.history
+    is_there = gvf.step.is_stuck and gvf.step.level == history.silent_level
+    return bool(gvf.kind == VALUE_THEN and is_there and history.silences >= constants.SURE_SILENCES)

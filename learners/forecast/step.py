@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.chunk import DOUBT, VALUE
-from gvf.learners.forecast import constants, features, queues, reliance
+from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
+from gvf.learners.forecast import constants, features, outages, queues, reliance
 from gvf.learners.forecast.answering import answer, answer_without_level
 from gvf.learners.forecast.chances import learn_chance
 from gvf.learners.forecast.channels import LEARNING, PROBING, STAYING
@@ -15,6 +15,7 @@ from gvf.learners.forecast.fallback import take_over, withdraw
 from gvf.learners.forecast.features import KEPT, FeatureArrays, Targets
 from gvf.learners.forecast.inputs import describe_subject, set_rates
 from gvf.learners.forecast.ridge import MOST_COLUMNS
+from gvf.learners.forecast.silences import is_sure_to_hold
 from gvf.learners.forecast.tables import Gvf, Queue, Signals
 from gvf.learners.forecast.updates import Workspace, learn_change, measure_accuracy
 from gvf.learners.forecast.vectors import input_count
@@ -119,12 +120,11 @@ def _take_steps(
                 queues.enter(gvf, queue, queued_inputs[g], feature_row)
                 is_unbroken[g] = queue.skipped <= constants.BRIDGED_SHARE * gvf.profile.horizon_steps
             doubt = reliance.doubt_from_inputs(gvf, of_inputs, signals, newest)
-            if is_learning and _is_idle(gvf, all_queues[g]):
-                answers[t, VALUE, first + g] = gvf.history.latest.answer
-                _break_lags(gvf)
+            if is_learning and outages.is_long(gvf, all_queues[g]):
+                value = outages.stand_still(gvf)
             else:
-                answers[t, VALUE, first + g] = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
-            answers[t, DOUBT, first + g] = _doubt_of_subject(gvf, mode) or doubt or math.nan
+                value = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[t, g])
+            _write(answers[t, :, first + g], gvf, value, _doubt_of_subject(gvf, mode) or doubt)
             if is_learning:
                 _settle_due(gvf, all_queues[g], g, learning)
 
@@ -145,21 +145,6 @@ def _begin_step(gvf: Gvf) -> None:
     seen.is_known = True
     seen.low = min(seen.low, step.level)
     seen.high = max(seen.high, step.level)
-
-
-@part
-def _is_idle(gvf: Gvf, queue: Queue) -> bool:
-    """While its subject is long dead the history stands still, or the slow averages would come to that one reading."""
-    is_unmoved = gvf.step.has_level and gvf.history.count > 0 and gvf.step.level == gvf.history.latest.level
-    return bool(queue.skipped > constants.LAGS and is_unmoved)
-
-
-@part
-def _break_lags(gvf: Gvf) -> None:
-    if gvf.history.broken_lags == -constants.STEPS_BETWEEN_OUTAGES:
-        gvf.history.broken_lags = constants.LAGS
-    elif gvf.history.broken_lags < constants.LAGS:
-        gvf.history.broken_lags = 0
 
 
 @part
@@ -188,11 +173,20 @@ def _arrive(gvf: Gvf, mode: int, readings: Floats, doubts: Floats, signals: Sign
     if step.verdict == SHIFTED and step.is_stuck:  # The fits know nothing of the new level.
         take_over(history.fallback, profile.steps)
     is_skipped = mode == LEARNING and not step.is_live
-    history.broken_lags = max(history.broken_lags - 1, -constants.STEPS_BETWEEN_OUTAGES)
-    forecast.is_sound = not (step.is_stuck or is_skipped or history.broken_lags > 0)
+    are_lags_whole = outages.move_on(history)
+    forecast.is_sound = are_lags_whole and not (step.is_stuck or is_skipped)
     forecast.step = profile.steps
     forecast.answer = answer(gvf, linear, mode == PROBING)
     return forecast.answer
+
+
+@part
+def _write(rows: Floats, gvf: Gvf, value: float, doubt: float) -> None:
+    """Scoring fills in the rows that are left NaN."""
+    rows[VALUE] = value
+    rows[DOUBT] = doubt or math.nan
+    if is_sure_to_hold(gvf):
+        rows[LOW] = rows[HIGH] = value
 
 
 @part

@@ -44,9 +44,8 @@ def screen(
             state[first + k], state[flaws + k] = last[first + k], last[flaws + k]
             continue
         elif is_probe:
-            flaw = (
-                DISBELIEVED if not expected[k].is_exempt and excursions.is_sentinel(sensor, expected[k], x) else SOUND
-            )
+            is_sentinel = not expected[k].is_exempt and excursions.is_sentinel(sensor, expected[k], x)
+            flaw = DISBELIEVED if is_sentinel else SOUND
         else:
             flaw = _take(sensor, expected[k], x, before, is_sent, continuing)
         if not is_probe:

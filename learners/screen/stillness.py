@@ -53,7 +53,7 @@ _GOING_ON = 1.5
 _WANDERING = 50.0
 # A signal that moves between plateaus by this share of its span is a setting, however often it has been changed.
 _SETTING_SPAN = 0.15
-# A broken current loop gives a value outside the range, with a little noise of its own, up to this share of the usual move.
+# A broken current loop reads outside the range, with a little noise of its own, up to this share of the usual move.
 _QUIET = 0.5
 
 

@@ -52,6 +52,7 @@ def test_an_appliance_that_falls_silent_when_off_is_forecast_to_stay_off(ask, re
     power = np.where(gaps > 30, 0, rng.normal(1500, 30, len(gaps)))
     _, answers = timed(ask, power, np.cumsum(gaps) - gaps)
     assert [answers[row]["value"] for row in np.flatnonzero(power == 0)[10:]] == pytest.approx([0] * 30, abs=10)
+    assert "average" in ask or (answers[-1]["low"], answers[-1]["high"]) == (0, 0)
 
 
 def test_an_average_counts_the_reading_before_a_silence_for_all_of_it():

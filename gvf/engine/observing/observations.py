@@ -95,28 +95,37 @@ class Observer:
         self.scales = Scale.new(len(sources.scaled))
         """These are learned. An observation keeps the scales that it was coded with."""
         time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
+        averages = [(register, compiler.averages[key]) for key, register in self._memory.items()]
         self.usual_step = remember("usual step") if time >= 0 else -1
         """Where a state has the seconds that its stream's steps usually take."""
-        averaged = [
-            (register, compiler.averages[key]) for key, register in self._memory.items() if key in compiler.averages
-        ]
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self._memory |= {f"prediction {name}": register for name, register in self.predictions.items()}
+        self._lay_out(spec, program, averages, sources.scaled, time)
 
+    def _lay_out(
+        self,
+        spec: HordeSpec,
+        program: Program,
+        pairs: list[tuple[int, int]],
+        scaled: list[tuple[int, int, int]],
+        time: int,
+    ) -> None:
+        """Places a state's parts, as `Observation` has them. `pairs` are where each average is found, and left."""
         screening, width = screening_of(spec), self.reader.width
-        self._expected = expectations(spec, screening, self.reader.columns, ranges)
+        self._expected = expectations(spec, screening, self.reader.columns, self.ranges)
         self.screens, self._is_screen_on = bool(len(self._expected)), screening.is_on
         code, constants = program.assemble()
-        averages = np.array(averaged, np.int64).reshape(-1, 2)
-        inputs = _readings_averaged(code, averaged, width, HELD_STEPS if self.screens else 0)
+        averages = np.array(pairs, np.int64).reshape(-1, 2)
+        averaged = _readings_averaged(code, pairs, width, HELD_STEPS if self.screens else 0)
         self.computed = len(constants)
         """How many of a state's first values there are for expressions to read."""
-        self._screened = offset = len(constants) if screening.spares_some and width else 0
+        self._screened = offset = self.computed if screening.spares_some and width else 0
         """Where the values that are computed from screened readings begin."""
         if offset:
-            as_sent = inputs * [1, 1, any(signal.topic for signal in spec.signals.values())]
-            inputs = np.r_[as_sent, inputs + np.array([offset, 0, 0])]
+            # The first half must be just as it would be with no screen, which has no patience unless there are topics.
+            as_sent = averaged * [1, 1, any(signal.topic for signal in spec.signals.values())]
+            averaged = np.r_[as_sent, averaged + np.array([offset, 0, 0])]
             code = np.r_[code, code + np.array([0, *[offset] * 4])]
             averages, constants = np.r_[averages, averages + offset], np.tile(constants, 2)
             twins = {key: offset + register for key, register in self._memory.items()}
@@ -126,9 +135,10 @@ class Observer:
         self.constants = np.r_[constants, np.full(len(self._expected), np.nan), np.zeros(len(self._expected))]
         """An observation's values before any is read or computed."""
         self.size = len(self.constants)
-        scaled = np.array(sources.scaled, np.int64).reshape(-1, 3).T.copy()
-        places = width, offset, time, screening.is_on and not screening.spares_some, self.usual_step
-        self.program = code, self.constants, averages, scaled, self.scales, self._expected, *places, inputs
+        scales = np.array(scaled, np.int64).reshape(-1, 3).T.copy(), self.scales
+        # A stream has one latest state, so a row can be passed over only if it may be for every learner.
+        clock = time, screening.is_on and not screening.spares_some, self.usual_step
+        self.program = code, self.constants, averages, *scales, self._expected, width, offset, *clock, averaged
         """The last arguments of the kernels that compute states."""
 
     def screened(self, signals: Floats) -> Floats:

@@ -28,7 +28,7 @@ def test_a_freeze_is_noticed_each_time_and_its_value_is_still_shown(name):
     readings = frozen(SENSORS[name])
     found = flaws(readings)
     # The coarse one happens to go on from the value at which it first froze, and so is given longer the second time.
-    assert (found[OUTAGES & (ROWS % 1000 > (450 if name == "coarse" else 100))] == FROZEN).all()
+    assert (found[OUTAGES & ((450 if name == "coarse" else 100) < ROWS % 1000)] == FROZEN).all()
     assert not found[~OUTAGES].any()
     np.testing.assert_array_equal(cleaned(readings), readings)
 
