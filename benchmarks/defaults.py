@@ -87,9 +87,10 @@ def naive(readings: Floats, question: Question) -> list[Floats]:
 
 
 def errors(guesses: Sequence[Floats], outcomes: Floats, rows: slice) -> Floats:
-    """RMSE/std, as [guesses, signals]."""
+    """RMSE/std, as [guesses, signals], where all have an answer. The default has none while a sensor sends its code."""
     misses = np.array([(guess[: len(outcomes)] - outcomes)[rows] for guess in guesses])
-    return np.asarray(np.sqrt(np.mean(misses**2, axis=1)) / outcomes[rows].std(axis=0))
+    is_answered = ~np.isnan(misses).any(axis=0)
+    return np.asarray(np.sqrt(np.mean(misses**2, axis=1, where=is_answered)) / outcomes[rows].std(axis=0))
 
 
 def compare(readings: Floats) -> tuple[Floats, float]:
@@ -135,5 +136,6 @@ def measure(data: Path | None) -> str:
     heads = ["Log", "Last reading", "Running average", "river", "RLS", "LightGBM", "Default", "In its interval"]
     method = """RMSE/std on the last third of each log's last 6,000 rows: the geometric mean over three signals' values
         in 1 and 10 steps and averages over 10. river's linear regression, recursive least squares and LightGBM,
-        refitted every 500 rows, get lags and running averages. The default's constants were chosen on these logs."""
+        refitted every 500 rows, get lags and running averages. The default's constants were chosen on these logs.
+        Rows for which it has no answer, as while a simulated sensor sends its error code, are left out for all."""
     return section("Forecasts", method, table(heads, rows), on_simulated_sensors())
