@@ -62,7 +62,7 @@ def begin(sensor: Sensor, expected: Expected, x: float, is_leap: bool) -> None:
     """It has moved to x. Outside its range, it is taken to stand there unless it brings its noise along."""
     sensor.stands_at, sensor.has_leapt = x, is_leap
     sensor.could_be_a_code = is_leap and _is_no_place_to_rest(sensor, expected, x)
-    is_quietly_broken = sensor.could_be_a_code and (x < expected.low or x > expected.high)
+    is_quietly_broken = sensor.could_be_a_code and _is_out_of_range(expected, x)
     sensor.tolerance = _QUIET * sensor.usual_move if is_quietly_broken else flicker(sensor)
 
 
@@ -72,8 +72,7 @@ def is_frozen(sensor: Sensor, expected: Expected, x: float) -> bool:
         return False
     if not sensor.changes:  # A probe that is unplugged from the start gives its code, and nothing else.
         return x < 0.0 and sentinels.is_suspect(x)
-    is_coarse = sensor.changes < _COARSE_SHARE * sensor.believed
-    longer = _LONGER_IF_COARSE if is_coarse else LONGER
+    longer = _LONGER_IF_COARSE if _is_coarse(sensor) else LONGER
     if sensor.has_leapt:  # It gets no more time than it has ever needed, and none where it has never been.
         longer = 0.0 if is_far_out(sensor, x) else 1.0
     is_unusual = sensor.still > longer * sensor.longest_still
@@ -114,7 +113,7 @@ def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
             _remember_if_a_rest(sensor, stood_at)
         was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN and continuing else not is_noisy(sensor)
         # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
-        if was_sound and not (is_a_rest(sensor, stood_at) and not is_a_counter(sensor)):
+        if was_sound and (is_a_counter(sensor) or not is_a_rest(sensor, stood_at)):
             # One that often turns may have come back to the same value by chance, so it earns more time by degrees.
             is_unsure = sensor.flaw == FROZEN and turns_often(sensor)
             most = _LONGER_IF_COARSE * max(sensor.longest_still, _LEAST_REPEATS) if is_unsure else math.inf
@@ -126,16 +125,26 @@ def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
 def _is_no_place_to_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
     if is_tested(sensor, expected, x):
         return False
-    if x < expected.low or x > expected.high:
+    if _is_out_of_range(expected, x):
         return True
     return is_far_out(sensor, x) and not (is_towards_zero(sensor, x) or is_full_scale(expected, x))
 
 
 @part
+def _is_out_of_range(expected: Expected, x: float) -> bool:
+    """False where none is declared."""
+    return x < expected.low or x > expected.high
+
+
+@part
+def _is_coarse(sensor: Sensor) -> bool:
+    return sensor.changes < _COARSE_SHARE * sensor.believed
+
+
+@part
 def _is_a_setting(sensor: Sensor) -> bool:
     low, high = extremes(sensor)
-    is_coarse = sensor.changes < _COARSE_SHARE * sensor.believed
-    return bool(is_coarse and sensor.usual_move > max(_SETTING_SPAN * (high - low), _GOING_ON * sensor.finest))
+    return _is_coarse(sensor) and sensor.usual_move > max(_SETTING_SPAN * (high - low), _GOING_ON * sensor.finest)
 
 
 @part

@@ -80,6 +80,7 @@ class Questions:
         """For tracing readings to questions: the code, its registers, where the second state begins, each GVF's
         cumulant and γ, and pairs of a state's register and the GVF whose answer it holds."""
         self.is_default = np.array([is_default(gvf) for gvf in gvfs], bool)
+        self.scored["is_default"] = self.is_default
         self.is_screened = np.array([is_screened(gvf, spec) for gvf in gvfs], bool)
         self._idle, self._unknown = np.zeros((2, ACTION + actions.size))
         self._idle[ACTION:] = next(iter(actions.position), 0.0)
@@ -203,7 +204,6 @@ def _is_weighted(gvf: GvfSpec, spec: HordeSpec) -> bool:
 def _describe(question: Question, gvf: GvfSpec, target: Target, signal: int, observer: Observer) -> None:
     question.outcome = target.outcome
     question.is_self_judged = uses_model(gvf)
-    question.is_default = is_default(gvf)
     question.least_stride = learner_type(gvf).scored_every
     if signal in observer.periods:
         question.period = observer.periods[signal]

@@ -38,6 +38,8 @@ class Situation:
 
     def screened(self) -> "Situation":
         """As the default learners see it."""
+        if not self._compiled.observer.has_two_halves:
+            return self
         given = np.array([self.signals, (self._before or self._at).values])
         if (seen := self._compiled.observer.screened(given)) is given:
             return self

@@ -122,7 +122,8 @@ class Observer:
         """How many of a state's first values there are for expressions to read."""
         self._screened = offset = self.computed if screening.spares_some and width else 0
         """Where the values that are computed from screened readings begin."""
-        if offset:
+        self.has_two_halves = offset > 0
+        if self.has_two_halves:
             # The first half must be just as it would be with no screen, which has no patience unless there are topics.
             as_sent = averaged * [1, 1, any(signal.topic for signal in spec.signals.values())]
             averaged = np.r_[as_sent, averaged + np.array([offset, 0, 0])]
@@ -143,7 +144,7 @@ class Observer:
 
     def screened(self, signals: Floats) -> Floats:
         """These states as the default learners see them. It is the same array, unless they see something else."""
-        if not self._screened or are_halves_alike(signals, self._screened):
+        if not self.has_two_halves or are_halves_alike(signals, self._screened):
             return signals
         seen = signals.copy()
         seen[:, : self._screened] = signals[:, self._screened : self._sent]
