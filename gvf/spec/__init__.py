@@ -2,7 +2,7 @@
 
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Ltu, OneHot, Raw, Rbf, Tiles
-from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, Removals, Signal
+from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, PlantModel, Removals, Signal
 from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
 from gvf.spec.topics import ActionSource
 
@@ -23,6 +23,7 @@ __all__ = [
     "Learner",
     "Ltu",
     "OneHot",
+    "PlantModel",
     "Rate",
     "Raw",
     "Rbf",

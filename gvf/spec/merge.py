@@ -38,6 +38,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         silent_after=((base.silent_after or {}) | (sent.silent_after or {})) or None,
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies),
+        model=sent.model or base.model,
         time=sent.time or base.time,
         precision=sent.precision or base.precision,
         screen=base.screen if sent.screen is None else sent.screen,

@@ -25,6 +25,7 @@ class Signal(Model):
     feature: bool = True
     wraps: bool | None = Field(None, description="Its `range` is a circle: an angle, a heading, the hour.")
     screen: bool | None = Field(None, description="False has every reading of it believed.")
+    known_ahead: bool | None = Field(None, description="Its coming values are told, as a `future`.")
     unit: _Unit | None = Field(None, description="For display.")
     topic: _Address | None = Field(None, description="Where a recording or a bridge finds it.")
     field: _Address | None = Field(None, description="Its path within the topic's messages.")
@@ -48,6 +49,12 @@ class Derived(Model):
 
 class ContinuousActions(Model):
     size: Annotated[int, Field(ge=1, le=1000)]
+
+
+class PlantModel(Model):
+    """Has the horde learn how signals move under the actions, for `simulate`."""
+
+    signals: Annotated[list[Name], Field(min_length=1)] | None = Field(None, description="All of them, if unset.")
 
 
 class Learner(Model):
@@ -119,6 +126,7 @@ class HordeSpec(Model):
     behavior: Behavior | None = None
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
+    model: PlantModel | None = None
     precision: Literal["float64", "float32"] | None = Field(None, description="How weights and traces are stored.")
     screen: bool | None = Field(
         None, description="Whether to leave faulty readings out. Only default learners do, if unset."

@@ -9,7 +9,7 @@ from gvf.spec.features import Ltu, Raw
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
 
 MOST_VALUES = 128
-_MOST_ACTIONS = 64
+MOST_ACTIONS = 64
 
 
 def uses_model(gvf: GvfSpec) -> bool:
@@ -22,12 +22,9 @@ def obstacle(spec: HordeSpec, gvf: GvfSpec) -> str | None:
         return "it follows a `policy`, and this GVF has none"
     if read := predictions_needed(spec, gvf):
         return f"it cannot imagine the answers that {read[0]!r} would give, which this GVF or its policy reads"
-    actions = len(spec.actions) if isinstance(spec.actions, list) else spec.actions.size if spec.actions else 0
-    if actions > _MOST_ACTIONS:
-        return f"it takes at most {_MOST_ACTIONS} actions, and there are {actions:,}"
-    used = {name for text in _expressions(spec, gvf) for name in _names(spec, [text])}
-    values = sum(s.size or 1 for name, s in spec.signals.items() if not s.indices and (s.feature or name in used))
-    if values > MOST_VALUES:
+    if (actions := action_count(spec)) > MOST_ACTIONS:
+        return f"it takes at most {MOST_ACTIONS} actions, and there are {actions:,}"
+    if (values := readings_modelled(spec, _parts(spec, gvf))) > MOST_VALUES:
         return f"it models at most {MOST_VALUES} readings, and there are {values:,} without `feature: false` or in use"
     if any(isinstance(block, Ltu) and block.search for block in spec.features or ()):
         return "it has no weights on the features by which their `search` could judge them"
@@ -35,7 +32,21 @@ def obstacle(spec: HordeSpec, gvf: GvfSpec) -> str | None:
 
 
 def predictions_needed(spec: HordeSpec, gvf: GvfSpec) -> list[str]:
-    return sorted({name for text in _expressions(spec, gvf) for name in predictions_in(text)})
+    return answers_read_by(spec, _parts(spec, gvf))
+
+
+def answers_read_by(spec: HordeSpec, parts: list[Any]) -> list[str]:
+    return sorted({name for text in _expressions(spec, parts) for name in predictions_in(text)})
+
+
+def action_count(spec: HordeSpec) -> int:
+    return len(spec.actions) if isinstance(spec.actions, list) else spec.actions.size if spec.actions else 0
+
+
+def readings_modelled(spec: HordeSpec, parts: list[Any]) -> int:
+    """How many the model keeps, if it is to compute these expressions."""
+    used = _names(spec, _expressions(spec, parts))
+    return sum(s.size or 1 for name, s in spec.signals.items() if not s.indices and (s.feature or name in used))
 
 
 def why_not_default(spec: HordeSpec, gvf: GvfSpec) -> str | None:
@@ -47,11 +58,16 @@ def why_not_default(spec: HordeSpec, gvf: GvfSpec) -> str | None:
     return obstacle(spec, gvf)
 
 
-def _expressions(spec: HordeSpec, gvf: GvfSpec) -> Iterator[str]:
-    """All that an imagined step has to compute for this GVF, with the derived signals that those use."""
+def _parts(spec: HordeSpec, gvf: GvfSpec) -> list[Any]:
+    """All that an imagined step has to compute for this GVF."""
     policy, plain = spec.policies.get(gvf.policy or ""), gvf.plain()
-    unread = [*(plain.get(key) for key in QUESTION_FIELDS if key != "policy"), spec.time]
-    unread += [getattr(policy, key, None) for key in ("probs", "mean", "std", "condition")]
+    question = [plain.get(key) for key in QUESTION_FIELDS if key != "policy"]
+    return [*question, *(getattr(policy, key, None) for key in ("probs", "mean", "std", "condition"))]
+
+
+def _expressions(spec: HordeSpec, parts: list[Any]) -> Iterator[str]:
+    """Those in these parts of a spec and in its `time`, with the derived signals that they use."""
+    unread = [*parts, spec.time]
     seen: set[str] = set()
     while unread:
         part: Any = unread.pop()

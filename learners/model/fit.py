@@ -101,7 +101,7 @@ def _fit_simulators(
     """None where the rows are too few."""
     if len(data.usable) < constants.LEAST_ROWS:
         return None
-    wanted = np.any([client.reads(data, rng) for client in clients], axis=0)
+    wanted = np.any([spec.is_simulated, *(client.reads(data, rng) for client in clients)], axis=0)
     values = relevant(data, wanted, rng) & data.known
     data = data.complete_in(values)
     if len(data.usable) < constants.LEAST_ROWS:

@@ -7,7 +7,7 @@ under way.
 
 import functools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from gvf.learners.model import constants, monitor
 from gvf.learners.model import schedule as timing
 from gvf.learners.model.fit import Client, Fitted, fit, fit_bytes
 from gvf.learners.model.jobs import Job
+from gvf.learners.model.outlook import Outlook
 from gvf.learners.model.rows import Link, Rows, Store, copy_ring, from_ring, store_steps
 from gvf.learners.model.schedule import Schedule, Turn
 from gvf.learners.model.simulator import Simulator
@@ -40,6 +41,13 @@ class Stretch(NamedTuple):
     """The plant no longer behaved as that fit does."""
     results: Arrays | None
     """The clients' results, if the fit came into use with the first of these steps."""
+
+
+class Awaited(NamedTuple):
+    started: int
+    """The row by which `Model.serve` knows it."""
+    wait: Callable[[], object]
+    """Returns when it has finished. Any thread may call it."""
 
 
 class ModelBlueprint(NamedTuple):
@@ -211,6 +219,33 @@ class Model:
             self._earlier_seconds = self.fit_seconds
             self._coming = self._finished = None
 
+    def refit(self) -> None:
+        """Starts a fit to all the rows so far, which is then `awaited`."""
+        self._bound_schedule()
+        timing.start_now(self._schedule, self._extra_span)
+        self._earlier_seconds = self.fit_seconds
+        self._schedule.finished.span = 0
+        self._coming = self._finished = None
+        self.catch_up()
+
+    def awaited(self) -> Awaited | None:
+        """The fit that is to be served as soon as it has finished, if there is one."""
+        if not self._schedule.is_awaited:
+            return None
+        self.catch_up()
+        job = self._coming
+        return Awaited(int(self._schedule.coming.started), job.result if job else lambda: None)
+
+    def serve(self, started: int) -> Arrays | None:
+        """Serves the awaited fit, if that is still the one from this row, and gives the clients' results."""
+        self.catch_up()
+        schedule = self._schedule
+        return self._serve_next() if schedule.is_awaited and schedule.coming.started == started else None
+
+    def outlook(self, stream: str) -> Outlook:
+        self.catch_up()
+        return Outlook(self.spec, self._served, self.state_of(stream))
+
     def take_over(self, old: "Model", are_clients_kept: bool) -> None:
         """Go on from the model of an earlier spec. A value that is new is unknown in the stored rows."""
         if are_clients_kept and old.spec.source.meaning == self.spec.source.meaning:
@@ -238,6 +273,7 @@ class Model:
             copy_rows(history["state"], own["state"], columns)
             own["latest row"][:] = history["latest row"]
         self.hurry()
+        self._schedule.is_awaited = self._schedule.coming.span > 0
 
     def _bound_schedule(self) -> None:
         """For all that may come first after loading. While a job is held, the schedule is known to be sound."""

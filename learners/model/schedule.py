@@ -29,6 +29,8 @@ class Schedule(Record):
     """For how many rows the served fit found the plant to be as it is now, or 0 if it saw no change."""
     alarm: int
     """When the monitor last objected to the served fit, or 0."""
+    is_awaited: bool
+    """Someone waits for the coming fit, so it may be served as soon as it has finished, by an entry of the journal."""
 
 
 def longest_service() -> int:
@@ -65,13 +67,24 @@ def start_next(schedule: Schedule, extra_span: int) -> None:
         constants.SPAN_GROWTH * schedule.coming.span or constants.LEAST_SPAN,
     )
     schedule.coming.started = schedule.stored
-    schedule.coming.span = min(span + extra_span, constants.MOST_SPAN)
+    schedule.coming.span = _with_extra(span, extra_span, schedule.stored)
+    schedule.is_awaited = False
+
+
+def start_now(schedule: Schedule, extra_span: int) -> None:
+    """Replaces the coming fit by one to all the rows so far, which is awaited."""
+    span = _with_extra(_usual_span(schedule.stored), extra_span, schedule.stored)
+    if schedule.served.span:  # The rows of the fit in use must outlast it.
+        span = min(span, schedule.served.started + longest_service() - constants.LEAST_SPAN - schedule.stored)
+    schedule.coming.started = schedule.stored
+    schedule.coming.span = max(span, 1)
+    schedule.is_awaited = True
 
 
 def hurry(schedule: Schedule, extra_span: int) -> bool:
     """Replaces the coming fit by one that is served sooner, and says if it did. Hurrying again does not put it off."""
     span = max(_usual_span(schedule.stored) // constants.HURRY, constants.LEAST_SPAN)
-    span = min(span + extra_span, constants.MOST_SPAN)
+    span = _with_extra(span, extra_span, schedule.stored)
     if schedule.coming.span <= constants.WORTH_HURRYING * span:
         return False
     schedule.coming.started = schedule.stored
@@ -93,6 +106,11 @@ def bound(schedules: Records, most_span: int) -> None:
 def _bound_turn(turn: Turn, stored: int, most_span: int) -> None:
     turn.started = min(max(turn.started, 0), stored)
     turn.span = min(max(turn.span, 0), most_span)
+
+
+def _with_extra(span: int, extra_span: int, rows: int) -> int:
+    """Early on there is less to spare, or a horde with many policies would have no answer for long."""
+    return int(min(span + min(extra_span, rows // constants.EARLY_ROWS_PER_SPAN), constants.MOST_SPAN))
 
 
 def _usual_span(rows: int) -> int:

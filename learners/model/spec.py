@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.states import StateLayout
+from gvf.learners.model.states import Mask, StateLayout
 
 
 class Source(NamedTuple):
@@ -26,4 +26,8 @@ class ModelSpec(NamedTuple):
     layout: StateLayout
     derive: Callable[[Floats, Floats], None]
     """Given the values before, completes values of which only the readings are new."""
+    duration: Callable[[Floats, Floats], Floats] | None
+    """From the values before and after steps, how long each took. None where the values have no clock."""
+    is_simulated: Mask
+    """By value: whether plans may ask about it."""
     source: Source

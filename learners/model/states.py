@@ -58,6 +58,8 @@ class StateLayout:
     is_input: Mask
     """By value: whether the model may depend on it."""
     is_clock: Mask
+    is_told: Mask
+    """By value: whether it is known ahead, and so may bear on the very step that it arrives with."""
     low: Floats
     high: Floats
     """By value: its declared range, or infinite."""

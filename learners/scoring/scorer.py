@@ -40,8 +40,8 @@ class Scorer:
         own = StreamScores.new(len(self.table)) if stream is None else self.of(stream)
         step.assess(answers, trust.is_unfamiliar(self._seen, phi), self._questions, self.table, own)
 
-    def keep_as_latest(self, stream: str, answers: Floats) -> None:
-        step.keep_as_latest(answers, self.of(stream))
+    def keep_as_latest(self, stream: str, answers: Floats, columns: slice = slice(None)) -> None:
+        step.keep_as_latest(np.ascontiguousarray(answers[:, columns]), self.of(stream)[columns])
 
     def doubt_latest(self, stream: str, doubt: int) -> None:
         """Where it has no other."""

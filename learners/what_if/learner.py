@@ -38,11 +38,15 @@ class Dyna(Learner):
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         for steps, states, is_stale, results in self.model.stretches:
             if results:
-                for name, array in self.shared.items():
-                    array[:] = results[name]
-                self._answerer = None
+                self.take(results)
             doubts = chunk.doubts[chunk.after[steps]] if len(chunk.doubts) else chunk.doubts
             self._write(is_stale, states, doubts, answers[steps])
+
+    def take(self, results: Arrays) -> None:
+        """Those of the fit that comes into use."""
+        for name, array in self.shared.items():
+            array[:] = results[name]
+        self._answerer = None
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         self._write(self.model.is_stale, arrival.model_state[None], arrival.doubts, answers[None])

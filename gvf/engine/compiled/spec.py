@@ -9,6 +9,7 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.engine.compiled.blueprints import blueprint_of, setup_of
+from gvf.engine.compiled.model_values import ModelValues
 from gvf.engine.compiled.questions import Questions
 from gvf.engine.compiled.what_ifs import compile_what_ifs
 from gvf.engine.observing.observations import Observer
@@ -27,6 +28,7 @@ from gvf.limits import check_name
 from gvf.questions import form_of
 from gvf.spec.learners import bank_name
 from gvf.spec.models import HordeSpec
+from gvf.spec.plant_model import check_model
 from gvf.spec.policies import EstimatedPolicy
 
 
@@ -49,9 +51,16 @@ class CompiledSpec:
             start = self.banks[bank].stop
         what_ifs = None
         self.model: ModelBlueprint | None = None
+        self.model_columns: dict[str, list[int]] = {}
+        """Where the model has each signal that plans need."""
+        check_model(spec)
+        parts = self.observer, self.questions, self.actions
         if at := self.banks.get(DYNA):
-            what_ifs = compile_what_ifs(spec, self.by_column[at], at.start, self.observer, self.questions, self.actions)
-            self.model = ModelBlueprint(what_ifs.model, [WhatIfFit(what_ifs)])
+            what_ifs, values = compile_what_ifs(spec, self.by_column[at], at.start, *parts)
+            self.model, self.model_columns = ModelBlueprint(what_ifs.model, [WhatIfFit(what_ifs)]), values.columns
+        elif spec.model:
+            values = ModelValues(spec, *parts)
+            self.model, self.model_columns = ModelBlueprint(values.model_spec(), []), values.columns
         setup = setup_of(spec, self.observer)
         self.blueprints: dict[str, Blueprint] = {}
         self.traces: dict[str, int] = {}
@@ -103,6 +112,8 @@ class CompiledSpec:
         """Room for one stream is always counted: a horde is of no use without it."""
         streams, with_traces = max(streams, 1), max(with_traces, 1)
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
+        if self.model and DYNA not in self.banks:
+            banks += self.model.bytes_needed(streams)
         scores = bytes_of(scorer.DECLARED, Sizes(self.observer.features.size, len(self.names)), streams, 0)
         behavior = 16 * (self.observer.features.size + 1) * self._estimated_outputs()
         return banks + scores + behavior + self.observer.bytes_needed() + streams * self.observer.stream_bytes

@@ -2,20 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gvf.actions import Actions
-from gvf.engine.compiled.model_values import AFTER, BEFORE, FACTS, ModelValues
+from gvf.engine.compiled.model_values import AFTER, BEFORE, Extra, ModelValues
 from gvf.engine.compiled.questions import Questions
 from gvf.engine.observing.observations import Observer
 from gvf.expressions.formula import Formula
-from gvf.learners.chunk import ACTION, REWARD, TERMINATED
 from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.spec import ModelSpec, Source
 from gvf.learners.model.states import Mask
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.records import Records
@@ -25,13 +23,10 @@ from gvf.learners.what_if.spec import AnswerForm, Policy, RolloutGroup, Transiti
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import DiscretePolicy, GaussianPolicy, WhenPolicy
 
-# The columns of the table FACTS. The action's numbers start at the second.
-_TERMINATED, _ACTION = range(2)
-
 
 def compile_what_ifs(
     spec: HordeSpec, gvfs: Sequence[GvfSpec], first: int, observer: Observer, questions: Questions, actions: Actions
-) -> WhatIfSpec:
+) -> tuple[WhatIfSpec, ModelValues]:
     """For these GVFs, which are the horde's columns from `first` on."""
     return _Compiler(spec, gvfs, first, observer, questions, actions).compile()
 
@@ -44,15 +39,6 @@ class _Registers(NamedTuple):
     level: Indices
     duration: Indices
     horizon: Indices
-
-
-class _Extra(NamedTuple):
-    """One number of a learned policy's distribution, which the model is to store with each step."""
-
-    key: Hashable
-    row: int
-    gvf: int
-    """Where it is in a step's inputs."""
 
 
 class _HardHorizons(NamedTuple):
@@ -104,19 +90,16 @@ class _Compiler:
         self._actions = actions
         self._targets = questions.targets[self._columns]
         self._policy_names = list(dict.fromkeys(str(gvf.policy) for gvf in gvfs))
-        self._action_numbers = np.array(list(actions.position))
-        """By position: what an expression reads as a discrete action."""
         self._code, self._initial, sources, _ = questions.program
         self._registers = _Registers(
             *(sources[questions.rows.get(row, 0), self._columns] for row in _Registers._fields)
         )
-        self._values = ModelValues(spec, observer, actions, self._signals_read())
-        self._inputs = self._places_of_inputs()
+        self._values = ModelValues(spec, observer, questions, actions, self._signals_read())
         self._forms = self._answer_forms()
 
-    def compile(self) -> WhatIfSpec:
+    def compile(self) -> tuple[WhatIfSpec, ModelValues]:
         policies = {}
-        extras: list[_Extra] = []
+        extras: list[Extra] = []
         for name in self._policy_names:
             policies[name] = self._policy(name, first_extra=len(extras))
             if policies[name].extras is not None:
@@ -129,15 +112,9 @@ class _Compiler:
             together[str(gvf.policy), steps > constants.SHORT_HORIZON, steps == math.inf].append(k)
         groups = [self._group(policies[name], np.array(gvfs)) for (name, *_), gvfs in together.items()]
 
-        source = Source(
-            registers=self._values.registers,
-            extra_rows=np.array([extra.row for extra in extras], np.int64),
-            extra_gvfs=np.array([extra.gvf for extra in extras], np.int64),
-            keys=self._values.keys,
-            extra_keys=[extra.key for extra in extras],
-            meaning=self._meaning(),
-        )
-        return WhatIfSpec(ModelSpec(self._values.layout, self._values.derive, source), groups, self._forms)
+        questions = [gvf.plain() | {"watch": None} for gvf in self._gvfs]
+        meaning = questions, [self._spec.policies[name] for name in self._policy_names]
+        return WhatIfSpec(self._values.model_spec(extras, meaning), groups, self._forms), self._values
 
     def _signals_read(self) -> list[int]:
         """The observer's registers that any question or policy reads, before a step or after it."""
@@ -145,15 +122,6 @@ class _Compiler:
         outputs += [register for name in self._policy_names for register in self._policy_registers(name)]
         read = set(Formula(self._code, self._initial, outputs).registers)
         return [k for k, pair in enumerate(zip(*self._questions.scope.values, strict=True)) if read.intersection(pair)]
-
-    def _places_of_inputs(self) -> dict[int, tuple[int, int]]:
-        """For each input register of the questions' program, the table and the column that fill it."""
-        scope = self._questions.scope
-        places = {scope.facts[REWARD]: (AFTER, self._values.reward), scope.facts[TERMINATED]: (FACTS, _TERMINATED)}
-        places |= {register: (FACTS, _ACTION + k) for k, register in enumerate(scope.facts[ACTION:])}
-        for table, registers in zip((BEFORE, AFTER), scope.values, strict=True):
-            places |= {registers[signal]: (table, k) for signal, k in self._values.column_of.items()}
-        return places
 
     def _answer_forms(self) -> Records:
         layout = self._values.layout
@@ -170,22 +138,8 @@ class _Compiler:
         forms["is_until_event"] = [not target.is_steady for target in self._targets]
         return forms
 
-    def _meaning(self) -> Hashable:
-        layout = self._values.layout
-        questions = [gvf.plain() | {"watch": None} for gvf in self._gvfs]
-        policies = [self._spec.policies[name] for name in self._policy_names]
-        values = [array.tolist() for array in (layout.is_input, layout.low, layout.high)]
-        return repr((questions, policies, self._spec.time, self._values.keys, values))
-
-    def _formula(self, outputs: Sequence[int]) -> Formula:
-        return Formula(self._code, self._initial, outputs).reading(self._inputs)
-
     def _reads(self, formula: Formula) -> Mask:
         return np.isin(np.arange(self._values.layout.values), formula.columns(BEFORE, AFTER))
-
-    def _facts(self, terminated: Floats, actions: Floats) -> Floats:
-        numbers = actions if self._actions.continuous else self._action_numbers[actions.astype(np.int64)]
-        return np.column_stack([terminated, numbers])
 
     def _policy_registers(self, name: str) -> Sequence[int]:
         """A policy that the horde learns is no formula, and has none."""
@@ -197,7 +151,7 @@ class _Compiler:
 
     def _policy(self, name: str, first_extra: int) -> Policy:
         registers = self._policy_registers(name)
-        formula = self._formula(registers)
+        formula = self._values.formula(registers)
         reads = self._reads(formula)
         if not registers:
             size = len(self._questions.scope.policies[name].now)
@@ -205,19 +159,19 @@ class _Compiler:
 
         # A policy acts before the step, so any table stands in for what is known only after it.
         def allows(values: Floats, actions: Floats) -> Mask:
-            (rho,) = formula(values, values, self._facts(values[:, 0], actions))
+            (rho,) = formula(values, values, self._values.facts(values[:, 0], actions))
             return np.asarray(rho > 0)
 
         if isinstance(self._spec.policies[name], WhenPolicy):
             return Policy(reads, allows=allows)
         return Policy(reads, distribution=lambda values: formula(values, values, values).T)
 
-    def _extras(self, name: str) -> list[_Extra]:
+    def _extras(self, name: str) -> list[Extra]:
         """They are taken from the inputs of the first GVF that has this policy."""
         gvf = self._columns.start + [gvf.policy for gvf in self._gvfs].index(name)
         kind = self._spec.policies[name].kind
         size = len(self._questions.scope.policies[name].now)
-        return [_Extra((name, kind, k), self._questions.rows[f"target {k}"], gvf) for k in range(size)]
+        return [Extra((name, kind, k), self._questions.rows[f"target {k}"], gvf) for k in range(size)]
 
     def _steps_ahead(self, k: int) -> float:
         """About how many steps a rollout takes for this GVF: infinite where that is not known."""
@@ -227,18 +181,19 @@ class _Compiler:
         # γ′ is 0 on termination, and otherwise what the question says.
         facts = np.array([[0.0] + [math.nan] * self._actions.size])
         unknown = np.full((1, self._values.layout.values), math.nan)
-        gamma = self._formula([self._registers.gamma_next[k]])(unknown, unknown, facts).item()
+        gamma = self._values.formula([self._registers.gamma_next[k]])(unknown, unknown, facts).item()
         return constants.TIME_CONSTANTS / (1 - gamma) if gamma < 1 else math.inf
 
     def _group(self, policy: Policy, gvfs: Indices) -> RolloutGroup:
-        formula = self._formula([*self._registers.cumulant[gvfs].tolist(), *self._registers.gamma_next[gvfs].tolist()])
+        registers = self._registers
+        formula = self._values.formula([*registers.cumulant[gvfs].tolist(), *registers.gamma_next[gvfs].tolist()])
         hard = self._hard_horizons(gvfs)
         turning = np.flatnonzero(self._forms["angle_column"][gvfs] >= 0)
         angles = self._forms["angle_column"][gvfs[turning]]
         periods = self._values.layout.periods[angles]
 
         def outcome(steps: Transitions) -> tuple[Floats, Floats]:
-            facts = self._facts(steps.terminated, steps.actions)
+            facts = self._values.facts(steps.terminated, steps.actions)
             cumulants, gammas = formula(steps.before, steps.after, facts).reshape(2, len(gvfs), -1)
             are_late = hard.settle(steps, facts, cumulants, gammas)[turning] if len(hard.positions) else False
             if len(turning):
@@ -252,7 +207,7 @@ class _Compiler:
     def _regressions(self, gvfs: Indices) -> list[Indices]:
         by_signals = defaultdict(list)
         for position, k in enumerate(gvfs):
-            formula = self._formula([int(self._registers.cumulant[k]), int(self._registers.gamma_next[k])])
+            formula = self._values.formula([int(self._registers.cumulant[k]), int(self._registers.gamma_next[k])])
             by_signals[formula.columns(BEFORE, AFTER).tobytes()].append(position)
         alike = list(by_signals.values())
         count = min(len(alike), constants.MOST_REGRESSIONS)
@@ -265,8 +220,8 @@ class _Compiler:
         is_even = [self._questions.scope.program.value(duration) is not None for duration in durations]
         return _HardHorizons(
             positions,
-            clock=self._formula(durations),
-            level=self._formula(self._registers.level[hard].tolist()),
+            clock=self._values.formula(durations),
+            level=self._values.formula(self._registers.level[hard].tolist()),
             is_even=np.array(is_even, bool)[:, None],
             is_chance=self._forms["is_chance"][hard, None] != 0,
             horizon=self._initial[self._registers.horizon[hard], None],

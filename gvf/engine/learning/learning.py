@@ -1,6 +1,6 @@
 """What a horde has learned: a learner for each bank, its model, and each GVF's scores."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -123,6 +123,24 @@ class Learning:
         situation = Situation(self.compiled, self.policy_inputs, known, at, latest, is_probe=True)
         return self.scorer.published(self._answer(situation, known if latest else None), self.compiled.columns)
 
+    def serve(self, started: int, latest: Mapping[str, Observation]) -> None:
+        """Serves the model's awaited fit from that row, and has the what-ifs answer again in these streams' states."""
+        results = self.model.serve(started) if self.model else None
+        if isinstance(dyna := self.learners.get(DYNA), Dyna):
+            if results:
+                dyna.take(results)
+            for stream, at in latest.items():
+                staying = Situation(self.compiled, self.policy_inputs, stream, at, at, is_probe=True)
+                self.scorer.keep_as_latest(stream, self._answer(staying, stream), dyna.columns)
+
+    def faults_of_model(self, at: Observation) -> Floats | None:
+        """By value of the model: the doubt of an answer that relies on it. None where all readings are sound."""
+        marks = marks_of(self.compiled, self.compiled.observer.screened(at.values[None]))
+        if not marks or not self.model:
+            return None
+        registers = self.model.spec.source.registers
+        return np.where(registers >= 0, marks.inputs[0, registers], 0.0)
+
     def answer_action_values(self, situation: Situation, answers: Floats) -> None:
         for learner in self.learners.values():
             if isinstance(learner, ActionValueBank):
@@ -214,7 +232,8 @@ class Learning:
             is_newly_screened = is_screened(now, compiled.spec) and not is_screened(was, self.compiled.spec)
             learning.table[column].is_mended |= was.learner != now.learner or is_newly_screened
         if learning.model and self.model:
-            learning.model.take_over(self.model, are_clients_kept=bool((sources[compiled.banks[DYNA]] >= 0).all()))
+            what_ifs = sources[compiled.banks.get(DYNA, slice(0))]
+            learning.model.take_over(self.model, are_clients_kept=bool((what_ifs >= 0).all()))
         old, new = self.policy_inputs, learning.policy_inputs
         new.norm = old.norm
         new.behavior = new.behavior and (old.behavior or new.behavior)
