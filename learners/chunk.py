@@ -80,6 +80,10 @@ class Arrival(Protocol):
     def model_state(self) -> Floats:
         """The state of the horde's model here. Only its clients may ask."""
 
+    @property
+    def model_doubt(self) -> int:
+        """What the stream's own steps give that model cause for."""
+
 
 class Chunk(NamedTuple):
     """Steps of one stream, with no break between them. Step t leads from state `before[t]` to state `after[t]`.

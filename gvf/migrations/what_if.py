@@ -20,9 +20,6 @@ from gvf.questions import target_of
 
 _SCHEDULE = fields("stored", ("coming", fields("started", "span")), "window", "alarm")
 _LINK = fields("back", "terminated")
-_TERM = fields("u", "v", "output", "weight")
-_EXTENT = fields("centre", "low", "high")
-_CUSUM = fields("mean", "precision", "rise", "fall")
 _SCALING = fields("centre", "scale", "low", "high")
 _CELL = fields("below", "above", "doubt")
 _SUMMARY = fields("least", "most", "error", "spread", "doubt", "familiar_distance", "cells")
@@ -33,18 +30,8 @@ def _from_first_axis(dtype: np.dtype[Any]) -> Convert:
     return lambda stored: as_records(dtype)(np.moveaxis(stored, 0, -1))
 
 
-# By its stored name, an array's name today and its conversion.
-_OF_THE_MODEL: Mapping[str, tuple[str, Convert | None]] = {
-    "block": ("block", None),
-    "terms": ("terms", _from_first_axis(_TERM)),
-    "term_frame": ("extents", _from_first_axis(_EXTENT)),
-    "watched": ("watched", lambda columns_plus_one: columns_plus_one - 1),
-    "cusum": ("cusum", _from_first_axis(_CUSUM)),
-}
-_OF_THE_BANK: Mapping[str, tuple[str, Convert | None]] = {
-    "frame": ("scaling", _from_first_axis(_SCALING)),
-    "cells": ("cells", _from_first_axis(_CELL)),
-}
+# The monitor of format 2 watched all streams together. The next fit brings one that watches each.
+_OF_THE_MONITOR = ("block", "terms", "term_frame", "watched", "cusum")
 
 
 class WhatIfUpgrade:
@@ -53,7 +40,7 @@ class WhatIfUpgrade:
         assert model is not None
         self._compiled = compiled
         self._ring_length = model.ring_length
-        layout = model.spec.layout
+        self._layout = layout = model.spec.layout
         self._widths = {
             "links": _LINK.itemsize // 8,
             "values": layout.values,
@@ -66,8 +53,10 @@ class WhatIfUpgrade:
 
     def upgrade(self, name: ArrayName) -> Mapping[ArrayName, Convert | None]:
         match name:
+            case ("history", _, stream, "stored"):
+                return {("model history", stream, "latest row"): None}
             case ("history", _, stream, array):
-                return {("model history", stream, "latest row" if array == "stored" else array): None}
+                return {("model history", stream, array): functools.partial(self._widened, 0, self._layout.width)}
             case ("traces", *_):
                 return {}
             case (*_, "schedule"):
@@ -76,15 +65,29 @@ class WhatIfUpgrade:
                 return {name: self._summary}
             case (*_, "rows"):
                 return {("model", part): functools.partial(self._ring, part) for part in self._widths}
-            case (*_, array) if array in _OF_THE_MODEL:
-                renamed, convert = _OF_THE_MODEL[array]
-                return {("model", renamed): convert}
-            case (*bank, array) if array in _OF_THE_BANK:
-                renamed, convert = _OF_THE_BANK[array]
-                return {(*bank, renamed): convert}
+            case (*bank, "frame"):
+                return {(*bank, "scaling"): lambda stored: _from_first_axis(_SCALING)(self._for_answers(1, stored))}
+            case (*_, "centres" | "metric" as array):
+                return {name: functools.partial(self._for_answers, int(array == "centres"))}
+            case (*_, "weights"):
+                return {name: lambda stored: np.vstack([stored[:1], self._for_answers(0, stored[1:])])}
+            case (*_, "cells"):
+                return {name: _from_first_axis(_CELL)}
+            case (*_, array) if array in _OF_THE_MONITOR:
+                return {}
             case (*_, array) if array.startswith("next "):  # That fit is simply run again.
                 return {}
         return {name: None}
+
+    def _widened(self, axis: int, width: int, stored: Floats) -> Floats:
+        """A state ended before its traits. The columns that it has gained are 0, and no stored answer reads them."""
+        end = int(self._layout.traits[0])
+        if stored.ndim <= axis or stored.shape[axis] < end:
+            raise ValueError("its arrays do not fit its spec")
+        return np.insert(stored, [end] * (width - end), 0.0, axis=axis)
+
+    def _for_answers(self, axis: int, stored: Floats) -> Floats:
+        return self._widened(axis, self._layout.answer_width, stored)
 
     def _schedule(self, stored: Floats) -> Records:
         schedules = Schedule.new(1)

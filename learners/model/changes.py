@@ -13,7 +13,10 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
 from gvf.learners.model.ensemble import Ensemble
 from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.regression import Problem, best_rivals
+from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.pilots import fit_pilot, one_step, replay_errors
+from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.structure import Structure
 from gvf.learners.model.training import TrainingSet
@@ -39,16 +42,18 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     since = data.usable[shift:]
     tested = len(since) // constants.ROWS_PER_TESTED
     starts = np.random.default_rng(seed).choice(since[-tested:], constants.REPLAYS)
-    clear_gain = constants.CLEAR_GAIN + constants.LUCK / math.sqrt(tested)
+    clear_gain = constants.CHANGE_GAIN + constants.LUCK / math.sqrt(tested)
 
     def errors_of(fitted_to: TrainingSet, drifts: bool = False) -> Floats:
-        """[structures, outputs]. Trees get all the rows, or the short window would win by having more of the latest."""
+        """[models, outputs]. Trees get all the rows, or the short window would win by having more of the latest."""
         errors = []
         for each in structures:
             allowed = each._replace(smooth=each.smooth & fitted_to.may_be_smooth, drifts=drifts)
             pilot = fit_pilot(fitted_to, allowed, seed, len(data.usable))
-            errors.append(replay_errors(spec, pilot, data, starts, seed))
-        return np.array(errors)
+            errors.append(replay_errors(Simulator(spec, pilot), data, starts, seed))
+        regression = best_rivals(Problem(spec, fitted_to, drifts))
+        lagged = Simulator(spec, pilot, Lags(regression, regression.problem.may_serve))
+        return np.array([replay_errors(lagged, data, starts, seed), *errors])
 
     untested = training.only(data.usable[:-tested])
     best = errors_of(untested)

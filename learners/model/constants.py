@@ -16,8 +16,45 @@ MOST_NUMBERS = 2**21
 """A fit learns from at most this many rows, and values in all, since its time and memory grow with both. Stored."""
 MEMORY_SPANS = (1.0, 3.0, 8.0, 20.0, 60.0, 200.0)
 """The time constants of a state's running sums. A lag much longer than the last cannot be learned. Stored."""
+LEAST_REACH = 32
+LONGEST_REACH = 256
+MOST_REMEMBERED = 8192
+"""Bound the steps that the model looks back, and those times the values, and so each stream's memory. Stored."""
+RECALLED = 64
+"""Bounds the windows of the past that an answer depends on, and so its time. Stored."""
+SHARE_WITHIN_DELAY = 0.75
+PAST_DELAY = 8
+"""This share of an action's windows lie evenly up to so many steps past its dead time. Wide ones would blur the steps
+that are still on their way."""
 MOST_STORED = 2**53
 """A damaged count of rows is cut to this, so that sums of counts cannot overflow."""
+
+# Many streams.
+
+SLOTS = 128
+"""Bounds the streams that are stored at one time, so that each has a run as long as the longest reach. Stored."""
+SLOT_RUN = 512
+"""After so many steps a stream gives way to one that waits, or the first to come would be the only ones learned."""
+SILENT_GAPS = 4
+GAP_FADING = 0.99
+"""A slot is free once unused for so many of the asking stream's gaps between steps, of which it remembers the longest
+for a while. Streams that send in batches, or at random times, would otherwise cut each other's runs short."""
+TRAITS = 3
+"""Bounds the ways in which streams may differ. Each multiplies the terms. Stored."""
+LEAST_FOR_TRAITS = 128
+"""A stream with fewer rows gets no traits, since they would follow its noise. Stored."""
+LEAST_KNOWN_SHARE = 0.5
+"""Traits need this share of the rows to be from such streams, since the others are then not learned from."""
+LAGS_FOR_TRAITS = 2
+"""A stream's own regression looks no further back. A longer one would adapt to an offset, and so hide it."""
+ROWS_LIKE_OTHERS = 4
+"""It also has so many rows' worth of all streams. An action that it never varied would otherwise get any weight."""
+UNLIKE_STREAMS = 3.0
+"""Streams' weights must differ by this many times the variance of chance, or each fit would be run twice for nothing."""
+POWER_ROUNDS = 8
+"""With fewer, a trait would be the direction of one odd stream and not of them all."""
+TRAIT_GAIN = 0.15
+"""What traits must take off the logarithm of some reading's error. They make every new stream `weak` for a while."""
 
 # When fits run. A fit's *span* is the number of rows between its start and its taking over.
 
@@ -58,12 +95,11 @@ LEAST_PRESENCE = 0.5
 
 FEW_LEVELS = 32
 """Whole numbers in a range no wider are more often places or modes than measurements, and a line through them errs."""
-ROWS_PER_LEVEL = 8
-"""A reading whose values come this often each is coarse. It repeats its extremes without having met a stop."""
-STOP_SHARE = 0.01
-LEAST_FOR_STOP = 1000
-"""Any other has a stop if more than this share, of more than so many values, are at one extreme. Imagined readings
-would otherwise go through it, as through a sensor's longest range."""
+LEAST_AT_STOP = 20
+LEAST_VISITS = 3
+PILED_UP = 3
+"""A reading has a stop where so many values are at one extreme, on so many visits, and so many times as many as at the
+next level. Imagined readings would otherwise go through it. A coarse reading repeats its extremes without one."""
 FURTHEST_READING = 8.0
 """In widths of the range seen, how far a reading may be imagined beyond it. An unstable fit would overflow."""
 ROUNDING_MARGIN = 1e-6
@@ -147,6 +183,9 @@ CLEAR_GAIN = 0.05
 MEMORY_GAIN = 2 * CLEAR_GAIN
 """With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 
+CLOSE_ENOUGH = 0.02
+"""As `GOOD_ENOUGH`, between the lag regression and the ensemble. With more, a resonance would stay with the trees."""
+
 # Finding, in a fit, that the plant has changed.
 
 LEAST_WINDOW = 256
@@ -157,9 +196,11 @@ CHANGE_SIGNIFICANCE = 16.0
 """A shift's z² must pass this plus 2·log(sums tested), or a steady plant would often be tested for a change."""
 ROWS_PER_TESTED = 3
 """The last third of the rows since a change are kept for the test. The halves of a short window are too much alike."""
+CHANGE_GAIN = 0.2
+"""What the latest rows alone must gain. A plant in another part of its range is always a little better fitted by those."""
 LUCK = 2.0
 """What a gain over n rows can owe to chance, times √n. Without it, a short test would throw good rows away."""
-DRIFT_GAIN_SHARE = 0.5
+DRIFT_GAIN_SHARE = 0.3
 """A drift needs only this share of the gain. It keeps all the rows, so less is lost if it is mistaken."""
 TRIES_TO_KEEP = 40
 LONG_WINDOW = 4096
@@ -179,31 +220,56 @@ LARGEST_ERROR = 3
 AVERAGED_ROWS = 12
 """A sensor's share of a residual is the mean of this many rows. Drawn in full, it would add up to a random walk."""
 
-# Where the model is believed, in widths of the range seen.
+# Noticing between fits that a stream is unlike the model.
 
-NEAR = 0.3
-"""How far from where an action was tried. With no margin, every path along the edge of the data would be doubted."""
-BEYOND = 2.0
-"""How far beyond all that was seen, if it was tried near that edge. Holding one action often leads out there."""
-LEAST_TRIES = 20
-"""An action that was taken fewer times has not shown what it does."""
-
-# Noticing a change between fits.
-
-MONITOR_BLOCK = 128
-"""Errors are summed over this many rows. Single errors are too noisy, and too much like their neighbours. Stored."""
+REVIEWED_STEPS = 128
+"""Errors are summed over this many steps. Single errors are too noisy, and too much like their neighbours. Stored."""
+REVIEW_EVERY = 64
+"""A review takes as long as some tens of steps, so doing it oftener would slow them."""
+LEAST_REVIEWED = 16
+"""Fewer steps than this are not judged, since one or two errors would decide."""
 MOST_WATCHED = 16
-"""Bounds the readings that are watched, and so the monitor's time and memory. Stored."""
-LEAST_BLOCKS = 6
-"""Fewer blocks do not show how far a sum varies by chance, so nothing is watched."""
-BLOCKS_PER_TESTED = 4
-MOST_TESTED_BLOCKS = 16
-"""A fit's latest blocks, one in four up to this many, set no scale. A change in them would otherwise hide itself."""
+TERMS_PER_WATCHED = 320
+MOST_CAUSES = 4
+"""Bound the readings that are watched, their terms and the actions tested, and so the monitor's time. Stored."""
+LEAST_STRETCHES = 4
+"""Fewer do not show how far a sum varies by chance, so nothing is watched."""
+ROWS_PER_UNTESTED = 4
+MOST_UNTESTED = 2048
+"""A fit's latest rows, one in four up to this many, set no scale. A change in them would otherwise hide itself."""
 LARGEST_USUAL_Z = 3
-"""The scale is widened until no earlier block is further out, or a plant's usual rare events would raise alarms."""
+"""The scale is widened until no earlier stretch is further out, or a plant's usual rare events would raise alarms."""
 HARMLESS_SHIFT = 0.02
 """This share of the predicted steps counts as noise, or on a noiseless plant any trifle would raise the alarm."""
-LARGEST_Z = 4.0
-ALLOWANCE = 2.0
-ALARM = 5.5
-"""The bound on z, and the test's k and h. One odd block must not raise the alarm, and with these it takes three."""
+LARGEST_REVIEWED_ERROR = 6.0
+"""In usual errors. One glitch and its return must not raise the alarm."""
+ALARM = 4.5
+LARGEST_SIZE = 2.0
+"""The z that raises it, and the errors' mean size over the largest of any earlier stretch. With less, a plant that has
+not changed would often be said to have."""
+
+# Plans.
+
+BAND_REPLAYS = 256
+LONGEST_BAND = 1024
+ROWS_PER_BAND_STEP = 8
+"""Bound the stretches from which bands are measured, and their length. Longer ones would all be much the same one."""
+BAND_DRAWS = 4
+"""Where paths are random, each stretch is imagined this many times, to tell their noise from the model's errors."""
+POOR_SHARE = 1.25
+"""Errors of this many times a signal's spread are worse than a constant's. At 1, pure noise would be so by turns."""
+SETTLED_GROWTH = 1.15
+LEAST_TO_SETTLE = 64
+"""Errors have settled if they grow by less over the last half of so many steps. A random walk's grow by half."""
+PLAN_PATHS = 128
+DOUBTED_PATHS = 4
+"""Where paths are random: those of a plan, and those that have twins. With fewer, its curve would be visibly rough."""
+MOST_PLAN_PATHS = 2048
+PLAN_BLOCK = 16
+"""Bound the paths and the steps whose values are held at once, and so the memory."""
+NEGLIGIBLE_DOUBT = 0.05
+GRAIN_OF_WHOLE = 0.5
+"""A doubt below this share of a signal's spread, or this much of a whole number, is let pass. A model with next to no
+error would otherwise be doubted for a trifle."""
+RELIED_ON = 0.25
+"""A curve relies on readings that can move it by this share of its band. Every input has some weight, even if useless."""

@@ -48,22 +48,30 @@ class Ensemble:
     def members(self) -> int:
         return len(self.trees)
 
-    def draw(
-        self, states: Floats, choices: Indices, members: Indices, trees: Indices, rng: np.random.Generator
+    def predict(
+        self, states: Floats, choices: Indices, members: Indices, trees: Indices, uniform: Floats, copies: int = 1
     ) -> Floats:
-        """The next values, from states whose actions are set. Those that it does not predict stay as they were.
+        """[states, outputs], for states whose actions are set. So many adjacent `copies` share the first one's residual.
 
         For each state, `members` says whose f is used, and `trees` whose trees.
         """
-        layout = self.data.layout
-        for_rows, for_rounding = rng.random((2, len(states)))
         predicted = self.smooth.predict(states, members)
-        leaves = self.forest.leaves_of(states, trees * layout.choices + choices)
-        shares = self.process_shares
-        _add_residuals(predicted, self.residuals, self.forest.rows, shares, leaves, members, choices, for_rows)
-        values = states[:, : layout.values].copy()
-        _apply_rules(values, predicted, self.training.rules, for_rounding)
-        return values
+        places = trees * self.data.layout.choices + choices
+        if copies == 1:
+            leaves = self.forest.leaves_of(states, places)
+        else:
+            of_leaders = self.forest.leaves_of(states[::copies].copy(), places[::copies].copy())
+            leaves, choices = Leaves(*(part.repeat(copies) for part in of_leaders)), choices[::copies].repeat(copies)
+        _add_residuals(
+            predicted, self.residuals, self.forest.rows, self.process_shares, leaves, members, choices, uniform
+        )
+        return predicted
+
+    def arrival(self, states: Floats, predicted: Floats, uniform: Floats, told: Floats | None = None) -> Floats:
+        """The next values. Those that are neither predicted nor `told` stay as they were."""
+        values = states[:, : self.data.layout.values].copy()
+        _apply_rules(values, predicted, self.training.rules, uniform)
+        return values if told is None else np.where(np.isnan(told), values, told)
 
     def without_noise(self) -> "Ensemble":
         """One whose members step by the mean of a leaf of their own trees."""
@@ -97,7 +105,7 @@ def fit_ensemble(
     trees = []
     for k, member in enumerate(members):
         residuals[k] = training.targets - smooth.predict(data.states, np.full(len(data.states), k))
-        scaled = residuals[k] / training.scales
+        scaled = residuals[k] / np.where(structure.lagged, np.inf, training.scales)
         pool = rng.permutation(data.half(member) if holds_out else data.usable)
         samples = [_rows_with(data, choice, pool)[:rows_per_tree] for choice in range(layout.choices)]
         trees.append([grow(data.states, columns, scaled, rows, rng, significance, least_leaf) for rows in samples])
@@ -109,17 +117,17 @@ def fit_ensemble(
 
 
 def tree_columns(training: TrainingSet, smooth: SmoothMap) -> Indices:
-    """What trees may split on: the inputs, a continuous action, and the memories that the smooth map uses most."""
+    """What trees may split on: the inputs, a continuous action, traits, and the memories that the smooth map uses most."""
     layout = training.data.layout
     uses = np.bincount(smooth.terms["u"], minlength=layout.width)
     memories = np.append(layout.averages[1:], layout.trends)
     most_used = memories[np.argsort(-uses[memories], kind="stable")[: constants.TREE_MEMORIES]]
     used = most_used[uses[most_used] > 0]
-    return np.concatenate([np.flatnonzero(training.inputs), layout.continuous_action_columns, used])
+    return np.concatenate([np.flatnonzero(training.inputs), layout.continuous_action_columns, training.traits, used])
 
 
 def _rows_with(data: Experience, choice: int, pool: Indices) -> Indices:
-    """A rare action takes its rows from outside the pool. One never tried takes any row, and `support` tells of it."""
+    """A rare action takes its rows from outside the pool. One never tried takes any row, and the simulator tells of it."""
     for candidates in (pool, data.usable):
         if len(rows := candidates.compress(data.choices[candidates] == choice)):
             return rows

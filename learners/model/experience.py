@@ -7,7 +7,7 @@ import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.model import constants
-from gvf.learners.model.rows import Rows
+from gvf.learners.model.rows import Link, Rows
 from gvf.learners.model.states import Mask, StateLayout, StateUpdate, arrive
 from gvf.learners.screen.stored import without_faults
 
@@ -43,6 +43,15 @@ class Experience:
     following: Indices
     """The row that goes on from each one's arrival, or −1."""
     usable: Indices
+    who: Indices
+    """A hash of each row's stream."""
+    ages: Indices
+    """How many steps came before each row in its *run*: an unbroken stretch of one stream."""
+    order: Indices
+    """The rows with each run's side by side. A row's *place* is where it is among these."""
+    places: Indices
+    arrivals: Floats
+    """By place: the values, and the action that led to them."""
 
     @cached_property
     def choices(self) -> Indices:
@@ -97,14 +106,34 @@ class Experience:
 
 def unpack(layout: StateLayout, rows: Rows, stored: int) -> Experience:
     """`rows` are in their order, and are the last of so many `stored`."""
-    index = np.arange(len(rows.links))
-    back = rows.links["back"]
-    # A damaged snapshot may have any link, and any action.
-    is_known = layout.are_known(rows.actions)
-    actions = np.where(is_known[:, None], rows.actions, 0.0)
-    previous = np.where(is_known & (back > 0) & (back <= index), index - back, -1)
-    values = without_faults(rows.values, previous, layout)
+    previous = _previous(layout, rows.actions, rows.links["back"])
+    data = _linked(layout, rows._replace(values=without_faults(rows.values, previous, layout)), previous)
+    data.states[:, layout.time] += stored - len(previous)
+    return data
 
+
+def recent_experience(layout: StateLayout, past: Floats, time: int, state: Floats | None = None) -> Experience:
+    """From the rows of one stream's ring. Its latest `state` has a longer memory than those would give."""
+    if state is not None and not len(past):
+        past = np.append(state[: layout.values], np.zeros(layout.action_size + 1))[None]
+    values, actions = np.ascontiguousarray(past[:, : layout.values]), past[:, layout.values : -1]
+    rows = Rows(Link.new(len(past)), values, actions, np.zeros((len(past), 0)))
+    data = _linked(layout, rows, _previous(layout, actions, (past[:, -1] > 0).astype(np.int64)))
+    if state is not None:
+        data.states[-1] = state
+    data.states[:, layout.time] = time
+    return data
+
+
+def _previous(layout: StateLayout, actions: Floats, back: Indices) -> Indices:
+    """Each row's predecessor in its run, or −1. A damaged snapshot may have any link, and any action."""
+    index = np.arange(len(back))
+    return np.where(layout.are_known(actions) & (back > 0) & (back <= index), index - back, -1)
+
+
+def _linked(layout: StateLayout, rows: Rows, previous: Indices) -> Experience:
+    index = np.arange(len(previous))
+    actions = np.where(layout.are_known(rows.actions)[:, None], rows.actions, 0.0)
     # A state is stored with the action that led to it, and is learned from with the one that led out of it. So each row
     # takes that from the next row of its stream. A row that has none points to itself, and is not usable.
     arrivals = np.flatnonzero(previous >= 0)
@@ -114,18 +143,35 @@ def unpack(layout: StateLayout, rows: Rows, stored: int) -> Experience:
 
     states = np.zeros((len(index), layout.width))
     layout.set_actions(states, actions[next_row])
-    _rebuild_states(states, values, previous, layout.update)
-    states[:, layout.time] = stored - len(index) + next_row
+    _rebuild_states(states, rows.values, previous, layout.update)
+    states[:, layout.time] = next_row
+    firsts, ages = _runs(previous)
+    order = np.argsort(firsts, kind="stable")
     return Experience(
         layout,
         states,
         actions=actions[next_row],
-        after=values[next_row],
+        after=rows.values[next_row],
         terminated=(rows.links["terminated"][next_row] != 0).astype(np.float64),
         extras=rows.extras[next_row],
         following=np.where(has_next, next_row, -1),
         usable=np.flatnonzero(has_next),
+        who=rows.links["who"],
+        ages=ages,
+        order=order,
+        places=np.argsort(order, kind="stable"),
+        arrivals=np.hstack([rows.values, actions])[order],
     )
+
+
+@kernel
+def _runs(previous: Indices) -> tuple[Indices, Indices]:
+    """For each row: the first of its run, and how many came between."""
+    firsts, ages = np.empty(len(previous), np.int64), np.empty(len(previous), np.int64)
+    for i in range(len(previous)):
+        firsts[i] = firsts[previous[i]] if previous[i] >= 0 else i
+        ages[i] = ages[previous[i]] + 1 if previous[i] >= 0 else 0
+    return firsts, ages
 
 
 @kernel

@@ -12,16 +12,22 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gvf.learners.model import constants, monitor
+from gvf.learners.model.bands import Bands, bands_of
 from gvf.learners.model.ensemble import fit_ensemble
 from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience, unpack
+from gvf.learners.model.lags.doubt import variations
+from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.noise import process_noise_shares
+from gvf.learners.model.past import Recall
+from gvf.learners.model.pilots import fit_pilot, one_step
 from gvf.learners.model.relevance import relevant
 from gvf.learners.model.rows import Rows
 from gvf.learners.model.selection import select
 from gvf.learners.model.simulator import Simulator, simulator_of
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask, StateLayout
-from gvf.learners.state import Arrays, Declarations
+from gvf.learners.records import Records
+from gvf.learners.state import Arrays, Axis, Declarations, Declared
 
 HELD_OUT = (*OPPOSITE_MEMBERS, *OPPOSITE_MEMBERS)
 """The members of the ensemble that is kept for tests. Each is there twice, with different trees."""
@@ -52,8 +58,11 @@ class Client(Protocol):
 
 class Fitted(NamedTuple):
     simulator: Simulator | None
+    monitor: monitor.Monitor
     arrays: Arrays
-    """Those of the monitor and of each client."""
+    """Those of the monitor and of each client, and the windows that answers recall."""
+    bands: Bands | None = None
+    """Where there are plans to simulate."""
     window: int = 0
     """For how many rows the plant has been about as it is now, or 0 if it has not been seen to change."""
 
@@ -62,6 +71,12 @@ class _Simulators(NamedTuple):
     served: Simulator
     held_out: Simulator
     window: int
+    known: Records
+
+
+def declare(layout: StateLayout) -> Declarations:
+    """What a fit leaves for the model itself."""
+    return {**monitor.declare(layout), "recalls": Declared((Axis("recalls", constants.RECALLED),), Recall)}
 
 
 def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, effort: int, is_whole: bool) -> Fitted:
@@ -70,22 +85,25 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
     It must not raise: the step that needs it is in the journal already.
     """
     rng = np.random.default_rng(stored)
-    simulators = None
+    nothing = _without_model(spec, clients, has_failed=False)
+    fitted = Fitted(None, monitor.Monitor(spec, nothing), nothing)
     try:
         with np.errstate(all="ignore"):
             simulators = _fit_simulators(spec, clients, unpack(spec.layout, rows, stored), stored, effort, rng)
             if simulators is None:
-                return Fitted(None, _without_model(spec, clients, has_failed=False))
-            if not is_whole:
-                return Fitted(simulators.served, {})
-            arrays = monitor.prepare(simulators.served.ensemble)
-            for client in clients:
-                arrays |= client.fit(simulators.served, simulators.held_out, effort, rng)
-            return Fitted(simulators.served, arrays, simulators.window)
+                return fitted
+            served, held_out, window, known = simulators
+            assert served.lags is not None
+            arrays = monitor.prepare(served.lags.regression, known) | {"recalls": served.recalls}
+            bands = bands_of(held_out, np.random.default_rng(stored)) if spec.is_simulated.any() else None
+            fitted = Fitted(served, monitor.Monitor(spec, arrays), arrays, bands, window)
+            for client in clients if is_whole else ():
+                arrays |= client.fit(served, held_out, effort, rng)
+            return fitted
     except (ArithmeticError, LookupError, ValueError):
         _log.exception("a fit of the model failed")
         # A client's failure leaves the simulator, since fitting that alone, after loading, would give it too.
-        return Fitted(simulators.served if simulators else None, _without_model(spec, clients, has_failed=True))
+        return fitted._replace(arrays=_without_model(spec, clients, has_failed=True))
 
 
 def fit_bytes(layout: StateLayout, rows: int) -> int:
@@ -101,28 +119,34 @@ def _fit_simulators(
     """None where the rows are too few."""
     if len(data.usable) < constants.LEAST_ROWS:
         return None
-    wanted = np.any([spec.is_simulated, *(client.reads(data, rng) for client in clients)], axis=0)
+    wanted = np.any([spec.is_simulated, spec.layout.is_told, *(client.reads(data, rng) for client in clients)], axis=0)
     values = relevant(data, wanted, rng) & data.known
+    values |= spec.layout.is_clock & data.known & (spec.duration is not None)
     data = data.complete_in(values)
     if len(data.usable) < constants.LEAST_ROWS:
         return None
 
-    training, structure = select(spec, data, values, seed=stored)
-    shares = process_noise_shares(training, structure, seed=stored)
+    training, structure, regression, known = select(spec, data, values, seed=stored)
+    errors = one_step(fit_pilot(training, structure, stored), stored).errors
+    shares = process_noise_shares(training, errors)
+    noise = regression.residuals.std(0)
+    noise = np.where(structure.lagged, noise, np.minimum(noise, errors.std(0)))
+    lags = Lags(regression, structure.lagged, variations(regression.problem, noise, rng))
     served = fit_ensemble(training, structure, range(constants.MEMBERS), constants.TREE_ROWS, rng, holds_out=False)
     held_out = fit_ensemble(training, structure, HELD_OUT, constants.TREE_ROWS // 2, rng)
     times = stored, stored + constants.DRIFT_AHEAD * effort
     # A plant that drifts is taken to be as it is now for half of the rows.
     window = len(training.data.usable) // (2 if structure.drifts else 1)
     return _Simulators(
-        served=simulator_of(spec, replace(served, process_shares=shares), times, rng),
-        held_out=simulator_of(spec, replace(held_out, process_shares=shares), times, rng),
+        served=simulator_of(spec, replace(served, process_shares=shares), lags, times, rng),
+        held_out=simulator_of(spec, replace(held_out, process_shares=shares), lags, times, rng),
         window=window if window < len(data.usable) else 0,
+        known=known,
     )
 
 
 def _without_model(spec: ModelSpec, clients: Sequence[Client], has_failed: bool) -> Arrays:
-    arrays = monitor.blank(spec.layout)
+    arrays = monitor.blank(spec.layout) | {"recalls": Recall.new(constants.RECALLED)}
     for client in clients:
         arrays |= client.without_model(has_failed)
     return arrays

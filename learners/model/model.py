@@ -14,17 +14,22 @@ import numpy as np
 
 from gvf.learners.chunk import ACTION, POSITION, REWARD, Arrival, Chunk
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model import constants, monitor
+from gvf.learners.model import constants, monitor, past
 from gvf.learners.model import schedule as timing
-from gvf.learners.model.fit import Client, Fitted, fit, fit_bytes
+from gvf.learners.model.admission import Slot
+from gvf.learners.model.experience import recent_experience
+from gvf.learners.model.fit import Client, Fitted, declare, fit, fit_bytes
 from gvf.learners.model.jobs import Job
 from gvf.learners.model.outlook import Outlook
-from gvf.learners.model.rows import Link, Rows, Store, copy_ring, from_ring, store_steps
+from gvf.learners.model.past import Watch
+from gvf.learners.model.rows import Link, Rows, Store, copy_ring, is_review_due, store_steps
 from gvf.learners.model.schedule import Schedule, Turn
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import arrive
+from gvf.learners.model.traits import who_is
 from gvf.learners.records import copy_of
+from gvf.learners.scoring import trust
 from gvf.learners.state import Arrays, Axis, Declarations, Declared, Scope, Sizes, StateArrays, bytes_of, copy_rows
 
 _NO_SIZES = Sizes(features=0, gvfs=0)
@@ -36,9 +41,9 @@ class Stretch(NamedTuple):
 
     steps: slice
     states: Floats
-    """The state after each of them."""
-    is_stale: bool
-    """The plant no longer behaved as that fit does."""
+    """The state to answer in after each of them."""
+    doubt: int
+    """What the stream's own steps gave cause for, under that fit."""
     results: Arrays | None
     """The clients' results, if the fit came into use with the first of these steps."""
 
@@ -68,7 +73,7 @@ class ModelBlueprint(NamedTuple):
 
     def results(self) -> Declarations:
         """What a fit leaves, beside its simulator."""
-        declared = dict(monitor.declare(self.spec.layout))
+        declared = dict(declare(self.spec.layout))
         for client in self.clients:
             declared |= client.declare()
         return declared
@@ -77,19 +82,21 @@ class ModelBlueprint(NamedTuple):
         layout = self.spec.layout
         rows = Axis("rows", self.ring_length)
         columns = Axis("columns", layout.width)
+        remembered = Axis("remembered", layout.reach + constants.REVIEWED_STEPS + 1)
         return {
             "schedule": Declared((_ONE,), Schedule),
             "links": Declared((rows,), Link),
             "values": Declared((rows, Axis("values", layout.values))),
             "actions": Declared((rows, Axis("dimensions", layout.action_size))),
             "extras": Declared((rows, Axis("extras", len(self.spec.source.extra_keys)))),
-            # The states that the latest rows were reached from, for the monitor.
-            "block": Declared((Axis("block", constants.MONITOR_BLOCK), columns)),
-            **monitor.declare(layout),
+            "slots": Declared((Axis("slots", constants.SLOTS),), Slot),
+            **declare(layout),
             **{f"next {name}": declared for name, declared in self.results().items()},
             "state": Declared((columns,), scope=Scope.STREAM),
             # How many rows there were once the stream's latest state was stored, or 0 if it was not.
             "latest row": Declared((_ONE,), np.int64, Scope.STREAM),
+            "past": Declared((remembered, Axis("numbers", past.ring_width(layout))), scope=Scope.STREAM),
+            "watch": Declared((_ONE,), Watch, Scope.STREAM),
         }
 
     def working_bytes(self) -> int:
@@ -116,7 +123,8 @@ class Model:
             rows=self._rows,
             update=layout.update,
             schedules=shared["schedule"],
-            block=shared["block"],
+            slots=shared["slots"],
+            recalls=shared["recalls"],
             registers=source.registers,
             extra_rows=source.extra_rows,
             extra_gvfs=source.extra_gvfs,
@@ -129,64 +137,77 @@ class Model:
         self._served: Job[Fitted] | None = None
         """The jobs of the schedule's three fits. Any may be missing after loading."""
         self._earlier_seconds = 0.0
+        self._monitor: monitor.Monitor | None = None
 
     def simulator(self) -> Simulator | None:
         """The one in use, or None before the first. Just after loading, this waits for it."""
         self.catch_up()
         return self._served.result().simulator if self._served else None
 
-    def state_of(self, stream: str) -> Floats:
-        """A copy of the stream's latest state, for paths to start from."""
-        return np.array(self.state.histories[stream]["state"])
-
-    @property
-    def is_stale(self) -> bool:
-        """Whether the plant no longer behaves as the fit in use does."""
-        return bool(self._schedule.alarm)
+    def doubt_of(self, watch: Watch) -> int:
+        """What a stream's own steps give cause for. One that has too few goes by the other streams."""
+        is_unjudged_amid_alarm = watch.verdict == past.UNJUDGED and self._schedule.alarm > 0
+        return trust.doubt_of_a_stream(watch.is_stranger, watch.verdict == past.UNLIKE_MODEL or is_unjudged_amid_alarm)
 
     def learn(self, chunk: Chunk) -> None:
-        """Stores the steps. On the way it serves each fit that falls due, and gives the monitor each full block."""
+        """Stores the steps. On the way it serves each fit that falls due, and has the monitor review the stream."""
         history = self.state.history(chunk.stream)
-        state, latest_row = history["state"], history["latest row"]
+        watch = history["watch"][0]
+        own = history["state"], history["latest row"], history["past"], history["watch"]
         steps = chunk.signals, chunk.doubts, chunk.before, chunk.after, chunk.facts, chunk.inputs
-        states = np.empty((len(chunk.facts), len(state)))
+        states = np.empty((len(chunk.facts), self.spec.layout.answer_width))
         self.catch_up()
         self.stretches = []
         done = 0
         results = None
         while done < len(states):
-            stop, is_block_full = store_steps(self._store, *steps, done, state, latest_row, states)
-            if stop == done:  # It stores nothing while a fit is due.
+            stop = store_steps(self._store, *steps, done, *own, states)
+            if stop > done:
+                self.stretches.append(Stretch(slice(done, stop), states[done:stop], self.doubt_of(watch), results))
+                done, results = stop, None
+            elif self._schedule.stored >= timing.due_at(self._schedule):
                 results = self._serve_next()
-                continue
-            self.stretches.append(Stretch(slice(done, stop), states[done:stop], self.is_stale, results))
-            done = stop
-            results = None
-            if is_block_full:
-                self._watch()
+            else:
+                self._review(chunk.stream, history)
+                self._heed(watch)
 
-    def follow(self, arrival: Arrival, history: Arrays) -> Floats:
-        """Moves a stream's `history` to a state that no stored step leads to, and gives that state."""
-        layout = self.spec.layout
-        state = history["state"]
+    def follow(self, arrival: Arrival, history: Arrays) -> tuple[Floats, int]:
+        """Moves a stream's `history` to a state that no stored step leads to.
+
+        Gives the state to answer in, and the stream's doubt.
+        """
+        layout, registers = self.spec.layout, self.spec.source.registers
+        state, watch = history["state"], history["watch"][0]
         facts = arrival.facts
-        values = arrival.signals[self.spec.source.registers]
+        values = arrival.signals[registers]
         values[layout.reward] = 0.0 if facts is None else facts[REWARD]
-        action: Floats | float = math.nan
+        action = np.full(layout.action_size, math.nan)
         if facts is not None and math.isnan(facts[ACTION]):
             state[:] = 0.0
         elif facts is not None:
-            action = facts[ACTION:] if layout.is_continuous else facts[POSITION]
-        layout.set_actions(state[None], np.reshape(action, (1, -1)))
+            action[:] = facts[ACTION:] if layout.is_continuous else facts[POSITION]
+        layout.set_actions(state[None], action[None])
         if arrival.is_probe:
             # No known action leads to it, so it keeps the stream's recent past as that is.
             state[layout.constant] = 0.0
         arrive(state, values, layout.update)
         history["latest row"][:] = 0
-        return state
+        if not arrival.is_probe:
+            if len(arrival.doubts):
+                values[(registers >= 0) & trust.is_faulty(arrival.doubts[0, registers])] = math.nan
+            past.remember(history["past"], watch, values, action, math.isnan(action[0]))
+        if is_review_due(watch, self._schedule):
+            self._review(arrival.stream, history)
+
+        answered = np.append(state, np.empty(layout.answer_width - layout.width))
+        answered[layout.traits] = watch.traits
+        past.recall_latest(history["past"], watch, self.state.shared["recalls"], answered[layout.width :])
+        return answered, self.doubt_of(watch)
 
     def restart(self, stream: str) -> None:
-        self.state.histories[stream] = self.state.new(Scope.STREAM)
+        """Its ring stays, so that the monitor can judge a stream of short episodes."""
+        history = self.state.history(stream)
+        history["state"][:] = history["latest row"][:] = 0
 
     def catch_up(self) -> None:
         """Starts the fits that should be under way: after loading, a change of spec, or a fork."""
@@ -244,7 +265,11 @@ class Model:
 
     def outlook(self, stream: str) -> Outlook:
         self.catch_up()
-        return Outlook(self.spec, self._served, self.state_of(stream))
+        history = self.state.histories[stream]
+        rows = past.in_order(history["past"], history["watch"][0])
+        return Outlook(
+            self.spec, self._served, history["state"].copy(), rows, who_is(stream), bool(self._schedule.alarm)
+        )
 
     def take_over(self, old: "Model", are_clients_kept: bool) -> None:
         """Go on from the model of an earlier spec. A value that is new is unknown in the stored rows."""
@@ -258,20 +283,27 @@ class Model:
         self.state.shared["schedule"][:] = old.state.shared["schedule"]
         self._bound_schedule()
         self._schedule.finished.span = 0
-        self.state.shared["block"][:] = math.nan
         self._earlier_seconds = old.fit_seconds
         was, now = old.spec.source, self.spec.source
         filled = Rows(*(ring[: self._schedule.stored] for ring in old._rows))
-        values = _picked(filled.values, _matching(was.keys, now.keys))
+        sources = _matching(was.keys, now.keys)
+        values = _picked(filled.values, sources)
         extras = _picked(filled.extras, _matching(was.extra_keys, now.extra_keys))
         for before, after in zip(filled._replace(values=values, extras=extras), self._rows, strict=True):
             copy_ring(before, after, self._schedule.stored)
-        columns = matching_columns(old.spec, self.spec)
+        for name in ("slots", "known streams", "recalls"):
+            self.state.shared[name][:] = old.state.shared[name]
+        layout = self.spec.layout
+        in_ring = np.append(sources, np.arange(old.spec.layout.values, past.ring_width(old.spec.layout)))
+        recalled = self.state.shared["recalls"]["column"]
+        recalled[:] = _matching(in_ring.tolist(), recalled.tolist())
+        columns = matching_columns(old.spec, self.spec)[: layout.width]
         for stream, history in old.state.histories.items():
             own = self.state.history(stream)
-            own["state"][: self.spec.layout.values] = math.nan
+            own["state"][: layout.values] = math.nan
             copy_rows(history["state"], own["state"], columns)
-            own["latest row"][:] = history["latest row"]
+            own["latest row"][:], own["watch"][:] = history["latest row"], history["watch"]
+            copy_ring(_picked(history["past"], in_ring), own["past"], max(own["watch"][0].rows, 0))
         self.hurry()
         self._schedule.is_awaited = self._schedule.coming.span > 0
 
@@ -305,11 +337,12 @@ class Model:
             self._finish(self._coming)
         if timing.has_finished(schedule):
             results = {name: copy_of(shared[f"next {name}"]) for name in self.blueprint.results()}
-            for name in monitor.declare(self.spec.layout):
+            for name in declare(self.spec.layout):
                 shared[name][:] = results.pop(name)
+            self._monitor = None
+            schedule.fits += 1
             # A fit knows nothing of a change that came after its start.
-            is_stale = schedule.alarm > schedule.coming.started or monitor.is_alarmed(shared)
-            schedule.alarm = schedule.stored if is_stale else 0
+            schedule.alarm = schedule.stored if schedule.alarm > schedule.coming.started else 0
             schedule.served = schedule.coming
             schedule.window = schedule.finished_window
             self._served = self._finished
@@ -318,18 +351,22 @@ class Model:
         self.catch_up()
         return results
 
-    def _watch(self) -> None:
-        """Gives the monitor the block of rows that has just ended."""
-        schedule = self._schedule
-        shared = self.state.shared
-        start, stop = schedule.stored - constants.MONITOR_BLOCK, schedule.stored
-        rows = self._rows.between(start, stop)
-        rows.values[rows.links["back"] == 0] = math.nan
-        states = from_ring(shared["block"], start, stop)
-        states[:, self.spec.layout.time] = np.arange(start, stop)
-        monitor.take_block(self.spec.layout, shared, states, rows.values)
-        if not schedule.alarm and monitor.is_alarmed(shared):
-            schedule.alarm = schedule.stored
+    def _review(self, stream: str | None, history: Arrays) -> None:
+        schedule, watch = self._schedule, history["watch"][0]
+        self._monitor = self._monitor or monitor.Monitor(self.spec, self.state.shared)
+        watch.who = 0 if stream is None else who_is(stream)
+        watch.rows = min(max(watch.rows, 0), constants.MOST_STORED)  # A damaged snapshot may have any count.
+        recent = None
+        if self._monitor.is_watching and watch.rows > constants.LEAST_REVIEWED:
+            recent = recent_experience(self.spec.layout, past.in_order(history["past"], watch), schedule.stored)
+        watch.verdict, watch.is_stranger, watch.traits = self._monitor.review(watch.who, recent)
+        watch.fit = schedule.fits
+        watch.next_review = watch.rows + min(max(watch.rows, constants.LEAST_REVIEWED + 1), constants.REVIEW_EVERY)
+
+    def _heed(self, watch: Watch) -> None:
+        """Brings the next fit forward for a stream that is learned from, and that the fit in use does not suit."""
+        if watch.verdict == past.UNLIKE_MODEL and not self._schedule.alarm:
+            self._schedule.alarm = self._schedule.stored
             self.hurry()
             self.catch_up()
 

@@ -1,10 +1,11 @@
-"""Notices, between fits, that the plant no longer behaves as the model does.
+"""Notices, between fits, that a stream does not behave as the model does.
 
-Over each block of rows, the smooth map's one-step errors are multiplied by each of some *factors*, and summed. The
-factors are 1, the predicted step, and each action, so that they show a new offset, a new speed and a new gain. Each sum
-is standardised to a z by the blocks that the model was fitted to, and put to Page's CUSUM test:
+Over the stream's latest steps, the lag regression's one-step errors e are set against each of some *causes* f. Those
+are 1, the predicted step, and each action, so that they show a new offset, a new speed and a new gain:
 
-    s′ = max(0, s ± z − k), with an alarm at s > h
+    t = Σ e·f / √Σ f²
+
+Each t is standardised by the stretches that the model was fitted to. The errors' mean size is tested too.
 """
 
 from typing import NamedTuple
@@ -12,46 +13,65 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.circles import differences
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
-from gvf.learners.model.ensemble import Ensemble
-from gvf.learners.model.experience import OPPOSITE_MEMBERS
-from gvf.learners.model.regression import Extent, SmoothMap, Term
+from gvf.learners.model.algebra import products, solve
+from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.channels import CHOICE, TOLD, Channel, Tape
+from gvf.learners.model.lags.regression import ALL_ROWS, Regression
+from gvf.learners.model.lags.terms import Factor, Term, design
+from gvf.learners.model.past import AS_USUAL, UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import StateLayout
-from gvf.learners.records import Record, Records
+from gvf.learners.model.traits import Known
+from gvf.learners.records import Record, Records, array, copy_of
 from gvf.learners.state import Arrays, Axis, Declarations, Declared, Sizes
 
-
-class Cusum(Record):
-    """The test of one sum."""
-
-    mean: float
-    precision: float
-    """1 over the sum's usual deviation, or 0 if it is not tested."""
-    rise: float
-    fall: float
-    """s, for each sign of z."""
+_CAUSES = 2 + constants.MOST_CAUSES
 
 
-class _Sums(NamedTuple):
-    """[blocks, watched readings, factors]."""
+class Watched(Record):
+    """A reading whose errors are tested."""
 
-    errors: Floats
-    sizes: Floats
-    """The like sums of the predicted steps' sizes."""
+    column: int
+    terms: int
+    """How many it has, or 0 if this is not in use."""
+    least_age: int
+    """Earlier steps of a run lean on a past that is only assumed."""
+    usual_step: float
+    largest_error: float
+    """Errors are clipped to this, or one glitch would raise the alarm."""
+    largest_size: float
+    """What their mean size may come to."""
+    mean: Floats = array(_CAUSES)
+    precision: Floats = array(_CAUSES)
+    """Of each t."""
+
+
+class Cause(Record):
+    channel: int = -1
+    delay: int
+
+
+class Review(NamedTuple):
+    verdict: int
+    is_stranger: bool
+    traits: Floats
 
 
 def declare(layout: StateLayout) -> Declarations:
-    watched = min(layout.readings, constants.MOST_WATCHED)
-    actions = len(layout.action_columns)
-    terms = len(OPPOSITE_MEMBERS) * watched * (constants.MOST_TERMS + 1 + actions)
+    watched = min(layout.readings - 1, constants.MOST_WATCHED)
+    terms = Axis("terms", watched * constants.TERMS_PER_WATCHED + 1)
+    channels = layout.values + layout.sin_cos.size + len(layout.action_columns) + constants.TRAITS + 2
     return {
-        # A smooth map of the watched readings. Terms that are not in use have a weight of 0.
-        "terms": Declared((Axis("terms", terms),), Term),
-        "extents": Declared((Axis("columns", layout.width),), Extent),
-        # The column of each, and then −1.
-        "watched": Declared((Axis("watched", watched),), np.int64, initial=-1),
-        "cusum": Declared((Axis("watched", watched), Axis("factors", 2 + actions)), Cusum),
+        "watched readings": Declared((Axis("watched", watched),), Watched),
+        "causes": Declared((Axis("causes", constants.MOST_CAUSES),), Cause),
+        # Their regression.
+        "channels": Declared((Axis("channels", channels),), Channel),
+        "factors": Declared((terms,), Factor),
+        "terms": Declared((terms,), Term),
+        "term weights": Declared((terms,)),
+        "known streams": Declared((Axis("streams", constants.MOST_ROWS // constants.LEAST_FOR_TRAITS),), Known),
     }
 
 
@@ -60,82 +80,135 @@ def blank(layout: StateLayout) -> Arrays:
     return {name: declared.new(Sizes(0, 0)) for name, declared in declare(layout).items()}
 
 
-def prepare(ensemble: Ensemble) -> Arrays:
-    """Sets the test up for this ensemble, and runs it over the latest blocks, which it is not standardised by."""
-    data, smooth = ensemble.data, ensemble.smooth
-    layout = data.layout
+def prepare(regression: Regression, known: Records) -> Arrays:
+    problem = regression.problem
+    training, layout = problem.training, problem.training.data.layout
     arrays = blank(layout)
-    # The map is the mean of the first two members, which have all the rows between them.
-    terms = smooth.terms[: smooth.starts[len(OPPOSITE_MEMBERS)]]
-    outputs = np.unique(terms["output"])
-    outputs = outputs[ensemble.training.outputs[outputs] != layout.reward][: len(arrays["watched"])]
-    blocks = len(data.usable) // constants.MONITOR_BLOCK
-    if not len(outputs) or blocks < constants.LEAST_BLOCKS:
+    arrays["known streams"][: len(known)] = known
+    outputs = [k for k in sorted(regression.choices) if training.rules[k].is_change][: len(arrays["watched readings"])]
+    while max(map(len, (table := problem.table({k: regression.choices[k] for k in outputs}))[:2])) > len(
+        arrays["terms"]
+    ):
+        outputs.pop()
+    # The latest steps set no scale. A change in them would otherwise hide itself.
+    count = len(problem.places) - min(len(problem.places) // constants.ROWS_PER_UNTESTED, constants.MOST_UNTESTED)
+    if not outputs or count < constants.LEAST_STRETCHES * constants.REVIEWED_STEPS:
         return arrays
-    terms = terms[np.isin(terms["output"], outputs)]
-    terms["output"] = np.searchsorted(outputs, terms["output"])
-    terms["weight"] /= len(OPPOSITE_MEMBERS)
-    arrays["terms"][: len(terms)] = terms
-    arrays["extents"][:] = smooth.extents
-    arrays["watched"][: len(outputs)] = ensemble.training.outputs[outputs]
+    for name, part in [("channels", problem.channels), ("factors", table.factors), ("terms", table.terms)]:
+        arrays[name][: len(part)] = part
+    arrays["term weights"][: len(table.terms)] = table.weights[ALL_ROWS]
+    delays = problem.blocks[0].delays
+    causes = [(k, delay) for k, delay in delays.items() if problem.channels["role"][k] in (TOLD, CHOICE)]
+    causes = causes[: constants.MOST_CAUSES]
+    arrays["causes"][: len(causes)] = np.array(causes, Cause.DTYPE)
 
-    rows = data.usable[-blocks * constants.MONITOR_BLOCK :]
-    sums = _sums(layout, arrays, data.states[rows], data.after[rows])
-    tested = min(blocks // constants.BLOCKS_PER_TESTED, constants.MOST_TESTED_BLOCKS)
-    earlier, latest = np.split(sums.errors, [blocks - tested])
-    mean = earlier.mean(0)
-    noise = np.maximum(earlier.std(0, ddof=1), np.abs(earlier - mean).max(0) / constants.LARGEST_USUAL_Z)
-    noise = np.hypot(noise, constants.HARMLESS_SHIFT * sums.sizes.mean(0))
-    tests = arrays["cusum"][: len(outputs)]
-    tests["mean"] = mean
-    tests["precision"] = np.where(noise > 0, 1 / noise, 0.0)
-    for block in latest:
-        _update(arrays["cusum"], block)
+    places, errors = problem.places[:count], regression.residuals[:count, outputs]
+    predicted = problem.targets[places][:, outputs] - errors
+    watched = arrays["watched readings"][: len(outputs)]
+    watched["column"], watched["terms"] = training.outputs[outputs], np.diff(table.starts)[outputs]
+    watched["least_age"], watched["usual_step"] = problem.tape.ages[problem.places].min(), predicted.mean(0)
+    harmless = constants.HARMLESS_SHIFT * np.sqrt((predicted**2).mean(0))
+    noise = np.hypot(np.sqrt((errors**2).mean(0)), harmless)
+    watched["largest_error"] = constants.LARGEST_REVIEWED_ERROR * noise
+
+    told = _causes_at(problem.tape, places, arrays["causes"])
+    starts = range(0, count - constants.REVIEWED_STEPS + 1, constants.REVIEW_EVERY)
+    parts = (slice(start, start + constants.REVIEWED_STEPS) for start in starts)
+    t, sizes = map(np.array, zip(*(_test(watched, errors[at], predicted[at], told[at]) for at in parts), strict=True))
+    watched["mean"] = t.mean(0)
+    scale = np.maximum(t.std(0), np.abs(t - t.mean(0)).max(0) / constants.LARGEST_USUAL_Z)
+    least = np.hypot(noise, harmless * np.sqrt(constants.REVIEWED_STEPS))
+    watched["precision"] = 1 / (np.maximum(scale, least[:, None]) + constants.TINY)
+    watched["largest_size"] = constants.LARGEST_SIZE * np.hypot(sizes.max(0), harmless)
     return arrays
 
 
-def take_block(layout: StateLayout, arrays: Arrays, states: Floats, after: Floats) -> None:
-    """`states` have their actions set, and `after` are the values that each led to: NaN where it is no step."""
-    if _are_below(arrays["watched"], layout.readings).any() and not is_alarmed(arrays):
+class Monitor:
+    """For one fit. It shares nothing with the arrays, which a damaged snapshot may have filled with any indices."""
+
+    def __init__(self, spec: ModelSpec, arrays: Arrays) -> None:
+        self._spec = spec
+        layout = spec.layout
+        known = arrays["known streams"]
+        self._known = {int(one.who): one.traits.copy() for one in known[known["traits"].any(1)]}
+        self._channels = arrays["channels"][arrays["channels"]["scale"] != 0]
+        watched = arrays["watched readings"]
+        is_valid = (watched["terms"] > 0) & (watched["terms"] < len(arrays["terms"])) & (len(self._channels) > 0)
+        is_valid &= np.cumsum(watched["terms"] * is_valid) <= len(arrays["terms"])
+        self._watched = watched = watched[is_valid & (watched["column"] >= 0) & (watched["column"] < layout.values)]
+        count = watched["terms"].sum()
+        self._terms, self._weights = copy_of(arrays["terms"][:count]), arrays["term weights"][:count].copy()
+        places = self._terms.view(np.int64)
+        places[:] = places.clip(0, len(arrays["factors"]) - 1)
+        self._factors = factors = copy_of(arrays["factors"][: places.max(initial=0) + 1])
+        factors["channel"] = factors["channel"].clip(0, len(self._channels) - 1)
+        for edge in ("start", "middle", "stop"):
+            factors[edge] = factors[edge].clip(0, layout.reach)
+        self._reach = int(max(factors[edge].max() for edge in ("start", "middle", "stop")) or 1)
+        self._causes = copy_of(arrays["causes"])
+        self._causes["channel"] = self._causes["channel"].clip(-1, len(self._channels) - 1)
+
+    @property
+    def has_traits(self) -> bool:
+        return bool(self._known)
+
+    @property
+    def is_watching(self) -> bool:
+        return len(self._watched) > 0
+
+    def review(self, who: int, recent: Experience | None) -> Review:
+        """`recent` has the stream's latest steps, whose states are given its traits."""
+        is_stranger = self.has_traits and who not in self._known
+        traits = self._known.get(who, np.zeros(constants.TRAITS))
+        if recent is None:
+            return Review(UNJUDGED, is_stranger, traits)
+        recent.states[:, recent.layout.traits] = traits
+        watched = self._watched
+        columns = watched["column"]
+        steps = differences(recent.after[:, columns], recent.states[:, columns], recent.layout.periods[columns])
+        rows = recent.usable[-constants.REVIEWED_STEPS :]
+        rows = rows[(recent.ages[rows] >= watched["least_age"].max(initial=0)) & np.isfinite(steps[rows]).all(1)]
+        if not self.is_watching or len(rows) < constants.LEAST_REVIEWED:
+            return Review(UNJUDGED, is_stranger, traits)
+
         with np.errstate(all="ignore"):
-            (block,) = _sums(layout, arrays, states, after).errors
-            _update(arrays["cusum"], block)
+            if is_stranger:
+                recent.states[:, recent.layout.traits] = traits = self._likeliest_traits(recent, rows, steps[rows])
+            predicted, told = self._predicted(recent, rows)
+            t, sizes = _test(watched, steps[rows] - predicted, predicted, told)
+            z = np.abs(t - watched["mean"]) * watched["precision"]
+        is_unlike = (z > constants.ALARM).any() or (sizes > watched["largest_size"]).any()
+        return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits)
+
+    def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:
+        tape = Tape.of(self._spec, self._channels, recent)
+        terms = design(tape.z, tape.ages, tape.places[rows], self._factors, self._terms, self._reach)
+        starts = np.cumsum(self._watched["terms"]) - self._watched["terms"]
+        return np.add.reduceat(terms * self._weights, starts, axis=1), _causes_at(tape, tape.places[rows], self._causes)
+
+    def _likeliest_traits(self, recent: Experience, rows: Indices, steps: Floats) -> Floats:
+        """By least squares, since a step is linear in them. Before any steps, each has a variance of 1."""
+        noise = self._watched["largest_error"] / constants.LARGEST_REVIEWED_ERROR
+        errors = []
+        for traits in np.eye(constants.TRAITS + 1)[:, 1:]:
+            recent.states[:, recent.layout.traits] = traits
+            errors.append(((steps - self._predicted(recent, rows)[0]) / noise).ravel())
+        slopes = (errors[0] - np.array(errors[1:])).T
+        found = products(slopes, errors[0][:, None])
+        solve(products(slopes, slopes) + np.eye(constants.TRAITS), found)
+        return np.nan_to_num(found[:, 0], posinf=0.0, neginf=0.0)
 
 
-def is_alarmed(arrays: Arrays) -> bool:
-    tests = arrays["cusum"]
-    return bool((tests["rise"] > constants.ALARM).any() or (tests["fall"] > constants.ALARM).any())
+def _causes_at(tape: Tape, places: Indices, causes: Records) -> Floats:
+    earlier = places[:, None] - causes["delay"].clip(0, tape.ages[places, None])
+    return np.where(causes["channel"] >= 0, tape.z[earlier, causes["channel"]], 0.0)
 
 
-def _sums(layout: StateLayout, arrays: Arrays, states: Floats, after: Floats) -> _Sums:
-    # A damaged snapshot may have any indices.
-    columns = arrays["watched"][_are_below(arrays["watched"], layout.readings)]
-    terms = arrays["terms"]
-    is_valid = _are_below(terms["u"], layout.width) & _are_below(terms["v"], layout.width)
-    terms = terms.compress(is_valid & _are_below(terms["output"], len(columns)) & (terms["weight"] != 0))
-
-    smooth = SmoothMap(terms, np.array([0, len(terms)]), arrays["extents"], len(columns))
-    predicted = smooth.predict(states, np.zeros(len(states), np.int64))
-    errors = differences(after[:, columns], states[:, columns], layout.periods[columns]) - predicted
-    actions = states[:, layout.action_columns] - arrays["extents"]["centre"][layout.action_columns]
-    factors: list[Floats | float] = [1.0, predicted, *actions.T[:, :, None]]
-    return _Sums(
-        errors=np.stack([_by_block(errors * factor) for factor in factors], axis=2),
-        sizes=np.stack([_by_block(np.abs(predicted * factor)) for factor in factors], axis=2),
-    )
-
-
-def _are_below(indices: Records, count: int) -> Records:
-    return (indices >= 0) & (indices < count)
-
-
-def _by_block(values: Floats) -> Floats:
-    known = np.where(np.isfinite(values), values, 0.0)
-    return np.asarray(known.reshape(-1, constants.MONITOR_BLOCK, values.shape[1]).sum(1))
-
-
-def _update(cusum: Records, sums: Floats) -> None:
-    tests = cusum[: len(sums)]
-    z = np.nan_to_num((sums - tests["mean"]) * tests["precision"]).clip(-constants.LARGEST_Z, constants.LARGEST_Z)
-    tests["rise"] = np.maximum(tests["rise"] + z - constants.ALLOWANCE, 0.0)
-    tests["fall"] = np.maximum(tests["fall"] - z - constants.ALLOWANCE, 0.0)
+def _test(watched: Records, errors: Floats, predicted: Floats, told: Floats) -> tuple[Floats, Floats]:
+    """Each t, as [watched, causes], and each reading's mean error."""
+    errors = errors.clip(-watched["largest_error"], watched["largest_error"])
+    causes = np.ones((*errors.shape, _CAUSES))
+    causes[:, :, 1] = predicted - watched["usual_step"]
+    causes[:, :, 2:] = told[:, None]
+    t = (errors[:, :, None] * causes).sum(0) / np.sqrt((causes**2).sum(0) + constants.TINY)
+    return t, np.abs(errors).mean(0)

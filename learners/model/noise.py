@@ -10,16 +10,14 @@ import numpy as np
 
 from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
-from gvf.learners.model.pilots import fit_pilot, one_step
-from gvf.learners.model.structure import Structure
 from gvf.learners.model.training import TrainingSet
 
 
-def process_noise_shares(training: TrainingSet, structure: Structure, seed: int) -> Floats:
-    """[discrete actions, outputs]: √(1 + 2ρ), or 1 where ρ is not clearly negative."""
+def process_noise_shares(training: TrainingSet, one_step_errors: Floats) -> Floats:
+    """[discrete actions, outputs]: √(1 + 2ρ), or 1 where ρ is not clearly negative. The errors are by usable row."""
     data = training.data
     errors = np.zeros(training.targets.shape)
-    errors[data.usable] = one_step(fit_pilot(training, structure, seed), seed).errors
+    errors[data.usable] = one_step_errors
     rows, following = data.stretches(data.usable, 2)
 
     shares = np.ones((data.layout.choices, len(training.outputs)))

@@ -13,9 +13,8 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
 from gvf.learners.model.ensemble import Ensemble, fit_ensemble
 from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience
-from gvf.learners.model.roll import Paths, logged, roll
+from gvf.learners.model.roll import replay_unseen
 from gvf.learners.model.simulator import Simulator
-from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.structure import Structure
 from gvf.learners.model.training import TrainingSet
 
@@ -38,34 +37,35 @@ def one_step(pilot: Ensemble, seed: int) -> OneStep:
     periods = data.layout.periods[outputs]
     states = data.states[data.usable]
     members = data.unseen_by(data.usable)
-    drawn = pilot.draw(states, data.choices[data.usable], members, members, np.random.default_rng(seed))[:, outputs]
+    for_rows, for_rounding = np.random.default_rng(seed).random((2, len(states)))
+    predicted = pilot.predict(states, data.choices[data.usable], members, members, for_rows)
+    drawn = pilot.arrival(states, predicted, for_rounding)[:, outputs]
     real = data.after[np.ix_(data.usable, outputs)]
     return OneStep(differences(drawn, states[:, outputs], periods), differences(real, drawn, periods))
 
 
-def replay_errors(spec: ModelSpec, pilot: Ensemble, data: Experience, starts: Indices, seed: int) -> Floats:
+def replay_errors(
+    pilot: Simulator, data: Experience, starts: Indices, seed: int, enough: float = constants.GOOD_ENOUGH
+) -> Floats:
     """Runs the logged actions through a pilot from these rows, and compares its readings with those that followed.
 
     By output, it gives the logarithm of the mean absolute error, averaged over the horizons.
     """
-    outputs = pilot.training.outputs
+    outputs = pilot.ensemble.training.outputs
     periods = data.layout.periods[outputs]
     longest = min(constants.HORIZONS[-1], len(data.usable) // constants.ROWS_PER_REPLAYED_STEP)
     stretches = data.stretches(starts, longest)
     is_going = stretches >= 0
     steps = int(np.count_nonzero(is_going.sum(1) >= constants.LEAST_GOING * len(starts)))
-    # A stretch that has broken off goes on with any row, and is not scored.
-    rows = np.where(is_going, stretches, starts)
 
-    paths = Paths(data.states[starts], data.unseen_by(starts))
-    at_start = paths.states[:, outputs]
-    rng = np.random.default_rng(seed)
+    at_start = data.states[np.ix_(starts, outputs)]
     errors = []
-    for step in roll(Simulator(spec, pilot), paths, logged(data, rows), steps, rng, lambda *_: paths.members):
+    rng = np.random.default_rng(seed)
+    for step in replay_unseen(pilot, stretches[:steps], 1, rng, is_quiet=True, is_told=True, data=data):
         if step.number + 1 in constants.HORIZONS:
-            real = data.after[np.ix_(rows[step.number], outputs)]
+            real = data.after[np.ix_(stretches[step.number], outputs)]
             is_scored = is_going[step.number]
             error = np.abs(differences(real, step.after[:, outputs], periods))[is_scored].mean(0)
             moved = np.abs(differences(real, at_start, periods))[is_scored].mean(0)
-            errors.append(np.log(np.fmin(error, constants.HUGE) + constants.GOOD_ENOUGH * moved + constants.TINY))
+            errors.append(np.log(np.fmin(error, constants.HUGE) + enough * moved + constants.TINY))
     return np.asarray(np.mean(errors, axis=0))

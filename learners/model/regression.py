@@ -64,10 +64,12 @@ class _Candidates(NamedTuple):
 class TermLibrary:
     """Every term that might be used, with the sums from which any member's regression follows."""
 
-    def __init__(self, data: Experience, inputs: Mask, outputs: Indices, targets: Floats, extents: Records) -> None:
+    def __init__(
+        self, data: Experience, inputs: Mask, traits: Indices, outputs: Indices, targets: Floats, extents: Records
+    ) -> None:
         layout = data.layout
         self._extents = extents
-        self._candidates = u, v, _ = _candidates(layout, inputs)
+        self._candidates = u, v, _ = _candidates(layout, inputs, traits)
         self._is_own = (u == outputs[:, None]) & (v == layout.constant)
         """[outputs, candidates]: whether it is the output's own reading."""
         self._is_offset = (u == layout.constant) | (np.isin(u, layout.action_columns) & (not layout.is_continuous))
@@ -109,7 +111,7 @@ class TermLibrary:
         most_terms = int(self._is_offset.sum()) + min(constants.MOST_TERMS, rows // constants.ROWS_PER_TERM)
 
         weights = np.zeros(self._is_own.shape)
-        for output in np.flatnonzero(structure.smooth):
+        for output in np.flatnonzero(structure.smooth & ~structure.lagged):
             is_allowed = np.ones(4, bool)
             is_allowed[_MEMORY] = structure.memory[output]
             is_allowed[_PRODUCT] = structure.products[output] or may_curve
@@ -140,7 +142,7 @@ def extents_of(data: Experience) -> Records:
     return extents
 
 
-def _candidates(layout: StateLayout, inputs: Mask) -> _Candidates:
+def _candidates(layout: StateLayout, inputs: Mask, traits: Indices) -> _Candidates:
     signals = layout.regressors(inputs).tolist()
     actions = layout.action_columns.tolist()
     present = [layout.constant, *actions, *signals]
@@ -150,6 +152,7 @@ def _candidates(layout: StateLayout, inputs: Mask) -> _Candidates:
     if layout.choices > 1 and layout.choices * len(signals) <= constants.MOST_PRODUCTS:
         # Each discrete action gets slopes of its own.
         terms += [(signal, action, _LINEAR) for signal in signals for action in actions]
+    terms += [(trait, column, _LINEAR) for trait in traits.tolist() for column in present]
     terms += [(column, layout.constant, _MEMORY) for column in past]
     pairs = list(itertools.combinations_with_replacement(signals + layout.continuous_action_columns.tolist(), 2))
     if len(pairs) <= constants.MOST_PRODUCTS:

@@ -1,6 +1,6 @@
 """The one rollout loop. An actor chooses actions, and a simulator moves many paths on at once.
 
-    paths = Paths.start(simulator, states, rng)
+    paths = simulator.paths(simulator.origins(rows), rng)
     for step in roll(simulator, paths, plan(actions), len(actions), rng):
         ...
 
@@ -9,13 +9,14 @@ itself, not even where its episode terminates.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.experience import Experience
+from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience
+from gvf.learners.model.paths import Paths, SharedDraws
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import Mask
 
@@ -23,35 +24,6 @@ Actor = Callable[[Floats, int, np.random.Generator], Floats]
 """From states and the step's number, counted from 0, to [states, action size]. NaN stands for no action."""
 TreePicker = Callable[[int, np.random.Generator], Indices]
 """From the step's number to the member whose trees each path is to use."""
-
-
-class Paths:
-    """Where some rollouts have got to."""
-
-    def __init__(self, states: Floats, members: Indices) -> None:
-        self.states = np.array(states, np.float64, order="C")
-        self.members = members
-        """Whose smooth map each path follows. It keeps one, so that paths differ as the members do."""
-        self.numbers = np.arange(len(states))
-        """Each one's place among those that there were at first."""
-
-    @classmethod
-    def start(cls, simulator: Simulator, states: Floats, rng: np.random.Generator) -> "Paths":
-        """One from each of these states, shared evenly among the members, at a time when the simulator is in use."""
-        layout = simulator.spec.layout
-        if states.shape[1:] != (layout.width,):
-            raise ValueError(f"expected rows of states with {layout.width} columns, got the shape {states.shape}")
-        paths = cls(states, rng.permutation(len(states)) % simulator.ensemble.members)
-        paths.states[:, layout.time] = rng.uniform(*simulator.times, len(states))
-        return paths
-
-    def __len__(self) -> int:
-        return len(self.states)
-
-    def keep(self, is_kept: Mask) -> None:
-        self.states = self.states[is_kept]
-        self.members = self.members[is_kept]
-        self.numbers = self.numbers[is_kept]
 
 
 class Step(NamedTuple):
@@ -74,11 +46,15 @@ def roll(
     steps: int,
     rng: np.random.Generator,
     pick_trees: TreePicker | None = None,
+    told: Callable[[int], Floats] | None = None,
 ) -> Iterator[Step]:
     """Moves `paths` on by so many steps, and yields each.
 
     Unless told otherwise, a path draws its trees anew at each step. One tree's mistakes could otherwise trap it.
+    `told` gives the values that are known to come after each step, and NaN for the others.
     """
+    if paths.luck is not None:
+        rng = cast(np.random.Generator, SharedDraws(rng, paths))
     layout = simulator.spec.layout
     after = np.empty((0, layout.values))
     for number in range(steps):
@@ -91,7 +67,7 @@ def roll(
         if has_no_action.any():
             actions = np.where(has_no_action[:, None], 0.0, actions)
         trees = pick_trees(number, rng) if pick_trees else rng.integers(simulator.ensemble.members, size=len(paths))
-        after, terminated = simulator.step(paths.states, actions, paths.members, trees, rng)
+        after, terminated = simulator.step(paths, actions, trees, rng, told(number) if told else None)
         yield Step(number, before, after, actions, terminated, has_no_action)
 
 
@@ -101,6 +77,36 @@ def plan(actions: ArrayLike) -> Actor:
     return lambda states, number, _: np.tile(table[number], (len(states), 1))
 
 
-def logged(data: Experience, rows: Indices) -> Actor:
-    """Takes the actions that were really taken in these rows, which are [steps, paths]. No path may be dropped."""
-    return lambda _, number, __: data.actions[rows[number]]
+def replay_unseen(
+    simulator: Simulator,
+    stretches: Indices,
+    draws: int,
+    rng: np.random.Generator,
+    is_quiet: bool = False,
+    is_told: bool = False,
+    data: Experience | None = None,
+) -> Iterator[Step]:
+    """Takes the actions that were really taken in these stretches, which are [steps, starts], so many times over.
+
+    The simulator's members are `OPPOSITE_MEMBERS`, perhaps repeated, and each step is drawn by trees that have not seen
+    it. If it `is_told`, the clock and what is known ahead are as they really came.
+    """
+    data = data or simulator.data
+    layout, pairs = data.layout, simulator.ensemble.members // len(OPPOSITE_MEMBERS)
+    # A stretch that has broken off goes on with any row.
+    rows = np.tile(np.where(stretches < 0, stretches[0], stretches), draws)
+    paths = simulator.unseen_paths(data, rows[0], None if is_quiet else rng)
+    is_known = (layout.is_told | layout.is_clock) & is_told
+
+    def unseen_trees(number: int, rng: np.random.Generator) -> Indices:
+        if pairs == 1:  # A pilot's residuals are the means of a member's own leaves.
+            return paths.members
+        return data.unseen_by(rows[number]) + len(OPPOSITE_MEMBERS) * rng.integers(pairs, size=len(paths))
+
+    def told(number: int) -> Floats:
+        return np.where(is_known, data.after[rows[number]], np.nan)
+
+    def act(_: Floats, number: int, __: np.random.Generator) -> Floats:
+        return np.asarray(data.actions[rows[number]])
+
+    return roll(simulator, paths, act, len(rows), rng, unseen_trees, told if is_known.any() else None)

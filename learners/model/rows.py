@@ -11,7 +11,8 @@ import numpy as np
 
 from gvf.learners.chunk import ACTION, LIVE, POSITION, REWARD, TERMINATED
 from gvf.learners.kernel import Floats, Indices, kernel, part
-from gvf.learners.model import constants
+from gvf.learners.model.admission import is_admitted
+from gvf.learners.model.past import Watch, recall_latest, remember
 from gvf.learners.model.schedule import Schedule, due_at
 from gvf.learners.model.states import StateUpdate, arrive
 from gvf.learners.records import Record, Records
@@ -22,6 +23,8 @@ class Link(Record):
     back: int
     """How many rows ago the stream's last one was, or 0 where it starts."""
     terminated: bool
+    who: int
+    """A hash of the stream's name, or 0 if that is not known."""
 
 
 class Rows(NamedTuple):
@@ -43,8 +46,8 @@ class Store(NamedTuple):
     rows: Rows
     update: StateUpdate
     schedules: Records
-    block: Floats
-    """A ring of the states that the latest rows were reached from."""
+    slots: Records
+    recalls: Records
     registers: Indices
     extra_rows: Indices
     extra_gvfs: Indices
@@ -81,84 +84,100 @@ def store_steps(
     first: int,
     state: Floats,
     latest_row: Indices,
+    ring: Floats,
+    watches: Records,
     states: Floats,
-) -> tuple[int, bool]:
-    """Stores a chunk's steps from `first` on, until a fit is due or a block of the monitor's is full.
+) -> int:
+    """Stores a chunk's steps from `first` on, until a fit or the stream's review is due. Returns where it stopped.
 
-    It moves the stream's `state` along, and writes that of each step into `states`. It returns the first step that it
-    has not stored, and whether a block is full.
+    It moves the stream's `state` and its `ring` along, and writes the state to answer in after each step into `states`.
     """
     rows, update, others = plain_store
     store = Store(Rows(*rows), StateUpdate(*update), *others)
-    schedule = store.schedules[0]
-    block_end = (schedule.stored // constants.MONITOR_BLOCK + 1) * constants.MONITOR_BLOCK
+    schedule, watch = store.schedules[0], watches[0]
     values = np.empty(len(store.registers))
     t = first
-    while t < len(facts) and schedule.stored < min(due_at(schedule), block_end):
-        if math.isnan(facts[t, ACTION]):
-            latest_row[0] = 0
-            _clear(state)
-            _gather(values, signals[after[t]], store.registers, 0.0)
-        else:
-            if not max(schedule.stored - store.longest_silence, 0) < latest_row[0] <= schedule.stored:
-                _gather(values, signals[before[t]], store.registers, 0.0)
-                _add_start(store.rows, schedule, values)
-                _blank_faults(store, schedule, doubts, before[t])
-                latest_row[0] = schedule.stored
-            _gather(values, signals[after[t]], store.registers, facts[t, REWARD])
-            _add_step(store, schedule, values, facts[t], inputs[t], state, latest_row[0])
-            _blank_faults(store, schedule, doubts, after[t])
+    while t < len(facts) and schedule.stored < due_at(schedule) and not is_review_due(watch, schedule):
+        is_gap = math.isnan(facts[t, ACTION])
+        action = facts[t, ACTION:] if store.is_continuous else facts[t, POSITION : POSITION + 1]
+        schedule.offered += 1
+        is_stored = not is_gap and is_admitted(store.slots, watch, schedule.offered)
+        if is_stored and not max(schedule.stored - store.longest_silence, 0) < latest_row[0] <= schedule.stored:
+            _gather(values, signals[before[t]], store.registers, 0.0)
+            _blank_faults(values, store.registers, doubts, before[t])
+            row = _add_row(store.rows, schedule, values, watch.who)
+            _clear(store.rows.actions[row])
+            _clear(store.rows.extras[row])
             latest_row[0] = schedule.stored
+
+        _gather(values, signals[after[t]], store.registers, 0.0 if is_gap else facts[t, REWARD])
+        if is_gap:
+            _clear(state)
+        else:
+            _set_action(state[len(values) + 1 : store.update.first_average], action, store.is_continuous)
         arrive(state, values, store.update)
-        _copy(state, states[t])
+        _blank_faults(values, store.registers, doubts, after[t])
+        remember(ring, watch, values, action, is_gap)
+        if is_stored:
+            _add_step(store, schedule, values, action, facts[t], inputs[t], latest_row[0], watch.who)
+        latest_row[0] = schedule.stored if is_stored else 0
+
+        _copy(state, states[t, : len(state)])
+        _copy(watch.traits, states[t, len(state) - len(watch.traits) : len(state)])
+        recall_latest(ring, watch, store.recalls, states[t, len(state) :])
         t += 1
-    return t, schedule.stored >= block_end
+    return t
 
 
 @part
-def _blank_faults(store: Store, schedule: Schedule, doubts: Floats, state: int) -> None:
-    """In the row that was stored last. A frozen reading would be learned as a plant that does not respond."""
-    values = store.rows.values[(schedule.stored - 1) % len(store.rows.links)]
+def is_review_due(watch: Watch, schedule: Schedule) -> bool:
+    return watch.fit != schedule.fits or watch.rows >= watch.next_review
+
+
+@part
+def _blank_faults(values: Floats, registers: Indices, doubts: Floats, state: int) -> None:
+    """A frozen reading would be learned as a plant that does not respond."""
     for k in range(len(values) if len(doubts) else 0):
-        if store.registers[k] >= 0 and is_faulty(doubts[state, store.registers[k]]):
+        if registers[k] >= 0 and is_faulty(doubts[state, registers[k]]):
             values[k] = math.nan
 
 
 @part
-def _add_start(rows: Rows, schedule: Schedule, values: Floats) -> None:
+def _add_row(rows: Rows, schedule: Schedule, values: Floats, who: int) -> int:
+    """As one that starts a run. Gives its place in the ring."""
     row = schedule.stored % len(rows.links)
     schedule.stored += 1
     rows.links[row].back = 0
     rows.links[row].terminated = False
+    rows.links[row].who = who
     _copy(values, rows.values[row])
-    _clear(rows.actions[row])
-    _clear(rows.extras[row])
+    return row
 
 
 @part
 def _add_step(
-    store: Store, schedule: Schedule, values: Floats, facts: Floats, inputs: Floats, state: Floats, latest_row: int
+    store: Store,
+    schedule: Schedule,
+    values: Floats,
+    action: Floats,
+    facts: Floats,
+    inputs: Floats,
+    latest_row: int,
+    who: int,
 ) -> None:
-    """It also sets the action in `state`, which is the one that the step was taken from."""
     rows = store.rows
-    number = schedule.stored
-    row = number % len(rows.links)
-    schedule.stored += 1
+    row = _add_row(rows, schedule, values, who)
     rows.links[row].back = schedule.stored - latest_row
     rows.links[row].terminated = facts[TERMINATED] != 0.0
-    _copy(values, rows.values[row])
+    _copy(action, rows.actions[row])
     for k, gvf in enumerate(store.extra_gvfs):
         rows.extras[row, k] = inputs[store.extra_rows[k], gvf] if inputs[LIVE, gvf] else math.nan
 
-    action_columns = state[len(values) + 1 : store.update.first_average]
-    if store.is_continuous:
-        _copy(facts[ACTION:], rows.actions[row])
-        _copy(facts[ACTION:], action_columns)
-    else:
-        rows.actions[row, 0] = facts[POSITION]
-        for k in range(len(action_columns)):
-            action_columns[k] = facts[POSITION] == k
-    _copy(state, store.block[number % len(store.block)])
+
+@part
+def _set_action(columns: Floats, action: Floats, is_continuous: bool) -> None:
+    for k in range(len(columns)):
+        columns[k] = action[k] if is_continuous else action[0] == k
 
 
 @part

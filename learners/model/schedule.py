@@ -19,6 +19,10 @@ class Turn(Record):
 class Schedule(Record):
     stored: int
     """How many rows have been stored, in all."""
+    offered: int
+    """How many steps all streams have sent to be learned from, whether they were stored or not."""
+    fits: int
+    """How many have been served."""
     coming: Turn
     """The fit that is to be served next."""
     finished: Turn
@@ -28,7 +32,7 @@ class Schedule(Record):
     window: int
     """For how many rows the served fit found the plant to be as it is now, or 0 if it saw no change."""
     alarm: int
-    """When the monitor last objected to the served fit, or 0."""
+    """When the monitor last found a stream that is learned from to be unlike the served fit, or 0."""
     is_awaited: bool
     """Someone waits for the coming fit, so it may be served as soon as it has finished, by an entry of the journal."""
 

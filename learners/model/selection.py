@@ -12,11 +12,17 @@ from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
 from gvf.learners.model.changes import find_change
 from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.refinement import refined
+from gvf.learners.model.lags.regression import Problem, Regression, best_rivals
+from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.pilots import fit_pilot, replay_errors
+from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
 from gvf.learners.model.structure import Structure
 from gvf.learners.model.training import TrainingSet
+from gvf.learners.model.traits import Known, find_traits
+from gvf.learners.records import Records
 
 
 class _Trial(NamedTuple):
@@ -25,16 +31,25 @@ class _Trial(NamedTuple):
     """By output, as `replay_errors` gives them."""
 
 
-def select(spec: ModelSpec, data: Experience, values: Mask, seed: int) -> tuple[TrainingSet, Structure]:
-    """The readings among `values`, over the rows since the plant last changed, and the structure that suits them."""
+class Selection(NamedTuple):
+    training: TrainingSet
+    structure: Structure
+    regression: Regression
+    known: Records
+    """The streams that have traits."""
+
+
+def select(spec: ModelSpec, data: Experience, values: Mask, seed: int) -> Selection:
+    """The readings among `values`, over the rows since the plant last changed, and what suits them."""
     layout = spec.layout
     inputs = values & ~layout.is_clock
     inputs[layout.reward] = False
     inputs[layout.readings :] &= layout.is_input[layout.readings :]
-    outputs = np.flatnonzero(values[: layout.readings])
-    training = TrainingSet(data, inputs, outputs)
-    if not len(outputs):
-        return training, training.plainest()
+    training = TrainingSet(data, inputs, np.flatnonzero(values[: layout.readings]))
+    regression, known = _with_traits(spec, best_rivals(Problem(spec, training, False)))
+    training = regression.problem.training
+    if not len(training.outputs):
+        return Selection(training, training.plainest(), regression, known)
 
     structure = _best_structure(spec, training, False, seed)
     has_changed = drifts = False
@@ -44,7 +59,46 @@ def select(spec: ModelSpec, data: Experience, values: Mask, seed: int) -> tuple[
         has_changed = True
     if has_changed:
         structure = _best_structure(spec, training, drifts, seed)
-    return training, structure
+        regression = best_rivals(Problem(spec, training, drifts))
+        known = known[np.isin(known["who"], training.data.who[training.data.usable])]
+    regression = refined(regression)
+    return Selection(training, structure._replace(lagged=_lagged(spec, regression, structure, seed)), regression, known)
+
+
+def _with_traits(spec: ModelSpec, pooled: Regression) -> tuple[Regression, Records]:
+    training = pooled.problem.training
+    if traits := find_traits(pooled.problem):
+        own = best_rivals(Problem(spec, TrainingSet(traits.data, training.inputs, training.outputs), False))
+        if len(own.losses) == len(pooled.losses) and (own.losses < pooled.losses - constants.TRAIT_GAIN).any():
+            return own, traits.known
+    return pooled, Known.new(0)
+
+
+def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed: int) -> Mask:
+    """The outputs that the lag regression replays better than the ensemble does.
+
+    A tie goes to the ensemble where that needs no past. For plans it goes to the regression, whose curves are smooth.
+    """
+    problem = regression.problem
+    training, data = problem.training, problem.training.data
+    none = np.zeros_like(problem.may_serve)
+    if len(data.usable) < constants.LEAST_TO_CHOOSE or not problem.may_serve.any():
+        return none
+    rows = data.order[problem.places]
+    starts = np.random.default_rng(seed).choice(rows, min(constants.REPLAYS, len(rows)), replace=False)
+    pilot = fit_pilot(training, structure, seed)
+    needed = np.where(structure.memory, 0.0, constants.MEMORY_GAIN)
+    needed[spec.is_simulated[training.outputs]] = -constants.CLEAR_GAIN
+
+    def scores(lagged: Mask) -> Floats:
+        simulator = Simulator(spec, pilot, Lags(regression, lagged))
+        return np.asarray(replay_errors(simulator, data, starts, seed, constants.CLOSE_ENOUGH) + needed * lagged)
+
+    tried = [(none, scores(none)), (problem.may_serve, scores(problem.may_serve))]
+    is_better = problem.may_serve & (tried[1][1] < tried[0][1])
+    if is_better.any() and (is_better != problem.may_serve).any():
+        tried.append((is_better, scores(is_better)))
+    return min(tried, key=lambda trial: trial[1].sum())[0]
 
 
 def _best_structure(spec: ModelSpec, training: TrainingSet, drifts: bool, seed: int) -> Structure:
@@ -55,7 +109,9 @@ def _best_structure(spec: ModelSpec, training: TrainingSet, drifts: bool, seed: 
     starts = np.random.default_rng(seed).choice(data.usable, min(constants.REPLAYS, len(data.usable)), replace=False)
 
     def attempt(structure: Structure) -> _Trial:
-        return _Trial(structure, replay_errors(spec, fit_pilot(training, structure, seed), data, starts, seed))
+        return _Trial(
+            structure, replay_errors(Simulator(spec, fit_pilot(training, structure, seed)), data, starts, seed)
+        )
 
     best = first = _at_better_depth(attempt(plainest), attempt)
     possible = training.may_be_smooth

@@ -6,19 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
+from gvf.learners.model import past
 from gvf.learners.model.ensemble import Ensemble
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.jobs import safe_point
+from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.channels import Tape, read
+from gvf.learners.model.lags.regression import ALL_ROWS
+from gvf.learners.model.lags.served import Lags, Pasts
+from gvf.learners.model.paths import Origins, Paths
 from gvf.learners.model.spec import ModelSpec
-from gvf.learners.model.states import arrive_all
-from gvf.learners.model.support import Support, support_of
+from gvf.learners.model.states import Mask, arrive_all
 from gvf.learners.model.trees import Forest, forest_of, grow
+from gvf.learners.records import Records
 
 
 @dataclass(frozen=True, eq=False)
 class Simulator:
     spec: ModelSpec
     ensemble: Ensemble
+    lags: Lags | None = None
+    """Only a pilot has none."""
     endings: Forest | None = None
     """For each member, a tree from an arrival to whether it terminates the episode. Without it, none does."""
     times: tuple[int, int] = (0, 0)
@@ -29,20 +37,137 @@ class Simulator:
         """What it was fitted to."""
         return self.ensemble.data
 
+    @property
+    def channels(self) -> Records:
+        assert self.lags is not None
+        return self.lags.regression.problem.channels
+
     @cached_property
-    def support(self) -> Support:
-        return support_of(self.ensemble.training)
+    def predicts(self) -> Mask:
+        """By value: whether it is an output, or is derived from outputs alone."""
+        layout = self.spec.layout
+        is_left = ~np.isin(np.arange(layout.readings), self.ensemble.training.outputs)
+        return np.asarray(~layout.sources[:, : layout.readings][:, is_left].any(1))
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether the ensemble draws any reading of a plan, so that one path does not show the mean."""
+        training, layout = self.ensemble.training, self.spec.layout
+        is_drawn = (
+            np.isfinite(training.scales) & ~layout.is_told[training.outputs] & (training.outputs != layout.reward)
+        )
+        return bool((is_drawn & ~self.lags.is_served if self.lags else is_drawn).any())
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        """By value: the stops that it has shown, and its declared range as far as it has kept to that."""
+        training, layout = self.ensemble.training, self.spec.layout
+        least, most = np.full(layout.values, -np.inf), np.full(layout.values, np.inf)
+        is_ranged = np.isfinite(layout.low[training.outputs])
+        for limit, side, is_shown in ((least, "low", training.has_floor), (most, "high", training.has_ceiling)):
+            rules = training.rules[(is_shown | is_ranged) & (training.rules["period"] == 0)]
+            limit[rules["column"]] = rules[side]
+        return least, most
+
+    @cached_property
+    def usual_step(self) -> Floats:
+        """By value: its change in a step of the median length."""
+        data, layout = self.data, self.spec.layout
+        states, after = data.states[data.usable], data.after[data.usable]
+        durations = self.spec.duration(states, after) if self.spec.duration else np.zeros(len(states))
+        median = np.argsort(durations, kind="stable")[np.isfinite(durations).sum() // 2]
+        return np.asarray(after[median] - states[median, : layout.values])
+
+    @cached_property
+    def recalls(self) -> Records:
+        """The windows of the past that its paths depend on, beyond a state."""
+        spans = self.lags.spans(self.spec.layout) if self.lags else {}
+        return past.windows(self.spec.layout, spans, self.ensemble.training.extents["centre"])
+
+    def recalled(self, rows: Indices, most_age: int | None = None) -> Floats:
+        """[rows, recalls], perhaps as if their runs had begun no more than so many steps before."""
+        data = self.data
+        ages = data.ages[rows] if most_age is None else np.minimum(data.ages[rows], most_age)
+        return past.recall_at(data.arrivals, data.places[rows], ages, self.recalls)
+
+    def origins(self, rows: Indices, data: Experience | None = None) -> Origins:
+        """Rows of its own data, or of other steps."""
+        assert self.lags is not None
+        problem = self.lags.regression.problem
+        tape = problem.tape if data is None else Tape.of(self.spec, problem.channels, data)
+        return Origins((data or self.data).states[rows], tape, tape.places[rows])
+
+    def paths(
+        self, origins: Origins, rng: np.random.Generator, twins: int = 0, repeats: int = 1, is_quiet: bool = False
+    ) -> Paths:
+        """One from each origin, with its twins. They are shared evenly among the members.
+
+        All that is there `repeats` times over, with the same luck, so that plans differ only by their actions. If it
+        `is_quiet`, the lag regression adds no noise.
+        """
+        assert self.lags is not None
+        count, copies = len(origins.states), 1 + twins
+        luck = np.tile(np.arange(count).repeat(copies), repeats)
+        paths = Paths(
+            states=origins.states[luck],
+            members=(rng.permutation(count) % self.ensemble.members)[luck],
+            numbers=np.arange(len(luck)),
+            luck=luck if len(luck) > count else None,
+            copies=copies,
+        )
+        paths.states[:, self.spec.layout.time] = rng.uniform(*self.times, count)[luck] if count > 1 else self.times[0]
+        if twins:
+            drawn = np.arange(count * twins).reshape(count, twins) % constants.DRAWS
+            paths.variations = np.tile(np.column_stack([np.full(count, -1), drawn]).ravel(), repeats)
+        if reach := self.lags.reach(bool(twins)):
+            paths.pasts = Pasts(origins.tape, origins.places[luck], reach)
+            paths.sets = np.full(len(luck), ALL_ROWS)
+            paths.noise = None if is_quiet else rng.integers(len(self.lags.noise), size=count)[luck]
+        return paths
+
+    def unseen_paths(self, data: Experience, rows: Indices, rng: np.random.Generator | None = None) -> Paths:
+        """From these rows, each under the weights that have not seen it. Without `rng`, the lags add no noise."""
+        paths = Paths(data.states[rows], data.unseen_by(rows), np.arange(len(rows)))
+        if self.lags and (reach := self.lags.reach(False)):
+            problem = self.lags.regression.problem
+            paths.pasts = Pasts(problem.tape, problem.tape.places[rows], reach)
+            paths.sets = problem.folds[problem.tape.places[rows]]
+            paths.noise = rng.integers(len(self.lags.noise), size=len(rows)) if rng else None
+        return paths
+
+    def most_paths(self, has_twins: bool) -> int:
+        """How many may be under way at once, for the memory that their pasts take."""
+        assert self.lags is not None
+        each = self.lags.reach(has_twins) * len(self.channels) + self.spec.layout.width
+        return max(constants.MOST_PAST_NUMBERS // each, 1)
+
+    def is_untried(self, actions: Floats) -> Mask:
+        """Whether the data say nothing of each: it was never taken, or differs from a number that never varied."""
+        layout, extents = self.spec.layout, self.ensemble.training.extents
+        if not layout.is_continuous:
+            return np.asarray(self._tries[layout.choices_of(actions)] == 0)
+        low, high = (extents[side][layout.action_columns] for side in ("low", "high"))
+        return np.asarray(((low == high) & (actions != low)).any(1))
 
     def step(
-        self, states: Floats, actions: Floats, members: Indices, trees: Indices, rng: np.random.Generator
+        self, paths: Paths, actions: Floats, trees: Indices, rng: np.random.Generator, told: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """Moves the states on. Gives the values on arrival, and whether each episode terminated."""
+        """Moves the paths on. Gives the values on arrival, and whether each episode terminated.
+
+        `told` has values that are known to come, and NaN for the others.
+        """
         safe_point()
-        layout = self.spec.layout
+        layout, states = self.spec.layout, paths.states
         if not layout.is_continuous and not layout.are_known(actions).all():
             raise ValueError(f"expected the positions of actions, from 0 to {layout.choices - 1}")
         layout.set_actions(states, actions)
-        after = self.ensemble.draw(states, layout.choices_of(actions), members, trees, rng)
+        for_rows, for_rounding = rng.random(len(states)), rng.random(len(states))
+        choices = layout.choices_of(actions)
+        predicted = self.ensemble.predict(states, choices, paths.members, trees, for_rows, paths.copies)
+        after = self.ensemble.arrival(states, predicted, for_rounding, told)
+        if paths.pasts:
+            self._add_lags(paths, after, predicted)
+            after = self.ensemble.arrival(states, predicted, for_rounding, told)
         self.spec.derive(states, after)
         arrive_all(states, after, self.ensemble.update)
         if self.endings is None:
@@ -50,10 +175,30 @@ class Simulator:
         # A state still holds the action that led to it.
         return after, self.data.terminated[self.endings.draw(states, trees, rng)]
 
+    def _add_lags(self, paths: Paths, after: Floats, predicted: Floats) -> None:
+        """`after` has the clock and what is known ahead, which the regression reads."""
+        lags, pasts = self.lags, paths.pasts
+        assert lags and pasts and paths.sets is not None
+        pasts.push(read(self.spec, self.channels, paths.states, after))
+        if len(lags.outputs):
+            changes = pasts.weigh(lags.table, paths.sets)[:, lags.outputs]
+            if paths.noise is not None:
+                paths.noise += 1
+                changes += lags.noise.take(paths.noise % len(lags.noise), axis=0)
+            predicted[:, lags.outputs] = changes
+        if paths.variations is not None and lags.variations:
+            predicted += pasts.weigh(lags.variations, paths.variations, paths.copies)
 
-def simulator_of(spec: ModelSpec, ensemble: Ensemble, times: tuple[int, int], rng: np.random.Generator) -> Simulator:
+    @cached_property
+    def _tries(self) -> Indices:
+        return np.bincount(self.data.choices[self.data.usable], minlength=self.spec.layout.choices)
+
+
+def simulator_of(
+    spec: ModelSpec, ensemble: Ensemble, lags: Lags, times: tuple[int, int], rng: np.random.Generator
+) -> Simulator:
     endings = _fit_endings(ensemble, rng) if ensemble.data.has_terminations else None
-    return Simulator(spec, ensemble, endings, times)
+    return Simulator(spec, ensemble, lags, endings, times)
 
 
 def _fit_endings(ensemble: Ensemble, rng: np.random.Generator) -> Forest:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from gvf.learners.circles import difference
 from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.model import constants
 from gvf.learners.model.constants import MEMORY_SPANS
 
 Mask = NDArray[np.bool_]
@@ -49,6 +50,9 @@ class StateLayout:
         trends            of each reading
         time              the number of the row
         sin_cos           of each value that wraps
+        traits            of the stream, where streams are unlike
+
+    A state that is answered in goes on with what is `recalled` of the stream's past, and with its `age`.
 
     A discrete action is given by its position in the spec's list, which is called its *choice*.
     """
@@ -132,8 +136,32 @@ class StateLayout:
         return _table_of_columns(self.time + 1, len(self.wrapping), 2)
 
     @cached_property
+    def traits(self) -> Indices:
+        """`arrive` leaves these alone too."""
+        return self.time + 1 + self.sin_cos.size + np.arange(constants.TRAITS)
+
+    @cached_property
     def width(self) -> int:
-        return self.time + 1 + self.sin_cos.size
+        return int(self.traits[-1]) + 1
+
+    @cached_property
+    def recalled(self) -> Indices:
+        return self.width + np.arange(constants.RECALLED)
+
+    @cached_property
+    def age(self) -> int:
+        """How many steps the stream has taken since it began, or its episode did."""
+        return self.width + constants.RECALLED
+
+    @property
+    def answer_width(self) -> int:
+        return self.age + 1
+
+    @cached_property
+    def reach(self) -> int:
+        """How far back the model may look."""
+        affordable = constants.MOST_REMEMBERED // (self.values + self.action_size)
+        return int(np.clip(affordable, constants.LEAST_REACH, constants.LONGEST_REACH))
 
     @cached_property
     def update(self) -> StateUpdate:
@@ -142,11 +170,12 @@ class StateLayout:
         return StateUpdate(np.arange(self.readings), self.periods, self.first_average, first_trend, self.time + 1)
 
     def keys(self, values: Sequence[Hashable]) -> list[Hashable]:
-        """What each column means, given what each value does."""
+        """What each column of an answer's state means, given what each value does."""
         fixed = [("fixed", column) for column in range(self.trends[0, 0] - self.constant)]
         trends = [("trend", key, span) for key in values[: self.readings] for span in MEMORY_SPANS]
         sin_cos = [("circle", values[v], self.periods[v], part) for v in self.wrapping for part in ("sin", "cos")]
-        return [*values, *fixed, *trends, ("time",), *sin_cos]
+        last = [("last", k) for k in range(self.answer_width - self.traits[0])]
+        return [*values, *fixed, *trends, ("time",), *sin_cos, *last]
 
     def columns_from(self, value: int) -> Indices:
         """Those that are made of this value."""

@@ -16,6 +16,8 @@ class Structure(NamedTuple):
     """Whether those may be the state's trends and averages."""
     products: Mask
     """Whether they may be products of two columns."""
+    lagged: Mask
+    """Whether the lag regression serves it, so that the ensemble need not."""
     is_deep: bool = False
     """Whether trees are grown out, as suits a plant with little noise."""
     drifts: bool = False

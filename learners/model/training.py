@@ -1,5 +1,7 @@
 """What an ensemble is fitted to: the readings that it is to predict, called its *outputs*, and what each is like."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gvf.learners.circles import differences
@@ -42,9 +44,11 @@ class TrainingSet:
         is_change = ~is_flag & (outputs != layout.reward)
 
         reach = np.where(is_clock, np.inf, constants.FURTHEST_READING * (most - least))
-        may_have_stops = ~is_whole & ~_is_coarse(seen)
-        low = np.where(is_flag | (may_have_stops & _keeps_hitting(seen, least)), least, least - reach)
-        high = np.where(is_flag | (may_have_stops & _keeps_hitting(seen, most)), most, most + reach)
+        steps = before[data.usable], after[data.usable]
+        self.has_floor = ~is_clock & (is_flag | _stops_at_most(-steps[0], -steps[1]))
+        self.has_ceiling = ~is_clock & (is_flag | _stops_at_most(*steps))
+        low = np.where(self.has_floor, least, least - reach)
+        high = np.where(self.has_ceiling, most, most + reach)
         # A declared range holds too, as far as the readings have kept to it.
         low = np.maximum(low, np.minimum(layout.low[outputs], least))
         high = np.minimum(high, np.maximum(layout.high[outputs], most))
@@ -65,20 +69,27 @@ class TrainingSet:
         self.scales = np.where(is_clock | (least == most), np.inf, seen.std(0) + constants.TINY)
         """By output: its spread, or infinite for one that trees should not try to explain."""
         self.extents = extents_of(data)
-        self.library = TermLibrary(data, inputs, outputs, self.targets, self.extents)
+        extents = self.extents[layout.traits]
+        self.traits = layout.traits[extents["high"] > extents["low"]]
+        """Those in which its streams differ."""
+
+    @cached_property
+    def library(self) -> TermLibrary:
+        return TermLibrary(self.data, self.inputs, self.traits, self.outputs, self.targets, self.extents)
 
     def only(self, rows: Indices) -> "TrainingSet":
         return TrainingSet(self.data.only(rows), self.inputs, self.outputs)
 
     def plainest(self) -> Structure:
         none = np.zeros(len(self.outputs), bool)
-        return Structure(smooth=self.is_measurement, memory=none, products=none)
+        return Structure(smooth=self.is_measurement, memory=none, products=none, lagged=none)
 
 
-def _is_coarse(seen: Floats) -> Mask:
-    gaps_between_levels = np.count_nonzero(np.diff(np.sort(seen, 0), axis=0), axis=0)
-    return np.asarray(gaps_between_levels < len(seen) / constants.ROWS_PER_LEVEL)
-
-
-def _keeps_hitting(seen: Floats, extreme: Floats) -> Mask:
-    return np.asarray(((seen == extreme).mean(0) > constants.STOP_SHARE) & (len(seen) > constants.LEAST_FOR_STOP))
+def _stops_at_most(before: Floats, after: Floats) -> Mask:
+    """By column: whether readings pile up at the largest, and keep coming back to it."""
+    most = np.maximum(before.max(0), after.max(0))
+    is_there = after == most
+    at_next_level = (after == np.where(is_there, -np.inf, after).max(0)).sum(0)
+    visits = (is_there & (before != most)).sum(0)
+    is_piled_up = is_there.sum(0) >= np.maximum(constants.LEAST_AT_STOP, constants.PILED_UP * at_next_level)
+    return np.asarray(is_piled_up & (visits >= constants.LEAST_VISITS))

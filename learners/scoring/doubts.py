@@ -38,6 +38,8 @@ OFF_COURSE = 46
 ERRATIC = 47
 OUT_OF_TIME = 48
 INPUT_SUSPECT = 49
+UNKNOWN_STREAM = 50
+SHORT_PAST = 51
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

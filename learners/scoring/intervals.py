@@ -48,7 +48,7 @@ _FIRST_ABOVE = 2.0
 _LEAST_TIME_SHARE = 0.2
 
 # A normal error is within this many standard deviations in all but `MISS_RATE` of cases.
-_NORMAL_REACH = 1.645
+NORMAL_REACH = 1.645
 # The quantiles of fewer imagined returns are too narrow, so those of all states stand where they are wider.
 _LEAST_RETURNS = 20
 # An answer outside the states seen is a guess. Its interval grows by this share of how far it may overshoot.
@@ -122,22 +122,26 @@ def reach_of_returns(by_cell: Sequence[Floats], overall: Floats, squared_error: 
 
     It takes imagined returns less their answers, as [returns, GVFs], for each cell of states and for all states.
     """
-    everywhere = _tails_of(overall)
+    everywhere = tails_of(overall)
     reaches = []
     for residuals in by_cell:
-        own = _tails_of(residuals) if len(residuals) else everywhere
+        own = tails_of(residuals) if len(residuals) else everywhere
         reaches.append(own if len(residuals) >= _LEAST_RETURNS else np.maximum(own, everywhere))
-    below, above = np.hypot(np.stack(reaches, axis=1), _NORMAL_REACH * np.sqrt(squared_error))
+    below, above = np.hypot(np.stack(reaches, axis=1), NORMAL_REACH * np.sqrt(squared_error))
     return below, above
 
 
 @part
-def interval_from_returns(value: float, below: float, above: float, overshoot: float) -> tuple[float, float]:
-    """`overshoot` is how far the answer may lie beyond all imagined returns: 0 within the states seen."""
+def interval_from_returns(
+    value: float, below: float, above: float, error: float, overshoot: float
+) -> tuple[float, float]:
+    """`error` is a further one. `overshoot` is how far the answer may lie beyond all imagined returns."""
+    if error:
+        below, above = math.hypot(below, NORMAL_REACH * error), math.hypot(above, NORMAL_REACH * error)
     return value - below - _OVERSHOOT_SHARE * overshoot, value + above + _OVERSHOOT_SHARE * overshoot
 
 
-def _tails_of(residuals: Floats) -> Floats:
+def tails_of(residuals: Floats) -> Floats:
     """How far below and above 0 the quantiles lie that a further residual passes with half of the misses each."""
     ordered = np.sort(residuals, axis=0)
     rank = max(int(MISS_RATE / 2 * (len(residuals) + 1)) - 1, 0)

@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from gvf.learners.kernel import Features, Floats, Indices, in_place_kernel, part
 from gvf.learners.outcomes import EVENT_BY_THEN, TIME, has_hard_horizon
 from gvf.learners.scoring import doubts
+from gvf.learners.scoring.intervals import NORMAL_REACH
 from gvf.learners.scoring.tables import GvfScores, Question
+
+Mask = NDArray[np.bool_]
 
 ENOUGH_EVENTS = 10
 """With fewer, a learner that says "never" is right nearly always, and would be called good."""
@@ -51,10 +54,12 @@ _UNTRIED_FOR_NONE = 0.25
 _INVALID_FOR_NONE = 0.5
 _UNTRIED_FOR_WEAK = 0.02
 _INVALID_FOR_WEAK = 0.05
-_OUTSIDE_FOR_WEAK = 0.25
 _UNFINISHED_FOR_WEAK = 0.15
 # A state this far outside the range seen, in widths of that range, is still familiar. Each new extreme would not be.
 _FAMILIAR_MARGIN = 0.25
+# An answer is left open where other models reach this many times as far as its interval would without them. With less,
+# the uncertainty of any finite log would do.
+_MOST_DOUBT = 2.0
 # All that a what-if's fit can find.
 _DOUBTS_OF_FITS = (
     *(doubts.NONE, doubts.LITTLE_EVIDENCE, doubts.NO_BETTER_THAN_CONSTANT, doubts.SKIPPING, doubts.POOR_MODEL),
@@ -81,12 +86,23 @@ class RolloutFlaws(NamedTuple):
 
     untried: Floats
     """What follows an action that was never taken."""
-    outside: Floats
-    """What follows one that was seldom taken, or only in other states."""
     unfinished: Floats
     """What was still to come when the rollout was cut off."""
     invalid: Floats
     """1 for a return that is not a number."""
+
+
+class PlanFindings(NamedTuple):
+    """Each is for all plans, by step, or [plans, steps]."""
+
+    is_untried: Mask
+    is_invalid: Mask
+    of_readings: Floats
+    of_stream: int
+    rows: int
+    is_open: Mask
+    is_poor: Mask
+    is_beyond: Mask
 
 
 @part
@@ -114,6 +130,47 @@ def doubt_of_a_wait(endings: float, waited: float, longest_wait: float) -> int:
     return doubts.OVERDUE if waited > OVERDUE * longest_wait > 0.0 else doubts.NONE
 
 
+def deviation_of(strays: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """From how far other models' answers strayed. Their mean size is taken, or one that met a wall would decide."""
+    return np.asarray(np.sqrt(np.pi / 2) * np.abs(strays).mean(axis))
+
+
+def is_left_open(deviation: Floats, reach: Floats, negligible: Floats) -> Mask:
+    """The one rule for what-ifs and plans: another model that fits the data as well would give another answer.
+
+    `reach` is half of the interval that the noise and the model's measured errors alone would give.
+    """
+    return np.asarray(~(NORMAL_REACH * deviation <= _MOST_DOUBT * reach + negligible + _ROUNDING))
+
+
+def doubt_of_a_stream(is_stranger: bool, is_unlike_model: bool) -> int:
+    return doubts.UNKNOWN_STREAM if is_stranger else doubts.PLANT_CHANGED if is_unlike_model else doubts.NONE
+
+
+def doubt_of_plans(found: PlanFindings) -> Floats:
+    """[plans, steps]. Each step rests on those before it, so a doubt lasts, unless one that withholds follows it."""
+    cases: list[tuple[Mask | bool, Floats | int]] = [
+        (found.of_readings >= doubts.NO_ANSWER, found.of_readings),
+        (found.is_untried, doubts.NEVER_TRIED),
+        (found.is_invalid, doubts.NOT_COMPUTABLE),
+        (found.of_readings > 0, found.of_readings),
+        (found.rows < _ENOUGH_ROWS, doubts.LITTLE_EVIDENCE),
+        (found.of_stream != doubts.NONE, found.of_stream),
+        (found.is_open, doubts.SELDOM_TRIED),
+        (found.is_poor, doubts.POOR_MODEL),
+        (found.is_beyond, doubts.TOO_FAR_AHEAD),
+    ]
+    doubt = np.zeros(found.is_open.shape)
+    for holds_here, code in reversed(cases):
+        doubt = np.where(holds_here, code, doubt)
+    for least in (doubts.NONE + 1, doubts.NO_ANSWER):
+        holds = doubt >= least
+        first = np.take_along_axis(doubt, holds.argmax(1)[:, None], axis=1)
+        is_kept = (doubt >= doubts.NO_ANSWER) & (least < doubts.NO_ANSWER)
+        doubt = np.where(np.logical_or.accumulate(holds, axis=1) & ~is_kept, first, doubt)
+    return doubt
+
+
 def doubt_of_a_fit(errors: SquaredErrors, spread: Floats, mean: Floats, rows: int) -> Indices:
     """For what-ifs whose answers have this spread and mean over the states, and were fitted to so many steps."""
     if rows < _ENOUGH_ROWS:
@@ -124,39 +181,43 @@ def doubt_of_a_fit(errors: SquaredErrors, spread: Floats, mean: Floats, rows: in
     return np.where(is_poor, reason, doubts.NONE)
 
 
-def doubt_of_rollouts(flaws: RolloutFlaws, of_the_fit: Indices) -> Indices:
+def doubt_of_rollouts(flaws: RolloutFlaws, is_open: Mask, of_the_fit: Indices) -> Indices:
     """For the states from which rollouts had these flaws on average. The first case that holds is the reason."""
     cases = {
         doubts.NEVER_TRIED: flaws.untried > _UNTRIED_FOR_NONE,
         doubts.NOT_COMPUTABLE: flaws.invalid > _INVALID_FOR_NONE,
         doubts.SKIPPING: flaws.invalid > _INVALID_FOR_WEAK,
         doubts.LITTLE_EVIDENCE: of_the_fit == doubts.LITTLE_EVIDENCE,
-        doubts.SELDOM_TRIED: (flaws.untried > _UNTRIED_FOR_WEAK) | (flaws.outside > _OUTSIDE_FOR_WEAK),
+        doubts.SELDOM_TRIED: (flaws.untried > _UNTRIED_FOR_WEAK) | is_open,
         doubts.TOO_FAR_AHEAD: flaws.unfinished > _UNFINISHED_FOR_WEAK,
     }
     return np.select(list(cases.values()), list(cases), of_the_fit)
 
 
-def doubt_over_all_cells(flaws: RolloutFlaws, of_the_fit: Indices, by_cell: Indices) -> Indices:
+def doubt_over_all_cells(flaws: RolloutFlaws, is_open: Mask, of_the_fit: Indices, by_cell: Indices) -> Indices:
     """The one that holds for a what-if in most states. If some cell of states has an answer, it is at worst weak."""
-    doubt = doubt_of_rollouts(flaws, of_the_fit)
+    doubt = doubt_of_rollouts(flaws, is_open, of_the_fit)
     is_partly_answered = (doubt >= doubts.NO_ANSWER) & (by_cell < doubts.NO_ANSWER).any(0)
     weak = np.where(doubt == doubts.NEVER_TRIED, doubts.SELDOM_TRIED, doubts.SKIPPING)
     return np.where(is_partly_answered, weak, doubt)
 
 
-def doubt_of_a_stored_fit(stored: Indices, has_plant_changed: bool, ignores_seam: NDArray[np.bool_]) -> Indices:
+def doubt_of_a_stored_fit(stored: Indices, of_stream: int, ignores_seam: Mask) -> Indices:
     """What a what-if's fit found, as of now. A damaged snapshot may have a code that stands for no reason."""
     doubt = np.where(np.isin(stored, _DOUBTS_OF_FITS), stored, doubts.NOT_COMPUTABLE)
     doubt = np.where(ignores_seam & (doubt < doubts.NO_ANSWER), doubts.FIT_IGNORES_SEAM, doubt)
-    return np.where(has_plant_changed & (doubt == doubts.NONE), doubts.PLANT_CHANGED, doubt)
+    return np.where(doubt == doubts.NONE, of_stream, doubt)
 
 
 @part
-def doubt_in_a_state(of_its_cell: int, is_missing: bool, outside: float, is_far_from_rollouts: bool) -> int:
+def doubt_in_a_state(
+    of_its_cell: int, is_missing: bool, is_past_short: bool, outside: float, is_far_from_rollouts: bool
+) -> int:
     """For a what-if. `outside` is the most that any of its inputs is outside the range seen, in widths of that."""
     if of_its_cell < doubts.NO_ANSWER and is_missing:
         return doubts.MISSING_READING
+    if of_its_cell == doubts.NONE and is_past_short:
+        return doubts.SHORT_PAST
     if of_its_cell == doubts.NONE and (outside > _FAMILIAR_MARGIN or is_far_from_rollouts):
         return doubts.UNFAMILIAR_STATE
     return of_its_cell

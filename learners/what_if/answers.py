@@ -60,15 +60,14 @@ class _Packed(NamedTuple):
 
 
 class Answerer:
-    def __init__(self, spec: WhatIfSpec, tables: Arrays, is_stale: bool) -> None:
-        """`is_stale` says that the plant has changed since the fit."""
-        self.is_stale = is_stale
+    def __init__(self, spec: WhatIfSpec, tables: Arrays, of_stream: int) -> None:
+        """For the streams whose own steps give cause for that doubt."""
         summary, cells = copy_of(tables["summary"]), copy_of(tables["cells"])
         summary["cells"] = summary["cells"].clip(0, constants.CELLS)  # A damaged snapshot may have any count.
         summary["doubt"][(summary["cells"] == 0) & (summary["doubt"] == doubts.NONE)] = doubts.NOT_FITTED
         ignores_seam = _ignores_seam(spec, summary)
-        summary["doubt"] = trust.doubt_of_a_stored_fit(summary["doubt"], is_stale, ignores_seam)
-        cells["doubt"] = trust.doubt_of_a_stored_fit(cells["doubt"], is_stale, ignores_seam)
+        summary["doubt"] = trust.doubt_of_a_stored_fit(summary["doubt"], of_stream, ignores_seam)
+        cells["doubt"] = trust.doubt_of_a_stored_fit(cells["doubt"], of_stream, ignores_seam)
         chances = np.flatnonzero(spec.forms["is_chance"])
         cells["below"][:, chances] = cells["above"][:, chances] = math.nan
 
@@ -81,7 +80,7 @@ class Answerer:
             centres=np.ascontiguousarray(tables["centres"][:, columns].T),
             metrics=np.ascontiguousarray(metrics),
             starts=np.searchsorted(metric_of.ravel()[order], np.arange(len(metrics) + 1)),
-            weights=np.ascontiguousarray(tables["weights"][weight_rows(spec.layout.width, columns)][:, order]),
+            weights=np.ascontiguousarray(tables["weights"][weight_rows(spec.layout.answer_width, columns)][:, order]),
             cells=cells,
         )
         self._packed = tuple(packed)  # numba takes longer to look at a named tuple, at every call.
@@ -118,6 +117,7 @@ def _outputs(spec: WhatIfSpec, summary: Records) -> Records:
     is_until_event = forms["is_until_event"] != 0
     least = np.where(is_until_event & (summary["least"] >= 0), 0.0, forms["least"])
     most = np.where(is_until_event & (summary["most"] <= 0), 0.0, forms["most"])
+    least, most = np.maximum(least, summary["floor"]), np.minimum(most, summary["ceiling"])
 
     outputs = _Output.new(len(forms))
     outputs["gvf"] = np.arange(len(forms))
@@ -142,6 +142,10 @@ def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int)
     sums = np.empty(len(packed.outputs))
     for t in range(len(states)):
         outside, is_missing = _standardise(states[t], packed.inputs, z)
+        age = states[t, -1]
+        short_past = 0
+        while short_past < len(constants.SHORT_PASTS) and age >= max(2 * constants.SHORT_PASTS[short_past], 1):
+            short_past += 1
         for m in range(len(packed.metrics)):
             start, stop = packed.starts[m], packed.starts[m + 1]
             kernels(z, packed.metrics[m], packed.centres, distances, kernel_values)
@@ -164,11 +168,13 @@ def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int)
                 doubt = trust.doubt_in_a_state(
                     own.doubt if cells else summary.doubt,
                     is_missing or not math.isfinite(value),
+                    age < summary.past_needed,
                     outside,
                     nearest > summary.familiar_distance,
                 )
                 value = value if doubt < doubts.NO_ANSWER else math.nan
-                low, high = intervals.interval_from_returns(value, own.below, own.above, overshoot)
+                forgotten = summary.forgotten[short_past] if short_past < len(constants.SHORT_PASTS) else 0.0
+                low, high = intervals.interval_from_returns(value, own.below, own.above, forgotten, overshoot)
                 answer = answers[t, :, first + output.gvf]
                 answer[VALUE] = value
                 answer[DOUBT] = doubt

@@ -29,8 +29,9 @@ IMAGINED_STEPS = 768
 STEP_COST = 0.75
 GVFS_PER_STEP_COST = 100
 OUTPUTS_PER_STEP_COST = 8
-"""Scoring so many GVFs, or drawing so many readings, takes about as long as the rest of an imagined step. Without these
-a wide horde would overspend."""
+TERMS_PER_STEP_COST = 100
+"""Scoring so many GVFs, drawing so many readings, or weighing so many lags takes about as long as the rest of an imagined
+step. Without these a wide horde would overspend."""
 ROLLOUTS = 16
 """For each unit of effort. It bounds the time of the regressions where rollouts are short."""
 LEAST_ROLLOUTS = 64
@@ -139,12 +140,18 @@ STANDARD_ERRORS = 2
 BIAS_SPREADS = 2
 """Bias is scaled down where real returns vary more than this many times as much as the answers do. The behaviour's
 errors would otherwise swamp the answers of a policy that keeps things steady."""
-EXTRAPOLATION = 0.7
-MOST_EXTRAPOLATION = 0.07
-"""A share of the gap between the policy's returns and the behaviour's counts as error. That share is `EXTRAPOLATION`
-over √rows, and at most `MOST_EXTRAPOLATION`. What all members miss alike would otherwise count for nothing."""
-LEAST_WHOLE_REPLAYS = 20
-"""Fewer real returns do not show the behaviour's mean, so that gap is not known."""
+BEHAVIOUR_SHARE = 0.5
+"""An error is set beside the answers' spread, or this share of the behaviour's returns' if that is more. "Where will it
+settle?" has one answer in all states, and would always be doubted."""
+ROLLOUTS_PER_DOUBTED = 8
+"""One start in so many is rolled out again with a twin. With fewer, a cell's doubt would be mostly noise."""
+OVERALL_DOUBTED = 8
+"""A cell's doubt also has so many twins' worth of that of all states, for the same reason."""
+NEGLIGIBLE_DOUBT = 0.3
+"""A doubt below this share of the answers' spread is let pass. An exact model would otherwise be doubted for a trifle."""
+SHORT_PASTS = (0, 1, 2, 4, 8, 16, 32, 64, 128)
+SHORT_PAST_ROWS = 128
+"""The ages at which it is measured what a stream's missing past does to answers, and on how many states. Stored."""
 
 # Answers away from the states seen. Distances along a column are in widths of its range.
 

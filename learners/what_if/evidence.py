@@ -4,8 +4,7 @@ An answer's squared error has three parts:
 
     bias         how far the model's returns miss real ones, for the logged actions, on stretches that it has not seen;
                  less what its own noise explains. This is what shows a hidden cause, or a plant that has changed
-    uncertainty  how far members that were fitted to different halves of the rows disagree; and, for what they all
-                 miss, a share of how far the policy's returns are from the behaviour's
+    uncertainty  how far other models that fit the data as well would differ: the ensemble's members, and the twins
     misfit       what the regression leaves that two rollouts from one state have in common, and its own variance
 """
 
@@ -34,6 +33,8 @@ class Sample(NamedTuple):
     members: Indices
     twins: int
     """So many of the last rollouts start where the first do."""
+    strays: Floats
+    """[the first few starts, GVFs]: a twin's return less its leader's."""
 
 
 class Judgement(NamedTuple):
@@ -41,7 +42,8 @@ class Judgement(NamedTuple):
     spread: Floats
     """Of the answers, over the states."""
     doubt: Indices
-    """These three are by GVF."""
+    reach: Floats
+    """Half of a usual interval. These four are by GVF."""
     cells: Records
     """[cells, GVFs]."""
 
@@ -54,33 +56,47 @@ def judge(regression: Regression, sample: Sample, replayed: Replayed, ensemble: 
 
     bias = _bias(replayed, spread)
     regions = regression.distances[:, : constants.REGIONS].argmin(1)
-    uncertainty = _disagreement(residuals, sample.members, ensemble.members, regions)
-    if len(ensemble.smooth.terms):  # Trees alone never go beyond what was seen.
-        uncertainty += _extrapolation_error(fitted, replayed, rows) ** 2
+    disagreement = _disagreement(residuals, sample.members, ensemble.members, regions)
+    strayed = trust.deviation_of(sample.strays, 0)
     misfit = _lower_bound(residuals[: sample.twins] * residuals[-sample.twins :]) + regression.variance
-    errors = SquaredErrors(bias, uncertainty, misfit)
-    doubt = trust.doubt_of_a_fit(errors, spread, fitted.mean(0), rows)
+    errors = SquaredErrors(bias, disagreement + strayed**2, misfit)
+    # Where a policy settles the plant, its answers are all alike. A constant could not have been known to be right.
+    yardstick = np.maximum(spread, constants.BEHAVIOUR_SHARE * np.nan_to_num(replayed.real).std(1))
+    doubt = trust.doubt_of_a_fit(errors._replace(uncertainty=disagreement), yardstick, fitted.mean(0), rows)
 
     # What the regression leaves is in the residuals already, so of the misfit only the variance widens an interval.
-    cells = _cells(regression, residuals, sample.flaws, bias + uncertainty + regression.variance, doubt)
-    overall = trust.doubt_over_all_cells(_mean_flaws(sample.flaws, slice(None)), doubt, cells["doubt"])
-    return Judgement(errors.root_of_total(), spread, overall, cells)
+    widening = bias + disagreement + regression.variance
+    negligible = constants.NEGLIGIBLE_DOUBT * yardstick
+    cells, reach = _cells(regression, residuals, sample, widening, negligible, doubt)
+    is_open = trust.is_left_open(strayed, reach, negligible)
+    overall = trust.doubt_over_all_cells(_mean_flaws(sample.flaws, slice(None)), is_open, doubt, cells["doubt"])
+    return Judgement(errors.root_of_total(), spread, overall, reach, cells)
 
 
 def _cells(
-    regression: Regression, residuals: Floats, flaws: RolloutFlaws, squared_error: Floats, doubt: Indices
-) -> Records:
+    regression: Regression, residuals: Floats, sample: Sample, widening: Floats, negligible: Floats, doubt: Indices
+) -> tuple[Records, Floats]:
+    """Also gives half of a usual interval, before the twins widen it."""
     count = regression.distances.shape[1]
     cell_of = regression.distances.argmin(1)
     insides = [np.flatnonzero(cell_of == cell)[: constants.MOST_IN_CELL] for cell in range(count)]
-    cells = Cell.new(count, residuals.shape[1])
-    cells["below"], cells["above"] = intervals.reach_of_returns(
-        [residuals[inside] for inside in insides], residuals[: constants.MOST_OVERALL], squared_error
+    below, above = intervals.reach_of_returns(
+        [residuals[inside] for inside in insides], residuals[: constants.MOST_OVERALL], widening
     )
+    overall = np.tile(np.abs(sample.strays).mean(0), (constants.OVERALL_DOUBTED, 1))
+    doubted = cell_of[: len(sample.strays)]
+    strayed = np.array([trust.deviation_of(np.vstack([sample.strays[doubted == k], overall]), 0) for k in range(count)])
+    reach = (below + above) / 2
+
+    cells = Cell.new(count, residuals.shape[1])
+    cells["below"], cells["above"] = np.hypot([below, above], intervals.NORMAL_REACH * strayed)
     # A cell in which no rollout began goes by those of all states.
-    by_cell = [_mean_flaws(flaws, inside if len(inside) else slice(constants.MOST_IN_CELL)) for inside in insides]
-    cells["doubt"] = trust.doubt_of_rollouts(RolloutFlaws(*np.stack(by_cell, axis=1)), doubt)
-    return cells
+    by_cell = [
+        _mean_flaws(sample.flaws, inside if len(inside) else slice(constants.MOST_IN_CELL)) for inside in insides
+    ]
+    is_open = trust.is_left_open(strayed, reach, negligible)
+    cells["doubt"] = trust.doubt_of_rollouts(RolloutFlaws(*np.stack(by_cell, axis=1)), is_open, doubt)
+    return cells, reach[cell_of].mean(0)
 
 
 def _mean_flaws(flaws: RolloutFlaws, rollouts: Indices | slice) -> RolloutFlaws:
@@ -88,7 +104,7 @@ def _mean_flaws(flaws: RolloutFlaws, rollouts: Indices | slice) -> RolloutFlaws:
 
 
 def _bias(replayed: Replayed, spread: Floats) -> Floats:
-    real, imagined, _ = replayed
+    real, imagined = replayed
     misses = real - imagined.mean(1)
     noise = (1 + 1 / constants.DRAWS) * imagined.var(1, ddof=1)
     excess = _lower_bound(np.nan_to_num(misses**2 - noise).T)
@@ -97,21 +113,6 @@ def _bias(replayed: Replayed, spread: Floats) -> Floats:
     # Where the answers vary far less than the behaviour's returns, so do their errors.
     scale = np.minimum(constants.BIAS_SPREADS * spread / (np.nan_to_num(real).std(1) + constants.TINY), 1.0)
     return np.asarray(np.maximum(excess, lean**2) * scale**2)
-
-
-def _extrapolation_error(fitted: Floats, replayed: Replayed, rows: int) -> Floats:
-    """A share of the policy's mean return less the behaviour's, or 0 where too few of those are whole.
-
-    The less the behaviour's returns vary beside that gap, the larger the curve that could hide in them.
-    """
-    real = replayed.real
-    is_whole = replayed.is_whole & np.isfinite(real)
-    count = is_whole.sum(1)
-    mean = np.where(is_whole, real, 0.0).sum(1) / count
-    deviation = np.sqrt((np.where(is_whole, real - mean[:, None], 0.0) ** 2).sum(1) / count)
-    gap = np.abs(fitted.mean(0) - mean)
-    share = constants.EXTRAPOLATION * np.fmax(gap / deviation, 1.0) / np.sqrt(rows)
-    return np.where(count >= constants.LEAST_WHOLE_REPLAYS, np.fmin(share, constants.MOST_EXTRAPOLATION) * gap, 0.0)
 
 
 def _disagreement(residuals: Floats, member_of: Indices, members: int, region_of: Indices) -> Floats:

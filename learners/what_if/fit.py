@@ -6,14 +6,12 @@ import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.constants import LEAST_SPAN
-from gvf.learners.model.ensemble import Ensemble
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.jobs import safe_point
-from gvf.learners.model.regression import columns_in
+from gvf.learners.model.lags.constants import DRAWS
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import Mask
-from gvf.learners.records import Records
-from gvf.learners.scoring import doubts
+from gvf.learners.scoring import doubts, trust
 from gvf.learners.scoring.trust import RolloutFlaws
 from gvf.learners.state import Arrays, Axis, Declarations, Sizes, bytes_of
 from gvf.learners.what_if import constants, tables
@@ -22,6 +20,7 @@ from gvf.learners.what_if.evidence import Sample, judge
 from gvf.learners.what_if.regression import pick_centres, regress
 from gvf.learners.what_if.rollouts import Replayed, Returns, imagine, replay
 from gvf.learners.what_if.spec import RolloutGroup, WhatIfSpec
+from gvf.learners.what_if.states import AnswerStates
 
 _NO_SIZES = Sizes(features=0, gvfs=0)
 # About how many tables of [GVFs, rollouts] a fit holds at once.
@@ -54,19 +53,22 @@ class WhatIfFit(NamedTuple):
 
     def fit(self, simulator: Simulator, held_out: Simulator, effort: int, rng: np.random.Generator) -> Arrays:
         arrays = self.without_model(has_failed=False)
-        data = simulator.data
-        arrays["scaling"] = _scaling(simulator.ensemble)
-        z = _standardised(arrays["scaling"], data, rng.permutation(data.usable)[: constants.CENTRE_ROWS])
+        states = AnswerStates(simulator)
+        arrays["scaling"] = states.scaling
+        z = states.standardised(rng.permutation(simulator.data.usable)[: constants.CENTRE_ROWS])
         centres = z[pick_centres(z, min(constants.CENTRES, effort), rng)]
-        arrays["centres"][: len(centres), _columns(arrays["scaling"])] = centres
+        arrays["centres"][: len(centres), states.columns] = centres
 
         group_effort = effort / len(self.spec.groups) ** constants.SHARING
         for group in self.spec.groups:
-            returns = _imagine_returns(simulator, group, group_effort, rng)
+            returns, strays = _imagine_returns(simulator, group, group_effort, rng)
             replayed = _replay_recent(held_out, group, returns.horizons, group_effort, rng)
             affordable = centres[: _affordable_centres(len(returns.starts), group_effort / len(group.regressions))]
-            _fit_returns(arrays, simulator.ensemble, group, returns, replayed, affordable, rng)
-        arrays["summary"]["is_turning"] = self.spec.forms["angle_column"] >= 0
+            _fit_returns(arrays, states, group, returns, strays, replayed, affordable, rng)
+        summary, subjects = arrays["summary"], self.spec.forms["subject_column"]
+        summary["is_turning"] = self.spec.forms["angle_column"] >= 0
+        summary["floor"] = np.where(subjects >= 0, simulator.limits[0][subjects], -np.inf)
+        summary["ceiling"] = np.where(subjects >= 0, simulator.limits[1][subjects], np.inf)
         return arrays
 
     def without_model(self, has_failed: bool) -> Arrays:
@@ -75,33 +77,13 @@ class WhatIfFit(NamedTuple):
         return arrays
 
 
-def _scaling(ensemble: Ensemble) -> Records:
-    """Answers depend on the model's inputs and on the memories that it uses, as far as those vary."""
-    data = ensemble.data
-    layout = data.layout
-    extents = ensemble.training.extents
-    columns = np.union1d(layout.regressors(ensemble.training.inputs), columns_in(ensemble.smooth.terms))
-    columns = np.setdiff1d(columns, [layout.constant, *layout.action_columns, layout.time])
-    columns = columns[extents["high"][columns] > extents["low"][columns]]
-    scaling = tables.Scaling.new(layout.width)
-    for field in ("centre", "low", "high"):
-        scaling[field][columns] = extents[field][columns]
-    scaling["scale"][columns] = 1 / data.states[np.ix_(data.usable, columns)].std(0).clip(constants.LEAST_SPREAD)
-    return scaling
+def _imagine_returns(
+    simulator: Simulator, group: RolloutGroup, effort: float, rng: np.random.Generator
+) -> tuple[Returns, Floats]:
+    """As many rollouts as the effort allows. The last few are repeats of the first.
 
-
-def _columns(scaling: Records) -> Indices:
-    return np.flatnonzero(scaling["scale"])
-
-
-def _standardised(scaling: Records, data: Experience, rows: Indices) -> Floats:
-    columns = _columns(scaling)
-    centred = data.states[np.ix_(rows, columns)] - scaling["centre"][columns]
-    return np.ascontiguousarray(centred * scaling["scale"][columns])
-
-
-def _imagine_returns(simulator: Simulator, group: RolloutGroup, effort: float, rng: np.random.Generator) -> Returns:
-    """As many rollouts as the effort allows. The last few are twins of the first."""
+    Also gives how far a twin's return strays from its leader's, as [GVFs, the first few starts].
+    """
     data = simulator.data
     training = simulator.ensemble.training
     actor = actor_for(group.policy, data, training.inputs, rng)
@@ -112,14 +94,18 @@ def _imagine_returns(simulator: Simulator, group: RolloutGroup, effort: float, r
         constants.STEP_COST
         + len(group.gvfs) / constants.GVFS_PER_STEP_COST
         + len(training.outputs) / constants.OUTPUTS_PER_STEP_COST
+        + len(simulator.lags.table.terms if simulator.lags else ()) / constants.TERMS_PER_STEP_COST
     )
     affordable = constants.IMAGINED_STEPS * effort / step_cost / (trial.lengths.mean() + 1)
     most = min(constants.ROLLOUTS * effort, constants.MOST_ROLLOUTS, constants.MOST_RETURNS / len(group.gvfs))
-    count = max(int(min(affordable, most)), constants.LEAST_ROLLOUTS)
+    count = max(int(min(affordable, most, simulator.most_paths(False))), constants.LEAST_ROLLOUTS)
     starts = np.resize(rng.permutation(data.usable), count)
     twins = count // constants.ROLLOUTS_PER_TWIN
     starts[-twins:] = starts[:twins]
-    return imagine(simulator, group, actor, starts, horizon, rng)
+    doubted = min(count // constants.ROLLOUTS_PER_DOUBTED, simulator.most_paths(True) // 2)
+    pairs = imagine(simulator, group, actor, starts[: max(doubted, DRAWS)], horizon, rng, twins=1).totals
+    strays = np.nan_to_num(pairs[:, 1::2] - pairs[:, ::2]).clip(-constants.LARGEST_RETURN, constants.LARGEST_RETURN)
+    return imagine(simulator, group, actor, starts, horizon, rng), strays
 
 
 def _replay_recent(
@@ -139,21 +125,22 @@ def _affordable_centres(rollouts: int, effort: float) -> int:
 
 def _fit_returns(
     arrays: Arrays,
-    ensemble: Ensemble,
+    states: AnswerStates,
     group: RolloutGroup,
     returns: Returns,
+    strays: Floats,
     replayed: Replayed,
     centres: Floats,
     rng: np.random.Generator,
 ) -> None:
     """Fits and judges each of the group's regressions, and writes it into `arrays`."""
-    columns = _columns(arrays["scaling"])
-    z = _standardised(arrays["scaling"], ensemble.data, returns.starts)
+    columns, ensemble = states.columns, states.simulator.ensemble
+    z = states.standardised(returns.starts)
     cells = int(np.clip(len(z) // constants.ROLLOUTS_PER_CELL, 1, min(constants.CELLS, len(centres))))
-    weight_rows = tables.weight_rows(ensemble.data.layout.width, columns, len(centres))
+    weight_rows = tables.weight_rows(ensemble.data.layout.answer_width, columns, len(centres))
     for positions in group.regressions:
         safe_point()
-        sample = _sample_of(returns, positions)
+        sample = _sample_of(returns, strays, positions)
         filled = _with_mean_for_nan(sample.returns)
         regression = regress(z, centres, filled, cells, rng)
         judged = judge(regression, sample, replayed.only(positions), ensemble)
@@ -170,18 +157,21 @@ def _fit_returns(
         summary["doubt"][gvfs] = judged.doubt
         summary["familiar_distance"][gvfs] = constants.FAMILIAR_FACTOR * regression.furthest + constants.FAMILIAR_MARGIN
         summary["cells"][gvfs] = cells
+        forgotten = states.forgotten(returns.starts[: constants.SHORT_PAST_ROWS], centres, regression)
+        is_open = trust.is_left_open(forgotten, judged.reach, constants.NEGLIGIBLE_DOUBT * judged.spread)
+        summary["forgotten"][gvfs] = forgotten.T
+        summary["past_needed"][gvfs] = (is_open * np.maximum(2 * np.array(constants.SHORT_PASTS), 1)[:, None]).max(0)
 
 
-def _sample_of(returns: Returns, positions: Indices) -> Sample:
+def _sample_of(returns: Returns, strays: Floats, positions: Indices) -> Sample:
     totals = returns.totals[positions].T
     totals = np.where(np.abs(totals) < constants.LARGEST_RETURN, totals, np.nan)
     flaws = RolloutFlaws(
         untried=returns.untried[positions].T,
-        outside=returns.outside[positions].T,
         unfinished=returns.unfinished[positions].T,
         invalid=np.isnan(totals).astype(np.float64),
     )
-    return Sample(totals, flaws, returns.members, twins=len(totals) // constants.ROLLOUTS_PER_TWIN)
+    return Sample(totals, flaws, returns.members, len(totals) // constants.ROLLOUTS_PER_TWIN, strays[positions].T)
 
 
 def _with_mean_for_nan(returns: Floats) -> Floats:

@@ -32,47 +32,49 @@ class Dyna(Learner):
         return tables.declare(setup.what_ifs.layout)
 
     def prepare(self) -> None:
-        self._answerer: Answerer | None = None
-        self._reliance: Reliance | None = None
+        self._answerers: dict[int, Answerer] = {}
+        self._reliances: dict[int, Reliance] = {}
+        """Both are by the doubt of the stream, and for the fit in use."""
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
-        for steps, states, is_stale, results in self.model.stretches:
+        for steps, states, of_stream, results in self.model.stretches:
             if results:
                 self.take(results)
             doubts = chunk.doubts[chunk.after[steps]] if len(chunk.doubts) else chunk.doubts
-            self._write(is_stale, states, doubts, answers[steps])
+            self._write(of_stream, states, doubts, answers[steps])
 
     def take(self, results: Arrays) -> None:
         """Those of the fit that comes into use."""
         for name, array in self.shared.items():
             array[:] = results[name]
-        self._answerer = None
+        self.prepare()
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
-        self._write(self.model.is_stale, arrival.model_state[None], arrival.doubts, answers[None])
+        self._write(arrival.model_doubt, arrival.model_state[None], arrival.doubts, answers[None])
 
     def statistics(self, stream: str) -> Statistics:
-        return self._answers(self.model.is_stale).statistics
+        return self._answers(self.model.doubt_of(self.model.state.history(stream)["watch"][0])).statistics
 
     def reset(self, column: int) -> None:
         """The stored steps are the horde's, and stay, so the GVF answers again after the next fit."""
         super().reset(column)
-        self._answerer = None
+        self.prepare()
         self.model.hurry()
 
     def take_over(self, old: Self, sources: Indices) -> None:
         columns = matching_columns(old.setup.what_ifs.model, self.setup.what_ifs.model)
         tables.copy(old.shared, self.state, columns, sources)
 
-    def _write(self, is_stale: bool, states: Floats, doubts: Floats, answers: Floats) -> None:
-        answerer = self._answers(is_stale)
+    def _write(self, of_stream: int, states: Floats, doubts: Floats, answers: Floats) -> None:
+        answerer = self._answers(of_stream)
         if not len(doubts):
             return answerer.write(states, answers, self.columns.start)
-        if self._reliance is None or self._reliance.answerer is not answerer:
-            self._reliance = Reliance(self.setup.what_ifs, self.shared, answerer)
-        return self._reliance.write(states, doubts, answers[:, :, self.columns])
+        if of_stream not in self._reliances:
+            recalls = self.model.state.shared["recalls"]
+            self._reliances[of_stream] = Reliance(self.setup.what_ifs, self.shared, recalls, answerer)
+        return self._reliances[of_stream].write(states, doubts, answers[:, :, self.columns])
 
-    def _answers(self, is_stale: bool) -> Answerer:
-        if self._answerer is None or self._answerer.is_stale != is_stale:
-            self._answerer = Answerer(self.setup.what_ifs, self.shared, is_stale)
-        return self._answerer
+    def _answers(self, of_stream: int) -> Answerer:
+        if of_stream not in self._answerers:
+            self._answerers[of_stream] = Answerer(self.setup.what_ifs, self.shared, of_stream)
+        return self._answerers[of_stream]

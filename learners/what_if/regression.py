@@ -75,6 +75,12 @@ def regress(z: Floats, centres: Floats, returns: Floats, cells: int, rng: np.ran
     return Regression(metric, weights, fitted, variance, distances, furthest)
 
 
+def answers_in(z: Floats, centres: Floats, regression: Regression) -> Floats:
+    """[states, GVFs]."""
+    phi, _ = _features(z, regression.metric, np.ascontiguousarray(centres.T))
+    return products(regression.weights, phi.T).T
+
+
 def ridge(gram: Floats, moments: Floats, squares: Floats, penalty: Floats, samples: int) -> tuple[Floats, Floats]:
     """From ΦᵀΦ, ΦᵀY and each target's squares, its weights at its best strength of penalty, and their variance."""
     weights = np.zeros(moments.shape)

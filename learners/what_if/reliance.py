@@ -9,8 +9,9 @@ import numpy as np
 
 from gvf.learners.chunk import ANSWER_ROWS, DOUBT, HIGH, VALUE
 from gvf.learners.circles import differences
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.states import Mask
+from gvf.learners.records import Records
 from gvf.learners.scoring import doubts
 from gvf.learners.state import Arrays
 from gvf.learners.what_if import constants
@@ -21,8 +22,8 @@ from gvf.learners.what_if.spec import WhatIfSpec
 class Reliance:
     """For one fit."""
 
-    def __init__(self, spec: WhatIfSpec, tables: Arrays, answerer: Answerer) -> None:
-        self.answerer = answerer
+    def __init__(self, spec: WhatIfSpec, tables: Arrays, recalls: Records, answerer: Answerer) -> None:
+        self._answerer, self._recalled = answerer, recalls["column"].copy()
         self._spec, self._scaling, self._summary = spec, tables["scaling"], tables["summary"]
         scale = self._scaling["scale"]
         centres = tables["centres"][: max(self._summary["cells"].max(), 1)]
@@ -36,7 +37,7 @@ class Reliance:
         of_values = np.where(registers >= 0, of_signals[:, registers], 0.0)
         usable, worst = states.copy(), np.zeros((len(states), answers.shape[2]))
         for value in np.flatnonzero(of_values.any(0)).tolist():
-            doubt, columns = of_values[:, value], self._spec.layout.columns_from(value)
+            doubt, columns = of_values[:, value], self._columns_from(value)
             # It must not make the state unfamiliar, or unknown, to the answers that do not need it.
             own = states[:, columns].clip(scaling["low"][columns], scaling["high"][columns])
             own = np.where(np.isnan(own), scaling["centre"][columns], own)
@@ -52,9 +53,13 @@ class Reliance:
         np.copyto(found[:, VALUE : HIGH + 1], np.nan, where=worst[:, None] >= doubts.NO_ANSWER)
         answers[:, : DOUBT + 1] = found
 
+    def _columns_from(self, value: int) -> Indices:
+        layout = self._spec.layout
+        return np.append(layout.columns_from(value), layout.recalled[self._recalled == value])
+
     def _find_relying(self, value: int) -> Mask:
         """By GVF."""
-        swapped, columns = self._states.copy(), self._spec.layout.columns_from(value)
+        swapped, columns = self._states.copy(), self._columns_from(value)
         swapped[:, columns] = np.roll(swapped[:, columns], 1, axis=0)
         angles = self._spec.forms["angle_column"]
         periods = np.where(angles >= 0, self._spec.layout.periods[angles], 0.0)
@@ -66,5 +71,5 @@ class Reliance:
 
     def _answers(self, states: Floats) -> Floats:
         answers = np.full((len(states), ANSWER_ROWS, len(self._summary)), np.nan)
-        self.answerer.write(states, answers, 0)
+        self._answerer.write(states, answers, 0)
         return answers

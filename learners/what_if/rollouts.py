@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel
-from gvf.learners.model.experience import OPPOSITE_MEMBERS
-from gvf.learners.model.roll import Actor, Paths, logged, roll
+from gvf.learners.model.roll import Actor, replay_unseen, roll
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import Mask
 from gvf.learners.what_if import constants
@@ -29,8 +28,7 @@ class Returns(NamedTuple):
     totals: Floats
     """NaN where a cumulant or a γ was not a valid number, or the policy gave no action."""
     untried: Floats
-    outside: Floats
-    """The weight of the first step of each kind that `support.Unsupported` has, or 0."""
+    """The weight of the first step whose action the data say nothing of, or 0."""
     unfinished: Floats
     """The weight that was left when the rollout was cut off."""
 
@@ -40,19 +38,23 @@ class Replayed(NamedTuple):
     """[GVFs, starts]: the return that really followed each row."""
     imagined: Floats
     """[GVFs, draws, starts]: those imagined for the same actions."""
-    is_whole: Mask
-    """[GVFs, starts]: whether the rows went on for as long as the real return did."""
 
     def only(self, gvfs: Indices) -> "Replayed":
-        return Replayed(self.real[gvfs], self.imagined[gvfs], self.is_whole[gvfs])
+        return Replayed(self.real[gvfs], self.imagined[gvfs])
 
 
 def imagine(
-    simulator: Simulator, group: RolloutGroup, actor: Actor, starts: Indices, horizon: int, rng: np.random.Generator
+    simulator: Simulator,
+    group: RolloutGroup,
+    actor: Actor,
+    starts: Indices,
+    horizon: int,
+    rng: np.random.Generator,
+    twins: int = 0,
 ) -> Returns:
-    """One rollout from each of these rows, of at most `horizon` steps."""
-    paths = Paths.start(simulator, simulator.data.states[starts], rng)
-    gvfs, count = shape = len(group.gvfs), len(starts)
+    """One rollout from each of these rows, of at most `horizon` steps. Each is followed by its `twins`."""
+    paths = simulator.paths(simulator.origins(starts), rng, twins)
+    gvfs, count = shape = len(group.gvfs), len(paths)
     returns = Returns(
         starts,
         paths.members,
@@ -60,7 +62,6 @@ def imagine(
         horizons=np.zeros(gvfs),
         totals=np.zeros(shape),
         untried=np.zeros(shape),
-        outside=np.zeros(shape),
         unfinished=np.zeros(shape),
     )
     # These three have only the paths that are left.
@@ -73,9 +74,7 @@ def imagine(
         is_last = taken == horizon
         if step.has_no_action.any():
             totals[(weights > 0) & step.has_no_action] = np.nan
-        unsupported = simulator.support.check(step.before, step.actions)
-        _note_first(returns.untried, unsupported.is_untried, weights, paths.numbers)
-        _note_first(returns.outside, unsupported.is_outside, weights, paths.numbers)
+        _note_first(returns.untried, simulator.is_untried(step.actions), weights, paths.numbers)
         transitions = Transitions(step.before, step.after, step.actions, step.terminated, start, taken, is_last)
         cumulants, gammas = group.outcome(transitions)
         if is_last:
@@ -83,6 +82,8 @@ def imagine(
         returns.horizons[:] += weights.sum(1) / count
         is_open = _accumulate(totals, weights, cumulants, gammas, np.full(gvfs, is_last)) > 0
         returns.lengths[paths.numbers] += is_open
+        if twins:
+            is_open = is_open.reshape(-1, paths.copies).any(1).repeat(paths.copies)
 
         if is_open.sum() < constants.LEAST_OPEN * len(paths):
             returns.totals[:, paths.numbers] = totals
@@ -109,22 +110,13 @@ def replay(
     stretches = data.stretches(starts, horizon)
     # A stretch that has broken off goes on with any row, and has no weight.
     real_rows = np.where(stretches < 0, starts, stretches)
-    path_rows = np.tile(real_rows, constants.DRAWS)
-    paths = Paths(data.states[path_rows[0]], data.unseen_by(path_rows[0]))
-
-    def unseen_trees(number: int, rng: np.random.Generator) -> Indices:
-        pair = rng.integers(held_out.ensemble.members // len(OPPOSITE_MEMBERS), size=len(paths))
-        return data.unseen_by(path_rows[number]) + len(OPPOSITE_MEMBERS) * pair
-
     start = before = np.tile(data.states[starts, : data.layout.values], (copies, 1))
     totals = np.zeros((gvfs, copies * count))
     weights = np.ones((gvfs, copies * count))
-    is_whole = np.ones((gvfs, count), bool)
-    for step in roll(held_out, paths, logged(data, path_rows), horizon, rng, unseen_trees):
+    for step in replay_unseen(held_out, stretches, constants.DRAWS, rng):
         taken = step.number + 1
         rows = real_rows[step.number]
         is_broken = stretches[step.number] < 0
-        is_whole &= ~is_broken | (weights[:, :count] == 0)
         weights[:, np.tile(is_broken, copies)] = 0.0
         after = np.vstack([data.after[rows], step.after])
         actions = np.vstack([data.actions[rows], step.actions])
@@ -136,7 +128,7 @@ def replay(
             break
         before = after
     by_copy = totals.reshape(gvfs, copies, count)
-    return Replayed(by_copy[:, 0], by_copy[:, 1:], is_whole)
+    return Replayed(by_copy[:, 0], by_copy[:, 1:])
 
 
 @kernel

@@ -58,6 +58,8 @@ class AnswerForm(Record):
     range_low: float
     range_high: float
     """The declared range of the signal that it asks about, or infinite. Readings may leave it."""
+    subject_column: int
+    """The value whose level it asks about, or −1."""
     angle_column: int
     """The value that it asks about, if that wraps, or −1. Its return is then the turning from the present value."""
     is_chance: bool

@@ -1,10 +1,12 @@
 """What a fit leaves behind, for answers to be read from."""
 
+import math
+
 import numpy as np
 
-from gvf.learners.kernel import Indices
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.states import StateLayout
-from gvf.learners.records import Record
+from gvf.learners.records import Record, array
 from gvf.learners.state import GVFS, Arrays, Axis, Declarations, Declared, StateArrays
 from gvf.learners.what_if import constants
 
@@ -45,15 +47,22 @@ class Summary(Record):
     """How many it has, or 0 if it has no fit."""
     is_turning: bool
     """Whether the returns were turnings from the present angle, which is then added to each answer."""
+    floor: float = -math.inf
+    ceiling: float = math.inf
+    """The stops that its subject has shown."""
+    forgotten: Floats = array(len(constants.SHORT_PASTS))
+    """For a stream whose past is as short as each of `SHORT_PASTS`: what that adds to an answer's error."""
+    past_needed: int
+    """With a shorter one, that error leaves the answer open."""
 
 
 def declare(layout: StateLayout, gvfs: Axis = GVFS) -> Declarations:
-    columns = Axis("columns", layout.width)
+    columns = Axis("columns", layout.answer_width)
     return {
         "scaling": Declared((columns,), Scaling),
         # The next three are the c, θ and w of `regression`.
         "centres": Declared((Axis("centres", constants.CENTRES), columns)),
-        "weights": Declared((Axis("terms", 1 + layout.width + constants.CENTRES), gvfs)),
+        "weights": Declared((Axis("terms", 1 + layout.answer_width + constants.CENTRES), gvfs)),
         "metric": Declared((columns, gvfs)),
         "cells": Declared((Axis("cells", constants.CELLS), gvfs), Cell),
         "summary": Declared((gvfs,), Summary),
@@ -70,9 +79,9 @@ def copy(old: Arrays, new: StateArrays, columns: Indices, gvfs: Indices) -> None
     if not np.isin(np.flatnonzero(old["scaling"]["scale"]), columns).all():
         return
     sources = {"columns": columns, "terms": weight_rows(len(old["scaling"]), columns), "gvfs": gvfs}
-    for name, array in new.shared.items():
-        axes = zip(new.declared[name].axes, array.shape, strict=True)
+    for name, table in new.shared.items():
+        axes = zip(new.declared[name].axes, table.shape, strict=True)
         by_axis = [sources.get(axis.name, np.arange(length)) for axis, length in axes]
         new_places = [np.flatnonzero(source >= 0) for source in by_axis]
         old_places = [source[source >= 0] for source in by_axis]
-        array[np.ix_(*new_places)] = old[name][np.ix_(*old_places)]
+        table[np.ix_(*new_places)] = old[name][np.ix_(*old_places)]

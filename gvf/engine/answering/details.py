@@ -58,13 +58,18 @@ REASONS: dict[float, str] = {
         "if that goes on, give its learner a smaller step size."
     ),
     doubts.POOR_MODEL: "Its model misses what really followed; add a signal that shows the hidden cause.",
-    doubts.SELDOM_TRIED: "The policy takes actions that have seldom been tried in such states; try them more often.",
+    doubts.SELDOM_TRIED: (
+        "The data cannot tell what these actions do here, since models that fit them equally well disagree; "
+        "try such actions, each varied on its own."
+    ),
+    doubts.UNKNOWN_STREAM: "Its streams are unlike each other, and it has not learned from this one; let it do so.",
+    doubts.SHORT_PAST: "It depends on more of this stream's past than has been sent; send more of its steps first.",
     doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more, or ask about less time.",
     doubts.UNFAMILIAR_STATE: "This state is unlike those that it has learned from; let it learn in such states.",
     doubts.PLANT_CHANGED: "The plant no longer behaves as its model does; keep sending transitions for a new one.",
     doubts.FIT_IGNORES_SEAM: "Its stored fit ignores the seam of its angle; keep sending transitions for a new one.",
     doubts.NOT_FITTED: "No model has been fitted for it yet; keep sending transitions with their actions.",
-    doubts.NEVER_TRIED: "The policy takes an action that has never been tried; try it a few dozen times.",
+    doubts.NEVER_TRIED: "It takes an action that has never been tried; try it a few dozen times.",
     doubts.NOT_COMPUTABLE: "Its question or its policy gives no valid number in the states that follow; check them.",
     doubts.FAULTY_SIGNAL: "The readings of {signal} are not believed; check the sensor, or see the GVF's `hint`.",
     doubts.UNAVAILABLE_SIGNAL: "There is no reading of {signal}; check the sensor.",

@@ -133,6 +133,7 @@ class _Compiler:
         forms["least"], forms["most"] = np.array([target.bounds for target in self._targets]).T
         forms["range_low"] = np.where(is_on_a_line, layout.low[subjects], -math.inf)
         forms["range_high"] = np.where(is_on_a_line, layout.high[subjects], math.inf)
+        forms["subject_column"] = subjects
         forms["angle_column"] = np.where(is_angle, subjects, -1)
         forms["is_chance"] = [target.outcome == EVENT_BY_THEN for target in self._targets]
         forms["is_until_event"] = [not target.is_steady for target in self._targets]

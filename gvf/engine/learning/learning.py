@@ -301,7 +301,7 @@ class Learning:
         if marks := marks_of(self.compiled, screened.signals[None]):
             screened.doubts = marks.inputs
         if self.model:
-            screened.model_state = self.model.follow(screened, history(self.model.state))
+            screened.model_state, screened.model_doubt = self.model.follow(screened, history(self.model.state))
         for learner in self.learners.values():
             learner.answer(screened if self.is_screened(learner) else situation, history(learner.state), answers)
         if marks:

@@ -16,6 +16,7 @@ class Situation:
     """A `gvf.learners.chunk.Arrival`: the state `at`, reached from `before` or as a start."""
 
     model_state: Floats
+    model_doubt: int
 
     def __init__(
         self,

@@ -1,0 +1,66 @@
+"""How far the model misses at each step ahead, measured by replaying stretches that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.learners.circles import differences
+from gvf.learners.kernel import Floats
+from gvf.learners.model import constants
+from gvf.learners.model.roll import replay_unseen
+from gvf.learners.model.simulator import Simulator
+from gvf.learners.model.states import Mask
+from gvf.learners.scoring.intervals import MISS_RATE, NORMAL_REACH
+
+
+class Bands(NamedTuple):
+    """The tables are [steps replayed, values]."""
+
+    reach: Floats
+    """How far nine errors in ten reach, beyond what the noise of the ensemble's own paths accounts for."""
+    is_poor: Mask
+    """Whether the errors are clearly larger than a constant's."""
+    spread: Floats
+    """By value: its standard deviation."""
+    has_settled: Mask
+    """By value: whether its errors have stopped growing, so that they hold for later steps too."""
+    past_needed: int
+
+    def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
+        """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
+        ahead = np.arange(steps)
+        is_beyond = (ahead[:, None] >= len(self.reach)) & ~self.has_settled
+        last = np.minimum(ahead, len(self.reach) - 1)
+        growth = np.where(is_beyond, np.sqrt((ahead[:, None] + 1) / len(self.reach)), 1.0)
+        return self.reach[last] * growth, self.is_poor[last], is_beyond
+
+
+def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
+    assert held_out.lags is not None
+    data, regression = held_out.data, held_out.lags.regression
+    layout, places = data.layout, regression.problem.places
+    starts = data.order[places[np.linspace(0, len(places) - 1, min(constants.BAND_REPLAYS, len(places))).astype(int)]]
+    longest = int(np.clip(len(data.usable) // constants.ROWS_PER_BAND_STEP, 1, constants.LONGEST_BAND))
+    stretches = data.stretches(starts, longest)
+    stretches = stretches[: np.count_nonzero((stretches >= 0).mean(1) >= constants.LEAST_GOING)]
+    draws = constants.BAND_DRAWS if held_out.is_random else 1
+
+    reach, squares = np.zeros((2, len(stretches), layout.values))
+    for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=True, is_told=True):
+        rows = stretches[step.number]
+        errors = differences(step.after.reshape(draws, len(rows), -1), data.after[rows], layout.periods)[:, rows >= 0]
+        errors = np.nan_to_num(errors)
+        misses, noise = np.abs(errors.mean(0)), errors.var(0, ddof=draws > 1).mean(0) * (1 + 1 / draws)
+        rank = min(int((1 - MISS_RATE) * (len(misses) + 1)), len(misses) - 1)
+        reach[step.number] = np.partition(misses, rank, axis=0)[rank] ** 2 - NORMAL_REACH**2 * noise
+        squares[step.number] = (misses**2).mean(0) - noise / (draws + 1)
+
+    spread = np.nan_to_num(np.nanstd(data.after[data.usable], axis=0))
+    _, second, _, last = (part.mean(0) for part in np.array_split(squares, 4))
+    return Bands(
+        reach=np.sqrt(np.maximum(reach, 0.0)),
+        is_poor=squares > (constants.POOR_SHARE * spread) ** 2 + constants.TINY,
+        spread=spread,
+        has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),
+        past_needed=regression.past_needed(held_out.lags.is_served),
+    )

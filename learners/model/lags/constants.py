@@ -1,0 +1,105 @@
+"""Every number of the lag regression that can be tuned, each with what goes wrong without it."""
+
+# The terms.
+
+UNEVEN = 0.05
+"""Steps whose lengths vary by less than this share count as even. A clock's jitter would only add terms."""
+SINGLE_LAGS = (4, 32)
+SINGLE_LAGS_IN_ALL = 128
+"""Bound the single steps of each channel, and those of all. With few, resonances are blurred; with many, fits are slow."""
+GROWTH = 1.3
+"""Each older window ends this many times further back. Single steps all the way would follow the noise."""
+AROUND_DELAY = (-8, -4, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12)
+"""The edges of the windows around a dead time. A wide window there would smear the moment when an action arrives."""
+KNOTS = 9
+"""Of a core's hinges. Fewer would miss where a signal saturates."""
+FEW_CHANNELS = 3
+MOST_PRODUCTS = 84
+"""With more channels only present values are multiplied, and with more products only powers are tried. A fit's time
+grows with the square of the terms."""
+ROWS_FOR_SCALES = 2048
+"""Bounds the rows on which windows are scaled, and so the time of that."""
+LEAST_SPREAD = 1e-9
+"""A window that varies less is rounding, which scaling would blow up."""
+
+# Inputs and dead times.
+
+MOST_READINGS = 6
+"""Bounds the readings that an output depends on, and so its terms."""
+ROUGH_WINDOWS = (0, 1, 2, 8, 32)
+ROUGH_TERMS = 24
+ROWS_FOR_INPUTS = 8192
+"""The edges of the windows, the terms and the rows of the regression that chooses them. More would take long."""
+INPUT_SIGNIFICANCE = 5.0
+"""A term's t² must pass this plus 2·log(candidates), since among more terms more are significant by chance."""
+WHITENING_LAGS = 8
+"""A series is first predicted from so many of its own steps. Slow series correlate at every lag."""
+DELAY_SIGNIFICANCE = 5.0
+"""In standard errors. The best of hundreds of lags often reaches 3 by chance."""
+
+# The rivals.
+
+FOLDS = 4
+ROWS_PER_BLOCK = 512
+MOST_BLOCKS = 16
+"""Rows go to the folds in blocks. A replay from a short one would run on into rows that its model has seen, and one
+block for each fold could hold out all of a stream."""
+REACHES = (4, 16, 32, 256)
+"""How far back a rival may look, from now and from a dead time."""
+ROWS_PER_REACH = 8
+LEAST_REACH = 16
+"""No window reaches further than the rows over this, unless that is very short. It would hardly vary."""
+ROWS_PER_SKIPPED = 32
+"""The first steps of a run lean on a past that is only assumed. One in so many is passed over, up to the reach."""
+ROWS_PER_TERM = 4
+"""A rival with fewer rows for each term is not tried, since it could win only by luck."""
+ROWS_IN_ALL = 131_072
+LEAST_ROWS = 2048
+"""Bound the rows of all regressions together, where outputs have unlike inputs, and so a fit's time."""
+REPLAYED_STEPS = 64
+REPLAYS = 128
+"""Rivals are judged on so many stretches of this length. One step alone would not show errors that add up."""
+ROWS_PER_REPLAY = 8
+"""In a short log there are fewer stretches, since they would all be much the same one."""
+LEAST_GOING = 1 / 8
+"""A replay stops when less than this share of its stretches go on, or a few would decide the score."""
+EXACT = 1e-6
+"""An error below this share of a reading's spread is rounding, and would decide between exact rivals."""
+MARGIN = 0.02
+"""What a refinement, or e times as many terms, must take off the logarithm of the error. Luck would otherwise choose."""
+ROUNDS = 2
+"""Bounds the refinements, and so their time."""
+REFINED_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+"""The steps of a replay that become rows of a refinement. Those between would say much the same, and take long."""
+NUDGE = 1e-6
+"""Small enough that the response to it is linear."""
+SHORT_PAST = 1.3
+"""A stream has enough of a past once errors are at most this many times those with all of it."""
+
+MOST_PAST_NUMBERS = 2**22
+"""Bounds the pasts of the paths that are under way at once, and so their memory."""
+
+# The doubt. Priors are in typical changes of an output, for one deviation of a term.
+
+DRAWS = 16
+"""With fewer, the doubt along one direction would be off by more than a fifth."""
+PRIOR = 3.0
+"""For what is told. With less, a controller's valve would seem to be known to do little."""
+READING_PRIOR = 1.0
+PRIOR_DECAY = 0.5
+"""For a reading, and the power of its lag by which a window's prior falls. Hundreds of weights that might each be large
+would leave every plan in doubt."""
+MIXED_PRIOR = 0.3
+"""For the product of a reading and what is told."""
+BEND_PRIOR = 0.005
+BEND_SHARE = 0.2
+"""For a bend in a reading's effect, which may also be this share of that effect. With more, holding any action for long
+would be doubted, since it leads beyond the readings seen."""
+FAR_BEYOND = 2.0
+"""In widths of a reading's range. Further out anything may happen, such as a tank that overflows."""
+UNTRIED_PRIOR = 0.5
+"""For a discrete action where it was never taken, such as braking at speed."""
+LEAST_NOISE = 3e-3
+"""In typical changes. For an exact plant, the posterior could otherwise not be computed, and rounding would count."""
+SLOPE_RIDGE = 1e-3
+"""For each row, in finding a reading's effect. Readings that nearly repeat each other would seem to have huge ones."""

@@ -1,0 +1,53 @@
+"""Other models that fit the data as well: draws from the posterior of *all* terms, whether they were chosen or not.
+
+With a normal prior of deviations s, and one-step errors of variance σ², a draw changes an output's weights by
+
+    δw ~ N(0, (XᵀX/σ² + diag(1/s²))⁻¹)
+
+That is tiny along whatever the data have varied, and as large as the prior along whatever they have not: two valves that
+only ever moved together, a level that was never tried, a valve that only followed its controller.
+"""
+
+import numpy as np
+
+from gvf.learners.kernel import Floats
+from gvf.learners.model.jobs import safe_point
+from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
+from gvf.learners.model.lags.library import LINEAR
+from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem
+from gvf.learners.model.lags.terms import Table
+
+
+def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Table:
+    """`noise` is each output's σ. Each set of the table is one draw of δw."""
+    draws = {}
+    for block in problem.blocks:
+        sums, seen = block.sums[ALL_ROWS], block.library.seen
+        typical = np.sqrt(sums.diagonal()[seen:] / sums[0, 0])
+        slopes = _slopes(block)
+        for k, output in enumerate(block.outputs.tolist()):
+            safe_point()
+            natures = block.library.natures
+            priors = natures["prior"] * typical[k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
+            sigma = max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0
+            # In units of the priors, where no pivot is below 1.
+            scaled = priors[:seen] / sigma
+            upper = decomposed(sums[:seen, :seen] * np.outer(scaled, scaled) + np.eye(seen), seen, 0.0)
+            normal = rng.standard_normal((len(priors), constants.DRAWS))
+            normal /= np.sqrt((normal**2).mean(1, keepdims=True))
+            normal[:seen] = solved(upper, normal[:seen].copy())
+            draws[output] = Choice(np.arange(len(priors)), normal.T * priors)
+    return problem.table(draws, constants.DRAWS)
+
+
+def _slopes(block: Block) -> Floats:
+    """[terms, outputs]: the weights of the plainest rival, and 0 for the constant."""
+    natures, sums = block.library.natures, block.sums[ALL_ROWS]
+    used = np.flatnonzero((natures["sort"] == LINEAR) & (natures["lag"] < constants.REACHES[0]))
+    columns = np.append(used, block.library.seen + np.arange(len(block.outputs)))
+    slopes = np.zeros((len(natures), len(block.outputs)))
+    ridge = constants.SLOPE_RIDGE * sums[0, 0] * np.eye(len(columns))
+    slopes[used] = weights_of(decomposed(sums[np.ix_(columns, columns)] + ridge, len(used)))
+    slopes[0] = 0.0
+    return slopes

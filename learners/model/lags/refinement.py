@@ -1,0 +1,89 @@
+"""Fits the chosen terms to errors over many steps, and no longer to those of one step alone.
+
+Least squares on single steps is misled by a sensor's noise, and by what the terms cannot express. So the model's own
+replays become further rows of its regression: a Gauss-Newton step. A weight moves a replay by its term, filtered by the
+reading's typical response to a nudge. The result is kept only if it replays held-out stretches clearly better.
+"""
+
+import numpy as np
+
+from gvf.learners.kernel import Floats
+from gvf.learners.model.algebra import add_products, products, symmetric
+from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.channels import Tape
+from gvf.learners.model.lags.cholesky import decomposed, weights_of
+from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression, Stretches, without_each
+
+
+def refined(regression: Regression) -> Regression:
+    problem = regression.problem
+    if not len(problem.moved):
+        return regression
+    lessons = problem.stretches(2 * constants.REPLAYS)
+    for _ in range(constants.ROUNDS):
+        choices = regression.choices | _step(problem, regression.choices, lessons)
+        losses = problem.losses(choices)
+        if not losses.mean() < regression.losses.mean() - constants.MARGIN:
+            break
+        regression = Regression(problem, choices, losses)
+    return regression
+
+
+def _step(problem: Problem, choices: dict[int, Choice], lessons: Stretches) -> dict[int, Choice]:
+    table = problem.table({output: choices[output] for output in problem.moved["output"].tolist()})
+    by_all = lessons._replace(sets=np.full_like(lessons.sets, ALL_ROWS))
+    paths = problem.replayed(table, by_all)
+    tape = _tape_of(problem, lessons, paths)
+    some = slice(None, None, len(problem.moved) + 1)  # Each output is nudged in turn, so with more there are fewer.
+    few, unnudged = Stretches(by_all.places[some].copy(), by_all.sets[some].copy(), by_all.real[some]), paths[some]
+    block_of = {output: block for block in problem.blocks for output in block.outputs.tolist()}
+    found = {}
+    for j, one in enumerate(problem.moved):
+        nudged = problem.moved.copy()
+        nudged["nudge"][j] = constants.NUDGE
+        response = np.median((problem.replayed(table, few, nudged) - unnudged)[:, :, j], axis=0) / constants.NUDGE
+        block, choice = block_of[one.output], choices[one.output]
+        terms = problem.design(block.library, choice.used, tape.places, tape).reshape(*paths.shape[:2], -1)
+        errors = (paths - lessons.real)[:, :, j] / one.scale
+        more = _sums_of_replays(terms, errors, response, choice, lessons) * block.sums[ALL_ROWS, 0, 0]
+        found[int(one.output)] = _with_more_rows(block, int(one.output), choice, more)
+    return found
+
+
+def _tape_of(problem: Problem, lessons: Stretches, paths: Floats) -> Tape:
+    """Each stretch's real past, and then its replay. The places are those of the replayed steps."""
+    count, steps, _ = paths.shape
+    offsets = np.arange(-problem.reach, steps)
+    places = lessons.places[:, None] + np.maximum(offsets, -problem.tape.ages[lessons.places, None])
+    z = problem.tape.z[np.minimum(places, len(problem.tape.z) - 1)]
+    z[:, problem.reach + 1 :, problem.moved["channel"]] = paths[:, :-1]
+    ages = np.tile(np.arange(len(offsets)), count)
+    return Tape(z.reshape(len(ages), -1), ages, np.flatnonzero(ages >= problem.reach))
+
+
+def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Choice, lessons: Stretches) -> Floats:
+    """[sets, terms + 1, terms + 1], weighted to count as one row in all. `terms` is [stretches, steps, terms]."""
+    count, steps, size = terms.shape
+    ahead = np.array([step for step in constants.REFINED_STEPS if step <= steps])
+    since = ahead - 1 - np.arange(steps)[:, None]
+    filters = np.where(since >= 0, response[since], 0.0)
+    slopes = products(filters, terms.swapaxes(0, 1).reshape(steps, -1)).reshape(len(ahead), count, size)
+    errors = errors[:, ahead - 1].T
+    wanted = (slopes * choice.weights[ALL_ROWS]).sum(2) - errors
+    sizes = np.sqrt(np.nanmean(errors**2, axis=1)) + np.finfo(float).tiny
+    scales = sizes[0] / sizes * np.sqrt(np.diff(ahead, prepend=0) / (ahead[-1] * count))
+    rows = np.where(np.isnan(errors)[:, :, None], 0.0, np.dstack([slopes, wanted])) * scales[:, None, None]
+    sums = np.zeros((constants.FOLDS, size + 1, size + 1))
+    for fold, total in enumerate(sums):
+        own = np.ascontiguousarray(rows[:, lessons.sets == fold].reshape(-1, size + 1))
+        add_products(total, own, own, True)
+    return np.array([symmetric(each) for each in without_each(sums)])
+
+
+def _with_more_rows(block: Block, output: int, choice: Choice, more: Floats) -> Choice:
+    columns = np.append(choice.used, block.library.seen + np.flatnonzero(block.outputs == output))
+    uppers = (
+        decomposed(sums[np.ix_(columns, columns)] + own, len(choice.used))
+        for sums, own in zip(block.sums, more, strict=True)
+    )
+    return Choice(choice.used, np.array([weights_of(upper)[:, 0] for upper in uppers]))

@@ -1,0 +1,287 @@
+"""Fits the lag regression: each output's next change is a weighted sum of terms.
+
+*Rivals* are nested sets of terms, by how far back they look and by their sorts. Each is fitted by least squares without
+one fold of the rows, and replays stretches of that fold. Each output takes the rival whose error is least, with a small
+charge for its size. That also weeds out the fits that are unstable.
+"""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.model.algebra import add_products, products, symmetric
+from gvf.learners.model.constants import BLOCK_ROWS
+from gvf.learners.model.jobs import safe_point
+from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.channels import TRAIT, Tape, channels_of
+from gvf.learners.model.lags.cholesky import decomposed, weights_of
+from gvf.learners.model.lags.inputs import dead_time, inputs_of, spectrum
+from gvf.learners.model.lags.library import BEYOND, Library, library_of
+from gvf.learners.model.lags.terms import Factor, Moved, Table, Term, design, replay, used_by
+from gvf.learners.model.spec import ModelSpec
+from gvf.learners.model.states import Mask
+from gvf.learners.model.training import TrainingSet
+from gvf.learners.records import Records
+
+ALL_ROWS = constants.FOLDS
+"""The set of weights that is fitted to all rows. Set k before it has not seen fold k."""
+
+
+class Block(NamedTuple):
+    """Outputs that read the same channels, and so share their terms."""
+
+    outputs: Indices
+    library: Library
+    delays: dict[int, int]
+    sums: Floats
+    """For each set of weights, [X Y]ᵀ[X Y] over its rows."""
+
+
+class Choice(NamedTuple):
+    """For one output."""
+
+    used: Indices
+    """Terms of its block."""
+    weights: Floats
+    """[sets, used]."""
+
+
+class Stretches(NamedTuple):
+    places: Indices
+    sets: Indices
+    real: Floats
+    """[places, steps, moved], and NaN from where a stretch breaks off."""
+
+
+class Problem:
+    """The rows of a training set as the lag regression sees them, with the sums from which any rival follows."""
+
+    def __init__(self, spec: ModelSpec, training: TrainingSet, drifts: bool) -> None:
+        data, layout, rules = training.data, spec.layout, training.rules
+        self.training = training
+        outputs = training.outputs
+        is_fitted = ~layout.is_clock[outputs] & ~layout.is_told[outputs] & np.isfinite(training.scales)
+        self.may_serve: Mask = is_fitted & training.is_measurement & (rules["is_change"] != 0) & (rules["period"] == 0)
+        """By output. The others are fitted only for their doubt, and to watch them."""
+        self.channels = channels_of(spec, training, np.isin(np.arange(layout.values), outputs[self.may_serve]), drifts)
+        self.tape = Tape.of(spec, self.channels, data)
+        channel_of = {column: k for k, column in enumerate(self.channels["column"].tolist())}
+        own = np.array([channel_of.get(column, -1) for column in outputs.tolist()], np.int64)
+        self.may_serve &= own >= 0
+        self.moved = self._moved(own)
+
+        usable = np.sort(self.tape.places[data.usable])
+        ages = self.tape.ages[usable]
+        most = min(len(usable) // constants.ROWS_PER_REACH, ages.max() // 3)
+        self.reach = int(np.clip(most, constants.LEAST_REACH, layout.reach))
+        run_length = int(2 * np.median(ages))
+        self.targets = training.targets[data.order]
+        """By place."""
+        groups = defaultdict(list)
+        fitted = np.flatnonzero(is_fitted)
+        chosen = inputs_of(self.tape, self.channels, usable, self.targets[np.ix_(usable, fitted)], own[fitted])
+        for output, inputs in zip(fitted.tolist(), chosen, strict=True):
+            groups[inputs].append(output)
+        delays = self._dead_times(usable, groups)
+
+        longest = max((delay for found in delays for delay in found.values()), default=0)
+        skipped = min(max(min(self.reach, run_length // constants.ROWS_PER_SKIPPED), longest), run_length // 2)
+        self.places = usable[ages >= skipped]
+        """Those that are learned from."""
+        blocks = int(np.clip(len(self.places) // constants.ROWS_PER_BLOCK, constants.FOLDS, constants.MOST_BLOCKS))
+        self.folds = np.zeros(len(self.tape.z), np.int64)
+        self.folds[usable] = np.searchsorted(self.places, usable) * blocks // len(self.places) % constants.FOLDS
+        """By place."""
+        stride = 1 + len(self.places) // max(constants.ROWS_IN_ALL // max(len(groups), 1), constants.LEAST_ROWS)
+        self.blocks = [
+            self._block(np.array(members), found, self.places[::stride])
+            for members, found in zip(groups.values(), delays, strict=True)
+        ]
+
+    def design(self, library: Library, used: Indices, places: Indices, tape: Tape | None = None) -> Floats:
+        z, ages, _ = tape or self.tape
+        return design(z, ages, places, *used_by(library.factors, library.terms[used]), self.reach)
+
+    def table(self, choices: dict[int, Choice], sets: int = ALL_ROWS + 1) -> Table:
+        """An output that has no choice gets no terms."""
+        factors, first = [_constant()], 1
+        terms: dict[int, Records] = {}
+        weights: dict[int, Floats] = {}
+        for block in self.blocks:
+            own = [output for output in block.outputs.tolist() if output in choices]
+            used = [choices[output].used for output in own]
+            if own:
+                needed, found = used_by(block.library.factors, block.library.terms[np.concatenate(used)])
+                found.view(np.int64)[:] += first
+                terms |= zip(own, np.split(found, np.cumsum([len(each) for each in used[:-1]], dtype=int)), strict=True)
+                weights |= {output: choices[output].weights for output in own}
+                factors.append(needed)
+                first += len(needed)
+        outputs = range(len(self.training.outputs))
+        return Table(
+            factors=np.concatenate(factors).view(Factor.DTYPE),
+            terms=np.concatenate([Term.new(0), *(terms[k] for k in sorted(terms))]).view(Term.DTYPE),
+            starts=np.cumsum([0, *(len(terms.get(k, ())) for k in outputs)]),
+            weights=np.ascontiguousarray(np.hstack([np.zeros((sets, 0)), *(weights[k] for k in sorted(weights))])),
+        )
+
+    def stretches(self, count: int) -> Stretches:
+        """From places that are evenly spread, each with the set of weights that has not seen it."""
+        data = self.training.data
+        count = min(count, max(len(self.places) // constants.ROWS_PER_REPLAY, constants.FOLDS))
+        places = self.places[np.linspace(0, len(self.places) - 1, count).astype(np.int64)]
+        is_going = data.stretches(data.order[places], min(constants.REPLAYED_STEPS, self.reach)).T >= 0
+        steps = np.count_nonzero(is_going.mean(0) >= constants.LEAST_GOING)
+        arrivals = np.minimum(places[:, None] + np.arange(1, steps + 1), len(self.tape.z) - 1)
+        real = self.tape.z[arrivals[:, :, None], self.moved["channel"]]
+        return Stretches(places, self.folds[places], np.where(is_going[:, :steps, None], real, np.nan))
+
+    def replayed(self, table: Table, stretches: Stretches, moved: Records | None = None, past: int = -1) -> Floats:
+        """Like `Stretches.real`. With a `past`, each stretch is shown no more of its own than that."""
+        safe_point()
+        places, sets, real = stretches
+        ages = self.tape.ages[places] if past < 0 else np.minimum(self.tape.ages[places], past)
+        moved = self.moved if moved is None else moved
+        return replay(self.tape.z, ages, places, sets, real.shape[1], table, table.reach, moved)
+
+    def losses(self, choices: dict[int, Choice], past: int = -1) -> Floats:
+        """By moved output: the logarithm of its held-out error, averaged over the steps."""
+        errors = self.replayed(self.table(choices), self._trials, past=past) - self._trials.real
+        return np.asarray(0.5 * np.log(np.nanmean(errors**2, axis=0) + constants.EXACT**2).mean(0))
+
+    @cached_property
+    def _trials(self) -> Stretches:
+        return self.stretches(constants.REPLAYS)
+
+    def _moved(self, own: Indices) -> Records:
+        moved = Moved.new(int(self.may_serve.sum()))
+        moved["output"], moved["channel"] = np.flatnonzero(self.may_serve), own[self.may_serve]
+        channels, rules = self.channels[moved["channel"]], self.training.rules[self.may_serve]
+        moved["scale"] = channels["scale"]
+        for side in ("low", "high"):
+            moved[side] = (rules[side] - channels["centre"]) * channels["scale"]
+        return moved
+
+    def _dead_times(self, usable: Indices, groups: dict[tuple[int, ...], list[int]]) -> list[dict[int, int]]:
+        most = self.reach - constants.AROUND_DELAY[-1]
+        causes = [spectrum(series, most) for series in self.tape.z[usable].T]
+        found = []
+        for inputs, outputs in groups.items():
+            effects = np.array([spectrum(series, most) for series in self.targets[:, outputs][usable].T])
+            found.append(dict.fromkeys(inputs, 0))
+            for channel in (channel for channel in inputs if self.channels["role"][channel] < TRAIT):
+                others = effects[self.training.outputs[outputs] != self.channels["column"][channel]]
+                found[-1][channel] = dead_time(causes[channel], others, most) if len(others) else 0
+        return found
+
+    def _block(self, outputs: Indices, delays: dict[int, int], places: Indices) -> Block:
+        library = library_of(self.tape, self.channels["role"], delays, self.places, self.reach)
+        seen = np.arange(library.seen)
+        sums = np.zeros((constants.FOLDS, len(seen) + len(outputs), len(seen) + len(outputs)))
+        for fold, total in enumerate(sums):
+            own = places[self.folds[places] == fold]
+            for some in (own[start : start + BLOCK_ROWS] for start in range(0, len(own), BLOCK_ROWS)):
+                safe_point()
+                table = np.hstack([self.design(library, seen, some), self.targets[np.ix_(some, outputs)]])
+                add_products(total, table, table, True)
+        return Block(outputs, library, delays, np.array([symmetric(each) for each in without_each(sums)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    problem: Problem
+    choices: dict[int, Choice]
+    """By output."""
+    losses: Floats
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """[the problem's places, outputs]: what is left of each step by the weights that have not seen it."""
+        problem = self.problem
+        residuals = np.zeros((len(problem.places), len(problem.training.outputs)))
+        for block in problem.blocks:
+            used = np.unique(np.concatenate([self.choices[output].used for output in block.outputs]))
+            weights = np.zeros((ALL_ROWS + 1, len(used), len(block.outputs)))
+            for k, output in enumerate(block.outputs):
+                weights[:, np.searchsorted(used, self.choices[output].used), k] = self.choices[output].weights
+            for fold in range(constants.FOLDS):
+                own = np.flatnonzero(problem.folds[problem.places] == fold)
+                for some in (own[start : start + BLOCK_ROWS] for start in range(0, len(own), BLOCK_ROWS)):
+                    places = problem.places[some]
+                    predicted = products(weights[fold], problem.design(block.library, used, places).T).T
+                    residuals[np.ix_(some, block.outputs)] = problem.targets[np.ix_(places, block.outputs)] - predicted
+        return residuals
+
+    def past_needed(self, is_served: Mask) -> int:
+        """How many steps a stream must have taken for these outputs to be predicted about as well as ever."""
+        counted = is_served[self.problem.moved["output"]]
+        for past in (0, *(2**k for k in range(self.problem.reach.bit_length()))):
+            excess = self.problem.losses(self.choices, past) - self.losses if counted.any() else np.zeros(len(counted))
+            if (excess[counted] < np.log(constants.SHORT_PAST)).all():
+                return past
+        return self.problem.reach
+
+
+def without_each(by_fold: Floats) -> Floats:
+    """For each set of weights, the sum over the folds that it has seen."""
+    return np.asarray(by_fold.sum(0) - np.concatenate([by_fold, np.zeros_like(by_fold[:1])]))
+
+
+def best_rivals(problem: Problem) -> Regression:
+    rivals = [rival for reach in _reaches(problem.reach) for rival in _rivals_within(problem, reach)]
+    moved = problem.moved["output"].tolist()
+    plainest = rivals[0]
+    if not moved:
+        return Regression(problem, plainest, np.zeros(0))
+    # A block that is too small for a rival repeats its last, so many are alike.
+    rivals = list({tuple(rival[output].used.tobytes() for output in moved): rival for rival in rivals}.values())
+    rivals = [plainest | {output: rival[output] for output in moved} for rival in rivals]
+    losses = np.array([problem.losses({output: rival[output] for output in moved}) for rival in rivals])
+    charges = constants.MARGIN * np.log([[len(rival[output].used) for output in moved] for rival in rivals])
+    scores = np.nan_to_num(losses + charges, nan=np.inf)
+    best, each = scores.sum(1).argmin(), scores.argmin(0)
+    if (each != best).any():
+        # Outputs feed each other, so the mixture of their own best needs a trial of its own.
+        mixed = plainest | {output: rivals[k][output] for output, k in zip(moved, each, strict=True)}
+        found = problem.losses(mixed)
+        if (found + charges[each, np.arange(len(moved))]).sum() < scores[best].sum():
+            return Regression(problem, mixed, found)
+    return Regression(problem, rivals[best], losses[best])
+
+
+def _reaches(most: int) -> list[int]:
+    return [reach for before, reach in itertools.pairwise((0, *constants.REACHES)) if before < most]
+
+
+def _rivals_within(problem: Problem, reach: int) -> list[dict[int, Choice]]:
+    """One for each sort of terms. Each has the terms of the last and more, so one decomposition serves all."""
+    rivals: list[dict[int, Choice]] = [{} for _ in range(BEYOND)]
+    for block in problem.blocks:
+        safe_point()
+        natures = block.library.natures[: block.library.seen]
+        used = np.flatnonzero(natures["lag"] < reach)
+        counts = np.searchsorted(natures["sort"][used], np.arange(BEYOND), side="right")
+        is_affordable = counts * constants.ROWS_PER_TERM <= block.sums[ALL_ROWS, 0, 0]
+        if not is_affordable[0]:
+            used = np.flatnonzero((natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
+        counts = np.minimum(counts, counts[is_affordable].max(initial=0) or len(used))
+        columns = np.append(used[: counts[-1]], len(natures) + np.arange(len(block.outputs)))
+        uppers = [decomposed(sums[np.ix_(columns, columns)], counts[-1]) for sums in block.sums]
+        for rival, count in zip(rivals, counts, strict=True):
+            weights = np.array([weights_of(upper, count) for upper in uppers])
+            is_used = weights[ALL_ROWS].any(1)
+            is_used[0] = True
+            for k, output in enumerate(block.outputs.tolist()):
+                rival[output] = Choice(used[:count][is_used], weights[:, is_used, k])
+    return rivals
+
+
+def _constant() -> Records:
+    factors = Factor.new(1)
+    factors["offset"] = 1.0
+    return factors
