@@ -12,7 +12,9 @@ from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, unknown
 from gvf.expressions.compiler import Compiler, Value
 from gvf.expressions.program import Op
-from gvf.spec.policies import Behavior, DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy
+from gvf.spec.fields import Expressions
+from gvf.spec.holds import held_numbers
+from gvf.spec.policies import Behavior, DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, HoldPolicy
 
 # Lets 0.3333 stand for a third.
 _SUM_TOLERANCE = 1e-3
@@ -39,7 +41,7 @@ class Policies:
     def distribution(self, field: str, policy: Behavior) -> list[int]:
         actions = self._actions
         if isinstance(policy, GaussianPolicy) and not actions.continuous:
-            raise InvalidInput(f"{field}: a `gaussian` policy needs continuous actions: `actions: {{size: n}}`")
+            raise InvalidInput(f"{field}: a `gaussian` policy needs continuous actions: named ones, or `{{size: n}}`")
         if isinstance(policy, DiscretePolicy | GreedyPolicy) and not actions.names:
             raise InvalidInput(f"{field}: a `{policy.kind}` policy needs `actions` to be a list of names")
         match policy:
@@ -49,6 +51,8 @@ class Policies:
                 return self._greedy(self._situation.action_values[policy.gvf], policy.epsilon)
             case GaussianPolicy():
                 return self._gaussian(field, policy)
+            case HoldPolicy():
+                return self._held(held_numbers(field, policy, actions))
             case EstimatedPolicy():
                 return list(self._situation.estimate)
 
@@ -108,6 +112,11 @@ class Policies:
         share = emit(Op.DIVIDE, self._constant(1.0 - epsilon), self._fold(Op.ADD, is_best))
         return [emit(Op.ADD, emit(Op.MULTIPLY, flag, share), self._constant(epsilon / len(values))) for flag in is_best]
 
+    def _held(self, numbers: list[float]) -> list[int]:
+        if self._actions.continuous:
+            return [*map(self._constant, numbers), *[self._zero] * len(numbers)]
+        return [self._constant(float(worth == numbers[0])) for worth in self._actions.position]
+
     def _gaussian(self, field: str, policy: GaussianPolicy) -> list[int]:
         stds = self._per_axis(f"{field}.std", policy.std)
         for std in stds:
@@ -115,7 +124,10 @@ class Policies:
                 raise expected(f"{field}.std", "a number above 0", value)
         return self._per_axis(f"{field}.mean", policy.mean) + stds
 
-    def _per_axis(self, field: str, expressions: float | str | list[float | str]) -> list[int]:
+    def _per_axis(self, field: str, expressions: Expressions) -> list[int]:
+        if isinstance(expressions, dict):
+            named = zip(self._actions.labels, self._actions.in_order(field, expressions), strict=True)
+            return [self._state.number(f"{field}.{label}", expression) for label, expression in named]
         listed = expressions if isinstance(expressions, list) else [expressions]
         registers = [register for expression in listed for register in self._state.vector(field, expression)]
         if len(registers) not in (1, self._actions.size):

@@ -17,7 +17,7 @@ let horde = null, spec = null, whatIfs = [];
 /** Going on as usual, each named policy, and always taking an action where no policy says that already. */
 function whatIfsOf({ policies = {}, actions }) {
   const named = Object.keys(policies).map((policy) => ({ policy, label: `the policy “${policy}” is followed` }));
-  const isCovered = (action) => Object.values(policies).some(({ probs }) => probs?.[action] === 1);
+  const isCovered = (action) => Object.values(policies).some((policy) => policy.probs?.[action] === 1 || policy.action === action);
   const fixed = (Array.isArray(actions) ? actions : []).slice(0, MOST_OFFERED).filter((action) => !isCovered(action)).map((action) => ({
     policy: `always ${action}`,
     label: `the action is always “${action}”`,

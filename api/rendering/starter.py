@@ -12,6 +12,7 @@ from gvf.api.rendering.templates import environment
 from gvf.api.rendering.text import account_lines, printable
 from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
+from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
 from gvf.readers.transitions import Transitions
 
@@ -56,6 +57,7 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         roles=roles,
         action_flag=printable(shlex.join(["--action", action or "COLUMN"])),
         actions=_actions(log, action) if action else ["forward", "left", "right"],
+        usual_action=[_middle(log, name) for name in columns_under(log, action)] if action else [],
     )
 
 
@@ -95,23 +97,36 @@ def _rates(log: Log) -> dict[str, float]:
     return {unit: rate for unit, rate in rates.items() if _SLOWEST_RATE <= rate <= _FASTEST_RATE}
 
 
-def _actions(log: Log, name: str) -> list[str] | int:
-    """The actions' names, or the size of a continuous action."""
+def _actions(log: Log, name: str) -> list[str] | dict[str, Any]:
+    """The spec's `actions`."""
     if name not in log.columns:
-        return len(log.parts(name))
+        return _continuous(columns_under(log, name), name)
     column = log.columns[name]
     names = sorted(filter(None, column.labels or ()), key=lambda label: (log.cells.number(label) or 0, label))
     if not (column.texts or column.truths) and not (names and all(re.fullmatch(r"-?[0-9]+", label) for label in names)):
-        return 1
+        return _continuous([name], name)
     if not names or not all(map(is_name, names)):
         raise InvalidInput(f"--action: {shown(name)} has too many different values, or too odd ones, to be actions")
     return names
 
 
+def _middle(log: Log, name: str) -> float:
+    column = log.columns[name]
+    return float(f"{column.low / 2 + column.high / 2:.6g}") if column.numbers else 0.0
+
+
+def _continuous(columns: list[str], role: str) -> dict[str, Any]:
+    """They take their columns' names, unless those say nothing, as `action` and `action[0]` do."""
+    labels = [column.removeprefix(f"{role}.").removeprefix("action.") for column in columns]
+    if len(set(labels)) == len(labels) and all(is_name(one) and one != "action" and "[" not in one for one in labels):
+        return {label: {} for label in labels}
+    return {"size": len(columns)}
+
+
 def _yaml(value: Any) -> str:
     """On one line, as YAML reads it back in any version."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
     is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z_/][\w./-]*", value)

@@ -62,6 +62,8 @@ class Scope:
     """The register in which a running average with this key was left."""
     predictions: Mapping[str, int] = field(default_factory=dict)
     """The register of each answer that the spec reads."""
+    dimensions: Mapping[str, int] = field(default_factory=dict)
+    """Where each named continuous action is in `action`."""
 
 
 class Compiler:
@@ -115,6 +117,11 @@ class Compiler:
                 if self._scope.previous is None:
                     raise ExpressionError("`prev` exists only in `cumulant`, `gamma` and `terminal`")
                 return self._signal(name, self._scope.previous)
+            case (
+                ast.Attribute(value=ast.Name(id="action"), attr=name)
+                | ast.Subscript(value=ast.Name(id="action"), slice=ast.Constant(value=str(name)))
+            ):
+                return self._dimension(name)
             case ast.Subscript(value=vector, slice=position):
                 return _pick(self._visit(vector), position)
             case ast.UnaryOp(op=ast.UAdd(), operand=operand):
@@ -151,9 +158,25 @@ class Compiler:
             return scope.extras[name]
         if name not in scope.signals and name in scope.actions:
             raise ExpressionError(f'{shown(name)} is an action, so it goes in quotes: action == "{name}"')
+        if name not in scope.signals and name in scope.dimensions and name != "pi":
+            spelling = f"action.{name}" if name.isidentifier() else f'action["{name}"]'
+            raise ExpressionError(f"{shown(name)} is an action, so write {spelling}")
         if name == "pi" and name not in scope.signals and name not in scope.refused:
             return self._constant(math.pi)
         return self._signal(name, scope.signals)
+
+    def _dimension(self, name: str) -> Value:
+        scope = self._scope
+        if "action" not in scope.extras:
+            raise ExpressionError(scope.refused.get("action", "`action` exists only in a question or a `when` policy"))
+        if scope.actions:
+            raise ExpressionError(f'the actions are discrete, so write action == "{name}"')
+        if not scope.dimensions:
+            raise ExpressionError("the spec's `actions` have no names; name them, or write action[0]")
+        if name not in scope.dimensions:
+            raise ExpressionError(unknown("action", name, scope.dimensions))
+        self.extras_used.add("action")
+        return [scope.extras["action"][scope.dimensions[name]]]
 
     def _signal(self, name: str, signals: Mapping[str, Value]) -> Value:
         if name not in signals:

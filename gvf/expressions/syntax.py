@@ -48,6 +48,7 @@ def names_in(text: str) -> set[str]:
     except ExpressionError:
         return {text}
     others: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call)} | {*_gvf_names(nodes)}
+    others.update(_action_names(nodes))
     words = (getattr(node, field, None) for node in nodes if node not in others for field in ("id", "attr", "value"))
     return {text, *(word for word in words if isinstance(word, str))}
 
@@ -65,6 +66,16 @@ def _gvf_names(nodes: Iterable[ast.AST]) -> Iterator[ast.Constant]:
     for node in nodes:
         match node:
             case ast.Call(func=ast.Name(id="prediction"), args=[ast.Constant(value=str()) as name, *_]):
+                yield name
+
+
+def _action_names(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """A signal may share its name with an action, as a valve's position does with its command."""
+    for node in nodes:
+        match node:
+            case ast.Attribute(value=ast.Name(id="action")):
+                yield node
+            case ast.Subscript(value=ast.Name(id="action"), slice=ast.Constant() as name):
                 yield name
 
 

@@ -48,12 +48,21 @@ def signals_of(env: AnyEnv, observation: Any) -> dict[str, Any]:
     return Converter(env).signals(observation)
 
 
+def action_labels(env: AnyEnv) -> list[str]:
+    """What a `Dict` action space calls its numbers. Any other space has no names for them."""
+    _, actions = _spaces(env)
+    parts = _parts(actions, "action_space") if isinstance(actions, spaces.Dict) else ()
+    return [label for part in parts for label in part.labels()]
+
+
 class Converter:
     """Converts the values of one environment, or of one in a vector."""
 
-    def __init__(self, env: AnyEnv) -> None:
+    def __init__(self, env: AnyEnv, by_name: bool = False) -> None:
+        """`by_name` is for a `Dict` action space whose keys name the horde's actions."""
         observations, self._actions = _spaces(env)
         self._observed, self._acted = _observed(observations), list(_parts(self._actions, "action_space"))
+        self._labels = action_labels(env) if by_name else []
 
     def signals(self, observation: Any) -> dict[str, Any]:
         readings: dict[str, Any] = {}
@@ -62,8 +71,10 @@ class Converter:
             readings.update(zip(part.names(), [numbers] if len(numbers) > _MOST_SCALARS else numbers, strict=True))
         return readings
 
-    def action_for_horde(self, action: Any) -> float | list[float]:
+    def action_for_horde(self, action: Any) -> float | list[float] | dict[str, float]:
         numbers = [number for part in self._acted for number in part.numbers(action)]
+        if self._labels:
+            return dict(zip(self._labels, numbers, strict=True))
         return numbers[0] if isinstance(self._actions, spaces.Discrete) else numbers
 
     def action_for_env(self, action: Any) -> Any:
@@ -71,7 +82,9 @@ class Converter:
         if isinstance(self._actions, spaces.Discrete):
             return int(action)
         if isinstance(self._actions, spaces.Box):
-            return np.reshape(action, self._actions.shape)
+            return np.reshape(list(action.values()) if isinstance(action, dict) else action, self._actions.shape)
+        if self._labels and all(len(part.path) == 1 and not part.is_discrete for part in self._acted):
+            return {p.path[0]: np.reshape([action[label] for label in p.labels()], p.low.shape) for p in self._acted}
         raise expected("action_space", "a Discrete or a Box to draw an action for", self._actions)
 
 
@@ -89,6 +102,11 @@ class _Part(NamedTuple):
         if self.low.ndim == 0 or self.low.size > _MOST_SCALARS:
             return [name]
         return [f"{name}_{k}" for k in range(self.low.size)]
+
+    def labels(self) -> list[str]:
+        """As named actions."""
+        name = "_".join(map(str, self.path))
+        return [name] if self.low.size == 1 else [f"{name}_{k}" for k in range(self.low.size)]
 
     def signals(self) -> dict[str, Any]:
         if self.low.size > _MOST_SCALARS:

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import iterate
 
 from gvf import limits
 from gvf.errors import InvalidInput, expected, shown
-from gvf.gymnasium.spaces import AnyEnv, Converter
+from gvf.gymnasium.spaces import AnyEnv, Converter, action_labels
 from gvf.interface import BaseHorde
 from gvf.replies import Predictions
 
@@ -34,7 +34,7 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise InvalidInput("env: expected one environment, got a vector of them; use VectorHordeWrapper")
         super().__init__(env)
         self.horde = horde
-        self._feed = _Feed(env, horde, stream, behavior_prob)
+        self._feed = _Feed(_converter(env, horde), horde, stream, behavior_prob)
 
     def reset(self, *, seed: int | None = None, options: _Info | None = None) -> tuple[Any, _Info]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -70,7 +70,8 @@ class VectorHordeWrapper(VectorWrapper):
             raise InvalidInput(f"env: expected a vector environment, got {shown(env)}; use HordeWrapper")
         super().__init__(env)
         self.horde = horde
-        self._feeds = [_Feed(env, horde, f"{stream}-{k}", behavior_prob) for k in range(env.num_envs)]
+        converter = _converter(env, horde)
+        self._feeds = [_Feed(converter, horde, f"{stream}-{k}", behavior_prob) for k in range(env.num_envs)]
         # Some versions share one `metadata` among all environments of a class, so the attribute comes first.
         mode = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode"))
         if mode is None:
@@ -90,7 +91,10 @@ class VectorHordeWrapper(VectorWrapper):
         return observations, self._with_predictions(info)
 
     def act(self, policy: str) -> Any:
-        return np.array([feed.draw(policy) for feed in self._feeds])
+        drawn = [feed.draw(policy) for feed in self._feeds]
+        if isinstance(drawn[0], dict):
+            return {key: np.array([action[key] for action in drawn]) for key in drawn[0]}
+        return np.array(drawn)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, _Info]:
         each_action = zip(self._feeds, iterate(self.action_space, actions), strict=True)
@@ -141,11 +145,26 @@ def _send(horde: BaseHorde, messages: Sequence[_Message]) -> None:
                 message.feed.answered(each[stop - 1] or horde.predictions(message.feed.stream), message.ends)
 
 
+def _converter(env: AnyEnv, horde: BaseHorde) -> Converter:
+    """A `Dict` space sorts its keys, so it goes by name if it shares any with the horde's actions."""
+    if not (labels := action_labels(env)):
+        return Converter(env)
+    declared = horde.info()["spec"].get("actions")
+    named = [name for name, one in declared.items() if isinstance(one, dict)] if isinstance(declared, dict) else []
+    if set(labels).isdisjoint(named):
+        return Converter(env)
+    if set(labels) != set(named):
+        raise expected("action_space", f"the horde's actions, {shown(named)}", labels)
+    return Converter(env, by_name=True)
+
+
 class _Feed:
     """One environment's stream."""
 
-    def __init__(self, env: AnyEnv, horde: BaseHorde, stream: str, behavior_prob: _BehaviorProb | None) -> None:
-        self._converter = Converter(env)
+    def __init__(
+        self, converter: Converter, horde: BaseHorde, stream: str, behavior_prob: _BehaviorProb | None
+    ) -> None:
+        self._converter = converter
         self._horde, self.stream, self._behavior_prob = horde, stream, behavior_prob
         self._observation: Any = None
         self._signals: dict[str, Any] | None = None

@@ -13,7 +13,7 @@ from gvf.features.feature_map import FeatureMap, Sources
 from gvf.learners.kernel import Floats
 from gvf.learners.policy_search.episodes import Gaussian
 from gvf.spec.features import Raw
-from gvf.spec.models import ContinuousActions, HordeSpec
+from gvf.spec.models import HordeSpec
 from gvf.spec.policies import SearchedPolicy
 
 
@@ -21,8 +21,8 @@ class Basis:
     """It has no state, so a step's features mean the same for as long as its episode is kept."""
 
     def __init__(self, field: str, policy: SearchedPolicy, spec: HordeSpec, observer: Observer) -> None:
-        if not isinstance(spec.actions, ContinuousActions):
-            raise InvalidInput(f"{field}: a `searched` policy needs continuous actions: `actions: {{size: n}}`")
+        if spec.actions is None or isinstance(spec.actions, list):
+            raise InvalidInput(f"{field}: a `searched` policy needs continuous actions: named ones, or `{{size: n}}`")
         self.is_targeted = any(gvf.policy and spec.policies.get(gvf.policy) is policy for gvf in spec.gvfs)
         """Whether a GVF asks about the policy, and so needs its distribution at every step."""
         program = Program()

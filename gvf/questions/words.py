@@ -22,6 +22,12 @@ def _condition(name: str | None, policy: Mapping[str, Any] | None) -> str:
             return "if things go on as usual"
         case {"kind": "discrete", "probs": probs} if certain := [a for a, p in probs.items() if p == 1]:
             return f"if the action is always {quoted(certain[0])}"
+        case {"kind": "hold", "action": dict(levels)}:
+            return "if " + " and ".join(f"{quoted(label)} is held at {level:.12g}" for label, level in levels.items())
+        case {"kind": "hold", "action": list(levels)}:
+            return f"if the action is held at {', '.join(f'{level:.12g}' for level in levels)}"
+        case {"kind": "hold", "action": action}:
+            return f"if the action is always {quoted(action)}"
         case {"kind": "when", "condition": condition}:
             return f"if every action meets {quoted(condition)}"
         case {"kind": "greedy", "gvf": gvf}:

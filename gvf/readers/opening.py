@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gvf import limits
+from gvf.actions import Actions
 from gvf.errors import InvalidInput, TooLarge, expected, shown
 from gvf.readers.cells import Cells, Mask, Numbers, Positions, filled_forward
 from gvf.readers.chunks import Chunk, Remarks
@@ -102,6 +103,9 @@ class _Arranging:
         sheet, roles, spec = self._sheet, self._roles, self._spec
         sheet.survey(self._finds_sentinels)
         taken = [part for name in ("action", *roles.columns.values()) for part in (name, *parts_of(sheet, name))]
+        # An action that only ever rises is no clock.
+        labels = Actions(spec.actions).dimensions if spec else {}
+        taken += [name for name in sheet.columns if name in labels or name.startswith(f"{roles.action or 'action'}.")]
         free = [name for name in _EPISODE_COLUMNS if name in sheet.columns and name not in (*taken, *self._signals)]
         found = free[0] if free and not (roles.episode or roles.one_step or self._arrangement.stream in free) else None
         if found:

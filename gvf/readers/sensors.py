@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gvf.errors import InvalidInput, expected, shown
+from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
 from gvf.readers.options import Choice, has_wildcard, matching
 
@@ -27,7 +28,7 @@ def choose_sensors(log: Log, choice: Choice) -> list[str]:
         return sensors
     ignored = {name for pattern in choice.ignore for name in _matching(log, "--ignore", pattern)}
     roles = log.roles
-    taken = {*_NO_READINGS, *roles.columns.values(), *log.parts(roles.action or "action"), *ignored}
+    taken = {*_NO_READINGS, *roles.columns.values(), *columns_under(log, roles.action or "action"), *ignored}
     if reward_has_its_role(log):
         taken.add("reward")
     usual = {name: None for name in log.columns if name not in taken and not log.why_no_sensor(name)}
@@ -55,13 +56,14 @@ def _matching(log: Log, flag: str, pattern: str) -> list[str]:
     return matching(pattern, log.columns) or [log.column(flag, pattern).name]
 
 
-def reward_has_its_role(log: Log) -> bool:
+def reward_has_its_role(log: Log, has_actions: bool = False) -> bool:
     """With actions or episodes, a column named `reward` is what a step earned. Without, it may be a reading."""
     roles = log.roles
     if "reward" not in log.columns or roles.reward or "reward" in roles.columns.values():
         return False
     is_named = any(name in log.columns or log.parts(name) for name in ("action", "terminated", "truncated"))
-    return is_named or any((roles.action, roles.episode, roles.terminated, roles.truncated, roles.one_step))
+    has_actions = has_actions or bool(roles.action or columns_under(log, "action"))
+    return is_named or any((has_actions, roles.episode, roles.terminated, roles.truncated, roles.one_step))
 
 
 def _check_is_split(log: Log, name: str, text: str) -> None:

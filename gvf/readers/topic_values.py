@@ -9,7 +9,7 @@ from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, shown
 from gvf.readers.cadence import SHORTEST_SILENCE, Cadence
 from gvf.readers.cells import TRUTHS
-from gvf.readers.fields import Field, Unreadable, is_array, is_no_reading
+from gvf.readers.fields import Field, Unreadable, is_array, is_no_reading, members_of
 from gvf.spec.models import Signal
 from gvf.spec.topics import UNAVAILABLE, ActionSource
 
@@ -114,16 +114,20 @@ class SignalValue(TopicValue):
 class CommandValue(TopicValue):
     def __init__(self, source: ActionSource, silent_after: float | None, actions: Actions) -> None:
         super().__init__(source.topic, silent_after)
-        self._fields = [Field(path) for path in source.fields]
+        paths = actions.arranged(source.field) if isinstance(source.field, list) else source.fields
+        self._fields = [Field(path) for path in paths]
+        self._members = [Field(label) for label in actions.dimensions]
         self._actions, self._nearest = actions, source.nearest
 
     def read(self, message: Any) -> Any:
-        found = [field.find(message) for field in self._fields]
+        fields, found = self._fields, [field.find(message) for field in self._fields]
+        if self._members and len(found) == 1 and members_of(found[0]) is not None:
+            fields, found = self._members, [member.find(found[0]) for member in self._members]
         if not (self._actions.continuous or self._nearest):
             return self._named(found[0].item() if isinstance(found[0], np.generic) else found[0])
         if any(map(is_no_reading, found)):
             return None
-        parts = [_numbers(f, v if is_array(v) else [v], None) for f, v in zip(self._fields, found, strict=True)]
+        parts = [_numbers(f, v if is_array(v) else [v], None) for f, v in zip(fields, found, strict=True)]
         numbers = np.concatenate(parts).tolist()
         size = len(next(iter(self._nearest.values()))) if self._nearest else self._actions.size
         if len(numbers) != size or not all(map(math.isfinite, numbers)):

@@ -15,6 +15,7 @@ import numpy as np
 
 from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected, shown
+from gvf.readers.action_columns import columns_named, columns_under
 from gvf.readers.cells import Mask, Numbers, Positions
 from gvf.readers.chunks import rows_at_once
 from gvf.readers.log import Log
@@ -68,7 +69,10 @@ class Transitions:
         # A column that is named for a role has it, unless the spec takes it for a signal.
         free = [name for name in _SELF_NAMED if name not in self.spec.signals and name not in roles.columns.values()]
         named: dict[str, Any] = {n: n for n in free if not getattr(roles, n) and (n in log.columns or log.parts(n))}
-        if reward_has_its_role(log):
+        action_columns = self._find_actions() if "action" in free and not (roles.action or "action" in named) else []
+        if action_columns:
+            named["action"] = ",".join(action_columns)
+        if reward_has_its_role(log, has_actions=bool(action_columns)):
             named["reward"] = "reward"
         self.roles = replace(roles, **named)
         self._readings = Readings(log, self.spec)
@@ -151,10 +155,18 @@ class Transitions:
     def _row(self, position: int) -> str:
         return f"{self.log.path}: data row {self.log.order[position] + 1:,}"
 
+    def _find_actions(self) -> list[str]:
+        """Where no flag names them, and no column is called `action`."""
+        taken = {*self.spec.signals, *self.log.roles.columns.values()}
+        if not self.actions.size:
+            return [name for name in columns_under(self.log, "action") if name not in taken]
+        nested = columns_named(self.log, [f"action.{label}" for label in self.actions.dimensions], taken)
+        return nested or columns_named(self.log, list(self.actions.dimensions), taken)
+
     def _role_columns(self, role: str, name: str) -> list[str]:
         names = [name]
         if role == "action" and not self.actions.names and name not in self.log.columns:
-            names = self.log.parts(name) or names
+            names = self.actions.arranged(columns_under(self.log, name) or names)
         columns = [self.log.column(flag(role), part) for part in names]
         if role != "episode" and (role != "action" or self.actions.continuous):
             for column in columns:

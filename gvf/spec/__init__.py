@@ -1,12 +1,22 @@
 """A horde's spec as pydantic models. A plain dict, or a YAML or JSON file, serves as well."""
 
+from gvf.spec.actions import ActionDimension, ContinuousActions, NamedActions
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Ltu, OneHot, Raw, Rbf, Tiles
-from gvf.spec.models import ContinuousActions, Derived, GvfSpec, HordeSpec, Learner, PlantModel, Removals, Signal
-from gvf.spec.policies import DiscretePolicy, EstimatedPolicy, GaussianPolicy, GreedyPolicy, SearchedPolicy, WhenPolicy
+from gvf.spec.models import Derived, GvfSpec, HordeSpec, Learner, PlantModel, Removals, Signal
+from gvf.spec.policies import (
+    DiscretePolicy,
+    EstimatedPolicy,
+    GaussianPolicy,
+    GreedyPolicy,
+    HoldPolicy,
+    SearchedPolicy,
+    WhenPolicy,
+)
 from gvf.spec.topics import ActionSource
 
 __all__ = [
+    "ActionDimension",
     "ActionSource",
     "AdaptiveTiles",
     "Ask",
@@ -19,9 +29,11 @@ __all__ = [
     "GaussianPolicy",
     "GreedyPolicy",
     "GvfSpec",
+    "HoldPolicy",
     "HordeSpec",
     "Learner",
     "Ltu",
+    "NamedActions",
     "OneHot",
     "PlantModel",
     "Rate",

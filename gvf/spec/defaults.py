@@ -7,8 +7,10 @@ from gvf.errors import InvalidInput
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST
 from gvf.spec.clock import clock_values
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Raw, Tiles
+from gvf.spec.holds import lacks_density
 from gvf.spec.learners import complete_learner, has_hard_horizon
 from gvf.spec.models import Derived, GvfSpec, HordeSpec, Signal
+from gvf.spec.plant_model import known_ahead
 from gvf.spec.validation import gvf_field
 from gvf.spec.what_ifs import predictions_needed, why_not_default
 
@@ -20,8 +22,13 @@ def default_features(spec: HordeSpec) -> list[Feature]:
 
 def following_signals(old: HordeSpec, new: HordeSpec) -> list[Feature] | None:
     """The features of `new`, if `old` had the default ones, so that a new sensor is never silently left out."""
-    if old.features == default_features(old):
-        return default_features(new)
+    # A signal that is known ahead joins a live horde for its model. Features on it would discard all that is learned.
+    featured = {name for block in old.features or () for name in getattr(block, "signals", ())}
+    late = {name: None for name in known_ahead(old) if name not in featured}
+    if old.features == _features_without(old, late | clock_values(old)):
+        late = {name: None for name in known_ahead(new) if name in late or name not in old.signals}
+        is_kept = old.features == _features_without(new, late | clock_values(new))
+        return old.features if is_kept else default_features(new)
     # Hordes stored in format 1 have features on a clock that is more than a signal's name.
     stored, sent = (_features_without(spec, {str(spec.time): None}) for spec in (old, new))
     if old.features != stored:
@@ -67,6 +74,8 @@ def _default_kind(gvf: GvfSpec, spec: HordeSpec) -> str:
     # Whoever gives a step size or λ, and no kind, has a textbook's equations in mind.
     is_tuned = bool(gvf.learner and gvf.learner.parameters)
     if gvf.policy is not None:
+        if not is_tuned and lacks_density(gvf, spec):
+            return DYNA  # No other learner could serve it.
         if not is_tuned and predictions_needed(spec, gvf):
             return DYNA  # It refuses, so that the user chooses a learner without a model knowingly.
         return DYNA if has_hard_horizon(gvf) or not (is_tuned or why_not_default(spec, gvf)) else "gtd"

@@ -6,11 +6,13 @@ from typing import Any
 
 from gvf.errors import Conflict, shown
 from gvf.expressions.syntax import names_in, same_meaning
+from gvf.spec.actions import ContinuousActions, NamedActions
 from gvf.spec.asks import Ask
 from gvf.spec.defaults import default_features
 from gvf.spec.derived import derivation_order
 from gvf.spec.features import Feature, Ltu
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec
+from gvf.spec.policies import HoldPolicy, Policy
 from gvf.spec.validation import gvf_field
 
 
@@ -53,8 +55,8 @@ def _redefined_signals(old: HordeSpec, new: HordeSpec) -> set[str]:
 
 
 def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str | None:
-    if old.actions is not None and old.actions != new.actions:
-        return f"actions changed from {shown(old.plain()['actions'])} to {shown(new.plain()['actions'])}"
+    if reason := _actions_change(old, new):
+        return reason
     before, after = [[_layout(block) for block in spec.features or ()] for spec in (old, new)]
     for k, blocks in enumerate(zip(old.features or (), new.features or (), strict=False)):
         was, now = before[k], after[k]
@@ -81,6 +83,19 @@ def _layout_change(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> str |
     return None
 
 
+def _actions_change(old: HordeSpec, new: HordeSpec) -> str | None:
+    """Nothing that is learned depends on a continuous action's range or unit, or on its being given a name."""
+    was, now = old.actions, new.actions
+    if isinstance(was, NamedActions) and isinstance(now, NamedActions):
+        before, after = list(was.root), list(now.root)
+        change = "changed their order" if set(before) == set(after) else "changed"
+        return None if before == after else f"actions {change} from {shown(before)} to {shown(after)}"
+    is_naming = isinstance(was, ContinuousActions) and isinstance(now, NamedActions) and was.size == now.size
+    if was is None or was == now or is_naming:
+        return None
+    return f"actions changed from {shown(old.plain()['actions'])} to {shown(new.plain()['actions'])}"
+
+
 def _layout(block: Feature) -> dict[str, Any]:
     """A search can start, stop or change with nothing lost, unless that changes how the step sizes are learned."""
     return {key: value for key, value in block.plain().items() if key != "search"}
@@ -90,8 +105,7 @@ def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[st
     changed_policies = {
         name
         for name, policy in old.policies.items()
-        if name in new.policies
-        and (not same_meaning(policy.plain(), new.policies[name].plain()) or _uses(policy.plain(), redefined))
+        if name in new.policies and _is_changed(policy, new.policies[name], redefined)
     }
     clock_changed = old.time != new.time or _uses(old.time, redefined)
     changes = {}
@@ -103,6 +117,12 @@ def _gvf_changes(old: HordeSpec, new: HordeSpec, redefined: set[str]) -> dict[st
         elif now.ask and clock_changed and (now.ask.span is None or now.ask.span.is_seconds):
             changes[was.name] = f"{gvf_field(was.name)}.ask is measured by `time`, which changed"
     return changes
+
+
+def _is_changed(was: Policy, now: Policy, signals: set[str]) -> bool:
+    if isinstance(was, HoldPolicy):  # Its action is no expression, even where a signal has that name.
+        return was.plain() != now.plain()
+    return not same_meaning(was.plain(), now.plain()) or _uses(was.plain(), signals)
 
 
 def _question_changes(was: GvfSpec, now: GvfSpec, signals: set[str], policies: set[str]) -> Iterable[str]:

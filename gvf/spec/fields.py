@@ -49,13 +49,18 @@ def check_expression(value: Any) -> float | str:
         return value
     if is_finite_number(value):
         return float(value)
-    hint = ""
-    if isinstance(value, dict) and list(value.values()) == [None]:
-        hint = '; in YAML, put a placeholder in quotes: "{name}"'
-    raise ValueError(f"expected a finite number or an expression, got {shown(value)}{hint}")
+    raise ValueError(f"expected a finite number or an expression, got {shown(value)}{quoting_hint(value)}")
 
 
-def _check_expressions(value: Any) -> float | str | list[float | str]:
+def quoting_hint(value: Any) -> str:
+    """YAML reads a bare {name} as a mapping."""
+    is_bare = isinstance(value, dict) and list(value.values()) == [None]
+    return '; in YAML, put a placeholder in quotes: "{name}"' if is_bare else ""
+
+
+def _check_expressions(value: Any) -> float | str | list[float | str] | dict[str, float | str]:
+    if isinstance(value, dict) and not quoting_hint(value):
+        return {str(name): check_expression(item) for name, item in value.items()}
     return [check_expression(item) for item in value] if isinstance(value, list) else check_expression(value)
 
 
@@ -74,14 +79,17 @@ def _check_range(bounds: list[float]) -> list[float]:
 _ONE = {"anyOf": [{"type": "number"}, {"type": "string"}]}
 Expression = Annotated[float | str, PlainValidator(check_expression), WithJsonSchema(_ONE)]
 Expressions = Annotated[
-    float | str | list[float | str],
+    float | str | list[float | str] | dict[str, float | str],
     PlainValidator(_check_expressions),
-    WithJsonSchema({"anyOf": [_ONE, {"type": "array", "items": _ONE}]}),
+    WithJsonSchema(
+        {"anyOf": [_ONE, {"type": "array", "items": _ONE}, {"type": "object", "additionalProperties": _ONE}]}
+    ),
 ]
 Name = Annotated[str, AfterValidator(_check_name)]
 Range = Annotated[list[float], AfterValidator(_check_range)]
 Count = Annotated[int, Field(ge=1, le=limits.FEATURES)]
 Positive = Annotated[float, Field(gt=0)]
+Unit = Annotated[str, Field(max_length=40)]
 
 
 class Template(Model):

@@ -15,6 +15,7 @@ from gvf.questions.form import describe_bounds
 from gvf.registry import registration_of
 from gvf.spec import models
 from gvf.spec.fields import is_finite_number
+from gvf.spec.holds import lacks_density, no_ratios
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import GreedyPolicy, WhenPolicy
 from gvf.spec.validation import gvf_field
@@ -115,8 +116,14 @@ def check_suitable(gvf: GvfSpec, spec: HordeSpec) -> None:
             raise expected(f"{field}.learner.kind", f"{DYNA!r} for a `value` or a `chance` with a policy", kind)
         if other := learner_type(gvf).off_policy_form:
             raise InvalidInput(f"{field}.learner.kind: {shown(kind)} is on-policy; with a policy, use {shown(other)}")
+    if kind != DYNA and lacks_density(gvf, spec):
+        raise InvalidInput(
+            f"{field}.learner: {shown(kind)} learns by importance ratios, but {no_ratios(gvf)}; "
+            f"use the default learner, {DYNA!r}, or a `gaussian` policy"
+        )
     if kind == DYNA and (reason := obstacle(spec, gvf)):
-        other = "" if has_hard_horizon(gvf) or gvf.policy is None else "; give it `learner: {kind: gtd}`"
+        has_no_other = has_hard_horizon(gvf) or gvf.policy is None or lacks_density(gvf, spec)
+        other = "" if has_no_other else "; give it `learner: {kind: gtd}`"
         raise InvalidInput(f"{field}: the learner {DYNA!r} cannot serve it, since {reason}{other}")
     if not learns_action_values(gvf):
         return

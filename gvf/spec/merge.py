@@ -4,16 +4,19 @@ from collections import Counter
 from typing import TypeVar
 
 from gvf import limits
+from gvf.actions import Actions
 from gvf.errors import Conflict, InvalidInput, TooLarge, shown
 from gvf.learners.kinds import DYNA
 from gvf.questions import target_of
+from gvf.spec.actions import ContinuousActions, DeclaredActions, NamedActions
 from gvf.spec.defaults import complete_gvf, default_features, following_signals
 from gvf.spec.features import Feature
 from gvf.spec.feedback import check_uses, uses
 from gvf.spec.fields import Model
+from gvf.spec.holds import merge_hold
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
 from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
-from gvf.spec.policies import GreedyPolicy
+from gvf.spec.policies import GreedyPolicy, HoldPolicy, Policy
 from gvf.spec.searched import merge_policy
 from gvf.spec.validation import gvf_field
 from gvf.spec.what_ifs import obstacle
@@ -33,12 +36,12 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         description=base.description if sent.description is None else sent.description or None,
         signals=_merge_named(_without(base.signals, removals.signals), sent.signals),
         derived=_merge_named(_without(base.derived, removals.signals), sent.derived),
-        actions=sent.actions or base.actions,
+        actions=_merge_actions(base.actions, sent.actions),
         action_from=sent.action_from or base.action_from,
         silent_after=((base.silent_after or {}) | (sent.silent_after or {})) or None,
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies),
-        model=sent.model or base.model,
+        model=sent.model or (None if removals.model else base.model),
         time=sent.time or base.time,
         precision=sent.precision or base.precision,
         screen=base.screen if sent.screen is None else sent.screen,
@@ -46,7 +49,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     _check_circles(spec)
     if spec.action_from:
         spec.action_from.check(spec.actions)
-    policies = {name: merge_policy(name, spec.policies.get(name), p, spec) for name, p in sent.policies.items()}
+    policies = _merge_policies(spec, sent)
     spec = spec.model_copy(update={"policies": spec.policies | policies, "features": _merge_features(old, sent, spec)})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}
     context = spec, set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
@@ -84,6 +87,25 @@ def _merge_named(old: dict[str, _M], sent: dict[str, _M]) -> dict[str, _M]:
 
 def _shape_keys(signal: Model) -> set[str]:
     return signal.model_fields_set & {"size", "indices"}
+
+
+def _merge_actions(old: DeclaredActions | None, sent: DeclaredActions | None) -> DeclaredActions | None:
+    """The names are stated whole. But `{size: n}` leaves them out, so a robot's older spec does not undo them."""
+    if isinstance(old, NamedActions) and isinstance(sent, ContinuousActions) and old.size == sent.size:
+        return old
+    if isinstance(old, NamedActions) and isinstance(sent, NamedActions):
+        return NamedActions({n: _overlay(old.root[n], one) if n in old.root else one for n, one in sent.root.items()})
+    return sent or old
+
+
+def _merge_policies(spec: HordeSpec, sent: HordeSpec) -> dict[str, Policy]:
+    actions, merged = Actions(spec.actions), dict[str, Policy]()
+    for name, policy in sent.policies.items():
+        if isinstance(policy, HoldPolicy):
+            merged[name] = merge_hold(f"policies.{name}", spec.policies.get(name), policy, actions)
+        else:
+            merged[name] = merge_policy(name, spec.policies.get(name), policy, spec)
+    return merged
 
 
 def _merge_features(old: HordeSpec | None, sent: HordeSpec, merged: HordeSpec) -> list[Feature]:

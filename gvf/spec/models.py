@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from gvf import limits
+from gvf.spec.actions import DeclaredActions
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import Feature
-from gvf.spec.fields import Count, Expression, Model, Name, Positive, Range, Template
+from gvf.spec.fields import Count, Expression, Model, Name, Positive, Range, Template, Unit
 from gvf.spec.policies import Behavior, Policy
 from gvf.spec.topics import ActionSource
 
-_Unit = Annotated[str, Field(max_length=40)]
 _Address = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
@@ -26,7 +26,7 @@ class Signal(Model):
     wraps: bool | None = Field(None, description="Its `range` is a circle: an angle, a heading, the hour.")
     screen: bool | None = Field(None, description="False has every reading of it believed.")
     known_ahead: bool | None = Field(None, description="Its coming values are told, as a `future`.")
-    unit: _Unit | None = Field(None, description="For display.")
+    unit: Unit | None = Field(None, description="For display.")
     topic: _Address | None = Field(None, description="Where a recording or a bridge finds it.")
     field: _Address | None = Field(None, description="Its path within the topic's messages.")
 
@@ -44,11 +44,7 @@ class Derived(Model):
     range: Range | None = None
     feature: bool = True
     wraps: bool | None = None
-    unit: _Unit | None = None
-
-
-class ContinuousActions(Model):
-    size: Annotated[int, Field(ge=1, le=1000)]
+    unit: Unit | None = None
 
 
 class PlantModel(Model):
@@ -99,6 +95,7 @@ class Removals(Model):
 
     signals: list[str] = []
     policies: list[str] = []
+    model: bool = False
 
 
 class Screening(NamedTuple):
@@ -119,7 +116,7 @@ class HordeSpec(Model):
     signals: dict[Name, _SignalOrNull] = {}
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None
-    actions: Annotated[list[Name], Field(min_length=1, max_length=10_000)] | ContinuousActions | None = None
+    actions: DeclaredActions | None = None
     action_from: ActionSource | None = None
     silent_after: dict[str, Positive] | None = Field(None, description="Seconds for which a topic's reading holds.")
     features: Annotated[list[Feature], Field(min_length=1)] | None = None

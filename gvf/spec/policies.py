@@ -2,30 +2,51 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from gvf import limits
+from gvf.errors import shown
 from gvf.spec.features import Bias, OneHot, Raw, Rbf, Tiles
-from gvf.spec.fields import Expression, Expressions, Model, Positive
+from gvf.spec.fields import Expression, Expressions, Model, Positive, Template, quoting_hint
 
 
-class DiscretePolicy(Model):
+class DiscretePolicy(Template):
     kind: Literal["discrete"]
     probs: dict[str, Expression]
 
 
-class GaussianPolicy(Model):
+class GaussianPolicy(Template):
     kind: Literal["gaussian"]
     mean: Expressions
     std: Expressions
 
 
-class WhenPolicy(Model):
+def _check_action(action: Any) -> Any:
+    """Whether it is one of the horde's actions is checked once those are known."""
+    parts = action.values() if isinstance(action, dict) else action if isinstance(action, list) else ()
+    for part in (action, *parts):
+        if hint := quoting_hint(part):
+            raise ValueError(f"expected an action, got {shown(action)}{hint}")
+    return action
+
+
+class HoldPolicy(Template):
+    """Always the same action, which is written as in a transition."""
+
+    kind: Literal["hold"]
+    action: Annotated[
+        str | float | list[float] | dict[str, float],
+        PlainValidator(_check_action, json_schema_input_type=str | float | list[float] | dict[str, float]),
+        PlainSerializer(lambda action: action),
+    ]
+
+
+class WhenPolicy(Template):
     kind: Literal["when"]
     condition: Expression
 
 
-class GreedyPolicy(Model):
+class GreedyPolicy(Template):
     """The action that `gvf` values most or, with probability `epsilon`, any."""
 
     kind: Literal["greedy"]
@@ -50,7 +71,7 @@ _Candidates = Field(min_length=1, max_length=limits.CANDIDATES)
 _Steps = Annotated[int, Field(ge=1, le=10**6)]
 
 
-class SearchedPolicy(Model):
+class SearchedPolicy(Template):
     """A Gaussian policy whose mean is linear in `basis`, and which `improve` refits to the episodes kept so far.
 
     Where `nu`, `cap` or `ridge` is a list, cross-validation chooses from it.
@@ -73,7 +94,18 @@ class SearchedPolicy(Model):
     memory: _Steps = Field(20_000, description="How many steps of ended episodes are kept.")
 
 
+def _check_is_one(behavior: Model) -> Model:
+    if getattr(behavior, "each", None) is not None:
+        raise ValueError("there is only one behaviour, so it takes no `each`")
+    return behavior
+
+
 Policy = Annotated[
-    DiscretePolicy | GaussianPolicy | GreedyPolicy | WhenPolicy | SearchedPolicy, Field(discriminator="kind")
+    DiscretePolicy | GaussianPolicy | GreedyPolicy | HoldPolicy | WhenPolicy | SearchedPolicy,
+    Field(discriminator="kind"),
 ]
-Behavior = Annotated[DiscretePolicy | GaussianPolicy | GreedyPolicy | EstimatedPolicy, Field(discriminator="kind")]
+Behavior = Annotated[
+    DiscretePolicy | GaussianPolicy | GreedyPolicy | HoldPolicy | EstimatedPolicy,
+    Field(discriminator="kind"),
+    AfterValidator(_check_is_one),
+]

@@ -3,10 +3,11 @@
 import itertools
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from gvf import limits
-from gvf.errors import InvalidInput, TooLarge, expected, unknown
+from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
@@ -15,23 +16,51 @@ def expand(field: str, entries: Any, limit: int) -> Any:
     """The list with its templates expanded. What is no list of mappings is left for validation to name."""
     if not isinstance(entries, list):
         return entries
-    choices = [_choices(f"{field}[{k}].each", entry) for k, entry in enumerate(entries)]
+    copies = _copies(field, {f"{field}[{k}]": entry for k, entry in enumerate(entries)}, limit)
+    return [copy for each_copy in copies for copy in each_copy]
+
+
+def expand_named(field: str, entries: dict[str, Any], limit: int) -> dict[str, Any]:
+    """Likewise for a mapping, whose keys are filled in too. `limit` is for the entries that templates make."""
+    templates = {
+        name: {"each": entry["each"], "name": name, "entry": _without_each(entry)}
+        for name, entry in entries.items()
+        if isinstance(entry, dict) and entry.get("each") is not None
+    }
+    located = {f"{field}.{name}": template for name, template in templates.items()}
+    copies = dict(zip(templates, _copies(field, located, limit), strict=True))
+    expanded: dict[str, Any] = {}
+    for key, entry in entries.items():
+        for copy in copies.get(key, [{"name": key, "entry": entry}]):
+            if (name := str(copy["name"])) in expanded:
+                raise InvalidInput(
+                    f"{field}.{key}: the name {shown(name)} is given twice; names must differ, so a template's "
+                    'needs its placeholders, as in "open {level}"'
+                )
+            expanded[name] = copy["entry"]
+    return expanded
+
+
+def _copies(field: str, entries: dict[str, Any], limit: int) -> Iterator[list[Any]]:
+    """What each entry stands for. Their keys say where they are."""
+    choices = [_choices(f"{where}.each", entry) for where, entry in entries.items()]
     counts = [math.prod(map(len, each.values())) for each in choices]
     if sum(counts) > limit:
         raise TooLarge(f"{field}: {min(sum(counts), 10**18):,} entries is over the limit of {limit:,}")
-    size = sum(count * _longest_copy(*pair) for count, *pair in zip(counts, entries, choices, strict=True))
+    size = sum(count * _longest_copy(*pair) for count, *pair in zip(counts, entries.values(), choices, strict=True))
     if size > limits.SPEC_CHARACTERS:
         raise TooLarge(f"{field}: expands to over the limit of {limits.SPEC_CHARACTERS:,} characters")
 
-    expanded = []
-    for k, (entry, each) in enumerate(zip(entries, choices, strict=True)):
+    for (where, entry), each in zip(entries.items(), choices, strict=True):
         if not each:
-            expanded.append(entry)
+            yield [entry]
             continue
-        template = {key: value for key, value in entry.items() if key != "each"}
-        for values in itertools.product(*each.values()):
-            expanded.append(_fill(f"{field}[{k}]", template, dict(zip(each, values, strict=True))))
-    return expanded
+        template, combinations = _without_each(entry), itertools.product(*each.values())
+        yield [_fill(where, template, dict(zip(each, values, strict=True))) for values in combinations]
+
+
+def _without_each(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key != "each"}
 
 
 def _choices(field: str, entry: Any) -> dict[str, list[Any]]:
@@ -49,7 +78,7 @@ def _choices(field: str, entry: Any) -> dict[str, list[Any]]:
 def _longest_copy(entry: Any, each: dict[str, list[Any]]) -> int:
     if not each:
         return 0
-    text = str({key: value for key, value in entry.items() if key != "each"})
+    text = str(_without_each(entry))
     return len(text) + sum(text.count(f"{{{key}}}") * max(len(str(v)) for v in each[key]) for key in each)
 
 
@@ -60,7 +89,7 @@ def _fill(field: str, template: Any, values: dict[str, Any]) -> Any:
         return values[match[1]]
 
     if isinstance(template, dict):
-        return {key: _fill(field, item, values) for key, item in template.items()}
+        return {str(_fill(field, key, values)): _fill(field, item, values) for key, item in template.items()}
     if isinstance(template, list):
         return [_fill(field, item, values) for item in template]
     if not isinstance(template, str):

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, shown, unknown
 from gvf.spec.models import HordeSpec
-from gvf.spec.templates import expand
+from gvf.spec.templates import expand, expand_named
 
 
 def validate_spec(plain: dict[str, Any]) -> HordeSpec:
@@ -18,7 +18,8 @@ def validate_spec(plain: dict[str, Any]) -> HordeSpec:
         if field in data:
             data[field] = expand(field, data[field], limit)
     if isinstance(policies := data.get("policies"), dict):
-        data["policies"] = {name: _with_basis_expanded(name, policy) for name, policy in policies.items()}
+        policies = {name: _with_basis_expanded(name, policy) for name, policy in policies.items()}
+        data["policies"] = expand_named("policies", policies, limits.POLICIES_FROM_TEMPLATES)
     try:
         # In YAML, a section with nothing under it is null.
         return HordeSpec.model_validate({key: value for key, value in data.items() if _is_given(key, value)})

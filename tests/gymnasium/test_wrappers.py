@@ -252,3 +252,20 @@ def test_a_vector_step_is_one_request_and_infos_may_be_a_list(mode, monkeypatch)
         infos = envs.step(np.ones(3, int))[4]
         assert [info["predictions"] for info in infos] == [horde.predictions(f"env-{k}") for k in range(3)]
     assert len(requests) == 12
+
+
+@pytest.mark.parametrize("is_dict", [False, True])
+def test_named_actions_keep_their_names_whatever_order_a_dict_has(is_dict):
+    one = spaces.Box(0, 9, (1,))
+    env = Sampler(one, spaces.Dict({"valve": one, "pump": one}) if is_dict else spaces.Box(0, 9, (2,)))
+    spec = spec_of(env) | {
+        "features": [{"kind": "bias"}],
+        "actions": {"valve": {}, "pump": {}},
+        "policies": {"p": {"kind": "hold", "action": [1, 2]}},
+        "gvfs": [{"name": "y", "cumulant": "action.pump", "gamma": 0, "learner": TD | {"alpha": 1}}],
+    }
+    wrapped = HordeWrapper(env, gvf.Horde(spec))
+    wrapped.reset()
+    action = wrapped.act("p")
+    np.testing.assert_equal(action, {"valve": [1], "pump": [2]} if is_dict else [1, 2])
+    assert wrapped.step(action)[4]["predictions"] == {"y": 2}

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import gvf
 from gvf.readers.opening import open_log
 from gvf.readers.transitions import Transitions
 from tests.support.commands import write_log
@@ -66,3 +67,15 @@ def test_a_reward_that_is_also_a_signal_is_counted_once(tmp_path):
 def test_the_rate_is_the_logs_own(cli, times, rates):
     write_log(Path("log.csv"), timestamp=times, x=[1, 0, 2])
     assert re.findall(r"time: \{rate: (\S+)\}  # if it is in (\w+)", cli("init", "log.csv")) == rates
+
+
+@pytest.mark.parametrize(("prefix", "flags"), [("", ["--action", "valve,pump"]), ("action.", [])])
+def test_continuous_actions_take_their_columns_names(cli, prefix, flags):
+    write_log(Path("log.csv"), x=[1, 0, 2], **{f"{prefix}valve": [0.5, 0, 1], f"{prefix}pump": [2.5, 1, 4]})
+    Path("spec.yaml").write_text(re.sub(r"(?m)^# (?=policies:|  always:)", "", cli("init", "log.csv", *flags)))
+    spec = gvf.Horde("spec.yaml").info()["spec"]
+    assert (list(spec["signals"]), list(spec["actions"])) == (["x"], ["valve", "pump"])
+    assert spec["policies"]["always"]["action"] == {"valve": 0.5, "pump": 2.5}
+    assert cli.json("replay", "log.csv", "--spec", "spec.yaml")["log"]["roles"] == {
+        "action": f"{prefix}valve,{prefix}pump"
+    }

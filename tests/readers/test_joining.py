@@ -311,3 +311,20 @@ def test_a_reading_that_comes_just_after_a_tick_is_new_at_the_next():
 def test_a_contacts_word_is_a_number(word, value):
     ticks = play(joiner({"window": {"topic": "/w"}}), [(0, "/w", word), (0.1, "/w", word)])
     assert ticks[0].obs == {"window": value}
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        (None, {"pump": 2, "valve": 0.5, "by": "me"}),
+        ("set", Message(set=Message(pump=2, valve=0.5))),
+        (["set.pump", "set.valve"], {"set": {"pump": 2, "valve": 0.5}}),
+        (["b", "a"], {"a": 2, "b": 0.5}),
+        (None, Message(data=[0.5, 2])),
+    ],
+)
+def test_a_command_gives_named_actions(field, message):
+    actions = {"actions": {"valve": {}, "pump": {}}, "action_from": {"topic": "/cmd", "field": field}}
+    joined = joiner({"slow": {"topic": "/slow"}}, **actions)
+    ticks = play(joined, [(0, "/cmd", message), (0, "/slow", 1), (0.25, "/slow", 2)])
+    assert ticks[-1].action == [0.5, 2]

@@ -81,3 +81,26 @@ def test_a_continuous_action_takes_several_columns(read):
 def test_a_mismatch_names_the_column_or_row(read, text, roles, message):
     with pytest.raises(gvf.InvalidInput, match=message):
         read(text, **roles)
+
+
+NAMED = SPEC | {"actions": {"valve": {}, "pump": {}}}
+
+
+@pytest.mark.parametrize(
+    ("header", "flag"),
+    [
+        ("pump,valve", None),
+        ("action.pump,action.valve", None),
+        ("action[1],action[0]", None),
+        ("pump,valve", "pump,valve"),
+        ("cmd.pump,cmd.valve", "cmd"),
+        ("b,a", "a,b"),
+    ],
+)
+def test_named_actions_are_found_in_their_columns(read, header, flag):
+    assert read(f"x,{header}\n1,2,3\n4,5,6\n", NAMED, action=flag)[1] == {"action": [3, 2], "next_obs": {"x": 4}}
+
+
+def test_a_named_action_without_its_column_is_named(read):
+    with pytest.raises(gvf.InvalidInput, match="the column 'pump' is not there"):
+        read("x,valve\n1,2\n4,5\n", NAMED)

@@ -11,7 +11,7 @@ from gvf.errors import Conflict, InvalidInput, NotFound, shown, unknown
 from gvf.limits import check_name
 from gvf.policy_search.versions import Versions
 from gvf.spec.models import HordeSpec
-from gvf.spec.policies import GreedyPolicy, Policy, WhenPolicy
+from gvf.spec.policies import GreedyPolicy, HoldPolicy, Policy, WhenPolicy
 
 _LARGEST_LOG = 708
 
@@ -35,6 +35,9 @@ def act(
     compiled, learning, policy = state.compiled, state.learning, policy_named(state.compiled.spec, name)
     if isinstance(policy, WhenPolicy):
         raise InvalidInput(f"policy: {shown(name)} is a `when` policy, which judges an action and cannot choose one")
+    if isinstance(policy, HoldPolicy) and version is None:
+        action = compiled.actions.written(compiled.actions.read("action", policy.action))
+        return {"action": action, "behavior_prob": None if compiled.actions.continuous else 1.0}
     given = dict(zip(compiled.observer.predictions, learning.given(stream), strict=True))
     if name in compiled.questions.bases or version is not None:
         versions = versions_of(state, name)
@@ -66,6 +69,9 @@ def act(
                 f"policy: the density of an action of {shown(name)} is exp({log_density:.0f}), which `behavior_prob` "
                 "cannot hold. Use units for the actions in which its `std` is nearer 0.25, or fewer dimensions"
             )
-        return {"action": (mean + std * z).tolist(), "behavior_prob": float(np.exp(log_density))}
+        return {
+            "action": compiled.actions.written((mean + std * z).tolist()),
+            "behavior_prob": float(np.exp(log_density)),
+        }
     position = rng.choice(len(distribution), p=distribution / distribution.sum())
     return {"action": compiled.actions.as_declared(position), "behavior_prob": min(float(distribution[position]), 1.0)}

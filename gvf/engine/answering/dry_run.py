@@ -21,6 +21,7 @@ from gvf.learners.linear.learner import Numbers, Rows
 from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
 from gvf.learners.scoring.tables import GvfScores
 from gvf.spec.feedback import uses_for
+from gvf.spec.holds import lacks_density, no_ratios
 from gvf.spec.learners import complete_learner, greedy_sources
 from gvf.spec.what_ifs import uses_model
 
@@ -67,6 +68,11 @@ class DryRun:
 
     def require_ratios(self) -> None:
         """`dyna-v1` does without the behaviour's probabilities. This asks for them as any other learner would."""
+        if lacks_density(self.gvf, self._spec):
+            raise InvalidInput(
+                f"gvf: {shown(self.gvf.name)} cannot be analysed on a log, since {no_ratios(self.gvf)}; "
+                "ask about a `gaussian` policy"
+            )
         if uses_model(self.gvf):
             weighted = complete_learner(self.gvf.model_copy(update={"learner": None}), "gtd", 0)
             gvfs = [weighted if gvf.name == weighted.name else gvf for gvf in self._spec.gvfs]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from gvf.actions import Actions
@@ -14,7 +15,7 @@ from gvf.policies import Policies, Situation
 from gvf.spec.asks import Rate
 from gvf.spec.learners import greedy_sources, learns_action_values
 from gvf.spec.models import HordeSpec
-from gvf.spec.policies import Behavior, EstimatedPolicy, Policy, SearchedPolicy, WhenPolicy
+from gvf.spec.policies import Behavior, EstimatedPolicy, HoldPolicy, Policy, SearchedPolicy, WhenPolicy
 from gvf.spec.searched import searched_policies
 
 
@@ -63,15 +64,21 @@ class TransitionScope:
         self.state, self.next_state = (self._compiler(state, state.predictions) for state in (left, arrived))
         # An action is chosen after the answer for its state is given, and the next state holds that answer.
         given, outcome = arrived.predictions, taken | {"reward": [reward]}
+        choice = Scope(left.signals, None, taken, actions.worth, self._refused, None, given, actions.dimensions)
         self.outcome = Compiler(
-            program, Scope(arrived.signals, left.signals, outcome, actions.worth, self._refused, None, given)
+            program, replace(choice, signals=arrived.signals, previous=left.signals, extras=outcome)
         )
-        self._choice = Compiler(program, Scope(left.signals, None, taken, actions.worth, self._refused, None, given))
+        self._choice = Compiler(program, choice)
         self._situations = [Situation(self._compiler(state, given), *state.for_policies) for state in (left, arrived)]
         self._policies, self._next_policies = (Policies(actions, situation) for situation in self._situations)
 
         if isinstance(spec.behavior, EstimatedPolicy) and not actions.size:
             raise InvalidInput("behavior: an `estimated` policy needs the spec's `actions`")
+        if isinstance(spec.behavior, HoldPolicy) and actions.continuous:
+            raise InvalidInput(
+                "behavior: a `hold` of a continuous action has no density, so it gives no ratios; "
+                "leave `behavior` out, as the default learners need none"
+            )
         habit = None if spec.behavior is None else self._policies.distribution("behavior", spec.behavior)
         self.mu = self._policies.behavior(habit, action, behavior_prob)
         self.behavior = None if spec.behavior is None else self._compile("behavior", "", spec.behavior)
@@ -107,6 +114,11 @@ class TransitionScope:
             now, arrived = (situation.searched[name] for situation in self._situations)
         else:
             now, arrived = (policies.distribution(field, policy) for policies in (self._policies, self._next_policies))
+        if isinstance(policy, HoldPolicy) and self._actions.continuous:
+            # It has no density, so no real step counts as following it. A step with no action is still skipped.
+            zero = self.program.constant(0.0)
+            never = self.program.emit(Op.MULTIPLY, self._action[0], zero)
+            return CompiledPolicy(zero, never, now, arrived)
         taken = self._policies.likelihood(now, self._action)
         return CompiledPolicy(self._policies.ratio(taken, self.mu), taken, now, arrived)
 

@@ -21,7 +21,7 @@ from gvf.learners.scoring.waiting import GRACE, is_late, is_nearest
 from gvf.learners.what_if import constants
 from gvf.learners.what_if.spec import AnswerForm, Policy, RolloutGroup, Transitions, WhatIfSpec
 from gvf.spec.models import GvfSpec, HordeSpec
-from gvf.spec.policies import DiscretePolicy, GaussianPolicy, WhenPolicy
+from gvf.spec.policies import DiscretePolicy, GaussianPolicy, HoldPolicy, WhenPolicy
 
 
 def compile_what_ifs(
@@ -147,7 +147,7 @@ class _Compiler:
         registers = self._questions.scope.policies[name]
         if isinstance(policy, WhenPolicy):
             return [registers.rho]
-        return registers.now if isinstance(policy, DiscretePolicy | GaussianPolicy) else []
+        return registers.now if isinstance(policy, DiscretePolicy | GaussianPolicy | HoldPolicy) else []
 
     def _policy(self, name: str, first_extra: int) -> Policy:
         registers = self._policy_registers(name)
