@@ -10,7 +10,7 @@ def columns_under(log: Log, name: str) -> list[str]:
     """Those of a vector or a list; or else of a mapping of numbers, as `action.valve` and `action.pump` are."""
     if name in log.columns:
         return [name]
-    members = [column for column in log.columns.values() if column.name.startswith(f"{name}.")]
+    members = [c for c in log.columns.values() if c.name.startswith(f"{name}.") and c.name not in log.structure]
     is_numeric = all(column.numbers and not column.is_text for column in members)
     return log.parts(name) or [column.name for column in members if is_numeric]
 

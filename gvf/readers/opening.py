@@ -105,7 +105,7 @@ class _Arranging:
         taken = [part for name in ("action", *roles.columns.values()) for part in (name, *parts_of(sheet, name))]
         # An action that only ever rises is no clock.
         labels = Actions(spec.actions).dimensions if spec else {}
-        taken += [name for name in sheet.columns if name in labels or name.startswith(f"{roles.action or 'action'}.")]
+        taken += [name for name in sheet.columns if name.removeprefix("action.") in labels]
         free = [name for name in _EPISODE_COLUMNS if name in sheet.columns and name not in (*taken, *self._signals)]
         found = free[0] if free and not (roles.episode or roles.one_step or self._arrangement.stream in free) else None
         if found:

@@ -28,7 +28,7 @@ def test_a_model_and_what_is_known_ahead_come_and_go_with_nothing_lost():
     assert learned["open"] == pytest.approx(1.7, abs=0.05)
     for change in ({"model": {}}, {"signals": {"price": {"known_ahead": True}}}, SUN, SUN, {"remove": {"model": True}}):
         horde.update(change)
-        print(change, horde.predict(AT), learned)
+        assert horde.predict(AT) == pytest.approx(learned)
         assert (horde.info()["steps"], "model" in horde.info()["spec"]) == (299, "remove" not in change)
 
 
