@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
 from gvf import limits
 from gvf.errors import shown
@@ -21,6 +21,9 @@ class GaussianPolicy(Template):
     std: Expressions
 
 
+_ACTION_SCHEMA = TypeAdapter(str | float | list[float] | dict[str, float]).json_schema()
+
+
 def _check_action(action: Any) -> Any:
     """Whether it is one of the horde's actions is checked once those are known."""
     parts = action.values() if isinstance(action, dict) else action if isinstance(action, list) else ()
@@ -34,11 +37,7 @@ class HoldPolicy(Template):
     """Always the same action, which is written as in a transition."""
 
     kind: Literal["hold"]
-    action: Annotated[
-        str | float | list[float] | dict[str, float],
-        PlainValidator(_check_action, json_schema_input_type=str | float | list[float] | dict[str, float]),
-        PlainSerializer(lambda action: action),
-    ]
+    action: Annotated[Any, AfterValidator(_check_action), WithJsonSchema(_ACTION_SCHEMA)]
 
 
 class WhenPolicy(Template):

@@ -67,7 +67,7 @@ def test_templates_ask_the_default_learner_about_each_level(is_named):
 def test_the_same_action_in_another_spelling_is_the_same_question():
     horde = gvf.Horde(spec_of({"size": 2}, [0.5, 2]))
     horde.update(spec_of(NAMED, {"pump": 2, "valve": 0.5}))
-    horde.update(HordeSpec(policies={"p": HoldPolicy(kind="hold", action=[0.5, 2])}))
+    horde.update(HordeSpec(policies={"p": HoldPolicy(kind="hold", action=["{v}", 2], each={"v": [0.5]})}))
     with pytest.raises(gvf.Conflict, match="policy 'p' changed"):
         horde.update(spec_of(NAMED, [0.6, 2]))
     with pytest.raises(gvf.InvalidInput, match=r"policies.p.action.valve: expected a number in its range, 0 to 0.25"):
