@@ -183,6 +183,8 @@ CLEAR_GAIN = 0.05
 MEMORY_GAIN = 2 * CLEAR_GAIN
 """With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 
+LAG_GAIN = 0.15
+"""What the lag regression must gain beyond that over an ensemble with no memory, whose answers need no past at all."""
 CLOSE_ENOUGH = 0.02
 """As `GOOD_ENOUGH`, between the lag regression and the ensemble. With more, a resonance would stay with the trees."""
 
@@ -267,7 +269,7 @@ DOUBTED_PATHS = 4
 MOST_PLAN_PATHS = 2048
 PLAN_BLOCK = 16
 """Bound the paths and the steps whose values are held at once, and so the memory."""
-NEGLIGIBLE_DOUBT = 0.05
+NEGLIGIBLE_DOUBT = 0.2
 GRAIN_OF_WHOLE = 0.5
 """A doubt below this share of a signal's spread, or this much of a whole number, is let pass. A model with next to no
 error would otherwise be doubted for a trifle."""

@@ -10,6 +10,7 @@ The f and the trees of a step may be those of different members.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -51,17 +52,19 @@ class Ensemble:
     def predict(
         self, states: Floats, choices: Indices, members: Indices, trees: Indices, uniform: Floats, copies: int = 1
     ) -> Floats:
-        """[states, outputs], for states whose actions are set. So many adjacent `copies` share the first one's residual.
+        """[states, outputs], for states whose actions are set. So many adjacent `copies` share the first one's noise.
 
         For each state, `members` says whose f is used, and `trees` whose trees.
         """
         predicted = self.smooth.predict(states, members)
-        places = trees * self.data.layout.choices + choices
-        if copies == 1:
-            leaves = self.forest.leaves_of(states, places)
-        else:
-            of_leaders = self.forest.leaves_of(states[::copies].copy(), places[::copies].copy())
-            leaves, choices = Leaves(*(part.repeat(copies) for part in of_leaders)), choices[::copies].repeat(copies)
+        leaves = self.forest.leaves_of(states, trees * self.data.layout.choices + choices)
+        if copies > 1:
+            # What a leaf's residuals have in common is no noise: it may be a wall, which only some copies have met.
+            starts, means = self._leaf_means
+            own = means[members, np.searchsorted(starts, leaves.starts)]
+            predicted += own - own[::copies].repeat(copies, axis=0)
+            leaves = Leaves(*(part[::copies].repeat(copies) for part in leaves))
+            choices = choices[::copies].repeat(copies)
         _add_residuals(
             predicted, self.residuals, self.forest.rows, self.process_shares, leaves, members, choices, uniform
         )
@@ -72,6 +75,12 @@ class Ensemble:
         values = states[:, : self.data.layout.values].copy()
         _apply_rules(values, predicted, self.training.rules, uniform)
         return values if told is None else np.where(np.isnan(told), values, told)
+
+    @cached_property
+    def _leaf_means(self) -> tuple[Indices, Floats]:
+        """Where each leaf starts, and [members, leaves, outputs]."""
+        starts, sizes = self.forest.all_leaves()
+        return starts, np.array([np.add.reduceat(own[self.forest.rows], starts) / sizes[:, None] for own in self.residuals])
 
     def without_noise(self) -> "Ensemble":
         """One whose members step by the mean of a leaf of their own trees."""

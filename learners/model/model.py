@@ -365,7 +365,8 @@ class Model:
 
     def _heed(self, watch: Watch) -> None:
         """Brings the next fit forward for a stream that is learned from, and that the fit in use does not suit."""
-        if watch.verdict == past.UNLIKE_MODEL and not self._schedule.alarm:
+        could_be_known = watch.is_stranger and watch.rows > constants.LEAST_FOR_TRAITS
+        if (watch.verdict == past.UNLIKE_MODEL or could_be_known) and not self._schedule.alarm:
             self._schedule.alarm = self._schedule.stored
             self.hurry()
             self.catch_up()

@@ -87,7 +87,7 @@ def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed:
     rows = data.order[problem.places]
     starts = np.random.default_rng(seed).choice(rows, min(constants.REPLAYS, len(rows)), replace=False)
     pilot = fit_pilot(training, structure, seed)
-    needed = np.where(structure.memory, 0.0, constants.MEMORY_GAIN)
+    needed = constants.MEMORY_GAIN + constants.LAG_GAIN * ~structure.memory
     needed[spec.is_simulated[training.outputs]] = -constants.CLEAR_GAIN
 
     def scores(lagged: Mask) -> Floats:

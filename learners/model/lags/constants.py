@@ -71,6 +71,8 @@ ROUNDS = 2
 """Bounds the refinements, and so their time."""
 REFINED_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The steps of a replay that become rows of a refinement. Those between would say much the same, and take long."""
+FEEDBACK_SIGNIFICANCE = 5.0
+"""In standard errors. With less, chance would often deny a plant in open loop its refinement."""
 NUDGE = 1e-6
 """Small enough that the response to it is linear."""
 SHORT_PAST = 1.3
@@ -95,6 +97,8 @@ BEND_PRIOR = 0.005
 BEND_SHARE = 0.2
 """For a bend in a reading's effect, which may also be this share of that effect. With more, holding any action for long
 would be doubted, since it leads beyond the readings seen."""
+BY_CHANCE = 1.5
+"""A bend may also be as large as those that the data show, less this many times what noise would show."""
 FAR_BEYOND = 2.0
 """In widths of a reading's range. Further out anything may happen, such as a tank that overflows."""
 UNTRIED_PRIOR = 0.5

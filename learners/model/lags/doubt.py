@@ -25,11 +25,12 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
     for block in problem.blocks:
         sums, seen = block.sums[ALL_ROWS], block.library.seen
         typical = np.sqrt(sums.diagonal()[seen:] / sums[0, 0])
-        slopes = _slopes(block)
+        slopes, bends = _slopes(block), _bends(block)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
             natures = block.library.natures
-            priors = natures["prior"] * typical[k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
+            bent = (natures["bent"] > 0) * bends[k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
+            priors = natures["prior"] * typical[k] + bent
             sigma = max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0
             # In units of the priors, where no pivot is below 1.
             scaled = priors[:seen] / sigma
@@ -38,7 +39,24 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
             normal /= np.sqrt((normal**2).mean(1, keepdims=True))
             normal[:seen] = solved(upper, normal[:seen].copy())
             draws[output] = Choice(np.arange(len(priors)), normal.T * priors)
-    return problem.table(draws, constants.DRAWS)
+    table = problem.table(draws, constants.DRAWS)
+    # Beyond the data only the outermost hinges speak. A cube that hardly shows in the data would be huge out there.
+    factors = table.factors
+    is_core = np.isfinite(factors["low"]) & np.isfinite(factors["high"]) & (factors["low"] < 0)
+    room = (factors["high"] - factors["low"])[is_core] / 3
+    factors["low"][is_core] += room
+    factors["high"][is_core] -= room
+    return table
+
+
+def _bends(block: Block) -> Floats:
+    """By output: how much of a step the terms that are not linear explain, beyond what they would by chance."""
+    sums, seen = block.sums[ALL_ROWS], block.library.seen
+    upper = decomposed(sums, seen)
+    is_bent = (block.library.natures["sort"][:seen] > LINEAR) & (upper.diagonal() > 0)
+    left = (sums.diagonal()[seen:] - (upper[:, seen:] ** 2).sum(0)) / max(sums[0, 0] - seen, 1)
+    explained = (upper[is_bent, seen:] ** 2).sum(0) - constants.BY_CHANCE * is_bent.sum() * left
+    return np.asarray(np.sqrt(np.maximum(explained, 0.0) / sums[0, 0]))
 
 
 def _slopes(block: Block) -> Floats:

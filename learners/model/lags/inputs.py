@@ -54,9 +54,8 @@ def inputs_of(tape: Tape, channels: Records, places: Indices, targets: Floats, o
     return found
 
 
-def spectrum(series: Floats, most: int) -> Spectra:
+def spectrum(series: Floats, most: int, order: int = constants.WHITENING_LAGS) -> Spectra:
     """That of what the series' own past does not predict of it, padded for lags up to `most`."""
-    order = constants.WHITENING_LAGS
     lags = np.lib.stride_tricks.sliding_window_view(np.pad(series - series.mean(), (order, 0)), order + 1)
     weights = weights_of(decomposed(products(lags, lags), order))
     left = lags[:, -1] - (lags[:, :-1] * weights.T).sum(1)
@@ -65,8 +64,12 @@ def spectrum(series: Floats, most: int) -> Spectra:
     return np.fft.rfft(left / (left.std() * len(series) ** 0.25 or 1.0), size)
 
 
+def strengths(cause: Spectra, effects: Spectra, most: int) -> Floats:
+    """By lag: the largest correlation of the cause with an effect so many steps later, in standard errors."""
+    return np.asarray(np.abs(np.fft.irfft(effects * cause.conj())[:, : max(most, 1)]).max(0))
+
+
 def dead_time(cause: Spectra, effects: Spectra, most: int) -> int:
     """From spectra: the lag at which the cause's surprises best explain some effect's, or 0 if none clearly does."""
-    strengths = np.abs(np.fft.irfft(effects * cause.conj())[:, : max(most, 1)]).max(0)
-    is_clear = strengths.max() > constants.DELAY_SIGNIFICANCE and strengths.argmax() > constants.REACHES[0]
-    return int(strengths.argmax()) if is_clear else 0
+    found = strengths(cause, effects, most)
+    return int(found.argmax()) if found.max() > constants.DELAY_SIGNIFICANCE and found.argmax() > constants.REACHES[0] else 0

@@ -12,12 +12,13 @@ from gvf.learners.model.algebra import add_products, products, symmetric
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
+from gvf.learners.model.lags.inputs import spectrum, strengths
 from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression, Stretches, without_each
 
 
 def refined(regression: Regression) -> Regression:
     problem = regression.problem
-    if not len(problem.moved):
+    if not len(problem.moved) or is_under_feedback(regression):
         return regression
     lessons = problem.stretches(2 * constants.REPLAYS)
     for _ in range(constants.ROUNDS):
@@ -27,6 +28,21 @@ def refined(regression: Regression) -> Regression:
             break
         regression = Regression(problem, choices, losses)
     return regression
+
+
+def is_under_feedback(regression: Regression) -> bool:
+    """Whether actions react to the plant's surprises. A replay's actions then tell of the noise that it is to meet, and
+    a wrong model that has learned the controller's habits replays better than the true one.
+    """
+    problem, most = regression.problem, constants.REPLAYED_STEPS
+    is_action = np.isin(problem.channels["column"], problem.training.data.layout.action_columns)
+    actions = [spectrum(series, most) for series in problem.tape.z[problem.places][:, is_action].T]
+    if not actions:
+        return False
+    errors = regression.residuals[:, problem.moved["output"]]
+    surprises = (spectrum(series, most, order=0) for series in errors.T)
+    strongest = max(strengths(surprise, np.array(actions), most)[1:].max() for surprise in surprises)
+    return bool(strongest > constants.FEEDBACK_SIGNIFICANCE)
 
 
 def _step(problem: Problem, choices: dict[int, Choice], lessons: Stretches) -> dict[int, Choice]:
