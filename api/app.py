@@ -12,7 +12,19 @@ from starlette.concurrency import run_in_threadpool
 
 from gvf.api import websocket
 from gvf.api.access import AccessControl
-from gvf.api.http import analysis, dashboard, events, gvfs, hordes, operations, policies, removals, storage, transitions
+from gvf.api.http import (
+    analysis,
+    dashboard,
+    events,
+    gvfs,
+    hordes,
+    operations,
+    plans,
+    policies,
+    removals,
+    storage,
+    transitions,
+)
 from gvf.api.lease_header import LeaseHeader
 from gvf.api.names import KeepPathEncoded
 from gvf.api.openapi import describe
@@ -49,7 +61,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
     app.state.supervisor, app.state.metrics = supervisor, build_metrics(supervisor.registry)
     app.state.data_plane = DataPlane(supervisor)
     app.state.control_plane = ControlPlane(app.state.data_plane)
-    api = (hordes, transitions, events, websocket, gvfs, policies, analysis, storage, operations, removals)
+    api = (hordes, transitions, events, websocket, gvfs, plans, policies, analysis, storage, operations, removals)
     for routes in (*api, dashboard):
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]

@@ -8,6 +8,8 @@ from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import Policy
 
 Obs = dict[str, float | list[float | None] | None]
+Future = dict[str, list[float] | list[list[float]]]
+_FUTURE = "By signal that is `known_ahead`: its values at the next reading, the one after, and so on."
 _DETAIL = "Turns each prediction from a number into a mapping, with an interval and a trust."
 EPISODES: list[Any] = [
     {"obs": {"front": 1.0}, "action": [0.4], "next_obs": {"front": 0.6}},
@@ -41,6 +43,7 @@ class Spec(HordeSpec):
             "description": "A cart that drives towards a wall. Its action is its speed.",
             "signals": {"front": {"range": [0, 5], "unit": "m"}},
             "actions": {"size": 1},
+            "model": {},
             "behavior": {"kind": "gaussian", "mean": 0.5, "std": 0.2},
             "policies": {
                 "slow": {"kind": "gaussian", "mean": 0.3, "std": 0.1},
@@ -68,6 +71,7 @@ class Transition(BaseModel):
     next_obs: Obs
     terminated: bool = False
     truncated: bool = False
+    future: Future | None = Field(None, description=_FUTURE)
     seq: int | None = Field(None, ge=0, description="Rises by one. One that was learned already is skipped.")
     stream: str | None = Field(None, description="Overrides the request's.")
 
@@ -109,6 +113,38 @@ class Choice(Situation):
 class Answer(BaseModel):
     predictions: Predictions
     action_values: dict[str, dict[str, float | None]] | None = Field(None, description="By GVF, and then by action.")
+
+
+class Plans(BaseModel):
+    model_config = _examples({"plans": [[0.5, 0.5, 0.5], [0.5, 0.2, 0.0]]})
+    plans: list[list[str | float | list[float] | dict[str, float]]] = Field(description="Each has an action a step.")
+    future: Future | None = Field(None, description=f"{_FUTURE} The stream's own stands in for a signal left out.")
+    signals: list[str] | None = Field(None, description="Left out, it is all that are modelled.")
+    stream: str = Field("default", description="The plans start from its latest reading.")
+
+
+Curve = list[float | None] | list[list[float | None]]
+
+
+class Course(BaseModel):
+    value: Curve = Field(description="The reading after each step's action. A vector's is a list at each step.")
+    low: Curve = Field(description="The reading lies between `low` and `high` nine times in ten.")
+    high: Curve
+
+
+class SimulatedPlan(BaseModel):
+    signals: dict[str, Course]
+    trust: list[Literal["good", "weak", "none"]] = Field(description="By step. Numbers are null where it is `none`.")
+    reason: str | None = Field(description="For the first step that is not `good`.")
+
+
+class Simulated(BaseModel):
+    plans: list[SimulatedPlan]
+
+
+class Refitted(BaseModel):
+    done: bool = Field(description="Whether the fit is in use. It can be false only with `wait`.")
+    ticket: str | None = Field(None, description="Unless `done`: send it back to go on waiting.")
 
 
 class Candidate(BaseModel):

@@ -14,8 +14,11 @@ from gvf.analysis.evaluation import evaluate
 from gvf.analysis.stability import log_stability
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.reports import describe_gvfs, describe_horde
+from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import Engine, Keeper
+from gvf.engine.fit_waiter import LOOK_SECONDS, FitWaiter
 from gvf.engine.forks import hold_across_forks
+from gvf.engine.refitting import Refit
 from gvf.errors import expected
 from gvf.interface import BaseHorde
 from gvf.learners.linear.kernels import threads
@@ -39,7 +42,7 @@ class Horde(BaseHorde):
 
     def _begin(self, engine: Engine) -> None:
         super().__init__()
-        self._engine = engine
+        self._engine, self._waiter = engine, FitWaiter(engine, self._lock)
         hold_across_forks(self._lock)
 
     @classmethod
@@ -53,10 +56,12 @@ class Horde(BaseHorde):
         horde._seqs = {name: stream.seq or 0 for name, stream in state.streams.items()}
         while horde._engine.is_fitting():  # Better now than in the middle of a control loop.
             time.sleep(0.005)
+        horde._engine.serve_awaited()
         return horde
 
     def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
         with self._lock:
+            self._waiter.resume()
             predictions: Predictions = self._engine.predictions(stream, detail)["predictions"]
             return predictions
 
@@ -67,6 +72,7 @@ class Horde(BaseHorde):
     def update(self, spec: SpecSource, *, replace: bool = False) -> None:
         with self._lock:
             self._engine.update(load_spec(spec), replace)
+            self._waiter.start()
 
     def gvf(self, name: str) -> dict[str, Any]:
         with self._lock:
@@ -84,10 +90,12 @@ class Horde(BaseHorde):
     def remove_gvf(self, name: str) -> None:
         with self._lock:
             self._engine.remove_gvf(name)
+            self._waiter.start()
 
     def reset_gvf(self, name: str) -> None:
         with self._lock:
             self._engine.reset_gvf(name)
+            self._waiter.start()
 
     def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
         with self._lock:
@@ -104,6 +112,15 @@ class Horde(BaseHorde):
         with self._lock:
             self._engine.roll_back(policy, wire.plain({"version": version}))
 
+    def refit(self) -> None:
+        refit = Refit()
+        while True:
+            with self._lock:
+                if refit.advance(self._engine):
+                    return
+                self._waiter.start()  # It sees the fit through, should this call be interrupted.
+            time.sleep(LOOK_SECONDS)
+
     def pause(self) -> None:
         with self._lock:
             self._engine.set_paused(True)
@@ -118,15 +135,23 @@ class Horde(BaseHorde):
 
     # Requests go through the wire format here too, so that they mean exactly what they do to a server.
     def _send(self, request: dict[str, Any]) -> Reply:
+        self._waiter.resume()
         return self._engine.learn(wire.plain(request), one_run=True)
 
     def _predict(self, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
+            self._waiter.resume()
             return self._engine.predict(wire.plain(request))
 
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
         with self._lock:
             return self._engine.act(policy, wire.plain(request))
+
+    def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        with self._lock:
+            self._waiter.resume()
+            origin = self._engine.origin(request)
+        return list(Simulation(origin, request).answers())
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         transitions = transitions_of(request)

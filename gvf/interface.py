@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Obs = Mapping[str, Any]
+Future = Mapping[str, Any]
+"""By signal that is `known_ahead`: its values at the next reading, the one after, and so on."""
 # Naming dict first spares most transitions the slow check of an abstract class.
 _MAPPINGS = dict, Mapping
 
@@ -49,6 +51,7 @@ class BaseHorde(ABC):
         reward: float | None = None,
         terminated: bool = False,
         truncated: bool = False,
+        future: Future | None = None,
         stream: str = "default",
         learn: bool = True,
         detail: bool = False,
@@ -56,10 +59,13 @@ class BaseHorde(ABC):
         """Learn from one transition, and return every GVF's prediction for `next_obs`.
 
         `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
+        `future` lists, for signals that are `known_ahead`, their values at the readings after `next_obs`.
         With `detail`, each prediction is a mapping of `value`, `low`, `high`, `trust`, `reason` and `unit`.
         """
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
+        if future is not None:
+            transition["future"] = future
         predictions: Predictions = self.send([transition], stream=stream, learn=learn, detail=detail)["predictions"]
         return predictions
 
@@ -107,6 +113,21 @@ class BaseHorde(ABC):
         A searched policy acts by its current version, unless `version` names another.
         """
         return self._act(policy, {"obs": obs, "stream": stream} | ({} if version is None else {"version": version}))
+
+    def simulate(
+        self,
+        plans: Sequence[Sequence[Any] | NDArray[Any]] | NDArray[Any],
+        *,
+        future: Future | None = None,
+        signals: Sequence[str] | None = None,
+        stream: str = "default",
+    ) -> list[dict[str, Any]]:
+        """What would follow the stream's latest reading under each plan: `signals`, `trust` and `reason`.
+
+        A plan is a list of actions, one a step. Each signal has `value`, `low` and `high`, which list the reading after
+        each action. Where `future` lacks a signal that is `known_ahead`, the stream's own is used. Changes nothing.
+        """
+        return self._simulate(wire.plain({"plans": plans, "future": future, "signals": signals, "stream": stream}))
 
     def evaluate(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """A GVF's value at the first states of logged episodes: `episodes`, `ess`, `estimates` and `warnings`.
@@ -185,6 +206,13 @@ class BaseHorde(ABC):
         """Make a kept version of a searched policy the current one. No version or episode is lost."""
 
     @abstractmethod
+    def refit(self) -> None:
+        """Fit the model and the what-ifs to all that is stored, and return when they are in use.
+
+        Streams go on meanwhile, and their latest answers follow.
+        """
+
+    @abstractmethod
     def pause(self) -> None:
         """Keep predicting, and stop learning."""
 
@@ -228,6 +256,9 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]: ...
 
     @abstractmethod
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]: ...

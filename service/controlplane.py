@@ -1,8 +1,10 @@
-"""What people ask of a server: managing hordes, GVFs and policies, analysing logs, and saving and restoring."""
+"""What people ask of a server: managing hordes, GVFs and policies, simulating plans, analysing logs, and saving."""
 
 import asyncio
+import math
 import tempfile
-from collections.abc import AsyncIterable, Callable, Iterator
+import time
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, BinaryIO, TypeVar
@@ -13,7 +15,9 @@ from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
 from gvf.engine.answering.reports import describe_horde
+from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import AnyEngine
+from gvf.engine.refitting import Refit
 from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
@@ -25,6 +29,7 @@ from gvf.service.observability import views
 
 _T = TypeVar("_T")
 Report = dict[str, Any]
+_REFIT_LOOK_SECONDS = 0.05
 
 
 class ControlPlane:
@@ -39,6 +44,10 @@ class ControlPlane:
         self._analysing = ConcurrencyLimit(4, "analyses running or waiting")
         self._fitter = ThreadPoolExecutor(1, thread_name_prefix="gvf-search")
         self._fitting = ConcurrencyLimit(16, "policies improving or waiting to")
+        # Two at a time, so that a short simulation can pass a long one, and robots still get the interpreter.
+        self._simulators = ThreadPoolExecutor(2, thread_name_prefix="gvf-simulation")
+        self._simulating = ConcurrencyLimit(32, "simulations running or waiting")
+        self._refitting = ConcurrencyLimit(64, "calls of refit waiting")
 
     async def hordes(self) -> list[Report]:
         return views.listing(await self._registry())
@@ -114,6 +123,24 @@ class ControlPlane:
             return describe_policy(engine.state, policy)
 
         return await self._run(horde, roll_back)
+
+    async def refit(self, horde: str, seconds: float | None, ticket: str | None) -> Report:
+        """After `seconds` it gives a ticket instead, with which a later call goes on waiting."""
+        refit, until = Refit(ticket), time.monotonic() + (math.inf if seconds is None else seconds)
+        with self._refitting:
+            while not await self._run(horde, refit.advance):
+                if time.monotonic() >= until:
+                    return {"done": False, "ticket": refit.ticket}
+                await asyncio.sleep(_REFIT_LOOK_SECONDS)
+        return {"done": True}
+
+    async def simulate(self, horde: str, request: Any, encode: Callable[[Iterable[Report]], _T]) -> _T:
+        # The horde's queue comes first, so that a stalled horde holds none of the places that all hordes share.
+        origin = await self._run(horde, lambda engine: engine.origin(request))
+        with self._simulating:
+            # It is checked apart, so that a refusal waits for no other simulation.
+            simulation = await _within(self._threads, Simulation, origin, request)
+            return await _within(self._simulators, encode, simulation.answers())
 
     async def evaluate(self, horde: str, gvf: str, request: Any) -> Report:
         return await self._analyse(horde, gvf, request, evaluation.evaluate)

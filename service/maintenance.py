@@ -49,6 +49,8 @@ class Maintenance:
         if runner.backend.is_misplaced(engine.state):
             return [_rebalance]
         due: list[_Task] = [self._checkpoints.take] if self._checkpoints.is_due(runner) else []
+        if runner.may_await_fit:
+            due.append(HordeRunner.serve_awaited)
         # Time for which the server or its store was down is not idleness: senders could not get through.
         idle_since = time.time() - self._idle_seconds
         if max(runner.opened_at, journal.refused_at) < idle_since and engine.idle_streams(idle_since):

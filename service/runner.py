@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -52,6 +52,8 @@ class HordeRunner(Keeper):
         """Time spent on journalled changes and their fits, in all and up to the last checkpoint. A replay would take
         the rest."""
         self._fit_seconds = 0.0
+        self.may_await_fit = False
+        """Whether `serve_awaited` is worth calling. Only the writer's thread sets it."""
         self.queued = 0
         self._senders = AnonymousSenders()
         self._queue_lock = threading.Lock()
@@ -64,6 +66,7 @@ class HordeRunner(Keeper):
         if entry["op"] == "spec":
             kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
             warm_up_for(entry["layout"], [*kinds, *(self.engine.state.compiled.banks if self.engine else ())])
+        self.may_await_fit |= entry["op"] in ("spec", "reset", "refit")
         try:
             self.journal.append(entry)
         except Unavailable:
@@ -78,6 +81,9 @@ class HordeRunner(Keeper):
         self.subscriptions.publish(segment.stream for segment in batch.segments)
         if watched:
             self.recorder.take(batch, watched, result)
+
+    def renewed(self, streams: Iterable[str]) -> None:
+        self.subscriptions.publish(streams)
 
     def submit(self, job: Callable[[AnyEngine], _T]) -> Future[_T]:
         """Run a user's request in its turn, unless too many are waiting."""
@@ -115,6 +121,20 @@ class HordeRunner(Keeper):
         warm_up_for(state.compiled.plain_spec, state.compiled.banks)
         self._set_engine(self.backend.engine(state, self, self.journal))
         self._fit_seconds = state.learning.fit_seconds
+        self.may_await_fit = state.compiled.model is not None
+
+    def serve_awaited(self) -> None:
+        """Puts an awaited fit in use if it has finished, and does not wait for one that has not."""
+
+        def serve(engine: AnyEngine) -> None:
+            try:
+                self.may_await_fit = not engine.serve_awaited()
+            except Exception as error:
+                # The store may come back, but a fit that has failed would only fail again.
+                self.may_await_fit = isinstance(error, GvfError)
+                raise
+
+        self.call(serve)
 
     def wait_for_fits(self, until: float) -> None:
         """A fit that was under way when the state was saved begins again, and a robot would soon catch up with it.

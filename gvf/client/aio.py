@@ -161,6 +161,7 @@ class AsyncHorde(_Async[RemoteHorde]):
     predictions = _awaited(RemoteHorde.predictions)
     action_values = _awaited(RemoteHorde.action_values)
     act = _awaited(RemoteHorde.act)
+    simulate = _awaited(RemoteHorde.simulate)
     evaluate = _awaited(RemoteHorde.evaluate)
     stability = _awaited(RemoteHorde.stability)
     info = _awaited(RemoteHorde.info)
@@ -182,6 +183,10 @@ class AsyncHorde(_Async[RemoteHorde]):
     @property
     def name(self) -> str:
         return self._blocking.name
+
+    async def refit(self) -> None:
+        """It has no deadline as a whole, since the timeout is for each of the server's replies."""
+        await asyncio.wrap_future(in_background(self._blocking.refit))
 
     def feed(self, *arguments: Any, **options: Any) -> AsyncFeed:
         return AsyncFeed(self._blocking.feed(*arguments, **options), self._transport)

@@ -16,7 +16,7 @@ from gvf.client.run import Run
 from gvf.client.sender import Sender
 from gvf.client.transport import Transport, check_seconds
 from gvf.errors import GvfError, expected
-from gvf.interface import Obs
+from gvf.interface import Future, Obs
 from gvf.limits import check_name
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class Feed(ForkAware):
         reward: float | None = None,
         terminated: bool = False,
         truncated: bool = False,
+        future: Future | None = None,
         stream: str | None = None,
         learn: bool = True,
         detail: bool = False,
@@ -64,6 +65,8 @@ class Feed(ForkAware):
         stream = self.stream if stream is None else check_name("stream", stream)
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
+        if future is not None:
+            transition["future"] = future
         self._sender.push(stream, transition, Options(bool(learn), bool(detail or self._detail)))
 
     def skip(self, stream: str | None = None) -> None:

@@ -28,6 +28,7 @@ from gvf.replies import Predictions, Reply
 from gvf.spec.source import SpecSource, load_spec
 
 _PAGE = 1000
+_REFIT_REPLY_SECONDS = 10.0
 
 
 class RemoteHorde(BaseHorde, ForkAware):
@@ -115,6 +116,12 @@ class RemoteHorde(BaseHorde, ForkAware):
     def rollback(self, policy: str, version: int) -> None:
         self._request("POST", f"{_policy_path(policy)}/rollback", wire.plain({"version": version}))
 
+    def refit(self) -> None:
+        # A fit may outlast the timeout, or a proxy's, so the server is asked to reply meanwhile that it is at work.
+        query: dict[str, Any] = {"wait": min(self._transport.timeout / 2, _REFIT_REPLY_SECONDS)}
+        while not (reply := self._request("POST", "/refit", **query))["done"]:
+            query["ticket"] = reply["ticket"]
+
     def pause(self) -> None:
         self._request("POST", "/pause")
 
@@ -178,6 +185,9 @@ class RemoteHorde(BaseHorde, ForkAware):
 
     def _act(self, policy: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.plain(request)))
+
+    def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        return list(self._request("POST", "/simulate", request)["plans"])
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))

@@ -1,5 +1,6 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
+import uuid
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic
@@ -11,10 +12,13 @@ from gvf.engine.answering import queries
 from gvf.engine.answering.acting import policy_named
 from gvf.engine.answering.details import legend
 from gvf.engine.answering.dry_run import DryRun
+from gvf.engine.answering.simulation import Origin
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.intake.parse import check_keys, flag, parse, stream_name
+from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.learning.learning import no_answers
+from gvf.engine.observing import futures
 from gvf.engine.observing.streams import Stream
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State, spec_entry
@@ -56,12 +60,17 @@ class Keeper:
     def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
         """The horde has taken this batch."""
 
+    def renewed(self, streams: Iterable[str]) -> None:
+        """These streams' latest answers have changed, with no step."""
+
 
 class Engine(Generic[_State]):
     """Not thread-safe: a horde has one writer. Input is plain data, as JSON or msgpack decode it."""
 
     def __init__(self, state: _State, keeper: Keeper) -> None:
         self.state, self._keeper, self._split_bytes = state, keeper, 0
+        self.id, self.refits = uuid.uuid4().hex, 0
+        """It counts the refits that it has begun. Neither is part of the state."""
 
     @staticmethod
     def create(spec: Any, keeper: Keeper) -> "Engine[State]":
@@ -78,6 +87,7 @@ class Engine(Generic[_State]):
             compiled.bytes_needed(*streams)
             + compiled.questions.search_bytes
             + state.learning.split_bytes(compiled, streams[1])
+            + state.future_bytes
         )
 
     def learn(self, request: Any, one_run: bool = False) -> Reply:
@@ -86,8 +96,9 @@ class Engine(Generic[_State]):
         batch, stream, reply, detail, duplicates = parse(request, state.compiled, state.streams, state.paused, one_run)
         steps_before, rows, each = state.counts.steps, DETAIL_ROWS if detail else 1, []
         if batch.segments:
-            if self._needs_room(batch):
-                self._make_room(batch)
+            more_bytes = futures.growth(batch, state.streams, state.future_bytes) if batch.futures else 0
+            if more_bytes or self._needs_room(batch):
+                self._make_room(batch, more_bytes)
             elif batch.learn:
                 self._count_split_traces()
             keeper.record(batch.entry())
@@ -163,10 +174,34 @@ class Engine(Generic[_State]):
 
     def is_fitting(self) -> bool:
         """Whether a step might soon have to wait for a fit. After loading, ask until it is not."""
-        compiled = self.state.compiled
-        if (columns := compiled.banks.get(DYNA)) is None:
-            return False
-        return self.state.ask([compiled.by_column[columns.start].name], queries.is_fitting)[0]
+        return self.state.ask_model(queries.is_fitting) if self.state.compiled.model else False
+
+    def awaits_fit(self) -> bool:
+        return self._awaited_fit() is not None
+
+    def serve_awaited(self) -> bool:
+        """Puts the awaited fit in use, if it has finished. False means that it is still awaited."""
+        if (awaited := self._awaited_fit()) is None:
+            return True
+        started, has_finished = awaited
+        if has_finished:
+            self._commit({"op": "serve", "started": started})
+            self._keeper.renewed(self.state.streams if DYNA in self.state.compiled.banks else ())
+        return has_finished
+
+    def begin_refit(self) -> None:
+        """For a `Refit`, which knows when to."""
+        self._commit({"op": "refit"})
+        self.refits += 1
+
+    def origin(self, request: Any) -> Origin:
+        """It is to be brought, with the request, to a `Simulation` in any thread."""
+        stream = stream_name(check_keys("request", request, SIMULATE_KEYS))
+        if self.state.compiled.spec.model is None:
+            raise InvalidInput("model: the horde's spec has none, so it cannot simulate; add `model: {}` to the spec")
+        if stream != "default":
+            self._known(stream)
+        return Origin.of(self.state, stream)
 
     def dry_run(self, gvf: str) -> DryRun:
         return self.state.ask([gvf], queries.dry_run)[0]
@@ -240,6 +275,9 @@ class Engine(Generic[_State]):
         elif self.state.compiled.model:
             self.state.learning.settle()  # This rounds nothing, and keeps a fit that has finished since.
 
+    def _awaited_fit(self) -> tuple[int, bool] | None:
+        return self.state.ask_model(queries.awaited_fit) if self.state.compiled.model else None
+
     def _needs_room(self, batch: TransitionBatch) -> bool:
         for segment in batch.segments:
             stream = self.state.streams.get(segment.stream)
@@ -247,15 +285,15 @@ class Engine(Generic[_State]):
                 return True
         return False
 
-    def _make_room(self, batch: TransitionBatch) -> None:
-        """For the streams that a batch begins. Where they do not fit, the streams that expired first give way."""
+    def _make_room(self, batch: TransitionBatch, more_bytes: int) -> None:
+        """For a batch's new streams and futures. Where they do not fit, the streams that expired first give way."""
         streams, senders = self.state.streams, {segment.stream for segment in batch.segments}
         new = [name for name in senders if name not in streams]
         more_traces = sum(not (name in streams and streams[name].has_traces) for name in senders) * batch.learn
         excess, leaving = len(streams) + len(new) - limits.STREAMS, []
         if excess <= 0:
             try:
-                return self._keeper.reserve(self.bytes_needed(None, len(new), more_traces))
+                return self._keeper.reserve(self.bytes_needed(None, len(new), more_traces) + more_bytes)
             except TooLarge:
                 if not (leaving := self._expired(senders)):
                     raise
@@ -263,7 +301,7 @@ class Engine(Generic[_State]):
         leaving = leaving or self._expired(senders)[: excess + limits.STREAMS // 100]
         if len(leaving) < excess:
             raise TooLarge(f"stream: {shown(min(new))} would be over the limit of {limits.STREAMS:,} streams; drop one")
-        self._keeper.reserve(self.bytes_needed(None, len(new) - len(leaving), more_traces))
+        self._keeper.reserve(self.bytes_needed(None, len(new) - len(leaving), more_traces) + more_bytes)
         return self._commit({"op": "drop", "streams": leaving})
 
     def _count_split_traces(self) -> None:

@@ -9,7 +9,7 @@ from gvf.engine.learning.discovery import Discovery
 from gvf.engine.observing.observations import Observation
 from gvf.engine.observing.streams import Stream
 from gvf.engine.set_aside import SetAside
-from gvf.engine.state import Counts
+from gvf.engine.state import Counts, Follow, State
 from gvf.learners.kernel import Floats
 from gvf.learners.records import Records
 from gvf.policy_search.searches import Searches
@@ -53,6 +53,8 @@ class HordeState(Protocol):
     @property
     def with_traces(self) -> int: ...
     @property
+    def future_bytes(self) -> int: ...
+    @property
     def paused(self) -> bool: ...
     @property
     def is_settled(self) -> bool: ...
@@ -72,3 +74,9 @@ class HordeState(Protocol):
 
         For no GVFs, there is one result. The query changes nothing, and it and its result can be pickled.
         """
+
+    def ask_model(self, query: Callable[[State], _T]) -> _T:
+        """Likewise, from the one `State` that has the horde's model."""
+
+    def outlook(self, stream: str) -> Follow:
+        """From this stream's latest reading. Any thread may call it, however the horde has changed meanwhile."""

@@ -13,7 +13,7 @@ from gvf.errors import Unavailable, shown
 
 # They travel in a snapshot's first chunk, which holds no more than this beside searched policies' episodes.
 MOST_BYTES = 15 * 2**20
-UPKEEP = ("settle", "expire", "apply set aside")
+UPKEEP = ("settle", "expire", "apply set aside", "serve")
 """The server's own entries, which it makes again when they are due. No reply promised them, so they are not kept."""
 
 
@@ -35,7 +35,8 @@ class SetAside(BaseModel, strict=True):
         if entry["op"] == "batch":
             kept.layout = _layout(compiled)
             for name in {segment.stream for segment in kept.batch().segments} & streams.keys():
-                kept.streams[name] = streams[name].store(compiled.observer) | {"has_traces": False, "fingerprints": b""}
+                unneeded = {"has_traces": False, "fingerprints": b"", "future": {}}
+                kept.streams[name] = streams[name].store(compiled.observer) | unneeded
         return kept
 
     def batch(self) -> TransitionBatch:
@@ -73,6 +74,8 @@ def _in_words(entry: Entry) -> str:
             return f"improve the policy {shown(entry['policy'])}"
         case "rollback":
             return f"roll the policy {shown(entry['policy'])} back to version {entry['version']}"
+        case "refit":
+            return "refit the model"
         case "pause":
             return "pause" if entry["paused"] else "resume"
         case "drop":

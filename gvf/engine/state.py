@@ -11,14 +11,19 @@ from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning.learning import Learning
+from gvf.engine.observing.futures import bytes_held
 from gvf.engine.observing.streams import FINGERPRINT_BYTES, Stream
 from gvf.engine.set_aside import UPKEEP, SetAside, check_room
 from gvf.engine.step import step
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.model.outlook import Courses
 from gvf.policy_search.searches import Searches
 from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
 _T = TypeVar("_T")
+Follow = Callable[[Floats, Floats, Indices], Courses]
+"""`Outlook.follow`, with the faults of the stream's latest reading filled in."""
 NOTHING = Wanted()
 # In a horde of very many streams, each remembers fewer of its transitions.
 _FINGERPRINTS_IN_ALL = 4_000_000
@@ -41,6 +46,8 @@ class State:
         self.paused = self.is_settled = False
         self.with_traces = 0
         """How many streams have traces."""
+        self.future_bytes = 0
+        """What the streams' futures take."""
         self.set_aside: dict[str, SetAside] = {}
         """By an id of their entries. It is replaced and never changed, since other threads read it."""
 
@@ -59,6 +66,12 @@ class State:
             case "improve" | "rollback":
                 self.searches.apply(entry)
                 self._follow_policies(changed=[entry["policy"]])
+            case "refit":
+                if self.learning.model:  # On a cluster, only one shard has it.
+                    self.learning.model.refit()
+            case "serve":
+                latest = {name: stream.latest for name, stream in self.streams.items() if stream.latest}
+                self.learning.serve(entry["started"], latest)
             case "pause":
                 self.paused = entry["paused"]
             case "expire":
@@ -98,7 +111,13 @@ class State:
                 kept = min(limits.TRANSITIONS, max(_FINGERPRINTS_IN_ALL // len(self.streams), len(batch.facts)))
                 stream.fingerprints += segment.fingerprints
                 del stream.fingerprints[: -kept * FINGERPRINT_BYTES]
-        learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
+        if self.future_bytes or batch.futures:
+            senders = [self.streams[name] for name in {segment.stream for segment in batch.segments}]
+            others = self.future_bytes - bytes_held(senders)
+            learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
+            self.future_bytes = others + bytes_held(senders)
+        else:
+            learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
         self.counts.steps += learned
         return result
 
@@ -114,7 +133,7 @@ class State:
                 learning.add_stream(name)
         else:
             learning = self.learning.under(compiled, set(entry["discard"]))
-        self.learning, self.streams = learning, streams
+        self.learning, self.streams, self.future_bytes = learning, streams, bytes_held(streams.values())
         self.searches.adopt(compiled, entry.get("restarted", ()), entry.get("emptied", ()))
         self._follow_policies(changed=entry.get("restarted", ()))
 
@@ -135,6 +154,16 @@ class State:
     def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
         return [query(self, gvfs, *arguments)]
 
+    def ask_model(self, query: Callable[["State"], _T]) -> _T:
+        return query(self)
+
+    def outlook(self, stream: str) -> Follow:
+        model, latest = self.learning.model, self.streams[stream].latest
+        if model is None or latest is None:
+            raise RuntimeError("an outlook needs a model, and a stream that has begun")
+        outlook, faults = model.outlook(stream), self.learning.faults_of_model(latest)
+        return lambda plans, told, columns: outlook.follow(plans, told, columns, faults)
+
     @classmethod
     def described_by(
         cls, description: Mapping[str, Any], compiled: CompiledSpec, traces: Iterable[Sequence[str]]
@@ -153,6 +182,7 @@ class State:
             state.streams[stream].has_traces = True
             state.learning.learners[kind].state.traces(stream)
         state.with_traces = sum(stream.has_traces for stream in state.streams.values())
+        state.future_bytes = bytes_held(state.streams.values())
         return state
 
     def _follow_policies(self, changed: Collection[str] = ()) -> None:
@@ -175,7 +205,7 @@ class State:
             # The streams go on from a gap, with the steps' `seq`, so a resend is not learned beside what is kept.
             batch = kept.batch()
             gaps = [segment._replace(length=0, after_gap=True) for segment in batch.segments]
-            self.step(batch._replace(segments=gaps, facts=batch.facts[:0]))
+            self.step(batch._replace(segments=gaps, facts=batch.facts[:0], futures=()))
 
     def _learn_late(self, kept: SetAside) -> None:
         """On streams of their own, since the real ones have moved on. No sender's name can hold a line break."""
@@ -201,8 +231,11 @@ class State:
     def _free_traces(self, name: str) -> None:
         self.learning.free_traces(name)
         self.searches.break_off(name)
-        self.with_traces -= self.streams[name].has_traces
-        self.streams[name].continuing = self.streams[name].has_traces = False
+        stream = self.streams[name]
+        self.with_traces -= stream.has_traces
+        self.future_bytes -= bytes_held([stream])
+        stream.continuing = stream.has_traces = False
+        stream.future = {}
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

@@ -18,6 +18,7 @@ from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.learning import Learning
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.learning.situation import Situation
+from gvf.engine.observing.futures import with_futures
 from gvf.engine.observing.observations import Observation
 from gvf.engine.observing.streams import Stream
 from gvf.engine.observing.stretches import cut
@@ -45,7 +46,10 @@ def step(
     def most_steps() -> int:
         return longest_chunk(compiled, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
 
-    for stretch in cut(batch, streams, compiled.observer, most_steps, learning.given):
+    stretches = cut(batch, streams, compiled.observer, most_steps, learning.given)
+    if known_ahead := compiled.observer.reader.known_ahead:
+        stretches = with_futures(stretches, batch, streams, known_ahead)
+    for stretch in stretches:
         stream, position, signals, active, facts, is_passed_over = stretch
         if batch.learn and len(facts):
             steps = len(facts)

@@ -41,6 +41,8 @@ def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
     precision = layout.get("precision", "float64")
     for kind in set(kinds):
         warm_up_learner(kind, precision)
+    if layout.get("model") is not None:
+        _fit_a_model()
     if any(block["kind"] == "ltu" for block in layout["features"]):
         _search(precision)
 

@@ -3,6 +3,7 @@
 backend      the `Backend` that a server with `--cluster` uses
 state        a sharded horde's `HordeState`
 learning     its `LearningView`: the answers and statistics that the server keeps
+outlook      a stream's outlook, held on the model's shard while plans are simulated
 recovery     a horde's shards through losses and moves
 shard_group  a horde's shards as placed once, called together
 transfer     whole arrays out of shards and into them, a piece at a time

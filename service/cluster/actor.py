@@ -22,7 +22,14 @@ from gvf.service.cluster.shard import Shard
 _ROOT = Path(__file__).parents[2]
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 # These only read, or touch nothing that learning does, so they need not wait for a batch.
-_BESIDE_LEARNING = (Shard.statistics, Shard.allocate_copy, Shard.read, Shard.release_copy)
+_BESIDE_LEARNING = (
+    Shard.statistics,
+    Shard.allocate_copy,
+    Shard.read,
+    Shard.release_copy,
+    Shard.follow,
+    Shard.release_outlook,
+)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.errors import InvalidInput, TooLarge, shown
+from gvf.learners.kinds import DYNA
 from gvf.learners.linear.accumulating_bank import AccumulatingBank
 from gvf.learners.linear.holding import HoldsTd
 from gvf.learners.scoring.tables import GvfScores, StreamScores
@@ -23,6 +24,8 @@ from gvf.spec.screening import with_only
 # A step's cost is reckoned as the bytes that it visits: all of a bank's memory, or about this share of it.
 _SHARES_VISITED = {Dyna: 0.05, AccumulatingBank: 0.125, HoldsTd: 0.125}
 
+MODEL = "\nmodel"
+"""The horde's model is placed as a GVF is, under a name that none can have."""
 Owners = dict[str, Worker]
 StreamCounts = tuple[int, int]
 """How many streams there are, and how many with traces."""
@@ -52,7 +55,7 @@ def check_shardable(compiled: CompiledSpec, server: Worker) -> None:
             )
 
 
-def part_of(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
+def part_of(spec: HordeSpec, gvfs: list[GvfSpec], has_model: bool = False) -> HordeSpec:
     """The spec of a shard. It lacks the greedy policies whose GVFs are elsewhere, which none of its own use."""
     names = {gvf.name for gvf in gvfs}
 
@@ -61,7 +64,13 @@ def part_of(spec: HordeSpec, gvfs: list[GvfSpec]) -> HordeSpec:
 
     policies = {name: policy for name, policy in spec.policies.items() if is_kept(policy)}
     behavior = spec.behavior if is_kept(spec.behavior) else None
-    return with_only(spec, gvfs).model_copy(update={"policies": policies, "behavior": behavior})
+    model = spec.model if has_model else None
+    return with_only(spec, gvfs).model_copy(update={"policies": policies, "behavior": behavior, "model": model})
+
+
+def members(compiled: CompiledSpec) -> list[str]:
+    """All that has to be placed."""
+    return [*compiled.column_of, MODEL] if compiled.model else list(compiled.column_of)
 
 
 def total_bytes(compiled: CompiledSpec, streams: StreamCounts) -> int:
@@ -79,14 +88,17 @@ def weigh(compiled: CompiledSpec, streams: StreamCounts) -> dict[str, Weight]:
     tables = GvfScores.DTYPE.itemsize + count * StreamScores.DTYPE.itemsize
     weights: dict[str, Weight] = {}
     for bank, columns in compiled.banks.items():
-        members = compiled.by_column[columns]
+        gvfs = compiled.by_column[columns]
         size = (compiled.bank_bytes(bank, count, with_traces) + compiled.most_split_bytes(bank, with_traces)) / len(
-            members
+            gvfs
         )
         share = next(
             (s for kind, s in _SHARES_VISITED.items() if issubclass(compiled.blueprints[bank].learner, kind)), 1.0
         )
-        weights |= dict.fromkeys((gvf.name for gvf in members), Weight(size + tables, share * size + tables))
+        weights |= dict.fromkeys((gvf.name for gvf in gvfs), Weight(size + tables, share * size + tables))
+    if compiled.model:
+        size = 0 if DYNA in compiled.banks else compiled.model.bytes_needed(count)  # It counts with any what-ifs.
+        weights[MODEL] = Weight(size, _SHARES_VISITED[Dyna] * size)
     return weights
 
 
@@ -103,7 +115,7 @@ def groups(*specs: CompiledSpec) -> list[list[str]]:
         for name, tie in _ties(compiled):
             leaders[leader(name)] = leader(tie)
     found = defaultdict(list)
-    for name in dict.fromkeys(name for compiled in specs for name in compiled.column_of):
+    for name in dict.fromkeys(name for compiled in specs for name in members(compiled)):
         found[leader(name)].append(name)
     return list(found.values())
 
@@ -131,7 +143,8 @@ def place(
         while queue and free[workers[queue[0][1]]] < size:
             full.append(heapq.heappop(queue))
         if not queue:
-            raise no_room(sum(weight.size for weight in weights.values()), room, group if len(group) > 1 else ())
+            gvfs = [name for name in group if name != MODEL]
+            raise no_room(sum(weight.size for weight in weights.values()), room, gvfs if len(gvfs) > 1 else ())
         load, k = queue[0]
         heapq.heapreplace(queue, (load + cost, k))
         free[workers[k]] -= size
@@ -165,13 +178,15 @@ def no_room(size: float, room: Mapping[Worker, float], group: Collection[str] = 
 def _ties(compiled: CompiledSpec) -> Iterator[tuple[str, Hashable]]:
     """Pairs of a GVF and what it shares: another GVF's action values, or its bank's arrays and so the model."""
     behavior = compiled.spec.behavior
+    if compiled.model:
+        yield MODEL, ("bank", DYNA)
     for bank, columns in compiled.banks.items():
-        members = compiled.by_column[columns]
-        blueprint, uses_behavior = compiled.blueprints[bank], learns_action_values(members[0])
+        gvfs = compiled.by_column[columns]
+        blueprint, uses_behavior = compiled.blueprints[bank], learns_action_values(gvfs[0])
         # Shared traces are the same whichever GVFs share them.
         is_pooled = any({GVFS, TRACES}.isdisjoint(array.axes) for array in blueprint.declared().values())
-        for gvf in members:
-            if is_pooled:
+        for gvf in gvfs:
+            if is_pooled or bank == DYNA:
                 yield gvf.name, ("bank", bank)
             if gvf.policy is not None and isinstance(target := compiled.spec.policies[gvf.policy], GreedyPolicy):
                 yield gvf.name, target.gvf

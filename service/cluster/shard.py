@@ -9,11 +9,12 @@ from gvf import snapshot
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import traces as shared_traces
-from gvf.engine.state import State
+from gvf.engine.state import Follow, State
 from gvf.engine.warm_up import warm_up_learner
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.kinds import LEARNERS
 from gvf.learners.linear.own import OwnLearner
+from gvf.learners.model.outlook import Courses
 from gvf.learners.records import Records
 from gvf.registry import registration_of
 from gvf.service.persistence.copies import CopyBuffer
@@ -57,6 +58,7 @@ class Shard:
         self._buffers: dict[str, CopyBuffer] = {}
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
+        self._outlooks: dict[str, Follow] = {}
 
     def prepare(self, kinds: Sequence[str], precision: str | None) -> None:
         """Refuses a learner that is not installed here, and compiles the others."""
@@ -128,6 +130,18 @@ class Shard:
 
     def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> _T:
         return query(self.state, gvfs, *arguments)
+
+    def ask_model(self, query: Callable[[State], _T]) -> _T:
+        return query(self.state)
+
+    def hold_outlook(self, key: str, stream: str) -> None:
+        self._outlooks[key] = self.state.outlook(stream)
+
+    def follow(self, key: str, plans: Floats, told: Floats, columns: Indices) -> Courses:
+        return self._outlooks[key](plans, told, columns)
+
+    def release_outlook(self, key: str) -> None:
+        self._outlooks.pop(key, None)
 
     def allocate_copy(self, copy: str) -> None:
         self._buffers[copy] = CopyBuffer.for_arrays_of(self.state)

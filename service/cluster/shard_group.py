@@ -12,7 +12,7 @@ import numpy as np
 
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.learners.kernel import Floats, Indices
-from gvf.service.cluster.placement import Owners, StreamCounts, no_room, part_of, total_bytes, weigh
+from gvf.service.cluster.placement import MODEL, Owners, StreamCounts, members, no_room, part_of, total_bytes, weigh
 from gvf.service.cluster.worker import Worker
 from gvf.spec.models import HordeSpec
 
@@ -39,11 +39,14 @@ class ShardGroup:
 
     def assign(self, compiled: CompiledSpec, owners: Owners) -> list[HordeSpec]:
         """Gives each shard's spec. They keep the horde's order, so a shard's columns are in the horde's order too."""
-        self.compiled, self.owners = compiled, {name: owners[name] for name in compiled.names}
+        self.compiled, self.owners = compiled, {name: owners[name] for name in members(compiled)}
         numbers = {worker: k for k, worker in enumerate(self.workers)}
-        shards = np.array([numbers[worker] for worker in self.owners.values()], np.int64)
+        shards = np.array([numbers[owners[name]] for name in compiled.names], np.int64)
         self.places = [np.flatnonzero(shards == k) for k in range(len(self.workers))]
-        return [part_of(compiled.spec, [compiled.spec.gvfs[k] for k in places.tolist()]) for places in self.places]
+        return [
+            part_of(compiled.spec, [compiled.spec.gvfs[k] for k in places.tolist()], worker is self.owners.get(MODEL))
+            for worker, places in zip(self.workers, self.places, strict=True)
+        ]
 
     def reserve(self, owners: Owners, compiled: CompiledSpec, streams: StreamCounts) -> None:
         """Take the room that a placement found."""
@@ -80,7 +83,7 @@ class ShardGroup:
 
     def joined(self, parts: Sequence[Floats]) -> Floats:
         """Each shard's values, along the last axis in its spec's order, as one array in the horde's."""
-        whole = np.empty((*parts[0].shape[:-1], len(self.owners)))
+        whole = np.empty((*parts[0].shape[:-1], len(self.compiled.names)))
         for places, part in zip(self.places, parts, strict=True):
             whole[..., places] = part
         return whole

@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -13,19 +13,20 @@ from gvf.engine.engine import Keeper
 from gvf.engine.intake.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.observing.streams import Stream
 from gvf.engine.set_aside import SetAside
-from gvf.engine.state import NOTHING, Counts, State, changed_spec
+from gvf.engine.state import NOTHING, Counts, Follow, State, changed_spec
 from gvf.errors import InvalidInput, Unavailable
 from gvf.learners.chunk import DOUBT
 from gvf.learners.scoring import doubts
 from gvf.policy_search.searches import Searches
 from gvf.service.cluster.learning import ShardedLearning
-from gvf.service.cluster.placement import StreamCounts, part_of
+from gvf.service.cluster.outlook import HeldOutlook
+from gvf.service.cluster.placement import MODEL, StreamCounts, part_of
 from gvf.service.cluster.recovery import Shards
 from gvf.service.cluster.shard import Shard, Stepped, apply_own, learners_of
 from gvf.service.cluster.shard_group import ShardGroup
 
 _T = TypeVar("_T")
-_KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop")
+_KEEPING_PREDICTIONS = ("settle", "pause", "expire", "drop", "refit")
 
 
 def without_gvfs(compiled: CompiledSpec) -> CompiledSpec:
@@ -33,7 +34,7 @@ def without_gvfs(compiled: CompiledSpec) -> CompiledSpec:
 
 
 class ShardedState:
-    """Every entry goes to the shards and to `common`: the same horde with no GVFs, which the server keeps."""
+    """Every entry goes to the shards and to `common`: the horde with no GVFs and no model, which the server keeps."""
 
     def __init__(self, compiled: CompiledSpec, common: State, shards: Shards) -> None:
         self.common, self.shards = common, shards
@@ -58,6 +59,10 @@ class ShardedState:
     @property
     def with_traces(self) -> int:
         return self.common.with_traces
+
+    @property
+    def future_bytes(self) -> int:
+        return self.common.future_bytes
 
     @property
     def paused(self) -> bool:
@@ -164,6 +169,15 @@ class ShardedState:
         self.compiled.columns_of(gvfs)  # Refuses an unknown name.
         return self.shards.with_retry(ask_shards)
 
+    def ask_model(self, query: Callable[[State], _T]) -> _T:
+        def ask_shard(group: ShardGroup) -> list[_T]:
+            return group.each(Shard.ask_model, {group.shard_of(MODEL): (query,)}).result()
+
+        return self.shards.with_retry(ask_shard)[0]
+
+    def outlook(self, stream: str) -> Follow:
+        return self.shards.with_retry(lambda group: HeldOutlook(group, stream))
+
 
 class ShardKeeper(Keeper):
     """Adds to the server's own checks: memory is the workers', and nothing is journalled while a shard is lost."""
@@ -197,3 +211,6 @@ class ShardKeeper(Keeper):
 
     def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
         self._keeper.publish(batch, watched, result)
+
+    def renewed(self, streams: Iterable[str]) -> None:
+        self._keeper.renewed(streams)

@@ -70,7 +70,9 @@ def test_every_route_wants_a_token_and_the_read_token_changes_nothing(guarded):
             assert_problem(guarded.http.request(method, path), 401, "Bearer")
             with guarded.http.stream(method, path, headers=bearer(READ_TOKEN)) as response:
                 status = response.status_code
-            is_allowed = (method == "get" and not path.endswith("/snapshot")) or path.endswith("/predict")
+            is_allowed = (method == "get" and not path.endswith("/snapshot")) or path.endswith(
+                ("/predict", "/simulate")
+            )
             assert (status != 403) == is_allowed, (method, path)
             checked += 1
     assert checked >= 20

@@ -1,4 +1,4 @@
-"""What `HordeState.ask` runs: each takes the state that holds the GVFs, and their names."""
+"""What `HordeState.ask` runs on the state that holds some GVFs, and `ask_model` on the one that holds the model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,10 +22,20 @@ def weights(state: State, gvfs: Sequence[str]) -> Floats:
     return state.learning.weights(gvfs[0])
 
 
-def is_fitting(state: State, _: Sequence[str]) -> bool:
+def is_fitting(state: State) -> bool:
     """Starts any fit that a state lacks because it was loaded, which changes no answer."""
     state.learning.catch_up()
     return bool(state.learning.model and state.learning.model.is_fitting)
+
+
+def awaited_fit(state: State) -> tuple[int, bool] | None:
+    """The row from which the awaited fit started, and whether it has finished."""
+    if (model := state.learning.model) is None or (awaited := model.awaited()) is None:
+        return None
+    if model.is_fitting:
+        return awaited.started, False
+    awaited.wait()  # If the fit has failed, this raises, and so no entry that would fail is journalled.
+    return awaited.started, True
 
 
 def dry_run(state: State, gvfs: Sequence[str]) -> DryRun:

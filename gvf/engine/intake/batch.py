@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from gvf.engine.intake.future import Future
 from gvf.learners.kernel import Floats
 
 Entry = dict[str, Any]
@@ -33,6 +34,13 @@ class Segment(NamedTuple):
     """Eight bytes for each that has a `seq` and no run, by which a repeat of it is known."""
 
 
+class SentFuture(NamedTuple):
+    position: int
+    """The number in the batch of the transition that carries it. It begins after that one's `next_obs`."""
+    stream: str
+    future: Future
+
+
 class TransitionBatch(NamedTuple):
     """Checked transitions, as columns. A transition has one reading, or two if it has an `obs`, which comes first."""
 
@@ -45,9 +53,10 @@ class TransitionBatch(NamedTuple):
     """Every reading's `numbers`, end to end."""
     indices: Sequence[bytes | None] = ()
     """Every reading's `indices`, likewise."""
+    futures: Sequence[SentFuture] = ()
 
     def entry(self) -> Entry:
-        return {
+        entry = {
             "op": "batch",
             "count": len(self.facts),
             "time": self.time,
@@ -57,15 +66,17 @@ class TransitionBatch(NamedTuple):
             "numbers": self.numbers.tobytes(),
             "indices": self.indices,
         }
+        if self.futures:
+            entry["futures"] = self.futures
+        return entry
 
     @classmethod
     def from_entry(cls, entry: Entry) -> Self:
         # As bytearrays, since numba would compile each kernel again for an array that is read-only.
         facts, numbers = (np.frombuffer(bytearray(entry[key])) for key in ("facts", "numbers"))
         segments = [Segment(*fields) for fields in entry["segments"]]
-        return cls(
-            entry["time"], entry["learn"], segments, facts.reshape(entry["count"], -1), numbers, entry["indices"]
-        )
+        facts, futures = facts.reshape(entry["count"], -1), [SentFuture(*sent) for sent in entry.get("futures", ())]
+        return cls(entry["time"], entry["learn"], segments, facts, numbers, entry["indices"], futures)
 
 
 class Wanted(NamedTuple):

@@ -11,7 +11,8 @@ import numpy as np
 
 from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.intake.batch import Segment, TransitionBatch
+from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
+from gvf.engine.intake.future import read_future
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
@@ -19,7 +20,7 @@ from gvf.spec.fields import is_finite_number
 
 _REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn", "detail"]).keys()
 _TRANSITION_KEYS = dict.fromkeys(
-    ["obs", "action", "behavior_prob", "reward", "next_obs", "terminated", "truncated", "seq", "stream"]
+    ["obs", "action", "behavior_prob", "reward", "next_obs", "terminated", "truncated", "seq", "stream", "future"]
 ).keys()
 _REPLIES = ("last", "each", "none")
 _FLAGS = (None, True, False)
@@ -133,6 +134,7 @@ class BatchBuilder:
         self._segments: list[list[Any]] = []
         self._facts, self._numbers = array("d"), bytearray()
         self._indices: list[bytes | None] = []
+        self._futures: list[SentFuture] = []
         self.duplicates: list[int] = []
 
     def add(self, transitions: Iterable[Any], default_stream: str, first: int = 0) -> str:
@@ -159,6 +161,9 @@ class BatchBuilder:
             after_gap = seq is not None and sender.seq is not None and seq > sender.seq + 1
             is_step = transition.get("obs") is not None or (sender.continuing and not after_gap)
             facts, numbers, indices = self._read(k, transition, self._learn and is_step)
+            if "future" in transition and transition["future"] is not None:
+                future = read_future(f"transitions[{k}].future", transition["future"], self._compiled.spec)
+                self._futures.append(SentFuture(len(self._facts) // len(facts), name, future))
             if seq is not None and self._checks_repeats:
                 sender.fingerprints.append(fingerprint := _fingerprint(seq, facts, numbers, indices))
 
@@ -179,7 +184,8 @@ class BatchBuilder:
     def batch(self) -> TransitionBatch:
         facts = np.frombuffer(self._facts).reshape(-1, ACTION + self._compiled.actions.size)
         segments = list(map(Segment._make, self._segments))
-        return TransitionBatch(time.time(), self._learn, segments, facts, np.frombuffer(self._numbers), self._indices)
+        numbers = np.frombuffer(self._numbers)
+        return TransitionBatch(time.time(), self._learn, segments, facts, numbers, self._indices, self._futures)
 
     def _sender(self, name: str) -> _Sender:
         if name not in self._senders:

@@ -40,6 +40,8 @@ class Reader:
         self._scalars = [name for name, signal in signals.items() if not signal.size and not signal.indices]
         self._vectors = {name: signal.size for name, signal in signals.items() if signal.size}
         self.index_sizes = {name: signal.indices for name, signal in signals.items() if signal.indices}
+        self.known_ahead = {name: signal.size or 1 for name, signal in signals.items() if signal.known_ahead}
+        """How many numbers a reading of each has."""
         self.columns: dict[str, range] = {}
         self.width = 0
         for name, size in (dict.fromkeys(self._scalars, 1) | self._vectors).items():

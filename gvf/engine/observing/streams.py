@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
+import numpy as np
+from pydantic import BaseModel, Field, StrictBytes
 
+from gvf import limits
+from gvf.engine.intake.future import Future
 from gvf.engine.observing.observations import Habits, Observation, Observer
 
 _RUNS_REMEMBERED = 64
@@ -28,6 +31,8 @@ class Stream:
     """Those of its run's last transitions, where it names no run."""
     habits: Habits | None = None
     """They outlast its runs."""
+    future: Future = field(default_factory=dict)
+    """What it has been told of the readings after `latest`. It is replaced and never changed, for other threads."""
 
     def begin_run(self, run: str | None) -> None:
         if run is not None and self.run is not None:
@@ -39,7 +44,10 @@ class Stream:
     def store(self, observer: Observer) -> dict[str, Any]:
         latest = self.latest and observer.store(self.latest)
         habits = self.habits and observer.store_habits(self.habits)
-        return vars(self) | {"latest": latest, "habits": habits, "fingerprints": bytes(self.fingerprints)}
+        stored = vars(self) | {"latest": latest, "habits": habits, "fingerprints": bytes(self.fingerprints)}
+        del stored["future"]
+        future = {name: [observer.reader.known_ahead[name], values] for name, values in self.future.items()}
+        return stored | {"future": future} if future else stored
 
     @classmethod
     def restore(cls, stored: Any, observer: Observer) -> Self:
@@ -48,7 +56,18 @@ class Stream:
         fields["habits"] = fields["habits"] and observer.restore_habits(fields["habits"])
         whole = len(fields["fingerprints"]) // FINGERPRINT_BYTES * FINGERPRINT_BYTES
         fields["fingerprints"] = bytearray(fields["fingerprints"][:whole])
+        fields["future"] = _restored_future(fields["future"], observer.reader.known_ahead)
         return cls(**fields)
+
+
+def _restored_future(stored: dict[str, tuple[int, bytes]], sizes: dict[str, int]) -> Future:
+    """Without the signals that are no longer known ahead, or have changed their size."""
+    future = {name: values for name, (size, values) in stored.items() if sizes.get(name) == size}
+    for name, values in future.items():
+        readings = np.frombuffer(values).reshape(-1, sizes[name])
+        if len(readings) > limits.FUTURE_STEPS or not np.isfinite(readings).all():
+            raise ValueError("a future is too long, or is not of finite numbers")
+    return future
 
 
 class _StoredObservation(BaseModel):
@@ -76,3 +95,4 @@ class _StoredStream(BaseModel):
     is_expired: bool = False
     fingerprints: bytes = Field(b"", strict=True)
     habits: _StoredHabits | None = None
+    future: dict[str, tuple[int, StrictBytes]] = {}

@@ -1,0 +1,108 @@
+"""A request to simulate plans, checked whole. The sizes come first, so that too much is refused at once."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gvf import limits
+from gvf.actions import Actions
+from gvf.engine.compiled.spec import CompiledSpec
+from gvf.engine.intake.future import Future, read_future
+from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
+from gvf.learners.kernel import Floats
+from gvf.spec.models import HordeSpec
+from gvf.spec.plant_model import simulated
+
+SIMULATE_KEYS = dict.fromkeys(["plans", "future", "signals", "stream"]).keys()
+_NUMBERS_A_VALUE = 3  # `value`, `low` and `high`.
+
+
+class Plans(NamedTuple):
+    actions: list[Floats]
+    """Each plan as [steps, action size], with a discrete action as its position."""
+    signals: list[str]
+    future: dict[str, Floats]
+    """For each signal that is known ahead: [steps of the longest plan, its size]."""
+
+
+def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future) -> Plans:
+    """`held` is the stream's own future, which stands in for the signals that the request's lacks."""
+    plans = request.get("plans")
+    lengths = _lengths(plans, compiled.actions)
+    signals = _signals(request.get("signals"), compiled.spec)
+    numbers = _NUMBERS_A_VALUE * sum(lengths) * sum(len(compiled.model_columns[name]) for name in signals)
+    if numbers > limits.SIMULATED_VALUES:
+        raise TooLarge(
+            f"plans: the answer would have {numbers:,} numbers, over the limit of {limits.SIMULATED_VALUES:,}; "
+            "send fewer plans a request, or name fewer `signals`"
+        )
+    future = _future(request.get("future"), held, compiled, max(lengths))
+    return Plans([_actions(k, plan, compiled.actions) for k, plan in enumerate(plans or ())], signals, future)
+
+
+def _lengths(plans: Any, actions: Actions) -> list[int]:
+    if not isinstance(plans, list) or not plans:
+        raise expected("plans", "a list of one or more plans, each a list of actions", plans)
+    if _is_action(plans[0], actions):
+        raise InvalidInput(
+            f"plans: expected a list of plans, got one plan, which begins with {shown(plans[0])}; send [plan]"
+        )
+    if len(plans) > limits.PLANS:
+        raise TooLarge(f"plans: {len(plans):,} plans is over the limit of {limits.PLANS:,} a request")
+    for k, plan in enumerate(plans):
+        if not isinstance(plan, list) or not plan:
+            raise expected(f"plans[{k}]", "a list of one or more actions", plan)
+        if len(plan) > limits.PLAN_STEPS:
+            raise TooLarge(f"plans[{k}]: {len(plan):,} steps is over the limit of {limits.PLAN_STEPS:,} a plan")
+    lengths = [len(plan) for plan in plans]
+    if sum(lengths) > limits.SIMULATED_STEPS:
+        raise TooLarge(
+            f"plans: {sum(lengths):,} steps in all is over the limit of {limits.SIMULATED_STEPS:,} a request"
+        )
+    return lengths
+
+
+def _is_action(value: Any, actions: Actions) -> bool:
+    """A list of one number counts as a plan of one step."""
+    if not isinstance(value, list):
+        return isinstance(value, str | int | float | dict)
+    return 1 < actions.size == len(value) and all(isinstance(number, int | float) for number in value)
+
+
+def _signals(wanted: Any, spec: HordeSpec) -> list[str]:
+    modelled = simulated(spec)
+    if wanted is None:
+        return modelled
+    if not isinstance(wanted, list) or not wanted or not all(isinstance(name, str) for name in wanted):
+        raise expected("signals", "a list of one or more signal names", wanted)
+    names = list(dict.fromkeys(wanted))
+    for name in names:
+        if name in modelled:
+            continue
+        if name in spec.signals and spec.signals[name].known_ahead:
+            raise InvalidInput(f"signals: {shown(name)} is `known_ahead`, so it is told and not simulated")
+        if name in spec.signals or name in spec.derived:
+            raise InvalidInput(f"signals: {shown(name)} is not modelled; list it in the spec's `model.signals`")
+        raise InvalidInput(f"signals: {unknown('signal', name, modelled)}")
+    return names
+
+
+def _future(sent: Any, held: Future, compiled: CompiledSpec, steps: int) -> dict[str, Floats]:
+    own = {} if sent is None else read_future("future", sent, compiled.spec)
+    future = {}
+    for name, size in compiled.observer.reader.known_ahead.items():
+        values = np.frombuffer(own.get(name, held.get(name, b""))).reshape(-1, size)
+        if len(values) < steps:
+            known = f"got {len(values):,}" if name in own else f"and the stream has {len(values) or 'none'} left"
+            raise InvalidInput(
+                f"future: {shown(name)} is `known_ahead`, so a plan of {steps:,} step(s) needs as many of its "
+                f"coming values, {known}"
+            )
+        future[name] = values[:steps]
+    return future
+
+
+def _actions(k: int, plan: list[Any], actions: Actions) -> Floats:
+    rows = [actions.read(f"plans[{k}][{t}]", action) for t, action in enumerate(plan)]
+    return np.array(rows if actions.continuous else [[actions.position[worth]] for (worth,) in rows], np.float64)
