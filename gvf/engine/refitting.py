@@ -24,7 +24,7 @@ class Refit:
 
     def advance(self, engine: AnyEngine) -> bool:
         """Does what can be done without waiting, and says whether the fit is in use."""
-        if engine.state.compiled.model is None:
+        if engine.state.compiled.model is None or not engine.state.counts.steps:
             return True
         # The horde may have been recovered or replaced since the last turn, and then counts its refits anew.
         if self._engine_id != engine.id or self._number > engine.refits + 1:

@@ -30,6 +30,7 @@ def test_a_new_what_if_is_fitted_to_the_steps_that_were_stored(stored):
     """The steps that follow are too few for a `good` answer by themselves."""
     horde, expected = stored
     horde.put_gvf({"name": "new", "ask": {"average": "x", "over": 5}, "policy": "on"})
+    horde.refit()
     horde.send(expected["going_on"][:150])
     answer = horde.predict({"x": 0.4}, stream="probe", detail=True)["new"]
     assert answer["trust"] == "good"
