@@ -183,8 +183,6 @@ CLEAR_GAIN = 0.05
 MEMORY_GAIN = 2 * CLEAR_GAIN
 """With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 
-LAG_GAIN = 0.15
-"""What the lag regression must gain beyond that over an ensemble with no memory, whose answers need no past at all."""
 CLOSE_ENOUGH = 0.02
 """As `GOOD_ENOUGH`, between the lag regression and the ensemble. With more, a resonance would stay with the trees."""
 

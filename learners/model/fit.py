@@ -89,7 +89,7 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
     fitted = Fitted(None, monitor.Monitor(spec, nothing), nothing)
     try:
         with np.errstate(all="ignore"):
-            simulators = _fit_simulators(spec, clients, unpack(spec.layout, rows, stored), stored, effort, rng)
+            simulators = _fit_simulators(spec, clients, rows, stored, effort, rng)
             if simulators is None:
                 return fitted
             served, held_out, window, known = simulators
@@ -114,9 +114,12 @@ def fit_bytes(layout: StateLayout, rows: int) -> int:
 
 
 def _fit_simulators(
-    spec: ModelSpec, clients: Sequence[Client], data: Experience, stored: int, effort: int, rng: np.random.Generator
+    spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, effort: int, rng: np.random.Generator
 ) -> _Simulators | None:
     """None where the rows are too few."""
+    if len(rows.links) < constants.LEAST_ROWS:
+        return None
+    data = unpack(spec.layout, rows, stored)
     if len(data.usable) < constants.LEAST_ROWS:
         return None
     wanted = np.any([spec.is_simulated, spec.layout.is_told, *(client.reads(data, rng) for client in clients)], axis=0)

@@ -82,7 +82,9 @@ def imagine(
         returns.horizons[:] += weights.sum(1) / count
         is_open = _accumulate(totals, weights, cumulants, gammas, np.full(gvfs, is_last)) > 0
         returns.lengths[paths.numbers] += is_open
-        if twins:
+        if paths.variations is not None:
+            # A leader that has finished goes on into states that mean nothing, and its twins would be pushed by those.
+            paths.variations[~is_open[:: paths.copies].repeat(paths.copies)] = -1
             is_open = is_open.reshape(-1, paths.copies).any(1).repeat(paths.copies)
 
         if is_open.sum() < constants.LEAST_OPEN * len(paths):

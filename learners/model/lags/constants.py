@@ -71,7 +71,7 @@ ROUNDS = 2
 """Bounds the refinements, and so their time."""
 REFINED_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 """The steps of a replay that become rows of a refinement. Those between would say much the same, and take long."""
-FEEDBACK_SIGNIFICANCE = 5.0
+FEEDBACK_SIGNIFICANCE = 4.0
 """In standard errors. With less, chance would often deny a plant in open loop its refinement."""
 NUDGE = 1e-6
 """Small enough that the response to it is linear."""
@@ -87,10 +87,9 @@ DRAWS = 16
 """With fewer, the doubt along one direction would be off by more than a fifth."""
 PRIOR = 3.0
 """For what is told. With less, a controller's valve would seem to be known to do little."""
-READING_PRIOR = 1.0
-PRIOR_DECAY = 0.5
-"""For a reading, and the power of its lag by which a window's prior falls. Hundreds of weights that might each be large
-would leave every plan in doubt."""
+PRIOR_LAG = 16.0
+"""Beyond about this lag a window's prior falls. Hundreds of weights that might each be large would leave every plan
+in doubt."""
 MIXED_PRIOR = 0.3
 """For the product of a reading and what is told."""
 BEND_PRIOR = 0.005
@@ -101,8 +100,17 @@ BY_CHANCE = 1.5
 """A bend may also be as large as those that the data show, less this many times what noise would show."""
 FAR_BEYOND = 2.0
 """In widths of a reading's range. Further out anything may happen, such as a tank that overflows."""
+NEAR = 0.1
+"""Likewise, how far from where a discrete action was taken it is still known. Chance leaves such gaps at the edges."""
 UNTRIED_PRIOR = 0.5
-"""For a discrete action where it was never taken, such as braking at speed."""
+"""For what lies beyond either. Without it, braking at speed would be known from braking when slow."""
+LEFT_ALONE = 0.25
+"""What is left of the doubt about a reading that nothing is seen to move. That the heater might just warm the weather
+would otherwise put every answer in doubt."""
+LEAST_SURPRISES = 10.0
+ALONE_SIGNIFICANCE = 4.0
+"""For that, an action's surprises must sum to so many of its variances, or a controller's valve would seem to do
+nothing; and all effects together must be within so many standard errors of 0."""
 LEAST_NOISE = 3e-3
 """In typical changes. For an exact plant, the posterior could otherwise not be computed, and rounding would count."""
 SLOPE_RIDGE = 1e-3

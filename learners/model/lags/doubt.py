@@ -25,7 +25,7 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
     for block in problem.blocks:
         sums, seen = block.sums[ALL_ROWS], block.library.seen
         typical = np.sqrt(sums.diagonal()[seen:] / sums[0, 0])
-        slopes, bends = _slopes(block), _bends(block)
+        slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
             natures = block.library.natures
@@ -38,6 +38,8 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
             normal = rng.standard_normal((len(priors), constants.DRAWS))
             normal /= np.sqrt((normal**2).mean(1, keepdims=True))
             normal[:seen] = solved(upper, normal[:seen].copy())
+            if is_excited and _is_left_alone(block, k, problem.own[output]):
+                normal[:seen] *= constants.LEFT_ALONE
             draws[output] = Choice(np.arange(len(priors)), normal.T * priors)
     table = problem.table(draws, constants.DRAWS)
     # Beyond the data only the outermost hinges speak. A cube that hardly shows in the data would be huge out there.
@@ -47,6 +49,31 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
     return table
+
+
+def _is_excited(block: Block, problem: Problem) -> bool:
+    """Whether each action has had surprises of its own, which nothing else explains."""
+    library, sums = block.library, block.sums[ALL_ROWS]
+    linear = np.flatnonzero(library.natures["sort"] == LINEAR)
+    factors = library.factors[library.terms["a"][linear]]
+    is_action = np.isin(problem.channels["column"], problem.training.data.layout.action_columns)
+    is_present = (linear > 0) & is_action[factors["channel"]] & (factors["middle"] == 0)
+    order = linear[np.argsort(is_present, kind="stable")]
+    surprises = decomposed(sums[np.ix_(order, order)], len(order)).diagonal()[np.sort(is_present)] ** 2
+    return bool((surprises > constants.LEAST_SURPRISES).all())
+
+
+def _is_left_alone(block: Block, k: int, own: int) -> bool:
+    """Whether the block's output k, like the weather, is seen to depend on nothing but its own channel."""
+    library, sums = block.library, block.sums[ALL_ROWS]
+    linear = np.flatnonzero(library.natures["sort"] == LINEAR)
+    is_own = (library.factors["channel"][library.terms["a"][linear]] == own) | (linear == 0)
+    others = linear[~is_own & (library.natures["lag"][linear] < constants.REACHES[0])]
+    order = np.concatenate([linear[is_own], others, [library.seen + k]])
+    explained = decomposed(sums[np.ix_(order, order)], len(order) - 1)[:, -1] ** 2
+    left = (sums[order[-1], order[-1]] - explained.sum()) / max(sums[0, 0] - len(order), 1)
+    by_chance = len(others) + constants.ALONE_SIGNIFICANCE * np.sqrt(2 * len(others))
+    return bool(explained[is_own.sum() :].sum() < by_chance * left)
 
 
 def _bends(block: Block) -> Floats:

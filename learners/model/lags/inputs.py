@@ -64,12 +64,12 @@ def spectrum(series: Floats, most: int, order: int = constants.WHITENING_LAGS) -
     return np.fft.rfft(left / (left.std() * len(series) ** 0.25 or 1.0), size)
 
 
-def strengths(cause: Spectra, effects: Spectra, most: int) -> Floats:
-    """By lag: the largest correlation of the cause with an effect so many steps later, in standard errors."""
-    return np.asarray(np.abs(np.fft.irfft(effects * cause.conj())[:, : max(most, 1)]).max(0))
+def correlations(cause: Spectra, effects: Spectra, most: int) -> Floats:
+    """[effects, lags]: of the cause with each effect so many steps later, in standard errors."""
+    return np.fft.irfft(effects * cause.conj())[:, : max(most, 1)]
 
 
 def dead_time(cause: Spectra, effects: Spectra, most: int) -> int:
     """From spectra: the lag at which the cause's surprises best explain some effect's, or 0 if none clearly does."""
-    found = strengths(cause, effects, most)
+    found = np.abs(correlations(cause, effects, most)).max(0)
     return int(found.argmax()) if found.max() > constants.DELAY_SIGNIFICANCE and found.argmax() > constants.REACHES[0] else 0

@@ -127,8 +127,7 @@ class _Builder:
         for k, ((channel, newer, new, old, far, near), lag) in enumerate(zip(windows, lags, strict=True), 1):
             scale = 1 / spreads[k] if spreads[k] > constants.LEAST_SPREAD else 1.0
             self._factors[k] = channel, newer, new, old, far * scale, near * scale, 0.0, -math.inf, math.inf
-            prior = constants.READING_PRIOR if self._roles[channel] == READING else constants.PRIOR
-            self._add([k], LINEAR, lag, prior / (1 + lag) ** constants.PRIOR_DECAY)
+            self._add([k], LINEAR, lag, constants.PRIOR / (1 + lag / constants.PRIOR_LAG))
 
         place_of = {(channel, new): k for k, (channel, _, new, *_) in enumerate(windows, 1)}
         cores = [place_of[channel, 0] for channel in self._timed]
@@ -191,7 +190,7 @@ class _Builder:
             self._add([hinge], HINGED if is_inner else BEYOND, core.lag, prior, bent)
         far = constants.FAR_BEYOND * (high - low)
         for sign, knot in ((-1.0, low - far), (1.0, high + far)) if core.role == READING else ():
-            self._add([self._like(core.window, sign, knot, 0.0, math.inf)], BEYOND, 0, constants.PRIOR)
+            self._add([self._like(core.window, sign, knot, 0.0, math.inf)], BEYOND, 0, constants.UNTRIED_PRIOR)
 
     def _add_untried(self, cores: list[_Core]) -> None:
         """For each discrete action: how far a reading is from where that was taken, within the range of all steps."""
@@ -202,7 +201,7 @@ class _Builder:
             own = len(self._factors) - 1
             for core in (core for core in cores if core.role != CHOICE):
                 for sign in (-1.0, 1.0):
-                    edge = (sign * core.values[is_taken]).max()
+                    edge = (sign * core.values[is_taken]).max() + constants.NEAR * np.ptp(core.values)
                     if (room := (sign * core.values).max() - edge) > 0:
                         hinge = self._like(core.window, sign, sign * edge, 0.0, room)
                         self._add([own, hinge], BEYOND, 0, constants.UNTRIED_PRIOR)

@@ -12,7 +12,7 @@ from gvf.learners.model.algebra import add_products, products, symmetric
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
-from gvf.learners.model.lags.inputs import spectrum, strengths
+from gvf.learners.model.lags.inputs import correlations, spectrum
 from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression, Stretches, without_each
 
 
@@ -41,7 +41,9 @@ def is_under_feedback(regression: Regression) -> bool:
         return False
     errors = regression.residuals[:, problem.moved["output"]]
     surprises = (spectrum(series, most, order=0) for series in errors.T)
-    strongest = max(strengths(surprise, np.array(actions), most)[1:].max() for surprise in surprises)
+    # A reaction may be spread over many steps, so correlations are summed up to each lag.
+    sums = [correlations(surprise, np.array(actions), most)[:, 1:].cumsum(1) for surprise in surprises]
+    strongest = (np.abs(sums) / np.sqrt(np.arange(1, most))).max()
     return bool(strongest > constants.FEEDBACK_SIGNIFICANCE)
 
 

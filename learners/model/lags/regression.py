@@ -71,7 +71,8 @@ class Problem:
         self.channels = channels_of(spec, training, np.isin(np.arange(layout.values), outputs[self.may_serve]), drifts)
         self.tape = Tape.of(spec, self.channels, data)
         channel_of = {column: k for k, column in enumerate(self.channels["column"].tolist())}
-        own = np.array([channel_of.get(column, -1) for column in outputs.tolist()], np.int64)
+        self.own = own = np.array([channel_of.get(column, -1) for column in outputs.tolist()], np.int64)
+        """By output: its channel, or −1."""
         self.may_serve &= own >= 0
         self.moved = self._moved(own)
 
