@@ -17,7 +17,7 @@ from gvf.learners.model.ensemble import fit_ensemble
 from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience, unpack
 from gvf.learners.model.lags.doubt import variations
 from gvf.learners.model.lags.served import Lags
-from gvf.learners.model.noise import process_noise_shares
+from gvf.learners.model.noise import process_noise_shares, usual_size
 from gvf.learners.model.past import Recall
 from gvf.learners.model.pilots import fit_pilot, one_step
 from gvf.learners.model.relevance import relevant
@@ -133,8 +133,8 @@ def _fit_simulators(
     errors = one_step(fit_pilot(training, structure, stored), stored).errors
     shares = process_noise_shares(training, errors)
     noise = regression.residuals.std(0)
-    noise = np.where(structure.lagged, noise, np.minimum(noise, errors.std(0)))
-    lags = Lags(regression, structure.lagged, variations(regression.problem, noise, rng))
+    noise = np.where(structure.lagged, noise, np.minimum(noise, usual_size(errors)))
+    lags = Lags(regression, structure.lagged, variations(regression, noise, rng))
     served = fit_ensemble(training, structure, range(constants.MEMBERS), constants.TREE_ROWS, rng, holds_out=False)
     held_out = fit_ensemble(training, structure, HELD_OUT, constants.TREE_ROWS // 2, rng)
     times = stored, stored + constants.DRIFT_AHEAD * effort

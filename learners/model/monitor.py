@@ -20,12 +20,12 @@ from gvf.learners.model.experience import Experience
 from gvf.learners.model.lags.channels import CHOICE, TOLD, Channel, Tape
 from gvf.learners.model.lags.regression import ALL_ROWS, Regression
 from gvf.learners.model.lags.terms import Factor, Term, design
+from gvf.learners.model.noise import usual_size
 from gvf.learners.model.past import AS_USUAL, UNJUDGED, UNLIKE_MODEL
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import StateLayout
 from gvf.learners.model.traits import Known
 from gvf.learners.records import Record, Records, array, copy_of
-from gvf.learners.scoring.intervals import MISS_RATE, NORMAL_REACH
 from gvf.learners.state import Arrays, Axis, Declarations, Declared, Sizes
 
 _CAUSES = 2 + constants.MOST_CAUSES
@@ -109,7 +109,7 @@ def prepare(regression: Regression, known: Records) -> Arrays:
     watched["column"], watched["terms"] = training.outputs[outputs], np.diff(table.starts)[outputs]
     watched["least_age"], watched["usual_step"] = problem.tape.ages[problem.places].min(), predicted.mean(0)
     harmless = constants.HARMLESS_SHIFT * np.sqrt((predicted**2).mean(0))
-    noise = np.hypot(np.quantile(np.abs(errors), 1 - MISS_RATE, axis=0) / NORMAL_REACH, harmless)  # Not a wall's errors.
+    noise = np.hypot(usual_size(errors), harmless)
     watched["largest_error"] = constants.LARGEST_REVIEWED_ERROR * noise
 
     told = _causes_at(problem.tape, places, arrays["causes"])

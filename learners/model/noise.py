@@ -11,6 +11,7 @@ import numpy as np
 from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
 from gvf.learners.model.training import TrainingSet
+from gvf.learners.scoring.intervals import MISS_RATE, NORMAL_REACH
 
 
 def process_noise_shares(training: TrainingSet, one_step_errors: Floats) -> Floats:
@@ -30,6 +31,11 @@ def process_noise_shares(training: TrainingSet, one_step_errors: Floats) -> Floa
         is_noisy = training.is_measurement & (correlation < -constants.NOISE_SIGNIFICANCE / math.sqrt(pairs))
         share[is_noisy] = np.sqrt(np.maximum(1 + 2 * correlation[is_noisy], 0.0))
     return shares
+
+
+def usual_size(errors: Floats) -> Floats:
+    """By column: the deviation of normal errors whose interval would be as wide. A wall's rare ones do not count."""
+    return np.asarray(np.quantile(np.abs(errors), 1 - MISS_RATE, axis=0) / NORMAL_REACH)
 
 
 def _correlation(first: Floats, second: Floats) -> Floats:

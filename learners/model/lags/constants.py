@@ -104,9 +104,11 @@ NEAR = 0.1
 """Likewise, how far from where a discrete action was taken it is still known. Chance leaves such gaps at the edges."""
 UNTRIED_PRIOR = 0.5
 """For what lies beyond either. Without it, braking at speed would be known from braking when slow."""
-LEFT_ALONE = 0.25
-"""What is left of the doubt about a reading that nothing is seen to move. That the heater might just warm the weather
-would otherwise put every answer in doubt."""
+MOST_EVIDENCE = 8192
+"""More rows count only as so many. No terms fit a plant exactly, and a long log would leave no doubt about them."""
+NEEDLESS_SHARE = 0.25
+"""What is left of the doubt from terms that an output is seen to do without. That the heater might just warm the
+weather would otherwise put every answer in doubt."""
 LEAST_SURPRISES = 10.0
 ALONE_SIGNIFICANCE = 4.0
 """For that, an action's surprises must sum to so many of its variances, or a controller's valve would seem to do

@@ -6,41 +6,46 @@ With a normal prior of deviations s, and one-step errors of variance σ², a dra
 
 That is tiny along whatever the data have varied, and as large as the prior along whatever they have not: two valves that
 only ever moved together, a level that was never tried, a valve that only followed its controller.
+
+Where the actions were varied freely, the data can also show that an output does without older lags, without bends, or
+without all the other signals. Most of the doubt that would come from those is then dropped.
 """
 
 import numpy as np
 
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.channels import READING
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
 from gvf.learners.model.lags.library import LINEAR
-from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem
-from gvf.learners.model.lags.terms import Table
+from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression
+from gvf.learners.model.lags.terms import ONE, Table
 
 
-def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Table:
+def variations(regression: Regression, noise: Floats, rng: np.random.Generator) -> Table:
     """`noise` is each output's σ. Each set of the table is one draw of δw."""
-    draws = {}
+    problem, draws = regression.problem, {}
     for block in problem.blocks:
-        sums, seen = block.sums[ALL_ROWS], block.library.seen
+        sums, natures, seen = block.sums[ALL_ROWS], block.library.natures, block.library.seen
         typical = np.sqrt(sums.diagonal()[seen:] / sums[0, 0])
+        evidence = sums[:seen, :seen] * min(constants.MOST_EVIDENCE / sums[0, 0], 1.0)
         slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
-            natures = block.library.natures
             bent = (natures["bent"] > 0) * bends[k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
             priors = natures["prior"] * typical[k] + bent
-            sigma = max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0
             # In units of the priors, where no pivot is below 1.
-            scaled = priors[:seen] / sigma
-            upper = decomposed(sums[:seen, :seen] * np.outer(scaled, scaled) + np.eye(seen), seen, 0.0)
-            normal = rng.standard_normal((len(priors), constants.DRAWS))
-            normal /= np.sqrt((normal**2).mean(1, keepdims=True))
-            normal[:seen] = solved(upper, normal[:seen].copy())
-            if is_excited and _is_left_alone(block, k, problem.own[output]):
-                normal[:seen] *= constants.LEFT_ALONE
-            draws[output] = Choice(np.arange(len(priors)), normal.T * priors)
+            scaled = priors[:seen] / (max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0)
+            precision = evidence * np.outer(scaled, scaled) + np.eye(seen)
+            drawn = _normal(len(priors), rng)
+            drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
+            needed = _needed(block, k, regression, bends[k] > 0) if is_excited else np.arange(seen)
+            if len(needed) < seen:
+                upper = decomposed(precision[np.ix_(needed, needed)], len(needed), 0.0)
+                drawn[:seen] *= constants.NEEDLESS_SHARE
+                drawn[needed] += solved(upper, _normal(len(needed), rng))
+            draws[output] = Choice(np.arange(len(priors)), drawn.T * priors)
     table = problem.table(draws, constants.DRAWS)
     # Beyond the data only the outermost hinges speak. A cube that hardly shows in the data would be huge out there.
     factors = table.factors
@@ -49,6 +54,27 @@ def variations(problem: Problem, noise: Floats, rng: np.random.Generator) -> Tab
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
     return table
+
+
+def _normal(terms: int, rng: np.random.Generator) -> Floats:
+    """[terms, draws]. Each term's are scaled to a variance of just 1, since the doubt often hangs on a single one."""
+    normal = rng.standard_normal((terms, constants.DRAWS))
+    return np.asarray(normal / np.sqrt((normal**2).mean(1, keepdims=True)))
+
+
+def _needed(block: Block, k: int, regression: Regression, is_bent: bool) -> Indices:
+    """The terms that the block's output k has not been seen to do without."""
+    library, output = block.library, int(block.outputs[k])
+    lags = library.natures["lag"][: library.seen]
+    is_needed = lags <= lags[regression.choices[output].used].max(initial=constants.REACHES[0] - 1)
+    factors = library.terms[: library.seen].view(np.int64).reshape(-1, 3)
+    channels, own = library.factors["channel"][factors], regression.problem.own[output]
+    if not is_bent:  # An action may still bend between its levels, where the data could not show it.
+        is_of_readings = ((factors != ONE) & (regression.problem.channels["role"][channels] == READING)).any(1)
+        is_needed &= (library.natures["sort"][: library.seen] == LINEAR) | ~is_of_readings
+    if _is_left_alone(block, k, own):
+        is_needed &= ((factors == ONE) | (channels == own)).all(1)
+    return np.flatnonzero(is_needed)
 
 
 def _is_excited(block: Block, problem: Problem) -> bool:
