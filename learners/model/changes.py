@@ -18,6 +18,7 @@ from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.pilots import fit_pilot, one_step, replay_errors
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.spec import ModelSpec
+from gvf.learners.model.states import Mask
 from gvf.learners.model.structure import Structure
 from gvf.learners.model.training import TrainingSet
 
@@ -36,7 +37,8 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     if structure.memory.any():
         # A memory of recent errors makes up for part of a change, and so hides it.
         structures.append(structure._replace(memory=np.zeros_like(structure.memory)))
-    shift = max(_shift_of_errors(fit_pilot(training, each, seed), seed) for each in structures)
+    shifts = (_shift_of_errors(fit_pilot(training, each, seed), seed) for each in structures)
+    shift, shifted = max(shifts, key=lambda found: found[0])
     if not shift:
         return None
     since = data.usable[shift:]
@@ -60,24 +62,24 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     change = None
     if structure.smooth.any():
         drifting = errors_of(untested, drifts=True)
-        if _gain(drifting, best) > constants.DRIFT_GAIN_SHARE * clear_gain:
+        if _gain(drifting, best, shifted) > constants.DRIFT_GAIN_SHARE * clear_gain:
             best = drifting
             change = Change(training, drifts=True)
     if _would_forget_an_action(data, since):
         return change
 
     recent = errors_of(training.only(since[:-tested]))
-    gain = _gain(recent, best)
-    gain_without_memory = _gain(recent[-1:], best[-1:])
+    gain = _gain(recent, best, shifted)
+    gain_without_memory = _gain(recent[-1:], best[-1:], shifted)
     if gain > clear_gain or (gain > 0 and gain_without_memory > clear_gain):
         return Change(training.only(since), drifts=False)
     return change
 
 
-def _gain(new: Floats, old: Floats) -> float:
-    """That of the output which gains most, unless all together gain less. Each output has its best structure."""
+def _gain(new: Floats, old: Floats, shifted: Mask) -> float:
+    """That of the shifted output which gains most, unless all together gain less. Each output has its best model."""
     gains = old.min(0) - new.min(0)
-    return float(min(gains.max(), gains.sum()))
+    return float(min(gains[shifted].max(), gains.sum()))
 
 
 def _would_forget_an_action(data: Experience, kept: Indices) -> bool:
@@ -88,8 +90,8 @@ def _would_forget_an_action(data: Experience, kept: Indices) -> bool:
     return bool((kept_tries < np.minimum(tries, constants.TRIES_TO_KEEP)).any())
 
 
-def _shift_of_errors(pilot: Ensemble, seed: int) -> int:
-    """The place among the usable rows where the one-step errors shift most, or 0 if they do not.
+def _shift_of_errors(pilot: Ensemble, seed: int) -> tuple[int, Mask]:
+    """The place among the usable rows where the one-step errors shift most, or 0 if they do not; and whose do.
 
     It is a CUSUM test on sums over blocks: of the errors alone, times the predicted step, and times each action.
     """
@@ -110,4 +112,5 @@ def _shift_of_errors(pilot: Ensemble, seed: int) -> int:
     z = np.abs(cusum) / np.sqrt(earlier * (1 - earlier / blocks)) / noise
     largest_z = np.where(len(rows) - edges[1:] >= constants.LEAST_WINDOW, z.max(1), 0.0)
     threshold = math.sqrt(constants.CHANGE_SIGNIFICANCE + 2 * math.log(sums.shape[1]))
-    return int(edges[1 + largest_z.argmax()]) if largest_z.max() > threshold else 0
+    is_shifted = (z[largest_z.argmax()] > threshold).reshape(len(factors), -1).any(0)
+    return int(edges[1 + largest_z.argmax()]) if largest_z.max() > threshold else 0, np.asarray(is_shifted)

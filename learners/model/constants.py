@@ -198,9 +198,9 @@ ROWS_PER_TESTED = 3
 """The last third of the rows since a change are kept for the test. The halves of a short window are too much alike."""
 CHANGE_GAIN = 0.2
 """What the latest rows alone must gain. A plant in another part of its range is always a little better fitted by those."""
-LUCK = 2.0
+LUCK = 6.0
 """What a gain over n rows can owe to chance, times √n. Without it, a short test would throw good rows away."""
-DRIFT_GAIN_SHARE = 0.3
+DRIFT_GAIN_SHARE = 0.2
 """A drift needs only this share of the gain. It keeps all the rows, so less is lost if it is mistaken."""
 TRIES_TO_KEEP = 40
 LONG_WINDOW = 4096

@@ -80,7 +80,9 @@ class Ensemble:
     def _leaf_means(self) -> tuple[Indices, Floats]:
         """Where each leaf starts, and [members, leaves, outputs]."""
         starts, sizes = self.forest.all_leaves()
-        return starts, np.array([np.add.reduceat(own[self.forest.rows], starts) / sizes[:, None] for own in self.residuals])
+        return starts, np.array(
+            [np.add.reduceat(own[self.forest.rows], starts) / sizes[:, None] for own in self.residuals]
+        )
 
     def without_noise(self) -> "Ensemble":
         """One whose members step by the mean of a leaf of their own trees."""

@@ -43,6 +43,13 @@ class Simulator:
         return self.lags.regression.problem.channels
 
     @cached_property
+    def starts(self) -> Indices:
+        """The rows whose pasts are long enough for paths to start from."""
+        if not self.lags or not len(self.lags.outputs):
+            return self.data.usable
+        return np.sort(self.data.order[self.lags.regression.problem.places])
+
+    @cached_property
     def predicts(self) -> Mask:
         """By value: whether it is an output, or is derived from outputs alone."""
         layout = self.spec.layout
@@ -187,7 +194,10 @@ class Simulator:
                 changes += lags.noise.take(paths.noise % len(lags.noise), axis=0)
             predicted[:, lags.outputs] = changes
         if paths.variations is not None and lags.variations:
-            predicted += pasts.weigh(lags.variations, paths.variations, paths.copies)
+            table, overlap, of_novelty = lags.variations
+            novelty = overlap.novelty(paths.states[:: paths.copies]).repeat(paths.copies) * (paths.variations >= 0)
+            predicted += pasts.weigh(table, paths.variations, paths.copies)
+            predicted += novelty[:, None] * of_novelty[paths.variations]
 
     @cached_property
     def _tries(self) -> Indices:

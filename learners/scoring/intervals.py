@@ -132,12 +132,8 @@ def reach_of_returns(by_cell: Sequence[Floats], overall: Floats, squared_error: 
 
 
 @part
-def interval_from_returns(
-    value: float, below: float, above: float, error: float, overshoot: float
-) -> tuple[float, float]:
-    """`error` is a further one. `overshoot` is how far the answer may lie beyond all imagined returns."""
-    if error:
-        below, above = math.hypot(below, NORMAL_REACH * error), math.hypot(above, NORMAL_REACH * error)
+def interval_from_returns(value: float, below: float, above: float, overshoot: float) -> tuple[float, float]:
+    """`overshoot` is how far the answer may lie beyond all imagined returns: 0 within the states seen."""
     return value - below - _OVERSHOOT_SHARE * overshoot, value + above + _OVERSHOOT_SHARE * overshoot
 
 

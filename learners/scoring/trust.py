@@ -64,6 +64,7 @@ _MOST_DOUBT = 2.0
 _DOUBTS_OF_FITS = (
     *(doubts.NONE, doubts.LITTLE_EVIDENCE, doubts.NO_BETTER_THAN_CONSTANT, doubts.SKIPPING, doubts.POOR_MODEL),
     *(doubts.SELDOM_TRIED, doubts.TOO_FAR_AHEAD, doubts.NOT_FITTED, doubts.NEVER_TRIED, doubts.NOT_COMPUTABLE),
+    doubts.SHORT_PAST,
 )
 
 
@@ -210,14 +211,10 @@ def doubt_of_a_stored_fit(stored: Indices, of_stream: int, ignores_seam: Mask) -
 
 
 @part
-def doubt_in_a_state(
-    of_its_cell: int, is_missing: bool, is_past_short: bool, outside: float, is_far_from_rollouts: bool
-) -> int:
+def doubt_in_a_state(of_its_cell: int, is_missing: bool, outside: float, is_far_from_rollouts: bool) -> int:
     """For a what-if. `outside` is the most that any of its inputs is outside the range seen, in widths of that."""
     if of_its_cell < doubts.NO_ANSWER and is_missing:
         return doubts.MISSING_READING
-    if of_its_cell == doubts.NONE and is_past_short:
-        return doubts.SHORT_PAST
     if of_its_cell == doubts.NONE and (outside > _FAMILIAR_MARGIN or is_far_from_rollouts):
         return doubts.UNFAMILIAR_STATE
     return of_its_cell

@@ -16,7 +16,7 @@ from gvf.learners.state import Arrays
 from gvf.learners.what_if import constants
 from gvf.learners.what_if.regression import kernels
 from gvf.learners.what_if.spec import WhatIfSpec
-from gvf.learners.what_if.tables import Scaling, Summary, weight_rows
+from gvf.learners.what_if.tables import Scaling, Summary, bare, weight_rows
 
 
 class _Input(Record):
@@ -62,28 +62,9 @@ class _Packed(NamedTuple):
 class Answerer:
     def __init__(self, spec: WhatIfSpec, tables: Arrays, of_stream: int) -> None:
         """For the streams whose own steps give cause for that doubt."""
-        summary, cells = copy_of(tables["summary"]), copy_of(tables["cells"])
-        summary["cells"] = summary["cells"].clip(0, constants.CELLS)  # A damaged snapshot may have any count.
-        summary["doubt"][(summary["cells"] == 0) & (summary["doubt"] == doubts.NONE)] = doubts.NOT_FITTED
-        ignores_seam = _ignores_seam(spec, summary)
-        summary["doubt"] = trust.doubt_of_a_stored_fit(summary["doubt"], of_stream, ignores_seam)
-        cells["doubt"] = trust.doubt_of_a_stored_fit(cells["doubt"], of_stream, ignores_seam)
-        chances = np.flatnonzero(spec.forms["is_chance"])
-        cells["below"][:, chances] = cells["above"][:, chances] = math.nan
-
-        columns = np.flatnonzero(tables["scaling"]["scale"])
-        metrics, metric_of = np.unique(tables["metric"][columns].T, axis=0, return_inverse=True)
-        order = np.argsort(metric_of.ravel(), kind="stable")
-        packed = _Packed(
-            inputs=_inputs(spec, tables["scaling"], columns),
-            outputs=_outputs(spec, summary).take(order),
-            centres=np.ascontiguousarray(tables["centres"][:, columns].T),
-            metrics=np.ascontiguousarray(metrics),
-            starts=np.searchsorted(metric_of.ravel()[order], np.arange(len(metrics) + 1)),
-            weights=np.ascontiguousarray(tables["weights"][weight_rows(spec.layout.answer_width, columns)][:, order]),
-            cells=cells,
-        )
-        self._packed = tuple(packed)  # numba takes longer to look at a named tuple, at every call.
+        self._packed, summary = _pack(spec, tables, of_stream)
+        self._past_needed = tables["bare summary"]["past_needed"].max()
+        self._bare = _pack(spec, bare(tables), of_stream)[0] if self._past_needed > 0 else None
         has_answers = summary["doubt"] < doubts.NO_ANSWER
         self.statistics: Statistics = {
             "own_error": np.where(has_answers, summary["error"], math.nan),
@@ -93,7 +74,35 @@ class Answerer:
 
     def write(self, states: Floats, answers: Floats, first: int) -> None:
         """Fills `answers[t]` for each state, from the horde's column `first` on."""
-        _answer(self._packed, states, answers, first)
+        _answer(self._packed, states, answers, first, False)
+        if self._bare and states[:, -1].min() < self._past_needed:
+            _answer(self._bare, states, answers, first, True)
+
+
+def _pack(spec: WhatIfSpec, tables: Arrays, of_stream: int) -> tuple[tuple[Any, ...], Records]:
+    """Also gives each GVF's summary as of now."""
+    summary, cells = copy_of(tables["summary"]), copy_of(tables["cells"])
+    summary["cells"] = summary["cells"].clip(0, constants.CELLS)  # A damaged snapshot may have any count.
+    summary["doubt"][(summary["cells"] == 0) & (summary["doubt"] == doubts.NONE)] = doubts.NOT_FITTED
+    ignores_seam = _ignores_seam(spec, summary)
+    summary["doubt"] = trust.doubt_of_a_stored_fit(summary["doubt"], of_stream, ignores_seam)
+    cells["doubt"] = trust.doubt_of_a_stored_fit(cells["doubt"], of_stream, ignores_seam)
+    chances = np.flatnonzero(spec.forms["is_chance"])
+    cells["below"][:, chances] = cells["above"][:, chances] = math.nan
+
+    columns = np.flatnonzero(tables["scaling"]["scale"])
+    metrics, metric_of = np.unique(tables["metric"][columns].T, axis=0, return_inverse=True)
+    order = np.argsort(metric_of.ravel(), kind="stable")
+    packed = _Packed(
+        inputs=_inputs(spec, tables["scaling"], columns),
+        outputs=_outputs(spec, summary).take(order),
+        centres=np.ascontiguousarray(tables["centres"][:, columns].T),
+        metrics=np.ascontiguousarray(metrics),
+        starts=np.searchsorted(metric_of.ravel()[order], np.arange(len(metrics) + 1)),
+        weights=np.ascontiguousarray(tables["weights"][weight_rows(spec.layout.answer_width, columns)][:, order]),
+        cells=cells,
+    )
+    return tuple(packed), summary  # numba takes longer to look at a named tuple, at every call.
 
 
 def _ignores_seam(spec: WhatIfSpec, summary: Records) -> Mask:
@@ -133,7 +142,7 @@ def _outputs(spec: WhatIfSpec, summary: Records) -> Records:
 
 
 @kernel
-def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int) -> None:
+def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int, is_bare: bool) -> None:
     packed = _Packed(*plain)
     phi = np.ones(len(packed.weights))
     z = phi[1 : 1 + len(packed.inputs)]
@@ -142,10 +151,6 @@ def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int)
     sums = np.empty(len(packed.outputs))
     for t in range(len(states)):
         outside, is_missing = _standardise(states[t], packed.inputs, z)
-        age = states[t, -1]
-        short_past = 0
-        while short_past < len(constants.SHORT_PASTS) and age >= max(2 * constants.SHORT_PASTS[short_past], 1):
-            short_past += 1
         for m in range(len(packed.metrics)):
             start, stop = packed.starts[m], packed.starts[m + 1]
             kernels(z, packed.metrics[m], packed.centres, distances, kernel_values)
@@ -158,6 +163,8 @@ def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int)
             for j in range(start, stop):
                 output = packed.outputs[j]
                 summary = output.summary
+                if is_bare and states[t, -1] >= summary.past_needed:
+                    continue
                 if summary.cells != cells:  # Neighbours mostly have the same cells.
                     cells = summary.cells
                     cell = _least_of(distances[:cells])
@@ -168,13 +175,11 @@ def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int)
                 doubt = trust.doubt_in_a_state(
                     own.doubt if cells else summary.doubt,
                     is_missing or not math.isfinite(value),
-                    age < summary.past_needed,
                     outside,
                     nearest > summary.familiar_distance,
                 )
                 value = value if doubt < doubts.NO_ANSWER else math.nan
-                forgotten = summary.forgotten[short_past] if short_past < len(constants.SHORT_PASTS) else 0.0
-                low, high = intervals.interval_from_returns(value, own.below, own.above, forgotten, overshoot)
+                low, high = intervals.interval_from_returns(value, own.below, own.above, overshoot)
                 answer = answers[t, :, first + output.gvf]
                 answer[VALUE] = value
                 answer[DOUBT] = doubt

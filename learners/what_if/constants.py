@@ -151,7 +151,9 @@ NEGLIGIBLE_DOUBT = 0.3
 """A doubt below this share of the answers' spread is let pass. An exact model would otherwise be doubted for a trifle."""
 SHORT_PASTS = (0, 1, 2, 4, 8, 16, 32, 64, 128)
 SHORT_PAST_ROWS = 128
-"""The ages at which it is measured what a stream's missing past does to answers, and on how many states. Stored."""
+SHORT_PAST_ERROR = 0.3
+"""The ages at which, and the states on which, it is measured how far a missing past moves answers. If that is more than
+this share of an interval's reach, the interval would no longer hold."""
 
 # Answers away from the states seen. Distances along a column are in widths of its range.
 

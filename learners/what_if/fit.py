@@ -11,13 +11,13 @@ from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags.constants import DRAWS
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import Mask
-from gvf.learners.scoring import doubts, trust
+from gvf.learners.scoring import doubts
 from gvf.learners.scoring.trust import RolloutFlaws
 from gvf.learners.state import Arrays, Axis, Declarations, Sizes, bytes_of
 from gvf.learners.what_if import constants, tables
 from gvf.learners.what_if.actors import actor_for, depends_on
-from gvf.learners.what_if.evidence import Sample, judge
-from gvf.learners.what_if.regression import pick_centres, regress
+from gvf.learners.what_if.evidence import Judgement, Sample, judge
+from gvf.learners.what_if.regression import Regression, pick_centres, regress
 from gvf.learners.what_if.rollouts import Replayed, Returns, imagine, replay
 from gvf.learners.what_if.spec import RolloutGroup, WhatIfSpec
 from gvf.learners.what_if.states import AnswerStates
@@ -55,7 +55,7 @@ class WhatIfFit(NamedTuple):
         arrays = self.without_model(has_failed=False)
         states = AnswerStates(simulator)
         arrays["scaling"] = states.scaling
-        z = states.standardised(rng.permutation(simulator.data.usable)[: constants.CENTRE_ROWS])
+        z = states.standardised(rng.permutation(simulator.starts)[: constants.CENTRE_ROWS])
         centres = z[pick_centres(z, min(constants.CENTRES, effort), rng)]
         arrays["centres"][: len(centres), states.columns] = centres
 
@@ -65,10 +65,11 @@ class WhatIfFit(NamedTuple):
             replayed = _replay_recent(held_out, group, returns.horizons, group_effort, rng)
             affordable = centres[: _affordable_centres(len(returns.starts), group_effort / len(group.regressions))]
             _fit_returns(arrays, states, group, returns, strays, replayed, affordable, rng)
-        summary, subjects = arrays["summary"], self.spec.forms["subject_column"]
-        summary["is_turning"] = self.spec.forms["angle_column"] >= 0
-        summary["floor"] = np.where(subjects >= 0, simulator.limits[0][subjects], -np.inf)
-        summary["ceiling"] = np.where(subjects >= 0, simulator.limits[1][subjects], np.inf)
+        subjects = self.spec.forms["subject_column"]
+        for summary in (arrays["summary"], arrays["bare summary"]):
+            summary["is_turning"] = self.spec.forms["angle_column"] >= 0
+            summary["floor"] = np.where(subjects >= 0, simulator.limits[0][subjects], -np.inf)
+            summary["ceiling"] = np.where(subjects >= 0, simulator.limits[1][subjects], np.inf)
         return arrays
 
     def without_model(self, has_failed: bool) -> Arrays:
@@ -88,7 +89,7 @@ def _imagine_returns(
     training = simulator.ensemble.training
     actor = actor_for(group.policy, data, training.inputs, rng)
     horizon = int(np.clip(constants.HORIZON_PER_EFFORT * effort, constants.LEAST_HORIZON, constants.MOST_HORIZON))
-    trial = imagine(simulator, group, actor, rng.choice(data.usable, constants.LEAST_ROLLOUTS), horizon, rng)
+    trial = imagine(simulator, group, actor, rng.choice(simulator.starts, constants.LEAST_ROLLOUTS), horizon, rng)
 
     step_cost = (
         constants.STEP_COST
@@ -99,7 +100,7 @@ def _imagine_returns(
     affordable = constants.IMAGINED_STEPS * effort / step_cost / (trial.lengths.mean() + 1)
     most = min(constants.ROLLOUTS * effort, constants.MOST_ROLLOUTS, constants.MOST_RETURNS / len(group.gvfs))
     count = max(int(min(affordable, most, simulator.most_paths(False))), constants.LEAST_ROLLOUTS)
-    starts = np.resize(rng.permutation(data.usable), count)
+    starts = np.resize(rng.permutation(simulator.starts), count)
     twins = count // constants.ROLLOUTS_PER_TWIN
     starts[-twins:] = starts[:twins]
     doubted = min(count // constants.ROLLOUTS_PER_DOUBTED, simulator.most_paths(True) // 2)
@@ -111,7 +112,7 @@ def _imagine_returns(
 def _replay_recent(
     held_out: Simulator, group: RolloutGroup, horizons: Floats, effort: float, rng: np.random.Generator
 ) -> Replayed:
-    rows = held_out.data.usable
+    rows = held_out.starts
     recent = rows[-max(len(rows) // constants.ROWS_PER_RECENT, constants.LEAST_RECENT_ROWS) :]
     starts = rng.permutation(recent)[: min(constants.REPLAYS, constants.REPLAYS_PER_EFFORT * int(effort))]
     steps = np.minimum(constants.REPLAYED_HORIZONS * horizons + 1, constants.LONGEST_REPLAY).astype(np.int64)
@@ -134,33 +135,40 @@ def _fit_returns(
     rng: np.random.Generator,
 ) -> None:
     """Fits and judges each of the group's regressions, and writes it into `arrays`."""
-    columns, ensemble = states.columns, states.simulator.ensemble
-    z = states.standardised(returns.starts)
+    ensemble, z = states.simulator.ensemble, states.standardised(returns.starts)
     cells = int(np.clip(len(z) // constants.ROLLOUTS_PER_CELL, 1, min(constants.CELLS, len(centres))))
-    weight_rows = tables.weight_rows(ensemble.data.layout.answer_width, columns, len(centres))
     for positions in group.regressions:
         safe_point()
-        sample = _sample_of(returns, strays, positions)
+        sample, gvfs = _sample_of(returns, strays, positions), group.gvfs[positions]
         filled = _with_mean_for_nan(sample.returns)
         regression = regress(z, centres, filled, cells, rng)
         judged = judge(regression, sample, replayed.only(positions), ensemble)
+        _write(arrays, states, gvfs, filled, regression, judged)
+        if not states.recalls_past:
+            continue
+        needed = states.past_needed(returns.starts[: constants.SHORT_PAST_ROWS], centres, regression, judged.reach)
+        regression = regress(states.without_past(z), centres, filled, cells, rng)
+        judged = judge(regression, sample, replayed.only(positions), ensemble)
+        judged.cells["doubt"][judged.cells["doubt"] == doubts.NO_BETTER_THAN_CONSTANT] = doubts.SHORT_PAST
+        _write(tables.bare(arrays), states, gvfs, filled, regression, judged)
+        arrays["bare summary"]["past_needed"][gvfs] = needed
 
-        gvfs = group.gvfs[positions]
-        arrays["weights"][np.ix_(weight_rows, gvfs)] = regression.weights
-        arrays["metric"][np.ix_(columns, gvfs)] = regression.metric[:, None]
-        arrays["cells"][:cells, gvfs] = judged.cells
-        summary = arrays["summary"]
-        summary["least"][gvfs] = filled.min(0)
-        summary["most"][gvfs] = filled.max(0)
-        summary["error"][gvfs] = judged.error
-        summary["spread"][gvfs] = judged.spread
-        summary["doubt"][gvfs] = judged.doubt
-        summary["familiar_distance"][gvfs] = constants.FAMILIAR_FACTOR * regression.furthest + constants.FAMILIAR_MARGIN
-        summary["cells"][gvfs] = cells
-        forgotten = states.forgotten(returns.starts[: constants.SHORT_PAST_ROWS], centres, regression)
-        is_open = trust.is_left_open(forgotten, judged.reach, constants.NEGLIGIBLE_DOUBT * judged.spread)
-        summary["forgotten"][gvfs] = forgotten.T
-        summary["past_needed"][gvfs] = (is_open * np.maximum(2 * np.array(constants.SHORT_PASTS), 1)[:, None]).max(0)
+
+def _write(
+    arrays: Arrays, states: AnswerStates, gvfs: Indices, returns: Floats, regression: Regression, judged: Judgement
+) -> None:
+    columns, summary = states.columns, arrays["summary"]
+    centres = len(regression.weights) - 1 - len(columns)
+    arrays["weights"][np.ix_(tables.weight_rows(len(states.scaling), columns, centres), gvfs)] = regression.weights
+    arrays["metric"][np.ix_(columns, gvfs)] = regression.metric[:, None]
+    arrays["cells"][: len(judged.cells), gvfs] = judged.cells
+    summary["least"][gvfs] = returns.min(0)
+    summary["most"][gvfs] = returns.max(0)
+    summary["error"][gvfs] = judged.error
+    summary["spread"][gvfs] = judged.spread
+    summary["doubt"][gvfs] = judged.doubt
+    summary["familiar_distance"][gvfs] = constants.FAMILIAR_FACTOR * regression.furthest + constants.FAMILIAR_MARGIN
+    summary["cells"][gvfs] = len(judged.cells)
 
 
 def _sample_of(returns: Returns, strays: Floats, positions: Indices) -> Sample:

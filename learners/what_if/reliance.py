@@ -29,6 +29,7 @@ class Reliance:
         centres = tables["centres"][: max(self._summary["cells"].max(), 1)]
         with np.errstate(all="ignore"):  # A damaged snapshot may have any numbers.
             self._states = self._scaling["centre"] + centres / np.where(scale == 0, np.inf, scale)
+        self._states[:, spec.layout.age] = np.inf
         self._relying_on = functools.cache(self._find_relying)
 
     def write(self, states: Floats, of_signals: Floats, answers: Floats) -> None:

@@ -24,6 +24,7 @@ class AnswerStates:
         seen = self._raw(data.usable)
         self._varies = np.ptp(seen, axis=0) > 0
         self.columns = np.append(self._own, layout.recalled[self._recalled])[self._varies]
+        self.recalls_past = bool((self.columns >= layout.width).any())
         seen = seen[:, self._varies]
         self.scaling = Scaling.new(layout.answer_width)
         self.scaling["centre"][self.columns] = seen.mean(0)
@@ -34,13 +35,15 @@ class AnswerStates:
         scaling = self.scaling[self.columns]
         return np.ascontiguousarray((self._raw(rows, most_age)[:, self._varies] - scaling["centre"]) * scaling["scale"])
 
-    def forgotten(self, rows: Indices, centres: Floats, regression: Regression) -> Floats:
-        """[`SHORT_PASTS`, GVFs]: how far the answers in these rows move when no more of their pasts is known."""
-        if not len(self._recalled):
-            return np.zeros((len(constants.SHORT_PASTS), regression.weights.shape[1]))
+    def without_past(self, z: Floats) -> Floats:
+        return np.where(np.isin(self.columns, self.simulator.spec.layout.recalled), 0.0, z)
+
+    def past_needed(self, rows: Indices, centres: Floats, regression: Regression, reach: Floats) -> Indices:
+        """By GVF: how many steps of these rows' pasts must be known for their answers to stay much the same."""
         ages = None, *constants.SHORT_PASTS
         whole, *short = (answers_in(self.standardised(rows, age), centres, regression) for age in ages)
-        return np.asarray(np.sqrt(np.mean((np.array(short) - whole) ** 2, axis=1)))
+        is_too_short = np.sqrt(np.mean((np.array(short) - whole) ** 2, axis=1)) > constants.SHORT_PAST_ERROR * reach
+        return np.asarray((is_too_short * np.maximum(2 * np.array(constants.SHORT_PASTS), 1)[:, None]).max(0))
 
     def _raw(self, rows: Indices, most_age: int | None = None) -> Floats:
         own = self.simulator.data.states[np.ix_(rows, self._own)]

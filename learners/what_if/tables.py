@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Indices
 from gvf.learners.model.states import StateLayout
-from gvf.learners.records import Record, array
+from gvf.learners.records import Record
 from gvf.learners.state import GVFS, Arrays, Axis, Declarations, Declared, StateArrays
 from gvf.learners.what_if import constants
 
@@ -50,15 +50,13 @@ class Summary(Record):
     floor: float = -math.inf
     ceiling: float = math.inf
     """The stops that its subject has shown."""
-    forgotten: Floats = array(len(constants.SHORT_PASTS))
-    """For a stream whose past is as short as each of `SHORT_PASTS`: what that adds to an answer's error."""
     past_needed: int
-    """With a shorter one, that error leaves the answer open."""
+    """A stream that has taken fewer steps gets the `bare` answer."""
 
 
 def declare(layout: StateLayout, gvfs: Axis = GVFS) -> Declarations:
     columns = Axis("columns", layout.answer_width)
-    return {
+    declared = {
         "scaling": Declared((columns,), Scaling),
         # The next three are the c, θ and w of `regression`.
         "centres": Declared((Axis("centres", constants.CENTRES), columns)),
@@ -67,6 +65,12 @@ def declare(layout: StateLayout, gvfs: Axis = GVFS) -> Declarations:
         "cells": Declared((Axis("cells", constants.CELLS), gvfs), Cell),
         "summary": Declared((gvfs,), Summary),
     }
+    return declared | {f"bare {name}": one for name, one in declared.items() if one.axes[-1] == gvfs}
+
+
+def bare(tables: Arrays) -> Arrays:
+    """The tables of a second regression, which recalls nothing of the past. It is fitted only where the first does."""
+    return {name: tables.get(f"bare {name}", table) for name, table in tables.items()}
 
 
 def weight_rows(width: int, columns: Indices, centres: int = constants.CENTRES) -> Indices:

@@ -53,6 +53,11 @@ ROWS_PER_SKIPPED = 32
 """The first steps of a run lean on a past that is only assumed. One in so many is passed over, up to the reach."""
 ROWS_PER_TERM = 4
 """A rival with fewer rows for each term is not tried, since it could win only by luck."""
+LARGEST_WEIGHT = 0.3
+RIDGES = (10.0, 100.0, 1000.0)
+"""In typical changes, the deviation of the ridge's prior, and the stronger ones that are tried. See `Block.with_ridge`."""
+RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0)
+"""Terms that bend are held back more. Rivals with many of them would otherwise be unstable, and never be chosen."""
 ROWS_IN_ALL = 131_072
 LEAST_ROWS = 2048
 """Bound the rows of all regressions together, where outputs have unlike inputs, and so a fit's time."""
@@ -99,11 +104,11 @@ would be doubted, since it leads beyond the readings seen."""
 BY_CHANCE = 1.5
 """A bend may also be as large as those that the data show, less this many times what noise would show."""
 FAR_BEYOND = 2.0
-"""In widths of a reading's range. Further out anything may happen, such as a tank that overflows."""
-NEAR = 0.1
-"""Likewise, how far from where a discrete action was taken it is still known. Chance leaves such gaps at the edges."""
-UNTRIED_PRIOR = 0.5
-"""For what lies beyond either. Without it, braking at speed would be known from braking when slow."""
+FAR_PRIOR = 0.5
+"""So many widths beyond a reading's range anything may happen, such as a tank that overflows."""
+BINS = 12
+HOLDS_PER_BIN = 24
+"""A novel action is sought in so many bins of each input. In one that saw fewer changes of action, a gap may be chance."""
 MOST_EVIDENCE = 8192
 """More rows count only as so many. No terms fit a plant exactly, and a long log would leave no doubt about them."""
 NEEDLESS_SHARE = 0.25

@@ -11,6 +11,8 @@ Where the actions were varied freely, the data can also show that an output does
 without all the other signals. Most of the doubt that would come from those is then dropped.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
@@ -19,16 +21,27 @@ from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import READING
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
 from gvf.learners.model.lags.library import LINEAR
+from gvf.learners.model.lags.overlap import Overlap, overlap_of
 from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression
 from gvf.learners.model.lags.terms import ONE, Table
 
 
-def variations(regression: Regression, noise: Floats, rng: np.random.Generator) -> Table:
-    """`noise` is each output's σ. Each set of the table is one draw of δw."""
+class Variations(NamedTuple):
+    table: Table
+    """Each set is one draw of δw."""
+    overlap: Overlap
+    of_novelty: Floats
+    """[draws, outputs]: what a novel action adds to a step."""
+
+
+def variations(regression: Regression, noise: Floats, rng: np.random.Generator) -> Variations:
+    """`noise` is each output's σ."""
     problem, draws = regression.problem, {}
+    of_novelty = np.zeros(len(noise))
     for block in problem.blocks:
         sums, natures, seen = block.sums[ALL_ROWS], block.library.natures, block.library.seen
-        typical = np.sqrt(sums.diagonal()[seen:] / sums[0, 0])
+        typical = block.typical
+        of_novelty[block.outputs] = constants.PRIOR * typical
         evidence = sums[:seen, :seen] * min(constants.MOST_EVIDENCE / sums[0, 0], 1.0)
         slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
@@ -53,7 +66,7 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
     room = (factors["high"] - factors["low"])[is_core] / 3
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
-    return table
+    return Variations(table, overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
 
 
 def _normal(terms: int, rng: np.random.Generator) -> Floats:
@@ -104,12 +117,10 @@ def _is_left_alone(block: Block, k: int, own: int) -> bool:
 
 def _bends(block: Block) -> Floats:
     """By output: how much of a step the terms that are not linear explain, beyond what they would by chance."""
-    sums, seen = block.sums[ALL_ROWS], block.library.seen
-    upper = decomposed(sums, seen)
+    upper, seen = block.upper, block.library.seen
     is_bent = (block.library.natures["sort"][:seen] > LINEAR) & (upper.diagonal() > 0)
-    left = (sums.diagonal()[seen:] - (upper[:, seen:] ** 2).sum(0)) / max(sums[0, 0] - seen, 1)
-    explained = (upper[is_bent, seen:] ** 2).sum(0) - constants.BY_CHANCE * is_bent.sum() * left
-    return np.asarray(np.sqrt(np.maximum(explained, 0.0) / sums[0, 0]))
+    explained = (upper[is_bent, seen:] ** 2).sum(0) - constants.BY_CHANCE * is_bent.sum() * block.noise
+    return np.asarray(np.sqrt(np.maximum(explained, 0.0) / block.sums[ALL_ROWS, 0, 0]))
 
 
 def _slopes(block: Block) -> Floats:

@@ -72,4 +72,8 @@ def correlations(cause: Spectra, effects: Spectra, most: int) -> Floats:
 def dead_time(cause: Spectra, effects: Spectra, most: int) -> int:
     """From spectra: the lag at which the cause's surprises best explain some effect's, or 0 if none clearly does."""
     found = np.abs(correlations(cause, effects, most)).max(0)
-    return int(found.argmax()) if found.max() > constants.DELAY_SIGNIFICANCE and found.argmax() > constants.REACHES[0] else 0
+    return (
+        int(found.argmax())
+        if found.max() > constants.DELAY_SIGNIFICANCE and found.argmax() > constants.REACHES[0]
+        else 0
+    )

@@ -73,9 +73,9 @@ class _Builder:
         self._tape, self._roles, self._delays, self._places, self._reach = tape, roles, delays, places, reach
         self._factors: list[tuple[Any, ...]] = [(0, 0, 0, 0, 0.0, 0.0, 1.0, -math.inf, math.inf)]
         self._terms: list[tuple[tuple[int, ...], int, int, float, int]] = []
-        self._choices = [channel for channel in delays if roles[channel] == CHOICE]
+        choices = [channel for channel in delays if roles[channel] == CHOICE]
         # The first discrete action is what is taken when no other is.
-        self._timed = [channel for channel in delays if roles[channel] < TRAIT and channel not in self._choices[:1]]
+        self._timed = [channel for channel in delays if roles[channel] < TRAIT and channel not in choices[:1]]
 
     def build(self) -> Library:
         self._add([], LINEAR, 0, constants.PRIOR)
@@ -85,9 +85,12 @@ class _Builder:
         self._add_multiplied(now)
         self._add_products(now + before if len(now) <= constants.FEW_CHANNELS + 1 else now + delayed, 2)
         self._add_products(now + before if is_few else now + delayed, 3)
-        for core in now + (before if is_few else delayed):
-            self._add_hinges(core)
-        self._add_untried(now)
+        switches = [core for core in now if core.role == CHOICE]
+        is_affordable = len(switches) * (len(now) - len(switches)) * constants.KNOTS <= constants.MOST_PRODUCTS
+        for core in now:
+            self._add_hinges(core, switches if is_affordable else [])
+        for core in before if is_few else delayed:
+            self._add_hinges(core, [])
 
         self._terms.sort(key=lambda term: term[1])
         terms = np.array([(*factors, ONE, ONE, ONE)[:3] for factors, *_ in self._terms], np.int64)
@@ -178,8 +181,8 @@ class _Builder:
             bent = chosen[0].window if roles == {READING} else 0
             self._add([core.clipped for core in chosen], degree - 1, max(core.lag for core in chosen), prior, bent)
 
-    def _add_hinges(self, core: _Core) -> None:
-        """They open outwards, so the outermost are 0 on all the data."""
+    def _add_hinges(self, core: _Core, switches: list[_Core]) -> None:
+        """They open outwards, so the outermost are 0 on all the data. Each of the `switches` may bend it its own way."""
         if core.role == CHOICE:
             return
         low, high = core.values.min(), core.values.max()
@@ -188,20 +191,8 @@ class _Builder:
             is_inner = 0 < k < constants.KNOTS - 1
             hinge = self._like(core.window, -1.0 if 2 * k < constants.KNOTS else 1.0, knot, 0.0, math.inf)
             self._add([hinge], HINGED if is_inner else BEYOND, core.lag, prior, bent)
+            for switch in switches if is_inner else ():
+                self._add([hinge, switch.clipped], HINGED, 0, prior, bent)
         far = constants.FAR_BEYOND * (high - low)
         for sign, knot in ((-1.0, low - far), (1.0, high + far)) if core.role == READING else ():
-            self._add([self._like(core.window, sign, knot, 0.0, math.inf)], BEYOND, 0, constants.UNTRIED_PRIOR)
-
-    def _add_untried(self, cores: list[_Core]) -> None:
-        """For each discrete action: how far a reading is from where that was taken, within the range of all steps."""
-        for channel in self._choices:
-            taken = self._tape.z[self._places, channel]
-            is_taken = taken == taken.max()
-            self._factors.append((channel, 0, 0, 1, 1 / np.ptp(taken), 0.0, -taken.min() / np.ptp(taken), 0.0, 1.0))
-            own = len(self._factors) - 1
-            for core in (core for core in cores if core.role != CHOICE):
-                for sign in (-1.0, 1.0):
-                    edge = (sign * core.values[is_taken]).max() + constants.NEAR * np.ptp(core.values)
-                    if (room := (sign * core.values).max() - edge) > 0:
-                        hinge = self._like(core.window, sign, sign * edge, 0.0, room)
-                        self._add([own, hinge], BEYOND, 0, constants.UNTRIED_PRIOR)
+            self._add([self._like(core.window, sign, knot, 0.0, math.inf)], BEYOND, 0, constants.FAR_PRIOR)

@@ -5,9 +5,11 @@ replays become further rows of its regression: a Gauss-Newton step. A weight mov
 reading's typical response to a nudge. The result is kept only if it replays held-out stretches clearly better.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.algebra import add_products, products, symmetric
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
@@ -18,15 +20,18 @@ from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem,
 
 def refined(regression: Regression) -> Regression:
     problem = regression.problem
-    if not len(problem.moved) or is_under_feedback(regression):
+    if not len(problem.moved):
+        return regression
+    regression = _shrunk(regression)
+    if is_under_feedback(regression):
         return regression
     lessons = problem.stretches(2 * constants.REPLAYS)
     for _ in range(constants.ROUNDS):
-        choices = regression.choices | _step(problem, regression.choices, lessons)
+        choices = regression.choices | _step(regression, lessons)
         losses = problem.losses(choices)
         if not losses.mean() < regression.losses.mean() - constants.MARGIN:
             break
-        regression = Regression(problem, choices, losses)
+        regression = replace(regression, choices=choices, losses=losses)
     return regression
 
 
@@ -47,24 +52,39 @@ def is_under_feedback(regression: Regression) -> bool:
     return bool(strongest > constants.FEEDBACK_SIGNIFICANCE)
 
 
-def _step(problem: Problem, choices: dict[int, Choice], lessons: Stretches) -> dict[int, Choice]:
+def _shrunk(regression: Regression) -> Regression:
+    """Under the strongest ridge that costs next to nothing. Replays cannot show what large weights do under new plans."""
+    problem, best, least = regression.problem, regression, regression.losses
+    for ridge in constants.RIDGES:
+        choices = regression.choices | {
+            output: _solved(problem.block_of[output], output, regression.choices[output].used, ridge)
+            for output in problem.moved["output"].tolist()
+        }
+        losses = problem.losses(choices)
+        if not (losses - least).mean() < constants.MARGIN:
+            break
+        best, least = Regression(problem, choices, losses, ridge), np.minimum(least, losses)
+    return best
+
+
+def _step(regression: Regression, lessons: Stretches) -> dict[int, Choice]:
+    problem, choices = regression.problem, regression.choices
     table = problem.table({output: choices[output] for output in problem.moved["output"].tolist()})
     by_all = lessons._replace(sets=np.full_like(lessons.sets, ALL_ROWS))
     paths = problem.replayed(table, by_all)
     tape = _tape_of(problem, lessons, paths)
     some = slice(None, None, len(problem.moved) + 1)  # Each output is nudged in turn, so with more there are fewer.
     few, unnudged = Stretches(by_all.places[some].copy(), by_all.sets[some].copy(), by_all.real[some]), paths[some]
-    block_of = {output: block for block in problem.blocks for output in block.outputs.tolist()}
     found = {}
     for j, one in enumerate(problem.moved):
         nudged = problem.moved.copy()
         nudged["nudge"][j] = constants.NUDGE
         response = np.median((problem.replayed(table, few, nudged) - unnudged)[:, :, j], axis=0) / constants.NUDGE
-        block, choice = block_of[one.output], choices[one.output]
+        block, choice = problem.block_of[one.output], choices[one.output]
         terms = problem.design(block.library, choice.used, tape.places, tape).reshape(*paths.shape[:2], -1)
         errors = (paths - lessons.real)[:, :, j] / one.scale
         more = _sums_of_replays(terms, errors, response, choice, lessons) * block.sums[ALL_ROWS, 0, 0]
-        found[int(one.output)] = _with_more_rows(block, int(one.output), choice, more)
+        found[int(one.output)] = _solved(block, int(one.output), choice.used, regression.ridge, more)
     return found
 
 
@@ -98,10 +118,8 @@ def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Ch
     return np.array([symmetric(each) for each in without_each(sums)])
 
 
-def _with_more_rows(block: Block, output: int, choice: Choice, more: Floats) -> Choice:
-    columns = np.append(choice.used, block.library.seen + np.flatnonzero(block.outputs == output))
-    uppers = (
-        decomposed(sums[np.ix_(columns, columns)] + own, len(choice.used))
-        for sums, own in zip(block.sums, more, strict=True)
-    )
-    return Choice(choice.used, np.array([weights_of(upper)[:, 0] for upper in uppers]))
+def _solved(block: Block, output: int, used: Indices, ridge: float, more: Floats | float = 0.0) -> Choice:
+    """`more` are the sums of further rows."""
+    columns = np.append(used, block.library.seen + np.flatnonzero(block.outputs == output))
+    uppers = (decomposed(sums, len(used)) for sums in block.with_ridge(columns, ridge) + more)
+    return Choice(used, np.array([weights_of(upper)[:, 0] for upper in uppers]))

@@ -15,7 +15,7 @@ import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.algebra import add_products, products, symmetric
-from gvf.learners.model.constants import BLOCK_ROWS
+from gvf.learners.model.constants import BLOCK_ROWS, TINY
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import TRAIT, Tape, channels_of
@@ -40,6 +40,30 @@ class Block(NamedTuple):
     delays: dict[int, int]
     sums: Floats
     """For each set of weights, [X Y]ᵀ[X Y] over its rows."""
+    upper: Floats
+    """Those of all rows, `decomposed`."""
+
+    @property
+    def noise(self) -> Floats:
+        """By output: the variance that all the terms leave."""
+        sums, seen = self.sums[ALL_ROWS], len(self.upper)
+        left = sums.diagonal()[seen:] - (self.upper[:, seen:] ** 2).sum(0)
+        return np.asarray(np.maximum(left, 0.0) / max(sums[0, 0] - np.count_nonzero(self.upper.diagonal()), 1))
+
+    @property
+    def typical(self) -> Floats:
+        """By output: the root of its mean square."""
+        sums = self.sums[ALL_ROWS]
+        return np.asarray(np.sqrt(sums.diagonal()[len(self.upper) :] / sums[0, 0]))
+
+    def with_ridge(self, columns: Indices, strength: float = 1.0) -> Floats:
+        """These columns of the `sums`. Terms that nearly repeat each other would otherwise get huge weights, and a path
+        on which they parted would run away.
+        """
+        ridge = np.min(self.noise / (constants.LARGEST_WEIGHT * self.typical + TINY) ** 2)
+        by_sort = np.take(constants.RIDGE_OF_SORT, self.library.natures["sort"][: len(self.upper)])
+        ridges = strength * ridge * np.pad(by_sort, (0, len(self.outputs)))
+        return self.sums[:, columns[:, None], columns] + np.diag(ridges[columns])
 
 
 class Choice(NamedTuple):
@@ -103,6 +127,7 @@ class Problem:
             self._block(np.array(members), found, self.places[::stride])
             for members, found in zip(groups.values(), delays, strict=True)
         ]
+        self.block_of = {output: block for block in self.blocks for output in block.outputs.tolist()}
 
     def design(self, library: Library, used: Indices, places: Indices, tape: Tape | None = None) -> Floats:
         z, ages, _ = tape or self.tape
@@ -190,7 +215,8 @@ class Problem:
                 safe_point()
                 table = np.hstack([self.design(library, seen, some), self.targets[np.ix_(some, outputs)]])
                 add_products(total, table, table, True)
-        return Block(outputs, library, delays, np.array([symmetric(each) for each in without_each(sums)]))
+        by_set = np.array([symmetric(each) for each in without_each(sums)])
+        return Block(outputs, library, delays, by_set, decomposed(by_set[ALL_ROWS], len(seen)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +225,8 @@ class Regression:
     choices: dict[int, Choice]
     """By output."""
     losses: Floats
+    ridge: float = 1.0
+    """Its strength, for `Block.with_ridge`."""
 
     @cached_property
     def residuals(self) -> Floats:
@@ -265,20 +293,19 @@ def _rivals_within(problem: Problem, reach: int) -> list[dict[int, Choice]]:
     for block in problem.blocks:
         safe_point()
         natures = block.library.natures[: block.library.seen]
-        used = np.flatnonzero(natures["lag"] < reach)
+        is_new = block.upper.diagonal() > 0
+        used = np.flatnonzero(is_new & (natures["lag"] < reach))
         counts = np.searchsorted(natures["sort"][used], np.arange(BEYOND), side="right")
         is_affordable = counts * constants.ROWS_PER_TERM <= block.sums[ALL_ROWS, 0, 0]
         if not is_affordable[0]:
-            used = np.flatnonzero((natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
+            used = np.flatnonzero(is_new & (natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
         counts = np.minimum(counts, counts[is_affordable].max(initial=0) or len(used))
         columns = np.append(used[: counts[-1]], len(natures) + np.arange(len(block.outputs)))
-        uppers = [decomposed(sums[np.ix_(columns, columns)], counts[-1]) for sums in block.sums]
+        uppers = [decomposed(sums, counts[-1]) for sums in block.with_ridge(columns)]
         for rival, count in zip(rivals, counts, strict=True):
             weights = np.array([weights_of(upper, count) for upper in uppers])
-            is_used = weights[ALL_ROWS].any(1)
-            is_used[0] = True
             for k, output in enumerate(block.outputs.tolist()):
-                rival[output] = Choice(used[:count][is_used], weights[:, is_used, k])
+                rival[output] = Choice(used[:count], weights[:, :, k])
     return rivals
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags.channels import TOLD, Tape
+from gvf.learners.model.lags.doubt import Variations
 from gvf.learners.model.lags.regression import Regression
 from gvf.learners.model.lags.terms import Table, begin, push_all, weigh
 from gvf.learners.model.states import Mask, StateLayout
@@ -42,8 +43,7 @@ class Lags:
     regression: Regression
     is_served: Mask
     """By output: whether it moves by this regression, and not by the ensemble."""
-    variations: Table | None = None
-    """See `doubt`."""
+    variations: Variations | None = None
 
     @cached_property
     def outputs(self) -> Indices:
@@ -62,7 +62,7 @@ class Lags:
     def reach(self, has_twins: bool) -> int:
         """How many steps of its past a path needs, or 0 if none."""
         own = self.table.reach if len(self.outputs) else 0
-        return max(own, self.variations.reach if has_twins and self.variations else 0)
+        return max(own, self.variations.table.reach if has_twins and self.variations else 0)
 
     def spans(self, layout: StateLayout) -> dict[int, tuple[int, int]]:
         """For each value and action column that the served outputs read: how far back, and its dead time."""
