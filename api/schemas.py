@@ -65,7 +65,7 @@ class NewGvf(GvfSpec):
 class Transition(BaseModel):
     model_config = ConfigDict(extra="forbid")
     obs: Obs | None = Field(None, description="Left out, it is the stream's last `next_obs`.")
-    action: str | float | list[float] | None = None
+    action: str | float | list[float] | dict[str, float] | None = None
     behavior_prob: float | None = Field(None, gt=0, description="μ(A|S), or a density for continuous actions.")
     reward: float = 0
     next_obs: Obs
@@ -204,8 +204,8 @@ class Rollback(BaseModel):
 
 
 class Action(BaseModel):
-    action: str | int | list[float]
-    behavior_prob: float
+    action: str | int | list[float] | dict[str, float]
+    behavior_prob: float | None
 
 
 class Latest(BaseModel):

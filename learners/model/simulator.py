@@ -92,10 +92,10 @@ class Simulator:
         return past.windows(self.spec.layout, spans, self.ensemble.training.extents["centre"])
 
     def recalled(self, rows: Indices, most_age: int | None = None) -> Floats:
-        """[rows, recalls], perhaps as if their runs had begun no more than so many steps before."""
+        """[rows, the recalls in use], perhaps as if their runs had begun no more than so many steps before."""
         data = self.data
         ages = data.ages[rows] if most_age is None else np.minimum(data.ages[rows], most_age)
-        return past.recall_at(data.arrivals, data.places[rows], ages, self.recalls)
+        return past.recall_at(data.arrivals, data.places[rows], ages, self.recalls[self.recalls["stop"] > 0])
 
     def origins(self, rows: Indices, data: Experience | None = None) -> Origins:
         """Rows of its own data, or of other steps."""

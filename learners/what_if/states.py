@@ -20,10 +20,9 @@ class AnswerStates:
         own = np.union1d(layout.regressors(training.inputs), columns_in(simulator.ensemble.smooth.terms))
         self._own = np.setdiff1d([*own, *training.traits], [layout.constant, *layout.action_columns, layout.time])
         self._own = self._own.astype(np.int64)
-        self._recalled = np.flatnonzero(simulator.recalls["stop"])
         seen = self._raw(data.usable)
         self._varies = np.ptp(seen, axis=0) > 0
-        self.columns = np.append(self._own, layout.recalled[self._recalled])[self._varies]
+        self.columns = np.append(self._own, layout.recalled[: seen.shape[1] - len(self._own)])[self._varies]
         self.recalls_past = bool((self.columns >= layout.width).any())
         seen = seen[:, self._varies]
         self.scaling = Scaling.new(layout.answer_width)
@@ -47,6 +46,4 @@ class AnswerStates:
 
     def _raw(self, rows: Indices, most_age: int | None = None) -> Floats:
         own = self.simulator.data.states[np.ix_(rows, self._own)]
-        return (
-            np.hstack([own, self.simulator.recalled(rows, most_age)[:, self._recalled]]) if len(self._recalled) else own
-        )
+        return np.hstack([own, self.simulator.recalled(rows, most_age)])
