@@ -46,7 +46,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     draws = constants.BAND_DRAWS if held_out.is_random else 1
 
     reach, squares = np.zeros((2, len(stretches), layout.values))
-    for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=True, is_told=True):
+    for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=True, is_known=layout.is_told):
         rows = stretches[step.number]
         errors = differences(step.after.reshape(draws, len(rows), -1), data.after[rows], layout.periods)[:, rows >= 0]
         errors = np.nan_to_num(errors)
@@ -59,8 +59,14 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     _, second, _, last = (part.mean(0) for part in np.array_split(squares, 4))
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
-        is_poor=squares > (constants.POOR_SHARE * spread) ** 2 + constants.TINY,
+        is_poor=_running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY,
         spread=spread,
         has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),
         past_needed=regression.past_needed(held_out.lags.is_served),
     )
+
+
+def _running_mean(table: Floats) -> Floats:
+    """Over the last few steps, with zeros before the first."""
+    sums = np.pad(table, ((constants.POOR_STEPS, 0), (0, 0))).cumsum(0)
+    return np.asarray((sums[constants.POOR_STEPS :] - sums[: -constants.POOR_STEPS]) / constants.POOR_STEPS)

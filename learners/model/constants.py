@@ -256,8 +256,10 @@ ROWS_PER_BAND_STEP = 8
 """Bound the stretches from which bands are measured, and their length. Longer ones would all be much the same one."""
 BAND_DRAWS = 4
 """Where paths are random, each stretch is imagined this many times, to tell their noise from the model's errors."""
-POOR_SHARE = 1.25
-"""Errors of this many times a signal's spread are worse than a constant's. At 1, pure noise would be so by turns."""
+POOR_SHARE = 1.1
+POOR_STEPS = 4
+"""Errors of this many times a signal's spread, over so many steps, are worse than a constant's. At 1, or on single steps,
+a signal that is pure noise would be so by turns."""
 SETTLED_GROWTH = 1.15
 LEAST_TO_SETTLE = 64
 """Errors have settled if they grow by less over the last half of so many steps. A random walk's grow by half."""

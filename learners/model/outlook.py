@@ -75,7 +75,7 @@ class Outlook(NamedTuple):
         with np.errstate(all="ignore"):
             recent = recent_experience(self.spec.layout, self.past, simulator.times[0], self.state)
             review = fitted.monitor.review(self.who, recent)
-            journey = _Journey(simulator, plans, _with_clock(simulator, told, self.state), columns)
+            journey = _Journey(simulator, plans, told, columns)
             spread = journey.spread(_origin(simulator, recent))
             missed, is_poor, is_beyond = (table[:, columns] for table in bands.over(shape[1]))
             below, above = np.hypot(spread.below, missed), np.hypot(spread.above, missed)
@@ -146,15 +146,6 @@ def _origin(simulator: Simulator, recent: Experience) -> Origins:
     origin = simulator.origins(np.array([len(recent.states) - 1]), recent)
     centres = np.nan_to_num(simulator.ensemble.training.extents["centre"])
     return origin._replace(states=np.where(np.isfinite(origin.states), origin.states, centres))
-
-
-def _with_clock(simulator: Simulator, told: Floats, state: Floats) -> Floats:
-    """Unless it is told, each step of a plan takes the usual time."""
-    clock = np.flatnonzero(simulator.spec.layout.is_clock & np.isfinite(simulator.usual_step))
-    ticking = state[clock] + np.arange(1, len(told) + 1)[:, None] * simulator.usual_step[clock]
-    told = told.copy()
-    told[:, clock] = np.where(np.isnan(told[:, clock]), ticking, told[:, clock])
-    return told
 
 
 def _grain(simulator: Simulator, bands: Bands) -> Floats:

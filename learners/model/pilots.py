@@ -59,9 +59,9 @@ def replay_errors(
     steps = int(np.count_nonzero(is_going.sum(1) >= constants.LEAST_GOING * len(starts)))
 
     at_start = data.states[np.ix_(starts, outputs)]
-    errors = []
+    errors, is_known = [], data.layout.is_told | data.layout.is_clock
     rng = np.random.default_rng(seed)
-    for step in replay_unseen(pilot, stretches[:steps], 1, rng, is_quiet=True, is_told=True, data=data):
+    for step in replay_unseen(pilot, stretches[:steps], 1, rng, is_quiet=True, is_known=is_known, data=data):
         if step.number + 1 in constants.HORIZONS:
             real = data.after[np.ix_(stretches[step.number], outputs)]
             is_scored = is_going[step.number]

@@ -83,20 +83,19 @@ def replay_unseen(
     draws: int,
     rng: np.random.Generator,
     is_quiet: bool = False,
-    is_told: bool = False,
+    is_known: Mask | None = None,
     data: Experience | None = None,
 ) -> Iterator[Step]:
     """Takes the actions that were really taken in these stretches, which are [steps, starts], so many times over.
 
     The simulator's members are `OPPOSITE_MEMBERS`, perhaps repeated, and each step is drawn by trees that have not seen
-    it. If it `is_told`, the clock and what is known ahead are as they really came.
+    it. The values that are known come as they really did.
     """
     data = data or simulator.data
-    layout, pairs = data.layout, simulator.ensemble.members // len(OPPOSITE_MEMBERS)
+    pairs = simulator.ensemble.members // len(OPPOSITE_MEMBERS)
     # A stretch that has broken off goes on with any row.
     rows = np.tile(np.where(stretches < 0, stretches[0], stretches), draws)
     paths = simulator.unseen_paths(data, rows[0], None if is_quiet else rng)
-    is_known = (layout.is_told | layout.is_clock) & is_told
 
     def unseen_trees(number: int, rng: np.random.Generator) -> Indices:
         if pairs == 1:  # A pilot's residuals are the means of a member's own leaves.
@@ -104,9 +103,10 @@ def replay_unseen(
         return data.unseen_by(rows[number]) + len(OPPOSITE_MEMBERS) * rng.integers(pairs, size=len(paths))
 
     def told(number: int) -> Floats:
+        assert is_known is not None
         return np.where(is_known, data.after[rows[number]], np.nan)
 
     def act(_: Floats, number: int, __: np.random.Generator) -> Floats:
         return np.asarray(data.actions[rows[number]])
 
-    return roll(simulator, paths, act, len(rows), rng, unseen_trees, told if is_known.any() else None)
+    return roll(simulator, paths, act, len(rows), rng, unseen_trees, told if is_known is not None and is_known.any() else None)

@@ -77,7 +77,7 @@ def _with_traits(spec: ModelSpec, pooled: Regression) -> tuple[Regression, Recor
 def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed: int) -> Mask:
     """The outputs that the lag regression replays better than the ensemble does.
 
-    A tie goes to the ensemble, which needs less of a past. For plans it goes to the regression, whose curves are smooth.
+    A tie goes to the ensemble where that needs no past. For plans it goes to the regression, whose curves are smooth.
     """
     problem = regression.problem
     training, data = problem.training, problem.training.data
@@ -87,7 +87,7 @@ def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed:
     rows = data.order[problem.places]
     starts = np.random.default_rng(seed).choice(rows, min(constants.REPLAYS, len(rows)), replace=False)
     pilot = fit_pilot(training, structure, seed)
-    needed = np.full(len(none), constants.MEMORY_GAIN)
+    needed = np.where(structure.memory, 0.0, constants.MEMORY_GAIN)
     needed[spec.is_simulated[training.outputs]] = -constants.CLEAR_GAIN
 
     def scores(lagged: Mask) -> Floats:

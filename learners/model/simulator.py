@@ -11,7 +11,7 @@ from gvf.learners.model.ensemble import Ensemble
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
-from gvf.learners.model.lags.channels import Tape, read
+from gvf.learners.model.lags.channels import DURATION, Tape, read
 from gvf.learners.model.lags.regression import ALL_ROWS
 from gvf.learners.model.lags.served import Lags, Pasts
 from gvf.learners.model.paths import Origins, Paths
@@ -58,12 +58,12 @@ class Simulator:
 
     @cached_property
     def is_random(self) -> bool:
-        """Whether the ensemble draws any reading of a plan, so that one path does not show the mean."""
+        """Whether a plan's steps draw a reading, or their length, so that one path does not show the mean."""
+        assert self.lags is not None
         training, layout = self.ensemble.training, self.spec.layout
-        is_drawn = (
-            np.isfinite(training.scales) & ~layout.is_told[training.outputs] & (training.outputs != layout.reward)
-        )
-        return bool((is_drawn & ~self.lags.is_served if self.lags else is_drawn).any())
+        is_drawn = np.isfinite(training.scales) & ~layout.is_told[training.outputs] & ~self.lags.is_served
+        is_uneven = (self.channels["role"] == DURATION).any() and (layout.is_clock & ~layout.is_told).any()
+        return bool((is_drawn & (training.outputs != layout.reward)).any() or is_uneven)
 
     @cached_property
     def limits(self) -> tuple[Floats, Floats]:
@@ -75,15 +75,6 @@ class Simulator:
             rules = training.rules[(is_shown | is_ranged) & (training.rules["period"] == 0)]
             limit[rules["column"]] = rules[side]
         return least, most
-
-    @cached_property
-    def usual_step(self) -> Floats:
-        """By value: its change in a step of the median length."""
-        data, layout = self.data, self.spec.layout
-        states, after = data.states[data.usable], data.after[data.usable]
-        durations = self.spec.duration(states, after) if self.spec.duration else np.zeros(len(states))
-        median = np.argsort(durations, kind="stable")[np.isfinite(durations).sum() // 2]
-        return np.asarray(after[median] - states[median, : layout.values])
 
     @cached_property
     def recalls(self) -> Records:

@@ -207,7 +207,7 @@ def doubt_of_a_stored_fit(stored: Indices, of_stream: int, ignores_seam: Mask) -
     """What a what-if's fit found, as of now. A damaged snapshot may have a code that stands for no reason."""
     doubt = np.where(np.isin(stored, _DOUBTS_OF_FITS), stored, doubts.NOT_COMPUTABLE)
     doubt = np.where(ignores_seam & (doubt < doubts.NO_ANSWER), doubts.FIT_IGNORES_SEAM, doubt)
-    return np.where(doubt == doubts.NONE, of_stream, doubt)
+    return np.where((doubt < doubts.NO_ANSWER) & (of_stream != doubts.NONE), of_stream, doubt)
 
 
 @part

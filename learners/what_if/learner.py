@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from gvf.learners.chunk import Arrival, Chunk
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Learner, Setup, Statistics
@@ -54,6 +56,12 @@ class Dyna(Learner):
 
     def statistics(self, stream: str) -> Statistics:
         return self._answers(self.model.doubt_of(self.model.state.history(stream)["watch"][0])).statistics
+
+    def weights(self, column: int) -> Floats:
+        """Those on a stream's traits and on its recalled past come last, and only where the fit has any."""
+        weights, layout = super().weights(column), self.setup.what_ifs.layout
+        optional = 1 + np.arange(layout.traits[0], layout.answer_width)
+        return np.append(np.delete(weights, optional), weights[optional] if weights[optional].any() else [])
 
     def reset(self, column: int) -> None:
         """The stored steps are the horde's, and stay, so the GVF answers again after the next fit."""

@@ -57,7 +57,8 @@ LARGEST_WEIGHT = 0.3
 RIDGES = (10.0, 100.0, 1000.0)
 """In typical changes, the deviation of the ridge's prior, and the stronger ones that are tried. See `Block.with_ridge`."""
 RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0)
-"""Terms that bend are held back more. Rivals with many of them would otherwise be unstable, and never be chosen."""
+RIDGE_LAG = 4.0
+"""Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be unstable, and never be chosen."""
 ROWS_IN_ALL = 131_072
 LEAST_ROWS = 2048
 """Bound the rows of all regressions together, where outputs have unlike inputs, and so a fit's time."""

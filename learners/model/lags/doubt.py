@@ -46,14 +46,14 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
         slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
-            bent = (natures["bent"] > 0) * bends[k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
+            bent = (natures["bent"] > 0) * bends[natures["bent"], k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
             priors = natures["prior"] * typical[k] + bent
             # In units of the priors, where no pivot is below 1.
             scaled = priors[:seen] / (max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0)
             precision = evidence * np.outer(scaled, scaled) + np.eye(seen)
             drawn = _normal(len(priors), rng)
             drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
-            needed = _needed(block, k, regression, bends[k] > 0) if is_excited else np.arange(seen)
+            needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else np.arange(seen)
             if len(needed) < seen:
                 upper = decomposed(precision[np.ix_(needed, needed)], len(needed), 0.0)
                 drawn[:seen] *= constants.NEEDLESS_SHARE
@@ -116,10 +116,17 @@ def _is_left_alone(block: Block, k: int, own: int) -> bool:
 
 
 def _bends(block: Block) -> Floats:
-    """By output: how much of a step the terms that are not linear explain, beyond what they would by chance."""
+    """[terms, outputs]: how much of a step the bends of each reading's term explain, beyond what they would by chance.
+
+    The first row has that of all the terms that are not linear.
+    """
     upper, seen = block.upper, block.library.seen
-    is_bent = (block.library.natures["sort"][:seen] > LINEAR) & (upper.diagonal() > 0)
-    explained = (upper[is_bent, seen:] ** 2).sum(0) - constants.BY_CHANCE * is_bent.sum() * block.noise
+    natures = block.library.natures[:seen]
+    is_bent = (natures["sort"] > LINEAR) & (upper.diagonal() > 0)
+    excess = upper[is_bent, seen:] ** 2 - constants.BY_CHANCE * block.noise
+    explained = np.zeros((seen, len(block.outputs)))
+    np.add.at(explained, natures["bent"][is_bent], excess)
+    explained[0] = excess.sum(0)
     return np.asarray(np.sqrt(np.maximum(explained, 0.0) / block.sums[ALL_ROWS, 0, 0]))
 
 

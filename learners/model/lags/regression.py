@@ -61,7 +61,8 @@ class Block(NamedTuple):
         on which they parted would run away.
         """
         ridge = np.min(self.noise / (constants.LARGEST_WEIGHT * self.typical + TINY) ** 2)
-        by_sort = np.take(constants.RIDGE_OF_SORT, self.library.natures["sort"][: len(self.upper)])
+        natures = self.library.natures[: len(self.upper)]
+        by_sort = np.take(constants.RIDGE_OF_SORT, natures["sort"]) * (1 + natures["lag"] / constants.RIDGE_LAG)
         ridges = strength * ridge * np.pad(by_sort, (0, len(self.outputs)))
         return self.sums[:, columns[:, None], columns] + np.diag(ridges[columns])
 
