@@ -55,8 +55,8 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         reach[step.number] = np.partition(misses, rank, axis=0)[rank] ** 2 - NORMAL_REACH**2 * noise
         squares[step.number] = (misses**2).mean(0) - noise / (draws + 1)
 
-    spread = np.nan_to_num(np.nanstd(data.after[data.usable], axis=0))
-    _, second, _, last = (part.mean(0) for part in np.array_split(squares, 4))
+    spread = np.nan_to_num(data.after[data.usable].std(0))
+    _, second, _, last = (part.sum(0) / max(len(part), 1) for part in np.array_split(squares, 4))
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
         is_poor=_running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY,

@@ -60,7 +60,11 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     untested = training.only(data.usable[:-tested])
     best = errors_of(untested)
     change = None
-    if structure.smooth.any():
+    # A drift would also fit a sudden change a little better, but would leave its shift in the errors.
+    if (
+        structure.smooth.any()
+        and not _shift_of_errors(fit_pilot(training, structure._replace(drifts=True), seed), seed)[0]
+    ):
         drifting = errors_of(untested, drifts=True)
         if _gain(drifting, best, shifted) > constants.DRIFT_GAIN_SHARE * clear_gain:
             best = drifting

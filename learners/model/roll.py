@@ -109,4 +109,6 @@ def replay_unseen(
     def act(_: Floats, number: int, __: np.random.Generator) -> Floats:
         return np.asarray(data.actions[rows[number]])
 
-    return roll(simulator, paths, act, len(rows), rng, unseen_trees, told if is_known is not None and is_known.any() else None)
+    return roll(
+        simulator, paths, act, len(rows), rng, unseen_trees, told if is_known is not None and is_known.any() else None
+    )

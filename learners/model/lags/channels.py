@@ -73,7 +73,8 @@ def channels_of(spec: ModelSpec, training: TrainingSet, moved: Mask, drifts: boo
     channels["column"], channels["role"] = np.array(listed).T
     channels["scale"] = 1.0
     seen = read(spec, channels, data.states[data.usable], data.after[data.usable])
-    seen = np.where(np.isnan(seen), np.nanmedian(seen, axis=0) if np.isnan(seen).any() else 0.0, seen)
+    is_known = np.isfinite(seen)  # A step has no length where its clock went back.
+    seen = np.where(is_known, seen, seen[is_known.argmax(0), np.arange(len(channels))])
     centre, spread, varies = seen.mean(0), seen.std(0), np.ptp(seen, axis=0) > 0
     channels["centre"] = np.where(varies, centre, seen[0])
     channels["scale"] = 1 / np.where(varies, spread, np.maximum(np.abs(centre), 1.0))

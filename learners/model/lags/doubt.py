@@ -46,7 +46,9 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
         slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
-            bent = (natures["bent"] > 0) * bends[natures["bent"], k] + constants.BEND_SHARE * np.abs(slopes[natures["bent"], k])
+            bent = (natures["bent"] > 0) * bends[natures["bent"], k] + constants.BEND_SHARE * np.abs(
+                slopes[natures["bent"], k]
+            )
             priors = natures["prior"] * typical[k] + bent
             # In units of the priors, where no pivot is below 1.
             scaled = priors[:seen] / (max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0)

@@ -20,11 +20,9 @@ from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem,
 
 def refined(regression: Regression) -> Regression:
     problem = regression.problem
-    if not len(problem.moved):
+    if not len(problem.moved) or is_under_feedback(regression):
         return regression
     regression = _shrunk(regression)
-    if is_under_feedback(regression):
-        return regression
     lessons = problem.stretches(2 * constants.REPLAYS)
     for _ in range(constants.ROUNDS):
         choices = regression.choices | _step(regression, lessons)
