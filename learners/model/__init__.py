@@ -16,27 +16,40 @@ Say that a tank's level is 2.0 with the valve open, and f gives +0.3. In the lea
 −0.1, 0.0 and +0.1, so a path goes on to 2.2, 2.3 or 2.4. Just below the brim at 3.0, the leaf has only steps that
 overflowed, whose residuals cancel f, so the paths stay at the brim.
 
+Running sums cannot hold a dead time or a resonance. So the ensemble has a rival, the regression on true lags in `lags`,
+and each reading is served by whichever replays held-out stretches better. A path then carries its past beside its
+state.
+
+## Trust
+
+One question decides whether the data can tell what some actions do: could another model that fits them as well give
+another answer? A path may have *twins*, which meet its noise under such models. How far they stray is the doubt, for
+what-ifs and for plans alike.
+
 ## Using it
 
 `Model.simulator()` gives the fit that is in use, or None before the first. A fit never changes, so any thread may step
-it. This follows a list of actions on 256 paths, and gives the values after each step as [steps, paths, values]:
+it. This follows a list of actions on one path from each of some stored rows, and gives [steps, paths, values]:
 
     simulator = model.simulator()
-    paths = Paths.start(simulator, np.tile(model.state_of(stream), (256, 1)), rng)
+    paths = simulator.paths(simulator.origins(rows), rng)
     values = np.array([step.after for step in roll(simulator, paths, plan(actions), len(actions), rng)])
 
-A `Client` says which values it needs, and is fitted and served together with the model.
+`Model.outlook` does so from a stream's latest state, and adds bands and trust. A `Client` says which values it needs,
+and is fitted and served together with the model.
 
 ## One fit, from start to end
 
 1. `schedule` says when a fit starts and when it takes over. In between it runs in a thread, on a copy of the `rows`.
 2. `experience` screens the rows for faults, rebuilds each one's state, and deals them into folds.
 3. `relevance` finds the signals that bear on what the clients read.
-4. `selection` chooses which sorts of terms f may have, and how deep the trees grow. `changes` drops the rows from
-   before the plant last changed. Both try each choice on a small ensemble, one of the `pilots`.
+4. `selection` fits the lag regression, with `traits` if streams are unlike. It chooses which sorts of terms f may have,
+   how deep the trees grow, and who serves each reading. `changes` drops the rows from before the plant last changed.
+   Both try each choice on a small ensemble, one of the `pilots`.
 5. `noise` tells the plant's noise, which adds up, from a sensor's, which does not.
 6. `ensemble` fits the members. In a second ensemble the trees see only a half too, so the rest can test it.
-7. `monitor` gets ready to notice a change of the plant, and each client fits what it needs from the `simulator`.
+7. `monitor` gets ready to notice a stream that is unlike the model, `bands` measures the errors of plans, and each
+   client fits what it needs from the `simulator`.
 
 A fit is a pure function of the rows, so a checkpoint need only hold those. It calls no BLAS, whose sums depend on the
 number of threads.
@@ -45,28 +58,34 @@ number of threads.
 
     model       what the horde holds: the rows, the schedule and the fit in use. Start here
     spec        what the model is told of the horde's spec
+    blueprint   its arrays, and its memory
+    respec      carries them over to a new spec
     constants   every number that can be tuned
     states      the columns of a state, and how a state moves on
     rows        the ring of stored steps
+    admission   which streams' steps go into it
+    past        each stream's own latest steps
     schedule    when fits start and take over
     jobs        runs a fit in a thread
-    monitor     notices between fits that the plant has changed
+    monitor     notices between fits that a stream is unlike the model
 
     fit         one fit, top to bottom
-    experience, relevance, selection, changes, pilots, noise        its stages, as above
+    experience, relevance, selection, traits, changes, pilots, noise, bands        its stages, as above
     training    the readings to be predicted, and what each is like
     structure   what `selection` chooses
     ensemble    the members, and how they draw a step
     regression  the smooth map f
     trees       randomised regression trees
     algebra     least squares in plain loops
+    lags/       the regression on true lags, and the doubt
 
     simulator   a fitted model, which also draws the ends of episodes
-    support     where the data bear it out
+    paths       where rollouts begin, and where they have got to
     roll        the one rollout loop
+    outlook     from plans to curves, bands and trust
 
 ## Sources
 
 The terms of f are chosen by Efroymson's stepwise regression, with the sweep operator. Drawing real residuals is the
-residual bootstrap. The tests for a change are cumulative sums, after Page.
+residual bootstrap. The test for a change is a cumulative sum, after Page.
 """

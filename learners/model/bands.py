@@ -57,9 +57,11 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
 
     spread = np.nan_to_num(data.after[data.usable].std(0))
     _, second, _, last = (part.sum(0) / max(len(part), 1) for part in np.array_split(squares, 4))
+    # A controller keeps its signal nearly constant, which says nothing of what a constant would do under a plan.
+    is_worse = _running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
-        is_poor=_running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY,
+        is_poor=is_worse & (not regression.is_under_feedback),
         spread=spread,
         has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),
         past_needed=regression.past_needed(held_out.lags.is_served),

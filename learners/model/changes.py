@@ -13,7 +13,8 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
 from gvf.learners.model.ensemble import Ensemble
 from gvf.learners.model.experience import Experience
-from gvf.learners.model.lags.regression import Problem, best_rivals
+from gvf.learners.model.lags.problem import Problem
+from gvf.learners.model.lags.rivals import best_rivals
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.pilots import fit_pilot, one_step, replay_errors
 from gvf.learners.model.simulator import Simulator

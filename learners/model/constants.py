@@ -50,7 +50,8 @@ LAGS_FOR_TRAITS = 2
 ROWS_LIKE_OTHERS = 4
 """It also has so many rows' worth of all streams. An action that it never varied would otherwise get any weight."""
 UNLIKE_STREAMS = 3.0
-"""Streams' weights must differ by this many times the variance of chance, or each fit would be run twice for nothing."""
+"""Streams' weights must differ by this many times the variance of chance, or each fit would be run twice for
+nothing."""
 POWER_ROUNDS = 8
 """With fewer, a trait would be the direction of one odd stream and not of them all."""
 TRAIT_GAIN = 0.15
@@ -197,7 +198,8 @@ CHANGE_SIGNIFICANCE = 16.0
 ROWS_PER_TESTED = 3
 """The last third of the rows since a change are kept for the test. The halves of a short window are too much alike."""
 CHANGE_GAIN = 0.2
-"""What the latest rows alone must gain. A plant in another part of its range is always a little better fitted by those."""
+"""What the latest rows alone must gain. A plant in another part of its range is always a little better fitted by
+those."""
 LUCK = 6.0
 """What a gain over n rows can owe to chance, times √n. Without it, a short test would throw good rows away."""
 DRIFT_GAIN_SHARE = 0.2
@@ -258,8 +260,8 @@ BAND_DRAWS = 4
 """Where paths are random, each stretch is imagined this many times, to tell their noise from the model's errors."""
 POOR_SHARE = 1.1
 POOR_STEPS = 4
-"""Errors of this many times a signal's spread, over so many steps, are worse than a constant's. At 1, or on single steps,
-a signal that is pure noise would be so by turns."""
+"""Errors of this many times a signal's spread, over so many steps, are worse than a constant's. At 1, or on single
+steps, a signal that is pure noise would be so by turns."""
 SETTLED_GROWTH = 1.15
 LEAST_TO_SETTLE = 64
 """Errors have settled if they grow by less over the last half of so many steps. A random walk's grow by half."""
@@ -274,4 +276,5 @@ GRAIN_OF_WHOLE = 0.5
 """A doubt below this share of a signal's spread, or this much of a whole number, is let pass. A model with next to no
 error would otherwise be doubted for a trifle."""
 RELIED_ON = 0.25
-"""A curve relies on readings that can move it by this share of its band. Every input has some weight, even if useless."""
+"""A curve relies on readings that can move it by this share of its band. Every input has some weight, even if
+useless."""

@@ -128,7 +128,7 @@ def fit_ensemble(
 
 
 def tree_columns(training: TrainingSet, smooth: SmoothMap) -> Indices:
-    """What trees may split on: the inputs, a continuous action, traits, and the memories that the smooth map uses most."""
+    """What trees may split on: the inputs, a continuous action, traits, and the memories that f uses most."""
     layout = training.data.layout
     uses = np.bincount(smooth.terms["u"], minlength=layout.width)
     memories = np.append(layout.averages[1:], layout.trends)
@@ -138,7 +138,7 @@ def tree_columns(training: TrainingSet, smooth: SmoothMap) -> Indices:
 
 
 def _rows_with(data: Experience, choice: int, pool: Indices) -> Indices:
-    """A rare action takes its rows from outside the pool. One never tried takes any row, and the simulator tells of it."""
+    """A rare action takes its rows from outside the pool. One never tried takes any row, and has no answer."""
     for candidates in (pool, data.usable):
         if len(rows := candidates.compress(data.choices[candidates] == choice)):
             return rows

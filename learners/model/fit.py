@@ -15,7 +15,9 @@ from gvf.learners.model import constants, monitor
 from gvf.learners.model.bands import Bands, bands_of
 from gvf.learners.model.ensemble import fit_ensemble
 from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience, unpack
+from gvf.learners.model.lags.constants import MOST_PAST_NUMBERS
 from gvf.learners.model.lags.doubt import variations
+from gvf.learners.model.lags.problem import ALL_ROWS
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.noise import process_noise_shares, usual_size
 from gvf.learners.model.past import Recall
@@ -107,10 +109,11 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
 
 
 def fit_bytes(layout: StateLayout, rows: int) -> int:
-    """About the most that a fit holds at once: states, each member's residuals, and sums of terms."""
-    by_row = 2 * layout.width + 3 * layout.values + 2 * constants.MEMBERS * layout.readings
+    """About the most that a fit holds at once: states, tapes, each member's residuals, sums of terms, and pasts."""
+    by_row = 2 * layout.answer_width + 7 * layout.values + 2 * constants.MEMBERS * layout.readings
     terms = layout.width + 2 * constants.MOST_PRODUCTS
-    return 8 * (rows * by_row + 2 * constants.FOLDS * terms**2)
+    of_lags = layout.readings * (ALL_ROWS + 2) * constants.TERMS_PER_WATCHED**2 + MOST_PAST_NUMBERS
+    return 8 * (rows * by_row + 2 * constants.FOLDS * terms**2 + of_lags)
 
 
 def _fit_simulators(
@@ -132,8 +135,7 @@ def _fit_simulators(
     training, structure, regression, known = select(spec, data, values, seed=stored)
     errors = one_step(fit_pilot(training, structure, stored), stored).errors
     shares = process_noise_shares(training, errors)
-    noise = regression.residuals.std(0)
-    noise = np.where(structure.lagged, noise, np.minimum(noise, usual_size(errors)))
+    noise = np.where(structure.lagged, np.inf, usual_size(errors))
     lags = Lags(regression, structure.lagged, variations(regression, noise, rng))
     served = fit_ensemble(training, structure, range(constants.MEMBERS), constants.TREE_ROWS, rng, holds_out=False)
     held_out = fit_ensemble(training, structure, HELD_OUT, constants.TREE_ROWS // 2, rng)

@@ -7,33 +7,30 @@ under way.
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gvf.learners.chunk import ACTION, POSITION, REWARD, Arrival, Chunk
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats
 from gvf.learners.model import constants, monitor, past
 from gvf.learners.model import schedule as timing
-from gvf.learners.model.admission import Slot
+from gvf.learners.model.blueprint import NO_SIZES, ModelBlueprint
 from gvf.learners.model.experience import recent_experience
-from gvf.learners.model.fit import Client, Fitted, declare, fit, fit_bytes
+from gvf.learners.model.fit import Fitted, declare, fit
 from gvf.learners.model.jobs import Job
 from gvf.learners.model.outlook import Outlook
 from gvf.learners.model.past import Watch
-from gvf.learners.model.rows import Link, Rows, Store, copy_ring, is_review_due, store_steps
+from gvf.learners.model.respec import carry_over
+from gvf.learners.model.rows import Rows, Store, is_review_due, store_steps
 from gvf.learners.model.schedule import Schedule, Turn
 from gvf.learners.model.simulator import Simulator
-from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import arrive
 from gvf.learners.model.traits import who_is
 from gvf.learners.records import copy_of
 from gvf.learners.scoring import trust
-from gvf.learners.state import Arrays, Axis, Declarations, Declared, Scope, Sizes, StateArrays, bytes_of, copy_rows
-
-_NO_SIZES = Sizes(features=0, gvfs=0)
-_ONE = Axis("one", 1)
+from gvf.learners.state import Arrays, StateArrays
 
 
 class Stretch(NamedTuple):
@@ -55,64 +52,11 @@ class Awaited(NamedTuple):
     """Returns when it has finished. Any thread may call it."""
 
 
-class ModelBlueprint(NamedTuple):
-    """A model that is not yet built, so that its memory can be counted, and refused, first."""
-
-    spec: ModelSpec
-    clients: Sequence[Client]
-
-    @property
-    def window(self) -> int:
-        """How many rows a fit learns from."""
-        return min(constants.MOST_ROWS, constants.MOST_NUMBERS // self.spec.layout.values)
-
-    @property
-    def ring_length(self) -> int:
-        """A fit's rows have to outlast its use, so that it can be run again."""
-        return self.window + timing.longest_service()
-
-    def results(self) -> Declarations:
-        """What a fit leaves, beside its simulator."""
-        declared = dict(declare(self.spec.layout))
-        for client in self.clients:
-            declared |= client.declare()
-        return declared
-
-    def declared(self) -> Declarations:
-        layout = self.spec.layout
-        rows = Axis("rows", self.ring_length)
-        columns = Axis("columns", layout.width)
-        remembered = Axis("remembered", layout.reach + constants.REVIEWED_STEPS + 1)
-        return {
-            "schedule": Declared((_ONE,), Schedule),
-            "links": Declared((rows,), Link),
-            "values": Declared((rows, Axis("values", layout.values))),
-            "actions": Declared((rows, Axis("dimensions", layout.action_size))),
-            "extras": Declared((rows, Axis("extras", len(self.spec.source.extra_keys)))),
-            "slots": Declared((Axis("slots", constants.SLOTS),), Slot),
-            **declare(layout),
-            **{f"next {name}": declared for name, declared in self.results().items()},
-            "state": Declared((columns,), scope=Scope.STREAM),
-            # How many rows there were once the stream's latest state was stored, or 0 if it was not.
-            "latest row": Declared((_ONE,), np.int64, Scope.STREAM),
-            "past": Declared((remembered, Axis("numbers", past.ring_width(layout))), scope=Scope.STREAM),
-            "watch": Declared((_ONE,), Watch, Scope.STREAM),
-        }
-
-    def working_bytes(self) -> int:
-        """A fit under way, and the simulator in use, which is about half of what a fit holds."""
-        own = 3 * fit_bytes(self.spec.layout, self.window) // 2
-        return own + sum(client.working_bytes() for client in self.clients)
-
-    def bytes_needed(self, streams: int) -> int:
-        return bytes_of(self.declared(), _NO_SIZES, streams, 0) + self.working_bytes()
-
-
 class Model:
     def __init__(self, blueprint: ModelBlueprint) -> None:
         self.blueprint = blueprint
         self.spec = blueprint.spec
-        self.state = StateArrays(blueprint.declared(), _NO_SIZES)
+        self.state = StateArrays(blueprint.declared(), NO_SIZES)
         self.stretches: list[Stretch] = []
         """Those of the chunk that it took last, for its clients to answer in."""
         shared = self.state.shared
@@ -272,7 +216,7 @@ class Model:
         )
 
     def take_over(self, old: "Model", are_clients_kept: bool) -> None:
-        """Go on from the model of an earlier spec. A value that is new is unknown in the stored rows."""
+        """Go on from the model of an earlier spec."""
         if are_clients_kept and old.spec.source.meaning == self.spec.source.meaning:
             self.state.take_over(old.state, np.zeros(0, np.int64))
             self._coming = old._coming
@@ -284,26 +228,7 @@ class Model:
         self._bound_schedule()
         self._schedule.finished.span = 0
         self._earlier_seconds = old.fit_seconds
-        was, now = old.spec.source, self.spec.source
-        filled = Rows(*(ring[: self._schedule.stored] for ring in old._rows))
-        sources = _matching(was.keys, now.keys)
-        values = _picked(filled.values, sources)
-        extras = _picked(filled.extras, _matching(was.extra_keys, now.extra_keys))
-        for before, after in zip(filled._replace(values=values, extras=extras), self._rows, strict=True):
-            copy_ring(before, after, self._schedule.stored)
-        for name in ("slots", "known streams", "recalls"):
-            self.state.shared[name][:] = old.state.shared[name]
-        layout = self.spec.layout
-        in_ring = np.append(sources, np.arange(old.spec.layout.values, past.ring_width(old.spec.layout)))
-        recalled = self.state.shared["recalls"]["column"]
-        recalled[:] = _matching(in_ring.tolist(), recalled.tolist())
-        columns = matching_columns(old.spec, self.spec)[: layout.width]
-        for stream, history in old.state.histories.items():
-            own = self.state.history(stream)
-            own["state"][: layout.values] = math.nan
-            copy_rows(history["state"], own["state"], columns)
-            own["latest row"][:], own["watch"][:] = history["latest row"], history["watch"]
-            copy_ring(_picked(history["past"], in_ring), own["past"], max(own["watch"][0].rows, 0))
+        carry_over(old.state, old.spec, self.state, self.spec, self._schedule.stored)
         self.hurry()
         self._schedule.is_awaited = self._schedule.coming.span > 0
 
@@ -370,20 +295,3 @@ class Model:
             self._schedule.alarm = self._schedule.stored
             self.hurry()
             self.catch_up()
-
-
-def matching_columns(old: ModelSpec, new: ModelSpec) -> Indices:
-    """Where each column of a new state is in an old one, or −1."""
-    return _matching(old.layout.keys(old.source.keys), new.layout.keys(new.source.keys))
-
-
-def _matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Indices:
-    places = {key: k for k, key in enumerate(old)}
-    return np.array([places.get(key, -1) for key in new], np.int64)
-
-
-def _picked(table: Floats, columns: Indices) -> Floats:
-    """These columns, and NaN for each that is −1."""
-    picked = np.full((len(table), len(columns)), math.nan)
-    copy_rows(table.T, picked.T, columns)
-    return picked

@@ -18,7 +18,8 @@ from gvf.learners.model import constants
 from gvf.learners.model.algebra import products, solve
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.lags.channels import CHOICE, TOLD, Channel, Tape
-from gvf.learners.model.lags.regression import ALL_ROWS, Regression
+from gvf.learners.model.lags.problem import ALL_ROWS
+from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import Factor, Term, design
 from gvf.learners.model.noise import usual_size
 from gvf.learners.model.past import AS_USUAL, UNJUDGED, UNLIKE_MODEL

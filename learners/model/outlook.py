@@ -161,7 +161,7 @@ def _grain(simulator: Simulator, bands: Bands) -> Floats:
 def _doubt_of_readings(
     journey: _Journey, recent: Experience, faults: Floats | None, mean: Floats, width: Floats, bands: Bands
 ) -> Floats:
-    """[plans, steps]: that of the worst fault, where the curve would leave its band had the faulty readings differed."""
+    """[plans, steps]: that of the worst fault, where other readings in its place would move the curve."""
     simulator, latest = journey.simulator, recent.states[-1, : len(bands.spread)]
     faults = np.zeros(len(latest)) if faults is None else faults
     faults = np.where(np.isnan(latest) & (faults < doubts.NO_ANSWER), doubts.MISSING_READING, faults)

@@ -40,7 +40,7 @@ class Watch(Record):
 
 
 class Recall(Record):
-    """The mean of one column of a ring, from `start` steps ago to just before `stop`. It is unused where they are equal."""
+    """The mean of one column of a ring, from `start` steps ago to just before `stop`. One not in use has 0s."""
 
     column: int
     start: int

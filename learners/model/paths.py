@@ -40,8 +40,8 @@ class Paths:
     """Paths for which this is equal make the same random draws."""
     variations: Indices | None = None
     copies: int = 1
-    """Paths may come in groups of so many: a *leader*, whose variation is −1, and its *twins*. A twin meets the leader's
-    noise, under another model that fits the data as well, so how far it strays shows the doubt."""
+    """Paths may come in groups of so many: a *leader*, whose variation is −1, and its *twins*. A twin meets the
+    leader's noise, under another model that fits the data as well, so how far it strays shows the doubt."""
 
     def __len__(self) -> int:
         return len(self.states)

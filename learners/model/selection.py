@@ -12,8 +12,9 @@ from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
 from gvf.learners.model.changes import find_change
 from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.problem import Problem
 from gvf.learners.model.lags.refinement import refined
-from gvf.learners.model.lags.regression import Problem, Regression, best_rivals
+from gvf.learners.model.lags.rivals import Regression, best_rivals
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.pilots import fit_pilot, replay_errors
 from gvf.learners.model.simulator import Simulator

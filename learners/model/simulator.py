@@ -12,7 +12,7 @@ from gvf.learners.model.experience import Experience
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import DURATION, Tape, read
-from gvf.learners.model.lags.regression import ALL_ROWS
+from gvf.learners.model.lags.problem import ALL_ROWS
 from gvf.learners.model.lags.served import Lags, Pasts
 from gvf.learners.model.paths import Origins, Paths
 from gvf.learners.model.spec import ModelSpec

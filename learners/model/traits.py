@@ -17,7 +17,7 @@ from gvf.learners.model.algebra import products
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
 from gvf.learners.model.lags.library import LINEAR
-from gvf.learners.model.lags.regression import Block, Problem
+from gvf.learners.model.lags.problem import Block, Problem
 from gvf.learners.records import Record, Records, array
 
 

@@ -3,6 +3,7 @@
 There is a rule for each kind of evidence: the outcomes of past answers, which every learner but a what-if's has; the
 features of the present state; and the waits that a forest has seen. A what-if has only what its fit supplies: an
 estimate of its error, the flaws of its imagined rollouts, and how far the present state is from those that it saw.
+Whether the data can tell what its actions do is decided by `is_left_open`, as it is for a plan.
 """
 
 from typing import Any, NamedTuple

@@ -20,11 +20,11 @@ followed, so no outcome ever scores an answer. Intervals and trust come from evi
 The what-ifs are a client of the model, so they are fitted in its thread, just after it, and are served with it.
 
 1. Before the model is fitted, `fit` tells it which values the questions and their policies read.
-2. It standardises the columns of the state that the model uses, and picks the kernels' centres.
+2. `states` standardises the columns that the model uses, with what is recalled of the past. Centres are picked there.
 3. GVFs with one policy and a like horizon are a `RolloutGroup`. For each, `actors` turns the policy into an actor, and
-   `rollouts` imagines as many returns as there is time for.
+   `rollouts` imagines as many returns as there is time for. Some have a twin, which shows the model's doubt.
 4. `rollouts` also *replays* real stretches: it imagines the returns of the logged actions, to set beside the real ones.
-5. `regression` fits the imagined returns.
+5. `regression` fits the imagined returns. If that recalls the past, a *bare* one is fitted for streams that have none.
 6. `evidence` estimates the error. The first centres divide the states into *cells*, and for each cell the rules of
    `scoring.intervals` and `scoring.trust` turn the evidence into an interval and a doubt.
 7. All that goes into the `tables`, from which `answers` serves each step until the next fit.
@@ -35,7 +35,7 @@ The what-ifs are a client of the model, so they are fitted in its thread, just a
     spec        what a fit is told of the questions and the policies
     constants   every number that can be tuned
     fit         one fit, top to bottom
-    actors, rollouts, regression, evidence        its stages, as above
+    states, actors, rollouts, regression, evidence        its stages, as above
     tables      what it leaves
     answers     from those to the answer in a state
     reliance    the same where a reading is at fault

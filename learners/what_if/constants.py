@@ -30,8 +30,8 @@ STEP_COST = 0.75
 GVFS_PER_STEP_COST = 100
 OUTPUTS_PER_STEP_COST = 8
 TERMS_PER_STEP_COST = 100
-"""Scoring so many GVFs, drawing so many readings, or weighing so many lags takes about as long as the rest of an imagined
-step. Without these a wide horde would overspend."""
+"""Scoring so many GVFs, drawing so many readings, or weighing so many lags takes about as long as the rest of an
+imagined step. Without these a wide horde would overspend."""
 ROLLOUTS = 16
 """For each unit of effort. It bounds the time of the regressions where rollouts are short."""
 LEAST_ROLLOUTS = 64
@@ -52,8 +52,8 @@ LEAST_OPEN = 0.8
 """Finished rollouts are carried along until less than this share is open. Dropping them copies all the others."""
 LARGEST_RETURN = 1e100
 """A larger one counts as not valid, since sums of its square could overflow."""
-ROLLOUTS_PER_TWIN = 8
-"""One rollout in so many starts where another does. Without such twins, a poor regression would look like noise."""
+ROLLOUTS_PER_REPEAT = 8
+"""One rollout in so many starts where another does. Without such repeats, a poor regression would look like noise."""
 
 # Policies that are imitated.
 
@@ -148,7 +148,8 @@ ROLLOUTS_PER_DOUBTED = 8
 OVERALL_DOUBTED = 8
 """A cell's doubt also has so many twins' worth of that of all states, for the same reason."""
 NEGLIGIBLE_DOUBT = 0.3
-"""A doubt below this share of the answers' spread is let pass. An exact model would otherwise be doubted for a trifle."""
+"""A doubt below this share of the answers' spread is let pass. An exact model would otherwise be doubted for a
+trifle."""
 SHORT_PASTS = (0, 1, 2, 4, 8, 16, 32, 64, 128)
 SHORT_PAST_ROWS = 128
 SHORT_PAST_ERROR = 0.3

@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     flaws: RolloutFlaws
     """Each [rollouts, GVFs]."""
     members: Indices
-    twins: int
+    repeats: int
     """So many of the last rollouts start where the first do."""
     strays: Floats
     """[the first few starts, GVFs]: a twin's return less its leader's."""
@@ -58,7 +58,7 @@ def judge(regression: Regression, sample: Sample, replayed: Replayed, ensemble: 
     regions = regression.distances[:, : constants.REGIONS].argmin(1)
     disagreement = _disagreement(residuals, sample.members, ensemble.members, regions)
     strayed = trust.deviation_of(sample.strays, 0)
-    misfit = _lower_bound(residuals[: sample.twins] * residuals[-sample.twins :]) + regression.variance
+    misfit = _lower_bound(residuals[: sample.repeats] * residuals[-sample.repeats :]) + regression.variance
     errors = SquaredErrors(bias, disagreement + strayed**2, misfit)
     # Where a policy settles the plant, its answers are all alike. A constant could not have been known to be right.
     yardstick = np.maximum(spread, constants.BEHAVIOUR_SHARE * np.nan_to_num(replayed.real).std(1))

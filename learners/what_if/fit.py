@@ -101,8 +101,8 @@ def _imagine_returns(
     most = min(constants.ROLLOUTS * effort, constants.MOST_ROLLOUTS, constants.MOST_RETURNS / len(group.gvfs))
     count = max(int(min(affordable, most, simulator.most_paths(False))), constants.LEAST_ROLLOUTS)
     starts = np.resize(rng.permutation(simulator.starts), count)
-    twins = count // constants.ROLLOUTS_PER_TWIN
-    starts[-twins:] = starts[:twins]
+    repeats = count // constants.ROLLOUTS_PER_REPEAT
+    starts[-repeats:] = starts[:repeats]
     doubted = min(count // constants.ROLLOUTS_PER_DOUBTED, simulator.most_paths(True) // 2)
     pairs = imagine(simulator, group, actor, starts[: max(doubted, DRAWS)], horizon, rng, twins=1).totals
     strays = np.nan_to_num(pairs[:, 1::2] - pairs[:, ::2]).clip(-constants.LARGEST_RETURN, constants.LARGEST_RETURN)
@@ -179,7 +179,7 @@ def _sample_of(returns: Returns, strays: Floats, positions: Indices) -> Sample:
         unfinished=returns.unfinished[positions].T,
         invalid=np.isnan(totals).astype(np.float64),
     )
-    return Sample(totals, flaws, returns.members, len(totals) // constants.ROLLOUTS_PER_TWIN, strays[positions].T)
+    return Sample(totals, flaws, returns.members, len(totals) // constants.ROLLOUTS_PER_REPEAT, strays[positions].T)
 
 
 def _with_mean_for_nan(returns: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from gvf.learners.chunk import Arrival, Chunk
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Learner, Setup, Statistics
-from gvf.learners.model.model import Model, matching_columns
+from gvf.learners.model.model import Model
+from gvf.learners.model.respec import matching_columns
 from gvf.learners.state import Arrays, Declarations
 from gvf.learners.what_if import tables
 from gvf.learners.what_if.answers import Answerer

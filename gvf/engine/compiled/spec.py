@@ -20,7 +20,7 @@ from gvf.learners.kinds import DYNA
 from gvf.learners.learner import Blueprint
 from gvf.learners.linear.accumulating_bank import AccumulatingBank
 from gvf.learners.linear.holding import HoldsTd
-from gvf.learners.model.model import ModelBlueprint
+from gvf.learners.model.blueprint import ModelBlueprint
 from gvf.learners.scoring import scorer
 from gvf.learners.state import Sizes, bytes_of
 from gvf.learners.what_if.fit import WhatIfFit

@@ -6,7 +6,8 @@ UNEVEN = 0.05
 """Steps whose lengths vary by less than this share count as even. A clock's jitter would only add terms."""
 SINGLE_LAGS = (4, 32)
 SINGLE_LAGS_IN_ALL = 128
-"""Bound the single steps of each channel, and those of all. With few, resonances are blurred; with many, fits are slow."""
+"""Bound the single steps of each channel, and those of all. With few, resonances are blurred; with many, fits are
+slow."""
 GROWTH = 1.3
 """Each older window ends this many times further back. Single steps all the way would follow the noise."""
 AROUND_DELAY = (-8, -4, -2, -1, 0, 1, 2, 3, 4, 6, 8, 12)
@@ -55,13 +56,20 @@ ROWS_PER_TERM = 4
 """A rival with fewer rows for each term is not tried, since it could win only by luck."""
 LARGEST_WEIGHT = 0.3
 RIDGES = (10.0, 100.0, 1000.0)
-"""In typical changes, the deviation of the ridge's prior, and the stronger ones that are tried. See `Block.with_ridge`."""
+"""In typical changes, the deviation of the ridge's prior, and the stronger ones that are tried. See
+`Block.with_ridge`."""
 RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0)
 RIDGE_LAG = 4.0
-"""Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be unstable, and never be chosen."""
+"""Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be
+unstable, and never be chosen."""
 ROWS_IN_ALL = 131_072
 LEAST_ROWS = 2048
 """Bound the rows of all regressions together, where outputs have unlike inputs, and so a fit's time."""
+MOST_WILD = 0.01
+WILD = 3.0
+WILD_SHARE = 0.3
+"""A row is not fitted if its error is so many times larger than all but the largest few, as normal errors never are. It
+must also be this share of its step, since a rare large step teaches much, even if it is missed by more."""
 REPLAYED_STEPS = 64
 REPLAYS = 128
 """Rivals are judged on so many stretches of this length. One step alone would not show errors that add up."""
@@ -72,7 +80,8 @@ LEAST_GOING = 1 / 8
 EXACT = 1e-6
 """An error below this share of a reading's spread is rounding, and would decide between exact rivals."""
 MARGIN = 0.02
-"""What a refinement, or e times as many terms, must take off the logarithm of the error. Luck would otherwise choose."""
+"""What a refinement, or e times as many terms, must take off the logarithm of the error. Luck would otherwise
+choose."""
 ROUNDS = 2
 """Bounds the refinements, and so their time."""
 REFINED_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -109,7 +118,10 @@ FAR_PRIOR = 0.5
 """So many widths beyond a reading's range anything may happen, such as a tank that overflows."""
 BINS = 12
 HOLDS_PER_BIN = 24
-"""A novel action is sought in so many bins of each input. In one that saw fewer changes of action, a gap may be chance."""
+"""A novel action is sought in so many bins of each input. In one that saw fewer changes of action, a gap may be
+chance."""
+CHANCE_GAPS = 4.0
+"""A continuous action may lie beyond those of a bin by so many of the gaps between them. Some new one always would."""
 MOST_EVIDENCE = 8192
 """More rows count only as so many. No terms fit a plant exactly, and a long log would leave no doubt about them."""
 NEEDLESS_SHARE = 0.25

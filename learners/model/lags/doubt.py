@@ -4,8 +4,8 @@ With a normal prior of deviations s, and one-step errors of variance σ², a dra
 
     δw ~ N(0, (XᵀX/σ² + diag(1/s²))⁻¹)
 
-That is tiny along whatever the data have varied, and as large as the prior along whatever they have not: two valves that
-only ever moved together, a level that was never tried, a valve that only followed its controller.
+That is tiny along whatever the data have varied, and as large as the prior along whatever they have not: two valves
+that only ever moved together, a level that was never tried, a valve that only followed its controller.
 
 Where the actions were varied freely, the data can also show that an output does without older lags, without bends, or
 without all the other signals. Most of the doubt that would come from those is then dropped.
@@ -22,7 +22,8 @@ from gvf.learners.model.lags.channels import READING
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
 from gvf.learners.model.lags.library import LINEAR
 from gvf.learners.model.lags.overlap import Overlap, overlap_of
-from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression
+from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
+from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import ONE, Table
 
 
@@ -35,7 +36,7 @@ class Variations(NamedTuple):
 
 
 def variations(regression: Regression, noise: Floats, rng: np.random.Generator) -> Variations:
-    """`noise` is each output's σ."""
+    """An output's σ is what all the terms leave, or the `noise` that the ensemble leaves if that is less."""
     problem, draws = regression.problem, {}
     of_novelty = np.zeros(len(noise))
     for block in problem.blocks:
@@ -50,8 +51,9 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
                 slopes[natures["bent"], k]
             )
             priors = natures["prior"] * typical[k] + bent
+            sigma = max(min(np.sqrt(block.noise[k]), noise[output]), constants.LEAST_NOISE * typical[k])
             # In units of the priors, where no pivot is below 1.
-            scaled = priors[:seen] / (max(noise[output], constants.LEAST_NOISE * typical[k]) or 1.0)
+            scaled = priors[:seen] / (sigma or 1.0)
             precision = evidence * np.outer(scaled, scaled) + np.eye(seen)
             drawn = _normal(len(priors), rng)
             drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())

@@ -182,7 +182,7 @@ class _Builder:
             self._add([core.clipped for core in chosen], degree - 1, max(core.lag for core in chosen), prior, bent)
 
     def _add_hinges(self, core: _Core, switches: list[_Core]) -> None:
-        """They open outwards, so the outermost are 0 on all the data. Each of the `switches` may bend it its own way."""
+        """They open outwards, so the outermost are 0 on all the data. Each of the `switches` gets its own too."""
         if core.role == CHOICE:
             return
         low, high = core.values.min(), core.values.max()

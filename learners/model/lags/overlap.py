@@ -44,9 +44,10 @@ def overlap_of(training: TrainingSet) -> Overlap:
     for k, own in enumerate(edges):
         bins = np.searchsorted(own, seen[:, k])
         for one in range(constants.BINS):
-            if np.count_nonzero(np.diff(holds[bins == one])) >= constants.HOLDS_PER_BIN:
+            if (changes := np.count_nonzero(np.diff(holds[bins == one]))) >= constants.HOLDS_PER_BIN:
                 taken = actions[bins == one]
-                low[k, one], high[k, one] = taken.min(0), taken.max(0)
+                margin = constants.CHANCE_GAPS * np.ptp(taken, axis=0) / changes
+                low[k, one], high[k, one] = taken.min(0) - margin, taken.max(0) + margin
     widths = np.ptp(actions, axis=0)
     # The bins that bound no action only take time.
     tells = ((low > actions.min(0)) | (high < actions.max(0))).any((1, 2))

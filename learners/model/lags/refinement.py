@@ -10,18 +10,21 @@ from dataclasses import replace
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.algebra import add_products, products, symmetric
+from gvf.learners.model.algebra import add_products, products
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
 from gvf.learners.model.lags.inputs import correlations, spectrum
-from gvf.learners.model.lags.regression import ALL_ROWS, Block, Choice, Problem, Regression, Stretches, without_each
+from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem, Stretches, without_each
+from gvf.learners.model.lags.rivals import Regression
 
 
 def refined(regression: Regression) -> Regression:
     problem = regression.problem
-    if not len(problem.moved) or is_under_feedback(regression):
+    if not len(problem.moved):
         return regression
+    if _is_under_feedback(regression):
+        return replace(regression, is_under_feedback=True)
     regression = _shrunk(regression)
     lessons = problem.stretches(2 * constants.REPLAYS)
     for _ in range(constants.ROUNDS):
@@ -33,7 +36,7 @@ def refined(regression: Regression) -> Regression:
     return regression
 
 
-def is_under_feedback(regression: Regression) -> bool:
+def _is_under_feedback(regression: Regression) -> bool:
     """Whether actions react to the plant's surprises. A replay's actions then tell of the noise that it is to meet, and
     a wrong model that has learned the controller's habits replays better than the true one.
     """
@@ -51,7 +54,7 @@ def is_under_feedback(regression: Regression) -> bool:
 
 
 def _shrunk(regression: Regression) -> Regression:
-    """Under the strongest ridge that costs next to nothing. Replays cannot show what large weights do under new plans."""
+    """Under the strongest ridge that costs next to nothing. Large weights may run away under a new plan."""
     problem, best, least = regression.problem, regression, regression.losses
     for ridge in constants.RIDGES:
         choices = regression.choices | {
@@ -113,7 +116,7 @@ def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Ch
     for fold, total in enumerate(sums):
         own = np.ascontiguousarray(rows[:, lessons.sets == fold].reshape(-1, size + 1))
         add_products(total, own, own, True)
-    return np.array([symmetric(each) for each in without_each(sums)])
+    return without_each(sums)
 
 
 def _solved(block: Block, output: int, used: Indices, ridge: float, more: Floats | float = 0.0) -> Choice:

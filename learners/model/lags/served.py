@@ -8,7 +8,7 @@ import numpy as np
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags.channels import TOLD, Tape
 from gvf.learners.model.lags.doubt import Variations
-from gvf.learners.model.lags.regression import Regression
+from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import Table, begin, push_all, weigh
 from gvf.learners.model.states import Mask, StateLayout
 

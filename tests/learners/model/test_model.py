@@ -16,8 +16,7 @@ def reloaded(horde, tmp_path):
 
 
 def paths_of(horde):
-    model = model_of(horde)
-    return follow(model.simulator(), model.state_of("default"), [1, 0, -1, 0.5])
+    return follow(model_of(horde).simulator(), [1, 0, -1, 0.5])
 
 
 def test_loading_gives_the_same_simulator(tmp_path):
@@ -82,10 +81,10 @@ def test_a_ring_of_another_length_has_the_latest_rows(stored, length):
         ["schedule.coming.span", "schedule.served.span", "schedule.window", "schedule.alarm"],
         ["links.back", "latest row"],
         ["actions"],
-        ["terms.u"],
-        ["terms.v"],
-        ["terms.output"],
-        ["watched"],
+        ["terms.a", "terms.c", "factors.channel", "factors.start", "factors.stop", "channels.column"],
+        ["watched readings.column", "causes.channel", "causes.delay"],
+        ["watched readings.terms", "recalls.column", "recalls.start", "recalls.stop"],
+        ["watch.rows", "watch.slot", "watch.next_review", "past", "schedule.offered", "slots.run"],
         ["summary.cells", "cells.doubt", "summary.doubt"],
     ],
     ids=lambda places: places[0],
@@ -94,8 +93,8 @@ def test_a_horde_with_damaged_indices_or_counts_goes_on_and_learns_again(tmp_pat
     moves = switch(290)
     horde = taught(switch_spec(), moves[:125])
     arrays = {name[-1]: array for name, array in horde._engine.state.learning.arrays().items()}
-    arrays["watched"][0] = 0
-    arrays["terms"]["weight"] = 1.0
+    arrays["watched readings"]["terms"] = arrays["channels"]["scale"][0] = arrays["term weights"][:] = 1
+    arrays["watch"]["next_review"] = 0
     for place in places:
         name, *fields = place.split(".")
         damaged = arrays[name]

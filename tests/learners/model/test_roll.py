@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gvf.learners.model.roll import Paths, plan, roll
-from tests.learners.model.plants import DECAY, GAIN, LINEAR, follow, linear, model_of
+from gvf.learners.model.roll import plan, roll
+from tests.learners.model.plants import DECAY, GAIN, LINEAR, follow, latest, linear, model_of
 from tests.learners.what_if.plants import switch, switch_spec, taught
 
 MOVES = linear(500)
@@ -19,14 +19,14 @@ def model():
 
 def started(model, count):
     rng = np.random.default_rng(0)
-    return Paths.start(model.simulator(), np.tile(model.state_of("default"), (count, 1)), rng), rng
+    return model.simulator().paths(latest(model.simulator(), count), rng), rng
 
 
 def test_a_plan_on_a_linear_plant_follows_the_closed_form(model):
     pushes = np.sin(np.arange(30) / 3)
-    values = follow(model.simulator(), model.state_of("default"), pushes, count=256)
+    values = follow(model.simulator(), pushes, count=256)
     decays = DECAY ** np.arange(31)
-    expected = decays[1:] * MOVES[-1]["next_obs"]["x"] + GAIN * np.convolve(pushes, decays)[:30]
+    expected = decays[1:] * latest(model.simulator(), 1).states[0, X] + GAIN * np.convolve(pushes, decays)[:30]
     assert_allclose(values[..., X].mean(1), expected, atol=0.02)
     assert values[-1, :, X].std() == pytest.approx(0.01 / np.sqrt(1 - DECAY**2), rel=0.3)
     assert_allclose(values[..., SQUARE], values[..., X] ** 2)
@@ -34,19 +34,19 @@ def test_a_plan_on_a_linear_plant_follows_the_closed_form(model):
 
 def test_the_actor_is_told_each_step_and_sees_only_the_paths_that_are_kept(model):
     paths, rng = started(model, 8)
-    asked, latest = [], paths.states[:, X].copy()
+    asked, last = [], paths.states[:, X].copy()
 
     def actor(states, number, _):
         asked.append((number, len(states)))
         return np.zeros((len(states), 1))
 
     for step in roll(model.simulator(), paths, actor, 100, rng):
-        assert_array_equal(step.before[:, X], latest)
+        assert_array_equal(step.before[:, X], last)
         if step.number == 2:
             break
         is_kept = np.arange(len(paths)) % 2 == 1
         paths.keep(is_kept)
-        latest = step.after[is_kept, X]
+        last = step.after[is_kept, X]
     assert asked == [(0, 8), (1, 4), (2, 2)]
     assert paths.numbers.tolist() == [3, 7]
 
@@ -59,10 +59,10 @@ def test_a_path_with_no_action_is_marked_and_goes_on(model):
 
 
 def test_threads_that_step_one_simulator_get_what_each_gets_alone(model):
-    simulator, state = model.simulator(), model.state_of("default")
+    simulator = model.simulator()
 
     def run(seed):
-        return follow(simulator, state, np.cos(seed * np.arange(200)), seed, count=512)
+        return follow(simulator, np.cos(seed * np.arange(200)), seed, count=512)
 
     alone = [run(1), run(2)]
     with ThreadPoolExecutor(2) as pool:

@@ -24,11 +24,11 @@ def test_a_sudden_change_is_noticed_and_then_learned():
     before = switch(1500)
     horde, after = taught(switch_spec(), before), switch(1800, seed=1, gain=0.7, x=before[-1]["next_obs"]["x"])[1:]
     assert horde.gvf("q")["hint"] is None
-    horde.send(after[:450])
+    horde.send(after[:150])
     said = horde.predictions(detail=True)["q"]
     assert (said["trust"], horde.gvf("q")["hint"]) == ("weak", said["reason"])
     assert "no longer behaves" in said["reason"]
-    horde.send(after[450:])
+    horde.send(after[150:])
     assert answer(horde, x=0.4) == pytest.approx(coming_average(0.4, 0.7), abs=0.01)
     assert horde.gvf("q")["hint"] is None
 

@@ -1,13 +1,7 @@
-"""Fits the lag regression: each output's next change is a weighted sum of terms.
+"""The rows that the lag regression is fitted to, their sums by fold, and the replay of any weights on them."""
 
-*Rivals* are nested sets of terms, by how far back they look and by their sorts. Each is fitted by least squares without
-one fold of the rows, and replays stretches of that fold. Each output takes the rival whose error is least, with a small
-charge for its size. That also weeds out the fits that are unstable.
-"""
-
-import itertools
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +15,7 @@ from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import TRAIT, Tape, channels_of
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
 from gvf.learners.model.lags.inputs import dead_time, inputs_of, spectrum
-from gvf.learners.model.lags.library import BEYOND, Library, library_of
+from gvf.learners.model.lags.library import Library, library_of
 from gvf.learners.model.lags.terms import Factor, Moved, Table, Term, design, replay, used_by
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
@@ -64,7 +58,7 @@ class Block(NamedTuple):
         natures = self.library.natures[: len(self.upper)]
         by_sort = np.take(constants.RIDGE_OF_SORT, natures["sort"]) * (1 + natures["lag"] / constants.RIDGE_LAG)
         ridges = strength * ridge * np.pad(by_sort, (0, len(self.outputs)))
-        return self.sums[:, columns[:, None], columns] + np.diag(ridges[columns])
+        return np.asarray(self.sums[:, columns[:, None], columns] + np.diag(ridges[columns]))
 
 
 class Choice(NamedTuple):
@@ -133,6 +127,11 @@ class Problem:
     def design(self, library: Library, used: Indices, places: Indices, tape: Tape | None = None) -> Floats:
         z, ages, _ = tape or self.tape
         return design(z, ages, places, *used_by(library.factors, library.terms[used]), self.reach)
+
+    def predicted(self, library: Library, used: Indices, weights: Floats, places: Indices) -> Floats:
+        """[places, targets], from weights that are [used, targets]."""
+        found = [products(weights, self.design(library, used, some).T).T for some in _pieces(places)]
+        return np.vstack([weights[:0], *found])
 
     def table(self, choices: dict[int, Choice], sets: int = ALL_ROWS + 1) -> Table:
         """An output that has no choice gets no terms."""
@@ -207,107 +206,37 @@ class Problem:
         return found
 
     def _block(self, outputs: Indices, delays: dict[int, int], places: Indices) -> Block:
+        """A few rows whose errors are far beyond all others are taken out again. One glitch would bend every weight."""
         library = library_of(self.tape, self.channels["role"], delays, self.places, self.reach)
+        sums = self._sums(library, outputs, places)
+        weights = weights_of(decomposed(sums[ALL_ROWS], library.seen))
+        predicted = self.predicted(library, np.arange(library.seen), weights, places)
+        real = self.targets[np.ix_(places, outputs)]
+        sizes, steps = np.abs(real - predicted), np.maximum(np.abs(real), np.abs(predicted))
+        usual = np.quantile(sizes, 1 - constants.MOST_WILD, axis=0)
+        is_wild = (sizes > np.maximum(constants.WILD * usual, constants.WILD_SHARE * steps)).any(1)
+        sums -= self._sums(library, outputs, places[is_wild])
+        return Block(outputs, library, delays, sums, decomposed(sums[ALL_ROWS], library.seen))
+
+    def _sums(self, library: Library, outputs: Indices, places: Indices) -> Floats:
         seen = np.arange(library.seen)
         sums = np.zeros((constants.FOLDS, len(seen) + len(outputs), len(seen) + len(outputs)))
         for fold, total in enumerate(sums):
-            own = places[self.folds[places] == fold]
-            for some in (own[start : start + BLOCK_ROWS] for start in range(0, len(own), BLOCK_ROWS)):
-                safe_point()
+            for some in _pieces(places[self.folds[places] == fold]):
                 table = np.hstack([self.design(library, seen, some), self.targets[np.ix_(some, outputs)]])
                 add_products(total, table, table, True)
-        by_set = np.array([symmetric(each) for each in without_each(sums)])
-        return Block(outputs, library, delays, by_set, decomposed(by_set[ALL_ROWS], len(seen)))
-
-
-@dataclass(frozen=True, eq=False)
-class Regression:
-    problem: Problem
-    choices: dict[int, Choice]
-    """By output."""
-    losses: Floats
-    ridge: float = 1.0
-    """Its strength, for `Block.with_ridge`."""
-
-    @cached_property
-    def residuals(self) -> Floats:
-        """[the problem's places, outputs]: what is left of each step by the weights that have not seen it."""
-        problem = self.problem
-        residuals = np.zeros((len(problem.places), len(problem.training.outputs)))
-        for block in problem.blocks:
-            used = np.unique(np.concatenate([self.choices[output].used for output in block.outputs]))
-            weights = np.zeros((ALL_ROWS + 1, len(used), len(block.outputs)))
-            for k, output in enumerate(block.outputs):
-                weights[:, np.searchsorted(used, self.choices[output].used), k] = self.choices[output].weights
-            for fold in range(constants.FOLDS):
-                own = np.flatnonzero(problem.folds[problem.places] == fold)
-                for some in (own[start : start + BLOCK_ROWS] for start in range(0, len(own), BLOCK_ROWS)):
-                    places = problem.places[some]
-                    predicted = products(weights[fold], problem.design(block.library, used, places).T).T
-                    residuals[np.ix_(some, block.outputs)] = problem.targets[np.ix_(places, block.outputs)] - predicted
-        return residuals
-
-    def past_needed(self, is_served: Mask) -> int:
-        """How many steps a stream must have taken for these outputs to be predicted about as well as ever."""
-        counted = is_served[self.problem.moved["output"]]
-        for past in (0, *(2**k for k in range(self.problem.reach.bit_length()))):
-            excess = self.problem.losses(self.choices, past) - self.losses if counted.any() else np.zeros(len(counted))
-            if (excess[counted] < np.log(constants.SHORT_PAST)).all():
-                return past
-        return self.problem.reach
+        return without_each(sums)
 
 
 def without_each(by_fold: Floats) -> Floats:
-    """For each set of weights, the sum over the folds that it has seen."""
-    return np.asarray(by_fold.sum(0) - np.concatenate([by_fold, np.zeros_like(by_fold[:1])]))
+    """From the lower halves of each fold's sums: for each set of weights, those of the folds that it has seen."""
+    return np.array([symmetric(by_fold.sum(0) - unseen) for unseen in (*by_fold, 0.0)])
 
 
-def best_rivals(problem: Problem) -> Regression:
-    rivals = [rival for reach in _reaches(problem.reach) for rival in _rivals_within(problem, reach)]
-    moved = problem.moved["output"].tolist()
-    plainest = rivals[0]
-    if not moved:
-        return Regression(problem, plainest, np.zeros(0))
-    # A block that is too small for a rival repeats its last, so many are alike.
-    rivals = list({tuple(rival[output].used.tobytes() for output in moved): rival for rival in rivals}.values())
-    rivals = [plainest | {output: rival[output] for output in moved} for rival in rivals]
-    losses = np.array([problem.losses({output: rival[output] for output in moved}) for rival in rivals])
-    charges = constants.MARGIN * np.log([[len(rival[output].used) for output in moved] for rival in rivals])
-    scores = np.nan_to_num(losses + charges, nan=np.inf)
-    best, each = scores.sum(1).argmin(), scores.argmin(0)
-    if (each != best).any():
-        # Outputs feed each other, so the mixture of their own best needs a trial of its own.
-        mixed = plainest | {output: rivals[k][output] for output, k in zip(moved, each, strict=True)}
-        found = problem.losses(mixed)
-        if (found + charges[each, np.arange(len(moved))]).sum() < scores[best].sum():
-            return Regression(problem, mixed, found)
-    return Regression(problem, rivals[best], losses[best])
-
-
-def _reaches(most: int) -> list[int]:
-    return [reach for before, reach in itertools.pairwise((0, *constants.REACHES)) if before < most]
-
-
-def _rivals_within(problem: Problem, reach: int) -> list[dict[int, Choice]]:
-    """One for each sort of terms. Each has the terms of the last and more, so one decomposition serves all."""
-    rivals: list[dict[int, Choice]] = [{} for _ in range(BEYOND)]
-    for block in problem.blocks:
+def _pieces(places: Indices) -> Iterator[Indices]:
+    for start in range(0, len(places), BLOCK_ROWS):
         safe_point()
-        natures = block.library.natures[: block.library.seen]
-        is_new = block.upper.diagonal() > 0
-        used = np.flatnonzero(is_new & (natures["lag"] < reach))
-        counts = np.searchsorted(natures["sort"][used], np.arange(BEYOND), side="right")
-        is_affordable = counts * constants.ROWS_PER_TERM <= block.sums[ALL_ROWS, 0, 0]
-        if not is_affordable[0]:
-            used = np.flatnonzero(is_new & (natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
-        counts = np.minimum(counts, counts[is_affordable].max(initial=0) or len(used))
-        columns = np.append(used[: counts[-1]], len(natures) + np.arange(len(block.outputs)))
-        uppers = [decomposed(sums, counts[-1]) for sums in block.with_ridge(columns)]
-        for rival, count in zip(rivals, counts, strict=True):
-            weights = np.array([weights_of(upper, count) for upper in uppers])
-            for k, output in enumerate(block.outputs.tolist()):
-                rival[output] = Choice(used[:count], weights[:, :, k])
-    return rivals
+        yield places[start : start + BLOCK_ROWS]
 
 
 def _constant() -> Records:
