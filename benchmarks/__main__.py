@@ -25,6 +25,7 @@ SECTIONS: list[str] = [
     # Answers
     "defaults",
     "what_if",
+    "plans",
     "time_until",
     "policy_search",
     # Speed in one process

@@ -41,6 +41,18 @@ def scores(task, checkpoints=CHECKPOINTS, seed=0):
         yield np.sqrt(np.mean((value - truth) ** 2)) / truth.std(), good, covered
 
 
+def rig_moves(log):
+    taken = 2 * (log[:, 1] > 50) + (log[:, 2] > 50)
+    return [
+        {"action": HEATERS[action], "next_obs": {"t1": t1, "t2": t2}}
+        for action, (t1, t2) in zip(np.roll(taken, 1), log[:, 3:5].tolist(), strict=True)
+    ]
+
+
+def held_rows(log):
+    return [t for t in range(100, len(log) - HELD - 1) if (log[t : t + HELD, 1:3] == log[t, 1:3]).all()]
+
+
 def rig(logs):
     """The RMSE of the answers and of the last reading, wherever the last run really held its heaters as asked."""
     horde = gvf.Horde({
@@ -50,16 +62,12 @@ def rig(logs):
         "gvfs": [{"name": name, "ask": {"average": "t1", "over": OVER}, "policy": name} for name in HEATERS],
     })  # fmt: skip
     for number, log in enumerate(logs):
-        taken = 2 * (log[:, 1] > 50) + (log[:, 2] > 50)
-        moves = [
-            {"action": HEATERS[action], "next_obs": {"t1": t1, "t2": t2}}
-            for action, (t1, t2) in zip(np.roll(taken, 1), log[:, 3:5].tolist(), strict=True)
-        ]
+        moves = rig_moves(log)
         each = horde.send(moves, stream=f"run-{number}", reply="each")["each"]
-    rows = [t for t in range(100, len(log) - HELD - 1) if (taken[t : t + HELD] == taken[t]).all()]
+    rows = held_rows(log)
     weights = (1 - 1 / OVER) ** np.arange(HELD)
     truth = np.array([weights @ log[t + 1 : t + 1 + HELD, 3] for t in rows]) / weights.sum()
-    answers = np.array([each[t][HEATERS[taken[t]]] for t in rows], float)
+    answers = np.array([each[t][moves[t + 1]["action"]] for t in rows], float)
     return [np.sqrt(np.mean((guess - truth) ** 2)) for guess in (answers, log[rows, 3])]
 
 
@@ -78,6 +86,7 @@ def measure(data: Path | None) -> str:
         ours, last = rig([np.loadtxt(data / f"heater-{k}.csv", delimiter=",", skiprows=1) for k in (1, 2)])
         parts.append(
             "On a real two-heater TCLab rig, the coming average temperature with the heaters held is off by\n"
-            f"{ours:.2f} °C, and the last reading by {last:.2f} °C."
+            f"{ours:.2f} °C, and the last reading by {last:.2f} °C. The outcome is cut off after {HELD} s and the\n"
+            "question is not, which accounts for most of that. [Plans](#plans) compares like with like."
         )
     return section("What-if answers", method, *parts)

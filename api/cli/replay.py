@@ -47,6 +47,7 @@ def replay(
     from gvf.api.rendering import html_report, tables
     from gvf.api.rendering.predictions_file import PredictionsFile
     from gvf.client import connect
+    from gvf.horde import Horde
     from gvf.limits import check_name
     from gvf.offline.replay import Replay, feed
     from gvf.readers.transitions import Transitions
@@ -60,16 +61,22 @@ def replay(
                 with progress_bar("Waiting for the server"):
                     client.hordes()  # A wrong address or token is better found before the work.
             opened, plain = flags.log_and_spec(log, reading, sensors, spec)
-            learner = Replay(plain)
+            # With a `model` alone there is nothing to score, but a snapshot or a server can still be taught.
+            only_teaches = (snapshot or horde) and not (out or report)
+            is_scored = not (only_teaches and plain.get("model") is not None and not plain.get("gvfs"))
+            learner = Replay(plain) if is_scored else Horde(plain)
             transitions = Transitions(opened, plain)
-            write = None
-            if out:
+            write, result = None, {}
+            if out and isinstance(learner, Replay):
                 file = files.enter_context(paths["--out"].open("w", encoding="utf-8", newline=""))
                 write = PredictionsFile(file, opened, learner.names, detail).write
             with progress_bar("Learning", opened.rows) as transitions.progress:
-                result = learner.run(transitions, write)
+                if isinstance(learner, Replay):
+                    result = learner.run(transitions, write)
+                else:
+                    feed(learner, transitions)
             result = {"log": transitions.account(is_users_spec=spec is not None), **result}
-            if report:
+            if report and isinstance(learner, Replay):
                 paths["--report"].write_text(html_report.render(result, learner, opened), encoding="utf-8")
             if snapshot:
                 learner.save(paths["--snapshot"])
@@ -82,7 +89,8 @@ def replay(
         print_json(result)
         return
     print_account(result["log"])
-    tables.print_scores(result)
+    if is_scored:
+        tables.print_scores(result)
     print_written(outputs.values())
     if horde is not None:
         typer.echo(f"Taught the horde {horde}.")

@@ -42,7 +42,8 @@ class Replay(Horde):
         self.spec: HordeSpec = compiled.spec
         self.names = compiled.names
         if not self.names:
-            raise InvalidInput("gvfs: the spec has none, so there is nothing to predict")
+            advice = "; to teach its `model`, give only --snapshot or --horde" if self.spec.model else ""
+            raise InvalidInput(f"gvfs: the spec has none, so there is nothing to predict{advice}")
         self._check_memory(streams=1)
         self._subjects, self._periods = Subjects(self.spec), compiled.questions.scored["period"][compiled.columns]
         self._horizons: dict[int, HorizonScore] = {}

@@ -1,4 +1,5 @@
 """The lag regression: each reading's next change as a weighted sum of terms of the signals' and actions' true pasts.
+That is a polynomial NARX model.
 
     x′ = x + wᵀφ(z₀, z₁, … z₂₅₅)        zₖ is what was known k steps ago
 
@@ -17,7 +18,4 @@ would change a step.
     doubt        draws other weights that fit as well
     overlap      finds where an action was never taken
     served       the result, as a simulator uses it
-
-It is a polynomial NARX model, as in Billings, "Nonlinear System Identification". Why replays mislead under feedback is
-in Forssell and Ljung, "Closed-loop identification revisited".
 """
