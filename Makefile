@@ -4,7 +4,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 SERVICES := tests/api/bridges tests/api/dashboard tests/deploy tests/service/cluster
 UNCOMPILED := tests/learners/test_uncompiled.py
 
-.PHONY: run kernels test test-quick reference test-services test-uncompiled test-install tutorials lint experiments-quick lock install
+.PHONY: run kernels test test-long test-quick reference test-services test-uncompiled test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
 run: install
@@ -16,7 +16,10 @@ kernels: install
 	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()' && wait $$!
 
 test: kernels
-	$(PYTEST) $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials $(UNCOMPILED))
+	$(PYTEST) -m 'not long' $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials $(UNCOMPILED))
+
+test-long: kernels
+	$(PYTEST) --dist load -m long tests/engine tests/learners
 
 test-quick: kernels
 	$(PYTEST) tests/spec tests/expressions tests/features tests/questions tests/engine -k 'not server and not any_fault'

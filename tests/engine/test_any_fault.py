@@ -82,7 +82,9 @@ def change_of_scale(rng, run, column):
     run[:, column] *= rng.choice([1e-3, 57.3, 1e3, 1e6])
 
 
-@pytest.mark.parametrize(("policy", "seed"), [(None, 0), (None, 1), (None, 2), (None, 3), ("hurry", 0)])
+@pytest.mark.parametrize(
+    ("policy", "seed"), [(None, 0), (None, 1), (None, 2), (None, 3), pytest.param("hurry", 0, marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("fault", [spikes, sentinels, stuck, dropout, clock_jumps, change_of_scale])
 def test_answers_are_possible_and_come_back_to_the_twins(fault, seed, policy):
     rng, table = np.random.default_rng([seed, len(fault.__name__)]), undisturbed(seed // 2)

@@ -15,7 +15,7 @@ from gvf.learners.kinds import LEARNERS
 from gvf.snapshot import FORMAT
 from tests.formats.answers import flattened
 from tests.support.hordes import ROBOT, robot_transitions
-from tests.support.processes import Redis
+from tests.support.processes import Redis, wait_for
 from tests.support.stores import hosting, local_horde
 
 _QUESTION = {"cumulant": "front", "gamma": "0 if bump else 0.9"}
@@ -27,6 +27,7 @@ def specs():
     defaults = [_QUESTION | {"name": "on"}, _QUESTION | {"name": "off", "policy": "straight"}]
     every = [_QUESTION | {"name": kind, "policy": "straight", "learner": {"kind": kind}} for kind in LEARNERS]
     features = [{"kind": "bias"}, {"kind": "tiles", "signals": ["front", "smooth"], "tilings": 2, "tiles": 2}]
+    ahead = ROBOT["signals"] | {"left": ROBOT["signals"]["left"] | {"known_ahead": True}}
     asks = [
         {"average": "front", "over": "1s"},
         {"time_until": "bump"},
@@ -50,6 +51,7 @@ def specs():
     alarm = {"name": "alarm", "ask": {"time_until": 'prediction("on") > 10'}}
     return {
         "what-ifs": plain | {"signals": turning, "time": {"rate": 10}, "gvfs": [*defaults, *what_ifs, heading, alarm]},
+        "model": ROBOT | {"signals": ahead, "features": features, "model": {}, "gvfs": td},
         "search": ROBOT | {"features": [units | {"search": search}], "gvfs": defaults},
         "companions": ROBOT | {"features": [units | {"search": companions}], "gvfs": td},
         "autostep": ROBOT | {"features": [units | {"search": search | {"tester": "step-size"}}], "gvfs": td},
@@ -114,6 +116,10 @@ def _live(registry, name, spec):
     ):
         runner.call(change)
         send("default", 4)
+    if "model" in spec:
+        runner.call(lambda engine: engine.begin_refit())
+        wait_for(lambda: runner.call(lambda engine: engine.serve_awaited()), "the fit")
+        send("default", 2, {"future": {"left": [0.5] * 20}})
     send("twin", 2, {"action": None})
     send("twin", 2, {"next_obs": {"front": 1, "left": "unavailable", "bump": 0}})
     send("twin", 3, learn=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gvf
-from tests.formats import angles, seam
+from tests.formats import angles, plans, seam
 from tests.formats.answers import assert_alike
 from tests.formats.fitted import observed
 from tests.learners.what_if.plants import coming_average, taught
@@ -35,6 +35,28 @@ def test_a_new_what_if_is_fitted_to_the_steps_that_were_stored(stored):
     answer = horde.predict({"x": 0.4}, stream="probe", detail=True)["new"]
     assert answer["trust"] == "good"
     assert answer["value"] == pytest.approx(coming_average(0.4, 1.0, over=5), abs=0.01)
+
+
+def test_a_model_that_is_added_simulates_from_the_steps_that_were_stored(stored):
+    horde, expected = stored
+    horde.update({"model": {}})
+    horde.refit()
+    horde.send(expected["going_on"][:4])
+    x = expected["going_on"][3]["next_obs"]["x"]
+    (answer,) = horde.simulate([["on"] * 5])
+    assert answer["signals"]["x"]["value"] == pytest.approx([1 + (x - 1) * 0.9**k for k in range(1, 6)], abs=0.01)
+    assert answer["trust"] == ["good"] * 5
+
+
+def test_streams_keep_their_pasts_their_traits_and_their_futures(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("3-plans.tar.xz"), tmp_path)
+    horde = gvf.Horde.load(tmp_path / "plans.gvf")
+    for stream in plans.GAINS:
+        later = plans.machine(stream)[plans.STEPS + 1 :]
+        (answer,) = horde.simulate([[move["action"] for move in later]], stream=stream)
+        assert answer["signals"]["y"]["value"] == pytest.approx([move["next_obs"]["y"] for move in later], abs=0.3)
+    for found, wanted in zip(plans.observed(horde), json.loads((tmp_path / "expected.json").read_text()), strict=True):
+        assert_alike(found, wanted, 1e-9)
 
 
 def test_what_ifs_about_angles_are_right_on_opening_and_through_the_next_fits(tmp_path):
