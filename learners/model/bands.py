@@ -46,14 +46,16 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     draws = constants.BAND_DRAWS if held_out.is_random else 1
 
     reach, squares = np.zeros((2, len(stretches), layout.values))
-    for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=True, is_known=layout.is_told):
+    for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=draws == 1, is_known=layout.is_told):
         rows = stretches[step.number]
         errors = differences(step.after.reshape(draws, len(rows), -1), data.after[rows], layout.periods)[:, rows >= 0]
         errors = np.nan_to_num(errors)
         misses, noise = np.abs(errors.mean(0)), errors.var(0, ddof=draws > 1).mean(0) * (1 + 1 / draws)
         rank = min(int((1 - MISS_RATE) * (len(misses) + 1)), len(misses) - 1)
         reach[step.number] = np.partition(misses, rank, axis=0)[rank] ** 2 - NORMAL_REACH**2 * noise
-        squares[step.number] = (misses**2).mean(0) - noise / (draws + 1)
+        of_mean, of_draws = (misses**2).mean(0) - noise / (draws + 1), (errors**2).mean((0, 1))
+        # A true model's single draws miss by √2 times what their mean does. Noise beyond that is the model's fault.
+        squares[step.number] = np.maximum(of_mean, of_draws / 2)
 
     spread = np.nan_to_num(data.after[data.usable].std(0))
     _, second, _, last = (part.sum(0) / max(len(part), 1) for part in np.array_split(squares, 4))

@@ -40,9 +40,9 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
         structures.append(structure._replace(memory=np.zeros_like(structure.memory)))
     shifts = (_shift_of_errors(fit_pilot(training, each, seed), seed) for each in structures)
     shift, shifted = max(shifts, key=lambda found: found[0])
-    if not shift:
-        return None
     since = data.usable[shift:]
+    if not shift or len(since) < constants.LEAST_WINDOW:
+        return None
     tested = len(since) // constants.ROWS_PER_TESTED
     starts = np.random.default_rng(seed).choice(since[-tested:], constants.REPLAYS)
     clear_gain = constants.CHANGE_GAIN + constants.LUCK / math.sqrt(tested)
@@ -77,7 +77,8 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     gain = _gain(recent, best, shifted)
     gain_without_memory = _gain(recent[-1:], best[-1:], shifted)
     if gain > clear_gain or (gain > 0 and gain_without_memory > clear_gain):
-        return Change(training.only(since), drifts=False)
+        # The shift is placed only to within a block, and a few rows of the old plant would look like wild noise.
+        return Change(training.only(since[min(len(data.usable) // constants.CHANGE_BLOCKS, tested) :]), drifts=False)
     return change
 
 
@@ -115,7 +116,7 @@ def _shift_of_errors(pilot: Ensemble, seed: int) -> tuple[int, Mask]:
     earlier = np.arange(1, blocks)[:, None]
     cusum = np.cumsum(sums - sums.mean(0), axis=0)[:-1]
     z = np.abs(cusum) / np.sqrt(earlier * (1 - earlier / blocks)) / noise
-    largest_z = np.where(len(rows) - edges[1:] >= constants.LEAST_WINDOW, z.max(1), 0.0)
+    largest_z = z.max(1)
     threshold = math.sqrt(constants.CHANGE_SIGNIFICANCE + 2 * math.log(sums.shape[1]))
     is_shifted = (z[largest_z.argmax()] > threshold).reshape(len(factors), -1).any(0)
     return int(edges[1 + largest_z.argmax()]) if largest_z.max() > threshold else 0, np.asarray(is_shifted)

@@ -96,7 +96,7 @@ LEAST_PRESENCE = 0.5
 
 FEW_LEVELS = 32
 """Whole numbers in a range no wider are more often places or modes than measurements, and a line through them errs."""
-LEAST_AT_STOP = 20
+LEAST_AT_STOP = 8
 LEAST_VISITS = 3
 PILED_UP = 3
 """A reading has a stop where so many values are at one extreme, on so many visits, and so many times as many as at the

@@ -69,8 +69,14 @@ class Experience:
     @cached_property
     def known(self) -> Mask:
         """By value: whether it is there often enough to be learned from."""
-        present = np.isfinite(self.after[self.usable]).sum(0)
-        return np.asarray(present > constants.LEAST_PRESENCE * len(self.usable))
+        is_there = np.isfinite(self.after[self.usable])
+        known = np.asarray(is_there.mean(0) > constants.LEAST_PRESENCE)
+        # Sensors that are down by turns could leave no row that has them all.
+        for value in np.argsort(is_there.mean(0), kind="stable"):
+            if is_there[:, known].all(1).mean() > constants.LEAST_PRESENCE / 2:
+                break
+            known[value] = False
+        return known
 
     @property
     def has_terminations(self) -> bool:

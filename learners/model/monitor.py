@@ -18,7 +18,6 @@ from gvf.learners.model import constants
 from gvf.learners.model.algebra import products, solve
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.lags.channels import CHOICE, TOLD, Channel, Tape
-from gvf.learners.model.lags.problem import ALL_ROWS
 from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import Factor, Term, design
 from gvf.learners.model.noise import usual_size
@@ -30,6 +29,8 @@ from gvf.learners.records import Record, Records, array, copy_of
 from gvf.learners.state import Arrays, Axis, Declarations, Declared, Sizes
 
 _CAUSES = 2 + constants.MOST_CAUSES
+# The long span shows a slight change, and the short one a large change that has only just come.
+_SPANS = constants.REVIEWED_STEPS, constants.LEAST_REVIEWED
 
 
 class Watched(Record):
@@ -40,13 +41,16 @@ class Watched(Record):
     """How many it has, or 0 if this is not in use."""
     least_age: int
     """Earlier steps of a run lean on a past that is only assumed."""
+    low: float
+    high: float
+    """What it is kept within."""
     usual_step: float
     largest_error: float
     """Errors are clipped to this, or one glitch would raise the alarm."""
-    largest_size: float
+    largest_size: Floats = array(len(_SPANS))
     """What their mean size may come to."""
-    mean: Floats = array(_CAUSES)
-    precision: Floats = array(_CAUSES)
+    mean: Floats = array(len(_SPANS), _CAUSES)
+    precision: Floats = array(len(_SPANS), _CAUSES)
     """Of each t."""
 
 
@@ -98,7 +102,8 @@ def prepare(regression: Regression, known: Records) -> Arrays:
         return arrays
     for name, part in [("channels", problem.channels), ("factors", table.factors), ("terms", table.terms)]:
         arrays[name][: len(part)] = part
-    arrays["term weights"][: len(table.terms)] = table.weights[ALL_ROWS]
+    # The weights that have not seen the latest steps. The others may be a blend of an old plant and a new one.
+    arrays["term weights"][: len(table.terms)] = table.weights[problem.folds[problem.places[-1]]]
     delays = problem.blocks[0].delays
     causes = [(k, delay) for k, delay in delays.items() if problem.channels["role"][k] in (TOLD, CHOICE)]
     causes = causes[: constants.MOST_CAUSES]
@@ -108,20 +113,21 @@ def prepare(regression: Regression, known: Records) -> Arrays:
     predicted = problem.targets[places][:, outputs] - errors
     watched = arrays["watched readings"][: len(outputs)]
     watched["column"], watched["terms"] = training.outputs[outputs], np.diff(table.starts)[outputs]
+    watched["low"], watched["high"] = (training.rules[side][outputs] for side in ("low", "high"))
     watched["least_age"], watched["usual_step"] = problem.tape.ages[problem.places].min(), predicted.mean(0)
     harmless = constants.HARMLESS_SHIFT * np.sqrt((predicted**2).mean(0))
     noise = np.hypot(usual_size(errors), harmless)
     watched["largest_error"] = constants.LARGEST_REVIEWED_ERROR * noise
 
     told = _causes_at(problem.tape, places, arrays["causes"])
-    starts = range(0, count - constants.REVIEWED_STEPS + 1, constants.REVIEW_EVERY)
-    parts = (slice(start, start + constants.REVIEWED_STEPS) for start in starts)
-    t, sizes = map(np.array, zip(*(_test(watched, errors[at], predicted[at], told[at]) for at in parts), strict=True))
-    watched["mean"] = t.mean(0)
-    scale = np.maximum(t.std(0), np.abs(t - t.mean(0)).max(0) / constants.LARGEST_USUAL_Z)
-    least = np.hypot(noise, harmless * np.sqrt(constants.REVIEWED_STEPS))
-    watched["precision"] = 1 / (np.maximum(scale, least[:, None]) + constants.TINY)
-    watched["largest_size"] = constants.LARGEST_SIZE * np.hypot(sizes.max(0), harmless)
+    for k, span in enumerate(_SPANS):
+        at = np.arange(span)[:, None] + np.arange(0, count - span + 1, min(span, constants.REVIEW_EVERY))
+        t, sizes = _test(watched, errors[at], predicted[at], told[at])
+        scale = np.maximum(t.std(0), np.abs(t - t.mean(0)).max(0) / constants.LARGEST_USUAL_Z)
+        least = np.hypot(noise, harmless * np.sqrt(span))
+        watched["mean"][:, k] = t.mean(0)
+        watched["precision"][:, k] = 1 / (np.maximum(scale, least[:, None]) + constants.TINY)
+        watched["largest_size"][:, k] = constants.LARGEST_SIZE * np.hypot(sizes.max(0), harmless)
     return arrays
 
 
@@ -177,16 +183,23 @@ class Monitor:
             if is_stranger:
                 recent.states[:, recent.layout.traits] = traits = self._likeliest_traits(recent, rows, steps[rows])
             predicted, told = self._predicted(recent, rows)
-            t, sizes = _test(watched, steps[rows] - predicted, predicted, told)
-            z = np.abs(t - watched["mean"]) * watched["precision"]
-        is_unlike = (z > constants.ALARM).any() or (sizes > watched["largest_size"]).any()
+            errors, is_unlike = steps[rows] - predicted, False
+            for k, span in enumerate(_SPANS):
+                t, sizes = _test(watched, errors[-span:], predicted[-span:], told[-span:])
+                z = np.abs(t - watched["mean"][:, k]) * watched["precision"][:, k]
+                is_unlike |= (z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any()
         return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits)
 
     def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:
         tape = Tape.of(self._spec, self._channels, recent)
         terms = design(tape.z, tape.ages, tape.places[rows], self._factors, self._terms, self._reach)
         starts = np.cumsum(self._watched["terms"]) - self._watched["terms"]
-        return np.add.reduceat(terms * self._weights, starts, axis=1), _causes_at(tape, tape.places[rows], self._causes)
+        predicted = np.add.reduceat(terms * self._weights, starts, axis=1)
+        watched = self._watched
+        readings = recent.states[np.ix_(rows, watched["column"])]
+        within = predicted.clip(watched["low"] - readings, watched["high"] - readings)
+        predicted = np.where(recent.layout.periods[watched["column"]], predicted, within)
+        return predicted, _causes_at(tape, tape.places[rows], self._causes)
 
     def _likeliest_traits(self, recent: Experience, rows: Indices, steps: Floats) -> Floats:
         """By least squares, since a step is linear in them. Before any steps, each has a variance of 1."""
@@ -207,10 +220,10 @@ def _causes_at(tape: Tape, places: Indices, causes: Records) -> Floats:
 
 
 def _test(watched: Records, errors: Floats, predicted: Floats, told: Floats) -> tuple[Floats, Floats]:
-    """Each t, as [watched, causes], and each reading's mean error."""
+    """Each t, as […, watched, causes], and each reading's mean error. The first axis of the tables is the steps'."""
     errors = errors.clip(-watched["largest_error"], watched["largest_error"])
     causes = np.ones((*errors.shape, _CAUSES))
-    causes[:, :, 1] = predicted - watched["usual_step"]
-    causes[:, :, 2:] = told[:, None]
-    t = (errors[:, :, None] * causes).sum(0) / np.sqrt((causes**2).sum(0) + constants.TINY)
+    causes[..., 1] = predicted - watched["usual_step"]
+    causes[..., 2:] = told[..., None, :]
+    t = (errors[..., None] * causes).sum(0) / np.sqrt((causes**2).sum(0) + constants.TINY)
     return t, np.abs(errors).mean(0)

@@ -24,6 +24,7 @@ from gvf.learners.model.paths import Origins
 from gvf.learners.model.roll import roll
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.spec import ModelSpec
+from gvf.learners.model.states import Mask
 from gvf.learners.scoring import doubts, intervals, trust
 
 
@@ -67,11 +68,13 @@ class Outlook(NamedTuple):
         fitted = self.served.result() if self.served else None
         shape = (*plans.shape[:2], len(columns))
         nothing = np.full(shape, np.nan)
-        if not (fitted and fitted.simulator and fitted.bands and fitted.simulator.predicts[columns].all()):
+        if not (fitted and fitted.simulator and fitted.bands):
             return Courses(nothing, nothing, nothing, np.full(shape[:2], float(doubts.NOT_FITTED)))
         if not self.state[self.spec.layout.constant]:  # The model is newer than the stream's last step.
             return Courses(nothing, nothing, nothing, np.full(shape[:2], float(doubts.NOT_ASKED)))
         simulator, bands = fitted.simulator, fitted.bands
+        if lacking := self._naming(doubts.SELDOM_READ, self.spec.layout.sources[columns].any(0) & ~simulator.predicts):
+            return Courses(nothing, nothing, nothing, np.full(shape[:2], lacking))
         with np.errstate(all="ignore"):
             recent = recent_experience(self.spec.layout, self.past, simulator.times[0], self.state)
             review = fitted.monitor.review(self.who, recent)
@@ -84,7 +87,8 @@ class Outlook(NamedTuple):
                 is_untried=simulator.is_untried(plans.reshape(-1, plans.shape[2])).reshape(shape[:2]),
                 is_invalid=np.asarray(~np.isfinite(spread.mean).all(2)),
                 of_readings=_doubt_of_readings(journey, recent, faults, spread.mean, above + below, bands),
-                of_stream=self._doubt_of_stream(review, recent, bands),
+                of_stream=self._doubt_of_stream(review, recent, bands)
+                or self._naming(doubts.EFFECT_UNKNOWN, self.spec.layout.is_told & ~simulator.predicts),
                 rows=len(simulator.data.usable),
                 is_open=np.asarray(is_open.any(2)),
                 is_poor=np.asarray(is_poor.any(1)),
@@ -93,6 +97,10 @@ class Outlook(NamedTuple):
             doubt = trust.doubt_of_plans(findings)
             below, above = (np.hypot(side, intervals.NORMAL_REACH * spread.strayed) for side in (below, above))
             return _courses(simulator, columns, spread.mean, below, above, doubt)
+
+    def _naming(self, doubt: int, values: Mask) -> float:
+        """That doubt about the first of these values, or 0 if there is none."""
+        return float(doubt + (self.spec.source.registers[values.argmax()] + 1) / doubts.PLACES) if values.any() else 0.0
 
     def _doubt_of_stream(self, review: Review, recent: Experience, bands: Bands) -> int:
         is_unlike = review.verdict == UNLIKE_MODEL or (review.verdict == UNJUDGED and self.is_alarmed)
@@ -125,7 +133,7 @@ class _Journey(NamedTuple):
         together = max(min(simulator.most_paths(bool(twins)), constants.MOST_PLAN_PATHS) // each, 1)
         for first in range(0, len(self.plans), together):
             plans, rng = self.plans[first : first + together], np.random.default_rng(0)
-            paths = simulator.paths(origin.picked(np.zeros(leaders, np.int64)), rng, twins, len(plans), is_quiet=True)
+            paths = simulator.paths(origin.picked(np.zeros(leaders, np.int64)), rng, twins, len(plans), leaders == 1)
             values = paths.states[:, columns]
 
             def act(_: Floats, number: int, __: np.random.Generator, plans: Floats = plans) -> Floats:

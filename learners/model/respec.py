@@ -13,11 +13,11 @@ from gvf.learners.state import StateArrays, copy_rows
 
 
 def carry_over(old: StateArrays, was: ModelSpec, new: StateArrays, now: ModelSpec, stored: int) -> None:
-    """A value that is new is unknown in what was stored."""
+    """A reading that is new is unknown in what was stored."""
     sources = _matching(was.source.keys, now.source.keys)
     filled = Rows(*(old.shared[name][:stored] for name in Rows._fields))
     extras = _picked(filled.extras, _matching(was.source.extra_keys, now.source.extra_keys))
-    for name, ring in filled._replace(values=_picked(filled.values, sources), extras=extras)._asdict().items():
+    for name, ring in filled._replace(values=_values(filled.values, sources, now), extras=extras)._asdict().items():
         copy_ring(ring, new.shared[name], stored)
 
     for name in ("slots", "known streams", "recalls"):
@@ -29,10 +29,11 @@ def carry_over(old: StateArrays, was: ModelSpec, new: StateArrays, now: ModelSpe
     columns = matching_columns(was, now)[: now.layout.width]
     for stream, history in old.histories.items():
         own = new.history(stream)
-        own["state"][: now.layout.values] = math.nan
         copy_rows(history["state"], own["state"], columns)
         own["latest row"][:], own["watch"][:] = history["latest row"], history["watch"]
-        copy_ring(_picked(history["past"], in_ring), own["past"], max(own["watch"][0].rows, 0))
+        own["state"][: now.layout.values] = _values(history["state"][None], sources, now)[0]
+        ring = np.hstack([_values(history["past"], sources, now), history["past"][:, was.layout.values :]])
+        copy_ring(ring, own["past"], max(own["watch"][0].rows, 0))
 
 
 def matching_columns(old: ModelSpec, new: ModelSpec) -> Indices:
@@ -43,6 +44,14 @@ def matching_columns(old: ModelSpec, new: ModelSpec) -> Indices:
 def _matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Indices:
     places = {key: k for k, key in enumerate(old)}
     return np.array([places.get(key, -1) for key in new], np.int64)
+
+
+def _values(table: Floats, sources: Indices, spec: ModelSpec) -> Floats:
+    """A new derived value is computed from the readings, unless it needs the step before."""
+    values = _picked(table, sources)
+    derived = values.copy()
+    spec.derive(np.full_like(values, math.nan), derived)
+    return np.where(sources < 0, derived, values)
 
 
 def _picked(table: Floats, columns: Indices) -> Floats:

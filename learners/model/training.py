@@ -90,6 +90,9 @@ def _stops_at_most(before: Floats, after: Floats) -> Mask:
     most = np.maximum(before.max(0), after.max(0))
     is_there = after == most
     at_next_level = (after == np.where(is_there, -np.inf, after).max(0)).sum(0)
-    visits = (is_there & (before != most)).sum(0)
+    visits, departures = (is_there & (before != most)).sum(0), (~is_there & (before == most)).sum(0)
     is_piled_up = is_there.sum(0) >= np.maximum(constants.LEAST_AT_STOP, constants.PILED_UP * at_next_level)
-    return np.asarray(is_piled_up & (visits >= constants.LEAST_VISITS))
+    # A reading that repeats no other value needs only one visit.
+    return np.asarray(
+        is_piled_up & ((visits >= constants.LEAST_VISITS) | ((at_next_level == 1) & (visits * departures > 0)))
+    )

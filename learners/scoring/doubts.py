@@ -4,6 +4,8 @@ One that is about a reading has a fraction added, which says of which signal.
 """
 
 NONE = 0
+PLACES = 2**16
+"""That fraction is 1 over this for each place up to the reading's column, which float32 can hold."""
 
 # An answer with one of these is `weak`.
 LITTLE_EVIDENCE = 1
@@ -40,6 +42,7 @@ OUT_OF_TIME = 48
 INPUT_SUSPECT = 49
 UNKNOWN_STREAM = 50
 SHORT_PAST = 51
+EFFECT_UNKNOWN = 52
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100
@@ -55,3 +58,4 @@ UNAVAILABLE_SIGNAL = 121
 NOT_FITTED = 130
 NEVER_TRIED = 131
 NOT_COMPUTABLE = 132
+SELDOM_READ = 133

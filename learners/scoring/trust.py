@@ -100,7 +100,7 @@ class PlanFindings(NamedTuple):
     is_untried: Mask
     is_invalid: Mask
     of_readings: Floats
-    of_stream: int
+    of_stream: float
     rows: int
     is_open: Mask
     is_poor: Mask
@@ -151,7 +151,7 @@ def doubt_of_a_stream(is_stranger: bool, is_unlike_model: bool) -> int:
 
 def doubt_of_plans(found: PlanFindings) -> Floats:
     """[plans, steps]. Each step rests on those before it, so a doubt lasts, unless one that withholds follows it."""
-    cases: list[tuple[Mask | bool, Floats | int]] = [
+    cases: list[tuple[Mask | bool, Floats | float]] = [
         (found.of_readings >= doubts.NO_ANSWER, found.of_readings),
         (found.is_untried, doubts.NEVER_TRIED),
         (found.is_invalid, doubts.NOT_COMPUTABLE),

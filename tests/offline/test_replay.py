@@ -246,3 +246,17 @@ def test_questions_in_the_users_units_are_scored_against_what_they_ask(cli, wave
         assert scores[name]["return_std"] == pytest.approx(target[scored].std())
     assert scores["later"]["last_reading_error"] == pytest.approx(rms(x[407:] - x[400:593]))
     assert scores["risk"]["last_reading_error"] == pytest.approx(rms((targets["risk"] - (x[:595] > 0.9))[400:]))
+
+
+def test_a_spec_with_only_a_model_teaches_a_snapshot(cli):
+    rng, x, rows = np.random.default_rng(0), 0.0, ["x,valve"]
+    for valve in rng.random(300).tolist():
+        rows.append(f"{x},{valve}")
+        x = 0.5 * x + valve + rng.normal(0, 0.001)
+    Path("plant.csv").write_text("\n".join(rows))
+    Path("model.yaml").write_text("{signals: {x: {}}, actions: {valve: {}}, model: {}}")
+    cli("replay", "plant.csv", "--spec", "model.yaml", "--snapshot", "plant.gvf")
+    horde = gvf.Horde.load("plant.gvf")
+    horde.refit()
+    horde.step({"x": 1.0})
+    assert horde.simulate([[0.2, 0.8]])[0]["signals"]["x"]["value"] == pytest.approx([0.7, 1.15], abs=0.01)

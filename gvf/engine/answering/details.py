@@ -63,6 +63,8 @@ REASONS: dict[float, str] = {
         "try such actions, each varied on its own."
     ),
     doubts.UNKNOWN_STREAM: "Its streams are unlike each other, and it has not learned from this one; let it do so.",
+    doubts.EFFECT_UNKNOWN: "Most of the stored steps lack {signal}, so its effect is not known; keep sending it.",
+    doubts.SELDOM_READ: "Too many of the stored steps lack {signal}; send it with each, or leave it out of `signals`.",
     doubts.SHORT_PAST: "It depends on more of this stream's past than has been sent; send more of its steps first.",
     doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more, or ask about less time.",
     doubts.UNFAMILIAR_STATE: "This state is unlike those that it has learned from; let it learn in such states.",

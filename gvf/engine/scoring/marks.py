@@ -20,8 +20,6 @@ from gvf.learners.screen import sensor
 
 Mask = NDArray[np.bool_]
 
-# A doubt about a reading has this fraction for each place up to its column, which float32 can hold.
-_PLACES = 2**16
 # By flaw: the doubt of a question that reads it; that of an answer which relies on it; and that, once it has lasted.
 _DOUBTS_OF = {
     sensor.SOUND: (doubts.NONE, doubts.NONE, doubts.NONE),
@@ -75,7 +73,7 @@ def reach_of(compiled: CompiledSpec, signal: str) -> tuple[Mask, bool]:
 
 def signal_in(compiled: CompiledSpec, doubt: float) -> str | None:
     """The one that a doubt about a reading names."""
-    place = round(doubt % 1.0 * _PLACES)
+    place = round(doubt % 1.0 * doubts.PLACES)
     return compiled.observer.reader.signal_at(place - 1) if 0 < place <= compiled.observer.reader.width else None
 
 
@@ -114,9 +112,9 @@ def _trace(
         if not _has_flaws(signals[s : s + 1], width):
             continue
         for k in range(width):
-            flaw, place = int(state[k - width]), k + 1 if k + 1 < _PLACES else 0
+            flaw, place = int(state[k - width]), k + 1 if k + 1 < doubts.PLACES else 0
             if flaw:
-                state_marks[k] = flaw % sensor.LASTING + _NEW * (flaw < sensor.LASTING) + 0.5 * place / _PLACES
+                state_marks[k] = flaw % sensor.LASTING + _NEW * (flaw < sensor.LASTING) + 0.5 * place / doubts.PLACES
         for k in range(computed):
             values[k] = values[arrived + k] = state[k]
         run(code, values)

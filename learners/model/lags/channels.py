@@ -78,6 +78,10 @@ def channels_of(spec: ModelSpec, training: TrainingSet, moved: Mask, drifts: boo
     centre, spread, varies = seen.mean(0), seen.std(0), np.ptp(seen, axis=0) > 0
     channels["centre"] = np.where(varies, centre, seen[0])
     channels["scale"] = 1 / np.where(varies, spread, np.maximum(np.abs(centre), 1.0))
-    varies &= (channels["role"] != DURATION) | (spread > constants.UNEVEN * centre)
+    # By its spread, one late step among even ones would be a huge input.
+    is_duration = channels["role"] == DURATION
+    channels["scale"][is_duration] = 1 / centre[is_duration]
+    varies &= ~is_duration | (spread > constants.UNEVEN * centre)
+    varies[0] |= not varies.any()  # The kernels need a channel, even for a machine that has only stood idle.
     # What is told stays even if it never varied, so that another value of it raises a doubt.
     return channels.compress(varies | (channels["role"] == TOLD))

@@ -70,6 +70,9 @@ WILD = 3.0
 WILD_SHARE = 0.3
 """A row is not fitted if its error is so many times larger than all but the largest few, as normal errors never are. It
 must also be this share of its step, since a rare large step teaches much, even if it is missed by more."""
+MOST_STOPPED = 0.25
+"""Rows at a reading's floor or ceiling are not fitted either, unless they are this share. Too few would then be
+left."""
 REPLAYED_STEPS = 64
 REPLAYS = 128
 """Rivals are judged on so many stretches of this length. One step alone would not show errors that add up."""

@@ -158,9 +158,12 @@ class _Builder:
             self._factors.append((channel, 0, 0, 1, 1.0, 0.0, 0.0, *limits))
             own = len(self._factors) - 1
             for factors, _, lag, prior, _ in recent:
-                self._add([own, *factors], LINEAR, lag, prior * constants.MIXED_PRIOR)
+                if self._roles[channel] == DURATION and factors:  # A longer step does more of what a step does.
+                    self._add([own, *factors], LINEAR, lag, constants.BEND_PRIOR, factors[0])
+                else:
+                    self._add([own, *factors], LINEAR, lag, prior * constants.MIXED_PRIOR)
             for factor in [ONE, *(core.clipped for core in cores)] if self._roles[channel] == DURATION else []:
-                self._add([own, own, factor], QUADRATIC, 0, constants.MIXED_PRIOR)
+                self._add([own, own, factor], QUADRATIC, 0, constants.BEND_PRIOR)
 
     def _add_products(self, cores: list[_Core], degree: int) -> None:
         """All of this degree if they are few, and otherwise the powers."""

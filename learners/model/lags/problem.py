@@ -178,7 +178,8 @@ class Problem:
     def losses(self, choices: dict[int, Choice], past: int = -1) -> Floats:
         """By moved output: the logarithm of its held-out error, averaged over the steps."""
         errors = self.replayed(self.table(choices), self._trials, past=past) - self._trials.real
-        return np.asarray(0.5 * np.log(np.nanmean(errors**2, axis=0) + constants.EXACT**2).mean(0))
+        squares = np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(self._trials.real).sum(0), 1)
+        return np.asarray(0.5 * np.log(squares + constants.EXACT**2).sum(0) / max(len(squares), 1))
 
     @cached_property
     def _trials(self) -> Stretches:
@@ -215,6 +216,11 @@ class Problem:
         sizes, steps = np.abs(real - predicted), np.maximum(np.abs(real), np.abs(predicted))
         usual = np.quantile(sizes, 1 - constants.MOST_WILD, axis=0)
         is_wild = (sizes > np.maximum(constants.WILD * usual, constants.WILD_SHARE * steps)).any(1)
+        # Where a reading met a stop, its step says only that it would have gone further.
+        rules = self.training.rules[outputs]
+        after = self.training.data.after[np.ix_(self.training.data.order[places], rules["column"])]
+        is_stopped = ((after <= rules["low"]) | (after >= rules["high"])) & self.may_serve[outputs]
+        is_wild |= is_stopped[:, is_stopped.mean(0) < constants.MOST_STOPPED].any(1)
         sums -= self._sums(library, outputs, places[is_wild])
         return Block(outputs, library, delays, sums, decomposed(sums[ALL_ROWS], library.seen))
 

@@ -109,7 +109,7 @@ def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Ch
     slopes = products(filters, terms.swapaxes(0, 1).reshape(steps, -1)).reshape(len(ahead), count, size)
     errors = errors[:, ahead - 1].T
     wanted = (slopes * choice.weights[ALL_ROWS]).sum(2) - errors
-    sizes = np.sqrt(np.nanmean(errors**2, axis=1)) + np.finfo(float).tiny
+    sizes = np.sqrt(np.nansum(errors**2, axis=1) / np.maximum(np.isfinite(errors).sum(1), 1)) + np.finfo(float).tiny
     scales = sizes[0] / sizes * np.sqrt(np.diff(ahead, prepend=0) / (ahead[-1] * count))
     rows = np.where(np.isnan(errors)[:, :, None], 0.0, np.dstack([slopes, wanted])) * scales[:, None, None]
     sums = np.zeros((constants.FOLDS, size + 1, size + 1))

@@ -46,7 +46,11 @@ class Regression:
                 places = problem.places[own]
                 predicted = problem.predicted(block.library, used, weights[fold], places)
                 residuals[np.ix_(own, block.outputs)] = problem.targets[np.ix_(places, block.outputs)] - predicted
-        return residuals
+        # What a stop takes off a step is no error.
+        rules, data = problem.training.rules, problem.training.data
+        after = data.after[np.ix_(data.order[problem.places], rules["column"])]
+        is_stopped = ((after <= rules["low"]) & (residuals > 0)) | ((after >= rules["high"]) & (residuals < 0))
+        return np.where(is_stopped & (rules["period"] == 0), 0.0, residuals)
 
     def past_needed(self, is_served: Mask) -> int:
         """How many steps a stream must have taken for these outputs to be predicted about as well as ever."""

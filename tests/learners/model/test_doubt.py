@@ -89,3 +89,34 @@ def test_a_faulty_reading_weakens_only_the_curves_that_rely_on_it():
     assert course(horde, actions[:5])[-1].all()
     horde.step({"other": 0.0}, action=actions[-1])
     assert "'y'" in horde.simulate([actions[:5]], signals=["y"])[0]["reason"]
+
+
+def test_a_fit_to_a_blend_of_two_plants_does_not_clear_the_doubt():
+    actions = held(1280, any_level)
+    y = lagging([[u * (10 if t < 1200 else 6)] for t, (u,) in enumerate(actions)], lambda goal: goal)
+    (answer,) = fitted(moves_of(actions, y=y)).simulate([[[0.7]] * 10])
+    assert "no longer behaves" in answer["reason"]
+
+
+def test_signals_that_the_stored_steps_lack_are_named_and_a_derived_one_is_computed_from_them():
+    horde = fitted(log(any_level, lambda u: 10 * u)[:300])
+    signals = {"lab": {"feature": False}, "price": {"known_ahead": True}}
+    horde.update({"signals": signals, "derived": {"twice": {"value": "2 * y", "feature": False}}})
+    horde.update({"model": {"signals": ["y", "lab", "twice"]}})
+    horde.refit()
+    ((lab,), (twice,)) = (
+        horde.simulate([[[0.5]] * 30], future={"price": [1] * 30}, signals=[one]) for one in ("lab", "twice")
+    )
+    assert (lab["trust"][0], twice["trust"][0]) == ("none", "weak")
+    assert "'lab'" in lab["reason"]
+    assert "'price'" in twice["reason"]
+    assert twice["signals"]["twice"]["value"][-1] == pytest.approx(10, abs=0.2)
+
+
+def test_a_few_dropped_samples_leave_the_band_as_it_was():
+    actions = held(1200, any_level)
+    y, kept = np.array(lagging(actions)), np.flatnonzero(np.arange(1201) % 50 != 25)
+    moves = moves_of([actions[t] for t in kept[:-1]], y=y[kept], t=1.0 * kept)
+    _, low, high, is_good = course(fitted(moves, time="t"), [[0.7]] * 30)
+    assert is_good.all()
+    assert (high - low)[-1] / 2 == pytest.approx(1.645 * 0.02 / np.sqrt(1 - 0.8**2), rel=0.5)

@@ -140,3 +140,11 @@ def test_a_controller_is_told_from_an_open_loop(long_pipe):
         y.append(0.9 * y[-1] + 0.3 * valves[-1][0] + rng.normal(0, 0.1))
     found = (model_of(horde).simulator().lags.regression for horde in (fitted(moves_of(valves, y=y)), long_pipe))
     assert [regression.is_under_feedback for regression in found] == [True, False]
+
+
+def test_a_tank_that_has_seldom_overflowed_stays_at_its_brim():
+    rng, flows, level = np.random.default_rng(0), held(900, any_level), [1.0]
+    for (flow,) in flows:
+        level.append(min(0.99 * level[-1] + 0.1 * flow + rng.normal(0, 0.01), 5.9))
+    assert 8 <= level.count(5.9) < 60
+    assert_allclose(course(fitted(moves_of(flows, y=level)), [[0.95]] * 80)[0][-20:], 5.9, atol=0.02)

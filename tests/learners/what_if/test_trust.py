@@ -56,4 +56,4 @@ def test_an_interval_stays_within_the_declared_range():
     moves = [move | {"next_obs": {"x": min(move["next_obs"]["x"], 0.6)}} for move in switch(300)]
     horde = taught(switch_spec({"value": "x", "in": 30}, signals={"x": {"range": [0, 0.6]}}), moves)
     said = horde.predictions(detail=True)["q"]
-    assert said["low"] < said["value"] <= said["high"] == pytest.approx(0.6, abs=0.003)
+    assert 0.59 < said["low"] <= said["value"] <= said["high"] == pytest.approx(0.6, abs=0.003)
