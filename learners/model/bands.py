@@ -1,5 +1,6 @@
 """How far the model misses at each step ahead, measured by replaying stretches that it has not seen."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
+from gvf.learners.model.lags.constants import SHORT_PAST
+from gvf.learners.model.lags.rivals import best_rivals
+from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.roll import replay_unseen
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import Mask
@@ -25,6 +29,10 @@ class Bands(NamedTuple):
     has_settled: Mask
     """By value: whether its errors have stopped growing, so that they hold for later steps too."""
     past_needed: int
+    """With fewer of a stream's steps, its errors are clearly larger."""
+    bare: Lags
+    bare_until: int
+    """A rival that looks at the present alone, and the length of past below which it does better."""
 
     def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
         """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
@@ -61,12 +69,16 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     _, second, _, last = (part.sum(0) / max(len(part), 1) for part in np.array_split(squares, 4))
     # A controller keeps its signal nearly constant, which says nothing of what a constant would do under a plan.
     is_worse = _running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY
+    bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
+    needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
         is_poor=is_worse & (not regression.is_under_feedback),
         spread=spread,
         has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),
-        past_needed=regression.past_needed(held_out.lags.is_served),
+        past_needed=needed,
+        bare=replace(held_out.lags, regression=bare),
+        bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
     )
 
 

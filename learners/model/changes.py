@@ -2,6 +2,7 @@
 
 A shift in a pilot's one-step errors suggests when. Three pilots are then tested on the very latest rows, which none of
 them has seen: one fitted to all the rows before, one that may also drift, and one fitted only to those since the shift.
+Each has a lag regression beside it, so that what a pilot merely cannot express does not pass for a change.
 """
 
 import math
@@ -62,10 +63,8 @@ def find_change(spec: ModelSpec, training: TrainingSet, structure: Structure, se
     best = errors_of(untested)
     change = None
     # A drift would also fit a sudden change a little better, but would leave its shift in the errors.
-    if (
-        structure.smooth.any()
-        and not _shift_of_errors(fit_pilot(training, structure._replace(drifts=True), seed), seed)[0]
-    ):
+    shift_left, _ = _shift_of_errors(fit_pilot(training, structure._replace(drifts=True), seed), seed)
+    if structure.smooth.any() and not shift_left:
         drifting = errors_of(untested, drifts=True)
         if _gain(drifting, best, shifted) > constants.DRIFT_GAIN_SHARE * clear_gain:
             best = drifting

@@ -187,7 +187,7 @@ class Monitor:
             for k, span in enumerate(_SPANS):
                 t, sizes = _test(watched, errors[-span:], predicted[-span:], told[-span:])
                 z = np.abs(t - watched["mean"][:, k]) * watched["precision"][:, k]
-                is_unlike |= (z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any()
+                is_unlike |= bool((z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any())
         return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits)
 
     def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:

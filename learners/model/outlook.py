@@ -6,6 +6,7 @@ the model is seen to miss beyond that, and the doubt, which is how far the paths
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +79,8 @@ class Outlook(NamedTuple):
         with np.errstate(all="ignore"):
             recent = recent_experience(self.spec.layout, self.past, simulator.times[0], self.state)
             review = fitted.monitor.review(self.who, recent)
+            if recent.ages[-1] < bands.bare_until:
+                simulator = replace(simulator, lags=bands.bare)
             journey = _Journey(simulator, plans, told, columns)
             spread = journey.spread(_origin(simulator, recent))
             missed, is_poor, is_beyond = (table[:, columns] for table in bands.over(shape[1]))

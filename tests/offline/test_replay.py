@@ -258,5 +258,5 @@ def test_a_spec_with_only_a_model_teaches_a_snapshot(cli):
     cli("replay", "plant.csv", "--spec", "model.yaml", "--snapshot", "plant.gvf")
     horde = gvf.Horde.load("plant.gvf")
     horde.refit()
-    horde.step({"x": 1.0})
+    horde.step({"x": 1.0})  # The stream has no past, and this plant needs none.
     assert horde.simulate([[0.2, 0.8]])[0]["signals"]["x"]["value"] == pytest.approx([0.7, 1.15], abs=0.01)

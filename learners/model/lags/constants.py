@@ -56,8 +56,8 @@ ROWS_PER_TERM = 4
 """A rival with fewer rows for each term is not tried, since it could win only by luck."""
 LARGEST_WEIGHT = 0.3
 RIDGES = (10.0, 100.0, 1000.0)
-"""In typical changes, the deviation of the ridge's prior, and the stronger ones that are tried. See
-`Block.with_ridge`."""
+"""The deviation of the ridge's prior, in typical changes, and the stronger ridges that are tried. Without any, terms
+that nearly repeat each other would get huge weights."""
 RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0)
 RIDGE_LAG = 4.0
 """Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be

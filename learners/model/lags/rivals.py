@@ -6,6 +6,7 @@ charge for its size. That also weeds out the fits that are unstable.
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,18 +53,18 @@ class Regression:
         is_stopped = ((after <= rules["low"]) & (residuals > 0)) | ((after >= rules["high"]) & (residuals < 0))
         return np.where(is_stopped & (rules["period"] == 0), 0.0, residuals)
 
-    def past_needed(self, is_served: Mask) -> int:
-        """How many steps a stream must have taken for these outputs to be predicted about as well as ever."""
+    def past_needed(self, is_served: Mask, enough: Floats) -> int:
+        """How many steps a stream must have taken for the losses of these outputs to be below `enough`."""
         counted = is_served[self.problem.moved["output"]]
         for past in (0, *(2**k for k in range(self.problem.reach.bit_length()))):
-            excess = self.problem.losses(self.choices, past) - self.losses if counted.any() else np.zeros(len(counted))
-            if (excess[counted] < np.log(constants.SHORT_PAST)).all():
+            if not counted.any() or (self.problem.losses(self.choices, past) < enough)[counted].all():
                 return past
         return self.problem.reach
 
 
-def best_rivals(problem: Problem) -> Regression:
-    rivals = [rival for reach in _reaches(problem.reach) for rival in _rivals_within(problem, reach)]
+def best_rivals(problem: Problem, reaches: Sequence[int] = ()) -> Regression:
+    """Among those that look back so far, or else among all."""
+    rivals = [rival for reach in reaches or _reaches(problem.reach) for rival in _rivals_within(problem, reach)]
     moved = problem.moved["output"].tolist()
     plainest = rivals[0]
     if not moved:
