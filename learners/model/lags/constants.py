@@ -66,7 +66,7 @@ ROWS_IN_ALL = 131_072
 LEAST_ROWS = 2048
 """Bound the rows of all regressions together, where outputs have unlike inputs, and so a fit's time."""
 MOST_WILD = 0.01
-WILD = 3.0
+WILD = 8.0
 WILD_SHARE = 0.3
 """A row is not fitted if its error is so many times larger than all but the largest few, as normal errors never are. It
 must also be this share of its step, since a rare large step teaches much, even if it is missed by more."""
@@ -127,6 +127,10 @@ CHANCE_GAPS = 4.0
 """A continuous action may lie beyond those of a bin by so many of the gaps between them. Some new one always would."""
 MOST_EVIDENCE = 8192
 """More rows count only as so many. No terms fit a plant exactly, and a long log would leave no doubt about them."""
+BENT_EVIDENCE = 2048
+CLEAR_BEND = 0.25
+"""Or so many, where bends explain more than this share of the noise. What is left there is partly curves that the terms
+miss, which do not average out, and intervals would be too narrow in states that are seldom seen."""
 NEEDLESS_SHARE = 0.25
 """What is left of the doubt from terms that an output is seen to do without. That the heater might just warm the
 weather would otherwise put every answer in doubt."""

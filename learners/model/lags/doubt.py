@@ -43,7 +43,6 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
         sums, natures, seen = block.sums[ALL_ROWS], block.library.natures, block.library.seen
         typical = block.typical
         of_novelty[block.outputs] = constants.PRIOR * typical
-        evidence = sums[:seen, :seen] * min(constants.MOST_EVIDENCE / sums[0, 0], 1.0)
         slopes, bends, is_excited = _slopes(block), _bends(block), _is_excited(block, problem)
         for k, output in enumerate(block.outputs.tolist()):
             safe_point()
@@ -54,7 +53,8 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
             sigma = max(min(np.sqrt(block.noise[k]), noise[output]), constants.LEAST_NOISE * typical[k])
             # In units of the priors, where no pivot is below 1.
             scaled = priors[:seen] / (sigma or 1.0)
-            precision = evidence * np.outer(scaled, scaled) + np.eye(seen)
+            rows = constants.BENT_EVIDENCE if bends[0, k] > constants.CLEAR_BEND * sigma else constants.MOST_EVIDENCE
+            precision = sums[:seen, :seen] * min(rows / sums[0, 0], 1.0) * np.outer(scaled, scaled) + np.eye(seen)
             drawn = _normal(len(priors), rng)
             drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
             needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else np.arange(seen)

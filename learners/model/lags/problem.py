@@ -50,11 +50,10 @@ class Block(NamedTuple):
         sums = self.sums[ALL_ROWS]
         return np.asarray(np.sqrt(sums.diagonal()[len(self.upper) :] / sums[0, 0]))
 
-    def with_ridge(self, columns: Indices, strength: float = 1.0) -> Floats:
-        """These columns of the `sums`. Terms that nearly repeat each other would otherwise get huge weights, and a path
-        on which they parted would run away.
-        """
-        ridge = np.min(self.noise / (constants.LARGEST_WEIGHT * self.typical + TINY) ** 2)
+    def with_ridge(self, columns: Indices, strength: float, for_outputs: Mask) -> Floats:
+        """These columns of the `sums`, with the ridge that suits the most exact of these outputs."""
+        ridges = self.noise / (constants.LARGEST_WEIGHT * self.typical + TINY) ** 2
+        ridge = np.min(ridges[for_outputs] if for_outputs.any() else ridges)
         natures = self.library.natures[: len(self.upper)]
         by_sort = np.take(constants.RIDGE_OF_SORT, natures["sort"]) * (1 + natures["lag"] / constants.RIDGE_LAG)
         ridges = strength * ridge * np.pad(by_sort, (0, len(self.outputs)))
@@ -215,7 +214,9 @@ class Problem:
         real = self.targets[np.ix_(places, outputs)]
         sizes, steps = np.abs(real - predicted), np.maximum(np.abs(real), np.abs(predicted))
         usual = np.quantile(sizes, 1 - constants.MOST_WILD, axis=0)
-        is_wild = (sizes > np.maximum(constants.WILD * usual, constants.WILD_SHARE * steps)).any(1)
+        is_wild = (sizes > np.maximum(constants.WILD * usual, constants.WILD_SHARE * steps))[
+            :, self.may_serve[outputs]
+        ].any(1)
         # Where a reading met a stop, its step says only that it would have gone further.
         rules = self.training.rules[outputs]
         after = self.training.data.after[np.ix_(self.training.data.order[places], rules["column"])]

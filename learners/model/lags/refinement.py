@@ -122,5 +122,5 @@ def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Ch
 def _solved(block: Block, output: int, used: Indices, ridge: float, more: Floats | float = 0.0) -> Choice:
     """`more` are the sums of further rows."""
     columns = np.append(used, block.library.seen + np.flatnonzero(block.outputs == output))
-    uppers = (decomposed(sums, len(used)) for sums in block.with_ridge(columns, ridge) + more)
+    uppers = (decomposed(sums, len(used)) for sums in block.with_ridge(columns, ridge, block.outputs == output) + more)
     return Choice(used, np.array([weights_of(upper)[:, 0] for upper in uppers]))

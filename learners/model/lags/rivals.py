@@ -103,7 +103,9 @@ def _rivals_within(problem: Problem, reach: int) -> list[dict[int, Choice]]:
             used = np.flatnonzero(is_new & (natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
         counts = np.minimum(counts, counts[is_affordable].max(initial=0) or len(used))
         columns = np.append(used[: counts[-1]], len(natures) + np.arange(len(block.outputs)))
-        uppers = [decomposed(sums, counts[-1]) for sums in block.with_ridge(columns)]
+        uppers = [
+            decomposed(sums, counts[-1]) for sums in block.with_ridge(columns, 1.0, problem.may_serve[block.outputs])
+        ]
         for rival, count in zip(rivals, counts, strict=True):
             weights = np.array([weights_of(upper, count) for upper in uppers])
             for k, output in enumerate(block.outputs.tolist()):
