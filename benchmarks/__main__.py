@@ -8,7 +8,6 @@ heading. Each runs in a process of its own. Sections that are not named, or that
 
 import argparse
 import os
-import platform
 import re
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
+from benchmarks.harness import machine
 
 # In the order of the page.
 SECTIONS: list[str] = [
@@ -97,14 +96,7 @@ def rewritten(page: str, new: Mapping[str, str]) -> str:
     _, *parts = _MARKER.split(page)
     texts = dict(zip(parts[::2], parts[1::2], strict=True)) | dict(new)
     sections = [f"<!-- section: {name} -->\n{texts[name].strip()}\n" for name in SECTIONS if name in texts]
-    return "\n".join([_INTRODUCTION.format(machine=_machine()), *sections])
-
-
-def _machine() -> str:
-    details = Path("/proc/cpuinfo")
-    models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
-    memory = psutil.virtual_memory().total / 2**30
-    return f"{os.cpu_count()} cores of {models[0] if models else platform.machine()}, {memory:.0f} GiB"
+    return "\n".join([_INTRODUCTION.format(machine=machine()), *sections])
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """Starts what a benchmark measures, and lays out its figures."""
 
+import os
+import platform
 import re
 import statistics
 import subprocess
@@ -124,3 +126,10 @@ def section(heading: str, method: str, *parts: str) -> str:
     """What a `measure` returns. `method` is a paragraph, and is wrapped afresh."""
     wrapped = textwrap.fill(" ".join(method.split()), 120, break_on_hyphens=False, break_long_words=False)
     return "\n\n".join([f"## {heading}", wrapped, *parts])
+
+
+def machine() -> str:
+    details = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", details.read_text()) if details.exists() else []
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{os.cpu_count()} cores of {models[0] if models else platform.machine()}, {memory:.0f} GiB"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import gvf
-from benchmarks.harness import in_turns, section, table
+from benchmarks.harness import in_turns, machine, section, table
 from benchmarks.what_if import HEATERS, HELD, OVER, held_rows, rig_moves
 
 LAGS, EVERY = 30, 8
@@ -111,8 +111,9 @@ def rig(first, second):
 
 
 def measure(data: Path | None) -> str:
-    method = """`simulate` and `refit` in one process, on chains of first-order lags behind a dead time. The calls are
-        on two signals. A fit's memory is the peak that Python traces."""
+    method = f"""`simulate` and `refit` in one process, on chains of first-order lags behind a dead time. The calls are
+        on two signals. A fit's memory is the peak that Python traces. This section was timed on
+        {machine()}."""
     parts = [costs(), growth()]
     if data:
         ours, fixed, refitted = rig(*(np.loadtxt(data / f"heater-{k}.csv", delimiter=",", skiprows=1) for k in (1, 2)))

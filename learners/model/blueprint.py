@@ -35,6 +35,12 @@ class ModelBlueprint(NamedTuple):
         """A fit's rows have to outlast its use, so that it can be run again."""
         return self.window + timing.longest_service()
 
+    @property
+    def extra_span(self) -> int:
+        """By how many rows each fit's span is longer, for work that takes time however few the rows."""
+        further = max(int(self.spec.is_simulated.sum()) - constants.FEW_SIMULATED, 0)
+        return constants.SPAN_PER_SIMULATED * further + sum(client.extra_span for client in self.clients)
+
     def results(self) -> Declarations:
         """What a fit leaves, beside its simulator."""
         declared = dict(declare(self.spec.layout))

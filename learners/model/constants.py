@@ -72,6 +72,9 @@ EARLY_SPAN = 256
 """A small fit costs nearly as much as a larger one, so early spans grow faster, up to this."""
 SPAN_GROWTH = 2
 """A span is at most this many times the last, or a fit that was hurried would be served for long."""
+FEW_SIMULATED = 4
+SPAN_PER_SIMULATED = 128
+"""Each simulated signal beyond a few lengthens the spans by so many rows, or a robot would wait for a wide model."""
 MOST_EFFORT = 2
 """A hurried fit does the work of at most this many of its spans, or steps would wait long for it."""
 HURRY = 4

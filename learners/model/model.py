@@ -75,7 +75,7 @@ class Model:
             is_continuous=layout.is_continuous,
             longest_silence=constants.MOST_SPAN,
         ).plain()
-        self._extra_span = sum(client.extra_span for client in blueprint.clients)
+        self._extra_span = blueprint.extra_span
         self._coming: Job[Fitted] | None = None
         self._finished: Job[Fitted] | None = None
         self._served: Job[Fitted] | None = None

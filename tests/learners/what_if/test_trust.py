@@ -57,3 +57,24 @@ def test_an_interval_stays_within_the_declared_range():
     horde = taught(switch_spec({"value": "x", "in": 30}, signals={"x": {"range": [0, 0.6]}}), moves)
     said = horde.predictions(detail=True)["q"]
     assert 0.59 < said["low"] <= said["value"] <= said["high"] == pytest.approx(0.6, abs=0.003)
+
+
+def test_a_fit_to_few_steps_and_an_outcome_beyond_its_rollouts_are_weak():
+    spec = switch_spec()
+    spec["gvfs"].append({"name": "far", "ask": {"time_until": "x > 5"}, "policy": "p"})
+    horde, moves = gvf.Horde(spec), switch(420)
+    assert "Too few" in horde.send(moves[:150], detail=True)["predictions"]["q"]["reason"]
+    said = horde.send(moves[150:], detail=True)["predictions"]
+    assert said["q"]["trust"] == "good"
+    assert "look ahead" in said["far"]["reason"]
+
+
+def test_a_model_that_misses_what_followed_is_weak():
+    """The hidden cause wanders too slowly for one step to show it, and the signal is a count, which trees serve."""
+    rng, moves, x, cause = np.random.default_rng(0), [], 0, 0.0
+    for is_on in (rng.random(700) < 0.5).tolist():
+        cause += rng.normal(0, 0.15)
+        x = int(np.clip(x + np.sign(np.sin(cause) * 10 - x) * (rng.random() < 0.3), -10, 10))
+        moves.append({"action": "on" if is_on else "off", "next_obs": {"x": x}})
+    said = taught(switch_spec({"value": "x", "in": 100}), moves).predictions(detail=True)["q"]
+    assert "hidden cause" in said["reason"] or "no better than a constant" in said["reason"]
