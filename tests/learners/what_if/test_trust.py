@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
+from gvf.learners.scoring import doubts, trust
 from tests.learners.what_if.plants import answer, coming_average, switch, switch_spec, taught
 
 
@@ -69,12 +70,7 @@ def test_a_fit_to_few_steps_and_an_outcome_beyond_its_rollouts_are_weak():
     assert "look ahead" in said["far"]["reason"]
 
 
-def test_a_model_that_misses_what_followed_is_weak():
-    """The hidden cause wanders too slowly for one step to show it, and the signal is a count, which trees serve."""
-    rng, moves, x, cause = np.random.default_rng(0), [], 0, 0.0
-    for is_on in (rng.random(700) < 0.5).tolist():
-        cause += rng.normal(0, 0.15)
-        x = int(np.clip(x + np.sign(np.sin(cause) * 10 - x) * (rng.random() < 0.3), -10, 10))
-        moves.append({"action": "on" if is_on else "off", "next_obs": {"x": x}})
-    said = taught(switch_spec({"value": "x", "in": 100}), moves).predictions(detail=True)["q"]
-    assert "hidden cause" in said["reason"] or "no better than a constant" in said["reason"]
+def test_a_fit_whose_error_nears_its_answers_spread_is_weak_and_says_which_part_is_to_blame():
+    errors = trust.SquaredErrors(*np.array([[0.1, 0.7, 0.1], [0.1, 0.1, 0.1], [0.1, 0.1, 0.7]]))
+    found = trust.doubt_of_a_fit(errors, spread=np.ones(3), mean=np.zeros(3), rows=1000)
+    assert found.tolist() == [doubts.NONE, doubts.POOR_MODEL, doubts.NO_BETTER_THAN_CONSTANT]
