@@ -127,7 +127,7 @@ CHANCE_GAPS = 4.0
 """A continuous action may lie beyond those of a bin by so many of the gaps between them. Some new one always would."""
 MOST_EVIDENCE = 8192
 """More rows count only as so many. No terms fit a plant exactly, and a long log would leave no doubt about them."""
-BENT_EVIDENCE = 2048
+BENT_EVIDENCE = 1024
 CLEAR_BEND = 0.25
 """Or so many, where bends explain more than this share of the noise. What is left there is partly curves that the terms
 miss, which do not average out, and intervals would be too narrow in states that are seldom seen."""
