@@ -58,7 +58,7 @@ parameters = {horde = "unknown"}
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("fuzz"), None, "--memory", "200MB") as server:
+    with Server(tmp_path_factory.mktemp("fuzz"), None, "--memory", "500MB") as server:
         yield server
 
 

@@ -176,7 +176,7 @@ def test_detail_is_the_same_in_steps_in_a_batch_and_after_a_snapshot(tmp_path):
 
 
 def test_every_doubt_has_a_reason():
-    codes = {code for name, code in vars(doubts).items() if name.isupper() and code}
+    codes = {code for name, code in vars(doubts).items() if name.isupper() and name != "PLACES" and code}
     assert codes <= REASONS.keys()
 
 

@@ -115,6 +115,7 @@ def test_signals_that_the_stored_steps_lack_are_named_and_a_derived_one_is_compu
 
 def test_a_few_dropped_samples_leave_the_band_as_it_was():
     actions = held(1200, any_level)
+    actions[25::50] = actions[24::50]  # A change that was dropped with its sample would be a hidden cause.
     y, kept = np.array(lagging(actions)), np.flatnonzero(np.arange(1201) % 50 != 25)
     moves = moves_of([actions[t] for t in kept[:-1]], y=y[kept], t=1.0 * kept)
     _, low, high, is_good = course(fitted(moves, time="t"), [[0.7]] * 30)

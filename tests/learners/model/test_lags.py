@@ -48,7 +48,8 @@ def test_least_squares_serves_each_prefix_and_gives_a_repeated_term_no_weight():
 
 @pytest.fixture(scope="module")
 def long_pipe():
-    hold = {"policies": {"p": {"kind": "hold", "action": [0.9]}}}
+    # The screen would hold back the first reading that leaves the pipe, and so put a glitch into the log.
+    hold = {"screen": False, "policies": {"p": {"kind": "hold", "action": [0.9]}}}
     return fitted(
         moves_of(LOG, y=lagging(LOG, delay=40)),
         **hold,
