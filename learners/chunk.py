@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gvf.learners.kernel import Features, Floats, Indices, inlined
+from gvf.learners.told import NOTHING_TOLD, Told
 
 # The rows of an answer. Each starts as NaN. A bank writes VALUE, and any others that it knows.
 VALUE, LOW, HIGH, DOUBT, TRACE_SQUARE, TD_ERROR = range(6)
@@ -62,6 +63,10 @@ class Arrival(Protocol):
         """As a chunk's, for this one state."""
 
     @property
+    def told(self) -> Told:
+        """Likewise."""
+
+    @property
     def rows(self) -> Mapping[str, int]: ...
 
     @property
@@ -106,6 +111,8 @@ class Chunk(NamedTuple):
     """A state by its number, for a bank whose learning does not give its answers."""
     doubts: Floats = NO_DOUBTS
     """Like `signals`: the doubt of an answer that relies on each value, or 0. Only the default learners heed it."""
+    told: Told = NOTHING_TOLD
+    """What is known, in each state, of the readings after it."""
 
     def part(self, steps: slice) -> "Chunk":
         before, after = self.before[steps], self.after[steps]

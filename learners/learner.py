@@ -10,6 +10,7 @@ import numpy as np
 
 from gvf.learners.chunk import Arrival, Chunk
 from gvf.learners.kernel import Features, Floats, Indices, project
+from gvf.learners.local_time import UTC
 from gvf.learners.state import FEATURES, GVFS, Arrays, Declarations, Scope, Sizes, StateArrays, bytes_of
 
 Statistics = Mapping[str, Floats | float]
@@ -47,6 +48,14 @@ class Setup:
     """There are so many signals that weights on all their features, for each GVF, would fill the memory."""
     learns_step_sizes: bool = False
     """A feature search judges features by their step sizes, so a TD learner must learn those."""
+    clock: int = -1
+    usual_step: int = -1
+    """The columns that have a state's time and its stream's usual step, both in seconds, or -1 with no such clock."""
+    time_zone: str = UTC
+    drivers: tuple[int, ...] = ()
+    """The columns of the values that are known ahead, in the order of `Told`."""
+    driver_names: tuple[str, ...] = ()
+    """By which each is known again under another spec."""
 
 
 PLAIN_SETUP = Setup()

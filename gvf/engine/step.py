@@ -28,6 +28,7 @@ from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, NO_DOUBTS, Chunk, FeatureR
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.scoring.doubts import OUT_OF_TIME
 from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
+from gvf.learners.told import NOTHING_TOLD, Told
 from gvf.policy_search.searches import Searches
 
 MOST_STEPS = 256
@@ -50,11 +51,11 @@ def step(
     if known_ahead := compiled.observer.reader.known_ahead:
         stretches = with_futures(stretches, batch, streams, known_ahead)
     for stretch in stretches:
-        stream, position, signals, active, facts, is_passed_over = stretch
+        stream, position, signals, active, facts, is_passed_over, told = stretch
         if batch.learn and len(facts):
             steps = len(facts)
             inputs, answers = learn(
-                learning, stream, signals, active, _COUNTING[:steps], _COUNTING[1 : steps + 1], facts
+                learning, stream, signals, active, _COUNTING[:steps], _COUNTING[1 : steps + 1], facts, told=told
             )
             if searches.memories:
                 searches.record(compiled, stream, signals[0], facts[0])
@@ -65,11 +66,11 @@ def step(
         searches.break_off(stream)
         states = [Observation(values, active[k] if active else ()) for k, values in enumerate(signals)]
         if len(facts):
-            learning.advance(stream, states[0], states[1], facts[0])
+            learning.advance(stream, states[0], states[1], facts[0], told._replace(spans=told.spans[1:]))
         elif is_passed_over:
             learning.scorer.doubt_latest(stream, OUT_OF_TIME)
         else:
-            learning.start(stream, states[0])
+            learning.start(stream, states[0], told)
         if results:
             results.take(position, learning.latest_by_column(stream)[None])
         begins = True
@@ -85,6 +86,7 @@ def learn(
     after: Indices,
     facts: Floats,
     cumulants: Floats | None = None,
+    told: Told = NOTHING_TOLD,
 ) -> tuple[Floats, Floats]:
     """Learns from one chunk, and returns its inputs and answers. `cumulants` stand in for those of the questions."""
     compiled, table, policies = learning.compiled, learning.table, learning.policy_inputs
@@ -115,7 +117,7 @@ def learn(
     answers.fill(np.nan)
     doubts = marks.inputs if marks else NO_DOUBTS
     chunk = as_sent = Chunk(
-        stream, features, signals, before, after, facts, inputs, compiled.questions.rows, arrival, doubts
+        stream, features, signals, before, after, facts, inputs, compiled.questions.rows, arrival, doubts, told
     )
     if screened_features:
         chunk = as_sent._replace(features=screened_features, signals=screened)

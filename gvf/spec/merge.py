@@ -43,6 +43,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         policies=_without(base.policies, removals.policies),
         model=sent.model or (None if removals.model else base.model),
         time=sent.time or base.time,
+        time_zone=sent.time_zone or base.time_zone,
         precision=sent.precision or base.precision,
         screen=base.screen if sent.screen is None else sent.screen,
     )

@@ -116,6 +116,7 @@ class HordeSpec(Model):
     signals: dict[Name, _SignalOrNull] = {}
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None
+    time_zone: str | None = Field(None, description="For the rhythm of days and weeks. UTC, if unset.")
     actions: DeclaredActions | None = None
     action_from: ActionSource | None = None
     silent_after: dict[str, Positive] | None = Field(None, description="Seconds for which a topic's reading holds.")

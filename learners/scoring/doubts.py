@@ -43,6 +43,7 @@ INPUT_SUSPECT = 49
 UNKNOWN_STREAM = 50
 SHORT_PAST = 51
 EFFECT_UNKNOWN = 52
+WORSE_THAN_NAIVE = 53
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

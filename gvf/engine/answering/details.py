@@ -19,6 +19,10 @@ REASONS: dict[float, str] = {
     doubts.NO_BETTER_THAN_CONSTANT: (
         "Lately it has done no better than a constant; add a signal that foretells it, or ask about a nearer horizon."
     ),
+    doubts.WORSE_THAN_NAIVE: (
+        "Lately a naive forecast has done clearly better, such as the present value, or that of the same time a day "
+        "or a week before; let it learn how things are now."
+    ),
     doubts.RATIOS_TOO_UNEVEN: (
         "The behaviour has too seldom followed this policy for as long as the question looks ahead; "
         "follow it more often, or ask about a nearer horizon."

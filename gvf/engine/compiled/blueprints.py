@@ -11,6 +11,7 @@ from gvf.learners.learner import Blueprint, Learner, Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.own import OwnLearner, OwnSetup
 from gvf.learners.linear.td import Td
+from gvf.learners.local_time import UTC
 from gvf.learners.state import Sizes
 from gvf.learners.what_if.learner import Dyna, WhatIfSetup
 from gvf.learners.what_if.spec import WhatIfSpec
@@ -27,6 +28,8 @@ _WIDE = 64
 def setup_of(spec: HordeSpec, observer: Observer) -> Setup:
     features, blocks = observer.features, spec.features or ()
     index_sizes = list(observer.reader.index_sizes.values())
+    known_ahead = {name: observer.reader.columns[name] for name in observer.reader.known_ahead}
+    drivers = {f"{name} {k}": column for name, columns in known_ahead.items() for k, column in enumerate(columns)}
     return Setup(
         matrix_type=np.float32 if spec.precision == "float32" else np.float64,
         signals=features.read,
@@ -34,6 +37,11 @@ def setup_of(spec: HordeSpec, observer: Observer) -> Setup:
         most_active=features.most_active + sum(index_sizes[k] for k in features.index_signals),
         is_wide=len(features.read) > _WIDE and all(map(_codes_values_alone, blocks)),
         learns_step_sizes=any(isinstance(block, Ltu) and block.learns_step_sizes for block in blocks),
+        clock=observer.clock,
+        usual_step=observer.usual_step,
+        time_zone=spec.time_zone or UTC,
+        drivers=tuple(drivers.values()),
+        driver_names=tuple(drivers),
     )
 
 

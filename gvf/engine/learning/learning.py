@@ -26,6 +26,7 @@ from gvf.learners.records import copy_of
 from gvf.learners.scoring import doubts
 from gvf.learners.scoring.scorer import Scorer
 from gvf.learners.state import GVFS, Arrays, Scope, StateArrays, copy_rows
+from gvf.learners.told import NOTHING_TOLD, Told
 from gvf.learners.what_if.learner import Dyna
 from gvf.spec.learners import greedy_sources
 from gvf.spec.screening import is_screened
@@ -90,17 +91,17 @@ class Learning:
         for state in self._with_history:
             state.history(stream)
 
-    def start(self, stream: str, at: Observation) -> None:
+    def start(self, stream: str, at: Observation, told: Told = NOTHING_TOLD) -> None:
         """Clear a stream's traces and history, and go on from `at`."""
         for learner in self.learners.values():
             learner.restart(stream)
         if self.model:
             self.model.restart(stream)
-        self._arrive(stream, Situation(self.compiled, self.policy_inputs, stream, at))
+        self._arrive(stream, Situation(self.compiled, self.policy_inputs, stream, at, told=told))
 
-    def advance(self, stream: str, before: Observation, after: Observation, facts: Floats) -> None:
-        """Take a step without learning from it."""
-        self._arrive(stream, Situation(self.compiled, self.policy_inputs, stream, after, before, facts))
+    def advance(self, stream: str, before: Observation, after: Observation, facts: Floats, told: Told) -> None:
+        """Take a step without learning from it. `told` is for the state that it leads to."""
+        self._arrive(stream, Situation(self.compiled, self.policy_inputs, stream, after, before, facts, told=told))
 
     def clear(self, stream: str) -> None:
         for learner in self.learners.values():

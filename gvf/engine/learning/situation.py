@@ -10,6 +10,7 @@ from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.observing.observations import Observation
 from gvf.learners.chunk import CUMULANT, NO_DOUBTS
 from gvf.learners.kernel import Features, Floats
+from gvf.learners.told import NOTHING_TOLD, Told
 
 
 class Situation:
@@ -28,9 +29,10 @@ class Situation:
         facts: Floats | None = None,
         is_probe: bool = False,
         phi: Features | None = None,
+        told: Told = NOTHING_TOLD,
     ) -> None:
         self._at = at
-        self.doubts = NO_DOUBTS
+        self.doubts, self.told = NO_DOUBTS, told
         self._compiled, self._policies, self._before = compiled, policies, before
         self.stream, self.facts, self.is_probe, self.signals = stream, facts, is_probe, at.values
         self.is_staying = before is at
@@ -46,7 +48,9 @@ class Situation:
             return self
         at = self._at._replace(values=seen[0])
         before = at if self.is_staying else self._before and self._before._replace(values=seen[1])
-        return Situation(self._compiled, self._policies, self.stream, at, before, self.facts, self.is_probe)
+        return Situation(
+            self._compiled, self._policies, self.stream, at, before, self.facts, self.is_probe, told=self.told
+        )
 
     @functools.cached_property
     def staying(self) -> Floats:

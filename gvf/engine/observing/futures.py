@@ -6,12 +6,16 @@ was told before is dropped.
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+
+import numpy as np
 
 from gvf import limits
 from gvf.engine.intake.batch import TransitionBatch
 from gvf.engine.observing.streams import Stream
 from gvf.engine.observing.stretches import Stretch
 from gvf.errors import TooLarge
+from gvf.learners.told import Told
 
 
 def with_futures(
@@ -23,19 +27,32 @@ def with_futures(
         stream, readings = streams[stretch.stream], max(len(stretch.facts), 1)
         last = stretch.position + readings - 1
         goes_on = len(stretch.facts) or stretch.is_passed_over
-        # Each with how many of its values are used up.
-        told = {name: (values, readings) for name, values in stream.future.items()} if goes_on else {}
+        # Each with the state that it begins after.
+        latest = len(stretch.signals) - 1
+        told = [(name, values, latest - readings) for name, values in stream.future.items()] if goes_on else []
         # That of the last transition stays in the queue, since a start at its `obs` comes before its step.
         while sent and sent[0].position < stretch.position:
             sent.popleft()
         for position, _, future in sent:
             if position > last:
                 break
-            told |= {name: (values, last - position) for name, values in future.items()}
-        # Steps that were set aside may name a signal that is no longer known ahead.
-        left = {name: values[8 * sizes[name] * used :] for name, (values, used) in told.items() if name in sizes}
+            # Steps that were set aside may name a signal that is no longer known ahead.
+            told += [(name, values, latest - last + position) for name, values in future.items() if name in sizes]
+        left = {name: values[8 * sizes[name] * (latest - state) :] for name, values, state in told}
         stream.future = {name: values for name, values in left.items() if values}
-        yield stretch
+        yield stretch._replace(told=_by_state(told, latest + 1, sizes)) if told else stretch
+
+
+def _by_state(futures: Iterable[tuple[str, bytes, int]], states: int, sizes: Mapping[str, int]) -> Told:
+    firsts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+    spans, parts, taken = np.zeros((states, sum(sizes.values()), 2), np.int64), [], 0
+    for name, packed, state in futures:
+        for k, values in enumerate(np.frombuffer(packed).reshape(-1, sizes[name]).T, firsts[name]):
+            first = max(state, 0)
+            spans[first:, k, 0] = np.arange(taken + first - state, taken + states - state)
+            spans[first:, k, 1] = taken = taken + len(values)
+            parts.append(values)
+    return Told(spans, np.concatenate(parts), np.full(taken, np.nan))
 
 
 def bytes_held(streams: Iterable[Stream]) -> int:

@@ -94,7 +94,8 @@ class Observer:
         """The values that the features are made of."""
         self.scales = Scale.new(len(sources.scaled))
         """These are learned. An observation keeps the scales that it was coded with."""
-        time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
+        self.clock = time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
+        """Where a state has its time, if that is read."""
         averages = [(register, compiler.averages[key]) for key, register in self._memory.items()]
         self.usual_step = remember("usual step") if time >= 0 else -1
         """Where a state has the seconds that its stream's steps usually take."""

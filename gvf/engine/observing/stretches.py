@@ -11,6 +11,7 @@ from gvf.engine.observing.observations import Observation, Observer, active_in
 from gvf.engine.observing.streams import Stream
 from gvf.learners.chunk import HAS_OBS, TERMINATED, TRUNCATED
 from gvf.learners.kernel import Floats, Indices
+from gvf.learners.told import NOTHING_TOLD, Told
 
 _MOST_INDICES = 2**16
 
@@ -26,6 +27,7 @@ class Stretch(NamedTuple):
     facts: Floats
     is_passed_over: bool = False
     """It is one state, whose time was not believed, and the stream has stayed where it was."""
+    told: Told = NOTHING_TOLD
 
 
 def cut(
