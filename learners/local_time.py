@@ -38,7 +38,7 @@ def offsets_of(zone: str) -> Floats:
             before = after - _SPACING
             while after - before > 1:
                 middle = (before + after) // 2
-                before, after = (middle, after) if offset_at(middle) == changes[-1][1] else (before, middle)  # noqa: PLW2901
+                before, after = (middle, after) if offset_at(middle) == changes[-1][1] else (before, middle)
             changes.append((after, offset_at(after)))
     return np.array(changes).T.copy()
 

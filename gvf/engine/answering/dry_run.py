@@ -89,7 +89,7 @@ class DryRun:
         column, table = compiled.column(self.gvf.name), GvfScores.new(len(compiled.names))
         compiled.observer.take_over(self._observer_arrays)
         for batch in _batches(transitions, compiled, streams):
-            for _, _, signals, active, facts, _ in cut(
+            for _, _, signals, active, facts, *_ in cut(
                 batch, streams, compiled.observer, lambda: longest_chunk(compiled, policies)
             ):
                 if not len(facts):
