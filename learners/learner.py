@@ -56,6 +56,9 @@ class Setup:
     """The columns of the values that are known ahead, in the order of `Told`."""
     driver_names: tuple[str, ...] = ()
     """By which each is known again under another spec."""
+    subjects: tuple[int, ...] = ()
+    horizons: tuple[int, ...] = ()
+    """For each of a forecaster's GVFs, the number of its subject and of its horizon within the bank."""
 
 
 PLAIN_SETUP = Setup()
@@ -135,7 +138,7 @@ class Learner(ABC):
 
     def drop(self, stream: str) -> None:
         self.settle()
-        self.streams.pop(stream, None)
+        self.state.discard(Scope.TRACE, stream)
 
     def reset(self, column: int) -> None:
         self.settle()

@@ -7,7 +7,7 @@ migration: see `gvf.migrations`.
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -31,6 +31,13 @@ class Axis(NamedTuple):
     name: str
     length: int | None = None
     """None for the four below, which take it from the `Sizes`."""
+    rows: tuple[int, ...] | None = None
+    """Where several GVFs share each place on it: the place of each GVF."""
+
+
+def grouping(name: str, rows: tuple[int, ...]) -> Axis:
+    """An axis with a place for each group of GVFs. The groups are numbered in the order of their first GVFs."""
+    return Axis(name, max(rows, default=-1) + 1, rows)
 
 
 FEATURES = Axis("features")
@@ -54,6 +61,8 @@ class Declared:
     scope: Scope = Scope.HORDE
     initial: float = 0.0
     """For an array of numbers. A record has its own."""
+    is_on_demand: bool = False
+    """It takes no memory until its learner has it made."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -61,10 +70,18 @@ class Declared:
 
     @property
     def gvf_axis(self) -> int | None:
-        return self.axes.index(GVFS) if GVFS in self.axes else None
+        """The one on which each GVF has a place, alone or in a group."""
+        return next((k for k, axis in enumerate(self.axes) if axis == GVFS or axis.rows is not None), None)
+
+    @property
+    def rows(self) -> tuple[int, ...] | None:
+        return next((axis.rows for axis in self.axes if axis.rows is not None), None)
+
+    def bytes_needed(self, sizes: Sizes) -> int:
+        return math.prod(self.shape(sizes)) * self.dtype.itemsize
 
     def shape(self, sizes: Sizes) -> tuple[int, ...]:
-        return tuple(getattr(sizes, name) if length is None else length for name, length in self.axes)
+        return tuple(getattr(sizes, name) if length is None else length for name, length, _ in self.axes)
 
     def new(self, sizes: Sizes) -> NDArray[Any]:
         shape = self.shape(sizes)
@@ -82,8 +99,9 @@ Declarations = Mapping[str, Declared]
 
 
 def bytes_of(declared: Declarations, sizes: Sizes, streams: int, with_traces: int) -> int:
+    """Without the arrays that are made on demand."""
     copies = {Scope.HORDE: 1, Scope.STREAM: streams, Scope.TRACE: with_traces}
-    return sum(copies[one.scope] * math.prod(one.shape(sizes)) * one.dtype.itemsize for one in declared.values())
+    return sum(copies[one.scope] * one.bytes_needed(sizes) for one in declared.values() if not one.is_on_demand)
 
 
 class StateArrays:
@@ -94,13 +112,41 @@ class StateArrays:
         """By stream, the arrays of `Scope.STREAM`."""
         self.streams: dict[str, Arrays] = {}
         """By stream, the arrays of `Scope.TRACE`."""
+        self.demanded_bytes = 0
+        """Those of the arrays that have been made on demand."""
 
     @functools.cached_property
     def has_history(self) -> bool:
         return any(one.scope is Scope.STREAM for one in self.declared.values())
 
     def new(self, scope: Scope) -> Arrays:
-        return {name: one.new(self.sizes) for name, one in self.declared.items() if one.scope is scope}
+        declared = self.declared.items()
+        return {name: one.new(self.sizes) for name, one in declared if one.scope is scope and not one.is_on_demand}
+
+    def make(self, names: Iterable[str], stream: str, only: Scope | None = None) -> None:
+        """Those of these arrays that are made on demand, and that this stream, or the horde, still lacks."""
+        for name in names:
+            if (
+                (declared := self.declared.get(name)) is None
+                or not declared.is_on_demand
+                or only not in (None, declared.scope)
+            ):
+                continue
+            scope = declared.scope
+            arrays = (
+                self.shared
+                if scope is Scope.HORDE
+                else self.history(stream)
+                if scope is Scope.STREAM
+                else self.traces(stream)
+            )
+            if name not in arrays:
+                arrays[name] = declared.new(self.sizes)
+                self.demanded_bytes += arrays[name].nbytes
+
+    def discard(self, scope: Scope, stream: str) -> None:
+        arrays = (self.histories if scope is Scope.STREAM else self.streams).pop(stream, {})
+        self.demanded_bytes -= sum(array.nbytes for name, array in arrays.items() if self._is_on_demand(name))
 
     def history(self, stream: str) -> Arrays:
         if stream not in self.histories:
@@ -124,21 +170,36 @@ class StateArrays:
 
         Arrays along `TRACES` are left to their learner, which knows the GVFs that share each trace.
         """
-        groups = [(old.shared, self.shared)]
-        groups += [(arrays, self.history(stream)) for stream, arrays in old.histories.items()]
-        groups += [(arrays, self.traces(stream)) for stream, arrays in old.streams.items()]
-        for before, after in groups:
+        groups = [("", old.shared, self.shared)]
+        groups += [(stream, arrays, self.history(stream)) for stream, arrays in old.histories.items()]
+        groups += [(stream, arrays, self.traces(stream)) for stream, arrays in old.streams.items()]
+        both = old.declared.keys() & self.declared.keys()
+        by_array = {name: _sources_of(self.declared[name].rows, old.declared[name].rows, sources) for name in both}
+        for stream, before, after in groups:
+            self.make(before, stream)
             for name in before.keys() & after.keys():
                 declared = self.declared[name]
                 if (axis := declared.gvf_axis) is not None:
-                    copy_rows(before[name].swapaxes(0, axis), after[name].swapaxes(0, axis), sources)
+                    copy_rows(before[name].swapaxes(0, axis), after[name].swapaxes(0, axis), by_array[name])
                 elif TRACES not in declared.axes:
                     after[name][...] = before[name]
+
+    def _is_on_demand(self, name: str) -> bool:
+        return self.declared[name].is_on_demand
 
     def _each(self) -> Iterator[tuple[Declared, NDArray[Any]]]:
         for arrays in (self.shared, *self.histories.values(), *self.streams.values()):
             for name, array in arrays.items():
                 yield self.declared[name], array
+
+
+def _sources_of(rows: tuple[int, ...] | None, old_rows: tuple[int, ...] | None, sources: Indices) -> Indices:
+    """A group goes on from that of any of its GVFs which is kept."""
+    if rows is None or old_rows is None:
+        return sources
+    found = np.full(max(rows) + 1, -1)
+    found[np.array(rows)[sources >= 0]] = np.array(old_rows)[sources[sources >= 0]]
+    return found
 
 
 def copy_rows(old: NDArray[Any], new: NDArray[Any], sources: Indices) -> None:

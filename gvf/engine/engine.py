@@ -68,7 +68,7 @@ class Engine(Generic[_State]):
     """Not thread-safe: a horde has one writer. Input is plain data, as JSON or msgpack decode it."""
 
     def __init__(self, state: _State, keeper: Keeper) -> None:
-        self.state, self._keeper, self._split_bytes = state, keeper, 0
+        self.state, self._keeper, self._unforeseen_bytes = state, keeper, 0
         self.id, self.refits = uuid.uuid4().hex, 0
         """It counts the refits that it has begun. Neither is part of the state."""
 
@@ -86,7 +86,7 @@ class Engine(Generic[_State]):
         return (
             compiled.bytes_needed(*streams)
             + compiled.questions.search_bytes
-            + state.learning.split_bytes(compiled, streams[1])
+            + state.learning.unforeseen_bytes(compiled, streams[1])
             + state.future_bytes
         )
 
@@ -99,8 +99,8 @@ class Engine(Generic[_State]):
             more_bytes = futures.growth(batch, state.streams, state.future_bytes) if batch.futures else 0
             if more_bytes or self._needs_room(batch):
                 self._make_room(batch, more_bytes)
-            elif batch.learn:
-                self._count_split_traces()
+            else:
+                self._count_unforeseen()
             keeper.record(batch.entry())
             watched = keeper.watched(batch)
             result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
@@ -304,11 +304,13 @@ class Engine(Generic[_State]):
         self._keeper.reserve(self.bytes_needed(None, len(new) - len(leaving), more_traces) + more_bytes)
         return self._commit({"op": "drop", "streams": leaving})
 
-    def _count_split_traces(self) -> None:
-        """A step cannot be refused for the traces that it splits off, so the next one is, if they do not fit."""
-        if (split := self.state.learning.split_bytes(self.state.compiled, self.state.with_traces)) != self._split_bytes:
+    def _count_unforeseen(self) -> None:
+        """A step cannot be refused for the memory that it turns out to need, so the next one is, if that does not fit."""
+        if (
+            size := self.state.learning.unforeseen_bytes(self.state.compiled, self.state.with_traces)
+        ) != self._unforeseen_bytes:
             self._keeper.reserve(self.bytes_needed())
-            self._split_bytes = split
+            self._unforeseen_bytes = size
 
     def _expired(self, but: Collection[str]) -> list[str]:
         streams = self.state.streams

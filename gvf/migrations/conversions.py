@@ -1,7 +1,7 @@
 """What the migrations of arrays are written with."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,17 @@ Convert = Callable[[NDArray[Any]], NDArray[Any]]
 """From a stored array to one of today's. Where that has records, fields that it lacks start at their initial values."""
 Conversions = Mapping[str, Convert | None]
 """The arrays of today that a stored one becomes, by name. None takes it as it is, and no entry at all drops it."""
+
+
+class Part(NamedTuple):
+    """A `Convert` whose result is only this part of today's array."""
+
+    convert: Convert
+    place: tuple[slice, ...]
+
+    def __call__(self, stored: NDArray[Any]) -> NDArray[Any]:
+        return self.convert(stored)
+
 
 Field = str | tuple[str, int | tuple[int, ...]] | tuple[str, np.dtype[Any]] | tuple[str, np.dtype[Any], int]
 DROPPED = "dropped"

@@ -1,7 +1,7 @@
 """From a snapshot's chunks to a horde's state, whichever release wrote them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,11 +11,11 @@ import numpy as np
 from gvf import limits, migrations
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.learning import traces as shared_traces
-from gvf.engine.learning.learning import ArrayName
+from gvf.engine.learning.learning import BANK_GROUPS, ArrayName
 from gvf.engine.state import State
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.learners.records import as_bytes, blank, check_fields, copy_fields, dtype_of
-from gvf.migrations.conversions import Convert
+from gvf.migrations.conversions import Convert, Part
 from gvf.snapshot.chunks import FORMAT, Array, ArrayType, ArrayTypes, Contents, Damaged, Traces, types_of, unseal
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
@@ -25,8 +25,10 @@ def from_chunks(chunks: Iterable[bytes], reserve: Callable[[int], None]) -> Stat
     """`reserve` is told the memory needed, and may refuse it, before any is allocated."""
     reader = Reader(chunks)
     compiled, split = reader.compiled, shared_traces.stored_split_bytes(reader.compiled, reader.shapes)
-    reserve(compiled.bytes_needed(*reader.stream_counts) + compiled.questions.search_bytes + split)
-    state = empty_state(reader.header, compiled, reader.traces)
+    reserve(
+        compiled.bytes_needed(*reader.stream_counts) + compiled.questions.search_bytes + split + reader.demanded_bytes
+    )
+    state = empty_state(reader.header, compiled, reader.names)
     shared_traces.begin_loading(state.learning, reader.shapes)
     arrays = state.learning.arrays()
     reader.expect(types_of(arrays))
@@ -59,18 +61,27 @@ class Reader:
             migrations.upgrade_header(self.header, self.compiled)
             self._stored = _stored_types(self.header)
             upgrade = migrations.upgrader(self.header, self.compiled)
-            self._sources = {
-                name: _Source(stored, convert) for stored in self._stored for name, convert in upgrade(stored).items()
-            }
-            self.traces = traces_in(self._sources)
+            self._sources: dict[ArrayName, _Source] = {}
+            self._parts: dict[ArrayName, dict[ArrayName, Part]] = {}
+            """For each array that is joined from several stored ones. Its source is the last of those."""
+            for stored in self._stored:
+                for name, convert in upgrade(stored).items():
+                    if isinstance(convert, Part):
+                        self._parts.setdefault(name, {})[stored] = convert
+                        self._sources.pop(name, None)
+                    self._sources[name] = _Source(stored, convert)
+            self.demanded_bytes = _demanded_bytes(self.compiled, self._sources)
+            with_traces = {stream for _, stream in traces_in(self._sources)}
         self.names = list(self._sources)
         self.shapes = {name: stored.shape for name, stored in self._stored.items()}
         """As they are stored."""
-        self.stream_counts = len(self.header["streams"]), len({stream for _, stream in self.traces})
+        self.stream_counts = len(self.header["streams"]), len(with_traces)
         """How many streams there are, and how many with traces."""
         self._unread_stored = iter(self._stored)
         self._held: tuple[ArrayName, Array] | None = None
         """The stored array that was last read whole. Several of today's may be made from it."""
+        self._waiting: dict[ArrayName, Array | None] = {stored: None for of in self._parts.values() for stored in of}
+        """The parts, once they have been passed."""
         self._converted: Array | None = None
         self._left = 0
         """The array that is being given, if it had to be converted, and how many of its elements are left."""
@@ -117,26 +128,31 @@ class Reader:
             return self._skip_to(stored)
         if self._held is None or self._held[0] != stored:
             self._skip_to(stored)
-            shape, dtype = self._stored[stored]
-            self._held = (
-                stored,
-                np.frombuffer(self._bytes.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape),
-            )
+            self._held = stored, self._read(stored)
+        converted = blank(*wanted)
         with _reading_header():
-            found = convert(self._held[1]) if convert else self._held[1]
-            _check_fits(name, ArrayType(found.shape, found.dtype), wanted)
-            converted = blank(*wanted)
-            copy_fields(found, converted)
+            for source, one in self._parts.get(name, {stored: convert}).items():
+                array = self._held[1] if source == stored else self._waiting.pop(source)
+                assert array is not None
+                found = one(array) if one else array
+                target = converted[one.place] if isinstance(one, Part) else converted
+                _check_fits(name, ArrayType(found.shape, found.dtype), ArrayType(target.shape, target.dtype))
+                copy_fields(found, target)
         self._converted = converted.reshape(-1)
         return None
 
     def _skip_to(self, name: ArrayName | None) -> None:
-        """Passes over the stored arrays before it, which this release has no use for."""
+        """Passes over the stored arrays before it, which this release has no use for, or none yet."""
         for stored in self._unread_stored:
             if stored == name:
                 return
-            shape, dtype = self._stored[stored]
-            self._bytes.read(math.prod(shape) * dtype.itemsize)
+            array = self._read(stored)
+            if stored in self._waiting:
+                self._waiting[stored] = array
+
+    def _read(self, stored: ArrayName) -> Array:
+        shape, dtype = self._stored[stored]
+        return np.frombuffer(self._bytes.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
 
     def _note_trace_of(self, trace_of: Array) -> Array:
         self._trace_of = trace_of
@@ -146,13 +162,26 @@ class Reader:
         return e.take(self._trace_of.astype(np.int64), axis=1)
 
 
-def empty_state(description: Mapping[str, Any], compiled: CompiledSpec, traces: Traces) -> State:
+def empty_state(description: Mapping[str, Any], compiled: CompiledSpec, names: Collection[ArrayName]) -> State:
+    """With the traces, and the arrays that are made on demand, that these name."""
     with _reading_header():
-        return State.described_by(description, compiled, traces)
+        state = State.described_by(description, compiled, traces_in(names))
+        state.learning.make_arrays(names)
+        return state
 
 
 def traces_in(names: Iterable[ArrayName]) -> Traces:
     return list(dict.fromkeys((name[1], name[2]) for name in names if name[0] == "traces"))
+
+
+def _demanded_bytes(compiled: CompiledSpec, names: Iterable[ArrayName]) -> int:
+    sizes = {
+        (bank, name): declared.bytes_needed(blueprint.sizes)
+        for bank, blueprint in compiled.blueprints.items()
+        for name, declared in blueprint.declared().items()
+        if declared.is_on_demand
+    }
+    return sum(sizes.get((name[1], name[-1]), 0) for name in names if name[0] in BANK_GROUPS)
 
 
 @contextmanager

@@ -60,7 +60,14 @@ def declared_parameters(gvf: GvfSpec) -> Mapping[str, Parameter]:
 
 
 def bank_name(gvf: GvfSpec) -> str:
-    """GVFs with the same one share a learner. It is the key of their stored arrays, so it never changes."""
+    """GVFs with the same one share a learner. It is the key of their stored arrays."""
+    if learner_of(gvf).kind == FORECAST and has_hard_horizon(gvf):
+        return f"{FORECAST} {_HARD_OUTCOMES[target_of(gvf).outcome]}"
+    return column_key(gvf)
+
+
+def column_key(gvf: GvfSpec) -> str:
+    """Columns are sorted by it, so that a bank's are adjacent, and a horizon's too. Stored arrays have that order."""
     kind = learner_of(gvf).kind
     if kind not in (FORECAST, DELAYED):
         return kind

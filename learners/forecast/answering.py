@@ -16,24 +16,32 @@ from gvf.learners.outcomes import EVENT_BY_THEN, SUM
 
 
 @part
-def answer(gvf: Gvf, linear: float, is_probe: bool) -> float:
-    """`linear` is θᵀφ."""
+def forecast_change(gvf: Gvf, linear: float, is_probe: bool) -> None:
+    """The plain one. `linear` is θᵀφ."""
     history, step = gvf.history, gvf.step
     forecast, experts = history.latest, history.latest.experts
     _consult_experts(gvf, linear)
-    least, most = _possible_changes(gvf.fits.range, forecast)
+    least, most = possible_changes(gvf.fits.range, forecast)
     for k in (FEATURES, SMALL_FIT, OWN_FIT, FULL_FIT):
         experts[k] = min(max(experts[k], least), most)
     _mix(gvf, is_probe)
     forecast.unbiased = forecast.mixed + (0.0 if gvf.kind == EVENT_BY_THEN else history.bias.value)
     change = corrected(history.fallback, forecast.unbiased, experts[AVERAGE])
     forecast.change = 0.0 if step.is_stuck else min(max(change, least), most)
+
+
+@part
+def answer(gvf: Gvf, linear: float) -> float:
+    """From the change that is forecast."""
+    history, step, forecast = gvf.history, gvf.step, gvf.history.latest
     if gvf.kind == EVENT_BY_THEN:
         return chance_of(gvf, linear)
 
     # A reading that was held out still counts in a sum, for its own step.
     held = step.held_jump * (1.0 - math.exp(-step.pace)) if gvf.kind == SUM else 0.0
     value = wrapped(step.level + forecast.change + held, history.subject.origin, history.subject.period)
+    if forecast.scale and not held:  # Adding the change to the level may round a little past a limit.
+        value = min(max(value, forecast.least), forecast.most)
     return _with_possible_sign(gvf.profile, value)
 
 
@@ -84,7 +92,7 @@ def _regression(gvf: Gvf, k: int, weight: float) -> float:
 
 
 @part
-def _possible_changes(seen: Range, forecast: Forecast) -> tuple[float, float]:
+def possible_changes(seen: Range, forecast: Forecast) -> tuple[float, float]:
     """Beyond its range, a subject is expected to go only about as far as it lately has, and by at most its width."""
     level = forecast.level
     forecast.low = min(seen.low, level) if seen.is_known else level

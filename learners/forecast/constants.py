@@ -128,6 +128,55 @@ OVERSHOOT = 1.5
 OVERSHOOT_STEPS = 100.0
 OVERSHOOT_HORIZONS = 5.0
 
+# ---- The second stage
+
+# A driver counts as usually told over so many steps. With few, the fit would be asked about a future that it lacks.
+TOLD_STEPS = 200.0
+
+# ---- Intervals
+
+# With fewer outcomes, the first would be worse than those that scoring gives.
+OUTCOMES_FOR_SPREAD = 30
+# At first, each tail reaches this many mean errors, as a normal error's does.
+FIRST_REACH = 2.1
+# The outcomes in the recent and the latest mean error. They widen an interval when a calm ends.
+RECENT_ERRORS = 50.0
+LATEST_ERRORS = 6.0
+# One counts as at most this many usual errors there, or a glitch would widen intervals for long.
+LARGEST_ERROR = 30.0
+# And as at most so many scales in a gradient step, or one would undo all that the slopes have learned.
+MOST_SURPRISE = 8.0
+# An error counts as at least this share of the usual, or a scale would shrink without end where answers are exact.
+LEAST_ERROR = 0.05
+# The step size of the scale's slopes, and how many times larger that of the tails' is, since a miss is rare.
+SLOPE_RATE = 0.002
+TAIL_RATE = 3.0
+# Steps are larger for the first so many outcomes, or the night would be as wide as noon for months.
+YOUNG_SPREAD = 2000.0
+# The step sizes of a stream's offsets. Any slower, misses would take long to settle. Any faster, intervals would shake.
+OFFSET_RATE = 0.03
+HOURLY_RATE = 0.03
+# Each step pulls them towards 0, or a long rest with no misses would leave them far too small.
+OFFSET_PULL = 0.01
+# For the same reason, a tail that is down to this share of the scale shrinks no further.
+LEAST_REACH = 0.1
+# (shape) The parts of the day that have offsets of their own. With one, noon would miss and the night never would.
+PARTS_OF_DAY = 12
+# Bounds on a clue and on a multiple, so that a state unlike any before gives no absurd interval.
+LARGEST_CLUE_RATIO = 20.0
+MOST_LOG_MULTIPLE = 4.0
+# A sum that was cut short counts as at least this much known, or its error would be blown up without bound.
+LEAST_KNOWN = 0.5
+
+# ---- Naive rivals
+
+# An answer is beaten where its squared error is this many times a naive forecast's. Near 1, a tie would come and go.
+CLEARLY_WORSE = 1.5
+# It must lose by this share of the level's squared error too. Where last week's value is exact, any error would lose.
+NEGLIGIBLE_SHARE = 1e-3
+# With fewer outcomes, a naive forecast can win by luck.
+OUTCOMES_FOR_RIVALS = 30
+
 # ---- The fallback
 
 # Its window. Over the mixture's long one, the calm after a storm would be answered as the storm for too long.

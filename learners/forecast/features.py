@@ -19,7 +19,7 @@ KEPT = constants.SLOTS + 2
 
 
 class Sampler(Record):
-    """Chooses which of a stream's states wait. A bank's GVFs share a horizon, so one choice serves them all."""
+    """Chooses which of a stream's states wait. One choice serves all of a bank's GVFs that share a horizon."""
 
     elapsed: float
     """The time since it last chose one."""
@@ -29,7 +29,7 @@ class Sampler(Record):
 
 
 class FeatureArrays(NamedTuple):
-    """θ, and a ring of one stream's sampled feature vectors: row k has `counts[k]` indices and values."""
+    """θ, and for each horizon h a ring of one stream's sampled features: row k has `counts[h, k]` indices and values."""
 
     weights: Floats
     step_decay: Floats
@@ -39,14 +39,16 @@ class FeatureArrays(NamedTuple):
     values: Floats
     sampler: Records
     has_sampled: Indices
-    """Whether it has, since the stream last broke off. This and `sampler` have one element."""
+    """Whether it has, since the stream last broke off."""
+    firsts: Indices
+    """Each horizon's first GVF, and then the number of GVFs."""
 
 
 class Targets(NamedTuple):
     """What θ is to learn at the end of a step, so that all GVFs take a row of the ring together."""
 
     is_set: Indices
-    """Whether each row has any."""
+    """For each horizon, a bit for each row that has any."""
     values: Floats
     alphas: Floats
     """Both are [rows, GVFs]. α is 0 where a GVF has no target."""
@@ -55,46 +57,47 @@ class Targets(NamedTuple):
 
 
 @part
-def sample(kind: int, arrays: FeatureArrays, steps: Records, indices: Indices, values: Floats) -> int:
+def sample(kind: int, arrays: FeatureArrays, h: int, steps: Records, indices: Indices, values: Floats) -> int:
     """Perhaps keeps the features of the state that a step leaves. Gives their row, or `NOT_SAMPLED`."""
-    sampler = arrays.sampler[0]
-    for g in range(len(steps)):
+    sampler = arrays.sampler[h]
+    for g in range(arrays.firsts[h], arrays.firsts[h + 1]):
         if steps[g].is_live:
             sampler.pace = steps[g].pace
             break
-    if arrays.has_sampled[0] and not is_sampled(kind, sampler.elapsed, sampler.pace, sampler.entered):
+    if arrays.has_sampled[h] and not is_sampled(kind, sampler.elapsed, sampler.pace, sampler.entered):
         sampler.elapsed += sampler.pace
         return NOT_SAMPLED
 
     row: int = sampler.entered % KEPT
     sampler.entered += 1
     sampler.elapsed = sampler.pace
-    arrays.has_sampled[0] = True
+    arrays.has_sampled[h] = True
     if len(arrays.weights):
-        arrays.counts[row] = len(indices)
+        arrays.counts[h, row] = len(indices)
         for k in range(len(indices)):
-            arrays.indices[row, k] = indices[k]
-            arrays.values[row, k] = values[k]
+            arrays.indices[h, row, k] = indices[k]
+            arrays.values[h, row, k] = values[k]
     return row
 
 
 @part
-def weighted_sums(weights: Floats, indices: Indices, values: Floats, sums: Floats) -> None:
+def weighted_sums(weights: Floats, indices: Indices, values: Floats, sums: Floats, first: int) -> None:
+    """For as many GVFs as there are `sums`, from this one on."""
     for g in range(len(sums)):
         sums[g] = 0.0
     for k in range(len(indices)):
-        row, x = weights[np.uint64(indices[k])], values[k]  # An unsigned index is spared the test for a negative one.
+        row, x = weights[np.uint64(indices[k]), first:], values[k]  # An unsigned index needs no test of its sign.
         for g in range(len(sums)):
             sums[g] += x * row[g]
 
 
 @part
-def set_target(targets: Targets, row: int, g: int, target: float, alpha: float) -> None:
+def set_target(targets: Targets, firsts: Indices, h: int, row: int, g: int, target: float, alpha: float) -> None:
     if not 0 <= row < KEPT:  # Only in a damaged snapshot.
         return
-    if not targets.is_set[row]:
-        targets.is_set[row] = True
-        for other in range(len(targets.changes)):
+    if not targets.is_set[h] >> row & 1:
+        targets.is_set[h] |= 1 << row
+        for other in range(firsts[h], firsts[h + 1]):
             targets.values[row, other] = targets.alphas[row, other] = 0.0
     targets.values[row, g] = target
     targets.alphas[row, g] = alpha
@@ -103,31 +106,33 @@ def set_target(targets: Targets, row: int, g: int, target: float, alpha: float) 
 @part
 def descend(kind: int, arrays: FeatureArrays, targets: Targets) -> None:
     """Takes a gradient step on each row that has targets, oldest first."""
-    oldest = arrays.sampler[0].entered % KEPT
-    for age in range(KEPT):
-        row = (oldest + age) % KEPT
-        if targets.is_set[row]:
-            targets.is_set[row] = False
-            if _is_usable(arrays, row):
-                _descend_row(kind, arrays, targets, row)
+    for h in range(len(arrays.sampler)):
+        row = arrays.sampler[h].entered % KEPT
+        while targets.is_set[h]:
+            if targets.is_set[h] >> row & 1:
+                targets.is_set[h] ^= 1 << row
+                if _is_usable(arrays, h, row):
+                    _descend_row(kind, arrays, targets, h, row)
+            row = row + 1 if row + 1 < KEPT else 0
 
 
 @part
-def _is_usable(arrays: FeatureArrays, row: int) -> bool:
+def _is_usable(arrays: FeatureArrays, h: int, row: int) -> bool:
     """Whether the row has any features, and only such as exist. In a damaged snapshot it may not."""
-    if not 0 < arrays.counts[row] <= arrays.indices.shape[1]:
+    if not 0 < arrays.counts[h, row] <= arrays.indices.shape[2]:
         return False
     is_usable = True
-    for k in range(arrays.counts[row]):
-        is_usable &= 0 <= arrays.indices[row, k] < len(arrays.weights)
+    for k in range(arrays.counts[h, row]):
+        is_usable &= 0 <= arrays.indices[h, row, k] < len(arrays.weights)
     return is_usable
 
 
 @part
-def _descend_row(kind: int, arrays: FeatureArrays, targets: Targets, row: int) -> None:
-    count, changes = arrays.counts[row], targets.changes
-    indices, values = arrays.indices[row, :count], arrays.values[row, :count]
-    weighted_sums(arrays.weights, indices, values, changes)
+def _descend_row(kind: int, arrays: FeatureArrays, targets: Targets, h: int, row: int) -> None:
+    count, first = arrays.counts[h, row], arrays.firsts[h]
+    changes = targets.changes[first : arrays.firsts[h + 1]]
+    indices, values = arrays.indices[h, row, :count], arrays.values[h, row, :count]
+    weighted_sums(arrays.weights, indices, values, changes, first)
     squares = 0.0
     for k in range(count):
         squares += values[k] * values[k]
@@ -135,12 +140,12 @@ def _descend_row(kind: int, arrays: FeatureArrays, targets: Targets, row: int) -
     most_alpha = (4.0 if kind == EVENT_BY_THEN else 1.0) / squares
     for g in range(len(changes)):
         predicted = sigmoid(changes[g]) if kind == EVENT_BY_THEN else changes[g]
-        change = min(targets.alphas[row, g], most_alpha) * (targets.values[row, g] - predicted)
+        change = min(targets.alphas[row, first + g], most_alpha) * (targets.values[row, first + g] - predicted)
         changes[g] = change if abs(change) < constants.LARGEST else 0.0
 
     for k in range(count):
         feature, x = np.uint64(indices[k]), values[k]
-        weights, decay = arrays.weights[feature], arrays.step_decay[feature]
+        weights, decay = arrays.weights[feature, first:], arrays.step_decay[feature, first:]
         # s = 1/√(1 + n/N) falls by s³/2N with each sample.
         use = 0.5 / constants.STEP_DECAY_SAMPLES * min(x * x, 1.0)
         for g in range(len(changes)):

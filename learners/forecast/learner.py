@@ -1,16 +1,17 @@
-"""The banks of `forecast-v1`: one for all sums, and one for each horizon of values and of chances."""
+"""The banks of `forecast-v1`: one for sums, one for values, and one for chances."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from gvf.learners import outcomes
 from gvf.learners.chunk import VALUE, Arrival, Chunk
-from gvf.learners.forecast import constants, vectors
+from gvf.learners.forecast import constants, on_demand, respec, vectors
 from gvf.learners.forecast.channels import FOLLOWING, LEARNING, PROBING, STAYING
 from gvf.learners.forecast.features import KEPT, Sampler
 from gvf.learners.forecast.inputs import begin_episode
+from gvf.learners.forecast.on_demand import SeasonArrays
 from gvf.learners.forecast.reading import Rows, read
 from gvf.learners.forecast.review import Flags, review
 from gvf.learners.forecast.ridge import moment_count
@@ -21,15 +22,15 @@ from gvf.learners.learner import Learner, Parameter, Setup, Statistics
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.kernels.accumulating import CUMULANT
 from gvf.learners.records import Records
-from gvf.learners.state import FEATURES, GVFS, Arrays, Axis, Declarations, Declared, Scope
+from gvf.learners.state import FEATURES, GVFS, Arrays, Axis, Declarations, Declared, Scope, grouping
 
 _FIRST_STATE = np.zeros(1, np.int64)
 # Empty arrays stand in for those that a call has no use for, so that one compiled kernel serves every call.
 _NO_INTEGERS = np.empty(0, np.int64)
 _NO_MATRIX = np.empty((0, 0))
 _NO_QUEUES = Queue.new(0), np.empty((0, 0, 0)), _NO_INTEGERS
-_NO_WEIGHTS = _NO_MATRIX, _NO_MATRIX, _NO_INTEGERS, np.empty((0, 0), np.int64), _NO_MATRIX
-_NO_FEATURES = *_NO_WEIGHTS, Sampler.new(0), _NO_INTEGERS
+_NO_WEIGHTS = _NO_MATRIX, _NO_MATRIX, np.empty((0, 0), np.int64), np.empty((0, 0, 0), np.int64), np.empty((0, 0, 0))
+_NO_FEATURES = *_NO_WEIGHTS, Sampler.new(0), _NO_INTEGERS, _FIRST_STATE
 
 
 class Forecaster(Learner):
@@ -52,6 +53,7 @@ class Forecaster(Learner):
             "queued_inputs": Declared((GVFS, Axis("slots", constants.SLOTS), inputs), scope=Scope.TRACE),
             "is_unbroken": Declared((GVFS,), np.int64, Scope.TRACE),
             "histories": Declared((GVFS,), History, Scope.STREAM),
+            **on_demand.declare(setup),
         }
 
     def prepare(self) -> None:
@@ -60,10 +62,11 @@ class Forecaster(Learner):
         self._shared = *self._learned, *signals
         self._row_numbers: Mapping[str, int] | None = None
         self._rows = Rows.new(1)
+        self._seasons = SeasonArrays(self.state, self.setup)
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
-        histories = self.state.history(chunk.stream)["histories"]
-        traces = self.state.traces(chunk.stream)
+        history, traces = self.state.history(chunk.stream), self.state.traces(chunk.stream)
+        histories = history["histories"]
         queues = traces["queues"], traces["queued_inputs"], traces["is_unbroken"]
         on_features = self._feature_arrays(traces)
         while True:  # Each turn takes the steps up to the next review.
@@ -73,8 +76,14 @@ class Forecaster(Learner):
             part = chunk if is_last else chunk.part(slice(count))
             found = self._learn_td(part, centred, answers[:count])
             states = *part.features, part.signals, part.doubts, part.before, part.after
-            arrays = self._shared, histories, queues, on_features, states
-            forecast_chunk(self.kind, LEARNING, *arrays, steps, found, answers[:count], self.columns.start)
+            done, given = 0, (states, steps, found, answers[:count], self.columns.start)
+            while done < count:
+                seasons = self._seasons.fields(history, chunk.told, chunk.stream)
+                done, needs = forecast_chunk(
+                    self.kind, LEARNING, self._shared, histories, queues, on_features, seasons, *given, done
+                )
+                if needs:
+                    self._seasons.meet(chunk.stream, needs)
             if is_review_due:
                 self._review_fits()
             if is_last:
@@ -95,8 +104,24 @@ class Forecaster(Learner):
             _FIRST_STATE,
         )
         found = self.values(phi)[None] if "weights" in self.shared else np.zeros((1, self.gvfs))
-        arrays = self._shared, histories, _NO_QUEUES, _NO_FEATURES, states
-        forecast_chunk(self.kind, mode, *arrays, steps, found, answers[None], self.columns.start)
+        arrays = self._shared, histories, _NO_QUEUES, _NO_FEATURES, self._seasons.fields(history, arrival.told), states
+        _, needs = forecast_chunk(self.kind, mode, *arrays, steps, found, answers[None], self.columns.start, 0)
+        if needs and arrival.stream is not None and not arrival.is_probe:
+            self._seasons.meet(arrival.stream, needs)
+
+    def reset(self, column: int) -> None:
+        """A subject's rhythms go with the last of its GVFs that has learned anything."""
+        super().reset(column)
+        subjects = np.array(self.setup.subjects)
+        if not self.shared["profiles"]["steps"][subjects == subjects[column]].any():
+            self.state.reset(grouping("subjects", self.setup.subjects), subjects[column])
+
+    def take_over(self, old: Self, sources: Indices) -> None:
+        if old.setup.time_zone != self.setup.time_zone:
+            respec.change_zone(old.state, old.setup.time_zone, self.setup.time_zone)
+        if old.setup.driver_names != self.setup.driver_names:
+            respec.change_drivers(old.state, old.setup.driver_names, self.setup.driver_names)
+        super().take_over(old, sources)
 
     def clear(self, stream: str) -> None:
         if stream in self.streams:
@@ -133,7 +158,7 @@ class Forecaster(Learner):
         if diverged.any() or shrunk.any():
             self.settle()
             self._reset_arrays(("weights", "step_decay"), diverged | shrunk)
-            self._reset_arrays(("fits", "moments"), shrunk)
+            self._reset_arrays(("fits", "moments", "seasonal fits", "seasonal moments"), shrunk)
         if diverged.any():
             self._recover_td(np.flatnonzero(diverged))
 
@@ -174,23 +199,31 @@ class SumForecaster(HoldsTd, Forecaster):
 
 
 class _HorizonForecaster(Forecaster):
-    """A question with a hard horizon. The bank's GVFs share it, and so the choice of the states that wait."""
+    """A question with a hard horizon. GVFs that share it also share the choice of the states that wait."""
 
     @classmethod
     def declare(cls, setup: Setup) -> Declarations:
-        one, kept, active = Axis("one", 1), Axis("kept", KEPT), Axis("active", setup.most_active)
+        horizons, kept, active = (
+            grouping("horizons", setup.horizons),
+            Axis("kept", KEPT),
+            Axis("active", setup.most_active),
+        )
         sampling = {
-            "sampler": Declared((one,), Sampler, Scope.TRACE),
-            "has_sampled": Declared((one,), np.int64, Scope.TRACE),
+            "sampler": Declared((horizons,), Sampler, Scope.TRACE),
+            "has_sampled": Declared((horizons,), np.int64, Scope.TRACE),
         }
         on_features = {
             "weights": Declared((FEATURES, GVFS)),
             "step_decay": Declared((FEATURES, GVFS)),
-            "counts": Declared((kept,), np.int64, Scope.TRACE),
-            "indices": Declared((kept, active), np.int64, Scope.TRACE),
-            "values": Declared((kept, active), scope=Scope.TRACE),
+            "counts": Declared((horizons, kept), np.int64, Scope.TRACE),
+            "indices": Declared((horizons, kept, active), np.int64, Scope.TRACE),
+            "values": Declared((horizons, kept, active), scope=Scope.TRACE),
         }
         return {**super().declare(setup), **sampling, **({} if setup.is_wide else on_features)}
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._firsts = np.searchsorted(self.setup.horizons, np.arange(self.setup.horizons[-1] + 2))
 
     def clear(self, stream: str) -> None:
         super().clear(stream)
@@ -212,7 +245,7 @@ class _HorizonForecaster(Forecaster):
             traces["values"][np.isin(traces["indices"], rows)] = 0.0
 
     def _feature_arrays(self, traces: Arrays) -> FeatureFields:
-        sampling = traces["sampler"], traces["has_sampled"]
+        sampling = traces["sampler"], traces["has_sampled"], self._firsts
         if self.setup.is_wide:
             return *_NO_WEIGHTS, *sampling
         ring = traces["counts"], traces["indices"], traces["values"]

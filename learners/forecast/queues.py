@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
     """The share that was seen. The rest was filled in from the last answer before the stream broke off."""
     stride: float
     """How many steps lie between the states that are learned from."""
+    rest: float = 0.0
+    """The share of a sum for which an answer stands in."""
 
 
 @part
@@ -46,8 +48,11 @@ def stride_of(kind: int, pace: float) -> float:
 
 
 @part
-def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> None:
-    """Perhaps queues the state that a step leaves. At a hard horizon the bank has chosen, and gives its row."""
+def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> int:
+    """Perhaps queues the state that a step leaves. At a hard horizon the horizon's sampler has chosen, and gives its row.
+
+    Returns the state's slot, or `NOT_SAMPLED`.
+    """
     history, step = gvf.history, gvf.step
     queue.skipped = 0 if step.is_live else queue.skipped + 1
     if gvf.kind == SUM:
@@ -56,6 +61,7 @@ def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> No
     else:
         is_chosen = feature_row != NOT_SAMPLED
 
+    slot = NOT_SAMPLED
     if is_chosen and step.is_live and history.count and waiting_count(queue) < SLOTS:
         slot = queue.entered % SLOTS
         queue.entered += 1
@@ -75,8 +81,9 @@ def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> No
 
     # No forecast is to blame for a shift, or for an episode whose last reading is held out and so never confirmed.
     if step.verdict == SHIFTED or (step.held_jump and not step.gamma):
-        for slot in range(SLOTS):
-            queue.forecasts[slot].is_sound = False
+        for k in range(SLOTS):
+            queue.forecasts[k].is_sound = False
+    return slot
 
 
 @part
@@ -112,11 +119,14 @@ def outcome_of(gvf: Gvf, queue: Queue, slot: int, unseen: float) -> Outcome:
     moved = queue.level - queue.levels[slot]
     stride = stride_of(gvf.kind, gvf.step.usual_pace)
     if gvf.kind == SUM:
-        return Outcome(so_far + still_open * (moved + queue.change), 0.0, 1.0 - still_open if unseen else 1.0, stride)
+        seen = 1.0 - still_open if unseen else 1.0
+        return Outcome(so_far + still_open * (moved + queue.change), 0.0, seen, stride, still_open)
     if gvf.kind == EVENT_BY_THEN:
         stays_away = (1.0 - queue.chance) ** unseen if unseen else 1.0  # As if the hazard were constant.
-        return Outcome(so_far if math.isfinite(so_far) else 0.0, 1.0 - still_open * stays_away, 1.0 - unseen, stride)
-    return Outcome(moved + unseen * queue.change, 0.0, 1.0 - unseen, stride)
+        return Outcome(
+            so_far if math.isfinite(so_far) else 0.0, 1.0 - still_open * stays_away, 1.0 - unseen, stride, 0.0
+        )
+    return Outcome(moved + unseen * queue.change, 0.0, 1.0 - unseen, stride, 0.0)
 
 
 @part

@@ -30,6 +30,7 @@ class Rows(Record):
     is_pause: int
     period: int
     origin: int
+    seconds: int
     place: int
     is_signal: int
 
@@ -69,6 +70,7 @@ def _read_step(gvf: Gvf, mode: int, inputs: Floats, rows: Rows) -> float:
     if not is_skipped:
         subject.period = inputs[rows.period]
         subject.origin = inputs[rows.origin]
+        subject.seconds = inputs[rows.seconds]
         subject.place = int(inputs[rows.place])
         subject.is_signal = inputs[rows.is_signal] != 0.0
     reading = inputs[rows.subject]
@@ -141,6 +143,8 @@ def _excess(step: Step, cumulant: float, reading: float) -> float:
 def _note_cumulant(gvf: Gvf, cumulant: float, has_level: bool) -> None:
     """Keeps its signs. Where there is no level, also shows the review its jumps, so that a change of scale is seen."""
     profile, history, gamma = gvf.profile, gvf.history, gvf.step.gamma
+    if not gamma:
+        profile.has_ended = True
     if cumulant > 0.0:
         profile.has_been_positive = True
     if cumulant < 0.0:

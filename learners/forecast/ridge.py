@@ -7,11 +7,14 @@ The target y is treated as one more input, so `moments` holds both A and b: thei
 """
 
 import math
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gvf.learners.forecast import constants
 from gvf.learners.forecast.vectors import FULL, MOST_INPUTS, REGRESSIONS
-from gvf.learners.kernel import Floats, flushed, part, subtract_multiple
-from gvf.learners.records import Record, array
+from gvf.learners.kernel import Floats, Indices, flushed, part, subtract_multiple
+from gvf.learners.records import Record, Records, array
 
 # Samples are added this many at a time, and rows are padded to a multiple of it. Both are for speed alone.
 _BLOCK = 8
@@ -30,8 +33,33 @@ class Ridge(Record):
     """The samples that are not yet in the moments, each times √ω."""
 
 
+class Workspace(NamedTuple):
+    """For solving the regressions."""
+
+    factor: Floats
+    ridges: Floats
+
+
+def rearranged(ridges: Records, moments: Floats, sources: Indices) -> Floats:
+    """For several `Ridge`s, whose column k is now their column `sources[k]`, or is new where that is -1.
+
+    It changes them, and gives their new moments. The last column is the target, before and after.
+    """
+    kept = np.flatnonzero(sources >= 0)
+    for name in ("weights", "inverse_squares", "gains", "pending"):
+        values = ridges[name][..., sources[kept]]
+        ridges[name] = 0.0
+        ridges[name][..., kept] = values
+    i, j = (kept[side] for side in np.tril_indices(len(kept)))
+    found = np.zeros((len(moments), moment_count(len(sources))))
+    found[:, _row_start(i) + j] = moments[
+        :, _row_start(np.maximum(sources[i], sources[j])) + np.minimum(sources[i], sources[j])
+    ]
+    return found
+
+
 def moment_count(columns: int) -> int:
-    return _row_start(columns)
+    return int(_row_start(columns))
 
 
 @part
@@ -140,6 +168,6 @@ def _add_pending(ridge: Ridge, moments: Floats, size: int, count: int) -> None:
 
 
 @part
-def _row_start(row: int) -> int:
+def _row_start(row: Any) -> Any:
     blocks, within = row // _BLOCK, row % _BLOCK
     return _BLOCK * (blocks + 1) * (blocks * _BLOCK // 2 + within)

@@ -36,6 +36,8 @@ class Profile(Record):
     has_lacked_level: bool
     has_been_positive: bool
     has_been_negative: bool
+    has_ended: bool
+    """Whether a sum has had a step whose γ was 0."""
 
     scale: Scale
     covariate_scales: Sequence[Scale] = array(COVARIATES)
@@ -87,6 +89,33 @@ class Trial(Record):
     squares: Floats = array(_CANDIDATE_INPUTS)
 
 
+class UsualError(Record):
+    """Means of |error|, over ever fewer outcomes."""
+
+    count: int
+    usual: float
+    recent: float
+    latest: float
+
+
+class Spread(Record):
+    """What all streams have shown of how far errors reach."""
+
+    errors: UsualError
+    judged: int
+    """The outcomes of forecasts that had a scale."""
+    means: Floats = array(vectors.CLUES)
+    slopes: Floats = array(3, vectors.CLUES)
+    """For the scale, the lower tail and the upper one."""
+
+
+class Rivals(Record):
+    count: int
+    squares: Floats = array(4)
+    """Fading sums of squared errors: the answer's, and those of the naive forecasts."""
+    is_beaten: bool
+
+
 class Fits(Record):
     """What a GVF has learned from outcomes. It starts afresh when the subject's scale has shrunk by far."""
 
@@ -118,6 +147,7 @@ class Fits(Record):
     logistic: Logistic
     chance_mixture: Mixture
     trial: Trial
+    spread: Spread
 
 
 class Forecast(Record):
@@ -136,7 +166,26 @@ class Forecast(Record):
     unbiased: float
     """With the stream's own bias taken out."""
     change: float
-    """After the fallback, and within what is possible."""
+    """After the fallback and the second stage, and within what is possible."""
+    refinement: float
+    """The part of that which is not in the plain forecast."""
+    has_seasons: bool
+    has_days: bool
+    lacks_future: bool
+    """Whether the second stage had a say; whether that knew the day; and whether a driver's future had run out."""
+
+    # For the interval. There is none where `scale` is 0.
+    clues: Floats = array(vectors.CLUES)
+    scale: float
+    below: float
+    above: float
+    is_cut: Indices = array(2)
+    """Whether each of those two reaches past a limit."""
+    least: float
+    most: float
+    activity: float
+    """1, or less at a time when the subject has always lain on its floor."""
+    part_of_day: int
 
     low: float
     high: float
@@ -165,6 +214,8 @@ class Subject(Record):
     period: float
     origin: float
     """The length of the circle that it lies on, or 0, and where that begins."""
+    seconds: float
+    """The question's horizon, if that is given as a time."""
     place: int
     """Among the horde's signals, that of the first that it reads."""
     is_signal: bool
@@ -201,6 +252,8 @@ class History(Record):
     covariate_channels: Sequence[Channel] = array(COVARIATES)
     covariate_stages: Floats = array(COVARIATES, _COVARIATE_STAGES)
     candidates: Sequence[CandidateAverages] = array(CANDIDATES)
+    needs: int
+    """Those of `rhythms`, as of its last step."""
     trial_since: int
     """The profile's `trial_since` at this stream's last step. If it has changed, the candidates start afresh."""
 
@@ -210,11 +263,16 @@ class History(Record):
     """1/(1 − γ), at the last step that had one."""
 
     since: int
-    """The `since` of the subject's scale at this stream's last step. If it has changed, the next three start afresh."""
+    """The `since` of the subject's scale at this stream's last step. If it has changed, the rest down to `latest` starts afresh."""
     bias: Bias
     chance_variance: float
     """The mean of p(1 − p)."""
     fallback: Fallback
+    seasonal_fallback: Fallback
+    errors: UsualError
+    rivals: Rivals
+    offsets: Floats = array(2, constants.PARTS_OF_DAY + 1)
+    """For each tail of its intervals: one for each part of the day, and last one for all."""
 
     latest: Forecast
     inputs: Floats = array(MOST_COLUMNS + _CANDIDATE_INPUTS)

@@ -1,7 +1,6 @@
 """What is learned from one state's change, once that is known."""
 
 import math
-from typing import NamedTuple
 
 from gvf.learners.forecast import constants, ridge, vectors
 from gvf.learners.forecast.answering import sample_weight
@@ -9,18 +8,12 @@ from gvf.learners.forecast.covariates import add_to_trial
 from gvf.learners.forecast.fallback import Errors, judge
 from gvf.learners.forecast.mixture import add_outcome, reweigh, unexplained
 from gvf.learners.forecast.queues import Outcome
+from gvf.learners.forecast.ridge import Workspace
 from gvf.learners.forecast.tables import Forecast, Gvf
 from gvf.learners.forecast.vectors import FIRST_COVARIATE, PER_COVARIATE, first_input_of
 from gvf.learners.kernel import Floats, clamp_trace, flushed, part
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.scoring.bias import track_bias
-
-
-class Workspace(NamedTuple):
-    """For solving the regressions."""
-
-    factor: Floats
-    ridges: Floats
 
 
 @part
@@ -33,15 +26,14 @@ def learn_change(
     if not (fits.samples or change):
         return
     fits.samples += 1
-    window = _window(gvf, outcome, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
+    window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
     usual = min(fits.samples, window)
     _average_squares(gvf, forecast, outcome, usual)
     _widen_range(gvf, forecast, outcome)
 
     weight = outcome.seen * sample_weight(fits, forecast)
     keep = 1.0 - 1.0 / window
-    # This many samples in a row have much the same outcome, and so are weaker evidence.
-    overlap = max(gvf.profile.horizon_steps / outcome.stride, 1.0)
+    overlap = overlap_of(gvf, outcome)
     caution = constants.CAUTION * overlap / usual
     add_outcome(fits.mixture, forecast.experts, change, weight, keep)
     reweigh(fits.mixture, fits.mixture.weights, vectors.EXPERTS, caution)
@@ -54,8 +46,8 @@ def learn_change(
     if len(candidates) and forecast.step > gvf.profile.trial_since:
         add_to_trial(fits.trial, candidates, change - forecast.experts[vectors.FULL_FIT], weight)
     _add_sample(gvf, forecast, change, inputs, moments, weight)
-    if _is_time_to_solve(gvf):
-        fit_window = _window(gvf, outcome, constants.FIT_STEPS, constants.FIT_HORIZONS)
+    if is_time_to_solve(gvf, fits.samples, fits.unsolved):
+        fit_window = window_of(gvf, outcome, fits.samples, constants.FIT_STEPS, constants.FIT_HORIZONS)
         _solve(gvf, math.exp(-fits.unsolved / fit_window), overlap, moments, workspace)
 
 
@@ -73,16 +65,25 @@ def measure_accuracy(gvf: Gvf, forecast: Forecast, outcome: Outcome) -> None:
 
 
 @part
-def _window(gvf: Gvf, outcome: Outcome, steps: float, horizons: float) -> float:
+def window_of(gvf: Gvf, outcome: Outcome, samples: float, steps: float, horizons: float) -> float:
     """A memory, in samples. It grows with the evidence, so that a poor start is soon forgotten."""
     longest = max(steps, horizons * gvf.profile.horizon_steps) / outcome.stride
-    return min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * gvf.fits.samples, longest)
+    return min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * samples, longest)
+
+
+@part
+def overlap_of(gvf: Gvf, outcome: Outcome) -> float:
+    """This many samples in a row have much the same outcome, and so are weaker evidence."""
+    return max(gvf.profile.horizon_steps / outcome.stride, 1.0)
 
 
 @part
 def _average_squares(gvf: Gvf, forecast: Forecast, outcome: Outcome, usual: float) -> None:
     fits, change = gvf.fits, outcome.change
-    recent = min(fits.samples, _window(gvf, outcome, constants.RECENT_ERROR_STEPS, constants.RECENT_ERROR_HORIZONS))
+    recent = min(
+        fits.samples,
+        window_of(gvf, outcome, fits.samples, constants.RECENT_ERROR_STEPS, constants.RECENT_ERROR_HORIZONS),
+    )
     if change or forecast.volatility:  # At rest this would fade, until the resting samples outweighed all others.
         fits.change_square = _with_square(fits.change_square, change, usual)
     fits.recent_error_square = _with_square(fits.recent_error_square, change - forecast.change, recent)
@@ -115,7 +116,7 @@ def _judge_fallback(gvf: Gvf, forecast: Forecast, outcome: Outcome) -> None:
         mixture=change - forecast.unbiased,
         level=change,
         average=change - forecast.experts[vectors.AVERAGE],
-        answer=change - forecast.change,
+        answer=change - (forecast.change - forecast.refinement),
     )
     steps = max(constants.FALLBACK_STEPS, constants.FALLBACK_HORIZONS * gvf.profile.horizon_steps)
     if judge(gvf.history.fallback, errors, outcome.stride / steps, forecast.step, gvf.profile.steps):
@@ -137,10 +138,10 @@ def _add_sample(gvf: Gvf, forecast: Forecast, change: float, inputs: Floats, mom
 
 
 @part
-def _is_time_to_solve(gvf: Gvf) -> bool:
-    while_young = constants.LEAST_UNSOLVED + gvf.fits.samples / constants.SAMPLES_PER_UNSOLVED
+def is_time_to_solve(gvf: Gvf, samples: int, unsolved: int) -> bool:
+    while_young = constants.LEAST_UNSOLVED + samples / constants.SAMPLES_PER_UNSOLVED
     at_most = constants.MOST_UNSOLVED + gvf.history.subject.place % constants.SOLVING_TURNS
-    return gvf.fits.unsolved >= min(while_young, at_most)
+    return unsolved >= min(while_young, at_most)
 
 
 @part

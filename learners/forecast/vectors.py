@@ -41,6 +41,11 @@ LOGISTIC_INPUTS = VOLATILITY + 1
 # The experts on a chance.
 BY_MARGIN, BY_FEATURES, CHANCE_EXPERTS = range(3)
 
+# The clues to an interval. Those from DISCORD on need a rhythm.
+CONSTANT, LATEST_ERROR, RECENT_ERROR, LAST_MOVE, SIZE_OF_CHANGE, HEIGHT, DISCORD, DEPARTURE, USUAL_SPREAD, CLUES = (
+    range(10)
+)
+
 
 @part
 def input_count(signals: int) -> int:

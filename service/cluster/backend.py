@@ -63,7 +63,7 @@ class ClusterBackend(Backend[ShardedState]):
     def load(self, chunks: Iterable[bytes], reserve: Callable[[int], None] | None = None) -> ShardedState:
         reader, shards = snapshot.Reader(chunks), Shards(self._pool)
         reader.unshare_traces()
-        with shards.opening(reader.compiled, reader.stream_counts, reader.header, reader.traces) as (group, transfer):
+        with shards.opening(reader.compiled, reader.stream_counts, reader.header, reader.names) as (group, transfer):
             reader.expect(transfer.types)
             transfer.write(reader.names, reader.fill)
             reader.finish()

@@ -37,7 +37,7 @@ class ShardedLearning:
         self.streams: dict[str, Floats] = {}
         """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
-        self.fit_seconds = 0.0
+        self.fit_seconds, self.demanded_bytes = 0.0, 0
         """As of the last step."""
         self._table = GvfScores.new(len(compiled.names))
         self._diverged = np.zeros(0, np.int64)
@@ -95,8 +95,8 @@ class ShardedLearning:
             sorted((item for part in parts for item in part.items()), key=lambda i: self.compiled.column_of[i[0]])
         )
 
-    def split_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
-        return unshared_bytes(compiled, with_traces)
+    def unforeseen_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
+        return unshared_bytes(compiled, with_traces) + self.demanded_bytes
 
     def catch_up(self) -> None:
         """Each shard does so by itself."""

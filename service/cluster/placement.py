@@ -11,7 +11,7 @@ from gvf.learners.kinds import DYNA
 from gvf.learners.linear.accumulating_bank import AccumulatingBank
 from gvf.learners.linear.holding import HoldsTd
 from gvf.learners.scoring.tables import GvfScores, StreamScores
-from gvf.learners.state import GVFS, TRACES
+from gvf.learners.state import TRACES
 from gvf.learners.what_if.learner import Dyna
 from gvf.service.cluster.worker import OwnWorker, Worker
 from gvf.service.memory import readable
@@ -176,7 +176,7 @@ def no_room(size: float, room: Mapping[Worker, float], group: Collection[str] = 
 
 
 def _ties(compiled: CompiledSpec) -> Iterator[tuple[str, Hashable]]:
-    """Pairs of a GVF and what it shares: another GVF's action values, or its bank's arrays and so the model."""
+    """Pairs of a GVF and what it shares: another GVF's action values, some of its bank's arrays, or the model."""
     behavior = compiled.spec.behavior
     if compiled.model:
         yield MODEL, ("bank", DYNA)
@@ -184,7 +184,10 @@ def _ties(compiled: CompiledSpec) -> Iterator[tuple[str, Hashable]]:
         gvfs = compiled.by_column[columns]
         blueprint, uses_behavior = compiled.blueprints[bank], learns_action_values(gvfs[0])
         # Shared traces are the same whichever GVFs share them.
-        is_pooled = any({GVFS, TRACES}.isdisjoint(array.axes) for array in blueprint.declared().values())
+        arrays = blueprint.declared().values()
+        is_pooled = any(array.gvf_axis is None and TRACES not in array.axes for array in arrays)
+        for k, rows in enumerate({array.rows for array in arrays if array.rows}):
+            yield from ((gvf.name, ("group", id(compiled), bank, k, row)) for gvf, row in zip(gvfs, rows, strict=True))
         for gvf in gvfs:
             if is_pooled or bank == DYNA:
                 yield gvf.name, ("bank", bank)

@@ -3,7 +3,7 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from gvf.service.cluster.shard_group import ShardGroup
 from gvf.service.cluster.transfer import Transfer
 from gvf.service.cluster.worker_pool import WorkerPool
 from gvf.service.stores.base import StoreError
-from gvf.snapshot import Traces, traces_in
+from gvf.snapshot import ArrayName
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()
@@ -65,13 +65,13 @@ class Shards:
         compiled: CompiledSpec,
         streams: StreamCounts,
         description: Mapping[str, Any],
-        traces: Traces,
+        names: Sequence[ArrayName],
         *coming: CompiledSpec,
     ) -> Iterator[tuple[ShardGroup, Transfer]]:
         """New shards for the block to fill, which then take over. They also suit a `coming` spec."""
         with self._placed(streams, compiled, *coming) as (group, owners):
             description = {key: value for key, value in description.items() if key not in _NOT_FOR_SHARDS}
-            arguments = {k: (spec, description, traces) for k, spec in enumerate(group.assign(compiled, owners))}
+            arguments = {k: (spec, description, names) for k, spec in enumerate(group.assign(compiled, owners))}
             yield group, Transfer(group, group.each(Shard.open, arguments).result())
 
     def serve(self, horde: str, from_store: Callable[[int], ShardGroup]) -> None:
@@ -190,7 +190,7 @@ class Shards:
         with holding(old) as copy:
             source = Transfer(old, old.all(Shard.hold, copy, True).result())
             blocks = source.read(copy)
-            with self.opening(old.compiled, streams, description, traces_in(source.types), *coming) as (new, target):
+            with self.opening(old.compiled, streams, description, list(source.types), *coming) as (new, target):
                 target.write(source.types, lambda block: np.copyto(as_bytes(block), as_bytes(next(blocks))))
                 new.all(Shard.finish_writing, []).result()
         old.close()

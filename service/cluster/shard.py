@@ -9,6 +9,7 @@ from gvf import snapshot
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import traces as shared_traces
+from gvf.engine.learning.learning import BANK_GROUPS
 from gvf.engine.state import Follow, State
 from gvf.engine.warm_up import warm_up_learner
 from gvf.learners.kernel import Floats, Indices
@@ -18,7 +19,7 @@ from gvf.learners.model.outlook import Courses
 from gvf.learners.records import Records
 from gvf.registry import registration_of
 from gvf.service.persistence.copies import CopyBuffer
-from gvf.snapshot import Array, ArrayName, Traces
+from gvf.snapshot import Array, ArrayName
 from gvf.spec.models import HordeSpec
 
 _T = TypeVar("_T")
@@ -49,6 +50,7 @@ class Stepped(NamedTuple):
     latest: dict[str, Floats]
     diverged: Indices
     fit_seconds: float
+    demanded_bytes: int
 
 
 class Shard:
@@ -71,10 +73,10 @@ class Shard:
     def create(self, spec: HordeSpec) -> None:
         self._begin(State(CompiledSpec(spec)))
 
-    def open(self, spec: HordeSpec, description: Mapping[str, Any], traces: Traces) -> Listing:
-        """Begin with arrays at their initial values, for `write` to fill."""
+    def open(self, spec: HordeSpec, description: Mapping[str, Any], names: Sequence[ArrayName]) -> Listing:
+        """Begin with arrays at their initial values, for `write` to fill. `names` are those of the whole horde's."""
         compiled = CompiledSpec(spec)
-        state = snapshot.empty_state(description, compiled, [pair for pair in traces if pair[0] in compiled.banks])
+        state = snapshot.empty_state(description, compiled, [name for name in names if bank_of(name) in compiled.banks])
         self._begin(state)
         shared_traces.begin_loading(state.learning, None)
         self._unfilled = state.learning.arrays()
@@ -95,7 +97,9 @@ class Shard:
         watched = [gvf for gvf in wanted.watched if gvf in state.compiled.column_of]
         result = state.step(batch, Wanted(wanted.rows, watched))
         latest = {stream: state.learning.latest(stream) for stream in {segment.stream for segment in batch.segments}}
-        return Stepped(result, watched, latest, self._diverged(), state.learning.fit_seconds)
+        return Stepped(
+            result, watched, latest, self._diverged(), state.learning.fit_seconds, state.learning.demanded_bytes
+        )
 
     def replay(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -207,4 +211,4 @@ def learners_of(compiled: CompiledSpec) -> tuple[list[str], str | None]:
 
 
 def bank_of(name: ArrayName) -> str | None:
-    return name[1] if name[0] in ("bank", "traces", "history") else None
+    return name[1] if name[0] in BANK_GROUPS else None

@@ -125,6 +125,7 @@ class ShardedState:
             self.learning.streams[stream] = joined([part.latest[stream] for part in parts])
         self.learning.note_change([part.diverged for part in parts])
         self.learning.fit_seconds = sum(part.fit_seconds for part in parts)
+        self.learning.demanded_bytes = sum(part.demanded_bytes for part in parts)
         if self.learning.lacks_predictions:
             self.learning.refresh()
         for part in (part for part in parts if part.watched):

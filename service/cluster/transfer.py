@@ -37,6 +37,7 @@ class Transfer:
         self._shard_of = np.empty(len(self._compiled.names), np.int16)
         for k, places in enumerate(group.places):
             self._shard_of[self._compiled.columns[places]] = k
+        self._known_columns: dict[tuple[str, str], NDArray[np.int16]] = {}
         self._listed = {name: listed for listing in listings for name, listed in listing.items()}
         self.types: ArrayTypes = {
             name: ArrayType(self._whole_shape(name, listed), listed.dtype) for name, listed in self._listed.items()
@@ -102,8 +103,14 @@ class Transfer:
             yield _Block(stop - start, dtype, parts)
 
     def _columns(self, name: ArrayName) -> NDArray[np.int16]:
-        """The shard of each GVF that the array covers."""
-        return self._shard_of if (bank := bank_of(name)) is None else self._shard_of[self._compiled.banks[bank]]
+        """The shard of each GVF that the array covers, or of each group of GVFs, which are always together."""
+        if (bank := bank_of(name)) is None:
+            return self._shard_of
+        if (key := (bank, name[-1])) not in self._known_columns:
+            shards = self._shard_of[self._compiled.banks[bank]]
+            rows = self._compiled.blueprints[bank].declared()[name[-1]].rows
+            self._known_columns[key] = shards if rows is None else shards[np.unique(rows, return_index=True)[1]]
+        return self._known_columns[key]
 
     def _whole_shape(self, name: ArrayName, listed: Listed) -> tuple[int, ...]:
         shape, _, axis = listed

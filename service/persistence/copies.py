@@ -19,9 +19,8 @@ class CopyBuffer:
     @classmethod
     def for_arrays_of(cls, state: State) -> Self:
         compiled = state.compiled
-        return cls(
-            compiled.bytes_needed(len(state.streams), state.with_traces) - compiled.working_bytes(state.with_traces)
-        )
+        needed = compiled.bytes_needed(len(state.streams), state.with_traces) + state.learning.demanded_bytes
+        return cls(needed - compiled.working_bytes(state.with_traces))
 
     def copy(self, arrays: Mapping[ArrayName, Array]) -> dict[ArrayName, Array]:
         copies, free = {}, self._words

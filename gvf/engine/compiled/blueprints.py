@@ -1,12 +1,13 @@
 """Which learner serves each bank of a horde, and what it is told of that horde."""
 
 import dataclasses
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from gvf.engine.observing.observations import Observer
 from gvf.errors import InvalidInput, shown
-from gvf.learners.forecast.learner import SumForecaster, WideSumForecaster
+from gvf.learners.forecast.learner import Forecaster, SumForecaster, WideSumForecaster
 from gvf.learners.learner import Blueprint, Learner, Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.own import OwnLearner, OwnSetup
@@ -17,7 +18,7 @@ from gvf.learners.what_if.learner import Dyna, WhatIfSetup
 from gvf.learners.what_if.spec import WhatIfSpec
 from gvf.questions import target_of
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Ltu, Tiles
-from gvf.spec.learners import learner_of, learner_type, registration_for
+from gvf.spec.learners import column_key, learner_of, learner_type, registration_for
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.validation import gvf_field
 
@@ -45,12 +46,24 @@ def setup_of(spec: HordeSpec, observer: Observer) -> Setup:
     )
 
 
-def blueprint_of(spec: HordeSpec, gvf: GvfSpec, sizes: Sizes, setup: Setup, what_ifs: WhatIfSpec | None) -> Blueprint:
-    """For the bank of this GVF. Refuses a learner that cannot serve the spec's feature search."""
+def blueprint_of(
+    spec: HordeSpec,
+    gvfs: Sequence[GvfSpec],
+    subjects: Sequence[int],
+    sizes: Sizes,
+    setup: Setup,
+    what_ifs: WhatIfSpec | None,
+) -> Blueprint:
+    """For the bank of these GVFs. Refuses a learner that cannot serve the spec's feature search."""
+    gvf = gvfs[0]
     learner = learner_type(gvf)
     _check_search(spec, gvf, learner, setup)
     # A sum until an event has little to go by but the features.
     setup = dataclasses.replace(setup, is_wide=setup.is_wide and target_of(gvf).is_steady)
+    if issubclass(learner, Forecaster):
+        # With no features to keep, a horizon has nothing to share, and its GVFs may be on different workers.
+        horizons = range(len(gvfs)) if setup.is_wide else map(column_key, gvfs)
+        setup = dataclasses.replace(setup, subjects=_numbered(subjects), horizons=_numbered(horizons))
     if learner is Td:
         learner = td_for(setup)
     elif learner is SumForecaster and setup.is_wide:
@@ -60,6 +73,11 @@ def blueprint_of(spec: HordeSpec, gvf: GvfSpec, sizes: Sizes, setup: Setup, what
     elif learner is Dyna and what_ifs:
         setup = WhatIfSetup(what_ifs=what_ifs)
     return Blueprint(learner, sizes, setup)
+
+
+def _numbered(keys: Iterable[Hashable]) -> tuple[int, ...]:
+    numbers: dict[Hashable, int] = {}
+    return tuple(numbers.setdefault(key, len(numbers)) for key in keys)
 
 
 def _check_search(spec: HordeSpec, gvf: GvfSpec, learner: type[Learner], setup: Setup) -> None:

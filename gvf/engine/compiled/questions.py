@@ -61,6 +61,8 @@ class Questions:
         self.rows = {name: row for row, name in enumerate(names)}
         sources = np.array([[c.get(row, self._zero) for c in columns] for row in self.rows], np.int64)
         self.shape = len(self.rows), len(gvfs)
+        self.subjects = [column.get("subject", -1) for column in columns]
+        """The register of what a forecaster follows for each. GVFs that have the same one share its rhythms."""
         self.subject_signals = [self._subjects.signal(target) for target in self.targets]
         self.scored = Question.new(len(gvfs))
         """What scoring is told of each."""

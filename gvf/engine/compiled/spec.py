@@ -26,7 +26,7 @@ from gvf.learners.state import Sizes, bytes_of
 from gvf.learners.what_if.fit import WhatIfFit
 from gvf.limits import check_name
 from gvf.questions import form_of
-from gvf.spec.learners import bank_name
+from gvf.spec.learners import bank_name, column_key
 from gvf.spec.models import HordeSpec
 from gvf.spec.plant_model import check_model
 from gvf.spec.policies import EstimatedPolicy
@@ -39,7 +39,7 @@ class CompiledSpec:
         self.spec = spec
         self.actions = Actions(spec.actions)
         self.observer = Observer(spec)
-        self.by_column = sorted(spec.gvfs, key=bank_name)
+        self.by_column = sorted(spec.gvfs, key=column_key)
         self.questions = Questions(spec, self.by_column, self.observer, self.actions)
         self.names = tuple(gvf.name for gvf in spec.gvfs)
         self.column_of = {gvf.name: column for column, gvf in enumerate(self.by_column)}
@@ -61,13 +61,15 @@ class CompiledSpec:
         elif spec.model:
             values = ModelValues(spec, *parts)
             self.model, self.model_columns = ModelBlueprint(values.model_spec(), []), values.columns
-        setup = setup_of(spec, self.observer)
+        setup, subjects = setup_of(spec, self.observer), self.questions.subjects
         self.blueprints: dict[str, Blueprint] = {}
         self.traces: dict[str, int] = {}
         """For each bank that shares traces, how many a stream needs while no skip or reset has split one."""
         for name, at in self.banks.items():
             sizes = Sizes(self.observer.features.size, at.stop - at.start, len(self.actions.names))
-            self.blueprints[name] = blueprint = blueprint_of(spec, self.by_column[at.start], sizes, setup, what_ifs)
+            self.blueprints[name] = blueprint = blueprint_of(
+                spec, self.by_column[at], subjects[at], sizes, setup, what_ifs
+            )
             if issubclass(blueprint.learner, AccumulatingBank | HoldsTd):
                 self.traces[name] = self.questions.distinct_traces(at)
 

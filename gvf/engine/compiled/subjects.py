@@ -72,6 +72,7 @@ class Subjects:
         numbers = {
             "period": observer.periods.get(signal, 0.0),
             "origin": observer.ranges[signal][0] if signal in observer.periods else 0.0,
+            "seconds": target.horizon.length if target.horizon and target.horizon.is_seconds else 0.0,
             "place": self._places.get(first, 0),
             "is_signal": is_just_that and first in self._places and target.outcome != EVENT_BY_THEN,
         }

@@ -1,6 +1,6 @@
 """What a horde has learned: a learner for each bank, its model, and each GVF's scores."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ from gvf.spec.learners import greedy_sources
 from gvf.spec.screening import is_screened
 
 ArrayName = tuple[str, ...]
+BANK_GROUPS = {"bank": Scope.HORDE, "history": Scope.STREAM, "traces": Scope.TRACE}
+"""How the name of a learner's array begins."""
 _NORMS_AT_ONCE = 2**20
 _ONE_STATE = np.zeros(1, np.int64)
 
@@ -116,7 +118,7 @@ class Learning:
     def forget(self, stream: str) -> None:
         self.free_traces(stream)
         for state in self._with_history:
-            del state.histories[stream]
+            state.discard(Scope.STREAM, stream)
 
     def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
         """As if `stream` came to `at` from its `latest` state, or stayed there. Without those, as at a start."""
@@ -197,9 +199,21 @@ class Learning:
         for discovery in self.discoveries.values():
             discovery.error_sums[column] = 0.0
 
-    def split_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
-        """The memory of the traces that skips and resets have split off, which no spec foresees."""
-        total = 0
+    def make_arrays(self, names: Iterable[ArrayName]) -> None:
+        """Those among these that are made on demand, so that they can be filled."""
+        for group, *keys in names:
+            if group in BANK_GROUPS and len(keys) > 1 and (learner := self.learners.get(keys[0])):
+                stream = keys[1]
+                if group == "bank" or stream in (learner.streams if group == "traces" else self.streams):
+                    learner.state.make(keys[-1:], stream, BANK_GROUPS[group])
+
+    @property
+    def demanded_bytes(self) -> int:
+        return sum([learner.state.demanded_bytes for learner in self.learners.values()])
+
+    def unforeseen_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
+        """The memory that no spec foresees: arrays made on demand, and traces that skips and resets have split off."""
+        total = self.demanded_bytes
         for name, learner in self.sharing.items():
             if (split := learner.extra_traces - (self.compiled.traces[name] - 1) * len(learner.streams)) > 0:
                 total += split * self.compiled.trace_bytes(name)

@@ -1,0 +1,137 @@
+"""The tunable constants of rhythms, each with what goes wrong without it.
+
+Those marked (shape) set the shape of a stored array, so a change to one takes a migration.
+"""
+
+# ---- The quantity
+
+# Its mean, and the mean length of a step, forget over so many steps, or they would never follow a drift.
+MEAN_STEPS = 2000.0
+# A step of more than this many usual ones is left out of that length, or one outage would put a day ahead out by hours.
+LONGEST_COUNTED_STEP = 10.0
+
+# ---- Days and weeks
+
+# (shape) The cells of a day. Coarser ones would blur a shift that starts at 07:45, and finer ones take more memory.
+DAY_CELLS = 96
+WEEK_CELLS = 7 * DAY_CELLS
+# A horizon of fewer seconds has no use for them, and a robot that asks about the next second would pay for them.
+SHORTEST_HORIZON = 60.0
+# The share of a new value in a cell. The fast profile follows the weather, and the slow ones average it out.
+FAST_RATE = 0.5
+SLOW_RATE = 0.1
+WEEK_RATE = 0.4
+# The cells between two readings are filled for up to so many usual steps. Beyond, an outage would flatten a profile.
+FILLED_STEPS = 3.0
+# Past days are likened to today over so many cells. Over a whole day, a holiday would be known only in the evening.
+LIKENESS_CELLS = 24.0
+# A subject rests on its floor at a time of day once it has been seen there on so many days. Fewer may be a weekend.
+RESTING_DAYS = 7
+# It counts as active where it has left the floor on this share of recent days. Below, a forecast shrinks to the floor.
+ACTIVE_SHARE = 0.1
+
+# ---- Gaps, which are how far the quantity lies from the usual
+
+# (shape) The steps, and then the days, over which they are averaged. A draught, a cloud and a cold spell all differ.
+GAP_STEPS = (2.0,)
+GAP_DAYS = (0.25, 1.0, 3.0)
+# The same for a gap as a share of the usual. A cloudy morning foretells a share of the afternoon, and not an amount.
+SHARE_STEPS = 1.5
+SHARE_DAYS = 0.5
+# So much of the mean height is added to the usual one there, or a gap at dawn would be a huge share.
+LEAST_HEIGHT = 0.05
+
+# ---- The search for a cycle
+
+# (shape) It compares each value with so many before it, on this many scales, each so many times as coarse as the last.
+# One fine scale that reached as far would take twelve times the memory, and thirty times the work.
+SEARCH_LAGS = 128
+SEARCH_SCALES = 3
+COARSENING = 6
+# Its memory, in values. With less, chance would make cycles.
+SEARCH_MEMORY = 384.0
+# It is read once in so many values, since that takes as long as many steps.
+SEARCH_EVERY = 32
+# A lag counts once so many pairs at that lag have been seen, and two for each of its steps. One repeat is no cycle.
+FEWEST_PAIRS = 48
+# A period's misfit is at most this share of the mean at shorter lags. Noise has a share of 1, and a random walk more.
+FOUND_MISFIT = 0.7
+# One that was found is kept up to this share, or a faint one would come and go.
+KEPT_MISFIT = 0.85
+# A shorter lag whose misfit is within this of the least is the period. Otherwise any of its multiples could be.
+NEARLY_LEAST = 0.1
+# A coarser scale must have less than this share of a finer one's misfit, since it also averages the noise away.
+COARSER_MISFIT = 0.5
+# And it must move by this share as much. What is left of a fast cycle after averaging is periodic too.
+LEAST_COARSE_SIZE = 0.1
+# The forecaster's own lags serve a shorter period, so it would be paid for twice.
+SHORTEST_PERIOD = 12
+# A period within this share of a whole number of days is left to the days' profiles, for the same reason.
+NEARLY_DAYS = 0.05
+
+# ---- A cycle
+
+# (shape) The steps that are kept, which bounds the period.
+CYCLE_STEPS = 4096
+# (shape) So many lags around the rough period are tried. With fewer, the coarsest scale could miss the true one.
+LOCK_LAGS = 48
+# They reach at most this share from it, or half of a period could be taken.
+LOCK_REACH = 0.25
+# Their misfits remember so many periods. With more, a gait that quickens would be lost.
+LOCK_PERIODS = 2.0
+# A period this near to a whole number is that number, or noise would blur a machine's sharp edges.
+NEARLY_WHOLE = 0.15
+# The share of a new cycle in the slow profile. With all of it, the last cycle's noise would be forecast.
+CYCLE_RATE = 0.2
+# The present misfit is taken over this share of a period. Over a whole one, a slip would be noticed a cycle late.
+SLIP_SHARE = 0.06
+# Up to this many usual misfits are no slip, or noise would keep switching the cycle off.
+TOLERATED_MISFITS = 2.0
+
+# ---- Drivers
+
+# (shape) How many are heeded. The regressions have no room for more.
+MOST_DRIVERS = 12
+# A driver counts as at most so many deviations from its usual, or the first downpour would be a thousand drizzles.
+MOST_DEVIATIONS = 6.0
+# The regression on drivers remembers so many days, or steps if that is longer. Heating gives way to cooling in spring.
+EFFECT_DAYS = 60.0
+EFFECT_STEPS = 1500.0
+# Its ridge is worth a day's readings, or so many if there is no clock. Neighbouring readings say much the same.
+EFFECT_RIDGE_STEPS = 24.0
+# It is solved once in so many readings, since that takes as long as many steps.
+EFFECT_EVERY = 16
+
+# ---- Looking ahead
+
+# A sum is followed for so many horizons, when a twentieth of it is left.
+SUM_HORIZONS = 3.0
+# The most points at which the way there is looked at, or a step's cost would grow with the horizon. A sum blurs, and
+# needs few. A value needs its drivers' alone.
+PATH_POINTS = 96
+SUM_POINTS = 32
+DRIVER_POINTS = 8
+
+# ---- Limits
+
+# A value is a floor once it has been read so many times, on so many separate visits, and never passed. Any signal has
+# a lowest reading, and a coarse one rests there.
+LIMIT_HITS = 20
+LIMIT_VISITS = 3
+# It must also have stood for so many horizons, or each step of a slow descent would be taken for the floor.
+LIMIT_HORIZONS = 5.0
+# A lowest reading that is no floor is forgotten after so many, or one glitch would hide the real floor for ever.
+LIMIT_MEMORY = 2000
+# After so many readings with none below 0, a subject is taken to be an amount. Before, it may just have begun high.
+READINGS_FOR_SIGN = 50
+
+# ---- Meters
+
+# A meter has risen so many times. Any signal may rise a few times running.
+METER_RISES = 20
+# Its small falls sum to less than this share of its rises. With none allowed, one rounding error would end it.
+METER_JITTER = 0.02
+# A fall of over this many usual rises is a reset.
+RESET_RISES = 10.0
+# Resets are further apart than so many days, or with no clock than the longest cycle. Otherwise they are a rhythm.
+RESET_DAYS = 8.0

@@ -1,0 +1,201 @@
+"""The profiles of the day and the week, in cells of a quarter of an hour on the wall's clock.
+
+A cell's value is the mean of the readings in it, so memory does not grow with the rate of steps. It joins the profiles
+when the stream has left the cell. A cell with no reading lies on the line between its neighbours, if those are near.
+"""
+
+import math
+
+import numpy as np
+
+from gvf.learners.forecast.rhythms import constants
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
+from gvf.learners.forecast.rhythms.tables import (
+    ALIKE,
+    DAY_AGO,
+    FAST_DAY,
+    KIND,
+    SLOW_DAY,
+    USUAL,
+    WEEK,
+    WEEK_AGO,
+    Days,
+    Moment,
+    OpenCell,
+    Reading,
+    Usual,
+    Watch,
+)
+from gvf.learners.kernel import NEGLIGIBLE, Floats, flushed, part
+from gvf.learners.local_time import DAY, WORKING_DAYS, local_time
+from gvf.learners.records import Records
+from gvf.learners.tuning import T
+
+CELL = DAY / DAY_CELLS
+# A clock beyond this is no time, and its cell would overflow.
+_LATEST = 1e15
+
+
+@part
+def cell_at(moment: Moment, watch: Watch, time: float) -> int:
+    """Cells begin a little early, so that readings which are sent on the hour fall in one cell despite jitter."""
+    early = 0.5 * min(watch.step_seconds, CELL)
+    wall = local_time(moment.offsets, time) + early
+    return math.floor(wall / CELL) if abs(wall) < _LATEST else 0
+
+
+@part
+def follow_days(watch: Watch, days: Days, drivers: Records, moment: Moment, reading: Reading, weight: float) -> None:
+    """Takes the watch's new quantity, and the drivers' readings."""
+    cell, floor = cell_at(moment, watch, moment.time), watch.limits.floor.value
+    if cell != days.cell and days.open.weight:
+        _remember(days, days.cell, _close(days.open), floor)
+        for k in range(len(drivers)):
+            if drivers[k].open.weight:
+                _remember_usual(drivers[k].usual, days.cell, _close(drivers[k].open))
+        is_near = moment.time - days.time <= constants.FILLED_STEPS * watch.step_seconds + CELL
+        if (is_near or reading.is_after_silence) and cell - days.cell <= WEEK_CELLS:
+            _fill_up_to(cell, watch, days, drivers, moment, reading)
+    days.cell, days.time = cell, moment.time
+    _add(days.open, watch.quantity, weight)
+    for k in range(len(drivers)):
+        _add(drivers[k].open, moment.drivers[k], weight)
+
+
+@part
+def has_seen(days: Days, cell: int) -> bool:
+    return bool(days.usual.visits[cell % DAY_CELLS] > 0.0)
+
+
+@part
+def usual_at(usual: Usual, cell: int) -> float:
+    found: float = usual.day[cell % DAY_CELLS] + usual.departures[cell % WEEK_CELLS]
+    return found
+
+
+@part
+def read_days(days: Days, cell: int, profiles: Floats) -> None:
+    """Of a cell that it `has_seen`. Where a profile lacks it, one that knows less stands in."""
+    of_day, of_week, kind = cell % DAY_CELLS, cell % WEEK_CELLS, _kind(cell)
+    profiles[FAST_DAY] = days.fast[of_day]
+    profiles[SLOW_DAY] = days.usual.day[of_day]
+    profiles[USUAL] = usual_at(days.usual, cell)
+    profiles[KIND] = days.kinds[kind, of_day] if days.kind_visits[kind, of_day] else profiles[SLOW_DAY]
+    profiles[WEEK] = profiles[KIND] if math.isnan(days.week_ago[of_week]) else days.week[of_week]
+    is_open = cell > days.cell and (cell - days.cell) % DAY_CELLS == 0 and days.open.weight > 0.0
+    profiles[DAY_AGO] = days.open.total / days.open.weight if is_open else days.day_ago[of_day]
+    profiles[ALIKE] = total = 0.0
+    for back in range(7):
+        earlier = (cell - (back + 1) * DAY_CELLS) % WEEK_CELLS
+        then = days.week_ago[earlier]
+        if math.isnan(then) or (is_open and earlier == days.cell % WEEK_CELLS):
+            then = profiles[DAY_AGO]
+        weight = days.likeness[back] + NEGLIGIBLE
+        total += weight
+        profiles[ALIKE] += (then - profiles[ALIKE]) * weight / total
+        profiles[WEEK_AGO] = then
+
+
+@part
+def contrast_at(days: Days, cell: int) -> float:
+    """A working day's profile less a weekend's. A holiday moves the subject by about that."""
+    of_day = cell % DAY_CELLS
+    is_known = days.kind_visits[0, of_day] and days.kind_visits[1, of_day]
+    return days.kinds[0, of_day] - days.kinds[1, of_day] if is_known else 0.0
+
+
+def move_clock(days: Records, drivers: Records, seconds: float) -> None:
+    """For one stream whose wall clock is now so much later, under another time zone. Both have its subjects' rows."""
+    cells = round(seconds / CELL)
+    days["cell"] += cells
+    of_days = [days[name] for name in ("fast", "day_ago", "spread", "activity", "kinds", "kind_visits")]
+    usuals = [usual[name] for usual in (days["usual"], drivers["usual"]) for name in Usual.DTYPE.names or ()]
+    for table in (*of_days, days["week"], days["week_ago"], *usuals):
+        table[...] = np.roll(table, cells, axis=-1)
+
+
+@part
+def _kind(cell: int) -> int:
+    return 1 if cell % WEEK_CELLS >= WORKING_DAYS * DAY_CELLS else 0
+
+
+@part
+def _add(cell: OpenCell, value: float, weight: float) -> None:
+    cell.last = value
+    if math.isfinite(value):
+        cell.total += weight * value
+        cell.weight += weight
+
+
+@part
+def _close(cell: OpenCell) -> float:
+    mean = cell.total / cell.weight
+    cell.total = cell.weight = 0.0
+    return mean
+
+
+@part
+def _fill_up_to(cell: int, watch: Watch, days: Days, drivers: Records, moment: Moment, reading: Reading) -> None:
+    """A meter's rate is that of the whole step."""
+    for between in range(days.cell + 1, cell):
+        share = (between - days.cell) / (cell - days.cell)
+        own = 1.0 if watch.meter.is_meter else 0.0 if reading.is_after_silence else share
+        _remember(days, between, days.open.last + own * (watch.quantity - days.open.last), watch.limits.floor.value)
+        for k in range(len(drivers)):
+            last = drivers[k].open.last
+            if drivers[k].count and math.isfinite(last + moment.drivers[k]):
+                _remember_usual(drivers[k].usual, between, last + share * (moment.drivers[k] - last))
+
+
+@part
+def _remember(days: Days, cell: int, value: float, floor: float) -> None:
+    of_day, of_week, kind = cell % DAY_CELLS, cell % WEEK_CELLS, _kind(cell)
+    visits = days.usual.visits[of_day]
+    if visits:
+        distance = abs(value - usual_at(days.usual, cell))
+        days.spread[of_day] = _moved(days.spread[of_day], distance, constants.SLOW_RATE, visits - 1.0)
+        _liken(days, cell, value)
+    _remember_usual(days.usual, cell, value)
+    days.fast[of_day] = _moved(days.fast[of_day], value, T(6, constants.FAST_RATE), visits)
+    days.activity[of_day] = _moved(days.activity[of_day], 1.0 if value > floor else 0.0, constants.SLOW_RATE, visits)
+    days.kinds[kind, of_day] = _moved(
+        days.kinds[kind, of_day], value, T(7, constants.SLOW_RATE), days.kind_visits[kind, of_day]
+    )
+    days.kind_visits[kind, of_day] += 1.0
+    is_new = math.isnan(days.week_ago[of_week])
+    days.week[of_week] = value if is_new else _moved(days.week[of_week], value, T(8, constants.WEEK_RATE), visits // 7)
+    days.day_ago[of_day] = days.week_ago[of_week] = value
+
+
+@part
+def _remember_usual(usual: Usual, cell: int, value: float) -> None:
+    of_day, of_week = cell % DAY_CELLS, cell % WEEK_CELLS
+    visits = usual.visits[of_day]
+    if visits:  # A departure starts from 0, as if that had been seen once.
+        departure = value - usual.day[of_day]
+        usual.departures[of_week] = _moved(
+            usual.departures[of_week], departure, T(9, constants.SLOW_RATE), visits // 7 + 1.0
+        )
+    usual.day[of_day] = _moved(usual.day[of_day], value, T(10, constants.SLOW_RATE), visits)
+    usual.visits[of_day] += 1.0
+
+
+@part
+def _liken(days: Days, cell: int, value: float) -> None:
+    least = math.inf
+    for back in range(7):
+        then = days.week_ago[(cell - (back + 1) * DAY_CELLS) % WEEK_CELLS]
+        distance = abs(value - (days.day_ago[cell % DAY_CELLS] if math.isnan(then) else then))
+        days.unlikeness[back] = flushed(
+            days.unlikeness[back] + (distance - days.unlikeness[back]) / T(11, constants.LIKENESS_CELLS)
+        )
+        least = min(least, days.unlikeness[back])
+    for back in range(7):
+        ratio = (least + NEGLIGIBLE) / (days.unlikeness[back] + NEGLIGIBLE)
+        days.likeness[back] = ratio * ratio
+
+
+@part
+def _moved(mean: float, value: float, rate: float, visits: float) -> float:
+    """It is a plain mean until there have been enough visits for that rate."""
+    return flushed(mean + (value - mean) * max(rate, 1.0 / (visits + 1.0))) if visits else value

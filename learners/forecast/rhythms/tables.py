@@ -1,0 +1,265 @@
+"""What is kept for each subject and stream. A `Watch` always is, and the rest once the watch `needs` it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gvf.learners.forecast.rhythms import constants
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS, MOST_DRIVERS, WEEK_CELLS
+from gvf.learners.forecast.ridge import Ridge
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.records import Record, Records, array
+from gvf.learners.told import Told
+
+Singles = NDArray[np.float32]
+
+# The profiles. Those of a day are by the time of day alone. KIND is the working day's or the weekend's, USUAL is the
+# slow day's plus the weekday's departure from it, and ALIKE weighs the last seven days by how like today they began.
+FAST_DAY, SLOW_DAY, KIND, WEEK, USUAL, ALIKE, DAY_AGO, WEEK_AGO, CYCLE_AGO, CYCLE, PROFILES = range(11)
+DAY_PROFILES = CYCLE_AGO
+GAPS = len(constants.GAP_STEPS) + len(constants.GAP_DAYS)
+SHARES = 2
+
+# The bits of `Watch.needs`. Each of the last two comes with the first.
+NEEDS_FITS, NEEDS_DAYS, NEEDS_CYCLE = 1, 2, 4
+
+
+class Limit(Record):
+    """The lowest reading. For a ceiling, that of the readings with their sign turned."""
+
+    value: float
+    age: int
+    """The readings since it was first reached, or 0 before any."""
+    hits: int
+    visits: int
+    """How many readings have been just that, and how many of those followed one that was not."""
+    is_there: bool
+
+
+class Limits(Record):
+    floor: Limit
+    ceiling: Limit
+    readings: int
+    has_been_negative: bool
+
+
+class Meter(Record):
+    is_meter: bool
+    rises: int
+    risen: float
+    fallen: float
+    """Sums. Resets are not in the second."""
+    falls: int
+    resets: int
+    rises_since_fall: int
+    span: float
+    """How long it has been watched, in seconds, or in steps where there is no clock."""
+
+
+class Scale(Record):
+    """One scale of the search for a cycle."""
+
+    count: int
+    total: float
+    parts: int
+    """The sum and the number of the finer scale's values that make its next."""
+    period: float
+    misfit: float
+    size: float
+    """What it last found, in its own values or 0; the misfit there; and its values' mean distance from each other."""
+
+
+class Watch(Record):
+    needs: int
+    has_level: bool
+    """Whether the next reading follows from `level`."""
+    level: float
+    elapsed: float
+    """Since then, in seconds or in steps."""
+    time: float
+    """That of the stream's last state."""
+    last_step: float
+    mean_step: float
+    step_count: int
+    step_seconds: float
+    """How long the coming steps are expected to take."""
+
+    count: int
+    quantity: float
+    mean: float
+    deviation: float
+    mean_weight: float
+    origin: float
+    unit: float
+    """Rings have (quantity − origin)/unit, so that single precision is enough at any offset and scale."""
+
+    limits: Limits
+    meter: Meter
+    scales: Sequence[Scale] = array(constants.SEARCH_SCALES)
+    period: float
+    """The rough one, in steps, or 0."""
+
+
+class Present(Record):
+    """How the latest reading lay among the profiles."""
+
+    has_days: bool
+    has_cycle: bool
+    """Whether those profiles exist at this time."""
+    is_astir: bool
+    """The subject is off its floor at a time when it has lain there."""
+    profiles: Floats = array(PROFILES)
+    effect: float
+    """What the drivers add to the usual."""
+    gaps: Floats = array(GAPS)
+    share_gaps: Floats = array(SHARES)
+    share_heights: Floats = array(SHARES)
+    cycle_gap: float
+    confidence: float
+    """From 1, while the subject keeps to its cycle, down to 0."""
+
+
+class Usual(Record):
+    """A slow profile of the day, and each weekday's departure from it."""
+
+    day: Floats = array(DAY_CELLS)
+    visits: Floats = array(DAY_CELLS)
+    departures: Floats = array(WEEK_CELLS)
+
+
+class OpenCell(Record):
+    """The readings so far in the cell that the stream is in."""
+
+    total: float
+    weight: float
+    last: float
+
+
+class Days(Record):
+    cell: int
+    """That of the last reading, counted on the wall's clock from the start of some Monday."""
+    time: float
+    open: OpenCell
+    usual: Usual
+    fast: Floats = array(DAY_CELLS)
+    day_ago: Floats = array(DAY_CELLS)
+    spread: Floats = array(DAY_CELLS)
+    """The mean distance from the usual."""
+    activity: Floats = array(DAY_CELLS)
+    """The share of days on which the subject was off its floor."""
+    kinds: Floats = array(2, DAY_CELLS)
+    kind_visits: Floats = array(2, DAY_CELLS)
+    week: Floats = array(WEEK_CELLS)
+    week_ago: Floats = array(WEEK_CELLS, initial=math.nan)
+    unlikeness: Floats = array(7)
+    """The recent mean distance from the same time 1 to 7 days before."""
+    likeness: Floats = array(7)
+    """Those days' weights."""
+
+
+class Cycle(Record):
+    count: int
+    """The steps in the rings."""
+    first_lag: int
+    lags: int
+    misfits: Floats = array(constants.LOCK_LAGS)
+    compared: int
+    """The steps that those rest on."""
+    period: float
+    misfit: float
+    usual_misfit: float
+    """The slow profile's, just now and in the long run."""
+
+
+class Driver(Record):
+    count: int
+    mean: float
+    square: float
+    """The mean square of its distance from its usual value."""
+    gap: float
+    """That distance at the latest reading, over the root of that."""
+    open: OpenCell
+    usual: Usual
+
+
+class Effect(Record):
+    """The regression of the quantity's gap on the drivers'."""
+
+    ridge: Ridge
+    samples: int
+    evidence: Floats = array(MOST_DRIVERS)
+
+
+class Ahead(Record):
+    """What the profiles expect of one horizon. It is not stored."""
+
+    has_days: bool
+    has_cycle: bool
+    changes: Floats = array(PROFILES)
+    """From the present level to the outcome."""
+    effect: float
+    average: float
+    """The usual profile's mean change on the way."""
+    use: float
+    """The change, were a meter to go on at its mean rate."""
+    reach: float
+    """The change that one more of the quantity would make, were it to last."""
+    height: float
+    """That of the usual outcome above the floor, or a meter's usual use."""
+    spread: float
+    activity: float
+    cell: int
+    """Of the day, at the horizon."""
+    last_gaps: Floats = array(MOST_DRIVERS)
+    mean_gaps: Floats = array(MOST_DRIVERS)
+    is_told: Indices = array(MOST_DRIVERS)
+
+    # To work in.
+    point: Floats = array(PROFILES)
+    path: Floats = array(PROFILES)
+
+
+class Rhythms(NamedTuple):
+    """One stream's arrays. Each has a row for each subject, or none until it is needed."""
+
+    watches: Records
+    echoes: Singles
+    """[subjects, scales, 2, lags]: a ring of the latest values, and their misfit at each lag."""
+    presents: Records
+    drivers: Records
+    """[subjects, drivers]."""
+    effects: Records
+    """[subjects, 1 if there are drivers]."""
+    effect_moments: Floats
+    days: Records
+    cycles: Records
+    rings: Singles
+    """[subjects, 2, steps]: the quantity, and its slow profile."""
+
+
+class Moment(NamedTuple):
+    """A state, apart from any subject."""
+
+    time: float
+    usual_step: float
+    """In seconds. Both are NaN with no clock."""
+    offsets: Floats
+    """Those of the time zone."""
+    drivers: Floats
+    """Their readings, with NaN for one that is missing or at fault."""
+    told: Told
+    state: int
+
+
+class Reading(NamedTuple):
+    level: float
+    """NaN where there is none that is believed."""
+    is_start: bool
+    """It does not follow from the last."""
+    is_first: bool
+    """All before it were placeholders."""
+    is_after_silence: bool
+    """The stream is known to fall silent at the last level, so that one held until now."""
