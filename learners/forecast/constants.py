@@ -128,11 +128,6 @@ OVERSHOOT = 1.5
 OVERSHOOT_STEPS = 100.0
 OVERSHOOT_HORIZONS = 5.0
 
-# ---- The second stage
-
-# A driver counts as usually told over so many steps. With few, the fit would be asked about a future that it lacks.
-TOLD_STEPS = 200.0
-
 # ---- Intervals
 
 # With fewer outcomes, the first would be worse than those that scoring gives.
@@ -174,6 +169,7 @@ LEAST_KNOWN = 0.5
 CLEARLY_WORSE = 1.5
 # It must lose by this share of the level's squared error too. Where last week's value is exact, any error would lose.
 NEGLIGIBLE_SHARE = 1e-3
+NEGLIGIBLE_BRIER = 0.005
 # With fewer outcomes, a naive forecast can win by luck.
 OUTCOMES_FOR_RIVALS = 30
 

@@ -4,7 +4,7 @@ import math
 
 from gvf.learners.forecast import constants, naive, seasonal, spread, vectors
 from gvf.learners.forecast import seasonal_vectors as places
-from gvf.learners.forecast.answering import possible_changes, sample_weight
+from gvf.learners.forecast.answering import possible_changes
 from gvf.learners.forecast.fallback import withdraw
 from gvf.learners.forecast.queues import Outcome
 from gvf.learners.forecast.rhythms import tables as rhythm
@@ -16,6 +16,7 @@ from gvf.learners.forecast.subjects import Seasons, horizon_of
 from gvf.learners.forecast.tables import Forecast, Gvf, History, Rivals, UsualError
 from gvf.learners.forecast.updates import overlap_of, window_of
 from gvf.learners.kernel import NEGLIGIBLE, part
+from gvf.learners.local_time import DAY
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM
 from gvf.learners.tuning import T
 
@@ -31,7 +32,7 @@ def refine(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning: bool
     plain, level = forecast.change, gvf.step.level
     forecast.has_seasons = uses & NEEDS_FITS != 0 and watch.count > 0 and not gvf.step.is_stuck
     forecast.has_days = forecast.lacks_future = False
-    forecast.activity = 1.0
+    forecast.activity = forecast.widening = 1.0
     if forecast.has_seasons:
         _add_seasons(gvf, seasons, g, subject, uses, moment, is_learning)
     forecast.scale = 0.0
@@ -75,13 +76,21 @@ def learn_refinement(gvf: Gvf, seasons: Seasons, g: int, slot: int, forecast: Fo
         seasonal.learn_seasons(gvf, arrays.fits[g], arrays.moments[g], forecast, outcome, vector, seasons.workspace)
     if gvf.profile.has_lacked_level or outcome.seen < 1.0 and gvf.kind != SUM:
         return
+    watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
+    day_steps = DAY / watch.step_seconds if forecast.has_days and watch.step_seconds > 0.0 else 0.0
+    # So many samples span the calm and the busy times alike.
+    stretch = max(T(64, 100.0), max(T(65, 2.0) * gvf.profile.horizon_steps, T(66, 1.5) * day_steps) / outcome.stride)
+    spread.note_error(gvf, forecast, outcome, window, stretch)
+    keep = 1.0 - 1.0 / min(window, T(67, 2.0) * stretch)
     if gvf.kind == EVENT_BY_THEN:
         error, level = outcome.happened - forecast.answer, forecast.level
         errors = error, _miss(outcome, level), _miss(outcome, level + day_ago), _miss(outcome, level + week_ago)
-        naive.compare(gvf.history.rivals, errors, 1.0, 1.0 - 1.0 / window)
+        naive.compare(gvf.history.rivals, errors, 1.0, keep, constants.NEGLIGIBLE_BRIER)
         return
     errors = change - forecast.change, change, change - day_ago, change - week_ago
-    naive.compare(gvf.history.rivals, errors, sample_weight(gvf.fits, forecast), 1.0 - 1.0 / window)
+    negligible = constants.NEGLIGIBLE_SHARE * gvf.fits.change_square + NEGLIGIBLE
+    weight = 1.0 / (gvf.history.errors.recent**2 + negligible)
+    naive.compare(gvf.history.rivals, errors, weight, keep, negligible)
     spread.learn_spread(gvf, forecast, outcome, window, overlap_of(gvf, outcome))
 
 
@@ -111,7 +120,7 @@ def _add_seasons(
     forecast.activity = ahead.activity
     forecast.part_of_day = ahead.cell * constants.PARTS_OF_DAY // DAY_CELLS
     if is_learning:
-        seasonal.note_told(fits, ahead, len(drivers))
+        seasonal.note_told(fits, ahead, len(drivers), gvf.profile.horizon_steps)
 
 
 @part
@@ -147,6 +156,6 @@ def _set_interval(gvf: Gvf, watch: Watch, seasons: Seasons, g: int) -> None:
         if ahead.has_days:
             clues[vectors.USUAL_SPREAD] = spread.clue(ahead.spread / unit, T(33, 0.1)) * (T(34, 1.0) > 0.5)
     spread.set_reaches(gvf, unit)
-    wider = forecast.activity * (seasonal.widening(seasons.arrays.fits[g]) if forecast.lacks_future else 1.0)
+    wider = forecast.activity * forecast.widening
     forecast.below *= wider
     forecast.above *= wider

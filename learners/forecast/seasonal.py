@@ -36,6 +36,7 @@ from gvf.learners.tuning import T
 class SeasonalFits(Record):
     """For each GVF."""
 
+    answered: int
     samples: int
     unsolved: int
     ridge: Ridge
@@ -79,16 +80,17 @@ def describe_seasons(gvf: Gvf, watch: Watch, present: Present, drivers: Records,
         inputs[places.SPREAD] = ahead.spread * (T(50, 1.0) > 0.5)
         for k in range(rhythm.GAPS):
             inputs[places.FIRST_GAP + k] = present.gaps[k] * reach
-        for k in range(rhythm.SHARES):
-            share = present.share_gaps[k] / (present.share_heights[k] + NEGLIGIBLE)
-            inputs[places.FIRST_SHARE + k] = ahead.height * share
+            inputs[places.FIRST_SHARE + 2 * k] = ahead.height * present.gaps[k] / (present.heights[k] + NEGLIGIBLE) * (T(70 + k, 1.0) > 0.5)
+            inputs[places.FIRST_SHARE + 2 * k + 1] = ahead.spread * present.gaps[k] / (present.spreads[k] + NEGLIGIBLE) * (T(74 + k, 1.0) > 0.5)
     if ahead.has_cycle:
         inputs[places.CYCLE_GAP] = present.confidence * present.cycle_gap * reach
     inputs[places.EFFECT_NOW] = present.effect * reach
     inputs[places.EFFECT] = ahead.effect
     for k in range(len(drivers)):
         first = places.FIRST_DRIVER + places.PER_DRIVER * k
-        inputs[first], inputs[first + 1], inputs[first + 2] = drivers[k].gap, ahead.mean_gaps[k], ahead.last_gaps[k]
+        inputs[first] = drivers[k].latest
+        for i in range(rhythm.SUMMARIES):
+            inputs[first + 1 + i] = ahead.summaries[k, i]
 
 
 @part
@@ -116,10 +118,13 @@ def seasonal_change(
         change, novelty = ridge.predict(fits.ridge, regression, inputs, counts[regression])
         change /= 1.0 + damping * novelty
         vector[expert] += change if abs(change) < constants.LARGEST else 0.0
-    forecast.lacks_future = False
+    missed, is_any_told = 0.0, False
     for k in range(drivers):
-        forecast.lacks_future |= fits.told_shares[k] > 0.5 and not ahead.is_told[k]
-    if forecast.lacks_future:
+        is_any_told |= ahead.is_told[k] != 0
+        missed = missed if ahead.is_told[k] else max(missed, 2.0 * fits.told_shares[k] - 1.0)
+    forecast.lacks_future = missed > 0.0
+    forecast.widening = _cost_of_no_future(fits) ** missed if missed else 1.0
+    if missed or not is_any_told:
         vector[places.FULL_FIT] = vector[places.UNTOLD_FIT]
 
     vector[places.MIXED] = change = mixed(fits.mixture.weights, vector[:EXPERTS])
@@ -127,13 +132,15 @@ def seasonal_change(
 
 
 @part
-def note_told(fits: SeasonalFits, ahead: Ahead, drivers: int) -> None:
+def note_told(fits: SeasonalFits, ahead: Ahead, drivers: int, horizon_steps: float) -> None:
+    fits.answered += 1
+    window = min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered, max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * horizon_steps))
     for k in range(drivers):
-        fits.told_shares[k] += (ahead.is_told[k] - fits.told_shares[k]) / constants.TOLD_STEPS
+        fits.told_shares[k] += (ahead.is_told[k] - fits.told_shares[k]) / window
 
 
 @part
-def widening(fits: SeasonalFits) -> float:
+def _cost_of_no_future(fits: SeasonalFits) -> float:
     """How much larger errors are without a future than with one."""
     products = fits.mixture.products
     untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
@@ -161,9 +168,9 @@ def learn_seasons(
         squares = 0.0
         for k in range(EXPERTS):
             squares += (change - vector[k]) ** 2
-        calm = 1.0 / (1.0 / weight + T(55, 1.0) * math.sqrt(squares / EXPERTS))
+        calm = weight / (1.0 + T(55, 0.5) * math.sqrt(squares / EXPERTS) / (gvf.fits.spread.errors.usual + forecast.scale + 1e-140))
         add_outcome(fits.mixture, vector[:EXPERTS], change, calm, 1.0 - 1.0 / window)
-        caution = T(56, constants.CAUTION) * overlap / min(fits.samples, window)
+        caution = T(56, 0.5) * overlap / min(fits.samples, window)
         reweigh(fits.mixture, fits.mixture.weights, EXPERTS, caution)
     errors = Errors(change - vector[places.MIXED], change, change - vector[places.PLAIN], change - forecast.change)
     steps = max(constants.FALLBACK_STEPS, constants.FALLBACK_HORIZONS * gvf.profile.horizon_steps)
@@ -183,8 +190,8 @@ def learn_seasons(
 @part
 def _weight(gvf: Gvf, scale: float) -> float:
     """A state whose error was expected to be large counts for less."""
-    usual = math.sqrt(gvf.fits.usual_error_square)
-    return 1.0 / ((scale or usual) + T(59, 1.0) * usual + math.sqrt(NEGLIGIBLE))
+    usual = gvf.fits.spread.errors.usual + T(62, 0.01) * math.sqrt(gvf.fits.change_square) + 1e-140
+    return 1.0 / ((scale or usual) + T(59, 0.5) * usual) / usual ** T(63, 1.0)
 
 
 @part

@@ -17,12 +17,12 @@ OF_PROFILE = tuple(FIRST_PROFILE + 2 * _ORDER.index(k) for k in range(rhythm.PRO
 _SMALL_INPUTS = FIRST_PROFILE + 2 * len(_MAIN_PROFILES)
 FIRST_GAP = FIRST_PROFILE + 2 * rhythm.PROFILES
 FIRST_SHARE = FIRST_GAP + rhythm.GAPS
-_FIRST_OTHER = FIRST_SHARE + rhythm.SHARES
+_FIRST_OTHER = FIRST_SHARE + 2 * rhythm.GAPS
 CYCLE_GAP, AVERAGE, SPREAD, FROM_MEAN, LAST_MOVE, SWING, EFFECT_NOW, EFFECT, FIRST_DRIVER = range(
     _FIRST_OTHER, _FIRST_OTHER + 9
 )
-PER_DRIVER = 3
-"""Its gap now, on the way, and at the horizon."""
+PER_DRIVER = 1 + rhythm.SUMMARIES
+"""Its last reading, and the summaries of those to come."""
 
 
 @part

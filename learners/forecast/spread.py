@@ -68,14 +68,23 @@ def has_interval(gvf: Gvf) -> bool:
 
 
 @part
+def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, stretch: float) -> None:
+    size = abs(_error_of(forecast, outcome)) / forecast.widening
+    _add_error(gvf.fits.spread.errors, size, window, stretch)
+    _add_error(gvf.history.errors, size, window, stretch)
+
+
+@part
+def _error_of(forecast: Forecast, outcome: Outcome) -> float:
+    """The part of a sum that was not waited for would have added to it."""
+    return (outcome.change - forecast.change) / math.sqrt(max(1.0 - outcome.rest**2, constants.LEAST_KNOWN))
+
+
+@part
 def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, overlap: float) -> None:
     """`window` is the memory of the usual error, and `overlap` samples in a row have much the same outcome."""
     spread, offsets = gvf.fits.spread, gvf.history.offsets
-    # The part of a sum that was not waited for would have added to the error.
-    error = (outcome.change - forecast.change) / math.sqrt(max(1.0 - outcome.rest**2, constants.LEAST_KNOWN))
-    usual = spread.errors.usual
-    _add_error(spread.errors, abs(error), window, outcome.stride)
-    _add_error(gvf.history.errors, abs(error), window, outcome.stride)
+    error, usual = _error_of(forecast, outcome), spread.errors.usual
     if not (forecast.scale > 0.0 and usual > 0.0):
         return
 
@@ -86,16 +95,16 @@ def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, 
         norm += clues[i] * clues[i]
     youth = max(1.0, math.sqrt(T(24, constants.YOUNG_SPREAD) / spread.judged))
     rate = forecast.activity / (
-        math.sqrt(overlap) / (T(25, constants.SLOPE_RATE) * youth) + constants.MOST_SURPRISE * norm
+        overlap ** T(37, 0.75) / (T(25, constants.SLOPE_RATE) * youth) + constants.MOST_SURPRISE * T(39, 1.0) * norm
     )
     surprise = (
-        min((abs(error) + T(26, constants.LEAST_ERROR) * usual) / forecast.scale, T(27, constants.MOST_SURPRISE)) - 1.0
+        min((abs(error) / forecast.widening + T(26, constants.LEAST_ERROR) * usual) / forecast.scale, T(27, constants.MOST_SURPRISE)) - 1.0
     )
     for i in range(CLUES):
         slopes[0, i] += rate * surprise * clues[i]
         spread.means[i] += centring * clues[i] if i != vectors.CONSTANT else 0.0
 
-    pace = forecast.activity / math.sqrt(math.sqrt(overlap))
+    pace = forecast.activity / overlap ** T(38, 0.5)
     for tail in range(2):
         reach = forecast.above if tail else forecast.below
         if forecast.is_cut[tail]:  # No outcome could have been beyond it.
@@ -122,7 +131,7 @@ def _multiple(logarithm: float) -> float:
 
 
 @part
-def _add_error(errors: UsualError, size: float, window: float, stride: float) -> None:
+def _add_error(errors: UsualError, size: float, window: float, stretch: float) -> None:
     errors.count += 1
     if errors.usual:  # A glitch must not widen intervals for long. The quick averages soon forget one.
         size = min(size, constants.LARGEST_ERROR * max(errors.recent, errors.usual))
@@ -131,3 +140,10 @@ def _add_error(errors: UsualError, size: float, window: float, stride: float) ->
     errors.usual = flushed(errors.usual + (lasting - errors.usual) / longest)
     errors.recent = flushed(errors.recent + (size - errors.recent) / min(longest, T(31, constants.RECENT_ERRORS)))
     errors.latest = flushed(errors.latest + (size - errors.latest) / min(longest, T(32, constants.LATEST_ERRORS)))
+    errors.peak = max(errors.peak, errors.recent)
+    errors.age += 1.0 / min(stretch, window)
+    if errors.age >= 1.0:
+        # Errors from before a rhythm was learned are far larger, and would take many windows to fade.
+        errors.usual = min(errors.usual, max(errors.peak, errors.last_peak))
+        errors.last_peak = errors.peak
+        errors.peak = errors.age = 0.0

@@ -96,6 +96,10 @@ class UsualError(Record):
     usual: float
     recent: float
     latest: float
+    peak: float
+    last_peak: float
+    age: float
+    """The most that `recent` has been in this stretch of outcomes and in the last, and the share of this one so far."""
 
 
 class Spread(Record):
@@ -113,6 +117,7 @@ class Rivals(Record):
     count: int
     squares: Floats = array(4)
     """Fading sums of squared errors: the answer's, and those of the naive forecasts."""
+    negligible: float
     is_beaten: bool
 
 
@@ -183,6 +188,8 @@ class Forecast(Record):
     """Whether each of those two reaches past a limit."""
     least: float
     most: float
+    widening: float = 1.0
+    """How much wider it is for lack of a future."""
     activity: float
     """1, or less at a time when the subject has always lain on its floor."""
     part_of_day: int

@@ -11,7 +11,7 @@ from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS
 from gvf.learners.forecast.rhythms.cycle import read_cycle
 from gvf.learners.forecast.rhythms.days import cell_at, has_seen, read_days
-from gvf.learners.forecast.rhythms.drivers import Setting, effect_of, gap_and_bend, set_terms
+from gvf.learners.forecast.rhythms.drivers import Setting, effect_of, gap_and_bend, set_terms, standardised
 from gvf.learners.forecast.rhythms.follow import floor_of, setting_at
 from gvf.learners.forecast.rhythms.limits import is_shown
 from gvf.learners.forecast.rhythms.tables import (
@@ -19,6 +19,7 @@ from gvf.learners.forecast.rhythms.tables import (
     NEEDS_CYCLE,
     NEEDS_DAYS,
     PROFILES,
+    SUMMARIES,
     USUAL,
     Ahead,
     Moment,
@@ -27,6 +28,7 @@ from gvf.learners.forecast.rhythms.tables import (
 from gvf.learners.kernel import Floats, part
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM, VALUE_THEN
 from gvf.learners.told import told_value
+from gvf.learners.tuning import T
 
 # Beyond this, a count of steps could overflow.
 _MOST_STEPS = 1e12
@@ -65,7 +67,7 @@ def look_ahead(
     duration = stride * (step_seconds if math.isfinite(moment.time) else 1.0)
     discount = math.exp(-stride / horizon.steps) if kind == SUM else 1.0
 
-    _begin(ahead, len(drivers))
+    _begin(ahead, len(drivers), (1.0 if kind == SUM else -1.0) * stride / max(horizon.steps, 1.0))
     ahead.has_days = present.has_days and uses & NEEDS_DAYS != 0 and math.isfinite(moment.time)
     ahead.has_cycle = present.has_cycle and uses & NEEDS_CYCLE != 0
     weight, weights, effect, usual, missed = 1.0, 0.0, 0.0, watch.mean, 0
@@ -94,12 +96,15 @@ def look_ahead(
             if ahead.has_cycle:
                 read_cycle(watch, rhythms.cycles[subject], rhythms.rings[subject], step, ahead.point)
 
+        for i in range(SUMMARIES if len(drivers) else 0):
+            ahead.weights[i] = min(ahead.weights[i] * ahead.fading[i] + 1.0, _MOST_STEPS)
         for k in range(len(drivers)):
-            value = told_value(moment.told, moment.state, k, step, time)
+            value = told_value(moment.told, moment.state, k, step, time + constants.TOLD_LEAD * watch.step_seconds)
             gap, bend = gap_and_bend(drivers[k], value, cell, is_seen)
             set_terms(terms, k, gap, bend, setting)
-            ahead.last_gaps[k] = gap
-            ahead.mean_gaps[k] += share * (gap - ahead.mean_gaps[k])
+            z = standardised(drivers[k], value) if T(36, 1.0) > 0.5 else gap
+            for i in range(SUMMARIES):
+                ahead.summaries[k, i] += (z - ahead.summaries[k, i]) / ahead.weights[i]
             if 2 * j <= points + 1 or kind != SUM:  # The far end of a sum hardly counts.
                 ahead.is_told[k] = math.isfinite(value)
         if not (is_path or j == points):
@@ -131,11 +136,13 @@ def look_ahead(
 
 
 @part
-def _begin(ahead: Ahead, drivers: int) -> None:
+def _begin(ahead: Ahead, drivers: int, pace: float) -> None:
     ahead.effect = ahead.average = ahead.spread = ahead.reach = 0.0
     ahead.activity = 1.0
     ahead.cell = 0
     for i in range(PROFILES):
         ahead.changes[i] = ahead.path[i] = ahead.point[i] = 0.0
-    for k in range(drivers):
-        ahead.mean_gaps[k] = 0.0
+    for i in range(SUMMARIES if drivers else 0):
+        ahead.fading[i], ahead.weights[i] = math.exp(min(pace / constants.DRIVER_SPANS[i], 30.0)), 0.0
+        for k in range(drivers):
+            ahead.summaries[k, i] = 0.0

@@ -23,8 +23,8 @@ SLOW_RATE = 0.1
 WEEK_RATE = 0.4
 # The cells between two readings are filled for up to so many usual steps. Beyond, an outage would flatten a profile.
 FILLED_STEPS = 3.0
-# Past days are likened to today over so many cells. Over a whole day, a holiday would be known only in the evening.
-LIKENESS_CELLS = 24.0
+# A value counts as at most so many of its cell's spreads from the usual, or one holiday would linger for months.
+MOST_SPREADS = 3.0
 # A subject rests on its floor at a time of day once it has been seen there on so many days. Fewer may be a weekend.
 RESTING_DAYS = 7
 # It counts as active where it has left the floor on this share of recent days. Below, a forecast shrinks to the floor.
@@ -32,13 +32,10 @@ ACTIVE_SHARE = 0.1
 
 # ---- Gaps, which are how far the quantity lies from the usual
 
-# (shape) The steps, and then the days, over which they are averaged. A draught, a cloud and a cold spell all differ.
-GAP_STEPS = (2.0,)
-GAP_DAYS = (0.25, 1.0, 3.0)
-# The same for a gap as a share of the usual. A cloudy morning foretells a share of the afternoon, and not an amount.
-SHARE_STEPS = 1.5
-SHARE_DAYS = 0.5
-# So much of the mean height is added to the usual one there, or a gap at dawn would be a huge share.
+# (shape) The days over which they are averaged, beyond a step or two. A draught, a cloud and a cold spell all differ.
+GAP_DAYS = (0.0, 0.25, 1.0, 3.0)
+GAP_STEPS = 1.5
+# So much of the mean height is added to the usual one, or a gap at dawn would be a huge share.
 LEAST_HEIGHT = 0.05
 
 # ---- The search for a cycle
@@ -91,7 +88,7 @@ TOLERATED_MISFITS = 2.0
 # ---- Drivers
 
 # (shape) How many are heeded. The regressions have no room for more.
-MOST_DRIVERS = 12
+MOST_DRIVERS = 8
 # A driver counts as at most so many deviations from its usual, or the first downpour would be a thousand drizzles.
 MOST_DEVIATIONS = 6.0
 # The regression on drivers remembers so many days, or steps if that is longer. Heating gives way to cooling in spring.
@@ -110,7 +107,13 @@ SUM_HORIZONS = 3.0
 # needs few. A value needs its drivers' alone.
 PATH_POINTS = 96
 SUM_POINTS = 32
-DRIVER_POINTS = 8
+DRIVER_POINTS = 24
+# (shape) A driver's way there is averaged with weights that fade over these shares of the horizon: back from its end,
+# or for a sum on from now. The last value alone would serve a lamp, but not a room, which warms slowly.
+DRIVER_SPANS = (0.001, 0.15, 0.5, 2.0)
+
+# A future is read this share of a step late, or a clock that jitters would often get the value before.
+TOLD_LEAD = 0.25
 
 # ---- Limits
 

@@ -11,11 +11,9 @@ import numpy as np
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
 from gvf.learners.forecast.rhythms.tables import (
-    ALIKE,
     DAY_AGO,
     FAST_DAY,
     KIND,
-    SLOW_DAY,
     USUAL,
     WEEK,
     WEEK_AGO,
@@ -26,7 +24,7 @@ from gvf.learners.forecast.rhythms.tables import (
     Usual,
     Watch,
 )
-from gvf.learners.kernel import NEGLIGIBLE, Floats, flushed, part
+from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.local_time import DAY, WORKING_DAYS, local_time
 from gvf.learners.records import Records
 from gvf.learners.tuning import T
@@ -78,22 +76,14 @@ def read_days(days: Days, cell: int, profiles: Floats) -> None:
     """Of a cell that it `has_seen`. Where a profile lacks it, one that knows less stands in."""
     of_day, of_week, kind = cell % DAY_CELLS, cell % WEEK_CELLS, _kind(cell)
     profiles[FAST_DAY] = days.fast[of_day]
-    profiles[SLOW_DAY] = days.usual.day[of_day]
     profiles[USUAL] = usual_at(days.usual, cell)
-    profiles[KIND] = days.kinds[kind, of_day] if days.kind_visits[kind, of_day] else profiles[SLOW_DAY]
+    profiles[KIND] = days.kinds[kind, of_day] if days.kind_visits[kind, of_day] else days.usual.day[of_day]
     profiles[WEEK] = profiles[KIND] if math.isnan(days.week_ago[of_week]) else days.week[of_week]
     is_open = cell > days.cell and (cell - days.cell) % DAY_CELLS == 0 and days.open.weight > 0.0
     profiles[DAY_AGO] = days.open.total / days.open.weight if is_open else days.day_ago[of_day]
-    profiles[ALIKE] = total = 0.0
-    for back in range(7):
-        earlier = (cell - (back + 1) * DAY_CELLS) % WEEK_CELLS
-        then = days.week_ago[earlier]
-        if math.isnan(then) or (is_open and earlier == days.cell % WEEK_CELLS):
-            then = profiles[DAY_AGO]
-        weight = days.likeness[back] + NEGLIGIBLE
-        total += weight
-        profiles[ALIKE] += (then - profiles[ALIKE]) * weight / total
-        profiles[WEEK_AGO] = then
+    week_ago = days.week_ago[of_week]
+    is_stale = math.isnan(week_ago) or (is_open and (cell - days.cell) % WEEK_CELLS == 0)
+    profiles[WEEK_AGO] = profiles[DAY_AGO] if is_stale else week_ago
 
 
 @part
@@ -151,11 +141,14 @@ def _fill_up_to(cell: int, watch: Watch, days: Days, drivers: Records, moment: M
 def _remember(days: Days, cell: int, value: float, floor: float) -> None:
     of_day, of_week, kind = cell % DAY_CELLS, cell % WEEK_CELLS, _kind(cell)
     visits = days.usual.visits[of_day]
+    clipped = value
     if visits:
-        distance = abs(value - usual_at(days.usual, cell))
+        usual = usual_at(days.usual, cell)
+        distance, most = abs(value - usual), T(16, 1e9) * days.spread[of_day]
+        if visits >= 14 and most:
+            clipped = min(max(value, usual - most), usual + most)
         days.spread[of_day] = _moved(days.spread[of_day], distance, constants.SLOW_RATE, visits - 1.0)
-        _liken(days, cell, value)
-    _remember_usual(days.usual, cell, value)
+    _remember_usual(days.usual, cell, clipped)
     days.fast[of_day] = _moved(days.fast[of_day], value, T(6, constants.FAST_RATE), visits)
     days.activity[of_day] = _moved(days.activity[of_day], 1.0 if value > floor else 0.0, constants.SLOW_RATE, visits)
     days.kinds[kind, of_day] = _moved(
@@ -178,21 +171,6 @@ def _remember_usual(usual: Usual, cell: int, value: float) -> None:
         )
     usual.day[of_day] = _moved(usual.day[of_day], value, T(10, constants.SLOW_RATE), visits)
     usual.visits[of_day] += 1.0
-
-
-@part
-def _liken(days: Days, cell: int, value: float) -> None:
-    least = math.inf
-    for back in range(7):
-        then = days.week_ago[(cell - (back + 1) * DAY_CELLS) % WEEK_CELLS]
-        distance = abs(value - (days.day_ago[cell % DAY_CELLS] if math.isnan(then) else then))
-        days.unlikeness[back] = flushed(
-            days.unlikeness[back] + (distance - days.unlikeness[back]) / T(11, constants.LIKENESS_CELLS)
-        )
-        least = min(least, days.unlikeness[back])
-    for back in range(7):
-        ratio = (least + NEGLIGIBLE) / (days.unlikeness[back] + NEGLIGIBLE)
-        days.likeness[back] = ratio * ratio
 
 
 @part

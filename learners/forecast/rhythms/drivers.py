@@ -38,7 +38,17 @@ def note_driver(driver: Driver, value: float, cell: int, has_days: bool) -> None
     driver.count += 1
     window = min(driver.count, constants.MEAN_STEPS)
     driver.mean += (value - driver.mean) / window
+    driver.variance = flushed(driver.variance + ((value - driver.mean) ** 2 - driver.variance) / window)
+    driver.latest = standardised(driver, value)
     driver.square = flushed(driver.square + ((value - _usual(driver, cell, has_days)) ** 2 - driver.square) / window)
+
+
+@part
+def standardised(driver: Driver, value: float) -> float:
+    """0 for a value that is not known."""
+    if not (math.isfinite(value) and driver.variance > 0.0):
+        return 0.0
+    return min(max((value - driver.mean) / math.sqrt(driver.variance), -constants.MOST_DEVIATIONS), constants.MOST_DEVIATIONS)
 
 
 @part

@@ -24,7 +24,6 @@ from gvf.learners.forecast.rhythms.tables import (
     NEEDS_CYCLE,
     NEEDS_DAYS,
     NEEDS_FITS,
-    SHARES,
     USUAL,
     Days,
     Limits,
@@ -198,28 +197,25 @@ def _compare(
         effect, terms = rhythms.effects[subject, 0], workspace.ridges
         for k in range(len(drivers)):
             note_driver(drivers[k], moment.drivers[k], cell, present.has_days)
-            drivers[k].gap, bend = gap_and_bend(drivers[k], moment.drivers[k], cell, present.has_days)
-            set_terms(terms, k, drivers[k].gap, bend, setting)
+            gap, bend = gap_and_bend(drivers[k], moment.drivers[k], cell, present.has_days)
+            set_terms(terms, k, gap, bend, setting)
         present.effect = effect_of(effect, terms, len(drivers))
         steps = day_steps if present.has_days else 0.0
         learn_effect(effect, rhythms.effect_moments[subject], len(drivers), watch.quantity - usual, steps, workspace)
     if present.has_days:
-        _average_gap(watch, present, day_steps)
+        _average_gap(watch, present, rhythms.days[subject].spread[cell % DAY_CELLS], day_steps)
     if present.has_cycle:
         gap = watch.quantity - present.profiles[CYCLE]
         present.cycle_gap = flushed(present.cycle_gap + (gap - present.cycle_gap) / (T(15, 0.25) * watch.period))
 
 
 @part
-def _average_gap(watch: Watch, present: Present, day_steps: float) -> None:
+def _average_gap(watch: Watch, present: Present, spread: float, day_steps: float) -> None:
     usual, floor = present.profiles[USUAL], floor_of(watch)
     gap = watch.quantity - usual - present.effect
+    height = abs(usual - floor) + T(17, 0.5) * abs(gap) + T(18, constants.LEAST_HEIGHT) * abs(watch.mean - floor)
     for k in range(GAPS):
-        of_days = k - len(constants.GAP_STEPS)
-        window = constants.GAP_STEPS[k] if of_days < 0 else 1.0 + constants.GAP_DAYS[of_days] * day_steps
-        present.gaps[k] = flushed(present.gaps[k] + (gap - present.gaps[k]) / window)
-    height = abs(usual - floor) + 0.5 * abs(gap) + constants.LEAST_HEIGHT * abs(watch.mean - floor)
-    for k in range(SHARES):
-        window = 1.0 + constants.SHARE_DAYS * day_steps if k else constants.SHARE_STEPS
-        present.share_gaps[k] = flushed(present.share_gaps[k] + (gap - present.share_gaps[k]) / window)
-        present.share_heights[k] = flushed(present.share_heights[k] + (height - present.share_heights[k]) / window)
+        rate = 1.0 / (T(19, constants.GAP_STEPS) + constants.GAP_DAYS[k] * day_steps)
+        present.gaps[k] = flushed(present.gaps[k] + rate * (gap - present.gaps[k]))
+        present.heights[k] = flushed(present.heights[k] + rate * (height - present.heights[k]))
+        present.spreads[k] = flushed(present.spreads[k] + rate * (spread + T(35, 0.3) * abs(gap) - present.spreads[k]))

@@ -16,12 +16,12 @@ from gvf.learners.told import Told
 
 Singles = NDArray[np.float32]
 
-# The profiles. Those of a day are by the time of day alone. KIND is the working day's or the weekend's, USUAL is the
-# slow day's plus the weekday's departure from it, and ALIKE weighs the last seven days by how like today they began.
-FAST_DAY, SLOW_DAY, KIND, WEEK, USUAL, ALIKE, DAY_AGO, WEEK_AGO, CYCLE_AGO, CYCLE, PROFILES = range(11)
+# The profiles. FAST_DAY is by the time of day alone, and KIND is the working day's or the weekend's. USUAL is a slow
+# profile of the day, plus the weekday's departure from it.
+USUAL, KIND, FAST_DAY, WEEK, DAY_AGO, WEEK_AGO, CYCLE_AGO, CYCLE, PROFILES = range(9)
 DAY_PROFILES = CYCLE_AGO
-GAPS = len(constants.GAP_STEPS) + len(constants.GAP_DAYS)
-SHARES = 2
+GAPS = len(constants.GAP_DAYS)
+SUMMARIES = len(constants.DRIVER_SPANS)
 
 # The bits of `Watch.needs`. Each of the last two comes with the first.
 NEEDS_FITS, NEEDS_DAYS, NEEDS_CYCLE = 1, 2, 4
@@ -115,8 +115,9 @@ class Present(Record):
     effect: float
     """What the drivers add to the usual."""
     gaps: Floats = array(GAPS)
-    share_gaps: Floats = array(SHARES)
-    share_heights: Floats = array(SHARES)
+    heights: Floats = array(GAPS)
+    spreads: Floats = array(GAPS)
+    """Means of the quantity's distance from the usual; of the usual's height above the floor; and of its spread."""
     cycle_gap: float
     confidence: float
     """From 1, while the subject keeps to its cycle, down to 0."""
@@ -154,10 +155,6 @@ class Days(Record):
     kind_visits: Floats = array(2, DAY_CELLS)
     week: Floats = array(WEEK_CELLS)
     week_ago: Floats = array(WEEK_CELLS, initial=math.nan)
-    unlikeness: Floats = array(7)
-    """The recent mean distance from the same time 1 to 7 days before."""
-    likeness: Floats = array(7)
-    """Those days' weights."""
 
 
 class Cycle(Record):
@@ -179,8 +176,9 @@ class Driver(Record):
     mean: float
     square: float
     """The mean square of its distance from its usual value."""
-    gap: float
-    """That distance at the latest reading, over the root of that."""
+    variance: float
+    latest: float
+    """Its last reading, in standard deviations from its mean."""
     open: OpenCell
     usual: Usual
 
@@ -213,13 +211,15 @@ class Ahead(Record):
     activity: float
     cell: int
     """Of the day, at the horizon."""
-    last_gaps: Floats = array(MOST_DRIVERS)
-    mean_gaps: Floats = array(MOST_DRIVERS)
+    summaries: Floats = array(MOST_DRIVERS, SUMMARIES)
+    """Each driver's coming values, averaged in several ways."""
     is_told: Indices = array(MOST_DRIVERS)
 
     # To work in.
     point: Floats = array(PROFILES)
     path: Floats = array(PROFILES)
+    fading: Floats = array(SUMMARIES)
+    weights: Floats = array(SUMMARIES)
 
 
 class Rhythms(NamedTuple):
