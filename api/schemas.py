@@ -8,8 +8,7 @@ from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import Policy
 
 Obs = dict[str, float | list[float | None] | None]
-Future = dict[str, list[float] | list[list[float]]]
-_FUTURE = "By signal that is `known_ahead`: its values at the next reading, the one after, and so on."
+_FUTURE = "By signal that is `known_ahead`: its values at the next reading, the one after, and so on; or with times."
 _DETAIL = "Turns each prediction from a number into a mapping, with an interval and a trust."
 EPISODES: list[Any] = [
     {"obs": {"front": 1.0}, "action": [0.4], "next_obs": {"front": 0.6}},
@@ -18,6 +17,17 @@ EPISODES: list[Any] = [
     {"action": [0.2], "reward": 0.5, "next_obs": {"front": 0.5}, "terminated": True},
     {"obs": {"front": 1.1}, "action": [0.4], "next_obs": {"front": 0.7}},
 ]
+
+
+class TimedFuture(BaseModel):
+    """Each value holds from its time until the next, and the last for as long as the one before it."""
+
+    model_config = ConfigDict(extra="forbid")
+    times: list[float | str] = Field(description="Rising: seconds on the spec's `time`, or ISO 8601 text.")
+    values: list[float | None] | list[list[float | None] | None] = Field(description="Null is not told.")
+
+
+Future = dict[str, list[float] | list[list[float]] | TimedFuture]
 
 
 class Detail(BaseModel):

@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 Obs = Mapping[str, Any]
 Future = Mapping[str, Any]
-"""By signal that is `known_ahead`: its values at the next reading, the one after, and so on."""
+"""By signal that is `known_ahead`: its values at the next reading, the one after, and so on.
+
+With a clock in the spec, it may be `{"times": [...], "values": [...]}`, where each value holds until the next time.
+"""
 # Naming dict first spares most transitions the slow check of an abstract class.
 _MAPPINGS = dict, Mapping
 
@@ -59,7 +62,8 @@ class BaseHorde(ABC):
         """Learn from one transition, and return every GVF's prediction for `next_obs`.
 
         `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
-        `future` lists, for signals that are `known_ahead`, their values at the readings after `next_obs`.
+        `future` lists, for signals that are `known_ahead`, their values at the readings after `next_obs`, or gives
+        their `times` and `values`.
         With `detail`, each prediction is a mapping of `value`, `low`, `high`, `trust`, `reason` and `unit`.
         """
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
+from datetime import date
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -70,6 +71,10 @@ def _check_complete(packed: bytes) -> None:
 
 
 def _packable(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat()
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and value.ndim and value.dtype == "datetime64[ns]":
+        value = value.astype("datetime64[us]")  # Otherwise its list would be of nanoseconds, and not of times.
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):

@@ -126,7 +126,8 @@ class Engine(Generic[_State]):
         name = stream_name(request)
         stream = self.state.streams.get(name)
         latest = stream.latest if stream and stream.continuing else None
-        predictions = self._named(learning.predict(at, name, latest), flag("detail", request.get("detail")))
+        answers = learning.predict(at, name, latest, stream.future if stream else {})
+        predictions = self._named(answers, flag("detail", request.get("detail")))
         if wanted is not None:
             if not isinstance(wanted, list) or not all(isinstance(name, str) for name in wanted):
                 raise expected("gvfs", "a list of GVF names", wanted)

@@ -11,7 +11,7 @@ from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning.learning import Learning
-from gvf.engine.observing.futures import bytes_held
+from gvf.engine.observing.futures import bytes_held, lasting
 from gvf.engine.observing.streams import FINGERPRINT_BYTES, Stream
 from gvf.engine.set_aside import UPKEEP, SetAside, check_room
 from gvf.engine.step import step
@@ -70,8 +70,7 @@ class State:
                 if self.learning.model:  # On a cluster, only one shard has it.
                     self.learning.model.refit()
             case "serve":
-                latest = {name: stream.latest for name, stream in self.streams.items() if stream.latest}
-                self.learning.serve(entry["started"], latest)
+                self.learning.serve(entry["started"], self.streams)
             case "pause":
                 self.paused = entry["paused"]
             case "expire":
@@ -226,7 +225,7 @@ class State:
         for name in streams:
             self._free_traces(name)
             self.learning.forget(name)
-            del self.streams[name]
+            self.future_bytes -= bytes_held([self.streams.pop(name)])
 
     def _free_traces(self, name: str) -> None:
         self.learning.free_traces(name)
@@ -235,7 +234,8 @@ class State:
         self.with_traces -= stream.has_traces
         self.future_bytes -= bytes_held([stream])
         stream.continuing = stream.has_traces = False
-        stream.future = {}
+        stream.future = lasting(stream.future)
+        self.future_bytes += bytes_held([stream])
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

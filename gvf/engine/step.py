@@ -28,7 +28,7 @@ from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, NO_DOUBTS, Chunk, FeatureR
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.scoring.doubts import OUT_OF_TIME
 from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
-from gvf.learners.told import NOTHING_TOLD, Told
+from gvf.learners.told import NOTHING_TOLD, Told, told_in
 from gvf.policy_search.searches import Searches
 
 MOST_STEPS = 256
@@ -48,10 +48,10 @@ def step(
         return longest_chunk(compiled, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
 
     stretches = cut(batch, streams, compiled.observer, most_steps, learning.given)
-    if known_ahead := compiled.observer.reader.known_ahead:
-        stretches = with_futures(stretches, batch, streams, known_ahead)
+    if compiled.observer.reader.known_ahead:
+        stretches = with_futures(stretches, batch, streams, compiled.observer)
     for stretch in stretches:
-        stream, position, signals, active, facts, is_passed_over, told = stretch
+        stream, position, signals, active, facts, is_passed_over, told, _ = stretch
         if batch.learn and len(facts):
             steps = len(facts)
             inputs, answers = learn(
@@ -66,7 +66,7 @@ def step(
         searches.break_off(stream)
         states = [Observation(values, active[k] if active else ()) for k, values in enumerate(signals)]
         if len(facts):
-            learning.advance(stream, states[0], states[1], facts[0], told._replace(spans=told.spans[1:]))
+            learning.advance(stream, states[0], states[1], facts[0], told_in(told, 1))
         elif is_passed_over:
             learning.scorer.doubt_latest(stream, OUT_OF_TIME)
         else:
@@ -111,7 +111,8 @@ def learn(
         features = _followed_by(features.row(0), compiled.observer.features.encode(signals[1:], active[1:]))
 
     def arrival(state: int) -> Situation:
-        return Situation(compiled, policies, stream, Observation(signals[state], ()), phi=features.row(state))
+        at = Observation(signals[state], ())
+        return Situation(compiled, policies, stream, at, phi=features.row(state), told=told_in(told, state))
 
     answers = np.empty((len(facts), ANSWER_ROWS, len(compiled.names)))
     answers.fill(np.nan)

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from gvf.engine.compiled.spec import CompiledSpec
+from gvf.engine.intake.future import Future
 from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing.observations import Observation
@@ -82,7 +83,8 @@ class ShardedLearning:
         answers[:, self._diverged] = no_answers(1, doubts.DIVERGED)
         return answers
 
-    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+    def predict(self, at: Observation, stream: str | None, latest: Observation | None, future: Future) -> Floats:
+        """Each shard has the stream's latest state and its future already."""
         arguments = None if at is latest else self.compiled.observer.store(at), stream, latest is not None
         return self._shards.with_retry(lambda group: group.joined(group.all(Shard.predict, *arguments).result()))
 

@@ -123,7 +123,8 @@ class Shard:
         state = self.state
         latest = state.streams[stream].latest if is_continuing else None
         at = latest if stored is None and latest else state.compiled.observer.restore(stored or {})
-        return state.learning.predict(at, stream, latest)
+        future = state.streams[stream].future if stream in state.streams else {}
+        return state.learning.predict(at, stream, latest, future)
 
     def action_values(self, stored: Mapping[str, Any]) -> dict[str, Floats]:
         return self.state.learning.action_values(self.state.compiled.observer.restore(stored))

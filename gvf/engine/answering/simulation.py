@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gvf.engine.answering.details import reason
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.future import Future
-from gvf.engine.intake.plans import read_plans
+from gvf.engine.intake.plans import Pace, read_plans
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import Follow
 from gvf.learners.kernel import Floats
@@ -29,6 +29,7 @@ class Origin(NamedTuple):
     follow: Follow | None = None
     obstacle: str | None = None
     """Why no plan can be followed."""
+    pace: Pace | None = None
 
     @classmethod
     def of(cls, state: HordeState, name: str) -> Self:
@@ -37,7 +38,9 @@ class Origin(NamedTuple):
             return cls(compiled, {}, obstacle=reason(compiled, doubts.NOT_BEGUN))
         if not stream.continuing:
             return cls(compiled, stream.future, obstacle=_BROKEN_OFF)
-        return cls(compiled, stream.future, state.outlook(name))
+        observer, values = compiled.observer, stream.latest.values
+        pace = Pace(values[observer.clock], values[observer.usual_step]) if observer.clock >= 0 else None
+        return cls(compiled, stream.future, state.outlook(name), pace=pace)
 
 
 class Simulation:
@@ -45,7 +48,7 @@ class Simulation:
 
     def __init__(self, origin: Origin, request: Mapping[str, Any]) -> None:
         self._origin, self._compiled = origin, origin.compiled
-        self._plans, self._signals, self._future = read_plans(request, origin.compiled, origin.future)
+        self._plans, self._signals, self._future = read_plans(request, origin.compiled, origin.future, origin.pace)
         self._columns = np.array([k for name in self._signals for k in self._compiled.model_columns[name]], np.int64)
 
     def answers(self) -> Iterator[dict[str, Any]]:

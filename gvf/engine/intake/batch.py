@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gvf.engine.intake.future import Future
+from gvf.engine.intake.future import Future, Timed
 from gvf.learners.kernel import Floats
 
 Entry = dict[str, Any]
@@ -39,6 +39,11 @@ class SentFuture(NamedTuple):
     """The number in the batch of the transition that carries it. It begins after that one's `next_obs`."""
     stream: str
     future: Future
+
+    @classmethod
+    def from_entry(cls, position: int, stream: str, future: dict[str, Any]) -> Self:
+        timed = {name: Timed(*coming) for name, coming in future.items() if isinstance(coming, list)}
+        return cls(position, stream, future | timed)
 
 
 class TransitionBatch(NamedTuple):
@@ -75,7 +80,8 @@ class TransitionBatch(NamedTuple):
         # As bytearrays, since numba would compile each kernel again for an array that is read-only.
         facts, numbers = (np.frombuffer(bytearray(entry[key])) for key in ("facts", "numbers"))
         segments = [Segment(*fields) for fields in entry["segments"]]
-        facts, futures = facts.reshape(entry["count"], -1), [SentFuture(*sent) for sent in entry.get("futures", ())]
+        facts = facts.reshape(entry["count"], -1)
+        futures = [SentFuture.from_entry(*sent) for sent in entry.get("futures", ())]
         return cls(entry["time"], entry["learn"], segments, facts, numbers, entry["indices"], futures)
 
 

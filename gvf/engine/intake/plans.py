@@ -8,7 +8,7 @@ import numpy as np
 from gvf import limits
 from gvf.actions import Actions
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.intake.future import Future, read_future
+from gvf.engine.intake.future import Future, Timed, read_future
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.kernel import Floats
 from gvf.spec.models import HordeSpec
@@ -16,6 +16,16 @@ from gvf.spec.plant_model import simulated
 
 SIMULATE_KEYS = dict.fromkeys(["plans", "future", "signals", "stream"]).keys()
 _NUMBERS_A_VALUE = 3  # `value`, `low` and `high`.
+# The usual step is an estimate. Without this share of it, a reading that is due on the hour could get the hour before.
+_LATE = 0.05
+
+
+class Pace(NamedTuple):
+    """Where a stream's clock stands."""
+
+    time: float
+    usual_step: float
+    """0 before its first step."""
 
 
 class Plans(NamedTuple):
@@ -26,8 +36,11 @@ class Plans(NamedTuple):
     """For each signal that is known ahead: [steps of the longest plan, its size]."""
 
 
-def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future) -> Plans:
-    """`held` is the stream's own future, which stands in for the signals that the request's lacks."""
+def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future, pace: Pace | None) -> Plans:
+    """`held` is the stream's own future, which stands in for the signals that the request's lacks.
+
+    There is no `pace` where the spec has no clock, or where no plan can start.
+    """
     plans = request.get("plans")
     lengths = _lengths(plans, compiled.actions)
     signals = _signals(request.get("signals"), compiled.spec)
@@ -37,7 +50,7 @@ def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future)
             f"plans: the answer would have {numbers:,} numbers, over the limit of {limits.SIMULATED_VALUES:,}; "
             "send fewer plans a request, or name fewer `signals`"
         )
-    future = _future(request.get("future"), held, compiled, max(lengths))
+    future = _future(request.get("future"), held, compiled, max(lengths), pace)
     return Plans([_actions(k, plan, compiled.actions) for k, plan in enumerate(plans or ())], signals, future)
 
 
@@ -88,19 +101,42 @@ def _signals(wanted: Any, spec: HordeSpec) -> list[str]:
     return names
 
 
-def _future(sent: Any, held: Future, compiled: CompiledSpec, steps: int) -> dict[str, Floats]:
+def _future(sent: Any, held: Future, compiled: CompiledSpec, steps: int, pace: Pace | None) -> dict[str, Floats]:
     own = {} if sent is None else read_future("future", sent, compiled.spec)
-    future = {}
-    for name, size in compiled.observer.reader.known_ahead.items():
-        values = np.frombuffer(own.get(name, held.get(name, b""))).reshape(-1, size)
+    future: dict[str, Floats] = {}
+    # The clock comes first: if it is known ahead itself, it says when the steps will be.
+    sizes, clock = compiled.observer.reader.known_ahead, str(compiled.spec.time)
+    for name in sorted(sizes, key=lambda name: name != clock):
+        coming = own.get(name, held.get(name, b""))
+        if not isinstance(coming, Timed):
+            values = np.frombuffer(coming).reshape(-1, sizes[name])
+        elif pace is None:
+            continue
+        else:
+            values = coming.at(future[clock][:, 0] if clock in future else _times(name, pace, steps))
+            values = values[: np.append(np.isnan(values).any(axis=1), True).argmax()]
         if len(values) < steps:
             known = f"got {len(values):,}" if name in own else f"and the stream has {len(values) or 'none'} left"
+            if isinstance(coming, Timed) and pace:
+                known = (
+                    f"and its `times` cover the first {len(values):,}, from the stream's time of {pace.time:.13g} "
+                    f"at {pace.usual_step:.6g} s a step"
+                )
             raise InvalidInput(
                 f"future: {shown(name)} is `known_ahead`, so a plan of {steps:,} step(s) needs as many of its "
                 f"coming values, {known}"
             )
         future[name] = values[:steps]
     return future
+
+
+def _times(name: str, pace: Pace, steps: int) -> Floats:
+    if not (pace.usual_step > 0 and np.isfinite(pace.time)):
+        raise InvalidInput(
+            f"future: {shown(name)} has `times`, and the stream's clock has not yet shown when its next readings will "
+            "come; send another reading first, or a list with a value for each step"
+        )
+    return pace.time + pace.usual_step * (np.arange(1, steps + 1) + _LATE)
 
 
 def _actions(k: int, plan: list[Any], actions: Actions) -> Floats:

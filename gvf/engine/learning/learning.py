@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.engine.compiled.spec import CompiledSpec
+from gvf.engine.intake.future import Future
 from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.learning.situation import Situation
+from gvf.engine.observing.futures import told_at
 from gvf.engine.observing.observations import Observation
+from gvf.engine.observing.streams import Stream
 from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_state
 from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
@@ -118,21 +121,23 @@ class Learning:
         for state in self._with_history:
             del state.histories[stream]
 
-    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+    def predict(self, at: Observation, stream: str | None, latest: Observation | None, future: Future) -> Floats:
         """As if `stream` came to `at` from its `latest` state, or stayed there. Without those, as at a start."""
-        known = stream if stream in self.streams else None
-        situation = Situation(self.compiled, self.policy_inputs, known, at, latest, is_probe=True)
+        known, told = stream if stream in self.streams else None, told_at(future, at, latest, self.compiled.observer)
+        situation = Situation(self.compiled, self.policy_inputs, known, at, latest, is_probe=True, told=told)
         return self.scorer.published(self._answer(situation, known if latest else None), self.compiled.columns)
 
-    def serve(self, started: int, latest: Mapping[str, Observation]) -> None:
+    def serve(self, started: int, streams: Mapping[str, Stream]) -> None:
         """Serves the model's awaited fit from that row, and has the what-ifs answer again in these streams' states."""
         results = self.model.serve(started) if self.model else None
         if isinstance(dyna := self.learners.get(DYNA), Dyna):
             if results:
                 dyna.take(results)
-            for stream, at in latest.items():
-                staying = Situation(self.compiled, self.policy_inputs, stream, at, at, is_probe=True)
-                self.scorer.keep_as_latest(stream, self._answer(staying, stream), dyna.columns)
+            for name, stream in streams.items():
+                if at := stream.latest:
+                    told = told_at(stream.future, at, at, self.compiled.observer)
+                    staying = Situation(self.compiled, self.policy_inputs, name, at, at, is_probe=True, told=told)
+                    self.scorer.keep_as_latest(name, self._answer(staying, name), dyna.columns)
 
     def faults_of_model(self, at: Observation) -> Floats | None:
         """By value of the model: the doubt of an answer that relies on it. None where all readings are sound."""

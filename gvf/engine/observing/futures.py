@@ -1,69 +1,132 @@
 """Keeps each stream's `future` in step with its readings.
 
-Each reading uses up one value. Where a stream starts afresh, nobody knows how many readings it has missed, so what it
-was told before is dropped.
+Each reading uses up one value of a list. Where a stream starts afresh, nobody knows how many readings it has missed, so
+its lists are dropped. A future with times outlasts that, and loses only what the stream's clock has passed.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from gvf import limits
 from gvf.engine.intake.batch import TransitionBatch
+from gvf.engine.intake.future import Coming, Future, Timed, bytes_of
+from gvf.engine.observing.observations import Observation, Observer
 from gvf.engine.observing.streams import Stream
 from gvf.engine.observing.stretches import Stretch
 from gvf.errors import TooLarge
-from gvf.learners.told import Told
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.told import NOTHING_TOLD, Told
+
+_Tellings = dict[str, list[tuple[int, Coming]]]
+"""By signal, in order: each future that holds for some of a run of states, with the state that it begins after."""
 
 
 def with_futures(
-    stretches: Iterable[Stretch], batch: TransitionBatch, streams: Mapping[str, Stream], sizes: Mapping[str, int]
+    stretches: Iterable[Stretch], batch: TransitionBatch, streams: Mapping[str, Stream], observer: Observer
 ) -> Iterator[Stretch]:
-    """Gives each stretch once its stream's future begins after it. `sizes` has those of the signals known ahead."""
-    sent = deque(batch.futures)
+    """Gives each stretch once its stream's future begins after it."""
+    sent, sizes = deque(batch.futures), observer.reader.known_ahead
     for stretch in stretches:
-        stream, readings = streams[stretch.stream], max(len(stretch.facts), 1)
-        last = stretch.position + readings - 1
-        goes_on = len(stretch.facts) or stretch.is_passed_over
-        # Each with the state that it begins after.
-        latest = len(stretch.signals) - 1
-        told = [(name, values, latest - readings) for name, values in stream.future.items()] if goes_on else []
-        # That of the last transition stays in the queue, since a start at its `obs` comes before its step.
-        while sent and sent[0].position < stretch.position:
-            sent.popleft()
-        for position, _, future in sent:
-            if position > last:
-                break
-            # Steps that were set aside may name a signal that is no longer known ahead.
-            told += [(name, values, latest - last + position) for name, values in future.items() if name in sizes]
-        left = {name: values[8 * sizes[name] * (latest - state) :] for name, values, state in told}
-        stream.future = {name: values for name, values in left.items() if values}
-        yield stretch._replace(told=_by_state(told, latest + 1, sizes)) if told else stretch
+        stream, steps, latest = streams[stretch.stream], len(stretch.facts), len(stretch.signals) - 1
+        held = stream.future if steps or stretch.is_passed_over else lasting(stream.future)
+        tellings: _Tellings = {name: [(-stretch.is_passed_over, coming)] for name, coming in held.items()}
+        # A future begins after its transition's `next_obs`, so a start at that one's `obs` leaves it in the queue.
+        last = stretch.position + max(steps, 1) - 1
+        while sent and sent[0].position <= last - stretch.is_at_obs:
+            position, _, future = sent.popleft()
+            for name, coming in future.items():
+                # Steps that were set aside may be from a spec with other such signals, or with a clock.
+                if name in sizes and (observer.clock >= 0 or not isinstance(coming, Timed)):
+                    tellings.setdefault(name, []).append((latest - last + position, coming))
+        if not tellings:
+            stream.future = {}
+            yield stretch
+            continue
+        clock, left = stretch.signals[:, observer.clock], {}
+        for name, own in tellings.items():
+            state, coming = own[-1]
+            if not isinstance(coming, Timed):
+                coming = coming[8 * sizes[name] * (latest - state) :]
+            elif steps:  # A start may be a glitch of the clock, which must not cost the whole future.
+                coming = _not_passed(coming, clock[state:])
+            if coming:
+                left[name] = coming
+        stream.future = left
+        yield stretch._replace(told=_by_state(tellings, clock, sizes))
 
 
-def _by_state(futures: Iterable[tuple[str, bytes, int]], states: int, sizes: Mapping[str, int]) -> Told:
-    firsts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-    spans, parts, taken = np.zeros((states, sum(sizes.values()), 2), np.int64), [], 0
-    for name, packed, state in futures:
-        for k, values in enumerate(np.frombuffer(packed).reshape(-1, sizes[name]).T, firsts[name]):
-            first = max(state, 0)
-            spans[first:, k, 0] = np.arange(taken + first - state, taken + states - state)
-            spans[first:, k, 1] = taken = taken + len(values)
-            parts.append(values)
-    return Told(spans, np.concatenate(parts), np.full(taken, np.nan))
+def told_at(future: Future, at: Observation, latest: Observation | None, observer: Observer) -> Told:
+    """For a state that is only asked about: the stream's `latest`, the one after that, or a start if there is none."""
+    held = future if latest else lasting(future)
+    if not held:
+        return NOTHING_TOLD
+    tellings = {name: [(0 if at is latest else -1, coming)] for name, coming in held.items()}
+    return _by_state(tellings, at.values[None, observer.clock], observer.reader.known_ahead)
+
+
+def lasting(future: Future) -> Future:
+    """What is still known when a stream has missed some readings."""
+    return {name: coming for name, coming in future.items() if isinstance(coming, Timed)}
+
+
+def _in_force(times: Floats, clock: Floats) -> Indices:
+    """Which entry holds in each of these states, or else comes first."""
+    reached = np.fmax(np.fmax.accumulate(clock), times[0])
+    return np.asarray(times.searchsorted(reached, "right") - 1)
+
+
+def _not_passed(coming: Timed, clock: Floats) -> Coming:
+    times = np.frombuffer(coming.times)
+    passed = int(_in_force(times, clock)[-1])
+    if passed == len(times) - 1:
+        return b""
+    return Timed(coming.values[passed * len(coming.values) // len(times) :], coming.times[8 * passed :])
+
+
+def _by_state(tellings: _Tellings, clock: Floats, sizes: Mapping[str, int]) -> Told:
+    """`clock` has each state's time. Every step may bring a list, so one for a single state takes no slices."""
+    states, values, timed = len(clock), bytearray(), []
+    spans, driver = np.zeros((states, sum(sizes.values()), 2), np.int64), 0
+    for name, size in sizes.items():
+        for (state, coming), (stop, _) in pairwise([*tellings.get(name, ()), (states, b"")]):
+            if (first := max(state, 0)) >= stop:
+                continue
+            for k, part in enumerate(_by_element(coming.values if isinstance(coming, Timed) else coming, size), driver):
+                start = len(values) // 8
+                values += part
+                if isinstance(coming, Timed):
+                    timed.append((start, times := np.frombuffer(coming.times)))
+                    spans[first:stop, k, 0] = start + _in_force(times, clock[first:stop])
+                    spans[first:stop, k, 1] = len(values) // 8
+                elif stop - first == 1:
+                    spans[first, k, 0], spans[first, k, 1] = start + first - state, len(values) // 8
+                else:
+                    spans[first:stop, k, 0] = np.arange(start + first - state, start + stop - state)
+                    spans[first:stop, k, 1] = len(values) // 8
+        driver += size
+    all_times = np.empty(len(values) // 8)
+    all_times.fill(np.nan)
+    for start, times in timed:
+        all_times[start : start + len(times)] = times
+    return Told(spans, np.frombuffer(values), all_times)
+
+
+def _by_element(packed: bytes, size: int) -> Sequence[bytes]:
+    return [packed] if size == 1 else [part.tobytes() for part in np.frombuffer(packed).reshape(-1, size).T]
 
 
 def bytes_held(streams: Iterable[Stream]) -> int:
-    return sum(len(values) for stream in streams for values in stream.future.values())
+    return sum(bytes_of(coming) for stream in streams for coming in stream.future.values())
 
 
 def growth(batch: TransitionBatch, streams: Mapping[str, Stream], held: int) -> int:
     """How many more bytes the streams' futures may take after this batch. Refuses more than a horde may hold."""
-    latest = {(stream, name): len(values) for _, stream, future in batch.futures for name, values in future.items()}
+    latest = {(stream, name): bytes_of(own) for _, stream, future in batch.futures for name, own in future.items()}
     more = sum(
-        size - len(streams[stream].future.get(name, b"")) if stream in streams else size
+        size - bytes_of(streams[stream].future.get(name, b"")) if stream in streams else size
         for (stream, name), size in latest.items()
     )
     if more > 0 and (numbers := (held + more) // 8) > limits.FUTURE_VALUES:

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import BaseModel, Field, StrictBytes
 
 from gvf import limits
-from gvf.engine.intake.future import Future
+from gvf.engine.intake.future import Future, Timed
 from gvf.engine.observing.observations import Habits, Observation, Observer
+from gvf.learners.kernel import Floats
 
 _RUNS_REMEMBERED = 64
 FINGERPRINT_BYTES = 8
@@ -46,7 +47,10 @@ class Stream:
         habits = self.habits and observer.store_habits(self.habits)
         stored = vars(self) | {"latest": latest, "habits": habits, "fingerprints": bytes(self.fingerprints)}
         del stored["future"]
-        future = {name: [observer.reader.known_ahead[name], values] for name, values in self.future.items()}
+        future = {
+            name: [observer.reader.known_ahead[name], *(coming if isinstance(coming, Timed) else [coming])]
+            for name, coming in self.future.items()
+        }
         return stored | {"future": future} if future else stored
 
     @classmethod
@@ -56,18 +60,29 @@ class Stream:
         fields["habits"] = fields["habits"] and observer.restore_habits(fields["habits"])
         whole = len(fields["fingerprints"]) // FINGERPRINT_BYTES * FINGERPRINT_BYTES
         fields["fingerprints"] = bytearray(fields["fingerprints"][:whole])
-        fields["future"] = _restored_future(fields["future"], observer.reader.known_ahead)
+        fields["future"] = _restored_future(fields["future"], observer)
         return cls(**fields)
 
 
-def _restored_future(stored: dict[str, tuple[int, bytes]], sizes: dict[str, int]) -> Future:
-    """Without the signals that are no longer known ahead, or have changed their size."""
-    future = {name: values for name, (size, values) in stored.items() if sizes.get(name) == size}
-    for name, values in future.items():
-        readings = np.frombuffer(values).reshape(-1, sizes[name])
-        if len(readings) > limits.FUTURE_STEPS or not np.isfinite(readings).all():
+def _restored_future(stored: dict[str, tuple[Any, ...]], observer: Observer) -> Future:
+    """Without the signals that are no longer known ahead or have changed their size, and times that have no clock."""
+    future: Future = {}
+    for name, (size, values, *times) in stored.items():
+        if observer.reader.known_ahead.get(name) != size or (times and observer.clock < 0):
+            continue
+        readings = np.frombuffer(values).reshape(-1, size)
+        if times:
+            _check_timed(readings, np.frombuffer(times[0]))
+        elif len(readings) > limits.FUTURE_STEPS or not np.isfinite(readings).all():
             raise ValueError("a future is too long, or is not of finite numbers")
+        future[name] = Timed(values, times[0]) if times else values
     return future
+
+
+def _check_timed(readings: Floats, times: Floats) -> None:
+    is_sized = 2 <= len(times) == len(readings) <= limits.FUTURE_STEPS + 1
+    if not (is_sized and (np.diff(times) >= 0).all() and np.isnan(readings[-1]).all()) or np.isinf(readings).any():
+        raise ValueError("a future's times do not fit its values")
 
 
 class _StoredObservation(BaseModel):
@@ -95,4 +110,4 @@ class _StoredStream(BaseModel):
     is_expired: bool = False
     fingerprints: bytes = Field(b"", strict=True)
     habits: _StoredHabits | None = None
-    future: dict[str, tuple[int, StrictBytes]] = {}
+    future: dict[str, tuple[int, StrictBytes] | tuple[int, StrictBytes, StrictBytes]] = {}

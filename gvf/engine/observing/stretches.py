@@ -28,6 +28,8 @@ class Stretch(NamedTuple):
     is_passed_over: bool = False
     """It is one state, whose time was not believed, and the stream has stayed where it was."""
     told: Told = NOTHING_TOLD
+    is_at_obs: bool = False
+    """It is a start at its transition's `obs`, and that transition's step is still to come."""
 
 
 def cut(
@@ -86,7 +88,9 @@ def cut(
                 stream.latest, cursor = observer.start_at(numbers, cursor, own, stream.latest, habits)
                 is_begun = bool(facts[t, HAS_OBS])
                 stream.continuing = is_begun or not _is_last(facts, t)
-                yield Stretch(name, t, stream.latest.values[None], [stream.latest.active], facts[:0])
+                yield Stretch(
+                    name, t, stream.latest.values[None], [stream.latest.active], facts[:0], is_at_obs=is_begun
+                )
                 t += not is_begun
 
 
