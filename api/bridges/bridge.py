@@ -17,7 +17,7 @@ from gvf.client import Client, Feed, RemoteHorde
 from gvf.client.batches import Answer
 from gvf.client.deadlines import in_background
 from gvf.errors import Conflict, GvfError, NotFound, TooLarge, Unauthorized, Unavailable, shown
-from gvf.readers.joining import Joiner
+from gvf.readers.joining import Joiner, Shared
 from gvf.spec.merge import merge
 from gvf.spec.models import HordeSpec
 from gvf.spec.validation import validate_spec
@@ -49,6 +49,10 @@ class Source(ABC):
         """The time on the messages' clock."""
         return time.monotonic()
 
+    def to_unix(self, seconds: float) -> float:
+        """From that clock to the one that a forecast's times are on."""
+        return seconds + time.time() - time.monotonic()
+
     def known_until(self) -> float:
         """Steps are taken up to this time."""
         return self.now()
@@ -77,7 +81,7 @@ def run(
     source: Source, client: Client, name: str, spec: dict[str, Any], stream: str, detail: bool, stop: threading.Event
 ) -> None:
     """Until `stop` is set. Raises what only the operator can mend."""
-    Topics(Joiner(merge(None, validate_spec(spec))).topics)  # A spec that cannot be bridged never reaches the server.
+    _check(merge(None, validate_spec(spec)))
     opening = in_background(lambda: _open_horde(client, name, spec))
     while not opening.done():
         if stop.wait(0.02):
@@ -90,7 +94,7 @@ def run(
         source.publish({"stream": answer.stream, "predictions": answer.predictions, "updated_at": stepped_at})
 
     with horde.feed(stream, detail=detail, on_answer=publish) as feed:
-        streams = Streams(merged, feed)
+        streams = Streams(merged, feed, source.to_unix)
         log.info("feeding the horde %s %g steps a second", shown(name), 1 / streams.period)
         source.start(streams)
         try:
@@ -100,6 +104,13 @@ def run(
             streams.reports.sum_up()
     counts = feed.acknowledged, feed.dropped, feed.refused, streams.reports.unreadable.total()
     log.info("stopped: %d steps sent, %d dropped, %d refused; %d unreadable message(s)", *counts)
+
+
+def _check(spec: HordeSpec) -> None:
+    """A spec that cannot be bridged never reaches the server."""
+    topics = Topics((first := Joiner(spec)).topics)
+    if topics.name_streams:
+        Joiner(spec, shared=Shared(topics.plain, first))
 
 
 def _open_horde(client: Client, name: str, spec: dict[str, Any]) -> tuple[RemoteHorde, HordeSpec]:

@@ -44,6 +44,12 @@ class Reports:
         del self._silent[stream]
         log.info("stream %s: its steps have stopped, until it is heard again", shown(stream))
 
+    def note_untold(self, stream: str, before: set[str], now: set[str]) -> None:
+        for signal in sorted(now - before):
+            log.warning("stream %s: no forecast of %s covers its next step", shown(stream), shown(signal))
+        for signal in sorted(before - now):
+            log.info("stream %s: the future of %s is known", shown(stream), shown(signal))
+
     def sum_up(self) -> None:
         for pattern in self.unreadable:
             self._tell_unreadable(pattern)

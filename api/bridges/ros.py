@@ -48,6 +48,10 @@ class RosSource(Source):
     def now(self) -> float:
         return session.clock.now() if (session := self._session) else 0.0
 
+    def to_unix(self, seconds: float) -> float:
+        """A forecast's times are on the robot's own clock, even where that is a simulator's."""
+        return seconds
+
     def known_until(self) -> float:
         return session.clock.known_until() if (session := self._session) else 0.0
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gvf import limits
+from gvf.api.bridges.futures import Teller, steps_wanted
 from gvf.api.bridges.reports import Reports, log
 from gvf.api.bridges.topics import Topics
 from gvf.client import Feed
@@ -28,6 +29,7 @@ _CROWD = 1000
 @dataclass
 class _Stream:
     joiner: Joiner
+    teller: Teller
     heard_at: float
     reported_from: float | None = None
     """On the bridge's own clock."""
@@ -37,12 +39,13 @@ class _Stream:
 class Streams:
     """Any thread may call it. Times are seconds on the source's clock."""
 
-    def __init__(self, spec: HordeSpec, feed: Feed) -> None:
-        self._first = first = Joiner(spec)
+    def __init__(self, spec: HordeSpec, feed: Feed, to_unix: Callable[[float], float] = float) -> None:
+        self._first = first = Joiner(spec, to_unix=to_unix)
+        self._to_unix, self._steps_told = to_unix, steps_wanted(spec, first.period) if first.forecasts else 0
         self.period, self.topics, self.reports = first.period, Topics(first.topics), Reports()
         self._spec, self._feed, self._lock = spec, feed, threading.Lock()
         self._shared = Shared(self.topics.plain, first)
-        self._active = {} if self.topics.name_streams else {feed.stream: _Stream(first, -math.inf)}
+        self._active = {} if self.topics.name_streams else {feed.stream: self._new_stream(first, -math.inf)}
         self._resting: OrderedDict[str, _Stream] = OrderedDict()
         """These take no steps and no time, but keep their held values. The one that was heard longest ago is first."""
 
@@ -63,7 +66,7 @@ class Streams:
             now = clock()
             for name, stream in self._active.items():
                 if stream.joiner.next_tick < now:
-                    self._step(name, stream.joiner, now)
+                    self._step(name, stream, now)
             if self.topics.name_streams:
                 self._retire(now)
             return min((stream.joiner.next_tick for stream in self._active.values()), default=math.inf) - now
@@ -103,12 +106,15 @@ class Streams:
             if self.topics.name_streams and uptime > _GRACE_SECONDS:
                 self.reports.note_silence("+", set() if self._active else self._first.silent_at(now))
 
+    def _new_stream(self, joiner: Joiner, time: float) -> _Stream:
+        return _Stream(joiner, Teller(joiner.forecasts, self._steps_told), time)
+
     def _joiners(self) -> set[Joiner]:
         return {self._first, *(stream.joiner for stream in (*self._active.values(), *self._resting.values()))}
 
     def _take_shared(self, pattern: str, decode: Callable[[], Any], time: float, is_retained: bool) -> None:
         for name, stream in self._active.items():
-            self._step(name, stream.joiner, time)
+            self._step(name, stream, time)
         try:
             _deliver(self._first, pattern, decode, time, is_retained)
         finally:
@@ -119,8 +125,8 @@ class Streams:
         stream = self._active.get(name) or self._resting.get(name)
         if stream is None:
             limits.check_name("stream", name)
-            stream = _Stream(Joiner(self._spec, shared=self._shared), time)
-        self._step(name, stream.joiner, time)
+            stream = self._new_stream(Joiner(self._spec, shared=self._shared, to_unix=self._to_unix), time)
+        self._step(name, stream, time)
         stream.heard_at = time
         try:
             _deliver(stream.joiner, pattern, decode, time, is_retained)
@@ -130,8 +136,8 @@ class Streams:
 
     def _place(self, name: str, stream: _Stream) -> None:
         if self._resting.pop(name, None) is None:
-            if not stream.joiner.has_own_reading(stream.heard_at):  # Such as the last will of a machine that has gone.
-                return
+            if not (stream.joiner.has_own_reading(stream.heard_at) or stream.joiner.has_own_forecast(stream.heard_at)):
+                return  # Such as the last will of a machine that has gone.
             self._make_room(name)
         if stream.joiner.next_tick == math.inf:
             self._resting[name] = stream
@@ -155,12 +161,15 @@ class Streams:
         while self._resting and now - next(iter(self._resting.values())).heard_at > 2 * LONGEST_QUIET:
             self._resting.popitem(last=False)
 
-    def _step(self, name: str, joiner: Joiner, now: float) -> None:
-        silences = joiner.silences.total()
+    def _step(self, name: str, stream: _Stream, now: float) -> None:
+        joiner, silences, untold = stream.joiner, stream.joiner.silences.total(), stream.teller.untold
         for tick in joiner.ticks(now):
             if tick.is_start:
                 self._feed.skip(name)
-            self._feed.push(tick.obs, action=tick.action, stream=name)
+            future = stream.teller.future(tick, len(self._active) + len(self._resting))
+            self._feed.push(tick.obs, action=tick.action, future=future, stream=name)
+        if stream.teller.untold != untold:
+            self.reports.note_untold(name, untold, stream.teller.untold)
         if joiner.silences.total() > silences:  # It may be over before `report_silence` looks.
             self.reports.add_silence(name, joiner.silent_at(now) - joiner.unheard_topics())
 

@@ -8,16 +8,19 @@
 
 A tick holds each signal's latest reading, or `UNAVAILABLE` where it is missing, so that a last reading is never
 learned as a constant. There are no ticks while every signal is missing, or once the machine has gone.
+
+A forecast is no sign of its machine, and is never silent. It gives the readings of a signal that has no topic.
 """
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from gvf.actions import Actions
 from gvf.errors import InvalidInput
 from gvf.readers.fields import Absent, Unreadable
+from gvf.readers.forecasts import Forecast
 from gvf.readers.presence import LONGEST_QUIET, Presence
 from gvf.readers.topic_values import CommandValue, SignalValue, TopicValue
 from gvf.spec.asks import Rate
@@ -51,7 +54,13 @@ class Shared(NamedTuple):
 class Joiner:
     """For one stream. Times are seconds on any one clock."""
 
-    def __init__(self, spec: HordeSpec, rate: float | None = None, shared: Shared | None = None) -> None:
+    def __init__(
+        self,
+        spec: HordeSpec,
+        rate: float | None = None,
+        shared: Shared | None = None,
+        to_unix: Callable[[float], float] = float,
+    ) -> None:
         """`rate` is for a spec that has none, and `shared` for a stream that is one of many."""
         rate = spec.time.rate if isinstance(spec.time, Rate) else rate
         if rate is None:
@@ -59,8 +68,11 @@ class Joiner:
         self.period = 1 / rate
         self._signals: dict[str, SignalValue] = _signal_values(spec)
         self._command: CommandValue | None = _command_value(spec)
+        told = (name for name, signal in spec.signals.items() if signal.known_ahead and signal.future)
+        self.forecasts = {name: Forecast(spec, name, self.period, to_unix) for name in told}
         common = shared.topics if shared else ()
         if shared:
+            self.forecasts |= {name: one for name, one in shared.joiner.forecasts.items() if one.topic in common}
             self._signals |= {name: value for name, value in shared.joiner._signals.items() if value.topic in common}
             if self._command and self._command.topic in common:
                 self._command = shared.joiner._command
@@ -69,13 +81,18 @@ class Joiner:
         for value in self._values:
             self._by_topic.setdefault(value.topic, []).append(value)
         self._received = [value for value in self._values if value.topic not in common]
+        self._own_forecasts = [forecast for forecast in self.forecasts.values() if forecast.topic not in common]
+        if not self._received:
+            raise InvalidInput(
+                "signals: expected one with a `topic` of the stream's own, since a future starts no steps"
+            )
         # A controller may go on sending commands to a machine that has gone, so they count only as a last resort.
         self._own = {value for value in self._received if value is not self._command} or set(self._received)
         self.presence = Presence(self._own, is_one_of_many=shared is not None)
 
-        self.topics = list(self._by_topic)
+        self.topics = list(dict.fromkeys([*self._by_topic, *(one.topic for one in self.forecasts.values())]))
         """As the spec writes them, wildcards and all."""
-        self.silent = set(self.topics)
+        self.silent = set(self._by_topic)
         """Those not heard yet, or silent when a tick was last due."""
         self.silences: Counter[str] = Counter()
         """How often each has fallen silent."""
@@ -90,7 +107,7 @@ class Joiner:
 
     def receive(self, topic: str, message: Any, time: float, *, is_retained: bool = False) -> None:
         """Call `ticks(time)` first. Raises `Unreadable`, having taken what could be read of the message."""
-        values, faults = self._by_topic[topic], []
+        values, faults = self._by_topic.get(topic, []), []
         for value in values:
             try:
                 found = value.read(message)
@@ -102,15 +119,20 @@ class Joiner:
             value.take(found, time, is_retained)
             if found is not None and value in self._own:
                 self.presence.hear(time, is_retained)
+        for forecast in (forecasts := [one for one in self._own_forecasts if one.topic == topic]):
+            try:
+                forecast.receive(message, time, is_retained)
+            except Unreadable as error:
+                faults.append(error)
         self.look(time)
         for fault in faults:
             # Several senders may share a topic, each with its own fields or joints.
-            if not isinstance(fault, Absent) or len(faults) == len(values):
+            if not isinstance(fault, Absent) or len(faults) == len(values) + len(forecasts):
                 raise fault
 
     def doubt(self, topic: str, time: float) -> None:
         """A message came that could not be decoded."""
-        for value in self._by_topic[topic]:
+        for value in self._by_topic.get(topic, ()):
             value.doubt(time)
 
     def look(self, time: float) -> None:
@@ -134,13 +156,14 @@ class Joiner:
             is_start = self._count == 0 or (self._command is not None and self._action is None)
             before = self._origin + (self._count - 1) * self.period  # Rounded as that tick was.
             obs = {name: value.reading_at(time) for name, value in self._signals.items()}
+            obs |= {name: forecast.reading_at(time) for name, forecast in self.forecasts.items() if name not in obs}
             held = frozenset(name for name, value in self._signals.items() if value.read_at <= before)
             tick = Tick(time, obs, None if is_start else self._action, is_start, held if self._count else frozenset())
             self._count, self._action = self._count + 1, self._command_at(time)
             yield tick
 
     def restart(self) -> None:
-        """Forgets every reading, as when the link was lost."""
+        """Forgets every reading, as when the link was lost. A forecast stays the best that is known."""
         for value in self._received:
             value.restart()
         self._start_afresh()
@@ -149,11 +172,16 @@ class Joiner:
         """The clock was set anew, as when a simulation is reset. No message was lost, so what was held still is."""
         for value in self._received:
             value.jump(before, after)
+        for forecast in self._own_forecasts:
+            forecast.jump(before, after)
         self.presence.shift(after - before)
         self._start_afresh()
 
     def has_own_reading(self, time: float) -> bool:
         return any(value.at(time) is not None for value in self._own)
+
+    def has_own_forecast(self, time: float) -> bool:
+        return any(forecast.is_known(time) for forecast in self._own_forecasts)
 
     def unheard_topics(self) -> set[str]:
         return {value.topic for value in self._values if value.read_at == -math.inf}
@@ -167,7 +195,7 @@ class Joiner:
 
     def _start_afresh(self) -> None:
         self.presence.restart()
-        self._origin, self._count, self._waits_until, self.silent = math.inf, 0, math.inf, set(self.topics)
+        self._origin, self._count, self._waits_until, self.silent = math.inf, 0, math.inf, set(self._by_topic)
 
     def _schedule_start(self, time: float) -> None:
         awaited = sum(value.at(time) is None for value in self._signals.values())
@@ -187,6 +215,8 @@ class Joiner:
 def _signal_values(spec: HordeSpec) -> dict[str, SignalValue]:
     values = {}
     for name, signal in spec.signals.items():
+        if signal.topic is None and signal.known_ahead and signal.future:
+            continue
         if signal.topic is None:
             raise InvalidInput(f"signals.{name}.topic: expected the topic that it is read from, got none")
         values[name] = SignalValue(signal.topic, (spec.silent_after or {}).get(signal.topic), signal)

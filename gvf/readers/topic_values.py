@@ -85,14 +85,14 @@ class SignalValue(TopicValue):
         if is_no_reading(found):
             return None
         if not (signal.size or signal.indices):
-            number = _number(self._field, found)
+            number = as_number(self._field, found)
             if math.isinf(number) and signal.range:
                 return signal.range[number > 0]
             return number if math.isfinite(number) else None
-        numbers = _numbers(self._field, found, signal.size)
+        numbers = as_numbers(self._field, found, signal.size)
         if signal.indices:
             if not ((numbers >= 0) & (numbers < signal.indices) & (numbers == np.floor(numbers))).all():
-                raise _unreadable(self._field, f"whole numbers from 0 to {signal.indices - 1}", found)
+                raise unreadable(self._field, f"whole numbers from 0 to {signal.indices - 1}", found)
             return numbers.astype(np.int64)
         if signal.range:
             numbers = np.nan_to_num(numbers, nan=np.nan, neginf=signal.range[0], posinf=signal.range[1])
@@ -127,7 +127,7 @@ class CommandValue(TopicValue):
             return self._named(found[0].item() if isinstance(found[0], np.generic) else found[0])
         if any(map(is_no_reading, found)):
             return None
-        parts = [_numbers(f, v if is_array(v) else [v], None) for f, v in zip(fields, found, strict=True)]
+        parts = [as_numbers(f, v if is_array(v) else [v], None) for f, v in zip(fields, found, strict=True)]
         numbers = np.concatenate(parts).tolist()
         size = len(next(iter(self._nearest.values()))) if self._nearest else self._actions.size
         if len(numbers) != size or not all(map(math.isfinite, numbers)):
@@ -153,29 +153,29 @@ class CommandValue(TopicValue):
         return True
 
 
-def _number(field: Field, value: Any) -> float:
+def as_number(field: Field, value: Any) -> float:
     if is_array(value):
         if len(value) != 1:
-            raise _unreadable(field, f"a number, or a signal with `size: {len(value)}`", value)
+            raise unreadable(field, f"a number, or a signal with `size: {len(value)}`", value)
         value = math.nan if is_no_reading(value[0]) else value[0]
     try:
         return float(_WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
-        raise _unreadable(field, "a number", value) from None
+        raise unreadable(field, "a number", value) from None
 
 
-def _numbers(field: Field, values: Any, size: int | None) -> Any:
+def as_numbers(field: Field, values: Any, size: int | None) -> Any:
     if isinstance(values, list):
         values = [math.nan if is_no_reading(value) else value for value in values]
     try:
         numbers = np.array(values, np.float64)
     except (TypeError, ValueError, OverflowError):
-        raise _unreadable(field, "an array of numbers", values) from None
+        raise unreadable(field, "an array of numbers", values) from None
     if numbers.ndim != 1 or size not in (None, len(numbers)):
         wanted = "an array of numbers" if size is None else f"an array of {size} numbers"
         raise Unreadable(f"field {shown(field.path)}: expected {wanted}, got {numbers.size:,} value(s)")
     return numbers
 
 
-def _unreadable(field: Field, wanted: str, value: Any) -> Unreadable:
+def unreadable(field: Field, wanted: str, value: Any) -> Unreadable:
     return Unreadable(str(expected(f"field {shown(field.path)}", wanted, value)))

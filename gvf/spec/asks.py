@@ -38,7 +38,7 @@ def _check_span(span: Any) -> Any:
     return span if isinstance(span, str) else float(span)
 
 
-_Span = Annotated[
+WrittenSpan = Annotated[
     float | str,
     PlainValidator(_check_span),
     PlainSerializer(lambda span: span),
@@ -57,12 +57,12 @@ class Ask(Model):
 
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
     average: Expression | None = None
-    over: _Span | None = None
+    over: WrittenSpan | None = None
     time_until: Expression | None = None
     value: Expression | None = None
-    in_: _Span | None = Field(None, alias="in")
+    in_: WrittenSpan | None = Field(None, alias="in")
     chance: Expression | None = None
-    within: _Span | None = None
+    within: WrittenSpan | None = None
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:

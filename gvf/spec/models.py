@@ -10,9 +10,7 @@ from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import Feature
 from gvf.spec.fields import Count, Expression, Model, Name, Positive, Range, Template, Unit
 from gvf.spec.policies import Behavior, Policy
-from gvf.spec.topics import ActionSource
-
-_Address = Annotated[str, Field(min_length=1, max_length=1000)]
+from gvf.spec.topics import ActionSource, Address, FutureSource
 
 
 class Signal(Model):
@@ -27,8 +25,9 @@ class Signal(Model):
     screen: bool | None = Field(None, description="False has every reading of it believed.")
     known_ahead: bool | None = Field(None, description="Its coming values are told, as a `future`.")
     unit: Unit | None = Field(None, description="For display.")
-    topic: _Address | None = Field(None, description="Where a recording or a bridge finds it.")
-    field: _Address | None = Field(None, description="Its path within the topic's messages.")
+    topic: Address | None = Field(None, description="Where a recording or a bridge finds it.")
+    field: Address | None = Field(None, description="Its path within the topic's messages.")
+    future: FutureSource | None = Field(None, description="Where a bridge finds its coming values.")
 
     @model_validator(mode="after")
     def _has_one_shape(self) -> Self:

@@ -21,6 +21,10 @@ def simulated(spec: HordeSpec) -> list[str]:
 
 
 def check_model(spec: HordeSpec) -> None:
+    for name, signal in spec.signals.items():
+        # An outright false leaves its `future` unused, so that a merge can turn it off.
+        if signal.future and signal.known_ahead is None:
+            raise InvalidInput(f"signals.{name}: expected `known_ahead: true` beside its `future`")
     for name in known_ahead(spec):
         if spec.signals[name].indices:
             raise InvalidInput(f"signals.{name}: expected `known_ahead` on numbers, not on `indices`")

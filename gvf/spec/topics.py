@@ -1,14 +1,43 @@
-"""Where a recording or a bridge finds the action, and how it says that a signal has no reading."""
+"""Where a recording or a bridge finds the action and the futures, and how it says that a signal has no reading."""
 
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from gvf.errors import InvalidInput, unknown
+from gvf.spec.asks import WrittenSpan
 from gvf.spec.fields import Model, Name
 
 UNAVAILABLE = "unavailable"
 """In place of a reading. Unlike null, it is never refused, and the last value never stands in for it."""
+
+Address = Annotated[str, Field(min_length=1, max_length=1000)]
+_Paths = Address | Annotated[list[Address], Field(min_length=1, max_length=100)]
+
+
+class FutureSource(Model):
+    """The topic that carries a signal's forecast or schedule. A `*` in a path stands for each element of a list."""
+
+    topic: Address | None = Field(None, description="The signal's own, if unset.")
+    field: _Paths | None = Field(None, description="The path of the values. Several are joined end to end.")
+    times: _Paths | None = Field(None, description="Likewise, that of their times.")
+    every: WrittenSpan | None = Field(None, description="How far apart values with no times are. A step, if unset.")
+
+    @model_validator(mode="after")
+    def _is_timed_one_way(self) -> Self:
+        if self.times and self.every:
+            raise ValueError("expected `times` or `every`, got both")
+        if self.times and len(self.time_fields) != len(self.fields):
+            raise ValueError("expected as many paths in `times` as in `field`")
+        return self
+
+    @property
+    def fields(self) -> list[str | None]:
+        return [*self.field] if isinstance(self.field, list) else [self.field]
+
+    @property
+    def time_fields(self) -> list[str | None]:
+        return [*self.times] if isinstance(self.times, list) else [self.times]
 
 
 class ActionSource(Model):

@@ -126,7 +126,7 @@ class Observer:
         self.has_two_halves = offset > 0
         if self.has_two_halves:
             # The first half must be just as it would be with no screen, which has no patience unless there are topics.
-            as_sent = averaged * [1, 1, any(signal.topic for signal in spec.signals.values())]
+            as_sent = averaged * [1, 1, any(signal.topic or signal.future for signal in spec.signals.values())]
             averaged = np.r_[as_sent, averaged + np.array([offset, 0, 0])]
             code = np.r_[code, code + np.array([0, *[offset] * 4])]
             averages, constants = np.r_[averages, averages + offset], np.tile(constants, 2)

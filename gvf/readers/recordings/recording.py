@@ -83,10 +83,13 @@ class _Recording:
                 )
             if signal.topic is not None:
                 self._check_topic(f"signals.{name}", signal.topic)
+                signals[name] = signal.model_copy(update={"future": None}) if signal.future else signal
+            elif signal.future and signal.future.topic:  # Its forecast is all that there is of its readings.
+                self._check_topic(f"signals.{name}.future", signal.future.topic)
                 signals[name] = signal
             elif name != spec.time:
                 raise InvalidInput(f"signals.{name}: expected the `topic` and `field` at which {self._path} has it")
-        used = [signal.topic or "" for signal in signals.values()]
+        used = [(signal.future or signal).topic or "" for signal in signals.values()]
         if spec.action_from:
             self._check_topic("action_from", spec.action_from.topic)
             used.append(spec.action_from.topic)

@@ -104,14 +104,15 @@ class Steps:
     stream = "default"
 
     def __init__(self, **spec):
-        self.taken, self.starts = [], 0
+        self.taken, self.futures, self.starts = [], [], 0
         self.streams = Streams(validate_spec({"time": {"rate": 10}, **spec}), self)
 
     def skip(self, stream):
         self.starts += 1
 
-    def push(self, obs, action, stream):
+    def push(self, obs, action, future, stream):
         self.taken.append((stream, obs))
+        self.futures.append(future)
 
     def of(self, signal, stream="default"):
         return [obs[signal] for name, obs in list(self.taken) if name == stream]
