@@ -113,11 +113,15 @@ class Sensors:
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Leave this one out, likewise. Repeatable.")
     ] = None
+    known_ahead: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Do not predict this one, but tell its later rows, likewise. Repeatable."),
+    ] = None
 
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
     """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensors import choose_sensors, read_gammas, sensor_spec
+    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec
     from gvf.spec.source import load_spec
 
     if spec:
@@ -127,5 +131,8 @@ def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | No
         plain = load_spec(spec)
         return reading.open(path, plain), plain
     gammas, choice = read_gammas(sensors.gamma or ()), Choice(sensors.signal or (), sensors.ignore or ())
-    log = reading.open(path, choice)
-    return log, sensor_spec(log, choose_sensors(log, choice), gammas)
+    told = sensors.known_ahead or ()
+    # Of a recording, only what is chosen is read.
+    log = reading.open(path, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
+    chosen = choose_sensors(log, choice)
+    return log, sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen))

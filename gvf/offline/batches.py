@@ -4,12 +4,13 @@ import time
 
 import numpy as np
 
-from gvf.engine.intake.batch import Segment, TransitionBatch
+from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
 from gvf.engine.intake.parse import BatchBuilder
 from gvf.engine.intake.readings import pack_numbers
 from gvf.engine.state import State
 from gvf.errors import InvalidInput
 from gvf.learners import chunk
+from gvf.offline.futures import LogFutures
 from gvf.readers.transitions import Messages, Transition, Transitions
 
 
@@ -28,7 +29,19 @@ def with_streams(transitions: Transitions, messages: Messages) -> list[Transitio
     return plain
 
 
-def batch_of(transitions: Transitions, messages: Messages, state: State) -> TransitionBatch:
+def with_futures(plain: list[Transition], messages: Messages, futures: LogFutures) -> list[Transition]:
+    for k, future in futures.plain(messages).items():
+        plain[k]["future"] = future
+    return plain
+
+
+def batch_of(transitions: Transitions, messages: Messages, futures: LogFutures, state: State) -> TransitionBatch:
+    names = stream_names(transitions)
+    sent = [SentFuture(k, names[messages.stream[k]], future) for k, future in futures.packed(messages).items()]
+    return _steps_of(transitions, messages, state)._replace(futures=sent)
+
+
+def _steps_of(transitions: Transitions, messages: Messages, state: State) -> TransitionBatch:
     reader, actions, names = state.compiled.observer.reader, state.compiled.actions, stream_names(transitions)
     table = np.hstack([np.zeros((len(messages.position), 0)), *(messages.readings[name] for name in reader.columns)])
     # In a recording, as in a batch, an infinite reading is one that is unavailable.

@@ -13,7 +13,8 @@ from gvf.interface import BaseHorde
 from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
-from gvf.offline.batches import batch_of, stream_names, with_streams
+from gvf.offline.batches import batch_of, stream_names, with_futures, with_streams
+from gvf.offline.futures import LogFutures
 from gvf.offline.horizons import HorizonScore
 from gvf.offline.recent import Recent
 from gvf.offline.results import fault_notes, judged
@@ -25,7 +26,9 @@ from gvf.readers.log import Log
 from gvf.readers.transitions import Messages, Transitions
 from gvf.spec.learners import has_hard_horizon
 from gvf.spec.models import HordeSpec
+from gvf.spec.plant_model import known_ahead
 from gvf.spec.source import SpecSource
+from gvf.spec.validation import validate_spec
 
 Write = Callable[[Indices, Floats], None]
 """Is given some rows' positions in the log, and their answers: [rows, `DETAIL_ROWS`, GVFs]."""
@@ -53,7 +56,7 @@ class Replay(Horde):
         log, streams, periods = transitions.log, stream_names(transitions), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
-        self.recent = Recent(log, len(self.names))
+        self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
@@ -72,7 +75,7 @@ class Replay(Horde):
                 measured[key][column] = value
         labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
         result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured, labels)}
-        result["notes"] = fault_notes(self.info()["faults"])
+        result["notes"] = [*self._futures.notes(), *fault_notes(self.info()["faults"])]
         # A robot that goes on from here must not have its first reading joined to the log's last.
         for stream in streams:
             self.drop_stream(stream)
@@ -89,7 +92,8 @@ class Replay(Horde):
 
     def _learn(self, transitions: Transitions, messages: Messages, rows_left: Indices) -> tuple[Steps, Floats]:
         state = self._engine.state
-        answers, watched = state.step(batch_of(transitions, messages, state), Wanted(DETAIL_ROWS, self.names))
+        batch = batch_of(transitions, messages, self._futures, state)
+        answers, watched = state.step(batch, Wanted(DETAIL_ROWS, self.names))
         tables = (answers[:, VALUE], *(watched[:, WATCHED[name]] for name in _INPUTS))
         places = messages.position + 1, rows_left, messages.stream, messages.is_last
         held = self._subjects.are_held(messages) | np.isin(
@@ -100,9 +104,12 @@ class Replay(Horde):
 
 def feed(horde: BaseHorde, transitions: Transitions) -> None:
     """Teaches the log to another horde."""
-    streams = stream_names(transitions)
+    streams, spec = stream_names(transitions), transitions.spec
+    # The horde may have longer questions than this spec has.
+    futures = LogFutures(transitions, validate_spec(horde.info()["spec"]) if known_ahead(spec) else spec)
     for messages in transitions.batches(min(_rows_at_once(transitions.log, 1), _REQUEST_ROWS)):
-        horde.send(with_streams(transitions, messages), stream=streams[0], reply="none")
+        plain = with_futures(with_streams(transitions, messages), messages, futures)
+        horde.send(plain, stream=streams[0], reply="none")
     for stream in streams:
         horde.drop_stream(stream)
 

@@ -52,6 +52,19 @@ def choose_sensors(log: Log, choice: Choice) -> list[str]:
     return sensors
 
 
+def choose_known_ahead(log: Log, patterns: Sequence[str], sensors: Sequence[str]) -> list[str]:
+    """A column that is named outright need be no sensor: it may say which days are holidays."""
+    names: dict[str, None] = {}
+    for pattern in patterns:
+        found = _matching(log, "--known-ahead", pattern)
+        names |= {name: None for name in found if not (has_wildcard(pattern) and log.why_no_sensor(name))}
+    for name in names:
+        log.check_numeric(log.columns[name])
+    if names.keys() >= set(sensors):
+        raise InvalidInput("--known-ahead: it names every sensor, so none is left to predict")
+    return list(names)
+
+
 def _matching(log: Log, flag: str, pattern: str) -> list[str]:
     return matching(pattern, log.columns) or [log.column(flag, pattern).name]
 
@@ -90,16 +103,21 @@ def read_gammas(typed: Sequence[str]) -> dict[str, float]:
     return gammas
 
 
-def sensor_spec(log: Log, sensors: Sequence[str], gammas: dict[str, float]) -> dict[str, Any]:
+def sensor_spec(
+    log: Log, sensors: Sequence[str], gammas: dict[str, float], known_ahead: Sequence[str] = ()
+) -> dict[str, Any]:
     signals: dict[str, Any] = {}
     gvfs: list[dict[str, Any]] = []
     recorded = log.recorded["signals"] if log.recorded else {}
-    for name in sensors:
+    for name in dict.fromkeys([*sensors, *known_ahead]):
         vector, _, index = name.removesuffix("]").rpartition("[")
         if name not in recorded and vector in recorded:
             signal, subject = signals.setdefault(vector, recorded[vector]), f"obs[{vector!r}][{index}]"
         else:
             signal, subject = signals.setdefault(name, recorded.get(name) or _signal(log, name)), name
+        if name in known_ahead:
+            signal["known_ahead"] = True
+            continue
         for text, gamma in gammas.items():
             # Angles cannot be added up, so they are averaged, with the same discount.
             average = {"ask": {"average": subject, "over": round(1 / (1 - gamma), 9)}}

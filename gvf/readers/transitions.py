@@ -77,11 +77,12 @@ class Transitions:
         self.roles = replace(roles, **named)
         self._readings = Readings(log, self.spec)
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
-        self._previous = log.previous()
+        self.previous = log.previous()
+        """By position: that of the row from which a step leads here, or -1."""
         self._is_final = np.ones(log.rows, bool)
-        self._is_final[self._previous[self._previous >= 0]] = False
+        self._is_final[self.previous[self.previous >= 0]] = False
         self._terminates, self._truncates = self._endings()
-        self._previous[(self._terminates | self._truncates)[self._previous]] = -1
+        self.previous[(self._terminates | self._truncates)[self.previous]] = -1
         self._worths = self._action_worths() if "action" in self._roles and self.actions.names else None
 
     def __iter__(self) -> Iterator[Transition]:
@@ -188,9 +189,9 @@ class Transitions:
         truncates = self._flags("truncated") & ~terminates
         ends = np.full(log.rows, self.roles.one_step)
         if self.roles.episode:
-            episodes, follows = log.sheet.labels(self._roles["episode"][0]).codes[log.order], self._previous >= 0
+            episodes, follows = log.sheet.labels(self._roles["episode"][0]).codes[log.order], self.previous >= 0
             ends = self._is_final.copy()
-            ends[self._previous[follows]] = episodes[self._previous[follows]] != episodes[follows]
+            ends[self.previous[follows]] = episodes[self.previous[follows]] != episodes[follows]
             # Where the log says which episodes terminated, the others were cut short.
             if self.roles.terminated or log.ends_by_truncation:
                 truncates, ends = truncates | ends, np.zeros(log.rows, bool)
@@ -215,7 +216,7 @@ class Transitions:
         position = np.repeat(positions, 1 + (self._terminates[positions] & has_outcomes))
         is_repeat = np.append(False, np.diff(position) == 0)
         is_end = np.append(~is_repeat[1:], True)
-        previous = np.where(is_repeat, position, self._previous[position])
+        previous = np.where(is_repeat, position, self.previous[position])
         terminated, truncated = self._terminates[position] & is_end, self._truncates[position]
         readings, is_held = self._readings.take(position, latest)
         reward = self._outcomes("reward", previous, 1)[:, 0]
