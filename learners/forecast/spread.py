@@ -13,7 +13,7 @@ import math
 
 from gvf.learners.forecast import constants, vectors
 from gvf.learners.forecast.queues import Outcome
-from gvf.learners.forecast.tables import Forecast, Gvf, UsualError
+from gvf.learners.forecast.tables import Forecast, Gvf, Spread, UsualError
 from gvf.learners.forecast.vectors import CLUES
 from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 from gvf.learners.scoring.intervals import MISS_RATE, OUTCOMES_FOR_INTERVAL
@@ -55,10 +55,12 @@ def set_reaches(gvf: Gvf, unit: float) -> None:
         size += slopes[0, i] * clues[i]
         below += slopes[1, i] * clues[i]
         above += slopes[2, i] * clues[i]
-    forecast.scale = unit * _multiple(size)
+    forecast.unit, forecast.scale = unit, unit * _multiple(size)
+    for tail in range(2):
+        forecast.offsets[tail] = offsets[tail, -1] + offsets[tail, part_of_day]
     first = constants.FIRST_REACH * forecast.scale
-    forecast.below = first * _multiple(below + offsets[0, -1] + offsets[0, part_of_day])
-    forecast.above = first * _multiple(above + offsets[1, -1] + offsets[1, part_of_day])
+    forecast.below = first * _multiple(below + forecast.offsets[0])
+    forecast.above = first * _multiple(above + forecast.offsets[1])
 
 
 @part
@@ -83,41 +85,62 @@ def _error_of(forecast: Forecast, outcome: Outcome) -> float:
 @part
 def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, overlap: float) -> None:
     """`window` is the memory of the usual error, and `overlap` samples in a row have much the same outcome."""
-    spread, offsets = gvf.fits.spread, gvf.history.offsets
-    error, usual = _error_of(forecast, outcome), spread.errors.usual
-    if not (forecast.scale > 0.0 and usual > 0.0):
+    spread, error = gvf.fits.spread, _error_of(forecast, outcome)
+    if not (forecast.scale > 0.0 and spread.errors.usual > 0.0):
         return
-
     spread.judged += 1
-    clues, slopes, part_of_day = forecast.clues, spread.slopes, _part_of_day(forecast)
-    norm, centring = 0.0, 1.0 / min(spread.judged, window)
-    for i in range(CLUES):
-        norm += clues[i] * clues[i]
-    youth = max(1.0, math.sqrt(T(24, constants.YOUNG_SPREAD) / spread.judged))
-    rate = forecast.activity / (
-        overlap ** T(37, 0.75) / (T(25, constants.SLOPE_RATE) * youth) + constants.MOST_SURPRISE * T(39, 1.0) * norm
-    )
-    surprise = (
-        min((abs(error) / forecast.widening + T(26, constants.LEAST_ERROR) * usual) / forecast.scale, T(27, constants.MOST_SURPRISE)) - 1.0
-    )
-    for i in range(CLUES):
-        slopes[0, i] += rate * surprise * clues[i]
-        spread.means[i] += centring * clues[i] if i != vectors.CONSTANT else 0.0
-
-    pace = forecast.activity / overlap ** T(38, 0.5)
+    _learn_slopes(spread, forecast, error / forecast.widening, window, overlap)
+    rate, part_of_day = forecast.activity / overlap ** T(38, 0.5), _part_of_day(forecast)
     for tail in range(2):
-        reach = forecast.above if tail else forecast.below
-        if forecast.is_cut[tail]:  # No outcome could have been beyond it.
-            continue
-        excess = ((error if tail else -error) > reach) - 0.5 * MISS_RATE
-        if excess < 0.0 and reach < constants.LEAST_REACH * forecast.scale:
-            continue
-        for i in range(CLUES):
-            slopes[1 + tail, i] += T(28, constants.TAIL_RATE) * rate * excess * clues[i]
-        offsets[tail, -1] += pace * T(29, constants.OFFSET_RATE) * (excess - constants.OFFSET_PULL * offsets[tail, -1])
+        offsets = gvf.history.offsets[tail]
+        excess = _excess(forecast, tail, error, forecast.above if tail else forecast.below)
+        offsets[-1] += rate * T(29, constants.OFFSET_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[-1])
         if forecast.has_days:
-            own = offsets[tail, part_of_day]
-            offsets[tail, part_of_day] += pace * T(30, constants.HOURLY_RATE) * (excess - constants.OFFSET_PULL * own)
+            offsets[part_of_day] += rate * T(30, constants.HOURLY_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[part_of_day])
+
+
+@part
+def _excess(forecast: Forecast, tail: int, error: float, reach: float) -> float:
+    """Of a tail's misses, over those that it is allowed."""
+    if (error if tail else -error) > reach:
+        return 1.0 - 0.5 * MISS_RATE
+    # Where a limit cut it off, no outcome could have been beyond it.
+    return 0.0 if forecast.is_cut[tail] or reach < constants.LEAST_REACH * forecast.scale else -0.5 * MISS_RATE
+
+
+@part
+def _learn_slopes(spread: Spread, forecast: Forecast, error: float, window: float, overlap: float) -> None:
+    """A Kalman filter's step. It judges today's slopes: to judge those of a horizon ago would make them swing."""
+    clues, slopes, certainty, gain = forecast.clues, spread.slopes, spread.certainty, spread.gain
+    prior, variance = T(25, 0.03), 0.0
+    size = below = above = 0.0
+    for i in range(CLUES):
+        total = clues[i]
+        for j in range(CLUES):
+            total -= certainty[i, j] * clues[j]
+        gain[i] = total
+        variance += total * clues[i]
+        size += slopes[0, i] * clues[i]
+        below += slopes[1, i] * clues[i]
+        above += slopes[2, i] * clues[i]
+    scale = forecast.unit * _multiple(size)
+    surprise = min((abs(error) + T(26, constants.LEAST_ERROR) * forecast.unit) / scale, T(27, constants.MOST_SURPRISE)) - 1.0
+    tail = 1 if error > 0.0 else 0
+    reach = constants.FIRST_REACH * scale * _multiple((above if tail else below) + forecast.offsets[tail])
+    high = T(39, 3.0) * _excess(forecast, 1, error, reach)
+    low = T(39, 3.0) * _excess(forecast, 0, error, reach)
+
+    share = forecast.activity / (overlap ** T(37, 1.0) / prior + variance)
+    keep, centring = 1.0 - 1.0 / (T(24, 4.0) * window), 1.0 / min(spread.judged, window)
+    for i in range(CLUES):
+        step = share * gain[i]
+        slopes[0, i] = flushed(keep * slopes[0, i] + step * surprise)
+        slopes[1, i] = flushed(keep * slopes[1, i] + step * low)
+        slopes[2, i] = flushed(keep * slopes[2, i] + step * high)
+        for j in range(CLUES):
+            certainty[i, j] = flushed(keep * keep * certainty[i, j] + share * (gain[i] * gain[j]))
+        if i != vectors.CONSTANT:
+            spread.means[i] += centring * clues[i]
 
 
 @part

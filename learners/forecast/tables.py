@@ -111,6 +111,9 @@ class Spread(Record):
     means: Floats = array(vectors.CLUES)
     slopes: Floats = array(3, vectors.CLUES)
     """For the scale, the lower tail and the upper one."""
+    certainty: Floats = array(vectors.CLUES, vectors.CLUES)
+    gain: Floats = array(vectors.CLUES)
+    """As a `Logistic` has them."""
 
 
 class Rivals(Record):
@@ -181,7 +184,9 @@ class Forecast(Record):
 
     # For the interval. There is none where `scale` is 0.
     clues: Floats = array(vectors.CLUES)
+    unit: float
     scale: float
+    offsets: Floats = array(2)
     below: float
     above: float
     is_cut: Indices = array(2)

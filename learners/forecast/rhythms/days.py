@@ -144,7 +144,7 @@ def _remember(days: Days, cell: int, value: float, floor: float) -> None:
     clipped = value
     if visits:
         usual = usual_at(days.usual, cell)
-        distance, most = abs(value - usual), T(16, 1e9) * days.spread[of_day]
+        distance, most = abs(value - usual), T(16, constants.MOST_SPREADS) * days.spread[of_day]
         if visits >= 14 and most:
             clipped = min(max(value, usual - most), usual + most)
         days.spread[of_day] = _moved(days.spread[of_day], distance, constants.SLOW_RATE, visits - 1.0)
