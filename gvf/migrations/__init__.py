@@ -57,7 +57,10 @@ def upgrader(header: Mapping[str, Any], compiled: CompiledSpec) -> Upgrade:
         if issubclass(learner, Forecaster) and not issubclass(learner, HoldsTd) and array in _LINEAR_VECTORS:
             return {}
         arrays = next((arrays for kind, arrays in _LEARNERS.items() if issubclass(learner, kind)), {})
-        return _within(group, arrays.get(array, {array: None}))
+        conversions = arrays.get(array, {array: None})
+        if issubclass(learner, TimeToEvent):
+            conversions = events.widened(conversions, compiled.blueprints[group[1]].setup)
+        return _within(group, conversions)
 
     return upgrade
 

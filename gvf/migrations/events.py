@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from gvf.learners.events.learner import WITH_INPUTS, TimeToEvent, first_added_input, with_inputs_for
 from gvf.learners.kernel import Floats
+from gvf.learners.learner import Setup
 from gvf.learners.records import Records
-from gvf.migrations.conversions import Conversions, as_records, fields
+from gvf.migrations.conversions import Conversions, Convert, as_records, fields
 
 _PREDICTION = fields("value", "spread", "forest", "extrapolated")
 _GVF = fields(
@@ -45,3 +47,18 @@ ARRAYS: Mapping[str, Conversions] = {
     "queued": {"lengths": None},
     "completions": {"rests": None},
 }
+
+
+def widened(conversions: Conversions, setup: Setup) -> Conversions:
+    """The same, with room for the inputs that a clock or a driver has since added."""
+
+    def widening(name: str, convert: Convert | None) -> Convert:
+        def widen(stored: Floats) -> Floats:
+            inputs, axis = convert(stored) if convert else stored, WITH_INPUTS[name]
+            if inputs.shape[axis : axis + 1] != (first_added_input(setup),):
+                raise ValueError("its arrays do not fit its spec")
+            return with_inputs_for(TimeToEvent.declare(setup)[name], name, inputs)
+
+        return widen
+
+    return {name: widening(name, one) if name in WITH_INPUTS else one for name, one in conversions.items()}

@@ -7,6 +7,7 @@ from gvf.learners.events import constants
 from gvf.learners.events.extrapolation import approached_wait, extrapolated_wait
 from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import WAITED
+from gvf.learners.events.losses import deviance, relative_error, share_of_wait
 from gvf.learners.events.restraint import restrained
 from gvf.learners.events.tables import GvfState, History, Pending, Prediction
 from gvf.learners.kernel import Floats, part
@@ -33,13 +34,13 @@ def predict(gvf: GvfState, trees: Records, inputs: Floats, history: History, gam
     prediction.extrapolated = min(extrapolated_wait(inputs, history, gvf.step_time), if_never)
     if prediction.extrapolated and gvf.extrapolation_loss <= gvf.forest_loss:
         # A small deviance is half the square of the relative error.
-        _answer_with(prediction, prediction.extrapolated, math.sqrt(2.0 * gvf.extrapolation_loss))
+        answer_with(prediction, prediction.extrapolated, math.sqrt(2.0 * gvf.extrapolation_loss))
 
     prediction.approached = min(approached_wait(inputs, history.approach, gvf.step_time), if_never)
     is_reliable = gvf.approach_waits >= constants.RELIABLE_WAITS and gvf.approach_error < constants.RELIABLE_ERROR
-    disagrees = _relative_error(prediction.value, prediction.approached) > constants.DISAGREEMENT * gvf.approach_error
+    disagrees = relative_error(prediction.value, prediction.approached) > constants.DISAGREEMENT * gvf.approach_error
     if prediction.approached and is_reliable and disagrees:
-        _answer_with(prediction, prediction.approached, gvf.approach_error)
+        answer_with(prediction, prediction.approached, gvf.approach_error)
 
 
 @part
@@ -57,22 +58,19 @@ def write_answer(answer: Floats, gvf: GvfState, inputs: Floats, prediction: Pred
 
 @part
 def score(gvf: GvfState, state: Pending, outcome: float, mean_outcome: float) -> None:
-    """The errors within one wait are nearly the same, so a state counts only by its share of a usual wait."""
-    share = constants.LARGEST_SCORED_SHARE
-    if mean_outcome:
-        share = min(state.steps * gvf.step_time / (constants.SCORED_WAITS * mean_outcome), share)
+    share = share_of_wait(gvf, state, mean_outcome)
     prediction = state.prediction
 
     if prediction.extrapolated and prediction.forest:
         gvf.compared_waits = min(gvf.compared_waits + share, constants.COMPARED_WAITS)
         waits = max(gvf.compared_waits, constants.TINY)
-        gvf.extrapolation_loss += (_deviance(outcome, prediction.extrapolated) - gvf.extrapolation_loss) * share / waits
-        gvf.forest_loss += (_deviance(outcome, prediction.forest) - gvf.forest_loss) * share / waits
+        gvf.extrapolation_loss += (deviance(outcome, prediction.extrapolated) - gvf.extrapolation_loss) * share / waits
+        gvf.forest_loss += (deviance(outcome, prediction.forest) - gvf.forest_loss) * share / waits
 
     if prediction.approached:
         gvf.approach_waits = min(gvf.approach_waits + share, constants.COMPARED_WAITS)
         waits = max(gvf.approach_waits, constants.TINY)
-        gvf.approach_error += (_relative_error(outcome, prediction.approached) - gvf.approach_error) * share / waits
+        gvf.approach_error += (relative_error(outcome, prediction.approached) - gvf.approach_error) * share / waits
 
     if prediction.spread and gvf.endings >= constants.FEWEST_ENDINGS_TO_CALIBRATE:
         rate = max(constants.SLOWEST_CALIBRATION, 1.0 / math.sqrt(constants.CALIBRATION_SLOWING * gvf.endings + 1.0))
@@ -80,19 +78,7 @@ def score(gvf: GvfState, state: Pending, outcome: float, mean_outcome: float) ->
 
 
 @part
-def _answer_with(prediction: Prediction, wait: float, relative_error: float) -> None:
+def answer_with(prediction: Prediction, wait: float, error: float) -> None:
+    """`error` is the one to be expected, as a share of the wait."""
     prediction.value = wait
-    prediction.spread = wait * (relative_error + constants.LEAST_SPREAD)
-
-
-@part
-def _relative_error(outcome: float, answer: float) -> float:
-    return abs(outcome - answer) / max(outcome, answer, constants.TINY)
-
-
-@part
-def _deviance(outcome: float, answer: float) -> float:
-    """Half the gamma deviance, by which an error counts in proportion to the wait."""
-    least, most = constants.OUTCOME_RATIOS
-    ratio = min(max(outcome / answer, least), most)
-    return ratio - math.log(ratio) - 1.0
+    prediction.spread = wait * (error + constants.LEAST_SPREAD)

@@ -16,6 +16,23 @@ TREES = 9
 """A single tree's answer would jump at each of its random cuts."""
 NODES = 320
 """The most in a tree. Without a limit, a tree of noisy waits would have about as many nodes as samples."""
+DIARY_DAYS = 21
+DIARY_HOURS = 24 * DIARY_DAYS + 8
+"""A stream's diary, with room for summer time. With under three weeks, no median could outvote a holiday."""
+RULES = ((1, 1, False), (7, 1, False), (1, 5, False), (7, 3, False), (1, 5, True))
+"""Which earlier days a wait is expected from: how far apart, how many, and whether only those of today's kind. Single
+days follow a new timetable soonest, but repeat each accident. Weeks know each weekday, but are few."""
+DISAGREEMENTS = (0.2, 0.7, 1.4, 5.0)
+"""Ratios of the expected wait to the other answer, between which its share is learned apart. With one share, a single
+holiday would cost the timetable all its say."""
+SHARES = (0.0, 0.5, 1.0)
+"""Those that it may get. Without the half, two noisy answers could not cancel each other's errors."""
+DAY_PARTS = 6
+"""Each has its own tails. With one pair, the misses would gather at the hours when the wait is least sure."""
+WAVES = (1, 7, 14, 21, 28)
+"""Cycles in a week, at which a rhythm is looked for. With the day's alone, two or three shifts would cancel out."""
+MOST_DRIVERS = 4
+"""The margin is fitted to so many of the values that are known ahead. The time of a step grows with their cube."""
 
 # Inputs.
 
@@ -148,9 +165,48 @@ OFFSET_WAITS = 50
 FEWEST_WAITS_FOR_OFFSET = 5
 """With fewer, the variance of the misses is too uncertain to tell an offset from chance."""
 
+# A stream's timetable.
+
+GAP = 1.75
+"""In usual steps. The hours within a longer step were not watched. From 2, one lost hourly reading would be missed."""
+SHORTEST_TIMED_WAIT = 300.0
+"""In seconds. Where no wait is as long, the diary's minutes are too coarse, and a robot would read it for nothing."""
+BLOCK_DAYS = 0.5
+"""The least that a block of waits spans. Taken singly, the short waits of one busy spell would pass for a rhythm."""
+PHASE_BLOCKS = 100.0
+"""A rhythm is looked for in so many. In few, a faint one would never show; in all, one that has ended would stay."""
+RHYTHM_BARS = (5.0, 3.0)
+"""Rayleigh's statistic for a rhythm to be found, and to be kept. With no bar, the clock adds up to a tenth to the error
+of waits that do not follow it. With one for both, a faint rhythm would come and go."""
+PLAIN_GAIN = 0.4
+"""A rule with this share of the other answer's error needs no such proof. A bus every hour shows in none of `WAVES`."""
+TIMETABLE_DAYS = 10.0
+"""Losses fade by 1/e in so many. Within a week, each weekend would be forgotten before the next."""
+CLEAR_GAIN = 0.9
+"""The timetable, or what was told, must bring the loss down to this share. A useless one would often win by luck."""
+DAY_PART_CALIBRATION = 0.4
+"""The rate at which a part's tails move in a day. Much slower, they would take a season to settle."""
+CLEARLY_BETTER = 0.7
+"""A naive wait is better if it has under this share of the error. At 1, an answer that ties would be weak by turns."""
+FEWEST_DAYS = 2.0
+"""Over fewer, a rule may be far better by luck."""
+NEGLIGIBLE_MISS = 0.02
+"""As a share of the wait. Beside a naive wait that is exact, an answer that is as good as exact would be weak."""
+
+# What is told.
+
+FARTHEST_TOLD = 2048
+"""Steps. A future is followed at every step, so a very long one would take all the time."""
+COURSE_RIDGE = 1e-10
+"""As a share of each term's sum of squares. Where the margin is a driver's own, two terms are the same."""
+ROUNDED_MARGIN = 1e-5
+"""As a share of its spread. Without it, rounding would decide whether a price of exactly 0.1 is under 0.1."""
+
 # The range of floats.
 
 HUGE = 1e100
 """Inputs and outcomes are clipped to this, or their squares would overflow."""
+LATEST_TIME = 1e11
+"""A clock beyond this does not count seconds, and its minutes might not fit an integer."""
 TINY = 1e-100
 """Weights and divisors are kept above this, or they would come to 0 and give NaN."""

@@ -8,7 +8,7 @@ import math
 
 from gvf.learners.events import constants
 from gvf.learners.events.constants import TREES
-from gvf.learners.events.inputs import FIRST_MEMORYLESS
+from gvf.learners.events.inputs import BY_RULE, EXPECTED, FIRST_MEMORYLESS
 from gvf.learners.events.reservoir import fade
 from gvf.learners.events.tables import GvfState, Reservoir
 from gvf.learners.events.trees import ask_tree, grow
@@ -44,14 +44,15 @@ def mean_outcome(trees: Records) -> float:
 
 
 @kernel
-def regrow(gvf: GvfState, reservoir: Reservoir, trees: Records) -> None:
+def regrow(gvf: GvfState, reservoir: Reservoir, trees: Records, first_added: int, sees_clock: bool) -> None:
     """Replaces the oldest tree: one a step, so that no step is slow. The reservoir must not be empty."""
     fade(gvf, reservoir.samples)
     # The very first sample makes every tree due, so none is asked before it is grown.
     count = int(min(gvf.trees_due, TREES)) if gvf.sample_count < constants.FEW_SAMPLES else 1
     for _ in range(count):
         k = gvf.trees_grown % TREES
-        grow(trees[k], gvf, reservoir, FIRST_MEMORYLESS if _is_memoryless(k) else 0)
+        first, added = (FIRST_MEMORYLESS, EXPECTED) if _is_memoryless(k) else (0, BY_RULE)
+        grow(trees[k], gvf, Reservoir(reservoir.samples, reservoir.inputs[: first_added + sees_clock * added]), first)
         gvf.trees_grown += 1
         gvf.trees_due -= 1.0
 

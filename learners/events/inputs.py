@@ -1,13 +1,13 @@
 """What a wait is predicted from: a vector of floats for each state.
 
 Snapshots store these vectors, and a tree's nodes store their indices. So no index below may ever change. A new input
-goes after the signals, with a migration that widens the stored arrays; without one, an older snapshot is refused.
+goes at the end, with a migration that widens the stored arrays; without one, an older snapshot is refused.
 """
 
 import math
 
 from gvf.learners.circles import difference
-from gvf.learners.events.constants import HUGE, MOST_TRENDS, SPEED_SPANS, TREND_RATE
+from gvf.learners.events.constants import HUGE, MOST_TRENDS, RULES, SPEED_SPANS, TREND_RATE
 from gvf.learners.events.tables import Approach, History, Sources
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.screen.jumps import PROBE_ALLOWANCE
@@ -33,6 +33,23 @@ TD_VALUE = MARGIN + 2
 """θᵀφ, through which the trees see the spec's features."""
 SIGNALS = MARGIN + 3
 """The readings, as many as there are `Sources`."""
+
+# These are *added* after the signals, and count from there. Only a horde with a clock or with drivers has them.
+TIME_OF_DAY = 0
+TIME_OF_WEEK = 1
+"""In seconds on the wall's clock."""
+EXPECTED = 2
+"""The wait by the stream's timetable. The memoryless trees do not see it."""
+
+# No tree sees the rest. They stay with a state until its outcome can score them.
+BY_RULE = 3
+"""For each of `RULES`, its wait, or 0."""
+UNTIMED = BY_RULE + len(RULES)
+"""The answer before the timetable had its share."""
+FORETOLD = UNTIMED + 1
+"""The wait by what was told, or 0. It is negative where it is only the least that the wait can be."""
+UNTOLD = FORETOLD + 1
+"""The answer before that was heeded. Only a horde with drivers has these two."""
 
 FIRST_MEMORYLESS = MARGIN
 WHOLE_WAIT = len(SPEED_SPANS) - 1

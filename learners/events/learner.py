@@ -1,19 +1,25 @@
 """The learner of `forecast-v1` for the time until an event: its arrays, and the calls of its kernels."""
 
+from typing import Self
+
 import numpy as np
 
 from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.events import step
-from gvf.learners.events.constants import MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
-from gvf.learners.events.inputs import SIGNALS
-from gvf.learners.events.tables import GvfState, History, Learned, Node, Pending, Sample, Sources
-from gvf.learners.kernel import Floats
+from gvf.learners.events.constants import MOST_DRIVERS, MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
+from gvf.learners.events.inputs import BY_RULE, FORETOLD, SIGNALS, UNTOLD
+from gvf.learners.events.tables import Course, GvfState, History, Learned, Node, Pending, Sample, Sources, Timetable
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
+from gvf.learners.local_time import offsets_of
 from gvf.learners.state import GVFS, Arrays, Axis, Declarations, Declared, Scope
 
 # The row of a step's inputs in which a wait has its margin.
 _MARGIN_ROW = "subject"
+WITH_INPUTS = {"sample inputs": 1, "inputs": 1, "pending inputs": 2}
+"""The arrays that have an axis of inputs, and which it is."""
+_NO_TIMETABLES, _NO_COURSES = Timetable.new(0), Course.new(0)
 
 
 class TimeToEvent(HoldsTd):
@@ -23,13 +29,15 @@ class TimeToEvent(HoldsTd):
 
     @classmethod
     def declare(cls, setup: Setup) -> Declarations:
-        inputs = Axis("inputs", SIGNALS + min(len(setup.signals), MOST_SIGNALS))
+        has_clock, first_added = setup.clock >= 0, first_added_input(setup)
+        inputs = Axis("inputs", first_added + (UNTOLD + 1 if setup.drivers else FORETOLD * has_clock))
+        seen = Axis("seen inputs", first_added + BY_RULE * has_clock)
         samples, slots = Axis("samples", SAMPLES), Axis("slots", SLOTS)
         return {
             **td_for(setup).declare(setup),
             "gvfs": Declared((GVFS,), GvfState),
             "samples": Declared((GVFS, samples), Sample),
-            "sample inputs": Declared((GVFS, inputs, samples)),
+            "sample inputs": Declared((GVFS, seen, samples)),
             "trees": Declared((GVFS, Axis("trees", TREES), Axis("nodes", NODES)), Node),
             "history": Declared((GVFS,), History, Scope.STREAM),
             "inputs": Declared((GVFS, inputs), scope=Scope.STREAM),
@@ -38,15 +46,34 @@ class TimeToEvent(HoldsTd):
             # How many slots are in use, and how much longer their wait is expected to last.
             "lengths": Declared((GVFS,), np.int64, Scope.TRACE),
             "rests": Declared((GVFS,), scope=Scope.TRACE),
+            **({"timetables": Declared((GVFS,), Timetable, Scope.STREAM)} if has_clock else {}),
+            **({"courses": Declared((GVFS,), Course)} if setup.drivers else {}),
         }
 
     def prepare(self) -> None:
         super().prepare()
         shared, setup = self.shared, self.setup
-        self._learned = Learned(shared["gvfs"], shared["samples"], shared["sample inputs"], shared["trees"])
+        courses = shared.get("courses", _NO_COURSES)
+        self._learned = Learned(shared["gvfs"], shared["samples"], shared["sample inputs"], shared["trees"], courses)
         self._sources = Sources(
-            np.array(setup.signals[:MOST_SIGNALS], np.int64), np.array(setup.periods[:MOST_SIGNALS], np.float64)
+            np.array(setup.signals[:MOST_SIGNALS], np.int64),
+            np.array(setup.periods[:MOST_SIGNALS], np.float64),
+            first_added_input(setup),
+            setup.clock,
+            setup.usual_step,
+            offsets_of(setup.time_zone),
+            np.array(setup.drivers[:MOST_DRIVERS], np.int64),
         )
+
+    def take_over(self, old: Self, sources: Indices) -> None:
+        """A clock or a driver may have come or gone, and the added inputs with it."""
+        old.settle()
+        for arrays in (old.shared, *old.state.histories.values(), *old.streams.values()):
+            for name in arrays.keys() & WITH_INPUTS:
+                arrays[name] = with_inputs_for(self.state.declared[name], name, arrays[name])
+        super().take_over(old, sources)
+        if "courses" in self.shared and old.setup.driver_names[:MOST_DRIVERS] != self.setup.driver_names[:MOST_DRIVERS]:
+            self.shared["courses"][:] = Course.new()
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         self.td.learn(chunk, answers)
@@ -56,6 +83,7 @@ class TimeToEvent(HoldsTd):
             self._sources,
             history["history"],
             history["inputs"],
+            history.get("timetables", _NO_TIMETABLES),
             traces["pending"],
             traces["pending inputs"],
             traces["lengths"],
@@ -64,6 +92,8 @@ class TimeToEvent(HoldsTd):
             chunk.rows[_MARGIN_ROW],
             chunk.signals,
             chunk.doubts,
+            chunk.told,
+            chunk.before,
             chunk.after,
             answers,
             self.columns.start,
@@ -76,17 +106,19 @@ class TimeToEvent(HoldsTd):
             self._sources,
             history["history"],
             history["inputs"],
+            history.get("timetables", _NO_TIMETABLES),
             arrival.arriving,
             arrival.rows[_MARGIN_ROW],
             arrival.signals,
             arrival.doubts,
+            arrival.told,
             arrival.is_probe,
             answers,
             self.columns.start,
         )
 
     def restart(self, stream: str) -> None:
-        """The stream's offset, and how far it moves in a step, outlast an episode."""
+        """The stream's offset, its timetable, and how far it moves in a step, outlast an episode."""
         self.state.history(stream)["history"]["has_state"] = False
 
     def clear(self, stream: str) -> None:
@@ -95,3 +127,15 @@ class TimeToEvent(HoldsTd):
                 self._learned, traces["pending"], traces["pending inputs"], traces["lengths"], traces["rests"]
             )
         super().clear(stream)
+
+
+def with_inputs_for(declared: Declared, name: str, stored: Floats) -> Floats:
+    """One of `WITH_INPUTS`, with as many added inputs as are declared. The new ones are 0."""
+    axis = WITH_INPUTS[name]
+    length = declared.axes[axis].length or 0
+    kept = stored.swapaxes(0, axis)[:length]
+    return np.concatenate([kept, np.zeros((length - len(kept), *kept.shape[1:]))]).swapaxes(0, axis)
+
+
+def first_added_input(setup: Setup) -> int:
+    return SIGNALS + min(len(setup.signals), MOST_SIGNALS)

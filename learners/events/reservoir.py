@@ -32,7 +32,7 @@ def offer(gvf: GvfState, reservoir: Reservoir, inputs: Floats, outcome: float, w
         weight *= gvf.threshold / priority
 
     place = sample_count(gvf)
-    for k in range(len(inputs)):
+    for k in range(len(reservoir.inputs)):
         reservoir.inputs[k, place] = inputs[k]
     sample = reservoir.samples[place]
     sample.outcome = outcome
@@ -46,8 +46,8 @@ def offer(gvf: GvfState, reservoir: Reservoir, inputs: Floats, outcome: float, w
 @part
 def fade(gvf: GvfState, samples: Records) -> None:
     """Weighs the samples down for the steps since this was last done."""
-    memory = max(constants.MEMORY_STEPS, constants.MEMORY_WAITS * _typical_steps(gvf, samples))
-    keep = math.exp(-min(gvf.steps_since_fading / memory, constants.MOST_FADING))
+    gvf.memory = max(constants.MEMORY_STEPS, constants.MEMORY_WAITS * _typical_steps(gvf, samples))
+    keep = math.exp(-min(gvf.steps_since_fading / gvf.memory, constants.MOST_FADING))
     for i in range(sample_count(gvf)):
         samples[i].weight = max(keep * samples[i].weight, TINY)
     gvf.threshold *= keep

@@ -3,18 +3,20 @@
 import math
 
 from gvf.learners.chunk import CUMULANT, GAMMA_NEXT, LIVE, VALUE
-from gvf.learners.events import waits
+from gvf.learners.events import timetable, waits
 from gvf.learners.events.answers import predict, write_answer
 from gvf.learners.events.constants import STEP_TIME_RATE
 from gvf.learners.events.forest import mean_outcome, regrow
-from gvf.learners.events.inputs import OFFSET, WAITED, could_follow, move_to, set_td_value
+from gvf.learners.events.foretelling import fit_course, foretell, score_foretold
+from gvf.learners.events.inputs import AT_EVENT, MARGIN, OFFSET, WAITED, could_follow, move_to, set_td_value
 from gvf.learners.events.offsets import miss_of_wait, next_offset
 from gvf.learners.events.pending import bounded_length, enqueue, pass_time
 from gvf.learners.events.reliance import heed_doubts
 from gvf.learners.events.reservoir import sample_count
-from gvf.learners.events.tables import GvfState, Learned, Queue, Reservoir, Sources
+from gvf.learners.events.tables import GvfState, History, Learned, Queue, Reservoir, Sources
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
 from gvf.learners.records import Records
+from gvf.learners.told import Told
 
 
 @kernel
@@ -23,6 +25,7 @@ def learn_chunk(
     sources: Sources,
     histories: Records,
     latest_inputs: Floats,
+    timetables: Records,
     pending: Records,
     pending_inputs: Floats,
     lengths: Indices,
@@ -31,11 +34,13 @@ def learn_chunk(
     margin_row: int,
     signals: Floats,
     doubts: Floats,
+    told: Told,
+    before: Indices,
     after: Indices,
     answers: Floats,
     first: int,
 ) -> None:
-    """`steps`, `signals`, `doubts` and `after` are a `Chunk`'s. `answers` comes with TD's values."""
+    """`steps`, `signals`, `doubts`, `told`, `before` and `after` are a `Chunk`'s. `answers` comes with TD's values."""
     for g in range(len(histories)):
         gvf, trees = learned.gvfs[g], learned.trees[g]
         reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
@@ -47,9 +52,9 @@ def learn_chunk(
                 waits.censor(gvf, reservoir, queue, length, rests[g])
                 length = 0
                 history.has_state = False
-                write_answer(answer, gvf, inputs, history.prediction)
+                _write(answer, gvf, timetables, g, inputs, history, sources)
                 continue
-            cumulant, gamma = step[CUMULANT], step[GAMMA_NEXT]
+            cumulant, gamma, readings = step[CUMULANT], step[GAMMA_NEXT], signals[after[t]]
 
             # The state that is left begins to wait for its outcome.
             _count_step(gvf, cumulant)
@@ -57,17 +62,30 @@ def learn_chunk(
                 length = enqueue(gvf, queue, length, inputs, history.prediction)
             pass_time(queue, length, cumulant, gamma)
 
+            if len(timetables) and history.has_state:
+                timetable.keep_pace(timetables[g], readings[sources.clock], cumulant, gamma)
+            # An event often puts the system back, which is no part of its course.
+            if len(learned.courses) and history.has_state and not inputs[AT_EVENT]:
+                margins = inputs[MARGIN], step[margin_row]
+                fit_course(learned.courses[g], margins, signals[before[t]], readings, sources.drivers, gamma)
+
             # The new state gets its inputs and its prediction.
-            move_to(inputs, history, step[margin_row], cumulant, gamma, signals[after[t]], sources)
+            move_to(inputs, history, step[margin_row], cumulant, gamma, readings, sources)
             set_td_value(inputs, answer[VALUE])
             gvf.longest_watched = max(gvf.longest_watched, inputs[WAITED])
-            predict(gvf, trees, inputs, history, gamma, False)
+            if len(timetables):
+                timetable.consult(timetables[g], gvf, trees, inputs, readings, sources, gamma)
+            _predict(learned, timetables, g, inputs, history, gamma, False, sources, readings, told, after[t])
             value = history.prediction.value
             rests[g] = waits.rest_of_wait(gvf, inputs, value)
 
             # States whose outcomes are now known become samples.
             if length and gamma == 0.0:
                 inputs[OFFSET] = next_offset(gvf, history, miss_of_wait(trees, queue, length))
+                if len(timetables):
+                    timetable.score_timetable(timetables[g], gvf, queue, length, sources.added)
+                if len(learned.courses):
+                    score_foretold(learned.courses[g], gvf, queue, length, sources.added, mean_outcome(trees))
                 waits.end_wait(gvf, reservoir, queue, length, mean_outcome(trees))
                 length = 0
             else:
@@ -76,9 +94,10 @@ def learn_chunk(
 
             # Enough new samples make a tree due.
             if gvf.trees_due >= 1.0 and sample_count(gvf):
-                regrow(gvf, reservoir, trees)
-                predict(gvf, trees, inputs, history, gamma, False)
-            write_answer(answer, gvf, inputs, history.prediction)
+                sees_clock = len(timetables) > 0 and timetable.do_trees_see_clock(gvf, timetables[g])
+                regrow(gvf, reservoir, trees, sources.added, sees_clock)
+                _predict(learned, timetables, g, inputs, history, gamma, False, sources, readings, told, after[t])
+            _write(answer, gvf, timetables, g, inputs, history, sources)
             heed_doubts(answer, gvf, reservoir, trees, inputs, history, doubts, after[t], sources)
         lengths[g] = length
 
@@ -89,10 +108,12 @@ def answer_state(
     sources: Sources,
     histories: Records,
     latest_inputs: Floats,
+    timetables: Records,
     arriving: Floats,
     margin_row: int,
     signals: Floats,
     doubts: Floats,
+    told: Told,
     is_probe: bool,
     answers: Floats,
     first: int,
@@ -109,8 +130,10 @@ def answer_state(
         if not is_staying:
             move_to(inputs, history, margin, cumulant, gamma, signals, sources)
         set_td_value(inputs, answer[VALUE])
-        predict(gvf, learned.trees[g], inputs, history, gamma, is_memoryless)
-        write_answer(answer, gvf, inputs, history.prediction)
+        if len(timetables):
+            timetable.consult(timetables[g], gvf, learned.trees[g], inputs, signals, sources, gamma)
+        _predict(learned, timetables, g, inputs, history, gamma, is_memoryless, sources, signals, told, 0)
+        _write(answer, gvf, timetables, g, inputs, history, sources)
         reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
         heed_doubts(answer, gvf, reservoir, learned.trees[g], inputs, history, doubts, 0, sources)
 
@@ -123,6 +146,38 @@ def break_off(learned: Learned, pending: Records, pending_inputs: Floats, length
         queue = Queue(pending[g], pending_inputs[g])
         waits.censor(learned.gvfs[g], reservoir, queue, bounded_length(lengths[g]), rests[g])
         lengths[g] = 0
+
+
+@part
+def _predict(
+    learned: Learned,
+    timetables: Records,
+    g: int,
+    inputs: Floats,
+    history: History,
+    gamma: float,
+    is_memoryless: bool,
+    sources: Sources,
+    signals: Floats,
+    told: Told,
+    state: int,
+) -> None:
+    """From the readings, then the timetable, and then what was told. Each has a say as far as it has done better."""
+    gvf, prediction = learned.gvfs[g], history.prediction
+    predict(gvf, learned.trees[g], inputs, history, gamma, is_memoryless)
+    if len(timetables):
+        timetable.follow_timetable(timetables[g], gvf, inputs[sources.added :], prediction)
+    if len(learned.courses):
+        foretell(learned.courses[g], gvf, inputs, prediction, sources, signals, told, state)
+
+
+@part
+def _write(
+    answer: Floats, gvf: GvfState, timetables: Records, g: int, inputs: Floats, history: History, sources: Sources
+) -> None:
+    write_answer(answer, gvf, inputs, history.prediction)
+    if len(timetables):
+        timetable.amend_answer(answer, timetables[g], gvf, inputs[sources.added :], history.prediction)
 
 
 @part

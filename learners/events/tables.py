@@ -3,12 +3,20 @@
 A snapshot may hold any numbers, so a field that is used as an index or a count is bounded where it is read.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gvf.learners.events.constants import MOST_TRENDS, SPEED_SPANS
+import numpy as np
+
+from gvf.learners.events import constants
+from gvf.learners.events.constants import MOST_DRIVERS, MOST_TRENDS, RULES, SPEED_SPANS
 from gvf.learners.kernel import Floats, Indices
+from gvf.learners.local_time import UTC, offsets_of
 from gvf.learners.records import Record, Records, array
 from gvf.learners.scoring.intervals import Tails
+
+TERMS = 2 + 2 * MOST_DRIVERS
+"""Of a `Course`: 1, the margin, and each driver before and after the step."""
 
 
 class LatestWaits(Record):
@@ -21,6 +29,28 @@ class LatestWaits(Record):
     answers: float
     answer_squares: float
     products: float
+
+
+class Wave(Record):
+    """Sums of the outcomes' excess times one of `WAVES`: in the open block, and fading over the closed ones."""
+
+    block_cosines: float
+    block_sines: float
+    cosines: float
+    sines: float
+    squares: float
+    """Of the closed blocks' amplitudes."""
+
+
+class Phases(Record):
+    """How the waits of one stream, or of all, go with the clock."""
+
+    has_rhythm: bool
+    days: float
+    mean: float
+    """Over so many days, of an outcome's logarithm."""
+    block_days: float
+    waves: Sequence[Wave] = array(len(constants.WAVES))
 
 
 class GvfState(Record):
@@ -52,6 +82,8 @@ class GvfState(Record):
     threshold: float
     """A state of less priority than this is kept only by chance."""
     steps_since_fading: int
+    memory: float
+    """The steps in which weights last faded by 1/e."""
 
     # For `forest`.
     trees_grown: int
@@ -77,12 +109,15 @@ class GvfState(Record):
     mean_miss: float
     """Over that many recent waits, of the outcome less the memoryless trees' answer."""
 
+    # For `timetable`. Streams that each last a few days show a rhythm only together.
+    phases: Phases
+
 
 class Prediction(Record):
     """What was predicted in one state."""
 
     value: float
-    """The answer, which comes from one of the last three."""
+    """The answer: one of the last three, unless a timetable or what was told has changed it."""
     spread: float
     """The standard deviation that its error is expected to have."""
     forest: float
@@ -166,6 +201,73 @@ class Node(Record):
     """The share of the answer that its children give, from 0 to 1. Its own mean gives the rest."""
 
 
+class Diary(Record):
+    """When the event has held. Its times are Unix times."""
+
+    has_begun: bool
+    latest: float
+    span: float
+    """The time of its last reading, and how many seconds it reaches back from that."""
+    hours: Indices = array(constants.DIARY_HOURS)
+    """A ring, with a bit for each minute."""
+
+
+class RuleRecord(Record):
+    """Fading sums over the states for which one of `RULES` had a wait, each weighed by the days that it stands for."""
+
+    days: float
+    loss: float
+    untimed_loss: float
+    """Of the rule's relative error, and that of the answer before the timetable had its share."""
+    outcome: float
+    error: float
+    answer_error: float
+    """Of the rule's absolute error, and the answer's."""
+
+
+class Timetable(Record):
+    """For one GVF and one stream, where the horde has a clock."""
+
+    diary: Diary
+    pace: float = 1.0
+    """How much of the cumulant comes in a second, or 0 where waits are discounted."""
+    phases: Phases
+    records: Sequence[RuleRecord] = array(len(RULES))
+    share_losses: Floats = array(len(RULES), len(constants.DISAGREEMENTS) + 1, len(constants.SHARES))
+    """Likewise, the loss of the answer had each rule had each share, for each way in which the two differed."""
+    tails: Sequence[Tails] = array(constants.DAY_PARTS)
+    untimed_tails: Sequence[Tails] = array(constants.DAY_PARTS)
+    """For each part of the day: of the answers that it had a share in, and on top of the GVF's for the others."""
+    found: Floats = array(max(most for _, most, _ in RULES))
+    """Room to find a median in."""
+
+
+class Contest(Record):
+    """Over so many recent waits, the mean gamma deviance of the foretold wait, and of the answer without it."""
+
+    waits: float
+    foretold_loss: float
+    untold_loss: float
+
+
+class Course(Record):
+    """For one GVF, where the horde has drivers: a regression of the next margin on `TERMS`."""
+
+    origins: Floats = array(TERMS)
+    """Each term is counted from its first value, so that a large one loses no digits."""
+    moments: Floats = array(TERMS, TERMS)
+    products: Floats = array(TERMS)
+    """Fading sums of the terms' products with each other, and with the next margin."""
+    weights: Floats = array(TERMS, 1)
+    holds_at_zero: bool
+    """Whether the event held when the margin was last exactly 0."""
+    contests: Sequence[Contest] = array(3)
+    """For a foretold wait from the event's own state, from any other, and one that is only a least wait."""
+    terms: Floats = array(TERMS)
+    factor: Floats = array(TERMS, TERMS)
+    """Room to solve it in."""
+
+
 class Learned(NamedTuple):
     """The arrays that all streams share."""
 
@@ -177,15 +279,23 @@ class Learned(NamedTuple):
     """[GVFs, inputs, samples]."""
     trees: Records
     """[GVFs, trees, nodes] of `Node`."""
+    courses: Records
+    """[GVFs] of `Course`, or none."""
 
 
 class Sources(NamedTuple):
-    """The signals that the trees see."""
+    """The signals that the trees see, and those of the clock and the drivers."""
 
     columns: Indices
     """Where each is in a state's signals."""
     periods: Floats
     """The length of the circle that each wraps around, or 0."""
+    added: int = 0
+    """Where the added inputs begin."""
+    clock: int = -1
+    usual_step: int = -1
+    offsets: Floats = offsets_of(UTC)
+    drivers: Indices = np.zeros(0, np.int64)
 
 
 class Reservoir(NamedTuple):

@@ -1,0 +1,251 @@
+"""A stream's own rhythm: the waits that followed the same time on earlier days, as an answer and as a yardstick.
+
+Each *rule* takes the median over some of those days, and the one that has lately erred least gives the *expected* wait.
+That is an input of the trees. But their answer comes in steps, and is the same for all streams, so the expected wait
+also takes a share of the answer itself. The share is learned for each way in which the two can differ: the timetable
+may be the better at the very minute, while only the readings tell that today is a holiday.
+"""
+
+import math
+
+from gvf.learners.chunk import DOUBT, HIGH, LOW
+from gvf.learners.events import constants
+from gvf.learners.events.constants import DAY_PARTS, DISAGREEMENTS, RULES, SHARES
+from gvf.learners.events.diary import note, wait_days_ago
+from gvf.learners.events.forest import ask_forest
+from gvf.learners.events.inputs import BY_RULE, EXPECTED, TIME_OF_DAY, TIME_OF_WEEK, UNTIMED, WAITED
+from gvf.learners.events.losses import deviance, relative_error
+from gvf.learners.events.phases import add_wait
+from gvf.learners.events.tables import GvfState, Pending, Prediction, Queue, Sources, Timetable
+from gvf.learners.kernel import Floats, flushed, part
+from gvf.learners.local_time import DAY, WEEK, WORKING_DAYS, local_time
+from gvf.learners.records import Records
+from gvf.learners.scoring import doubts
+from gvf.learners.scoring.intervals import calibrate_tails, reach_of_tails
+
+_NAIVE_RULES = 2
+"""The first rules, which are yesterday's wait and last week's."""
+_AGREEING = len(DISAGREEMENTS) // 2
+
+
+@part
+def keep_pace(table: Timetable, time: float, cumulant: float, gamma: float) -> None:
+    """Takes a step from the diary's latest state."""
+    if 0.0 < gamma < 1.0:
+        table.pace = 0.0  # A discounted wait is no time that the diary could tell.
+    elif gamma == 1.0 and time > table.diary.latest:
+        table.pace = min(cumulant / (time - table.diary.latest), constants.HUGE)
+
+
+@part
+def do_trees_see_clock(gvf: GvfState, table: Timetable) -> bool:
+    """Among samples that span less than a day, it would only tell one wait from another."""
+    return _has_rhythm(gvf, table) and gvf.memory * gvf.step_time >= DAY * table.pace
+
+
+@part
+def consult(
+    table: Timetable, gvf: GvfState, trees: Records, inputs: Floats, signals: Floats, sources: Sources, gamma: float
+) -> None:
+    """Adds a state to the diary, and gives it the inputs that come from the clock."""
+    added = inputs[sources.added :]
+    for k in range(EXPECTED, BY_RULE + len(RULES)):
+        added[k] = 0.0
+    time, usual_step = signals[sources.clock], signals[sources.usual_step]
+    if not abs(time) < constants.LATEST_TIME:
+        return
+    note(table.diary, sources.offsets, time, usual_step, gamma == 0.0)
+    wall = local_time(sources.offsets, time)
+    added[TIME_OF_DAY], added[TIME_OF_WEEK] = wall % DAY, wall % WEEK
+    if _are_waits_long(gvf, table, inputs[WAITED]):
+        for rule in range(len(RULES)):
+            added[BY_RULE + rule] = table.pace * _by_rule(table, sources.offsets, rule, int(wall // DAY), usual_step)
+    rule = _best_rule(table, added)
+    if rule >= 0:
+        added[EXPECTED] = added[BY_RULE + rule]
+    elif gvf.trees_grown and gvf.memory * gvf.step_time >= DAY * table.pace:
+        # At 0, a new stream would seem to the trees to be just before its event.
+        added[EXPECTED], _ = ask_forest(trees, inputs, is_memoryless=True)
+
+
+@part
+def follow_timetable(table: Timetable, gvf: GvfState, added: Floats, prediction: Prediction) -> None:
+    """Gives the expected wait the share of the answer that has lately done best."""
+    own = added[UNTIMED] = prediction.value
+    rule = _best_rule(table, added)
+    if rule < 0 or not (own > 0.0 and _is_credible(gvf, table, rule)):
+        return
+    expected = added[BY_RULE + rule]
+    losses = table.share_losses[rule, _disagreement(own, expected)]
+    share, least = 0.0, constants.CLEAR_GAIN * losses[0]
+    for k in range(1, len(SHARES)):
+        if losses[k] < least:
+            share, least = SHARES[k], losses[k]
+    if share:
+        prediction.value = own + share * (expected - own)
+        spread = prediction.spread * max(prediction.value / own, 1.0) * least / losses[0]
+        prediction.spread = spread + constants.LEAST_SPREAD * prediction.value
+
+
+@part
+def amend_answer(answer: Floats, table: Timetable, gvf: GvfState, added: Floats, prediction: Prediction) -> None:
+    """Fits the interval to the time of day, and doubts an answer that departs from a better naive one."""
+    is_timed = _is_timed(added, prediction)
+    if not math.isnan(answer[LOW]) and (is_timed or _has_rhythm(gvf, table)):
+        tails = table.tails if is_timed else table.untimed_tails
+        below, above = reach_of_tails(tails[_part_of_day(added)], prediction.spread)
+        if not is_timed:
+            below, above = below * math.exp(gvf.tails.log_below), above * math.exp(gvf.tails.log_above)
+        answer[LOW], answer[HIGH] = max(prediction.value - below, 0.0), prediction.value + above
+    for rule in range(_NAIVE_RULES):
+        record, naive = table.records[rule], added[BY_RULE + rule]
+        clearly_less = constants.CLEARLY_BETTER * record.answer_error - constants.NEGLIGIBLE_MISS * record.outcome
+        is_better = record.days >= constants.FEWEST_DAYS and record.error < clearly_less
+        departs = naive > 0.0 and relative_error(naive, prediction.value) > constants.NEGLIGIBLE_MISS
+        if is_better and departs and _is_credible(gvf, table, rule) and not answer[DOUBT] > 0.0:
+            answer[DOUBT] = doubts.WORSE_THAN_NAIVE
+
+
+@part
+def score_timetable(table: Timetable, gvf: GvfState, queue: Queue, length: int, first_added: int) -> None:
+    """Takes the states of a wait that has just ended. Each counts by the days that it stands for."""
+    days_per_step = gvf.step_time / (DAY * table.pace)
+    if not (_are_waits_long(gvf, table, queue.states[0].so_far) and 0.0 < days_per_step < constants.HUGE):
+        return
+    steps = 0
+    for slot in range(length):
+        steps += queue.states[slot].steps
+    _fade(table, math.exp(-steps * days_per_step / constants.TIMETABLE_DAYS))
+    for slot in range(length):
+        state, added = queue.states[slot], queue.inputs[slot, first_added:]
+        for rule in range(len(RULES)):
+            if added[BY_RULE + rule] > 0.0 and added[UNTIMED] > 0.0:
+                _score_rule(table, rule, state, added, state.steps * days_per_step)
+        _calibrate(table, gvf, state, added, state.steps * days_per_step)
+    add_wait(table.phases, queue, length, first_added, days_per_step)
+    add_wait(gvf.phases, queue, length, first_added, days_per_step)
+
+
+@part
+def _calibrate(table: Timetable, gvf: GvfState, state: Pending, added: Floats, days: float) -> None:
+    prediction, day_part = state.prediction, _part_of_day(added)
+    error, rate = state.so_far - prediction.value, constants.DAY_PART_CALIBRATION * min(days * DAY_PARTS, 1.0)
+    if _is_timed(added, prediction):
+        calibrate_tails(table.tails[day_part], prediction.spread, error, rate)
+        # This keeps it out of the GVF's tails. A narrow interval's misses would widen all of the trees' as well.
+        prediction.spread = 0.0
+    elif prediction.spread and _has_rhythm(gvf, table):
+        error /= math.exp(gvf.tails.log_above if error > 0.0 else gvf.tails.log_below)
+        calibrate_tails(table.untimed_tails[day_part], prediction.spread, error, rate)
+
+
+@part
+def _is_timed(added: Floats, prediction: Prediction) -> bool:
+    """A state that was stored before the horde had timetables has 0 for all that is added."""
+    return bool(0.0 < added[UNTIMED] != prediction.value)
+
+
+@part
+def _has_rhythm(gvf: GvfState, table: Timetable) -> bool:
+    return bool(table.phases.has_rhythm or gvf.phases.has_rhythm)
+
+
+@part
+def _is_credible(gvf: GvfState, table: Timetable, rule: int) -> bool:
+    """Whether there is more than luck to a rule's having done better."""
+    record = table.records[rule]
+    is_plain = record.days >= constants.FEWEST_DAYS and record.loss < constants.PLAIN_GAIN * record.untimed_loss
+    return is_plain or _has_rhythm(gvf, table)
+
+
+@part
+def _are_waits_long(gvf: GvfState, table: Timetable, waited: float) -> bool:
+    return bool(max(gvf.longest_wait, waited) >= constants.SHORTEST_TIMED_WAIT * table.pace > 0.0)
+
+
+@part
+def _by_rule(table: Timetable, offsets: Floats, rule: int, today: int, usual_step: float) -> float:
+    """In seconds, or 0 where none of its days has a wait."""
+    spacing, most, is_by_kind = RULES[rule]
+    found, count, taken = table.found, 0, 0
+    for days in range(spacing, constants.DIARY_DAYS + 1, spacing):
+        if taken < most and not (is_by_kind and _kind_of(today - days) != _kind_of(today)):
+            taken += 1
+            found[count] = wait_days_ago(table.diary, offsets, days, usual_step)
+            count += found[count] > 0.0
+    # The oldest of an even number is left out. Halfway between today and tomorrow is a time when nothing happens.
+    count -= 1 - count % 2
+    for k in range(count):
+        shorter = longer = 0
+        for j in range(count):
+            shorter += found[j] < found[k]
+            longer += found[j] > found[k]
+        if 2 * max(shorter, longer) < count:
+            return float(found[k])
+    return 0.0
+
+
+@part
+def _kind_of(day: int) -> int:
+    """Whether it is a working day, and whether the next is, since a wait may run through the night."""
+    return 2 * (day % 7 < WORKING_DAYS) + ((day + 1) % 7 < WORKING_DAYS)
+
+
+@part
+def _best_rule(table: Timetable, added: Floats) -> int:
+    """Of those that have a wait for this state, or -1."""
+    best, least = -1, math.inf
+    for rule in range(len(RULES)):
+        record = table.records[rule]
+        loss = record.loss / record.days if record.days > 0.0 else 1.0
+        if added[BY_RULE + rule] > 0.0 and loss <= least:
+            best, least = rule, loss
+    return best
+
+
+@part
+def _disagreement(own: float, expected: float) -> int:
+    count = 0
+    for ratio in DISAGREEMENTS:
+        count += expected > ratio * own
+    return count
+
+
+@part
+def _part_of_day(added: Floats) -> int:
+    parts = added[TIME_OF_DAY] / DAY * DAY_PARTS
+    return int(parts) if 0.0 <= parts < DAY_PARTS else 0
+
+
+@part
+def _score_rule(table: Timetable, rule: int, state: Pending, added: Floats, days: float) -> None:
+    outcome, own, expected = min(state.so_far, constants.HUGE), added[UNTIMED], added[BY_RULE + rule]
+    record = table.records[rule]
+    record.days += days
+    record.loss += days * relative_error(outcome, expected)
+    record.untimed_loss += days * relative_error(outcome, own)
+    record.outcome += days * outcome
+    record.error += days * abs(outcome - expected)
+    record.answer_error += days * abs(outcome - state.prediction.value)
+    way = _disagreement(own, expected)
+    for k in range(len(SHARES)):
+        blend = own + SHARES[k] * (expected - own)
+        # Where the two are far apart, only the deviance keeps the answer a mean. Where they are close, it would go
+        # by the few days on which both were far out.
+        loss = relative_error(outcome, blend) if way == _AGREEING else deviance(outcome, blend)
+        table.share_losses[rule, way, k] += days * loss
+
+
+@part
+def _fade(table: Timetable, keep: float) -> None:
+    for rule in range(len(RULES)):
+        record = table.records[rule]
+        record.days = flushed(keep * record.days)
+        record.loss = flushed(keep * record.loss)
+        record.untimed_loss = flushed(keep * record.untimed_loss)
+        record.outcome = flushed(keep * record.outcome)
+        record.error = flushed(keep * record.error)
+        record.answer_error = flushed(keep * record.answer_error)
+        for way in range(len(DISAGREEMENTS) + 1):
+            for k in range(len(SHARES)):
+                table.share_losses[rule, way, k] = flushed(keep * table.share_losses[rule, way, k])
