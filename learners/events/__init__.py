@@ -12,7 +12,8 @@ One step (`step.learn_chunk`):
 2. The new state gets its *inputs*: the readings and their trends, the margin and its speed, the time waited so far,
    and the value of a TD(λ) learner, through which the spec's features count.
 3. The forest predicts from those. Where the margin is rising steadily there is also an *extrapolation* to 0, which
-   needs no past events. Whichever has lately done better is the answer.
+   needs no past events, and where a machine's cycles take turns, the repeat of an earlier one. Whichever has lately
+   done better is the answer.
 4. If the event has come, the pending states have their outcomes. Their predictions are scored, which calibrates the
    interval, and they are offered to the *reservoir*, a weighted sample of fixed size.
 5. When enough samples are new, the oldest tree is grown again from the reservoir.
@@ -21,6 +22,12 @@ For example, a robot drives at a wall, a metre a step, and asks `{time_until: d 
 0, the three pending states become samples with outcomes 3, 2 and 1. After a few such approaches, a tree may cut at
 d ≤ 1.4, and answer 1 on one side and 2.5 on the other. It keeps that cut only as far as it also holds on the approaches
 that were *held out*, which it was not grown from.
+
+With a clock, each stream keeps a *diary* of the minutes in which the event held. The waits that followed the same time
+on earlier days give its *timetable's* wait. Once waits are seen to follow the day or the week, the trees see that and
+the time of day and week, and it takes its own share of the answer. With signals that are known ahead, the margin is
+followed through their told future, and that *foretold* wait is the answer where it has done better. A horde with
+neither has none of their arrays.
 
     learner         `TimeToEvent`, which declares the arrays and calls the kernels
     step            the kernels. Start here
@@ -35,7 +42,13 @@ that were *held out*, which it was not grown from.
     forest          asking them together, and when each is grown again
     restraint       holds their long answers back while those keep proving wrong
     extrapolation   the answer from the margin's speed alone
-    answers         the choice between the two, and the interval
+    cycles          the answer from a machine's earlier cycles
+    answers         the choice among those three, and the interval
+    losses          how an answer is scored
+    diary           when the event held in a stream's last three weeks
+    phases          whether waits follow the clock at all
+    timetable       the wait from the diary, its share of the answer, intervals by time of day, and the naive yardstick
+    foretelling     the wait from what is known ahead
     reliance        whether an answer rests on a signal that is at fault
     draws           random numbers
 

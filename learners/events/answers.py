@@ -1,12 +1,13 @@
-"""Chooses between the forest and the extrapolation, gives the answer an interval, and later scores both choices."""
+"""Chooses among the forest, a repeated cycle and the extrapolation, gives an interval, and later scores them."""
 
 import math
 
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.events import constants
+from gvf.learners.events.cycles import repeated_wait
 from gvf.learners.events.extrapolation import approached_wait, extrapolated_wait
 from gvf.learners.events.forest import ask_forest
-from gvf.learners.events.inputs import WAITED
+from gvf.learners.events.inputs import AT_EVENT, WAITED
 from gvf.learners.events.losses import deviance, relative_error, share_of_wait
 from gvf.learners.events.restraint import restrained
 from gvf.learners.events.tables import GvfState, History, Pending, Prediction
@@ -30,6 +31,10 @@ def predict(gvf: GvfState, trees: Records, inputs: Floats, history: History, gam
         prediction.forest = min(gvf.elapsed, if_never)
         prediction.spread = 0.0
     prediction.value = min(restrained(gvf, prediction.forest), farthest)
+
+    repeated, error = repeated_wait(history.cycles, prediction.value, inputs[AT_EVENT] != 0.0, gvf.step_time)
+    if repeated:
+        answer_with(prediction, repeated, error / repeated)
 
     prediction.extrapolated = min(extrapolated_wait(inputs, history, gvf.step_time), if_never)
     if prediction.extrapolated and gvf.extrapolation_loss <= gvf.forest_loss:

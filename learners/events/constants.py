@@ -31,6 +31,8 @@ DAY_PARTS = 6
 """Each has its own tails. With one pair, the misses would gather at the hours when the wait is least sure."""
 WAVES = (1, 7, 14, 21, 28)
 """Cycles in a week, at which a rhythm is looked for. With the day's alone, two or three shifts would cancel out."""
+TURNS = 4
+"""Cycles may repeat after so many. With more, irregular ones would more often seem to by chance."""
 MOST_DRIVERS = 4
 """The margin is fitted to so many of the values that are known ahead. The time of a step grows with their cube."""
 
@@ -165,6 +167,15 @@ OFFSET_WAITS = 50
 FEWEST_WAITS_FOR_OFFSET = 5
 """With fewer, the variance of the misses is too uncertain to tell an offset from chance."""
 
+# A machine's cycles.
+
+REGULAR_ERROR = 0.15
+"""As a share of a cycle. Those that repeat less nearly would now and then beat the forest by luck."""
+MENDED_ERROR = 0.05
+"""Likewise. A forest that errs by less keeps the answer, since it sees a change in the readings a cycle sooner."""
+SCORED_CYCLES = 12
+"""The two are compared over so many. Over a few, the forest's first answers, or one odd cycle, would decide."""
+
 # A stream's timetable.
 
 GAP = 1.75
@@ -175,19 +186,24 @@ BLOCK_DAYS = 0.5
 """The least that a block of waits spans. Taken singly, the short waits of one busy spell would pass for a rhythm."""
 PHASE_BLOCKS = 100.0
 """A rhythm is looked for in so many. In few, a faint one would never show; in all, one that has ended would stay."""
-RHYTHM_BARS = (5.0, 3.0)
+RHYTHM_BARS = (6.0, 3.0)
 """Rayleigh's statistic for a rhythm to be found, and to be kept. With no bar, the clock adds up to a tenth to the error
 of waits that do not follow it. With one for both, a faint rhythm would come and go."""
 PLAIN_GAIN = 0.4
 """A rule with this share of the other answer's error needs no such proof. A bus every hour shows in none of `WAVES`."""
 TIMETABLE_DAYS = 10.0
 """Losses fade by 1/e in so many. Within a week, each weekend would be forgotten before the next."""
+PRIOR_DAYS = 0.1
+"""A rule's whole record counts as so many in each way of differing. A rare way, such as at the event's last moment, may
+have no record of its own for weeks."""
 CLEAR_GAIN = 0.9
 """The timetable, or what was told, must bring the loss down to this share. A useless one would often win by luck."""
 DAY_PART_CALIBRATION = 0.4
 """The rate at which a part's tails move in a day. Much slower, they would take a season to settle."""
 CLEARLY_BETTER = 0.7
 """A naive wait is better if it has under this share of the error. At 1, an answer that ties would be weak by turns."""
+STEADILY_BETTER = 1.5
+"""Its gains must also sum to this many times the root of their squares. One or two long waits would decide by luck."""
 FEWEST_DAYS = 2.0
 """Over fewer, a rule may be far better by luck."""
 NEGLIGIBLE_MISS = 0.02

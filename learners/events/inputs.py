@@ -8,6 +8,7 @@ import math
 
 from gvf.learners.circles import difference
 from gvf.learners.events.constants import HUGE, MOST_TRENDS, RULES, SPEED_SPANS, TREND_RATE
+from gvf.learners.events.cycles import follow_cycles, lose_turn
 from gvf.learners.events.tables import Approach, History, Sources
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.screen.jumps import PROBE_ALLOWANCE
@@ -62,6 +63,11 @@ def move_to(
     inputs: Floats, history: History, margin: float, cumulant: float, gamma: float, signals: Floats, sources: Sources
 ) -> None:
     """Makes these the inputs of the stream's next state. What is missing keeps its last value."""
+    # A discounted wait is not the time to the next onset.
+    if history.has_state and not 0.0 < gamma < 1.0:
+        follow_cycles(history.cycles, _known(cumulant, 0.0), inputs[AT_EVENT] != 0.0, gamma == 0.0)
+    else:
+        lose_turn(history.cycles)
     # An event often puts the system back, and that jump is no trend.
     if history.has_state and not inputs[AT_EVENT]:
         _add_to_trends(inputs, history, signals, sources)

@@ -1,5 +1,6 @@
 """The learner of `forecast-v1` for the time until an event: its arrays, and the calls of its kernels."""
 
+import copy
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from gvf.learners.events.tables import Course, GvfState, History, Learned, Node,
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
-from gvf.learners.local_time import offsets_of
+from gvf.learners.local_time import local_time, offsets_of
 from gvf.learners.state import GVFS, Arrays, Axis, Declarations, Declared, Scope
 
 # The row of a step's inputs in which a wait has its margin.
@@ -66,14 +67,27 @@ class TimeToEvent(HoldsTd):
         )
 
     def take_over(self, old: Self, sources: Indices) -> None:
-        """A clock or a driver may have come or gone, and the added inputs with it."""
+        """A clock or a driver may have come or gone, and the added inputs with it. Or the zone may have changed."""
         old.settle()
-        for arrays in (old.shared, *old.state.histories.values(), *old.streams.values()):
-            for name in arrays.keys() & WITH_INPUTS:
-                arrays[name] = with_inputs_for(self.state.declared[name], name, arrays[name])
-        super().take_over(old, sources)
+        td = copy.copy(old.td)
+        state = td.state = copy.copy(old.state)
+        state.shared = self._fitted(state.shared)
+        state.histories = {stream: self._fitted(arrays) for stream, arrays in state.histories.items()}
+        state.streams = {stream: self._fitted(arrays) for stream, arrays in state.streams.items()}
+        self.td.take_over(td, sources)
+
         if "courses" in self.shared and old.setup.driver_names[:MOST_DRIVERS] != self.setup.driver_names[:MOST_DRIVERS]:
             self.shared["courses"][:] = Course.new()
+        before, after = offsets_of(old.setup.time_zone), offsets_of(self.setup.time_zone)
+        for gvf in self.shared["gvfs"]:
+            if gvf.latest_time:
+                gvf.wall_shift += local_time(before, gvf.latest_time) - local_time(after, gvf.latest_time)
+
+    def _fitted(self, arrays: Arrays) -> Arrays:
+        declared = self.state.declared
+        return arrays | {
+            name: with_inputs_for(declared[name], name, arrays[name]) for name in arrays.keys() & WITH_INPUTS
+        }
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         self.td.learn(chunk, answers)
@@ -134,7 +148,9 @@ def with_inputs_for(declared: Declared, name: str, stored: Floats) -> Floats:
     axis = WITH_INPUTS[name]
     length = declared.axes[axis].length or 0
     kept = stored.swapaxes(0, axis)[:length]
-    return np.concatenate([kept, np.zeros((length - len(kept), *kept.shape[1:]))]).swapaxes(0, axis)
+    if len(kept) < length:
+        kept = np.concatenate([kept, np.zeros((length - len(kept), *kept.shape[1:]))])
+    return kept.swapaxes(0, axis)
 
 
 def first_added_input(setup: Setup) -> int:

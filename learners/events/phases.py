@@ -22,8 +22,10 @@ def add_wait(phases: Phases, queue: Queue, length: int, first_added: int, days_p
         phases.days += days
         phases.block_days += days
         phases.mean += (_log_outcome(queue, slot) - phases.mean) * days / phases.days
+    # One wait of weeks would otherwise drown all the others.
+    weight = days_per_step / max(phases.block_days, 1.0)
     for slot in range(length):
-        excess = queue.states[slot].steps * days_per_step * (_log_outcome(queue, slot) - phases.mean)
+        excess = queue.states[slot].steps * weight * (_log_outcome(queue, slot) - phases.mean)
         angle = 2.0 * math.pi * queue.inputs[slot, first_added + TIME_OF_WEEK] / WEEK
         for k in range(len(WAVES)):
             phases.waves[k].block_cosines += excess * math.cos(WAVES[k] * angle)

@@ -41,6 +41,7 @@ def learn_chunk(
     first: int,
 ) -> None:
     """`steps`, `signals`, `doubts`, `told`, `before` and `after` are a `Chunk`'s. `answers` comes with TD's values."""
+    has_added = len(timetables) + len(learned.courses) > 0
     for g in range(len(histories)):
         gvf, trees = learned.gvfs[g], learned.trees[g]
         reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
@@ -52,7 +53,9 @@ def learn_chunk(
                 waits.censor(gvf, reservoir, queue, length, rests[g])
                 length = 0
                 history.has_state = False
-                _write(answer, gvf, timetables, g, inputs, history, sources)
+                write_answer(answer, gvf, inputs, history.prediction)
+                if len(timetables):
+                    timetable.amend_answer(answer, timetables[g], gvf, inputs[sources.added :], history.prediction)
                 continue
             cumulant, gamma, readings = step[CUMULANT], step[GAMMA_NEXT], signals[after[t]]
 
@@ -63,7 +66,7 @@ def learn_chunk(
             pass_time(queue, length, cumulant, gamma)
 
             if len(timetables) and history.has_state:
-                timetable.keep_pace(timetables[g], readings[sources.clock], cumulant, gamma)
+                timetable.keep_pace(timetables[g], gvf, readings[sources.clock], cumulant, gamma)
             # An event often puts the system back, which is no part of its course.
             if len(learned.courses) and history.has_state and not inputs[AT_EVENT]:
                 margins = inputs[MARGIN], step[margin_row]
@@ -75,7 +78,9 @@ def learn_chunk(
             gvf.longest_watched = max(gvf.longest_watched, inputs[WAITED])
             if len(timetables):
                 timetable.consult(timetables[g], gvf, trees, inputs, readings, sources, gamma)
-            _predict(learned, timetables, g, inputs, history, gamma, False, sources, readings, told, after[t])
+            predict(gvf, trees, inputs, history, gamma, False)
+            if has_added:
+                _improve(learned, timetables, g, inputs, history, sources, readings, told, after[t])
             value = history.prediction.value
             rests[g] = waits.rest_of_wait(gvf, inputs, value)
 
@@ -96,8 +101,12 @@ def learn_chunk(
             if gvf.trees_due >= 1.0 and sample_count(gvf):
                 sees_clock = len(timetables) > 0 and timetable.do_trees_see_clock(gvf, timetables[g])
                 regrow(gvf, reservoir, trees, sources.added, sees_clock)
-                _predict(learned, timetables, g, inputs, history, gamma, False, sources, readings, told, after[t])
-            _write(answer, gvf, timetables, g, inputs, history, sources)
+                predict(gvf, trees, inputs, history, gamma, False)
+                if has_added:
+                    _improve(learned, timetables, g, inputs, history, sources, readings, told, after[t])
+            write_answer(answer, gvf, inputs, history.prediction)
+            if len(timetables):
+                timetable.amend_answer(answer, timetables[g], gvf, inputs[sources.added :], history.prediction)
             heed_doubts(answer, gvf, reservoir, trees, inputs, history, doubts, after[t], sources)
         lengths[g] = length
 
@@ -132,8 +141,11 @@ def answer_state(
         set_td_value(inputs, answer[VALUE])
         if len(timetables):
             timetable.consult(timetables[g], gvf, learned.trees[g], inputs, signals, sources, gamma)
-        _predict(learned, timetables, g, inputs, history, gamma, is_memoryless, sources, signals, told, 0)
-        _write(answer, gvf, timetables, g, inputs, history, sources)
+        predict(gvf, learned.trees[g], inputs, history, gamma, is_memoryless)
+        _improve(learned, timetables, g, inputs, history, sources, signals, told, 0)
+        write_answer(answer, gvf, inputs, history.prediction)
+        if len(timetables):
+            timetable.amend_answer(answer, timetables[g], gvf, inputs[sources.added :], history.prediction)
         reservoir = Reservoir(learned.samples[g], learned.sample_inputs[g])
         heed_doubts(answer, gvf, reservoir, learned.trees[g], inputs, history, doubts, 0, sources)
 
@@ -149,35 +161,23 @@ def break_off(learned: Learned, pending: Records, pending_inputs: Floats, length
 
 
 @part
-def _predict(
+def _improve(
     learned: Learned,
     timetables: Records,
     g: int,
     inputs: Floats,
     history: History,
-    gamma: float,
-    is_memoryless: bool,
     sources: Sources,
     signals: Floats,
     told: Told,
     state: int,
 ) -> None:
-    """From the readings, then the timetable, and then what was told. Each has a say as far as it has done better."""
+    """The timetable, and then what was told, each change the prediction as far as they have done better."""
     gvf, prediction = learned.gvfs[g], history.prediction
-    predict(gvf, learned.trees[g], inputs, history, gamma, is_memoryless)
     if len(timetables):
         timetable.follow_timetable(timetables[g], gvf, inputs[sources.added :], prediction)
     if len(learned.courses):
         foretell(learned.courses[g], gvf, inputs, prediction, sources, signals, told, state)
-
-
-@part
-def _write(
-    answer: Floats, gvf: GvfState, timetables: Records, g: int, inputs: Floats, history: History, sources: Sources
-) -> None:
-    write_answer(answer, gvf, inputs, history.prediction)
-    if len(timetables):
-        timetable.amend_answer(answer, timetables[g], gvf, inputs[sources.added :], history.prediction)
 
 
 @part

@@ -109,15 +109,20 @@ class GvfState(Record):
     mean_miss: float
     """Over that many recent waits, of the outcome less the memoryless trees' answer."""
 
-    # For `timetable`. Streams that each last a few days show a rhythm only together.
+    # For `timetable`.
     phases: Phases
+    """Streams that each last a few days show a rhythm only together."""
+    latest_time: float
+    """The Unix time of the last state that it learned from."""
+    wall_shift: float
+    """Added to the wall's time in the inputs, so that they go on without a jump where the horde's zone is changed."""
 
 
 class Prediction(Record):
     """What was predicted in one state."""
 
     value: float
-    """The answer: one of the last three, unless a timetable or what was told has changed it."""
+    """The answer: one of the last three, unless a cycle, a timetable or what was told has changed it."""
     spread: float
     """The standard deviation that its error is expected to have."""
     forest: float
@@ -133,6 +138,41 @@ class Approach(Record):
     time: float
     rise: float
     squared_rises: float
+
+
+class Guesses(Record):
+    """One way's answers, for `cycles`. A *due* is the time from the cycle's start at which an answer puts the event."""
+
+    wait: float
+    """In the latest state."""
+    dues: float
+    squared_dues: float
+    """Sums over the states that are still open."""
+    loss: float
+    """A fading sum of the others' squared errors."""
+
+
+class Cycles(Record):
+    """A stream's latest cycles."""
+
+    onsets: int
+    """Since its last break."""
+    since: float
+    held: float
+    """The time since the last onset, and for how much of that the event went on holding."""
+    lengths: Floats = array(constants.TURNS)
+    helds: Floats = array(constants.TURNS)
+    """The same of the cycles before, the latest first."""
+    compared: int
+    errors: Floats = array(constants.TURNS)
+    """Over so many cycles, how far each was from the one in each of those places."""
+    scored: int
+    """How many cycles have had a repeated wait."""
+    open_states: float
+    states: float
+    """Those that had one, and await their outcome. And a fading count of those that have it."""
+    repeated: Guesses
+    forest: Guesses
 
 
 class History(Record):
@@ -152,6 +192,7 @@ class History(Record):
     times: Floats = array(len(SPEED_SPANS))
     """Fading sums of the margin's changes and of the steps' times. Their ratio is a speed."""
     approach: Approach
+    cycles: Cycles
 
     # The most that the margin, and each signal with a trend, has ever moved in one step.
     largest_rise: float
@@ -223,6 +264,8 @@ class RuleRecord(Record):
     error: float
     answer_error: float
     """Of the rule's absolute error, and the answer's."""
+    squared_gains: float
+    """Of the square of each wait's part in the difference of those two."""
 
 
 class Timetable(Record):

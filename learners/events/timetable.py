@@ -16,7 +16,7 @@ from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import BY_RULE, EXPECTED, TIME_OF_DAY, TIME_OF_WEEK, UNTIMED, WAITED
 from gvf.learners.events.losses import deviance, relative_error
 from gvf.learners.events.phases import add_wait
-from gvf.learners.events.tables import GvfState, Pending, Prediction, Queue, Sources, Timetable
+from gvf.learners.events.tables import GvfState, Pending, Prediction, Queue, RuleRecord, Sources, Timetable
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.local_time import DAY, WEEK, WORKING_DAYS, local_time
 from gvf.learners.records import Records
@@ -29,8 +29,9 @@ _AGREEING = len(DISAGREEMENTS) // 2
 
 
 @part
-def keep_pace(table: Timetable, time: float, cumulant: float, gamma: float) -> None:
+def keep_pace(table: Timetable, gvf: GvfState, time: float, cumulant: float, gamma: float) -> None:
     """Takes a step from the diary's latest state."""
+    gvf.latest_time = time if abs(time) < constants.LATEST_TIME else gvf.latest_time
     if 0.0 < gamma < 1.0:
         table.pace = 0.0  # A discounted wait is no time that the diary could tell.
     elif gamma == 1.0 and time > table.diary.latest:
@@ -56,7 +57,7 @@ def consult(
         return
     note(table.diary, sources.offsets, time, usual_step, gamma == 0.0)
     wall = local_time(sources.offsets, time)
-    added[TIME_OF_DAY], added[TIME_OF_WEEK] = wall % DAY, wall % WEEK
+    added[TIME_OF_DAY], added[TIME_OF_WEEK] = (wall + gvf.wall_shift) % DAY, (wall + gvf.wall_shift) % WEEK
     if _are_waits_long(gvf, table, inputs[WAITED]):
         for rule in range(len(RULES)):
             added[BY_RULE + rule] = table.pace * _by_rule(table, sources.offsets, rule, int(wall // DAY), usual_step)
@@ -76,14 +77,16 @@ def follow_timetable(table: Timetable, gvf: GvfState, added: Floats, prediction:
     if rule < 0 or not (own > 0.0 and _is_credible(gvf, table, rule)):
         return
     expected = added[BY_RULE + rule]
-    losses = table.share_losses[rule, _disagreement(own, expected)]
-    share, least = 0.0, constants.CLEAR_GAIN * losses[0]
+    way = _disagreement(own, expected)
+    own_loss = _loss_of_share(table, rule, way, 0)
+    share, least = 0.0, constants.CLEAR_GAIN * own_loss
     for k in range(1, len(SHARES)):
-        if losses[k] < least:
-            share, least = SHARES[k], losses[k]
+        loss = _loss_of_share(table, rule, way, k)
+        if loss < least:
+            share, least = SHARES[k], loss
     if share:
         prediction.value = own + share * (expected - own)
-        spread = prediction.spread * max(prediction.value / own, 1.0) * least / losses[0]
+        spread = prediction.spread * max(prediction.value / own, 1.0) * least / own_loss
         prediction.spread = spread + constants.LEAST_SPREAD * prediction.value
 
 
@@ -98,11 +101,10 @@ def amend_answer(answer: Floats, table: Timetable, gvf: GvfState, added: Floats,
             below, above = below * math.exp(gvf.tails.log_below), above * math.exp(gvf.tails.log_above)
         answer[LOW], answer[HIGH] = max(prediction.value - below, 0.0), prediction.value + above
     for rule in range(_NAIVE_RULES):
-        record, naive = table.records[rule], added[BY_RULE + rule]
-        clearly_less = constants.CLEARLY_BETTER * record.answer_error - constants.NEGLIGIBLE_MISS * record.outcome
-        is_better = record.days >= constants.FEWEST_DAYS and record.error < clearly_less
+        naive = added[BY_RULE + rule]
         departs = naive > 0.0 and relative_error(naive, prediction.value) > constants.NEGLIGIBLE_MISS
-        if is_better and departs and _is_credible(gvf, table, rule) and not answer[DOUBT] > 0.0:
+        is_better = _is_clearly_better(table.records[rule]) and _is_credible(gvf, table, rule)
+        if departs and is_better and not answer[DOUBT] > 0.0:
             answer[DOUBT] = doubts.WORSE_THAN_NAIVE
 
 
@@ -116,12 +118,17 @@ def score_timetable(table: Timetable, gvf: GvfState, queue: Queue, length: int, 
     for slot in range(length):
         steps += queue.states[slot].steps
     _fade(table, math.exp(-steps * days_per_step / constants.TIMETABLE_DAYS))
-    for slot in range(length):
-        state, added = queue.states[slot], queue.inputs[slot, first_added:]
-        for rule in range(len(RULES)):
+    for rule in range(len(RULES)):
+        record = table.records[rule]
+        gains = record.answer_error - record.error
+        for slot in range(length):
+            state, added = queue.states[slot], queue.inputs[slot, first_added:]
             if added[BY_RULE + rule] > 0.0 and added[UNTIMED] > 0.0:
                 _score_rule(table, rule, state, added, state.steps * days_per_step)
-        _calibrate(table, gvf, state, added, state.steps * days_per_step)
+        record.squared_gains += (record.answer_error - record.error - gains) ** 2
+    for slot in range(length):
+        state = queue.states[slot]
+        _calibrate(table, gvf, state, queue.inputs[slot, first_added:], state.steps * days_per_step)
     add_wait(table.phases, queue, length, first_added, days_per_step)
     add_wait(gvf.phases, queue, length, first_added, days_per_step)
 
@@ -204,6 +211,24 @@ def _best_rule(table: Timetable, added: Floats) -> int:
 
 
 @part
+def _loss_of_share(table: Timetable, rule: int, way: int, k: int) -> float:
+    record = table.records[rule]
+    overall = record.untimed_loss + SHARES[k] * (record.loss - record.untimed_loss)
+    prior = constants.PRIOR_DAYS * overall / max(record.days, constants.FEWEST_DAYS)
+    return float(table.share_losses[rule, way, k] + prior)
+
+
+@part
+def _is_clearly_better(record: RuleRecord) -> bool:
+    """Than the answer has been."""
+    gain = record.answer_error - record.error
+    is_large = record.error < constants.CLEARLY_BETTER * record.answer_error
+    is_steady = gain * gain > constants.STEADILY_BETTER**2 * record.squared_gains
+    is_felt = gain > constants.NEGLIGIBLE_MISS * record.outcome
+    return bool(record.days >= constants.FEWEST_DAYS and is_large and is_steady and is_felt)
+
+
+@part
 def _disagreement(own: float, expected: float) -> int:
     count = 0
     for ratio in DISAGREEMENTS:
@@ -246,6 +271,7 @@ def _fade(table: Timetable, keep: float) -> None:
         record.outcome = flushed(keep * record.outcome)
         record.error = flushed(keep * record.error)
         record.answer_error = flushed(keep * record.answer_error)
+        record.squared_gains = flushed(keep * keep * record.squared_gains)
         for way in range(len(DISAGREEMENTS) + 1):
             for k in range(len(SHARES)):
                 table.share_losses[rule, way, k] = flushed(keep * table.share_losses[rule, way, k])

@@ -69,3 +69,9 @@ def new_gvf(rng):
 
 def new_reservoir(signals=1):
     return Reservoir(Sample.new(SAMPLES), np.zeros((SIGNALS + signals, SAMPLES)))
+
+
+def waits_until(holds, times):
+    """The true answers: from each reading to the next at which the event holds, or NaN."""
+    events = np.flatnonzero(holds)
+    return np.append(times[events], np.nan)[np.searchsorted(events, np.arange(len(holds)), "right")] - times

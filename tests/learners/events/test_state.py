@@ -13,6 +13,15 @@ def test_the_inputs_are_where_stored_hordes_have_them():
     """A change here would make their samples and trees mean something else. See `inputs`."""
     stored = {"OFFSET": 0, "WAITED": 1, "SPEED": 2, "URGENCIES": 3, "TRENDS": 7}
     stored |= {"MARGIN": 15, "AT_EVENT": 16, "TD_VALUE": 17, "SIGNALS": 18}
+    stored |= {
+        "TIME_OF_DAY": 0,
+        "TIME_OF_WEEK": 1,
+        "EXPECTED": 2,
+        "BY_RULE": 3,
+        "UNTIMED": 8,
+        "FORETOLD": 9,
+        "UNTOLD": 10,
+    }
     assert {name: getattr(inputs, name) for name in stored} == stored
     assert (len(SPEED_SPANS), MOST_TRENDS) == (4, 8)
 
