@@ -171,7 +171,7 @@ FEWEST_WAITS_FOR_OFFSET = 5
 
 REGULAR_ERROR = 0.15
 """As a share of a cycle. Those that repeat less nearly would now and then beat the forest by luck."""
-MENDED_ERROR = 0.05
+MENDED_ERROR = 0.02
 """Likewise. A forest that errs by less keeps the answer, since it sees a change in the readings a cycle sooner."""
 SCORED_CYCLES = 12
 """The two are compared over so many. Over a few, the forest's first answers, or one odd cycle, would decide."""

@@ -26,7 +26,7 @@ def add_wait(phases: Phases, queue: Queue, length: int, first_added: int, days_p
     weight = days_per_step / max(phases.block_days, 1.0)
     for slot in range(length):
         excess = queue.states[slot].steps * weight * (_log_outcome(queue, slot) - phases.mean)
-        angle = 2.0 * math.pi * queue.inputs[slot, first_added + TIME_OF_WEEK] / WEEK
+        angle = 2.0 * math.pi * min(abs(queue.inputs[slot, first_added + TIME_OF_WEEK]) / WEEK, 1.0)
         for k in range(len(WAVES)):
             phases.waves[k].block_cosines += excess * math.cos(WAVES[k] * angle)
             phases.waves[k].block_sines += excess * math.sin(WAVES[k] * angle)

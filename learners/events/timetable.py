@@ -40,8 +40,7 @@ def keep_pace(table: Timetable, gvf: GvfState, time: float, cumulant: float, gam
 
 @part
 def do_trees_see_clock(gvf: GvfState, table: Timetable) -> bool:
-    """Among samples that span less than a day, it would only tell one wait from another."""
-    return _has_rhythm(gvf, table) and gvf.memory * gvf.step_time >= DAY * table.pace
+    return _has_rhythm(gvf, table) and _is_day_remembered(gvf, table)
 
 
 @part
@@ -57,14 +56,15 @@ def consult(
         return
     note(table.diary, sources.offsets, time, usual_step, gamma == 0.0)
     wall = local_time(sources.offsets, time)
-    added[TIME_OF_DAY], added[TIME_OF_WEEK] = (wall + gvf.wall_shift) % DAY, (wall + gvf.wall_shift) % WEEK
+    added[TIME_OF_WEEK] = (wall + gvf.wall_shift) % WEEK
+    added[TIME_OF_DAY] = added[TIME_OF_WEEK] % DAY
     if _are_waits_long(gvf, table, inputs[WAITED]):
         for rule in range(len(RULES)):
             added[BY_RULE + rule] = table.pace * _by_rule(table, sources.offsets, rule, int(wall // DAY), usual_step)
     rule = _best_rule(table, added)
     if rule >= 0:
         added[EXPECTED] = added[BY_RULE + rule]
-    elif gvf.trees_grown and gvf.memory * gvf.step_time >= DAY * table.pace:
+    elif gvf.trees_grown and _is_day_remembered(gvf, table):
         # At 0, a new stream would seem to the trees to be just before its event.
         added[EXPECTED], _ = ask_forest(trees, inputs, is_memoryless=True)
 
@@ -103,8 +103,8 @@ def amend_answer(answer: Floats, table: Timetable, gvf: GvfState, added: Floats,
     for rule in range(_NAIVE_RULES):
         naive = added[BY_RULE + rule]
         departs = naive > 0.0 and relative_error(naive, prediction.value) > constants.NEGLIGIBLE_MISS
-        is_better = _is_clearly_better(table.records[rule]) and _is_credible(gvf, table, rule)
-        if departs and is_better and not answer[DOUBT] > 0.0:
+        is_better = departs and _is_clearly_better(table.records[rule]) and _is_credible(gvf, table, rule)
+        if is_better and not answer[DOUBT] > 0.0:
             answer[DOUBT] = doubts.WORSE_THAN_NAIVE
 
 
@@ -150,6 +150,12 @@ def _calibrate(table: Timetable, gvf: GvfState, state: Pending, added: Floats, d
 def _is_timed(added: Floats, prediction: Prediction) -> bool:
     """A state that was stored before the horde had timetables has 0 for all that is added."""
     return bool(0.0 < added[UNTIMED] != prediction.value)
+
+
+@part
+def _is_day_remembered(gvf: GvfState, table: Timetable) -> bool:
+    """Among samples that span less than a day, the clock would only tell one wait from another."""
+    return bool(gvf.memory * gvf.step_time >= DAY * table.pace > 0.0)
 
 
 @part

@@ -17,6 +17,7 @@ def test_cycles_that_repeat_are_exact(lengths, held):
 def test_the_turn_is_found_again_after_a_break():
     horde = until("x")
     said(horde, timer([20, 50] * 30))
+    horde.step({"x": 0}, truncated=True)
     horde.step({"x": 0}, obs={"x": 0})
     waits = [50, 20] * 4
     assert said(horde, timer(waits))[-140:] == pytest.approx(countdown(waits)[-140:])

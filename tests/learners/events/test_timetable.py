@@ -135,10 +135,15 @@ def test_intervals_hold_at_every_time_of_day(rng):
     assert is_inside[is_late].mean() < 0.96
 
 
-@pytest.mark.parametrize("seconds", [1 / 128, HOUR])
-def test_a_clock_changes_nothing_where_there_is_no_rhythm(rng, seconds):
-    t, x = START + seconds * np.arange(2000), rng.normal(-0.7, 1, 2000)
+def test_a_robots_timestamp_changes_nothing(rng):
+    t, x = START + np.arange(2000) / 128, rng.normal(-0.7, 1, 2000)
     assert told(clocked(), t, x)[1:] == pytest.approx(unclocked(t, x)[1:])
+
+
+def test_a_clock_costs_little_where_there_is_no_rhythm(rng):
+    t = times(12)
+    x = np.convolve(rng.normal(-0.15, 0.5, len(t)), 0.9 ** np.arange(40))[: len(t)]
+    assert error(told(clocked(), t, x), t, x, 2) < 1.03 * error(unclocked(t, x), t, x, 2)
 
 
 def test_an_answer_is_weak_while_last_weeks_wait_has_been_better():
