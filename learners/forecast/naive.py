@@ -9,7 +9,9 @@ from gvf.learners.kernel import flushed, part
 
 
 @part
-def compare(rivals: Rivals, errors: tuple[float, float, float, float], weight: float, keep: float, negligible: float) -> None:
+def compare(
+    rivals: Rivals, errors: tuple[float, float, float, float], weight: float, keep: float, negligible: float
+) -> None:
     """Takes the answer's error, and then those of the three. To lose by a `negligible` square is to tie."""
     rivals.count += 1
     squares = rivals.squares

@@ -80,8 +80,12 @@ def describe_seasons(gvf: Gvf, watch: Watch, present: Present, drivers: Records,
         inputs[places.SPREAD] = ahead.spread * (T(50, 1.0) > 0.5)
         for k in range(rhythm.GAPS):
             inputs[places.FIRST_GAP + k] = present.gaps[k] * reach
-            inputs[places.FIRST_SHARE + 2 * k] = ahead.height * present.gaps[k] / (present.heights[k] + NEGLIGIBLE) * (T(70 + k, 1.0) > 0.5)
-            inputs[places.FIRST_SHARE + 2 * k + 1] = ahead.spread * present.gaps[k] / (present.spreads[k] + NEGLIGIBLE) * (T(74 + k, 1.0) > 0.5)
+            inputs[places.FIRST_SHARE + 2 * k] = (
+                ahead.height * present.gaps[k] / (present.heights[k] + NEGLIGIBLE) * (T(70 + k, 1.0) > 0.5)
+            )
+            inputs[places.FIRST_SHARE + 2 * k + 1] = (
+                ahead.spread * present.gaps[k] / (present.spreads[k] + NEGLIGIBLE) * (T(74 + k, 1.0) > 0.5)
+            )
     if ahead.has_cycle:
         inputs[places.CYCLE_GAP] = present.confidence * present.cycle_gap * reach
     inputs[places.EFFECT_NOW] = present.effect * reach
@@ -134,7 +138,10 @@ def seasonal_change(
 @part
 def note_told(fits: SeasonalFits, ahead: Ahead, drivers: int, horizon_steps: float) -> None:
     fits.answered += 1
-    window = min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered, max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * horizon_steps))
+    window = min(
+        constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered,
+        max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * horizon_steps),
+    )
     for k in range(drivers):
         fits.told_shares[k] += (ahead.is_told[k] - fits.told_shares[k]) / window
 
@@ -168,7 +175,9 @@ def learn_seasons(
         squares = 0.0
         for k in range(EXPERTS):
             squares += (change - vector[k]) ** 2
-        calm = weight / (1.0 + T(55, 0.5) * math.sqrt(squares / EXPERTS) / (gvf.fits.spread.errors.usual + forecast.scale + 1e-140))
+        calm = weight / (
+            1.0 + T(55, 0.5) * math.sqrt(squares / EXPERTS) / (gvf.fits.spread.errors.usual + forecast.scale + 1e-140)
+        )
         add_outcome(fits.mixture, vector[:EXPERTS], change, calm, 1.0 - 1.0 / window)
         caution = T(56, 0.5) * overlap / min(fits.samples, window)
         reweigh(fits.mixture, fits.mixture.weights, EXPERTS, caution)

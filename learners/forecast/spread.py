@@ -96,7 +96,9 @@ def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, 
         excess = _excess(forecast, tail, error, forecast.above if tail else forecast.below)
         offsets[-1] += rate * T(29, constants.OFFSET_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[-1])
         if forecast.has_days:
-            offsets[part_of_day] += rate * T(30, constants.HOURLY_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[part_of_day])
+            offsets[part_of_day] += (
+                rate * T(30, constants.HOURLY_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[part_of_day])
+            )
 
 
 @part
@@ -124,7 +126,9 @@ def _learn_slopes(spread: Spread, forecast: Forecast, error: float, window: floa
         below += slopes[1, i] * clues[i]
         above += slopes[2, i] * clues[i]
     scale = forecast.unit * _multiple(size)
-    surprise = min((abs(error) + T(26, constants.LEAST_ERROR) * forecast.unit) / scale, T(27, constants.MOST_SURPRISE)) - 1.0
+    surprise = (
+        min((abs(error) + T(26, constants.LEAST_ERROR) * forecast.unit) / scale, T(27, constants.MOST_SURPRISE)) - 1.0
+    )
     tail = 1 if error > 0.0 else 0
     reach = constants.FIRST_REACH * scale * _multiple((above if tail else below) + forecast.offsets[tail])
     high = T(39, 3.0) * _excess(forecast, 1, error, reach)

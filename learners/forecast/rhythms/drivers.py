@@ -48,7 +48,9 @@ def standardised(driver: Driver, value: float) -> float:
     """0 for a value that is not known."""
     if not (math.isfinite(value) and driver.variance > 0.0):
         return 0.0
-    return min(max((value - driver.mean) / math.sqrt(driver.variance), -constants.MOST_DEVIATIONS), constants.MOST_DEVIATIONS)
+    return min(
+        max((value - driver.mean) / math.sqrt(driver.variance), -constants.MOST_DEVIATIONS), constants.MOST_DEVIATIONS
+    )
 
 
 @part
