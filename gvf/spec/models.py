@@ -10,6 +10,7 @@ from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import Feature
 from gvf.spec.fields import Count, Expression, Model, Name, Positive, Range, Template, Unit
 from gvf.spec.policies import Behavior, Policy
+from gvf.spec.time_zones import TimeZone
 from gvf.spec.topics import ActionSource
 
 _Address = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -116,7 +117,7 @@ class HordeSpec(Model):
     signals: dict[Name, _SignalOrNull] = {}
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None
-    time_zone: str | None = Field(None, description="For the rhythm of days and weeks. UTC, if unset.")
+    time_zone: TimeZone | None = Field(None, description="For the rhythm of days and weeks. UTC, if unset.")
     actions: DeclaredActions | None = None
     action_from: ActionSource | None = None
     silent_after: dict[str, Positive] | None = Field(None, description="Seconds for which a topic's reading holds.")
