@@ -55,6 +55,10 @@ class Reading:
     ] = None
     time_format: Annotated[str | None, _arrangement("--time-format", "Such as '%d/%m/%Y %H:%M'.", "FORMAT")] = None
     time_unit: Annotated[str | None, _arrangement("--time-unit", "ns, us, ms, s, min, h or d.", "UNIT")] = None
+    time_zone: Annotated[
+        str | None,
+        _arrangement("--time-zone", "That of times with no offset, and with no spec that of days and weeks.", "ZONE"),
+    ] = None
     rate: Annotated[float | None, _arrangement("--rate", "Steps a second at which topics or tags are joined.", "R")] = (
         None
     )
@@ -117,7 +121,7 @@ class Sensors:
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
     """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensors import choose_sensors, read_gammas, sensor_spec
+    from gvf.readers.sensors import choose_sensors, read_gammas, sensor_spec, with_zone
     from gvf.spec.source import load_spec
 
     if spec:
@@ -128,4 +132,5 @@ def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | No
         return reading.open(path, plain), plain
     gammas, choice = read_gammas(sensors.gamma or ()), Choice(sensors.signal or (), sensors.ignore or ())
     log = reading.open(path, choice)
-    return log, sensor_spec(log, choose_sensors(log, choice), gammas)
+    plain = sensor_spec(log, choose_sensors(log, choice), gammas)
+    return log, with_zone(plain, log, reading.time_zone) if reading.time_zone else plain

@@ -14,6 +14,7 @@ from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
 from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
+from gvf.readers.sensors import clock_name
 from gvf.readers.transitions import Transitions
 
 _MOST_LIKELY_ACTIONS = 20
@@ -39,7 +40,6 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         subject.isascii() and subject.isidentifier() and not keyword.iskeyword(subject)
     ):
         operand = f"obs[{subject!r}]"
-    clock = log.clock.columns if log.clock else []
     return environment.get_template("starter.yaml.jinja").render(
         q=_yaml,
         account=account_lines(account),
@@ -51,7 +51,8 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         last_gamma=float(spec["gvfs"][-1]["name"].rpartition("@")[2]),
         example=subject,
         condition=f"{operand} > {example.low / 2 + example.high / 2 if example.numbers else 0:.6g}",
-        clock=clock[0] if len(clock) == 1 and is_name(clock[0]) else "clock",
+        clock=spec.get("time") or clock_name(log, spec["signals"]),
+        time_zone=spec.get("time_zone"),
         has_seconds=log.has_seconds,
         rates=_rates(log),
         roles=roles,

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gvf.errors import InvalidInput, expected, shown
-from gvf.readers.cells import Numbers, filled_forward
+from gvf.readers.cells import Mask, Numbers, filled_forward
 from gvf.readers.columns import Column
 from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
 from gvf.readers.options import Arrangement
 from gvf.readers.sheet import Sheet
+from gvf.readers.zones import marks_in, says_utc
 
 # Each unit's length, its name in messages, and how the name of a column, or its line of units, says it.
 _UNITS = {
@@ -40,6 +41,10 @@ class Clock:
     """Why `times` may not be seconds, and what would tell. They still give the order of the rows."""
     is_assumed: bool = False
     """Nothing said its unit."""
+    is_wall: Mask | bool = False
+    """For each row, or all: it has a date or a time of day with no zone, which `times` has as if it were in UTC."""
+    offsets: frozenset[str] = frozenset()
+    """The offsets and zones that the other rows have, as they are written."""
 
 
 class ClockReader:
@@ -140,7 +145,19 @@ class ClockReader:
         times = first.times + sum(
             part.times % DAY if part.written_as == "times of day" else part.times for part in rest
         )
-        return Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), doubt)
+        clock = Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), doubt)
+        clock.offsets = first.offsets.union(*(part.offsets for part in rest))
+        clock.is_wall = bool(np.any(first.is_wall)) and not clock.offsets and self._may_be_wall(names)
+        return clock
+
+    def _may_be_wall(self, names: Sequence[str]) -> bool:
+        """Not under a heading such as `time_utc`."""
+        return not any(says_utc(f"{name} {self._units.get(name, '')}") for name in names)
+
+    def _with_zones(self, clock: Clock) -> Clock:
+        is_marked, clock.offsets = marks_in(self._texts(clock.columns))
+        clock.is_wall = ~is_marked & self._may_be_wall(clock.columns)
+        return clock
 
     def _from_calendar(self, parts: dict[str, str]) -> Clock:
         values = {part: self._sheet.column(name) for part, name in parts.items()}
@@ -151,12 +168,14 @@ class ClockReader:
         for part, seconds in (("hour", 3600), ("minute", 60), ("second", 1)):
             times += seconds * values.get(part, 0)
         times += _from_hhmm(values.get("hhmm", np.zeros(1)))
-        return Clock(list(parts.values()), times, "dates")
+        return Clock(list(parts.values()), times, "dates", is_wall=self._may_be_wall(list(parts.values())))
 
     def _from_numbers(self, column: Column, is_part: bool = False) -> Clock:
         values = self._sheet.column(column.name)
         if column.calendar_part == "hhmm":
-            return Clock([column.name], _from_hhmm(values), "hours and minutes")
+            return Clock(
+                [column.name], _from_hhmm(values), "hours and minutes", is_wall=self._may_be_wall([column.name])
+            )
         values[np.isinf(values)] = np.nan
         steps = np.diff(np.unique(values[np.isfinite(values)]))
         step, middle = (float(np.median(steps)), float(np.nanmedian(values))) if len(steps) else (0.0, column.low)
@@ -167,7 +186,8 @@ class ClockReader:
             # They hold a time to a millisecond at best.
             seconds = (values - _DAY_1970) * DAY
             is_whole = step * DAY > 0.9 and np.nanmax(np.abs(seconds - seconds.round())) < min(step * DAY / 20, 0.45)
-            return Clock([column.name], seconds.round(0 if is_whole else 3), "a spreadsheet's days")
+            seconds = seconds.round(0 if is_whole else 3)
+            return Clock([column.name], seconds, "a spreadsheet's days", is_wall=self._may_be_wall([column.name]))
         length, words, _ = _UNITS[unit or "s"]
         times = values * length if length >= 1 else values / round(1 / length)
         clock = Clock([column.name], times, words, is_assumed=unit is None)
@@ -204,8 +224,9 @@ class ClockReader:
         if form == TIME_OF_DAY:
             # A spreadsheet saves a time with fractions as `59:58.5`, which starts again each hour.
             period = 3600 if re.fullmatch(r"\d+:\d+\.\d+", sample[0].strip()) else DAY
-            return Clock(names, _unwrapped(times, period), "times of day", self._first_unread(names, times))
-        clock = Clock(names, times, "dates", self._first_unread(names, times))
+            times = _unwrapped(times, period)
+            return self._with_zones(Clock(names, times, "times of day", self._first_unread(names, times)))
+        clock = self._with_zones(Clock(names, times, "dates", self._first_unread(names, times)))
         if any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
             flags = " or ".join(f"--time-format {shlex.quote(self._dates.spelt_out(sample[0], f))}" for f in readings)
             clock.doubt = f"in {shown(names[0])}, {shown(sample[0])} can be read in more than one way; give {flags}"

@@ -1,4 +1,4 @@
-"""Dates and times of day, as text, to seconds since 1970. One with no zone is taken for UTC. DuckDB parses them."""
+"""Dates and times of day, as text, to Unix time. One with no zone is read as if in UTC. DuckDB parses them."""
 
 from collections.abc import Sequence
 

@@ -36,6 +36,8 @@ class Log:
     clocks: ClockReader | None = None
     ends_by_truncation: bool = False
     """The episodes were found unasked, so nothing says that they terminated."""
+    time_zone: str | None = None
+    """That in which times with no offset are read."""
     recorded: dict[str, Any] | None = None
     """For a recording: the spec's `signals` and `time` that give these rows, and its `commands`."""
 

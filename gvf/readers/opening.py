@@ -21,12 +21,14 @@ from gvf.readers.order import Order, in_time_order
 from gvf.readers.parquet import parquet_chunks
 from gvf.readers.recordings import is_recording
 from gvf.readers.records import is_json_lines, record_chunks
-from gvf.readers.series import Pivot, find_series
+from gvf.readers.series import Pivot, Series, find_series
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.sources import suffix_of
 from gvf.readers.workbooks import workbook_chunks
+from gvf.readers.zones import in_zone, zone_hint
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
+from gvf.spec.time_zones import why_no_zone
 
 _EPISODE_COLUMNS = ("episode_index", "episode_id", "episode")
 _FORMAT, _LAYOUT, _ROLES, _CHOICE = Format(), Arrangement(), Roles(), Choice()
@@ -48,6 +50,8 @@ def open_log(
         raise InvalidInput(f"{path}: the file is empty")
     if arrangement.rate is not None and not 0 < arrangement.rate < math.inf:
         raise expected("--rate", "a number of steps a second above 0", arrangement.rate)
+    if arrangement.time_zone is not None and (reason := why_no_zone(arrangement.time_zone)):
+        raise InvalidInput(f"--time-zone: {reason}")
     if is_recording(path):
         from gvf.readers.recordings.recording import open_recording  # Its libraries are slow to import.
 
@@ -98,6 +102,7 @@ class _Arranging:
         self._signals = [*(wanted.signals if isinstance(wanted, HordeSpec) else wanted.signal)]
         self._ignored = [] if isinstance(wanted, HordeSpec) else [*wanted.ignore]
         self._structure: dict[str, str] = {}
+        self._zone = arrangement.time_zone or (self._spec.time_zone if self._spec else None)
 
     def log(self) -> Log:
         sheet, roles, spec = self._sheet, self._roles, self._spec
@@ -118,6 +123,12 @@ class _Arranging:
         others = [*taken, *self._signals, *self._ignored, *self._structure]
         times = clock.times if clock and clock.times.any() else None
         series = find_series(sheet, self._arrangement, times, others)
+        if clock and not clock.doubt:
+            clock = self._in_zone(clock, series)
+            times = None if times is None else clock.times
+        elif self._arrangement.time_zone:
+            cause = f": {clock.doubt}" if clock else "; name one with --time"
+            raise InvalidInput(f"--time-zone: {sheet.path} has no clock in seconds{cause}")
         rows = np.arange(sheet.rows)
         if series.tag:
             rate = self._arrangement.rate or (spec.time.rate if spec and isinstance(spec.time, Rate) else None)
@@ -142,7 +153,19 @@ class _Arranging:
             self._sheet.survey(self._finds_sentinels, by_stream)
         log = Log(self._sheet, self._remarks, self._roles, order, breaks, clock, streams, self._structure)
         log.clocks, log.ends_by_truncation = None if series.tag else clocks, found is not None
+        log.time_zone = self._zone
         return log
+
+    def _in_zone(self, clock: Clock, series: Series) -> Clock:
+        codes = np.zeros(self._sheet.rows, np.int64)
+        for name in filter(None, (series.stream, series.tag)) if self._zone else ():
+            labels = self._sheet.labels(name).filled_down()
+            codes = codes * len(labels.names) + labels.codes
+        clock, notes = in_zone(clock, self._zone, codes)
+        self._remarks.notes += notes
+        if not (self._spec and self._spec.time_zone):
+            self._remarks.notes += zone_hint(clock, self._zone, has_spec=self._spec is not None)
+        return clock
 
     def _count_readings(self) -> Numbers:
         """For each row, its numbers other than times."""

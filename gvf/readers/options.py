@@ -28,6 +28,7 @@ class Arrangement:
     time: str | None = None
     time_format: str | None = None
     time_unit: str | None = None
+    time_zone: str | None = None
     rate: float | None = None
     long: str | None = None
     stream: str | None = None

@@ -6,7 +6,9 @@ import numpy as np
 
 from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
+from gvf.readers.clocks import Clock
 from gvf.readers.log import Log
+from gvf.readers.zones import in_zone
 from gvf.spec.models import HordeSpec, Signal
 
 # A clock that shows one time for this many rows, and for this many times longer than is usual for it, has stuck.
@@ -62,11 +64,18 @@ class Readings:
             dates = log.clocks.column(columns[0].name)
             if dates.doubt:
                 raise InvalidInput(f"{log.path}: {dates.doubt}")
-            self._times[name] = dates.times % 86_400 if dates.written_as == "times of day" else dates.times
+            self._times[name] = dates.times % 86_400 if dates.written_as == "times of day" else self._unix_times(dates)
         else:
             for column in columns:
                 log.check_numeric(column)
         return [column.name for column in columns]
+
+    def _unix_times(self, dates: Clock) -> Numbers:
+        """They are in the clock's zone, so that the time from one to the other is right."""
+        streams = np.zeros(len(dates.times), np.int64)
+        if self._log.streams:
+            streams[self._log.order] = self._log.streams.codes
+        return in_zone(dates, self._log.time_zone, streams)[0].times
 
     def _check_clock(self) -> None:
         """That it can measure the spec's questions."""

@@ -3,11 +3,13 @@
 It declares no ranges and no scales from the data, which would tell the first rows' predictions about the last rows.
 """
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from gvf.errors import InvalidInput, expected, shown
+from gvf.limits import is_name
 from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
 from gvf.readers.options import Choice, has_wildcard, matching
@@ -110,6 +112,22 @@ def sensor_spec(log: Log, sensors: Sequence[str], gammas: dict[str, float]) -> d
                 }
             )
     return {"signals": signals, **({"time": log.recorded["time"]} if log.recorded else {}), "gvfs": gvfs}
+
+
+def with_zone(spec: dict[str, Any], log: Log, zone: str) -> dict[str, Any]:
+    """A zone is of use only to a horde that reads the time, so a table's clock becomes a signal."""
+    if log.recorded:
+        return spec | {"time_zone": zone}
+    name = clock_name(log, spec["signals"])
+    return spec | {"signals": spec["signals"] | {name: {"missing": "hold"}}, "time": name, "time_zone": zone}
+
+
+def clock_name(log: Log, taken: Container[str]) -> str:
+    """For the signal that is to read the log's clock."""
+    columns = log.clock.columns if log.clock else []
+    if len(columns) == 1 and is_name(columns[0]) and columns[0] not in taken:
+        return columns[0]
+    return next(name for k in itertools.count() if (name := "clock" + "_" * k) not in log.columns)
 
 
 def _signal(log: Log, name: str) -> dict[str, Any]:
