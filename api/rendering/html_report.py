@@ -11,6 +11,7 @@ from gvf.api.rendering import tables
 from gvf.api.rendering.templates import environment
 from gvf.api.rendering.text import account_lines, duration, printable
 from gvf.learners.kernel import Floats
+from gvf.learners.local_time import UTC
 from gvf.learners.outcomes import SUM
 from gvf.offline.replay import Replay
 from gvf.questions import form_of, target_of
@@ -37,7 +38,7 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
         account=[*account_lines(result["log"]), *map(printable, result["notes"])],
         stream=printable(log.streams.names[log.streams.codes[-1]]) if log.streams else None,
         tables=tables,
-        data={"axis": _axis(log, horde.recent.positions), "plots": plots},
+        data={"axis": _axis(log, horde.recent.positions, horde.spec.time_zone or log.time_zone or UTC), "plots": plots},
         vendored=lambda name: (vendor / name).read_text(encoding="utf-8"),
     )
 
@@ -61,11 +62,11 @@ def _shown_as(gvf: GvfSpec, spec: HordeSpec, step: float | None) -> dict[str, An
     return {"words": words, "scale": scale, "unit": unit or "", "plot": None}
 
 
-def _axis(log: Log, positions: Any) -> dict[str, Any]:
+def _axis(log: Log, positions: Any, zone: str) -> dict[str, Any]:
     """Time, where the log has it and it only rises; otherwise the rows' numbers."""
     if log.has_seconds and (np.diff(times := log.times(positions)) > 0).all() and np.isfinite(times).all():
         if times[0] > 1e8 and times[-1] - times[0] > 600:
-            return {"label": "Time (UTC)", "is_date": True, "values": times.tolist()}
+            return {"label": f"Time ({zone})", "is_date": True, "zone": zone, "values": times.tolist()}
         start = np.nanmin(log.times()) if times[0] > 1e8 else 0.0
         return {"label": "Seconds", "is_date": False, "values": (times - start).round(6).tolist()}
     return {"label": "Row", "is_date": False, "values": (positions + 1).tolist()}

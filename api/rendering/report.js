@@ -21,7 +21,7 @@ document.querySelectorAll(".plot").forEach((box, k) => {
   const options = {
     width: box.clientWidth,
     height: 220,
-    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1e3), "UTC"),
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1e3), axis.zone),
     scales: { x: { time: axis.is_date }, y: { range: range(plot) } },
     axes: [ruler, { ...ruler, size: 76, values: (_, ticks) => ticks.map(number) }],
     series: [

@@ -1,5 +1,6 @@
 """The results of `gvf replay` and `gvf tune` as plain text."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,11 +11,18 @@ from rich.cells import cell_len
 from gvf.api.rendering.text import listed, printable
 
 Result = Mapping[str, Any]
-SCORE_COLUMNS = {
+NAIVE_NAMES = {
+    "constant": "constant",
+    "last_reading": "last reading",
+    "running_average": "running average",
+    "day_before": "day before",
+    "week_before": "week before",
+}
+_SEASONAL_COLUMNS = {"relative_day_before_error": "Day before", "relative_week_before_error": "Week before"}
+_ERROR_COLUMNS = {
     "relative_error": "Learned",
     "relative_last_reading_error": "Last reading",
     "relative_running_average_error": "Running average",
-    "ratio_to_naive": "Learned/naive",
 }
 _RANKS_SHOWN = 12
 _MOST_ROWS, _ENDS_SHOWN = 60, 12
@@ -22,6 +30,16 @@ _MOST_ROWS, _ENDS_SHOWN = 60, 12
 
 def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}" if 0.001 <= value < 1000 else f"{value:.2g}"
+
+
+def error_columns(result: Result) -> dict[str, str]:
+    """The heading of each error that the log has a figure for."""
+    seasonal = {key: text for key, text in _SEASONAL_COLUMNS.items() if result["summary"][f"median_{key}"] is not None}
+    return _ERROR_COLUMNS | seasonal
+
+
+def score_columns(result: Result) -> dict[str, str]:
+    return error_columns(result) | {"ratio_to_best_naive": "Learned/naive"}
 
 
 def legend(result: Result) -> str:
@@ -37,18 +55,26 @@ def verdict(result: Result) -> str:
         return "No prediction could be compared with the naive predictors."
     wins = f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions"
     flat, unscored = summary["no_better_than_constant"], len(result["gvfs"]) - summary["compared"]
+    rivals = "both naive predictors" if error_columns(result) == _ERROR_COLUMNS else "every naive predictor"
+    losses = [gvf["best_naive"] for gvf in result["gvfs"] if gvf["verdict"] == "no better than naive"]
+    seasonal = {span: count for span in ("day", "week") if (count := losses.count(f"{span}_before"))}
     return (
-        f"{wins} beat both naive predictors and a constant."
+        f"{wins} beat {rivals} and a constant."
+        + "".join(f" {count:,} did no better than the same time a {span} before." for span, count in seasonal.items())
         + (f" {flat:,} did no better than a constant, give or take 5%." if flat else "")
         + (f" {unscored:,} more could not be compared." if unscored else "")
     )
 
 
 def print_scores(result: Result) -> None:
-    rows = _rows(result["gvfs"], lambda gvf: [gvf["name"], *(figure(gvf[key]) for key in SCORE_COLUMNS)])
+    columns = score_columns(result)
+    rows = _rows(
+        result["gvfs"],
+        lambda gvf: [gvf["name"], *(figure(gvf[key]) for key in columns), NAIVE_NAMES.get(gvf["best_naive"], "-")],
+    )
     if len(rows) > 1:
-        rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in SCORE_COLUMNS)])
-    _print_table(["Prediction", *SCORE_COLUMNS.values()], rows)
+        rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in columns), ""])
+    _print_table(["Prediction", *columns.values(), "Best naive"], rows)
     typer.echo(f"{legend(result)}\n{verdict(result)}")
     _print_notes(result)
 
@@ -73,8 +99,11 @@ def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[li
     """Of too many to read, the best and the worst."""
     if len(gvfs) <= _MOST_ROWS:
         return list(map(row, gvfs))
-    scored = [gvf for gvf in gvfs if gvf["ratio_to_naive"] is not None]
-    scored.sort(key=lambda gvf: max(gvf["ratio_to_naive"], gvf["relative_error"]))
+    scored = [gvf for gvf in gvfs if gvf["ratio_to_naive"] is not None or gvf.get("best_naive")]
+    # There is no ratio to a naive forecast that is exact.
+    scored.sort(
+        key=lambda g: math.inf if g["ratio_to_naive"] is None else max(g["ratio_to_naive"], g["relative_error"])
+    )
     best, worst = scored[:_ENDS_SHOWN], scored[_ENDS_SHOWN:][-_ENDS_SHOWN:]
     between = [f"… {len(gvfs) - len(best) - len(worst):,} more: see --json", *[""] * (len(row(gvfs[0])) - 1)]
     return [*map(row, best), between, *map(row, worst)]

@@ -8,6 +8,7 @@ from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.scoring.waiting import is_due, is_late
+from gvf.offline import outcomes
 from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 from gvf.questions.form import Target
 
@@ -31,13 +32,15 @@ class HorizonScore:
         self.plotted = np.full((plotted_rows, 2), np.nan)
         """The target and the last reading of each slot of the plot."""
 
-    def take(self, steps: Steps, column: int, slots: Indices) -> None:
-        """`slots` has each message's place in the plot, or -1."""
-        done = 0
+    def take(self, steps: Steps, column: int, slots: Indices) -> Floats:
+        """`slots` has each message's place in the plot, or -1. Returns a record of each outcome that came."""
+        done, count = 0, 0
+        records = np.empty((len(slots) + int(self._streams[:, _WAITING].sum()), outcomes.WIDTH))
         while True:
-            tables = self._streams, self._waiting, self._totals, self._arcs, self.plotted
-            if (done := _take(steps, column, done, slots, *self._question, *tables)) == len(slots):
-                return
+            tables = self._streams, self._waiting, self._totals, self._arcs, self.plotted, records
+            done, count = _take(steps, column, done, count, slots, *self._question, *tables)
+            if done == len(slots):
+                return records[:count]
             self._waiting = np.tile(self._waiting, (1, 2, 1))  # Twice round, so each ring reads as before.
 
     def summary(self) -> dict[str, float]:
@@ -55,6 +58,7 @@ def _take(
     steps: Steps,
     g: int,
     start: int,
+    count: int,
     slots: Indices,
     horizon: float,
     is_chance: bool,
@@ -65,14 +69,15 @@ def _take(
     totals: Floats,
     arcs: Floats,
     plotted: Floats,
-) -> int:
-    """Returns the message at which a stream's ring is full, or else their number."""
+    records: Floats,
+) -> tuple[int, int]:
+    """Returns the message at which a stream's ring is full, or else their number, and the `count` of records."""
     room = waiting.shape[1]
     for t in range(start, len(slots)):
         now, ring = streams[steps.stream[t]], waiting[steps.stream[t]]
         arrived, is_new = steps.cumulant[t, g], not steps.held[t, g]
         if now[_WAITING] == room:
-            return t
+            return t, count
         if not steps.live[t, g]:
             now[_WAITING] = 0.0
         else:
@@ -104,14 +109,21 @@ def _take(
                 totals[_FREQUENCY] += is_outcome * (target - totals[_FREQUENCY]) / max(totals[_RESOLVED], 1.0)
             if is_outcome and state[_SLOT] >= 0:
                 plotted[int(state[_SLOT]), 0], plotted[int(state[_SLOT]), 1] = target, state[_LAST]
-            if state[_ROW] >= first_row and not np.isnan(state[_GIVEN]):
+            is_scored = state[_ROW] >= first_row and not np.isnan(state[_GIVEN])
+            if is_outcome:
+                record, count = records[count], count + 1
+                record[outcomes.ROW], record[outcomes.GIVEN] = state[_ROW], state[_GIVEN]
+                record[outcomes.KNOWN_AT] = steps.row[t] + 0.5 * (steps.row[t] == now[_ROW])
+                record[outcomes.OUTCOME], record[outcomes.PRESENT] = target, state[_LAST]
+                record[outcomes.TARGET] = target if is_scored else np.nan
+            if is_scored:
                 totals[_HELD] += not is_outcome
                 if is_outcome:
                     _score(state, target, period, totals, arcs)
         now[_EVENTS] += arrived != 0
         now[_GIVEN], now[_ROW], now[_SLOT] = steps.predictions[t, g], steps.row[t], slots[t]
         now[_LAST], now[_WAS_NEW] = arrived != 0, is_new
-    return len(slots)
+    return len(slots), count
 
 
 @kernel

@@ -15,11 +15,14 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
 from gvf.offline.batches import batch_of, stream_names, with_streams
 from gvf.offline.horizons import HorizonScore
+from gvf.offline.outcomes import PRESENT
 from gvf.offline.recent import Recent
 from gvf.offline.results import fault_notes, judged
 from gvf.offline.scores import Scores
+from gvf.offline.seasonal import SeasonalScores
 from gvf.offline.steps import Steps
 from gvf.offline.subjects import Subjects
+from gvf.offline.timeline import timeline_of
 from gvf.questions import target_of
 from gvf.readers.log import Log
 from gvf.readers.transitions import Messages, Transitions
@@ -48,11 +51,13 @@ class Replay(Horde):
         self._subjects, self._periods = Subjects(self.spec), compiled.questions.scored["period"][compiled.columns]
         self._horizons: dict[int, HorizonScore] = {}
 
-    def run(self, transitions: Transitions, write: Write | None = None) -> dict[str, Any]:
-        """Learns from the whole log, and returns the scores."""
+    def run(self, transitions: Transitions, write: Write | None = None, is_seasonal: bool = True) -> dict[str, Any]:
+        """Learns from the whole log, and returns the scores. Those of the seasonal naive forecasts take disk space."""
         log, streams, periods = transitions.log, stream_names(transitions), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
+        timeline = timeline_of(log, self.spec) if is_seasonal else None
+        seasonal = SeasonalScores(timeline, [target_of(gvf) for gvf in self.spec.gvfs], periods)
         self.recent = Recent(log, len(self.names))
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
@@ -61,9 +66,11 @@ class Replay(Horde):
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):
             steps, answers = self._learn(transitions, messages, rows_left[messages.position])
             slots = self.recent.slots(steps)
-            self.recent.take(steps, slots, scores.take(steps), answers[:, LOW], answers[:, HIGH])
+            seasonal.take_steps(records := scores.take(steps))
+            self.recent.take(steps, slots, records[:, :, PRESENT].T, answers[:, LOW], answers[:, HIGH])
             for column, horizon in self._horizons.items():
-                horizon.take(steps, column, np.where(messages.is_new_row & bool(horizon.plotted.size), slots, -1))
+                places = np.where(messages.is_new_row & bool(horizon.plotted.size), slots, -1)
+                seasonal.take(column, horizon.take(steps, column, places))
             if write:
                 write(messages.position[messages.is_new_row], answers[messages.is_new_row])
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs]))
@@ -71,7 +78,7 @@ class Replay(Horde):
             for key, value in horizon.summary().items():
                 measured[key][column] = value
         labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
-        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured, labels)}
+        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured | seasonal.summary(), labels)}
         result["notes"] = fault_notes(self.info()["faults"])
         # A robot that goes on from here must not have its first reading joined to the log's last.
         for stream in streams:

@@ -1,5 +1,6 @@
 """A replay's errors as plain data, with a verdict on each GVF."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,8 +11,9 @@ from gvf.engine.answering.reports import finite_or_none
 from gvf.errors import shown
 from gvf.learners.kernel import Floats
 from gvf.learners.kinds import DYNA
+from gvf.offline.seasonal import SEASONS
 
-ERRORS = ("error", "last_reading_error", "running_average_error")
+ERRORS = ("error", "last_reading_error", "running_average_error", *(f"{season}_error" for season in SEASONS))
 PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
 # On pure noise a good learner ties with the constant, and chance decides a tie.
 _BELOW_CONSTANT = 0.95
@@ -32,7 +34,7 @@ def judged(
         "better_than_naive": verdicts[PREDICTABLE],
         "no_better_than_constant": verdicts[CONSTANT],
     }
-    for key in (*(f"relative_{key}" for key in ERRORS), "ratio_to_naive"):
+    for key in (*(f"relative_{key}" for key in ERRORS), "ratio_to_naive", "ratio_to_best_naive"):
         known = [gvf[key] for gvf in gvfs if gvf[key] is not None]
         summary[f"median_{key}"] = float(np.median(known)) if known else None
     return {"summary": summary, "gvfs": gvfs}
@@ -41,11 +43,16 @@ def judged(
 def _score(gvf: Mapping[str, Any], measured: Mapping[str, float], streams: Mapping[str, str]) -> dict[str, Any]:
     score = {"name": gvf["name"], "status": gvf["status"]}
     score |= {key: None if gvf["status"] == "diverged" else finite_or_none(value) for key, value in measured.items()}
-    score |= {key: int(measured[key]) for key in ("scored_rows", "held_rows")}
+    score |= {key: int(measured[key]) for key in ("scored_rows", "held_rows", *(f"{s}_rows" for s in SEASONS))}
     for key in ERRORS:
         score[f"relative_{key}"] = _ratio(score[key], score["return_std"])
-    naive = min((score[key] for key in ERRORS[1:] if score[key] is not None), default=None)
-    score["ratio_to_naive"] = ratio = _ratio(score["error"], naive) if score["return_std"] else None
+    ratios = _ratios_to_naive(score)
+    ratio = max(ratios.values(), default=None)
+    ratios |= {"constant": score["relative_error"]} if ratios else {}
+    # Of forecasts that are the same but for rounding, the simplest is named.
+    best = next((name for name in ratios if ratios[name] >= (1 - 1e-9) * max(ratios.values())), None)
+    score["ratio_to_naive"] = None if ratio is None else finite_or_none(ratio)
+    score["best_naive"], score["ratio_to_best_naive"] = best, best and finite_or_none(max(ratios.values()))
     score["coverage"] = gvf["stats"]["coverage"]
     if streams:
         score["streams"] = {streams[name]: errors for name, errors in gvf["streams"].items()}
@@ -53,6 +60,19 @@ def _score(gvf: Mapping[str, Any], measured: Mapping[str, float], streams: Mappi
     if ratio is not None:
         verdict = CONSTANT if score["relative_error"] >= _BELOW_CONSTANT else PREDICTABLE if ratio < 1 else NAIVE
     return score | {"verdict": verdict, "note": _note(gvf, score)}
+
+
+def _ratios_to_naive(score: Mapping[str, Any]) -> dict[str, float]:
+    """The learned error over each naive forecast's, on the rows that have both. It is infinite if that one is exact."""
+    if score["error"] is None or not score["return_std"]:
+        return {}
+    pairs = {name: (score["error"], score[f"{name}_error"]) for name in ("last_reading", "running_average")}
+    pairs |= {name: (score[f"{name}_learned_error"], score[f"{name}_error"]) for name in SEASONS}
+    return {
+        name: learned / naive if naive else math.inf if learned else 1.0
+        for name, (learned, naive) in pairs.items()
+        if learned is not None and naive is not None
+    }
 
 
 def _ratio(above: float | None, below: float | None) -> float | None:

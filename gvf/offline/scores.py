@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, clamp_trace, kernel
+from gvf.offline import outcomes
 from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 
 # A stream's table, for each GVF: the four predictors' values, then each one's `a`, and the rest.
@@ -23,8 +24,6 @@ _OPEN_SQUARES, _OPEN_WEIGHTS, _FADE, _IS_FIT, _HAS_STEPPED, _STREAM_ROWS = range
 # The table that all streams share.
 _GAMMA_SUM, _STEPS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT, _SHARED_ROWS = range(10)
 _BLOCKS = 8
-# A row is scored only if the log's end cuts less than this from its return.
-_MOST_CUT = 0.01
 # A run of held readings that discounts what follows it to less than this is most of a return, which then means nothing.
 _LEAST_FADE = 0.5
 
@@ -38,9 +37,11 @@ class Scores:
         self._errors, self._arcs = np.zeros((_BLOCKS, gvfs, 4)), np.zeros((gvfs if periods.any() else 0, ARCS))
 
     def take(self, steps: Steps) -> Floats:
-        """Returns the `LAST` predictor's values."""
-        tables = self._streams, self._sums, self._errors, self._arcs
-        return _take(steps, self._periods, self.first_row, self._rows, *tables)
+        """Returns a record of each step, as `outcomes` lays it out: [GVFs, messages, `WIDTH`]."""
+        records = np.zeros((len(self._periods), len(steps.row), outcomes.WIDTH))
+        tables = self._streams, self._sums, self._errors, self._arcs, records
+        _take(steps, self._periods, self.first_row, self._rows, *tables)
+        return records
 
     def summary(self, off_policy: NDArray[np.bool_]) -> dict[str, Floats]:
         """Root mean squares, with NaN where there is too little evidence."""
@@ -77,14 +78,15 @@ def _take(
     shared: Floats,
     errors: Floats,
     arcs: Floats,
-) -> Floats:
-    repeats, after = np.empty(steps.predictions.shape), np.empty(4)
+    records: Floats,
+) -> None:
+    after = np.empty(4)
     for t in range(len(steps.row)):
         block, s = max(steps.row[t] - first_row, 0) * _BLOCKS // (last_row - first_row + 1), steps.stream[t]
         for g in range(len(periods)):
             cumulant, gamma, rho = steps.cumulant[t, g], steps.gamma[t, g], steps.rho[t, g]
             is_held, period = steps.held[t, g], periods[g]
-            after[LEARNED] = steps.predictions[t, g]
+            after[LEARNED], records[g, t, outcomes.ROW] = steps.predictions[t, g], steps.row[t]
             # A row is fit to be scored if its reading is new, and the one before it was not held for long.
             fade = streams[s, g, _FADE] * gamma if is_held else 1.0
             was_fit = streams[s, g, _IS_FIT] > 0 and fade >= _LEAST_FADE
@@ -96,7 +98,8 @@ def _take(
                 if period and not np.isnan(after[LEARNED]):
                     streams[s, g, LAST] = nearest_turn(streams[s, g, LAST], after[LEARNED], period)
                     streams[s, g, AVERAGE] = nearest_turn(streams[s, g, AVERAGE], after[LEARNED], period)
-                streams[s, g, LEARNED], repeats[t, g] = after[LEARNED], streams[s, g, LAST]
+                streams[s, g, LEARNED] = records[g, t, outcomes.GIVEN] = after[LEARNED]
+                records[g, t, outcomes.PRESENT] = streams[s, g, LAST]
                 continue
 
             shared[g, _GAMMA_SUM] += gamma
@@ -121,11 +124,12 @@ def _take(
                 shared[g, _LEVEL] = streams[s, g, LAST]
             streams[s, g, _CONSTANT] = after[_CONSTANT] = shared[g, _LEVEL]
 
+            flags = outcomes.IS_STEP + outcomes.IS_STALE * (fade < _LEAST_FADE)
             if steps.row[t] > first_row:
                 is_cut = steps.is_last[t] or fade < _LEAST_FADE
                 # At a stream's first row the naive predictors have seen no reading, and any prediction would beat them.
                 is_fair = was_fit and streams[s, g, _HAS_STEPPED] > 1
-                weight = 1.0 if is_fair and usual ** steps.rows_left[t] < _MOST_CUT else 0.0
+                weight = 1.0 if is_fair and usual ** steps.rows_left[t] < outcomes.MOST_CUT else 0.0
                 squares, weights = streams[s, g, _OPEN_SQUARES] + weight, streams[s, g, _OPEN_WEIGHTS] + weight
                 onward = 0.0 if is_cut else rho * gamma
                 for p in range(4):
@@ -137,6 +141,7 @@ def _take(
                 streams[s, g, _OPEN_SQUARES] = clamp_trace(onward * gamma * squares)
                 streams[s, g, _OPEN_WEIGHTS] = clamp_trace(onward * weights)
                 shared[g, _SCORED] += weight
+                flags += outcomes.IS_SCORED * (weight > 0)
                 shared[g, _UNFIT] += not was_fit
                 shared[g, _RHO_SUM] += rho
                 shared[g, _RHO_SQUARES] += rho * rho
@@ -144,7 +149,8 @@ def _take(
                     arcs[g, arc_of(after[AVERAGE], period)] += 1.0
             for p in range(4):
                 streams[s, g, p] = after[p]
-            repeats[t, g] = after[LAST]
+            records[g, t, outcomes.GIVEN], records[g, t, outcomes.PRESENT] = after[LEARNED], after[LAST]
+            records[g, t, outcomes.CUMULANT], records[g, t, outcomes.GAMMA] = cumulant, gamma
+            records[g, t, outcomes.FLAGS] = flags
             if steps.is_last[t] and gamma:  # After a gap or a truncation, they start afresh too.
                 streams[s, g, _HAS_STEPPED] = 0.0
-    return repeats

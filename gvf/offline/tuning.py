@@ -50,7 +50,8 @@ class Tuning:
         self.horde = Replay(spec | {"gvfs": gvfs})
 
     def run(self, transitions: Transitions) -> dict[str, Any]:
-        result = self.horde.run(transitions)
+        # Naive forecasts rank no candidate, and the seasonal ones would keep every candidate's answers on disk.
+        result = self.horde.run(transitions, is_seasonal=False)
         scores: dict[str, dict[str, Any]] = {gvf["name"]: {} for gvf in self._gvfs}
         for (name, label), score in zip(self._entries, result["gvfs"], strict=True):
             scores[name][label] = score
