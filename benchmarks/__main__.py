@@ -1,6 +1,6 @@
 """Measures the product, and writes docs/performance.md.
 
-    python -m benchmarks [SECTION ...] [--data FOLDER]
+    python -m benchmarks [SECTION ...] [--data FOLDER] [--cache FOLDER]
 
 A section is a module of this package with `measure(data: Path | None) -> str`, which returns Markdown under a `##`
 heading. Each runs in a process of its own. Sections that are not named, or that fail, keep the text that they had.
@@ -17,18 +17,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.harness import machine
+from benchmarks.harness import CACHE_VARIABLE, machine
 
 # In the order of the page.
 SECTIONS: list[str] = [
     # Answers
     "defaults",
+    "seasons",
     "what_if",
     "plans",
     "time_until",
     "policy_search",
     # Speed in one process
     "defaults_cost",
+    "curves",
     "kernels",
     "thesis_learners",
     "growth",
@@ -49,7 +51,7 @@ SECTIONS: list[str] = [
     "watching",
 ]
 # These time nothing by the clock, and so run side by side. The others have the machine to themselves.
-_UNTIMED = {"what_if", "defaults", "time_until", "soak", "replay"}
+_UNTIMED = {"what_if", "defaults", "seasons", "time_until", "soak", "replay"}
 
 _ROOT = Path(__file__).parents[1]
 _MARKER = re.compile(r"^<!-- section: (\w+) -->\n", re.MULTILINE)
@@ -103,12 +105,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"by default all: {', '.join(SECTIONS)}")
     parser.add_argument("--data", type=Path, help="the folder of public logs")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the forecasts of the peers in `seasons`")
     parser.add_argument("--out", type=Path, default=_ROOT / "docs/performance.md", help="the page to write")
     arguments, failed = parser.parse_args(), []
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section is called {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"--data: {arguments.data} is not a folder")
+    if arguments.cache:
+        arguments.cache.mkdir(parents=True, exist_ok=True)
+        os.environ[CACHE_VARIABLE] = str(arguments.cache.resolve())
     for name, text in all_measured(arguments.sections or SECTIONS, arguments.data):
         if text is None:
             failed.append(name)

@@ -26,6 +26,7 @@ from websockets.sync.client import ClientConnection, connect
 
 _Name = TypeVar("_Name")
 GVF = (str(Path(sys.executable).with_name("gvf")),)
+CACHE_VARIABLE = "BENCHMARKS_CACHE"
 
 
 @dataclass
@@ -115,6 +116,11 @@ def in_turns(contenders: Mapping[_Name, Iterator[float]], rounds: int) -> dict[_
     """Each one's median over the rounds, after one to warm up. They take turns, so that drift cancels."""
     results = [[next(timings) for timings in contenders.values()] for _ in range(1 + rounds)]
     return dict(zip(contenders, map(statistics.median, zip(*results[1:], strict=True)), strict=True))
+
+
+def cache_folder() -> Path | None:
+    """That of `--cache`, which reaches a section's process by its environment."""
+    return Path(folder) if (folder := os.environ.get(CACHE_VARIABLE)) else None
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
