@@ -100,18 +100,25 @@ def _fitted(inputs: Floats, targets: Floats, rows: int, quantile: float) -> Any:
 
 
 def chronos_2(log: SeasonalLog) -> Forecasts:
-    """One call for each origin gives all its horizons."""
-    pipeline, context, said = _chronos_pipeline(), max(CONTEXT_ROWS, CONTEXT_DAYS * log.day), []
-    started = time.process_time()
-    for row in log.origins:
-        past, future = slice(max(row + 1 - context, 0), row + 1), slice(row + 1, row + 1 + log.day)
+    _chronos_pipeline()
+    said, started = np.empty((len(log.origins), len(log.horizons), 3)), time.process_time()
+    for j, row in enumerate(log.origins):
         base = log.readings[row] if log.is_meter else 0.0  # float32 would blur a meter's last digit.
-        task: dict[str, Any] = {"target": log.readings[past] - base}
-        for key, rows in (("past_covariates", past), ("future_covariates", future)):
-            task[key] = {str(k): column[rows] for k, column in enumerate(log.known_ahead.T)}
-        (quantiles,), _ = pipeline.predict_quantiles([task], log.day, sorted(QUANTILES))
-        said.append(base + quantiles[0].numpy().astype(np.float64)[np.array(log.horizons) - 1][:, [1, 0, 2]])
-    return Forecasts(np.array(said), (time.process_time() - started) / len(said))
+        said[j] = base + _chronos_curve(log, log.readings - base, row, log.day)[np.array(log.horizons) - 1]
+        if log.is_meter:  # Beside weeks of rise, one step's use is too small for it to see.
+            said[j, 0] = base + _chronos_curve(log, log.readings - earlier(log.readings, 1), row, 1)[0]
+    return Forecasts(said, (time.process_time() - started) / len(said))
+
+
+def _chronos_curve(log: SeasonalLog, series: Floats, row: int, steps: int) -> Floats:
+    """[steps, `QUANTILES`] of the series after this row."""
+    context = max(CONTEXT_ROWS, CONTEXT_DAYS * log.day)
+    past, future = slice(max(row + 1 - context, 0), row + 1), slice(row + 1, row + 1 + steps)
+    task: dict[str, Any] = {"target": series[past]}
+    for key, rows in (("past_covariates", past), ("future_covariates", future)):
+        task[key] = {str(k): column[rows] for k, column in enumerate(log.known_ahead.T)}
+    (quantiles,), _ = _chronos_pipeline().predict_quantiles([task], steps, sorted(QUANTILES))
+    return np.asarray(quantiles[0].numpy(), np.float64)[:, [1, 0, 2]]
 
 
 @functools.cache

@@ -100,7 +100,8 @@ def measure(data: Path | None) -> str:
         LightGBM has a model for each horizon and quantile, refitted every {peers.REFIT_ROWS} rows, with lags, the same
         time on earlier days, the calendar and the known-ahead columns. The pretrained Chronos-2 reads the last
         {peers.CONTEXT_ROWS:,} rows or {peers.CONTEXT_DAYS} days, whichever is longer, with those columns as
-        covariates. It may have met these public logs in its training. The default's constants were chosen on these
+        covariates, and for the meter's next step it reads the use in each step.
+        It may have met these public logs in its training. The default's constants were chosen on these
         logs. The weather that is known ahead was measured, and not forecast, which flatters all three."""
     costs_table = table(["", "In its interval", "CPU for a forecast, learning included"], others)
     return section("Days and weeks", method, table(heads, rows), costs_table)
