@@ -36,6 +36,8 @@ class Profile(Record):
     has_lacked_level: bool
     has_been_positive: bool
     has_been_negative: bool
+    has_ended: bool
+    """Whether a sum has had a step whose γ was 0."""
 
     scale: Scale
     covariate_scales: Sequence[Scale] = array(COVARIATES)
@@ -87,6 +89,38 @@ class Trial(Record):
     squares: Floats = array(_CANDIDATE_INPUTS)
 
 
+class UsualError(Record):
+    """Means of |error|, over ever fewer outcomes."""
+
+    count: int
+    usual: float
+    recent: float
+    latest: float
+    peak: float
+    last_peak: float
+    age: float
+    """The most that `recent` has been in this stretch of outcomes and in the last, and the share of this one so far."""
+
+
+class Spread(Record):
+    """What all streams have shown of how far errors reach."""
+
+    errors: UsualError
+    judged: int
+    """The outcomes of forecasts that had a scale."""
+    means: Floats = array(vectors.CLUES)
+    slopes: Floats = array(3, vectors.CLUES)
+    """For the scale, the lower tail and the upper one."""
+
+
+class Rivals(Record):
+    count: int
+    squares: Floats = array(4)
+    """Fading sums of squared errors: the answer's, and those of the naive forecasts."""
+    negligible: float
+    is_beaten: bool
+
+
 class Fits(Record):
     """What a GVF has learned from outcomes. It starts afresh when the subject's scale has shrunk by far."""
 
@@ -118,6 +152,7 @@ class Fits(Record):
     logistic: Logistic
     chance_mixture: Mixture
     trial: Trial
+    spread: Spread
 
 
 class Forecast(Record):
@@ -136,7 +171,28 @@ class Forecast(Record):
     unbiased: float
     """With the stream's own bias taken out."""
     change: float
-    """After the fallback, and within what is possible."""
+    """After the fallback and the second stage, and within what is possible."""
+    refinement: float
+    """The part of that which is not in the plain forecast."""
+    has_seasons: bool
+    has_days: bool
+    lacks_future: bool
+    """Whether the second stage had a say; whether that knew the day; and whether a driver's future had run out."""
+
+    # For the interval. There is none where `scale` is 0.
+    clues: Floats = array(vectors.CLUES)
+    scale: float
+    below: float
+    above: float
+    is_cut: Indices = array(2)
+    """Whether each of those two reaches past a limit."""
+    least: float
+    most: float
+    widening: float = 1.0
+    """How much wider it is for lack of a future."""
+    activity: float
+    """1, or less at a time when the subject has always lain on its floor."""
+    part_of_day: int
 
     low: float
     high: float
@@ -165,6 +221,8 @@ class Subject(Record):
     period: float
     origin: float
     """The length of the circle that it lies on, or 0, and where that begins."""
+    seconds: float
+    """The question's horizon, if that is given as a time."""
     place: int
     """Among the horde's signals, that of the first that it reads."""
     is_signal: bool
@@ -201,6 +259,8 @@ class History(Record):
     covariate_channels: Sequence[Channel] = array(COVARIATES)
     covariate_stages: Floats = array(COVARIATES, _COVARIATE_STAGES)
     candidates: Sequence[CandidateAverages] = array(CANDIDATES)
+    needs: int
+    """Those of `rhythms`, as of its last step."""
     trial_since: int
     """The profile's `trial_since` at this stream's last step. If it has changed, the candidates start afresh."""
 
@@ -210,11 +270,16 @@ class History(Record):
     """1/(1 − γ), at the last step that had one."""
 
     since: int
-    """The `since` of the subject's scale at this stream's last step. If it has changed, the next three start afresh."""
+    """The `since` of the subject's scale at this stream's last step. If it has changed, the rest down to `latest` starts afresh."""
     bias: Bias
     chance_variance: float
     """The mean of p(1 − p)."""
     fallback: Fallback
+    seasonal_fallback: Fallback
+    errors: UsualError
+    rivals: Rivals
+    offsets: Floats = array(2, constants.PARTS_OF_DAY + 1)
+    """For each tail of its intervals: one for each part of the day, and last one for all."""
 
     latest: Forecast
     inputs: Floats = array(MOST_COLUMNS + _CANDIDATE_INPUTS)

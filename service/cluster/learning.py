@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from gvf.engine.compiled.spec import CompiledSpec
+from gvf.engine.intake.future import Future
 from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing.observations import Observation
@@ -37,7 +38,7 @@ class ShardedLearning:
         self.streams: dict[str, Floats] = {}
         """Only each stream's latest answers, in the spec's order."""
         self.is_replaced = self.lacks_predictions = False
-        self.fit_seconds = 0.0
+        self.fit_seconds, self.demanded_bytes = 0.0, 0
         """As of the last step."""
         self._table = GvfScores.new(len(compiled.names))
         self._diverged = np.zeros(0, np.int64)
@@ -82,7 +83,8 @@ class ShardedLearning:
         answers[:, self._diverged] = no_answers(1, doubts.DIVERGED)
         return answers
 
-    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+    def predict(self, at: Observation, stream: str | None, latest: Observation | None, future: Future) -> Floats:
+        """Each shard has the stream's latest state and its future already."""
         arguments = None if at is latest else self.compiled.observer.store(at), stream, latest is not None
         return self._shards.with_retry(lambda group: group.joined(group.all(Shard.predict, *arguments).result()))
 
@@ -95,8 +97,8 @@ class ShardedLearning:
             sorted((item for part in parts for item in part.items()), key=lambda i: self.compiled.column_of[i[0]])
         )
 
-    def split_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
-        return unshared_bytes(compiled, with_traces)
+    def unforeseen_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
+        return unshared_bytes(compiled, with_traces) + self.demanded_bytes
 
     def catch_up(self) -> None:
         """Each shard does so by itself."""

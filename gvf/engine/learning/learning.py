@@ -1,16 +1,19 @@
 """What a horde has learned: a learner for each bank, its model, and each GVF's scores."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf.engine.compiled.spec import CompiledSpec
+from gvf.engine.intake.future import Future
 from gvf.engine.learning.discovery import Discovery
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.learning.situation import Situation
+from gvf.engine.observing.futures import told_at
 from gvf.engine.observing.observations import Observation
+from gvf.engine.observing.streams import Stream
 from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_state
 from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
@@ -32,6 +35,8 @@ from gvf.spec.learners import greedy_sources
 from gvf.spec.screening import is_screened
 
 ArrayName = tuple[str, ...]
+BANK_GROUPS = {"bank": Scope.HORDE, "history": Scope.STREAM, "traces": Scope.TRACE}
+"""How the name of a learner's array begins."""
 _NORMS_AT_ONCE = 2**20
 _ONE_STATE = np.zeros(1, np.int64)
 
@@ -116,23 +121,25 @@ class Learning:
     def forget(self, stream: str) -> None:
         self.free_traces(stream)
         for state in self._with_history:
-            del state.histories[stream]
+            state.discard(Scope.STREAM, stream)
 
-    def predict(self, at: Observation, stream: str | None = None, latest: Observation | None = None) -> Floats:
+    def predict(self, at: Observation, stream: str | None, latest: Observation | None, future: Future) -> Floats:
         """As if `stream` came to `at` from its `latest` state, or stayed there. Without those, as at a start."""
-        known = stream if stream in self.streams else None
-        situation = Situation(self.compiled, self.policy_inputs, known, at, latest, is_probe=True)
+        known, told = stream if stream in self.streams else None, told_at(future, at, latest, self.compiled.observer)
+        situation = Situation(self.compiled, self.policy_inputs, known, at, latest, is_probe=True, told=told)
         return self.scorer.published(self._answer(situation, known if latest else None), self.compiled.columns)
 
-    def serve(self, started: int, latest: Mapping[str, Observation]) -> None:
+    def serve(self, started: int, streams: Mapping[str, Stream]) -> None:
         """Serves the model's awaited fit from that row, and has the what-ifs answer again in these streams' states."""
         results = self.model.serve(started) if self.model else None
         if isinstance(dyna := self.learners.get(DYNA), Dyna):
             if results:
                 dyna.take(results)
-            for stream, at in latest.items():
-                staying = Situation(self.compiled, self.policy_inputs, stream, at, at, is_probe=True)
-                self.scorer.keep_as_latest(stream, self._answer(staying, stream), dyna.columns)
+            for name, stream in streams.items():
+                if at := stream.latest:
+                    told = told_at(stream.future, at, at, self.compiled.observer)
+                    staying = Situation(self.compiled, self.policy_inputs, name, at, at, is_probe=True, told=told)
+                    self.scorer.keep_as_latest(name, self._answer(staying, name), dyna.columns)
 
     def faults_of_model(self, at: Observation) -> Floats | None:
         """By value of the model: the doubt of an answer that relies on it. None where all readings are sound."""
@@ -197,9 +204,21 @@ class Learning:
         for discovery in self.discoveries.values():
             discovery.error_sums[column] = 0.0
 
-    def split_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
-        """The memory of the traces that skips and resets have split off, which no spec foresees."""
-        total = 0
+    def make_arrays(self, names: Iterable[ArrayName]) -> None:
+        """Those among these that are made on demand, so that they can be filled."""
+        for group, *keys in names:
+            if group in BANK_GROUPS and len(keys) > 1 and (learner := self.learners.get(keys[0])):
+                stream = keys[1]
+                if group == "bank" or stream in (learner.streams if group == "traces" else self.streams):
+                    learner.state.make(keys[-1:], stream, BANK_GROUPS[group])
+
+    @property
+    def demanded_bytes(self) -> int:
+        return sum([learner.state.demanded_bytes for learner in self.learners.values()])
+
+    def unforeseen_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
+        """The memory that no spec foresees: arrays made on demand, and traces that skips and resets have split off."""
+        total = self.demanded_bytes
         for name, learner in self.sharing.items():
             if (split := learner.extra_traces - (self.compiled.traces[name] - 1) * len(learner.streams)) > 0:
                 total += split * self.compiled.trace_bytes(name)
