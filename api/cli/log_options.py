@@ -55,6 +55,10 @@ class Reading:
     ] = None
     time_format: Annotated[str | None, _arrangement("--time-format", "Such as '%d/%m/%Y %H:%M'.", "FORMAT")] = None
     time_unit: Annotated[str | None, _arrangement("--time-unit", "ns, us, ms, s, min, h or d.", "UNIT")] = None
+    time_zone: Annotated[
+        str | None,
+        _arrangement("--time-zone", "That of times with no offset, and with no spec that of days and weeks.", "ZONE"),
+    ] = None
     rate: Annotated[float | None, _arrangement("--rate", "Steps a second at which topics or tags are joined.", "R")] = (
         None
     )
@@ -121,7 +125,7 @@ class Sensors:
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
     """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec
+    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec, with_zone
     from gvf.spec.source import load_spec
 
     if spec:
@@ -135,4 +139,5 @@ def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | No
     # Of a recording, only what is chosen is read.
     log = reading.open(path, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
     chosen = choose_sensors(log, choice)
-    return log, sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen))
+    plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen))
+    return log, with_zone(plain, log, reading.time_zone) if reading.time_zone else plain
