@@ -128,6 +128,15 @@ OVERSHOOT = 1.5
 OVERSHOOT_STEPS = 100.0
 OVERSHOOT_HORIZONS = 5.0
 
+# ---- The second stage
+
+# Its mixture needs less caution than the first's, since it would be weeks behind last week's value.
+SEASONAL_CAUTION = 0.5
+# A sample's weight counts errors as at least this share of the change, or a spell of exact answers would outweigh all.
+LEAST_ERROR_SHARE = 0.01
+# And a state's own expected error as this many usual ones more, or the night would outweigh the day.
+POOLED_ERRORS = 0.5
+
 # ---- Intervals
 
 # With fewer outcomes, the first would be worse than those that scoring gives.
@@ -137,28 +146,36 @@ FIRST_REACH = 2.1
 # The outcomes in the recent and the latest mean error. They widen an interval when a calm ends.
 RECENT_ERRORS = 50.0
 LATEST_ERRORS = 6.0
-# One counts as at most this many usual errors there, or a glitch would widen intervals for long.
+# The recent one's share in the usual error, which lets it do so before any slope has been learned.
+RECENT_SHARE = 0.4
+# One error counts as at most this many usual ones there, or a glitch would widen intervals for long.
 LARGEST_ERROR = 30.0
-# And as at most so many scales in a gradient step, or one would undo all that the slopes have learned.
+# The usual error falls at once to the most that the recent one has been in two stretches. Each is the longest of
+# these. Were they shorter, a weekend would leave Monday's intervals too narrow.
+STRETCH_SAMPLES = 100.0
+STRETCH_HORIZONS = 2.0
+STRETCH_DAYS = 1.5
+# An error counts as at most so many scales for the slopes, or one would undo all that they have learned.
 MOST_SURPRISE = 8.0
-# An error counts as at least this share of the usual, or a scale would shrink without end where answers are exact.
-LEAST_ERROR = 0.05
-# The step size of the scale's slopes, and how many times larger that of the tails' is, since a miss is rare.
-SLOPE_RATE = 0.002
-TAIL_RATE = 3.0
-# Steps are larger for the first so many outcomes, or the night would be as wide as noon for months.
-YOUNG_SPREAD = 2000.0
-# The step sizes of a stream's offsets. Any slower, misses would take long to settle. Any faster, intervals would shake.
+# And as at least this share of the usual, or a scale would shrink without end where answers are exact.
+LEAST_ERROR = 0.03
+# The slopes' variance at first, over an outcome's. With more they follow noise, and with less noon is long too narrow.
+SLOPE_VARIANCE = 0.03
+# They remember so many of the mixture's windows. With one, they would forget a rare storm before the next.
+SLOPE_WINDOWS = 10.0
+# How far a miss moves a tail's slopes, beside an error of twice the scale. A miss is rare, so at 1 they would crawl.
+MISS_WEIGHT = 2.0
+# The step size of a stream's offsets. Any slower, misses would take long to settle. Any faster, intervals would shake.
 OFFSET_RATE = 0.03
-HOURLY_RATE = 0.03
 # Each step pulls them towards 0, or a long rest with no misses would leave them far too small.
 OFFSET_PULL = 0.01
 # For the same reason, a tail that is down to this share of the scale shrinks no further.
 LEAST_REACH = 0.1
 # (shape) The parts of the day that have offsets of their own. With one, noon would miss and the night never would.
 PARTS_OF_DAY = 12
-# Bounds on a clue and on a multiple, so that a state unlike any before gives no absurd interval.
-LARGEST_CLUE_RATIO = 20.0
+# Bounds on the clues and on a multiple, so that a state unlike any before gives no absurd interval.
+CLUE_RATIOS = (0.07, 20.0)
+MOST_DEPARTURE = 2.0
 MOST_LOG_MULTIPLE = 4.0
 # A sum that was cut short counts as at least this much known, or its error would be blown up without bound.
 LEAST_KNOWN = 0.5

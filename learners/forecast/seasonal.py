@@ -26,11 +26,12 @@ from gvf.learners.forecast.rhythms.constants import MOST_DRIVERS
 from gvf.learners.forecast.rhythms.tables import Ahead, Present, Watch
 from gvf.learners.forecast.ridge import MOST_COLUMNS, Ridge, Workspace
 from gvf.learners.forecast.tables import Forecast, Gvf
-from gvf.learners.forecast.updates import is_time_to_solve, overlap_of, window_of
+from gvf.learners.forecast.updates import fallback_rate, is_time_to_solve, overlap_of, window_of
 from gvf.learners.forecast.vectors import EXPERTS, FIRST_LAG, FIRST_STAGE, FULL, OWN, SMALL
-from gvf.learners.kernel import NEGLIGIBLE, Floats, part
+from gvf.learners.kernel import NEGLIGIBLE, Floats, flushed, part
 from gvf.learners.records import Record, Records, array
-from gvf.learners.tuning import T
+
+_OF_CYCLE = rhythm.CYCLE, rhythm.CYCLE_AGO
 
 
 class SeasonalFits(Record):
@@ -62,33 +63,24 @@ class SeasonalArrays(NamedTuple):
 def describe_seasons(gvf: Gvf, watch: Watch, present: Present, drivers: Records, ahead: Ahead, vector: Floats) -> None:
     """Inputs that are not known are 0."""
     own, inputs, reach = gvf.history.inputs, vector[places.FIRST_INPUT :], ahead.reach
-    for i in range(len(inputs)):
-        inputs[i] = 0.0
+    of_days, of_cycle = 1.0 if ahead.has_days else 0.0, present.confidence if ahead.has_cycle else 0.0
     inputs[places.PLAIN_CHANGE] = gvf.history.latest.change
     inputs[places.USE] = ahead.use
-    inputs[places.FROM_MEAN] = (watch.quantity - watch.mean) * reach
+    for k in range(rhythm.PROFILES):
+        first, confidence = places.FIRST_PROFILE + places.PER_PROFILE * k, of_cycle if k in _OF_CYCLE else of_days
+        inputs[first] = confidence * ahead.changes[k]
+        inputs[first + 1] = confidence * reach * (watch.quantity - present.profiles[k])
+    for k in range(rhythm.GAPS):
+        first = places.FIRST_GAP + places.PER_GAP * k
+        inputs[first] = of_days * reach * present.gaps[k]
+        inputs[first + 1] = of_days * ahead.height * (present.gaps[k] / (present.heights[k] + NEGLIGIBLE))
+        inputs[first + 2] = of_days * ahead.spread * (present.gaps[k] / (present.spreads[k] + NEGLIGIBLE))
+    inputs[places.CYCLE_GAP] = of_cycle * reach * present.cycle_gap
+    inputs[places.AVERAGE] = of_days * ahead.average
+    inputs[places.FROM_MEAN] = reach * (watch.quantity - watch.mean)
     inputs[places.LAST_MOVE] = own[FIRST_LAG]
     inputs[places.SWING] = own[FIRST_STAGE + 1] + own[FIRST_STAGE + 2]
-    for k in range(rhythm.PROFILES):
-        is_known = ahead.has_days if k < rhythm.DAY_PROFILES else ahead.has_cycle
-        confidence = (1.0 if k < rhythm.DAY_PROFILES else present.confidence) * (T(40 + k, 1.0) > 0.5)
-        if is_known:
-            inputs[places.OF_PROFILE[k]] = confidence * ahead.changes[k]
-            inputs[places.OF_PROFILE[k] + 1] = confidence * (watch.quantity - present.profiles[k]) * reach
-    if ahead.has_days:
-        inputs[places.AVERAGE] = ahead.average
-        inputs[places.SPREAD] = ahead.spread * (T(50, 1.0) > 0.5)
-        for k in range(rhythm.GAPS):
-            inputs[places.FIRST_GAP + k] = present.gaps[k] * reach
-            inputs[places.FIRST_SHARE + 2 * k] = (
-                ahead.height * present.gaps[k] / (present.heights[k] + NEGLIGIBLE) * (T(70 + k, 1.0) > 0.5)
-            )
-            inputs[places.FIRST_SHARE + 2 * k + 1] = (
-                ahead.spread * present.gaps[k] / (present.spreads[k] + NEGLIGIBLE) * (T(74 + k, 1.0) > 0.5)
-            )
-    if ahead.has_cycle:
-        inputs[places.CYCLE_GAP] = present.confidence * present.cycle_gap * reach
-    inputs[places.EFFECT_NOW] = present.effect * reach
+    inputs[places.EFFECT_NOW] = reach * present.effect
     inputs[places.EFFECT] = ahead.effect
     for k in range(len(drivers)):
         first = places.FIRST_DRIVER + places.PER_DRIVER * k
@@ -103,55 +95,32 @@ def seasonal_change(
 ) -> float:
     """From the inputs in `vector`, to which it adds the experts."""
     forecast, plain = gvf.history.latest, gvf.history.latest.change
-    inputs, counts = vector[places.FIRST_INPUT :], places.input_counts(drivers)
-    for k in range(EXPERTS):
-        vector[k] = plain
-    if ahead.has_cycle:
-        vector[places.DAY_AGO] += present.confidence * (ahead.changes[rhythm.CYCLE_AGO] - plain)
-        vector[places.USUAL] += present.confidence * (ahead.changes[rhythm.CYCLE] + ahead.effect - plain)
-    elif ahead.has_days:
-        vector[places.DAY_AGO] = ahead.changes[rhythm.DAY_AGO]
-        vector[places.USUAL] = ahead.changes[rhythm.USUAL] + ahead.effect
-    elif ahead.use:
-        vector[places.USUAL] = ahead.use + ahead.effect
-    if ahead.has_days:
-        vector[places.WEEK_AGO] = ahead.changes[rhythm.WEEK_AGO]
-
-    damping = T(51, constants.NOVELTY_DAMPING) * _weight(gvf, 0.0) / stride_of(gvf.kind, gvf.step.usual_pace)
-    for expert, regression in ((places.SMALL_FIT, SMALL), (places.UNTOLD_FIT, OWN), (places.FULL_FIT, FULL)):
-        change, novelty = ridge.predict(fits.ridge, regression, inputs, counts[regression])
-        change /= 1.0 + damping * novelty
-        vector[expert] += change if abs(change) < constants.LARGEST else 0.0
+    _consult_profiles(present, ahead, vector, plain)
     missed, is_any_told = 0.0, False
     for k in range(drivers):
         is_any_told |= ahead.is_told[k] != 0
         missed = missed if ahead.is_told[k] else max(missed, 2.0 * fits.told_shares[k] - 1.0)
     forecast.lacks_future = missed > 0.0
+    # The widening fades as it becomes usual not to be told, and the usual error grows in its place.
     forecast.widening = _cost_of_no_future(fits) ** missed if missed else 1.0
-    if missed or not is_any_told:
-        vector[places.FULL_FIT] = vector[places.UNTOLD_FIT]
 
-    vector[places.MIXED] = change = mixed(fits.mixture.weights, vector[:EXPERTS])
-    return corrected(gvf.history.seasonal_fallback, change, plain) if T(52, 1.0) > 0.5 else change
+    inputs, counts = vector[places.FIRST_INPUT :], places.input_counts(drivers)
+    damping = constants.NOVELTY_DAMPING * _weight(gvf, 0.0) / stride_of(gvf.kind, gvf.step.usual_pace)
+    vector[places.SMALL_FIT] = plain + _regression(fits, SMALL, inputs, counts[SMALL], damping)
+    vector[places.UNTOLD_FIT] = vector[places.FULL_FIT] = plain + _regression(fits, OWN, inputs, counts[OWN], damping)
+    if is_any_told and not missed:
+        vector[places.FULL_FIT] = plain + _regression(fits, FULL, inputs, counts[FULL], damping)
+    vector[places.MIXED] = mixed(fits.mixture.weights, vector[:EXPERTS])
+    return corrected(gvf.history.seasonal_fallback, vector[places.MIXED], plain)
 
 
 @part
-def note_told(fits: SeasonalFits, ahead: Ahead, drivers: int, horizon_steps: float) -> None:
+def note_told(gvf: Gvf, fits: SeasonalFits, ahead: Ahead, drivers: int) -> None:
     fits.answered += 1
-    window = min(
-        constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered,
-        max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * horizon_steps),
-    )
+    longest = max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * gvf.profile.horizon_steps)
+    window = min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered, longest)
     for k in range(drivers):
-        fits.told_shares[k] += (ahead.is_told[k] - fits.told_shares[k]) / window
-
-
-@part
-def _cost_of_no_future(fits: SeasonalFits) -> float:
-    """How much larger errors are without a future than with one."""
-    products = fits.mixture.products
-    untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
-    return math.sqrt(untold / full) if untold > full > 0.0 else 1.0
+        fits.told_shares[k] = flushed(fits.told_shares[k] + (ahead.is_told[k] - fits.told_shares[k]) / window)
 
 
 @part
@@ -168,39 +137,60 @@ def learn_seasons(
     fits.samples += 1
     inputs, change, overlap = vector[places.FIRST_INPUT :], outcome.change, overlap_of(gvf, outcome)
     weight = outcome.seen * _weight(gvf, forecast.scale)
-    most = T(53, 1e9) * (forecast.scale + math.sqrt(gvf.fits.usual_error_square)) + 0.5 * abs(forecast.change)
-    change = min(max(change, forecast.change - most), forecast.change + most)
-    window = window_of(gvf, outcome, fits.samples, T(54, constants.MIXTURE_STEPS), constants.MIXTURE_HORIZONS)
     if not forecast.lacks_future:
-        squares = 0.0
-        for k in range(EXPERTS):
-            squares += (change - vector[k]) ** 2
-        calm = weight / (
-            1.0 + T(55, 0.5) * math.sqrt(squares / EXPERTS) / (gvf.fits.spread.errors.usual + forecast.scale + 1e-140)
-        )
-        add_outcome(fits.mixture, vector[:EXPERTS], change, calm, 1.0 - 1.0 / window)
-        caution = T(56, 0.5) * overlap / min(fits.samples, window)
+        window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
+        add_outcome(fits.mixture, vector[:EXPERTS], change, weight, 1.0 - 1.0 / window)
+        caution = constants.SEASONAL_CAUTION * overlap / min(fits.samples, window)
         reweigh(fits.mixture, fits.mixture.weights, EXPERTS, caution)
     errors = Errors(change - vector[places.MIXED], change, change - vector[places.PLAIN], change - forecast.change)
-    steps = max(constants.FALLBACK_STEPS, constants.FALLBACK_HORIZONS * gvf.profile.horizon_steps)
-    judge(gvf.history.seasonal_fallback, errors, outcome.stride / steps, forecast.step, gvf.profile.steps)
+    judge(gvf.history.seasonal_fallback, errors, fallback_rate(gvf, outcome), forecast.step, gvf.profile.steps)
 
     size = len(inputs) - 1
     inputs[size] = change - vector[places.PLAIN]
     ridge.add_sample(fits.ridge, moments, inputs, size, weight)
-    for i in range(size):
-        fits.evidence[i] += inputs[i] != 0.0 or fits.evidence[i] > 0.0
     fits.unsolved += 1
     if is_time_to_solve(gvf, fits.samples, fits.unsolved):
-        memory = window_of(gvf, outcome, T(57, 2.0) * fits.samples, T(58, constants.FIT_STEPS), constants.FIT_HORIZONS)
+        memory = window_of(gvf, outcome, 2.0 * fits.samples, constants.FIT_STEPS, constants.FIT_HORIZONS)
         _solve(fits, moments, size, math.exp(-fits.unsolved / memory), overlap, workspace)
 
 
 @part
+def _consult_profiles(present: Present, ahead: Ahead, experts: Floats, plain: float) -> None:
+    """An expert that has nothing to say repeats the plain forecast."""
+    changes = ahead.changes
+    experts[places.PLAIN] = experts[places.DAY_AGO] = experts[places.USUAL] = plain
+    experts[places.WEEK_AGO] = changes[rhythm.WEEK_AGO] if ahead.has_days else plain
+    if ahead.has_cycle:
+        experts[places.DAY_AGO] += present.confidence * (changes[rhythm.CYCLE_AGO] - plain)
+        experts[places.USUAL] += present.confidence * (changes[rhythm.CYCLE] + ahead.effect - plain)
+    elif ahead.has_days:
+        experts[places.DAY_AGO] = changes[rhythm.DAY_AGO]
+        experts[places.USUAL] = changes[rhythm.USUAL] + ahead.effect
+    elif ahead.use:
+        experts[places.USUAL] = ahead.use + ahead.effect
+
+
+@part
+def _regression(fits: SeasonalFits, k: int, inputs: Floats, count: int, damping: float) -> float:
+    """Inputs unlike any that were fitted leave the plain forecast as it is."""
+    change, novelty = ridge.predict(fits.ridge, k, inputs, count)
+    change /= 1.0 + damping * novelty
+    return change if abs(change) < constants.LARGEST else 0.0
+
+
+@part
+def _cost_of_no_future(fits: SeasonalFits) -> float:
+    """How much larger errors are without a future than with one."""
+    products = fits.mixture.products
+    untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
+    return math.sqrt(untold / full) if untold > full > 0.0 else 1.0
+
+
+@part
 def _weight(gvf: Gvf, scale: float) -> float:
-    """A state whose error was expected to be large counts for less."""
-    usual = gvf.fits.spread.errors.usual + T(62, 0.01) * math.sqrt(gvf.fits.change_square) + 1e-140
-    return 1.0 / ((scale or usual) + T(59, 0.5) * usual) / usual ** T(63, 1.0)
+    """About 1/error², so that the rough samples from before a week had been seen soon count for nothing."""
+    usual = gvf.fits.spread.errors.usual + constants.LEAST_ERROR_SHARE * math.sqrt(gvf.fits.change_square)
+    return 1.0 / (((scale or usual) + constants.POOLED_ERRORS * usual) * usual + NEGLIGIBLE)
 
 
 @part
@@ -208,10 +198,10 @@ def _solve(fits: SeasonalFits, moments: Floats, size: int, keep: float, overlap:
     products = fits.mixture.products
     plain, fitted = products[places.PLAIN, places.PLAIN], products[places.FULL_FIT, places.FULL_FIT]
     unexplained = max(fitted / plain, constants.LEAST_UNEXPLAINED) if fitted < plain else 1.0
-    fits.unsolved = 0
     for i in range(size):
-        fits.evidence[i] *= keep
-        samples = T(61, constants.RIDGE) if i >= places.FIRST_DRIVER else T(60, constants.RIDGE)
-        workspace.ridges[i] = math.sqrt(overlap) * unexplained * samples / (fits.evidence[i] + NEGLIGIBLE)
+        # An input that comes late, as a profile's or a new driver's does, has only its own samples for evidence.
+        fits.evidence[i] = keep * fits.evidence[i] + fits.unsolved if fits.ridge.inverse_squares[i] else 1.0
+        workspace.ridges[i] = math.sqrt(overlap) * unexplained * constants.RIDGE / fits.evidence[i]
+    fits.unsolved = 0
     counts = places.input_counts((size - places.FIRST_DRIVER) // places.PER_DRIVER)
     ridge.solve(fits.ridge, moments, workspace.ridges, counts, keep, workspace.factor)

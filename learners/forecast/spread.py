@@ -3,10 +3,11 @@
 The *clues* c are logarithms of what may foretell a large error, such as the latest errors or the forecast's height,
 each less its mean. With u the stream's usual |error|:
 
-    scale = u·exp(aᵀc)                       the |error| that is expected, by gradient steps on a gamma deviance
-    reach = scale·exp(bᵀc + offset)          for each tail, by steps that settle where one outcome in twenty is beyond it
+    scale = u·exp(aᵀc)                  the |error| that is expected
+    reach = scale·exp(bᵀc + offset)     for each tail, so that one outcome in twenty lies beyond it
 
-All streams share a and b. Each has its own offsets: one for all times, and one for each two hours of the day.
+All streams share a and b, which a Kalman filter follows. Each stream has its own offsets: one for all times, and one
+for each two hours of the day. A miss moves them up and a hit down, as in `scoring.intervals`.
 """
 
 import math
@@ -17,50 +18,44 @@ from gvf.learners.forecast.tables import Forecast, Gvf, Spread, UsualError
 from gvf.learners.forecast.vectors import CLUES
 from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 from gvf.learners.scoring.intervals import MISS_RATE, OUTCOMES_FOR_INTERVAL
-from gvf.learners.tuning import T
+
+_BELOW, _ABOVE, _SCALE = range(3)
 
 
 @part
-def describe_doubt(gvf: Gvf, height: float) -> float:
-    """Sets the clues that every forecast has, and gives u. `height` is the answer's above the lowest, over the mean's."""
+def set_clues(gvf: Gvf, height: float) -> None:
+    """Sets u, and the clues that need no rhythm. `height` is the answer's above the lowest, over the usual one."""
     history, forecast, clues = gvf.history, gvf.history.latest, gvf.history.latest.clues
     errors = history.errors if history.errors.count >= OUTCOMES_FOR_INTERVAL else gvf.fits.spread.errors
-    unit = (1.0 - T(20, 0.5)) * errors.usual + T(20, 0.5) * errors.recent + NEGLIGIBLE
-    swing = history.amplitudes[-1] + NEGLIGIBLE
-    clues[vectors.LATEST_ERROR] = clue(errors.latest / unit, T(21, 0.1))
-    clues[vectors.RECENT_ERROR] = clue(errors.recent / unit, 0.1)
-    clues[vectors.LAST_MOVE] = clue(
-        (abs(history.inputs[vectors.FIRST_LAG]) + T(22, 0.5) * history.amplitudes[0]) / swing, 0.1
-    )
-    clues[vectors.SIZE_OF_CHANGE] = clue(abs(forecast.change) / unit, 0.5)
-    clues[vectors.HEIGHT] = clue(abs(height), T(23, 0.05))
-    return unit
+    unit = forecast.unit = errors.usual + constants.RECENT_SHARE * (errors.recent - errors.usual) + NEGLIGIBLE
+    clues[vectors.CONSTANT] = 1.0
+    clues[vectors.LATEST_ERROR] = clue(errors.latest, unit)
+    clues[vectors.RECENT_ERROR] = clue(errors.recent, unit)
+    clues[vectors.LAST_MOVE] = clue(abs(history.inputs[vectors.FIRST_LAG]), history.amplitudes[-1] + NEGLIGIBLE)
+    clues[vectors.SIZE_OF_CHANGE] = clue(abs(forecast.change) + unit, 2.0 * unit)
+    clues[vectors.HEIGHT] = clue(abs(height), 1.0)
+    for i in range(vectors.DISCORD, CLUES):
+        clues[i] = gvf.fits.spread.means[i]
 
 
 @part
-def clue(ratio: float, least: float) -> float:
-    """`least` keeps a ratio of 0 from being an infinite clue."""
-    return math.log(least + ratio) if ratio < constants.LARGEST_CLUE_RATIO else math.log(constants.LARGEST_CLUE_RATIO)
+def clue(size: float, usual: float) -> float:
+    least, most = constants.CLUE_RATIOS
+    ratio = size / usual
+    return math.log(least + (ratio if ratio < most else most))
 
 
 @part
-def set_reaches(gvf: Gvf, unit: float) -> None:
+def set_reaches(gvf: Gvf) -> None:
     """From the clues, which it centres."""
     spread, offsets, forecast = gvf.fits.spread, gvf.history.offsets, gvf.history.latest
-    clues, slopes, part_of_day = forecast.clues, spread.slopes, _part_of_day(forecast)
-    clues[vectors.CONSTANT] = 1.0
-    size = below = above = 0.0
     for i in range(CLUES):
-        clues[i] -= spread.means[i]
-        size += slopes[0, i] * clues[i]
-        below += slopes[1, i] * clues[i]
-        above += slopes[2, i] * clues[i]
-    forecast.unit, forecast.scale = unit, unit * _multiple(size)
-    for tail in range(2):
-        forecast.offsets[tail] = offsets[tail, -1] + offsets[tail, part_of_day]
-    first = constants.FIRST_REACH * forecast.scale
-    forecast.below = first * _multiple(below + forecast.offsets[0])
-    forecast.above = first * _multiple(above + forecast.offsets[1])
+        forecast.clues[i] -= spread.means[i]
+    forecast.scale = _scale(spread, forecast)
+    for tail in (_BELOW, _ABOVE):
+        forecast.offsets[tail] = offsets[tail, -1] + (offsets[tail, _hours(forecast)] if forecast.has_days else 0.0)
+        reach = _reach(spread, forecast, forecast.scale, tail)
+        forecast.reaches[tail] = reach * forecast.activity * forecast.widening
 
 
 @part
@@ -71,104 +66,111 @@ def has_interval(gvf: Gvf) -> bool:
 
 @part
 def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, stretch: float) -> None:
+    """`window` is the memory of the usual error, and `stretch` samples span calm and busy times alike."""
     size = abs(_error_of(forecast, outcome)) / forecast.widening
     _add_error(gvf.fits.spread.errors, size, window, stretch)
     _add_error(gvf.history.errors, size, window, stretch)
 
 
 @part
-def _error_of(forecast: Forecast, outcome: Outcome) -> float:
-    """The part of a sum that was not waited for would have added to it."""
-    return (outcome.change - forecast.change) / math.sqrt(max(1.0 - outcome.rest**2, constants.LEAST_KNOWN))
-
-
-@part
 def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, overlap: float) -> None:
-    """`window` is the memory of the usual error, and `overlap` samples in a row have much the same outcome."""
+    """`overlap` samples in a row have much the same outcome."""
     spread, error = gvf.fits.spread, _error_of(forecast, outcome)
     if not (forecast.scale > 0.0 and spread.errors.usual > 0.0):
         return
     spread.judged += 1
     _learn_slopes(spread, forecast, error / forecast.widening, window, overlap)
-    rate, part_of_day = forecast.activity / overlap ** T(38, 0.5), _part_of_day(forecast)
-    for tail in range(2):
-        offsets = gvf.history.offsets[tail]
-        excess = _excess(forecast, tail, error, forecast.above if tail else forecast.below)
-        offsets[-1] += rate * T(29, constants.OFFSET_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[-1])
+    rate = constants.OFFSET_RATE * forecast.activity / math.sqrt(overlap)
+    for tail in (_BELOW, _ABOVE):
+        offsets, excess = gvf.history.offsets, _excess(forecast, tail, error, forecast.reaches[tail])
+        offsets[tail, -1] += rate * (excess - constants.OFFSET_PULL * offsets[tail, -1])
         if forecast.has_days:
-            offsets[part_of_day] += (
-                rate * T(30, constants.HOURLY_RATE) * (excess - T(28, constants.OFFSET_PULL) * offsets[part_of_day])
-            )
+            hours = _hours(forecast)
+            offsets[tail, hours] += rate * (excess - constants.OFFSET_PULL * offsets[tail, hours])
 
 
 @part
-def _excess(forecast: Forecast, tail: int, error: float, reach: float) -> float:
-    """Of a tail's misses, over those that it is allowed."""
-    if (error if tail else -error) > reach:
-        return 1.0 - 0.5 * MISS_RATE
-    # Where a limit cut it off, no outcome could have been beyond it.
-    return 0.0 if forecast.is_cut[tail] or reach < constants.LEAST_REACH * forecast.scale else -0.5 * MISS_RATE
+def _scale(spread: Spread, forecast: Forecast) -> float:
+    return forecast.unit * _multiple(spread, forecast, _SCALE, 0.0)
 
 
 @part
-def _learn_slopes(spread: Spread, forecast: Forecast, error: float, window: float, overlap: float) -> None:
-    """A Kalman filter's step. It judges today's slopes: to judge those of a horizon ago would make them swing."""
-    clues, slopes, certainty, gain = forecast.clues, spread.slopes, spread.certainty, spread.gain
-    prior, variance = T(25, 0.03), 0.0
-    size = below = above = 0.0
+def _reach(spread: Spread, forecast: Forecast, scale: float, tail: int) -> float:
+    return constants.FIRST_REACH * scale * _multiple(spread, forecast, tail, forecast.offsets[tail])
+
+
+@part
+def _multiple(spread: Spread, forecast: Forecast, row: int, logarithm: float) -> float:
     for i in range(CLUES):
-        total = clues[i]
-        for j in range(CLUES):
-            total -= certainty[i, j] * clues[j]
-        gain[i] = total
-        variance += total * clues[i]
-        size += slopes[0, i] * clues[i]
-        below += slopes[1, i] * clues[i]
-        above += slopes[2, i] * clues[i]
-    scale = forecast.unit * _multiple(size)
-    surprise = (
-        min((abs(error) + T(26, constants.LEAST_ERROR) * forecast.unit) / scale, T(27, constants.MOST_SURPRISE)) - 1.0
-    )
-    tail = 1 if error > 0.0 else 0
-    reach = constants.FIRST_REACH * scale * _multiple((above if tail else below) + forecast.offsets[tail])
-    high = T(39, 3.0) * _excess(forecast, 1, error, reach)
-    low = T(39, 3.0) * _excess(forecast, 0, error, reach)
-
-    share = forecast.activity / (overlap ** T(37, 1.0) / prior + variance)
-    keep, centring = 1.0 - 1.0 / (T(24, 4.0) * window), 1.0 / min(spread.judged, window)
-    for i in range(CLUES):
-        step = share * gain[i]
-        slopes[0, i] = flushed(keep * slopes[0, i] + step * surprise)
-        slopes[1, i] = flushed(keep * slopes[1, i] + step * low)
-        slopes[2, i] = flushed(keep * slopes[2, i] + step * high)
-        for j in range(CLUES):
-            certainty[i, j] = flushed(keep * keep * certainty[i, j] + share * (gain[i] * gain[j]))
-        if i != vectors.CONSTANT:
-            spread.means[i] += centring * clues[i]
+        logarithm += spread.slopes[row, i] * forecast.clues[i]
+    return math.exp(min(max(logarithm, -constants.MOST_LOG_MULTIPLE), constants.MOST_LOG_MULTIPLE))
 
 
 @part
-def _part_of_day(forecast: Forecast) -> int:
+def _hours(forecast: Forecast) -> int:
     return forecast.part_of_day % constants.PARTS_OF_DAY
 
 
 @part
-def _multiple(logarithm: float) -> float:
-    return math.exp(min(max(logarithm, -constants.MOST_LOG_MULTIPLE), constants.MOST_LOG_MULTIPLE))
+def _error_of(forecast: Forecast, outcome: Outcome) -> float:
+    """The part of a sum that was not waited for would have added to it."""
+    error = outcome.change - forecast.change
+    return error / math.sqrt(max(1.0 - outcome.rest**2, constants.LEAST_KNOWN)) if outcome.rest else error
+
+
+@part
+def _excess(forecast: Forecast, tail: int, error: float, reach: float) -> float:
+    """Of a tail's misses, over those that it is allowed. One that a limit cut off could not have missed."""
+    if (error if tail == _ABOVE else -error) > reach:
+        return 1.0 - 0.5 * MISS_RATE
+    room = forecast.most - forecast.answer if tail == _ABOVE else forecast.answer - forecast.least
+    return 0.0 if reach >= room or reach < constants.LEAST_REACH * forecast.scale else -0.5 * MISS_RATE
+
+
+@part
+def _learn_slopes(spread: Spread, forecast: Forecast, error: float, window: float, overlap: float) -> None:
+    """It judges today's slopes. To judge those that made the interval, a horizon ago, would set them swinging."""
+    clues, slopes, certainty, gain = forecast.clues, spread.slopes, spread.certainty, spread.gain
+    scale, side = _scale(spread, forecast), _ABOVE if error > 0.0 else _BELOW
+    surprise = min((abs(error) + constants.LEAST_ERROR * forecast.unit) / scale, constants.MOST_SURPRISE) - 1.0
+    reach = _reach(spread, forecast, scale, side)
+    below = _excess(forecast, _BELOW, error, reach if side == _BELOW else forecast.reaches[_BELOW])
+    above = _excess(forecast, _ABOVE, error, reach if side == _ABOVE else forecast.reaches[_ABOVE])
+
+    for i in range(CLUES):
+        gain[i] = clues[i]
+    for j in range(CLUES):
+        for i in range(CLUES):
+            gain[i] -= certainty[j, i] * clues[j]
+    variance = 0.0
+    for i in range(CLUES):
+        variance += gain[i] * clues[i]
+    share = forecast.activity / (overlap / constants.SLOPE_VARIANCE + max(variance, 0.0))
+    keep = 1.0 - 1.0 / (constants.SLOPE_WINDOWS * window)
+    for i in range(CLUES):
+        step = share * gain[i]
+        slopes[_SCALE, i] = flushed(keep * slopes[_SCALE, i] + step * surprise)
+        slopes[_BELOW, i] = flushed(keep * slopes[_BELOW, i] + step * constants.MISS_WEIGHT * below)
+        slopes[_ABOVE, i] = flushed(keep * slopes[_ABOVE, i] + step * constants.MISS_WEIGHT * above)
+        for j in range(CLUES):
+            certainty[i, j] = flushed(keep * keep * certainty[i, j] + step * gain[j])
+    centring = 1.0 / min(spread.judged, window)
+    for i in range(vectors.CONSTANT + 1, CLUES):
+        spread.means[i] += centring * clues[i]
 
 
 @part
 def _add_error(errors: UsualError, size: float, window: float, stretch: float) -> None:
     errors.count += 1
-    if errors.usual:  # A glitch must not widen intervals for long. The quick averages soon forget one.
+    lasting, share = size, 1.0 / min(errors.count, window)
+    if errors.usual:  # The quick means may chase a run of huge errors, since they soon forget them.
         size = min(size, constants.LARGEST_ERROR * max(errors.recent, errors.usual))
-    lasting = min(size, constants.LARGEST_ERROR * errors.usual) if errors.usual else size
-    longest = min(errors.count, window)
-    errors.usual = flushed(errors.usual + (lasting - errors.usual) / longest)
-    errors.recent = flushed(errors.recent + (size - errors.recent) / min(longest, T(31, constants.RECENT_ERRORS)))
-    errors.latest = flushed(errors.latest + (size - errors.latest) / min(longest, T(32, constants.LATEST_ERRORS)))
+        lasting = min(size, constants.LARGEST_ERROR * errors.usual)
+    errors.usual = flushed(errors.usual + share * (lasting - errors.usual))
+    errors.recent = flushed(errors.recent + max(share, 1.0 / constants.RECENT_ERRORS) * (size - errors.recent))
+    errors.latest = flushed(errors.latest + max(share, 1.0 / constants.LATEST_ERRORS) * (size - errors.latest))
     errors.peak = max(errors.peak, errors.recent)
-    errors.age += 1.0 / min(stretch, window)
+    errors.age += max(share, 1.0 / stretch)
     if errors.age >= 1.0:
         # Errors from before a rhythm was learned are far larger, and would take many windows to fade.
         errors.usual = min(errors.usual, max(errors.peak, errors.last_peak))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
-from gvf.learners.forecast import constants, features, outages, queues, reliance
+from gvf.learners.forecast import constants, features, outages, queues, refining, reliance, seasonal
+from gvf.learners.forecast import seasonal_vectors as places
 from gvf.learners.forecast.answering import answer, answer_without_level, forecast_change
 from gvf.learners.forecast.chances import learn_chance
 from gvf.learners.forecast.channels import LEARNING, PROBING, STAYING
@@ -14,14 +15,12 @@ from gvf.learners.forecast.covariates import describe_candidates, describe_covar
 from gvf.learners.forecast.fallback import take_over, withdraw
 from gvf.learners.forecast.features import KEPT, FeatureArrays, Targets
 from gvf.learners.forecast.inputs import describe_subject, set_rates
-from gvf.learners.forecast.refining import enter_seasons, forget_errors, learn_refinement, refine
 from gvf.learners.forecast.rhythms.tables import Moment, Rhythms
 from gvf.learners.forecast.ridge import MOST_COLUMNS, Workspace
-from gvf.learners.forecast.seasonal import SeasonalArrays
 from gvf.learners.forecast.silences import is_sure_to_hold
 from gvf.learners.forecast.spread import has_interval
 from gvf.learners.forecast.subjects import Layout, Seasons, follow_subjects, needs_met, note_needs, read_state
-from gvf.learners.forecast.tables import Gvf, Queue, Signals
+from gvf.learners.forecast.tables import Forecast, Gvf, Queue, Signals
 from gvf.learners.forecast.updates import learn_change, measure_accuracy
 from gvf.learners.forecast.vectors import input_count
 from gvf.learners.kernel import Floats, Indices, kernel, part
@@ -84,12 +83,12 @@ def forecast_chunk(
     """
     gvfs = len(histories)
     arrays, layout = FeatureArrays(*on_features), Layout(*of_seasons[0])
-    rhythms, seasonal = Rhythms(*of_seasons[1]), SeasonalArrays(*of_seasons[2])
+    rhythms, second = Rhythms(*of_seasons[1]), seasonal.SeasonalArrays(*of_seasons[2])
     is_set, rows = np.zeros(len(arrays.firsts), np.int64), np.full(len(arrays.firsts), queues.NOT_SAMPLED)
     targets = Targets(is_set, np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
     workspace = Workspace(np.empty((MOST_COLUMNS, MOST_COLUMNS)), np.empty(MOST_COLUMNS))
     learning = _Learning(queued[1], shared[2], len(arrays.weights) > 0, targets, arrays.firsts, rows)
-    seasons = Seasons(layout, rhythms, seasonal, needs_met(rhythms, seasonal), of_seasons[4][0], workspace)
+    seasons = Seasons(layout, rhythms, second, needs_met(rhythms, second), of_seasons[4][0], workspace)
     drivers, told = np.empty(len(layout.drivers)), Told(*of_seasons[3])
     for t in range(start, len(answers)):
         state = states[6][t]
@@ -142,8 +141,10 @@ def _take_step(
             if not is_unbroken[g]:
                 _settle_all(gvf, queue, g, learning, seasons)
             slot = queues.enter(gvf, queue, queued_inputs[g], learning.feature_rows[seasons.layout.horizons[g]])
-            if slot != queues.NOT_SAMPLED:
-                enter_seasons(seasons, g, slot, queue.forecasts[slot])
+            if slot != queues.NOT_SAMPLED and _has_seasons(seasons, queue.forecasts[slot]):
+                kept, latest = seasons.arrays.queued[g, slot], seasons.arrays.latest[g]
+                for i in range(len(kept)):
+                    kept[i] = latest[i]
             is_unbroken[g] = queue.skipped <= constants.BRIDGED_SHARE * gvf.profile.horizon_steps
         doubt = reliance.doubt_from_inputs(gvf, of_inputs, signals, newest)
         if is_learning and outages.is_long(gvf, all_queues[g]):
@@ -152,7 +153,7 @@ def _take_step(
             value = _arrive(gvf, mode, readings[after[t]], of_inputs, signals, linear[g], seasons, g, moment)
         _write(answers[:, g], gvf, value, _doubt_of_subject(gvf, mode) or doubt)
         if mode != STAYING:
-            needs |= note_needs(gvf, seasons, g, moment)
+            needs |= note_needs(gvf, seasons.rhythms.watches[seasons.layout.subjects[g]], len(moment.drivers))
         if is_learning:
             _settle_due(gvf, all_queues[g], g, learning, seasons)
 
@@ -199,7 +200,7 @@ def _arrive(
         history.since = profile.scale.since
         forget_bias(history.bias)
         withdraw(history.fallback)
-        forget_errors(history)
+        refining.forget_errors(history)
     if mode == STAYING and history.count:
         return forecast.answer
 
@@ -218,7 +219,10 @@ def _arrive(
     forecast.is_sound = are_lags_whole and not (step.is_stuck or is_skipped)
     forecast.step = profile.steps
     forecast_change(gvf, linear, mode == PROBING)
-    refine(gvf, seasons, g, moment, mode == LEARNING)
+    watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
+    if refining.begin_refining(gvf, watch, seasons.has):
+        refining.add_seasons(gvf, seasons, g, moment, mode == LEARNING)
+    refining.confine(gvf, watch, seasons.ahead)
     forecast.answer = answer(gvf, linear)
     return forecast.answer
 
@@ -232,8 +236,8 @@ def _write(rows: Floats, gvf: Gvf, value: float, doubt: float) -> None:
     if is_sure_to_hold(gvf):
         rows[LOW] = rows[HIGH] = value
     elif has_interval(gvf):
-        rows[LOW] = max(value - forecast.below, min(forecast.least, value))
-        rows[HIGH] = min(value + forecast.above, max(forecast.most, value))
+        rows[LOW] = max(value - forecast.reaches[0], min(forecast.least, value))
+        rows[HIGH] = min(value + forecast.reaches[1], max(forecast.most, value))
 
 
 @part
@@ -298,5 +302,17 @@ def _settle_oldest(gvf: Gvf, queue: Queue, g: int, unseen: float, learning: _Lea
             features.set_target(learning.targets, learning.firsts, h, forecast.feature_row, g, target, alpha)
     if forecast.is_sound:
         learn_change(gvf, forecast, outcome, learning.queued_inputs[g, slot], learning.moments[g], seasons.workspace)
-        if gvf.fits.samples:
-            learn_refinement(gvf, seasons, g, slot, forecast, outcome)
+    if forecast.is_sound and gvf.fits.samples:
+        day_ago = week_ago = forecast.change
+        if _has_seasons(seasons, forecast):
+            arrays, vector = seasons.arrays, seasons.arrays.queued[g, slot]
+            day_ago, week_ago = vector[places.DAY_AGO], vector[places.WEEK_AGO]
+            seasonal.learn_seasons(gvf, arrays.fits[g], arrays.moments[g], forecast, outcome, vector, seasons.workspace)
+        watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
+        refining.judge_answer(gvf, watch, forecast, outcome, day_ago, week_ago)
+
+
+@part
+def _has_seasons(seasons: Seasons, forecast: Forecast) -> bool:
+    """A damaged snapshot may say so, and lack the arrays."""
+    return bool(forecast.has_seasons and seasons.has and len(seasons.arrays.queued))

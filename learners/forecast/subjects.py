@@ -79,26 +79,25 @@ def follow_subjects(seasons: Seasons, histories: Records, steps: Records, moment
     for subject, g in enumerate(seasons.layout.readers):
         step, history = steps[g], histories[g]
         level = step.level if step.has_level and step.verdict != HELD_OUT and not step.is_unread else math.nan
-        # A log's first readings are often placeholders, which each shift the level with no jump that is believed.
-        is_start = step.verdict == STARTED or (step.verdict == SHIFTED and not step.is_stuck)
-        reading = Reading(level, is_start, step.verdict == SHIFTED and is_start, history.silences >= constants.SILENCES)
+        # A shift that leaves the level free to move is from a log's first readings, which are often placeholders.
+        is_shift, is_silent = step.verdict == SHIFTED, history.silences >= constants.SILENCES
+        is_first = is_shift and not step.is_stuck
+        reading = Reading(level, step.verdict == STARTED or is_first, is_first, is_shift, is_silent)
         follow(seasons.rhythms, subject, seasons.has, moment, reading, seasons.workspace)
 
 
 @part
-def horizon_of(gvf: Gvf, watch: Watch, moment: Moment) -> Horizon:
-    steps = 1.0 / gvf.step.usual_pace if gvf.step.usual_pace > 1.0 / constants.LARGEST else 1.0
-    if not (math.isfinite(moment.time) and watch.step_seconds > 0.0):
-        return Horizon(gvf.kind, steps, 0.0)
-    seconds = gvf.history.subject.seconds
-    return Horizon(gvf.kind, seconds / watch.step_seconds if seconds else steps, seconds or steps * watch.step_seconds)
+def horizon_of(gvf: Gvf, watch: Watch) -> Horizon:
+    seconds, pace = gvf.history.subject.seconds, gvf.step.usual_pace
+    if seconds and watch.step_seconds > 0.0:
+        return Horizon(gvf.kind, seconds / watch.step_seconds, seconds)
+    steps = 1.0 / pace if pace > 1.0 / constants.LARGEST else 1.0
+    return Horizon(gvf.kind, steps, steps * watch.step_seconds)
 
 
 @part
-def note_needs(gvf: Gvf, seasons: Seasons, g: int, moment: Moment) -> int:
+def note_needs(gvf: Gvf, watch: Watch, drivers: int) -> int:
     """They are met from the next step on. A sum until an event looks no fixed way ahead, so no profile speaks of it."""
-    watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
-    seconds = horizon_of(gvf, watch, moment).seconds
-    gvf.history.needs = 0 if gvf.profile.has_lacked_level else needs_of(watch, seconds, len(moment.drivers))
+    gvf.history.needs = 0 if gvf.profile.has_lacked_level else needs_of(watch, horizon_of(gvf, watch).seconds, drivers)
     watch.needs |= gvf.history.needs
     return gvf.history.needs

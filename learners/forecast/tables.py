@@ -110,7 +110,7 @@ class Spread(Record):
     """The outcomes of forecasts that had a scale."""
     means: Floats = array(vectors.CLUES)
     slopes: Floats = array(3, vectors.CLUES)
-    """For the scale, the lower tail and the upper one."""
+    """For the lower tail, the upper one and the scale."""
     certainty: Floats = array(vectors.CLUES, vectors.CLUES)
     gain: Floats = array(vectors.CLUES)
     """As a `Logistic` has them."""
@@ -187,12 +187,11 @@ class Forecast(Record):
     unit: float
     scale: float
     offsets: Floats = array(2)
-    below: float
-    above: float
-    is_cut: Indices = array(2)
-    """Whether each of those two reaches past a limit."""
+    reaches: Floats = array(2)
+    """Below the answer, and above it."""
     least: float
     most: float
+    """The limits of the answer."""
     widening: float = 1.0
     """How much wider it is for lack of a future."""
     activity: float

@@ -110,6 +110,12 @@ def _widen_range(gvf: Gvf, forecast: Forecast, outcome: Outcome) -> None:
 
 
 @part
+def fallback_rate(gvf: Gvf, outcome: Outcome) -> float:
+    """The share of the fallback's window that an outcome counts for."""
+    return outcome.stride / max(constants.FALLBACK_STEPS, constants.FALLBACK_HORIZONS * gvf.profile.horizon_steps)
+
+
+@part
 def _judge_fallback(gvf: Gvf, forecast: Forecast, outcome: Outcome) -> None:
     change = outcome.change
     errors = Errors(
@@ -118,8 +124,7 @@ def _judge_fallback(gvf: Gvf, forecast: Forecast, outcome: Outcome) -> None:
         average=change - forecast.experts[vectors.AVERAGE],
         answer=change - (forecast.change - forecast.refinement),
     )
-    steps = max(constants.FALLBACK_STEPS, constants.FALLBACK_HORIZONS * gvf.profile.horizon_steps)
-    if judge(gvf.history.fallback, errors, outcome.stride / steps, forecast.step, gvf.profile.steps):
+    if judge(gvf.history.fallback, errors, fallback_rate(gvf, outcome), forecast.step, gvf.profile.steps):
         gvf.history.average_count = 0  # The average still carries the storm.
 
 

@@ -15,7 +15,6 @@ from gvf.learners.forecast.rhythms.drivers import Setting, effect_of, gap_and_be
 from gvf.learners.forecast.rhythms.follow import floor_of, setting_at
 from gvf.learners.forecast.rhythms.limits import is_shown
 from gvf.learners.forecast.rhythms.tables import (
-    DAY_PROFILES,
     NEEDS_CYCLE,
     NEEDS_DAYS,
     PROFILES,
@@ -28,7 +27,6 @@ from gvf.learners.forecast.rhythms.tables import (
 from gvf.learners.kernel import Floats, part
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM, VALUE_THEN
 from gvf.learners.told import told_value
-from gvf.learners.tuning import T
 
 # Beyond this, a count of steps could overflow.
 _MOST_STEPS = 1e12
@@ -64,7 +62,7 @@ def look_ahead(
     stride = steps / points
     step_seconds = horizon.seconds / (horizon.steps if kind == SUM else steps)
     # How much a meter gains between two points, for each of its rate.
-    duration = stride * (step_seconds if math.isfinite(moment.time) else 1.0)
+    duration = stride * (step_seconds if watch.has_clock else 1.0)
     discount = math.exp(-stride / horizon.steps) if kind == SUM else 1.0
 
     _begin(ahead, len(drivers), (1.0 if kind == SUM else -1.0) * stride / max(horizon.steps, 1.0))
@@ -91,7 +89,7 @@ def look_ahead(
                 setting = setting_at(watch, days, cell, usual) if len(drivers) else setting
             else:
                 missed += 1
-                for i in range(DAY_PROFILES):
+                for i in range(PROFILES):
                     ahead.point[i] = watch.mean
             if ahead.has_cycle:
                 read_cycle(watch, rhythms.cycles[subject], rhythms.rings[subject], step, ahead.point)
@@ -102,7 +100,7 @@ def look_ahead(
             value = told_value(moment.told, moment.state, k, step, time + constants.TOLD_LEAD * watch.step_seconds)
             gap, bend = gap_and_bend(drivers[k], value, cell, is_seen)
             set_terms(terms, k, gap, bend, setting)
-            z = standardised(drivers[k], value) if T(36, 1.0) > 0.5 else gap
+            z = standardised(drivers[k], value)
             for i in range(SUMMARIES):
                 ahead.summaries[k, i] += (z - ahead.summaries[k, i]) / ahead.weights[i]
             if 2 * j <= points + 1 or kind != SUM:  # The far end of a sum hardly counts.

@@ -9,6 +9,8 @@ Those marked (shape) set the shape of a stored array, so a change to one takes a
 MEAN_STEPS = 2000.0
 # A step of more than this many usual ones is left out of that length, or one outage would put a day ahead out by hours.
 LONGEST_COUNTED_STEP = 10.0
+# That length starts afresh when it is this factor from the usual step, or a new rate would take thousands of steps.
+NEW_RATE = 3.0
 
 # ---- Days and weeks
 
@@ -25,6 +27,8 @@ WEEK_RATE = 0.4
 FILLED_STEPS = 3.0
 # A value counts as at most so many of its cell's spreads from the usual, or one holiday would linger for months.
 MOST_SPREADS = 3.0
+# That holds once a cell has had so many visits. Sooner, the first weekends would be taken for holidays.
+VISITS_FOR_SPREAD = 14
 # A subject rests on its floor at a time of day once it has been seen there on so many days. Fewer may be a weekend.
 RESTING_DAYS = 7
 # It counts as active where it has left the floor on this share of recent days. Below, a forecast shrinks to the floor.
@@ -33,10 +37,14 @@ ACTIVE_SHARE = 0.1
 # ---- Gaps, which are how far the quantity lies from the usual
 
 # (shape) The days over which they are averaged, beyond a step or two. A draught, a cloud and a cold spell all differ.
-GAP_DAYS = (0.0, 0.25, 1.0, 3.0)
+GAP_DAYS = (0.0, 0.25, 2.0)
 GAP_STEPS = 1.5
 # So much of the mean height is added to the usual one, or a gap at dawn would be a huge share.
 LEAST_HEIGHT = 0.05
+# So much of a gap is added to the height, and to the spread, that it is a share of. One where those are 0 is no infinity.
+GAP_IN_HEIGHT = 0.4
+# A cycle's gap is averaged over this share of its period, or it would be no more than the last reading's.
+CYCLE_GAP_SHARE = 0.25
 
 # ---- The search for a cycle
 
@@ -84,6 +92,10 @@ CYCLE_RATE = 0.2
 SLIP_SHARE = 0.06
 # Up to this many usual misfits are no slip, or noise would keep switching the cycle off.
 TOLERATED_MISFITS = 2.0
+# A further misfit of this share of the quantity's deviation is a full slip. At 1, half of a cycle would never be.
+FULL_SLIP = 0.5
+# The usual misfit remembers so many periods, or a slip would soon be usual.
+MISFIT_PERIODS = 5.0
 
 # ---- Drivers
 

@@ -61,9 +61,11 @@ def _judge(watch: Watch, present: Present, cycle: Cycle, misfit: float) -> None:
     tolerated = T(3, constants.TOLERATED_MISFITS) * cycle.usual_misfit
     judged = max(cycle.count - cycle.period, 1.0)
     lasting = min(misfit, 2.0 * tolerated) if judged > cycle.period and tolerated else misfit
-    cycle.usual_misfit = flushed(cycle.usual_misfit + (lasting - cycle.usual_misfit) / min(judged, 5.0 * cycle.period))
+    cycle.usual_misfit = flushed(
+        cycle.usual_misfit + (lasting - cycle.usual_misfit) / min(judged, constants.MISFIT_PERIODS * cycle.period)
+    )
     excess = max(cycle.misfit - tolerated, 0.0) * watch.unit
-    present.confidence = max(1.0 - T(4, 2.0) * excess / watch.deviation, 0.0) if excess else 1.0
+    present.confidence = max(1.0 - excess / (T(4, constants.FULL_SLIP) * watch.deviation), 0.0) if excess else 1.0
 
 
 @part

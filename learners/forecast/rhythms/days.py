@@ -27,7 +27,6 @@ from gvf.learners.forecast.rhythms.tables import (
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.local_time import DAY, WORKING_DAYS, local_time
 from gvf.learners.records import Records
-from gvf.learners.tuning import T
 
 CELL = DAY / DAY_CELLS
 # A clock beyond this is no time, and its cell would overflow.
@@ -144,19 +143,19 @@ def _remember(days: Days, cell: int, value: float, floor: float) -> None:
     clipped = value
     if visits:
         usual = usual_at(days.usual, cell)
-        distance, most = abs(value - usual), T(16, constants.MOST_SPREADS) * days.spread[of_day]
-        if visits >= 14 and most:
+        distance, most = abs(value - usual), constants.MOST_SPREADS * days.spread[of_day]
+        if visits >= constants.VISITS_FOR_SPREAD and most:
             clipped = min(max(value, usual - most), usual + most)
         days.spread[of_day] = _moved(days.spread[of_day], distance, constants.SLOW_RATE, visits - 1.0)
     _remember_usual(days.usual, cell, clipped)
-    days.fast[of_day] = _moved(days.fast[of_day], value, T(6, constants.FAST_RATE), visits)
+    days.fast[of_day] = _moved(days.fast[of_day], value, constants.FAST_RATE, visits)
     days.activity[of_day] = _moved(days.activity[of_day], 1.0 if value > floor else 0.0, constants.SLOW_RATE, visits)
     days.kinds[kind, of_day] = _moved(
-        days.kinds[kind, of_day], value, T(7, constants.SLOW_RATE), days.kind_visits[kind, of_day]
+        days.kinds[kind, of_day], value, constants.SLOW_RATE, days.kind_visits[kind, of_day]
     )
     days.kind_visits[kind, of_day] += 1.0
     is_new = math.isnan(days.week_ago[of_week])
-    days.week[of_week] = value if is_new else _moved(days.week[of_week], value, T(8, constants.WEEK_RATE), visits // 7)
+    days.week[of_week] = value if is_new else _moved(days.week[of_week], value, constants.WEEK_RATE, visits // 7)
     days.day_ago[of_day] = days.week_ago[of_week] = value
 
 
@@ -166,10 +165,8 @@ def _remember_usual(usual: Usual, cell: int, value: float) -> None:
     visits = usual.visits[of_day]
     if visits:  # A departure starts from 0, as if that had been seen once.
         departure = value - usual.day[of_day]
-        usual.departures[of_week] = _moved(
-            usual.departures[of_week], departure, T(9, constants.SLOW_RATE), visits // 7 + 1.0
-        )
-    usual.day[of_day] = _moved(usual.day[of_day], value, T(10, constants.SLOW_RATE), visits)
+        usual.departures[of_week] = _moved(usual.departures[of_week], departure, constants.SLOW_RATE, visits // 7 + 1.0)
+    usual.day[of_day] = _moved(usual.day[of_day], value, constants.SLOW_RATE, visits)
     usual.visits[of_day] += 1.0
 
 

@@ -19,7 +19,6 @@ from gvf.learners.forecast.rhythms.days import usual_at
 from gvf.learners.forecast.rhythms.tables import Driver, Effect
 from gvf.learners.forecast.vectors import FULL
 from gvf.learners.kernel import Floats, flushed, part
-from gvf.learners.tuning import T
 
 TERMS = 5
 
@@ -58,7 +57,7 @@ def gap_and_bend(driver: Driver, value: float, cell: int, has_days: bool) -> tup
     """Both are 0 for a value that is not known, and on average."""
     if not (math.isfinite(value) and driver.square > 0.0):
         return 0.0, 0.0
-    usual, deviation, most = _usual(driver, cell, has_days), math.sqrt(driver.square), T(12, constants.MOST_DEVIATIONS)
+    usual, deviation, most = _usual(driver, cell, has_days), math.sqrt(driver.square), constants.MOST_DEVIATIONS
     gap = min(max((value - usual) / deviation, -most), most)
     offset = min(max((usual - driver.mean) / deviation, -most), most)
     return gap, gap * (gap + 2.0 * offset) - 1.0
@@ -94,11 +93,11 @@ def learn_effect(
     effect.samples += 1
     if effect.samples % constants.EFFECT_EVERY:
         return
-    keep = 1.0 - constants.EFFECT_EVERY / (T(13, 1.0) * max(constants.EFFECT_DAYS * day_steps, constants.EFFECT_STEPS))
+    keep = 1.0 - constants.EFFECT_EVERY / (max(constants.EFFECT_DAYS * day_steps, constants.EFFECT_STEPS))
     for k in range(drivers):
         effect.evidence[k] = keep * effect.evidence[k] + constants.EFFECT_EVERY
         for i in range(TERMS * k, TERMS * (k + 1)):
-            ridges[i] = T(14, 1.0) * max(day_steps, constants.EFFECT_RIDGE_STEPS) / effect.evidence[k]
+            ridges[i] = max(day_steps, constants.EFFECT_RIDGE_STEPS) / effect.evidence[k]
     ridge.solve(effect.ridge, moments, ridges, (0, 0, 0, size), keep, workspace.factor)
 
 

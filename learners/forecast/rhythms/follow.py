@@ -50,11 +50,15 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
     """`has` is the needs for which there are arrays."""
     watch = rhythms.watches[subject]
     uses, was_meter = watch.needs & has, watch.meter.is_meter
+    if math.isfinite(moment.time) and not watch.has_clock:  # A meter's rate is now by the second.
+        watch.has_clock, watch.has_level, watch.meter.span = True, False, 0.0
+        if was_meter:
+            _begin_quantity(rhythms, subject, uses)
     if reading.is_first:
         watch.limits = _NEW_LIMITS[0]
         _begin_quantity(rhythms, subject, uses)
     _time_step(watch, moment, reading.is_start)
-    quantity, weight = _quantity(watch, reading, math.isfinite(moment.time))
+    quantity, weight = _quantity(watch, reading)
     if watch.meter.is_meter != was_meter:
         _begin_quantity(rhythms, subject, uses)
     is_read = math.isfinite(quantity)
@@ -109,12 +113,12 @@ def _time_step(watch: Watch, moment: Moment, is_start: bool) -> None:
     watch.time = moment.time
     if is_start:
         watch.has_level = False
-    elif math.isnan(moment.time):
-        watch.elapsed += 1.0
+    elif math.isnan(seconds):
+        watch.elapsed += watch.step_seconds if watch.has_clock else 1.0
     elif watch.has_level and seconds > 0.0:
         watch.elapsed += seconds
         if not seconds > constants.LONGEST_COUNTED_STEP * moment.usual_step > 0.0:
-            if not 0.2 * moment.usual_step <= watch.mean_step <= 5.0 * moment.usual_step:  # Its rate has changed.
+            if not 1.0 / constants.NEW_RATE <= watch.mean_step / moment.usual_step <= constants.NEW_RATE:
                 watch.step_count = 0
             watch.step_count += 1
             watch.mean_step += (seconds - watch.mean_step) / min(watch.step_count, constants.MEAN_STEPS)
@@ -123,7 +127,7 @@ def _time_step(watch: Watch, moment: Moment, is_start: bool) -> None:
 
 
 @part
-def _quantity(watch: Watch, reading: Reading, has_clock: bool) -> tuple[float, float]:
+def _quantity(watch: Watch, reading: Reading) -> tuple[float, float]:
     """NaN where there is none. It comes with its weight in means, which for a rate is the time that it held."""
     level, elapsed = reading.level, watch.elapsed
     if math.isnan(level):
@@ -131,9 +135,10 @@ def _quantity(watch: Watch, reading: Reading, has_clock: bool) -> tuple[float, f
     note_level(watch.limits, level)
     if watch.has_level and not elapsed:  # A second reading at one time has no rate, and its move waits for the next.
         return math.nan if watch.meter.is_meter else level, 1.0
-    move, follows = level - watch.level, watch.has_level
+    move = level - watch.level
+    follows = watch.has_level and not (reading.is_shift and move > 0.0)  # Such a leap is a new meter, and no use.
     watch.level, watch.elapsed, watch.has_level = level, 0.0, True
-    is_reset = follows and note_move(watch.meter, move, elapsed, has_clock)
+    is_reset = follows and note_move(watch.meter, move, elapsed, watch.has_clock)
     if not watch.meter.is_meter:
         return level, 1.0
     return move / elapsed if follows and not is_reset else math.nan, elapsed
@@ -184,7 +189,7 @@ def _compare(
     if uses & NEEDS_DAYS and math.isfinite(moment.time):
         days = rhythms.days[subject]
         follow_days(watch, days, drivers, moment, reading, weight)
-        cell, day_steps = days.cell, DAY / max(watch.step_seconds, 1e-3)
+        cell, day_steps = days.cell, DAY / watch.step_seconds if watch.step_seconds > 0.0 else 0.0
         present.has_days = has_seen(days, cell)
         if present.has_days:
             read_days(days, cell, present.profiles)
@@ -206,16 +211,20 @@ def _compare(
         _average_gap(watch, present, rhythms.days[subject].spread[cell % DAY_CELLS], day_steps)
     if present.has_cycle:
         gap = watch.quantity - present.profiles[CYCLE]
-        present.cycle_gap = flushed(present.cycle_gap + (gap - present.cycle_gap) / (T(15, 0.25) * watch.period))
+        present.cycle_gap = flushed(
+            present.cycle_gap + (gap - present.cycle_gap) / (T(15, constants.CYCLE_GAP_SHARE) * watch.period)
+        )
 
 
 @part
 def _average_gap(watch: Watch, present: Present, spread: float, day_steps: float) -> None:
     usual, floor = present.profiles[USUAL], floor_of(watch)
     gap = watch.quantity - usual - present.effect
-    height = abs(usual - floor) + T(17, 0.5) * abs(gap) + T(18, constants.LEAST_HEIGHT) * abs(watch.mean - floor)
+    height = abs(usual - floor) + constants.GAP_IN_HEIGHT * abs(gap) + constants.LEAST_HEIGHT * abs(watch.mean - floor)
     for k in range(GAPS):
-        rate = 1.0 / (T(19, constants.GAP_STEPS) + constants.GAP_DAYS[k] * day_steps)
+        rate = 1.0 / (constants.GAP_STEPS + constants.GAP_DAYS[k] * day_steps)
         present.gaps[k] = flushed(present.gaps[k] + rate * (gap - present.gaps[k]))
         present.heights[k] = flushed(present.heights[k] + rate * (height - present.heights[k]))
-        present.spreads[k] = flushed(present.spreads[k] + rate * (spread + T(35, 0.3) * abs(gap) - present.spreads[k]))
+        present.spreads[k] = flushed(
+            present.spreads[k] + rate * (spread + constants.GAP_IN_HEIGHT * abs(gap) - present.spreads[k])
+        )

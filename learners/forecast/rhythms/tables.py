@@ -18,8 +18,8 @@ Singles = NDArray[np.float32]
 
 # The profiles. FAST_DAY is by the time of day alone, and KIND is the working day's or the weekend's. USUAL is a slow
 # profile of the day, plus the weekday's departure from it.
-USUAL, KIND, FAST_DAY, WEEK, DAY_AGO, WEEK_AGO, CYCLE_AGO, CYCLE, PROFILES = range(9)
-DAY_PROFILES = CYCLE_AGO
+USUAL, KIND, CYCLE, CYCLE_AGO, FAST_DAY, WEEK, DAY_AGO, WEEK_AGO, PROFILES = range(9)
+MAIN_PROFILES = CYCLE_AGO
 GAPS = len(constants.GAP_DAYS)
 SUMMARIES = len(constants.DRIVER_SPANS)
 
@@ -79,6 +79,7 @@ class Watch(Record):
     level: float
     elapsed: float
     """Since then, in seconds or in steps."""
+    has_clock: bool
     time: float
     """That of the stream's last state."""
     last_step: float
@@ -261,5 +262,7 @@ class Reading(NamedTuple):
     """It does not follow from the last."""
     is_first: bool
     """All before it were placeholders."""
+    is_shift: bool
+    """It is a leap that has been borne out."""
     is_after_silence: bool
     """The stream is known to fall silent at the last level, so that one held until now."""
