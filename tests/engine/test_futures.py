@@ -132,10 +132,9 @@ def test_it_outlasts_breaks_and_loses_only_what_has_passed(heard, tmp_path):
         horde.step(at(time))
     assert (horde._engine.state.streams["default"].future, horde._engine.state.future_bytes) == ({}, 0)
 
-    for lose in (lambda: horde.drop_stream("default"), lambda: horde.update({"time": {"rate": 1}}, replace=True)):
-        horde.step(at(0), future=future)
-        lose()
-        assert horde._engine.state.future_bytes == 0
+    horde.step(at(0), future=future)
+    horde.drop_stream("default")
+    assert horde._engine.state.future_bytes == 0
 
 
 def test_the_journal_gives_the_same_future():

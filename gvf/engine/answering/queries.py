@@ -1,5 +1,6 @@
 """What `HordeState.ask` runs on the state that holds some GVFs, and `ask_model` on the one that holds the model."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,9 @@ import numpy as np
 from gvf.engine.answering import acting, reports
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.intake.parse import stream_name
+from gvf.engine.intake.stamps import read_stamp
 from gvf.engine.observing.observations import Observation
+from gvf.engine.observing.streams import Stream
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
 from gvf.learners.kernel import Floats
@@ -51,12 +54,17 @@ def action(state: State, _: Sequence[str], policy: str, request: dict[str, Any])
 
 def observe(state: HordeState, request: dict[str, Any]) -> Observation:
     """The state that the request's stream would be in, had it sent this observation next."""
-    observer, stream = state.compiled.observer, state.streams.get(stream_name(request))
+    observer, stream = state.compiled.observer, state.streams.get(stream_name(request)) or Stream()
     reading = observer.reader.read("obs", request.get("obs"))
     if observer.predictions and isinstance(state, State):
         observer.hear(state.learning.given(stream_name(request)))
-    if stream is None:
-        return observer.observe(reading, None, continuing=False)
-    if stream.latest and stream.continuing and observer.matches(reading, stream.latest):
-        return stream.latest
-    return observer.observe(reading, stream.latest, stream.continuing, stream.habits)
+    stamp = read_stamp("obs", request["obs"]) if observer.takes_stamps else math.nan
+    last = stream.latest if stream.continuing else None
+    if last and observer.matches(reading, last) and (math.isnan(stamp) or stamp == last.values[observer.clock]):
+        return last
+    at = observer.observe(reading, stream.latest, stream.continuing, stream.habits)
+    if observer.takes_stamps:
+        observer.stamp(
+            at.values, last.values[observer.clock] + observer.period if last and math.isnan(stamp) else stamp
+        )
+    return at

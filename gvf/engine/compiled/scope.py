@@ -85,7 +85,7 @@ class TransitionScope:
         self.policies = {name: self._compile(f"policies.{name}", name, p) for name, p in spec.policies.items()}
         self.seconds = self._seconds()
         """How long the transition took, where the spec has `time`."""
-        self.usual_seconds = self.seconds if observer.usual_step < 0 else self.values[1][observer.usual_step]
+        self.usual_seconds = self.values[1][observer.usual_step] if isinstance(spec.time, str) else self.seconds
         """How long its stream's transitions usually take."""
 
     def _state_inputs(self) -> _StateInputs:

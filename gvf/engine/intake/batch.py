@@ -59,6 +59,8 @@ class TransitionBatch(NamedTuple):
     indices: Sequence[bytes | None] = ()
     """Every reading's `indices`, likewise."""
     futures: Sequence[SentFuture] = ()
+    stamps: Floats | None = None
+    """The Unix time of each `next_obs`, or NaN, if the spec has a rate and any carries one."""
 
     def entry(self) -> Entry:
         entry = {
@@ -73,6 +75,8 @@ class TransitionBatch(NamedTuple):
         }
         if self.futures:
             entry["futures"] = self.futures
+        if self.stamps is not None:
+            entry["stamps"] = self.stamps.tobytes()
         return entry
 
     @classmethod
@@ -82,7 +86,8 @@ class TransitionBatch(NamedTuple):
         segments = [Segment(*fields) for fields in entry["segments"]]
         facts = facts.reshape(entry["count"], -1)
         futures = [SentFuture.from_entry(*sent) for sent in entry.get("futures", ())]
-        return cls(entry["time"], entry["learn"], segments, facts, numbers, entry["indices"], futures)
+        stamps = np.frombuffer(entry["stamps"]) if "stamps" in entry else None
+        return cls(entry["time"], entry["learn"], segments, facts, numbers, entry["indices"], futures, stamps)
 
 
 class Wanted(NamedTuple):

@@ -17,6 +17,7 @@ from gvf.learners.kernel import Floats
 from gvf.spec.fields import is_finite_number
 from gvf.spec.models import HordeSpec
 from gvf.spec.plant_model import known_ahead
+from gvf.spec.stamps import takes_stamps
 
 _TIMED_KEYS = ("times", "values")
 
@@ -75,7 +76,7 @@ def read_future(field: str, future: Any, spec: HordeSpec) -> Future:
 def _read_timed(field: str, sent: dict[Any, Any], size: int | None, spec: HordeSpec) -> Coming:
     for key in (key for key in sent if key not in _TIMED_KEYS):
         raise InvalidInput(f"{field}: {unknown('key', key, _TIMED_KEYS)}")
-    if not isinstance(spec.time, str):
+    if not (isinstance(spec.time, str) or takes_stamps(spec)):
         raise InvalidInput(
             f"{field}: `times` need a clock, and the spec's `time` names no signal; "
             "name one that is in seconds, or send a list with a value for each coming reading"

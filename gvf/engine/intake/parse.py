@@ -13,10 +13,12 @@ from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
 from gvf.engine.intake.future import read_future
+from gvf.engine.intake.stamps import check_needs_no_stamp, read_stamp
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
 from gvf.spec.fields import is_finite_number
+from gvf.spec.stamps import STAMP
 
 _REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn", "detail"]).keys()
 _TRANSITION_KEYS = dict.fromkeys(
@@ -135,11 +137,12 @@ class BatchBuilder:
         self._facts, self._numbers = array("d"), bytearray()
         self._indices: list[bytes | None] = []
         self._futures: list[SentFuture] = []
+        self._stamps: dict[int, float] = {}
         self.duplicates: list[int] = []
 
     def add(self, transitions: Iterable[Any], default_stream: str, first: int = 0) -> str:
         """Returns the stream of the last one. Refusals number them from `first`."""
-        name, sender = default_stream, None
+        name, sender, observer = default_stream, None, self._compiled.observer
         segment: list[Any] = [None]  # The fields of the `Segment` that is being filled.
         for k, transition in enumerate(transitions, first):
             if type(transition) is not dict or not transition.keys() <= _TRANSITION_KEYS:
@@ -161,9 +164,15 @@ class BatchBuilder:
             after_gap = seq is not None and sender.seq is not None and seq > sender.seq + 1
             is_step = transition.get("obs") is not None or (sender.continuing and not after_gap)
             facts, numbers, indices = self._read(k, transition, self._learn and is_step)
+            position = len(self._facts) // len(facts)
+            if observer.takes_stamps and (STAMP in transition["next_obs"] or observer.needs_stamps):
+                field = f"transitions[{k}].next_obs"
+                self._stamps[position] = read_stamp(field, transition["next_obs"], observer.needs_stamps)
             if "future" in transition and transition["future"] is not None:
                 future = read_future(f"transitions[{k}].future", transition["future"], self._compiled.spec)
-                self._futures.append(SentFuture(len(self._facts) // len(facts), name, future))
+                if observer.takes_stamps and position not in self._stamps:
+                    check_needs_no_stamp(f"transitions[{k}].future", future)
+                self._futures.append(SentFuture(position, name, future))
             if seq is not None and self._checks_repeats:
                 sender.fingerprints.append(fingerprint := _fingerprint(seq, facts, numbers, indices))
 
@@ -185,7 +194,8 @@ class BatchBuilder:
         facts = np.frombuffer(self._facts).reshape(-1, ACTION + self._compiled.actions.size)
         segments = list(map(Segment._make, self._segments))
         numbers = np.frombuffer(self._numbers)
-        return TransitionBatch(time.time(), self._learn, segments, facts, numbers, self._indices, self._futures)
+        stamps = np.array([self._stamps.get(k, math.nan) for k in range(len(facts))]) if self._stamps else None
+        return TransitionBatch(time.time(), self._learn, segments, facts, numbers, self._indices, self._futures, stamps)
 
     def _sender(self, name: str) -> _Sender:
         if name not in self._senders:

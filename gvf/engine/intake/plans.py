@@ -13,6 +13,7 @@ from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.kernel import Floats
 from gvf.spec.models import HordeSpec
 from gvf.spec.plant_model import simulated
+from gvf.spec.stamps import STAMP
 
 SIMULATE_KEYS = dict.fromkeys(["plans", "future", "signals", "stream"]).keys()
 _NUMBERS_A_VALUE = 3  # `value`, `low` and `high`.
@@ -134,7 +135,8 @@ def _times(name: str, pace: Pace, steps: int) -> Floats:
     if not (pace.usual_step > 0 and np.isfinite(pace.time)):
         raise InvalidInput(
             f"future: {shown(name)} has `times`, and the stream's clock has not yet shown when its next readings will "
-            "come; send another reading first, or a list with a value for each step"
+            f"come; send another reading first, with {shown(STAMP)} if the spec's `time` is a rate, or a list with a "
+            "value for each step"
         )
     return pace.time + pace.usual_step * (np.arange(1, steps + 1) + _LATE)
 

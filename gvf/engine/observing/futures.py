@@ -1,7 +1,8 @@
 """Keeps each stream's `future` in step with its readings.
 
 Each reading uses up one value of a list. Where a stream starts afresh, nobody knows how many readings it has missed, so
-its lists are dropped. A future with times outlasts that, and loses only what the stream's clock has passed.
+its lists are dropped. A future with times outlasts that, and loses only what the stream's clock has passed. Stamps
+pass nothing: they may jump ahead and come back with no break.
 """
 
 from collections import deque
@@ -45,7 +46,7 @@ def with_futures(
             stream.future = {}
             yield stretch
             continue
-        clock, left = stretch.signals[:, observer.clock], {}
+        clock, left = _passed(stretch.signals, observer), {}
         for name, own in tellings.items():
             state, coming = own[-1]
             if not isinstance(coming, Timed):
@@ -64,12 +65,17 @@ def told_at(future: Future, at: Observation, latest: Observation | None, observe
     if not held:
         return NOTHING_TOLD
     tellings = {name: [(0 if at is latest else -1, coming)] for name, coming in held.items()}
-    return _by_state(tellings, at.values[None, observer.clock], observer.reader.known_ahead)
+    return _by_state(tellings, _passed(at.values[None], observer), observer.reader.known_ahead)
 
 
 def lasting(future: Future) -> Future:
     """What is still known when a stream has missed some readings."""
     return {name: coming for name, coming in future.items() if isinstance(coming, Timed)}
+
+
+def _passed(states: Floats, observer: Observer) -> Floats:
+    """For each state, the time before which a future is not needed again, or NaN."""
+    return np.full(len(states), np.nan) if observer.takes_stamps else states[:, observer.clock]
 
 
 def _in_force(times: Floats, clock: Floats) -> Indices:

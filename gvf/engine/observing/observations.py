@@ -20,10 +20,12 @@ from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records, as_bytes, check_fields, copy_fields, describe, dtype_of
 from gvf.learners.screen.sensor import FLAWS, HELD_STEPS, SOUND, Sensor
 from gvf.learners.state import Arrays
+from gvf.spec.asks import Rate
 from gvf.spec.derived import derivation_order
 from gvf.spec.feedback import uses
 from gvf.spec.models import HordeSpec
 from gvf.spec.screening import screening_of
+from gvf.spec.stamps import needs_stamps, takes_stamps
 
 
 class Observation(NamedTuple):
@@ -95,10 +97,14 @@ class Observer:
         self.scales = Scale.new(len(sources.scaled))
         """These are learned. An observation keeps the scales that it was coded with."""
         self.clock = time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
-        """Where a state has its time, if that is read."""
+        """Where a state has its time. Under a rate that is its stamp, which makes no break, and may be NaN."""
         averages = [(register, compiler.averages[key]) for key, register in self._memory.items()]
         self.usual_step = remember("usual step") if time >= 0 else -1
-        """Where a state has the seconds that its stream's steps usually take."""
+        """Where a state has the seconds that its stream's steps usually take. Under a rate, NaN with no stamp."""
+        self.takes_stamps, self.needs_stamps = takes_stamps(spec), needs_stamps(spec)
+        self.period = 1 / spec.time.rate if isinstance(spec.time, Rate) else np.nan
+        if self.takes_stamps:
+            self.clock, self.usual_step = remember("stamp"), remember("period")
         for k, (_, centre, spread) in enumerate(sources.scaled):
             self._memory |= {f"centre {k}": centre, f"spread {k}": spread}
         self._memory |= {f"prediction {name}": register for name, register in self.predictions.items()}
@@ -139,7 +145,7 @@ class Observer:
         self.size = len(self.constants)
         scales = np.array(scaled, np.int64).reshape(-1, 3).T.copy(), self.scales
         # A stream has one latest state, so a row can be passed over only if it may be for every learner.
-        clock = time, screening.is_on and not screening.spares_some, self.usual_step
+        clock = time, screening.is_on and not screening.spares_some, self.usual_step if time >= 0 else -1
         self.program = code, self.constants, averages, *scales, self._expected, width, offset, *clock, averaged
         """The last arguments of the kernels that compute states."""
 
@@ -166,6 +172,12 @@ class Observer:
     ) -> tuple[Observation, int]:
         """The state in which a stream starts, from the reading at `cursor`. Also gives where the next begins."""
         return self._observe(numbers, cursor, indices, held, False, False, habits)
+
+    def stamp(self, states: Floats, stamps: Floats | float) -> None:
+        """Gives one state, or a row of them, their Unix times."""
+        periods = 0.0 * stamps + self.period  # With no stamp, a state is just like one that has no clock.
+        for first in {0, self._screened}:
+            states[..., first + self.clock], states[..., first + self.usual_step] = stamps, periods
 
     def features_of(self, at: Observation) -> Features:
         return self.features.encode(at.values[None], [at.active]).row(0)

@@ -44,6 +44,7 @@ def cut(
     `given` has the answers that a stream was last given, for a spec that reads them.
     """
     facts, numbers, per_reading = batch.facts, batch.numbers, len(observer.reader.index_sizes)
+    stamps = batch.stamps if observer.takes_stamps else None  # Steps that were set aside may be from another spec.
     t = cursor = read = 0  # The next transition, number and `indices` signal.
     for name, length, seq, run, restarts, after_gap, _ in batch.segments:
         stream, stop, is_begun = streams[name], t + length, False
@@ -73,6 +74,8 @@ def cut(
                 read = ends[last] if per_reading else 0
                 is_passed_over = has_jumped and bool(habits.clock[0].is_doubted)
                 kept = last - is_passed_over
+                if stamps is not None:
+                    observer.stamp(signals[1 : last + 1], stamps[t : t + last])
                 stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
                 stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
                 if steps:
@@ -87,6 +90,8 @@ def cut(
                 own = batch.indices[read : (read := read + per_reading)]
                 stream.latest, cursor = observer.start_at(numbers, cursor, own, stream.latest, habits)
                 is_begun = bool(facts[t, HAS_OBS])
+                if stamps is not None:
+                    observer.stamp(stream.latest.values, stamps[t] - is_begun * observer.period)
                 stream.continuing = is_begun or not _is_last(facts, t)
                 yield Stretch(
                     name, t, stream.latest.values[None], [stream.latest.active], facts[:0], is_at_obs=is_begun

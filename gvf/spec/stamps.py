@@ -1,0 +1,21 @@
+"""The Unix time that a reading may carry where the spec's `time` is a rate.
+
+It places the reading in the day and the week, and measures nothing. So it is no signal, and a sender may leave it out.
+"""
+
+from gvf.spec.asks import Rate
+from gvf.spec.models import HordeSpec
+
+STAMP = "@time"
+"""Its key in an observation."""
+# A clock before 1973 counts from a boot or from the start of a simulation. One after the year 5000 is in milliseconds.
+EARLIEST_STAMP, LATEST_STAMP = 1e8, 1e11
+
+
+def takes_stamps(spec: HordeSpec) -> bool:
+    return isinstance(spec.time, Rate) and STAMP not in spec.signals
+
+
+def needs_stamps(spec: HordeSpec) -> bool:
+    """A `time_zone` asks for the day's rhythm. With topics a bridge gives that, and other senders need not."""
+    return takes_stamps(spec) and bool(spec.time_zone) and not any(signal.topic for signal in spec.signals.values())
