@@ -1,4 +1,4 @@
-"""Forecasts as the `future` of a bridge's steps. Those are evenly spaced and have no clock, so it is always a list."""
+"""Forecasts as the `future` of a bridge's steps. It is always a list, since their clock may tell no date."""
 
 import math
 from collections.abc import Mapping

@@ -14,9 +14,10 @@ from gvf.api.bridges.reports import Reports, log
 from gvf.api.bridges.topics import Topics
 from gvf.client import Feed
 from gvf.errors import TooLarge, shown
-from gvf.readers.joining import Joiner, Shared
+from gvf.readers.joining import Joiner, Shared, Tick
 from gvf.readers.presence import LONGEST_QUIET
 from gvf.spec.models import HordeSpec
+from gvf.spec.stamps import EARLIEST_STAMP, LATEST_STAMP, STAMP, takes_stamps
 
 # Topics start at different times, so one that has not been heard is reported only after this long.
 _GRACE_SECONDS = 3.0
@@ -44,6 +45,7 @@ class Streams:
         self._to_unix, self._steps_told = to_unix, steps_wanted(spec, first.period) if first.forecasts else 0
         self.period, self.topics, self.reports = first.period, Topics(first.topics), Reports()
         self._spec, self._feed, self._lock = spec, feed, threading.Lock()
+        self._takes_stamps, self._expects_stamps = takes_stamps(spec), bool(spec.time_zone)
         self._shared = Shared(self.topics.plain, first)
         self._active = {} if self.topics.name_streams else {feed.stream: self._new_stream(first, -math.inf)}
         self._resting: OrderedDict[str, _Stream] = OrderedDict()
@@ -167,11 +169,19 @@ class Streams:
             if tick.is_start:
                 self._feed.skip(name)
             future = stream.teller.future(tick, len(self._active) + len(self._resting))
-            self._feed.push(tick.obs, action=tick.action, future=future, stream=name)
+            self._feed.push(self._stamped(tick), action=tick.action, future=future, stream=name)
         if stream.teller.untold != untold:
             self.reports.note_untold(name, untold, stream.teller.untold)
         if joiner.silences.total() > silences:  # It may be over before `report_silence` looks.
             self.reports.add_silence(name, joiner.silent_at(now) - joiner.unheard_topics())
+
+    def _stamped(self, tick: Tick) -> dict[str, Any]:
+        if self._takes_stamps and EARLIEST_STAMP < (stamp := self._to_unix(tick.time)) < LATEST_STAMP:
+            return tick.obs | {STAMP: stamp}
+        if self._expects_stamps:
+            self._expects_stamps = False
+            log.warning("the clock tells no date, so the rhythms of days and weeks are not learned until it does")
+        return tick.obs
 
 
 def _deliver(joiner: Joiner, pattern: str, decode: Callable[[], Any], time: float, is_retained: bool) -> None:

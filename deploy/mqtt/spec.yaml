@@ -1,5 +1,6 @@
 # The spec of the compose profile `mqtt`. Put your own topics and questions here.
 time: {rate: 10}
+# time_zone: Europe/Berlin  # The rhythms of days and weeks follow UTC without it.
 signals:
   pressure: {topic: plant/+/state, field: pressure}
 gvfs:
