@@ -53,6 +53,7 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         condition=f"{operand} > {example.low / 2 + example.high / 2 if example.numbers else 0:.6g}",
         clock=clock[0] if len(clock) == 1 and is_name(clock[0]) else "clock",
         has_seconds=log.has_seconds,
+        has_dates=log.stamps() is not None,
         rates=_rates(log),
         roles=roles,
         action_flag=printable(shlex.join(["--action", action or "COLUMN"])),

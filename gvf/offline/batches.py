@@ -64,7 +64,9 @@ def _steps_of(transitions: Transitions, messages: Messages, state: State) -> Tra
     starts = np.flatnonzero(np.diff(messages.stream, prepend=-1))
     runs = zip(messages.stream[starts].tolist(), np.diff(starts, append=len(table)).tolist(), strict=True)
     segments = [Segment(names[stream], length) for stream, length in runs]
-    return TransitionBatch(time.time(), True, segments, np.nan_to_num(facts), pack_numbers(table))
+    return TransitionBatch(
+        time.time(), True, segments, np.nan_to_num(facts), pack_numbers(table), stamps=messages.stamps
+    )
 
 
 def _is_plain(messages: Messages, state: State) -> bool:

@@ -15,6 +15,7 @@ from gvf.readers.columns import Column
 from gvf.readers.options import Roles
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
+from gvf.spec.stamps import EARLIEST_STAMP, LATEST_STAMP
 
 
 @dataclass
@@ -50,6 +51,13 @@ class Log:
     def times(self, positions: Positions | slice = slice(None)) -> Numbers:
         assert self.clock is not None
         return self.clock.times[self.order[positions]]
+
+    def stamps(self) -> Numbers | None:
+        """By position: each row's Unix time, or NaN. None if the log's clock tells no dates."""
+        if not self.has_seconds:
+            return None
+        is_dated = ((times := self.times()) > EARLIEST_STAMP) & (times < LATEST_STAMP)
+        return np.where(is_dated, times, np.nan) if is_dated.any() else None
 
     def usual_step(self) -> float | None:
         """From one row of a stream to its next, in the clock's unit, with gaps left out."""

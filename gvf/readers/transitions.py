@@ -24,11 +24,13 @@ from gvf.readers.readings import Readings
 from gvf.readers.sensors import reward_has_its_role
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource, load_spec
+from gvf.spec.stamps import STAMP, takes_stamps
 from gvf.spec.topics import UNAVAILABLE
 from gvf.spec.validation import validate_spec
 
 Transition = dict[str, Any]
 _SELF_NAMED = ("action", "behavior_prob", "reward", "terminated", "truncated")
+_NO_DATES = "The spec has a `time_zone`, but the log tells no dates, so no rhythm of days or weeks is learned."
 
 
 @dataclass
@@ -52,6 +54,8 @@ class Messages:
     truncated: Mask
     is_last: Mask
     """No step goes on from here: the episode or the stream ends."""
+    stamps: Numbers | None = None
+    """Unix times, for a spec with a rate."""
 
     @property
     def is_new_row(self) -> Mask:
@@ -76,6 +80,10 @@ class Transitions:
             named["reward"] = "reward"
         self.roles = replace(roles, **named)
         self._readings = Readings(log, self.spec)
+        self._stamps = log.stamps() if takes_stamps(self.spec) else None
+        self._lacks_dates = takes_stamps(self.spec) and bool(self.spec.time_zone) and self._stamps is None
+        if self._lacks_dates:
+            self._stamps = np.full(log.rows, np.nan)  # A horde with a `time_zone` must be told that they are not known.
         self._roles = {role: self._role_columns(role, name) for role, name in self.roles.columns.items()}
         self.previous = log.previous()
         """By position: that of the row from which a step leads here, or -1."""
@@ -110,6 +118,8 @@ class Transitions:
                 if self.log.recorded and (is_unavailable := np.isinf(values)).any():
                     values = np.where(is_unavailable, UNAVAILABLE, values.astype(object))
                 columns[name] = (values if signal.size else values[:, 0]).tolist()
+        if messages.stamps is not None:
+            columns[STAMP] = [None if math.isnan(stamp) else stamp for stamp in messages.stamps.tolist()]
         rows = zip(*columns.values(), strict=True) if columns else itertools.repeat((), len(messages.position))
         transitions: list[Transition] = [{"next_obs": dict(zip(columns, row, strict=True))} for row in rows]
         for k in np.flatnonzero(~np.isnan(messages.action).all(axis=1)).tolist():
@@ -130,7 +140,9 @@ class Transitions:
         """What was read of the log and what was left out, as plain data."""
         otherwise = "the spec does not use it" if is_users_spec else "as asked"
         signals, roles = (itertools.chain(*columns.values()) for columns in (self._readings.columns, self._roles))
-        return self.log.account(signals, roles, otherwise) | {"roles": {} if self.log.recorded else self.roles.columns}
+        account = self.log.account(signals, roles, otherwise)
+        account["notes"] += [_NO_DATES] if self._lacks_dates else []
+        return account | {"roles": {} if self.log.recorded else self.roles.columns}
 
     def located(self, error: InvalidInput, messages: Messages | None = None) -> InvalidInput:
         """The engine's refusal of one of these messages, or of all that iterating gives, in terms of the log."""
@@ -235,6 +247,7 @@ class Transitions:
             terminated,
             truncated,
             terminated | truncated | (self._is_final[position] & is_end),
+            None if self._stamps is None else self._stamps[position],
         )
 
     def _outcomes(self, role: str, previous: Positions, size: int) -> Numbers:

@@ -63,7 +63,7 @@ def read(path, signal=(), ignore=(), **arrangement):
     log = open_log(path, arrangement=Arrangement(**arrangement), wanted=choice)
     transitions = Transitions(log, sensor_spec(log, choose_sensors(log, choice), {"0.5": 0.5}))
     rows = [transition["next_obs"] for transition in transitions]
-    return {name: [row[name] for row in rows] for name in rows[0]}, transitions.account()
+    return {name: [row[name] for row in rows] for name in transitions.spec.signals}, transitions.account()
 
 
 def assert_same(readings, wanted):
