@@ -54,6 +54,7 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         clock=spec.get("time") or clock_name(log, spec["signals"]),
         time_zone=spec.get("time_zone"),
         has_seconds=log.has_seconds,
+        has_dates=log.stamps() is not None,
         rates=_rates(log),
         roles=roles,
         action_flag=printable(shlex.join(["--action", action or "COLUMN"])),

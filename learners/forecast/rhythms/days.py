@@ -60,6 +60,16 @@ def follow_days(watch: Watch, days: Days, drivers: Records, moment: Moment, read
 
 
 @part
+def forget_days(days: Days) -> None:
+    """A cell's first visit overwrites the rest. To assign a new record would take the compiler minutes."""
+    days.open.total = days.open.weight = 0.0
+    for cell in range(DAY_CELLS):
+        days.usual.visits[cell] = days.kind_visits[0, cell] = days.kind_visits[1, cell] = days.spread[cell] = 0.0
+    for cell in range(WEEK_CELLS):
+        days.usual.departures[cell], days.week_ago[cell] = 0.0, math.nan
+
+
+@part
 def has_seen(days: Days, cell: int) -> bool:
     return bool(days.usual.visits[cell % DAY_CELLS] > 0.0)
 

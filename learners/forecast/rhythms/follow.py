@@ -5,7 +5,7 @@ import math
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS
 from gvf.learners.forecast.rhythms.cycle import follow_cycle
-from gvf.learners.forecast.rhythms.days import contrast_at, follow_days, has_seen, read_days
+from gvf.learners.forecast.rhythms.days import contrast_at, follow_days, forget_days, has_seen, read_days
 from gvf.learners.forecast.rhythms.drivers import (
     TERMS,
     Setting,
@@ -40,7 +40,6 @@ from gvf.learners.tuning import T
 
 # What single precision can hold, with room for a difference.
 _LARGEST_SINGLE = 1e37
-_NEW_DAYS = Days.new(1)
 _NEW_LIMITS = Limits.new(1)
 _NEW_PRESENT = Present.new(1)
 
@@ -157,7 +156,7 @@ def _begin_quantity(rhythms: Rhythms, subject: int, uses: int) -> None:
         if size:
             forget_inputs(rhythms.effects[subject, 0].ridge, rhythms.effect_moments[subject], 0, size, size)
     if uses & NEEDS_DAYS:
-        rhythms.days[subject] = _NEW_DAYS[0]
+        forget_days(rhythms.days[subject])
     if uses & NEEDS_CYCLE:
         rhythms.cycles[subject].count = 0
 
