@@ -136,6 +136,14 @@ SEASONAL_CAUTION = 0.5
 LEAST_ERROR_SHARE = 0.01
 # And a state's own expected error as this many usual ones more, or the night would outweigh the day.
 POOLED_ERRORS = 0.5
+# Its fits wait for up to so many samples between solvings. They change slowly, and a curve has many of them.
+SEASONAL_UNSOLVED = 128
+# The intervals' slopes, and beside a second stage the first, take about so many outcomes a horizon, and at least one in
+# so many. Neighbours say much the same, and to learn from all would make a curve cost over twice one horizon.
+THINNED_OVERLAP = 3.0
+MOST_THINNING = 4.0
+# The first stage takes all until it has had so many, or it would be slow to start.
+UNTHINNED_SAMPLES = 300
 
 # ---- Intervals
 

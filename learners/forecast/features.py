@@ -48,7 +48,7 @@ class Targets(NamedTuple):
     """What θ is to learn at the end of a step, so that all GVFs take a row of the ring together."""
 
     is_set: Indices
-    """For each horizon, a bit for each row that has any."""
+    """For each horizon, a bit for each row that has any, and the row that was set last."""
     values: Floats
     alphas: Floats
     """Both are [rows, GVFs]. α is 0 where a GVF has no target."""
@@ -95,8 +95,9 @@ def weighted_sums(weights: Floats, indices: Indices, values: Floats, sums: Float
 def set_target(targets: Targets, firsts: Indices, h: int, row: int, g: int, target: float, alpha: float) -> None:
     if not 0 <= row < KEPT:  # Only in a damaged snapshot.
         return
-    if not targets.is_set[h] >> row & 1:
-        targets.is_set[h] |= 1 << row
+    if not targets.is_set[h, 0] >> row & 1:
+        targets.is_set[h, 0] |= 1 << row
+        targets.is_set[h, 1] = row
         for other in range(firsts[h], firsts[h + 1]):
             targets.values[row, other] = targets.alphas[row, other] = 0.0
     targets.values[row, g] = target
@@ -107,10 +108,11 @@ def set_target(targets: Targets, firsts: Indices, h: int, row: int, g: int, targ
 def descend(kind: int, arrays: FeatureArrays, targets: Targets) -> None:
     """Takes a gradient step on each row that has targets, oldest first."""
     for h in range(len(arrays.sampler)):
-        row = arrays.sampler[h].entered % KEPT
-        while targets.is_set[h]:
-            if targets.is_set[h] >> row & 1:
-                targets.is_set[h] ^= 1 << row
+        last = targets.is_set[h, 1]
+        row = last if targets.is_set[h, 0] == 1 << last else arrays.sampler[h].entered % KEPT
+        while targets.is_set[h, 0]:
+            if targets.is_set[h, 0] >> row & 1:
+                targets.is_set[h, 0] ^= 1 << row
                 if _is_usable(arrays, h, row):
                     _descend_row(kind, arrays, targets, h, row)
             row = row + 1 if row + 1 < KEPT else 0

@@ -86,9 +86,9 @@ def forget_errors(history: History) -> None:
 
 
 @part
-def judge_answer(gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, day_ago: float, week_ago: float) -> None:
-    """Learns the intervals from an outcome, and sets the answer beside the changes that naive forecasts gave."""
-    change = outcome.change
+def judge_answer(gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, rarer: Outcome, naive_changes: tuple[float, float]) -> None:
+    """Learns the intervals from an outcome, and sets the answer beside naive ones. `rarer` is the same, `thinned`."""
+    change, (day_ago, week_ago) = outcome.change, naive_changes
     if gvf.profile.has_lacked_level or (outcome.seen < 1.0 and gvf.kind != SUM):
         return
     window = window_of(gvf, outcome, gvf.fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
@@ -106,7 +106,10 @@ def judge_answer(gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, d
     negligible = constants.NEGLIGIBLE_SHARE * gvf.fits.change_square + NEGLIGIBLE
     # Without this weight, the large errors of a start would keep an answer weak long after it had caught up.
     naive.compare(gvf.history.rivals, errors, 1.0 / (gvf.history.errors.recent**2 + negligible), keep, negligible)
-    spread.learn_spread(gvf, forecast, outcome, window, overlap_of(gvf, outcome))
+    if forecast.scale > 0.0 and gvf.fits.spread.errors.usual > 0.0:
+        spread.learn_offsets(gvf, forecast, outcome, overlap_of(gvf, outcome))
+        if rarer.seen:
+            spread.learn_slopes(gvf.fits.spread, forecast, rarer, window * outcome.stride / rarer.stride, overlap_of(gvf, rarer))
 
 
 @part

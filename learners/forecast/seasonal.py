@@ -149,7 +149,7 @@ def learn_seasons(
     inputs[size] = change - vector[places.PLAIN]
     ridge.add_sample(fits.ridge, moments, inputs, size, weight)
     fits.unsolved += 1
-    if is_time_to_solve(gvf, fits.samples, fits.unsolved):
+    if is_time_to_solve(gvf, fits.samples, fits.unsolved, constants.SEASONAL_UNSOLVED):
         memory = window_of(gvf, outcome, 2.0 * fits.samples, constants.FIT_STEPS, constants.FIT_HORIZONS)
         _solve(fits, moments, size, math.exp(-fits.unsolved / memory), overlap, workspace)
 

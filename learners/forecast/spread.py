@@ -73,13 +73,10 @@ def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, st
 
 
 @part
-def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, overlap: float) -> None:
+def learn_offsets(gvf: Gvf, forecast: Forecast, outcome: Outcome, overlap: float) -> None:
     """`overlap` samples in a row have much the same outcome."""
-    spread, error = gvf.fits.spread, _error_of(forecast, outcome)
-    if not (forecast.scale > 0.0 and spread.errors.usual > 0.0):
-        return
-    spread.judged += 1
-    _learn_slopes(spread, forecast, error / forecast.widening, window, overlap)
+    gvf.fits.spread.judged += 1
+    error = _error_of(forecast, outcome)
     rate = constants.OFFSET_RATE * forecast.activity / math.sqrt(overlap)
     for tail in (_BELOW, _ABOVE):
         offsets, excess = gvf.history.offsets, _excess(forecast, tail, error, forecast.reaches[tail])
@@ -87,6 +84,40 @@ def learn_spread(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, 
         if forecast.has_days:
             hours = _hours(forecast)
             offsets[tail, hours] += rate * (excess - constants.OFFSET_PULL * offsets[tail, hours])
+
+
+@part
+def learn_slopes(spread: Spread, forecast: Forecast, outcome: Outcome, window: float, overlap: float) -> None:
+    """It judges today's slopes. To judge those that made the interval, a horizon ago, would set them swinging."""
+    clues, slopes, certainty, gain = forecast.clues, spread.slopes, spread.certainty, spread.gain
+    error = _error_of(forecast, outcome) / forecast.widening
+    scale, side = _scale(spread, forecast), _ABOVE if error > 0.0 else _BELOW
+    surprise = min((abs(error) + constants.LEAST_ERROR * forecast.unit) / scale, constants.MOST_SURPRISE) - 1.0
+    reach = _reach(spread, forecast, scale, side)
+    below = _excess(forecast, _BELOW, error, reach if side == _BELOW else forecast.reaches[_BELOW])
+    above = _excess(forecast, _ABOVE, error, reach if side == _ABOVE else forecast.reaches[_ABOVE])
+
+    for i in range(CLUES):
+        gain[i] = clues[i]
+    for j in range(CLUES):
+        for i in range(CLUES):
+            gain[i] -= certainty[j, i] * clues[j]
+    variance = 0.0
+    for i in range(CLUES):
+        variance += gain[i] * clues[i]
+    share = forecast.activity / (overlap / constants.SLOPE_VARIANCE + max(variance, 0.0))
+    keep = 1.0 - 1.0 / (constants.SLOPE_WINDOWS * window)
+    for i in range(CLUES):
+        step = share * gain[i]
+        slopes[_SCALE, i] = flushed(keep * slopes[_SCALE, i] + step * surprise)
+        slopes[_BELOW, i] = flushed(keep * slopes[_BELOW, i] + step * constants.MISS_WEIGHT * below)
+        slopes[_ABOVE, i] = flushed(keep * slopes[_ABOVE, i] + step * constants.MISS_WEIGHT * above)
+        for j in range(CLUES):
+            certainty[i, j] = flushed(keep * keep * certainty[i, j] + step * gain[j])
+    spread.centred += 1
+    centring = 1.0 / min(spread.centred, window)
+    for i in range(vectors.CONSTANT + 1, CLUES):
+        spread.means[i] += centring * clues[i]
 
 
 @part
@@ -125,38 +156,6 @@ def _excess(forecast: Forecast, tail: int, error: float, reach: float) -> float:
         return 1.0 - 0.5 * MISS_RATE
     room = forecast.most - forecast.answer if tail == _ABOVE else forecast.answer - forecast.least
     return 0.0 if reach >= room or reach < constants.LEAST_REACH * forecast.scale else -0.5 * MISS_RATE
-
-
-@part
-def _learn_slopes(spread: Spread, forecast: Forecast, error: float, window: float, overlap: float) -> None:
-    """It judges today's slopes. To judge those that made the interval, a horizon ago, would set them swinging."""
-    clues, slopes, certainty, gain = forecast.clues, spread.slopes, spread.certainty, spread.gain
-    scale, side = _scale(spread, forecast), _ABOVE if error > 0.0 else _BELOW
-    surprise = min((abs(error) + constants.LEAST_ERROR * forecast.unit) / scale, constants.MOST_SURPRISE) - 1.0
-    reach = _reach(spread, forecast, scale, side)
-    below = _excess(forecast, _BELOW, error, reach if side == _BELOW else forecast.reaches[_BELOW])
-    above = _excess(forecast, _ABOVE, error, reach if side == _ABOVE else forecast.reaches[_ABOVE])
-
-    for i in range(CLUES):
-        gain[i] = clues[i]
-    for j in range(CLUES):
-        for i in range(CLUES):
-            gain[i] -= certainty[j, i] * clues[j]
-    variance = 0.0
-    for i in range(CLUES):
-        variance += gain[i] * clues[i]
-    share = forecast.activity / (overlap / constants.SLOPE_VARIANCE + max(variance, 0.0))
-    keep = 1.0 - 1.0 / (constants.SLOPE_WINDOWS * window)
-    for i in range(CLUES):
-        step = share * gain[i]
-        slopes[_SCALE, i] = flushed(keep * slopes[_SCALE, i] + step * surprise)
-        slopes[_BELOW, i] = flushed(keep * slopes[_BELOW, i] + step * constants.MISS_WEIGHT * below)
-        slopes[_ABOVE, i] = flushed(keep * slopes[_ABOVE, i] + step * constants.MISS_WEIGHT * above)
-        for j in range(CLUES):
-            certainty[i, j] = flushed(keep * keep * certainty[i, j] + step * gain[j])
-    centring = 1.0 / min(spread.judged, window)
-    for i in range(vectors.CONSTANT + 1, CLUES):
-        spread.means[i] += centring * clues[i]
 
 
 @part

@@ -21,7 +21,8 @@ from gvf.learners.forecast.silences import is_sure_to_hold
 from gvf.learners.forecast.spread import has_interval
 from gvf.learners.forecast.subjects import Layout, Seasons, follow_subjects, needs_met, note_needs, read_state
 from gvf.learners.forecast.tables import Forecast, Gvf, Queue, Signals
-from gvf.learners.forecast.updates import learn_change, measure_accuracy
+from gvf.learners.forecast.updates import learn_change, measure_accuracy, thinned
+from gvf.learners.tuning import T
 from gvf.learners.forecast.vectors import input_count
 from gvf.learners.kernel import Floats, Indices, kernel, part
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM
@@ -84,7 +85,7 @@ def forecast_chunk(
     gvfs = len(histories)
     arrays, layout = FeatureArrays(*on_features), Layout(*of_seasons[0])
     rhythms, second = Rhythms(*of_seasons[1]), seasonal.SeasonalArrays(*of_seasons[2])
-    is_set, rows = np.zeros(len(arrays.firsts), np.int64), np.full(len(arrays.firsts), queues.NOT_SAMPLED)
+    is_set, rows = np.zeros((len(arrays.firsts), 2), np.int64), np.full(len(arrays.firsts), queues.NOT_SAMPLED)
     targets = Targets(is_set, np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
     workspace = Workspace(np.empty((MOST_COLUMNS, MOST_COLUMNS)), np.empty(MOST_COLUMNS))
     learning = _Learning(queued[1], shared[2], len(arrays.weights) > 0, targets, arrays.firsts, rows)
@@ -292,16 +293,19 @@ def _settle_oldest(gvf: Gvf, queue: Queue, g: int, unseen: float, learning: _Lea
     # Whether an event came is known even where its margin is at fault.
     if is_chance:
         learn_chance(gvf, forecast, outcome)
-    if is_chance or (gvf.kind != SUM and forecast.is_sound):
-        if not is_cut_short:
-            measure_accuracy(gvf, forecast, outcome)
-        if learning.has_weights:
-            target = outcome.happened if is_chance else outcome.change - forecast.reversion
-            alpha = queue.alpha * math.sqrt(outcome.stride)  # Fewer samples take larger steps.
-            h = seasons.layout.horizons[g]
-            features.set_target(learning.targets, learning.firsts, h, forecast.feature_row, g, target, alpha)
-    if forecast.is_sound:
-        learn_change(gvf, forecast, outcome, learning.queued_inputs[g, slot], learning.moments[g], seasons.workspace)
+    is_measured = is_chance or (gvf.kind != SUM and forecast.is_sound)
+    if is_measured and not is_cut_short:
+        measure_accuracy(gvf, forecast, outcome)
+    # Beside a second stage the first matters less, and it is most of what a curve of horizons costs.
+    rarer = thinned(gvf, outcome, queue.settled)
+    plain = rarer if forecast.has_days and gvf.fits.samples > T(80, constants.UNTHINNED_SAMPLES) else outcome
+    if plain.seen and is_measured and learning.has_weights:
+        target = plain.happened if is_chance else plain.change - forecast.reversion
+        alpha = queue.alpha * math.sqrt(plain.stride)  # Fewer samples take larger steps.
+        features.set_target(learning.targets, learning.firsts, seasons.layout.horizons[g], forecast.feature_row, g, target, alpha)
+    if plain.seen and forecast.is_sound:
+        learn_change(gvf, forecast, plain, learning.queued_inputs[g, slot], learning.moments[g], seasons.workspace)
+
     if forecast.is_sound and gvf.fits.samples:
         day_ago = week_ago = forecast.change
         if _has_seasons(seasons, forecast):
@@ -309,7 +313,7 @@ def _settle_oldest(gvf: Gvf, queue: Queue, g: int, unseen: float, learning: _Lea
             day_ago, week_ago = vector[places.DAY_AGO], vector[places.WEEK_AGO]
             seasonal.learn_seasons(gvf, arrays.fits[g], arrays.moments[g], forecast, outcome, vector, seasons.workspace)
         watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
-        refining.judge_answer(gvf, watch, forecast, outcome, day_ago, week_ago)
+        refining.judge_answer(gvf, watch, forecast, outcome, rarer, (day_ago, week_ago))
 
 
 @part

@@ -108,7 +108,9 @@ class Spread(Record):
     errors: UsualError
     judged: int
     """The outcomes of forecasts that had a scale."""
+    centred: int
     means: Floats = array(vectors.CLUES)
+    """Of the clues, over so many outcomes."""
     slopes: Floats = array(3, vectors.CLUES)
     """For the lower tail, the upper one and the scale."""
     certainty: Floats = array(vectors.CLUES, vectors.CLUES)

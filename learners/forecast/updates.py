@@ -14,6 +14,8 @@ from gvf.learners.forecast.vectors import FIRST_COVARIATE, PER_COVARIATE, first_
 from gvf.learners.kernel import Floats, clamp_trace, flushed, part
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.scoring.bias import track_bias
+from gvf.learners.scoring.waiting import jitter
+from gvf.learners.tuning import T
 
 
 @part
@@ -46,7 +48,7 @@ def learn_change(
     if len(candidates) and forecast.step > gvf.profile.trial_since:
         add_to_trial(fits.trial, candidates, change - forecast.experts[vectors.FULL_FIT], weight)
     _add_sample(gvf, forecast, change, inputs, moments, weight)
-    if is_time_to_solve(gvf, fits.samples, fits.unsolved):
+    if is_time_to_solve(gvf, fits.samples, fits.unsolved, constants.MOST_UNSOLVED):
         fit_window = window_of(gvf, outcome, fits.samples, constants.FIT_STEPS, constants.FIT_HORIZONS)
         _solve(gvf, math.exp(-fits.unsolved / fit_window), overlap, moments, workspace)
 
@@ -75,6 +77,14 @@ def window_of(gvf: Gvf, outcome: Outcome, samples: float, steps: float, horizons
 def overlap_of(gvf: Gvf, outcome: Outcome) -> float:
     """This many samples in a row have much the same outcome, and so are weaker evidence."""
     return max(gvf.profile.horizon_steps / outcome.stride, 1.0)
+
+
+@part
+def thinned(gvf: Gvf, outcome: Outcome, count: int) -> Outcome:
+    """For a learner that takes only some of the outcomes that overlap. It has not `seen` the others."""
+    one_in = min(max(overlap_of(gvf, outcome) / T(81, constants.THINNED_OVERLAP), 1.0), T(82, constants.MOST_THINNING))
+    seen = outcome.seen if jitter(count) * one_in < 1.0 else 0.0
+    return Outcome(outcome.change, outcome.happened, seen, outcome.stride * one_in, outcome.rest)
 
 
 @part
@@ -143,9 +153,9 @@ def _add_sample(gvf: Gvf, forecast: Forecast, change: float, inputs: Floats, mom
 
 
 @part
-def is_time_to_solve(gvf: Gvf, samples: int, unsolved: int) -> bool:
+def is_time_to_solve(gvf: Gvf, samples: int, unsolved: int, most: int) -> bool:
     while_young = constants.LEAST_UNSOLVED + samples / constants.SAMPLES_PER_UNSOLVED
-    at_most = constants.MOST_UNSOLVED + gvf.history.subject.place % constants.SOLVING_TURNS
+    at_most = most + gvf.history.subject.place % constants.SOLVING_TURNS
     return unsolved >= min(while_young, at_most)
 
 
