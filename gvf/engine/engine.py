@@ -306,10 +306,9 @@ class Engine(Generic[_State]):
         return self._commit({"op": "drop", "streams": leaving})
 
     def _count_unforeseen(self) -> None:
-        """A step cannot be refused for the memory that it turns out to need, so the next one is, if that does not fit."""
-        if (
-            size := self.state.learning.unforeseen_bytes(self.state.compiled, self.state.with_traces)
-        ) != self._unforeseen_bytes:
+        """A step cannot be refused for memory that it turns out to need, so the next one is, if that does not fit."""
+        size = self.state.learning.unforeseen_bytes(self.state.compiled, self.state.with_traces)
+        if size != self._unforeseen_bytes:
             self._keeper.reserve(self.bytes_needed())
             self._unforeseen_bytes = size
 

@@ -1,7 +1,8 @@
 """What the migrations of arrays are written with."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ Conversions = Mapping[str, Convert | None]
 """The arrays of today that a stored one becomes, by name. None takes it as it is, and no entry at all drops it."""
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """A `Convert` whose result is only this part of today's array."""
 
     convert: Convert

@@ -26,7 +26,7 @@ class HorizonBanks:
                 if key != bank:
                     self.today[key], self._columns[key] = bank, slice(first, first := first + len(list(gvfs)))
 
-    def parts(self, group: ArrayName, conversions: Conversions) -> Mapping[ArrayName, Convert]:
+    def parts(self, group: ArrayName, conversions: Conversions) -> Mapping[ArrayName, Convert | None]:
         """For an array of such a bank, from what it would become were the bank still there."""
         bank, columns = self.today[group[1]], self._columns[group[1]]
         declared = self._declared[bank]

@@ -179,6 +179,11 @@ OFFSET_RATE = 0.03
 OFFSET_PULL = 0.01
 # For the same reason, a tail that is down to this share of the scale shrinks no further.
 LEAST_REACH = 0.1
+# A sum's tails reach at least this share of its root mean squared error. It is judged before its end, so during a rest
+# nothing else would allow for the jump that ends the rest.
+LEAST_REACH_OF_A_SUM = 0.1
+# A sum's limit is rounded, as its outcome is. Without this share of room, one that rests there would seem to pass it.
+ROUNDING = 1e-12
 # (shape) The parts of the day that have offsets of their own. With one, noon would miss and the night never would.
 PARTS_OF_DAY = 12
 # Bounds on the clues and on a multiple, so that a state unlike any before gives no absurd interval.

@@ -29,7 +29,7 @@ class Sampler(Record):
 
 
 class FeatureArrays(NamedTuple):
-    """θ, and for each horizon h a ring of one stream's sampled features: row k has `counts[h, k]` indices and values."""
+    """θ, and for each horizon h a ring of one stream's sampled features. Row k has `counts[h, k]` of them."""
 
     weights: Floats
     step_decay: Floats

@@ -49,7 +49,7 @@ def stride_of(kind: int, pace: float) -> float:
 
 @part
 def enter(gvf: Gvf, queue: Queue, queued_inputs: Floats, feature_row: int) -> int:
-    """Perhaps queues the state that a step leaves. At a hard horizon the horizon's sampler has chosen, and gives its row.
+    """Perhaps queues the state that a step leaves. At a hard horizon a sampler has chosen, and gives its row.
 
     Returns the state's slot, or `NOT_SAMPLED`.
     """

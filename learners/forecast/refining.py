@@ -86,7 +86,9 @@ def forget_errors(history: History) -> None:
 
 
 @part
-def judge_answer(gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, rarer: Outcome, naive_changes: tuple[float, float]) -> None:
+def judge_answer(
+    gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, rarer: Outcome, naive_changes: tuple[float, float]
+) -> None:
     """Learns the intervals from an outcome, and sets the answer beside naive ones. `rarer` is the same, `thinned`."""
     change, (day_ago, week_ago) = outcome.change, naive_changes
     if gvf.profile.has_lacked_level or (outcome.seen < 1.0 and gvf.kind != SUM):
@@ -109,7 +111,9 @@ def judge_answer(gvf: Gvf, watch: Watch, forecast: Forecast, outcome: Outcome, r
     if forecast.scale > 0.0 and gvf.fits.spread.errors.usual > 0.0:
         spread.learn_offsets(gvf, forecast, outcome, overlap_of(gvf, outcome))
         if rarer.seen:
-            spread.learn_slopes(gvf.fits.spread, forecast, rarer, window * outcome.stride / rarer.stride, overlap_of(gvf, rarer))
+            spread.learn_slopes(
+                gvf.fits.spread, forecast, rarer, window * outcome.stride / rarer.stride, overlap_of(gvf, rarer)
+            )
 
 
 @part

@@ -59,7 +59,7 @@ def change_drivers(state: StateArrays, old: Sequence[str], new: Sequence[str]) -
 def _columns(drivers: Indices, old_count: int, first: int, each: int) -> Indices:
     """Where each column was, or -1: those before the drivers', the drivers', and the target."""
     own = np.where(drivers[:, None] < 0, -1, first + each * drivers[:, None] + np.arange(each))
-    return np.r_[np.arange(first), own.ravel(), first + each * old_count]
+    return np.concatenate([np.arange(first), own.ravel(), [first + each * old_count]])
 
 
 def _taken(array: NDArray[Any], sources: Indices) -> NDArray[Any]:

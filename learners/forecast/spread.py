@@ -17,6 +17,7 @@ from gvf.learners.forecast.queues import Outcome
 from gvf.learners.forecast.tables import Forecast, Gvf, Spread, UsualError
 from gvf.learners.forecast.vectors import CLUES
 from gvf.learners.kernel import NEGLIGIBLE, flushed, part
+from gvf.learners.outcomes import SUM
 from gvf.learners.scoring.intervals import MISS_RATE, OUTCOMES_FOR_INTERVAL
 
 _BELOW, _ABOVE, _SCALE = range(3)
@@ -52,10 +53,11 @@ def set_reaches(gvf: Gvf) -> None:
     for i in range(CLUES):
         forecast.clues[i] -= spread.means[i]
     forecast.scale = _scale(spread, forecast)
+    least = constants.LEAST_REACH_OF_A_SUM * math.sqrt(gvf.fits.usual_error_square) if gvf.kind == SUM else 0.0
     for tail in (_BELOW, _ABOVE):
         forecast.offsets[tail] = offsets[tail, -1] + (offsets[tail, _hours(forecast)] if forecast.has_days else 0.0)
         reach = _reach(spread, forecast, forecast.scale, tail)
-        forecast.reaches[tail] = reach * forecast.activity * forecast.widening
+        forecast.reaches[tail] = max(reach, least) * forecast.activity * forecast.widening
 
 
 @part

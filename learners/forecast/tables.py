@@ -276,7 +276,7 @@ class History(Record):
     """1/(1 − γ), at the last step that had one."""
 
     since: int
-    """The `since` of the subject's scale at this stream's last step. If it has changed, the rest down to `latest` starts afresh."""
+    """The `since` of the subject's scale at this stream's last step. If it has changed, the next few start afresh."""
     bias: Bias
     chance_variance: float
     """The mean of p(1 − p)."""

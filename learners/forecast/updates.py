@@ -15,7 +15,6 @@ from gvf.learners.kernel import Floats, clamp_trace, flushed, part
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.scoring.bias import track_bias
 from gvf.learners.scoring.waiting import jitter
-from gvf.learners.tuning import T
 
 
 @part
@@ -82,7 +81,7 @@ def overlap_of(gvf: Gvf, outcome: Outcome) -> float:
 @part
 def thinned(gvf: Gvf, outcome: Outcome, count: int) -> Outcome:
     """For a learner that takes only some of the outcomes that overlap. It has not `seen` the others."""
-    one_in = min(max(overlap_of(gvf, outcome) / T(81, constants.THINNED_OVERLAP), 1.0), T(82, constants.MOST_THINNING))
+    one_in = min(max(overlap_of(gvf, outcome) / constants.THINNED_OVERLAP, 1.0), constants.MOST_THINNING)
     seen = outcome.seen if jitter(count) * one_in < 1.0 else 0.0
     return Outcome(outcome.change, outcome.happened, seen, outcome.stride * one_in, outcome.rest)
 

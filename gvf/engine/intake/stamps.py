@@ -22,5 +22,6 @@ def check_needs_no_stamp(field: str, future: Future) -> None:
     for name in (name for name, coming in future.items() if isinstance(coming, Timed)):
         raise InvalidInput(
             f"{field}.{name}: `times` need a clock, and the spec's `time` is a rate; "
-            f"in `next_obs`, add its Unix time in seconds as {shown(STAMP)}, or send a list with a value for each coming reading"
+            f"in `next_obs`, add its Unix time in seconds as {shown(STAMP)}, "
+            "or send a list with a value for each coming reading"
         )

@@ -41,7 +41,7 @@ GAP_DAYS = (0.0, 0.25, 2.0)
 GAP_STEPS = 1.5
 # So much of the mean height is added to the usual one, or a gap at dawn would be a huge share.
 LEAST_HEIGHT = 0.05
-# So much of a gap is added to the height, and to the spread, that it is a share of. One where those are 0 is no infinity.
+# So much of a gap is added to the height or the spread that it is a share of, since those may be 0.
 GAP_IN_HEIGHT = 0.4
 # A cycle's gap is averaged over this share of its period, or it would be no more than the last reading's.
 CYCLE_GAP_SHARE = 0.25
@@ -83,13 +83,13 @@ LOCK_LAGS = 48
 # They reach at most this share from it, or half of a period could be taken.
 LOCK_REACH = 0.25
 # Their misfits remember so many periods. With more, a gait that quickens would be lost.
-LOCK_PERIODS = 2.0
+LOCK_PERIODS = 3.0
 # A period this near to a whole number is that number, or noise would blur a machine's sharp edges.
 NEARLY_WHOLE = 0.15
 # The share of a new cycle in the slow profile. With all of it, the last cycle's noise would be forecast.
 CYCLE_RATE = 0.2
 # The present misfit is taken over this share of a period. Over a whole one, a slip would be noticed a cycle late.
-SLIP_SHARE = 0.06
+SLIP_SHARE = 0.15
 # Up to this many usual misfits are no slip, or noise would keep switching the cycle off.
 TOLERATED_MISFITS = 2.0
 # A further misfit of this share of the quantity's deviation is a full slip. At 1, half of a cycle would never be.

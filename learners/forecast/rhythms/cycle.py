@@ -12,7 +12,6 @@ from gvf.learners.forecast.rhythms.constants import CYCLE_STEPS, LOCK_LAGS
 from gvf.learners.forecast.rhythms.search import lowest_point
 from gvf.learners.forecast.rhythms.tables import CYCLE, CYCLE_AGO, Cycle, Present, Singles, Watch
 from gvf.learners.kernel import Floats, flushed, part
-from gvf.learners.tuning import T
 
 _LAST, _SLOW = range(2)
 
@@ -28,7 +27,7 @@ def follow_cycle(watch: Watch, present: Present, cycle: Cycle, rings: Singles, v
         expected = _back(rings[_SLOW], cycle.count, cycle.period - 1.0)
         if math.isfinite(value):
             _judge(watch, present, cycle, abs(value - expected))
-        rate = max(T(1, constants.CYCLE_RATE), cycle.period / cycle.count, 1.0 - present.confidence)
+        rate = max(constants.CYCLE_RATE, cycle.period / cycle.count, 1.0 - present.confidence)
     if not math.isfinite(value):
         value = expected = expected if present.has_cycle else _back(rings[_LAST], cycle.count, 0.0)
     elif watch.period:
@@ -56,16 +55,16 @@ def _back(ring: Singles, count: int, steps: float) -> float:
 @part
 def _judge(watch: Watch, present: Present, cycle: Cycle, misfit: float) -> None:
     """A machine that has paused is out of step with its profiles for a cycle, and they then say nothing."""
-    rate = min(1.0 / (T(2, constants.SLIP_SHARE) * cycle.period), 0.5)
+    rate = min(1.0 / (constants.SLIP_SHARE * cycle.period), 0.5)
     cycle.misfit = flushed(cycle.misfit + rate * (misfit - cycle.misfit))
-    tolerated = T(3, constants.TOLERATED_MISFITS) * cycle.usual_misfit
+    tolerated = constants.TOLERATED_MISFITS * cycle.usual_misfit
     judged = max(cycle.count - cycle.period, 1.0)
     lasting = min(misfit, 2.0 * tolerated) if judged > cycle.period and tolerated else misfit
     cycle.usual_misfit = flushed(
         cycle.usual_misfit + (lasting - cycle.usual_misfit) / min(judged, constants.MISFIT_PERIODS * cycle.period)
     )
     excess = max(cycle.misfit - tolerated, 0.0) * watch.unit
-    present.confidence = max(1.0 - excess / (T(4, constants.FULL_SLIP) * watch.deviation), 0.0) if excess else 1.0
+    present.confidence = max(1.0 - excess / (constants.FULL_SLIP * watch.deviation), 0.0) if excess else 1.0
 
 
 @part
@@ -85,7 +84,7 @@ def _lock(cycle: Cycle, ring: Singles, value: float) -> None:
     if lags < 3 or cycle.count < cycle.first_lag + lags:
         return
     cycle.compared += 1
-    rate, best = 1.0 / min(cycle.compared, T(5, constants.LOCK_PERIODS) * cycle.period), 0
+    rate, best = 1.0 / min(cycle.compared, constants.LOCK_PERIODS * cycle.period), 0
     for k in range(lags):
         distance = abs(value - ring[(cycle.count - cycle.first_lag - k) % CYCLE_STEPS])
         misfits[k] = flushed(misfits[k] + rate * (distance - misfits[k]))

@@ -36,7 +36,6 @@ from gvf.learners.forecast.rhythms.tables import (
 from gvf.learners.forecast.ridge import Workspace, forget_inputs
 from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 from gvf.learners.local_time import DAY
-from gvf.learners.tuning import T
 
 # What single precision can hold, with room for a difference.
 _LARGEST_SINGLE = 1e37
@@ -211,7 +210,7 @@ def _compare(
     if present.has_cycle:
         gap = watch.quantity - present.profiles[CYCLE]
         present.cycle_gap = flushed(
-            present.cycle_gap + (gap - present.cycle_gap) / (T(15, constants.CYCLE_GAP_SHARE) * watch.period)
+            present.cycle_gap + (gap - present.cycle_gap) / (constants.CYCLE_GAP_SHARE * watch.period)
         )
 
 

@@ -11,7 +11,6 @@ from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import COARSENING, SEARCH_LAGS
 from gvf.learners.forecast.rhythms.tables import Scale, Singles, Watch
 from gvf.learners.kernel import part
-from gvf.learners.tuning import T
 
 _RATE = np.float32(1.0 / constants.SEARCH_MEMORY)
 # Keeps a resting signal's distances from fading into slow denormal numbers.
@@ -77,7 +76,7 @@ def _compare(distances: Singles, earlier: Singles, value: np.float32) -> None:
 def _find_dip(scale: Scale, distances: Singles) -> None:
     """The first that is nearly the deepest."""
     lags = min((scale.count - constants.FEWEST_PAIRS) // 3, SEARCH_LAGS)
-    limit = T(0, constants.FOUND_MISFIT) + (constants.KEPT_MISFIT - constants.FOUND_MISFIT if scale.period else 0.0)
+    limit = constants.FOUND_MISFIT + (constants.KEPT_MISFIT - constants.FOUND_MISFIT if scale.period else 0.0)
     keep = 1.0 - 1.0 / constants.SEARCH_MEMORY
     unseen = keep**scale.count if scale.count < 20 * constants.SEARCH_MEMORY else 0.0
     scale.period, scale.misfit = 0.0, limit + constants.NEARLY_LEAST
