@@ -33,6 +33,9 @@ class Scale(Record):
     quiet_reviews: int
     """How many reviews have found jumps of about that size, and how many since have found far smaller ones."""
     restarts: int
+    rest: int
+    longest_rest: int
+    """The reviews since the quiet began that led to the last restart, and the most after which the loud came back."""
 
 
 class Channel(Record):

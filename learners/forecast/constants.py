@@ -261,6 +261,8 @@ SILENT_RATIO = 1e5
 MOST_LOUD_REVIEWS = 8
 # Each restart doubles that wait, up to so many times, or a machine that runs and rests would be forgotten each rest.
 MOST_DOUBLINGS = 6
+# It is also this many times the longest quiet that proved to be a rest, or a fast stream would restart each weekend.
+AWAITED_RESTS = 2.0
 
 # ---- Chances
 

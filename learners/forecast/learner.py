@@ -158,7 +158,7 @@ class Forecaster(Learner):
         if diverged.any() or shrunk.any():
             self.settle()
             self._reset_arrays(("weights", "step_decay"), diverged | shrunk)
-            self._reset_arrays(("fits", "moments", "seasonal fits", "seasonal moments"), shrunk)
+            self._reset_arrays(("fits", "moments"), shrunk)
         if diverged.any():
             self._recover_td(np.flatnonzero(diverged))
 

@@ -46,8 +46,10 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
     seasonal.describe_seasons(gvf, watch, present, drivers, ahead, vector)
     change = seasonal.seasonal_change(gvf, fits, present, ahead, vector, len(drivers))
     least, most = possible_changes(gvf.fits.range, forecast)
+    if watch.meter.is_meter:  # It is always at the top of its range, and may rise further than it lately has.
+        most = forecast.high - forecast.low
     if math.isfinite(change):
-        _set_change(forecast, change if watch.meter.is_meter else min(max(change, least), most))
+        _set_change(forecast, min(max(change, least), most))
     if is_learning and len(drivers):
         seasonal.note_told(gvf, fits, ahead, len(drivers))
 

@@ -46,6 +46,8 @@ def _has_shrunk(scale: Scale) -> bool:
     jumps.largest = max(constants.LARGEST_JUMP_KEPT * jumps.largest, peak)
     if peak * constants.QUIET_RATIO >= scale.loud:
         is_far_louder = peak > constants.QUIET_RATIO * scale.loud
+        scale.longest_rest = max(scale.longest_rest, scale.rest) if is_far_louder else scale.longest_rest
+        scale.rest = scale.rest + 1 if scale.rest and not is_far_louder else 0
         scale.loud_reviews = 1 if is_far_louder else min(scale.loud_reviews + 1, constants.MOST_LOUD_REVIEWS)
         scale.loud = max(constants.LOUD_KEPT * scale.loud, peak)
         scale.quiet_reviews = 0
@@ -54,11 +56,12 @@ def _has_shrunk(scale: Scale) -> bool:
     scale.quiet_reviews += 1
     is_silent = peak * constants.SILENT_RATIO < scale.loud
     patience = 1.0 if is_silent else scale.loud_reviews * 2.0 ** min(scale.restarts, constants.MOST_DOUBLINGS)
-    if scale.quiet_reviews <= patience:
+    if scale.quiet_reviews <= max(patience, constants.AWAITED_RESTS * scale.longest_rest):
         return False
     scale.restarts += 1
+    scale.rest = scale.quiet_reviews
     scale.loud = jumps.largest = peak
     scale.loud_reviews = 1
     scale.quiet_reviews = scale.mean_count = 0
-    jumps.largest_shift = 0.0
+    jumps.largest_shift = jumps.leap = 0.0
     return True

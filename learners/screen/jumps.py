@@ -16,6 +16,12 @@ PROBE_ALLOWANCE = 2.0
 Further away it starts a history of its own, or the leap would be taken for a very high speed."""
 # A jump of up to this many times an earlier shift is believed at once, or the way back from an outage would be late.
 _FAMILIAR_SHIFT = 2.0
+# After so many shifts within this factor of one size, such a jump is how the quantity behaves, as when a counter starts
+# again each midnight. Were it still a shift, no outcome across it would be learned from, or held against an answer.
+_REPEATS = 4
+_ALIKE = 3.0
+# That lapses after this many times the longest wait between them, or a few outages would open the way to any glitch.
+_LAPSE = 4
 
 # The verdicts on a reading. After the last two, the history starts from it.
 ACCEPTED, HELD_OUT, STARTED, SHIFTED = range(4)
@@ -30,6 +36,11 @@ class Jumps(Record):
     largest_shift: float
     peak: float
     """The largest that was accepted since this was last cleared."""
+    leap: float
+    repeats: int
+    leapt_at: int
+    longest_wait: int
+    """The size of the last shift; how many like it there have been; and in readings, when and how far apart."""
 
 
 class Screened(Record):
@@ -60,6 +71,8 @@ def screen(screened: Screened, jumps: Jumps, reading: float, is_learning: bool, 
     is_familiar = is_implausible and size <= _FAMILIAR_SHIFT * jumps.largest_shift
     is_confirmed = is_borne_out(jump, screened.held_jump)
     is_provisional = jumps.readings < PROVISIONAL_READINGS or not jumps.has_moved
+    is_alike = jumps.leap < _ALIKE * size and size < _ALIKE * jumps.leap
+    is_habit = is_alike and jumps.repeats >= _REPEATS and jumps.readings - jumps.leapt_at <= _LAPSE * jumps.longest_wait
 
     if not screened.count or (is_probe and size > PROBE_ALLOWANCE * jumps.largest):
         verdict = STARTED
@@ -68,6 +81,8 @@ def screen(screened: Screened, jumps: Jumps, reading: float, is_learning: bool, 
         size = 0.0  # The way from a placeholder says nothing of the scale.
         if is_learning:
             jumps.has_moved = True
+    elif is_habit:
+        verdict = ACCEPTED
     elif is_confirmed or is_familiar:
         verdict = SHIFTED
     elif is_implausible:
@@ -75,7 +90,7 @@ def screen(screened: Screened, jumps: Jumps, reading: float, is_learning: bool, 
     else:
         verdict = ACCEPTED
     if is_learning:
-        _note_jump(jumps, size, verdict, is_confirmed)
+        _note_jump(jumps, size, verdict, is_confirmed, is_alike)
 
     if verdict == HELD_OUT:
         screened.held_jump = jump
@@ -100,9 +115,15 @@ def start_afresh(screened: Screened) -> None:
 
 
 @part
-def _note_jump(jumps: Jumps, size: float, verdict: int, is_confirmed: bool) -> None:
+def _note_jump(jumps: Jumps, size: float, verdict: int, is_confirmed: bool, is_alike: bool) -> None:
     jumps.readings += 1
-    if verdict == ACCEPTED:
+    if size and (verdict == SHIFTED or (verdict == ACCEPTED and is_alike)):
+        jumps.repeats = jumps.repeats + 1 if is_alike else 1
+        jumps.longest_wait = max(jumps.longest_wait, jumps.readings - jumps.leapt_at) if is_alike else 0
+        jumps.leap = jumps.leap if is_alike else size
+        jumps.leapt_at = jumps.readings
+    # A leap that comes now and then is no sign of a louder scale, which the quiet after it would seem to have ended.
+    if verdict == ACCEPTED and not is_alike:
         jumps.peak = max(jumps.peak, size)
     elif verdict == SHIFTED:
         jumps.largest_shift = max(jumps.largest_shift, size)

@@ -187,4 +187,7 @@ def test_an_interval_stays_in_the_range_that_the_signal_has_kept_to(ask, floor):
     given = answers(gvf.Horde({"signals": {"x": {"range": [0, 12]}}, "gvfs": [{"name": "g0", "ask": ask}]}), x)
     assert min(one["low"] for one in given[1000:] if one["value"] >= floor) == pytest.approx(floor)
     outcomes = np.roll(x, -10) if "value" in ask else returns(x / 5, np.full(len(x), 0.8))
-    assert 0.86 < covered(given, outcomes, 1000) < 0.94
+    low, high = (np.array([one[key] for one in given[1000:-50]]) for key in ("low", "high"))
+    # Each tail has half of the misses, and one that ends at the floor can have none.
+    assert 0.03 < np.mean(outcomes[1000:-50] > high) < 0.07
+    assert np.mean(outcomes[1000:-50] < low) < 0.07

@@ -15,7 +15,7 @@ from gvf.learners.forecast.rhythms.drivers import (
     note_driver,
     set_terms,
 )
-from gvf.learners.forecast.rhythms.limits import note_level
+from gvf.learners.forecast.rhythms.limits import is_provisional, note_level
 from gvf.learners.forecast.rhythms.meters import note_move
 from gvf.learners.forecast.rhythms.search import begin_search, search
 from gvf.learners.forecast.rhythms.tables import (
@@ -52,7 +52,7 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
         watch.has_clock, watch.has_level, watch.meter.span = True, False, 0.0
         if was_meter:
             _begin_quantity(rhythms, subject, uses)
-    if reading.is_first:
+    if reading.is_first and is_provisional(watch.limits):  # A GVF that is new or reset takes any reading for a first.
         watch.limits = _NEW_LIMITS[0]
         _begin_quantity(rhythms, subject, uses)
     _time_step(watch, moment, reading.is_start)

@@ -6,6 +6,7 @@ from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.meters import only_rises
 from gvf.learners.forecast.rhythms.tables import Limit, Limits, Watch
 from gvf.learners.kernel import part
+from gvf.learners.screen.jumps import PROVISIONAL_READINGS
 
 
 @part
@@ -15,6 +16,12 @@ def note_level(limits: Limits, level: float) -> None:
         limits.has_been_negative = True
     _note(limits.floor, level)
     _note(limits.ceiling, -level)
+
+
+@part
+def is_provisional(limits: Limits) -> bool:
+    """All readings so far may have been placeholders."""
+    return bool(limits.readings <= PROVISIONAL_READINGS or limits.floor.value == -limits.ceiling.value)
 
 
 @part

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.learners.forecast.answering import answer
+from gvf.learners.forecast.answering import forecast_change
 from gvf.learners.forecast.vectors import FEATURES, LEVEL
 from gvf.learners.outcomes import VALUE_THEN
 from tests.learners.forecast.hordes import (
@@ -122,4 +122,6 @@ def test_a_wild_expert_with_little_weight_does_not_drag_the_answer_to_the_edge_o
     one.fits.mixture.weights[:] = 0.0
     one.fits.mixture.weights[[LEVEL, FEATURES]] = 0.99, 0.01
     one.history.count = 100
-    assert [answer(one, linear, False) for linear in (-1e6, 1e6)] == pytest.approx([-0.01, 0.01])
+    for linear, change in ((-1e6, -0.01), (1e6, 0.01)):
+        forecast_change(one, linear, False)
+        assert one.history.latest.change == pytest.approx(change)

@@ -1,0 +1,135 @@
+"""The day's and the week's rhythm. The noise has a deviation of 2, and last week's value an error of 2.8."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from tests.learners.forecast.hordes import error, rms, wandering
+from tests.learners.forecast.sites import (
+    DAY,
+    HOUR,
+    MONDAY,
+    answers,
+    bytes_of,
+    discounted,
+    moves_of,
+    office,
+    site,
+    then,
+    times,
+)
+
+
+def noisy(rng, clean):
+    return clean + rng.normal(0, 2, len(clean))
+
+
+@pytest.mark.parametrize(("span", "steps"), [("6h", 6), ("48h", 48), (30, 30)])
+def test_an_office_is_forecast_better_than_by_last_weeks_value(rng, span, steps):
+    x = noisy(rng, office(t := times(70)))
+    (said,) = answers(site(then(span)), moves_of(t=t, x=x))
+    assert error(said.value, x, steps, 24 * 14) < 2.5
+    assert said.is_good[-24 * 14 :].mean() > 0.9
+
+
+def test_so_is_one_that_is_read_each_minute(rng):
+    x = noisy(rng, office(t := times(22, 60)))
+    (said,) = answers(site(then("3h")), moves_of(t=t, x=x))
+    assert error(said.value, x, 180, 1440 * 7) < 2.5
+
+
+def test_memory_does_not_grow_with_the_rate_of_steps(rng):
+    sizes = set()
+    for step in (HOUR, 20):
+        t, horde = times(3, step), site(then("6h"))
+        answers(horde, moves_of(t=t, x=wandering(rng, len(t))))
+        sizes.add(bytes_of(horde))
+    assert len(sizes) == 1
+
+
+def test_uneven_steps_keep_to_the_clock(rng):
+    def wave(t):
+        return 30 * np.sin(2 * np.pi * t / DAY) ** 3
+
+    t = MONDAY + np.cumsum(rng.uniform(300, 3000, 3000))
+    (said,) = answers(site(then("6h")), moves_of(t=t, x=noisy(rng, wave(t))))
+    assert rms((said.value - wave(t + 6 * HOUR))[-1000:]) < 1.5
+
+
+def test_gaps_do_not_shift_or_flatten_the_profiles(rng):
+    t = times(84)
+    t = t[np.repeat(rng.random(len(t) // 12) > 0.1, 12) & (rng.random(len(t)) > 0.05)]
+    (said,) = answers(site(then("6h")), moves_of(t=t, x=noisy(rng, office(t))))
+    assert rms((said.value - office(t + 6 * HOUR))[-400:]) < 2
+
+
+@pytest.mark.parametrize(("zone", "change"), [("Europe/Brussels", 90), ("Australia/Sydney", 96)])
+def test_summer_time_is_foreseen_in_the_specs_zone(rng, zone, change):
+    t = times(change + 7)
+    wall = t + [datetime.fromtimestamp(one, ZoneInfo(zone)).utcoffset().total_seconds() for one in t]
+    assert len(set(np.diff(wall[-24 * 8 :]))) == 2
+    x = noisy(rng, office(wall))
+    zoned, plain = (answers(site(then("48h"), **spec), moves_of(t=t, x=x))[0] for spec in ({"time_zone": zone}, {}))
+    assert error(zoned.value, x, 48, 24 * 7) < 2.5
+    assert error(plain.value, x, 48, 24 * 7) > 8
+
+
+def test_a_time_zone_that_is_added_loses_nothing(rng):
+    x, horde = noisy(rng, office(t := times(63))), site(then("24h"))
+    moves = moves_of(t=t, x=x)
+    answers(horde, moves[: 24 * 56])
+    horde.update({"time_zone": "Asia/Kolkata"})
+    assert error(answers(horde, moves[24 * 56 :])[0].value, x[24 * 56 :], 24, 24 * 6) < 2.5
+
+
+def test_each_stream_has_its_own_hours(rng):
+    t, horde = times(56), site(then("6h"))
+    logs = {"early": noisy(rng, office(t, 5)), "late": noisy(rng, office(t, 12))}
+    by_stream = ([move | {"stream": name} for move in moves_of(t=t, x=x)] for name, x in logs.items())
+    (said,) = answers(horde, [move for both in zip(*by_stream, strict=True) for move in both])
+    for k, x in enumerate(logs.values()):
+        assert error(said.value[k::2], x, 6, 24 * 14) < 2.5
+
+
+def test_sums_and_chances_know_the_week_too(rng):
+    x = noisy(rng, office(t := times(63)))
+    asks = {"cumulant": "x", "gamma": 0.9}, {"average": "x", "over": 5}, {"chance": "x > 60", "within": "3h"}
+    total, average, chance = answers(site(*asks), moves_of(t=t, x=x))
+    late = slice(-24 * 17, -24 * 3)
+    for said, outcomes in ((total, discounted(x, 0.9)), (average, 0.2 * discounted(x, 0.8))):
+        assert rms((said.value - outcomes)[late]) < 0.06 * outcomes[late].std()
+    happened = np.max([np.roll(x, -k) > 60 for k in (1, 2, 3)], axis=0)
+    assert rms((chance.value - happened)[late]) < 0.03
+    assert chance.is_good[late].mean() > 0.95
+
+
+def test_an_answer_is_weak_while_last_weeks_value_does_better(rng):
+    x = noisy(rng, office(t := times(70)))
+    (said,) = answers(site(then("48h")), moves_of(t=t, x=x))
+    third_week = slice(24 * 14, 24 * 17)
+    assert not said.is_good[third_week].any()
+    assert "naive" in said.reasons[third_week.start]
+
+
+def test_to_tie_with_the_level_of_a_random_walk_is_good(rng):
+    t = times(100)
+    (said,) = answers(site(then("3h")), moves_of(t=t, x=np.cumsum(rng.normal(size=len(t)))))
+    assert not any("naive" in (reason or "") for reason in said.reasons[500:])
+
+
+def test_a_clock_costs_a_signal_with_no_rhythm_next_to_no_accuracy(rng):
+    x = wandering(rng, len(t := times(150)))
+    timed, plain = answers(site(then(3)), moves_of(t=t, x=x)), answers(site(then(3), clock=False), moves_of(x=x))
+    assert error(timed[0].value, x, 3, 2500) < 1.015 * error(plain[0].value, x, 3, 2500)
+
+
+@pytest.mark.parametrize("clock", [True, False])
+def test_a_robot_with_no_rhythm_gets_no_more_memory(rng, clock):
+    x, horde = wandering(rng, 6000), site(then(10), {"average": "x", "over": 50}, clock=clock)
+    moves = moves_of(x=x, **({"t": MONDAY + np.arange(6000) / 100} if clock else {}))
+    horde.send(moves[:2])
+    before = bytes_of(horde)
+    horde.send(moves[2:])
+    assert bytes_of(horde) == before
