@@ -59,7 +59,6 @@ def upgrader(header: Mapping[str, Any], compiled: CompiledSpec) -> Upgrade:
             return {}
         arrays = next((arrays for kind, arrays in _LEARNERS.items() if issubclass(learner, kind)), {})
         conversions = arrays.get(array, {array: None})
-        conversions = arrays.get(array, {array: None})
         if issubclass(learner, TimeToEvent):
             conversions = events.widened(conversions, compiled.blueprints[group[1]].setup)
         return joined.parts(group, conversions) if group[1] in joined.today else _within(group, conversions)

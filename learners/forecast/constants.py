@@ -133,7 +133,13 @@ OVERSHOOT_HORIZONS = 5.0
 # Its mixture needs less caution than the first's, since it would be weeks behind last week's value.
 SEASONAL_CAUTION = 0.5
 # A sample's weight counts errors as at least this share of the change, or a spell of exact answers would outweigh all.
-LEAST_ERROR_SHARE = 0.01
+LEAST_ERROR_SHARE = 0.03
+# That change falls only over so many of the fits' memories, or it would fall with the errors during a shutdown.
+SIZE_MEMORIES = 3.0
+# A sample counts for this much while the fallback answers, or a fortnight's shutdown would be learned for months.
+WEIGHT_IN_A_SPELL = 0.05
+# A forecast whose interval was this much wider for lack of a future says nothing of how the experts do with one.
+NOTABLE_WIDENING = 1.1
 # And a state's own expected error as this many usual ones more, or the night would outweigh the day.
 POOLED_ERRORS = 0.5
 # Its fits wait for up to so many samples between solvings. They change slowly, and a curve has many of them.
@@ -184,10 +190,14 @@ LEAST_REACH = 0.1
 LEAST_REACH_OF_A_SUM = 0.1
 # A sum's limit is rounded, as its outcome is. Without this share of room, one that rests there would seem to pass it.
 ROUNDING = 1e-12
+# A cell's error is taken over so many days. One would be mostly chance.
+CELL_ERROR_DAYS = 4.0
+# With days, the usual error remembers so many. Over fewer, it would be the weekend's on Monday morning.
+USUAL_ERROR_DAYS = 7.0
 # (shape) The parts of the day that have offsets of their own. With one, noon would miss and the night never would.
 PARTS_OF_DAY = 12
 # Bounds on the clues and on a multiple, so that a state unlike any before gives no absurd interval.
-CLUE_RATIOS = (0.07, 20.0)
+CLUE_RATIOS = (0.07, 50.0)
 MOST_DEPARTURE = 2.0
 MOST_LOG_MULTIPLE = 4.0
 # A sum that was cut short counts as at least this much known, or its error would be blown up without bound.

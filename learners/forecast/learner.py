@@ -113,6 +113,7 @@ class Forecaster(Learner):
         """A subject's rhythms go with the last of its GVFs that has learned anything."""
         super().reset(column)
         subjects = np.array(self.setup.subjects)
+        self._share_jumps([column])
         if not self.shared["profiles"]["steps"][subjects == subjects[column]].any():
             self.state.reset(grouping("subjects", self.setup.subjects), subjects[column])
 
@@ -122,6 +123,14 @@ class Forecaster(Learner):
         if old.setup.driver_names != self.setup.driver_names:
             respec.change_drivers(old.state, old.setup.driver_names, self.setup.driver_names)
         super().take_over(old, sources)
+        self._share_jumps(np.flatnonzero(sources < 0).tolist())
+
+    def _share_jumps(self, columns: list[int]) -> None:
+        """A new GVF learns from an older one how its subject jumps, or it would take each morning's for a glitch."""
+        profiles, subjects = self.shared["profiles"], self.setup.subjects
+        older = {subjects[column]: column for column in np.flatnonzero(profiles["steps"]).tolist()}
+        for column in (column for column in columns if subjects[column] in older):
+            profiles["scale"]["jumps"][column] = profiles["scale"]["jumps"][older[subjects[column]]]
 
     def clear(self, stream: str) -> None:
         if stream in self.streams:

@@ -8,7 +8,7 @@ import numpy as np
 from gvf.learners.forecast import ridge
 from gvf.learners.forecast import seasonal_vectors as places
 from gvf.learners.forecast.constants import SLOTS
-from gvf.learners.forecast.rhythms.constants import CYCLE_STEPS, MOST_DRIVERS, SEARCH_LAGS, SEARCH_SCALES
+from gvf.learners.forecast.rhythms.constants import CYCLE_STEPS, DAY_CELLS, SEARCH_LAGS, SEARCH_SCALES
 from gvf.learners.forecast.rhythms.drivers import TERMS
 from gvf.learners.forecast.rhythms.tables import (
     NEEDS_CYCLE,
@@ -40,20 +40,20 @@ _BY_NEED = {
         "effects",
         "effect moments",
     ),
-    NEEDS_DAYS: ("days",),
+    NEEDS_DAYS: ("days", "cell errors"),
     NEEDS_CYCLE: ("cycles", "rings"),
 }
 QUEUED = "queued seasonal vectors"
+# The fields of `Rhythms`, and of `SeasonalArrays`.
 _RHYTHMS = itemgetter(
     "watches", "echoes", "presents", "drivers", "effects", "effect moments", "days", "cycles", "rings"
 )
-_SEASONAL = itemgetter("seasonal fits", "seasonal moments", "seasonal vectors", QUEUED)
-"""The fields of `Rhythms`, and of `SeasonalArrays`."""
+_SEASONAL = itemgetter("seasonal fits", "seasonal moments", "seasonal vectors", QUEUED, "cell errors")
 
 
 def declare(setup: Setup) -> Declarations:
     """With the two that every stream has, which tell when it needs the others."""
-    subjects, drivers, two = grouping("subjects", setup.subjects), len(setup.drivers[:MOST_DRIVERS]), Axis("two", 2)
+    subjects, drivers, two = grouping("subjects", setup.subjects), len(setup.drivers), Axis("two", 2)
     columns = places.input_counts(drivers)[-1] + 1
     vector = Axis("places", places.FIRST_INPUT + columns)
     echoes = subjects, Axis("scales", SEARCH_SCALES), two, Axis("lags", SEARCH_LAGS)
@@ -75,6 +75,7 @@ def declare(setup: Setup) -> Declarations:
         "seasonal fits": later((GVFS,), SeasonalFits, Scope.HORDE),
         "seasonal moments": later((GVFS, Axis("moments", ridge.moment_count(columns))), scope=Scope.HORDE),
         "seasonal vectors": later((GVFS, vector)),
+        "cell errors": later((GVFS, Axis("cells", 2 * DAY_CELLS))),
         QUEUED: later((GVFS, Axis("slots", SLOTS), vector), scope=Scope.TRACE),
     }
 
@@ -85,7 +86,7 @@ class SeasonArrays:
     def __init__(self, state: StateArrays, setup: Setup) -> None:
         self._state, self._ahead = state, Ahead.new(1)
         subjects, horizons, drivers = (
-            np.array(rows, np.int64) for rows in (setup.subjects, setup.horizons, setup.drivers[:MOST_DRIVERS])
+            np.array(rows, np.int64) for rows in (setup.subjects, setup.horizons, setup.drivers)
         )
         readers = np.unique(subjects, return_index=True)[1]
         self._layout = tuple(

@@ -8,15 +8,17 @@ from gvf.learners.forecast.fallback import withdraw
 from gvf.learners.forecast.queues import Outcome
 from gvf.learners.forecast.rhythms import tables as rhythm
 from gvf.learners.forecast.rhythms.ahead import look_ahead
-from gvf.learners.forecast.rhythms.constants import DAY_CELLS
+from gvf.learners.forecast.rhythms.days import kind_of_cell
+from gvf.learners.forecast.rhythms.follow import steps_in_a_day
 from gvf.learners.forecast.rhythms.limits import possible_levels
+from gvf.learners.forecast.rhythms.meters import is_reset_due
 from gvf.learners.forecast.rhythms.tables import NEEDS_FITS, Ahead, Moment, Watch
 from gvf.learners.forecast.subjects import Seasons, horizon_of
 from gvf.learners.forecast.tables import Forecast, Gvf, History, Rivals, UsualError
 from gvf.learners.forecast.updates import overlap_of, window_of
 from gvf.learners.kernel import NEGLIGIBLE, part
-from gvf.learners.local_time import DAY
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM
+from gvf.learners.scoring import doubts
 
 _NEW_ERRORS = UsualError.new(1)
 _NEW_RIVALS = Rivals.new(1)
@@ -26,7 +28,8 @@ _NEW_RIVALS = Rivals.new(1)
 def begin_refining(gvf: Gvf, watch: Watch, has: int) -> bool:
     """After the plain forecast. Says whether the second stage is to be asked."""
     forecast = gvf.history.latest
-    forecast.has_seasons = forecast.has_days = forecast.lacks_future = False
+    forecast.has_seasons = forecast.has_days = False
+    gvf.history.doubt = doubts.NONE
     forecast.activity = forecast.widening = 1.0
     forecast.refinement = forecast.scale = 0.0
     return bool(gvf.history.needs & has & NEEDS_FITS and watch.count and not gvf.step.is_stuck)
@@ -42,12 +45,18 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
     if not (ahead.has_days or ahead.has_cycle or watch.meter.is_meter or len(drivers)):
         return
     forecast.has_seasons, forecast.has_days = True, ahead.has_days
-    forecast.activity, forecast.part_of_day = ahead.activity, ahead.cell * constants.PARTS_OF_DAY // DAY_CELLS
+    forecast.activity, forecast.cell = ahead.activity, kind_of_cell(ahead.cell)
+    ahead.cell_error = seasons.arrays.cell_errors[g, forecast.cell] if ahead.has_days else 0.0
     seasonal.describe_seasons(gvf, watch, present, drivers, ahead, vector)
     change = seasonal.seasonal_change(gvf, fits, present, ahead, vector, len(drivers))
     least, most = possible_changes(gvf.fits.range, forecast)
-    if watch.meter.is_meter:  # It is always at the top of its range, and may rise further than it lately has.
-        most = forecast.high - forecast.low
+    if len(drivers):
+        forecast.widening, is_unheard_of = seasonal.judge_future(fits, rhythms.effects[subject, 0], ahead, len(drivers))
+        gvf.history.doubt = doubts.UNHEARD_OF_FUTURE if is_unheard_of else doubts.NONE
+    # A meter is always at the end of its range, and a driver may take a subject further than it has lately gone.
+    if watch.meter.is_meter or gvf.history.doubt:
+        width = forecast.high - forecast.low
+        least, most = forecast.low - width - forecast.level, forecast.high + width - forecast.level
     if math.isfinite(change):
         _set_change(forecast, min(max(change, least), most))
     if is_learning and len(drivers):
@@ -61,7 +70,7 @@ def confine(gvf: Gvf, watch: Watch, ahead: Ahead) -> None:
     if gvf.kind == EVENT_BY_THEN or gvf.profile.has_lacked_level:
         return
     least, most = -math.inf, math.inf
-    if not gvf.history.subject.period:
+    if not (gvf.history.subject.period or gvf.history.doubt):
         least, most = possible_levels(watch, level, level + forecast.change, gvf.profile.horizon_steps)
     if gvf.kind == SUM and gvf.profile.has_ended:  # The end of an episode may cut it short.
         least, most = min(least, 0.0), max(most, 0.0)
@@ -69,6 +78,8 @@ def confine(gvf: Gvf, watch: Watch, ahead: Ahead) -> None:
     if forecast.activity < 1.0 and math.isfinite(least):
         change = least - level + forecast.activity * (level + change - least)
     _set_change(forecast, min(max(change, least - level), most - level))
+    if watch.meter.resets and is_reset_due(watch.meter, level, forecast.change, _duration(gvf, watch)):
+        gvf.history.doubt, forecast.least = doubts.RESET_DUE, -math.inf
 
     if forecast.has_seasons and watch.meter.is_meter:
         height = forecast.change / (abs(ahead.use) + NEGLIGIBLE)
@@ -95,8 +106,9 @@ def judge_answer(
     change, (day_ago, week_ago) = outcome.change, naive_changes
     if gvf.profile.has_lacked_level or (outcome.seen < 1.0 and gvf.kind != SUM):
         return
-    window = window_of(gvf, outcome, gvf.fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
-    day_steps = DAY / watch.step_seconds if forecast.has_days and watch.step_seconds > 0.0 else 0.0
+    day_steps = steps_in_a_day(watch) if forecast.has_days else 0.0
+    longest = max(constants.MIXTURE_STEPS, constants.USUAL_ERROR_DAYS * day_steps)
+    window = window_of(gvf, outcome, gvf.fits.spread.errors.count, longest, constants.MIXTURE_HORIZONS)
     steps = max(constants.STRETCH_HORIZONS * gvf.profile.horizon_steps, constants.STRETCH_DAYS * day_steps)
     stretch = max(constants.STRETCH_SAMPLES, steps / outcome.stride)
     spread.note_error(gvf, forecast, outcome, window, stretch)
@@ -112,10 +124,17 @@ def judge_answer(
     naive.compare(gvf.history.rivals, errors, 1.0 / (gvf.history.errors.recent**2 + negligible), keep, negligible)
     if forecast.scale > 0.0 and gvf.fits.spread.errors.usual > 0.0:
         spread.learn_offsets(gvf, forecast, outcome, overlap_of(gvf, outcome))
-        if rarer.seen:
+        if rarer.seen and not gvf.history.seasonal_fallback.spell.since:
             spread.learn_slopes(
                 gvf.fits.spread, forecast, rarer, window * outcome.stride / rarer.stride, overlap_of(gvf, rarer)
             )
+
+
+@part
+def _duration(gvf: Gvf, watch: Watch) -> float:
+    """The horizon, in the unit of a meter's rate."""
+    horizon = horizon_of(gvf, watch)
+    return horizon.seconds / watch.unit_seconds if watch.unit_seconds else horizon.steps
 
 
 @part
@@ -135,6 +154,7 @@ def _set_clues_of_rhythm(forecast: Forecast, ahead: Ahead) -> None:
     if ahead.has_days:
         first, second, usual = changes[rhythm.FAST_DAY], changes[rhythm.WEEK], changes[rhythm.USUAL]
         clues[vectors.USUAL_SPREAD] = spread.clue(ahead.spread, unit)
+        clues[vectors.CELL_ERROR] = spread.clue(ahead.cell_error or unit, unit)
     else:
         first, second, usual = changes[rhythm.CYCLE_AGO], changes[rhythm.CYCLE], changes[rhythm.CYCLE]
     discord = abs(first - change) + abs(second - change) + abs(usual - change)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from gvf.learners.forecast import ridge
 from gvf.learners.forecast import seasonal_vectors as places
 from gvf.learners.forecast.on_demand import QUEUED
-from gvf.learners.forecast.rhythms.constants import MOST_DRIVERS
 from gvf.learners.forecast.rhythms.days import move_clock
 from gvf.learners.forecast.rhythms.drivers import TERMS
 from gvf.learners.kernel import Indices
@@ -32,7 +31,6 @@ def change_zone(state: StateArrays, old: str, new: str) -> None:
 
 def change_drivers(state: StateArrays, old: Sequence[str], new: Sequence[str]) -> None:
     """Gives the arrays the shapes for these drivers. One that was there before keeps all that was learned of it."""
-    old, new = old[:MOST_DRIVERS], new[:MOST_DRIVERS]
     drivers = np.array([old.index(name) if name in old else -1 for name in new], np.int64)
     inputs = _columns(drivers, len(old), places.FIRST_DRIVER, places.PER_DRIVER)
     vector = _columns(drivers, len(old), places.FIRST_INPUT + places.FIRST_DRIVER, places.PER_DRIVER)

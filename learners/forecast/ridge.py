@@ -20,6 +20,7 @@ from gvf.learners.records import Record, Records, array
 _BLOCK = 8
 MOST_COLUMNS = _BLOCK * math.ceil((MOST_INPUTS + 1) / _BLOCK)
 """The inputs and the target."""
+WIDE_COLUMNS = 112
 
 
 class Ridge(Record):
@@ -31,6 +32,19 @@ class Ridge(Record):
     pending_count: int
     pending: Floats = array(_BLOCK, MOST_COLUMNS)
     """The samples that are not yet in the moments, each times √ω."""
+
+
+class WideRidge(Record):
+    """The same, with room for the second stage's inputs."""
+
+    weights: Floats = array(REGRESSIONS, WIDE_COLUMNS)
+    inverse_squares: Floats = array(WIDE_COLUMNS)
+    gains: Floats = array(WIDE_COLUMNS)
+    pending_count: int
+    pending: Floats = array(_BLOCK, WIDE_COLUMNS)
+
+
+AnyRidge = Ridge | WideRidge
 
 
 class Workspace(NamedTuple):
@@ -63,7 +77,7 @@ def moment_count(columns: int) -> int:
 
 
 @part
-def add_sample(ridge: Ridge, moments: Floats, inputs: Floats, size: int, weight: float) -> None:
+def add_sample(ridge: AnyRidge, moments: Floats, inputs: Floats, size: int, weight: float) -> None:
     """The target is `inputs[size]`."""
     count = _pending_count(ridge)
     sample = ridge.pending[count]
@@ -76,7 +90,9 @@ def add_sample(ridge: Ridge, moments: Floats, inputs: Floats, size: int, weight:
 
 
 @part
-def solve(ridge: Ridge, moments: Floats, ridges: Floats, sizes: tuple[int, ...], keep: float, factor: Floats) -> None:
+def solve(
+    ridge: AnyRidge, moments: Floats, ridges: Floats, sizes: tuple[int, ...], keep: float, factor: Floats
+) -> None:
     """First multiplies the moments by `keep`. `sizes` has each fit's count of inputs. `factor` is overwritten."""
     size = sizes[-1]
     _add_pending(ridge, moments, size, _pending_count(ridge))
@@ -98,7 +114,7 @@ def solve(ridge: Ridge, moments: Floats, ridges: Floats, sizes: tuple[int, ...],
 
 
 @part
-def predict(ridge: Ridge, k: int, inputs: Floats, size: int) -> tuple[float, float]:
+def predict(ridge: AnyRidge, k: int, inputs: Floats, size: int) -> tuple[float, float]:
     """Fit k's wᵀu, and the novelty Σuᵢ²/Aᵢᵢ, which is large for inputs unlike any that were fitted."""
     weights, inverse_squares = ridge.weights[k], ridge.inverse_squares
     total = novelty = 0.0
@@ -109,7 +125,7 @@ def predict(ridge: Ridge, k: int, inputs: Floats, size: int) -> tuple[float, flo
 
 
 @part
-def square_of_part(ridge: Ridge, moments: Floats, first: int, stop: int) -> float:
+def square_of_part(ridge: AnyRidge, moments: Floats, first: int, stop: int) -> float:
     """Σω(wᵀu)² for the full fit, over only these of its inputs."""
     weights, total = ridge.weights[FULL], 0.0
     for i in range(first, stop):
@@ -120,7 +136,7 @@ def square_of_part(ridge: Ridge, moments: Floats, first: int, stop: int) -> floa
 
 
 @part
-def forget_inputs(ridge: Ridge, moments: Floats, first: int, stop: int, size: int) -> None:
+def forget_inputs(ridge: AnyRidge, moments: Floats, first: int, stop: int, size: int) -> None:
     """As if these inputs, which only the full regression has, had always been 0."""
     _add_pending(ridge, moments, size, _pending_count(ridge))
     for i in range(first, stop):
@@ -145,12 +161,12 @@ def _factorise(factor: Floats, size: int, gains: Floats) -> None:
 
 
 @part
-def _pending_count(ridge: Ridge) -> int:
+def _pending_count(ridge: AnyRidge) -> int:
     return min(max(ridge.pending_count, 0), _BLOCK - 1)  # A damaged snapshot may hold any number.
 
 
 @part
-def _add_pending(ridge: Ridge, moments: Floats, size: int, count: int) -> None:
+def _add_pending(ridge: AnyRidge, moments: Floats, size: int, count: int) -> None:
     ridge.pending_count = 0
     if not count:
         return

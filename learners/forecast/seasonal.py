@@ -23,8 +23,9 @@ from gvf.learners.forecast.mixture import Mixture, add_outcome, mixed, reweigh
 from gvf.learners.forecast.queues import Outcome, stride_of
 from gvf.learners.forecast.rhythms import tables as rhythm
 from gvf.learners.forecast.rhythms.constants import MOST_DRIVERS
-from gvf.learners.forecast.rhythms.tables import Ahead, Present, Watch
-from gvf.learners.forecast.ridge import MOST_COLUMNS, Ridge, Workspace
+from gvf.learners.forecast.rhythms.drivers import sway_of
+from gvf.learners.forecast.rhythms.tables import Ahead, Effect, Present, Watch
+from gvf.learners.forecast.ridge import WIDE_COLUMNS, WideRidge, Workspace
 from gvf.learners.forecast.tables import Forecast, Gvf
 from gvf.learners.forecast.updates import fallback_rate, is_time_to_solve, overlap_of, window_of
 from gvf.learners.forecast.vectors import EXPERTS, FIRST_LAG, FIRST_STAGE, FULL, OWN, SMALL
@@ -40,9 +41,11 @@ class SeasonalFits(Record):
     answered: int
     samples: int
     unsolved: int
-    ridge: Ridge
+    size: float
+    """The root mean square of the changes, which falls only slowly."""
+    ridge: WideRidge
     mixture: Mixture
-    evidence: Floats = array(MOST_COLUMNS)
+    evidence: Floats = array(WIDE_COLUMNS)
     """For each input, the samples that are remembered from since it was first other than 0."""
     told_shares: Floats = array(MOST_DRIVERS)
     """For each driver, the share of recent forecasts for which it was told."""
@@ -57,6 +60,8 @@ class SeasonalArrays(NamedTuple):
     """One stream's latest `seasonal_vectors`."""
     queued: Floats
     """[GVFs, slots, places]: those of the states in its queues."""
+    cell_errors: Floats
+    """[GVFs, cells]: its recent |error| by the time of the outcome, on working days and then at weekends, or 0."""
 
 
 @part
@@ -94,24 +99,41 @@ def seasonal_change(
     gvf: Gvf, fits: SeasonalFits, present: Present, ahead: Ahead, vector: Floats, drivers: int
 ) -> float:
     """From the inputs in `vector`, to which it adds the experts."""
-    forecast, plain = gvf.history.latest, gvf.history.latest.change
+    plain = gvf.history.latest.change
     _consult_profiles(present, ahead, vector, plain)
-    missed, is_any_told = 0.0, False
+    is_any_told = False
     for k in range(drivers):
         is_any_told |= ahead.is_told[k] != 0
-        missed = missed if ahead.is_told[k] else max(missed, 2.0 * fits.told_shares[k] - 1.0)
-    forecast.lacks_future = missed > 0.0
-    # The widening fades as it becomes usual not to be told, and the usual error grows in its place.
-    forecast.widening = _cost_of_no_future(fits) ** missed if missed else 1.0
-
     inputs, counts = vector[places.FIRST_INPUT :], places.input_counts(drivers)
-    damping = constants.NOVELTY_DAMPING * _weight(gvf, 0.0) / stride_of(gvf.kind, gvf.step.usual_pace)
+    damping = constants.NOVELTY_DAMPING * _weight(gvf, fits, 0.0) / stride_of(gvf.kind, gvf.step.usual_pace)
     vector[places.SMALL_FIT] = plain + _regression(fits, SMALL, inputs, counts[SMALL], damping)
     vector[places.UNTOLD_FIT] = vector[places.FULL_FIT] = plain + _regression(fits, OWN, inputs, counts[OWN], damping)
-    if is_any_told and not missed:
+    if is_any_told:
         vector[places.FULL_FIT] = plain + _regression(fits, FULL, inputs, counts[FULL], damping)
     vector[places.MIXED] = mixed(fits.mixture.weights, vector[:EXPERTS])
     return corrected(gvf.history.seasonal_fallback, vector[places.MIXED], plain)
+
+
+@part
+def judge_future(fits: SeasonalFits, effect: Effect, ahead: Ahead, drivers: int) -> tuple[float, bool]:
+    """How much larger errors will be for what was not told, and whether what was is beyond all that it knows.
+
+    Each driver counts by its share of their sway. The widening fades as it becomes usual for one not to be told, and
+    the usual error grows in its place.
+    """
+    weights, total, missed, unheard_of = fits.ridge.weights[FULL], NEGLIGIBLE, 0.0, 0.0
+    for k in range(drivers):
+        direct, first = 0.0, places.FIRST_DRIVER + places.PER_DRIVER * k + 1
+        for i in range(first, first + rhythm.SUMMARIES):
+            direct += weights[i]
+        square = direct**2 + (weights[places.EFFECT] * ahead.reach * sway_of(effect, k)) ** 2
+        total += square
+        missed += 0.0 if ahead.is_told[k] else square * max(2.0 * fits.told_shares[k] - 1.0, 0.0)
+        unheard_of += square * ahead.is_unheard_of[k]
+    products = fits.mixture.products
+    untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
+    gain = untold / full - 1.0 if untold > full > 0.0 else 0.0
+    return math.sqrt(1.0 + gain * missed / total), gain * unheard_of / total > constants.RELIED_ON
 
 
 @part
@@ -136,8 +158,14 @@ def learn_seasons(
     """`vector` is that of the forecast."""
     fits.samples += 1
     inputs, change, overlap = vector[places.FIRST_INPUT :], outcome.change, overlap_of(gvf, outcome)
-    weight = outcome.seen * _weight(gvf, forecast.scale)
-    if not forecast.lacks_future:
+    kept = 1.0 - outcome.stride / (
+        constants.SIZE_MEMORIES * max(constants.FIT_STEPS, constants.FIT_HORIZONS * gvf.profile.horizon_steps)
+    )
+    fits.size = max(flushed(min(kept, 1.0 - 1.0 / (1.0 + fits.samples)) * fits.size), math.sqrt(gvf.fits.change_square))
+    weight = outcome.seen * _weight(gvf, fits, forecast.scale) / forecast.widening**2
+    if gvf.history.seasonal_fallback.spell.since:
+        weight *= constants.WEIGHT_IN_A_SPELL
+    if forecast.widening < constants.NOTABLE_WIDENING:
         window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
         add_outcome(fits.mixture, vector[:EXPERTS], change, weight, 1.0 - 1.0 / window)
         caution = constants.SEASONAL_CAUTION * overlap / min(fits.samples, window)
@@ -179,17 +207,9 @@ def _regression(fits: SeasonalFits, k: int, inputs: Floats, count: int, damping:
 
 
 @part
-def _cost_of_no_future(fits: SeasonalFits) -> float:
-    """How much larger errors are without a future than with one."""
-    products = fits.mixture.products
-    untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
-    return math.sqrt(untold / full) if untold > full > 0.0 else 1.0
-
-
-@part
-def _weight(gvf: Gvf, scale: float) -> float:
+def _weight(gvf: Gvf, fits: SeasonalFits, scale: float) -> float:
     """About 1/error², so that the rough samples from before a week had been seen soon count for nothing."""
-    usual = gvf.fits.spread.errors.usual + constants.LEAST_ERROR_SHARE * math.sqrt(gvf.fits.change_square)
+    usual = gvf.fits.spread.errors.usual + constants.LEAST_ERROR_SHARE * fits.size
     return 1.0 / (((scale or usual) + constants.POOLED_ERRORS * usual) * usual + NEGLIGIBLE)
 
 

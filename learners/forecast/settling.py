@@ -7,6 +7,10 @@ from gvf.learners.forecast import constants, features, queues, refining, seasona
 from gvf.learners.forecast import seasonal_vectors as places
 from gvf.learners.forecast.chances import learn_chance
 from gvf.learners.forecast.features import Targets
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS
+from gvf.learners.forecast.rhythms.follow import steps_in_a_day
+from gvf.learners.forecast.rhythms.tables import NEEDS_DAYS
+from gvf.learners.forecast.spread import note_cell_error
 from gvf.learners.forecast.subjects import Seasons
 from gvf.learners.forecast.tables import Forecast, Gvf, Queue
 from gvf.learners.forecast.updates import learn_change, measure_accuracy, thinned
@@ -100,12 +104,15 @@ def _settle_oldest(gvf: Gvf, queue: Queue, g: int, unseen: float, learning: Lear
         learn_change(gvf, forecast, plain, learning.queued_inputs[g, slot], learning.moments[g], seasons.workspace)
 
     if forecast.is_sound and gvf.fits.samples:
+        watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
         day_ago = week_ago = forecast.change
         if _has_seasons(seasons, forecast):
             arrays, vector = seasons.arrays, seasons.arrays.queued[g, slot]
             day_ago, week_ago = vector[places.DAY_AGO], vector[places.WEEK_AGO]
             seasonal.learn_seasons(gvf, arrays.fits[g], arrays.moments[g], forecast, outcome, vector, seasons.workspace)
-        watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
+            if forecast.has_days and forecast.scale and seasons.has & NEEDS_DAYS:
+                cell_samples = steps_in_a_day(watch) / DAY_CELLS / outcome.stride
+                note_cell_error(arrays.cell_errors[g], forecast, outcome, cell_samples)
         refining.judge_answer(gvf, watch, forecast, outcome, rarer, (day_ago, week_ago))
 
 

@@ -14,9 +14,10 @@ import math
 
 from gvf.learners.forecast import constants, vectors
 from gvf.learners.forecast.queues import Outcome
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS
 from gvf.learners.forecast.tables import Forecast, Gvf, Spread, UsualError
 from gvf.learners.forecast.vectors import CLUES
-from gvf.learners.kernel import NEGLIGIBLE, flushed, part
+from gvf.learners.kernel import NEGLIGIBLE, Floats, flushed, part
 from gvf.learners.outcomes import SUM
 from gvf.learners.scoring.intervals import MISS_RATE, OUTCOMES_FOR_INTERVAL
 
@@ -54,10 +55,11 @@ def set_reaches(gvf: Gvf) -> None:
         forecast.clues[i] -= spread.means[i]
     forecast.scale = _scale(spread, forecast)
     least = constants.LEAST_REACH_OF_A_SUM * math.sqrt(gvf.fits.usual_error_square) if gvf.kind == SUM else 0.0
+    most = forecast.high - forecast.low + abs(forecast.change) or math.inf  # No error has been larger.
     for tail in (_BELOW, _ABOVE):
         forecast.offsets[tail] = offsets[tail, -1] + (offsets[tail, _hours(forecast)] if forecast.has_days else 0.0)
         reach = _reach(spread, forecast, forecast.scale, tail)
-        forecast.reaches[tail] = max(reach, least) * forecast.activity * forecast.widening
+        forecast.reaches[tail] = min(max(reach, least) * forecast.widening, most) * forecast.activity
 
 
 @part
@@ -72,6 +74,14 @@ def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, st
     size = abs(_error_of(forecast, outcome)) / forecast.widening
     _add_error(gvf.fits.spread.errors, size, window, stretch)
     _add_error(gvf.history.errors, size, window, stretch)
+
+
+@part
+def note_cell_error(errors: Floats, forecast: Forecast, outcome: Outcome, cell_samples: float) -> None:
+    """A cell has so many samples a day."""
+    cell, size = forecast.cell % len(errors), abs(_error_of(forecast, outcome)) / forecast.widening
+    usual = errors[cell] or forecast.unit
+    errors[cell] = flushed(usual + (size - usual) / (constants.CELL_ERROR_DAYS * max(cell_samples, 1.0)))
 
 
 @part
@@ -141,7 +151,7 @@ def _multiple(spread: Spread, forecast: Forecast, row: int, logarithm: float) ->
 
 @part
 def _hours(forecast: Forecast) -> int:
-    return forecast.part_of_day % constants.PARTS_OF_DAY
+    return forecast.cell % DAY_CELLS * constants.PARTS_OF_DAY // DAY_CELLS
 
 
 @part

@@ -14,7 +14,7 @@ from gvf.learners.forecast.fallback import take_over, withdraw
 from gvf.learners.forecast.features import KEPT, FeatureArrays, Targets
 from gvf.learners.forecast.inputs import describe_subject, set_rates
 from gvf.learners.forecast.rhythms.tables import Moment, Rhythms
-from gvf.learners.forecast.ridge import MOST_COLUMNS, Workspace
+from gvf.learners.forecast.ridge import WIDE_COLUMNS, Workspace
 from gvf.learners.forecast.settling import Learning, enter, settle_all, settle_due
 from gvf.learners.forecast.silences import is_sure_to_hold
 from gvf.learners.forecast.spread import has_interval
@@ -68,7 +68,7 @@ def forecast_chunk(
     rhythms, second = Rhythms(*of_seasons[1]), seasonal.SeasonalArrays(*of_seasons[2])
     is_set, rows = np.zeros((len(arrays.firsts), 2), np.int64), np.full(len(arrays.firsts), queues.NOT_SAMPLED)
     targets = Targets(is_set, np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
-    workspace = Workspace(np.empty((MOST_COLUMNS, MOST_COLUMNS)), np.empty(MOST_COLUMNS))
+    workspace = Workspace(np.empty((WIDE_COLUMNS, WIDE_COLUMNS)), np.empty(WIDE_COLUMNS))
     learning = Learning(queued[1], shared[2], len(arrays.weights) > 0, targets, arrays.firsts, rows)
     seasons = Seasons(layout, rhythms, second, needs_met(rhythms, second), of_seasons[4][0], workspace)
     drivers, told = np.empty(len(layout.drivers)), Told(*of_seasons[3])
@@ -187,6 +187,7 @@ def _arrive(
     if not step.has_level:
         history.count = 0
         forecast.scale = 0.0
+        history.doubt = codes.NONE
         return answer_without_level(gvf, linear)
     describe_subject(gvf)
     if len(signals.columns) > constants.COVARIATES:
@@ -210,8 +211,8 @@ def _arrive(
 def _write(rows: Floats, gvf: Gvf, value: float, doubt: float) -> None:
     """Scoring fills in the rows that are left NaN."""
     rows[VALUE] = value
-    rows[DOUBT] = doubt or (codes.WORSE_THAN_NAIVE if gvf.history.rivals.is_beaten else math.nan)
     forecast = gvf.history.latest
+    rows[DOUBT] = doubt or (codes.WORSE_THAN_NAIVE if gvf.history.rivals.is_beaten else gvf.history.doubt or math.nan)
     if is_sure_to_hold(gvf):
         rows[LOW] = rows[HIGH] = value
     elif has_interval(gvf):

@@ -61,7 +61,11 @@ def needs_met(rhythms: Rhythms, arrays: SeasonalArrays) -> int:
     if not (of_subjects and len(arrays.fits) and len(arrays.moments) and len(arrays.latest)):
         return 0
     has_cycle = len(rhythms.cycles) and len(rhythms.rings)
-    return NEEDS_FITS | (NEEDS_DAYS if len(rhythms.days) else 0) | (NEEDS_CYCLE if has_cycle else 0)
+    return (
+        NEEDS_FITS
+        | (NEEDS_DAYS if len(rhythms.days) and len(arrays.cell_errors) else 0)
+        | (NEEDS_CYCLE if has_cycle else 0)
+    )
 
 
 @part

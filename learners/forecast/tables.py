@@ -181,8 +181,7 @@ class Forecast(Record):
     """The part of that which is not in the plain forecast."""
     has_seasons: bool
     has_days: bool
-    lacks_future: bool
-    """Whether the second stage had a say; whether that knew the day; and whether a driver's future had run out."""
+    """Whether the second stage had a say, and whether that knew the day."""
 
     # For the interval. There is none where `scale` is 0.
     clues: Floats = array(vectors.CLUES)
@@ -198,7 +197,8 @@ class Forecast(Record):
     """How much wider it is for lack of a future."""
     activity: float
     """1, or less at a time when the subject has always lain on its floor."""
-    part_of_day: int
+    cell: int
+    """That of its outcome, among those of a working day and a weekend's."""
 
     low: float
     high: float
@@ -284,6 +284,8 @@ class History(Record):
     seasonal_fallback: Fallback
     errors: UsualError
     rivals: Rivals
+    doubt: int
+    """What its latest forecast gave cause for."""
     offsets: Floats = array(2, constants.PARTS_OF_DAY + 1)
     """For each tail of its intervals: one for each part of the day, and last one for all."""
 

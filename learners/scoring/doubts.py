@@ -44,6 +44,9 @@ UNKNOWN_STREAM = 50
 SHORT_PAST = 51
 EFFECT_UNKNOWN = 52
 WORSE_THAN_NAIVE = 53
+RESET_DUE = 54
+UNHEARD_OF_FUTURE = 55
+LACKS_RHYTHM = 56
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

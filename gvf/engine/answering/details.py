@@ -23,6 +23,11 @@ REASONS: dict[float, str] = {
         "Lately a naive forecast has done clearly better, such as the present value, or that of the same time a day "
         "or a week before; let it learn how things are now."
     ),
+    doubts.RESET_DUE: "This counter is due to be reset, which is not forecast; wait for that, or ask about less time.",
+    doubts.UNHEARD_OF_FUTURE: "Its `future` goes beyond all that has been read; let it learn from such readings.",
+    doubts.LACKS_RHYTHM: (
+        "It relies on a rhythm that this stream has yet to show; keep sending transitions, with their times if any."
+    ),
     doubts.RATIOS_TOO_UNEVEN: (
         "The behaviour has too seldom followed this policy for as long as the question looks ahead; "
         "follow it more often, or ask about a nearer horizon."

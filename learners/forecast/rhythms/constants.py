@@ -25,6 +25,9 @@ SLOW_RATE = 0.1
 WEEK_RATE = 0.4
 # The cells between two readings are filled for up to so many usual steps. Beyond, an outage would flatten a profile.
 FILLED_STEPS = 3.0
+# A clock that falls to this share of its time has lost it, as when it says 1970, and its days would be the wrong ones.
+LOST_CLOCK = 0.1
+EARLIEST_UNIX_TIME = 1e9
 # A value counts as at most so many of its cell's spreads from the usual, or one holiday would linger for months.
 MOST_SPREADS = 3.0
 # That holds once a cell has had so many visits. Sooner, the first weekends would be taken for holidays.
@@ -71,7 +74,7 @@ COARSER_MISFIT = 0.5
 LEAST_COARSE_SIZE = 0.1
 # The forecaster's own lags serve a shorter period, so it would be paid for twice.
 SHORTEST_PERIOD = 12
-# A period within this share of a whole number of days is left to the days' profiles, for the same reason.
+# A period within this share of a whole number of days is left to the days' profiles, unless steps are finer than those.
 NEARLY_DAYS = 0.05
 
 # ---- A cycle
@@ -99,8 +102,10 @@ MISFIT_PERIODS = 5.0
 
 # ---- Drivers
 
-# (shape) How many are heeded. The regressions have no room for more.
-MOST_DRIVERS = 8
+# (shape) How many there may be. The regressions have no room for more.
+MOST_DRIVERS = 15
+# A told value is unheard of if it is this share of a driver's range beyond that. At 0, each warm spring day would be.
+UNHEARD_OF = 0.1
 # A driver counts as at most so many deviations from its usual, or the first downpour would be a thousand drizzles.
 MOST_DEVIATIONS = 6.0
 # The regression on drivers remembers so many days, or steps if that is longer. Heating gives way to cooling in spring.
@@ -113,16 +118,17 @@ EFFECT_EVERY = 16
 
 # ---- Looking ahead
 
-# A sum is followed for so many horizons, when a twentieth of it is left.
-SUM_HORIZONS = 3.0
-# The most points at which the way there is looked at, or a step's cost would grow with the horizon. A sum blurs, and
-# needs few. A value needs its drivers' alone.
+# A sum is followed for so many horizons. After three, what is left could still be larger than its noise.
+SUM_HORIZONS = 5.0
+# About the most points at which the way there is looked at, or a step's cost would grow with the horizon. A value needs
+# only its drivers' way.
 PATH_POINTS = 96
-SUM_POINTS = 32
 DRIVER_POINTS = 24
 # (shape) A driver's way there is averaged with weights that fade over these shares of the horizon: back from its end,
 # or for a sum on from now. The last value alone would serve a lamp, but not a room, which warms slowly.
 DRIVER_SPANS = (0.001, 0.15, 0.5, 2.0)
+# The logarithm of their change from one point to the next is at most this, or it would overflow.
+MOST_FADING = 30.0
 
 # A future is read this share of a step late, or a clock that jitters would often get the value before.
 TOLD_LEAD = 0.25
@@ -135,6 +141,8 @@ LIMIT_HITS = 20
 LIMIT_VISITS = 3
 # It must also have stood for so many horizons, or each step of a slow descent would be taken for the floor.
 LIMIT_HORIZONS = 5.0
+# And for this many times as long as the last floor that was passed, for a descent that is slower still.
+LIMIT_OUTLASTS = 2.0
 # A lowest reading that is no floor is forgotten after so many, or one glitch would hide the real floor for ever.
 LIMIT_MEMORY = 2000
 # After so many readings with none below 0, a subject is taken to be an amount. Before, it may just have begun high.
@@ -142,11 +150,15 @@ READINGS_FOR_SIGN = 50
 
 # ---- Meters
 
-# A meter has risen so many times. Any signal may rise a few times running.
-METER_RISES = 20
-# Its small falls sum to less than this share of its rises. With none allowed, one rounding error would end it.
-METER_JITTER = 0.02
-# A fall of over this many usual rises is a reset.
-RESET_RISES = 10.0
-# Resets are further apart than so many days, or with no clock than the longest cycle. Otherwise they are a rhythm.
+# A meter has moved so many times, and has risen so many times running if it only rises. Any signal may, a few times.
+METER_MOVES = 20
+# Its drift is this share of its whole travel. With more, a totaliser that jitters while it idles would be none.
+METER_DRIFT = 0.6
+# A move the other way of over this many usual ones is a reset.
+RESET_MOVES = 10.0
+# Regular resets within so many days, or with no clock within the longest cycle, are a rhythm of the level itself.
 RESET_DAYS = 8.0
+# Resets are regular where the times between them differ by at most this share, as months do.
+RESET_MARGIN = 0.12
+# And a counter rolls over where their levels differ by at most this share of the way between two.
+RESET_LEVEL_MARGIN = 0.02

@@ -31,6 +31,8 @@ from gvf.learners.records import Records
 CELL = DAY / DAY_CELLS
 # A clock beyond this is no time, and its cell would overflow.
 _LATEST = 1e15
+# One beyond this was itself wrong, so the way back from it is no loss.
+_LATEST_UNIX_TIME = 5e9
 
 
 @part
@@ -67,6 +69,18 @@ def forget_days(days: Days) -> None:
         days.usual.visits[cell] = days.kind_visits[0, cell] = days.kind_visits[1, cell] = days.spread[cell] = 0.0
     for cell in range(WEEK_CELLS):
         days.usual.departures[cell], days.week_ago[cell] = 0.0, math.nan
+
+
+@part
+def is_a_time(days: Days, time: float) -> bool:
+    is_lost = days.time > constants.EARLIEST_UNIX_TIME and time < constants.LOST_CLOCK * days.time
+    return math.isfinite(time) and not (is_lost and days.time < _LATEST_UNIX_TIME)
+
+
+@part
+def kind_of_cell(cell: int) -> int:
+    """Its place among the cells of a working day and then of a weekend's."""
+    return _kind(cell) * DAY_CELLS + cell % DAY_CELLS
 
 
 @part

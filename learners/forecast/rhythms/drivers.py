@@ -39,7 +39,33 @@ def note_driver(driver: Driver, value: float, cell: int, has_days: bool) -> None
     driver.mean += (value - driver.mean) / window
     driver.variance = flushed(driver.variance + ((value - driver.mean) ** 2 - driver.variance) / window)
     driver.latest = standardised(driver, value)
-    driver.square = flushed(driver.square + ((value - _usual(driver, cell, has_days)) ** 2 - driver.square) / window)
+    driver.low = min(driver.low, value) if driver.count > 1 else value
+    driver.high = max(driver.high, value) if driver.count > 1 else value
+    last, driver.gap = driver.gap, value - _usual(driver, cell, has_days)
+    driver.product = flushed(driver.product + (last * driver.gap - driver.product) / window)
+    driver.square = flushed(driver.square + (driver.gap**2 - driver.square) / window)
+
+
+@part
+def guess(driver: Driver, steps: int, cell: int, has_days: bool) -> float:
+    """Its value so many steps on, where that was not told. Its gap fades as gaps have."""
+    kept = min(max(driver.product / driver.square, 0.0), 1.0) if driver.square > 0.0 else 0.0
+    return _usual(driver, cell, has_days) + driver.gap * math.pow(kept, steps)
+
+
+@part
+def is_unheard_of(driver: Driver, value: float) -> bool:
+    margin = constants.UNHEARD_OF * (driver.high - driver.low)
+    return bool(value < driver.low - margin or value > driver.high + margin)
+
+
+@part
+def sway_of(effect: Effect, k: int) -> float:
+    """About how far the effect moves with one deviation of this driver."""
+    total = 0.0
+    for i in range(TERMS * k, TERMS * (k + 1)):
+        total += effect.ridge.weights[FULL, i] ** 2
+    return math.sqrt(total)
 
 
 @part

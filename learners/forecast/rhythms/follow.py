@@ -5,7 +5,15 @@ import math
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS
 from gvf.learners.forecast.rhythms.cycle import follow_cycle
-from gvf.learners.forecast.rhythms.days import contrast_at, follow_days, forget_days, has_seen, read_days
+from gvf.learners.forecast.rhythms.days import (
+    CELL,
+    contrast_at,
+    follow_days,
+    forget_days,
+    has_seen,
+    is_a_time,
+    read_days,
+)
 from gvf.learners.forecast.rhythms.drivers import (
     TERMS,
     Setting,
@@ -48,10 +56,6 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
     """`has` is the needs for which there are arrays."""
     watch = rhythms.watches[subject]
     uses, was_meter = watch.needs & has, watch.meter.is_meter
-    if math.isfinite(moment.time) and not watch.has_clock:  # A meter's rate is now by the second.
-        watch.has_clock, watch.has_level, watch.meter.span = True, False, 0.0
-        if was_meter:
-            _begin_quantity(rhythms, subject, uses)
     if reading.is_first and is_provisional(watch.limits):  # A GVF that is new or reset takes any reading for a first.
         watch.limits = _NEW_LIMITS[0]
         _begin_quantity(rhythms, subject, uses)
@@ -62,10 +66,9 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
     is_read = math.isfinite(quantity)
     if is_read:
         _note_quantity(watch, quantity, weight)
-    value = (
-        min(max((watch.quantity - watch.origin) / watch.unit, -_LARGEST_SINGLE), _LARGEST_SINGLE) if watch.unit else 0.0
-    )
+    value = 0.0
     if watch.unit:
+        value = min(max((watch.quantity - watch.origin) / watch.unit, -_LARGEST_SINGLE), _LARGEST_SINGLE)
         search(watch, rhythms.echoes[subject], value)
 
     if uses & NEEDS_FITS:
@@ -81,12 +84,14 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
 @part
 def needs_of(watch: Watch, horizon_seconds: float, drivers: int) -> int:
     """Those of a GVF with this horizon, which is 0 with no clock."""
-    needs = NEEDS_FITS if drivers or watch.meter.is_meter else 0
+    needs = NEEDS_FITS if drivers else 0
     if horizon_seconds >= constants.SHORTEST_HORIZON:
         needs |= NEEDS_FITS | NEEDS_DAYS
     if watch.period:
         days = watch.period * watch.step_seconds / DAY
-        if not (needs & NEEDS_DAYS and days > 0.5 and abs(days - round(days)) < constants.NEARLY_DAYS * days):
+        is_of_days = days > 0.5 and abs(days - round(days)) < constants.NEARLY_DAYS * days
+        is_served = needs & NEEDS_DAYS and is_of_days and watch.step_seconds > 0.9 * CELL
+        if watch.needs & NEEDS_CYCLE or not is_served:  # One that it had before it had a clock is kept.
             needs |= NEEDS_FITS | NEEDS_CYCLE
     return needs
 
@@ -97,6 +102,11 @@ def setting_at(watch: Watch, days: Days, cell: int, usual: float) -> Setting:
     most = constants.MOST_DEVIATIONS
     shape, contrast = (usual - watch.mean) / deviation, contrast_at(days, cell) / deviation
     return Setting(min(max(shape, -most), most), min(max(contrast, -most), most))
+
+
+@part
+def steps_in_a_day(watch: Watch) -> float:
+    return DAY / watch.step_seconds if watch.step_seconds > 0.0 else 0.0
 
 
 @part
@@ -112,16 +122,16 @@ def _time_step(watch: Watch, moment: Moment, is_start: bool) -> None:
     if is_start:
         watch.has_level = False
     elif math.isnan(seconds):
-        watch.elapsed += watch.step_seconds if watch.has_clock else 1.0
+        watch.elapsed += 1.0
     elif watch.has_level and seconds > 0.0:
-        watch.elapsed += seconds
         if not seconds > constants.LONGEST_COUNTED_STEP * moment.usual_step > 0.0:
             if not 1.0 / constants.NEW_RATE <= watch.mean_step / moment.usual_step <= constants.NEW_RATE:
                 watch.step_count = 0
             watch.step_count += 1
             watch.mean_step += (seconds - watch.mean_step) / min(watch.step_count, constants.MEAN_STEPS)
             watch.step_seconds = seconds if seconds == watch.last_step else watch.mean_step
-        watch.last_step = seconds
+        watch.last_step, watch.unit_seconds = seconds, watch.unit_seconds or watch.step_seconds
+        watch.elapsed += seconds / watch.unit_seconds if watch.unit_seconds else 1.0
 
 
 @part
@@ -132,14 +142,17 @@ def _quantity(watch: Watch, reading: Reading) -> tuple[float, float]:
         return math.nan, 0.0
     note_level(watch.limits, level)
     if watch.has_level and not elapsed:  # A second reading at one time has no rate, and its move waits for the next.
-        return math.nan if watch.meter.is_meter else level, 1.0
-    move = level - watch.level
-    follows = watch.has_level and not (reading.is_shift and move > 0.0)  # Such a leap is a new meter, and no use.
+        return (math.nan if watch.meter.is_meter else level), 1.0
+    last, move = watch.level, level - watch.level
+    follows = watch.has_level and not (
+        reading.is_shift and move * watch.meter.drift >= 0.0
+    )  # Such a leap is a new meter, and no use.
     watch.level, watch.elapsed, watch.has_level = level, 0.0, True
-    is_reset = follows and note_move(watch.meter, move, elapsed, watch.has_clock)
+    span = constants.RESET_DAYS * DAY / watch.unit_seconds if watch.unit_seconds else float(constants.CYCLE_STEPS)
+    is_reset = follows and note_move(watch.meter, last, move, elapsed, span)
     if not watch.meter.is_meter:
         return level, 1.0
-    return move / elapsed if follows and not is_reset else math.nan, elapsed
+    return (move / elapsed if follows and not is_reset else math.nan), elapsed
 
 
 @part
@@ -184,10 +197,10 @@ def _compare(
     watch, present, drivers = rhythms.watches[subject], rhythms.presents[subject], rhythms.drivers[subject]
     cell, usual, setting, day_steps = 0, watch.mean, Setting(0.0, 0.0), 0.0
     present.has_days = False
-    if uses & NEEDS_DAYS and math.isfinite(moment.time):
+    if uses & NEEDS_DAYS and is_a_time(rhythms.days[subject], moment.time):
         days = rhythms.days[subject]
         follow_days(watch, days, drivers, moment, reading, weight)
-        cell, day_steps = days.cell, DAY / watch.step_seconds if watch.step_seconds > 0.0 else 0.0
+        cell, day_steps = days.cell, steps_in_a_day(watch)
         present.has_days = has_seen(days, cell)
         if present.has_days:
             read_days(days, cell, present.profiles)

@@ -34,8 +34,8 @@ def possible_levels(watch: Watch, level: float, expected: float, horizon_steps: 
     """The least and the most that a subject at this level can come to, where it is forecast to be `expected`."""
     limits, age = watch.limits, constants.LIMIT_HORIZONS * horizon_steps
     floor, ceiling = limits.floor, limits.ceiling
-    least = floor.value if is_shown(floor) and floor.age >= age else -math.inf
-    most = -ceiling.value if is_shown(ceiling) and ceiling.age >= age else math.inf
+    least = floor.value if is_shown(floor) and _has_stood(floor, age) else -math.inf
+    most = -ceiling.value if is_shown(ceiling) and _has_stood(ceiling, age) else math.inf
     # One that has only just been at its lowest, and is forecast to pass 0, is on its way there.
     is_crossing = expected < 0.0 and floor.age < horizon_steps + 1.0
     if limits.readings >= constants.READINGS_FOR_SIGN and not (limits.has_been_negative or is_crossing):
@@ -46,9 +46,15 @@ def possible_levels(watch: Watch, level: float, expected: float, horizon_steps: 
 
 
 @part
+def _has_stood(limit: Limit, steps: float) -> bool:
+    return bool(limit.age >= max(steps, min(constants.LIMIT_OUTLASTS * limit.outlasted, constants.LIMIT_MEMORY)))
+
+
+@part
 def _note(limit: Limit, level: float) -> None:
     is_stale = limit.age >= constants.LIMIT_MEMORY and not is_shown(limit) and level != limit.value
     if level < limit.value or is_stale or not limit.age:
+        limit.outlasted = limit.age if is_shown(limit) else limit.outlasted
         limit.value = level
         limit.age = limit.hits = limit.visits = 0
         limit.is_there = False

@@ -1,35 +1,72 @@
-"""A meter rises with use, and falls only when it is reset. Its level has no rhythm, but its rate has."""
+"""A *meter* is a subject that keeps drifting one way, as a gas meter or a fuel gauge does, apart from its resets.
+
+Its level has no rhythm, but its rate has. Most meters also only rise, which binds their forecasts.
+"""
+
+import math
 
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.tables import Meter
 from gvf.learners.kernel import part
-from gvf.learners.local_time import DAY
 
 
 @part
-def note_move(meter: Meter, move: float, elapsed: float, has_clock: bool) -> bool:
-    """Takes the way from one reading to the next. Returns whether that was a reset."""
-    meter.span += elapsed
-    is_reset = move < 0.0 and -move * meter.rises > constants.RESET_RISES * meter.risen > 0.0
-    if move > 0.0:
-        meter.rises += 1
-        meter.rises_since_fall += 1
-        meter.risen += move
-    elif move < 0.0:
-        meter.falls += 1
-        meter.rises_since_fall = 0
-        meter.resets += is_reset
-        meter.fallen -= 0.0 if is_reset else move
+def note_move(meter: Meter, level: float, move: float, elapsed: float, rhythm_span: float) -> bool:
+    """Takes the way from a level to the next reading. Returns whether that was a reset.
 
-    # The first reset may be a meter's replacement, however soon it comes.
-    apart = constants.RESET_DAYS * DAY if has_clock else float(constants.CYCLE_STEPS)
-    are_resets_rare = meter.resets <= 1 or meter.span > apart * meter.resets
-    is_steady = meter.fallen < constants.METER_JITTER * meter.risen
-    meter.is_meter = meter.rises >= constants.METER_RISES and is_steady and are_resets_rare
+    Times are in the rate's unit. `rhythm_span` is the longest for which there are profiles.
+    """
+    meter.span += elapsed
+    meter.since_reset += elapsed
+    is_reset = move * meter.drift < 0.0 and abs(move) * meter.moves > constants.RESET_MOVES * meter.travel
+    if is_reset:
+        _note_reset(meter, level)
+    elif move:
+        meter.moves += 1
+        meter.drift += move
+        meter.travel += abs(move)
+    meter.falls += move < 0.0
+    meter.rises_since_fall = 0 if move < 0.0 else meter.rises_since_fall + (move > 0.0)
+    meter.are_resets_rare = meter.resets <= 1 or meter.span > rhythm_span * meter.resets
+
+    # To change its mind loses the profiles, so one that has long been a meter stays one, even if it turns round.
+    meter.age = meter.age + elapsed if meter.is_meter else 0.0
+    least = constants.METER_DRIFT * (0.0 if meter.age > rhythm_span else 0.5 if meter.is_meter else 1.0)
+    is_drifting = meter.moves >= constants.METER_MOVES and abs(meter.drift) >= least * meter.travel
+    meter.is_meter = is_drifting and not (meter.is_periodic and not meter.are_resets_rare)
     return bool(is_reset)
 
 
 @part
 def only_rises(meter: Meter) -> bool:
     """Each fall lifts this, and makes the wait for it longer."""
-    return bool(meter.is_meter and meter.rises_since_fall >= constants.METER_RISES * (1 + meter.falls))
+    has_risen = meter.rises_since_fall >= constants.METER_MOVES * (1 + meter.falls)
+    return bool(meter.is_meter and meter.drift > 0.0 and meter.are_resets_rare and has_risen)
+
+
+@part
+def is_reset_due(meter: Meter, level: float, change: float, horizon: float) -> bool:
+    """Whether one may come within the horizon, by the time between the last few or by the level at which they came."""
+    if not meter.is_meter or meter.resets < 2:
+        return False
+    margin = constants.RESET_MARGIN * meter.cycle
+    is_on_time = meter.is_periodic and meter.cycle - margin - horizon <= meter.since_reset <= meter.cycle + margin
+    margin, left = (
+        constants.RESET_LEVEL_MARGIN * meter.cycle_travel,
+        (meter.top - level) * math.copysign(1.0, meter.drift),
+    )
+    return bool(is_on_time or (meter.has_top and -margin <= left <= abs(change) + margin))
+
+
+@part
+def _note_reset(meter: Meter, level: float) -> None:
+    meter.resets += 1
+    is_alike = abs(meter.since_reset - meter.cycle) <= constants.RESET_MARGIN * meter.cycle
+    # One early or late reset, as after an outage, is no end of a counter's habit.
+    meter.regularity = min(meter.regularity + 1, 2) if is_alike else max(meter.regularity - 1, 0)
+    meter.is_periodic = meter.regularity > 0
+    if is_alike or not meter.is_periodic:
+        meter.cycle = meter.since_reset if meter.resets > 1 else 0.0
+    meter.cycle_travel = meter.travel / meter.resets
+    meter.has_top = abs(level - meter.top) <= constants.RESET_LEVEL_MARGIN * meter.cycle_travel
+    meter.top, meter.since_reset = level, 0.0

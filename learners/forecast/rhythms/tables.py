@@ -37,6 +37,8 @@ class Limit(Record):
     visits: int
     """How many readings have been just that, and how many of those followed one that was not."""
     is_there: bool
+    outlasted: int
+    """The age of the last one that had been shown, when it was passed."""
 
 
 class Limits(Record):
@@ -47,16 +49,31 @@ class Limits(Record):
 
 
 class Meter(Record):
+    """Times are in the unit of its rate."""
+
     is_meter: bool
-    rises: int
-    risen: float
-    fallen: float
-    """Sums. Resets are not in the second."""
-    falls: int
-    resets: int
-    rises_since_fall: int
+    age: float
     span: float
-    """How long it has been watched, in seconds, or in steps where there is no clock."""
+    """How long it has been one, and how long it has been watched."""
+    moves: int
+    drift: float
+    travel: float
+    """The sums of the moves and of their sizes, without the resets."""
+    falls: int
+    rises_since_fall: int
+
+    resets: int
+    are_resets_rare: bool
+    since_reset: float
+    cycle: float
+    cycle_travel: float
+    """The time and the way from one reset to the next."""
+    regularity: int
+    is_periodic: bool
+    """Whether that time has lately been much the same."""
+    top: float
+    has_top: bool
+    """The level before the last reset, and whether the one before came there too."""
 
 
 class Scale(Record):
@@ -78,9 +95,9 @@ class Watch(Record):
     """Whether the next reading follows from `level`."""
     level: float
     elapsed: float
-    """Since then, in seconds or in steps."""
-    has_clock: bool
-    time: float
+    unit_seconds: float
+    """`elapsed` is in steps, or with a clock in its first step, which lasted so long. So a rate keeps its unit."""
+    time: float = math.nan
     """That of the stream's last state."""
     last_step: float
     mean_step: float
@@ -178,6 +195,11 @@ class Driver(Record):
     square: float
     """The mean square of its distance from its usual value."""
     variance: float
+    low: float
+    high: float
+    gap: float
+    product: float
+    """Its last distance from its usual value, and the mean product of two such in a row."""
     latest: float
     """Its last reading, in standard deviations from its mean."""
     open: OpenCell
@@ -209,17 +231,21 @@ class Ahead(Record):
     height: float
     """That of the usual outcome above the floor, or a meter's usual use."""
     spread: float
+    cell_error: float
     activity: float
     cell: int
-    """Of the day, at the horizon."""
+    """At the horizon."""
     summaries: Floats = array(MOST_DRIVERS, SUMMARIES)
     """Each driver's coming values, averaged in several ways."""
     is_told: Indices = array(MOST_DRIVERS)
+    is_unheard_of: Indices = array(MOST_DRIVERS)
 
     # To work in.
     point: Floats = array(PROFILES)
     path: Floats = array(PROFILES)
-    fading: Floats = array(SUMMARIES)
+    path_effect: float
+    path_reach: float
+    values: Floats = array(MOST_DRIVERS)
     weights: Floats = array(SUMMARIES)
 
 

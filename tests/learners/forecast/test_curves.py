@@ -15,7 +15,7 @@ def log(rng):
     """With a day, a cycle and a driver."""
     t = times(42)
     z = rng.normal(size=len(t))
-    x = office(t) / 10 + 55 + 9 * (np.arange(len(t)) % 31 < 9) + z + rng.normal(0, 0.3, len(t))
+    x = office(t) / 20 + 53 + 9 * (np.arange(len(t)) % 31 < 9) + z + rng.normal(0, 0.3, len(t))
     return moves_of(told="z", t=t, x=x, z=z)
 
 

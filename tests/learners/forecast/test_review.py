@@ -41,7 +41,7 @@ def noise(rng, sizes):
         pytest.param([1] * 4 + [1e-3] * 7, [8], id="once the quiet has outlasted the loud"),
         pytest.param([1] * 4 + [1e-7] * 7, [5], id="sooner where it is far quieter"),
         pytest.param([1] * 6 + [1e3] + [1] * 5, [8], id="soon after a short storm"),
-        pytest.param([1, 1e-3, 1e-3, 1e-3] * 4, [2, 7], id="ever later where the loud comes back"),
+        pytest.param([1, 1e-3, 1e-3, 1e-3] * 4, [2], id="not again for a rest like one that has ended"),
         pytest.param([1] * 2 + [0] * 5, [], id="not at rest"),
         pytest.param(0.85 ** np.arange(42), [], id="not in a slow decline"),
     ],
