@@ -104,6 +104,13 @@ def bytes_of(declared: Declarations, sizes: Sizes, streams: int, with_traces: in
     return sum(copies[one.scope] * one.bytes_needed(sizes) for one in declared.values() if not one.is_on_demand)
 
 
+@dataclass
+class Allowance:
+    """How many more bytes may be made on demand. A horde's learners share one."""
+
+    left: float = math.inf
+
+
 class StateArrays:
     def __init__(self, declared: Declarations, sizes: Sizes) -> None:
         self.declared, self.sizes = declared, sizes
@@ -114,6 +121,7 @@ class StateArrays:
         """By stream, the arrays of `Scope.TRACE`."""
         self.demanded_bytes = 0
         """Those of the arrays that have been made on demand."""
+        self.allowance = Allowance()
 
     @functools.cached_property
     def has_history(self) -> bool:
@@ -124,25 +132,14 @@ class StateArrays:
         return {name: one.new(self.sizes) for name, one in declared if one.scope is scope and not one.is_on_demand}
 
     def make(self, names: Iterable[str], stream: str, only: Scope | None = None) -> None:
-        """Those of these arrays that are made on demand, and that this stream, or the horde, still lacks."""
-        for name in names:
-            if (
-                (declared := self.declared.get(name)) is None
-                or not declared.is_on_demand
-                or only not in (None, declared.scope)
-            ):
-                continue
-            scope = declared.scope
-            arrays = (
-                self.shared
-                if scope is Scope.HORDE
-                else self.history(stream)
-                if scope is Scope.STREAM
-                else self.traces(stream)
-            )
-            if name not in arrays:
-                arrays[name] = declared.new(self.sizes)
-                self.demanded_bytes += arrays[name].nbytes
+        """Those of these on-demand arrays that this stream, or the horde, still lacks. None, unless all are allowed."""
+        asked = {name: one for name in names if (one := self.declared.get(name)) and only in (None, one.scope)}
+        lacking = [(name, one) for name, one in asked.items() if one.is_on_demand and name not in self._of(one, stream)]
+        if (size := sum(one.bytes_needed(self.sizes) for _, one in lacking)) <= self.allowance.left:
+            for name, one in lacking:
+                self._of(one, stream)[name] = one.new(self.sizes)
+            self.demanded_bytes += size
+            self.allowance.left -= size
 
     def discard(self, scope: Scope, stream: str) -> None:
         arrays = (self.histories if scope is Scope.STREAM else self.streams).pop(stream, {})
@@ -183,6 +180,11 @@ class StateArrays:
                     copy_rows(before[name].swapaxes(0, axis), after[name].swapaxes(0, axis), by_array[name])
                 elif TRACES not in declared.axes:
                     after[name][...] = before[name]
+
+    def _of(self, declared: Declared, stream: str) -> Arrays:
+        if declared.scope is Scope.HORDE:
+            return self.shared
+        return self.history(stream) if declared.scope is Scope.STREAM else self.traces(stream)
 
     def _is_on_demand(self, name: str) -> bool:
         return self.declared[name].is_on_demand

@@ -12,6 +12,9 @@ class Budget(Protocol):
     @property
     def total(self) -> int: ...
 
+    @property
+    def free(self) -> float: ...
+
     def reserve(self, holder: object, size: int) -> None:
         """Sets what one holder takes, or raises `TooLarge`. Shrinking always succeeds."""
 

@@ -62,6 +62,9 @@ class HordeRunner(Keeper):
     def reserve(self, total_bytes: int) -> None:
         self.backend.budget.reserve(self, total_bytes)
 
+    def room(self) -> float:
+        return self.backend.budget.free
+
     def record(self, entry: Entry) -> None:
         if entry["op"] == "spec":
             kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]

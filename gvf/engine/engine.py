@@ -1,5 +1,6 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
+import math
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -45,6 +46,10 @@ class Keeper:
 
     def reserve(self, total_bytes: int) -> None:
         """The horde is about to need this much memory in all."""
+
+    def room(self) -> float:
+        """How much more than it has reserved the horde could have now."""
+        return math.inf
 
     def record(self, entry: Entry) -> None:
         """The horde is about to apply this entry."""
@@ -101,6 +106,8 @@ class Engine(Generic[_State]):
                 self._make_room(batch, more_bytes)
             else:
                 self._count_unforeseen()
+            if (most := state.compiled.most_demanded_bytes) and (room := keeper.room()) < most * len(batch.segments):
+                batch = batch._replace(allowance=max(room, 0))
             keeper.record(batch.entry())
             watched = keeper.watched(batch)
             result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))

@@ -3,6 +3,7 @@
 Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self, TypeVar
@@ -95,6 +96,13 @@ class State:
                 raise ValueError(f"unknown journal entry {other!r}")
 
     def step(self, batch: TransitionBatch, wanted: Wanted = NOTHING) -> StepResult:
+        self.learning.allowance.left = batch.allowance
+        try:
+            return self._step(batch, wanted)
+        finally:
+            self.learning.allowance.left = math.inf
+
+    def _step(self, batch: TransitionBatch, wanted: Wanted) -> StepResult:
         self.is_settled = False
         for segment in batch.segments:
             if (stream := self.streams.get(segment.stream)) is None:

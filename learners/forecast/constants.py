@@ -136,10 +136,12 @@ SEASONAL_CAUTION = 0.5
 LEAST_ERROR_SHARE = 0.03
 # That change falls only over so many of the fits' memories, or it would fall with the errors during a shutdown.
 SIZE_MEMORIES = 3.0
-# A sample counts for this much while the fallback answers, or a fortnight's shutdown would be learned for months.
-WEIGHT_IN_A_SPELL = 0.05
-# A forecast whose interval was this much wider for lack of a future says nothing of how the experts do with one.
+# A forecast whose interval was this much wider for what it lacked says nothing of how the experts do otherwise.
 NOTABLE_WIDENING = 1.1
+# One that is this much wider for lack of a rhythm is weak, since the widening is only a guess.
+WEAK_WIDENING = 1.3
+# A stream with no rhythm at all is weak only until it has had so many outcomes of its own. It may never have one.
+OUTCOMES_WITHOUT_RHYTHM = 100
 # And a state's own expected error as this many usual ones more, or the night would outweigh the day.
 POOLED_ERRORS = 0.5
 # Its fits wait for up to so many samples between solvings. They change slowly, and a curve has many of them.

@@ -102,7 +102,7 @@ class SeasonArrays:
         if learning is not None and "seasonal vectors" in history:
             if QUEUED not in self._state.streams[learning]:
                 self._state.make([QUEUED], learning)
-            arrays[QUEUED] = self._state.streams[learning][QUEUED]
+            arrays[QUEUED] = self._state.streams[learning].get(QUEUED, arrays[QUEUED])
         return self._layout, _RHYTHMS(arrays), _SEASONAL(arrays), tuple(told), self._ahead
 
     def meet(self, stream: str, needs: int) -> None:

@@ -54,13 +54,25 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
         forecast.widening, is_unheard_of = seasonal.judge_future(fits, rhythms.effects[subject, 0], ahead, len(drivers))
         gvf.history.doubt = doubts.UNHEARD_OF_FUTURE if is_unheard_of else doubts.NONE
     # A meter is always at the end of its range, and a driver may take a subject further than it has lately gone.
-    if watch.meter.is_meter or gvf.history.doubt:
+    if watch.meter.is_meter or gvf.history.doubt == doubts.UNHEARD_OF_FUTURE:
         width = forecast.high - forecast.low
         least, most = forecast.low - width - forecast.level, forecast.high + width - forecast.level
     if math.isfinite(change):
         _set_change(forecast, min(max(change, least), most))
-    if is_learning and len(drivers):
-        seasonal.note_told(gvf, fits, ahead, len(drivers))
+    if is_learning:
+        seasonal.note_known(gvf, fits, ahead, len(drivers))
+
+
+@part
+def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
+    """Streams share their usual errors, but not the rhythms that those were earned with."""
+    history, forecast = gvf.history, gvf.history.latest
+    has_rhythm = bool(forecast.has_seasons and (ahead.has_days or ahead.has_cycle))
+    wider = seasonal.judge_rhythm(fits, has_rhythm, has_rhythm and ahead.has_week)
+    forecast.widening *= wider
+    history.without_rhythm = 0 if has_rhythm else history.without_rhythm
+    if wider > constants.WEAK_WIDENING and history.without_rhythm < constants.OUTCOMES_WITHOUT_RHYTHM:
+        history.doubt = history.doubt or doubts.LACKS_RHYTHM
 
 
 @part
@@ -70,7 +82,7 @@ def confine(gvf: Gvf, watch: Watch, ahead: Ahead) -> None:
     if gvf.kind == EVENT_BY_THEN or gvf.profile.has_lacked_level:
         return
     least, most = -math.inf, math.inf
-    if not (gvf.history.subject.period or gvf.history.doubt):
+    if not (gvf.history.subject.period or gvf.history.doubt == doubts.UNHEARD_OF_FUTURE):
         least, most = possible_levels(watch, level, level + forecast.change, gvf.profile.horizon_steps)
     if gvf.kind == SUM and gvf.profile.has_ended:  # The end of an episode may cut it short.
         least, most = min(least, 0.0), max(most, 0.0)
@@ -111,6 +123,7 @@ def judge_answer(
     window = window_of(gvf, outcome, gvf.fits.spread.errors.count, longest, constants.MIXTURE_HORIZONS)
     steps = max(constants.STRETCH_HORIZONS * gvf.profile.horizon_steps, constants.STRETCH_DAYS * day_steps)
     stretch = max(constants.STRETCH_SAMPLES, steps / outcome.stride)
+    gvf.history.without_rhythm += 1
     spread.note_error(gvf, forecast, outcome, window, stretch)
     keep = 1.0 - 1.0 / min(window, 2.0 * stretch)
     if gvf.kind == EVENT_BY_THEN:

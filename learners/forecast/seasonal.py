@@ -49,6 +49,9 @@ class SeasonalFits(Record):
     """For each input, the samples that are remembered from since it was first other than 0."""
     told_shares: Floats = array(MOST_DRIVERS)
     """For each driver, the share of recent forecasts for which it was told."""
+    rhythm_share: float
+    week_share: float
+    """And those that knew the day or a cycle, and the weekday."""
 
 
 class SeasonalArrays(NamedTuple):
@@ -128,7 +131,7 @@ def judge_future(fits: SeasonalFits, effect: Effect, ahead: Ahead, drivers: int)
             direct += weights[i]
         square = direct**2 + (weights[places.EFFECT] * ahead.reach * sway_of(effect, k)) ** 2
         total += square
-        missed += 0.0 if ahead.is_told[k] else square * max(2.0 * fits.told_shares[k] - 1.0, 0.0)
+        missed += 0.0 if ahead.is_told[k] else square * _beyond_half(fits.told_shares[k])
         unheard_of += square * ahead.is_unheard_of[k]
     products = fits.mixture.products
     untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
@@ -137,10 +140,31 @@ def judge_future(fits: SeasonalFits, effect: Effect, ahead: Ahead, drivers: int)
 
 
 @part
-def note_told(gvf: Gvf, fits: SeasonalFits, ahead: Ahead, drivers: int) -> None:
+def judge_rhythm(fits: SeasonalFits, has_rhythm: bool, has_week: bool) -> float:
+    """How much larger errors will be for lack of a rhythm that answers usually have, as in a new stream."""
+    products = fits.mixture.products
+    best = products[places.FULL_FIT, places.FULL_FIT]
+    share, without = fits.rhythm_share, products[places.PLAIN, places.PLAIN]
+    if has_rhythm:
+        share, without = fits.week_share, min(without, products[places.DAY_AGO, places.DAY_AGO])
+        best = products[places.WEEK_AGO, places.WEEK_AGO]
+    if has_week or not without > best > 0.0:
+        return 1.0
+    return math.sqrt(1.0 + (without / best - 1.0) * _beyond_half(share))
+
+
+@part
+def _beyond_half(share: float) -> float:
+    return max(2.0 * share - 1.0, 0.0)
+
+
+@part
+def note_known(gvf: Gvf, fits: SeasonalFits, ahead: Ahead, drivers: int) -> None:
     fits.answered += 1
     longest = max(constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS * gvf.profile.horizon_steps)
     window = min(constants.FIRST_WINDOW + constants.WINDOW_GROWTH * fits.answered, longest)
+    fits.rhythm_share = flushed(fits.rhythm_share + ((ahead.has_days or ahead.has_cycle) - fits.rhythm_share) / window)
+    fits.week_share = flushed(fits.week_share + (ahead.has_week - fits.week_share) / window)
     for k in range(drivers):
         fits.told_shares[k] = flushed(fits.told_shares[k] + (ahead.is_told[k] - fits.told_shares[k]) / window)
 
@@ -163,8 +187,6 @@ def learn_seasons(
     )
     fits.size = max(flushed(min(kept, 1.0 - 1.0 / (1.0 + fits.samples)) * fits.size), math.sqrt(gvf.fits.change_square))
     weight = outcome.seen * _weight(gvf, fits, forecast.scale) / forecast.widening**2
-    if gvf.history.seasonal_fallback.spell.since:
-        weight *= constants.WEIGHT_IN_A_SPELL
     if forecast.widening < constants.NOTABLE_WIDENING:
         window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
         add_outcome(fits.mixture, vector[:EXPERTS], change, weight, 1.0 - 1.0 / window)

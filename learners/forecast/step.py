@@ -202,6 +202,8 @@ def _arrive(
     watch = seasons.rhythms.watches[seasons.layout.subjects[g]]
     if refining.begin_refining(gvf, watch, seasons.has):
         refining.add_seasons(gvf, seasons, g, moment, mode == LEARNING)
+    if len(seasons.arrays.fits) and not step.is_stuck:
+        refining.heed_lack(gvf, seasons.arrays.fits[g], seasons.ahead)
     refining.confine(gvf, watch, seasons.ahead)
     forecast.answer = answer(gvf, linear)
     return forecast.answer

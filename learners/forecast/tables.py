@@ -284,6 +284,8 @@ class History(Record):
     seasonal_fallback: Fallback
     errors: UsualError
     rivals: Rivals
+    without_rhythm: int
+    """The outcomes since it last had one."""
     doubt: int
     """What its latest forecast gave cause for."""
     offsets: Floats = array(2, constants.PARTS_OF_DAY + 1)

@@ -1,5 +1,6 @@
 """Hordes kept on a Dask cluster."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -120,6 +121,10 @@ class _WorkersBudget(Budget):
     @property
     def total(self) -> int:
         return sum(worker.capacity for worker in self._pool.ready())
+
+    @property
+    def free(self) -> float:
+        return math.inf
 
     def reserve(self, holder: object, size: int) -> None: ...
 

@@ -87,6 +87,12 @@ class CompiledSpec:
         """Between steps. For a small horde, one more job for its thread costs more than it saves."""
         return len(self.names) * self.observer.features.size >= 2**20
 
+    @functools.cached_property
+    def most_demanded_bytes(self) -> int:
+        """The most that one stream's steps can have made on demand."""
+        declared = [(one, plan.sizes) for plan in self.blueprints.values() for one in plan.declared().values()]
+        return sum(one.bytes_needed(sizes) for one, sizes in declared if one.is_on_demand)
+
     def column(self, name: str) -> int:
         if check_name("name", name) not in self.column_of:
             raise NotFound(unknown("GVF", name, self.names))

@@ -1,5 +1,6 @@
 """What goes into a step and what comes out: the one shape of transitions from the parser to the kernels."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -61,6 +62,8 @@ class TransitionBatch(NamedTuple):
     futures: Sequence[SentFuture] = ()
     stamps: Floats | None = None
     """The Unix time of each `next_obs`, or NaN, if the spec has a rate and any carries one."""
+    allowance: float = math.inf
+    """The bytes that its steps may have made on demand. A stream for which there are too few goes without."""
 
     def entry(self) -> Entry:
         entry = {
@@ -77,6 +80,8 @@ class TransitionBatch(NamedTuple):
             entry["futures"] = self.futures
         if self.stamps is not None:
             entry["stamps"] = self.stamps.tobytes()
+        if self.allowance < math.inf:
+            entry["allowance"] = self.allowance
         return entry
 
     @classmethod
@@ -87,7 +92,8 @@ class TransitionBatch(NamedTuple):
         facts = facts.reshape(entry["count"], -1)
         futures = [SentFuture.from_entry(*sent) for sent in entry.get("futures", ())]
         stamps = np.frombuffer(entry["stamps"]) if "stamps" in entry else None
-        return cls(entry["time"], entry["learn"], segments, facts, numbers, entry["indices"], futures, stamps)
+        others = entry["indices"], futures, stamps, entry.get("allowance", math.inf)
+        return cls(entry["time"], entry["learn"], segments, facts, numbers, *others)
 
 
 class Wanted(NamedTuple):

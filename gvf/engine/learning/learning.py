@@ -28,7 +28,7 @@ from gvf.learners.model.model import Model
 from gvf.learners.records import copy_of
 from gvf.learners.scoring import doubts
 from gvf.learners.scoring.scorer import Scorer
-from gvf.learners.state import GVFS, Arrays, Scope, StateArrays, copy_rows
+from gvf.learners.state import GVFS, Allowance, Arrays, Scope, StateArrays, copy_rows
 from gvf.learners.told import NOTHING_TOLD, Told
 from gvf.learners.what_if.learner import Dyna
 from gvf.spec.learners import greedy_sources
@@ -60,8 +60,10 @@ class Learning:
         """The `GvfScores` of each column."""
         self.sharing: dict[str, AccumulatingBank] = {}
         """The learners whose GVFs share traces."""
+        self.allowance = Allowance()
         for name, learner in self.learners.items():
             learner.place(compiled.banks[name])
+            learner.state.allowance = self.allowance
             if isinstance(learner, Dyna) and self.model:
                 learner.model = self.model
             if isinstance(linear := learner.td if isinstance(learner, HoldsTd) else learner, AccumulatingBank):
@@ -218,7 +220,8 @@ class Learning:
 
     def unforeseen_bytes(self, compiled: CompiledSpec, with_traces: int) -> int:
         """The memory that no spec foresees: arrays made on demand, and traces that skips and resets have split off."""
-        total = self.demanded_bytes
+        # Under another spec, those arrays grow with it.
+        total = self.demanded_bytes * compiled.most_demanded_bytes // max(self.compiled.most_demanded_bytes, 1)
         for name, learner in self.sharing.items():
             if (split := learner.extra_traces - (self.compiled.traces[name] - 1) * len(learner.streams)) > 0:
                 total += split * self.compiled.trace_bytes(name)

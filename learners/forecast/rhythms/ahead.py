@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 from gvf.learners.forecast.rhythms import constants
-from gvf.learners.forecast.rhythms.constants import DAY_CELLS
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
 from gvf.learners.forecast.rhythms.cycle import read_cycle
-from gvf.learners.forecast.rhythms.days import cell_at, has_seen, read_days
+from gvf.learners.forecast.rhythms.days import CELL, cell_at, has_seen, has_seen_weekday, read_days
 from gvf.learners.forecast.rhythms.drivers import (
     Setting,
     effect_of,
@@ -77,8 +77,10 @@ def look_ahead(
     steps = max(round(constants.SUM_HORIZONS * length if kind == SUM else length), 1)
     step_seconds = horizon.seconds / (horizon.steps if kind == SUM else steps)
     points = constants.PATH_POINTS if is_path else constants.DRIVER_POINTS if len(drivers) else 1
+    if is_path and kind != SUM:  # A cell that was passed over could hold all of a day's use.
+        points = max(points, int(min(horizon.seconds / CELL, WEEK_CELLS)))
     _begin(ahead, len(drivers))
-    ahead.has_days = present.has_days and uses & NEEDS_DAYS != 0 and math.isfinite(moment.time)
+    ahead.has_days = present.has_days and uses & NEEDS_DAYS != 0 and math.isfinite(watch.time)
     ahead.has_cycle = present.has_cycle and uses & NEEDS_CYCLE != 0
 
     done, left, weights, unseen = 0, 1.0, 0.0, 0.0
@@ -92,7 +94,7 @@ def look_ahead(
             weight = float(stride)
         # A point of a path lies in the middle of its stride.
         step, done, weights = done + ((stride + 1) // 2 if is_path else stride), done + stride, weights + weight
-        time = moment.time + step * step_seconds
+        time = watch.time + step * step_seconds
         cell = cell_at(moment, watch, time) if ahead.has_days else 0
         point = _Point(step, time, cell, ahead.has_days and has_seen(rhythms.days[subject], cell))
         is_read, setting = is_path or done == steps, Setting(0.0, 0.0)
@@ -114,6 +116,7 @@ def look_ahead(
             _extend(watch, kind, level, effect, duration, weight / weights, is_path, ahead)
 
     ahead.has_days = ahead.has_days and unseen < 0.5
+    ahead.has_week = ahead.has_days and has_seen_weekday(rhythms.days[subject], ahead.cell)
     ahead.use = watch.mean * ahead.reach if watch.meter.is_meter else 0.0
     ahead.height = abs(ahead.changes[USUAL] + (0.0 if watch.meter.is_meter else level - floor_of(watch)))
     ahead.spread *= ahead.reach

@@ -11,6 +11,8 @@ MEAN_STEPS = 2000.0
 LONGEST_COUNTED_STEP = 10.0
 # That length starts afresh when it is this factor from the usual step, or a new rate would take thousands of steps.
 NEW_RATE = 3.0
+# Up to so many readings with no time are taken to have come at the usual pace. After more, that would drift.
+RECKONED_STEPS = 10
 
 # ---- Days and weeks
 

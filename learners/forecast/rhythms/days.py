@@ -46,16 +46,16 @@ def cell_at(moment: Moment, watch: Watch, time: float) -> int:
 @part
 def follow_days(watch: Watch, days: Days, drivers: Records, moment: Moment, reading: Reading, weight: float) -> None:
     """Takes the watch's new quantity, and the drivers' readings."""
-    cell, floor = cell_at(moment, watch, moment.time), watch.limits.floor.value
+    cell, floor = cell_at(moment, watch, watch.time), watch.limits.floor.value
     if cell != days.cell and days.open.weight:
         _remember(days, days.cell, _close(days.open), floor)
         for k in range(len(drivers)):
             if drivers[k].open.weight:
                 _remember_usual(drivers[k].usual, days.cell, _close(drivers[k].open))
-        is_near = moment.time - days.time <= constants.FILLED_STEPS * watch.step_seconds + CELL
+        is_near = watch.time - days.time <= constants.FILLED_STEPS * watch.step_seconds + CELL
         if (is_near or reading.is_after_silence) and cell - days.cell <= WEEK_CELLS:
             _fill_up_to(cell, watch, days, drivers, moment, reading)
-    days.cell, days.time = cell, moment.time
+    days.cell, days.time = cell, watch.time
     _add(days.open, watch.quantity, weight)
     for k in range(len(drivers)):
         _add(drivers[k].open, moment.drivers[k], weight)
@@ -86,6 +86,11 @@ def kind_of_cell(cell: int) -> int:
 @part
 def has_seen(days: Days, cell: int) -> bool:
     return bool(days.usual.visits[cell % DAY_CELLS] > 0.0)
+
+
+@part
+def has_seen_weekday(days: Days, cell: int) -> bool:
+    return not math.isnan(days.week_ago[cell % WEEK_CELLS])
 
 
 @part

@@ -90,7 +90,12 @@ def needs_of(watch: Watch, horizon_seconds: float, drivers: int) -> int:
     if watch.period:
         days = watch.period * watch.step_seconds / DAY
         is_of_days = days > 0.5 and abs(days - round(days)) < constants.NEARLY_DAYS * days
-        is_served = needs & NEEDS_DAYS and is_of_days and watch.step_seconds > 0.9 * CELL
+        is_served = (
+            needs & NEEDS_DAYS
+            and is_of_days
+            and watch.step_seconds > 0.9 * CELL
+            and watch.untimed <= constants.RECKONED_STEPS
+        )
         if watch.needs & NEEDS_CYCLE or not is_served:  # One that it had before it had a clock is kept.
             needs |= NEEDS_FITS | NEEDS_CYCLE
     return needs
@@ -117,8 +122,10 @@ def floor_of(watch: Watch) -> float:
 
 @part
 def _time_step(watch: Watch, moment: Moment, is_start: bool) -> None:
-    seconds = moment.time - watch.time
-    watch.time = moment.time
+    seconds, watch.time = moment.time - watch.time, watch.time + watch.step_seconds
+    watch.untimed = 0 if math.isfinite(moment.time) else watch.untimed + 1
+    if is_start or not 0 < watch.untimed <= constants.RECKONED_STEPS:
+        watch.time = moment.time
     if is_start:
         watch.has_level = False
     elif math.isnan(seconds):
@@ -197,7 +204,7 @@ def _compare(
     watch, present, drivers = rhythms.watches[subject], rhythms.presents[subject], rhythms.drivers[subject]
     cell, usual, setting, day_steps = 0, watch.mean, Setting(0.0, 0.0), 0.0
     present.has_days = False
-    if uses & NEEDS_DAYS and is_a_time(rhythms.days[subject], moment.time):
+    if uses & NEEDS_DAYS and is_a_time(rhythms.days[subject], watch.time):
         days = rhythms.days[subject]
         follow_days(watch, days, drivers, moment, reading, weight)
         cell, day_steps = days.cell, steps_in_a_day(watch)

@@ -98,7 +98,8 @@ class Watch(Record):
     unit_seconds: float
     """`elapsed` is in steps, or with a clock in its first step, which lasted so long. So a rate keeps its unit."""
     time: float = math.nan
-    """That of the stream's last state."""
+    untimed: int
+    """That of the stream's last state, and how many states in a row have come without one."""
     last_step: float
     mean_step: float
     step_count: int
@@ -218,6 +219,7 @@ class Ahead(Record):
     """What the profiles expect of one horizon. It is not stored."""
 
     has_days: bool
+    has_week: bool
     has_cycle: bool
     changes: Floats = array(PROFILES)
     """From the present level to the outcome."""
