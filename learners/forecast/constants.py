@@ -136,6 +136,11 @@ SEASONAL_CAUTION = 0.5
 LEAST_ERROR_SHARE = 0.03
 # That change falls only over so many of the fits' memories, or it would fall with the errors during a shutdown.
 SIZE_MEMORIES = 3.0
+# A sample counts for less where the experts differed by so many usual errors. During a shutdown the profiles are far
+# out while the answers are exact, and those days would outweigh a whole year.
+GROSS_DISCORD = 3.0
+# While a naive forecast wins, the memories are this many times shorter, or new opening hours would take months.
+HASTE_WHEN_BEATEN = 6.0
 # A forecast whose interval was this much wider for what it lacked says nothing of how the experts do otherwise.
 NOTABLE_WIDENING = 1.1
 # One that is this much wider for lack of a rhythm is weak, since the widening is only a guess.
@@ -168,7 +173,7 @@ RECENT_SHARE = 0.4
 LARGEST_ERROR = 30.0
 # The usual error falls at once to the most that the recent one has been in two stretches. Each is the longest of
 # these. Were they shorter, a weekend would leave Monday's intervals too narrow.
-STRETCH_SAMPLES = 100.0
+STRETCH_SAMPLES = 50.0
 STRETCH_HORIZONS = 2.0
 STRETCH_DAYS = 1.5
 # An error counts as at most so many scales for the slopes, or one would undo all that they have learned.

@@ -68,7 +68,7 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
     """Streams share their usual errors, but not the rhythms that those were earned with."""
     history, forecast = gvf.history, gvf.history.latest
     has_rhythm = bool(forecast.has_seasons and (ahead.has_days or ahead.has_cycle))
-    wider = seasonal.judge_rhythm(fits, has_rhythm, has_rhythm and ahead.has_week)
+    wider = seasonal.judge_rhythm(fits, has_rhythm, has_rhythm and bool(ahead.has_week or not ahead.has_days))
     forecast.widening *= wider
     history.without_rhythm = 0 if has_rhythm else history.without_rhythm
     if wider > constants.WEAK_WIDENING and history.without_rhythm < constants.OUTCOMES_WITHOUT_RHYTHM:

@@ -187,9 +187,13 @@ def learn_seasons(
     )
     fits.size = max(flushed(min(kept, 1.0 - 1.0 / (1.0 + fits.samples)) * fits.size), math.sqrt(gvf.fits.change_square))
     weight = outcome.seen * _weight(gvf, fits, forecast.scale) / forecast.widening**2
+    # By what was said, and not by the outcome, which would teach that rare events never come.
+    weight /= 1.0 + weight * ((vector[places.SMALL_FIT] - vector[places.MIXED]) / constants.GROSS_DISCORD) ** 2
+    # While a naive forecast wins, what the sums remember is no longer so.
+    haste = constants.HASTE_WHEN_BEATEN if gvf.history.rivals.is_beaten else 1.0
     if forecast.widening < constants.NOTABLE_WIDENING:
         window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
-        add_outcome(fits.mixture, vector[:EXPERTS], change, weight, 1.0 - 1.0 / window)
+        add_outcome(fits.mixture, vector[:EXPERTS], change, weight, math.exp(-haste / window))
         caution = constants.SEASONAL_CAUTION * overlap / min(fits.samples, window)
         reweigh(fits.mixture, fits.mixture.weights, EXPERTS, caution)
     errors = Errors(change - vector[places.MIXED], change, change - vector[places.PLAIN], change - forecast.change)
@@ -201,7 +205,7 @@ def learn_seasons(
     fits.unsolved += 1
     if is_time_to_solve(gvf, fits.samples, fits.unsolved, constants.SEASONAL_UNSOLVED):
         memory = window_of(gvf, outcome, 2.0 * fits.samples, constants.FIT_STEPS, constants.FIT_HORIZONS)
-        _solve(fits, moments, size, math.exp(-fits.unsolved / memory), overlap, workspace)
+        _solve(fits, moments, size, math.exp(-min(haste * fits.unsolved / memory, 1.0)), overlap, workspace)
 
 
 @part

@@ -18,7 +18,8 @@ def note_move(meter: Meter, level: float, move: float, elapsed: float, rhythm_sp
     """
     meter.span += elapsed
     meter.since_reset += elapsed
-    is_reset = move * meter.drift < 0.0 and abs(move) * meter.moves > constants.RESET_MOVES * meter.travel
+    is_large = abs(move) * meter.moves > constants.RESET_MOVES * meter.travel
+    is_reset = meter.is_drifting and move * meter.drift < 0.0 and is_large
     if is_reset:
         _note_reset(meter, level)
     elif move:
@@ -32,8 +33,8 @@ def note_move(meter: Meter, level: float, move: float, elapsed: float, rhythm_sp
     # To change its mind loses the profiles, so one that has long been a meter stays one, even if it turns round.
     meter.age = meter.age + elapsed if meter.is_meter else 0.0
     least = constants.METER_DRIFT * (0.0 if meter.age > rhythm_span else 0.5 if meter.is_meter else 1.0)
-    is_drifting = meter.moves >= constants.METER_MOVES and abs(meter.drift) >= least * meter.travel
-    meter.is_meter = is_drifting and not (meter.is_periodic and not meter.are_resets_rare)
+    meter.is_drifting = meter.moves >= constants.METER_MOVES and abs(meter.drift) >= least * meter.travel
+    meter.is_meter = meter.is_drifting and not (meter.is_periodic and not meter.are_resets_rare)
     return bool(is_reset)
 
 

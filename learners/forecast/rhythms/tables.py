@@ -55,6 +55,7 @@ class Meter(Record):
     age: float
     span: float
     """How long it has been one, and how long it has been watched."""
+    is_drifting: bool
     moves: int
     drift: float
     travel: float

@@ -73,5 +73,6 @@ def test_a_stream_that_is_dropped_gives_its_memory_back(log):
     horde.send(log)
     size = bytes_of(horde)
     horde.send(log, stream="other")
+    assert bytes_of(horde) > size + 100_000
     horde.drop_stream("other")
     assert bytes_of(horde) == size

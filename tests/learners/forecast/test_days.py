@@ -133,3 +133,50 @@ def test_a_robot_with_no_rhythm_gets_no_more_memory(rng, clock):
     before = bytes_of(horde)
     horde.send(moves[2:])
     assert bytes_of(horde) == before
+
+
+def test_the_mean_of_rare_events_is_not_taken_for_zero(rng):
+    x = 1.0 * (rng.random(len(t := times(120, 900))) < 0.005)
+    for said in answers(site({"average": "x", "over": "6h"}, then("1h")), moves_of(t=t, x=x)):
+        assert said.value[-6000:].mean() == pytest.approx(x[-8000:].mean(), rel=0.35)
+
+
+def test_a_fortnights_shutdown_is_forgotten_within_weeks(rng):
+    x = noisy(rng, office(t := times(105, 900)))
+    x[96 * 42 : 96 * 56] = 0
+    (said,) = answers(site(then("6h")), moves_of(t=t, x=x))
+    assert error(said.value, x, 24, 96 * 7) < 2.8
+    assert said.high[96 * 56 :].max() < 2.2 * x.max()
+
+
+def test_a_timer_that_is_off_the_quarter_hours_keeps_its_edges(rng):
+    t = times(14, 60)
+    x = noisy(rng, 100.0 * ((t % DAY >= 8.1 * HOUR) & (t % DAY < 17.6 * HOUR)))
+    assert error(answers(site(then("1h")), moves_of(t=t, x=x))[0].value, x, 60, 1440 * 3) < 2.8
+
+
+def test_a_new_stream_is_weak_until_it_has_shown_its_week(rng):
+    t, horde = times(42), site(then("12h"))
+    answers(horde, moves_of(t=t, x=noisy(rng, office(t))))
+    (said,) = answers(horde, moves_of(t=t, x=noisy(rng, office(t, 5))), stream="new")
+    assert not said.is_good[: 24 * 6].any()
+    assert "rhythm" in said.reasons[5]
+    assert said.is_good[-24 * 7 :].mean() > 0.9
+
+
+def test_a_reading_with_no_stamp_is_placed_by_the_last(rng):
+    x = noisy(rng, office(t := times(56)))
+    stamps = [None if rng.random() < 0.1 else one for one in t.tolist()]
+    moves = [{"next_obs": {"x": one, "@time": stamp}} for one, stamp in zip(x.tolist(), stamps, strict=True)]
+    assert error(answers(site(then("6h"), clock=False, time={"rate": 1 / HOUR}), moves)[0].value, x, 6, 24 * 14) < 2.5
+
+
+def test_a_clock_that_is_added_loses_nothing_of_a_cycle(rng):
+    x, horde = (
+        noisy(rng, office(t := times(70))),
+        site(then(24), clock=False, signals={"x": {}, "t": {"feature": False}}),
+    )
+    moves = moves_of(t=t, x=x)
+    answers(horde, moves[: 24 * 63])
+    horde.update({"time": "t"})
+    assert error(answers(horde, moves[24 * 63 :])[0].value, x[24 * 63 :], 24, 24 * 6) < 3.5

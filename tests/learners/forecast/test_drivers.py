@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gvf
 from tests.learners.forecast.hordes import error, rms
 from tests.learners.forecast.sites import answers, discounted, moves_of, site, then, times
 
@@ -78,3 +79,29 @@ def test_a_horde_goes_on_when_its_first_driver_comes_and_when_its_last_goes(rng)
     assert error(said.value, x[1000:2700], 24, 300) < 0.3 * (5 * z).std()
     horde.update({"signals": {"z": {"known_ahead": False}}})
     assert error(answers(horde, untold[2700:])[0].value, x[2700:], 24, 276) < 3.5
+
+
+def test_a_useless_driver_that_is_no_longer_told_costs_nothing(rng):
+    z, other = schedule(rng), rng.normal(size=ROWS)
+    x = 5 * z + rng.normal(0, 0.2, ROWS)
+    both, one = (moves_of(told=told, t=T, x=x, z=z, u=other) for told in ("zu", "z"))
+    (said,) = answers(site(then(24), known="zu"), both[:2400] + one[2400:])
+    assert error(said.value, x, 24, 350) < 0.3
+    assert (said.high - said.low)[-350:-30].mean() < 1.2
+
+
+def test_a_future_beyond_all_that_was_read_is_weak_and_not_held_to_the_old_ceiling(rng):
+    z = np.repeat(rng.choice([0.0, 25.0, 50.0, 75.0], ROWS // 6), 6)
+    z[-60:] = 100
+    (said,) = answers(site(then(24), known="z"), moves_of(told="z", t=T, x=z, z=z))
+    assert not said.is_good[-84:-60].any()
+    assert said.value[-84:-60].min() > 90
+
+
+def test_the_last_of_fifteen_drivers_is_heeded_and_more_are_refused(rng):
+    z = rng.normal(size=(ROWS, 15))
+    x = 5 * z[:, -1] + rng.normal(0, 0.2, ROWS)
+    horde = site(then(2), clock=False, signals={"x": {}, "z": {"size": 15, "known_ahead": True}})
+    assert error(answers(horde, moves_of(told="z", x=x, z=z))[0].value, x, 2, 500) < 0.4
+    with pytest.raises(gvf.TooLarge, match="16 values are `known_ahead`"):
+        horde.update({"signals": {"more": {"known_ahead": True}}})

@@ -84,3 +84,21 @@ def test_a_counter_that_starts_again_each_midnight_is_no_meter(rng):
     x = np.cumsum(rng.gamma(4, 0.002, (9, 1440)), axis=1).ravel()
     (said,) = answers(site(then("1h")), moves_of(t=t, x=x))
     assert said.value[-50:].max() < 0.15 * x.max()
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["a totaliser that jitters", "a fuel gauge"])
+def test_whatever_drifts_has_its_rhythm_in_its_rate(rng, sign):
+    t = times(42, 900)
+    x = sign * np.cumsum(use(rng, t) * (office(t) > 50)) + rng.normal(0, 0.02, len(t))
+    assert error(answers(site(then("6h")), moves_of(t=t, x=x))[0].value, x, 24, 672) < 2.5
+
+
+@pytest.mark.parametrize("kind", ["monthly", "rolling over"])
+def test_an_answer_across_a_reset_that_is_due_is_weak(rng, kind):
+    t = times(130)
+    total = np.cumsum(use(rng, t))
+    x = total % 300 if kind == "rolling over" else total - total[np.arange(len(t)) // 720 * 720]
+    (said,) = answers(site(then("6h")), moves_of(t=t, x=x))
+    last = np.flatnonzero(np.diff(x) < 0)[-1]
+    assert not said.is_good[last - 5 : last + 1].any()
+    assert said.is_good[last - 300 : last - 130].mean() > 0.7
