@@ -27,7 +27,7 @@ With a clock, each stream keeps a *diary* of the minutes in which the event held
 on earlier days give its *timetable's* wait. Once waits are seen to follow the day or the week, the trees see that and
 the time of day and week, and it takes its own share of the answer. With signals that are known ahead, the margin is
 followed through their told future, and that *foretold* wait is the answer where it has done better. A horde with
-neither has none of their arrays.
+neither has none of their arrays, and a stream has no diary until it has a time and a wait of minutes.
 
     learner         `TimeToEvent`, which declares the arrays and calls the kernels
     step            the kernels. Start here
@@ -49,6 +49,9 @@ neither has none of their arrays.
     phases          whether waits follow the clock at all
     timetable       the wait from the diary, its share of the answer, intervals by time of day, and the naive yardstick
     foretelling     the wait from what is known ahead
+    outlook         what one state was told
+    boxes           the foretold wait, for a condition on drivers that is no straight line
+    circumstances   whether what is told gainsays any other answer
     reliance        whether an answer rests on a signal that is at fault
     draws           random numbers
 

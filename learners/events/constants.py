@@ -33,8 +33,8 @@ WAVES = (1, 7, 14, 21, 28)
 """Cycles in a week, at which a rhythm is looked for. With the day's alone, two or three shifts would cancel out."""
 TURNS = 4
 """Cycles may repeat after so many. With more, irregular ones would more often seem to by chance."""
-MOST_DRIVERS = 4
-"""The margin is fitted to so many of the values that are known ahead. The time of a step grows with their cube."""
+MOST_DRIVERS = 15
+"""Values that are known ahead. A spec with more is refused, since the time of a step grows with their cube."""
 
 # Inputs.
 
@@ -208,6 +208,13 @@ FEWEST_DAYS = 2.0
 """Over fewer, a rule may be far better by luck."""
 NEGLIGIBLE_MISS = 0.02
 """As a share of the wait. Beside a naive wait that is exact, an answer that is as good as exact would be weak."""
+RELIED_SHARE = 0.25
+"""Of a GVF's answers. Where more rest on timetables, its intervals are too narrow for a stream that has none yet."""
+FAR_MISS = 2.0
+"""In reaches of the interval. One wait in ten ends outside it by design, and says nothing of the next."""
+MISSED_DAYS = 1.0
+MISSED_SHARE = 0.2
+"""Answers are weak while this share of so many days were far misses. New opening hours would be `good` and wrong."""
 
 # What is told.
 
@@ -217,6 +224,26 @@ COURSE_RIDGE = 1e-10
 """As a share of each term's sum of squares. Where the margin is a driver's own, two terms are the same."""
 ROUNDED_MARGIN = 1e-5
 """As a share of its spread. Without it, rounding would decide whether a price of exactly 0.1 is under 0.1."""
+CARRIED_STEPS = 20.0
+"""A course counts as so many when a driver joins. At its full weight, it would hide that one's effect for thousands."""
+BOUNDING_SHARE = 0.02
+"""Of the other states must lie beyond a side of a box. Otherwise each new extreme of a useless driver would count."""
+BOX_MISTAKES = 0.5
+"""For each onset, the most that a box may make. One that merely beats a poor course would foretell noise."""
+BOX_ONSETS = 20.0
+"""Mistakes fade by 1/e in so many. Over many more, those of a box that was still growing would long keep it out."""
+BROKEN_SHARE = 0.3
+"""A least wait counts unless so many proved too long. Beside young trees, a course that never ends would win."""
+ONSETS = 100.0
+"""The drivers' usual values at an onset are taken over so many. Over all, they would not follow the seasons."""
+ODD_DEVIATIONS = 3.5
+"""A value further from those is odd. At 2, a few useless drivers would make many answers weak."""
+ODD_ONSETS = 0.33
+"""Odd values matter if onsets have them at most this often, beside all states. Else any rare flag would be doubted."""
+DUE_WITHIN = 0.1
+"""As a share of the wait. An answer that is a little early for a told shift would otherwise be doubted."""
+LONGEST_APT_FADES = 0.02
+"""At each onset. After one holiday that was not told, no told working day would be noticed again."""
 
 # The range of floats.
 

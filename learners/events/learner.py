@@ -7,7 +7,8 @@ import numpy as np
 
 from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.events import step
-from gvf.learners.events.constants import MOST_DRIVERS, MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
+from gvf.learners.events.constants import MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
+from gvf.learners.events.foretelling import with_drivers
 from gvf.learners.events.inputs import BY_RULE, FORETOLD, SIGNALS, UNTOLD
 from gvf.learners.events.tables import Course, GvfState, History, Learned, Node, Pending, Sample, Sources, Timetable
 from gvf.learners.kernel import Floats, Indices
@@ -18,7 +19,7 @@ from gvf.learners.state import GVFS, Arrays, Axis, Declarations, Declared, Scope
 
 # The row of a step's inputs in which a wait has its margin.
 _MARGIN_ROW = "subject"
-WITH_INPUTS = {"sample inputs": 1, "inputs": 1, "pending inputs": 2}
+WITH_INPUTS = {"sample inputs": 1, "inputs": 1, "pending inputs": 2, "pending added": 2}
 """The arrays that have an axis of inputs, and which it is."""
 _NO_TIMETABLES, _NO_COURSES = Timetable.new(0), Course.new(0)
 
@@ -31,9 +32,12 @@ class TimeToEvent(HoldsTd):
     @classmethod
     def declare(cls, setup: Setup) -> Declarations:
         has_clock, first_added = setup.clock >= 0, first_added_input(setup)
-        inputs = Axis("inputs", first_added + (UNTOLD + 1 if setup.drivers else FORETOLD * has_clock))
+        added = Axis("added inputs", UNTOLD + 1 if setup.drivers else FORETOLD * has_clock)
+        inputs = Axis("inputs", first_added + (added.length or 0))
         seen = Axis("seen inputs", first_added + BY_RULE * has_clock)
         samples, slots = Axis("samples", SAMPLES), Axis("slots", SLOTS)
+        timetables = Declared((GVFS,), Timetable, Scope.STREAM, is_on_demand=True)
+        pending_added = Declared((GVFS, slots, added), scope=Scope.TRACE, is_on_demand=not setup.drivers)
         return {
             **td_for(setup).declare(setup),
             "gvfs": Declared((GVFS,), GvfState),
@@ -43,11 +47,12 @@ class TimeToEvent(HoldsTd):
             "history": Declared((GVFS,), History, Scope.STREAM),
             "inputs": Declared((GVFS, inputs), scope=Scope.STREAM),
             "pending": Declared((GVFS, slots), Pending, Scope.TRACE),
-            "pending inputs": Declared((GVFS, slots, inputs), scope=Scope.TRACE),
+            "pending inputs": Declared((GVFS, slots, seen), scope=Scope.TRACE),
             # How many slots are in use, and how much longer their wait is expected to last.
             "lengths": Declared((GVFS,), np.int64, Scope.TRACE),
             "rests": Declared((GVFS,), scope=Scope.TRACE),
-            **({"timetables": Declared((GVFS,), Timetable, Scope.STREAM)} if has_clock else {}),
+            **({"timetables": timetables} if has_clock else {}),
+            **({"pending added": pending_added} if added.length else {}),
             **({"courses": Declared((GVFS,), Course)} if setup.drivers else {}),
         }
 
@@ -63,8 +68,9 @@ class TimeToEvent(HoldsTd):
             setup.clock,
             setup.usual_step,
             offsets_of(setup.time_zone),
-            np.array(setup.drivers[:MOST_DRIVERS], np.int64),
+            np.array(setup.drivers, np.int64),
         )
+        self._none_added = np.zeros((self.gvfs, 0, 0))
 
     def take_over(self, old: Self, sources: Indices) -> None:
         """A clock or a driver may have come or gone, and the added inputs with it. Or the zone may have changed."""
@@ -76,8 +82,9 @@ class TimeToEvent(HoldsTd):
         state.streams = {stream: self._fitted(arrays) for stream, arrays in state.streams.items()}
         self.td.take_over(td, sources)
 
-        if "courses" in self.shared and old.setup.driver_names[:MOST_DRIVERS] != self.setup.driver_names[:MOST_DRIVERS]:
-            self.shared["courses"][:] = Course.new()
+        if old.setup.drivers and self.setup.drivers and old.setup.driver_names != self.setup.driver_names:
+            courses = self.shared["courses"]
+            courses[:] = with_drivers(courses, old.setup.driver_names, self.setup.driver_names)
         before, after = offsets_of(old.setup.time_zone), offsets_of(self.setup.time_zone)
         for gvf in self.shared["gvfs"]:
             if gvf.latest_time:
@@ -86,50 +93,66 @@ class TimeToEvent(HoldsTd):
     def _fitted(self, arrays: Arrays) -> Arrays:
         declared = self.state.declared
         return arrays | {
-            name: with_inputs_for(declared[name], name, arrays[name]) for name in arrays.keys() & WITH_INPUTS
+            name: with_inputs_for(declared[name], name, arrays[name])
+            for name in arrays.keys() & WITH_INPUTS & declared.keys()
         }
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         self.td.learn(chunk, answers)
         history, traces = self.state.history(chunk.stream), self.streams[chunk.stream]
-        step.learn_chunk(
-            self._learned,
-            self._sources,
-            history["history"],
-            history["inputs"],
-            history.get("timetables", _NO_TIMETABLES),
-            traces["pending"],
-            traces["pending inputs"],
-            traces["lengths"],
-            traces["rests"],
-            chunk.inputs,
-            chunk.rows[_MARGIN_ROW],
-            chunk.signals,
-            chunk.doubts,
-            chunk.told,
-            chunk.before,
-            chunk.after,
-            answers,
-            self.columns.start,
-        )
+        done, total = 0, len(chunk.inputs) * self.gvfs
+        while done < total:
+            if "timetables" in history and "pending added" not in traces:
+                self.state.make(["pending added"], chunk.stream)
+            done = step.learn_chunk(
+                self._learned,
+                self._sources,
+                history["history"],
+                history["inputs"],
+                history.get("timetables", _NO_TIMETABLES),
+                traces["pending"],
+                traces["pending inputs"],
+                traces.get("pending added", self._none_added),
+                traces["lengths"],
+                traces["rests"],
+                chunk.inputs,
+                chunk.rows[_MARGIN_ROW],
+                chunk.signals,
+                chunk.doubts,
+                chunk.told,
+                chunk.before,
+                chunk.after,
+                answers,
+                self.columns.start,
+                done,
+            )
+            if done < total:
+                self.state.make(["timetables"], chunk.stream)
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         answers[VALUE, self.columns] = self.values(arrival.phi)
-        step.answer_state(
-            self._learned,
-            self._sources,
-            history["history"],
-            history["inputs"],
-            history.get("timetables", _NO_TIMETABLES),
-            arrival.arriving,
-            arrival.rows[_MARGIN_ROW],
-            arrival.signals,
-            arrival.doubts,
-            arrival.told,
-            arrival.is_probe,
-            answers,
-            self.columns.start,
-        )
+        stream, done = arrival.stream or "", 0
+        is_kept = history is self.state.histories.get(stream) and not (arrival.is_probe or arrival.is_staying)
+        while done < self.gvfs:
+            done = step.answer_state(
+                self._learned,
+                self._sources,
+                history["history"],
+                history["inputs"],
+                history.get("timetables", _NO_TIMETABLES),
+                arrival.arriving,
+                arrival.rows[_MARGIN_ROW],
+                arrival.signals,
+                arrival.doubts,
+                arrival.told,
+                arrival.is_probe,
+                is_kept,
+                answers,
+                self.columns.start,
+                done,
+            )
+            if done < self.gvfs:
+                self.state.make(["timetables"], stream)
 
     def restart(self, stream: str) -> None:
         """The stream's offset, its timetable, and how far it moves in a step, outlast an episode."""
@@ -137,9 +160,8 @@ class TimeToEvent(HoldsTd):
 
     def clear(self, stream: str) -> None:
         if traces := self.streams.get(stream):
-            step.break_off(
-                self._learned, traces["pending"], traces["pending inputs"], traces["lengths"], traces["rests"]
-            )
+            queues = traces["pending"], traces["pending inputs"], traces.get("pending added", self._none_added)
+            step.break_off(self._learned, *queues, traces["lengths"], traces["rests"])
         super().clear(stream)
 
 

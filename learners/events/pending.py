@@ -21,8 +21,11 @@ def bounded_length(stored: int) -> int:
 def enqueue(gvf: GvfState, queue: Queue, length: int, inputs: Floats, prediction: Prediction) -> int:
     if length == SLOTS:
         length = _merge_neighbours(gvf, queue, length)
-    for k in range(len(inputs)):
+    for k in range(queue.inputs.shape[1]):
         queue.inputs[length, k] = inputs[k]
+    first_added = len(inputs) - queue.added.shape[1]
+    for k in range(queue.added.shape[1]):
+        queue.added[length, k] = inputs[first_added + k]
     state = queue.states[length]
     state.so_far = 0.0
     state.discount = 1.0
@@ -45,6 +48,8 @@ def remove(queue: Queue, length: int, slot: int) -> int:
         queue.states[later - 1] = queue.states[later]
         for k in range(queue.inputs.shape[1]):
             queue.inputs[later - 1, k] = queue.inputs[later, k]
+        for k in range(queue.added.shape[1]):
+            queue.added[later - 1, k] = queue.added[later, k]
     return length - 1
 
 

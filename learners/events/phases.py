@@ -40,15 +40,26 @@ def add_wait(phases: Phases, queue: Queue, length: int, first_added: int, days_p
 
 
 @part
+def is_weekly(phases: Phases) -> bool:
+    return _rayleigh(phases.waves[0]) > constants.RHYTHM_BARS[1]
+
+
+@part
 def _log_outcome(queue: Queue, slot: int) -> float:
     return math.log1p(min(max(queue.states[slot].so_far, 0.0), constants.HUGE))
 
 
 @part
 def _close_block(wave: Wave, keep: float) -> float:
-    """Returns Rayleigh's statistic, which chance puts above z with a probability of exp(−z)."""
+    """Returns Rayleigh's statistic."""
     wave.cosines = flushed(keep * wave.cosines + wave.block_cosines)
     wave.sines = flushed(keep * wave.sines + wave.block_sines)
     wave.squares = flushed(keep * keep * wave.squares + wave.block_cosines**2 + wave.block_sines**2)
     wave.block_cosines = wave.block_sines = 0.0
+    return _rayleigh(wave)
+
+
+@part
+def _rayleigh(wave: Wave) -> float:
+    """Chance puts it above z with a probability of exp(−z)."""
     return (wave.cosines**2 + wave.sines**2) / max(wave.squares, constants.TINY)

@@ -112,6 +112,10 @@ class GvfState(Record):
     # For `timetable`.
     phases: Phases
     """Streams that each last a few days show a rhythm only together."""
+    pace: float
+    """That of the timetable that was last learned from, or 0."""
+    timed_share: float
+    """Of its recent answers, those that rested on a stream's own rhythm."""
     latest_time: float
     """The Unix time of the last state that it learned from."""
     wall_shift: float
@@ -198,6 +202,16 @@ class History(Record):
     largest_rise: float
     largest_changes: Floats = array(MOST_TRENDS)
 
+    # For `timetable`.
+    wait_began: float = constants.HUGE
+    """The first Unix time of this wait, or `HUGE`."""
+    keeps_timetable: bool
+    """Until it does, its place in the array is not touched, since another GVF may have had that made."""
+
+    # For `circumstances`.
+    apt_steps: float
+    """Those of this wait in which no driver stood against the event."""
+
     # For `offsets`: as in `GvfState`, but of this stream's waits alone.
     miss_count: int
     mean_miss: float
@@ -269,7 +283,7 @@ class RuleRecord(Record):
 
 
 class Timetable(Record):
-    """For one GVF and one stream, where the horde has a clock."""
+    """For one GVF and one stream, once that has a time and long waits."""
 
     diary: Diary
     pace: float = 1.0
@@ -281,6 +295,8 @@ class Timetable(Record):
     tails: Sequence[Tails] = array(constants.DAY_PARTS)
     untimed_tails: Sequence[Tails] = array(constants.DAY_PARTS)
     """For each part of the day: of the answers that it had a share in, and on top of the GVF's for the others."""
+    missed: float
+    """The share of the latest answers that were far outside their intervals."""
     found: Floats = array(max(most for _, most, _ in RULES))
     """Room to find a median in."""
 
@@ -291,13 +307,36 @@ class Contest(Record):
     waits: float
     foretold_loss: float
     untold_loss: float
+    broken: float
+    """The share in which the event came before a least wait was over."""
+
+
+class Driver(Record):
+    """How one value that is known ahead goes with the event."""
+
+    # For `boxes`. Each is by whether the event held, and by side: below and above.
+    edges: Floats = array(2, 2, initial=-constants.HUGE)
+    """The most that its negative, and it, have been."""
+    beyond: Floats = array(2, 2)
+    """A fading count of the states of the other kind that lay further out."""
+
+    # For `circumstances`.
+    onsets: float
+    mean: float
+    variance: float
+    """Over so many recent onsets of the event."""
+    odd_onsets: float
+    """The share of those at which it was far from that mean."""
+    states: float
+    odd_states: float
+    """How many states there were in that time, and how many such."""
 
 
 class Course(Record):
     """For one GVF, where the horde has drivers: a regression of the next margin on `TERMS`."""
 
-    origins: Floats = array(TERMS)
-    """Each term is counted from its first value, so that a large one loses no digits."""
+    origins: Floats = array(TERMS, initial=constants.HUGE)
+    """Each term is counted from its first value, so that a large one loses no digits. Until then it is `HUGE`."""
     moments: Floats = array(TERMS, TERMS)
     products: Floats = array(TERMS)
     """Fading sums of the terms' products with each other, and with the next margin."""
@@ -306,6 +345,23 @@ class Course(Record):
     """Whether the event held when the margin was last exactly 0."""
     contests: Sequence[Contest] = array(3)
     """For a foretold wait from the event's own state, from any other, and one that is only a least wait."""
+    drivers: Sequence[Driver] = array(MOST_DRIVERS)
+
+    # For `boxes`. The counts fade.
+    states: Floats = array(2)
+    """For each box, of the states of the other kind."""
+    onsets: float
+    mistakes: float
+    box_mistakes: Floats = array(2)
+    """Of the regression and of each box, as to whether a step was an onset."""
+    box: int = -1
+    """The one that foretells: 1 for that of the event, 0 for the other, or -1 for the regression."""
+
+    # For `circumstances`.
+    longest_steps: float
+    longest_apt: float
+    """The most steps, and the most apt ones, in a recent wait."""
+
     terms: Floats = array(TERMS)
     factor: Floats = array(TERMS, TERMS)
     """Room to solve it in."""
@@ -354,4 +410,6 @@ class Queue(NamedTuple):
 
     states: Records
     inputs: Floats
-    """[slots, inputs]."""
+    """[slots, inputs]: those that the trees see."""
+    added: Floats = np.zeros((0, 0))
+    """[slots, added inputs]. It is empty until a timetable or a course is to be scored by them."""

@@ -4,6 +4,8 @@ Each *rule* takes the median over some of those days, and the one that has latel
 That is an input of the trees. But their answer comes in steps, and is the same for all streams, so the expected wait
 also takes a share of the answer itself. The share is learned for each way in which the two can differ: the timetable
 may be the better at the very minute, while only the readings tell that today is a holiday.
+
+A stream has a timetable only from the step at which it `wants_timetable`, so a robot, or one with no stamps, has none.
 """
 
 import math
@@ -15,8 +17,8 @@ from gvf.learners.events.diary import note, wait_days_ago
 from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import BY_RULE, EXPECTED, TIME_OF_DAY, TIME_OF_WEEK, UNTIMED, WAITED
 from gvf.learners.events.losses import deviance, relative_error
-from gvf.learners.events.phases import add_wait
-from gvf.learners.events.tables import GvfState, Pending, Prediction, Queue, RuleRecord, Sources, Timetable
+from gvf.learners.events.phases import add_wait, is_weekly
+from gvf.learners.events.tables import GvfState, History, Pending, Prediction, Queue, RuleRecord, Sources, Timetable
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.local_time import DAY, WEEK, WORKING_DAYS, local_time
 from gvf.learners.records import Records
@@ -29,6 +31,23 @@ _AGREEING = len(DISAGREEMENTS) // 2
 
 
 @part
+def wants_timetable(history: History, gvf: GvfState, time: float, gamma: float) -> bool:
+    """For a step to a state with this time. It changes nothing, so the step can wait for the array to be made."""
+    is_long = history.has_state and time - history.wait_began >= constants.SHORTEST_TIMED_WAIT
+    is_of_use = (is_long and not 0.0 < gamma < 1.0) or _relies_on_rhythms(gvf)
+    return bool(history.keeps_timetable or (is_of_use and abs(time) < constants.LATEST_TIME))
+
+
+@part
+def time_wait(history: History, time: float, gamma: float) -> None:
+    """Takes a step, before the stream has moved."""
+    if gamma != 1.0 or not history.has_state:
+        history.wait_began = constants.HUGE
+    if abs(time) < constants.LATEST_TIME:
+        history.wait_began = min(history.wait_began, time)
+
+
+@part
 def keep_pace(table: Timetable, gvf: GvfState, time: float, cumulant: float, gamma: float) -> None:
     """Takes a step from the diary's latest state."""
     gvf.latest_time = time if abs(time) < constants.LATEST_TIME else gvf.latest_time
@@ -36,37 +55,43 @@ def keep_pace(table: Timetable, gvf: GvfState, time: float, cumulant: float, gam
         table.pace = 0.0  # A discounted wait is no time that the diary could tell.
     elif gamma == 1.0 and time > table.diary.latest:
         table.pace = min(cumulant / (time - table.diary.latest), constants.HUGE)
+    gvf.pace = table.pace
 
 
 @part
-def do_trees_see_clock(gvf: GvfState, table: Timetable) -> bool:
-    return _has_rhythm(gvf, table) and _is_day_remembered(gvf, table)
+def do_trees_see_clock(gvf: GvfState, has_own_rhythm: bool) -> bool:
+    return bool(has_own_rhythm or gvf.phases.has_rhythm) and _is_day_remembered(gvf)
 
 
 @part
-def consult(
-    table: Timetable, gvf: GvfState, trees: Records, inputs: Floats, signals: Floats, sources: Sources, gamma: float
-) -> None:
-    """Adds a state to the diary, and gives it the inputs that come from the clock."""
+def read_clock(gvf: GvfState, trees: Records, inputs: Floats, time: float, sources: Sources) -> None:
+    """Gives a state the inputs that come from the clock, as they are with no timetable."""
     added = inputs[sources.added :]
-    for k in range(EXPECTED, BY_RULE + len(RULES)):
+    for k in range(EXPECTED, UNTIMED + 1):
         added[k] = 0.0
+    if abs(time) < constants.LATEST_TIME:
+        added[TIME_OF_WEEK] = (local_time(sources.offsets, time) + gvf.wall_shift) % WEEK
+        added[TIME_OF_DAY] = added[TIME_OF_WEEK] % DAY
+    if gvf.trees_grown and _is_day_remembered(gvf):
+        # At 0, a new stream would seem to the trees to be just before its event.
+        added[EXPECTED], _ = ask_forest(trees, inputs, is_memoryless=True)
+
+
+@part
+def consult(table: Timetable, gvf: GvfState, inputs: Floats, signals: Floats, sources: Sources, gamma: float) -> None:
+    """Adds a state to the diary, and gives it the waits of the rules."""
+    added = inputs[sources.added :]
     time, usual_step = signals[sources.clock], signals[sources.usual_step]
     if not abs(time) < constants.LATEST_TIME:
         return
     note(table.diary, sources.offsets, time, usual_step, gamma == 0.0)
-    wall = local_time(sources.offsets, time)
-    added[TIME_OF_WEEK] = (wall + gvf.wall_shift) % WEEK
-    added[TIME_OF_DAY] = added[TIME_OF_WEEK] % DAY
+    today = int(local_time(sources.offsets, time) // DAY)
     if _are_waits_long(gvf, table, inputs[WAITED]):
         for rule in range(len(RULES)):
-            added[BY_RULE + rule] = table.pace * _by_rule(table, sources.offsets, rule, int(wall // DAY), usual_step)
+            added[BY_RULE + rule] = table.pace * _by_rule(table, sources.offsets, rule, today, usual_step)
     rule = _best_rule(table, added)
     if rule >= 0:
         added[EXPECTED] = added[BY_RULE + rule]
-    elif gvf.trees_grown and _is_day_remembered(gvf, table):
-        # At 0, a new stream would seem to the trees to be just before its event.
-        added[EXPECTED], _ = ask_forest(trees, inputs, is_memoryless=True)
 
 
 @part
@@ -92,20 +117,27 @@ def follow_timetable(table: Timetable, gvf: GvfState, added: Floats, prediction:
 
 @part
 def amend_answer(answer: Floats, table: Timetable, gvf: GvfState, added: Floats, prediction: Prediction) -> None:
-    """Fits the interval to the time of day, and doubts an answer that departs from a better naive one."""
-    is_timed = _is_timed(added, prediction)
-    if not math.isnan(answer[LOW]) and (is_timed or _has_rhythm(gvf, table)):
-        tails = table.tails if is_timed else table.untimed_tails
-        below, above = reach_of_tails(tails[_part_of_day(added)], prediction.spread)
-        if not is_timed:
-            below, above = below * math.exp(gvf.tails.log_below), above * math.exp(gvf.tails.log_above)
+    """Fits the interval to the time of day, and doubts an answer after far misses, or beside a better naive one."""
+    if not math.isnan(answer[LOW]) and (_is_timed(added, prediction) or _has_rhythm(gvf, table)):
+        below, above = _reach(table, gvf, added, prediction)
         answer[LOW], answer[HIGH] = max(prediction.value - below, 0.0), prediction.value + above
+    if table.missed > constants.MISSED_SHARE and not answer[DOUBT] > 0.0:
+        answer[DOUBT] = doubts.MISSED_LATELY
     for rule in range(_NAIVE_RULES):
         naive = added[BY_RULE + rule]
         departs = naive > 0.0 and relative_error(naive, prediction.value) > constants.NEGLIGIBLE_MISS
         is_better = departs and _is_clearly_better(table.records[rule]) and _is_credible(gvf, table, rule)
         if is_better and not answer[DOUBT] > 0.0:
             answer[DOUBT] = doubts.WORSE_THAN_NAIVE
+
+
+@part
+def heed_lack_of_rhythm(answer: Floats, gvf: GvfState, span: float, time: float) -> None:
+    """Doubts an answer with no time, or whose stream's diary spans too few seconds, where the others rest on theirs."""
+    needed = WEEK if is_weekly(gvf.phases) else constants.FEWEST_DAYS * DAY
+    is_lacking = span < needed or not abs(time) < constants.LATEST_TIME
+    if is_lacking and _relies_on_rhythms(gvf) and not answer[DOUBT] > 0.0:
+        answer[DOUBT] = doubts.LACKS_RHYTHM
 
 
 @part
@@ -122,15 +154,44 @@ def score_timetable(table: Timetable, gvf: GvfState, queue: Queue, length: int, 
         record = table.records[rule]
         gains = record.answer_error - record.error
         for slot in range(length):
-            state, added = queue.states[slot], queue.inputs[slot, first_added:]
+            state, added = queue.states[slot], queue.added[slot]
             if added[BY_RULE + rule] > 0.0 and added[UNTIMED] > 0.0:
                 _score_rule(table, rule, state, added, state.steps * days_per_step)
         record.squared_gains += (record.answer_error - record.error - gains) ** 2
+    # A state from before the timetable was kept may have no added inputs.
     for slot in range(length):
-        state = queue.states[slot]
-        _calibrate(table, gvf, state, queue.inputs[slot, first_added:], state.steps * days_per_step)
+        state, added = queue.states[slot], queue.added[slot]
+        if added[UNTIMED] > 0.0:
+            _note_miss(table, gvf, state, added, state.steps * days_per_step)
+    for slot in range(length):
+        state, added = queue.states[slot], queue.added[slot]
+        if added[UNTIMED] > 0.0:
+            _calibrate(table, gvf, state, added, state.steps * days_per_step)
     add_wait(table.phases, queue, length, first_added, days_per_step)
     add_wait(gvf.phases, queue, length, first_added, days_per_step)
+
+
+@part
+def _reach(table: Timetable, gvf: GvfState, added: Floats, prediction: Prediction) -> tuple[float, float]:
+    if _is_timed(added, prediction):
+        return reach_of_tails(table.tails[_part_of_day(added)], prediction.spread)
+    below, above = reach_of_tails(table.untimed_tails[_part_of_day(added)], prediction.spread)
+    return below * math.exp(gvf.tails.log_below), above * math.exp(gvf.tails.log_above)
+
+
+@part
+def _note_miss(table: Timetable, gvf: GvfState, state: Pending, added: Floats, days: float) -> None:
+    prediction = state.prediction
+    is_timed = _is_timed(added, prediction)
+    below, above = _reach(table, gvf, added, prediction)
+    error = state.so_far - prediction.value
+    is_far = (
+        abs(error) > constants.FAR_MISS * (above if error > 0.0 else below) + constants.NEGLIGIBLE_MISS * state.so_far
+    )
+    is_missed = 1.0 if is_far and prediction.spread > 0.0 and (is_timed or _has_rhythm(gvf, table)) else 0.0
+    table.missed = flushed(is_missed + (table.missed - is_missed) * math.exp(-days / constants.MISSED_DAYS))
+    relied = 1.0 if is_timed or table.phases.has_rhythm else 0.0
+    gvf.timed_share = flushed(relied + (gvf.timed_share - relied) * math.exp(-days / constants.TIMETABLE_DAYS))
 
 
 @part
@@ -153,9 +214,14 @@ def _is_timed(added: Floats, prediction: Prediction) -> bool:
 
 
 @part
-def _is_day_remembered(gvf: GvfState, table: Timetable) -> bool:
+def _relies_on_rhythms(gvf: GvfState) -> bool:
+    return bool(gvf.phases.has_rhythm or gvf.timed_share > constants.RELIED_SHARE)
+
+
+@part
+def _is_day_remembered(gvf: GvfState) -> bool:
     """Among samples that span less than a day, the clock would only tell one wait from another."""
-    return bool(gvf.memory * gvf.step_time >= DAY * table.pace > 0.0)
+    return bool(gvf.memory * gvf.step_time >= DAY * gvf.pace > 0.0)
 
 
 @part

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gvf.errors import TooLarge
 from tests.learners.events.support import learner_of, until, waits_until
 
 AHEAD = {"x": {}, "d": {"known_ahead": True}}
@@ -54,3 +55,79 @@ def test_a_driver_joins_a_horde_that_keeps_its_trees(rng):
     horde.update({"signals": AHEAD})
     assert (learner_of(horde).shared["trees"] == trees).all()
     assert late_error(answers(horde, levels[500:], demand[500:], 100), levels[500:] <= 0) < 3
+
+
+def prices(rng, count):
+    return np.convolve(rng.normal(0, 0.44, count), 0.9 ** np.arange(60))[:count]
+
+
+def told_answers(horde, columns, ahead, others=None):
+    """Each of `columns` is told so many steps ahead."""
+    moves = [
+        {
+            "next_obs": {name: values[k] for name, values in (columns | (others or {})).items()},
+            "future": {name: values[k + 1 : k + 1 + ahead] for name, values in columns.items()},
+        }
+        for k in range(len(next(iter(columns.values()))) - ahead)
+    ]
+    return [each["q"] for each in horde.send(moves, reply="each", detail=True)["each"]]
+
+
+def values_of(each):
+    return np.array([answer["value"] for answer in each], float)
+
+
+def known(names):
+    return {name: {"known_ahead": True} for name in names}
+
+
+def test_the_last_of_many_drivers_is_followed_and_too_many_are_refused(rng):
+    columns = {f"d{k}": prices(rng, 900) for k in range(15)}
+    said = values_of(told_answers(until("d14 < -0.5", known(columns)), columns, 100))
+    assert late_error(said, columns["d14"][:800] < -0.5) < 0.05
+    with pytest.raises(TooLarge, match="16 values"):
+        until("d14 < -0.5", known([*columns, "more"]))
+
+
+def test_a_driver_that_joins_leaves_what_was_learned_of_the_others(rng):
+    price = prices(rng, 1000)
+    horde = until("p < -0.5", known("p"))
+    told_answers(horde, {"p": price[:700]}, 100)
+    horde.update({"signals": known("ap")})
+    said = values_of(told_answers(horde, {"a": rng.normal(size=400), "p": price[600:]}, 100))
+    assert np.abs(said - waits_until(price < -0.5, np.arange(1000))[600:900]).mean() < 0.05
+
+
+@pytest.mark.parametrize("condition", ["abs(p) > 1.2", "(p < -1.2) or (q > 1.2)", "(abs(p) < 0.5) and (q > 0)"])
+def test_a_condition_that_is_no_straight_line_is_followed(rng, condition):
+    columns = {name: prices(rng, 2100) for name in "pqr"}
+    holds = eval(condition.replace("or", "|").replace("and", "&"), {}, columns)[:2000]
+    said, untold = (values_of(told_answers(until(condition, known("pqr")), columns, n))[:2000] for n in (100, 1))
+    assert late_error(said, holds) < 0.2 * late_error(untold, holds)
+
+
+def test_a_future_with_times_is_followed(rng):
+    price, t = prices(rng, 700), 1.7e9 + 3600.0 * np.arange(700)
+    horde = until("p < -0.5", {"t": {}} | known("p"), time="t")
+    moves = [
+        {
+            "next_obs": {"p": price[k], "t": t[k]},
+            "future": {"p": {"values": price[k + 1 : k + 100], "times": t[k + 1 : k + 100]}},
+        }
+        for k in range(600)
+    ]
+    said = np.array([each["q"] for each in horde.send(moves, reply="each")["each"]], float)
+    assert late_error(said / 3600, price[:600] < -0.5) < 0.05
+
+
+@pytest.mark.parametrize(("odd_day", "eve"), [(58, 57), (61, 60)], ids=["holiday", "working Saturday"])
+def test_a_told_day_that_breaks_the_timetable_is_right_or_weak(odd_day, eve):
+    hours = np.arange(70 * 24)
+    works = (hours // 24 % 7 < 5) != (hours // 24 == odd_day)
+    is_open = works & (hours % 24 >= 8) & (hours % 24 < 17)
+    horde = until("x > 0.5", {"x": {}, "t": {}} | known(["works"]), time="t")
+    each = told_answers(horde, {"works": 1.0 * works}, 120, {"x": 1.0 * is_open, "t": 1767571200.0 + 3600 * hours})
+    is_good = np.array([answer["trust"] == "good" for answer in each])
+    is_right = np.abs(values_of(each) / 3600 - waits_until(is_open, hours)[: len(each)]) < 1
+    assert is_good[49 * 24 : 56 * 24].mean() > 0.95
+    assert (is_right | ~is_good)[eve * 24 + 17 : odd_day * 24 + 8].all()

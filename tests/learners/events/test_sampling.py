@@ -35,11 +35,11 @@ def thinned(gvf, reservoir):
 
 def test_merging_keeps_the_total_weight_the_mean_outcome_and_the_last_moments(rng):
     queues = [queued(rng, 250) for _ in range(8)]
-    for states, inputs in queues:
+    for states, inputs, _ in queues:
         assert states["steps"].sum() == 250
         assert (states["so_far"] == 250 - inputs[:, 0]).all()
         assert states["steps"][-3:].max() <= 3
-    means = [np.average(states["so_far"], weights=states["steps"]) for states, _ in queues]
+    means = [np.average(states["so_far"], weights=states["steps"]) for states, *_ in queues]
     # Always to keep the older of a pair, or the newer, would move this by 5.
     assert np.mean(means) == pytest.approx(125.5, abs=1)
 

@@ -223,3 +223,58 @@ def test_a_damaged_timetable_stays_in_bounds(monkeypatch, value):
         with monkeypatch.context() as patch:
             patch.setattr(step, "learn_chunk", getattr(step.learn_chunk, "py_func", step.learn_chunk))
             assert told(horde, t[-16:], np.arange(16.0) % 2).min() >= 0
+
+
+def has_timetable(horde, stream="default"):
+    return "timetables" in learner_of(horde).state.histories[stream]
+
+
+def test_only_a_stream_with_a_time_and_long_waits_has_a_timetable(rng):
+    robot, unstamped, x = clocked(), until("x > 0.5", time={"rate": 1 / HOUR}), rng.normal(-0.7, 1, 500)
+    told(robot, START + np.arange(500) / 100, x)
+    robot.predict({"t": START + DAY, "x": 0.0})
+    said(unstamped, [{"x": value} for value in x.tolist()])
+    assert learner_of(robot).state.demanded_bytes == learner_of(unstamped).state.demanded_bytes == 0
+    told(robot, times(1), x[:168], stream="office")
+    assert has_timetable(robot, "office")
+    assert not has_timetable(robot)
+
+
+def test_a_timetable_that_another_gvf_had_made_changes_nothing(rng):
+    t = times(0.6, 120)
+    x = np.where(t < START + DAY, 1.0, rng.random(len(t)) * (on_the_wall(t)[0] % 6 < 1))
+    alone, both = clocked(), clocked()
+    both.put_gvf({"name": "never", "ask": {"time_until": "x > 2"}})
+    keys = "value", "low", "high"
+    np.testing.assert_array_equal(*(told(horde, t[:500], x[:500], keys) for horde in (alone, both)))
+    assert has_timetable(both)
+    assert not has_timetable(alone)
+    np.testing.assert_array_equal(*(told(horde, t[500:], x[500:], keys) for horde in (alone, both)))
+    assert has_timetable(alone)
+
+
+def test_answers_are_weak_once_new_opening_hours_have_shown():
+    t = times(9, 1800)
+    change = START + 6 * WEEK + DAY
+    x = np.where(t < change, office(t), office(t, 5, 15))
+    is_good = told(clocked(), t, x, ("reason",))[0] == None  # noqa: E711
+    assert is_good[(t > change - WEEK) & (t < change)].all()
+    assert not is_good[(t > change + 6 * HOUR) & (t < change + DAY + 6 * HOUR)].any()
+    assert is_good[t > change + 2 * WEEK].mean() > 0.9
+
+
+def test_a_new_stream_or_a_reading_with_no_stamp_lacks_the_rhythm():
+    horde, t = until("x > 0.5", time={"rate": 1 / HOUR}, time_zone=BERLIN), times(8)
+
+    def reasons(t, x, stream):
+        return said(
+            horde, [{"x": v, "@time": s} for s, v in zip(t.tolist(), x.tolist(), strict=True)], "reason", stream
+        )
+
+    assert reasons(t[:1008], office(t[:1008]), "old")[-1] is None
+    new = reasons(t[1008:], office(t[1008:], 3, 12), "new")
+    assert all(new[:168])
+    assert sum("rhythm" in reason for reason in new[:168]) > 100
+    assert not any("rhythm" in (reason or "") for reason in new[170:])
+    assert "rhythm" in said(horde, [{"x": 0.0}] * 3, "reason", "unstamped")[-1]
+    assert not has_timetable(horde, "unstamped")
