@@ -210,12 +210,12 @@ def test_the_inputs_of_an_older_format_are_widened(rng):
 def test_a_damaged_timetable_stays_in_bounds(monkeypatch, value):
     """The step runs as plain Python here, which checks bounds."""
     t = times(1)
-    for name in ("latest", "span", "hours", "pace", "share_losses", "pending inputs"):
+    for name in ("latest", "span", "hours", "pace", "share_losses", "pending added"):
         horde = clocked()
         told(horde, t[:-16], office(t[:-16], 0, 12))
         learner = learner_of(horde)
         table = learner.state.history("default")["timetables"]
-        arrays = {"pending inputs": learner.streams["default"]["pending inputs"][..., SIGNALS + 1 :]}
+        arrays = {"pending added": learner.streams["default"]["pending added"]}
         arrays |= {key: table[key] for key in table.dtype.names} | {
             key: table["diary"][key] for key in Diary.DTYPE.names
         }
@@ -261,6 +261,23 @@ def test_answers_are_weak_once_new_opening_hours_have_shown():
     assert is_good[(t > change - WEEK) & (t < change)].all()
     assert not is_good[(t > change + 6 * HOUR) & (t < change + DAY + 6 * HOUR)].any()
     assert is_good[t > change + 2 * WEEK].mean() > 0.9
+
+
+def test_answers_are_weak_once_the_event_is_late_for_its_timetable():
+    t = times(6.5, 1800)
+    holiday = START + 6 * WEEK + DAY
+    reasons = told(clocked(), t, office(t) * ((t < holiday - HOUR) | (t > holiday + DAY)), "reason")
+    assert all(reasons[(t > holiday + 8 * HOUR) & (t < holiday + DAY)])
+
+
+def test_a_clock_and_a_driver_may_come_and_go():
+    question = {"name": "q", "cumulant": 1, "gamma": "0 if x > 0.5 else 1"}
+    horde, t = gvf.Horde({"signals": {"x": {}, "t": {"feature": False}}, "time": "t", "gvfs": [question]}), times(3)
+    ahead, plain = ({"signals": {"x": {"known_ahead": is_known}}} for is_known in (True, False))
+    changes = [{}, ahead, {"time": None}, plain, {"time": "t"}, {"time": None}]
+    for change, part in zip(changes, np.split(t, 6), strict=True):
+        horde.update(change)
+        assert told(horde, part, office(part))[1:].min() >= 0
 
 
 def test_a_new_stream_or_a_reading_with_no_stamp_lacks_the_rhythm():
