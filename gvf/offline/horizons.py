@@ -114,6 +114,8 @@ def _take(
                 record, count = records[count], count + 1
                 record[outcomes.ROW], record[outcomes.GIVEN] = state[_ROW], state[_GIVEN]
                 record[outcomes.KNOWN_AT] = steps.row[t] + 0.5 * (steps.row[t] == now[_ROW])
+                if is_late(left, steps.grace[t, g]) and left + steps.duration[t, g] <= steps.grace[t, g]:
+                    record[outcomes.KNOWN_AT] = now[_ROW]  # The reading nearest to the horizon came just before it.
                 record[outcomes.OUTCOME], record[outcomes.PRESENT] = target, state[_LAST]
                 record[outcomes.TARGET] = target if is_scored else np.nan
             if is_scored:

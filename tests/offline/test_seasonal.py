@@ -39,6 +39,13 @@ def latest_known(row, period, known_at):
     return next(earlier for earlier in range(row - period, -1, -period) if known_at(earlier) <= row)
 
 
+@pytest.mark.parametrize("rate", [0.000275, 0.00028])
+def test_a_rounded_rate_goes_back_just_one_day(cli, rate):
+    x = WEEKLY + 0.1 * NOISE
+    (score,) = replay(cli, x, value("24h"), time={"rate": rate})
+    assert score["day_before_error"] == pytest.approx(rms((x - np.roll(x, 24))[FIRST + 24 :]), rel=0.01)
+
+
 @pytest.mark.parametrize(("span", "ahead"), [("6h", 6), (24, 24), ("30h", 30)])
 def test_a_value_is_compared_with_the_latest_reading_at_its_time(cli, span, ahead):
     x = WEEKLY + 0.1 * NOISE
