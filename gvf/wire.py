@@ -76,7 +76,7 @@ def _packable(value: Any) -> Any:
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and value.ndim and value.dtype == "datetime64[ns]":
         value = value.astype("datetime64[us]")  # Otherwise its list would be of nanoseconds, and not of times.
     if hasattr(value, "tolist"):
-        return value.tolist()
+        return listed.isoformat() if isinstance(listed := value.tolist(), date) else listed
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set | range):

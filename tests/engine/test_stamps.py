@@ -1,6 +1,7 @@
 """The time of day in a horde whose `time` is a rate."""
 
 import math
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -97,3 +98,35 @@ def test_a_plan_meets_a_future_with_times_by_the_stamps():
     horde.step(at(0) | {"price": 4}, future={"price": {"times": [NOON, NOON + 50], "values": [4, 5]}})
     with pytest.raises(gvf.InvalidInput, match="cover the first 9,"):
         horde.simulate([["off"] * 10])
+
+
+def test_a_stamp_is_read_like_a_futures_times(monkeypatch):
+    seen, horde = watch_clock(monkeypatch), gvf.Horde(SPEC | {"time_zone": "Europe/Berlin"})
+    noons = ["2026-01-05T12:00Z", "2026-01-05 13:00", datetime.fromtimestamp(NOON, UTC), datetime(2026, 1, 5, 13)]
+    for stamp in [None, *noons, np.datetime64("2026-01-05T13:00"), 5000, "1970-01-02", NAN]:
+        horde.step({"x": 1, "@time": stamp})
+    assert_array_equal(np.array(seen)[:, 1], [NOON] * 5 + [NAN] * 3)
+
+
+@pytest.mark.parametrize("at_once", [1, 4])
+def test_the_order_of_stamps_tells_the_two_hours_apart_when_summer_time_ends(monkeypatch, at_once):
+    seen, horde = watch_clock(monkeypatch), gvf.Horde(SPEC | {"time_zone": "Europe/Berlin"})
+    sent = [{"next_obs": {"x": 1, "@time": f"2026-10-25T0{hour}:00"}} for hour in (1, 2, 2, 3)]
+    for first in range(0, len(sent), at_once):
+        horde.send(sent[first : first + at_once])
+    assert [after - before for before, after, _ in seen] == [3600] * 3
+
+
+@pytest.mark.parametrize("time", [{"rate": 0.1}, "t", "t + 1"], ids=str)
+def test_a_future_on_another_clock_is_refused_and_a_stale_one_is_not(time):
+    horde = gvf.Horde(SPEC | {"time": time, "signals": {"x": {"known_ahead": True}, "t": {}}})
+    horde.step(at(0) | {"t": NOON}, future={"x": {"times": [NOON - 4e7, NOON - 3e7], "values": [4, 5]}})
+    horde.step(at(10) | {"t": NOON + 10}, future={"x": {"times": [0], "values": [4]}})  # A lone value never ends.
+    with pytest.raises(gvf.InvalidInput, match=r"future\.x\.times: .* 0 to 3600 are long past"):
+        horde.step(at(20) | {"t": NOON + 20}, future={"x": {"times": [0, 3600], "values": [4, 5]}})
+
+
+def test_one_wild_time_does_not_refuse_a_future():
+    horde = gvf.Horde(SPEC | {"time": "t", "signals": {"x": {"known_ahead": True}, "t": {}}})
+    for time in (0, NOON, 20):
+        horde.step({"x": 1, "t": time}, future={"x": {"times": [0, 3600], "values": [4, 5]}})

@@ -58,8 +58,11 @@ def observe(state: HordeState, request: dict[str, Any]) -> Observation:
     reading = observer.reader.read("obs", request.get("obs"))
     if observer.predictions and isinstance(state, State):
         observer.hear(state.learning.given(stream_name(request)))
-    stamp = read_stamp("obs", request["obs"]) if observer.takes_stamps else math.nan
-    last = stream.latest if stream.continuing else None
+    last, stamp = stream.latest if stream.continuing else None, math.nan
+    if observer.takes_stamps:
+        # A probe may repeat the last stamp, and then does not mean the second of two hours that read alike.
+        after = math.nextafter(last.values[observer.clock], 0.0) if last else math.nan
+        stamp = read_stamp("obs", request["obs"], state.compiled.spec.time_zone, after)
     if last and observer.matches(reading, last) and (math.isnan(stamp) or stamp == last.values[observer.clock]):
         return last
     at = observer.observe(reading, stream.latest, stream.continuing, stream.habits)

@@ -96,18 +96,22 @@ def _read_times(field: str, times: list[Any], zone_name: str | None) -> Floats:
         numbers = np.frombuffer(array("d", times))
         if max(-numbers[0], numbers[-1]) <= LATEST_SECONDS and (numbers[1:] > numbers[:-1]).all():
             return numbers
-    zone, seconds, last = ZoneInfo(zone_name) if zone_name else UTC, [], -math.inf
+    seconds, last = [], -math.inf
     for k, time in enumerate(times):
-        second = time
-        if isinstance(time, str):
-            with suppress(ValueError):
-                second = unix_time(time, zone, last)
-        if not is_finite_number(second) or abs(second) > LATEST_SECONDS:
+        if (second := seconds_of(time, zone_name, last)) is None:
             raise expected(f"{field}[{k}]", "a number of seconds, or ISO 8601 text such as 2026-01-05T14:00Z", time)
         if second <= last:
             raise expected(f"{field}[{k}]", f"a later time than {shown(times[k - 1])}", time)
-        seconds.append(last := float(second))
+        seconds.append(last := second)
     return np.array(seconds)
+
+
+def seconds_of(time: Any, zone_name: str | None, after: float) -> float | None:
+    """A time as sent, or None if it is none. Where an hour comes twice, the time that it comes `after` tells which."""
+    if isinstance(time, str):
+        with suppress(ValueError):
+            time = unix_time(time, ZoneInfo(zone_name) if zone_name else UTC, after)
+    return float(time) if is_finite_number(time) and abs(time) <= LATEST_SECONDS else None
 
 
 def _read_values(field: str, values: list[Any], size: int | None, may_lack: bool = False) -> bytes:

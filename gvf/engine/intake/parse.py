@@ -13,7 +13,7 @@ from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
 from gvf.engine.intake.future import read_future
-from gvf.engine.intake.stamps import check_needs_no_stamp, read_stamp
+from gvf.engine.intake.stamps import check_is_dated, check_needs_no_stamp, read_stamp
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
@@ -27,6 +27,8 @@ _TRANSITION_KEYS = dict.fromkeys(
 _REPLIES = ("last", "each", "none")
 _FLAGS = (None, True, False)
 _LARGEST_SEQ = 2**63 - 1
+# From 2001. It is far above the earliest stamp, which a clock that counts from a boot passes after three years.
+_PLAINLY_UNIX = 1e9
 
 
 class Request(NamedTuple):
@@ -92,9 +94,9 @@ def parse(
 class _Sender:
     """Where a stream will stand once the transitions so far have been learned."""
 
-    __slots__ = ("continuing", "fingerprints", "known", "run", "seq")
+    __slots__ = ("continuing", "fingerprints", "known", "run", "seq", "time")
 
-    def __init__(self, name: str, stream: Stream, run: str | None) -> None:
+    def __init__(self, name: str, stream: Stream, run: str | None, clock: int) -> None:
         if run in stream.superseded:
             raise Conflict(
                 f"run: {shown(run)} was superseded by {shown(stream.run)} on the stream {shown(name)}; "
@@ -105,6 +107,8 @@ class _Sender:
         self.seq, self.continuing = (None, False) if self.run else (stream.seq, stream.continuing)
         self.fingerprints: list[bytes | bytearray] = [stream.fingerprints]
         self.known: set[int] = set()
+        self.time = float(stream.latest.values[clock]) if stream.latest and clock >= 0 else math.nan
+        """Its latest stamp, or else its clock before this request."""
 
     def has_sent(self, fingerprint: bytes) -> bool:
         self.known.update(array("Q", b"".join(self.fingerprints)))
@@ -167,11 +171,14 @@ class BatchBuilder:
             position = len(self._facts) // len(facts)
             if observer.takes_stamps and STAMP in transition["next_obs"]:
                 field = f"transitions[{k}].next_obs"
-                self._stamps[position] = read_stamp(field, transition["next_obs"])
+                stamp = read_stamp(field, transition["next_obs"], self._compiled.spec.time_zone, sender.time)
+                self._stamps[position] = sender.time = stamp
             if "future" in transition and transition["future"] is not None:
                 future = read_future(f"transitions[{k}].future", transition["future"], self._compiled.spec)
                 if observer.takes_stamps and position not in self._stamps:
                     check_needs_no_stamp(f"transitions[{k}].future", future)
+                if observer.takes_stamps or self._is_on_unix_time(sender, transition["next_obs"]):
+                    check_is_dated(f"transitions[{k}].future", future)
                 self._futures.append(SentFuture(position, name, future))
             if seq is not None and self._checks_repeats:
                 sender.fingerprints.append(fingerprint := _fingerprint(seq, facts, numbers, indices))
@@ -199,8 +206,16 @@ class BatchBuilder:
 
     def _sender(self, name: str) -> _Sender:
         if name not in self._senders:
-            self._senders[name] = _Sender(name, self._streams.get(name) or Stream(), self._run)
+            self._senders[name] = _Sender(
+                name, self._streams.get(name) or Stream(), self._run, self._compiled.observer.clock
+            )
         return self._senders[name]
+
+    def _is_on_unix_time(self, sender: _Sender, obs: dict[str, Any]) -> bool:
+        """The stream and the reading must agree where both tell, since one wild time is no reason to refuse."""
+        told: list[Any] = [sender.time, obs.get(str(self._compiled.spec.time))]
+        times = list(filter(is_finite_number, told))
+        return bool(times) and all(time > _PLAINLY_UNIX for time in times)
 
     def _read(self, k: int, transition: dict[str, Any], is_learned: bool) -> tuple[list[float], bytes, list[Any]]:
         """A transition's facts, and the numbers and indices of its readings."""

@@ -1,20 +1,34 @@
-"""A reading's stamp as sent."""
+"""A reading's stamp as sent, and whether a future's times can be on its clock."""
 
 import math
 from typing import Any
 
-from gvf.engine.intake.future import Future, Timed
+import numpy as np
+
+from gvf.engine.intake.future import Future, Timed, seconds_of
 from gvf.errors import InvalidInput, expected, shown
-from gvf.spec.stamps import LATEST_STAMP, STAMP
+from gvf.spec.stamps import EARLIEST_STAMP, STAMP
 
 
-def read_stamp(field: str, obs: dict[str, Any]) -> float:
-    """NaN where there is none."""
-    if (stamp := obs.get(STAMP)) is None:
+def read_stamp(field: str, obs: dict[str, Any], zone: str | None, after: float) -> float:
+    """NaN where there is none, or where it tells no date. `after` is the stream's last stamp, or NaN."""
+    if (stamp := obs.get(STAMP)) is None or (isinstance(stamp, float) and math.isnan(stamp)):
         return math.nan
-    if isinstance(stamp, bool) or not isinstance(stamp, int | float) or abs(stamp) > LATEST_STAMP:
-        raise expected(f"{field}.{STAMP}", "Unix time in seconds, such as 1767614400", stamp)
-    return float(stamp)
+    seconds = seconds_of(stamp, zone, -math.inf if math.isnan(after) else after)
+    if seconds is None or isinstance(stamp, bool):
+        wanted = "Unix time in seconds, such as 1767614400, or ISO 8601 text such as 2026-01-05T14:00Z"
+        raise expected(f"{field}.{STAMP}", wanted, stamp)
+    return seconds if seconds > EARLIEST_STAMP else math.nan
+
+
+def check_is_dated(field: str, future: Future) -> None:
+    """For a stream whose clock is Unix time. A future that is merely out of date passes, and tells nothing."""
+    for name, coming in future.items():
+        if isinstance(coming, Timed) and (times := np.frombuffer(coming.times))[-1] < EARLIEST_STAMP:
+            raise InvalidInput(
+                f"{field}.{name}.times: the stream's clock is Unix time, on which {times[0]:.13g} to {times[-2]:.13g} "
+                "are long past; send Unix times or ISO 8601 text, and not seconds from now"
+            )
 
 
 def check_needs_no_stamp(field: str, future: Future) -> None:
