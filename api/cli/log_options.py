@@ -125,7 +125,7 @@ class Sensors:
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
     """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec, with_zone
+    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec, with_dates
     from gvf.spec.source import load_spec
 
     if spec:
@@ -140,4 +140,4 @@ def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | No
     log = reading.open(path, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
     chosen = choose_sensors(log, choice)
     plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen))
-    return log, with_zone(plain, log, reading.time_zone) if reading.time_zone else plain
+    return log, with_dates(plain, log, reading.time_zone)

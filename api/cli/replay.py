@@ -82,6 +82,9 @@ def replay(
                 learner.save(paths["--snapshot"])
         # Only now is every row known to be good, so a bad one never leaves the server half taught.
         if horde is not None:
+            if spec is None and not opened.recorded and horde in client.hordes():
+                # Nobody asked for this rate, and it could change what the horde's own questions mean.
+                plain = {key: value for key, value in plain.items() if key != "time"}
             with progress_bar("Teaching the server", opened.rows) as transitions.progress:
                 feed(client.horde(horde, plain), transitions)
 

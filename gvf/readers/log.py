@@ -17,6 +17,8 @@ from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
 from gvf.spec.stamps import EARLIEST_STAMP, LATEST_STAMP
 
+_MOST_JITTER = 0.25
+
 
 @dataclass
 class Log:
@@ -50,6 +52,11 @@ class Log:
     def has_seconds(self) -> bool:
         return self.clock is not None and self.clock.doubt is None
 
+    @property
+    def has_dates(self) -> bool:
+        """A bare number that is only taken for seconds may count anything, however large it is."""
+        return self.clock is not None and not self.clock.is_assumed and self.stamps() is not None
+
     def times(self, positions: Positions | slice = slice(None)) -> Numbers:
         assert self.clock is not None
         return self.clock.times[self.order[positions]]
@@ -63,12 +70,21 @@ class Log:
 
     def usual_step(self) -> float | None:
         """From one row of a stream to its next, in the clock's unit, with gaps left out."""
-        if self.clock is None:
+        return float(np.nanmean(steps)) if ((steps := self._steps()) > 0).any() else None
+
+    def rate(self) -> float | None:
+        """Rows a second. Where most steps are alike it is theirs, so that `24h` is a day though rows are missing."""
+        if not (self.has_seconds and len(steps := (steps := self._steps())[steps > 0])):
             return None
+        is_alike = np.abs(steps / np.median(steps) - 1) < _MOST_JITTER
+        return float(f"{1 / np.mean(steps[is_alike] if is_alike.mean() > 0.5 else steps):.6g}")
+
+    def _steps(self) -> Numbers:
+        if self.clock is None:
+            return np.empty(0)
         previous = self.previous()
         follows = np.flatnonzero((previous >= 0) & ~self.breaks[previous])
-        steps = self.times(follows) - self.times(previous[follows])
-        return float(np.nanmean(steps)) if (steps > 0).any() else None
+        return self.times(follows) - self.times(previous[follows])
 
     def previous(self) -> Positions:
         """By position: that of the stream's row before, or -1."""

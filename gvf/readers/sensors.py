@@ -132,12 +132,11 @@ def sensor_spec(
     return {"signals": signals, **({"time": log.recorded["time"]} if log.recorded else {}), "gvfs": gvfs}
 
 
-def with_zone(spec: dict[str, Any], log: Log, zone: str) -> dict[str, Any]:
-    """A zone is of use only to a horde that reads the time, so a table's clock becomes a signal."""
-    if log.recorded:
-        return spec | {"time_zone": zone}
-    name = clock_name(log, spec["signals"])
-    return spec | {"signals": spec["signals"] | {name: {"missing": "hold"}}, "time": name, "time_zone": zone}
+def with_dates(spec: dict[str, Any], log: Log, zone: str | None) -> dict[str, Any]:
+    """A rate lets a horde take the log's dates as stamps. Unlike a signal, those may be left out when it goes live."""
+    if not log.recorded and (zone or log.has_dates) and (rate := log.rate()):
+        spec = spec | {"time": {"rate": rate}}
+    return spec | {"time_zone": zone} if zone else spec
 
 
 def clock_name(log: Log, taken: Container[str]) -> str:

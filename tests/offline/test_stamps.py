@@ -10,6 +10,7 @@ import gvf
 from gvf.offline.replay import Replay, feed
 from gvf.readers.opening import open_log
 from gvf.readers.transitions import Transitions
+from gvf.spec.source import load_spec
 from gvf.spec.validation import validate_spec
 from tests.support.recordings import Ros
 from tests.support.stamps import SOON, watch_clock
@@ -44,3 +45,35 @@ def test_a_replay_and_a_fed_horde_get_the_logs_dates(monkeypatch, tmp_path, writ
 @pytest.mark.parametrize("first", [NOON, 1])
 def test_init_offers_a_time_zone_where_there_are_dates(cli, tmp_path, first):
     assert ("# time_zone:" in cli("init", bag(tmp_path, first))) == (first == NOON)
+
+
+@pytest.mark.parametrize("flags", [[], ["--time-zone", "Asia/Tokyo"]], ids=["no zone", "zone"])
+def test_with_no_spec_a_horde_gets_the_dates_and_goes_on_without_them(cli, monkeypatch, tmp_path, flags):
+    seen, log = watch_clock(monkeypatch), table(tmp_path, NOON)
+    log.write_text("".join(line for k, line in enumerate(log.read_text().splitlines(True)) if k != 9))
+    result = cli.json("replay", log, "--snapshot", "saved.gvf", *flags)
+    assert seen[-1] == [NOON + 280, NOON + 290, 10]
+    assert (result["log"]["columns_left_out"], result["log"]["notes"]) == ({}, [])
+    assert list(gvf.Horde.load("saved.gvf").step({"x": 1})) == ["x@0.8", "x@0.95"]
+    text = cli("init", log, *flags)
+    assert (text.count("time_zone:"), "follow UTC" in text) == (1, not flags)
+    cli("init", log, "--out", "spec.yaml", *flags)
+    assert load_spec("spec.yaml")["time"] == {"rate": 0.1}
+    assert cli.json("replay", log, "--spec", "spec.yaml")["gvfs"] == result["gvfs"]
+
+
+@pytest.mark.parametrize(
+    ("time", "said"), [(None, "but no `time`"), ({"rate": 1}, "they are 10 s apart"), ({"rate": 0.11}, "")]
+)
+def test_a_note_says_where_the_spec_and_the_dates_do_not_fit(tmp_path, time, said):
+    spec = SPEC | {"time": time, "gvfs": []}
+    notes = Transitions(open_log(table(tmp_path, NOON), wanted=validate_spec(spec)), spec).account()["notes"]
+    assert [said in note and "time: {rate: 0.1}" in note for note in notes] == [True] * bool(said)
+
+
+def test_a_servers_horde_keeps_its_own_time(cli, server, name, tmp_path):
+    wait = {"name": "wait", "ask": {"time_until": "x > 5"}}
+    with gvf.connect(server.url) as client:
+        horde = client.horde(name, {"signals": {"x": {}}, "gvfs": [wait]})
+        cli("replay", table(tmp_path, NOON), "--horde", name, "--url", server.url)
+        assert (horde.info()["steps"], horde.info()["spec"].get("time")) == (29, None)

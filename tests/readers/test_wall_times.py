@@ -156,7 +156,7 @@ def test_with_no_spec_the_flag_gives_the_horde_the_clock_and_the_zone(cli):
     write_log(Path("log.csv"), **{"Read at": written(times)}, x=np.sin(times / 9000))
     cli("init", "log.csv", "--time-zone", BRUSSELS, "--out", "spec.yaml")
     spec = load_spec("spec.yaml")
-    assert (spec["time"], spec["time_zone"]) == ("Read at", BRUSSELS)
+    assert (spec["time"], spec["time_zone"]) == ({"rate": pytest.approx(1 / np.diff(times)[0], rel=1e-5)}, BRUSSELS)
     direct = cli.json("replay", "log.csv", "--time-zone", BRUSSELS, "--out", "out.csv")
     assert read_out(Path("out.csv"))["time"].tolist() == times.tolist()
     assert cli.json("replay", "log.csv", "--spec", "spec.yaml")["gvfs"] == direct["gvfs"]
