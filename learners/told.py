@@ -12,6 +12,10 @@ from gvf.learners.kernel import Floats, Indices, part
 _EARLY_SHARE, _EARLY_SECONDS = 1e-3, 0.25
 
 
+MOST_DRIVERS = 15
+"""How many a default learner takes. Its stored regressions have no room for more."""
+
+
 class Told(NamedTuple):
     """For each of a chunk's states. Many states share one future, so each has only its place in `values`."""
 

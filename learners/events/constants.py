@@ -33,8 +33,6 @@ WAVES = (1, 7, 14, 21, 28)
 """Cycles in a week, at which a rhythm is looked for. With the day's alone, two or three shifts would cancel out."""
 TURNS = 4
 """Cycles may repeat after so many. With more, irregular ones would more often seem to by chance."""
-MOST_DRIVERS = 15
-"""Values that are known ahead. A spec with more is refused, since the time of a step grows with their cube."""
 
 # Inputs.
 

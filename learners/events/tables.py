@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.events import constants
-from gvf.learners.events.constants import MOST_DRIVERS, MOST_TRENDS, RULES, SPEED_SPANS
+from gvf.learners.events.constants import MOST_TRENDS, RULES, SPEED_SPANS
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.local_time import UTC, offsets_of
 from gvf.learners.records import Record, Records, array
 from gvf.learners.scoring.intervals import Tails
+from gvf.learners.told import MOST_DRIVERS
 
 TERMS = 2 + 2 * MOST_DRIVERS
 """Of a `Course`: 1, the margin, and each driver before and after the step."""

@@ -20,6 +20,8 @@ from gvf.learners.state import Arrays, StateArrays
 def change_zone(state: StateArrays, old: str, new: str) -> None:
     """The profiles stay with the real times at which they were learned, and so move on the wall's clock."""
     for history in state.histories.values():
+        if "cycles" in history:
+            history["cycles"]["wall"] = np.nan
         if "days" in history and "drivers" in history:
             time = history["days"]["time"].max()
             move_clock(

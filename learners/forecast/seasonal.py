@@ -22,7 +22,6 @@ from gvf.learners.forecast.fallback import Errors, corrected, judge
 from gvf.learners.forecast.mixture import Mixture, add_outcome, mixed, reweigh
 from gvf.learners.forecast.queues import Outcome, stride_of
 from gvf.learners.forecast.rhythms import tables as rhythm
-from gvf.learners.forecast.rhythms.constants import MOST_DRIVERS
 from gvf.learners.forecast.rhythms.drivers import sway_of
 from gvf.learners.forecast.rhythms.tables import Ahead, Effect, Present, Watch
 from gvf.learners.forecast.ridge import WIDE_COLUMNS, WideRidge, Workspace
@@ -31,6 +30,7 @@ from gvf.learners.forecast.updates import fallback_rate, is_time_to_solve, overl
 from gvf.learners.forecast.vectors import EXPERTS, FIRST_LAG, FIRST_STAGE, FULL, OWN, SMALL
 from gvf.learners.kernel import NEGLIGIBLE, Floats, flushed, part
 from gvf.learners.records import Record, Records, array
+from gvf.learners.told import MOST_DRIVERS
 
 _OF_CYCLE = rhythm.CYCLE, rhythm.CYCLE_AGO
 

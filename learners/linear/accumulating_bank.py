@@ -147,8 +147,9 @@ class AccumulatingBank(LinearLearner):
 
     def drop(self, stream: str) -> None:
         self.settle()
-        if traces := self.streams.pop(stream, None):
+        if traces := self.streams.get(stream):
             self.extra_traces -= traces["e"].shape[1] - 1
+        self.state.discard(Scope.TRACE, stream)
 
     def begin_loading(self, stream: str, count: int) -> None:
         """Makes room for this many stored traces."""

@@ -24,7 +24,7 @@ REASONS: dict[float, str] = {
         "or a week before; let it learn how things are now."
     ),
     doubts.RESET_DUE: "This counter is due to be reset, which is not forecast; wait for that, or ask about less time.",
-    doubts.UNHEARD_OF_FUTURE: "Its `future` goes beyond all that has been read; let it learn from such readings.",
+    doubts.UNHEARD_OF_FUTURE: "Its `future` is unlike those that it has learned from; let it see such readings.",
     doubts.LACKS_RHYTHM: (
         "It relies on a rhythm that this stream has yet to show; keep sending transitions, with their times if any."
     ),

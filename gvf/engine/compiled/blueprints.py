@@ -6,9 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from gvf.engine.observing.observations import Observer
-from gvf.errors import InvalidInput, TooLarge, shown
+from gvf.errors import InvalidInput, shown
 from gvf.learners.forecast.learner import Forecaster, SumForecaster, WideSumForecaster
-from gvf.learners.forecast.rhythms.constants import MOST_DRIVERS
 from gvf.learners.learner import Blueprint, Learner, Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.own import OwnLearner, OwnSetup
@@ -62,11 +61,6 @@ def blueprint_of(
     # A sum until an event has little to go by but the features.
     setup = dataclasses.replace(setup, is_wide=setup.is_wide and target_of(gvf).is_steady)
     if issubclass(learner, Forecaster):
-        if (drivers := len(setup.drivers)) > MOST_DRIVERS:
-            raise TooLarge(
-                f"{gvf_field(gvf.name)}: {drivers:,} values are `known_ahead`, over the default learner's limit of "
-                f"{MOST_DRIVERS}; keep that for the signals that matter most"
-            )
         # With no features to keep, a horizon has nothing to share, and its GVFs may be on different workers.
         horizons = range(len(gvfs)) if setup.is_wide else map(column_key, gvfs)
         setup = dataclasses.replace(setup, subjects=_numbered(subjects), horizons=_numbered(horizons))

@@ -10,9 +10,9 @@ from gvf.errors import TooLarge
 from gvf.expressions.compiler import Compiler
 from gvf.expressions.program import Op
 from gvf.expressions.syntax import elements_in, names_in, parse
-from gvf.learners.events.constants import MOST_DRIVERS
 from gvf.learners.kinds import FORECAST
 from gvf.learners.outcomes import EVENT_BY_THEN, TIME
+from gvf.learners.told import MOST_DRIVERS
 from gvf.questions.form import Inputs, Target
 from gvf.spec.learners import learner_of
 from gvf.spec.models import GvfSpec, HordeSpec
@@ -33,13 +33,12 @@ class Subjects:
         """`inputs` are those of the question's form, before termination is taken into account."""
         if learner_of(gvf).kind != FORECAST:
             return {}
+        if (drivers := sum(self._observer.reader.known_ahead.values())) > MOST_DRIVERS:
+            raise TooLarge(
+                f"{gvf_field(gvf.name)}: {drivers:,} values are `known_ahead`, over the default learner's limit of "
+                f"{MOST_DRIVERS}; keep that for the signals that matter most"
+            )
         if target.is_wait:
-            reader = self._observer.reader
-            if (drivers := sum(len(reader.columns[name]) for name in reader.known_ahead)) > MOST_DRIVERS:
-                raise TooLarge(
-                    f"{gvf_field(gvf.name)}: {drivers:,} values are `known_ahead`, over the default learner's limit "
-                    f"of {MOST_DRIVERS}; keep that for the signals that matter most"
-                )
             condition = target.subject if target.outcome == TIME else ending_of(gvf.gamma, self._spec)
             return {"subject": _margin(self._scope.outcome, condition, self._observer)}
         times = {"pace": self._pace(inputs), "grace_pace": self._share_of_horizon(inputs, "grace")}

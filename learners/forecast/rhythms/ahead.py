@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
-from gvf.learners.forecast.rhythms.cycle import read_cycle
+from gvf.learners.forecast.rhythms.cycle import is_of_days, read_cycle, steps_on_the_wall
 from gvf.learners.forecast.rhythms.days import CELL, cell_at, has_seen, has_seen_weekday, read_days
 from gvf.learners.forecast.rhythms.drivers import (
     Setting,
@@ -35,6 +35,7 @@ from gvf.learners.forecast.rhythms.tables import (
     Watch,
 )
 from gvf.learners.kernel import Floats, part
+from gvf.learners.local_time import local_time
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM, VALUE_THEN
 from gvf.learners.records import Records
 from gvf.learners.told import told_value
@@ -53,6 +54,7 @@ class Horizon(NamedTuple):
 
 class _Point(NamedTuple):
     step: int
+    cycle_step: int
     time: float
     cell: int
     is_seen: bool
@@ -96,7 +98,12 @@ def look_ahead(
         step, done, weights = done + ((stride + 1) // 2 if is_path else stride), done + stride, weights + weight
         time = watch.time + step * step_seconds
         cell = cell_at(moment, watch, time) if ahead.has_days else 0
-        point = _Point(step, time, cell, ahead.has_days and has_seen(rhythms.days[subject], cell))
+        cycle_step = step
+        if ahead.has_cycle and is_of_days(watch):
+            cycle_step = max(
+                steps_on_the_wall(watch, rhythms.cycles[subject], local_time(moment.offsets, time), step), 1
+            )
+        point = _Point(step, cycle_step, time, cell, ahead.has_days and has_seen(rhythms.days[subject], cell))
         is_read, setting = is_path or done == steps, Setting(0.0, 0.0)
         if is_read:
             share = weight / weights if is_path else 1.0
@@ -122,7 +129,7 @@ def look_ahead(
     ahead.spread *= ahead.reach
     if ahead.has_days and not is_path and is_shown(watch.limits.floor) and not present.is_astir:
         days, cell = rhythms.days[subject], ahead.cell % DAY_CELLS
-        if days.usual.visits[cell] >= constants.RESTING_DAYS:
+        if days.usual.visits[cell] >= constants.RESTING_DAYS and days.mean_activity >= constants.ACTIVE_SHARE:
             driven = (max(ahead.effect, 0.0) / watch.deviation) ** 2  # A schedule may start it at any hour.
             ahead.activity = min((days.activity[cell] + driven) / constants.ACTIVE_SHARE, 1.0)
 
@@ -153,7 +160,7 @@ def _read_profiles(rhythms: Rhythms, subject: int, point: _Point, share: float, 
         for i in range(PROFILES):
             ahead.point[i] = watch.mean
     if ahead.has_cycle:
-        read_cycle(watch, rhythms.cycles[subject], rhythms.rings[subject], point.step, ahead.point)
+        read_cycle(watch, rhythms.cycles[subject], rhythms.rings[subject], point.cycle_step, ahead.point)
 
 
 @part

@@ -38,6 +38,8 @@ VISITS_FOR_SPREAD = 14
 RESTING_DAYS = 7
 # It counts as active where it has left the floor on this share of recent days. Below, a forecast shrinks to the floor.
 ACTIVE_SHARE = 0.1
+# It must be that active on average over so many cells, or events that are rare at all hours would never be expected.
+ACTIVITY_CELLS = 672.0
 
 # ---- Gaps, which are how far the quantity lies from the usual
 
@@ -89,6 +91,8 @@ LOCK_LAGS = 48
 LOCK_REACH = 0.25
 # Their misfits remember so many periods. With more, a gait that quickens would be lost.
 LOCK_PERIODS = 3.0
+# Summer time moves a clock by at least so many seconds. A single step that is out by less may be jitter.
+SHORTEST_CLOCK_CHANGE = 1800.0
 # A period this near to a whole number is that number, or noise would blur a machine's sharp edges.
 NEARLY_WHOLE = 0.15
 # The share of a new cycle in the slow profile. With all of it, the last cycle's noise would be forecast.
@@ -104,8 +108,6 @@ MISFIT_PERIODS = 5.0
 
 # ---- Drivers
 
-# (shape) How many there may be. The regressions have no room for more.
-MOST_DRIVERS = 15
 # A told value is unheard of if it is this share of a driver's range beyond that. At 0, each warm spring day would be.
 UNHEARD_OF = 0.1
 # A driver counts as at most so many deviations from its usual, or the first downpour would be a thousand drizzles.
@@ -156,6 +158,8 @@ READINGS_FOR_SIGN = 50
 METER_MOVES = 20
 # Its drift is this share of its whole travel. With more, a totaliser that jitters while it idles would be none.
 METER_DRIFT = 0.6
+# It is also this many times its largest move, or an office would be a meter on its first morning.
+METER_LEAPS = 4.0
 # A move the other way of over this many usual ones is a reset.
 RESET_MOVES = 10.0
 # Regular resets within so many days, or with no clock within the longest cycle, are a rhythm of the level itself.

@@ -12,6 +12,7 @@ from gvf.learners.forecast.rhythms.constants import CYCLE_STEPS, LOCK_LAGS
 from gvf.learners.forecast.rhythms.search import lowest_point
 from gvf.learners.forecast.rhythms.tables import CYCLE, CYCLE_AGO, Cycle, Present, Singles, Watch
 from gvf.learners.kernel import Floats, flushed, part
+from gvf.learners.local_time import DAY
 
 _LAST, _SLOW = range(2)
 
@@ -35,6 +36,35 @@ def follow_cycle(watch: Watch, present: Present, cycle: Cycle, rings: Singles, v
     rings[_LAST, cycle.count % CYCLE_STEPS] = value
     rings[_SLOW, cycle.count % CYCLE_STEPS] = expected + rate * (value - expected)
     cycle.count += 1
+
+
+@part
+def is_of_days(watch: Watch) -> bool:
+    """Whether the period is a whole number of days. Such a cycle keeps to the wall's clock, and not to the steps."""
+    days = watch.period * watch.step_seconds / DAY
+    return bool(days > 0.5 and abs(days - round(days)) < constants.NEARLY_DAYS * days)
+
+
+@part
+def steps_on_the_wall(watch: Watch, cycle: Cycle, wall: float, otherwise: int) -> int:
+    """From the rings' last, through summer time and gaps."""
+    steps = (wall - cycle.wall) / watch.step_seconds
+    return round(steps) if abs(steps - otherwise) < CYCLE_STEPS else otherwise
+
+
+@part
+def keep_time(watch: Watch, cycle: Cycle, rings: Singles, wall: float) -> None:
+    """Before a step. Those that the wall's clock has passed over repeat the last cycle."""
+    missed = steps_on_the_wall(watch, cycle, wall, 1) - 1 if is_of_days(watch) else 0
+    cycle.wall = wall
+    if abs(missed) * watch.step_seconds < constants.SHORTEST_CLOCK_CHANGE and abs(missed) < 2:
+        return
+    if 1.0 <= cycle.period < cycle.count + min(missed, 0):
+        cycle.count += min(missed, 0)
+        for _ in range(missed):
+            for ring in (_LAST, _SLOW):
+                rings[ring, cycle.count % CYCLE_STEPS] = _back(rings[ring], cycle.count, cycle.period - 1.0)
+            cycle.count += 1
 
 
 @part

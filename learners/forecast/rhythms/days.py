@@ -182,6 +182,9 @@ def _remember(days: Days, cell: int, value: float, floor: float) -> None:
     days.kinds[kind, of_day] = _moved(
         days.kinds[kind, of_day], value, constants.SLOW_RATE, days.kind_visits[kind, of_day]
     )
+    days.mean_activity = flushed(
+        days.mean_activity + (days.activity[of_day] - days.mean_activity) / constants.ACTIVITY_CELLS
+    )
     days.kind_visits[kind, of_day] += 1.0
     is_new = math.isnan(days.week_ago[of_week])
     days.week[of_week] = value if is_new else _moved(days.week[of_week], value, constants.WEEK_RATE, visits // 7)

@@ -4,7 +4,7 @@ import math
 
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS
-from gvf.learners.forecast.rhythms.cycle import follow_cycle
+from gvf.learners.forecast.rhythms.cycle import follow_cycle, is_of_days, keep_time
 from gvf.learners.forecast.rhythms.days import (
     CELL,
     contrast_at,
@@ -43,7 +43,7 @@ from gvf.learners.forecast.rhythms.tables import (
 )
 from gvf.learners.forecast.ridge import Workspace, forget_inputs
 from gvf.learners.kernel import NEGLIGIBLE, flushed, part
-from gvf.learners.local_time import DAY
+from gvf.learners.local_time import DAY, local_time
 
 # What single precision can hold, with room for a difference.
 _LARGEST_SINGLE = 1e37
@@ -74,6 +74,7 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
     if uses & NEEDS_FITS:
         present = rhythms.presents[subject]
         if uses & NEEDS_CYCLE:
+            keep_time(watch, rhythms.cycles[subject], rhythms.rings[subject], local_time(moment.offsets, watch.time))
             follow_cycle(
                 watch, present, rhythms.cycles[subject], rhythms.rings[subject], value if is_read else math.nan
             )
@@ -88,11 +89,9 @@ def needs_of(watch: Watch, horizon_seconds: float, drivers: int) -> int:
     if horizon_seconds >= constants.SHORTEST_HORIZON:
         needs |= NEEDS_FITS | NEEDS_DAYS
     if watch.period:
-        days = watch.period * watch.step_seconds / DAY
-        is_of_days = days > 0.5 and abs(days - round(days)) < constants.NEARLY_DAYS * days
         is_served = (
             needs & NEEDS_DAYS
-            and is_of_days
+            and is_of_days(watch)
             and watch.step_seconds > 0.9 * CELL
             and watch.untimed <= constants.RECKONED_STEPS
         )
@@ -152,7 +151,7 @@ def _quantity(watch: Watch, reading: Reading) -> tuple[float, float]:
         return (math.nan if watch.meter.is_meter else level), 1.0
     last, move = watch.level, level - watch.level
     follows = watch.has_level and not (
-        reading.is_shift and move * watch.meter.drift >= 0.0
+        reading.is_shift and not (watch.meter.is_drifting and move * watch.meter.drift < 0.0)
     )  # Such a leap is a new meter, and no use.
     watch.level, watch.elapsed, watch.has_level = level, 0.0, True
     span = constants.RESET_DAYS * DAY / watch.unit_seconds if watch.unit_seconds else float(constants.CYCLE_STEPS)

@@ -26,6 +26,7 @@ def note_move(meter: Meter, level: float, move: float, elapsed: float, rhythm_sp
         meter.moves += 1
         meter.drift += move
         meter.travel += abs(move)
+        meter.largest = max(meter.largest, abs(move))
     meter.falls += move < 0.0
     meter.rises_since_fall = 0 if move < 0.0 else meter.rises_since_fall + (move > 0.0)
     meter.are_resets_rare = meter.resets <= 1 or meter.span > rhythm_span * meter.resets
@@ -33,7 +34,10 @@ def note_move(meter: Meter, level: float, move: float, elapsed: float, rhythm_sp
     # To change its mind loses the profiles, so one that has long been a meter stays one, even if it turns round.
     meter.age = meter.age + elapsed if meter.is_meter else 0.0
     least = constants.METER_DRIFT * (0.0 if meter.age > rhythm_span else 0.5 if meter.is_meter else 1.0)
-    meter.is_drifting = meter.moves >= constants.METER_MOVES and abs(meter.drift) >= least * meter.travel
+    has_drifted = meter.is_drifting or abs(meter.drift) >= constants.METER_LEAPS * meter.largest
+    meter.is_drifting = (
+        meter.moves >= constants.METER_MOVES and has_drifted and abs(meter.drift) >= least * meter.travel
+    )
     meter.is_meter = meter.is_drifting and not (meter.is_periodic and not meter.are_resets_rare)
     return bool(is_reset)
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.forecast.rhythms import constants
-from gvf.learners.forecast.rhythms.constants import DAY_CELLS, MOST_DRIVERS, WEEK_CELLS
+from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
 from gvf.learners.forecast.ridge import Ridge
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.records import Record, Records, array
-from gvf.learners.told import Told
+from gvf.learners.told import MOST_DRIVERS, Told
 
 Singles = NDArray[np.float32]
 
@@ -59,7 +59,8 @@ class Meter(Record):
     moves: int
     drift: float
     travel: float
-    """The sums of the moves and of their sizes, without the resets."""
+    largest: float
+    """The sums of the moves and of their sizes, and the largest, without the resets."""
     falls: int
     rises_since_fall: int
 
@@ -171,6 +172,7 @@ class Days(Record):
     """The mean distance from the usual."""
     activity: Floats = array(DAY_CELLS)
     """The share of days on which the subject was off its floor."""
+    mean_activity: float
     kinds: Floats = array(2, DAY_CELLS)
     kind_visits: Floats = array(2, DAY_CELLS)
     week: Floats = array(WEEK_CELLS)
@@ -180,6 +182,8 @@ class Days(Record):
 class Cycle(Record):
     count: int
     """The steps in the rings."""
+    wall: float = math.nan
+    """The time of the last on the wall's clock."""
     first_lag: int
     lags: int
     misfits: Floats = array(constants.LOCK_LAGS)

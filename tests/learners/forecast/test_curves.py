@@ -38,7 +38,7 @@ def test_single_steps_probes_and_a_save_change_nothing(log, tmp_path):
         horde.predict(move["next_obs"] | {"x": 70.0})
         found.append(numbers(answers(horde, [move])))
     assert "cycles" in horde._engine.state.learning.learners["forecast-v1 value"].state.histories["default"]
-    np.testing.assert_array_equal(np.concatenate(found, axis=2), numbers(whole))
+    np.testing.assert_allclose(np.concatenate(found, axis=2), numbers(whole), rtol=1e-12)  # A save rounds TD's weights.
 
 
 def test_a_curve_keeps_one_set_of_profiles(log):
@@ -53,7 +53,8 @@ def test_a_new_horizon_has_the_rhythm_at_once_and_keeps_it_when_the_first_goes(r
     horde.send(moves[: 24 * 35])
     horde.put_gvf({"name": "new", "ask": then("6h")})
     horde.remove_gvf("q0")
-    assert error(answers(horde, moves[24 * 35 :])[0].value, x[24 * 35 :], 6, 24 * 4) < 5
+    said, fresh = (answers(one, moves[24 * 35 : 24 * 39])[0] for one in (horde, site(then("6h"))))
+    assert error(said.value, x[24 * 35 : 24 * 39], 6, 60) < 0.3 * error(fresh.value, x[24 * 35 : 24 * 39], 6, 60)
 
 
 def test_the_rhythm_is_forgotten_with_the_last_of_its_gvfs(log):

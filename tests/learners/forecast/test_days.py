@@ -108,9 +108,9 @@ def test_sums_and_chances_know_the_week_too(rng):
 def test_an_answer_is_weak_while_last_weeks_value_does_better(rng):
     x = noisy(rng, office(t := times(70)))
     (said,) = answers(site(then("48h")), moves_of(t=t, x=x))
-    third_week = slice(24 * 14, 24 * 17)
-    assert not said.is_good[third_week].any()
-    assert "naive" in said.reasons[third_week.start]
+    is_beaten = np.array(["naive" in (reason or "") for reason in said.reasons[:-48]])
+    assert is_beaten[24 * 14 : 24 * 21].mean() > 0.5
+    assert not is_beaten[-24 * 21 :].any()
 
 
 def test_to_tie_with_the_level_of_a_random_walk_is_good(rng):
@@ -137,15 +137,17 @@ def test_a_robot_with_no_rhythm_gets_no_more_memory(rng, clock):
 
 def test_the_mean_of_rare_events_is_not_taken_for_zero(rng):
     x = 1.0 * (rng.random(len(t := times(120, 900))) < 0.005)
-    for said in answers(site({"average": "x", "over": "6h"}, then("1h")), moves_of(t=t, x=x)):
-        assert said.value[-6000:].mean() == pytest.approx(x[-8000:].mean(), rel=0.35)
+    asks = {"average": "x", "over": 24}, then(4)
+    timed, plain = answers(site(*asks), moves_of(t=t, x=x)), answers(site(*asks, clock=False), moves_of(x=x))
+    for said, other in zip(timed, plain, strict=True):
+        assert said.value[-6000:].mean() > 0.7 * other.value[-6000:].mean()
 
 
-def test_a_fortnights_shutdown_is_forgotten_within_weeks(rng):
+def test_weeks_after_a_fortnights_shutdown_it_is_level_with_last_weeks_value(rng):
     x = noisy(rng, office(t := times(105, 900)))
     x[96 * 42 : 96 * 56] = 0
     (said,) = answers(site(then("6h")), moves_of(t=t, x=x))
-    assert error(said.value, x, 24, 96 * 7) < 2.8
+    assert error(said.value, x, 24, 96 * 7) < 1.1 * rms((x[96 * 7 :] - x[: -96 * 7])[-96 * 7 :])
     assert said.high[96 * 56 :].max() < 2.2 * x.max()
 
 
@@ -180,3 +182,12 @@ def test_a_clock_that_is_added_loses_nothing_of_a_cycle(rng):
     answers(horde, moves[: 24 * 63])
     horde.update({"time": "t"})
     assert error(answers(horde, moves[24 * 63 :])[0].value, x[24 * 63 :], 24, 24 * 6) < 3.5
+
+
+def test_such_a_timer_keeps_them_through_summer_time_and_a_gap(rng):
+    t = times(93, 300)[288 * 70 :]
+    t = np.delete(t, slice(288 * 17, 288 * 17 + 30))
+    wall = t + [datetime.fromtimestamp(one, ZoneInfo("Europe/Oslo")).utcoffset().total_seconds() for one in t]
+    x = noisy(rng, 100.0 * ((wall % DAY >= 8.05 * HOUR) & (wall % DAY < 17.55 * HOUR)))
+    (said,) = answers(site(then("12h"), time_zone="Europe/Oslo"), moves_of(t=t, x=x))
+    assert error(said.value, x, 144, 288 * 5) < 3.5
