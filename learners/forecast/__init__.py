@@ -24,6 +24,9 @@ With a weight ω for each past state, which is less in a storm, and sums that fa
     w minimises Σω(y − wᵀu)² + a ridge
     m minimises Σω(y − Σₖ mₖ·expertₖ)², with each mₖ ≥ 0 and Σₖ mₖ = 1
 
+That is the *plain* forecast. Where the subject has a rhythm or a driver, a second stage of the same shape refines it
+(`seasonal`), from profiles that all of the subject's horizons share (`rhythms`).
+
 For a chance, y is the change to the largest margin within the horizon, and a logistic regression turns its forecast
 into a probability. Time is counted in horizons, and a step's *pace* is the share of a horizon that it took.
 
@@ -35,7 +38,8 @@ One step
 4. The new level and the covariates join the stream's history, which gives the inputs u (`inputs`, `covariates`).
 5. The experts are mixed. While a naive forecast is doing far better, that stands in (`fallback`). The result is kept
    near the range seen so far (`answering`).
-6. Each waiting state whose outcome is now known teaches the regressions, the mixture and the rest (`updates`).
+6. The second stage has its say, and the answer gets its limits and its interval (`refining`).
+7. Each waiting state whose outcome is now known teaches the regressions, the mixture and the rest (`settling`).
 
 Every 256 steps, `review` looks for a change of scale and for better covariates.
 
@@ -49,10 +53,14 @@ The files
 ---------
     learner     the `Learner` classes, and the arrays that they declare
     tables      the records in those arrays
-    vectors     what each place means among the inputs and the experts
+    vectors     what each place means among the inputs and the experts. `seasonal_vectors` is the second stage's
     constants   all that can be tuned, and why it is there
     reading     the first pass over a chunk, which is step 1. `channels` follows one signal for it
-    step        the second pass, which is steps 3 to 6. Read this first
+    step        the second pass, which is steps 3 to 7. Read this first
+    updates     what the first stage learns from an outcome
+    subjects    how a bank's GVFs share the rhythms. `on_demand` has their arrays, and `respec` a change of spec
+    spread      the interval
+    naive       whether a naive forecast is doing better
     silences    what that makes of a stream that falls silent
     outages     what the history does while the subject's sensor is dead
     reliance    whether an answer rests on a signal that is at fault

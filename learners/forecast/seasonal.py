@@ -1,4 +1,4 @@
-"""The second stage, for a subject that has a rhythm or a driver, or is a meter.
+"""The second stage, for a subject that has a rhythm or a driver.
 
 It takes the first stage's forecast p, which is called *plain*, and what the subject's profiles expect (`rhythms`). As
 in the first stage, nested ridge regressions and a few simple experts each forecast the change y, and are mixed:

@@ -5,6 +5,7 @@ multiple up if it missed and down if it hit, so that misses settle at the rate a
 Candès, "Adaptive conformal inference under distribution shift". The measure depends on the evidence that there is:
 
 - For most learners it is the mean of a short and a long average of the stream's |error|, on both sides alike.
+- The forecaster has its own, once it has seen enough outcomes: see `forecast.spread`.
 - A forest knows the spread of the waits that followed states like this one. Waits are skewed, so each of its `Tails`
   has a multiple of its own.
 - A what-if's outcomes never happen, so no multiple can be learned. Its interval is the quantiles of the returns that it

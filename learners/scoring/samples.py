@@ -196,6 +196,7 @@ def _forget_a_false_start(gvf: GvfScores, stream: StreamScores, error: float) ->
     is_calm = (_FAR_CALMER * error) ** 2 < gvf.scores.mean_squared_error
     gvf.calm_outcomes = gvf.calm_outcomes + 1.0 if is_calm and error else 0.0
     if gvf.calm_outcomes >= _CALM_OUTCOMES:
+        gvf.earlier_evidence = gvf.scores.evidence
         gvf.sample_weight = gvf.sample_squares = gvf.sample_errors = 0.0
         gvf.scores = stream.scores = _NEW_SCORES[0]
         forget_errors(gvf, stream)

@@ -84,6 +84,8 @@ class GvfScores(Record):
     scores: Scores
     calm_outcomes: float
     """How many in a row have had errors far below those that are remembered."""
+    earlier_evidence: float
+    """That of the scores when they were forgotten for it. To have got far better is no lack of evidence."""
     skipped: float
     skip_reason: int
     """The row of its inputs that was last invalid, or the doubt that says what a step lacked."""

@@ -110,7 +110,7 @@ class PlanFindings(NamedTuple):
 @part
 def doubt_from_outcomes(question: Question, gvf: GvfScores) -> int:
     """The one that holds for a GVF in every state."""
-    is_too_few = gvf.scores.evidence < _ENOUGH_OUTCOMES
+    is_too_few = gvf.scores.evidence + gvf.earlier_evidence < _ENOUGH_OUTCOMES
     if not has_hard_horizon(question.outcome) and _are_ratios_too_uneven(gvf, is_too_few):
         return doubts.RATIOS_TOO_UNEVEN
     if question.outcome == TIME and gvf.terminations < ENOUGH_EVENTS:
@@ -119,6 +119,8 @@ def doubt_from_outcomes(question: Question, gvf: GvfScores) -> int:
         return doubts.FEW_EVENTS
     if is_too_few:
         return doubts.LITTLE_EVIDENCE
+    if gvf.scores.evidence < _ENOUGH_OUTCOMES:  # So few outcomes hardly vary, and a constant would seem to win.
+        return doubts.NONE
     if not has_hard_horizon(question.outcome):
         return _beside_a_constant(gvf, gvf.count, gvf.error_squares, gvf.return_squares)
     return _beside_a_constant(gvf, gvf.sample_weight, gvf.sample_errors, gvf.sample_squares)

@@ -4,7 +4,7 @@ All of a bank's GVFs that ask about a subject share this. It gives the forecaste
 the subject will be at a coming time, such as "what it usually is on a Tuesday at 08:00". The forecaster learns, for
 each horizon, how far to believe each of them.
 
-The *quantity* that the profiles are of is the subject's level. For a meter, which only rises, it is the rate of use.
+The *quantity* that the profiles are of is the subject's level. For a meter, which drifts one way, it is its rate.
 
 Every subject has a small `Watch`, which finds its limits and searches for a cycle. The rest is made only once a stream
 *needs* it, so that a robot with no rhythm does not pay for it.

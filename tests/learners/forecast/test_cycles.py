@@ -49,3 +49,9 @@ def test_none_is_found_where_there_is_none(rng, persistence):
     moves, horde = rng.normal(size=20000), site(then(10), clock=False)
     answers(horde, moves_of(x=np.cumsum(moves) if persistence else moves))
     assert "cycles" not in bank_of(horde).state.histories["default"]
+
+
+def test_an_answer_that_has_got_far_better_has_no_lack_of_evidence(rng):
+    x = np.sin(np.arange(1500) / rng.uniform(35, 45)) + rng.normal(0, 0.01, 1500)
+    (said,) = answers(site({"average": "x", "over": 20}, clock=False), moves_of(x=x))
+    assert not any("Too few" in (reason or "") for reason in said.reasons[500:])
