@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import gvf
-from benchmarks.harness import in_turns, section, table
+from benchmarks.harness import in_turns, machine, section, table
 
 _HOURS, _STEPS, _WEEKS_LEARNED = 24, 200, 4
 
@@ -43,5 +43,6 @@ def measure(data: Path | None) -> str:
         one, curve = in_turns(turns, 9).values()
         rows.append([name, f"{one * 1e6:,.0f}", f"{curve / one:.2f}×"])
     method = f"""Microseconds of CPU a `step` for one signal's value a day ahead, and what its value at each of the next
-        {_HOURS} hours costs over that. The readings are hourly, and the two hordes take turns."""
+        {_HOURS} hours costs over that. The readings are hourly, and the two hordes take turns.
+        It ran on {machine()}."""
     return section("The cost of a curve", method, table(["", "One horizon", f"{_HOURS} horizons over one"], rows))

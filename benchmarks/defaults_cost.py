@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 
 import gvf
-from benchmarks.harness import in_turns, section, table
+from benchmarks.harness import in_turns, machine, section, table
 
 # A number under 1 is a sum's γ, and any other is how far ahead a value lies.
 _FIVE = (0.8, 0.95, 1, 10, 50)
@@ -61,7 +61,7 @@ def measure(data: Path | None) -> str:
     subprocess.run([sys.executable, "-c", f"from {__name__} import wide; wide(100)"], check=True)
     wide(100)
     method = f"""Microseconds of CPU a `step`, beside `td` for the sums and `delayed` for the values. With a sum and a
-        value for each signal, the whole process takes {wide(250)}, and {wide(1000)}."""
+        value for each signal, the whole process takes {wide(250)}, and {wide(1000)}. It ran on {machine()}."""
     rows = []
     for name, case in _CASES.items():
         turns = {"default": rounds(*case), "textbook": rounds(*case, of_sums="td", of_values="delayed")}

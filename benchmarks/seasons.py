@@ -10,7 +10,7 @@ import numpy as np
 
 import gvf
 from benchmarks import seasonal_peers as peers
-from benchmarks.harness import cache_folder, section, table
+from benchmarks.harness import cache_folder, machine, section, table
 from benchmarks.seasonal_logs import NAMES, SeasonalLog, seasonal_logs
 from benchmarks.seasonal_peers import Forecasts
 from gvf.learners.kernel import Floats
@@ -102,6 +102,8 @@ def measure(data: Path | None) -> str:
         {peers.CONTEXT_ROWS:,} rows or {peers.CONTEXT_DAYS} days, whichever is longer, with those columns as
         covariates, and for the meter's next step it reads the use in each step.
         It may have met these public logs in its training. The default's constants were chosen on these
-        logs. The weather that is known ahead was measured, and not forecast, which flatters all three."""
+        logs. The weather that is known ahead was measured, and not forecast, which flatters all three.
+        The peers give a median and the default a mean, which this error counts against it where a meter mostly idles.
+        It ran on {machine()}."""
     costs_table = table(["", "In its interval", "CPU for a forecast, learning included"], others)
     return section("Days and weeks", method, table(heads, rows), costs_table)
