@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import gvf
 from tests.formats.answers import assert_alike, flattened
+from tests.learners.forecast.sites import moves_of, office, site, then, times
 from tests.learners.what_if.plants import ON, coming_average, switch
 from tests.support import ROOT
 from tests.support.processes import clean_environment
@@ -36,10 +38,27 @@ def answers():
     return horde.predict({"x": 0.5, "tick": 5}, detail=True)
 
 
-def test_the_defaults_answer_alike_with_the_compiler_off():
-    program = f"import json, {__name__} as test; print(json.dumps(test.answers()))"
+def with_rhythms():
+    """A day, a cycle, a driver and a meter."""
+    t = times(15)
+    z = np.cos(np.arange(len(t)) ** 2)
+    x = office(t) / 20 + 9 * (np.arange(len(t)) % 21 < 9) + z
+    horde = site(then("6h"), {"average": "x", "over": 4}, {"value": "t", "in": 2}, known="z", time_zone="Asia/Tehran")
+    return horde.send(moves_of(told="z", t=t, x=x, z=z), detail=True)["predictions"]
+
+
+def uncompiled(function):
+    program = f"import json, {__name__} as test; print(json.dumps(test.{function.__name__}()))"
     command, environment = [sys.executable, "-W", "error", "-c", program], clean_environment(NUMBA_DISABLE_JIT="1")
-    plain, compiled = json.loads(subprocess.check_output(command, cwd=ROOT, env=environment)), answers()
+    return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+
+
+def test_rhythms_answer_alike_with_the_compiler_off():
+    assert_alike(flattened(uncompiled(with_rhythms)), flattened(with_rhythms()), 1e-4)  # Rings have single precision.
+
+
+def test_the_defaults_answer_alike_with_the_compiler_off():
+    plain, compiled = uncompiled(answers), answers()
     names = [question["name"] for question in FORECASTS]
     assert_alike(*(flattened({name: found[name] for name in names}) for found in (plain, compiled)), 1e-6)
     assert plain["wait"]["value"] == pytest.approx(2, abs=0.25)

@@ -53,7 +53,7 @@ def follow_days(watch: Watch, days: Days, drivers: Records, moment: Moment, read
             if drivers[k].open.weight:
                 _remember_usual(drivers[k].usual, days.cell, _close(drivers[k].open))
         is_near = watch.time - days.time <= constants.FILLED_STEPS * watch.step_seconds + CELL
-        if (is_near or reading.is_after_silence) and cell - days.cell <= WEEK_CELLS:
+        if (is_near or reading.is_after_silence) and cell - WEEK_CELLS <= days.cell:
             _fill_up_to(cell, watch, days, drivers, moment, reading)
     days.cell, days.time = cell, watch.time
     _add(days.open, watch.quantity, weight)

@@ -5,12 +5,14 @@ noise and more for a drift, at any offset and scale, and it dips towards 0 at a 
 with means of the finer one's values, so a long period costs little.
 """
 
+import math
+
 import numpy as np
 
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import COARSENING, SEARCH_LAGS
 from gvf.learners.forecast.rhythms.tables import Scale, Singles, Watch
-from gvf.learners.kernel import part
+from gvf.learners.kernel import flushed, part
 
 _RATE = np.float32(1.0 / constants.SEARCH_MEMORY)
 # Keeps a resting signal's distances from fading into slow denormal numbers.
@@ -78,7 +80,7 @@ def _find_dip(scale: Scale, distances: Singles) -> None:
     lags = min((scale.count - constants.FEWEST_PAIRS) // 3, SEARCH_LAGS)
     limit = constants.FOUND_MISFIT + (constants.KEPT_MISFIT - constants.FOUND_MISFIT if scale.period else 0.0)
     keep = 1.0 - 1.0 / constants.SEARCH_MEMORY
-    unseen = keep**scale.count if scale.count < 20 * constants.SEARCH_MEMORY else 0.0
+    unseen = flushed(math.pow(keep, float(scale.count)))
     scale.period, scale.misfit = 0.0, limit + constants.NEARLY_LEAST
     total = before = at = 0.0
     for lag in range(lags):  # `at` is the distance at this lag, and `after` at the next.

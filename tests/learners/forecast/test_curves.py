@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
+from gvf.learners.records import as_bytes
 from tests.learners.forecast.hordes import bank_of, error
 from tests.learners.forecast.sites import answers, bytes_of, moves_of, office, site, then, times
 
@@ -77,3 +78,18 @@ def test_a_stream_that_is_dropped_gives_its_memory_back(log):
     assert bytes_of(horde) > size + 100_000
     horde.drop_stream("other")
     assert bytes_of(horde) == size
+
+
+def test_damaged_rhythms_neither_crash_nor_hang_a_step(rng, log):
+    extremes = (
+        np.array([np.nan, np.inf, -1e300, 0, 1e18]).tobytes() + np.array([-(2**63), 2**63 - 1, -1, 5000]).tobytes()
+    )
+    for _ in range(10):
+        horde = site(*ASKS, known="z")
+        horde.send(log[:450])
+        for name, array in horde._engine.state.learning.arrays().items():
+            if name[-1] in ("watches", "presents", "drivers", "effects", "days", "cycles", "seasonal fits"):
+                words = as_bytes(array).view(np.int64)
+                is_hit = rng.random(len(words)) < 0.3
+                words[is_hit] = rng.choice(np.frombuffer(extremes, np.int64), is_hit.sum())
+        assert horde.send(log[450:550])["learned"] == 100
