@@ -31,7 +31,7 @@ neither has none of their arrays, and a stream has no diary until it has a time 
 
     learner         `TimeToEvent`, which declares the arrays and calls the kernels
     step            the kernels. Start here
-    tables          the records that are kept
+    tables          the records that are kept. `timetable_tables` and `course_tables` have those of a clock and drivers
     constants       the tunable numbers, and why each is there
     inputs          what the trees see of a state
     offsets         one of those: how a stream's waits differ from the others'

@@ -8,8 +8,8 @@ place of the course's regression while it is nearly always right, and clearly mo
 import math
 
 from gvf.learners.events import constants
+from gvf.learners.events.course_tables import Course
 from gvf.learners.events.outlook import Outlook, value_ahead
-from gvf.learners.events.tables import Course
 from gvf.learners.kernel import Floats, Indices, flushed, part
 
 _KEEP = 1.0 - 1.0 / constants.MEMORY_STEPS

@@ -10,8 +10,9 @@ import math
 
 from gvf.learners.chunk import DOUBT
 from gvf.learners.events import constants
+from gvf.learners.events.course_tables import Course, Driver
 from gvf.learners.events.outlook import Outlook, value_ahead
-from gvf.learners.events.tables import Course, Driver, GvfState, History
+from gvf.learners.events.tables import GvfState, History
 from gvf.learners.kernel import Floats, Indices, flushed, part
 from gvf.learners.scoring import doubts
 from gvf.learners.scoring.trust import ENOUGH_EVENTS, OVERDUE

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gvf.learners.events.constants import DIARY_HOURS, GAP
-from gvf.learners.events.tables import Diary
+from gvf.learners.events.timetable_tables import Diary
 from gvf.learners.kernel import Floats, part
 from gvf.learners.local_time import DAY, WEEK, local_time
 

@@ -13,10 +13,11 @@ import numpy as np
 from gvf.learners.events import constants
 from gvf.learners.events.answers import answer_with
 from gvf.learners.events.boxes import steps_by_box
+from gvf.learners.events.course_tables import Course
 from gvf.learners.events.inputs import AT_EVENT, FORETOLD, MARGIN, UNTOLD
 from gvf.learners.events.losses import deviance, share_of_wait
 from gvf.learners.events.outlook import Outlook, value_ahead
-from gvf.learners.events.tables import Course, GvfState, Prediction, Queue, Sources
+from gvf.learners.events.tables import GvfState, Prediction, Queue, Sources
 from gvf.learners.kernel import Floats, Indices, flushed, part
 from gvf.learners.model.algebra import solve
 from gvf.learners.records import Records

@@ -8,9 +8,11 @@ import numpy as np
 from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.events import step
 from gvf.learners.events.constants import MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
+from gvf.learners.events.course_tables import Course
 from gvf.learners.events.foretelling import with_drivers
 from gvf.learners.events.inputs import BY_RULE, FORETOLD, SIGNALS, UNTOLD
-from gvf.learners.events.tables import Course, GvfState, History, Learned, Node, Pending, Sample, Sources, Timetable
+from gvf.learners.events.tables import GvfState, History, Learned, Node, Pending, Sample, Sources
+from gvf.learners.events.timetable_tables import Timetable
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Setup
 from gvf.learners.linear.holding import HoldsTd, td_for

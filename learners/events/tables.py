@@ -9,15 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.events import constants
-from gvf.learners.events.constants import MOST_TRENDS, RULES, SPEED_SPANS
+from gvf.learners.events.constants import MOST_TRENDS, SPEED_SPANS
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.local_time import UTC, offsets_of
 from gvf.learners.records import Record, Records, array
 from gvf.learners.scoring.intervals import Tails
-from gvf.learners.told import MOST_DRIVERS
-
-TERMS = 2 + 2 * MOST_DRIVERS
-"""Of a `Course`: 1, the margin, and each driver before and after the step."""
 
 
 class LatestWaits(Record):
@@ -255,117 +251,6 @@ class Node(Record):
     """Of the outcomes that it was grown from."""
     shrinkage_factor: float
     """The share of the answer that its children give, from 0 to 1. Its own mean gives the rest."""
-
-
-class Diary(Record):
-    """When the event has held. Its times are Unix times."""
-
-    has_begun: bool
-    latest: float
-    span: float
-    """The time of its last reading, and how many seconds it reaches back from that."""
-    hours: Indices = array(constants.DIARY_HOURS)
-    """A ring, with a bit for each minute."""
-
-
-class RuleRecord(Record):
-    """Fading sums over the states for which one of `RULES` had a wait, each weighed by the days that it stands for."""
-
-    days: float
-    loss: float
-    untimed_loss: float
-    """Of the rule's relative error, and that of the answer before the timetable had its share."""
-    outcome: float
-    error: float
-    answer_error: float
-    """Of the rule's absolute error, and the answer's."""
-    squared_gains: float
-    """Of the square of each wait's part in the difference of those two."""
-
-
-class Timetable(Record):
-    """For one GVF and one stream, once that has a time and long waits."""
-
-    diary: Diary
-    pace: float = 1.0
-    """How much of the cumulant comes in a second, or 0 where waits are discounted."""
-    phases: Phases
-    records: Sequence[RuleRecord] = array(len(RULES))
-    share_losses: Floats = array(len(RULES), len(constants.DISAGREEMENTS) + 1, len(constants.SHARES))
-    """Likewise, the loss of the answer had each rule had each share, for each way in which the two differed."""
-    tails: Sequence[Tails] = array(constants.DAY_PARTS)
-    untimed_tails: Sequence[Tails] = array(constants.DAY_PARTS)
-    """For each part of the day: of the answers that it had a share in, and on top of the GVF's for the others."""
-    missed: float
-    """The share of the latest answers that were far outside their intervals."""
-    found: Floats = array(max(most for _, most, _ in RULES))
-    """Room to find a median in."""
-
-
-class Contest(Record):
-    """Over so many recent waits, the mean gamma deviance of the foretold wait, and of the answer without it."""
-
-    waits: float
-    foretold_loss: float
-    untold_loss: float
-    broken: float
-    """The share in which the event came before a least wait was over."""
-
-
-class Driver(Record):
-    """How one value that is known ahead goes with the event."""
-
-    # For `boxes`. Each is by whether the event held, and by side: below and above.
-    edges: Floats = array(2, 2, initial=-constants.HUGE)
-    """The most that its negative, and it, have been."""
-    beyond: Floats = array(2, 2)
-    """A fading count of the states of the other kind that lay further out."""
-
-    # For `circumstances`.
-    onsets: float
-    mean: float
-    variance: float
-    """Over so many recent onsets of the event."""
-    odd_onsets: float
-    """The share of those at which it was far from that mean."""
-    states: float
-    odd_states: float
-    """How many states there were in that time, and how many such."""
-
-
-class Course(Record):
-    """For one GVF, where the horde has drivers: a regression of the next margin on `TERMS`."""
-
-    origins: Floats = array(TERMS, initial=constants.HUGE)
-    """Each term is counted from its first value, so that a large one loses no digits. Until then it is `HUGE`."""
-    moments: Floats = array(TERMS, TERMS)
-    products: Floats = array(TERMS)
-    """Fading sums of the terms' products with each other, and with the next margin."""
-    weights: Floats = array(TERMS, 1)
-    holds_at_zero: bool
-    """Whether the event held when the margin was last exactly 0."""
-    contests: Sequence[Contest] = array(3)
-    """For a foretold wait from the event's own state, from any other, and one that is only a least wait."""
-    drivers: Sequence[Driver] = array(MOST_DRIVERS)
-
-    # For `boxes`. The counts fade.
-    states: Floats = array(2)
-    """For each box, of the states of the other kind."""
-    onsets: float
-    mistakes: float
-    box_mistakes: Floats = array(2)
-    """Of the regression and of each box, as to whether a step was an onset."""
-    box: int = -1
-    """The one that foretells: 1 for that of the event, 0 for the other, or -1 for the regression."""
-
-    # For `circumstances`.
-    longest_steps: float
-    longest_apt: float
-    """The most steps, and the most apt ones, in a recent wait."""
-
-    terms: Floats = array(TERMS)
-    factor: Floats = array(TERMS, TERMS)
-    """Room to solve it in."""
 
 
 class Learned(NamedTuple):

@@ -18,7 +18,8 @@ from gvf.learners.events.forest import ask_forest
 from gvf.learners.events.inputs import BY_RULE, EXPECTED, TIME_OF_DAY, TIME_OF_WEEK, UNTIMED, WAITED
 from gvf.learners.events.losses import deviance, relative_error
 from gvf.learners.events.phases import add_wait, is_weekly
-from gvf.learners.events.tables import GvfState, History, Pending, Prediction, Queue, RuleRecord, Sources, Timetable
+from gvf.learners.events.tables import GvfState, History, Pending, Prediction, Queue, Sources
+from gvf.learners.events.timetable_tables import RuleRecord, Timetable
 from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.local_time import DAY, WEEK, WORKING_DAYS, local_time
 from gvf.learners.records import Records

@@ -10,7 +10,7 @@ import gvf
 from gvf.learners.events import diary, step
 from gvf.learners.events.inputs import SIGNALS
 from gvf.learners.events.learner import TimeToEvent
-from gvf.learners.events.tables import Diary
+from gvf.learners.events.timetable_tables import Diary
 from gvf.learners.learner import Setup
 from gvf.learners.local_time import DAY, WEEK, offsets_of
 from gvf.migrations import events
