@@ -74,6 +74,18 @@ def flushed(value: float) -> float:
 
 
 @part
+def last_reached(times: Floats, time: float, low: int, high: int) -> int:
+    """Among the rising `times[low:high]`, the place of the last that is not after `time`, or else `low`."""
+    while high - low > 1:
+        middle = (low + high) // 2
+        if times[middle] <= time:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@part
 def subtract_multiple(row: Floats, factor: float, other: Floats) -> None:
     for j in range(len(row)):
         row[j] -= factor * other[j]

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, part
+from gvf.learners.kernel import Floats, last_reached, part
 
 DAY = 86400.0
 WEEK = 7 * DAY
@@ -46,12 +46,5 @@ def offsets_of(zone: str) -> Floats:
 @part
 def local_time(offsets: Floats, time: float) -> float:
     """Seconds on the wall's clock since the start of a Monday, in the zone that has these `offsets_of`."""
-    low, high = 0, offsets.shape[1]
-    while high - low > 1:
-        middle = (low + high) // 2
-        if offsets[0, middle] <= time:
-            low = middle
-        else:
-            high = middle
-    offset: float = offsets[1, low]
+    offset: float = offsets[1, last_reached(offsets[0], time, 0, offsets.shape[1])]
     return time + offset + _SINCE_MONDAY

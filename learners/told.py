@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, part
+from gvf.learners.kernel import Floats, Indices, last_reached, part
 
 # A time that is reckoned from a clock may fall just short of the one that was meant, and would get the value before.
 # So each value begins early, by this share of the interval before it, and by no more than these seconds.
@@ -46,13 +46,8 @@ def told_value(told: Told, state: int, driver: int, steps: int, time: float) -> 
     if math.isnan(told.times[first]):
         at = first + steps - 1
         return told.values[at] if first <= at < end else math.nan
-    low, high = first, end
-    while high - low > 1:
-        middle = (low + high) // 2
-        if told.times[middle] <= time:
-            low = middle
-        else:
-            high = middle
+    low = last_reached(told.times, time, first, end)
+    high = low + 1
     if high < end:
         early = min(_EARLY_SHARE * (told.times[high] - told.times[low]), _EARLY_SECONDS)
         if time >= told.times[high] - early:

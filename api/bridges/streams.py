@@ -14,10 +14,11 @@ from gvf.api.bridges.reports import Reports, log
 from gvf.api.bridges.topics import Topics
 from gvf.client import Feed
 from gvf.errors import TooLarge, shown
+from gvf.iso_times import LATEST_SECONDS
 from gvf.readers.joining import Joiner, Shared, Tick
 from gvf.readers.presence import LONGEST_QUIET
 from gvf.spec.models import HordeSpec
-from gvf.spec.stamps import EARLIEST_STAMP, LATEST_STAMP, STAMP, takes_stamps
+from gvf.spec.stamps import EARLIEST_STAMP, STAMP, takes_stamps
 
 # Topics start at different times, so one that has not been heard is reported only after this long.
 _GRACE_SECONDS = 3.0
@@ -176,7 +177,7 @@ class Streams:
             self.reports.add_silence(name, joiner.silent_at(now) - joiner.unheard_topics())
 
     def _stamped(self, tick: Tick) -> dict[str, Any]:
-        if self._takes_stamps and EARLIEST_STAMP < (stamp := self._to_unix(tick.time)) < LATEST_STAMP:
+        if self._takes_stamps and EARLIEST_STAMP < (stamp := self._to_unix(tick.time)) < LATEST_SECONDS:
             return tick.obs | {STAMP: stamp}
         if self._expects_stamps:
             self._expects_stamps = False

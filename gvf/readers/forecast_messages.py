@@ -15,12 +15,12 @@ import numpy as np
 from gvf.errors import shown
 from gvf.iso_times import LATEST_SECONDS, unix_time
 from gvf.learners.kernel import Floats
+from gvf.learners.local_time import DAY
 from gvf.readers.fields import Absent, Field, Unreadable, is_array, is_no_reading, members_of
 from gvf.readers.topic_values import as_number, as_numbers, unreadable
 from gvf.spec.fields import is_finite_number
 
 _EACH = re.compile(r"(?:^|\.)\*(?=$|[.\[])|\[\*\]")
-_DAY = 86_400
 
 
 class Series:
@@ -74,7 +74,7 @@ def values_of(field: Field, items: list[Any], size: int | None) -> Floats:
 def times_of(field: Field, items: list[Any], message: Any, zone: tzinfo) -> Floats:
     """As Unix times. `zone` is that of text with no offset, unless the message has its own, as Open-Meteo's do."""
     offset = (members_of(message) or {}).get("utc_offset_seconds")
-    if isinstance(offset, int | float) and abs(offset) < _DAY:
+    if isinstance(offset, int | float) and abs(offset) < DAY:
         zone = timezone(timedelta(seconds=offset))
     times = [-math.inf]
     for item in items:

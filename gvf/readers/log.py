@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gvf.errors import InvalidInput, shown
+from gvf.iso_times import LATEST_SECONDS
 from gvf.readers.cells import Mask, Numbers, Positions, is_accountants_negative, is_like_a_number, quantity
 from gvf.readers.chunks import Remarks
 from gvf.readers.clocks import Clock, ClockReader
@@ -15,7 +16,7 @@ from gvf.readers.columns import Column
 from gvf.readers.options import Roles
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
-from gvf.spec.stamps import EARLIEST_STAMP, LATEST_STAMP
+from gvf.spec.stamps import EARLIEST_STAMP
 
 _MOST_JITTER = 0.25
 
@@ -65,7 +66,7 @@ class Log:
         """By position: each row's Unix time, or NaN. None if the log's clock tells no dates."""
         if not self.has_seconds:
             return None
-        is_dated = ((times := self.times()) > EARLIEST_STAMP) & (times < LATEST_STAMP)
+        is_dated = ((times := self.times()) > EARLIEST_STAMP) & (times < LATEST_SECONDS)
         return np.where(is_dated, times, np.nan) if is_dated.any() else None
 
     def usual_step(self) -> float | None:

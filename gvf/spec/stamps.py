@@ -8,8 +8,8 @@ from gvf.spec.models import HordeSpec
 
 STAMP = "@time"
 """Its key in an observation."""
-# A clock before 1973 counts from a boot or from the start of a simulation. One after the year 5000 is in milliseconds.
-EARLIEST_STAMP, LATEST_STAMP = 1e8, 1e11
+# A clock before 1973 counts from a boot or from the start of a simulation.
+EARLIEST_STAMP = 1e8
 
 
 def takes_stamps(spec: HordeSpec) -> bool:
