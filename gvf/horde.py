@@ -121,6 +121,14 @@ class Horde(BaseHorde):
                 self._waiter.start()  # It sees the fit through, should this call be interrupted.
             time.sleep(LOOK_SECONDS)
 
+    def alarms(self, stream: str | None = None) -> list[dict[str, Any]]:
+        with self._lock:
+            return self._engine.alarms(stream)
+
+    def acknowledge(self, id: int) -> None:
+        with self._lock:
+            self._engine.acknowledge(wire.plain(id))
+
     def pause(self) -> None:
         with self._lock:
             self._engine.set_paused(True)

@@ -217,6 +217,18 @@ class BaseHorde(ABC):
         """
 
     @abstractmethod
+    def alarms(self, stream: str | None = None) -> list[dict[str, Any]]:
+        """The alarms that are on, and the latest 1,000 that have ended, oldest first. The spec needs `alarms`.
+
+        Each has `id`, `stream`, `signal`, `kind`, `reason`, `started_at`, and its `first` and `last` reading. `last` is
+        None while it is on.
+        """
+
+    @abstractmethod
+    def acknowledge(self, id: int) -> None:
+        """Say that what an alarm saw is normal now. That ends it, if it is on."""
+
+    @abstractmethod
     def pause(self) -> None:
         """Keep predicting, and stop learning."""
 

@@ -9,6 +9,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from gvf import limits
+from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.answering import queries
 from gvf.engine.answering.acting import policy_named
 from gvf.engine.answering.details import legend
@@ -68,6 +69,9 @@ class Keeper:
     def renewed(self, streams: Iterable[str]) -> None:
         """These streams' latest answers have changed, with no step."""
 
+    def alarmed(self, alarms: list[dict[str, Any]]) -> None:
+        """These have begun, changed their signal or their kind, or ended."""
+
 
 class Engine(Generic[_State]):
     """Not thread-safe: a horde has one writer. Input is plain data, as JSON or msgpack decode it."""
@@ -110,8 +114,13 @@ class Engine(Generic[_State]):
                 batch = batch._replace(allowance=max(room, 0))
             keeper.record(batch.entry())
             watched = keeper.watched(batch)
+            log = state.alarms
+            if log:
+                log.listen()
             result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
             keeper.publish(batch, watched, result)
+            if log:
+                self._announce(log)
             each = list(result.answers if detail else result.answers[:, 0]) if reply == "each" else []
 
         state.counts.duplicates += len(duplicates)
@@ -210,6 +219,21 @@ class Engine(Generic[_State]):
         if stream != "default":
             self._known(stream)
         return Origin.of(self.state, stream)
+
+    def alarms(self, stream: str | None = None) -> list[dict[str, Any]]:
+        log = self._alarm_log()
+        if stream not in (None, "default") and not log.has_stream(limits.check_name("stream", stream)):
+            self._known(stream)
+        return [alarm.described() for alarm in log.listed() if stream in (None, alarm.stream)]
+
+    def acknowledge(self, id: Any) -> None:
+        log = self._alarm_log()
+        if type(id) is not int:
+            raise expected("id", "the `id` of an alarm, which is a whole number", id)
+        if (alarm := log.find(id)) is None:
+            raise NotFound(f"id: there is no alarm {shown(id)}, among those that are on or have ended lately")
+        if not alarm.is_acknowledged:
+            self._commit({"op": "acknowledge", "id": id})
 
     def dry_run(self, gvf: str) -> DryRun:
         return self.state.ask([gvf], queries.dry_run)[0]
@@ -326,7 +350,20 @@ class Engine(Generic[_State]):
 
     def _commit(self, entry: Entry) -> None:
         self._keeper.record(entry)
+        if log := self.state.alarms:
+            log.listen()
         self.state.apply(entry)
+        if log:
+            self._announce(log)
+
+    def _alarm_log(self) -> AlarmLog:
+        if self.state.alarms is None:  # An empty list would say that all is well.
+            raise InvalidInput("alarms: the horde's spec has none, so nothing is watched; add `alarms: {}` to the spec")
+        return self.state.alarms
+
+    def _announce(self, log: AlarmLog) -> None:
+        if news := log.news():
+            self._keeper.alarmed([alarm.described() for alarm in news])
 
     def _adopt(
         self, compiled: CompiledSpec, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]
@@ -336,7 +373,11 @@ class Engine(Generic[_State]):
         with self._keeper.preparing(compiled):
             self._keeper.reserve(self.bytes_needed(compiled))
             self._keeper.record(entry)
+        if log := self.state.alarms:
+            log.listen()
         self.state.adopt(compiled, entry)
+        if log:
+            self._announce(log)
 
     def _known(self, stream: str) -> Stream:
         if limits.check_name("stream", stream) not in self.state.streams:

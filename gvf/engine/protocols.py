@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
+from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.intake.future import Future
@@ -61,6 +62,8 @@ class HordeState(Protocol):
     def is_settled(self) -> bool: ...
     @property
     def set_aside(self) -> Mapping[str, SetAside]: ...
+    @property
+    def alarms(self) -> AlarmLog | None: ...
 
     def step(self, batch: TransitionBatch, wanted: Wanted) -> StepResult: ...
     def apply(self, entry: Entry) -> None: ...

@@ -76,6 +76,8 @@ def _in_words(entry: Entry) -> str:
             return f"roll the policy {shown(entry['policy'])} back to version {entry['version']}"
         case "refit":
             return "refit the model"
+        case "acknowledge":
+            return f"acknowledge the alarm {entry['id']}"
         case "pause":
             return "pause" if entry["paused"] else "resume"
         case "drop":

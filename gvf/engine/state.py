@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self, TypeVar
 
 from gvf import limits
+from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning.learning import Learning
@@ -56,6 +57,10 @@ class State:
     def compiled(self) -> CompiledSpec:
         return self.learning.compiled
 
+    @property
+    def alarms(self) -> AlarmLog | None:
+        return self.learning.alarms.log if self.learning.alarms else None
+
     def apply(self, entry: Entry) -> None:
         match entry["op"]:
             case "batch":
@@ -72,6 +77,9 @@ class State:
                     self.learning.model.refit()
             case "serve":
                 self.learning.serve(entry["started"], self.streams)
+            case "acknowledge":
+                if self.learning.alarms:
+                    self.learning.alarms.acknowledge(entry["id"], self.streams)
             case "pause":
                 self.paused = entry["paused"]
             case "expire":
@@ -130,6 +138,8 @@ class State:
 
     def adopt(self, compiled: CompiledSpec, entry: Entry) -> None:
         """Apply a `spec` entry whose spec is compiled already."""
+        if alarms := self.learning.alarms:
+            alarms.end_unwatched(compiled.alarms, self.streams)
         stored = {name: stream.store(self.compiled.observer) for name, stream in self.streams.items()}
         streams = {name: Stream.restore(stream, compiled.observer) for name, stream in stored.items()}
         if entry["discard_all"]:
@@ -140,6 +150,8 @@ class State:
                 learning.add_stream(name)
         else:
             learning = self.learning.under(compiled, set(entry["discard"]))
+        if alarms and learning.alarms:  # What is normal depends on neither features nor GVFs.
+            learning.alarms.take_over(alarms)
         self.learning, self.streams, self.future_bytes = learning, streams, bytes_held(streams.values())
         self.searches.adopt(compiled, entry.get("restarted", ()), entry.get("emptied", ()))
         self._follow_policies(changed=entry.get("restarted", ()))
@@ -152,6 +164,7 @@ class State:
             "counts": asdict(self.counts),
             "paused": self.paused,
             **self.searches.describe(),
+            **({"alarms": self.alarms.store()} if self.alarms else {}),
             **({"set_aside": {key: one.model_dump() for key, one in self.set_aside.items()}} if self.set_aside else {}),
         }
 
@@ -185,6 +198,8 @@ class State:
         for name, stored in description["streams"].items():
             state.streams[name] = Stream.restore(stored, compiled.observer)
             state.learning.add_stream(name)
+        if state.alarms:
+            state.alarms.restore(description["alarms"], state.streams)
         for kind, stream in traces:
             state.streams[stream].has_traces = True
             state.learning.learners[kind].state.traces(stream)
@@ -233,6 +248,8 @@ class State:
         for name in streams:
             self._free_traces(name)
             self.learning.forget(name)
+            if self.learning.alarms:
+                self.learning.alarms.forget(name, self.streams[name])
             self.future_bytes -= bytes_held([self.streams.pop(name)])
 
     def _free_traces(self, name: str) -> None:

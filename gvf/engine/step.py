@@ -1,6 +1,6 @@
 """The one loop. It cuts a batch into chunks, and each stage takes a whole chunk in one compiled call:
 
-    readings -> states -> features -> questions' inputs -> model and learners -> scoring
+    readings -> states -> alarms -> features -> questions' inputs -> model and learners -> scoring
 
 A chunk is an unbroken run of one stream's steps. It is bounded in bytes, and is one step long where a step's result
 feeds the next one's input. A single step is a chunk of one.
@@ -47,7 +47,8 @@ def step(
     def most_steps() -> int:
         return longest_chunk(compiled, learning.policy_inputs, learning.discoveries.values()) if batch.learn else 1
 
-    stretches = cut(batch, streams, compiled.observer, most_steps, learning.given)
+    watch = learning.alarms.watch if learning.alarms else None
+    stretches = cut(batch, streams, compiled.observer, most_steps, learning.given, watch)
     if compiled.observer.reader.known_ahead:
         stretches = with_futures(stretches, batch, streams, compiled.observer)
     for stretch in stretches:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gvf.engine.engine import Engine, Keeper
+from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST, LEARNERS
 
 _LAYOUT = {
@@ -21,6 +22,7 @@ def warm_up() -> None:
     for kind in sorted([*LEARNERS, DELAYED, DYNA], key=lambda kind: kind == FORECAST):
         warm_up_learner(kind, "float64")
     _search("float64")
+    _raise_an_alarm()
     warm_up_common()
 
 
@@ -43,6 +45,8 @@ def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
         warm_up_learner(kind, precision)
     if layout.get("model") is not None:
         _fit_a_model()
+    if layout.get("alarms") is not None:
+        _raise_an_alarm()
     if any(block["kind"] == "ltu" for block in layout["features"]):
         _search(precision)
 
@@ -65,6 +69,15 @@ def _fit_a_model() -> None:
     steps = [{"action": "ab"[k % 3 % 2], "next_obs": {"x": k * k % 17 / 17}, "terminated": k == 30} for k in range(96)]
     engine.learn({"transitions": steps})
     engine.predict({"obs": {"x": 0.0}})
+
+
+@functools.cache
+def _raise_an_alarm() -> None:
+    engine = _fed({"signals": {"x": {}}, "alarms": {}})
+    readings = [k * k % 17 / 17 for k in range(2 * WARM_UP)]
+    engine.learn({"transitions": [{"next_obs": {"x": x}} for x in (*readings, 4.0)]})
+    engine.acknowledge(engine.alarms()[-1]["id"])
+    engine.update({"signals": {"y": {"feature": False}}}, replace=False)
 
 
 @functools.cache

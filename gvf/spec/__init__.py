@@ -3,7 +3,7 @@
 from gvf.spec.actions import ActionDimension, ContinuousActions, NamedActions
 from gvf.spec.asks import Ask, Rate
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Ltu, OneHot, Raw, Rbf, Tiles
-from gvf.spec.models import Derived, GvfSpec, HordeSpec, Learner, PlantModel, Removals, Signal
+from gvf.spec.models import Alarms, Derived, GvfSpec, HordeSpec, Learner, PlantModel, Removals, Signal
 from gvf.spec.policies import (
     DiscretePolicy,
     EstimatedPolicy,
@@ -19,6 +19,7 @@ __all__ = [
     "ActionDimension",
     "ActionSource",
     "AdaptiveTiles",
+    "Alarms",
     "Ask",
     "Averages",
     "Bias",

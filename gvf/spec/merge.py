@@ -15,7 +15,7 @@ from gvf.spec.feedback import check_uses, uses
 from gvf.spec.fields import Model
 from gvf.spec.holds import merge_hold
 from gvf.spec.learners import greedy_sources, has_hard_horizon, learner_of
-from gvf.spec.models import QUESTION_FIELDS, GvfSpec, HordeSpec, Learner, Removals
+from gvf.spec.models import QUESTION_FIELDS, Alarms, GvfSpec, HordeSpec, Learner, Removals
 from gvf.spec.policies import GreedyPolicy, HoldPolicy, Policy
 from gvf.spec.searched import merge_policy
 from gvf.spec.validation import gvf_field
@@ -42,6 +42,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         behavior=sent.behavior or base.behavior,
         policies=_without(base.policies, removals.policies),
         model=sent.model or (None if removals.model else base.model),
+        alarms=_merge_alarms(None if removals.alarms else base.alarms, sent.alarms),
         time=sent.time or base.time,
         time_zone=sent.time_zone or base.time_zone,
         precision=sent.precision or base.precision,
@@ -97,6 +98,10 @@ def _merge_actions(old: DeclaredActions | None, sent: DeclaredActions | None) ->
     if isinstance(old, NamedActions) and isinstance(sent, NamedActions):
         return NamedActions({n: _overlay(old.root[n], one) if n in old.root else one for n, one in sent.root.items()})
     return sent or old
+
+
+def _merge_alarms(old: Alarms | None, sent: Alarms | None) -> Alarms | None:
+    return _overlay(old, sent) if old and sent else sent or old
 
 
 def _merge_policies(spec: HordeSpec, sent: HordeSpec) -> dict[str, Policy]:

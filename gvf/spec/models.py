@@ -53,6 +53,13 @@ class PlantModel(Model):
     signals: Annotated[list[Name], Field(min_length=1)] | None = Field(None, description="All of them, if unset.")
 
 
+class Alarms(Model):
+    """Has the horde watch its signals, and say when one is unlike itself."""
+
+    per_1000_steps: Annotated[float, Field(gt=0, le=100)] = Field(1.0, description="The false alarms to aim for.")
+    causes: list[Name] | None = Field(None, description="Signals that explain the others, and are never blamed.")
+
+
 class Learner(Model):
     """A learner's `kind`, and its parameters as further keys. In Python, write `lambda_`."""
 
@@ -96,6 +103,7 @@ class Removals(Model):
     signals: list[str] = []
     policies: list[str] = []
     model: bool = False
+    alarms: bool = False
 
 
 class Screening(NamedTuple):
@@ -125,6 +133,7 @@ class HordeSpec(Model):
     policies: dict[Name, Policy] = {}
     gvfs: list[GvfSpec] = []
     model: PlantModel | None = None
+    alarms: Alarms | None = None
     precision: Literal["float64", "float32"] | None = Field(None, description="How weights and traces are stored.")
     screen: bool | None = Field(
         None, description="Whether to leave faulty readings out. Only default learners do, if unset."

@@ -27,7 +27,7 @@ def screening_of(spec: HordeSpec) -> Screening:
     if spec._screening_of_whole is not None:
         return spec._screening_of_whole
     screened = {is_screened(gvf, spec) for gvf in spec.gvfs}
-    if spec.model:
+    if spec.model or spec.alarms:
         screened.add(spec.screen is not False)
     is_on = bool(spec.screen) or True in screened
     conditions = {text for gvf in spec.gvfs for text in _conditions(gvf, spec)} if is_on else ()

@@ -10,6 +10,7 @@ from gvf.learners.kernel import Floats, in_place_kernel, part
 from gvf.learners.records import Records
 from gvf.learners.screen import excursions, seams, silence, stillness
 from gvf.learners.screen.sensor import (
+    ALARMED,
     DISBELIEVED,
     FROZEN,
     LASTING,
@@ -45,6 +46,9 @@ def screen(
             continue
         elif is_probe:
             is_sentinel = not expected[k].is_exempt and excursions.is_sentinel(sensor, expected[k], x)
+            if not is_sentinel and last[flaws + k] == ALARMED:
+                state[first + k], state[flaws + k] = x, ALARMED
+                continue
             flaw = DISBELIEVED if is_sentinel else SOUND
         else:
             flaw = _take(sensor, expected[k], x, before, is_sent, continuing)
@@ -59,7 +63,7 @@ def note_pause(table: Records, expected: Records, last: Floats) -> None:
     """The readings of the `last` state have stood for many usual steps."""
     flaws = len(last) - len(table)
     for k in range(len(table)):
-        if last[flaws + k] <= REPLACED and not expected[k].is_exempt:
+        if (last[flaws + k] <= REPLACED or last[flaws + k] == ALARMED) and not expected[k].is_exempt:
             excursions.believe_in_hindsight(table[k], expected[k], last[flaws - len(table) + k])
 
 

@@ -19,6 +19,8 @@ DISBELIEVED = 5
 """It was not believed, and nothing stands in for it any longer."""
 UNAVAILABLE = 6
 """The sender says that there is none, or has yet to send the first."""
+ALARMED = 7
+"""An alarm that is on blames it. The screen believes it, and it is learned from as a sound one is."""
 LASTING = 8
 """Added to a flaw once the learners have had time to do without the signal, or if they never had a use for it."""
 FLAWS = [flaw + lasting for flaw in range(REPLACED, UNAVAILABLE + 1) for lasting in (0, LASTING)]

@@ -43,6 +43,8 @@ REASONS: dict[float, str] = {
     ),
     doubts.UNFAMILIAR_FEATURES: "This state is unlike those that it has learned from; let it learn in such states.",
     doubts.READING_REPLACED: "A reading of {signal} was not believed, so the last good one stands in; check it.",
+    doubts.SIGNAL_ALARMED: "An alarm that is on blames {signal}; check the sensor, or acknowledge the alarm.",
+    doubts.INPUT_ALARMED: "It may rely on {signal}, which an alarm blames; check the sensor, or acknowledge the alarm.",
     doubts.FEW_ENDINGS: "Too few endings have been seen; it needs more of them to learn from.",
     doubts.OVERDUE: "The wait is already longer than those that it has learned from; let it see such waits end.",
     doubts.INPUT_UNAVAILABLE: "It may rely on {signal}, which has lately had no reading; check the sensor.",

@@ -36,12 +36,15 @@ _COUNTS = ("steps", "skipped", "events", "terminations")
 
 
 def describe_horde(state: HordeState) -> dict[str, Any]:
+    streams = {name: {"seq": s.seq, "updated_at": s.updated_at} for name, s in list(state.streams.items())}
+    if log := state.alarms:
+        streams = {name: stream | {"watched": name in log.watched} for name, stream in streams.items()}
     return {
         "spec": state.compiled.spec.plain(),
         "steps": state.counts.steps,
         "paused": state.paused,
         "features": state.compiled.observer.features.size,
-        "streams": {name: {"seq": s.seq, "updated_at": s.updated_at} for name, s in state.streams.items()},
+        "streams": streams,
         "faults": describe_faults(state.compiled, state.streams),
         "set_aside": set_aside.describe(state.set_aside),
     }

@@ -11,6 +11,7 @@ from gvf.actions import Actions
 from gvf.engine.compiled.blueprints import blueprint_of, setup_of
 from gvf.engine.compiled.model_values import ModelValues
 from gvf.engine.compiled.questions import Questions
+from gvf.engine.compiled.watched import Watched
 from gvf.engine.compiled.what_ifs import compile_what_ifs
 from gvf.engine.observing.observations import Observer
 from gvf.errors import NotFound, unknown
@@ -61,6 +62,7 @@ class CompiledSpec:
         elif spec.model:
             values = ModelValues(spec, *parts)
             self.model, self.model_columns = ModelBlueprint(values.model_spec(), []), values.columns
+        self.alarms = Watched(spec, self.observer, self.actions) if spec.alarms else None
         setup, subjects = setup_of(spec, self.observer), self.questions.subjects
         self.blueprints: dict[str, Blueprint] = {}
         self.traces: dict[str, int] = {}
@@ -122,6 +124,7 @@ class CompiledSpec:
         banks = sum(self.bank_bytes(name, streams, with_traces) for name in self.banks)
         if self.model and DYNA not in self.banks:
             banks += self.model.bytes_needed(streams)
+        banks += self.alarms.bytes_needed(streams) if self.alarms else 0
         scores = bytes_of(scorer.DECLARED, Sizes(self.observer.features.size, len(self.names)), streams, 0)
         behavior = 16 * (self.observer.features.size + 1) * self._estimated_outputs()
         return banks + scores + behavior + self.observer.bytes_needed() + streams * self.observer.stream_bytes
@@ -136,6 +139,7 @@ class CompiledSpec:
     def working_bytes(self, with_traces: int) -> int:
         """The part of `bytes_needed` that is no state, such as the room for a fit."""
         learners = sum(blueprint.working_bytes(max(with_traces, 1)) for blueprint in self.blueprints.values())
+        learners += self.alarms.blueprint.working_bytes(max(with_traces, 1)) if self.alarms else 0
         return learners + (self.model.working_bytes() if self.model else 0)
 
     def trace_bytes(self, name: str) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gvf.engine.alarms.alarms import Alarms
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.future import Future
 from gvf.engine.learning.discovery import Discovery
@@ -55,6 +56,7 @@ class Learning:
         self.learners = learners or {name: blueprint.build() for name, blueprint in compiled.blueprints.items()}
         """By the name of their bank."""
         self.model = Model(compiled.model) if compiled.model else None
+        self.alarms = Alarms(compiled.alarms) if compiled.alarms else None
         self.scorer = Scorer(compiled.questions.scored, compiled.questions.rows, compiled.observer.features.size)
         self.table = self.scorer.table
         """The `GvfScores` of each column."""
@@ -97,6 +99,8 @@ class Learning:
     def add_stream(self, stream: str) -> None:
         for state in self._with_history:
             state.history(stream)
+        if self.alarms:
+            self.alarms.detector.add_stream(stream)
 
     def start(self, stream: str, at: Observation, told: Told = NOTHING_TOLD) -> None:
         """Clear a stream's traces and history, and go on from `at`."""
@@ -287,6 +291,8 @@ class Learning:
         owners = [(self.scorer.state, ("horde",), ("stream",), ())]
         if self.model:
             owners += [(self.model.state, ("model",), ("model history",), ())]
+        if self.alarms:
+            owners += [(self.alarms.detector.state, ("alarms",), ("alarms",), ())]
         for bank, learner in self.learners.items():
             owners += [(learner.state, ("bank", bank), ("history", bank), ("traces", bank))]
         for state, shared, history, traces in owners:

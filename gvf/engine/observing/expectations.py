@@ -16,7 +16,8 @@ def expectations(
 ) -> Records:
     """An `Expected` for each, or none where the horde has no use for the screen."""
     # Without a screen every reading is believed. Those of topics still pass through, to mark answers that lack one.
-    is_used = screening.is_on or any(signal.topic or signal.future for signal in spec.signals.values())
+    # So do those that an alarm may blame.
+    is_used = screening.is_on or spec.alarms or any(one.topic or one.future for one in spec.signals.values())
     table = Expected.new(sum(map(len, columns.values())) if is_used else 0)
     if not screening.is_on:
         table["is_exempt"] = True

@@ -18,7 +18,7 @@ from gvf.features.scales import Scale
 from gvf.learners.discovery.units import Units
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records, as_bytes, check_fields, copy_fields, describe, dtype_of
-from gvf.learners.screen.sensor import FLAWS, HELD_STEPS, SOUND, Sensor
+from gvf.learners.screen.sensor import ALARMED, FLAWS, HELD_STEPS, SOUND, Sensor
 from gvf.learners.state import Arrays
 from gvf.spec.asks import Rate
 from gvf.spec.derived import derivation_order
@@ -122,6 +122,7 @@ class Observer:
         screening, width = screening_of(spec), self.reader.width
         self._expected = expectations(spec, screening, self.reader.columns, self.ranges)
         self.screens, self._is_screen_on = bool(len(self._expected)), screening.is_on
+        self._has_alarms = spec.alarms is not None
         code, constants = program.assemble()
         averages = np.array(pairs, np.int64).reshape(-1, 2)
         averaged = _readings_averaged(code, pairs, width, HELD_STEPS if self.screens else 0)
@@ -243,6 +244,7 @@ class Observer:
             values[self._sent : self._sent + width] = sent
             flaws = self.reader.by_column(stored["flaws"])
             is_kept = np.isin(flaws, FLAWS) & ((self._expected["is_exempt"] == 0) | np.isinf(sent))
+            is_kept |= (flaws == ALARMED) & self._has_alarms
             values[self._sent + width :] = np.where(is_kept, flaws, SOUND)
         if self._is_screen_on:
             values[self._screened : self._screened + width] = self.reader.by_column(stored["numbers"])

@@ -34,6 +34,8 @@ class Stream:
     """They outlast its runs."""
     future: Future = field(default_factory=dict)
     """What it has been told of the readings after `latest`. It is replaced and never changed, for other threads."""
+    readings: int = 0
+    """How many it has sent, over all its runs."""
 
     def begin_run(self, run: str | None) -> None:
         if run is not None and self.run is not None:
@@ -110,4 +112,5 @@ class _StoredStream(BaseModel):
     is_expired: bool = False
     fingerprints: bytes = Field(b"", strict=True)
     habits: _StoredHabits | None = None
+    readings: int = Field(0, ge=0, lt=2**62)
     future: dict[str, tuple[int, StrictBytes] | tuple[int, StrictBytes, StrictBytes]] = {}

@@ -38,10 +38,11 @@ def cut(
     observer: Observer,
     most_steps: Callable[[], int],
     given: Callable[[str], Floats] | None = None,
+    watch: Callable[[TransitionBatch, str, int, Floats, Floats], None] | None = None,
 ) -> Iterator[Stretch]:
     """Moves each stream through its transitions, and gives the starts and the steps that it made.
 
-    `given` has the answers that a stream was last given, for a spec that reads them.
+    `given` has the answers that a stream was last given, for a spec that reads them. `watch` is `Alarms.watch`.
     """
     facts, numbers, per_reading = batch.facts, batch.numbers, len(observer.reader.index_sizes)
     stamps = batch.stamps if observer.takes_stamps else None  # Steps that were set aside may be from another spec.
@@ -76,6 +77,11 @@ def cut(
                 kept = last - is_passed_over
                 if stamps is not None:
                     observer.stamp(signals[1 : last + 1], stamps[t : t + last])
+                if watch:
+                    watch(batch, name, stream.readings, signals[1 : steps + 1], facts[t : t + steps])
+                    if kept > steps:
+                        watch(batch, name, stream.readings + steps, signals[last : last + 1], facts[:0])
+                stream.readings += last
                 stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
                 stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
                 if steps:
@@ -92,6 +98,9 @@ def cut(
                 is_begun = bool(facts[t, HAS_OBS])
                 if stamps is not None:
                     observer.stamp(stream.latest.values, stamps[t] - is_begun * observer.period)
+                if watch:
+                    watch(batch, name, stream.readings, stream.latest.values[None], facts[:0])
+                stream.readings += 1
                 stream.continuing = is_begun or not _is_last(facts, t)
                 yield Stretch(
                     name, t, stream.latest.values[None], [stream.latest.active], facts[:0], is_at_obs=is_begun

@@ -16,13 +16,16 @@ from gvf.expressions.program import pass_on_where_read, run
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel
 from gvf.learners.scoring import doubts
+from gvf.learners.scoring.trust import is_faulty
 from gvf.learners.screen import sensor
 
 Mask = NDArray[np.bool_]
 
-# By flaw: the doubt of a question that reads it; that of an answer which relies on it; and that, once it has lasted.
+# By flaw, mildest first: the doubt of a question that reads it; that of an answer which relies on it; and that,
+# once it has lasted.
 _DOUBTS_OF = {
     sensor.SOUND: (doubts.NONE, doubts.NONE, doubts.NONE),
+    sensor.ALARMED: (doubts.SIGNAL_ALARMED, doubts.INPUT_ALARMED, doubts.INPUT_ALARMED),
     sensor.REPLACED: (doubts.READING_REPLACED, doubts.INPUT_REPLACED, doubts.INPUT_REPLACED),
     sensor.MISSING: (doubts.READING_HELD, doubts.INPUT_REPLACED, doubts.INPUT_REPLACED),
     sensor.STALE: (doubts.STALE_SIGNAL, doubts.INPUT_FAULTY, doubts.INPUT_LONG_FAULTY),
@@ -30,8 +33,9 @@ _DOUBTS_OF = {
     sensor.DISBELIEVED: (doubts.FAULTY_SIGNAL, doubts.INPUT_FAULTY, doubts.INPUT_LONG_FAULTY),
     sensor.UNAVAILABLE: (doubts.UNAVAILABLE_SIGNAL, doubts.INPUT_UNAVAILABLE, doubts.UNAVAILABLE_SIGNAL),
 }
-_DOUBTS = np.array([_DOUBTS_OF[flaw] for flaw in range(len(_DOUBTS_OF))], np.float64)
-# While it is passed on, a mark is its flaw, plus this if that is new, plus half of its place. So the worst is largest.
+_DOUBTS = np.array(list(_DOUBTS_OF.values()), np.float64)
+_RANKS = np.argsort(list(_DOUBTS_OF))
+# While it is passed on, a mark is its rank, plus this if that is new, plus half of its place. So the worst is largest.
 _NEW = 0.5
 
 
@@ -114,7 +118,8 @@ def _trace(
         for k in range(width):
             flaw, place = int(state[k - width]), k + 1 if k + 1 < doubts.PLACES else 0
             if flaw:
-                state_marks[k] = flaw % sensor.LASTING + _NEW * (flaw < sensor.LASTING) + 0.5 * place / doubts.PLACES
+                rank = _RANKS[flaw % sensor.LASTING]
+                state_marks[k] = rank + _NEW * (flaw < sensor.LASTING) + 0.5 * place / doubts.PLACES
         for k in range(computed):
             values[k] = values[arrived + k] = state[k]
         run(code, values)
@@ -159,11 +164,14 @@ def _apply(
                 of_features = max(of_features, inputs[states[t], register])
         for g in range(answers.shape[2]):
             doubt = asked[states[t], g] or (0.0 if is_default[g] else of_features)
-            if asked[states[t], g] and not is_screened[g] and doubt < doubts.UNAVAILABLE_SIGNAL:
+            is_an_alarm = int(doubt) in (doubts.INPUT_ALARMED, doubts.SIGNAL_ALARMED)
+            if asked[states[t], g] and not (is_screened[g] or is_an_alarm) and doubt < doubts.UNAVAILABLE_SIGNAL:
                 doubt = doubts.TAKEN_AS_SENT + doubt % 1.0
             if doubt >= doubts.NO_ANSWER:
                 answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
             # Scoring must hear of a shift, or it would blame the answers before it.
             is_kept = answers[t, DOUBT, g] >= doubts.NO_ANSWER or answers[t, DOUBT, g] == doubts.SHIFTED
+            # Or of a leap or a faulty input, so that an alarm changes no interval.
+            is_kept |= is_an_alarm and (answers[t, DOUBT, g] == doubts.LEAPT or is_faulty(answers[t, DOUBT, g]))
             if doubt >= doubts.NO_ANSWER or (doubt and not is_kept):
                 answers[t, DOUBT, g] = doubt

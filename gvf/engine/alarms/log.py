@@ -1,0 +1,96 @@
+"""The alarms that are on, and the latest that have ended."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gvf import limits
+from gvf.engine.alarms.record import Alarm
+
+
+class AlarmLog:
+    """Any thread may read `on`, `count` and `watched`."""
+
+    def __init__(self) -> None:
+        self.on: dict[int, Alarm] = {}
+        """By id. A change of its keys replaces it."""
+        self.count = 0
+        """How many have ever begun, which is the latest id."""
+        self.watched: set[str] = set()
+        """The streams that are past their warm-up."""
+        self._ended: dict[int, Alarm] = {}
+        """In the order in which they ended."""
+        self._ids_on: dict[str, list[int]] = {}
+        self._news: dict[int, Alarm] | None = None
+
+    def listed(self) -> list[Alarm]:
+        return sorted([*self._ended.values(), *self.on.values()], key=lambda alarm: alarm.id)
+
+    def find(self, id: int) -> Alarm | None:
+        return self.on.get(id) or self._ended.get(id)
+
+    def on_for(self, stream: str) -> list[Alarm]:
+        return [self.on[id] for id in self._ids_on.get(stream, ())]
+
+    def has_stream(self, stream: str) -> bool:
+        """One that was dropped may still have alarms that ended."""
+        return any(alarm.stream == stream for alarm in self._ended.values())
+
+    def put(self, alarm: Alarm) -> None:
+        """A new one, or one in place of that with its id."""
+        before = self.find(alarm.id)
+        self.count = max(self.count, alarm.id)
+        if alarm.ending is None and before:
+            self.on[alarm.id] = alarm
+        elif alarm.ending is None:
+            self.on = self.on | {alarm.id: alarm}
+            self._ids_on.setdefault(alarm.stream, []).append(alarm.id)
+        else:
+            self._end(alarm)
+        if self._news is not None and (alarm.id in self._news or not before or _gist(before) != _gist(alarm)):
+            self._news[alarm.id] = alarm
+
+    def listen(self) -> None:
+        """Keeps changes until `news`. In a recovery nobody listens, and they would pile up."""
+        self._news = {}
+
+    def news(self) -> list[Alarm]:
+        news, self._news = self._news, None
+        return list(news.values()) if news else []
+
+    def store(self) -> dict[str, Any]:
+        alarms = [alarm._asdict() for alarm in (*self._ended.values(), *self.on.values())]
+        return {"count": self.count, "watched": sorted(self.watched), "alarms": alarms}
+
+    def restore(self, stored: Mapping[str, Any], streams: Collection[str]) -> None:
+        checked = _Stored.model_validate(stored)
+        for alarm in checked.alarms:
+            is_sound = math.isfinite(
+                alarm.reading + alarm.started_at + (alarm.ended_at or 0.0) + 0.0 * alarm.usual_move
+            )
+            if not (is_sound and 0 < alarm.id <= checked.count and (alarm.ending or alarm.stream in streams)):
+                raise ValueError("an alarm's numbers or its stream are not valid")
+            self.put(alarm)
+        self.count, self.watched = checked.count, set(checked.watched)
+
+    def _end(self, alarm: Alarm) -> None:
+        self._ended[alarm.id] = alarm
+        if len(self._ended) > limits.ENDED_ALARMS:
+            del self._ended[next(iter(self._ended))]
+        if was := self.on.get(alarm.id):
+            self.on = {id: other for id, other in self.on.items() if id != alarm.id}
+            self._ids_on[was.stream].remove(alarm.id)
+            if not self._ids_on[was.stream]:
+                del self._ids_on[was.stream]
+
+
+class _Stored(BaseModel):
+    count: int = Field(ge=0, lt=2**62)
+    watched: list[str]
+    alarms: list[Alarm]
+
+
+def _gist(alarm: Alarm) -> tuple[object, ...]:
+    return alarm.signal, alarm.index, alarm.kind, alarm.ending

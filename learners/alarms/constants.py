@@ -1,0 +1,115 @@
+"""The alarms' tunable numbers, each with what goes wrong without it. Times are in steps unless they say otherwise."""
+
+import numpy as np
+
+# The residuals, the channels, and the parts of z.
+LEVEL, OWN, JOINT = range(3)
+VIEWS = 3
+SPANS = np.array([1.0, 8.0, 32.0] * VIEWS + [16.0])
+"""With single steps alone, a shift that is small beside the noise is never seen."""
+CHANNELS = len(SPANS)
+CHANNELS_EACH = 3
+NOISE = CHANNELS - 1
+VIEW_OF = np.array([LEVEL] * 3 + [OWN] * 3 + [JOINT] * 3 + [OWN])
+SPEEDS = np.array([0.0, 1.0, 1 / 4, 1 / 32])
+"""How fast each part of z follows the reading, which is the first."""
+LAGS = len(SPEEDS)
+
+# Learning.
+WARM_UP = 400
+"""No sensor is judged sooner, since it has yet to show what it does."""
+MEMORY = 4000.0
+"""Were it short, a slow fault would be followed as a forecast follows it."""
+BATCH = 32
+QUARANTINE = 2 * BATCH
+"""A row is learned only if no alarm follows this soon. Otherwise the start of each fault would become normal."""
+BATCHES = 1 + QUARANTINE // BATCH
+ROWS_BEFORE_LIMITS = 64.0
+"""The residuals of a model with fewer rows are its own errors, and would stand as records for long."""
+STEPS_TO_ADAPT = 160.0
+"""Likewise after a change has been accepted, until rows from after it have been learned."""
+RIDGE = 1e-4
+RIDGE_PER_VALUE = 0.01
+"""The second is over the count of rows. Without them, signals that repeat each other leave no inverse."""
+STALE_SHARE = 1 / 32
+"""The joint model is inverted when this share of its rows is new. After every batch, that would be most of the cost."""
+LARGEST = 1e100
+"""The square of a larger reading would overflow the covariance, for good."""
+
+# Limits.
+SIGMAS = 4.0
+RECORD = 1.3
+"""A limit is so many RMS, or so many times the record. By RMS alone, heavy tails would raise alarms without end."""
+RECORD_STEPS = 10_000.0
+"""A record fades over so many, or one rough hour would blunt a sensor for ever."""
+WANDERINGS, FEW_ROWS = 12.0, 100.0
+"""A limit is doubled until it rests on this many of its channel's wanderings, and on so many rows more. A temperature
+that has only begun to drift would otherwise stay in alarm."""
+COUNTS = 1.5
+"""A limit is at least so many of a sensor's finest moves, or a coarse one would alarm at its last digit."""
+FIRST_MOVE = 0.05
+"""One that has never moved is taken to have this share of its reading as its finest move."""
+
+# Judging.
+RELEASE = 0.8
+HOLD = 10.0
+"""An alarm ends once all channels have been under this share of their limits for so long, or it would flicker."""
+CAP = 1.6
+"""A channel is kept to this many limits, or its average would hold the alarm on long after its cause."""
+RECURRING = 1.5
+"""An alarm that ends gives its channels up to this much more room. What recurs would otherwise alarm for ever."""
+CONTROL_RATE, LEAST_FACTOR, MOST_FACTOR = 0.1, 0.8, 4.0
+"""Unbounded, the common factor would make up alarms on a calm stream, and hide any fault on a rough one."""
+ACCEPT = 1000.0
+"""A change that lasts so long is normal. Otherwise one alarm would hide all later ones."""
+INVOLVED = 0.5
+"""A sensor whose level is at this share of its limit is taken to be part of the change, or it would alarm next."""
+SPIKE_SHARE = 0.5
+"""It is a spike if one residual is this share of them all, and noise if their signs leave less than this share."""
+
+# Causes.
+NOVEL = 1.5
+"""Limits grow with a cause's share of its own, times this. At 1, its effect would be over the limit half the time."""
+MOST_NOVELTY = 1e3
+NOVELTY_STEPS = 64.0
+"""That fades over so many, since effects last. Unbounded, a cause's first move would blind the alarms for good."""
+
+# Missing readings.
+SHORT_GAP = 8.0
+"""Over a longer gap a held reading is not learned from, since it would loosen the relations with the others."""
+LONG_GAP = 400.0
+"""After this, the others' relations are learned afresh without it, or they would never be learned again."""
+ERROR_MARGIN = 2.0
+"""A stand-in is taken to be off by so many of its usual errors. With 1, a third of all gaps would be off by more."""
+
+TOGETHER = 4.0
+"""Sensors that freeze within so many steps share an alarm, or a gateway that stalls would raise one for each."""
+
+# The rhythm of days.
+OCCASIONS = 8
+"""How many times of day each sensor remembers."""
+EARLY_SECONDS, LASTING_SECONDS = 1200.0, 1800.0
+"""What happened at some time may come this much sooner or later on another day. It is recorded for the second, since
+a fault that lasted all day would otherwise excuse any other."""
+REMEMBERED_DAYS = 15.0
+"""With fewer, a holiday would lose what happens once a week."""
+
+# Groups.
+MOST_TOGETHER = 64
+"""More signals are split into groups, as the cost grows with their square, and that of a fit with their cube."""
+GROUP_SENSORS, GROUP_CAUSES = 32, 16
+FILLED = 0.9
+"""Groups are left this full, or few sets of related sensors would fit into one whole."""
+SKETCH = 128
+"""Each signal's history is summed, with random signs, into so many numbers. With fewer, chance would decide groups."""
+NEIGHBOURS = 8
+RELATED = 0.25
+"""The least squared correlation that counts. Among a thousand sketches, chance reaches a third of this."""
+REGROUP_GAIN = 1.1
+"""New groups must hold this much more of it, since all relations are then learned afresh."""
+FIRST_GROUPINGS, REGROUP_ROWS = (128, 512, 2048), 4096
+"""After so many rows. With the first alone, a machine that began at rest would never get its groups."""
+MOST_IN_STEP = 16
+"""The fit of so few signals takes less time than starting a thread would."""
+MOST_FITS = 4
+"""At once. A fleet in lockstep would otherwise start a thread for each stream."""

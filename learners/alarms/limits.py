@@ -1,0 +1,82 @@
+"""Each channel's limit, from the sizes that it has had."""
+
+import math
+
+from gvf.learners.alarms import constants
+from gvf.learners.alarms.constants import BATCHES, CHANNELS, CHANNELS_EACH, JOINT, LEVEL, NOISE, SPANS, VIEW_OF, VIEWS
+from gvf.learners.alarms.tables import Normal, Tally
+from gvf.learners.kernel import Floats, flushed, in_place_kernel, part
+
+# The size of normal noise varies by this share of its mean.
+_SPREAD_OF_SIZES = 0.75
+# A channel that keeps more of its residual than this is taken to keep so much, or its limit would be infinite.
+_MOST_KEPT = 0.99
+_TINY = 1e-300
+
+
+@part
+def add_to(tally: Tally, normal: Normal, has_joint: bool) -> None:
+    for view in range(VIEWS if has_joint else JOINT):
+        tally.rows[view] += 1.0
+    for c in range(CHANNELS):
+        if has_joint or VIEW_OF[c] != JOINT:
+            size = abs(normal.channels[c])
+            tally.squares[c] += size * size
+            tally.peaks[c] = max(tally.peaks[c], size)
+
+
+@part
+def clear(tally: Tally, first_view: int) -> None:
+    for c in range(CHANNELS):
+        if VIEW_OF[c] >= first_view:
+            tally.rows[VIEW_OF[c]] = tally.squares[c] = tally.peaks[c] = 0.0
+
+
+@part
+def calibrate(normal: Normal, tally: Tally) -> None:
+    for view in range(VIEWS):
+        normal.calibrated[view] = min(normal.calibrated[view] + tally.rows[view], constants.MEMORY)
+    for c in range(CHANNELS):
+        rows = tally.rows[VIEW_OF[c]]
+        if rows:
+            square = normal.squares[c] + (tally.squares[c] - rows * normal.squares[c]) / normal.calibrated[VIEW_OF[c]]
+            normal.squares[c] = flushed(square)
+            normal.peaks[c] = flushed(max(normal.peaks[c] * (1.0 - rows / constants.RECORD_STEPS), tally.peaks[c]))
+
+
+@in_place_kernel
+def forget_joint(normal: Normal) -> None:
+    """Its joint model is about to be another."""
+    for batch in range(BATCHES):
+        clear(normal.tallies[batch], JOINT)
+    normal.calibrated[JOINT] = 0.0
+    for c in range(CHANNELS):
+        if VIEW_OF[c] == JOINT:
+            normal.channels[c] = normal.squares[c] = normal.peaks[c] = 0.0
+            normal.limits[c] = math.inf
+
+
+@in_place_kernel
+def allow(normal: Normal, sizes: Floats) -> None:
+    """Takes these sizes of a sensor's channels as normal."""
+    for c in range(CHANNELS):
+        normal.peaks[c] = max(normal.peaks[c], sizes[c])
+    set_limits(normal, True)
+
+
+@part
+def set_limits(normal: Normal, is_sensor: bool) -> None:
+    """However small a cause's first move, its effect may be any size, so its limits have no floor."""
+    finest = normal.finest if normal.finest < math.inf else constants.FIRST_MOVE * abs(normal.mean[0])
+    for c in range(CHANNELS):
+        view, span = VIEW_OF[c], SPANS[c]
+        if c == NOISE:
+            sigmas, slowness = 1.0 + _SPREAD_OF_SIZES * constants.SIGMAS / math.sqrt(2.0 * span), span / 2.0
+        else:  # The more of a residual that its slowest average keeps, the fewer independent values it has shown.
+            first, last = CHANNELS_EACH * view, CHANNELS_EACH * (view + 1) - 1
+            kept = min(normal.squares[last] / (normal.squares[first] + _TINY), _MOST_KEPT)
+            sigmas, slowness = constants.SIGMAS, max(SPANS[last] * kept / (1.0 - kept), span)
+        widening = 1.0 + (constants.WANDERINGS * slowness + constants.FEW_ROWS) / normal.calibrated[view]
+        usual = max(sigmas * math.sqrt(normal.squares[c]), constants.RECORD * normal.peaks[c], _TINY)
+        floor = constants.COUNTS * finest / (1.0 if view == LEVEL else math.sqrt(span))
+        normal.limits[c] = max(usual * widening, floor * is_sensor)

@@ -1,0 +1,117 @@
+"""The kernel that takes a stream's readings."""
+
+import math
+
+from gvf.learners.alarms import constants, judging, limits, readings, residuals, stuck
+from gvf.learners.alarms.constants import BATCH, BATCHES, JOINT, LAGS, LEVEL
+from gvf.learners.alarms.tables import GAP, Relations, Setting, Watch
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
+from gvf.learners.local_time import DAY, local_time
+from gvf.learners.records import Records
+from gvf.learners.screen.sensor import ALARMED, SOUND
+
+# Why the kernel has stopped.
+ALL_TAKEN, BATCH_FULL, ALARMS_CHANGED = range(3)
+
+
+@in_place_kernel
+def take_states(
+    states: Floats,
+    facts: Floats,
+    first: int,
+    is_learning: bool,
+    settings: Records,
+    sources: Records,
+    offsets: Floats,
+    work: Floats,
+    watches: Records,
+    normals: Records,
+    rows: Floats,
+    members: Indices,
+    groups: Records,
+    means: Floats,
+    covariances: Floats,
+    precisions: Floats,
+    blocks: Floats,
+) -> tuple[int, int, bool]:
+    """From state `first` on. With no `facts`, the one state is a start. The blamed reading gets the flaw `ALARMED`.
+
+    Gives the next state to take, why it stopped, and whether the stream's alarm is on.
+    """
+    setting, watch = settings[0], watches[0]
+    relations = Relations(members, groups, means, covariances, precisions, blocks)
+    for t in range(first, len(states)):
+        state, was_on = states[t], watch.on > 0.0
+        watch.steps += 1.0
+        watch.learned_steps += is_learning
+        _follow(watch, normals, relations, setting, sources, state, facts[t] if len(facts) else state[:0], work)
+        for k in range(len(normals) if is_learning else 0):
+            normals[k].age += not normals[k].gap
+
+        has_changed = watch.learned_steps > constants.WARM_UP and stuck.find_stuck(watch, normals[: setting.sensors])
+        if not has_changed:  # One change at a time, so that none is missed.
+            judging.judge(watch, normals, groups, setting, _time_of_day(watch, setting, state, offsets), is_learning)
+        if watch.on and 0 <= watch.finding.sensor < setting.sensors:
+            flaw = sources[watch.finding.sensor].column - setting.readings
+            state[flaw] = ALARMED if state[flaw] == SOUND else state[flaw]
+        if has_changed or was_on != (watch.on > 0.0):
+            return t + 1, ALARMS_CHANGED, watch.on > 0.0
+        if is_learning and not watch.on:
+            _keep(watch, normals, rows)
+            if watch.waiting % BATCH == 0:
+                return t + 1, BATCH_FULL, watch.on > 0.0
+    return len(states), ALL_TAKEN, watch.on > 0.0
+
+
+@part
+def _follow(
+    watch: Watch,
+    normals: Records,
+    relations: Relations,
+    setting: Setting,
+    sources: Records,
+    state: Floats,
+    facts: Floats,
+    work: Floats,
+) -> None:
+    for k in range(len(normals)):
+        normal, source = normals[k], sources[k]
+        x, flaw = readings.read(source, state, setting.readings, facts)
+        readings.follow(normal, x, flaw, source.period, not len(facts) and source.column >= 0)
+        residuals.find_own(normal)
+        if k >= setting.sensors:
+            residuals.average(normal.channels, normal)
+    judging.heed_causes(watch, normals, setting.sensors)
+    for g in range(len(relations.groups)):
+        if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS:
+            residuals.find_joint(relations, g, normals, setting.sensors, watch.novelty, work)
+    for k in range(setting.sensors):
+        residuals.average(normals[k].channels, normals[k])
+
+
+@part
+def _keep(watch: Watch, normals: Records, rows: Floats) -> None:
+    """Puts the row, and its channels' sizes, among those that wait to be learned."""
+    batch = (watch.oldest + watch.waiting // BATCH) % BATCHES
+    row = rows[batch * BATCH + watch.waiting % BATCH]
+    for k in range(len(normals)):
+        normal = normals[k]
+        for lag in range(LAGS):
+            row[k, lag] = normal.z[lag]
+        row[k, GAP] = normal.gap
+        if watch.waiting % BATCH == 0:
+            limits.clear(normal.tallies[batch], LEVEL)
+        if normal.resting > 0.0:
+            normal.resting -= 1.0
+        elif not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS:
+            limits.add_to(normal.tallies[batch], normal, normal.shares[JOINT] > 0.0)
+    watch.waiting += 1
+
+
+@part
+def _time_of_day(watch: Watch, setting: Setting, state: Floats, offsets: Floats) -> float:
+    """NaN where the warm-up spans a day, and so has shown all of it."""
+    time, seconds = watch.steps * setting.step_seconds, setting.step_seconds
+    if setting.clock >= 0 and math.isfinite(state[setting.clock]):
+        time, seconds = local_time(offsets, state[setting.clock]), state[setting.usual_step]
+    return time if seconds * constants.WARM_UP < DAY else math.nan

@@ -1,0 +1,226 @@
+"""What the alarms keep for each stream, and what they are told of the horde."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.learners.alarms import constants
+from gvf.learners.alarms.constants import BATCH, BATCHES, CHANNELS, LAGS, VIEWS
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.records import Record, Records, array
+from gvf.learners.state import Axis, Declarations, Declared, Scope
+
+# Kinds of alarm, and ways to end. Streams store these codes.
+SPIKE, SHIFT, NOISY, RELATION, STUCK = range(5)
+RECOVERED, BECAME_NORMAL, FROZE = range(3)
+GAP = LAGS
+"""A waiting row has z, and then for how many steps the reading has been missing."""
+
+
+class Source(Record):
+    """Where a signal is read. With neither a column nor a fact, it is 1 at the start of an episode, and else 0."""
+
+    column: int = -1
+    fact: int = -1
+    position: int = -1
+    """For a discrete action: it is 1 where the fact has this value."""
+    period: float
+
+
+class Setting(Record):
+    sensors: int
+    """The first so many signals. The rest are causes."""
+    readings: int
+    """How many values a state has in each of the screen's tables."""
+    rate: float
+    """New alarms for each step."""
+    clock: int = -1
+    usual_step: int = -1
+    """Where a state has these."""
+    step_seconds: float = math.nan
+    """Under a rate."""
+
+
+class Evidence(Record):
+    """What one sensor has done during the alarm that is on. The arrays of three are by residual."""
+
+    blamed: Floats = array(VIEWS)
+    """In how many steps it was furthest over."""
+    since: float
+    """The step of the alarm, from 1, at which it was first over a limit."""
+    total: Floats = array(VIEWS)
+    magnitude: Floats = array(VIEWS)
+    """The sums of its residuals, and of their sizes."""
+    largest: Floats = array(VIEWS)
+    reading: Floats = array(VIEWS)
+    """The largest residual, and the reading that had it."""
+    worst: Floats = array(CHANNELS)
+    """The largest size of each channel that was over its limit."""
+    uncapped: Floats = array(CHANNELS)
+    seen: Floats = array(CHANNELS)
+    """What the channels would be with no alarm, and their largest sizes."""
+
+
+class Occasion(Record):
+    """A time of day at which a sensor went over its limits."""
+
+    time: float = -math.inf
+    last: float = -math.inf
+    """The local time at which it first did, and last did."""
+    low: float
+    high: float
+    """How far its level went. The other residuals come from a model that is another by the next day."""
+
+
+class Tally(Record):
+    """The sizes of a signal's channels over one batch of waiting rows."""
+
+    rows: Floats = array(VIEWS)
+    squares: Floats = array(CHANNELS)
+    peaks: Floats = array(CHANNELS)
+
+
+class Normal(Record):
+    """What is normal for one signal, and where it stands."""
+
+    z: Floats = array(LAGS)
+    errors: Floats = array(LAGS)
+    """How far each of those may be off, since it stands in for readings that did not come."""
+    gap: float = math.inf
+    """For how many steps it has had no sound reading."""
+    sent: float = math.nan
+    repeats: float
+    """Its last reading as sent, and how often that has been the same."""
+    is_held_out: bool
+    """The screen has not believed that reading."""
+    is_frozen: bool
+    age: float
+    """Its readings since it began, or since a change in it was accepted."""
+    resting: float
+    """For how many more its channels are not to be learned from."""
+
+    count: float
+    mean: Floats = array(LAGS)
+    covariance: Floats = array(LAGS, LAGS)
+    weights: Floats = array(LAGS)
+    own_variance: float
+    """The own residual is weights·(z − mean), and has this variance."""
+    finest: float = math.inf
+    is_left_out: bool
+    """Of the joint model."""
+
+    residuals: Floats = array(VIEWS)
+    """In its unit."""
+    shares: Floats = array(VIEWS)
+    """How much of each counts. It is 0 where there is none."""
+    channels: Floats = array(CHANNELS)
+    tallies: Sequence[Tally] = array(BATCHES)
+    calibrated: Floats = array(VIEWS)
+    """How many rows the next two rest on."""
+    squares: Floats = array(CHANNELS)
+    peaks: Floats = array(CHANNELS)
+    limits: Floats = array(CHANNELS, initial=math.inf)
+
+    evidence: Evidence
+    occasions: Sequence[Occasion] = array(constants.OCCASIONS)
+    stopped: float = math.nan
+    stuck_at: float
+    """While it is frozen: the stream's step at which it stopped, and at what reading."""
+    is_stuck: bool
+    """It has an alarm of its own."""
+    rests_at: float = math.nan
+    """A reading at which it was acknowledged to stand."""
+
+
+class Finding(Record):
+    """What the alarm that is on, or that has just ended, is about."""
+
+    sensor: int = -1
+    kind: int
+    view: int
+    reading: float
+    expected: float
+    ending: int
+
+
+class Watch(Record):
+    """One for each stream."""
+
+    steps: float
+    learned_steps: float
+    """Those in which it was not paused."""
+    oldest: int
+    waiting: int
+    """The batch in which the rows that wait to be learned begin, and how many there are."""
+    learned_rows: int
+    factor: float = 1.0
+    novelty: float = 1.0
+    """Both multiply the limits."""
+    on: float
+    quiet: float
+    """For how many steps the alarm has been on, and no channel has been over."""
+    finding: Finding
+
+
+class Group(Record):
+    """Of signals with one joint model."""
+
+    count: float
+    fresh: float
+    """Its rows, and how many of those came since it was last inverted."""
+    rank: float = 1.0
+    """The mean of zᵀ·precision·z."""
+
+
+class Relations(NamedTuple):
+    """By group. Member m has the four columns from 4m on."""
+
+    members: Indices
+    """Its signals, and then -1."""
+    groups: Records
+    means: Floats
+    covariances: Floats
+    precisions: Floats
+    blocks: Floats
+    """For each member, the inverse of its own four columns of the precision."""
+
+
+class Shape(NamedTuple):
+    sensors: int
+    causes: int
+    """Without the start of an episode, which is the last signal, and in no group."""
+
+    @property
+    def is_split(self) -> bool:
+        return self.sensors + self.causes > constants.MOST_TOGETHER
+
+    @property
+    def groups(self) -> int:
+        return math.ceil(self.sensors / (constants.FILLED * constants.GROUP_SENSORS)) if self.is_split else 1
+
+    @property
+    def sensors_each(self) -> int:
+        return min(self.sensors, constants.GROUP_SENSORS) if self.is_split else self.sensors
+
+    @property
+    def members(self) -> int:
+        return self.sensors_each + (min(self.causes, constants.GROUP_CAUSES) if self.is_split else self.causes)
+
+
+def declare(shape: Shape) -> Declarations:
+    signals, groups = Axis("signals", shape.sensors + shape.causes + 1), Axis("groups", shape.groups)
+    members, columns, lags = Axis("members", shape.members), Axis("columns", LAGS * shape.members), Axis("lags", LAGS)
+    return {
+        "watch": Declared((Axis("one", 1),), Watch, Scope.STREAM),
+        "normals": Declared((signals,), Normal, Scope.STREAM),
+        "rows": Declared((Axis("rows", BATCHES * BATCH), signals, Axis("values", LAGS + 1)), scope=Scope.STREAM),
+        "sketches": Declared((signals, Axis("sums", constants.SKETCH * shape.is_split)), scope=Scope.STREAM),
+        "members": Declared((groups, members), np.int64, Scope.STREAM, -1),
+        "groups": Declared((groups,), Group, Scope.STREAM),
+        "means": Declared((groups, columns), scope=Scope.STREAM),
+        "covariances": Declared((groups, columns, columns), scope=Scope.STREAM),
+        "precisions": Declared((groups, columns, columns), scope=Scope.STREAM),
+        "blocks": Declared((groups, members, lags, lags), scope=Scope.STREAM),
+    }
