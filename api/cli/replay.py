@@ -26,6 +26,9 @@ def replay(
     log: flags.LogFile,
     spec: flags.Spec = None,
     sensors: flags.Sensors,
+    alarms: Annotated[
+        bool, typer.Option("--alarms", help="List where a sensor was unlike itself, as with `alarms: {}` in a spec.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write every row's predictions.")] = None,
     detail: Annotated[
         bool, typer.Option("--detail", help="Add each prediction's interval and trust to --out.")
@@ -47,7 +50,6 @@ def replay(
     from gvf.api.rendering import html_report, tables
     from gvf.api.rendering.predictions_file import PredictionsFile
     from gvf.client import connect
-    from gvf.horde import Horde
     from gvf.limits import check_name
     from gvf.offline.replay import Replay, feed
     from gvf.readers.transitions import Transitions
@@ -61,22 +63,16 @@ def replay(
                 with progress_bar("Waiting for the server"):
                     client.hordes()  # A wrong address or token is better found before the work.
             opened, plain = flags.log_and_spec(log, reading, sensors, spec)
-            # With a `model` alone there is nothing to score, but a snapshot or a server can still be taught.
-            only_teaches = (snapshot or horde) and not (out or report)
-            is_scored = not (only_teaches and plain.get("model") is not None and not plain.get("gvfs"))
-            learner = Replay(plain) if is_scored else Horde(plain)
-            transitions = Transitions(opened, plain)
-            write, result = None, {}
-            if out and isinstance(learner, Replay):
+            if alarms and plain.get("alarms") is None:
+                plain = plain | {"alarms": {}}
+            learner, transitions, write = Replay(plain), Transitions(opened, plain), None
+            if out:
                 file = files.enter_context(paths["--out"].open("w", encoding="utf-8", newline=""))
-                write = PredictionsFile(file, opened, learner.names, detail).write
+                write = PredictionsFile(file, opened, learner.names, detail, learner.spec.alarms is not None).write
             with progress_bar("Learning", opened.rows) as transitions.progress:
-                if isinstance(learner, Replay):
-                    result = learner.run(transitions, write)
-                else:
-                    feed(learner, transitions)
+                result = learner.run(transitions, write)
             result = {"log": transitions.account(is_users_spec=spec is not None), **result}
-            if report and isinstance(learner, Replay):
+            if report:
                 paths["--report"].write_text(html_report.render(result, learner, opened), encoding="utf-8")
             if snapshot:
                 learner.save(paths["--snapshot"])
@@ -92,8 +88,9 @@ def replay(
         print_json(result)
         return
     print_account(result["log"])
-    if is_scored:
-        tables.print_scores(result)
+    tables.print_scores(result)
+    if "alarms" in result:
+        tables.print_alarms(result, opened, learner.spec.time_zone)
     print_written(outputs.values())
     if horde is not None:
         typer.echo(f"Taught the horde {horde}.")

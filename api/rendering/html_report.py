@@ -1,6 +1,5 @@
 """The report of `gvf replay`: one page that needs no network."""
 
-import math
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gvf.api.rendering import tables
+from gvf.api.rendering.alarm_charts import alarms_part
+from gvf.api.rendering.rounding import rounded
 from gvf.api.rendering.templates import environment
 from gvf.api.rendering.text import account_lines, duration, printable
-from gvf.learners.kernel import Floats
 from gvf.learners.local_time import UTC
 from gvf.learners.outcomes import SUM
 from gvf.offline.replay import Replay
@@ -30,7 +30,9 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
     series, plots = horde.plots(), []
     for k, column in enumerate(horde.recent.columns.tolist()):
         gvfs[column]["plot"] = k + 1
-        plots.append({key: _rounded(values[:, k] * gvfs[column]["scale"]) for key, values in series.items()})
+        plots.append({key: rounded(values[:, k] * gvfs[column]["scale"]) for key, values in series.items()})
+    alarms, charts = alarms_part(result, horde.log_alarms.spans, log, horde.spec) if horde.log_alarms else (None, [])
+    axis = _axis(log, horde.recent.positions, horde.spec.time_zone or log.time_zone or UTC)
     return environment.get_template("report.html").render(
         result=result,
         gvfs=gvfs,
@@ -38,7 +40,8 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
         account=[*account_lines(result["log"]), *map(printable, result["notes"])],
         stream=printable(log.streams.names[log.streams.codes[-1]]) if log.streams else None,
         tables=tables,
-        data={"axis": _axis(log, horde.recent.positions, horde.spec.time_zone or log.time_zone or UTC), "plots": plots},
+        alarms=alarms,
+        data={"axis": axis, "plots": plots, "alarms": charts},
         vendored=lambda name: (vendor / name).read_text(encoding="utf-8"),
     )
 
@@ -70,11 +73,3 @@ def _axis(log: Log, positions: Any, zone: str) -> dict[str, Any]:
         start = np.nanmin(log.times()) if times[0] > 1e8 else 0.0
         return {"label": "Seconds", "is_date": False, "values": (times - start).round(6).tolist()}
     return {"label": "Row", "is_date": False, "values": (positions + 1).tolist()}
-
-
-def _rounded(values: Floats) -> list[float | None]:
-    """To four digits of the values' span, however large their offset."""
-    known = values[np.isfinite(values)].tolist()
-    span = max(known) - min(known) if known else 0.0
-    digits = 4 - math.ceil(math.log10(span)) if 0 < span < math.inf else 12
-    return [round(value, digits) if math.isfinite(value) else None for value in values.tolist()]

@@ -8,6 +8,7 @@ from typing import TextIO
 import numpy as np
 import orjson
 
+from gvf.errors import InvalidInput
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring import doubts
@@ -17,18 +18,20 @@ _TRUSTS = np.array(["good", "weak", "none"])
 
 
 class PredictionsFile:
-    """The predictions come first, then any details, then the row's stream and time. No number is an empty cell."""
+    """The predictions come first, then any details, and the row's stream, time and alarms. NaN is an empty cell."""
 
-    def __init__(self, file: TextIO, log: Log, names: Sequence[str], detail: bool) -> None:
+    def __init__(self, file: TextIO, log: Log, names: Sequence[str], detail: bool, has_alarms: bool) -> None:
+        if not (names or has_alarms):
+            raise InvalidInput("--out: the spec has no GVFs and no `alarms`, so there is nothing to write")
         self._file, self._log, self._detail = file, log, detail
         self._streams = np.array([_line([name or " "]) for name in log.streams.names]) if log.streams else None
         header = [*names, *(f"{name}:{part}" for name in names for part in ("low", "high", "trust") if detail)]
-        for name, is_there in (("stream", log.streams is not None), ("time", log.has_seconds)):
+        for name, is_there in (("stream", log.streams is not None), ("time", log.has_seconds), ("alarms", has_alarms)):
             header += [f"log:{name}" if name in names else name] if is_there else []
         file.write(_line(header) + "\n")
 
-    def write(self, positions: Indices, answers: Floats) -> None:
-        log, parts = self._log, [_numbers(answers[:, VALUE])]
+    def write(self, positions: Indices, answers: Floats, alarms: list[list[int]] | None) -> None:
+        log, parts = self._log, [_numbers(answers[:, VALUE])] if answers.size else []
         if self._detail:
             is_none = np.isnan(answers[:, VALUE]) | (answers[:, DOUBT] >= doubts.NO_ANSWER)
             trusts = _TRUSTS[np.where(is_none, 2, answers[:, DOUBT] != doubts.NONE)]
@@ -38,6 +41,8 @@ class PredictionsFile:
             parts.append(self._streams[log.streams.codes[positions]].tolist())
         if log.has_seconds:
             parts.append(_numbers(log.times(positions)[:, None]))
+        if alarms is not None:
+            parts.append([" ".join(map(str, ids)) for ids in alarms])
         lines = map(",".join, zip(*parts, strict=True))
         self._file.write("\n".join(line or '""' for line in lines) + "\n")
 

@@ -1,4 +1,4 @@
-const { axis, plots } = JSON.parse(document.getElementById("data").textContent);
+const { axis, plots, alarms } = JSON.parse(document.getElementById("data").textContent);
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(name);
 const number = (value) => (value == null ? "-" : String(+value.toPrecision(7)));
 const line = (label, name, more) => ({ label, stroke: colour(name), width: 1.5, value: (_, v) => number(v), ...more });
@@ -16,27 +16,53 @@ function range(plot) {
   return (_, min, max) => uPlot.rangeNum(Math.max(min, 1.5 * low - high / 2), Math.min(max, 1.5 * high - low / 2), 0.05, true);
 }
 
-document.querySelectorAll(".plot").forEach((box, k) => {
-  const plot = plots[k];
+function draw(box, x, series, columns, { y = {}, ...more }) {
   const options = {
     width: box.clientWidth,
     height: 220,
-    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1e3), axis.zone),
-    scales: { x: { time: axis.is_date }, y: { range: range(plot) } },
-    axes: [ruler, { ...ruler, size: 76, values: (_, ticks) => ticks.map(number) }],
-    series: [
-      { label: axis.label },
-      edge("High"),
-      edge("Low"),
-      line("What happened", "--outcome", { spanGaps: false }),
-      line("Predicted", "--accent"),
-      line("Last reading", "--naive", { width: 1, show: false }),
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1e3), x.zone),
+    scales: { x: { time: x.is_date }, y },
+    axes: [
+      { ...ruler, ...(x.has_no_day && { values: "{HH}:{mm}:{ss}", space: 80 }) },
+      { ...ruler, size: 76, values: (_, ticks) => ticks.map(number) },
     ],
-    bands: [{ series: [1, 2], fill: colour("--band") }],
+    series: [{ label: x.label, ...(x.has_no_day && { value: "{HH}:{mm}:{ss}" }) }, ...series],
+    ...more,
   };
-  const chart = new uPlot(options, [axis.values, plot.high, plot.low, plot.return, plot.prediction, plot.last_reading], box);
+  const chart = new uPlot(options, [x.values, ...columns], box);
   new ResizeObserver(() => chart.setSize({ width: box.clientWidth, height: options.height })).observe(box);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.redraw());
+}
+
+// However brief an alarm is, its shade is wide enough to see.
+function shade(chart, marked) {
+  const { ctx, bbox } = chart;
+  const [from, to] = marked.map((x) => chart.valToPos(x, "x", true));
+  const left = Math.max(from - 2, bbox.left);
+  const right = Math.min(to + 2, bbox.left + bbox.width);
+  ctx.save();
+  ctx.fillStyle = colour("--alarm")();
+  ctx.fillRect(left, bbox.top, Math.max(right - left, 0), bbox.height);
+  ctx.restore();
+}
+
+document.querySelectorAll(".alarm").forEach((box, k) => {
+  const alarm = alarms[k];
+  const hooks = { drawClear: [(chart) => shade(chart, alarm.marked)] };
+  draw(box, alarm.axis, [line(alarm.label, "--accent")], [alarm.readings], { hooks });
+});
+
+document.querySelectorAll(".plot").forEach((box, k) => {
+  const plot = plots[k];
+  const series = [
+    edge("High"),
+    edge("Low"),
+    line("What happened", "--outcome", { spanGaps: false }),
+    line("Predicted", "--accent"),
+    line("Last reading", "--naive", { width: 1, show: false }),
+  ];
+  const columns = [plot.high, plot.low, plot.return, plot.prediction, plot.last_reading];
+  draw(box, axis, series, columns, { y: { range: range(plot) }, bands: [{ series: [1, 2], fill: colour("--band") }] });
 });
 
 const headings = [...document.querySelectorAll("#errors thead th")];

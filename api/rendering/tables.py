@@ -8,7 +8,9 @@ from typing import Any
 import typer
 from rich.cells import cell_len
 
+from gvf.api.rendering import alarm_list
 from gvf.api.rendering.text import listed, printable
+from gvf.readers.log import Log
 
 Result = Mapping[str, Any]
 NAIVE_NAMES = {
@@ -51,6 +53,8 @@ def legend(result: Result) -> str:
 
 def verdict(result: Result) -> str:
     summary = result["summary"]
+    if not result["gvfs"]:
+        return "The spec has no GVFs, so nothing was predicted."
     if not summary["compared"]:
         return "No prediction could be compared with the naive predictors."
     wins = f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions"
@@ -74,9 +78,22 @@ def print_scores(result: Result) -> None:
     )
     if len(rows) > 1:
         rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in columns), ""])
-    _print_table(["Prediction", *columns.values(), "Best naive"], rows)
-    typer.echo(f"{legend(result)}\n{verdict(result)}")
+    if rows:
+        _print_table(["Prediction", *columns.values(), "Best naive"], rows)
+        typer.echo(legend(result))
+    if rows or "alarms" not in result:
+        typer.echo(verdict(result))
     _print_notes(result)
+
+
+def print_alarms(result: Result, log: Log, spec_zone: str | None) -> None:
+    shown, lines = alarm_list.longest(result["alarms"], _MOST_ROWS), [alarm_list.headline(result)]
+    if shown:
+        columns = alarm_list.columns(shown, log, alarm_list.zone_of(log, spec_zone))
+        _print_table(list(columns), [list(row) for row in zip(*columns.values(), strict=True)], len(columns))
+    if len(shown) < len(result["alarms"]):
+        lines.append(f"The {len(shown)} longest are listed, and --json has them all.")
+    typer.echo("\n".join([*lines, *alarm_list.caveats(result)]))
 
 
 def print_ranking(result: Result) -> None:

@@ -7,12 +7,13 @@ import numpy as np
 import psutil
 
 from gvf.engine.intake.batch import WATCHED, Wanted
-from gvf.errors import InvalidInput, TooLarge
+from gvf.errors import TooLarge
 from gvf.horde import Horde
 from gvf.interface import BaseHorde
 from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
+from gvf.offline.alarms import LogAlarms
 from gvf.offline.batches import batch_of, stream_names, with_futures, with_streams
 from gvf.offline.futures import LogFutures
 from gvf.offline.horizons import HorizonScore
@@ -33,8 +34,8 @@ from gvf.spec.plant_model import known_ahead
 from gvf.spec.source import SpecSource
 from gvf.spec.validation import validate_spec
 
-Write = Callable[[Indices, Floats], None]
-"""Is given some rows' positions in the log, and their answers: [rows, `DETAIL_ROWS`, GVFs]."""
+Write = Callable[[Indices, Floats, list[list[int]] | None], None]
+"""Is given some rows' positions in the log, their answers as [rows, `DETAIL_ROWS`, GVFs], and their alarms' ids."""
 
 _BATCH_VALUES = 50_000
 _REQUEST_ROWS = 200
@@ -47,21 +48,20 @@ class Replay(Horde):
         compiled = self._engine.state.compiled
         self.spec: HordeSpec = compiled.spec
         self.names = compiled.names
-        if not self.names:
-            advice = "; to teach its `model`, give only --snapshot or --horde" if self.spec.model else ""
-            raise InvalidInput(f"gvfs: the spec has none, so there is nothing to predict{advice}")
         self._check_memory(streams=1)
         self._subjects, self._periods = Subjects(self.spec), compiled.questions.scored["period"][compiled.columns]
         self._horizons: dict[int, HorizonScore] = {}
 
     def run(self, transitions: Transitions, write: Write | None = None, is_seasonal: bool = True) -> dict[str, Any]:
-        """Learns from the whole log, and returns the scores. Those of the seasonal naive forecasts take disk space."""
+        """Learns from the whole log, and returns the scores and alarms. The seasonal scores take disk space."""
         log, streams, periods = transitions.log, stream_names(transitions), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
         timeline = timeline_of(log, self.spec) if is_seasonal else None
         seasonal = SeasonalScores(timeline, [target_of(gvf) for gvf in self.spec.gvfs], periods)
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
+        raised = self._engine.state.alarms
+        self.log_alarms = LogAlarms(transitions, raised) if raised else None
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
@@ -74,15 +74,18 @@ class Replay(Horde):
             for column, horizon in self._horizons.items():
                 places = np.where(messages.is_new_row & bool(horizon.plotted.size), slots, -1)
                 seasonal.take(column, horizon.take(steps, column, places))
+            alarms = self.log_alarms.take(messages) if self.log_alarms else None
             if write:
-                write(messages.position[messages.is_new_row], answers[messages.is_new_row])
-        measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs]))
+                write(messages.position[messages.is_new_row], answers[messages.is_new_row], alarms)
+        measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs], bool))
         for column, horizon in self._horizons.items():
             for key, value in horizon.summary().items():
                 measured[key][column] = value
         labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
         result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured | seasonal.summary(), labels)}
         result["notes"] = [*self._futures.notes(), *fault_notes(self.info()["faults"])]
+        if self.log_alarms:
+            result |= self.log_alarms.finish()
         # A robot that goes on from here must not have its first reading joined to the log's last.
         for stream in streams:
             self.drop_stream(stream)
@@ -95,7 +98,7 @@ class Replay(Horde):
     def _check_memory(self, streams: int) -> None:
         needed, free = self._engine.bytes_needed(None, streams, streams), psutil.virtual_memory().available
         if needed > free:
-            raise TooLarge(f"{len(self.names):,} GVFs need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
+            raise TooLarge(f"the horde needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
 
     def _learn(self, transitions: Transitions, messages: Messages, rows_left: Indices) -> tuple[Steps, Floats]:
         state = self._engine.state

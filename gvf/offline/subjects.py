@@ -19,8 +19,8 @@ class Subjects:
                 self._columns[name] = range(width, width := width + (signal.size or 1))
         sources = [sorted({k for part in _parts(gvf) for k in self._sources(part)}) for gvf in spec.gvfs]
         # A GVF that reads no signal gets a last column, which is never held.
-        self._read = np.concatenate([own or [width] for own in sources])
-        self._starts = np.cumsum([0, *(len(own) or 1 for own in sources[:-1])])
+        self._read = np.array([k for own in sources for k in own or [width]], np.int64)
+        self._starts = np.cumsum([0, *(len(own) or 1 for own in sources)])[:-1]
 
     def are_held(self, messages: Messages) -> Mask:
         """[messages, GVFs]: where none of the readings that the GVF is about is new."""

@@ -152,7 +152,7 @@ def test_a_bad_row_leaves_old_outputs_and_the_server_as_they_were(cli, server, n
         ("replay log.csv --gamma 1", "--gamma: expected"),
         ("replay log.csv --gamma 0.5 --spec spec.json", "not both"),
         ("replay log.csv --ignore xx", "did you mean 'x'"),
-        ("replay log.csv --spec spec.json", "nothing to predict"),
+        ("replay log.csv --spec spec.json --out a", "nothing to write"),
     ],
 )
 def test_a_wrong_command_is_refused_and_harms_nothing(cli, waves, words, message):
@@ -260,3 +260,9 @@ def test_a_spec_with_only_a_model_teaches_a_snapshot(cli):
     horde.refit()
     horde.step({"x": 1.0})  # The stream has no past, and this plant needs none.
     assert horde.simulate([[0.2, 0.8]])[0]["signals"]["x"]["value"] == pytest.approx([0.7, 1.15], abs=0.01)
+
+
+def test_a_spec_with_no_gvfs_is_replayed_and_says_so(cli, waves):
+    write_spec([])
+    assert "nothing was predicted" in cli("replay", "log.csv", "--spec", "spec.json", "--report", "report.html")
+    assert "nothing was predicted" in Path("report.html").read_text()
