@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from gvf.api import websocket
 from gvf.api.access import AccessControl
 from gvf.api.http import (
+    alarms,
     analysis,
     dashboard,
     events,
@@ -61,8 +62,8 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
     app.state.supervisor, app.state.metrics = supervisor, build_metrics(supervisor.registry)
     app.state.data_plane = DataPlane(supervisor)
     app.state.control_plane = ControlPlane(app.state.data_plane)
-    api = (hordes, transitions, events, websocket, gvfs, plans, policies, analysis, storage, operations, removals)
-    for routes in (*api, dashboard):
+    api = (hordes, transitions, events, websocket, gvfs, alarms, plans, policies, analysis, storage, operations)
+    for routes in (*api, removals, dashboard):
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     install_handlers(app)

@@ -16,6 +16,7 @@ _SECTIONS = {
     "hordes": "A horde is one robot's questions, and all that it has learned.",
     "learning": "Steps in, and answers out. After the example's few steps, an answer says that it needs more.",
     "gvfs": "A GVF is one question.",
+    "alarms": "When a stream is unlike itself. The example has too few steps for one, so acknowledging gives 404.",
     "plans": "What would follow if these actions were taken. The example has too few steps for an answer.",
     "policies": "Acting by a policy, and improving a searched one.",
     "analysis": "Questions about logged episodes.",

@@ -54,6 +54,7 @@ class Spec(HordeSpec):
             "signals": {"front": {"range": [0, 5], "unit": "m"}},
             "actions": {"size": 1},
             "model": {},
+            "alarms": {},
             "behavior": {"kind": "gaussian", "mean": 0.5, "std": 0.2},
             "policies": {
                 "slow": {"kind": "gaussian", "mean": 0.3, "std": 0.1},
@@ -226,6 +227,7 @@ class Latest(BaseModel):
 class StreamInfo(BaseModel):
     seq: int | None
     updated_at: float | None
+    watched: bool | None = Field(None, description="Where the spec has `alarms`: false until they can begin.")
 
 
 class StreamFaults(BaseModel):

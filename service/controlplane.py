@@ -1,4 +1,4 @@
-"""What people ask of a server: managing hordes, GVFs and policies, simulating plans, analysing logs, and saving."""
+"""What people ask of a server: managing hordes, GVFs, policies and alarms, simulating, analysing, and saving."""
 
 import asyncio
 import math
@@ -17,6 +17,7 @@ from gvf.analysis.worker import Analysis, run_apart
 from gvf.engine.answering.reports import describe_horde
 from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import AnyEngine
+from gvf.engine.intake.parse import check_keys
 from gvf.engine.refitting import Refit
 from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
@@ -30,6 +31,7 @@ from gvf.service.observability import views
 _T = TypeVar("_T")
 Report = dict[str, Any]
 _REFIT_LOOK_SECONDS = 0.05
+_ACKNOWLEDGE_KEYS = dict.fromkeys(["id"]).keys()
 
 
 class ControlPlane:
@@ -73,6 +75,13 @@ class ControlPlane:
 
     async def discard_set_aside(self, horde: str) -> None:
         await self._run(horde, lambda engine: engine.discard_set_aside())
+
+    async def alarms(self, horde: str, stream: str | None) -> list[Report]:
+        return await self._run(horde, lambda engine: engine.alarms(stream))
+
+    async def acknowledge(self, horde: str, request: Any) -> None:
+        alarm: Any = check_keys("request", request, _ACKNOWLEDGE_KEYS).get("id")
+        await self._run(horde, lambda engine: engine.acknowledge(alarm))
 
     async def gvfs(self, horde: str, offset: int, limit: int) -> Report:
         def page(engine: AnyEngine) -> Report:

@@ -7,7 +7,9 @@ from typing import Any, Protocol, TypeVar
 
 from gvf import limits
 from gvf.engine.engine import AnyEngine
+from gvf.errors import Busy
 from gvf.replies import Reply
+from gvf.service.alarm_subscriptions import AlarmSubscription
 from gvf.service.events import read_events, view_of
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
@@ -57,7 +59,7 @@ class DataPlane:
     async def subscribe(
         self, horde: str, gvfs: Sequence[str], stream: str | None, detail: bool
     ) -> AsyncIterator[Subscription]:
-        runner = await self.runner(horde)
+        runner = _with_room_to_subscribe(await self.runner(horde))
 
         async def read(wanted: list[tuple[str, View]]) -> Events:
             return await in_turn(runner, lambda engine: read_events(engine, wanted))
@@ -69,6 +71,16 @@ class DataPlane:
             yield subscription
         finally:
             runner.subscriptions.remove(subscription)
+
+    @asynccontextmanager
+    async def subscribe_alarms(self, horde: str, stream: str | None) -> AsyncIterator[AlarmSubscription]:
+        runner = _with_room_to_subscribe(await self.runner(horde))
+        subscription = runner.alarm_subscriptions.add(stream and limits.check_name("stream", stream))
+        try:
+            await in_turn(runner, lambda engine: subscription.begin(engine.alarms(None)))
+            yield subscription
+        finally:
+            runner.alarm_subscriptions.remove(subscription)
 
     async def registry(self) -> Registry:
         """A request that comes while the server compiles or recovers waits, rather than fails."""
@@ -85,6 +97,12 @@ class DataPlane:
 
     async def run(self, horde: str, job: Callable[[AnyEngine], _T]) -> _T:
         return await in_turn(await self.runner(horde), job)
+
+
+def _with_room_to_subscribe(runner: HordeRunner) -> HordeRunner:
+    if runner.subscribers >= limits.SUBSCRIBERS:
+        raise Busy(f"the horde has {limits.SUBSCRIBERS:,} subscribers, which is the limit")
+    return runner
 
 
 async def in_turn(runner: HordeRunner, job: Callable[[AnyEngine], _T]) -> _T:

@@ -38,11 +38,11 @@ def read_events(engine: AnyEngine, wanted: list[tuple[str, View]]) -> Events:
             encoded[stream, view] = None
         else:
             sent[view] += len(event["predictions"]) * (DETAIL_ROWS if view.detail else 1)
-            encoded[stream, view] = _one_line(orjson.dumps(event))
+            encoded[stream, view] = one_line(orjson.dumps(event))
     return Events(encoded, ended, time.thread_time() - started)
 
 
-def _one_line(encoded: bytes) -> bytes:
+def one_line(encoded: bytes) -> bytes:
     """JSON may hold these characters bare, but subscribers that use Python's `splitlines` would cut the event there."""
     for character in "" if encoded.isascii() else "\x85\u2028\u2029":
         encoded = encoded.replace(character.encode(), b"\\u%04x" % ord(character))

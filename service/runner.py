@@ -17,7 +17,9 @@ from gvf.engine.protocols import HordeState
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
 from gvf.replies import Reply
+from gvf.service.alarm_subscriptions import AlarmSubscriptions
 from gvf.service.backend import Backend
+from gvf.service.observability.alarms import UnloggedAlarms
 from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
@@ -41,6 +43,7 @@ class HordeRunner(Keeper):
         self.storing = threading.RLock()
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.subscriptions, self.recorder = Subscriptions(), Recorder()
+        self.alarm_subscriptions, self.unlogged_alarms = AlarmSubscriptions(), UnloggedAlarms()
         self.step_seconds = Timings()
         self.request_seconds = Timings()
         """Each submitted request, from joining the queue to being done."""
@@ -58,6 +61,10 @@ class HordeRunner(Keeper):
         self._senders = AnonymousSenders()
         self._queue_lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
+
+    @property
+    def subscribers(self) -> int:
+        return len(self.subscriptions) + len(self.alarm_subscriptions)
 
     def reserve(self, total_bytes: int) -> None:
         self.backend.budget.reserve(self, total_bytes)
@@ -87,6 +94,10 @@ class HordeRunner(Keeper):
 
     def renewed(self, streams: Iterable[str]) -> None:
         self.subscriptions.publish(streams)
+
+    def alarmed(self, alarms: list[dict[str, Any]]) -> None:
+        self.alarm_subscriptions.publish(alarms)
+        self.unlogged_alarms.note(alarms)
 
     def submit(self, job: Callable[[AnyEngine], _T]) -> Future[_T]:
         """Run a user's request in its turn, unless too many are waiting."""
@@ -125,6 +136,7 @@ class HordeRunner(Keeper):
         self._set_engine(self.backend.engine(state, self, self.journal))
         self._fit_seconds = state.learning.fit_seconds
         self.may_await_fit = state.compiled.model is not None
+        self.unlogged_alarms = UnloggedAlarms(state.alarms.on if state.alarms else ())
 
     def serve_awaited(self) -> None:
         """Puts an awaited fit in use if it has finished, and does not wait for one that has not."""
@@ -163,6 +175,7 @@ class HordeRunner(Keeper):
 
     def _set_engine(self, engine: AnyEngine | None) -> None:
         old, self.engine = self.engine, engine
+        self.alarm_subscriptions.end()  # Another state has other alarms, which a new subscription lists.
         if old:
             self.backend.free(old.state)
 

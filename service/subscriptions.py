@@ -15,8 +15,7 @@ from typing import NamedTuple
 
 import structlog
 
-from gvf import limits
-from gvf.errors import Busy, GvfError
+from gvf.errors import GvfError
 
 _SHARE_OF_TIME = 0.04
 _LONGEST_REST_SECONDS = 1.0
@@ -126,8 +125,6 @@ class Subscriptions:
                 sender.get_loop().call_soon_threadsafe(self._end_all)
 
     def add(self, view: View, stream: str | None, read: Read) -> Subscription:
-        if len(self._subscribers) >= limits.SUBSCRIBERS:
-            raise Busy(f"the horde has {limits.SUBSCRIBERS:,} subscribers, which is the limit")
         self._subscribers.add(subscription := Subscription(view, stream, self._wake.set))
         self._sender = self._sender or asyncio.create_task(self._keep_sending(read))
         return subscription

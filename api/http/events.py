@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from gvf.api.names import HordeName
 from gvf.api.planes import data_plane
+from gvf.service.alarm_subscriptions import AlarmSubscription
 from gvf.service.dataplane import DataPlane
 from gvf.service.subscriptions import Subscription
 
@@ -19,28 +20,29 @@ SCOPE_KEY = "gvf.subscription"
 _MEDIA_TYPE = "text/event-stream"
 _HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}  # nginx would hold events back.
 _HEARTBEAT_SECONDS = 4.0
+_Either = Subscription | AlarmSubscription
+EVENTS: dict[int | str, dict[str, Any]] = {200: {"content": {_MEDIA_TYPE: {}}}}
+Limit = Annotated[int | None, Query(ge=1, le=10**9, examples=[1])]  # `/docs` waits for the end.
 
 
-@router.get("/events", response_class=Response, responses={200: {"content": {_MEDIA_TYPE: {}}}})
+@router.get("/events", response_class=Response, responses=EVENTS)
 async def subscribe(
     request: Request,
     horde: HordeName,
     gvfs: Annotated[list[str] | None, Query()] = None,
     stream: str = "",
     detail: bool = False,
-    limit: Annotated[int | None, Query(ge=1, le=10**9, examples=[1])] = None,  # `/docs` waits for the end.
+    limit: Limit = None,
 ) -> Response:
     """Each stream's latest `{"stream", "predictions", "updated_at"}`, and then its new ones, up to `limit` in all."""
     plane = data_plane(request)
-    return _EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, detail), limit)
+    return EventStream(plane, plane.subscribe(horde, gvfs or (), stream or None, detail), limit)
 
 
-class _EventStream(Response):
+class EventStream(Response):
     """Holds the subscription for exactly as long as the response lasts."""
 
-    def __init__(
-        self, plane: DataPlane, subscribing: AbstractAsyncContextManager[Subscription], limit: int | None
-    ) -> None:
+    def __init__(self, plane: DataPlane, subscribing: AbstractAsyncContextManager[_Either], limit: int | None) -> None:
         super().__init__()
         self._plane, self._subscribing, self._limit = plane, subscribing, limit
 
@@ -51,7 +53,7 @@ class _EventStream(Response):
             await StreamingResponse(lines, 200, _HEADERS, _MEDIA_TYPE)(scope, receive, send)
 
 
-async def _lines(plane: DataPlane, subscription: Subscription, left: int | None) -> AsyncIterator[bytes]:
+async def _lines(plane: DataPlane, subscription: _Either, left: int | None) -> AsyncIterator[bytes]:
     yield b": subscribed\n\n"  # Some proxies send no headers before the first byte of the body.
     while not subscription.has_ended and left != 0:
         events = (await subscription.next_events(_HEARTBEAT_SECONDS))[:left]

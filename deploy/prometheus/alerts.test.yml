@@ -145,6 +145,33 @@ tests:
           - exp_labels: {horde: full, severity: critical}
             exp_annotations: {summary: "full is unavailable, or its store cannot be written. The server's log says why."}
 
+  - name: alarm on
+    interval: 1m
+    input_series:
+      - {series: 'gvf_alarm{horde="h", stream="pump", signal="flow", kind="spike"}', values: _ 1 stale}
+      - {series: 'gvf_alarm{horde="h", stream="pump", signal="flow", kind="shift"}', values: _ _ 1 1 stale}
+      - {series: 'gvf_alarm{horde="h", stream="a blip", signal="flow", kind="spike"}', values: _ _ 1 stale}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: GvfAlarmOn
+        exp_alerts:
+          - exp_labels: {horde: h, stream: pump, signal: flow, severity: warning}
+            exp_annotations: {summary: "The stream pump of h is unlike itself, in flow."}
+      - {eval_time: 4m, alertname: GvfAlarmOn}
+
+  - name: alarm began
+    interval: 1m
+    input_series:
+      - {series: 'gvf_alarms_total{horde="ill"}', values: 0x3 1x10}
+      - {series: 'gvf_alarms_total{horde="ill long ago"}', values: 7x14}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: GvfAlarmBegan
+        exp_alerts:
+          - exp_labels: {horde: ill, severity: info}
+            exp_annotations: {summary: An alarm of ill began in the last five minutes. Its list of alarms says why.}
+      - {eval_time: 10m, alertname: GvfAlarmBegan}
+
   - name: changes set aside
     interval: 1m
     input_series:

@@ -41,6 +41,21 @@ groups:
         annotations:
           summary: "A sensor of {{ $labels.horde }} gives readings that are left out. The server's log names it."
 
+      # A false alarm soon ends, so this waits. Its kind may change while it is on, which must not start the wait again.
+      - alert: GvfAlarmOn
+        expr: sum without (kind) (gvf_alarm) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The stream {{ $labels.stream }} of {{ $labels.horde }} is unlike itself, in {{ $labels.signal }}."
+
+      # Also for one that began and ended between two scrapes.
+      - alert: GvfAlarmBegan
+        expr: increase(gvf_alarms_total[5m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "An alarm of {{ $labels.horde }} began in the last five minutes. Its list of alarms says why."
+
       # Off-policy traces come in spikes, so medians are compared. Prometheus 3 stores the quantile 1 as 1.0.
       - alert: GvfTraceBlowingUp
         expr: |

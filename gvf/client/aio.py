@@ -175,6 +175,8 @@ class AsyncHorde(_Async[RemoteHorde]):
     policy = _awaited(RemoteHorde.policy)
     improve = _awaited(RemoteHorde.improve)
     rollback = _awaited(RemoteHorde.rollback)
+    alarms = _awaited(RemoteHorde.alarms)
+    acknowledge = _awaited(RemoteHorde.acknowledge)
     pause = _awaited(RemoteHorde.pause)
     resume = _awaited(RemoteHorde.resume)
     drop_stream = _awaited(RemoteHorde.drop_stream)
@@ -195,6 +197,9 @@ class AsyncHorde(_Async[RemoteHorde]):
         self, gvfs: Sequence[str] | None = None, stream: str | None = None, detail: bool = False
     ) -> AsyncSubscription:
         return AsyncSubscription(lambda: self._blocking.subscribe(gvfs, stream, detail))
+
+    def subscribe_alarms(self, stream: str | None = None) -> AsyncSubscription:
+        return AsyncSubscription(lambda: self._blocking.subscribe_alarms(stream))
 
 
 class AsyncFeed(_Async[Feed]):

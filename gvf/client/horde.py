@@ -19,7 +19,7 @@ from gvf.client.deadlines import seconds_until
 from gvf.client.feed import Feed
 from gvf.client.forks import ForkAware
 from gvf.client.run import Run
-from gvf.client.subscription import Subscription
+from gvf.client.subscription import OfAlarms, OfPredictions, Subject, Subscription
 from gvf.client.transport import Transport, segment
 from gvf.errors import Conflict, InvalidInput, Unavailable, expected
 from gvf.interface import BaseHorde
@@ -70,11 +70,14 @@ class RemoteHorde(BaseHorde, ForkAware):
             if isinstance(gvfs, str) or not (names := [check_name("gvfs", name) for name in gvfs]):
                 raise expected("gvfs", "a list of one or more GVF names", gvfs)
             query["gvfs"] = names
-        if stream is not None:
-            query["stream"] = check_name("stream", stream)
-        self._opened.add(subscription := Subscription(self._transport, f"{self._path}/events", query))
-        self._on_open(subscription)
-        return subscription
+        return self._subscribe("/events", query | _only(stream), OfPredictions)
+
+    def subscribe_alarms(self, stream: str | None = None) -> Subscription:
+        """The alarms that are on, and then each one as it begins, changes or ends. It needs only the read-only token.
+
+        An alarm is on while its `ending` is None. What happens while the connection is lost comes when it is back.
+        """
+        return self._subscribe("/alarms/events", _only(stream), OfAlarms)
 
     def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
         predictions: Predictions = self._request("GET", "/predictions", stream=stream, detail=detail)["predictions"]
@@ -122,6 +125,12 @@ class RemoteHorde(BaseHorde, ForkAware):
         while not (reply := self._request("POST", "/refit", **query))["done"]:
             query["ticket"] = reply["ticket"]
 
+    def alarms(self, stream: str | None = None) -> list[dict[str, Any]]:
+        return list(self._request("GET", "/alarms", **_only(stream))["alarms"])
+
+    def acknowledge(self, id: int) -> None:
+        self._request("POST", "/alarms/acknowledge", wire.plain({"id": id}))
+
     def pause(self) -> None:
         self._request("POST", "/pause")
 
@@ -140,6 +149,11 @@ class RemoteHorde(BaseHorde, ForkAware):
     def _after_fork(self) -> None:
         self._lock, self._seqs = threading.RLock(), self._run.seqs
         self._channel = Channel(self._transport, f"{self._path}/stream")
+
+    def _subscribe(self, path: str, query: dict[str, Any], subject: Callable[[], Subject]) -> Subscription:
+        self._opened.add(subscription := Subscription(self._transport, self._path + path, query, subject))
+        self._on_open(subscription)
+        return subscription
 
     @contextmanager
     def _turn(self, *streams: str) -> Iterator[None]:
@@ -205,6 +219,10 @@ class RemoteHorde(BaseHorde, ForkAware):
 
 def horde_path(horde: str) -> str:
     return f"/v1/hordes/{segment('horde', horde)}"
+
+
+def _only(stream: str | None) -> dict[str, Any]:
+    return {} if stream is None else {"stream": check_name("stream", stream)}
 
 
 def _policy_path(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Predictions that the server pushes, as Server-Sent Events."""
+"""Predictions or alarms that the server pushes, as Server-Sent Events."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import threading
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import httpx
 
 from gvf import limits
+from gvf.client.alarms import AlarmNews, identity
 from gvf.client.deadlines import close_when_open, in_background, seconds_until
 from gvf.client.forks import ForkAware, start_thread
 from gvf.client.refusals import json_object
@@ -29,11 +30,41 @@ _SILENCE_SECONDS = 15.0
 """The server sends a comment more often than this."""
 
 
-class Subscription:
-    """An iterator of `{"stream", "predictions", "updated_at"}`. A slow reader gets each stream's latest."""
+class Subject(Protocol):
+    """What a subscription is about."""
 
-    def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
-        self._listener = _Listener(transport, path, query)
+    most_unread: int
+
+    def events_in(self, sent: Event, is_first: bool) -> dict[Hashable, Event]:
+        """An event replaces an unread one with the same key. `is_first` is of this connection."""
+
+
+class OfPredictions:
+    most_unread = limits.STREAMS  # Those of streams that have gone would pile up.
+
+    def events_in(self, sent: Event, is_first: bool) -> dict[Hashable, Event]:
+        return {sent["stream"]: sent} if "stream" in sent else {}
+
+
+class OfAlarms:
+    most_unread = 100_000
+
+    def __init__(self) -> None:
+        self._news = AlarmNews()
+
+    def events_in(self, sent: Event, is_first: bool) -> dict[Hashable, Event]:
+        news = self._news.in_list(sent["alarms"]) if is_first else self._news.in_changes(sent["alarms"])
+        return {identity(alarm): alarm for alarm in news}
+
+
+class Subscription:
+    """An iterator of `{"stream", "predictions", "updated_at"}`, or of alarms.
+
+    A slow reader gets each stream's latest predictions, or each alarm in its latest form.
+    """
+
+    def __init__(self, transport: Transport, path: str, query: dict[str, Any], subject: Callable[[], Subject]) -> None:
+        self._listener = _Listener(transport, path, query, subject)
         weakref.finalize(self, self._listener.stop)  # As when a `for` loop is left.
 
     def get(self, timeout: float | None = None) -> Event | None:
@@ -72,8 +103,8 @@ class Subscription:
 class _Listener(ForkAware):
     """Reads in a thread of its own, so that old events never wait in the connection."""
 
-    def __init__(self, transport: Transport, path: str, query: dict[str, Any]) -> None:
-        self._transport, self._path, self._query = transport, path, query
+    def __init__(self, transport: Transport, path: str, query: dict[str, Any], subject: Callable[[], Subject]) -> None:
+        self._transport, self._path, self._query, self._new_subject = transport, path, query, subject
         self._error: GvfError | None = None
         self.is_stopped = False
         self._after_fork()
@@ -106,7 +137,8 @@ class _Listener(ForkAware):
                 response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
     def _after_fork(self) -> None:
-        self._events: OrderedDict[str, Event] = OrderedDict()
+        self._events: OrderedDict[Hashable, Event] = OrderedDict()
+        self._subject = self._new_subject()
         self._changed = threading.Condition()
         self._response = None
         self._is_started = False
@@ -139,11 +171,13 @@ class _Listener(ForkAware):
             self.stop(self._transport.explain(error))
 
     def _read(self, response: httpx.Response) -> None:
+        is_first = True
         for line in _lines(response.iter_bytes()):
-            if line.startswith(b"data:") and (event := json_object(line.removeprefix(b"data:"))) and "stream" in event:
+            if line.startswith(b"data:") and (sent := json_object(line.removeprefix(b"data:"))):
+                events, is_first = self._subject.events_in(sent, is_first), False
                 with self._changed:
-                    self._events[event["stream"]] = event
-                    if len(self._events) > limits.STREAMS:  # Unread, those of streams that have gone would pile up.
+                    self._events.update(events)
+                    while len(self._events) > self._subject.most_unread:
                         self._events.popitem(last=False)
                     self._changed.notify_all()
 

@@ -2,7 +2,9 @@
 
 import heapq
 import time
+from collections import deque
 from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
@@ -11,6 +13,7 @@ import structlog
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.protocols import HordeState, LearningView
 from gvf.engine.scoring.faults import lost_readings
+from gvf.service.observability.alarms import UnloggedAlarms
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
@@ -50,6 +53,7 @@ class EventLog:
                 _log_learning(runner.name, engine.state, self._seen[runner])
                 _log_streams(runner.name, engine.state, self._seen[runner])
                 _log_faults(runner.name, engine.state, self._seen[runner])
+                _log_alarms(runner.name, runner.unlogged_alarms)
 
 
 def _first_sight(state: HordeState, opened_at: float) -> _Seen:
@@ -97,6 +101,25 @@ def _log_faults(horde: str, state: HordeState, seen: _Seen) -> None:
     if names := before - now:
         _log.info("signal no longer faulty", horde=horde, **_some(names))
     seen.faulty = faulty
+
+
+def _log_alarms(horde: str, unlogged: UnloggedAlarms) -> None:
+    # Ends are taken first, so that none is logged before its beginning.
+    ended, began = _taken(unlogged.ended), _taken(unlogged.began)
+    if began:
+        _log.warning("alarm began", horde=horde, **_some_alarms(began), reason=began[0]["reason"])
+    for ending in dict.fromkeys(alarm["ending"] for alarm in ended):
+        alike = [alarm for alarm in ended if alarm["ending"] == ending]
+        _log.info("alarm ended", horde=horde, **_some_alarms(alike), ending=ending)
+
+
+def _taken(alarms: deque[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [alarms.popleft() for _ in range(len(alarms))]
+
+
+def _some_alarms(alarms: list[dict[str, Any]]) -> dict[str, object]:
+    names = (f"#{alarm['id']} {alarm['signal']} of {alarm['stream']}" for alarm in alarms[:_NAMES_LOGGED])
+    return {"count": len(alarms), "names": ", ".join(names)}
 
 
 def _flagged(learning: LearningView, field: str) -> set[str]:

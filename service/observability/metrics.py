@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
@@ -27,6 +28,7 @@ from gvf.service.runner import HordeRunner
 _WATCHED = 100
 _WATCHED_STREAMS = 8
 _QUIETEST_STREAMS = 100
+_ALARMS_NAMED = 100
 _QUANTILES = (0.0, 0.1, 0.5, 0.9, 1.0)
 _STATISTICS = {
     "prediction_error": "Recent root mean square error against the return that followed",
@@ -50,7 +52,7 @@ _FAMILIES = {
     "streams": ("gauge", "Streams that the horde knows."),
     "memory_bytes": ("gauge", "The horde's estimated memory."),
     "queue_depth": ("gauge", "Requests that are waiting or running."),
-    "subscribers": ("gauge", "Open subscriptions to the horde's predictions."),
+    "subscribers": ("gauge", "Open subscriptions to the horde's predictions or alarms."),
     "transitions": ("counter", "Transitions learned from."),
     "duplicates": ("counter", "Transitions that were sent again, and not learned again."),
     "gaps": ("counter", "Gaps in streams' sequence numbers."),
@@ -58,6 +60,9 @@ _FAMILIES = {
     "faulty_readings": ("counter", "Readings that were left out as faults."),
     "faulty_signals": ("gauge", "Values of streams' signals that are at fault now, and are not learned from."),
     "clock_jumps": ("counter", "Jumps of streams' clocks."),
+    "alarms": ("counter", "Alarms that have begun."),
+    "alarms_on": ("gauge", "Alarms that are on."),
+    "alarm": ("gauge", "Alarms that are on, by what they blame. Only a horde's oldest 100 are counted here."),
     "step_duration_seconds": ("histogram", "Time to journal and learn one transition."),
     "request_duration_seconds": ("histogram", "Time from a request's joining the horde's queue to its answer."),
     "journal_entries": ("gauge", "Journal entries since the last checkpoint."),
@@ -126,6 +131,7 @@ class _HordeCollector(Collector):
                 _add_work(scrape, runner, engine)
                 _add_storage(scrape, runner)
                 _add_faults(scrape, runner.name, engine.state)
+                _add_alarms(scrape, runner.name, engine.state)
                 _add_search(scrape, runner.name, learning)
                 _add_statistics(scrape, runner.name, learning, watched)
                 _add_predictions(scrape, runner.name, engine.state, learning, watched)
@@ -149,7 +155,7 @@ def _add_work(scrape: _Scrape, runner: HordeRunner, engine: AnyEngine) -> None:
         "streams": len(state.streams),
         "memory_bytes": engine.bytes_needed(),
         "queue_depth": runner.queued,
-        "subscribers": len(runner.subscriptions),
+        "subscribers": runner.subscribers,
         "transitions": state.counts.steps,
         "duplicates": state.counts.duplicates,
         "gaps": state.counts.gaps,
@@ -185,6 +191,18 @@ def _add_faults(scrape: _Scrape, horde: str, state: HordeState) -> None:
     scrape.add("faulty_readings", sum(own.readings["faults"].sum() for own in habits), horde=horde)
     scrape.add("faulty_signals", sum(len(lost_readings(stream)) for stream in streams), horde=horde)
     scrape.add("clock_jumps", sum(own.clock[0].jumps for own in habits), horde=horde)
+
+
+def _add_alarms(scrape: _Scrape, horde: str, state: HordeState) -> None:
+    if (log := state.alarms) is None:
+        return
+    on = log.on
+    scrape.add("alarms", log.count, horde=horde)
+    scrape.add("alarms_on", len(on), horde=horde)
+    # The oldest, so that a flood of new alarms does not resolve the alerts of those that are still on.
+    oldest = (on[number] for number in heapq.nsmallest(_ALARMS_NAMED, on))
+    for (stream, signal, kind), count in Counter((one.stream, one.signal, one.kind) for one in oldest).items():
+        scrape.add("alarm", count, horde=horde, stream=stream, signal=signal, kind=kind)
 
 
 def _add_search(scrape: _Scrape, horde: str, learning: LearningView) -> None:

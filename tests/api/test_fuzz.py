@@ -51,7 +51,7 @@ include-method = "DELETE"
 parameters = {horde = "doomed", gvf = "front_soon"}
 
 [[operations]]
-include-path = "/v1/hordes/{horde}/events"  # A subscription never ends.
+include-path-regex = "/events$"  # A subscription never ends.
 parameters = {horde = "unknown"}
 """
 

@@ -10,8 +10,10 @@ import httpx
 import pytest
 from ruamel.yaml import YAML
 
+import gvf
 from tests.support import ROOT
 from tests.support.demo import Demo
+from tests.support.faulty_pump import PUMP, Pump
 from tests.support.processes import Process, Server, clean_environment, free_port, require, wait_for
 
 GRAFANA = json.loads((ROOT / "deploy/grafana/dashboards/gvf.json").read_text())
@@ -65,9 +67,17 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
 
     [group] = prometheus.http.get("/rules").json()["data"]["groups"]
     for rule in group["rules"]:
+        assert prometheus.values(rule["query"]) == [], rule["name"]
+    with gvf.connect(server.url, token=SECRETS["GVF_TOKEN"]) as client:
+        horde, pump = client.horde("pump", PUMP), Pump()
+        wait_for(lambda: prometheus.values("gvf_alarms_total"), "a scrape before the alarm", 60)
+        horde.send(pump.sound() + pump.faulty())
+    for rule in group["rules"]:
+        if rule["name"].startswith("GvfAlarm"):
+            wait_for(lambda: prometheus.values(rule["query"]), rule["name"], 60)  # noqa: B023
+    for rule in group["rules"]:
         for metric in re.findall(r"gvf_\w+", rule["query"]):
             assert prometheus.values(metric), f"{rule['name']} reads {metric}, which the server does not give"
-        assert prometheus.values(rule["query"]) == [], rule["name"]
 
     metrics = server.http.get("/metrics", headers={"Authorization": "Bearer reader"}).text
     checked = run("promtool", "check", "metrics", input=metrics)

@@ -17,7 +17,7 @@ def test_the_client_loads_neither_the_compiler_nor_the_web_framework():
 def test_both_hordes_have_the_same_methods():
     local, remote = ({name for name in dir(kind) if name[0] != "_"} for kind in (gvf.Horde, gvf.RemoteHorde))
     assert local - remote == {"load"}
-    assert remote - local == {"feed", "subscribe"}
+    assert remote - local == {"feed", "subscribe", "subscribe_alarms"}
 
 
 def test_every_export_exists_and_is_documented():

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.hordes import counter, feed
+from tests.support.problems import assert_problem
 
 
 def shown(server):
@@ -24,6 +25,9 @@ def test_every_example_works_from_top_to_bottom_and_leaves_a_newcomers_horde_alo
         content = described.get("requestBody", {}).get("content", {}).get("application/json", {})
         body = {"content": downloaded} if path.endswith("/snapshot") else {"json": content.get("example")}
         response = server.http.request(method, path.format(**given["path"]), params=given["query"], **body)
+        if path.endswith("/acknowledge"):  # The page says so.
+            assert_problem(response, 404, "no alarm 1")
+            continue
         assert response.is_success, (method, path, response.text)
         assert str(response.status_code) in described["responses"]
         if path.endswith("/snapshot"):
