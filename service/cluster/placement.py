@@ -78,6 +78,11 @@ def total_bytes(compiled: CompiledSpec, streams: StreamCounts) -> int:
     return compiled.bytes_needed(*streams) + compiled.questions.search_bytes + unshared_bytes(compiled, streams[1])
 
 
+def detector_bytes(compiled: CompiledSpec, streams: StreamCounts) -> int:
+    """What alarms take. Every shard runs the whole detector, and so does the server."""
+    return compiled.alarms.bytes_needed(max(streams[0], 1)) if compiled.alarms else 0
+
+
 def unshared_bytes(compiled: CompiledSpec, with_traces: int) -> int:
     """Traces travel between shards unshared, so there must be room for them that way."""
     return sum(compiled.most_split_bytes(bank, with_traces) for bank in compiled.traces)
@@ -172,6 +177,13 @@ def no_room(size: float, room: Mapping[Worker, float], group: Collection[str] = 
     return TooLarge(
         f"{needs}{tied}, and its workers leave it {left}, at most {readable(int(max(*room.values(), 0)))} on one. "
         "Use fewer GVFs, features or streams, or more or larger workers"
+    )
+
+
+def no_room_for_alarms(size: int, where: str, left: float, remedy: str) -> TooLarge:
+    return TooLarge(
+        f"memory: the horde's alarms would need an estimated {readable(size)} on the server and on each of its "
+        f"workers, and {where} has {readable(int(max(left, 0)))} left. Use fewer signals or streams, or {remedy}"
     )
 
 

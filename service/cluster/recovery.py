@@ -15,10 +15,20 @@ from gvf.engine.intake.batch import Entry
 from gvf.errors import GvfError, TooLarge, Unavailable
 from gvf.learners.records import as_bytes
 from gvf.service.backend import WorkerLost, retry_on_worker_loss
-from gvf.service.cluster.placement import Owners, StreamCounts, Weight, check_shardable, groups, place, slowest, weigh
+from gvf.service.cluster.placement import (
+    Owners,
+    StreamCounts,
+    check_shardable,
+    detector_bytes,
+    groups,
+    place,
+    slowest,
+    weigh,
+)
 from gvf.service.cluster.shard import Shard
-from gvf.service.cluster.shard_group import ShardGroup
+from gvf.service.cluster.shard_group import ShardGroup, room_for_gvfs
 from gvf.service.cluster.transfer import Transfer
+from gvf.service.cluster.worker import Worker
 from gvf.service.cluster.worker_pool import WorkerPool
 from gvf.service.stores.base import StoreError
 from gvf.snapshot import ArrayName
@@ -131,8 +141,8 @@ class Shards:
         check_shardable(compiled, self._pool.own)
         for may_move in (True, False):
             group, weights = self.group, weigh(compiled, streams)
-            room = {worker: worker.room(group.key) for worker in group.workers}
             try:
+                room = room_for_gvfs(group.workers, self._pool.own, group.key, detector_bytes(compiled, streams))
                 owners = place(groups(group.compiled, compiled), weights, room, group.owners)
                 if group.owners.items() <= owners.items():
                     break
@@ -157,7 +167,7 @@ class Shards:
         group, weights = self.group, weigh(self.group.compiled, streams)
         self._considered = self._pool.arrivals, group.compiled
         with suppress(TooLarge):
-            best = slowest(self._fresh_owners(weights, group.compiled), weights)
+            best = slowest(place(groups(group.compiled), weights, self._room(group.compiled, streams), {}), weights)
             is_stranded = not set(group.workers) <= set(self._pool.ready())
             if is_stranded or best < _WORTHWHILE * slowest(group.owners, weights):
                 self._move(streams, describe())
@@ -205,17 +215,21 @@ class Shards:
         weights = weigh(compiled, streams)
         with ExitStack() as on_failure:
             with _placing:
-                owners = self._fresh_owners(weights, *specs)
-                group = ShardGroup(list(dict.fromkeys(owners.values())) or self._pool.ready()[:1])
+                room = self._room(compiled, streams)
+                owners = place(groups(*specs), weights, room, {})
+                workers = list(dict.fromkeys(owners.values())) or [max(room, key=room.__getitem__)]
+                group = ShardGroup(workers, self._pool.own)
                 on_failure.callback(group.close)
                 group.reserve(owners, compiled, streams)
             yield group, owners
             self.group = group
             on_failure.pop_all()
 
-    def _fresh_owners(self, weights: Mapping[str, Weight], *specs: CompiledSpec) -> Owners:
-        key = self.group.key if hasattr(self, "group") else None
-        return place(groups(*specs), weights, {worker: worker.room(key) for worker in self._pool.ready()}, {})
+    def _room(self, compiled: CompiledSpec, streams: StreamCounts) -> dict[Worker, float]:
+        """For GVFs, on each ready worker that could take a shard, were the present shards gone."""
+        key, detector = self.group.key if hasattr(self, "group") else None, detector_bytes(compiled, streams)
+        room = room_for_gvfs(self._pool.ready(), self._pool.own, key, detector)
+        return {worker: left for worker, left in room.items() if left >= 0 or not detector}
 
 
 @contextmanager

@@ -12,7 +12,18 @@ import numpy as np
 
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.learners.kernel import Floats, Indices
-from gvf.service.cluster.placement import MODEL, Owners, StreamCounts, members, no_room, part_of, total_bytes, weigh
+from gvf.service.cluster.placement import (
+    MODEL,
+    Owners,
+    StreamCounts,
+    detector_bytes,
+    members,
+    no_room,
+    no_room_for_alarms,
+    part_of,
+    total_bytes,
+    weigh,
+)
 from gvf.service.cluster.worker import Worker
 from gvf.spec.models import HordeSpec
 
@@ -28,10 +39,12 @@ class ShardGroup:
     places: list[Indices]
     """For each shard, where its GVFs are in the spec's order."""
 
-    def __init__(self, workers: Sequence[Worker]) -> None:
-        self.workers, self.key = list(workers), uuid.uuid4().hex
-        self.close = weakref.finalize(self, _drop, self.workers, self.key)
+    def __init__(self, workers: Sequence[Worker], server: Worker) -> None:
+        self.workers, self._server, self.key = list(workers), server, uuid.uuid4().hex
+        self.close = weakref.finalize(self, _drop, self.workers, server, self.key)
         self._total = 1
+        self._detector = self._detector_share = 0.0
+        """The part of the total that each shard has a copy of, and its share of what a new stream adds."""
 
     @property
     def is_lost(self) -> bool:
@@ -52,23 +65,26 @@ class ShardGroup:
         """Take the room that a placement found."""
         if not self.close.alive:
             return
-        sizes, self._total = dict.fromkeys(self.workers, 0.0), total_bytes(compiled, streams)
+        total, detector = total_bytes(compiled, streams), detector_bytes(compiled, streams)
+        more = max(streams[0], 1) + 1, max(streams[1], 1) + 1
+        self._detector_share = (detector_bytes(compiled, more) - detector) / max(total_bytes(compiled, more) - total, 1)
+        sizes = dict.fromkeys(self.workers, float(detector))
         for name, weight in weigh(compiled, streams).items():
             sizes[owners[name]] += weight.size
-        for worker, size in sizes.items():
-            worker.reserved[self.key] = size
+        self._take(sizes, total, detector)
 
     def resize(self, total: int) -> None:
         """Streams have come or gone. Shrinking always succeeds."""
         if not self.close.alive:
             return
-        sizes = {worker: worker.reserved.get(self.key, 0.0) * total / self._total for worker in self.workers}
-        room = {worker: worker.room(self.key) for worker in self.workers}
-        if total > self._total and any(sizes[worker] > room[worker] for worker in self.workers):
-            raise no_room(total, room)
-        self._total = total
-        for worker, size in sizes.items():
-            worker.reserved[self.key] = size
+        detector = max(self._detector + self._detector_share * (total - self._total), 0.0)
+        growth = (total - detector) / max(self._total - self._detector, 1.0)
+        sizes = {worker: (worker.reserved.get(self.key, 0.0) - self._detector) * growth for worker in self.workers}
+        if total > self._total:
+            room = room_for_gvfs(self.workers, self._server, self.key, int(detector))
+            if any(size > room[worker] for worker, size in sizes.items()):
+                raise no_room(total, {worker: worker.room(self.key) for worker in self.workers})
+        self._take({worker: size + detector for worker, size in sizes.items()}, total, detector)
 
     def all(self, method: Callable[..., _T], *arguments: Any, transitions: int = 0) -> Future[list[_T]]:
         """Call a method of `Shard` on every shard."""
@@ -87,6 +103,12 @@ class ShardGroup:
         for places, part in zip(self.places, parts, strict=True):
             whole[..., places] = part
         return whole
+
+    def _take(self, sizes: Mapping[Worker, float], total: int, detector: float) -> None:
+        self._total, self._detector = total, detector
+        self._server.reserved[_servers_key(self.key)] = detector
+        for worker, size in sizes.items():
+            worker.reserved[self.key] = size
 
     def _begin(self, jobs: Mapping[Worker, bytes], transitions: int = 0) -> Future[list[Any]]:
         seconds = _CALL_SECONDS + transitions * _SECONDS_A_TRANSITION
@@ -107,6 +129,29 @@ class ShardGroup:
         return pickle.dumps((self.key, method, arguments), pickle.HIGHEST_PROTOCOL)
 
 
-def _drop(workers: Sequence[Worker], key: str) -> None:
+def room_for_gvfs(workers: Sequence[Worker], server: Worker, key: str | None, detector: int) -> dict[Worker, float]:
+    """What each worker has left beside a detector of that size, counting what the group with that key has.
+
+    Refuses a detector that the server, or every one of the workers, has no room for.
+    """
+    room = {worker: worker.room(key) - detector for worker in workers}
+    if not detector:
+        return room
+    held = server.reserved.get(_servers_key(key), 0.0)
+    if detector > max(left := server.room() + held, held):
+        raise no_room_for_alarms(detector, "the server", left, "raise --memory")
+    if server in room:  # It stands in for a worker, and so has two.
+        room[server] -= detector - held
+    if (most := max(room.values())) < 0:
+        raise no_room_for_alarms(detector, "the freest worker", most + detector, "add larger workers")
+    return room
+
+
+def _servers_key(key: str | None) -> str:
+    return f"{key} on the server"
+
+
+def _drop(workers: Sequence[Worker], server: Worker, key: str) -> None:
+    server.reserved.pop(_servers_key(key), None)
     for worker in workers:
         worker.drop(key)

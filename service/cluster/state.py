@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import Keeper
 from gvf.engine.intake.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
@@ -75,6 +76,10 @@ class ShardedState:
     @property
     def set_aside(self) -> Mapping[str, SetAside]:
         return self.common.set_aside
+
+    @property
+    def alarms(self) -> AlarmLog | None:
+        return self.common.alarms
 
     @property
     def stream_counts(self) -> StreamCounts:
@@ -215,3 +220,6 @@ class ShardKeeper(Keeper):
 
     def renewed(self, streams: Iterable[str]) -> None:
         self._keeper.renewed(streams)
+
+    def alarmed(self, alarms: list[dict[str, Any]]) -> None:
+        self._keeper.alarmed(alarms)

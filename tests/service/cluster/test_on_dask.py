@@ -22,6 +22,7 @@ from gvf.service.cluster.worker_pool import WorkerPool
 from tests.conformance.test_conformance import CASES
 from tests.service.cluster.hordes import MIXED, OBS, assert_alike
 from tests.support.cluster import Gateway, local_cluster, worker_process
+from tests.support.faulty_pump import PUMP, Pump
 from tests.support.hordes import ROBOT, all_weights, assert_same_weights, robot_transitions
 from tests.support.problems import assert_problem
 from tests.support.processes import free_port, wait_for
@@ -60,6 +61,16 @@ def test_the_conformance_cases_pass_on_two_workers(gateway, name, path):
         assert len(gateway.workers_of(name)) == 2
         for known, want in case["weights"].items():
             np.testing.assert_allclose(horde.weights(known), want, rtol=0, atol=1e-9 * np.abs(want).max())
+        client.delete(name)
+
+
+def test_alarms_are_pushed_from_a_horde_with_no_gvf(gateway, name):
+    pump, local = Pump(), gvf.Horde(PUMP)
+    transitions = pump.sound() + pump.faulty()
+    local.send(transitions)
+    with gvf.connect(gateway.url) as client, (horde := client.horde(name, PUMP)).subscribe_alarms() as alarms:
+        horde.send(transitions)
+        assert [alarms.get(60)] == local.alarms()
         client.delete(name)
 
 
