@@ -10,10 +10,12 @@ from contextlib import suppress
 from typing import Any
 
 from gvf.api.bridges.addresses import certificate_refusal
+from gvf.api.bridges.alarms import AlarmRelay
 from gvf.api.bridges.reports import log
 from gvf.api.bridges.streams import Streams
 from gvf.api.bridges.topics import Topics
 from gvf.client import Client, Feed, RemoteHorde
+from gvf.client.alarms import Alarm
 from gvf.client.batches import Answer
 from gvf.client.deadlines import in_background
 from gvf.errors import Conflict, GvfError, NotFound, TooLarge, Unauthorized, Unavailable, shown
@@ -27,7 +29,7 @@ _STREAMS_AT_ONCE = 100
 
 
 class Source(ABC):
-    """Where topics come from and predictions go. It runs in a thread of its own, and reconnects by itself."""
+    """Where topics come from, and predictions and alarms go. It has a thread of its own, and reconnects by itself."""
 
     def __init__(self, address: str, tls: ssl.SSLContext | None) -> None:
         self.address, self._tls = address, tls
@@ -44,6 +46,10 @@ class Source(ABC):
     @abstractmethod
     def publish(self, event: dict[str, Any]) -> None:
         """Takes `stream`, `predictions` and `updated_at`, and does not wait."""
+
+    @abstractmethod
+    def publish_alarms(self, alarms: list[Alarm]) -> None:
+        """Takes those that have begun, changed or ended, and does not wait. The first call may have none."""
 
     def now(self) -> float:
         """The time on the messages' clock."""
@@ -86,7 +92,7 @@ def run(
     while not opening.done():
         if stop.wait(0.02):
             return
-    horde, merged = opening.result()
+    horde, merged, alarms = opening.result()
 
     def publish(answer: Answer) -> None:
         # The time is the step's, so an answer from a backlog does not look live.
@@ -97,9 +103,12 @@ def run(
         streams = Streams(merged, feed, source.to_unix)
         log.info("feeding the horde %s %g steps a second", shown(name), 1 / streams.period)
         source.start(streams)
+        relay = AlarmRelay(horde, streams.only_stream, source.publish_alarms)
         try:
+            relay.start(alarms)
             _keep_time(source, streams, feed, horde, lambda: _open_horde(client, name, spec), stop)
         finally:
+            relay.stop()
             source.stop()
             streams.reports.sum_up()
     counts = feed.acknowledged, feed.dropped, feed.refused, streams.reports.unreadable.total()
@@ -113,12 +122,13 @@ def _check(spec: HordeSpec) -> None:
         Joiner(spec, shared=Shared(topics.plain, first))
 
 
-def _open_horde(client: Client, name: str, spec: dict[str, Any]) -> tuple[RemoteHorde, HordeSpec]:
-    """With the spec that it has after the merge. It waits for the server for as long as that takes."""
+def _open_horde(client: Client, name: str, spec: dict[str, Any]) -> tuple[RemoteHorde, HordeSpec, list[Alarm] | None]:
+    """With its spec after the merge, and any alarms. It waits for the server for as long as that takes."""
     while True:
         try:
             horde = client.horde(name, spec)
-            return horde, validate_spec(horde.info()["spec"])
+            merged = validate_spec(horde.info()["spec"])
+            return horde, merged, None if merged.alarms is None else horde.alarms()
         except Unavailable as error:
             if "cannot trust" in str(error):
                 raise

@@ -1,4 +1,4 @@
-"""Topics from an MQTT broker, and predictions back to it."""
+"""Topics from an MQTT broker, and predictions and alarms back to it."""
 
 import ssl
 import sys
@@ -12,9 +12,11 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from gvf.api.bridges.addresses import TlsFiles, parse_address
 from gvf.api.bridges.bridge import Source
+from gvf.api.bridges.mqtt_alarms import MqttAlarms
 from gvf.api.bridges.payloads import decode_text
 from gvf.api.bridges.reports import log
 from gvf.api.bridges.streams import Streams
+from gvf.client.alarms import Alarm
 from gvf.errors import Unauthorized, shown
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -46,16 +48,23 @@ class MqttSource(Source):
         client.on_message = self._on_message
 
     def start(self, streams: Streams) -> None:
-        self._streams = streams
+        self._streams, self._alarms = streams, MqttAlarms(self._client, self._topic_of, streams.only_stream)
         self._client.loop_start()
 
     def stop(self) -> None:
         self._is_stopping = True
+        self._alarms.stop()
         self._client.disconnect()
 
     def publish(self, event: dict[str, Any]) -> None:
         # Not retained, so a dead machine's last answer is never handed out as if it were live.
-        self._client.publish(self._prefix + event["stream"].translate(_ESCAPES), orjson.dumps(event))
+        self._client.publish(self._topic_of(event["stream"]), orjson.dumps(event))
+
+    def publish_alarms(self, alarms: list[Alarm]) -> None:
+        self._alarms.publish(alarms)
+
+    def _topic_of(self, stream: str | None) -> str:
+        return self._prefix + ("+" if stream is None else stream.translate(_ESCAPES))
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
         self._is_answered = True
@@ -70,10 +79,13 @@ class MqttSource(Source):
             self.failure = Unauthorized(f"{self.address}: {reason}; check --username, --password and --client-id")
 
     def _on_subscribe(self, _client: Client, _data: Any, mid: int, reasons: list[ReasonCode], _properties: Any) -> None:
-        for pattern, reason in zip(self._unconfirmed.pop(mid, ()), reasons, strict=False):
+        if mid not in self._unconfirmed:  # It is the one to the bridge's own lists of alarms.
+            return
+        for pattern, reason in zip(self._unconfirmed.pop(mid), reasons, strict=False):
             if reason.is_failure:
                 log.warning("%s: the broker refused the subscription to %s", self.address, shown(pattern))
         if not self._unconfirmed:
+            self._alarms.renew()  # By now paho has sent again what was left over, which must not come after this.
             self._note_connected()
 
     def _on_connect_fail(self, _client: Client, _data: Any) -> None:

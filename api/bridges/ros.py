@@ -1,4 +1,4 @@
-"""ROS topics from a `foxglove_bridge`, by the Foxglove websocket protocol, and predictions back as topics."""
+"""ROS topics from a `foxglove_bridge`, by the Foxglove websocket protocol, and answers and alarms back."""
 
 import asyncio
 import logging
@@ -11,8 +11,10 @@ from websockets.typing import Subprotocol
 
 from gvf.api.bridges.addresses import TlsFiles, parse_address
 from gvf.api.bridges.bridge import Source
+from gvf.api.bridges.ros_alarms import RosAlarms
 from gvf.api.bridges.ros_session import Session
 from gvf.api.bridges.streams import Streams
+from gvf.client.alarms import Alarm
 from gvf.client.deadlines import in_background
 from gvf.errors import GvfError, shown
 
@@ -31,7 +33,7 @@ class RosSource(Source):
         netloc = parts.netloc if parts.port else f"{parts.netloc}:{_PORTS[parts.scheme]}"
         self._url, self._horde = parts._replace(netloc=netloc, fragment="").geturl(), horde
         self._session: Session | None = None
-        self._loop = asyncio.new_event_loop()
+        self._loop, self._alarms = asyncio.new_event_loop(), RosAlarms()
 
     def start(self, streams: Streams) -> None:
         self._task = self._loop.create_task(self._stay_connected(streams))
@@ -44,6 +46,14 @@ class RosSource(Source):
     def publish(self, event: dict[str, Any]) -> None:
         if session := self._session:
             self._loop.call_soon_threadsafe(session.publisher.offer, event)
+
+    def publish_alarms(self, alarms: list[Alarm]) -> None:
+        def offer() -> None:
+            self._alarms.take(alarms)
+            if self._session:
+                self._session.publisher.wake()
+
+        self._loop.call_soon_threadsafe(offer)
 
     def now(self) -> float:
         return session.clock.now() if (session := self._session) else 0.0
@@ -61,7 +71,7 @@ class RosSource(Source):
         while not self.failure:
             try:
                 async with connect(self._url, open_timeout=5, **options) as socket:
-                    self._session = Session(socket, streams, self._horde)
+                    self._session = Session(socket, streams, self._horde, self._alarms)
                     self._note_connected()
                     await self._session.run()
             except ssl.SSLCertVerificationError as error:

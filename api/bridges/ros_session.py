@@ -12,6 +12,7 @@ import orjson
 from websockets.asyncio.client import ClientConnection
 
 from gvf.api.bridges.reports import Complaints, log
+from gvf.api.bridges.ros_alarms import RosAlarms
 from gvf.api.bridges.ros_clock import ClockTopic, RobotClock
 from gvf.api.bridges.ros_messages import ENCODINGS, Decoder, Encoder
 from gvf.api.bridges.ros_publisher import Publisher, send_json
@@ -37,9 +38,9 @@ class _Message(NamedTuple):
 class Session:
     """Its subscriptions take their channels' ids."""
 
-    def __init__(self, socket: ClientConnection, streams: Streams, horde: str) -> None:
+    def __init__(self, socket: ClientConnection, streams: Streams, horde: str, alarms: RosAlarms) -> None:
         self._socket, self._streams = socket, streams
-        self.clock, self.publisher = RobotClock(streams.period, is_simulated=False), Publisher(socket, horde)
+        self.clock, self.publisher = RobotClock(streams.period, is_simulated=False), Publisher(socket, horde, alarms)
         self._subscriptions: dict[int, tuple[str, Decoder]] = {}
         self._asked_again: set[int] = set()
         self._complaints = Complaints("foxglove_bridge says")
@@ -101,7 +102,7 @@ class Session:
         encoding = next((encoding for encoding in ENCODINGS if encoding in offered), None)
         self.publisher.encoder = Encoder(encoding) if encoding and "clientPublish" in capabilities else None
         if self.publisher.encoder is None and not self._is_introduced:
-            log.warning("this foxglove_bridge lets no client publish, so predictions stay on the server")
+            log.warning("this foxglove_bridge lets no client publish, so predictions and alarms stay on the server")
         self._is_introduced = True
 
     async def _subscribe(self, channels: list[int]) -> None:

@@ -47,6 +47,7 @@ class Streams:
         self.period, self.topics, self.reports = first.period, Topics(first.topics), Reports()
         self._spec, self._feed, self._lock = spec, feed, threading.Lock()
         self._takes_stamps, self._expects_stamps = takes_stamps(spec), bool(spec.time_zone)
+        self.only_stream = None if self.topics.name_streams else feed.stream
         self._shared = Shared(self.topics.plain, first)
         self._active = {} if self.topics.name_streams else {feed.stream: self._new_stream(first, -math.inf)}
         self._resting: OrderedDict[str, _Stream] = OrderedDict()

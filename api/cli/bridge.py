@@ -16,7 +16,7 @@ from gvf.api.cli.flag_groups import with_flag_groups
 if TYPE_CHECKING:
     from gvf.api.bridges.bridge import Source
 
-commands = typer.Typer(no_args_is_help=True, help="Feed a horde from live topics, and publish its predictions.")
+commands = typer.Typer(no_args_is_help=True, help="Feed a horde from live topics, and publish answers and alarms.")
 
 
 def _file(text: str) -> Any:
@@ -53,7 +53,7 @@ def mqtt(
         str, typer.Option(envvar="GVF_MQTT_CLIENT_ID", help="For a broker that admits by it. By default it picks one.")
     ] = "",
 ) -> None:
-    """Learn from an MQTT broker's topics, and publish predictions to gvf/HORDE/STREAM."""
+    """Learn from an MQTT broker's topics, and publish predictions to gvf/HORDE/STREAM, and alarms below that."""
     from gvf.api.bridges.mqtt import MqttSource  # Slow to import, and --help does not need it.
 
     with failing_clearly():
@@ -63,7 +63,7 @@ def mqtt(
 @commands.command()
 @with_flag_groups
 def ros(*, address: Annotated[str, typer.Argument(help="A foxglove_bridge: ws://HOST:8765.")], flags: Flags) -> None:
-    """Learn from ROS topics, and publish predictions to /gvf/HORDE/STREAM."""
+    """Learn from ROS topics, and publish predictions to /gvf/HORDE/STREAM, and alarms below that."""
     from gvf.api.bridges.ros import RosSource
 
     with failing_clearly():
