@@ -1,7 +1,7 @@
 """What an alarm is about: which sensor, what kind of thing, and what was expected of it."""
 
 from gvf.learners.alarms import constants, residuals
-from gvf.learners.alarms.constants import CHANNELS, JOINT, VIEWS
+from gvf.learners.alarms.constants import CHANNELS, JOINT, LEVEL, VIEWS
 from gvf.learners.alarms.tables import NOISY, RELATION, SHIFT, SPIKE, Finding, Normal
 from gvf.learners.kernel import part
 from gvf.learners.records import Records
@@ -31,11 +31,12 @@ def note_excess(normal: Normal) -> None:
     """Some channel of this sensor is over its limit."""
     evidence = normal.evidence
     for view in range(VIEWS):
-        residual = normal.residuals[view]
+        residual = normal.residuals[view] * normal.shares[view]
         evidence.total[view] += residual
         evidence.magnitude[view] += abs(residual)
-        if abs(residual) >= abs(evidence.largest[view]) and normal.shares[view]:
-            evidence.largest[view], evidence.reading[view] = residual, normal.sent
+        if abs(residual) >= evidence.largest[view] and normal.shares[view]:
+            evidence.largest[view], evidence.reading[view] = abs(residual), normal.sent
+            evidence.expected[view] = normal.mean[0] if view == LEVEL else normal.sent - normal.residuals[view]
 
 
 @part
@@ -52,8 +53,7 @@ def charge(finding: Finding, normals: Records, sensor: int, view: int) -> None:
     for other in range(VIEWS):
         view = other if evidence.blamed[other] > evidence.blamed[view] else view
     finding.kind, finding.view = _kind(normals[sensor], view), view
-    finding.reading = evidence.reading[view]
-    finding.expected = evidence.reading[view] - evidence.largest[view]
+    finding.reading, finding.expected = evidence.reading[view], evidence.expected[view]
 
 
 @part
@@ -67,7 +67,7 @@ def _times_blamed(normal: Normal) -> float:
 @part
 def _kind(normal: Normal, view: int) -> int:
     evidence = normal.evidence
-    largest, magnitude = abs(evidence.largest[view]), evidence.magnitude[view]
+    largest, magnitude = evidence.largest[view], evidence.magnitude[view]
     if largest >= constants.SPIKE_SHARE * magnitude and evidence.worst[constants.CHANNELS_EACH * view]:
         return SPIKE
     if abs(evidence.total[view]) < constants.SPIKE_SHARE * magnitude:

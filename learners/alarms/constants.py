@@ -54,7 +54,7 @@ FIRST_MOVE = 0.05
 RELEASE = 0.8
 HOLD = 10.0
 """An alarm ends once all channels have been under this share of their limits for so long, or it would flicker."""
-CAP = 1.6
+CAP = 1.25
 """A channel is kept to this many limits, or its average would hold the alarm on long after its cause."""
 RECURRING = 1.5
 """An alarm that ends gives its channels up to this much more room. What recurs would otherwise alarm for ever."""

@@ -54,7 +54,8 @@ def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, tim
     if watch.on or is_new:
         watch.on, watch.quiet = watch.on + 1.0, 0.0 if sensor >= 0 else watch.quiet + 1.0
         if watch.quiet >= constants.HOLD:
-            _recover(watch, normals[: setting.sensors], is_learning)
+            watch.on, watch.finding.ending = 0.0, RECOVERED
+            _give_room(normals[: setting.sensors * is_learning])
         elif watch.on > constants.ACCEPT and is_learning and not watch.quiet:
             # A sensor that went wrong much later is another matter, and gets an alarm of its own.
             accept(watch, normals[: setting.sensors], groups, watch.on - constants.ACCEPT / 2.0)
@@ -79,17 +80,23 @@ def accept(watch: Watch, sensors: Records, groups: Records, latest: float) -> No
 
 
 @part
-def _scale(watch: Watch, c: int) -> float:
+def _scale(watch: Watch, normal: Normal, c: int) -> float:
     """Of a channel's limit. The joint residuals have been shrunk for novelty, which then leaves no record in them."""
-    return watch.factor * (constants.RELEASE if watch.on else 1.0) * (1.0 if VIEW_OF[c] == JOINT else watch.novelty)
+    scale = watch.factor * (1.0 if VIEW_OF[c] == JOINT else watch.novelty)
+    if not watch.on:
+        return scale
+    if normal.evidence.since:
+        return scale * constants.RELEASE
+    # A sensor that wanders goes on doing so while nothing is learned, and would then keep the alarm on for good.
+    return scale * (1.0 + limits.share_kept(normal, VIEW_OF[c]) * watch.on / normal.count)
 
 
 @part
 def _furthest(watch: Watch, normal: Normal) -> tuple[float, int]:
     furthest, channel = 0.0, 0
     for c in range(CHANNELS):
-        if abs(normal.channels[c]) > furthest * normal.limits[c] * _scale(watch, c):
-            furthest, channel = abs(normal.channels[c]) / (normal.limits[c] * _scale(watch, c)), c
+        if abs(normal.channels[c]) > furthest * normal.limits[c] * _scale(watch, normal, c):
+            furthest, channel = abs(normal.channels[c]) / (normal.limits[c] * _scale(watch, normal, c)), c
     return furthest, channel
 
 
@@ -102,16 +109,15 @@ def _take_excess(watch: Watch, normal: Normal, time: float) -> None:
     evidence.since = evidence.since or watch.on + 1.0
     blame.note_excess(normal)
     for c in range(CHANNELS):
-        size, limit = abs(normal.channels[c]), normal.limits[c] * _scale(watch, c)
+        size, limit = abs(normal.channels[c]), normal.limits[c] * _scale(watch, normal, c)
         if size > limit:
             evidence.worst[c] = max(evidence.worst[c], size)
             normal.channels[c] = math.copysign(min(size, constants.CAP * limit), normal.channels[c])
 
 
 @part
-def _recover(watch: Watch, sensors: Records, is_learning: bool) -> None:
-    watch.on, watch.finding.ending = 0.0, RECOVERED
-    for k in range(len(sensors) if is_learning else 0):
+def _give_room(sensors: Records) -> None:
+    for k in range(len(sensors)):
         normal = sensors[k]
         if normal.evidence.since:
             for c in range(CHANNELS):

@@ -4,6 +4,7 @@ import math
 
 from gvf.learners.alarms import constants
 from gvf.learners.alarms.constants import BATCHES, CHANNELS, CHANNELS_EACH, JOINT, LEVEL, NOISE, SPANS, VIEW_OF, VIEWS
+from gvf.learners.alarms.readings import usual_difference
 from gvf.learners.alarms.tables import Normal, Tally
 from gvf.learners.kernel import Floats, flushed, in_place_kernel, part
 
@@ -15,11 +16,12 @@ _TINY = 1e-300
 
 
 @part
-def add_to(tally: Tally, normal: Normal, has_joint: bool) -> None:
-    for view in range(VIEWS if has_joint else JOINT):
-        tally.rows[view] += 1.0
+def add_to(tally: Tally, normal: Normal) -> None:
+    """A row counts for as little as its residual was shrunk to. Such rows would otherwise make the limits too tight."""
+    for view in range(VIEWS):
+        tally.rows[view] += normal.shares[view]
     for c in range(CHANNELS):
-        if has_joint or VIEW_OF[c] != JOINT:
+        if normal.shares[VIEW_OF[c]]:
             size = abs(normal.channels[c])
             tally.squares[c] += size * size
             tally.peaks[c] = max(tally.peaks[c], size)
@@ -65,18 +67,26 @@ def allow(normal: Normal, sizes: Floats) -> None:
 
 
 @part
+def share_kept(normal: Normal, view: int) -> float:
+    """Of a residual's mean square, by its slowest average. It is near 1 for one that wanders, and near 0 for noise."""
+    first, last = CHANNELS_EACH * view, CHANNELS_EACH * (view + 1) - 1
+    return float(min(normal.squares[last] / (normal.squares[first] + _TINY), _MOST_KEPT))
+
+
+@part
 def set_limits(normal: Normal, is_sensor: bool) -> None:
     """However small a cause's first move, its effect may be any size, so its limits have no floor."""
     finest = normal.finest if normal.finest < math.inf else constants.FIRST_MOVE * abs(normal.mean[0])
+    # An average resolves less than one count only as far as the sensor flickers between them.
+    dither = min((usual_difference(normal, 1) / (finest + _TINY)) ** 2, 1.0)
     for c in range(CHANNELS):
         view, span = VIEW_OF[c], SPANS[c]
         if c == NOISE:
             sigmas, slowness = 1.0 + _SPREAD_OF_SIZES * constants.SIGMAS / math.sqrt(2.0 * span), span / 2.0
         else:  # The more of a residual that its slowest average keeps, the fewer independent values it has shown.
-            first, last = CHANNELS_EACH * view, CHANNELS_EACH * (view + 1) - 1
-            kept = min(normal.squares[last] / (normal.squares[first] + _TINY), _MOST_KEPT)
-            sigmas, slowness = constants.SIGMAS, max(SPANS[last] * kept / (1.0 - kept), span)
+            kept = share_kept(normal, view)
+            sigmas, slowness = constants.SIGMAS, max(SPANS[CHANNELS_EACH - 1] * kept / (1.0 - kept), span)
         widening = 1.0 + (constants.WANDERINGS * slowness + constants.FEW_ROWS) / normal.calibrated[view]
         usual = max(sigmas * math.sqrt(normal.squares[c]), constants.RECORD * normal.peaks[c], _TINY)
-        floor = constants.COUNTS * finest / (1.0 if view == LEVEL else math.sqrt(span))
+        floor = constants.COUNTS * finest / math.sqrt(1.0 + (span - 1.0) * (dither if view == LEVEL else 1.0))
         normal.limits[c] = max(usual * widening, floor * is_sensor)

@@ -3,7 +3,7 @@
 import math
 
 from gvf.learners.alarms import constants, judging, limits, readings, residuals, stuck
-from gvf.learners.alarms.constants import BATCH, BATCHES, JOINT, LAGS, LEVEL
+from gvf.learners.alarms.constants import BATCH, BATCHES, LAGS, LEVEL
 from gvf.learners.alarms.tables import GAP, Relations, Setting, Watch
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.local_time import DAY, local_time
@@ -104,7 +104,7 @@ def _keep(watch: Watch, normals: Records, rows: Floats) -> None:
         if normal.resting > 0.0:
             normal.resting -= 1.0
         elif not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS:
-            limits.add_to(normal.tallies[batch], normal, normal.shares[JOINT] > 0.0)
+            limits.add_to(normal.tallies[batch], normal)
     watch.waiting += 1
 
 

@@ -18,13 +18,16 @@ def find_stuck(watch: Watch, sensors: Records) -> bool:
     for k in range(len(sensors)):
         normal = sensors[k]
         if normal.is_frozen and math.isnan(normal.stopped):
-            normal.stopped, normal.stuck_at = watch.steps - normal.repeats, normal.sent
+            # An alarm calls someone, so it waits as long again. A coarse sensor often moves on by then.
+            normal.stopped, normal.stuck_at, normal.patience = watch.steps - normal.repeats, normal.sent, normal.repeats
         elif not normal.gap:
             has_changed |= normal.is_stuck > 0
             normal.stopped, normal.is_stuck = math.nan, False
     # The stream's alarm gives way to that of the sensor which it blames.
-    if watch.on and 0 <= watch.finding.sensor < len(sensors) and _begins(sensors[watch.finding.sensor], sensors):
-        watch.on, watch.finding.ending, has_changed = 0.0, FROZE, True
+    if watch.on and 0 <= watch.finding.sensor < len(sensors):
+        sensors[watch.finding.sensor].patience = 0.0
+        if _begins(sensors[watch.finding.sensor], sensors):
+            watch.on, watch.finding.ending, has_changed = 0.0, FROZE, True
     for k in range(len(sensors)):
         if _begins(sensors[k], sensors):
             watch.waiting, has_changed = 0, True
@@ -37,6 +40,8 @@ def _begins(normal: Normal, sensors: Records) -> bool:
         return False
     for k in range(len(sensors)):
         if sensors[k].is_stuck and abs(normal.stopped - sensors[k].stopped) <= constants.TOGETHER:
+            normal.patience = constants.HOLD  # Nor do they all come back in the same step.
             return False
-    normal.is_stuck = True
-    return True
+    normal.patience -= 1.0
+    normal.is_stuck = normal.patience < 0.0
+    return bool(normal.is_stuck)

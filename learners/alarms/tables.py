@@ -55,7 +55,8 @@ class Evidence(Record):
     """The sums of its residuals, and of their sizes."""
     largest: Floats = array(VIEWS)
     reading: Floats = array(VIEWS)
-    """The largest residual, and the reading that had it."""
+    expected: Floats = array(VIEWS)
+    """The largest size, the reading that had it, and what was expected then."""
     worst: Floats = array(CHANNELS)
     """The largest size of each channel that was over its limit."""
     uncapped: Floats = array(CHANNELS)
@@ -130,6 +131,8 @@ class Normal(Record):
     """While it is frozen: the stream's step at which it stopped, and at what reading."""
     is_stuck: bool
     """It has an alarm of its own."""
+    patience: float
+    """For how many more steps it gets none."""
     rests_at: float = math.nan
     """A reading at which it was acknowledged to stand."""
 

@@ -233,6 +233,7 @@ def _count_change(sensor: Sensor, x: float) -> None:
     sensor.moves += 1.0
     sensor.turns += move * sensor.speed < 0.0
     sensor.falls += move < 0.0
+    sensor.slowing = sensor.slowing + 1.0 if 0.0 < move / sensor.speed <= 1.0 else 0.0
     sensor.speed = math.copysign(0.5 * (abs(sensor.speed) + abs(move)), move)
     sensor.usual_move += (abs(move) - sensor.usual_move) / min(sensor.moves, _USUAL_MOVES)
     if largest_step(sensor):  # One shift, or a wrong first reading, would swell it.

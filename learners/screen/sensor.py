@@ -96,6 +96,8 @@ class Sensor(Record):
     """And how many went down."""
     speed: float
     """The size of its last few moves, with the sign of the latest."""
+    slowing: float
+    """How many in a row were slower than that, and went the same way."""
     usual_move: float
     """The mean size of its recent ones."""
     finest: float = math.inf

@@ -46,6 +46,10 @@ _COARSE_SHARE = 0.5
 
 # It has slowed to a halt if its last moves were this share of its largest step. A freeze comes at full speed.
 _HALTING = 0.02
+# And if so many in a row grew smaller, or they were down to this many of its finest. Nearly all the moves of a range
+# finder are small beside its jumps from one wall to another.
+_SLOWING = 4.0
+_CREEPING = 2.0
 # It goes on from where it stopped if it moves by at most so many of those. Setting off may be its fastest move yet.
 # For one that often turns it is the usual move, since many a reading is within its largest step by chance.
 _GOING_ON = 1.5
@@ -89,8 +93,7 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
     low, high = extremes(sensor)
     is_empty = x == expected.low or (abs(x) <= flicker(sensor) and not low < 0.0 < high)
     is_full = is_full_scale(expected, x) and (x >= high or x == expected.high)
-    has_halted = abs(sensor.speed) <= _HALTING * largest_step(sensor) and not is_noisy(sensor)
-    return is_empty or is_full or has_halted
+    return is_empty or is_full or _has_halted(sensor)
 
 
 @part
@@ -119,6 +122,12 @@ def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
             most = _LONGER_IF_COARSE * max(sensor.longest_still, _LEAST_REPEATS) if is_unsure else math.inf
             sensor.longest_still = max(sensor.longest_still, min(sensor.still, most))
     sensor.still = 0.0
+
+
+@part
+def _has_halted(sensor: Sensor) -> bool:
+    has_slowed = sensor.slowing >= _SLOWING or abs(sensor.speed) <= _CREEPING * sensor.finest
+    return has_slowed and abs(sensor.speed) <= _HALTING * largest_step(sensor) and not is_noisy(sensor)
 
 
 @part
