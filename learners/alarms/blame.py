@@ -1,7 +1,7 @@
 """What an alarm is about: which sensor, what kind of thing, and what was expected of it."""
 
 from gvf.learners.alarms import constants, residuals
-from gvf.learners.alarms.constants import CHANNELS, JOINT, LEVEL, VIEWS
+from gvf.learners.alarms.constants import CHANNELS, JOINT, LEVEL, OWN, VIEWS
 from gvf.learners.alarms.tables import NOISY, RELATION, SHIFT, SPIKE, Finding, Normal
 from gvf.learners.kernel import part
 from gvf.learners.records import Records
@@ -10,9 +10,9 @@ from gvf.learners.records import Records
 @part
 def begin(normal: Normal) -> None:
     evidence = normal.evidence
-    evidence.since = 0.0
+    evidence.since = evidence.blamed = 0.0
     for view in range(VIEWS):
-        evidence.blamed[view] = evidence.total[view] = evidence.magnitude[view] = evidence.largest[view] = 0.0
+        evidence.over[view] = evidence.total[view] = evidence.magnitude[view] = evidence.largest[view] = 0.0
     for c in range(CHANNELS):
         evidence.worst[c], evidence.uncapped[c], evidence.seen[c] = 0.0, normal.channels[c], abs(normal.channels[c])
 
@@ -40,35 +40,25 @@ def note_excess(normal: Normal) -> None:
 
 
 @part
-def charge(finding: Finding, normals: Records, sensor: int, view: int) -> None:
-    """This sensor is furthest over, by that residual."""
-    normals[sensor].evidence.blamed[view] += 1.0
-    if not 0 <= finding.sensor < len(normals) or _times_blamed(normals[sensor]) > _times_blamed(
-        normals[finding.sensor]
-    ):
+def charge(finding: Finding, normals: Records, sensor: int) -> None:
+    """This sensor is furthest over. The alarm is told by the plainest residual that has often shown it."""
+    evidence = normals[sensor].evidence
+    evidence.blamed += 1.0
+    if not 0 <= finding.sensor < len(normals) or evidence.blamed > normals[finding.sensor].evidence.blamed:
         finding.sensor = sensor
     if finding.sensor != sensor:
         return
-    evidence = normals[sensor].evidence
-    for other in range(VIEWS):
-        view = other if evidence.blamed[other] > evidence.blamed[view] else view
+    often = constants.OFTEN * max(evidence.over[LEVEL], evidence.over[OWN], evidence.over[JOINT])
+    view = LEVEL if evidence.over[LEVEL] >= often else OWN if evidence.over[OWN] >= often else JOINT
     finding.kind, finding.view = _kind(normals[sensor], view), view
     finding.reading, finding.expected = evidence.reading[view], evidence.expected[view]
-
-
-@part
-def _times_blamed(normal: Normal) -> float:
-    times = 0.0
-    for view in range(VIEWS):
-        times += normal.evidence.blamed[view]
-    return times
 
 
 @part
 def _kind(normal: Normal, view: int) -> int:
     evidence = normal.evidence
     largest, magnitude = evidence.largest[view], evidence.magnitude[view]
-    if largest >= constants.SPIKE_SHARE * magnitude and evidence.worst[constants.CHANNELS_EACH * view]:
+    if largest >= constants.SPIKE_SHARE * magnitude and evidence.worst[constants.FASTEST[view]]:
         return SPIKE
     if abs(evidence.total[view]) < constants.SPIKE_SHARE * magnitude:
         return NOISY

@@ -5,12 +5,14 @@ import numpy as np
 # The residuals, the channels, and the parts of z.
 LEVEL, OWN, JOINT = range(3)
 VIEWS = 3
-SPANS = np.array([1.0, 8.0, 32.0] * VIEWS + [16.0])
+SPANS = np.array([1.0, 8.0, 32.0, 1.0, 8.0, 32.0, 16.0, 1.0, 8.0, 32.0])
 """With single steps alone, a shift that is small beside the noise is never seen."""
 CHANNELS = len(SPANS)
-CHANNELS_EACH = 3
-NOISE = CHANNELS - 1
-VIEW_OF = np.array([LEVEL] * 3 + [OWN] * 3 + [JOINT] * 3 + [OWN])
+VIEW_OF = np.array([LEVEL] * 3 + [OWN] * 4 + [JOINT] * 3)
+NOISE = 6
+"""This one averages the size of its residual."""
+FASTEST, SLOWEST = np.array([0, 3, 7]), np.array([2, 5, 9])
+"""The channels of each residual."""
 SPEEDS = np.array([0.0, 1.0, 1 / 4, 1 / 32])
 """How fast each part of z follows the reading, which is the first."""
 LAGS = len(SPEEDS)
@@ -64,6 +66,8 @@ ACCEPT = 1000.0
 """A change that lasts so long is normal. Otherwise one alarm would hide all later ones."""
 INVOLVED = 0.5
 """A sensor whose level is at this share of its limit is taken to be part of the change, or it would alarm next."""
+OFTEN = 0.5
+"""A plainer residual tells the alarm if it was over for this share of the time. The others' forecasts follow a fault."""
 SPIKE_SHARE = 0.5
 """It is a spike if one residual is this share of them all, and noise if their signs leave less than this share."""
 

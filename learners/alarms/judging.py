@@ -24,18 +24,18 @@ def heed_causes(watch: Watch, normals: Records, sensors: int) -> None:
 @part
 def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, time: float, is_learning: bool) -> None:
     """`time` is local, or NaN where there is no rhythm of days to follow."""
-    furthest, sensor, channel = 1.0, -1, 0
+    furthest, sensor = 1.0, -1
     for k in range(setting.sensors):
         normal = normals[k]
         if watch.on:
             blame.follow(normal)
-        ratio, c = _furthest(watch, normal)
+        ratio = _furthest(watch, normal)
         if ratio > 1.0 and not watch.on and rhythm.is_routine(normal, time):
             for c in range(CHANNELS):
                 normal.peaks[c] = max(normal.peaks[c], abs(normal.channels[c]))
             limits.set_limits(normal, True)
         elif ratio > furthest and normal.age > constants.WARM_UP:
-            furthest, sensor, channel = ratio, k, c
+            furthest, sensor = ratio, k
 
     is_new = sensor >= 0 and not watch.on
     if watch.learned_steps > constants.WARM_UP and is_learning:
@@ -49,7 +49,7 @@ def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, tim
     if sensor >= 0:
         for k in range(setting.sensors):
             _take_excess(watch, normals[k], time)
-        blame.charge(watch.finding, normals, sensor, VIEW_OF[channel])
+        blame.charge(watch.finding, normals, sensor)
     watch.factor = min(max(factor, constants.LEAST_FACTOR), constants.MOST_FACTOR)
     if watch.on or is_new:
         watch.on, watch.quiet = watch.on + 1.0, 0.0 if sensor >= 0 else watch.quiet + 1.0
@@ -71,7 +71,7 @@ def accept(watch: Watch, sensors: Records, groups: Records, latest: float) -> No
     for k in range(len(sensors)):
         normal = sensors[k]
         since = normal.evidence.since
-        if since <= latest and (since or _furthest(watch, normal)[0] > constants.INVOLVED):
+        if since <= latest and (since or _furthest(watch, normal) > constants.INVOLVED):
             normal.age, normal.resting = 0.0, constants.STEPS_TO_ADAPT
             normal.count = min(normal.count, constants.WARM_UP)
     for g in range(len(groups)):
@@ -92,27 +92,33 @@ def _scale(watch: Watch, normal: Normal, c: int) -> float:
 
 
 @part
-def _furthest(watch: Watch, normal: Normal) -> tuple[float, int]:
-    furthest, channel = 0.0, 0
+def _furthest(watch: Watch, normal: Normal) -> float:
+    """The largest share of its limit that any channel has."""
+    furthest = 0.0
     for c in range(CHANNELS):
-        if abs(normal.channels[c]) > furthest * normal.limits[c] * _scale(watch, normal, c):
-            furthest, channel = abs(normal.channels[c]) / (normal.limits[c] * _scale(watch, normal, c)), c
-    return furthest, channel
+        furthest = max(furthest, abs(normal.channels[c]) / (normal.limits[c] * _scale(watch, normal, c)))
+    return furthest
 
 
 @part
 def _take_excess(watch: Watch, normal: Normal, time: float) -> None:
-    if not (normal.age > constants.WARM_UP and _furthest(watch, normal)[0] > 1.0):
+    if not (normal.age > constants.WARM_UP and _furthest(watch, normal) > 1.0):
         return
     evidence = normal.evidence
     rhythm.remember(normal, time, not evidence.since)
     evidence.since = evidence.since or watch.on + 1.0
     blame.note_excess(normal)
+    level = constants.FASTEST[LEVEL]
+    if abs(normal.channels[level]) > normal.limits[level] * _scale(watch, normal, level) and not normal.gap:
+        normal.errors[0] = abs(normal.residuals[LEVEL])  # It stays in the averages, and would alarm long after it ends.
+    noted = -1
     for c in range(CHANNELS):
         size, limit = abs(normal.channels[c]), normal.limits[c] * _scale(watch, normal, c)
         if size > limit:
             evidence.worst[c] = max(evidence.worst[c], size)
             normal.channels[c] = math.copysign(min(size, constants.CAP * limit), normal.channels[c])
+            evidence.over[VIEW_OF[c]] += VIEW_OF[c] > noted
+            noted = max(noted, VIEW_OF[c])
 
 
 @part

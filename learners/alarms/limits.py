@@ -3,7 +3,18 @@
 import math
 
 from gvf.learners.alarms import constants
-from gvf.learners.alarms.constants import BATCHES, CHANNELS, CHANNELS_EACH, JOINT, LEVEL, NOISE, SPANS, VIEW_OF, VIEWS
+from gvf.learners.alarms.constants import (
+    BATCHES,
+    CHANNELS,
+    FASTEST,
+    JOINT,
+    LEVEL,
+    NOISE,
+    SLOWEST,
+    SPANS,
+    VIEW_OF,
+    VIEWS,
+)
 from gvf.learners.alarms.readings import usual_difference
 from gvf.learners.alarms.tables import Normal, Tally
 from gvf.learners.kernel import Floats, flushed, in_place_kernel, part
@@ -69,8 +80,7 @@ def allow(normal: Normal, sizes: Floats) -> None:
 @part
 def share_kept(normal: Normal, view: int) -> float:
     """Of a residual's mean square, by its slowest average. It is near 1 for one that wanders, and near 0 for noise."""
-    first, last = CHANNELS_EACH * view, CHANNELS_EACH * (view + 1) - 1
-    return float(min(normal.squares[last] / (normal.squares[first] + _TINY), _MOST_KEPT))
+    return float(min(normal.squares[SLOWEST[view]] / (normal.squares[FASTEST[view]] + _TINY), _MOST_KEPT))
 
 
 @part
@@ -85,7 +95,7 @@ def set_limits(normal: Normal, is_sensor: bool) -> None:
             sigmas, slowness = 1.0 + _SPREAD_OF_SIZES * constants.SIGMAS / math.sqrt(2.0 * span), span / 2.0
         else:  # The more of a residual that its slowest average keeps, the fewer independent values it has shown.
             kept = share_kept(normal, view)
-            sigmas, slowness = constants.SIGMAS, max(SPANS[CHANNELS_EACH - 1] * kept / (1.0 - kept), span)
+            sigmas, slowness = constants.SIGMAS, max(SPANS[SLOWEST[view]] * kept / (1.0 - kept), span)
         widening = 1.0 + (constants.WANDERINGS * slowness + constants.FEW_ROWS) / normal.calibrated[view]
         usual = max(sigmas * math.sqrt(normal.squares[c]), constants.RECORD * normal.peaks[c], _TINY)
         floor = constants.COUNTS * finest / math.sqrt(1.0 + (span - 1.0) * (dither if view == LEVEL else 1.0))

@@ -46,5 +46,5 @@ def remember(normal: Normal, time: float, is_onset: bool) -> None:
 
 @part
 def _is_like(normal: Normal, occasion: Occasion) -> bool:
-    level, room = normal.residuals[LEVEL], normal.limits[0]
+    level, room = normal.residuals[LEVEL], normal.limits[constants.FASTEST[LEVEL]]
     return bool(constants.RECURRING * occasion.low - room <= level <= constants.RECURRING * occasion.high + room)

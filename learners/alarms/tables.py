@@ -46,8 +46,10 @@ class Setting(Record):
 class Evidence(Record):
     """What one sensor has done during the alarm that is on. The arrays of three are by residual."""
 
-    blamed: Floats = array(VIEWS)
+    blamed: float
     """In how many steps it was furthest over."""
+    over: Floats = array(VIEWS)
+    """And in how many it was over at all."""
     since: float
     """The step of the alarm, from 1, at which it was first over a limit."""
     total: Floats = array(VIEWS)

@@ -45,14 +45,14 @@ class Alarms:
         if (alarm := self.log.find(id)) is None:  # The step that raised it was set aside.
             return
         alarm, stream = alarm._replace(is_acknowledged=True), streams.get(alarm.stream)
-        sensor = self.watched.sensor_at.get((alarm.signal, alarm.index))
+        sensor = self.watched.sensor_at.get((alarm.signal, alarm.element))
         if stream and alarm.kind == "stuck" and sensor is not None:
             self.detector.accept_rest(alarm.stream, sensor, alarm.reading, is_on=alarm.ending is None)
         elif stream and alarm.ending is None:
             self.detector.accept(alarm.stream)
             self._unmark(stream)
-        for signal, index, sizes in alarm.seen if stream else ():
-            if (place := self.watched.sensor_at.get((signal, index))) is not None and len(sizes) == 8 * CHANNELS:
+        for signal, element, sizes in alarm.seen if stream else ():
+            if (place := self.watched.sensor_at.get((signal, element))) is not None and len(sizes) == 8 * CHANNELS:
                 self.detector.accept_sizes(alarm.stream, place, np.frombuffer(sizes).copy())
         if stream and alarm.ending is None:
             self._end_now(alarm, "acknowledged", stream)
@@ -69,7 +69,7 @@ class Alarms:
         """Those about sensors that a new spec does not watch."""
         keys = list(self.watched.place_of)
         for alarm in list(self.log.on.values()):
-            sensor = self.watched.sensor_at.get((alarm.signal, alarm.index))
+            sensor = self.watched.sensor_at.get((alarm.signal, alarm.element))
             if watched is None or sensor is None or keys[sensor] not in watched.place_of:
                 self._end_now(alarm, "dropped", streams[alarm.stream])
                 if alarm.kind != "stuck":
@@ -86,7 +86,7 @@ class Alarms:
         stuck = set(np.flatnonzero(sensors["is_stuck"]).tolist())
         is_new = bool(watch.on)
         for alarm in self.log.on_for(stream):
-            sensor = self.watched.sensor_at.get((alarm.signal, alarm.index), -1)
+            sensor = self.watched.sensor_at.get((alarm.signal, alarm.element), -1)
             if alarm.kind == "stuck":
                 if sensor not in stuck:
                     self.log.put(alarm._replace(last=reading - 1, ended_at=time, ending="recovered"))
@@ -119,14 +119,14 @@ class Alarms:
         return about | {"kind": "stuck", "usual_move": usual_difference(normal, 1), "others": max(others, 0)}
 
     def _about(self, sensor: int, reading: float, expected: float) -> dict[str, Any]:
-        signal, index, unit, circle = self.watched.sensors[sensor % len(self.watched.sensors)]
+        signal, element, unit, circle = self.watched.sensors[sensor % len(self.watched.sensors)]
         expected = float(circles.wrapped(expected, *circle)) if circle else expected
-        return {"signal": signal, "index": index, "unit": unit, "reading": reading, "expected": expected}
+        return {"signal": signal, "element": element, "unit": unit, "reading": reading, "expected": expected}
 
     def _seen(self, stream: str) -> tuple[tuple[str, int | None, bytes], ...]:
         evidence = self.detector.sensors(stream)["evidence"]
         involved = np.flatnonzero(evidence["since"])
-        most = involved[np.argsort(-evidence["blamed"][involved].sum(axis=1), kind="stable")[:_SENSORS_KEPT]]
+        most = involved[np.argsort(-evidence["blamed"][involved], kind="stable")[:_SENSORS_KEPT]]
         return tuple((*self.watched.sensors[k][:2], evidence["seen"][k].tobytes()) for k in most.tolist())
 
     def _end_now(self, alarm: Alarm, ending: Ending, stream: Stream) -> None:

@@ -93,4 +93,4 @@ class _Stored(BaseModel):
 
 
 def _gist(alarm: Alarm) -> tuple[object, ...]:
-    return alarm.signal, alarm.index, alarm.kind, alarm.ending
+    return alarm.signal, alarm.element, alarm.kind, alarm.ending

@@ -25,7 +25,8 @@ class Alarm(NamedTuple):
     first: int
     started_at: float
     signal: str
-    index: int | None
+    element: int | None
+    """Of a vector."""
     unit: str | None
     kind: Kind
     reading: float
@@ -48,7 +49,7 @@ class Alarm(NamedTuple):
             "id": self.id,
             "stream": self.stream,
             "signal": self.signal,
-            "index": self.index,
+            "index": self.element,
             "kind": self.kind,
             "reason": self._reason(),
             "expected": self.expected if math.isfinite(self.expected) else None,
@@ -61,7 +62,7 @@ class Alarm(NamedTuple):
         }
 
     def _reason(self) -> str:
-        name = shown(self.signal) + ("" if self.index is None else f"[{self.index}]")
+        name = shown(self.signal) + ("" if self.element is None else f"[{self.element}]")
         unit, closing = f" {self.unit}" if self.unit else "", _CLOSINGS.get(self.ending or "", "")
         if self.kind == "stuck":
             usual = f"by about {self.usual_move:.2g}{unit} a step" if self.usual_move else "as a sensor does"

@@ -19,8 +19,8 @@ _RECORD_BYTES = 2000
 
 class Sensor(NamedTuple):
     signal: str
-    index: int | None
-    """Within a vector."""
+    element: int | None
+    """Of a vector."""
     unit: str | None
     circle: tuple[float, float] | None
     """The low end of its range and the length of a turn, if it wraps."""
@@ -60,7 +60,7 @@ class Watched:
         signals = sensors | causes | {"start": (-1, -1, -1, 0.0)}
         self.place_of = {key: k for k, key in enumerate(signals)}
         """By all that makes a signal the same one under another spec."""
-        self.sensor_at = {(sensor.signal, sensor.index): k for k, sensor in enumerate(self.sensors)}
+        self.sensor_at = {(sensor.signal, sensor.element): k for k, sensor in enumerate(self.sensors)}
         self.clock = observer.clock
         sources, settings = Source.new(len(signals)), Setting.new(1)
         sources[:] = list(signals.values())
