@@ -59,7 +59,7 @@ def test_the_flag_lists_what_a_horde_raises_and_changes_no_prediction(cli):
     assert marked == list(range(raised["first"], raised["last"] + 1))
     assert len(marked) == listed["rows"] == result["alarm_summary"]["rows_in_alarm"]
     assert rows == plain
-    assert gvf.Horde.load("saved").info()["spec"]["alarms"] is not None
+    assert [(alarm["stream"], alarm["first"]) for alarm in gvf.Horde.load("saved").alarms()] == [("replay", marked[0])]
 
 
 def test_times_and_rows_are_the_files_own(cli):
