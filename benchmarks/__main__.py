@@ -27,6 +27,7 @@ SECTIONS: list[str] = [
     "what_if",
     "plans",
     "time_until",
+    "alarms",
     "policy_search",
     # Speed in one process
     "defaults_cost",

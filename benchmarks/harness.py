@@ -128,10 +128,13 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([head, "|" + "---|" * len(heads), *body])
 
 
+def paragraph(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False, break_long_words=False)
+
+
 def section(heading: str, method: str, *parts: str) -> str:
     """What a `measure` returns. `method` is a paragraph, and is wrapped afresh."""
-    wrapped = textwrap.fill(" ".join(method.split()), 120, break_on_hyphens=False, break_long_words=False)
-    return "\n\n".join([f"## {heading}", wrapped, *parts])
+    return "\n\n".join([f"## {heading}", paragraph(method), *parts])
 
 
 def machine() -> str:
