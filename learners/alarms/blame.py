@@ -21,7 +21,7 @@ def begin(normal: Normal) -> None:
 def follow(normal: Normal) -> None:
     """For each later step of the alarm."""
     evidence = normal.evidence
-    residuals.average(evidence.uncapped, normal)
+    residuals.average(evidence.uncapped, normal, evidence.over[LEVEL] > 0.0)  # That level will then shrink nothing.
     for c in range(CHANNELS):
         evidence.seen[c] = max(evidence.seen[c], abs(evidence.uncapped[c]))
 

@@ -60,14 +60,16 @@ CAP = 1.25
 """A channel is kept to this many limits, or its average would hold the alarm on long after its cause."""
 RECURRING = 1.5
 """An alarm that ends gives its channels up to this much more room. What recurs would otherwise alarm for ever."""
-CONTROL_RATE, LEAST_FACTOR, MOST_FACTOR = 0.1, 0.8, 4.0
-"""Unbounded, the common factor would make up alarms on a calm stream, and hide any fault on a rough one."""
+CONTROL_RATE, MOST_FACTOR = 0.1, 4.0
+"""Unbounded, the common factor would hide any fault on a rough stream."""
+USUAL_RATE, FACTOR_POWER = 0.001, -0.1
+"""Its least is this power of the rate over the usual one. Any lower, it would make up alarms from plain noise."""
 ACCEPT = 1000.0
 """A change that lasts so long is normal. Otherwise one alarm would hide all later ones."""
-INVOLVED = 0.5
-"""A sensor whose level is at this share of its limit is taken to be part of the change, or it would alarm next."""
+ODD_BY_ITSELF = 3.0
+"""Such a sensor counts as so much further over. When two part company, their joint residuals are alike."""
 OFTEN = 0.5
-"""A plainer residual tells the alarm if it was over for this share of the time. The others' forecasts follow a fault."""
+"""A plainer residual tells the alarm if it was over for this share of the time. The others follow a fault."""
 SPIKE_SHARE = 0.5
 """It is a spike if one residual is this share of them all, and noise if their signs leave less than this share."""
 

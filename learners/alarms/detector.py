@@ -132,11 +132,10 @@ class Detector:
             arrays.update(new._asdict())
             rows, normals = learning.oldest_rows(watch, arrays["rows"]), arrays["normals"]
             moved = learning.learn(arrays["watch"], normals, self.shape.sensors, rows, arrays["sketches"])
+            for signal in moved.tolist():
+                relations.admit_or_leave_out(new, normals, signal)
             if members is not None:
-                new.members[:] = members
-                relations.start_over(new, normals, np.arange(len(members)))
-            elif len(moved):
-                relations.start_over(new, normals, np.flatnonzero(np.isin(new.members, moved).any(axis=1)))
+                relations.regroup(new, normals, members)
         if watch.waiting >= held and self.blueprint.fits_beside and stream not in self._fits:
             self._latest_fits.append(stream)
             if len(self._latest_fits) > constants.MOST_FITS:

@@ -27,7 +27,8 @@ def learn(watches: Records, normals: Records, sensors: int, rows: Floats, sketch
         _learn_own(normal, rows[:, k], own, precision, work)
         limits.calibrate(normal, normal.tallies[watch.oldest % BATCHES])
         limits.set_limits(normal, k < sensors)
-        if (normal.gap > constants.LONG_GAP and not normal.is_left_out) or (normal.is_left_out and not normal.gap):
+        is_back = not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS
+        if is_back if normal.is_left_out else normal.gap > constants.LONG_GAP:
             normal.is_left_out = not normal.is_left_out
             moved[count], count = k, count + 1
     for t in range(len(rows) if sketches.shape[1] else 0):

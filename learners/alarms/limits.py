@@ -31,6 +31,7 @@ def add_to(tally: Tally, normal: Normal) -> None:
     """A row counts for as little as its residual was shrunk to. Such rows would otherwise make the limits too tight."""
     for view in range(VIEWS):
         tally.rows[view] += normal.shares[view]
+        tally.weights[view] += normal.shares[view] ** 2
     for c in range(CHANNELS):
         if normal.shares[VIEW_OF[c]]:
             size = abs(normal.channels[c])
@@ -42,18 +43,22 @@ def add_to(tally: Tally, normal: Normal) -> None:
 def clear(tally: Tally, first_view: int) -> None:
     for c in range(CHANNELS):
         if VIEW_OF[c] >= first_view:
-            tally.rows[VIEW_OF[c]] = tally.squares[c] = tally.peaks[c] = 0.0
+            tally.rows[VIEW_OF[c]] = tally.weights[VIEW_OF[c]] = tally.squares[c] = tally.peaks[c] = 0.0
 
 
 @part
 def calibrate(normal: Normal, tally: Tally) -> None:
     for view in range(VIEWS):
-        normal.calibrated[view] = min(normal.calibrated[view] + tally.rows[view], constants.MEMORY)
+        rows = normal.calibrated[view] + tally.rows[view]
+        kept = min(constants.MEMORY / rows, 1.0)
+        normal.calibrated[view] = kept * rows
+        normal.calibrated_weights[view] = kept * (normal.calibrated_weights[view] + tally.weights[view])
     for c in range(CHANNELS):
-        rows = tally.rows[VIEW_OF[c]]
-        if rows:
-            square = normal.squares[c] + (tally.squares[c] - rows * normal.squares[c]) / normal.calibrated[VIEW_OF[c]]
-            normal.squares[c] = flushed(square)
+        view = VIEW_OF[c]
+        rows, weight = tally.rows[view], tally.weights[view]
+        if weight:
+            move = (tally.squares[c] - weight * normal.squares[c]) / normal.calibrated_weights[view]
+            normal.squares[c] = flushed(normal.squares[c] + move)
             normal.peaks[c] = flushed(max(normal.peaks[c] * (1.0 - rows / constants.RECORD_STEPS), tally.peaks[c]))
 
 
@@ -62,7 +67,7 @@ def forget_joint(normal: Normal) -> None:
     """Its joint model is about to be another."""
     for batch in range(BATCHES):
         clear(normal.tallies[batch], JOINT)
-    normal.calibrated[JOINT] = 0.0
+    normal.calibrated[JOINT] = normal.calibrated_weights[JOINT] = 0.0
     for c in range(CHANNELS):
         if VIEW_OF[c] == JOINT:
             normal.channels[c] = normal.squares[c] = normal.peaks[c] = 0.0

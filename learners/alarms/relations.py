@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from gvf.learners.alarms import constants, limits, moments
 from gvf.learners.alarms.constants import LAGS
-from gvf.learners.alarms.tables import GAP, Group, Relations
+from gvf.learners.alarms.tables import GAP, Relations
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.records import Records, copy_of
 
@@ -17,12 +17,28 @@ def fitted(old: Relations, rows: Floats, is_left_out: NDArray[np.bool_]) -> Rela
     return new
 
 
-def start_over(relations: Relations, normals: Records, groups: Indices) -> None:
-    for g in groups.tolist():
-        relations.groups[g] = Group.new()
-        relations.means[g] = relations.covariances[g] = relations.precisions[g] = relations.blocks[g] = 0.0
-    for member in np.intersect1d(relations.members[groups], np.arange(len(normals))).tolist():
-        limits.forget_joint(normals[member])
+def regroup(relations: Relations, normals: Records, members: Indices) -> None:
+    relations.members[:], relations.groups["count"] = members, 0.0
+    for g in range(len(members)):
+        recalibrate(relations, normals, g)
+
+
+def admit_or_leave_out(relations: Relations, normals: Records, signal: int) -> None:
+    """As its `is_left_out` now says. With one more, a group starts over: the rows so far would hide its relations."""
+    for g, m in np.argwhere(relations.members == signal).tolist():
+        own = slice(LAGS * m, LAGS * (m + 1))
+        relations.means[g, own] = relations.covariances[g, own] = relations.covariances[g, :, own] = 0.0
+        if not normals[signal].is_left_out:
+            relations.groups[g].count = 0.0
+        recalibrate(relations, normals, g)
+
+
+def recalibrate(relations: Relations, normals: Records, g: int) -> None:
+    """Without a partner, a sensor's joint residual is another quantity. There is none until the next fit."""
+    relations.precisions[g], relations.groups[g].fresh = 0.0, np.inf
+    for member in relations.members[g].tolist():
+        if 0 <= member < len(normals):
+            limits.forget_joint(normals[member])
 
 
 @kernel
@@ -51,7 +67,7 @@ def _learn(
             taken += is_whole
         group.count = moments.add_rows(group.count, means[g], covariances[g], own[:taken])
         group.fresh += taken
-        if group.fresh > constants.STALE_SHARE * group.count:
+        if group.fresh > constants.STALE_SHARE * group.count > 0.0:
             moments.find_precision(covariances[g], group.count, precision, work)
             rank = 0.0
             for i in range(size):

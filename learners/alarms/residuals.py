@@ -10,7 +10,7 @@ from gvf.learners.records import Records
 
 
 @part
-def find_own(normal: Normal) -> None:
+def find_own(normal: Normal, stir: float) -> None:
     """The level and the own residual. A reading that the screen held out has them too."""
     is_judged = normal.count > 0.0 and (not normal.gap or normal.is_held_out)
     level = min(max(normal.sent if normal.gap else normal.z[0], -constants.LARGEST), constants.LARGEST) - normal.mean[0]
@@ -20,7 +20,7 @@ def find_own(normal: Normal) -> None:
         error += abs(normal.weights[lag]) * normal.errors[lag]
     normal.residuals[LEVEL], normal.residuals[OWN] = (level, own) if is_judged else (0.0, 0.0)
     normal.shares[LEVEL] = is_judged
-    normal.shares[OWN] = is_judged / math.sqrt(1.0 + error * error / normal.own_variance) if error else is_judged
+    normal.shares[OWN] = _share(error * error, normal.own_variance) * is_judged / stir
     normal.residuals[JOINT] = normal.shares[JOINT] = 0.0
 
 
@@ -51,23 +51,29 @@ def find_joint(relations: Relations, g: int, normals: Records, sensors: int, nov
             for a in range(LAGS):
                 for b in range(LAGS):
                     of_others -= pull[at + a] * relations.blocks[g, m, a, b] * pull[at + b]
-            spread = max(of_others / relations.groups[g].rank, 1.0) * (1.0 + unsure[m] / pivot)
+            spread = math.sqrt(max(of_others / relations.groups[g].rank, 1.0)) * novelty
             normal = normals[members[m]]
-            normal.residuals[JOINT], normal.shares[JOINT] = pull[at] / pivot, 1.0 / (math.sqrt(spread) * novelty)
+            normal.residuals[JOINT], normal.shares[JOINT] = pull[at] / pivot, _share(unsure[m], pivot) / spread
 
 
 @part
-def average(channels: Floats, normal: Normal) -> None:
-    """A reading that was held out counts once, and stays out of the averages."""
+def average(channels: Floats, normal: Normal, is_whole: bool) -> None:
+    """A reading that was held out counts once, and stays out of the averages. `is_whole` shrinks nothing."""
     for c in range(CHANNELS):
         view = VIEW_OF[c]
-        residual = normal.residuals[view] * normal.shares[view]
+        residual = normal.residuals[view] * (1.0 if is_whole else normal.shares[view])
         if SPANS[c] == 1.0:
             channels[c] = residual
         elif normal.gap > constants.SHORT_GAP:
             channels[c] = 0.0
         elif not normal.gap:
             channels[c] = flushed(channels[c] + ((abs(residual) if c == NOISE else residual) - channels[c]) / SPANS[c])
+
+
+@part
+def _share(squared_error: float, variance: float) -> float:
+    """By its root, an error of any size would leave a bias of one standard deviation, which the averages would see."""
+    return variance / (variance + squared_error) if squared_error else 1.0
 
 
 @part

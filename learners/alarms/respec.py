@@ -26,20 +26,25 @@ def carry_over(old: Arrays, new: Arrays, shape: Shape, sources: Indices) -> None
     moved = np.vectorize(lambda member: place_of.get(member, -1))(before.members)
     _keep_together(after.members, moved, shape)
     for g, members in enumerate(after.members):
-        if g >= len(moved) or set(members[members >= 0].tolist()) != set(moved[g, before.members[g] >= 0].tolist()):
-            # Without a partner, or with a new one, a sensor's joint residual is another quantity.
-            relations.start_over(after, new["normals"], np.array([g]))
-            continue
-        slots = np.flatnonzero(members >= 0)
-        were = np.array([moved[g].tolist().index(member) for member in members[slots].tolist()], np.int64)
-        to, of = ((LAGS * some[:, None] + np.arange(LAGS)).ravel() for some in (slots, were))
-        after.groups[g], after.means[g, to], after.blocks[g, slots] = (
-            before.groups[g],
-            before.means[g, of],
-            before.blocks[g, were],
-        )
-        for target, source in ((after.covariances, before.covariances), (after.precisions, before.precisions)):
-            target[g][np.ix_(to, to)] = source[g][np.ix_(of, of)]
+        were = moved[g].tolist() if g < len(moved) else []
+        kept = {m: were.index(member) for m, member in enumerate(members.tolist()) if member >= 0 and member in were}
+        if kept:
+            _copy_group(before, after, g, kept)
+        if not kept or len(kept) < (before.members[g] >= 0).sum():
+            relations.recalibrate(after, new["normals"], g)
+        newcomers = [member for member in members.tolist() if member >= 0 and member not in were]
+        # Each is admitted once it has a normal of its own. A cause may be in other groups too, and stays in those.
+        new["normals"]["is_left_out"][[k for k in newcomers if k < shape.sensors or sources[k] < 0]] = True
+
+
+def _copy_group(before: Relations, after: Relations, g: int, kept: dict[int, int]) -> None:
+    """`kept` has each member's old slot, by its new one."""
+    slots, were = np.array(list(kept)), np.array(list(kept.values()))
+    to, of = ((LAGS * some[:, None] + np.arange(LAGS)).ravel() for some in (slots, were))
+    after.groups[g], after.means[g, to] = before.groups[g], before.means[g, of]
+    after.blocks[g, slots] = before.blocks[g, were]
+    for target, source in ((after.covariances, before.covariances), (after.precisions, before.precisions)):
+        target[g][np.ix_(to, to)] = source[g][np.ix_(of, of)]
 
 
 def _keep_together(members: Indices, moved: Indices, shape: Shape) -> None:

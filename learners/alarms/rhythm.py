@@ -27,21 +27,41 @@ def is_routine(normal: Normal, time: float) -> bool:
 
 
 @part
-def remember(normal: Normal, time: float, is_onset: bool) -> None:
-    """For one that is over its limits with no excuse."""
-    found = oldest = 0
+def remember(normal: Normal, time: float, ratio: float, is_onset: bool) -> None:
+    """For one that is so many times over its limits, with no excuse."""
+    k = _occasion_at(normal, time, is_onset)
+    if k >= 0:
+        occasion, level = normal.occasions[k], normal.residuals[LEVEL]
+        occasion.low, occasion.high = min(occasion.low, level), max(occasion.high, level)
+        occasion.weight += ratio
+
+
+@part
+def remember_return(normal: Normal, time: float) -> None:
+    """Its alarm has ended. Tomorrow the change will be learned as it lasts, and the way back will be the news."""
+    k = _occasion_at(normal, time, True)
+    if k >= 0 and not normal.occasions[k].weight:
+        occasion, size = normal.occasions[k], normal.evidence.largest[LEVEL]
+        occasion.low, occasion.high, occasion.weight = -size, size, normal.evidence.blamed
+
+
+@part
+def _occasion_at(normal: Normal, time: float, may_begin: bool) -> int:
+    """The one that is being recorded, or a new one, or else -1."""
+    least, lightest = math.inf, -1
     for k in range(OCCASIONS):
-        found = k if normal.occasions[k].time > normal.occasions[found].time else found
-        oldest = k if normal.occasions[k].last < normal.occasions[oldest].last else oldest
-    occasion = normal.occasions[found]
-    if not 0.0 <= time - occasion.time <= LASTING_SECONDS:
-        if not is_onset or math.isnan(time):
-            return
-        occasion = normal.occasions[oldest]
-        occasion.time = occasion.last = time
-        occasion.low = occasion.high = 0.0
-    level = normal.residuals[LEVEL]
-    occasion.low, occasion.high = min(occasion.low, level), max(occasion.high, level)
+        occasion = normal.occasions[k]
+        if 0.0 <= time - occasion.time <= LASTING_SECONDS:
+            return k
+        weight = occasion.weight if time - occasion.last < constants.REMEMBERED_DAYS * DAY else 0.0
+        if weight < least:
+            least, lightest = weight, k
+    if not may_begin or math.isnan(time) or lightest < 0:
+        return -1
+    occasion = normal.occasions[lightest]
+    occasion.time = occasion.last = time
+    occasion.low = occasion.high = occasion.weight = 0.0
+    return lightest
 
 
 @part

@@ -5,6 +5,7 @@ import math
 from gvf.learners.alarms import constants, judging, limits, readings, residuals, stuck
 from gvf.learners.alarms.constants import BATCH, BATCHES, LAGS, LEVEL
 from gvf.learners.alarms.tables import GAP, Relations, Setting, Watch
+from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.local_time import DAY, local_time
 from gvf.learners.records import Records
@@ -51,6 +52,8 @@ def take_states(
         has_changed = watch.learned_steps > constants.WARM_UP and stuck.find_stuck(watch, normals[: setting.sensors])
         if not has_changed:  # One change at a time, so that none is missed.
             judging.judge(watch, normals, groups, setting, _time_of_day(watch, setting, state, offsets), is_learning)
+        for flaw in range(len(state) - setting.readings, len(state)):
+            state[flaw] = max(state[flaw], SOUND)
         if watch.on and 0 <= watch.finding.sensor < setting.sensors:
             flaw = sources[watch.finding.sensor].column - setting.readings
             state[flaw] = ALARMED if state[flaw] == SOUND else state[flaw]
@@ -76,17 +79,21 @@ def _follow(
 ) -> None:
     for k in range(len(normals)):
         normal, source = normals[k], sources[k]
-        x, flaw = readings.read(source, state, setting.readings, facts)
+        x, flaw = readings.read(source, state, setting.readings, facts, watch.has_ended > 0)
         readings.follow(normal, x, flaw, source.period, not len(facts) and source.column >= 0)
-        residuals.find_own(normal)
         if k >= setting.sensors:
-            residuals.average(normal.channels, normal)
+            residuals.find_own(normal, 1.0)
+            residuals.average(normal.channels, normal, False)
+    # A mere break, as when a sender reconnects, is no cause: it must neither end an alarm nor excuse one.
+    watch.has_ended = len(facts) > 0 and (facts[TERMINATED] > 0.0 or facts[TRUNCATED] > 0.0)
     judging.heed_causes(watch, normals, setting.sensors)
+    for k in range(setting.sensors):
+        residuals.find_own(normals[k], watch.stir)
     for g in range(len(relations.groups)):
         if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS:
             residuals.find_joint(relations, g, normals, setting.sensors, watch.novelty, work)
     for k in range(setting.sensors):
-        residuals.average(normals[k].channels, normals[k])
+        residuals.average(normals[k].channels, normals[k], False)
 
 
 @part

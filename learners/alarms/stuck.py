@@ -23,10 +23,11 @@ def find_stuck(watch: Watch, sensors: Records) -> bool:
         elif not normal.gap:
             has_changed |= normal.is_stuck > 0
             normal.stopped, normal.is_stuck = math.nan, False
-    # The stream's alarm gives way to that of the sensor which it blames.
-    if watch.on and 0 <= watch.finding.sensor < len(sensors):
-        sensors[watch.finding.sensor].patience = 0.0
-        if _begins(sensors[watch.finding.sensor], sensors):
+    # An alarm that came of the freeze turns into its alarm.
+    blamed = sensors[watch.finding.sensor % len(sensors)]
+    if watch.on and blamed.stopped <= watch.steps - watch.on:
+        blamed.patience = 0.0
+        if _begins(blamed, sensors):
             watch.on, watch.finding.ending, has_changed = 0.0, FROZE, True
     for k in range(len(sensors)):
         if _begins(sensors[k], sensors):

@@ -72,6 +72,8 @@ class Occasion(Record):
     time: float = -math.inf
     last: float = -math.inf
     """The local time at which it first did, and last did."""
+    weight: float
+    """How far it went beyond its limits, summed over the steps. The least gives way to a new one."""
     low: float
     high: float
     """How far its level went. The other residuals come from a model that is another by the next day."""
@@ -81,6 +83,8 @@ class Tally(Record):
     """The sizes of a signal's channels over one batch of waiting rows."""
 
     rows: Floats = array(VIEWS)
+    weights: Floats = array(VIEWS)
+    """The sums of the residuals' shares, and of the squares of those."""
     squares: Floats = array(CHANNELS)
     peaks: Floats = array(CHANNELS)
 
@@ -121,7 +125,8 @@ class Normal(Record):
     channels: Floats = array(CHANNELS)
     tallies: Sequence[Tally] = array(BATCHES)
     calibrated: Floats = array(VIEWS)
-    """How many rows the next two rest on."""
+    calibrated_weights: Floats = array(VIEWS)
+    """What the next two rest on, as a tally's `rows` and `weights`."""
     squares: Floats = array(CHANNELS)
     peaks: Floats = array(CHANNELS)
     limits: Floats = array(CHANNELS, initial=math.inf)
@@ -162,7 +167,10 @@ class Watch(Record):
     learned_rows: int
     factor: float = 1.0
     novelty: float = 1.0
-    """Both multiply the limits."""
+    stir: float = 1.0
+    """These raise the bar: for the rate of alarms, for causes that do something new, and for any that move."""
+    has_ended: bool
+    """Its latest step was the last of an episode."""
     on: float
     quiet: float
     """For how many steps the alarm has been on, and no channel has been over."""

@@ -13,6 +13,8 @@ from gvf.learners.screen.sensor import (
     ALARMED,
     DISBELIEVED,
     FROZEN,
+    HELD,
+    HELD_STEPS,
     LASTING,
     MISSING,
     REPLACED,
@@ -56,6 +58,8 @@ def screen(
             _note_flaw(sensor, flaw)
         state[first + k] = sensor.good if flaw == REPLACED else math.nan if flaw >= DISBELIEVED else x
         state[flaws + k] = flaw + LASTING if flaw and _is_lasting(sensor, expected[k]) else flaw
+        if expected[k].is_watched and not (flaw or is_sent or is_probe) and sensor.mean_silence <= HELD_STEPS:
+            state[flaws + k] = HELD
 
 
 @part

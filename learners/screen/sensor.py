@@ -6,6 +6,8 @@ from gvf.learners.kernel import Floats, part
 from gvf.learners.records import Record, array
 
 # Streams store these codes, so they never change.
+HELD = -1
+"""It was not sent, which is no fault of a sensor that often leaves a step out. Only alarms are told, and clear it."""
 SOUND = 0
 REPLACED = 1
 """It was not believed, and the last good reading stands in for it."""
@@ -54,6 +56,8 @@ class Expected(Record):
     """Its declared range."""
     is_exempt: bool
     """Every reading is believed, as a clock's are."""
+    is_watched: bool
+    """By alarms."""
     is_summed: bool
     """It is a cumulant, such as a reward, whose true spikes may well be all the same."""
     tested_above: float = math.nan

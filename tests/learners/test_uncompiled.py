@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import gvf
+from tests.engine.alarms.plant import eventful
 from tests.formats.answers import assert_alike, flattened
 from tests.learners.forecast.sites import moves_of, office, site, then, times
 from tests.learners.what_if.plants import ON, coming_average, switch
@@ -47,10 +48,21 @@ def with_rhythms():
     return horde.send(moves_of(told="z", t=t, x=x, z=z), detail=True)["predictions"]
 
 
+def with_alarms():
+    layout, sent = eventful(4)
+    horde = gvf.Horde(layout)
+    horde.send(sent)
+    return [[alarm[key] for key in ("signal", "kind", "first", "last")] for alarm in horde.alarms()]
+
+
 def uncompiled(function):
     program = f"import json, {__name__} as test; print(json.dumps(test.{function.__name__}()))"
     command, environment = [sys.executable, "-W", "error", "-c", program], clean_environment(NUMBA_DISABLE_JIT="1")
     return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment))
+
+
+def test_alarms_are_alike_with_the_compiler_off():
+    assert uncompiled(with_alarms) == with_alarms() != []
 
 
 def test_rhythms_answer_alike_with_the_compiler_off():

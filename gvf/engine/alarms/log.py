@@ -1,6 +1,5 @@
 """The alarms that are on, and the latest that have ended."""
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -67,11 +66,8 @@ class AlarmLog:
     def restore(self, stored: Mapping[str, Any], streams: Collection[str]) -> None:
         checked = _Stored.model_validate(stored)
         for alarm in checked.alarms:
-            is_sound = math.isfinite(
-                alarm.reading + alarm.started_at + (alarm.ended_at or 0.0) + 0.0 * alarm.usual_move
-            )
-            if not (is_sound and 0 < alarm.id <= checked.count and (alarm.ending or alarm.stream in streams)):
-                raise ValueError("an alarm's numbers or its stream are not valid")
+            if not (0 < alarm.id <= checked.count and (alarm.ending or alarm.stream in streams)):
+                raise ValueError("an alarm's id or its stream is unknown")
             self.put(alarm)
         self.count, self.watched = checked.count, set(checked.watched)
 

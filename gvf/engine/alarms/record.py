@@ -8,7 +8,7 @@ from gvf.errors import shown
 Kind = Literal["spike", "shift", "noise", "relation", "stuck"]
 Ending = Literal["recovered", "acknowledged", "became normal", "dropped"]
 
-_OPENINGS = {"spike": "spiked", "shift": "shifted", "noise": "turned noisy", "relation": "left the other signals"}
+_OPENINGS = {"spike": "spiked", "shift": "shifted", "noise": "turned noisy", "relation": "fell out of step"}
 _GROUNDS = ("its usual level", "its own recent readings", "the other signals")
 _CLOSINGS = {
     "acknowledged": ", and that was acknowledged as normal",
@@ -62,7 +62,7 @@ class Alarm(NamedTuple):
         }
 
     def _reason(self) -> str:
-        name = shown(self.signal) + ("" if self.element is None else f"[{self.element}]")
+        name = shown(self.signal) if self.element is None else f"Element {self.element} of {shown(self.signal)}"
         unit, closing = f" {self.unit}" if self.unit else "", _CLOSINGS.get(self.ending or "", "")
         if self.kind == "stuck":
             usual = f"by about {self.usual_move:.2g}{unit} a step" if self.usual_move else "as a sensor does"

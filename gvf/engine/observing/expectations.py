@@ -19,6 +19,7 @@ def expectations(
     # So do those that an alarm may blame.
     is_used = screening.is_on or spec.alarms or any(one.topic or one.future for one in spec.signals.values())
     table = Expected.new(sum(map(len, columns.values())) if is_used else 0)
+    table["is_watched"] = spec.alarms is not None
     if not screening.is_on:
         table["is_exempt"] = True
         return table

@@ -117,7 +117,7 @@ def _trace(
             continue
         for k in range(width):
             flaw, place = int(state[k - width]), k + 1 if k + 1 < doubts.PLACES else 0
-            if flaw:
+            if flaw > sensor.SOUND:
                 rank = _RANKS[flaw % sensor.LASTING]
                 state_marks[k] = rank + _NEW * (flaw < sensor.LASTING) + 0.5 * place / doubts.PLACES
         for k in range(computed):

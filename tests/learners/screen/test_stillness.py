@@ -33,6 +33,13 @@ def test_a_freeze_is_noticed_each_time_and_its_value_is_still_shown(name):
     np.testing.assert_array_equal(cleaned(readings), readings)
 
 
+def test_a_range_finder_has_not_halted_just_because_its_moves_are_small_beside_its_jumps():
+    rng = np.random.default_rng(0)
+    moves = rng.choice([-1, 1], 3000) * rng.uniform(0.004, 0.02, 3000)
+    readings = (2 + moves.cumsum() + 3 * (ROWS // 70 % 2)).round(4)
+    assert (flaws(frozen(readings))[OUTAGES & (ROWS % 1000 > 50)] == FROZEN).all()
+
+
 def test_a_sensor_that_never_repeats_itself_is_noticed_within_a_few_readings():
     assert doubted(frozen(room()))[0] <= 1005
 

@@ -1,0 +1,127 @@
+"""Each kind of fault raises one alarm, which names the sensor and says what was expected."""
+
+import numpy as np
+import pytest
+
+import gvf
+from tests.engine.alarms.plant import moves, readings, since, spec, wandering, watching
+
+SEEDS = pytest.mark.parametrize("seed", range(3))
+
+
+@SEEDS
+def test_a_shift_is_told_in_the_sensors_unit_and_ends_soon_after_its_cause(seed):
+    rows = readings(1800, seed)
+    rows[1500:1600, 0] += 12
+    [alarm] = since(watching(rows), 1500, 1700)
+    assert (alarm["signal"], alarm["kind"], alarm["first"], alarm["ending"]) == ("flow", "shift", 1500, "recovered")
+    assert 1600 <= alarm["last"] < 1640
+    assert alarm["reading"] in rows[1500:1600, 0]
+    assert alarm["expected"] == pytest.approx(rows[:1400, 0].mean(), abs=0.1)
+    assert f"it read {alarm['reading']:.3g} l/s where {alarm['expected']:.3g} l/s was expected" in alarm["reason"]
+
+
+@SEEDS
+def test_a_drift_within_the_usual_range_is_seen_by_the_other_signals(seed):
+    rows = readings(1800, seed)
+    rows[1500:, 0] += np.linspace(0, 1, 300)
+    alarm = since(watching(rows), 1500)[-1]
+    assert (alarm["kind"], alarm["last"]) == ("relation", None)
+    assert alarm["signal"] in ("flow", "head")  # Of two, none can say which has moved.
+
+
+@SEEDS
+def test_a_shift_that_is_smaller_than_the_noise_is_seen_in_time(seed):
+    rows = readings(2200, seed)
+    rows[2000:, 2] += 0.4
+    alarm = since(watching(rows), 2000)[0]
+    assert (alarm["signal"], alarm["kind"]) == ("air", "shift")
+    assert alarm["reading"] > alarm["expected"]
+
+
+@SEEDS
+def test_noise(seed):
+    rows = readings(1700, seed)
+    rows[1500:, 2] += np.random.default_rng(seed).normal(size=200)
+    alarm = since(watching(rows), 1500)[-1]
+    assert (alarm["signal"], alarm["kind"], alarm["last"]) == ("air", "noise", None)
+
+
+@pytest.mark.parametrize("spike", [25.0, 5000.0, 65535.0, 1e300])
+def test_a_spike_is_seen_though_the_screen_holds_it_out_and_blunts_nothing(spike):
+    rows = readings(1800)
+    rows[1500, 2] = spike
+    rows[1700:, 2] += 1
+    first, second = since(watching(rows), 1500)
+    assert (first["signal"], first["kind"], first["reading"]) == ("air", "spike", spike)
+    assert first["first"] == 1500 < first["last"] < 1520
+    assert (second["signal"], second["last"]) == ("air", None)
+
+
+def test_a_spike_in_the_warm_up_is_not_learned():
+    rows = readings(1200)
+    rows[250, 2] = 5000
+    rows[1000:, 2] += 3
+    assert [(alarm["signal"], alarm["first"]) for alarm in since(watching(rows), 1000)] == [("air", 1000)]
+
+
+@pytest.mark.parametrize("code", [None, -9999.0])
+def test_a_frozen_sensor_never_becomes_normal_and_hides_no_other_fault(code):
+    rows = readings(4000)
+    rows[1000:3800, 0] = code or rows[999, 0]
+    rows[3000:3050, 2] += 5
+    alarms = since(watching(rows), 1000)
+    [stuck] = [alarm for alarm in alarms if alarm["kind"] == "stuck"]
+    assert (stuck["signal"], stuck["reading"], stuck["last"]) == ("flow", rows[1000, 0], 3799)
+    assert stuck["first"] < 1030
+    assert [alarm["signal"] for alarm in alarms if alarm["first"] == 3000] == ["air"]
+    assert not [alarm for alarm in alarms if 3800 <= alarm["first"] < 3900]
+
+
+def test_sensors_that_freeze_together_share_an_alarm():
+    rows = readings(1300)
+    rows[1000:1200, :2], rows[1002:1203, 2] = rows[999, :2], rows[1001, 2]
+    [alarm] = since(watching(rows), 1000)
+    assert "along with 2 others" in alarm["reason"]
+
+
+def test_each_stream_has_its_own_normal():
+    horde = gvf.Horde(spec())
+    for stream, rows in (("small", readings(1000)), ("large", 50 + 10 * readings(1000, 1))):
+        horde.send(moves(rows), stream=stream)
+    for stream in ("small", "large"):
+        horde.send(moves(50 + 10 * readings(1001, 1)[-1:]), stream=stream)
+    assert [alarm["stream"] for alarm in since(horde, 1000)] == ["small"]
+    assert horde.alarms("small")[-1]["first"] == 1000
+    assert all(alarm["stream"] == "large" for alarm in horde.alarms("large"))
+
+
+def test_an_element_of_a_vector_is_named():
+    rows, horde = readings(1010), gvf.Horde({"signals": {"joints": {"size": 3}}, "alarms": {}})
+    rows[1000:, 2] += 5
+    horde.send([{"next_obs": {"joints": row}} for row in rows.tolist()])
+    [alarm] = since(horde, 1000)
+    assert (alarm["signal"], alarm["index"]) == ("joints", 2)
+    assert alarm["reason"].startswith("Element 2 of 'joints' ")
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e9)])
+def test_units_do_not_matter(scale, offset):
+    rows = readings(1600)
+    rows[1400:, 2] += 1
+    found = [
+        [(a["first"], a["last"], a["signal"]) for a in watching(r).alarms()] for r in (rows, rows * scale + offset)
+    ]
+    assert found[0] == found[1] != []
+
+
+def test_many_signals_are_grouped_with_those_that_they_move_with():
+    """Each of 50 loads drives three sensors, which are far apart in the spec."""
+    rng = np.random.default_rng(0)
+    rows = np.tile(wandering(rng, 1500, 50), 3) + 0.02 * rng.normal(size=(1500, 150))
+    rows[1300:, 77] += np.linspace(0, 1, 200)
+    horde = gvf.Horde({"signals": {"x": {"size": 150}}, "alarms": {}})
+    horde.send([{"next_obs": {"x": row}} for row in rows.tolist()])
+    alarm = horde.alarms()[-1]
+    assert (alarm["index"], alarm["kind"], alarm["last"]) == (77, "relation", None)
+    assert alarm["first"] >= 1300

@@ -1,0 +1,122 @@
+"""How a change becomes normal, and what an alarm does to answers."""
+
+import numpy as np
+import pytest
+
+import gvf
+from tests.engine.alarms.plant import moves, readings, since, spec, steps_in_alarm, watching
+
+GVFS = [
+    {"name": "flow", "ask": {"value": "flow", "in": 3}},
+    {"name": "air", "ask": {"average": "air", "over": 5}},
+    {"name": "wait", "ask": {"time_until": "flow > 11"}},
+    {"name": "td", "cumulant": "flow", "gamma": 0.5, "learner": {"kind": "td"}},
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lasting_change_becomes_normal_and_the_sensor_is_watched_again(seed):
+    rows = readings(4600, seed)
+    rows[1000:, 2] += 5
+    rows[4500:, 2] += np.random.default_rng(seed).normal(size=100) * 2
+    horde = watching(rows)
+    [alarm] = since(horde, 1000, 2000)
+    assert (alarm["first"], alarm["last"], alarm["ending"]) == (1000, 1999, "became normal")
+    assert "became normal" in alarm["reason"]
+    assert steps_in_alarm(horde, 2000, 4500) < 50 < steps_in_alarm(horde, 4500, 4600)
+
+
+def test_a_later_fault_does_not_become_normal_along_with_an_old_one():
+    rows = readings(2100)
+    rows[1000:, 2] += 5
+    rows[1900:, 0] += 15
+    assert [(alarm["signal"], alarm["first"]) for alarm in since(watching(rows), 1000)] == [
+        ("air", 1000),
+        ("flow", 2001),
+    ]
+
+
+@pytest.mark.parametrize("after", [1, 5, 100])
+def test_acknowledge_makes_a_shift_normal_and_the_others_stay_watched(after):
+    rows = readings(2600)
+    rows[1000:, 2] += 5
+    rows[1200:1220, 0] += 15
+    horde = watching(rows[: 1000 + after])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    ended = horde.alarms()[-1]
+    assert (ended["last"], ended["ending"]) == (999 + after, "acknowledged")
+    horde.send(moves(rows[1000 + after :]))
+    assert [alarm["signal"] for alarm in since(horde, 1001, 1300)] == ["flow"]
+    assert steps_in_alarm(horde, 1300, 2600) < 40
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+@pytest.mark.parametrize("length", [1, 30])
+def test_acknowledging_one_that_has_ended_excuses_its_like(is_acknowledged, length):
+    rows = readings(1800)
+    for first, size in ((1000, 6), (1300, 6), (1700, 20)):
+        rows[first : first + length, 2] += size
+    horde = watching(rows[:1200])
+    if is_acknowledged:
+        horde.acknowledge(since(horde, 1000)[0]["id"])
+        assert since(horde, 1000)[0]["ending"] == "recovered"
+    horde.send(moves(rows[1200:]))
+    assert [alarm["first"] for alarm in since(horde, 1200)] == ([1700] if is_acknowledged else [1300, 1700])
+
+
+def test_an_acknowledged_rest_raises_no_more_alarms_but_its_answers_stay_weak():
+    rows = readings(2000)
+    rows[1000:1200, 0] = rows[1400:1600, 0] = rows[999, 0]
+    rows[1800:, 0] = rows[1799, 0]
+    horde = watching(rows[:1100], gvfs=GVFS[:1])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    assert "frozen" in horde.step(moves(rows)[1100]["next_obs"], detail=True)["flow"]["reason"]
+    horde.send(moves(rows[1101:]))
+    assert [alarm["reading"] for alarm in since(horde, 1000) if alarm["kind"] == "stuck"] == list(rows[[999, 1799], 0])
+
+
+def test_a_paused_horde_raises_alarms_and_takes_nothing_as_normal():
+    rows = readings(2500)
+    rows[1000:, 2] += 5
+    horde = watching(rows[:900])
+    horde.pause()
+    horde.send(moves(rows[900:]))
+    assert [(alarm["first"], alarm["last"]) for alarm in since(horde, 1000)] == [(1000, None)]
+
+
+def test_answers_that_rest_on_the_blamed_signal_say_so_until_it_is_acknowledged():
+    rows = readings(1600)
+    rows[1500:, 0] += 1
+    rows[1500:, 0] += 0.5 * np.random.default_rng(0).normal(size=100)
+    horde = watching(rows[:-1], gvfs=GVFS)
+    alarm, last = horde.alarms()[-1], moves(rows)[-1]["next_obs"]
+    assert (alarm["signal"], alarm["last"]) == ("flow", None)
+    for answers in (horde.predictions(detail=True), horde.predict(last, detail=True)):
+        for name in ("flow", "wait", "td"):
+            assert answers[name]["trust"] == "weak" and "blames 'flow'" in answers[name]["reason"]
+        assert "alarm" not in (answers["air"]["reason"] or "")
+    horde.acknowledge(alarm["id"])
+    for answers in (horde.predict(last, detail=True), horde.step(last, detail=True)):
+        assert not [answer for answer in answers.values() if "alarm" in (answer["reason"] or "")]
+
+
+def test_alarms_change_no_value_or_interval():
+    rows = readings(1500)
+    rows[1000:1100, 0] += 6
+    rows[1200:1300, 1] += 0.3
+    hordes = [gvf.Horde(spec(gvfs=GVFS, alarms=alarms)) for alarms in ({}, None)]
+    answers = [horde.send(moves(rows), reply="each", detail=True)["each"] for horde in hordes]
+    numbers = [[(a["value"], a["low"], a["high"]) for step in each for a in step.values()] for each in answers]
+    assert steps_in_alarm(hordes[0], 1000, 1500) > 200 and numbers[0] == numbers[1]
+
+
+def test_a_plan_from_a_blamed_reading_is_weak():
+    rng, level, sent = np.random.default_rng(0), 0.0, []
+    for t, action in enumerate(rng.uniform(-1, 1, 1203).tolist()):
+        level = 0.9 * level + action + 0.01 * rng.normal()
+        sent.append({"next_obs": {"x": level + 2 * (t >= 1200)}, "action": [action]})
+    horde = gvf.Horde({"signals": {"x": {}}, "actions": {"size": 1}, "model": {}, "alarms": {}})
+    horde.send(sent[:1200])
+    assert horde.simulate([[[0.5]] * 3])[0]["trust"] == ["good"] * 3
+    horde.send(sent[1200:])
+    assert "alarm blames" in str(horde.simulate([[[0.5]] * 3])[0]["reason"])
