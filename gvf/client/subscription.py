@@ -40,7 +40,8 @@ class Subject(Protocol):
 
 
 class OfPredictions:
-    most_unread = limits.STREAMS  # Those of streams that have gone would pile up.
+    def __init__(self) -> None:
+        self.most_unread = limits.STREAMS  # Those of streams that have gone would pile up.
 
     def events_in(self, sent: Event, is_first: bool) -> dict[Hashable, Event]:
         return {sent["stream"]: sent} if "stream" in sent else {}

@@ -27,6 +27,11 @@ def test_the_readme_example_prints_what_it_says(server, tmp_path):
     assert printed == blocks("README.md", "text")[0]
 
 
+def test_the_alarms_example_prints_what_it_says(capsys):
+    exec(blocks("docs/alarms.md", "python")[0], {})
+    assert capsys.readouterr().out == blocks("docs/alarms.md", "text")[0]
+
+
 def test_the_python_page(server, tmp_path):
     program = "\n".join(blocks("docs/python.md", "python")).replace(ADDRESS, server.url)
     assert "front_soon" in run(sys.executable, "-c", program, cwd=tmp_path)
