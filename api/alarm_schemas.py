@@ -10,6 +10,7 @@ class Alarm(BaseModel):
     stream: str
     signal: str = Field(description="The one that it has blamed most.")
     index: int | None = Field(description="Which element, if the signal is a vector.")
+    also: list[str] = Field(description="Up to ten other sensors that it is about.")
     kind: Literal["spike", "shift", "noise", "relation", "stuck"]
     reason: str = Field(description="One sentence, with what was expected and what came.")
     expected: float | None = Field(description="In the signal's unit, as `reading` is.")

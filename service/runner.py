@@ -195,6 +195,8 @@ class HordeRunner(Keeper):
                 self.retry_above_room = -math.inf
             raise
         finally:
+            if self.alarm_subscriptions and engine.state.alarms is None:  # Silence would say that all is well.
+                self.alarm_subscriptions.end()
             if self.journal.position.head > before.head:
                 self.replay_seconds += time.perf_counter() - started
 

@@ -233,7 +233,7 @@ class Engine(Generic[_State]):
         if (alarm := log.find(id)) is None:
             raise NotFound(f"id: there is no alarm {shown(id)}, among those that are on or have ended lately")
         if not alarm.is_acknowledged:
-            self._commit({"op": "acknowledge", "id": id})
+            self._commit({"op": "acknowledge", "id": id, "stream": alarm.stream, "first": alarm.first})
 
     def dry_run(self, gvf: str) -> DryRun:
         return self.state.ask([gvf], queries.dry_run)[0]

@@ -79,7 +79,7 @@ class State:
                 self.learning.serve(entry["started"], self.streams)
             case "acknowledge":
                 if self.learning.alarms:
-                    self.learning.alarms.acknowledge(entry["id"], self.streams)
+                    self.learning.alarms.acknowledge(entry, self.streams)
             case "pause":
                 self.paused = entry["paused"]
             case "expire":

@@ -12,7 +12,7 @@ from gvf.learners.kernel import Indices
 from gvf.offline.batches import stream_names
 from gvf.readers.transitions import Messages, Transitions
 
-_AS_RAISED = ("signal", "index", "kind", "reason", "expected", "reading", "ending")
+_AS_RAISED = ("signal", "index", "also", "kind", "reason", "expected", "reading", "ending")
 
 
 class Span(NamedTuple):

@@ -23,6 +23,7 @@ residuals   the residuals and the channels
 judging     whether an alarm is on, and `blame` what it is about
 rhythm      excuses what also happened at this time on an earlier day
 stuck       the alarms for sensors that the screen finds frozen
+accepting   makes what an alarm saw normal
 learning    takes in a batch of rows that no alarm has followed, and `limits` follows that
 relations   the joint model, which is fitted beside the steps. Where signals are many, `grouping` splits it
 detector    holds the streams' arrays, and runs all of this. `respec` carries them over to other signals

@@ -28,8 +28,6 @@ QUARANTINE = 2 * BATCH
 BATCHES = 1 + QUARANTINE // BATCH
 ROWS_BEFORE_LIMITS = 64.0
 """The residuals of a model with fewer rows are its own errors, and would stand as records for long."""
-STEPS_TO_ADAPT = 160.0
-"""Likewise after a change has been accepted, until rows from after it have been learned."""
 RIDGE = 1e-4
 RIDGE_PER_VALUE = 0.01
 """The second is over the count of rows. Without them, signals that repeat each other leave no inverse."""
@@ -44,6 +42,8 @@ RECORD = 1.3
 """A limit is so many RMS, or so many times the record. By RMS alone, heavy tails would raise alarms without end."""
 RECORD_STEPS = 10_000.0
 """A record fades over so many, or one rough hour would blunt a sensor for ever."""
+STORM, STORM_STEPS = 10.0, 500.0
+"""What it has beyond so many times the limit by RMS fades over these, or that would take a hundred thousand."""
 WANDERINGS, FEW_ROWS = 12.0, 100.0
 """A limit is doubled until it rests on this many of its channel's wanderings, and on so many rows more. A temperature
 that has only begun to drift would otherwise stay in alarm."""
@@ -66,6 +66,18 @@ USUAL_RATE, FACTOR_POWER = 0.001, -0.1
 """Its least is this power of the rate over the usual one. Any lower, it would make up alarms from plain noise."""
 ACCEPT = 1000.0
 """A change that lasts so long is normal. Otherwise one alarm would hide all later ones."""
+LEVELS = 4
+"""A sensor keeps so many accepted levels, and as many rests."""
+FITS = 0.75
+"""It is back at a level once it is within this share of its limit. At 1, it would go to and fro between two."""
+RECENT = 16.0
+"""The level that is accepted is the mean over so many steps. A longer one would lag behind one that is settling."""
+SEEN_STEPS = 250.0
+"""What an alarm has seen fades over so many, or a storm that has passed would be accepted with the calm after it."""
+RECURRENCES = 3.0
+"""From so many alarms on, the record says when their like has become normal. Before that they may be chance."""
+FIRST_ROOM = 0.3
+"""A sensor that has never moved has no limit to widen, so it gets this share of what it did."""
 ODD_BY_ITSELF = 3.0
 """Such a sensor counts as so much further over. When two part company, their joint residuals are alike."""
 OFTEN = 0.5
@@ -76,7 +88,9 @@ SPIKE_SHARE = 0.5
 # Causes.
 NOVEL = 1.5
 """Limits grow with a cause's share of its own, times this. At 1, its effect would be over the limit half the time."""
-MOST_NOVELTY = 1e3
+UNHEARD_OF = 100.0
+"""Beyond this nothing is judged. No factor would widen the limit of a sensor that has only ever read 0."""
+MOST_NOVELTY = 1e8
 NOVELTY_STEPS = 64.0
 """That fades over so many, since effects last. Unbounded, a cause's first move would blind the alarms for good."""
 
@@ -84,10 +98,16 @@ NOVELTY_STEPS = 64.0
 SHORT_GAP = 8.0
 """Over a longer gap a held reading is not learned from, since it would loosen the relations with the others."""
 LONG_GAP = 400.0
-"""After this, the others' relations are learned afresh without it, or they would never be learned again."""
+UNSEEN = 0.25
+"""An alarm stays on while missing readings leave its residual under this much of its usual share. That is for no longer
+than the first, since nothing is learned meanwhile."""
+SLOW_REPEATS = 3.0
+"""A code is stuck once it is repeated for so many of a sensor's usual holds. Sooner, a slow one's shift would be."""
 ERROR_MARGIN = 2.0
 """A stand-in is taken to be off by so many of its usual errors. With 1, a third of all gaps would be off by more."""
 
+PATIENCE = 30.0
+"""A frozen sensor's alarm waits as long as the verdict took, up to this. A coarse one has often moved on by then."""
 TOGETHER = 4.0
 """Sensors that freeze within so many steps share an alarm, or a gateway that stalls would raise one for each."""
 

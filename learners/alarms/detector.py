@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gvf.learners.alarms import constants, grouping, judging, learning, limits, relations, respec, step
+from gvf.learners.alarms import accepting, constants, grouping, learning, limits, relations, respec, step
 from gvf.learners.alarms.constants import BATCH, LAGS
-from gvf.learners.alarms.tables import SPIKE, Relations, Shape, Watch, declare
+from gvf.learners.alarms.tables import BECAME_NORMAL, Relations, Shape, Watch, declare
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.jobs import Job
 from gvf.learners.records import Records
@@ -78,40 +77,47 @@ class Detector:
             )
             if cause == step.BATCH_FULL:
                 self._learn(stream, arrays)
-            elif cause == step.ALARMS_CHANGED or is_on:
+            elif cause != step.ALL_TAKEN or is_on:
+                if cause == step.HAS_LASTED:  # A sensor that went wrong much later gets an alarm of its own.
+                    self.accept(stream, constants.ACCEPT / 2)
+                    arrays["watch"][0].finding.ending = BECAME_NORMAL
                 if not arrays["watch"][0].waiting:
                     self._fits.pop(stream, None)
                 yield taken - 1
 
-    def accept(self, stream: str) -> None:
-        """Ends the stream's alarm, and takes what it saw as normal."""
-        watch, sensors = self.watch(stream), self.sensors(stream)
-        if watch.quiet or watch.finding.kind == SPIKE:
-            for normal in sensors:
-                if normal.evidence.since:
-                    limits.allow(normal, normal.evidence.seen)
-        if not watch.quiet:
-            judging.accept(watch, sensors, self.state.histories[stream]["groups"], np.inf)
-        watch.on = 0.0
+    def accept(self, stream: str, latest: float = np.inf) -> None:
+        """Ends the stream's alarm, and takes as normal what the sensors did that were part of it by that step."""
+        arrays = self.state.histories[stream]
+        accepting.accept(self.watch(stream), arrays["normals"], self.shape.sensors, _relations_in(arrays), latest)
+
+    def involved(self, stream: str) -> Indices:
+        return accepting.involved(self.watch(stream), self.sensors(stream))
 
     def accept_sizes(self, stream: str, sensor: int, sizes: Floats) -> None:
         """Those that its channels had in an alarm that has ended."""
         limits.allow(self.sensors(stream)[sensor], sizes)
 
-    def accept_rest(self, stream: str, sensor: int, reading: float, is_on: bool) -> None:
-        """It may stand at that value, and those that stopped with it at theirs."""
-        sensors = self.sensors(stream)
-        normal = sensors[sensor]
-        if is_on:
-            together = self.stopped_with(stream, sensor)
-            sensors["rests_at"][together] = sensors["stuck_at"][together]
-            normal.is_stuck = False
-        normal.rests_at = reading
+    def accept_rest(self, stream: str, sensor: int, reading: float) -> None:
+        """It may stand at that value."""
+        normal = self.sensors(stream)[sensor]
+        if reading not in normal.rests:  # The one at which it stands now is never the one to go.
+            kept = sorted(normal.rests.tolist(), key=lambda rest: not (normal.is_frozen and rest == normal.stuck_at))
+            normal.rests[:] = [reading, *kept[:-1]]
+
+    def end_stuck(self, stream: str, sensor: int) -> None:
+        self.sensors(stream)[sensor].is_stuck = False
 
     def stopped_with(self, stream: str, sensor: int) -> Indices:
-        """Itself included."""
+        """The others that did, whether or not the screen has found them frozen yet."""
         sensors = self.sensors(stream)
-        return np.flatnonzero(np.abs(sensors["stopped"] - sensors[sensor].stopped) <= constants.TOGETHER)
+        with np.errstate(invalid="ignore"):
+            stopped = np.where(
+                sensors["repeats"] > constants.TOGETHER,
+                self.watch(stream).steps - sensors["repeats"],
+                sensors["stopped"],
+            )
+            together = np.flatnonzero(np.abs(stopped - sensors[sensor].stopped) <= constants.TOGETHER)
+        return together[together != sensor]
 
     def take_over(self, old: "Detector", sources: Indices) -> None:
         """`sources` has the place that each signal had, or -1. `old` is not to be used again."""
@@ -131,9 +137,7 @@ class Detector:
             new, members = job.result() if job else self._fit(arrays)()
             arrays.update(new._asdict())
             rows, normals = learning.oldest_rows(watch, arrays["rows"]), arrays["normals"]
-            moved = learning.learn(arrays["watch"], normals, self.shape.sensors, rows, arrays["sketches"])
-            for signal in moved.tolist():
-                relations.admit_or_leave_out(new, normals, signal)
+            learning.learn(arrays["watch"], normals, self.shape.sensors, rows, arrays["sketches"])
             if members is not None:
                 relations.regroup(new, normals, members)
         if watch.waiting >= held and self.blueprint.fits_beside and stream not in self._fits:
@@ -146,12 +150,16 @@ class Detector:
 
     def _fit(self, arrays: Arrays) -> Callable[[], _Fit]:
         """Of the oldest batch. All that it reads stays as it is until that batch is learned or thrown away."""
-        watch, old = arrays["watch"][0], Relations(*map(arrays.__getitem__, Relations._fields))
-        rows, is_left_out = learning.oldest_rows(watch, arrays["rows"]), arrays["normals"]["is_left_out"] > 0
-        regroups = self.shape.is_split and grouping.is_due(watch.learned_rows)
-        return functools.partial(_fit, old, rows, is_left_out, self.shape, arrays["sketches"] if regroups else None)
+        watch = arrays["watch"][0]
+        sketches = arrays["sketches"] if self.shape.is_split and grouping.is_due(watch.learned_rows) else None
+        rows = learning.oldest_rows(watch, arrays["rows"])
+        return functools.partial(_fit, _relations_in(arrays), rows, self.shape, sketches)
 
 
-def _fit(old: Relations, rows: Floats, is_left_out: NDArray[np.bool_], shape: Shape, sketches: Floats | None) -> _Fit:
+def _relations_in(arrays: Arrays) -> Relations:
+    return Relations(*map(arrays.__getitem__, Relations._fields))
+
+
+def _fit(old: Relations, rows: Floats, shape: Shape, sketches: Floats | None) -> _Fit:
     members = None if sketches is None else grouping.better_groups(shape, sketches, old.members)
-    return relations.fitted(old, rows, is_left_out), members
+    return relations.fitted(old, rows), members

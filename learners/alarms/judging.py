@@ -3,10 +3,10 @@
 import math
 
 from gvf.learners.alarms import blame, constants, limits, rhythm
-from gvf.learners.alarms.constants import CHANNELS, LEVEL, OWN, VIEW_OF
+from gvf.learners.alarms.constants import CHANNELS, LEVEL, OWN, VIEW_OF, VIEWS
 from gvf.learners.alarms.readings import usual_difference
-from gvf.learners.alarms.tables import BECAME_NORMAL, RECOVERED, Normal, Setting, Watch
-from gvf.learners.kernel import in_place_kernel, part
+from gvf.learners.alarms.tables import BECAME_NORMAL, LOST, RECOVERED, Normal, Setting, Watch
+from gvf.learners.kernel import part
 from gvf.learners.records import Records
 
 
@@ -24,17 +24,19 @@ def heed_causes(watch: Watch, normals: Records, sensors: int) -> None:
             stir = max(stir, (constants.NOVEL * move / usual) ** 2)  # Its effect may last, and add up.
         if not normal.gap and not normal.calibrated[LEVEL] and watch.learned_steps > constants.WARM_UP:
             novelty = constants.MOST_NOVELTY  # It has only now begun to be sent.
+    for k in range(sensors if novelty > constants.UNHEARD_OF >= watch.novelty else 0):
+        limits.doubt_scatter(normals[k])
     watch.novelty, watch.stir = min(novelty, constants.MOST_NOVELTY), min(max(stir, novelty), constants.MOST_NOVELTY)
 
 
 @part
-def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, time: float, is_learning: bool) -> None:
+def judge(watch: Watch, normals: Records, setting: Setting, time: float, is_learning: bool) -> None:
     """`time` is local, or NaN where there is no rhythm of days to follow."""
+    for k in range(len(normals) if watch.on else 0):
+        blame.follow(normals[k], watch.on + 1.0)
     furthest, sensor = 1.0, -1
     for k in range(setting.sensors):
         normal = normals[k]
-        if watch.on:
-            blame.follow(normal)
         ratio = _furthest(watch, normal)
         if ratio > 1.0 and not watch.on and rhythm.is_routine(normal, time):
             for c in range(CHANNELS):
@@ -48,8 +50,8 @@ def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, tim
 
     is_new = sensor >= 0 and not watch.on
     if is_new:
-        watch.finding.sensor, watch.waiting = -1, 0
-        for k in range(setting.sensors):
+        watch.finding.sensor, watch.finding.excesses, watch.waiting = -1, 0.0, 0
+        for k in range(len(normals)):
             blame.begin(normals[k])
     if sensor >= 0:
         for k in range(setting.sensors):
@@ -58,44 +60,44 @@ def judge(watch: Watch, normals: Records, groups: Records, setting: Setting, tim
     factor = watch.factor * math.exp(constants.CONTROL_RATE * (is_new - setting.rate) * is_learning)
     least = (setting.rate / constants.USUAL_RATE) ** constants.FACTOR_POWER
     watch.factor = min(max(factor, least), constants.MOST_FACTOR)
-    if watch.on or is_new:
-        watch.on, watch.quiet = watch.on + 1.0, 0.0 if sensor >= 0 else watch.quiet + 1.0
-        if watch.quiet >= constants.HOLD:
-            watch.on, watch.finding.ending = 0.0, RECOVERED
-            _take_as_recurring(normals[: setting.sensors * is_learning], time)
-        elif watch.on > constants.ACCEPT and is_learning and not watch.quiet:
-            # A sensor that went wrong much later is another matter, and gets an alarm of its own.
-            accept(watch, normals[: setting.sensors], groups, watch.on - constants.ACCEPT / 2.0)
-            watch.finding.ending = BECAME_NORMAL
-
-
-@in_place_kernel
-def accept(watch: Watch, sensors: Records, groups: Records, latest: float) -> None:
-    """Takes the present as normal too, for the sensors that were part of the alarm by that step of it.
-
-    All that was learned before counts as one warm-up.
-    """
-    for k in range(len(sensors)):
-        normal = sensors[k]
-        evidence = normal.evidence
-        if not evidence.since:  # It may be just under its limits, and would alarm next.
-            limits.allow(normal, evidence.seen)
-        elif evidence.since <= latest:
-            normal.resting = constants.STEPS_TO_ADAPT
-            limits.forget_joint(normal)
-            if evidence.over[LEVEL] or evidence.over[OWN]:
-                _warm_up_again(normal)
-    for g in range(len(groups)):
-        groups[g].count = min(groups[g].count, constants.WARM_UP)
-    watch.on = 0.0
+    if sensor >= 0:
+        watch.on, watch.quiet, watch.unseen = watch.on + 1.0, 0.0, 0.0
+    elif watch.on:
+        _wait_for_the_end(watch, normals[: setting.sensors], time, is_learning)
 
 
 @part
-def _warm_up_again(normal: Normal) -> None:
-    normal.age, normal.count = 0.0, min(normal.count, constants.WARM_UP)
-    level = constants.FASTEST[LEVEL]  # While that is over its limit, the own residual is not learned from.
-    normal.peaks[level] = max(normal.peaks[level], normal.evidence.seen[level])
-    limits.set_limits(normal, True)
+def _wait_for_the_end(watch: Watch, sensors: Records, time: float, is_learning: bool) -> None:
+    """No channel is over. That shows nothing while the blamed sensor, or those that showed it up, are missing."""
+    blamed, view = sensors[watch.finding.sensor % len(sensors)], watch.finding.residual % VIEWS
+    has_a_gap = False
+    for k in range(len(sensors)):
+        has_a_gap |= sensors[k].gap > 0.0 and not sensors[k].is_frozen
+    is_shrunk = blamed.shares[view] * blamed.calibrated[view] < constants.UNSEEN * blamed.calibrated_weights[view]
+    watch.on += 1.0
+    watch.unseen += has_a_gap and is_shrunk
+    watch.quiet += not (has_a_gap and is_shrunk)
+    if watch.unseen > constants.LONG_GAP:
+        watch.on, watch.finding.ending = 0.0, LOST
+    elif watch.quiet >= constants.HOLD:
+        watch.on, watch.finding.ending = 0.0, RECOVERED
+        for k in range(len(sensors) if is_learning else 0):
+            if sensors[k].evidence.since:
+                _take_as_recurring(sensors[k], time)
+        blamed.recurrences += is_learning
+        if blamed.recurrences >= constants.RECURRENCES and _is_within_limits(watch, blamed):
+            blamed.recurrences, watch.finding.ending = 0.0, BECAME_NORMAL
+
+
+@part
+def _is_within_limits(watch: Watch, normal: Normal) -> bool:
+    """Whether what it did in the alarm would be, were it to come again. It must have been well beyond the usual."""
+    is_marked = False
+    for c in range(CHANNELS):
+        if normal.evidence.seen[c] > watch.factor * normal.limits[c]:
+            return False
+        is_marked |= normal.evidence.seen[c] > 2.0 * constants.SIGMAS * math.sqrt(normal.squares[c])
+    return is_marked
 
 
 @part
@@ -103,6 +105,8 @@ def _scale(watch: Watch, normal: Normal, c: int) -> float:
     """Of a channel's limit. For causes the other residuals are shrunk, so that an effect leaves no record in them."""
     if watch.on and normal.evidence.since:
         return watch.factor * constants.RELEASE
+    if watch.novelty > constants.UNHEARD_OF:
+        return math.inf
     view = VIEW_OF[c]
     scale = watch.factor * (watch.novelty if view == LEVEL else 1.0)
     if not watch.on:
@@ -140,12 +144,11 @@ def _take_excess(watch: Watch, normal: Normal, time: float) -> None:
 
 
 @part
-def _take_as_recurring(sensors: Records, time: float) -> None:
-    for k in range(len(sensors)):
-        normal = sensors[k]
-        if normal.evidence.since:
-            rhythm.remember_return(normal, time)
-            for c in range(CHANNELS):
-                most = constants.RECURRING * normal.limits[c] / constants.RECORD
-                normal.peaks[c] = max(normal.peaks[c], min(normal.evidence.worst[c], most))
-            limits.set_limits(normal, True)
+def _take_as_recurring(normal: Normal, time: float) -> None:
+    rhythm.remember_return(normal, time)
+    for c in range(CHANNELS):
+        most = constants.RECURRING * normal.limits[c] / constants.RECORD
+        if not normal.covariance[0, 0]:
+            most = max(most, constants.FIRST_ROOM * normal.evidence.seen[c])
+        normal.peaks[c] = max(normal.peaks[c], min(normal.evidence.seen[c], most) * (normal.evidence.worst[c] > 0.0))
+    limits.set_limits(normal, True)

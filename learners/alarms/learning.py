@@ -6,7 +6,7 @@ from gvf.learners import hashing
 from gvf.learners.alarms import constants, limits, moments
 from gvf.learners.alarms.constants import BATCH, BATCHES, LAGS, SKETCH
 from gvf.learners.alarms.tables import GAP, Normal, Watch
-from gvf.learners.kernel import Floats, Indices, flushed, kernel, part
+from gvf.learners.kernel import Floats, flushed, kernel, part
 from gvf.learners.records import Records
 
 _SKETCH_KEPT = 1.0 - SKETCH / (2.0 * constants.MEMORY)
@@ -18,24 +18,18 @@ def oldest_rows(watch: Watch, rows: Floats) -> Floats:
 
 
 @kernel
-def learn(watches: Records, normals: Records, sensors: int, rows: Floats, sketches: Floats) -> Indices:
-    """`rows` are the oldest. Gives the signals that have left the joint model, or come back to it."""
+def learn(watches: Records, normals: Records, sensors: int, rows: Floats, sketches: Floats) -> None:
+    """`rows` are the oldest."""
     watch, own, precision, work = watches[0], np.empty((BATCH, LAGS)), np.empty((LAGS, LAGS)), np.empty((2, LAGS))
-    moved, count = np.empty(len(normals), np.int64), 0
     for k in range(len(normals)):
         normal = normals[k]
         _learn_own(normal, rows[:, k], own, precision, work)
         limits.calibrate(normal, normal.tallies[watch.oldest % BATCHES])
         limits.set_limits(normal, k < sensors)
-        is_back = not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS
-        if is_back if normal.is_left_out else normal.gap > constants.LONG_GAP:
-            normal.is_left_out = not normal.is_left_out
-            moved[count], count = k, count + 1
     for t in range(len(rows) if sketches.shape[1] else 0):
         _sketch(sketches, rows[t], watch.learned_rows + t)
     watch.oldest, watch.waiting = (watch.oldest + 1) % BATCHES, watch.waiting - BATCH
     watch.learned_rows += BATCH
-    return moved[:count]
 
 
 @part

@@ -10,6 +10,7 @@ from gvf.learners.alarms.constants import (
     JOINT,
     LEVEL,
     NOISE,
+    OWN,
     SLOWEST,
     SPANS,
     VIEW_OF,
@@ -59,7 +60,9 @@ def calibrate(normal: Normal, tally: Tally) -> None:
         if weight:
             move = (tally.squares[c] - weight * normal.squares[c]) / normal.calibrated_weights[view]
             normal.squares[c] = flushed(normal.squares[c] + move)
-            normal.peaks[c] = flushed(max(normal.peaks[c] * (1.0 - rows / constants.RECORD_STEPS), tally.peaks[c]))
+            storm = max(normal.peaks[c] - constants.STORM * constants.SIGMAS * math.sqrt(normal.squares[c]), 0.0)
+            faded = rows * (normal.peaks[c] / constants.RECORD_STEPS + storm / constants.STORM_STEPS)
+            normal.peaks[c] = flushed(max(normal.peaks[c] - faded, tally.peaks[c]))
 
 
 @in_place_kernel
@@ -72,6 +75,15 @@ def forget_joint(normal: Normal) -> None:
         if VIEW_OF[c] == JOINT:
             normal.channels[c] = normal.squares[c] = normal.peaks[c] = 0.0
             normal.limits[c] = math.inf
+
+
+@part
+def doubt_scatter(normal: Normal) -> None:
+    """The machine may be in another mode, with other noise. Its limits are wide until they have been measured again."""
+    for view in (OWN, JOINT):
+        normal.calibrated[view], normal.calibrated_weights[view] = min(normal.calibrated[view], 1.0), 0.0
+    for batch in range(BATCHES):
+        clear(normal.tallies[batch], OWN)
 
 
 @in_place_kernel

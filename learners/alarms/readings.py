@@ -8,10 +8,10 @@ import math
 
 from gvf.learners import circles
 from gvf.learners.alarms import constants
-from gvf.learners.alarms.constants import LAGS, LEVEL, SPEEDS
+from gvf.learners.alarms.constants import LAGS, LEVEL, OWN, SPEEDS
 from gvf.learners.alarms.tables import Normal, Source
 from gvf.learners.chunk import ACTION
-from gvf.learners.kernel import Floats, part
+from gvf.learners.kernel import Floats, flushed, part
 from gvf.learners.screen.sensor import DISBELIEVED, FROZEN, HELD, LASTING, REPLACED, SOUND, UNAVAILABLE
 
 # An error that has faded to this share of a usual step is dropped, or joint residuals would stay slow to find.
@@ -33,12 +33,10 @@ def read(source: Source, state: Floats, readings: int, facts: Floats, is_new_epi
 
 @part
 def follow(normal: Normal, x: float, flaw: int, period: float, is_start: bool) -> None:
-    normal.repeats = normal.repeats + 1.0 if x == normal.sent else 0.0
-    normal.sent = x
-    is_sound = flaw <= SOUND and abs(x) < constants.LARGEST
-    # A code that is repeated for longer than any reading stands in for it is a sensor that has died.
-    normal.is_frozen = flaw == FROZEN or (flaw == DISBELIEVED and (normal.repeats > 0.0 or normal.is_frozen))
-    normal.is_held_out = flaw in (REPLACED, DISBELIEVED) and not normal.is_frozen
+    is_sound = _take_flaw(normal, x, flaw)
+    if (is_sound or normal.is_held_out) and _is_at_another_level(normal, x, period, is_sound):
+        is_start, normal.is_held_out = True, False
+    x -= normal.offset
     z, errors = normal.z, normal.errors
     for lag in range(1, LAGS):
         z[lag] = z[0] if lag == 1 else z[lag] + SPEEDS[lag] * (z[0] - z[lag])
@@ -63,6 +61,46 @@ def follow(normal: Normal, x: float, flaw: int, period: float, is_start: bool) -
     # The regressions know nothing of a reading that far out. It would spread blame, and alarm long after it has ended.
     level = abs(z[0] - normal.mean[0])
     errors[0] += min(max(constants.ERROR_MARGIN * (level - normal.limits[constants.FASTEST[LEVEL]]), 0.0), level)
+
+
+@part
+def _take_flaw(normal: Normal, x: float, flaw: int) -> bool:
+    """Gives whether the reading is sound."""
+    if x != normal.sent and not normal.gap:
+        normal.usual_repeats = flushed(normal.usual_repeats + (normal.repeats - normal.usual_repeats) / constants.BATCH)
+    normal.repeats = normal.repeats + 1.0 if x == normal.sent else 0.0
+    normal.sent = x
+    is_repeated = normal.is_frozen or normal.repeats > constants.SLOW_REPEATS * normal.usual_repeats
+    normal.is_frozen = flaw == FROZEN or (flaw == DISBELIEVED and is_repeated)
+    # What stands at 0 is more often switched off than dead, and must be learned. If that is news, an alarm says so.
+    is_off = normal.is_frozen and x == 0.0 and not normal.is_stuck
+    is_sound = (flaw <= SOUND and abs(x) < constants.LARGEST) or is_off
+    normal.is_held_out = not (is_sound or normal.is_frozen) and (flaw in (REPLACED, DISBELIEVED) or flaw <= SOUND)
+    return bool(is_sound)
+
+
+@part
+def _is_at_another_level(normal: Normal, x: float, period: float, is_sound: bool) -> bool:
+    """One that was accepted. It is there if that alone fits its mean, or its last reading. A sound one then stays."""
+    for k in range(len(normal.other_offsets)):
+        other = normal.other_offsets[k]
+        if not math.isnan(other) and (_fits(normal, x, k, period, LEVEL) or _fits(normal, x, k, period, OWN)):
+            if is_sound:
+                normal.offset, normal.other_offsets[k] = other, normal.offset
+                for c in range(len(normal.channels)):
+                    peak, normal.other_peaks[k, c] = normal.other_peaks[k, c], normal.peaks[c]
+                    normal.channels[c], normal.peaks[c] = 0.0, max(normal.peaks[c], peak)
+                    normal.limits[c] = max(normal.limits[c], constants.RECORD * peak)
+            return True
+    return False
+
+
+@part
+def _fits(normal: Normal, x: float, k: int, period: float, view: int) -> bool:
+    at, c = normal.mean[0] if view == LEVEL else normal.z[0], constants.FASTEST[view]
+    is_away = abs(circles.difference(x - normal.offset, at, period)) > normal.limits[c]
+    room = constants.FITS * max(normal.limits[c], constants.RECORD * normal.other_peaks[k, c])
+    return is_away and abs(circles.difference(x - normal.other_offsets[k], at, period)) < room
 
 
 @part

@@ -13,7 +13,8 @@ from gvf.learners.records import Records
 def find_own(normal: Normal, stir: float) -> None:
     """The level and the own residual. A reading that the screen held out has them too."""
     is_judged = normal.count > 0.0 and (not normal.gap or normal.is_held_out)
-    level = min(max(normal.sent if normal.gap else normal.z[0], -constants.LARGEST), constants.LARGEST) - normal.mean[0]
+    x = normal.sent - normal.offset if normal.gap else normal.z[0]
+    level = min(max(x, -constants.LARGEST), constants.LARGEST) - normal.mean[0]
     own, error = level, 0.0
     for lag in range(1, LAGS):
         own += normal.weights[lag] * (normal.z[lag] - normal.mean[lag])
@@ -64,7 +65,7 @@ def average(channels: Floats, normal: Normal, is_whole: bool) -> None:
         residual = normal.residuals[view] * (1.0 if is_whole else normal.shares[view])
         if SPANS[c] == 1.0:
             channels[c] = residual
-        elif normal.gap > constants.SHORT_GAP:
+        elif normal.gap > constants.SHORT_GAP or (normal.gap and normal.is_frozen):
             channels[c] = 0.0
         elif not normal.gap:
             channels[c] = flushed(channels[c] + ((abs(residual) if c == NOISE else residual) - channels[c]) / SPANS[c])

@@ -32,9 +32,6 @@ def carry_over(old: Arrays, new: Arrays, shape: Shape, sources: Indices) -> None
             _copy_group(before, after, g, kept)
         if not kept or len(kept) < (before.members[g] >= 0).sum():
             relations.recalibrate(after, new["normals"], g)
-        newcomers = [member for member in members.tolist() if member >= 0 and member not in were]
-        # Each is admitted once it has a normal of its own. A cause may be in other groups too, and stays in those.
-        new["normals"]["is_left_out"][[k for k in newcomers if k < shape.sensors or sources[k] < 0]] = True
 
 
 def _copy_group(before: Relations, after: Relations, g: int, kept: dict[int, int]) -> None:
@@ -42,7 +39,7 @@ def _copy_group(before: Relations, after: Relations, g: int, kept: dict[int, int
     slots, were = np.array(list(kept)), np.array(list(kept.values()))
     to, of = ((LAGS * some[:, None] + np.arange(LAGS)).ravel() for some in (slots, were))
     after.groups[g], after.means[g, to] = before.groups[g], before.means[g, of]
-    after.blocks[g, slots] = before.blocks[g, were]
+    after.blocks[g, slots], after.is_known[g, slots] = before.blocks[g, were], before.is_known[g, were]
     for target, source in ((after.covariances, before.covariances), (after.precisions, before.precisions)):
         target[g][np.ix_(to, to)] = source[g][np.ix_(of, of)]
 

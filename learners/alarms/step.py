@@ -12,7 +12,7 @@ from gvf.learners.records import Records
 from gvf.learners.screen.sensor import ALARMED, SOUND
 
 # Why the kernel has stopped.
-ALL_TAKEN, BATCH_FULL, ALARMS_CHANGED = range(3)
+ALL_TAKEN, BATCH_FULL, ALARMS_CHANGED, HAS_LASTED = range(4)
 
 
 @in_place_kernel
@@ -29,6 +29,7 @@ def take_states(
     normals: Records,
     rows: Floats,
     members: Indices,
+    is_known: Indices,
     groups: Records,
     means: Floats,
     covariances: Floats,
@@ -40,7 +41,7 @@ def take_states(
     Gives the next state to take, why it stopped, and whether the stream's alarm is on.
     """
     setting, watch = settings[0], watches[0]
-    relations = Relations(members, groups, means, covariances, precisions, blocks)
+    relations = Relations(members, is_known, groups, means, covariances, precisions, blocks)
     for t in range(first, len(states)):
         state, was_on = states[t], watch.on > 0.0
         watch.steps += 1.0
@@ -51,9 +52,11 @@ def take_states(
 
         has_changed = watch.learned_steps > constants.WARM_UP and stuck.find_stuck(watch, normals[: setting.sensors])
         if not has_changed:  # One change at a time, so that none is missed.
-            judging.judge(watch, normals, groups, setting, _time_of_day(watch, setting, state, offsets), is_learning)
+            judging.judge(watch, normals, setting, _time_of_day(watch, setting, state, offsets), is_learning)
         for flaw in range(len(state) - setting.readings, len(state)):
             state[flaw] = max(state[flaw], SOUND)
+        if watch.on > constants.ACCEPT and is_learning and not (watch.quiet or watch.unseen):
+            return t + 1, HAS_LASTED, False
         if watch.on and 0 <= watch.finding.sensor < setting.sensors:
             flaw = sources[watch.finding.sensor].column - setting.readings
             state[flaw] = ALARMED if state[flaw] == SOUND else state[flaw]
@@ -108,9 +111,7 @@ def _keep(watch: Watch, normals: Records, rows: Floats) -> None:
         row[k, GAP] = normal.gap
         if watch.waiting % BATCH == 0:
             limits.clear(normal.tallies[batch], LEVEL)
-        if normal.resting > 0.0:
-            normal.resting -= 1.0
-        elif not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS:
+        if not normal.gap and normal.count >= constants.ROWS_BEFORE_LIMITS:
             limits.add_to(normal.tallies[batch], normal)
     watch.waiting += 1
 

@@ -14,7 +14,7 @@ from gvf.learners.state import Axis, Declarations, Declared, Scope
 
 # Kinds of alarm, and ways to end. Streams store these codes.
 SPIKE, SHIFT, NOISY, RELATION, STUCK = range(5)
-RECOVERED, BECAME_NORMAL, FROZE = range(3)
+RECOVERED, BECAME_NORMAL, FROZE, LOST = range(4)
 GAP = LAGS
 """A waiting row has z, and then for how many steps the reading has been missing."""
 
@@ -59,6 +59,9 @@ class Evidence(Record):
     reading: Floats = array(VIEWS)
     expected: Floats = array(VIEWS)
     """The largest size, the reading that had it, and what was expected then."""
+    level: float
+    move: float
+    """Its level residual and the size of its steps, over the alarm's last few."""
     worst: Floats = array(CHANNELS)
     """The largest size of each channel that was over its limit."""
     uncapped: Floats = array(CHANNELS)
@@ -103,10 +106,14 @@ class Normal(Record):
     is_held_out: bool
     """The screen has not believed that reading."""
     is_frozen: bool
+    usual_repeats: float
     age: float
-    """Its readings since it began, or since a change in it was accepted."""
-    resting: float
-    """For how many more its channels are not to be learned from."""
+    """How many sound readings it has had."""
+    offset: float
+    other_offsets: Floats = array(constants.LEVELS - 1, initial=math.nan)
+    """z is of the reading less the first. Each level that was accepted has its own, so the limits stay narrow."""
+    other_peaks: Floats = array(constants.LEVELS - 1, CHANNELS)
+    """The records that it had when it left those, where its noise may be another."""
 
     count: float
     mean: Floats = array(LAGS)
@@ -115,8 +122,6 @@ class Normal(Record):
     own_variance: float
     """The own residual is weights·(z − mean), and has this variance."""
     finest: float = math.inf
-    is_left_out: bool
-    """Of the joint model."""
 
     residuals: Floats = array(VIEWS)
     """In its unit."""
@@ -132,6 +137,8 @@ class Normal(Record):
     limits: Floats = array(CHANNELS, initial=math.inf)
 
     evidence: Evidence
+    recurrences: float
+    """How many of its alarms have come and gone, since one last became normal that way."""
     occasions: Sequence[Occasion] = array(constants.OCCASIONS)
     stopped: float = math.nan
     stuck_at: float
@@ -140,8 +147,8 @@ class Normal(Record):
     """It has an alarm of its own."""
     patience: float
     """For how many more steps it gets none."""
-    rests_at: float = math.nan
-    """A reading at which it was acknowledged to stand."""
+    rests: Floats = array(constants.LEVELS, initial=math.nan)
+    """The readings at which it was acknowledged to stand, latest first."""
 
 
 class Finding(Record):
@@ -149,10 +156,13 @@ class Finding(Record):
 
     sensor: int = -1
     kind: int
-    view: int
+    residual: int
+    """The one that tells it."""
     reading: float
     expected: float
     ending: int
+    excesses: float
+    """In how many steps some channel was over."""
 
 
 class Watch(Record):
@@ -173,7 +183,8 @@ class Watch(Record):
     """Its latest step was the last of an episode."""
     on: float
     quiet: float
-    """For how many steps the alarm has been on, and no channel has been over."""
+    unseen: float
+    """For how many steps the alarm has been on, no channel has been over, and its sensor could not be judged."""
     finding: Finding
 
 
@@ -192,6 +203,8 @@ class Relations(NamedTuple):
 
     members: Indices
     """Its signals, and then -1."""
+    is_known: Indices
+    """Whether each has been in its rows yet."""
     groups: Records
     means: Floats
     covariances: Floats
@@ -231,6 +244,7 @@ def declare(shape: Shape) -> Declarations:
         "rows": Declared((Axis("rows", BATCHES * BATCH), signals, Axis("values", LAGS + 1)), scope=Scope.STREAM),
         "sketches": Declared((signals, Axis("sums", constants.SKETCH * shape.is_split)), scope=Scope.STREAM),
         "members": Declared((groups, members), np.int64, Scope.STREAM, -1),
+        "is_known": Declared((groups, members), np.int64, Scope.STREAM),
         "groups": Declared((groups,), Group, Scope.STREAM),
         "means": Declared((groups, columns), scope=Scope.STREAM),
         "covariances": Declared((groups, columns, columns), scope=Scope.STREAM),

@@ -39,14 +39,15 @@ class Reliance:
         usable, worst = states.copy(), np.zeros((len(states), answers.shape[2]))
         for value in np.flatnonzero(of_values.any(0)).tolist():
             doubt, columns = of_values[:, value], self._columns_from(value)
+            is_at_fault = (doubt > 0) & (doubt.astype(int) != doubts.INPUT_ALARMED)  # An alarm changes no value.
             # It must not make the state unfamiliar, or unknown, to the answers that do not need it.
             own = states[:, columns].clip(scaling["low"][columns], scaling["high"][columns])
             own = np.where(np.isnan(own), scaling["centre"][columns], own)
-            usable[:, columns] = np.where(doubt[:, None] > 0, own, states[:, columns])
+            usable[:, columns] = np.where(is_at_fault[:, None], own, states[:, columns])
             lost = np.where(
                 doubt.astype(int) == doubts.INPUT_UNAVAILABLE, doubts.UNAVAILABLE_SIGNAL, doubts.FAULTY_SIGNAL
             )
-            is_lost = np.isnan(states[:, value]) & (doubt > 0) & (doubt < doubts.NO_ANSWER)
+            is_lost = np.isnan(states[:, value]) & is_at_fault & (doubt < doubts.NO_ANSWER)
             worst = np.maximum(worst, np.outer(np.where(is_lost, lost + doubt % 1, doubt), self._relying_on(value)))
 
         found = self._answers(usable)[:, : DOUBT + 1]

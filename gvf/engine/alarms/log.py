@@ -13,25 +13,31 @@ class AlarmLog:
     """Any thread may read `on`, `count` and `watched`."""
 
     def __init__(self) -> None:
-        self.on: dict[int, Alarm] = {}
-        """By id. A change of its keys replaces it."""
+        self._on: dict[int, Alarm] = {}
         self.count = 0
         """How many have ever begun, which is the latest id."""
         self.watched: set[str] = set()
         """The streams that are past their warm-up."""
+        self.began_after: dict[str, int] = {}
+        """The count at each stream's first reading."""
         self._ended: dict[int, Alarm] = {}
         """In the order in which they ended."""
         self._ids_on: dict[str, list[int]] = {}
         self._news: dict[int, Alarm] | None = None
 
+    @property
+    def on(self) -> dict[int, Alarm]:
+        """A copy, by id."""
+        return self._on.copy()
+
     def listed(self) -> list[Alarm]:
-        return sorted([*self._ended.values(), *self.on.values()], key=lambda alarm: alarm.id)
+        return sorted([*self._ended.values(), *self._on.values()], key=lambda alarm: alarm.id)
 
     def find(self, id: int) -> Alarm | None:
-        return self.on.get(id) or self._ended.get(id)
+        return self._on.get(id) or self._ended.get(id)
 
     def on_for(self, stream: str) -> list[Alarm]:
-        return [self.on[id] for id in self._ids_on.get(stream, ())]
+        return [self._on[id] for id in self._ids_on.get(stream, ())]
 
     def has_stream(self, stream: str) -> bool:
         """One that was dropped may still have alarms that ended."""
@@ -41,11 +47,10 @@ class AlarmLog:
         """A new one, or one in place of that with its id."""
         before = self.find(alarm.id)
         self.count = max(self.count, alarm.id)
-        if alarm.ending is None and before:
-            self.on[alarm.id] = alarm
-        elif alarm.ending is None:
-            self.on = self.on | {alarm.id: alarm}
-            self._ids_on.setdefault(alarm.stream, []).append(alarm.id)
+        if alarm.ending is None:
+            self._on[alarm.id] = alarm
+            if not before:
+                self._ids_on.setdefault(alarm.stream, []).append(alarm.id)
         else:
             self._end(alarm)
         if self._news is not None and (alarm.id in self._news or not before or _gist(before) != _gist(alarm)):
@@ -60,8 +65,13 @@ class AlarmLog:
         return list(news.values()) if news else []
 
     def store(self) -> dict[str, Any]:
-        alarms = [alarm._asdict() for alarm in (*self._ended.values(), *self.on.values())]
-        return {"count": self.count, "watched": sorted(self.watched), "alarms": alarms}
+        alarms = [alarm._asdict() for alarm in (*self._ended.values(), *self._on.values())]
+        return {
+            "count": self.count,
+            "watched": sorted(self.watched),
+            "began_after": dict(self.began_after),
+            "alarms": alarms,
+        }
 
     def restore(self, stored: Mapping[str, Any], streams: Collection[str]) -> None:
         checked = _Stored.model_validate(stored)
@@ -69,14 +79,13 @@ class AlarmLog:
             if not (0 < alarm.id <= checked.count and (alarm.ending or alarm.stream in streams)):
                 raise ValueError("an alarm's id or its stream is unknown")
             self.put(alarm)
-        self.count, self.watched = checked.count, set(checked.watched)
+        self.count, self.watched, self.began_after = checked.count, set(checked.watched), checked.began_after
 
     def _end(self, alarm: Alarm) -> None:
         self._ended[alarm.id] = alarm
         if len(self._ended) > limits.ENDED_ALARMS:
             del self._ended[next(iter(self._ended))]
-        if was := self.on.get(alarm.id):
-            self.on = {id: other for id, other in self.on.items() if id != alarm.id}
+        if was := self._on.pop(alarm.id, None):
             self._ids_on[was.stream].remove(alarm.id)
             if not self._ids_on[was.stream]:
                 del self._ids_on[was.stream]
@@ -85,6 +94,7 @@ class AlarmLog:
 class _Stored(BaseModel):
     count: int = Field(ge=0, lt=2**62)
     watched: list[str]
+    began_after: dict[str, int]
     alarms: list[Alarm]
 
 

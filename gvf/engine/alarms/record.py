@@ -9,10 +9,10 @@ Kind = Literal["spike", "shift", "noise", "relation", "stuck"]
 Ending = Literal["recovered", "acknowledged", "became normal", "dropped"]
 
 _OPENINGS = {"spike": "spiked", "shift": "shifted", "noise": "turned noisy", "relation": "fell out of step"}
-_GROUNDS = ("its usual level", "its own recent readings", "the other signals")
+_GROUNDS = ("its usual level", "its own recent readings", "the other signals and causes")
 _CLOSINGS = {
     "acknowledged": ", and that was acknowledged as normal",
-    "became normal": ", and that lasted so long that it became normal",
+    "became normal": ", and that went on until it became normal",
 }
 _LEAST_DIGITS, _MOST_DIGITS = 3, 15
 
@@ -35,14 +35,16 @@ class Alarm(NamedTuple):
     view: Literal[0, 1, 2] = 0
     """The residual that `expected` comes from."""
     usual_move: float = 0.0
+    """For one that is stuck: how far it moved in a step."""
     others: int = 0
-    """For one that is stuck: how far it moved in a step, and how many stopped with it."""
+    also: tuple[tuple[str, int | None], ...] = ()
+    """How many other sensors it is about, and the first few of them."""
     last: int | None = None
     ended_at: float | None = None
     ending: Ending | None = None
     is_acknowledged: bool = False
     seen: tuple[tuple[str, int | None, bytes], ...] = ()
-    """Once it has recovered: its sensors, and the sizes of their channels, which an acknowledgement makes normal."""
+    """For an acknowledgement after its end: its sensors, with their channels' sizes or the values they stood at."""
 
     def described(self) -> dict[str, Any]:
         return {
@@ -50,6 +52,7 @@ class Alarm(NamedTuple):
             "stream": self.stream,
             "signal": self.signal,
             "index": self.element,
+            "also": [signal if element is None else f"{signal}[{element}]" for signal, element in self.also],
             "kind": self.kind,
             "reason": self._reason(),
             "expected": self.expected if math.isfinite(self.expected) else None,
@@ -64,10 +67,11 @@ class Alarm(NamedTuple):
     def _reason(self) -> str:
         name = shown(self.signal) if self.element is None else f"Element {self.element} of {shown(self.signal)}"
         unit, closing = f" {self.unit}" if self.unit else "", _CLOSINGS.get(self.ending or "", "")
+        if self.others:
+            name += f", along with {self.others:,} other{'s' * (self.others > 1)},"
         if self.kind == "stuck":
             usual = f"by about {self.usual_move:.2g}{unit} a step" if self.usual_move else "as a sensor does"
-            others = f", along with {self.others:,} other{'s' * (self.others > 1)}," if self.others else ""
-            return f"{name}{others} stuck at {self.reading:.7g}{unit} where it was expected to move {usual}{closing}."
+            return f"{name} stuck at {self.reading:.7g}{unit} where it was expected to move {usual}{closing}."
         reading, expected = _told_apart(self.reading, self.expected)
         return (
             f"{name} {_OPENINGS[self.kind]}: it read {reading}{unit} where {expected}{unit} was expected from "

@@ -163,10 +163,14 @@ def _apply(
             if inputs[states[t], register] < doubts.NO_ANSWER:  # One that is long gone has been done without.
                 of_features = max(of_features, inputs[states[t], register])
         for g in range(answers.shape[2]):
-            doubt = asked[states[t], g] or (0.0 if is_default[g] else of_features)
+            own, of_inputs = asked[states[t], g], 0.0 if is_default[g] else of_features
+            if int(own) == doubts.SIGNAL_ALARMED:  # It is the mildest, and hides no fault of an input.
+                doubt = max(own, of_inputs)
+            elif own and not is_screened[g] and own < doubts.UNAVAILABLE_SIGNAL:
+                doubt = doubts.TAKEN_AS_SENT + own % 1.0
+            else:
+                doubt = own or of_inputs
             is_an_alarm = int(doubt) in (doubts.INPUT_ALARMED, doubts.SIGNAL_ALARMED)
-            if asked[states[t], g] and not (is_screened[g] or is_an_alarm) and doubt < doubts.UNAVAILABLE_SIGNAL:
-                doubt = doubts.TAKEN_AS_SENT + doubt % 1.0
             if doubt >= doubts.NO_ANSWER:
                 answers[t, VALUE, g] = answers[t, LOW, g] = answers[t, HIGH, g] = math.nan
             # Scoring must hear of a shift, or it would blame the answers before it.

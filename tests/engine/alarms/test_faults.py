@@ -78,6 +78,47 @@ def test_a_frozen_sensor_never_becomes_normal_and_hides_no_other_fault(code):
     assert not [alarm for alarm in alarms if 3800 <= alarm["first"] < 3900]
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("jump", [0, 3])
+def test_one_freeze_raises_one_alarm_on_its_sensor(seed, jump):
+    rows = readings(1100, seed)
+    rows[1000:, 0] = rows[999, 0] + jump
+    assert [alarm["kind"] for alarm in since(watching(rows), 1000) if alarm["signal"] == "flow"] == ["stuck"]
+
+
+def test_a_sensor_that_dies_at_zero_is_stuck():
+    rows = readings(2200)
+    rows[1000:, 2] = 0
+    assert [(alarm["kind"], alarm["first"], alarm["last"]) for alarm in since(watching(rows), 1000, 1050)] == [
+        ("stuck", 1000, None)
+    ]
+
+
+def test_a_slow_sensor_that_shifts_is_not_stuck():
+    rows = readings(2300)
+    rows[2000:, 2] += 30
+    rows[np.arange(2300) % 10 > 0, 2] = np.nan
+    assert [(alarm["signal"], alarm["kind"]) for alarm in since(watching(rows), 2000)] == [("air", "shift")]
+
+
+@pytest.mark.parametrize("missing", [0, 2])
+def test_relations_are_watched_as_soon_as_a_sensor_is_back(missing):
+    rows = readings(2400)
+    rows[1500:2200, missing] = np.nan
+    rows[2350:, 0] += 0.8
+    assert since(watching(rows), 2200)[0]["first"] == 2350
+
+
+def test_the_record_of_a_storm_soon_fades():
+    rows = readings(7000)
+    rows[1000:1020, 2] += 300
+    rows[6900:, 2] += 25
+    horde = watching(rows[:1200])
+    horde.acknowledge(since(horde, 1000)[0]["id"])
+    horde.send(moves(rows[1200:]))
+    assert since(horde, 6900)[0]["signal"] == "air"
+
+
 def test_sensors_that_freeze_together_share_an_alarm():
     rows = readings(1300)
     rows[1000:1200, :2], rows[1002:1203, 2] = rows[999, :2], rows[1001, 2]

@@ -75,6 +75,82 @@ def test_an_acknowledged_rest_raises_no_more_alarms_but_its_answers_stay_weak():
     assert [alarm["reading"] for alarm in since(horde, 1000) if alarm["kind"] == "stuck"] == list(rows[[999, 1799], 0])
 
 
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_after_an_acknowledgement_both_levels_are_normal_and_no_other(is_paused):
+    rows = readings(2600)
+    rows[:, 2] += np.repeat([0, 20, 0, 10, 0, 20, 24], [1000, 300, 300, 50, 350, 300, 300])
+    horde = watching(rows[:1050])
+    if is_paused:
+        horde.pause()
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[1050:]))
+    alarms = [alarm for alarm in since(horde, 1001) if alarm["signal"] == "air"]
+    assert [alarm["first"] for alarm in alarms] == [1600, 2300]
+    assert alarms[1]["expected"] == pytest.approx(40, abs=0.3)
+
+
+def test_a_level_that_is_accepted_leaves_the_sensors_relations_as_they_were():
+    rows = readings(1900)
+    rows[1500:, 0] += 12
+    rows[1800:, 0] += 0.8
+    horde = watching(rows[:1550])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[1550:]))
+    assert since(horde, 1501)[0]["first"] == 1800
+
+
+def test_a_runaway_does_not_become_normal_for_good():
+    rows = readings(3300)
+    rows[1000:, 2] += 0.03 * np.arange(2300)
+    assert steps_in_alarm(watching(rows), 1100, 3300) > 2100
+
+
+def test_an_alarm_names_each_sensor_that_its_acknowledgement_would_make_normal():
+    rows = readings(1100)
+    rows[1000:, 2] += 10
+    rows[1050:, 0] += 10
+    alarm = watching(rows).alarms()[-1]
+    assert (alarm["signal"], alarm["also"]) == ("air", ["flow"]) and "along with 1 other," in alarm["reason"]
+
+
+@pytest.mark.parametrize("is_a_flag", [False, True])
+def test_what_keeps_coming_back_becomes_normal_and_its_last_record_says_so(is_a_flag):
+    rows, steps = readings(5000), np.arange(5000)
+    rows[:, 2] = (0 if is_a_flag else rows[:, 2]) + 3 * ((steps > 900) & (steps % 300 > 270))
+    endings = [alarm["ending"] for alarm in watching(rows).alarms() if alarm["signal"] == "air"]
+    assert endings[:2] == ["recovered"] * 2 and endings[-1] == "became normal" and len(endings) < 9
+
+
+@pytest.mark.parametrize(("gap", "last", "ending"), [(100, None, None), (500, 1449, "dropped")])
+def test_a_faulty_sensor_that_goes_missing_has_not_recovered(gap, last, ending):
+    rows = readings(1050 + gap)
+    rows[1000:, 2] += 5
+    rows[1050:, 2] = np.nan
+    assert [(alarm["last"], alarm["ending"]) for alarm in since(watching(rows), 1000)] == [(last, ending)]
+
+
+def test_acknowledging_an_older_rest_keeps_the_present_one_and_covers_all_that_stopped():
+    rows = readings(1900)
+    rows[1000:1100] = rows[1600:1700] = rows[999]
+    rows[1300:1500, 0] = rows[1299, 0]
+    horde = watching(rows[:1400])
+    for alarm in reversed([alarm for alarm in horde.alarms() if alarm["kind"] == "stuck"]):
+        horde.acknowledge(alarm["id"])
+    horde.send(moves(rows[1400:]))
+    assert [alarm for alarm in since(horde, 1400) if alarm["kind"] == "stuck"] == []
+
+
+def test_an_alarm_of_a_dropped_stream_excuses_nothing_in_the_next_of_that_name():
+    rows = readings(1200)
+    rows[1000:1030, 2] += 8
+    horde = watching(rows)
+    horde.drop_stream("default")
+    horde.send(moves(rows[:900]))
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[900:]))
+    assert len(since(horde, 1000, 1001)) == 2
+
+
 def test_a_paused_horde_raises_alarms_and_takes_nothing_as_normal():
     rows = readings(2500)
     rows[1000:, 2] += 5
@@ -93,7 +169,7 @@ def test_answers_that_rest_on_the_blamed_signal_say_so_until_it_is_acknowledged(
     assert (alarm["signal"], alarm["last"]) == ("flow", None)
     for answers in (horde.predictions(detail=True), horde.predict(last, detail=True)):
         for name in ("flow", "wait", "td"):
-            assert answers[name]["trust"] == "weak" and "blames 'flow'" in answers[name]["reason"]
+            assert answers[name]["trust"] == "weak" and "alarm blamed 'flow'" in answers[name]["reason"]
         assert "alarm" not in (answers["air"]["reason"] or "")
     horde.acknowledge(alarm["id"])
     for answers in (horde.predict(last, detail=True), horde.step(last, detail=True)):
@@ -101,11 +177,15 @@ def test_answers_that_rest_on_the_blamed_signal_say_so_until_it_is_acknowledged(
 
 
 def test_alarms_change_no_value_or_interval():
-    rows = readings(1500)
+    rows, rng = readings(1500), np.random.default_rng(0)
     rows[1000:1100, 0] += 6
+    rows[1040:1080, 1] = rows[1039, 1]
     rows[1200:1300, 1] += 0.3
-    hordes = [gvf.Horde(spec(gvfs=GVFS, alarms=alarms)) for alarms in ({}, None)]
-    answers = [horde.send(moves(rows), reply="each", detail=True)["each"] for horde in hordes]
+    sent = [move | {"action": "ab"[k]} for move, k in zip(moves(rows), rng.integers(2, size=1500), strict=True)]
+    what_if = {"name": "if", "ask": {"value": "flow", "in": 3}, "policy": "a"}
+    layout = {"actions": ["a", "b"], "policies": {"a": {"kind": "hold", "action": "a"}}, "gvfs": [*GVFS, what_if]}
+    hordes = [gvf.Horde(spec(alarms=alarms, **layout)) for alarms in ({}, None)]
+    answers = [horde.send(sent, reply="each", detail=True)["each"] for horde in hordes]
     numbers = [[(a["value"], a["low"], a["high"]) for step in each for a in step.values()] for each in answers]
     assert steps_in_alarm(hordes[0], 1000, 1500) > 200 and numbers[0] == numbers[1]
 
@@ -119,4 +199,4 @@ def test_a_plan_from_a_blamed_reading_is_weak():
     horde.send(sent[:1200])
     assert horde.simulate([[[0.5]] * 3])[0]["trust"] == ["good"] * 3
     horde.send(sent[1200:])
-    assert "alarm blames" in str(horde.simulate([[[0.5]] * 3])[0]["reason"])
+    assert "alarm blamed" in str(horde.simulate([[[0.5]] * 3])[0]["reason"])

@@ -42,12 +42,14 @@ def test_readings_that_go_missing_at_random_from_some_time_on(seed):
 
 
 def test_a_sensor_that_comes_late_has_its_own_warm_up():
-    rows = readings(3000)
+    rows = readings(2100)
     rows[:1500, 0] = np.nan
-    rows[2700:, 0] += np.linspace(0, 1.5, 300)
-    horde = watching(rows)
-    assert not [alarm for alarm in since(horde, 1500, 2700) if alarm["signal"] == "flow"]
-    assert horde.alarms()[-1]["kind"] == "relation"
+    rows[1600:1620, 2] += 3
+    rows[2000:, 0] += 5
+    assert [(alarm["signal"], alarm["first"]) for alarm in since(watching(rows), 1400)] == [
+        ("air", 1600),
+        ("flow", 2000),
+    ]
 
 
 @SEEDS
@@ -105,6 +107,16 @@ def test_a_heater_that_no_longer_answers_its_command_is_a_fault(seed):
     horde = gvf.Horde({"signals": {"heat": {}}, "actions": {"size": 1}, "alarms": {}})
     horde.send([{"next_obs": {"heat": x}, "action": [u]} for x, u in zip(temperatures, powers, strict=True)])
     assert steps_in_alarm(horde, 400, 2400) < 40 and steps_in_alarm(horde, 2400, 2600) > 100
+
+
+@SEEDS
+def test_a_machine_that_starts_idle_and_is_noisier_when_it_runs(seed):
+    noise, is_on = np.random.default_rng(seed).normal(size=(5000, 2)), np.arange(5000) // 700 % 2
+    rows = np.c_[is_on * (10 + 0.2 * noise[:, 0]), 0.5 + 20 * is_on + (0.02 + 0.3 * is_on) * noise[:, 1], is_on]
+    names = ["flow", "amps", "run"]
+    horde = gvf.Horde({"signals": dict.fromkeys(names), "alarms": {"causes": ["run"]}})
+    horde.send(moves(rows, names))
+    assert steps_in_alarm(horde, 400, 5000) < 150
 
 
 def shop(days, seconds, seed):

@@ -90,6 +90,15 @@ def test_an_alarm_ends_when_its_sensor_is_no_longer_watched(how):
     horde.acknowledge(horde.alarms()[-1]["id"])
 
 
+def test_an_acknowledgement_in_the_journal_is_for_that_alarm_alone():
+    rows = readings(1050)
+    rows[1000:, 2] += 5
+    horde = watching(rows)
+    alarm = horde.alarms()[-1]
+    horde._engine.state.apply({"op": "acknowledge", "id": alarm["id"], "stream": "default", "first": 700})
+    assert horde.alarms()[-1] == alarm
+
+
 def test_only_the_latest_that_have_ended_are_kept(monkeypatch):
     monkeypatch.setattr(limits, "ENDED_ALARMS", 2)
     rows = readings(1400)
