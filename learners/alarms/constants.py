@@ -88,6 +88,8 @@ SPIKE_SHARE = 0.5
 # Causes.
 NOVEL = 1.5
 """Limits grow with a cause's share of its own, times this. At 1, its effect would be over the limit half the time."""
+KNOWN_STIR = 16.0
+"""That of a cause which moves once in a hundred steps. The joint model has seen too few of any rarer moves."""
 UNHEARD_OF = 100.0
 """Beyond this nothing is judged. No factor would widen the limit of a sensor that has only ever read 0."""
 MOST_NOVELTY = 1e8
@@ -102,7 +104,7 @@ UNSEEN = 0.25
 """An alarm stays on while missing readings leave its residual under this much of its usual share. That is for no longer
 than the first, since nothing is learned meanwhile."""
 SLOW_REPEATS = 3.0
-"""A code is stuck once it is repeated for so many of a sensor's usual holds. Sooner, a slow one's shift would be."""
+"""A reading is stuck only once it is repeated for so many usual holds, or a slow sensor's shift would be."""
 ERROR_MARGIN = 2.0
 """A stand-in is taken to be off by so many of its usual errors. With 1, a third of all gaps would be off by more."""
 

@@ -117,7 +117,7 @@ class Detector:
                 sensors["stopped"],
             )
             together = np.flatnonzero(np.abs(stopped - sensors[sensor].stopped) <= constants.TOGETHER)
-        return together[together != sensor]
+        return np.setdiff1d(together, sensor)
 
     def take_over(self, old: "Detector", sources: Indices) -> None:
         """`sources` has the place that each signal had, or -1. `old` is not to be used again."""

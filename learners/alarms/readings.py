@@ -6,13 +6,15 @@ a signal that starts afresh. Residuals that rest on such values count for less.
 
 import math
 
+import numpy as np
+
 from gvf.learners import circles
 from gvf.learners.alarms import constants
 from gvf.learners.alarms.constants import LAGS, LEVEL, OWN, SPEEDS
 from gvf.learners.alarms.tables import Normal, Source
 from gvf.learners.chunk import ACTION
 from gvf.learners.kernel import Floats, flushed, part
-from gvf.learners.screen.sensor import DISBELIEVED, FROZEN, HELD, LASTING, REPLACED, SOUND, UNAVAILABLE
+from gvf.learners.screen.sensor import DISBELIEVED, FROZEN, HELD, LASTING, MISSING, SOUND, STALE, UNAVAILABLE
 
 # An error that has faded to this share of a usual step is dropped, or joint residuals would stay slow to find.
 _NEGLIGIBLE = 1e-3
@@ -70,12 +72,13 @@ def _take_flaw(normal: Normal, x: float, flaw: int) -> bool:
         normal.usual_repeats = flushed(normal.usual_repeats + (normal.repeats - normal.usual_repeats) / constants.BATCH)
     normal.repeats = normal.repeats + 1.0 if x == normal.sent else 0.0
     normal.sent = x
-    is_repeated = normal.is_frozen or normal.repeats > constants.SLOW_REPEATS * normal.usual_repeats
-    normal.is_frozen = flaw == FROZEN or (flaw == DISBELIEVED and is_repeated)
+    # A sensor that is frozen may flicker. One that is not believed is stuck only if it repeats itself.
+    least = np.floor(constants.SLOW_REPEATS * normal.usual_repeats) + (flaw == DISBELIEVED)
+    normal.is_frozen = flaw in (FROZEN, DISBELIEVED) and (normal.is_frozen > 0 or normal.repeats >= least)
     # What stands at 0 is more often switched off than dead, and must be learned. If that is news, an alarm says so.
     is_off = normal.is_frozen and x == 0.0 and not normal.is_stuck
     is_sound = (flaw <= SOUND and abs(x) < constants.LARGEST) or is_off
-    normal.is_held_out = not (is_sound or normal.is_frozen) and (flaw in (REPLACED, DISBELIEVED) or flaw <= SOUND)
+    normal.is_held_out = not (is_sound or normal.is_frozen) and flaw not in (MISSING, STALE, UNAVAILABLE)
     return bool(is_sound)
 
 
@@ -100,7 +103,7 @@ def _fits(normal: Normal, x: float, k: int, period: float, view: int) -> bool:
     at, c = normal.mean[0] if view == LEVEL else normal.z[0], constants.FASTEST[view]
     is_away = abs(circles.difference(x - normal.offset, at, period)) > normal.limits[c]
     room = constants.FITS * max(normal.limits[c], constants.RECORD * normal.other_peaks[k, c])
-    return is_away and abs(circles.difference(x - normal.other_offsets[k], at, period)) < room
+    return bool(is_away and abs(circles.difference(x - normal.other_offsets[k], at, period)) < room)
 
 
 @part

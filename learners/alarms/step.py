@@ -92,9 +92,10 @@ def _follow(
     judging.heed_causes(watch, normals, setting.sensors)
     for k in range(setting.sensors):
         residuals.find_own(normals[k], watch.stir)
+    novelty = max(watch.novelty, watch.stir / constants.KNOWN_STIR)
     for g in range(len(relations.groups)):
         if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS:
-            residuals.find_joint(relations, g, normals, setting.sensors, watch.novelty, work)
+            residuals.find_joint(relations, g, normals, setting.sensors, novelty, work)
     for k in range(setting.sensors):
         residuals.average(normals[k].channels, normals[k], False)
 

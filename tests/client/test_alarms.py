@@ -2,7 +2,10 @@
 
 import contextlib
 
+import pytest
+
 import gvf
+from gvf.errors import InvalidInput
 from tests.support.faulty_pump import PUMP, Pump, endings
 
 
@@ -18,6 +21,14 @@ def test_it_begins_with_those_that_are_on_and_misses_none_while_it_is_cut_off(se
         link.reset()
         horde.send(pump.faulty(shift=-5000))
         assert endings([alarms.get(60)]) == [(4, None)]
+
+
+def test_it_ends_with_the_cause_once_nothing_is_watched(client, name):
+    horde = client.horde(name, PUMP)
+    with horde.subscribe_alarms() as alarms:
+        horde.update({"remove": {"alarms": True}})
+        with pytest.raises(InvalidInput, match="nothing is watched"):
+            alarms.get(10)
 
 
 def test_a_snapshot_that_replaces_the_horde_ends_its_alarms_and_brings_its_own(client, name, tmp_path):
