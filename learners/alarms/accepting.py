@@ -11,13 +11,17 @@ import numpy as np
 from gvf.learners.alarms import constants, limits
 from gvf.learners.alarms.constants import FASTEST, JOINT, LAGS, LEVEL, OWN, SPANS, VIEW_OF
 from gvf.learners.alarms.readings import usual_difference
+from gvf.learners.alarms.relations import implied_by_others
 from gvf.learners.alarms.tables import Normal, Relations, Watch
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.records import Records
 
 # The part of z that is most like an average over the alarm's last steps.
 _AVERAGE = 2
-_RMS_OVER_MEAN = math.sqrt(math.pi / 2)
+# Noise has residuals of either sign, and a changed gain has in the end. An offset would cure neither.
+_STEADY = 0.9
+# The mean size of the steps of white noise, over its RMS.
+_STEP_OF_NOISE = 2.0 / math.sqrt(math.pi)
 
 
 def involved(watch: Watch, sensors: Records) -> Indices:
@@ -34,20 +38,23 @@ def accept(watch: Watch, normals: Records, sensors: int, relations: Relations, l
     """For the sensors that were part of the alarm by that step of it. It ends the alarm."""
     evidence = normals["evidence"]
     named = [k for k in involved(watch, normals[:sensors]).tolist() if evidence["since"][k] <= latest]
-    moved = [k for k in named if abs(evidence["level"][k]) > normals[k].limits[FASTEST[LEVEL]] and not watch.quiet]
-    for k, offset in zip(moved, _offsets(relations, evidence["level"], moved), strict=True):
-        _move(normals[k], offset, min(watch.on, constants.RECENT))
+    moved = [k for k in named if _has_moved(normals[k]) and not watch.quiet]
+    for k, offset in zip(moved, _offsets(relations, normals, moved), strict=True):
+        _move(normals[k], offset)
+    is_touched = np.isin(relations.members, named).any(axis=1)
+    touched = set(relations.members[is_touched].ravel().tolist())
     for k in range(sensors):
         normal = normals[k]
         if k in named and k not in moved:
             limits.allow(normal, _still_to_come(watch, normal))
-        elif moved:  # What it saw of those that moved is over.
+        elif moved or watch.finding.residual != JOINT:  # If it has a fault of its own, that shows again.
             normal.channels[VIEW_OF == JOINT] = 0.0
-        elif normal.evidence.since <= latest:
+            if k not in moved and k in touched:  # It may lean on them, and so have their scatter.
+                limits.allow(normal, _for_its_scatter(normal) * (VIEW_OF == JOINT))
+        elif 0.0 < normal.evidence.since <= latest:  # A relation has two ends.
             limits.allow(normal, _still_to_come(watch, normal) * (VIEW_OF == JOINT))
     # With a short memory, what the offsets and limits leave out is soon learned.
     normals["count"][named] = np.minimum(normals["count"][named], constants.WARM_UP)
-    is_touched = np.isin(relations.members, named).any(axis=1)
     relations.groups["count"][is_touched] = np.minimum(relations.groups["count"][is_touched], constants.WARM_UP)
     watch.on = 0.0
 
@@ -59,33 +66,44 @@ def _still_to_come(watch: Watch, normal: Normal) -> Floats:
     return np.where(is_rising, np.maximum(seen, np.abs(normal.evidence.uncapped[FASTEST[VIEW_OF]])), seen)
 
 
-def _offsets(relations: Relations, levels: Floats, moved: list[int]) -> list[float]:
+def _has_moved(normal: Normal) -> bool:
+    """Whether it is off to one side."""
+    evidence = normal.evidence
+    is_steady = (evidence.over > 0.0) & (np.abs(evidence.total) > _STEADY * evidence.magnitude)
+    return bool(is_steady[LEVEL] or is_steady[JOINT] or abs(evidence.level) > normal.limits[FASTEST[LEVEL]])
+
+
+def _offsets(relations: Relations, normals: Records, moved: list[int]) -> list[float]:
     """Their levels, less what the signals that stayed would have them be. Otherwise each relation would be off."""
+    levels = normals["evidence"]["level"]
+    has_stayed = (np.abs(levels) < normals["limits"][:, FASTEST[LEVEL]]) & (normals["gap"] <= constants.SHORT_GAP)
+    has_stayed[moved] = False
     offsets = levels.copy()
-    for members, covariance in zip(relations.members, relations.covariances, strict=True):
-        is_moved, averages = np.isin(members, moved), covariance[_AVERAGE::LAGS, _AVERAGE::LAGS]
-        stayed = ~is_moved & (members >= 0) & (members < len(levels)) & (np.diag(averages) > 0)
-        if is_moved.any() and stayed.any() and np.isfinite(averages).all():
-            known = averages[np.ix_(stayed, stayed)]
-            weights = np.linalg.solve(
-                known + constants.RIDGE_PER_VALUE * np.diag(np.diag(known)), levels[members[stayed]]
-            )
-            # A signal that is itself far out tells no more than one at its limit.
-            reach = constants.SIGMAS * np.sqrt(np.diag(averages)[is_moved])
-            offsets[members[is_moved]] -= (averages[np.ix_(is_moved, stayed)] @ weights).clip(-reach, reach)
+    for g in np.flatnonzero(np.isin(relations.members, moved).any(axis=1)).tolist():
+        members, averages = relations.members[g], relations.covariances[g, _AVERAGE::LAGS, _AVERAGE::LAGS].copy()
+        is_given, is_moved = np.isin(members, np.flatnonzero(has_stayed)), np.isin(members, moved)
+        values = np.where(is_given, levels[members % len(levels)], 0.0)
+        implied_by_others(averages, max(float(relations.groups[g].count), 1.0), np.flatnonzero(~is_given), values)
+        offsets[members[is_moved]] -= values[is_moved]
     return list(offsets[moved].tolist())
 
 
-def _move(normal: Normal, offset: float, steps: float) -> None:
-    """The offset was measured over so many steps."""
+def _move(normal: Normal, offset: float) -> None:
+    normal.trial = max(constants.HOLD - normal.evidence.readings, 0.0)
     normal.other_offsets[:] = np.r_[normal.offset, normal.other_offsets[:-1]]
     normal.other_peaks[:] = np.r_[[normal.peaks], normal.other_peaks[:-1]]
     normal.offset += offset
     normal.channels[:] = 0.0
     normal.z[:] = (normal.sent if normal.is_held_out else normal.z[0] + normal.other_offsets[0]) - normal.offset
     normal.errors[:] = [constants.ERROR_MARGIN * usual_difference(normal, lag) for lag in range(LAGS)]
-    # At its new level it may scatter more. And the averages will show whatever the offset is off by.
-    pace = _RMS_OVER_MEAN * normal.evidence.move / usual_difference(normal, 1) if usual_difference(normal, 1) else 0.0
-    usual = np.sqrt(normal.squares)
-    error = constants.ERROR_MARGIN * max(pace, 1.0) * usual[FASTEST[OWN]] / math.sqrt(steps)
-    limits.allow(normal, np.maximum(normal.peaks * pace, error))
+    limits.allow(normal, _for_its_scatter(normal))
+
+
+def _for_its_scatter(normal: Normal) -> Floats:
+    """The records that its channels would have, at the scatter that it has now, and with an offset's error."""
+    usual = np.sqrt(normal.squares[FASTEST])
+    paces = np.where(usual > 0.0, normal.evidence.scatter / (_STEP_OF_NOISE * usual), 0.0)
+    steps = min(max(normal.evidence.readings, 1.0), constants.RECENT)
+    scatter = normal.evidence.scatter  # That error comes of noise, and of any step that was left out.
+    errors = constants.ERROR_MARGIN * (scatter / math.sqrt(steps) + scatter[OWN] / constants.RECENT)
+    return np.asarray(np.maximum(normal.peaks * paces[VIEW_OF], errors[VIEW_OF]))

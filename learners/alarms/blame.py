@@ -1,8 +1,10 @@
 """What an alarm is about: which sensor, what kind of thing, and what was expected of it."""
 
+import math
+
+from gvf.learners import circles
 from gvf.learners.alarms import constants, residuals
-from gvf.learners.alarms.constants import CHANNELS, JOINT, LEVEL, OWN, VIEWS
-from gvf.learners.alarms.readings import usual_difference
+from gvf.learners.alarms.constants import CHANNELS, FASTEST, JOINT, LEVEL, OWN, VIEWS
 from gvf.learners.alarms.tables import NOISY, RELATION, SHIFT, SPIKE, Finding, Normal
 from gvf.learners.kernel import part
 from gvf.learners.records import Records
@@ -12,21 +14,34 @@ from gvf.learners.records import Records
 def begin(normal: Normal) -> None:
     evidence = normal.evidence
     evidence.since = evidence.blamed = 0.0
-    evidence.level, evidence.move = normal.residuals[LEVEL], usual_difference(normal, 1)
+    evidence.level = evidence.good = normal.residuals[LEVEL]
+    evidence.readings = not normal.gap
     for view in range(VIEWS):
+        evidence.scatter[view] = math.sqrt(normal.squares[FASTEST[max(view, OWN)]])
+        evidence.latest[view] = normal.residuals[view]
         evidence.over[view] = evidence.total[view] = evidence.magnitude[view] = evidence.largest[view] = 0.0
     for c in range(CHANNELS):
         evidence.worst[c], evidence.uncapped[c], evidence.seen[c] = 0.0, normal.channels[c], abs(normal.channels[c])
 
 
 @part
-def follow(normal: Normal, step: float) -> None:
-    """For each later step of the alarm, which counts from 1."""
+def follow(normal: Normal) -> None:
+    """For each later step of the alarm. A glitch or a jump is no part of the level or the scatter that is accepted."""
     evidence = normal.evidence
-    if normal.shares[LEVEL]:
-        evidence.level += (normal.residuals[LEVEL] - evidence.level) / min(step, constants.RECENT)
-        move = min(abs(normal.z[0] - normal.z[1]), constants.SIGMAS * evidence.move)  # A jump is no new pace.
-        evidence.move += (move - evidence.move) / constants.RECENT
+    level = circles.nearest_turn(normal.residuals[LEVEL], evidence.level, normal.period)
+    is_smooth = abs(level - evidence.latest[LEVEL]) <= constants.SIGMAS * evidence.scatter[LEVEL]
+    if not evidence.readings and normal.shares[LEVEL]:
+        evidence.level = evidence.good = level
+    elif is_smooth and not normal.gap:
+        evidence.good = level
+    # All signals are averaged over the same steps, or the offsets would not fit their relations.
+    evidence.readings += evidence.readings > 0.0 or not normal.gap
+    evidence.level += (evidence.good - evidence.level) / min(max(evidence.readings, 1.0), constants.RECENT)
+    if not normal.gap:
+        for view in range(VIEWS):
+            residual, scatter = level if view == LEVEL else normal.residuals[view], evidence.scatter[view]
+            step = min(abs(residual - evidence.latest[view]), constants.SIGMAS * scatter or math.inf)
+            evidence.scatter[view], evidence.latest[view] = scatter + (step - scatter) / constants.RECENT, residual
     residuals.average(evidence.uncapped, normal, evidence.over[LEVEL] > 0.0)  # That level will then shrink nothing.
     for c in range(CHANNELS):
         evidence.seen[c] = max(evidence.seen[c] * (1.0 - 1.0 / constants.SEEN_STEPS), abs(evidence.uncapped[c]))
@@ -66,7 +81,7 @@ def charge(finding: Finding, normals: Records, sensor: int) -> None:
 def _kind(normal: Normal, view: int) -> int:
     evidence = normal.evidence
     largest, magnitude = evidence.largest[view], evidence.magnitude[view]
-    if largest >= constants.SPIKE_SHARE * magnitude and evidence.worst[constants.FASTEST[view]]:
+    if largest >= constants.SPIKE_SHARE * magnitude and evidence.worst[FASTEST[view]]:
         return SPIKE
     if abs(evidence.total[view]) < constants.SPIKE_SHARE * magnitude:
         return NOISY

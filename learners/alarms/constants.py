@@ -74,8 +74,9 @@ RECENT = 16.0
 """The level that is accepted is the mean over so many steps. A longer one would lag behind one that is settling."""
 SEEN_STEPS = 250.0
 """What an alarm has seen fades over so many, or a storm that has passed would be accepted with the calm after it."""
-RECURRENCES = 3.0
-"""From so many alarms on, the record says when their like has become normal. Before that they may be chance."""
+RECURRENCES, MARKED = 3.0, 2.0
+"""From so many alarms on, the record says when one that was so many usual limits out has become normal. Any other
+may be chance."""
 FIRST_ROOM = 0.3
 """A sensor that has never moved has no limit to widen, so it gets this share of what it did."""
 ODD_BY_ITSELF = 3.0
@@ -103,6 +104,8 @@ LONG_GAP = 400.0
 UNSEEN = 0.25
 """An alarm stays on while missing readings leave its residual under this much of its usual share. That is for no longer
 than the first, since nothing is learned meanwhile."""
+LOSS_MARGIN = 3.0
+"""Without a close partner a joint residual also wanders more, and its averages would be up to so much too large."""
 SLOW_REPEATS = 3.0
 """A reading is stuck only once it is repeated for so many usual holds, or a slow sensor's shift would be."""
 ERROR_MARGIN = 2.0

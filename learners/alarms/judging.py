@@ -1,39 +1,19 @@
-"""Whether a stream's alarm is on, and how one ends."""
+"""Whether any of a stream's channels is over its limit, so that its alarm is on."""
 
 import math
 
-from gvf.learners.alarms import blame, constants, limits, rhythm
-from gvf.learners.alarms.constants import CHANNELS, LEVEL, OWN, VIEW_OF, VIEWS
-from gvf.learners.alarms.readings import usual_difference
-from gvf.learners.alarms.tables import BECAME_NORMAL, LOST, RECOVERED, Normal, Setting, Watch
+from gvf.learners.alarms import blame, constants, ending, limits, rhythm
+from gvf.learners.alarms.constants import CHANNELS, LEVEL, OWN, VIEW_OF
+from gvf.learners.alarms.tables import Normal, Setting, Watch
 from gvf.learners.kernel import part
 from gvf.learners.records import Records
-
-
-@part
-def heed_causes(watch: Watch, normals: Records, sensors: int) -> None:
-    """The own residual knows no causes, so it is shrunk whenever one moves by more than it usually does."""
-    kept = 1.0 - 1.0 / constants.NOVELTY_STEPS
-    novelty, stir = watch.novelty**kept, watch.stir**kept
-    for k in range(sensors, len(normals)):
-        normal = normals[k]
-        for c in range(CHANNELS):
-            novelty = max(novelty, constants.NOVEL * abs(normal.channels[c]) / normal.limits[c])
-        move, usual = normal.z[0] - normal.z[1], constants.SIGMAS * usual_difference(normal, 1)
-        if usual:
-            stir = max(stir, (constants.NOVEL * move / usual) ** 2)  # Its effect may last, and add up.
-        if not normal.gap and not normal.calibrated[LEVEL] and watch.learned_steps > constants.WARM_UP:
-            novelty = constants.MOST_NOVELTY  # It has only now begun to be sent.
-    for k in range(sensors if novelty > constants.UNHEARD_OF >= watch.novelty else 0):
-        limits.doubt_scatter(normals[k])
-    watch.novelty, watch.stir = min(novelty, constants.MOST_NOVELTY), min(max(stir, novelty), constants.MOST_NOVELTY)
 
 
 @part
 def judge(watch: Watch, normals: Records, setting: Setting, time: float, is_learning: bool) -> None:
     """`time` is local, or NaN where there is no rhythm of days to follow."""
     for k in range(len(normals) if watch.on else 0):
-        blame.follow(normals[k], watch.on + 1.0)
+        blame.follow(normals[k])
     furthest, sensor = 1.0, -1
     for k in range(setting.sensors):
         normal = normals[k]
@@ -63,41 +43,7 @@ def judge(watch: Watch, normals: Records, setting: Setting, time: float, is_lear
     if sensor >= 0:
         watch.on, watch.quiet, watch.unseen = watch.on + 1.0, 0.0, 0.0
     elif watch.on:
-        _wait_for_the_end(watch, normals[: setting.sensors], time, is_learning)
-
-
-@part
-def _wait_for_the_end(watch: Watch, sensors: Records, time: float, is_learning: bool) -> None:
-    """No channel is over. That shows nothing while the blamed sensor, or those that showed it up, are missing."""
-    blamed, view = sensors[watch.finding.sensor % len(sensors)], watch.finding.residual % VIEWS
-    has_a_gap = False
-    for k in range(len(sensors)):
-        has_a_gap |= sensors[k].gap > 0.0 and not sensors[k].is_frozen
-    is_shrunk = blamed.shares[view] * blamed.calibrated[view] < constants.UNSEEN * blamed.calibrated_weights[view]
-    watch.on += 1.0
-    watch.unseen += has_a_gap and is_shrunk
-    watch.quiet += not (has_a_gap and is_shrunk)
-    if watch.unseen > constants.LONG_GAP:
-        watch.on, watch.finding.ending = 0.0, LOST
-    elif watch.quiet >= constants.HOLD:
-        watch.on, watch.finding.ending = 0.0, RECOVERED
-        for k in range(len(sensors) if is_learning else 0):
-            if sensors[k].evidence.since:
-                _take_as_recurring(sensors[k], time)
-        blamed.recurrences += is_learning
-        if blamed.recurrences >= constants.RECURRENCES and _is_within_limits(watch, blamed):
-            blamed.recurrences, watch.finding.ending = 0.0, BECAME_NORMAL
-
-
-@part
-def _is_within_limits(watch: Watch, normal: Normal) -> bool:
-    """Whether what it did in the alarm would be, were it to come again. It must have been well beyond the usual."""
-    is_marked = False
-    for c in range(CHANNELS):
-        if normal.evidence.seen[c] > watch.factor * normal.limits[c]:
-            return False
-        is_marked |= normal.evidence.seen[c] > 2.0 * constants.SIGMAS * math.sqrt(normal.squares[c])
-    return is_marked
+        ending.wait(watch, normals[: setting.sensors], time, is_learning)
 
 
 @part
@@ -141,14 +87,3 @@ def _take_excess(watch: Watch, normal: Normal, time: float) -> None:
             normal.channels[c] = math.copysign(min(size, constants.CAP * limit), normal.channels[c])
             evidence.over[VIEW_OF[c]] += VIEW_OF[c] > noted
             noted = max(noted, VIEW_OF[c])
-
-
-@part
-def _take_as_recurring(normal: Normal, time: float) -> None:
-    rhythm.remember_return(normal, time)
-    for c in range(CHANNELS):
-        most = constants.RECURRING * normal.limits[c] / constants.RECORD
-        if not normal.covariance[0, 0]:
-            most = max(most, constants.FIRST_ROOM * normal.evidence.seen[c])
-        normal.peaks[c] = max(normal.peaks[c], min(normal.evidence.seen[c], most) * (normal.evidence.worst[c] > 0.0))
-    limits.set_limits(normal, True)

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from gvf.learners.alarms import constants
-from gvf.learners.kernel import Floats, flushed, part, subtract_multiple
+from gvf.learners.kernel import Floats, Indices, flushed, kernel, part, subtract_multiple
 
 
 @part
@@ -37,12 +39,17 @@ def add_rows(count: float, mean: Floats, covariance: Floats, rows: Floats) -> fl
 
 
 @part
-def find_precision(covariance: Floats, count: float, precision: Floats, work: Floats) -> None:
-    """The inverse, with a ridge on the correlations. A value that has never moved gets zeros. `work` has two rows."""
+def find_precision(covariance: Floats, count: float, missing: Indices, precision: Floats, work: Floats) -> None:
+    """The inverse, with a ridge on the correlations. `work` has two rows.
+
+    It is that of the others, with zeros for the `missing` columns and for those that have never moved.
+    """
     size, scales = len(covariance), work[1]
     ridge = constants.RIDGE + constants.RIDGE_PER_VALUE * size / count
     for i in range(size):
         scales[i] = 1.0 / math.sqrt(covariance[i, i]) if covariance[i, i] > 1.0 / constants.LARGEST**2 else 0.0
+    for i in missing:
+        scales[i] = 0.0
     for i in range(size):
         for j in range(i, size):
             precision[i, j] = covariance[i, j] * scales[i] * scales[j]
@@ -51,6 +58,28 @@ def find_precision(covariance: Floats, count: float, precision: Floats, work: Fl
     for i in range(size):
         for j in range(size):
             precision[i, j] *= scales[i] * scales[j]
+
+
+@kernel
+def fill_in(rows: Floats, missing: Indices, mean: Floats, covariance: Floats, precision: Floats) -> Floats:
+    """Gives the missing columns the values that the others imply, and returns their scatter about those.
+
+    `precision` is that of the others.
+    """
+    weights, scatter = np.zeros((len(missing), len(mean))), np.empty((len(missing), len(missing)))
+    for a, column in enumerate(missing):
+        for j in range(len(mean)):
+            subtract_multiple(weights[a], -covariance[column, j], precision[j])
+        for b, other in enumerate(missing):
+            scatter[a, b] = covariance[column, other]
+            for j in range(len(mean)):
+                scatter[a, b] -= weights[a, j] * covariance[other, j]
+        for row in rows:
+            implied = mean[column]
+            for j in range(len(mean)):
+                implied += weights[a, j] * (row[j] - mean[j])
+            row[column] = implied
+    return scatter
 
 
 @part

@@ -35,7 +35,7 @@ def read(source: Source, state: Floats, readings: int, facts: Floats, is_new_epi
 
 @part
 def follow(normal: Normal, x: float, flaw: int, period: float, is_start: bool) -> None:
-    is_sound = _take_flaw(normal, x, flaw)
+    is_sound, normal.period = _take_flaw(normal, x, flaw), period
     if (is_sound or normal.is_held_out) and _is_at_another_level(normal, x, period, is_sound):
         is_start, normal.is_held_out = True, False
     x -= normal.offset
@@ -54,6 +54,7 @@ def follow(normal: Normal, x: float, flaw: int, period: float, is_start: bool) -
         for lag in range(LAGS):
             errors[lag] = 0.0
     z[0], errors[0], normal.gap = circles.nearest_turn(x, z[0], period), 0.0, 0.0
+    normal.trial = max(normal.trial - 1.0, 0.0)
     if flaw == HELD:
         errors[0] = _error_after(normal, normal.repeats)
     if period and normal.count:  # An angle's whole past turns with it, so that the seam is no jump.
@@ -79,6 +80,9 @@ def _take_flaw(normal: Normal, x: float, flaw: int) -> bool:
     is_off = normal.is_frozen and x == 0.0 and not normal.is_stuck
     is_sound = (flaw <= SOUND and abs(x) < constants.LARGEST) or is_off
     normal.is_held_out = not (is_sound or normal.is_frozen) and flaw not in (MISSING, STALE, UNAVAILABLE)
+    for k in range(len(normal.rests)):
+        if x == normal.rests[k]:  # It may stand there, and is then as good as missing.
+            is_sound = normal.is_held_out = False
     return bool(is_sound)
 
 
@@ -89,13 +93,22 @@ def _is_at_another_level(normal: Normal, x: float, period: float, is_sound: bool
         other = normal.other_offsets[k]
         if not math.isnan(other) and (_fits(normal, x, k, period, LEVEL) or _fits(normal, x, k, period, OWN)):
             if is_sound:
-                normal.offset, normal.other_offsets[k] = other, normal.offset
-                for c in range(len(normal.channels)):
-                    peak, normal.other_peaks[k, c] = normal.other_peaks[k, c], normal.peaks[c]
-                    normal.channels[c], normal.peaks[c] = 0.0, max(normal.peaks[c], peak)
-                    normal.limits[c] = max(normal.limits[c], constants.RECORD * peak)
+                _switch(normal, k)
             return True
     return False
+
+
+@part
+def _switch(normal: Normal, k: int) -> None:
+    left, normal.offset = normal.offset, normal.other_offsets[k]
+    normal.other_offsets[k] = math.nan if normal.trial else left
+    for c in range(len(normal.channels)):
+        peak, normal.other_peaks[k, c] = normal.other_peaks[k, c], normal.peaks[c]
+        if normal.trial and constants.SPANS[c] == 1.0:  # It is a spike of that size which has been accepted.
+            peak = abs(left - normal.offset)
+        normal.channels[c], normal.peaks[c] = 0.0, max(normal.peaks[c], peak)
+        normal.limits[c] = max(normal.limits[c], constants.RECORD * peak)
+    normal.trial = 0.0
 
 
 @part

@@ -53,6 +53,8 @@ def find_joint(relations: Relations, g: int, normals: Records, sensors: int, nov
                 for b in range(LAGS):
                     of_others -= pull[at + a] * relations.blocks[g, m, a, b] * pull[at + b]
             spread = math.sqrt(max(of_others / relations.groups[g].rank, 1.0)) * novelty
+            loss = max(relations.places[g, m].pivot / pivot, 1.0)  # Its variance, over that with none missing.
+            spread *= math.sqrt(loss) * min(loss, constants.LOSS_MARGIN)
             normal = normals[members[m]]
             normal.residuals[JOINT], normal.shares[JOINT] = pull[at] / pivot, _share(unsure[m], pivot) / spread
 

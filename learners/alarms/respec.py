@@ -39,7 +39,7 @@ def _copy_group(before: Relations, after: Relations, g: int, kept: dict[int, int
     slots, were = np.array(list(kept)), np.array(list(kept.values()))
     to, of = ((LAGS * some[:, None] + np.arange(LAGS)).ravel() for some in (slots, were))
     after.groups[g], after.means[g, to] = before.groups[g], before.means[g, of]
-    after.blocks[g, slots], after.is_known[g, slots] = before.blocks[g, were], before.is_known[g, were]
+    after.blocks[g, slots], after.places[g, slots] = before.blocks[g, were], before.places[g, were]
     for target, source in ((after.covariances, before.covariances), (after.precisions, before.precisions)):
         target[g][np.ix_(to, to)] = source[g][np.ix_(of, of)]
 

@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.learners.alarms import constants, judging, limits, readings, residuals, stuck
+from gvf.learners.alarms import causes, constants, judging, limits, readings, residuals, stuck
 from gvf.learners.alarms.constants import BATCH, BATCHES, LAGS, LEVEL
 from gvf.learners.alarms.tables import GAP, Relations, Setting, Watch
 from gvf.learners.chunk import TERMINATED, TRUNCATED
@@ -29,7 +29,7 @@ def take_states(
     normals: Records,
     rows: Floats,
     members: Indices,
-    is_known: Indices,
+    places: Records,
     groups: Records,
     means: Floats,
     covariances: Floats,
@@ -41,12 +41,13 @@ def take_states(
     Gives the next state to take, why it stopped, and whether the stream's alarm is on.
     """
     setting, watch = settings[0], watches[0]
-    relations = Relations(members, is_known, groups, means, covariances, precisions, blocks)
+    relations = Relations(members, places, groups, means, covariances, precisions, blocks)
     for t in range(first, len(states)):
         state, was_on = states[t], watch.on > 0.0
         watch.steps += 1.0
         watch.learned_steps += is_learning
-        _follow(watch, normals, relations, setting, sources, state, facts[t] if len(facts) else state[:0], work)
+        own_facts = facts[t] if len(facts) else state[:0]
+        _follow(watch, normals, relations, setting, sources, state, own_facts, is_learning, work)
         for k in range(len(normals) if is_learning else 0):
             normals[k].age += not normals[k].gap
 
@@ -78,6 +79,7 @@ def _follow(
     sources: Records,
     state: Floats,
     facts: Floats,
+    is_learning: bool,
     work: Floats,
 ) -> None:
     for k in range(len(normals)):
@@ -89,9 +91,9 @@ def _follow(
             residuals.average(normal.channels, normal, False)
     # A mere break, as when a sender reconnects, is no cause: it must neither end an alarm nor excuse one.
     watch.has_ended = len(facts) > 0 and (facts[TERMINATED] > 0.0 or facts[TRUNCATED] > 0.0)
-    judging.heed_causes(watch, normals, setting.sensors)
+    causes.heed(watch, normals, setting.sensors, is_learning)
     for k in range(setting.sensors):
-        residuals.find_own(normals[k], watch.stir)
+        residuals.find_own(normals[k], max(watch.stir, watch.novelty))
     novelty = max(watch.novelty, watch.stir / constants.KNOWN_STIR)
     for g in range(len(relations.groups)):
         if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS:

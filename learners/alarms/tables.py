@@ -60,8 +60,12 @@ class Evidence(Record):
     expected: Floats = array(VIEWS)
     """The largest size, the reading that had it, and what was expected then."""
     level: float
-    move: float
-    """Its level residual and the size of its steps, over the alarm's last few."""
+    scatter: Floats = array(VIEWS)
+    readings: float
+    """Its level residual, and the mean size of each residual's steps, over the last few of so many readings."""
+    latest: Floats = array(VIEWS)
+    good: float
+    """Its last residuals, and the last level that was no glitch."""
     worst: Floats = array(CHANNELS)
     """The largest size of each channel that was over its limit."""
     uncapped: Floats = array(CHANNELS)
@@ -109,6 +113,9 @@ class Normal(Record):
     usual_repeats: float
     age: float
     """How many sound readings it has had."""
+    period: float
+    trial: float
+    """For how many more steps it must keep to a level that was just accepted, or that was only a spike."""
     offset: float
     other_offsets: Floats = array(constants.LEVELS - 1, initial=math.nan)
     """z is of the reading less the first. Each level that was accepted has its own, so the limits stay narrow."""
@@ -179,6 +186,8 @@ class Watch(Record):
     novelty: float = 1.0
     stir: float = 1.0
     """These raise the bar: for the rate of alarms, for causes that do something new, and for any that move."""
+    lasting_novelty: float = 1.0
+    """Without that of readings which the screen holds out."""
     has_ended: bool
     """Its latest step was the last of an episode."""
     on: float
@@ -198,13 +207,23 @@ class Group(Record):
     """The mean of zᵀ·precision·z."""
 
 
+class Place(Record):
+    """Of one member of a group."""
+
+    is_known: bool
+    is_missing: bool
+    """Whether it has been in the rows yet, and is left out of the precision."""
+    pivot: float
+    """Its reading's own entry in the precision, as it was with none missing."""
+
+
 class Relations(NamedTuple):
     """By group. Member m has the four columns from 4m on."""
 
     members: Indices
     """Its signals, and then -1."""
-    is_known: Indices
-    """Whether each has been in its rows yet."""
+    places: Records
+    """A `Place` for each."""
     groups: Records
     means: Floats
     covariances: Floats
@@ -244,7 +263,7 @@ def declare(shape: Shape) -> Declarations:
         "rows": Declared((Axis("rows", BATCHES * BATCH), signals, Axis("values", LAGS + 1)), scope=Scope.STREAM),
         "sketches": Declared((signals, Axis("sums", constants.SKETCH * shape.is_split)), scope=Scope.STREAM),
         "members": Declared((groups, members), np.int64, Scope.STREAM, -1),
-        "is_known": Declared((groups, members), np.int64, Scope.STREAM),
+        "places": Declared((groups, members), Place, Scope.STREAM),
         "groups": Declared((groups,), Group, Scope.STREAM),
         "means": Declared((groups, columns), scope=Scope.STREAM),
         "covariances": Declared((groups, columns, columns), scope=Scope.STREAM),

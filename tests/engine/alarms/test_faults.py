@@ -109,6 +109,15 @@ def test_relations_are_watched_as_soon_as_a_sensor_is_back(missing):
     assert since(watching(rows), 2200)[0]["first"] == 2350
 
 
+@pytest.mark.parametrize("outage", [200, 3000])
+def test_the_others_are_judged_by_each_other_while_one_is_missing(outage):
+    rng = np.random.default_rng(0)
+    rows = wandering(rng, 2100 + outage) + 0.03 * rng.normal(size=(2100 + outage, 3))
+    rows[2000:, 2] = np.nan
+    rows[2000 + outage :, 0] += 0.7
+    assert [alarm["first"] for alarm in since(watching(rows), 2000) if alarm["last"] is None] == [2000 + outage]
+
+
 def test_the_record_of_a_storm_soon_fades():
     rows = readings(7000)
     rows[1000:1020, 2] += 300

@@ -89,14 +89,55 @@ def test_after_an_acknowledgement_both_levels_are_normal_and_no_other(is_paused)
     assert alarms[1]["expected"] == pytest.approx(40, abs=0.3)
 
 
-def test_a_level_that_is_accepted_leaves_the_sensors_relations_as_they_were():
+@pytest.mark.parametrize("shift", [2, 12])
+@pytest.mark.parametrize("glitch", [None, 0, 1, 2])
+def test_a_level_that_is_accepted_leaves_the_sensors_relations_as_they_were(shift, glitch):
     rows = readings(1900)
-    rows[1500:, 0] += 12
+    rows[1500:, 0] += shift
     rows[1800:, 0] += 0.8
+    if glitch is not None:
+        rows[1530, glitch] = -9999
     horde = watching(rows[:1550])
     horde.acknowledge(horde.alarms()[-1]["id"])
     horde.send(moves(rows[1550:]))
     assert since(horde, 1501)[0]["first"] == 1800
+
+
+def test_an_angle_that_has_turned_half_way_round_is_accepted():
+    angles = (np.repeat([20, 200], [1000, 600]) + 3 * np.random.default_rng(0).normal(size=1600)) % 360
+    horde = gvf.Horde({"signals": {"heading": {"range": [0, 360], "wraps": True}}, "alarms": {}})
+    horde.send(moves(angles[:1100, None], ["heading"]))
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(angles[1100:, None], ["heading"]))
+    assert since(horde, 1100) == []
+
+
+def test_a_spike_that_is_acknowledged_at_once_is_no_level():
+    rows = readings(1700)
+    rows[[1000, 1300, *range(1600, 1700)], 2] += 8
+    horde = watching(rows[:1001])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[1001:]))
+    assert [alarm["first"] // 100 for alarm in since(horde, 1001)] == [16]
+
+
+def test_accepting_one_sensors_noise_hides_no_fault_of_another():
+    rows = readings(1900)
+    rows[1500:, 2] += 2 * np.random.default_rng(0).normal(size=400)
+    rows[1600:, 0] += 0.5
+    horde = watching(rows[:1700])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[1700:]))
+    assert {"flow", "head"} & {name for alarm in horde.alarms() for name in (alarm["signal"], *alarm["also"])}
+
+
+def test_a_sensor_may_stand_at_an_acknowledged_zero():
+    rows = readings(1600)
+    rows[1000:1200, 2] = rows[1400:, 2] = 0
+    horde = watching(rows[:1100])
+    horde.acknowledge(horde.alarms()[-1]["id"])
+    horde.send(moves(rows[1100:]))
+    assert since(horde, 1100) == []
 
 
 def test_a_runaway_does_not_become_normal_for_good():

@@ -99,6 +99,21 @@ def test_a_cause_that_does_something_new_is_not_blamed_nor_is_its_effect(seed, c
     assert blamed_after_a_shift(horde, sent[-1], "heat", 8) == ["heat"]
 
 
+@pytest.mark.parametrize("trouble", ["glitches", "new while paused"])
+def test_a_cause_does_not_blind_the_alarms_for_long(trouble):
+    rows = readings(2000)
+    if trouble == "glitches":
+        rows[1000::100, 1] = 65535
+    else:
+        rows[1100:, 1] += 500
+    rows[1950:, 2] += 5
+    horde = watching(rows[:1000], alarms={"causes": ["head"]})
+    if trouble != "glitches":
+        horde.pause()
+    horde.send(moves(rows[1000:]))
+    assert any(alarm["signal"] == "air" or "air" in alarm["also"] for alarm in horde.alarms())
+
+
 @SEEDS
 def test_a_heater_that_no_longer_answers_its_command_is_a_fault(seed):
     rng = np.random.default_rng(seed)

@@ -21,6 +21,17 @@ def test_the_moments_are_those_of_all_rows_and_then_fade():
     np.testing.assert_allclose(covariance, np.cov(rows.T, bias=True, aweights=weights), rtol=1e-8)
 
 
+def test_missing_columns_get_their_conditional_mean_and_scatter():
+    mixed = np.random.default_rng(0).normal(size=(6, 6))
+    covariance, missing, given = mixed @ mixed.T + np.eye(6), np.array([1, 4]), np.array([0, 2, 3, 5])
+    precision, rows, mean = np.empty((6, 6)), mixed[:3].copy(), mixed[3]
+    moments.find_precision(covariance, np.inf, missing, precision, np.empty((2, 6)))
+    scatter = moments.fill_in(rows, missing, mean, covariance, precision)
+    weights = np.linalg.solve(covariance[np.ix_(given, given)], covariance[np.ix_(given, missing)])
+    np.testing.assert_allclose(rows[:, missing], mean[missing] + (mixed[:3] - mean)[:, given] @ weights, atol=2e-3)
+    np.testing.assert_allclose(scatter, np.linalg.inv(np.linalg.inv(covariance)[np.ix_(missing, missing)]), atol=2e-3)
+
+
 def test_the_residuals_are_those_of_ridge_regressions():
     rows, horde = readings(384), gvf.Horde(spec())
     horde.send(moves(np.r_[rows, rows[-1:] + 0.1]))
