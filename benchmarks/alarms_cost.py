@@ -53,8 +53,10 @@ def turns(plain: dict[str, Any], signals: int) -> Iterator[tuple[Floats, float]]
         yield np.diff(ticks), time.process_time() - started
 
 
-def compared(signals: int) -> list[str]:
+def compared(signals: int, gvfs: int) -> list[str]:
     plain = spec(signals, (0.8, 0.95))
+    if gvfs == 1:
+        plain["gvfs"] = [{"name": "one", "cumulant": "x[0]", "gamma": 0.8}]
     specs = plain, plain | {"alarms": {}}
     hordes = [turns(one, signals) for one in specs]
     figures = []
@@ -64,12 +66,13 @@ def compared(signals: int) -> list[str]:
     without, with_alarms = figures
     bare, watched = (Engine.create(one, Keeper()).bytes_needed(None, 1, 1) / 1e6 for one in specs)
     ratios = (f"{ratio:.2f}×" for ratio in with_alarms / without)
-    return [f"{signals:,}", f"{without[0] * 1e6:,.0f} µs", *ratios, f"{bare:,.1f} MB", f"{watched - bare:,.1f} MB"]
+    sizes = f"{bare:,.1f} MB", f"{watched - bare:,.1f} MB"
+    return [f"{signals:,}", f"{gvfs:,}", f"{without[0] * 1e6:,.0f} µs", *ratios, *sizes]
 
 
 def parts() -> list[str]:
-    text = f"""The cost is that of a `step` with alarms over one without, for a horde with two default sums of each
-        signal. The two take turns. CPU time includes the process's other threads, and the memory is what the budget
-        counts for one stream. It ran on {machine()}."""
-    heads = ["Signals", "A step without", "Mean", "CPU time", "99th percentile", "Memory without", "Alarms add"]
-    return [paragraph(text), table(heads, map(compared, _STEPS))]
+    text = f"""The cost is that of a `step` with alarms over one without, for a horde with one default sum, or two of
+        each signal. The two take turns. CPU time includes the process's other threads, and the memory is what the
+        budget counts for one stream. It ran on {machine()}."""
+    heads = ["Signals", "GVFs", "A step without", "Mean", "CPU time", "99th percentile", "Memory without", "Alarms add"]
+    return [paragraph(text), table(heads, [compared(50, 1), *(compared(signals, 2 * signals) for signals in _STEPS)])]

@@ -65,10 +65,12 @@ class Alarm(NamedTuple):
         }
 
     def _reason(self) -> str:
-        name = shown(self.signal) if self.element is None else f"Element {self.element} of {shown(self.signal)}"
+        name = _named(self.signal, self.element)
         unit, closing = f" {self.unit}" if self.unit else "", _CLOSINGS.get(self.ending or "", "")
-        if self.others:
-            name += f", along with {self.others:,} other{'s' * (self.others > 1)},"
+        if self.also:
+            others = _named(*self.also[0]) if self.others == 1 else f"{self.others:,} others"
+            name += f", along with {others},"
+        name = name[0].upper() + name[1:]
         if self.kind == "stuck":
             usual = f"by about {self.usual_move:.2g}{unit} a step" if self.usual_move else "as a sensor does"
             return f"{name} stuck at {self.reading:.7g}{unit} where it was expected to move {usual}{closing}."
@@ -77,6 +79,10 @@ class Alarm(NamedTuple):
             f"{name} {_OPENINGS[self.kind]}: it read {reading}{unit} where {expected}{unit} was expected from "
             f"{_GROUNDS[self.view]}{closing}."
         )
+
+
+def _named(signal: str, element: int | None) -> str:
+    return shown(signal) if element is None else f"element {element} of {shown(signal)}"
 
 
 def _told_apart(a: float, b: float) -> tuple[str, str]:

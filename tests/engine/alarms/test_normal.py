@@ -151,7 +151,7 @@ def test_an_alarm_names_each_sensor_that_its_acknowledgement_would_make_normal()
     rows[1000:, 2] += 10
     rows[1050:, 0] += 10
     alarm = watching(rows).alarms()[-1]
-    assert (alarm["signal"], alarm["also"]) == ("air", ["flow"]) and "along with 1 other," in alarm["reason"]
+    assert (alarm["signal"], alarm["also"]) == ("air", ["flow"]) and "along with 'flow'," in alarm["reason"]
 
 
 @pytest.mark.parametrize("is_a_flag", [False, True])
