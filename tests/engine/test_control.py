@@ -103,6 +103,7 @@ def test_a_learner_that_cannot_answer_is_refused(fields, spec, words):
         gvf.Horde(counter(**{"policy": "p"} | fields) | base | spec)
 
 
+@pytest.mark.long
 def test_an_estimated_behaviour_stands_in_for_missing_probabilities(tmp_path):
     """The robot mostly takes `a` when x is 1. The features of the state see x, and so does the estimate."""
     spec = counter(cumulant="reward", policy="p", learner={"kind": "wis-ls"}) | {

@@ -166,6 +166,7 @@ def test_it_can_be_evaluated_and_its_stability_is_unknown():
         horde.stability("lab.gtd", log)
 
 
+@pytest.mark.long
 def test_a_stored_horde_waits_untouched_until_its_learner_is_installed_again(tmp_path, owned):
     install(tmp_path, "served_lab", PACKAGE)
     installed = {"PYTHONPATH": str(tmp_path)}

@@ -1,10 +1,12 @@
 """A plant whose first two sensors follow one hidden load, and whose third is noise about 20."""
 
 import numpy as np
+import pytest
 
 import gvf
 
 NAMES = ("flow", "head", "air")
+SEEDS = pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in (1, 2))])
 
 
 def wandering(rng, steps, count=1, kept=0.95):

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.engine.alarms.plant import moves, readings, since, spec, wandering, watching
-
-SEEDS = pytest.mark.parametrize("seed", range(3))
+from tests.engine.alarms.plant import SEEDS, moves, readings, since, spec, wandering, watching
 
 
 @SEEDS

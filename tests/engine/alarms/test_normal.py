@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.engine.alarms.plant import moves, readings, since, spec, steps_in_alarm, watching
+from tests.engine.alarms.plant import SEEDS, moves, readings, since, spec, steps_in_alarm, watching
 
 GVFS = [
     {"name": "flow", "ask": {"value": "flow", "in": 3}},
@@ -14,7 +14,7 @@ GVFS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@SEEDS
 def test_a_lasting_change_becomes_normal_and_the_sensor_is_watched_again(seed):
     rows = readings(4600, seed)
     rows[1000:, 2] += 5
@@ -217,6 +217,7 @@ def test_answers_that_rest_on_the_blamed_signal_say_so_until_it_is_acknowledged(
         assert not [answer for answer in answers.values() if "alarm" in (answer["reason"] or "")]
 
 
+@pytest.mark.long
 def test_alarms_change_no_value_or_interval():
     rows, rng = readings(1500), np.random.default_rng(0)
     rows[1000:1100, 0] += 6

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.engine.alarms.plant import NAMES, moves, readings, since, spec, steps_in_alarm, wandering, watching
+from tests.engine.alarms.plant import NAMES, SEEDS, moves, readings, since, spec, steps_in_alarm, wandering, watching
 
-SEEDS = pytest.mark.parametrize("seed", range(3))
 MONDAY, DAY = 1_767_571_200, 86_400
 
 

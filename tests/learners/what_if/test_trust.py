@@ -21,6 +21,7 @@ def test_a_hidden_lag_is_read_from_the_recent_past():
     assert np.mean((low < truths[-200:]) & (truths[-200:] < high)) > 0.8
 
 
+@pytest.mark.long
 def test_a_sudden_change_is_noticed_and_then_learned():
     before = switch(1500)
     horde, after = taught(switch_spec(), before), switch(1800, seed=1, gain=0.7, x=before[-1]["next_obs"]["x"])[1:]
@@ -34,6 +35,7 @@ def test_a_sudden_change_is_noticed_and_then_learned():
     assert horde.gvf("q")["hint"] is None
 
 
+@pytest.mark.long
 def test_a_steady_drift_is_followed():
     rng, x, moves = np.random.default_rng(0), 0.5, []
     for gain in np.linspace(1, 0.6, 2000).tolist():
