@@ -9,7 +9,8 @@ import numpy as np
 import gvf
 from benchmarks.defaults_cost import spec
 from benchmarks.harness import machine, paragraph, table
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kernel import Floats
 

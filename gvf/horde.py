@@ -15,9 +15,10 @@ from gvf.analysis.stability import log_stability
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.reports import describe_gvfs, describe_horde
 from gvf.engine.answering.simulation import Simulation
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
 from gvf.engine.fit_waiter import LOOK_SECONDS, FitWaiter
 from gvf.engine.forks import hold_across_forks
+from gvf.engine.keeper import Keeper
 from gvf.engine.refitting import Refit
 from gvf.errors import expected
 from gvf.interface import BaseHorde

@@ -6,7 +6,8 @@ from typing import Any, Protocol, TypeVar
 
 from gvf import snapshot
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.engine.protocols import HordeState
 from gvf.engine.state import State
 from gvf.errors import Unavailable

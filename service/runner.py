@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import structlog
 
 from gvf import limits
-from gvf.engine.engine import AnyEngine, Engine, Keeper
+from gvf.engine.engine import AnyEngine, Engine
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch
+from gvf.engine.keeper import Keeper
 from gvf.engine.protocols import HordeState
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown

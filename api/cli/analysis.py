@@ -22,7 +22,8 @@ def analyse(log: "Log", spec: dict[str, Any], name: str | None, analysis: Callab
     # Slow to import, and --help does not need them.
     from gvf.analysis.bounds import COMMAND
     from gvf.engine.answering.dry_run import DryRun
-    from gvf.engine.engine import Engine, Keeper
+    from gvf.engine.engine import Engine
+    from gvf.engine.keeper import Keeper
     from gvf.readers.transitions import Transitions
 
     # A horde must have a signal, though a question about rewards needs none.

@@ -1,9 +1,8 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
-import math
 import uuid
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -16,9 +15,10 @@ from gvf.engine.answering.details import legend
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.simulation import Origin
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
+from gvf.engine.intake.batch import Entry, TransitionBatch, Wanted
 from gvf.engine.intake.parse import check_keys, flag, parse, stream_name
 from gvf.engine.intake.plans import SIMULATE_KEYS
+from gvf.engine.keeper import Keeper
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing import futures
 from gvf.engine.observing.streams import Stream
@@ -40,37 +40,6 @@ from gvf.spec.validation import validate_spec
 _State = TypeVar("_State", bound=HordeState, default=State, covariant=True)
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream", "detail"]).keys()
-
-
-class Keeper:
-    """Where a server hooks in. `reserve` and `record` may raise, and the horde is then unchanged."""
-
-    def reserve(self, total_bytes: int) -> None:
-        """The horde is about to need this much memory in all."""
-
-    def room(self) -> float:
-        """How much more than it has reserved the horde could have now."""
-        return math.inf
-
-    def record(self, entry: Entry) -> None:
-        """The horde is about to apply this entry."""
-
-    def preparing(self, compiled: CompiledSpec) -> AbstractContextManager[None]:
-        """Surrounds `reserve` and `record` for a change of spec, and may refuse it too."""
-        return nullcontext()
-
-    def watched(self, batch: TransitionBatch) -> Sequence[str]:
-        """The GVFs whose every step `publish` is to be given."""
-        return ()
-
-    def publish(self, batch: TransitionBatch, watched: Sequence[str], result: StepResult) -> None:
-        """The horde has taken this batch."""
-
-    def renewed(self, streams: Iterable[str]) -> None:
-        """These streams' latest answers have changed, with no step."""
-
-    def alarmed(self, alarms: list[dict[str, Any]]) -> None:
-        """These have begun, changed their signal or their kind, or ended."""
 
 
 class Engine(Generic[_State]):
@@ -114,13 +83,9 @@ class Engine(Generic[_State]):
                 batch = batch._replace(allowance=max(room, 0))
             keeper.record(batch.entry())
             watched = keeper.watched(batch)
-            log = state.alarms
-            if log:
-                log.listen()
-            result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
-            keeper.publish(batch, watched, result)
-            if log:
-                self._announce(log)
+            with self._announcing_alarms():
+                result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
+                keeper.publish(batch, watched, result)
             each = list(result.answers if detail else result.answers[:, 0]) if reply == "each" else []
 
         state.counts.duplicates += len(duplicates)
@@ -350,19 +315,21 @@ class Engine(Generic[_State]):
 
     def _commit(self, entry: Entry) -> None:
         self._keeper.record(entry)
-        if log := self.state.alarms:
-            log.listen()
-        self.state.apply(entry)
-        if log:
-            self._announce(log)
+        with self._announcing_alarms():
+            self.state.apply(entry)
 
     def _alarm_log(self) -> AlarmLog:
         if self.state.alarms is None:  # An empty list would say that all is well.
             raise InvalidInput("alarms: the horde's spec has none, so nothing is watched; add `alarms: {}` to the spec")
         return self.state.alarms
 
-    def _announce(self, log: AlarmLog) -> None:
-        if news := log.news():
+    @contextmanager
+    def _announcing_alarms(self) -> Iterator[None]:
+        """Those that a change of the state begins, changes or ends."""
+        if log := self.state.alarms:
+            log.listen()
+        yield
+        if log and (news := log.news()):
             self._keeper.alarmed([alarm.described() for alarm in news])
 
     def _adopt(
@@ -373,11 +340,8 @@ class Engine(Generic[_State]):
         with self._keeper.preparing(compiled):
             self._keeper.reserve(self.bytes_needed(compiled))
             self._keeper.record(entry)
-        if log := self.state.alarms:
-            log.listen()
-        self.state.adopt(compiled, entry)
-        if log:
-            self._announce(log)
+        with self._announcing_alarms():
+            self.state.adopt(compiled, entry)
 
     def _known(self, stream: str) -> Stream:
         if limits.check_name("stream", stream) not in self.state.streams:

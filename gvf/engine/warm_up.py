@@ -4,7 +4,8 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST, LEARNERS
 

@@ -43,13 +43,14 @@ def accept(watch: Watch, normals: Records, sensors: int, relations: Relations, l
         _move(normals[k], offset)
     is_touched = np.isin(relations.members, named).any(axis=1)
     touched = set(relations.members[is_touched].ravel().tolist())
+    widened, shifted = set(named) - set(moved), set(moved)
     for k in range(sensors):
         normal = normals[k]
-        if k in named and k not in moved:
+        if k in widened:
             limits.allow(normal, _still_to_come(watch, normal))
         elif moved or watch.finding.residual != JOINT:  # If it has a fault of its own, that shows again.
             normal.channels[VIEW_OF == JOINT] = 0.0
-            if k not in moved and k in touched:  # It may lean on them, and so have their scatter.
+            if k not in shifted and k in touched:  # It may lean on them, and so have their scatter.
                 limits.allow(normal, _for_its_scatter(normal) * (VIEW_OF == JOINT))
         elif 0.0 < normal.evidence.since <= latest:  # A relation has two ends.
             limits.allow(normal, _still_to_come(watch, normal) * (VIEW_OF == JOINT))

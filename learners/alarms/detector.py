@@ -12,7 +12,7 @@ import numpy as np
 
 from gvf.learners.alarms import accepting, constants, grouping, learning, limits, relations, respec, step
 from gvf.learners.alarms.constants import BATCH, LAGS
-from gvf.learners.alarms.tables import BECAME_NORMAL, Relations, Shape, Watch, declare
+from gvf.learners.alarms.tables import BECAME_NORMAL, Relations, Shape, Watch, declare, relations_in
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.jobs import Job
 from gvf.learners.records import Records
@@ -88,7 +88,7 @@ class Detector:
     def accept(self, stream: str, latest: float = np.inf) -> None:
         """Ends the stream's alarm, and takes as normal what the sensors did that were part of it by that step."""
         arrays = self.state.histories[stream]
-        accepting.accept(self.watch(stream), arrays["normals"], self.shape.sensors, _relations_in(arrays), latest)
+        accepting.accept(self.watch(stream), arrays["normals"], self.shape.sensors, relations_in(arrays), latest)
 
     def involved(self, stream: str) -> Indices:
         return accepting.involved(self.watch(stream), self.sensors(stream))
@@ -153,11 +153,7 @@ class Detector:
         watch = arrays["watch"][0]
         sketches = arrays["sketches"] if self.shape.is_split and grouping.is_due(watch.learned_rows) else None
         rows = learning.oldest_rows(watch, arrays["rows"])
-        return functools.partial(_fit, _relations_in(arrays), rows, self.shape, sketches)
-
-
-def _relations_in(arrays: Arrays) -> Relations:
-    return Relations(*map(arrays.__getitem__, Relations._fields))
+        return functools.partial(_fit, relations_in(arrays), rows, self.shape, sketches)
 
 
 def _fit(old: Relations, rows: Floats, shape: Shape, sketches: Floats | None) -> _Fit:

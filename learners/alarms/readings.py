@@ -36,7 +36,7 @@ def read(source: Source, state: Floats, readings: int, facts: Floats, is_new_epi
 @part
 def follow(normal: Normal, x: float, flaw: int, period: float, is_start: bool) -> None:
     is_sound, normal.period = _take_flaw(normal, x, flaw), period
-    if (is_sound or normal.is_held_out) and _is_at_another_level(normal, x, period, is_sound):
+    if (is_sound or normal.is_held_out) and _is_at_another_level(normal, x, is_sound):
         is_start, normal.is_held_out = True, False
     x -= normal.offset
     z, errors = normal.z, normal.errors
@@ -87,11 +87,11 @@ def _take_flaw(normal: Normal, x: float, flaw: int) -> bool:
 
 
 @part
-def _is_at_another_level(normal: Normal, x: float, period: float, is_sound: bool) -> bool:
+def _is_at_another_level(normal: Normal, x: float, is_sound: bool) -> bool:
     """One that was accepted. It is there if that alone fits its mean, or its last reading. A sound one then stays."""
     for k in range(len(normal.other_offsets)):
         other = normal.other_offsets[k]
-        if not math.isnan(other) and (_fits(normal, x, k, period, LEVEL) or _fits(normal, x, k, period, OWN)):
+        if not math.isnan(other) and (_fits(normal, x, k, LEVEL) or _fits(normal, x, k, OWN)):
             if is_sound:
                 _switch(normal, k)
             return True
@@ -112,11 +112,11 @@ def _switch(normal: Normal, k: int) -> None:
 
 
 @part
-def _fits(normal: Normal, x: float, k: int, period: float, view: int) -> bool:
+def _fits(normal: Normal, x: float, k: int, view: int) -> bool:
     at, c = normal.mean[0] if view == LEVEL else normal.z[0], constants.FASTEST[view]
-    is_away = abs(circles.difference(x - normal.offset, at, period)) > normal.limits[c]
+    is_away = abs(circles.difference(x - normal.offset, at, normal.period)) > normal.limits[c]
     room = constants.FITS * max(normal.limits[c], constants.RECORD * normal.other_peaks[k, c])
-    return bool(is_away and abs(circles.difference(x - normal.other_offsets[k], at, period)) < room)
+    return bool(is_away and abs(circles.difference(x - normal.other_offsets[k], at, normal.period)) < room)
 
 
 @part

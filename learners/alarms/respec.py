@@ -4,7 +4,7 @@ import numpy as np
 
 from gvf.learners.alarms import relations
 from gvf.learners.alarms.constants import LAGS
-from gvf.learners.alarms.tables import GAP, Relations, Shape
+from gvf.learners.alarms.tables import GAP, Relations, Shape, relations_in
 from gvf.learners.kernel import Indices
 from gvf.learners.state import Arrays, copy_rows
 
@@ -22,7 +22,7 @@ def carry_over(old: Arrays, new: Arrays, shape: Shape, sources: Indices) -> None
     if watch.finding.sensor < 0:
         watch.on = 0.0
 
-    before, after = (Relations(*(arrays[name] for name in Relations._fields)) for arrays in (old, new))
+    before, after = relations_in(old), relations_in(new)
     moved = np.vectorize(lambda member: place_of.get(member, -1))(before.members)
     _keep_together(after.members, moved, shape)
     for g, members in enumerate(after.members):

@@ -10,7 +10,7 @@ from gvf.learners.alarms import constants
 from gvf.learners.alarms.constants import BATCH, BATCHES, CHANNELS, LAGS, VIEWS
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.records import Record, Records, array
-from gvf.learners.state import Axis, Declarations, Declared, Scope
+from gvf.learners.state import Arrays, Axis, Declarations, Declared, Scope
 
 # Kinds of alarm, and ways to end. Streams store these codes.
 SPIKE, SHIFT, NOISY, RELATION, STUCK = range(5)
@@ -230,6 +230,10 @@ class Relations(NamedTuple):
     precisions: Floats
     blocks: Floats
     """For each member, the inverse of its own four columns of the precision."""
+
+
+def relations_in(arrays: Arrays) -> Relations:
+    return Relations(*map(arrays.__getitem__, Relations._fields))
 
 
 class Shape(NamedTuple):

@@ -7,7 +7,8 @@ from typing import Any
 
 from gvf import snapshot
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.engine.state import State, spec_entry
 from gvf.service.backend import Backend, WorkerLost
 from gvf.service.cluster.placement import total_bytes

@@ -10,8 +10,8 @@ import numpy as np
 
 from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.engine import Keeper
 from gvf.engine.intake.batch import WATCHED, Entry, StepResult, TransitionBatch, Wanted
+from gvf.engine.keeper import Keeper
 from gvf.engine.observing.streams import Stream
 from gvf.engine.set_aside import SetAside
 from gvf.engine.state import NOTHING, Counts, Follow, State, changed_spec

@@ -10,7 +10,8 @@ import pytest
 
 import gvf
 from gvf import limits, wire
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.learners.told import Told, told_value
 from tests.engine.test_plans import followed  # noqa: F401 (a fixture)
 from tests.support.futures import listen

@@ -9,7 +9,8 @@ import weakref
 import pytest
 
 import gvf
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.engine.refitting import Refit
 from gvf.learners.model import jobs, model
 from tests.engine.test_forks import FORK, in_child

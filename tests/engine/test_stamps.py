@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 import gvf
 from gvf import wire
 from gvf.engine.answering.queries import observe
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.learners.told import told_value
 from tests.support.futures import listen
 from tests.support.stamps import SOON, watch_clock

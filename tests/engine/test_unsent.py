@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from tests.learners.what_if.plants import AVERAGE, ON, answer, coming_average, switch, switch_spec, taught
 
 USUAL = {"name": "usual", "ask": AVERAGE}

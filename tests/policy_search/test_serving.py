@@ -5,7 +5,8 @@ import pytest
 
 import gvf
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.engine.state import State, changed_spec
 from gvf.service.controlplane import fit_within
 from gvf.service.memory import MemoryBudget

@@ -7,7 +7,8 @@ import time
 import pytest
 
 import gvf
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.errors import GvfError
 from gvf.service.maintenance import Maintenance
 from gvf.service.settings import Settings

@@ -5,7 +5,8 @@ import pytest
 
 import gvf
 from gvf import limits
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.errors import InvalidInput, NotFound, TooLarge
 from gvf.learners.records import as_bytes
 from tests.engine.alarms.plant import eventful, moves, readings, since, spec, watching

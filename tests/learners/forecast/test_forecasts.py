@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from tests.learners.blend.signals import autoregressive
 
 FORMS = [

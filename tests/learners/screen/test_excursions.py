@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.learners.screen import seams
 from gvf.learners.screen.sensor import HELD_STEPS
 from gvf.readers.columns import Column

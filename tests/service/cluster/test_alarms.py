@@ -2,7 +2,8 @@
 
 import pytest
 
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.errors import TooLarge
 from gvf.service.cluster.backend import ClusterBackend
 from tests.service.cluster.hordes import assert_alike

@@ -13,7 +13,8 @@ import gvf
 from gvf import snapshot
 from gvf.engine.answering.details import REASONS
 from gvf.engine.answering.reports import describe_horde
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.errors import TooLarge
 from gvf.learners.scoring import doubts
 from gvf.policy_search.reports import describe_policy

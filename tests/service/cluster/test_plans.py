@@ -5,7 +5,8 @@ import functools
 import pytest
 
 from gvf.engine.answering.simulation import Simulation
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.engine.refitting import Refit
 from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.placement import MODEL

@@ -1,7 +1,8 @@
 """GVFs that share a rhythm stay together, and it travels with them."""
 
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.placement import groups
 from gvf.spec.merge import merge

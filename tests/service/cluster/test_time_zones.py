@@ -2,7 +2,8 @@
 
 import math
 
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.service.cluster.backend import ClusterBackend
 from tests.service.cluster.hordes import assert_alike
 from tests.service.cluster.test_losses import Workers, loop, url  # noqa: F401 (fixtures)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import gvf
-from gvf.engine.engine import Engine, Keeper
+from gvf.engine.engine import Engine
+from gvf.engine.keeper import Keeper
 from gvf.questions.words import question_in_words
 from gvf.service.observability import answers, recorder, views
 from gvf.service.observability.metrics import build_metrics
