@@ -59,6 +59,8 @@ def test_recovery_waits_for_a_fit_that_was_under_way_up_to_the_limit(url, monkey
 
 def test_a_checkpoints_copy_takes_no_room_for_a_fit(url):
     with hosting(url) as registry:
+        # On Python 3.11, stopping tracemalloc can crash a kernel that allocates, such as an earlier test's fit.
+        wait_for(lambda: all(thread.name != "gvf-fit" for thread in threading.enumerate()), "the end of all fits")
         tracemalloc.start()
         try:
             size, peak = checkpoint(registry).size, tracemalloc.get_traced_memory()[1]
