@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from collections.abc import KeysView
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -14,7 +15,11 @@ from gvf.analysis.evaluation import evaluate
 from gvf.analysis.stability import log_stability
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.reports import describe_gvfs, describe_horde
+from gvf.engine.answering.choice import Choice
+from gvf.engine.answering.origin import Origin
 from gvf.engine.answering.simulation import Simulation
+from gvf.engine.intake.choices import CHOOSE_KEYS
+from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.engine import Engine
 from gvf.engine.fit_waiter import LOOK_SECONDS, FitWaiter
 from gvf.engine.forks import hold_across_forks
@@ -157,10 +162,15 @@ class Horde(BaseHorde):
             return self._engine.act(policy, wire.plain(request))
 
     def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        return list(Simulation(self._origin(request, SIMULATE_KEYS), request).answers())
+
+    def _choose(self, request: dict[str, Any]) -> dict[str, Any]:
+        return Choice(self._origin(request, CHOOSE_KEYS), request).answer()
+
+    def _origin(self, request: dict[str, Any], keys: KeysView[str]) -> Origin:
         with self._lock:
             self._waiter.resume()
-            origin = self._engine.origin(request)
-        return list(Simulation(origin, request).answers())
+            return self._engine.origin(request, keys)
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         transitions = transitions_of(request)

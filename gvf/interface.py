@@ -133,6 +133,26 @@ class BaseHorde(ABC):
         """
         return self._simulate(wire.plain({"plans": plans, "future": future, "signals": signals, "stream": stream}))
 
+    def choose(
+        self,
+        *,
+        minimize: str,
+        horizon: int | str,
+        keep: str | None = None,
+        risk: float = 0.05,
+        candidates: Sequence[Sequence[Any] | NDArray[Any]] | NDArray[Any] | None = None,
+        future: Future | None = None,
+        stream: str = "default",
+    ) -> dict[str, Any]:
+        """The plan with the least expected sum of `minimize`, of those that fail `keep` with at most the chance `risk`.
+
+        It lasts for `horizon`, in steps or as a time such as "6h", and is one of the `candidates` if there are any. The
+        answer has `action`, `plan`, `index`, `cost`, `risk`, `feasible`, `trust` and `reason`. Act on it only where
+        `trust` is `good`. Changes nothing.
+        """
+        goal = {"minimize": minimize, "horizon": horizon, "keep": keep, "risk": risk}
+        return self._choose(wire.plain(goal | {"candidates": candidates, "future": future, "stream": stream}))
+
     def evaluate(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """A GVF's value at the first states of logged episodes: `episodes`, `ess`, `estimates` and `warnings`.
 
@@ -275,6 +295,9 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _choose(self, request: dict[str, Any]) -> dict[str, Any]: ...
 
     @abstractmethod
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]: ...

@@ -1,7 +1,7 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, KeysView, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic
 
@@ -13,11 +13,10 @@ from gvf.engine.answering import queries
 from gvf.engine.answering.acting import policy_named
 from gvf.engine.answering.details import legend
 from gvf.engine.answering.dry_run import DryRun
-from gvf.engine.answering.simulation import Origin
+from gvf.engine.answering.origin import Origin
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, TransitionBatch, Wanted
 from gvf.engine.intake.parse import check_keys, flag, parse, stream_name
-from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.keeper import Keeper
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing import futures
@@ -176,11 +175,13 @@ class Engine(Generic[_State]):
         self._commit({"op": "refit"})
         self.refits += 1
 
-    def origin(self, request: Any) -> Origin:
-        """It is to be brought, with the request, to a `Simulation` in any thread."""
-        stream = stream_name(check_keys("request", request, SIMULATE_KEYS))
+    def origin(self, request: Any, keys: KeysView[str]) -> Origin:
+        """It is to be brought, with the request, to a `Simulation` or a `Choice` in any thread."""
+        stream = stream_name(check_keys("request", request, keys))
         if self.state.compiled.spec.model is None:
-            raise InvalidInput("model: the horde's spec has none, so it cannot simulate; add `model: {}` to the spec")
+            raise InvalidInput(
+                "model: the horde's spec has none, so it cannot follow plans; add `model: {}` to the spec"
+            )
         if stream != "default":
             self._known(stream)
         return Origin.of(self.state, stream)

@@ -11,7 +11,7 @@ from gvf.engine.learning.discovery import Discovery
 from gvf.engine.observing.observations import Observation
 from gvf.engine.observing.streams import Stream
 from gvf.engine.set_aside import SetAside
-from gvf.engine.state import Counts, Follow, State
+from gvf.engine.state import Consult, Counts, State
 from gvf.learners.kernel import Floats
 from gvf.learners.records import Records
 from gvf.policy_search.searches import Searches
@@ -82,5 +82,5 @@ class HordeState(Protocol):
     def ask_model(self, query: Callable[[State], _T]) -> _T:
         """Likewise, from the one `State` that has the horde's model."""
 
-    def outlook(self, stream: str) -> Follow:
+    def outlook(self, stream: str) -> Consult:
         """From this stream's latest reading. Any thread may call it, however the horde has changed meanwhile."""

@@ -6,7 +6,7 @@ Applying an entry is deterministic and checks nothing: the entry was checked bef
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from gvf import limits
 from gvf.engine.alarms.log import AlarmLog
@@ -17,18 +17,23 @@ from gvf.engine.observing.futures import bytes_held, lasting
 from gvf.engine.observing.streams import FINGERPRINT_BYTES, Stream
 from gvf.engine.set_aside import UPKEEP, SetAside, check_room
 from gvf.engine.step import step
-from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.outlook import Courses
+from gvf.learners.model.outlook import Outlook
 from gvf.policy_search.searches import Searches
 from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
 _T = TypeVar("_T")
-Follow = Callable[[Floats, Floats, Indices], Courses]
+_T = TypeVar("_T")
 """`Outlook.follow`, with the faults of the stream's latest reading filled in."""
 NOTHING = Wanted()
 # In a horde of very many streams, each remembers fewer of its transitions.
 _FINGERPRINTS_IN_ALL = 4_000_000
+
+
+class Consult(Protocol):
+    """Puts a question to a stream's outlook. That may be on a worker, so the question must be one that pickles."""
+
+    def __call__(self, question: Callable[[Outlook], _T]) -> _T: ...
 
 
 @dataclass
@@ -177,12 +182,12 @@ class State:
     def ask_model(self, query: Callable[["State"], _T]) -> _T:
         return query(self)
 
-    def outlook(self, stream: str) -> Follow:
+    def outlook(self, stream: str) -> Consult:
         model, latest = self.learning.model, self.streams[stream].latest
         if model is None or latest is None:
             raise RuntimeError("an outlook needs a model, and a stream that has begun")
-        outlook, faults = model.outlook(stream), self.learning.faults_of_model(latest)
-        return lambda plans, told, columns: outlook.follow(plans, told, columns, faults)
+        outlook = model.outlook(stream, self.learning.faults_of_model(latest))
+        return lambda question: question(outlook)
 
     @classmethod
     def described_by(

@@ -67,8 +67,9 @@ class Scope:
 
 
 class Compiler:
-    def __init__(self, program: Program, scope: Scope) -> None:
-        self.program, self._scope = program, scope
+    def __init__(self, program: Program, scope: Scope, most_work: int | None = None) -> None:
+        """`most_work` limits the operations of expressions that are not a spec's."""
+        self.program, self._scope, self._most_work = program, scope, most_work
         self.extras_used: set[str] = set()
         self.averages: dict[str, int] = {}
         self._compiled: dict[str, Value] = {}
@@ -253,6 +254,8 @@ class Compiler:
         if any(len(value) not in (1, size) for value in values):
             raise ExpressionError(f"vectors of different sizes meet: {[len(value) for value in values]}")
         self._work += size
+        if self._most_work and self._work > self._most_work:
+            raise ExpressionError(f"over the limit of {self._most_work:,} operations")
         if self._work > limits.OPERATIONS:
             raise TooLarge(f"spec: its expressions take over the limit of {limits.OPERATIONS:,} operations")
         return [self.program.emit(op, *(value[k % len(value)] for value in values)) for k in range(size)]

@@ -1,6 +1,7 @@
 """A part of a program, run on many states at once."""
 
 import bisect
+import copy
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -35,6 +36,12 @@ class Formula:
         loads = [(k, *inputs[register]) for k, register in enumerate(self.registers) if register in inputs]
         self._loads = np.array(loads, np.int64).reshape(-1, 3)
         return self
+
+    def given(self, values: Mapping[int, float]) -> "Formula":
+        """A copy, in which these input registers always hold these values."""
+        formula = copy.copy(self)
+        formula._initial = np.array([values.get(*one) for one in zip(self.registers, self._initial, strict=True)])
+        return formula
 
     def columns(self, *tables: int) -> Indices:
         """Those that it reads of these tables."""

@@ -53,6 +53,15 @@ def names_in(text: str) -> set[str]:
     return {text, *(word for word in words if isinstance(word, str))}
 
 
+def calls_in(text: str) -> set[str]:
+    """The names of the functions that the text calls."""
+    try:
+        calls = [node.func for node in ast.walk(parse(text)) if isinstance(node, ast.Call)]
+    except ExpressionError:
+        return set()
+    return {call.id for call in calls if isinstance(call, ast.Name)}
+
+
 def predictions_in(text: str) -> list[str]:
     """The GVFs that the text names in `prediction("name")`."""
     try:

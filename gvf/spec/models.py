@@ -48,7 +48,7 @@ class Derived(Model):
 
 
 class PlantModel(Model):
-    """Has the horde learn how signals move under the actions, for `simulate`."""
+    """Has the horde learn how signals move under the actions, for `simulate` and `choose`."""
 
     signals: Annotated[list[Name], Field(min_length=1)] | None = Field(None, description="All of them, if unset.")
 

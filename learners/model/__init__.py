@@ -48,8 +48,8 @@ and is fitted and served together with the model.
    Both try each choice on a small ensemble, one of the `pilots`.
 5. `noise` tells the plant's noise, which adds up, from a sensor's, which does not.
 6. `ensemble` fits the members. In a second ensemble the trees see only a half too, so the rest can test it.
-7. `monitor` gets ready to notice a stream that is unlike the model, `bands` measures the errors of plans, and each
-   client fits what it needs from the `simulator`.
+7. `monitor` gets ready to notice a stream that is unlike the model, `bands` measures the errors of plans, `tried`
+   bounds the actions that may be chosen, and each client fits what it needs from the `simulator`.
 
 A fit is a pure function of the rows, so a checkpoint need only hold those. It calls no BLAS, whose sums depend on the
 number of threads.
@@ -70,7 +70,7 @@ number of threads.
     monitor     notices between fits that a stream is unlike the model
 
     fit         one fit, top to bottom
-    experience, relevance, selection, traits, changes, pilots, noise, bands        its stages, as above
+    experience, relevance, selection, traits, changes, pilots, noise, bands, tried        its stages, as above
     training    the readings to be predicted, and what each is like
     structure   what `selection` chooses
     ensemble    the members, and how they draw a step
@@ -82,6 +82,7 @@ number of threads.
     simulator   a fitted model, which also draws the ends of episodes
     paths       where rollouts begin, and where they have got to
     roll        the one rollout loop
+    journey     follows plans from a stream's latest state, and judges them
     outlook     from plans to curves, bands and trust
 
 ## Sources

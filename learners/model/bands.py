@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats
@@ -22,6 +23,9 @@ class Bands(NamedTuple):
 
     reach: Floats
     """How far nine errors in ten reach, beyond what the noise of the ensemble's own paths accounts for."""
+    errors: NDArray[np.float32]
+    """[steps replayed, replays, values]: what came less what was expected, for the first steps. Where a stretch has
+    broken off, another stands in."""
     is_poor: Mask
     """Whether the errors are clearly larger than a constant's."""
     spread: Floats
@@ -54,10 +58,14 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     draws = constants.BAND_DRAWS if held_out.is_random else 1
 
     reach, squares = np.zeros((2, len(stretches), layout.values))
+    kept = np.zeros((min(len(stretches), constants.LONGEST_CHOICE), len(starts), layout.values), np.float32)
     for step in replay_unseen(held_out, stretches, draws, rng, is_quiet=draws == 1, is_known=layout.is_told):
         rows = stretches[step.number]
         errors = differences(step.after.reshape(draws, len(rows), -1), data.after[rows], layout.periods)[:, rows >= 0]
         errors = np.nan_to_num(errors)
+        if step.number < len(kept):
+            kept[step.number] = -np.resize(errors.mean(0), kept.shape[1:])
+            kept[step.number, rows >= 0] = -errors.mean(0)
         misses, noise = np.abs(errors.mean(0)), errors.var(0, ddof=draws > 1).mean(0) * (1 + 1 / draws)
         rank = min(int((1 - MISS_RATE) * (len(misses) + 1)), len(misses) - 1)
         reach[step.number] = np.partition(misses, rank, axis=0)[rank] ** 2 - NORMAL_REACH**2 * noise
@@ -73,6 +81,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
+        errors=kept,
         is_poor=is_worse & (not regression.is_under_feedback),
         spread=spread,
         has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),

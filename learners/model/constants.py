@@ -281,3 +281,21 @@ error would otherwise be doubted for a trifle."""
 RELIED_ON = 0.25
 """A curve relies on readings that can move it by this share of its band. Every input has some weight, even if
 useless."""
+
+# Choices.
+
+LONGEST_CHOICE = 512
+"""Bounds the steps of the replays' errors that are kept, and so their memory."""
+LEAST_TRIES = 10
+"""A discrete action that was taken less often is not chosen. A search would seize on one that had been lucky."""
+STRAY_ACTIONS = 4
+"""So many steps beyond a face of the tried actions do not move it, or one glitch would open up all in between."""
+WIDEST_GAP = 0.15
+"""A search does not go into a gap wider than this share of an action's range, such as that between shut and open."""
+TRIED_GRID = 64
+"""The lines of that grid in an action's unit. With fewer, it would reach well beyond what was tried."""
+FACES_IN_A_QUARTER = 15
+"""With fewer, a long thin band of actions would be taken for a much wider one."""
+MOST_FACES = 256
+MOST_PROJECTIONS = 2**21
+"""Bound the slanted faces, unless there are many actions, and the steps that place them, and so the time of both."""

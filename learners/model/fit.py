@@ -28,6 +28,7 @@ from gvf.learners.model.selection import select
 from gvf.learners.model.simulator import Simulator, simulator_of
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask, StateLayout
+from gvf.learners.model.tried import Tried, tried_in
 from gvf.learners.records import Records
 from gvf.learners.state import Arrays, Axis, Declarations, Declared
 
@@ -64,7 +65,8 @@ class Fitted(NamedTuple):
     arrays: Arrays
     """Those of the monitor and of each client, and the windows that answers recall."""
     bands: Bands | None = None
-    """Where there are plans to simulate."""
+    tried: Tried | None = None
+    """These two are there where there are plans to simulate."""
     window: int = 0
     """For how many rows the plant has been about as it is now, or 0 if it has not been seen to change."""
 
@@ -97,8 +99,10 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
             served, held_out, window, known = simulators
             assert served.lags is not None
             arrays = monitor.prepare(served.lags.regression, known) | {"recalls": served.recalls}
-            bands = bands_of(held_out, np.random.default_rng(stored)) if spec.is_simulated.any() else None
-            fitted = Fitted(served, monitor.Monitor(spec, arrays), arrays, bands, window)
+            fitted = Fitted(served, monitor.Monitor(spec, arrays), arrays, window=window)
+            if spec.is_simulated.any():
+                bands = bands_of(held_out, np.random.default_rng(stored))
+                fitted = fitted._replace(bands=bands, tried=tried_in(served.data))
             for client in clients if is_whole else ():
                 arrays |= client.fit(served, held_out, effort, rng)
             return fitted
@@ -109,11 +113,12 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
 
 
 def fit_bytes(layout: StateLayout, rows: int) -> int:
-    """About the most that a fit holds at once: states, tapes, each member's residuals, sums of terms, and pasts."""
+    """About the most that a fit holds at once: states, tapes, each member's residuals, sums, pasts and errors."""
     by_row = 2 * layout.answer_width + 7 * layout.values + 2 * constants.MEMBERS * layout.readings
     terms = layout.width + 2 * constants.MOST_PRODUCTS
     of_lags = layout.readings * (ALL_ROWS + 2) * constants.TERMS_PER_WATCHED**2 + MOST_PAST_NUMBERS
-    return 8 * (rows * by_row + 2 * constants.FOLDS * terms**2 + of_lags)
+    of_bands = constants.LONGEST_CHOICE * constants.BAND_REPLAYS * layout.values // 2
+    return 8 * (rows * by_row + 2 * constants.FOLDS * terms**2 + of_lags + of_bands)
 
 
 def _fit_simulators(
@@ -126,6 +131,9 @@ def _fit_simulators(
     if len(data.usable) < constants.LEAST_ROWS:
         return None
     wanted = np.any([spec.is_simulated, spec.layout.is_told, *(client.reads(data, rng) for client in clients)], axis=0)
+    # A choice may be asked to gain reward, if any is sent.
+    rewards = data.after[data.usable, spec.layout.reward]
+    wanted[spec.layout.reward] |= spec.is_simulated.any() and bool(np.nan_to_num(rewards).any())
     values = relevant(data, wanted, rng) & data.known
     values |= spec.layout.is_clock & data.known & (spec.duration is not None)
     data = data.complete_in(values)

@@ -207,13 +207,12 @@ class Model:
         schedule = self._schedule
         return self._serve_next() if schedule.is_awaited and schedule.coming.started == started else None
 
-    def outlook(self, stream: str) -> Outlook:
+    def outlook(self, stream: str, faults: Floats | None) -> Outlook:
         self.catch_up()
         history = self.state.histories[stream]
         rows = past.in_order(history["past"], history["watch"][0])
-        return Outlook(
-            self.spec, self._served, history["state"].copy(), rows, who_is(stream), bool(self._schedule.alarm)
-        )
+        is_alarmed = bool(self._schedule.alarm)
+        return Outlook(self.spec, self._served, history["state"].copy(), rows, who_is(stream), is_alarmed, faults)
 
     def take_over(self, old: "Model", are_clients_kept: bool) -> None:
         """Go on from the model of an earlier spec."""

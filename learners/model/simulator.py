@@ -66,6 +66,12 @@ class Simulator:
         return bool((is_drawn & (training.outputs != layout.reward)).any() or is_uneven)
 
     @cached_property
+    def is_whole(self) -> Mask:
+        """By value: whether it is a flag or a count."""
+        rules = self.ensemble.training.rules
+        return np.isin(np.arange(self.spec.layout.values), rules["column"][rules["is_whole"] != 0])
+
+    @cached_property
     def limits(self) -> tuple[Floats, Floats]:
         """By value: the stops that it has shown, and its declared range as far as it has kept to that."""
         training, layout = self.ensemble.training, self.spec.layout

@@ -186,6 +186,11 @@ class StateLayout:
         """The columns that stand for these values in a regression: one that wraps is there as its sine and cosine."""
         return np.append(np.flatnonzero(values & (self.periods == 0)), self.sin_cos[values[self.wrapping]])
 
+    def wrapped(self, values: Floats, columns: Indices) -> Floats:
+        """These columns of values, with each angle moved into its range."""
+        periods, low = self.periods[columns], self.low[columns]
+        return np.where(periods > 0, low + (values - low) % periods, values) if periods.any() else values
+
     def set_actions(self, states: Floats, actions: Floats) -> None:
         """`actions` is [states, action size]."""
         encoded = actions if self.is_continuous else actions == np.arange(self.choices)

@@ -144,7 +144,12 @@ def is_left_open(deviation: Floats, reach: Floats, negligible: Floats) -> Mask:
 
     `reach` is half of the interval that the noise and the model's measured errors alone would give.
     """
-    return np.asarray(~(NORMAL_REACH * deviation <= _MOST_DOUBT * reach + negligible + _ROUNDING))
+    return np.asarray(~(openness(deviation, reach, negligible) <= 1))
+
+
+def openness(deviation: Floats, reach: Floats, negligible: Floats) -> Floats:
+    """How far other models reach, over the most that `is_left_open` lets pass."""
+    return np.asarray(NORMAL_REACH * deviation / (_MOST_DOUBT * reach + negligible + _ROUNDING))
 
 
 def doubt_of_a_stream(is_stranger: bool, is_unlike_model: bool) -> int:

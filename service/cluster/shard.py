@@ -10,12 +10,12 @@ from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.learning import traces as shared_traces
 from gvf.engine.learning.learning import BANK_GROUPS
-from gvf.engine.state import Follow, State
+from gvf.engine.state import Consult, State
 from gvf.engine.warm_up import warm_up_learner
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.kinds import LEARNERS
 from gvf.learners.linear.own import OwnLearner
-from gvf.learners.model.outlook import Courses
+from gvf.learners.model.outlook import Outlook
 from gvf.learners.records import Records
 from gvf.registry import registration_of
 from gvf.service.persistence.copies import CopyBuffer
@@ -60,7 +60,7 @@ class Shard:
         self._buffers: dict[str, CopyBuffer] = {}
         self._held: dict[str, Mapping[ArrayName, Array]] = {}
         self._unfilled: Mapping[ArrayName, Array] = {}
-        self._outlooks: dict[str, Follow] = {}
+        self._outlooks: dict[str, Consult] = {}
 
     def prepare(self, kinds: Sequence[str], precision: str | None) -> None:
         """Refuses a learner that is not installed here, and compiles the others."""
@@ -142,8 +142,8 @@ class Shard:
     def hold_outlook(self, key: str, stream: str) -> None:
         self._outlooks[key] = self.state.outlook(stream)
 
-    def follow(self, key: str, plans: Floats, told: Floats, columns: Indices) -> Courses:
-        return self._outlooks[key](plans, told, columns)
+    def consult(self, key: str, question: Callable[[Outlook], _T]) -> _T:
+        return self._outlooks[key](question)
 
     def release_outlook(self, key: str) -> None:
         self._outlooks.pop(key, None)

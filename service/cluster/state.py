@@ -14,7 +14,7 @@ from gvf.engine.intake.batch import WATCHED, Entry, StepResult, TransitionBatch,
 from gvf.engine.keeper import Keeper
 from gvf.engine.observing.streams import Stream
 from gvf.engine.set_aside import SetAside
-from gvf.engine.state import NOTHING, Counts, Follow, State, changed_spec
+from gvf.engine.state import NOTHING, Consult, Counts, State, changed_spec
 from gvf.errors import InvalidInput, Unavailable
 from gvf.learners.chunk import DOUBT
 from gvf.learners.scoring import doubts
@@ -181,7 +181,7 @@ class ShardedState:
 
         return self.shards.with_retry(ask_shard)[0]
 
-    def outlook(self, stream: str) -> Follow:
+    def outlook(self, stream: str) -> Consult:
         return self.shards.with_retry(lambda group: HeldOutlook(group, stream))
 
 

@@ -22,7 +22,7 @@ def followed(monkeypatch):
     """In place of the model, each value is the step's action plus all that is told of the step. Lists the shapes."""
     shapes = []
 
-    def follow(_, plans, told, columns, faults):
+    def follow(_, plans, told, columns):
         shapes.append(plans.shape)
         value = (plans.sum(2) + np.nansum(told, axis=1))[:, :, None] + 100.0 * np.arange(len(columns))
         return Courses(value, value - 1, value + 1, np.zeros(plans.shape[:2]))

@@ -73,6 +73,9 @@ REASONS: dict[float, str] = {
         "The data cannot tell what these actions do here, since models that fit them equally well disagree; "
         "try such actions, each varied on its own."
     ),
+    doubts.BEYOND_TRIED: (
+        "Its plan takes actions beyond those that have been tried, or tried together; try them, or offer other plans."
+    ),
     doubts.UNKNOWN_STREAM: "Its streams are unlike each other, and it has not learned from this one; let it do so.",
     doubts.EFFECT_UNKNOWN: "Most of the stored steps lack {signal}, so its effect is not known; keep sending it.",
     doubts.SELDOM_READ: "Too many of the stored steps lack {signal}; send it with each, or leave it out of `signals`.",
@@ -84,6 +87,8 @@ REASONS: dict[float, str] = {
     doubts.NOT_FITTED: "No model has been fitted for it yet; keep sending transitions with their actions.",
     doubts.NEVER_TRIED: "It takes an action that has never been tried; try it a few dozen times.",
     doubts.NOT_COMPUTABLE: "Its question or its policy gives no valid number in the states that follow; check them.",
+    doubts.NO_VALID_COST: "`minimize` or `keep` gives no valid number in the states that follow; check them.",
+    doubts.NO_REWARD: "No stored step has a `reward`; send one with each step, or write the cost in terms of signals.",
     doubts.FAULTY_SIGNAL: "The readings of {signal} are not believed; check the sensor, or see the GVF's `hint`.",
     doubts.UNAVAILABLE_SIGNAL: "There is no reading of {signal}; check the sensor.",
     doubts.NOT_BEGUN: "This stream has sent no observation yet; send one.",

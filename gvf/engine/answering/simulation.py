@@ -1,46 +1,21 @@
-"""`simulate`. Only `Origin.of` is for the horde's thread. The rest shares nothing that the horde changes."""
+"""`simulate`. It shares nothing that the horde changes, so any thread may run it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from operator import methodcaller
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf.engine.answering.details import reason
-from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.intake.future import Future
-from gvf.engine.intake.plans import Pace, read_plans
-from gvf.engine.protocols import HordeState
-from gvf.engine.state import Follow
+from gvf.engine.answering.origin import Origin
+from gvf.engine.intake.plans import read_plans
 from gvf.learners.kernel import Floats
 from gvf.learners.model.outlook import Courses
 from gvf.learners.scoring import doubts
 
-_BROKEN_OFF = "This stream's episode has ended, or it has broken off; send the observation that plans start from."
 # Plans are followed together, padded to the longest, unless that would stretch one by more than this factor.
 _MOST_PADDING = 2
-
-
-class Origin(NamedTuple):
-    """Where a stream's plans start from."""
-
-    compiled: CompiledSpec
-    future: Future
-    follow: Follow | None = None
-    obstacle: str | None = None
-    """Why no plan can be followed."""
-    pace: Pace | None = None
-
-    @classmethod
-    def of(cls, state: HordeState, name: str) -> Self:
-        compiled, stream = state.compiled, state.streams.get(name)
-        if stream is None or stream.latest is None:
-            return cls(compiled, {}, obstacle=reason(compiled, doubts.NOT_BEGUN))
-        if not stream.continuing:
-            return cls(compiled, stream.future, obstacle=_BROKEN_OFF)
-        observer, values = compiled.observer, stream.latest.values
-        pace = Pace(values[observer.clock], values[observer.usual_step]) if observer.clock >= 0 else None
-        return cls(compiled, stream.future, state.outlook(name), pace=pace)
 
 
 class Simulation:
@@ -48,7 +23,7 @@ class Simulation:
 
     def __init__(self, origin: Origin, request: Mapping[str, Any]) -> None:
         self._origin, self._compiled = origin, origin.compiled
-        self._plans, self._signals, self._future = read_plans(request, origin.compiled, origin.future, origin.pace)
+        self._plans, self._signals, self._told = read_plans(request, origin.compiled, origin.future, origin.pace)
         self._columns = np.array([k for name in self._signals for k in self._compiled.model_columns[name]], np.int64)
 
     def answers(self) -> Iterator[dict[str, Any]]:
@@ -62,17 +37,15 @@ class Simulation:
             yield self._answer(courses[k])
 
     def _follow(self, plans: Sequence[Floats]) -> Courses:
-        follow, model, steps = self._origin.follow, self._compiled.model, max(map(len, plans))
-        if follow is None or model is None:
+        consult, steps = self._origin.consult, max(map(len, plans))
+        if consult is None:
             nothing = np.full((len(plans), steps, len(self._columns)), np.nan)
             return Courses(nothing, nothing, nothing, np.full((len(plans), steps), float(doubts.NO_ANSWER)))
         padded = np.empty((len(plans), steps, plans[0].shape[1]))
         for row, plan in zip(padded, plans, strict=True):
             row[: len(plan)], row[len(plan) :] = plan, plan[-1]
-        told = np.full((steps, model.spec.layout.values), np.nan)
-        for name, values in self._future.items():
-            told[:, self._compiled.model_columns[name]] = values[:steps]
-        return follow(padded, told, self._columns)
+        courses: Courses = consult(methodcaller("follow", padded, self._told[:steps], self._columns))
+        return courses
 
     def _answer(self, course: Courses) -> dict[str, Any]:
         """Takes the tables of one plan."""

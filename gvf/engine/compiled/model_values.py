@@ -68,7 +68,9 @@ class ModelValues:
         self.column_of = {register: k for k, register in enumerate(self.registers.tolist()) if register >= 0}
         self.keys = self._keys(spec, observer)
         self.columns = {name: [self.column_of[r] for r in observer.signals.get(name, ())] for name in planned}
-        """Those of each signal that plans need."""
+        """Those of each signal that plans need, and of the derived ones that it keeps."""
+        derived = (name for name in spec.derived if spec.model and set(observer.signals[name]) <= kept)
+        self.columns |= {name: [self.column_of[r] for r in observer.signals[name]] for name in derived}
         self.layout = self._layout(spec, actions)
         self._inputs = self._places_of_inputs()
 

@@ -33,8 +33,8 @@ class Plans(NamedTuple):
     actions: list[Floats]
     """Each plan as [steps, action size], with a discrete action as its position."""
     signals: list[str]
-    future: dict[str, Floats]
-    """For each signal that is known ahead: [steps of the longest plan, its size]."""
+    told: Floats
+    """As `read_told` gives it, for the longest plan."""
 
 
 def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future, pace: Pace | None) -> Plans:
@@ -43,7 +43,7 @@ def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future,
     There is no `pace` where the spec has no clock, or where no plan can start.
     """
     plans = request.get("plans")
-    lengths = _lengths(plans, compiled.actions)
+    lengths = lengths_of("plans", plans, compiled.actions, limits.SIMULATED_STEPS)
     signals = _signals(request.get("signals"), compiled.spec)
     numbers = _NUMBERS_A_VALUE * sum(lengths) * sum(len(compiled.model_columns[name]) for name in signals)
     if numbers > limits.SIMULATED_VALUES:
@@ -51,29 +51,28 @@ def read_plans(request: Mapping[str, Any], compiled: CompiledSpec, held: Future,
             f"plans: the answer would have {numbers:,} numbers, over the limit of {limits.SIMULATED_VALUES:,}; "
             "send fewer plans a request, or name fewer `signals`"
         )
-    future = _future(request.get("future"), held, compiled, max(lengths), pace)
-    return Plans([_actions(k, plan, compiled.actions) for k, plan in enumerate(plans or ())], signals, future)
+    told = read_told(request.get("future"), held, compiled, max(lengths), pace)
+    actions = [read_plan(f"plans[{k}]", plan, compiled.actions) for k, plan in enumerate(plans or ())]
+    return Plans(actions, signals, told)
 
 
-def _lengths(plans: Any, actions: Actions) -> list[int]:
+def lengths_of(field: str, plans: Any, actions: Actions, most_steps: int) -> list[int]:
     if not isinstance(plans, list) or not plans:
-        raise expected("plans", "a list of one or more plans, each a list of actions", plans)
+        raise expected(field, "a list of one or more plans, each a list of actions", plans)
     if _is_action(plans[0], actions):
         raise InvalidInput(
-            f"plans: expected a list of plans, got one plan, which begins with {shown(plans[0])}; send [plan]"
+            f"{field}: expected a list of plans, got one plan, which begins with {shown(plans[0])}; send [plan]"
         )
     if len(plans) > limits.PLANS:
-        raise TooLarge(f"plans: {len(plans):,} plans is over the limit of {limits.PLANS:,} a request")
+        raise TooLarge(f"{field}: {len(plans):,} plans is over the limit of {limits.PLANS:,} a request")
     for k, plan in enumerate(plans):
         if not isinstance(plan, list) or not plan:
-            raise expected(f"plans[{k}]", "a list of one or more actions", plan)
+            raise expected(f"{field}[{k}]", "a list of one or more actions", plan)
         if len(plan) > limits.PLAN_STEPS:
-            raise TooLarge(f"plans[{k}]: {len(plan):,} steps is over the limit of {limits.PLAN_STEPS:,} a plan")
+            raise TooLarge(f"{field}[{k}]: {len(plan):,} steps is over the limit of {limits.PLAN_STEPS:,} a plan")
     lengths = [len(plan) for plan in plans]
-    if sum(lengths) > limits.SIMULATED_STEPS:
-        raise TooLarge(
-            f"plans: {sum(lengths):,} steps in all is over the limit of {limits.SIMULATED_STEPS:,} a request"
-        )
+    if sum(lengths) > most_steps:
+        raise TooLarge(f"{field}: {sum(lengths):,} steps in all is over the limit of {most_steps:,} a request")
     return lengths
 
 
@@ -102,7 +101,9 @@ def _signals(wanted: Any, spec: HordeSpec) -> list[str]:
     return names
 
 
-def _future(sent: Any, held: Future, compiled: CompiledSpec, steps: int, pace: Pace | None) -> dict[str, Floats]:
+def read_told(sent: Any, held: Future, compiled: CompiledSpec, steps: int, pace: Pace | None) -> Floats:
+    """[steps, the model's values], and NaN for all that is not known ahead."""
+    assert compiled.model is not None
     own = {} if sent is None else read_future("future", sent, compiled.spec)
     future: dict[str, Floats] = {}
     # The clock comes first: if it is known ahead itself, it says when the steps will be.
@@ -128,7 +129,10 @@ def _future(sent: Any, held: Future, compiled: CompiledSpec, steps: int, pace: P
                 f"coming values, {known}"
             )
         future[name] = values[:steps]
-    return future
+    told = np.full((steps, compiled.model.spec.layout.values), np.nan)
+    for name, values in future.items():
+        told[:, compiled.model_columns[name]] = values
+    return told
 
 
 def _times(name: str, pace: Pace, steps: int) -> Floats:
@@ -141,6 +145,6 @@ def _times(name: str, pace: Pace, steps: int) -> Floats:
     return pace.time + pace.usual_step * (np.arange(1, steps + 1) + _LATE)
 
 
-def _actions(k: int, plan: list[Any], actions: Actions) -> Floats:
-    rows = [actions.read(f"plans[{k}][{t}]", action) for t, action in enumerate(plan)]
+def read_plan(field: str, plan: list[Any], actions: Actions) -> Floats:
+    rows = [actions.read(f"{field}[{t}]", action) for t, action in enumerate(plan)]
     return np.array(rows if actions.continuous else [[actions.position[worth]] for (worth,) in rows], np.float64)
