@@ -22,7 +22,7 @@ READ_ONLY = "gvf.read_only"
 _PROBES = ("/healthz", "/readyz")
 # These hold no data, and a browser cannot put a token on the request that opens a page.
 _PAGES = re.compile(r"/|/docs|/openapi\.json|/static/.*")
-_CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/(predict|simulate)")
+_CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/(predict|simulate|choose)")
 _HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 
@@ -61,7 +61,7 @@ class AccessControl:
             return
         if self._read_token is None or not hmac.compare_digest(sent, self._read_token):
             raise Unauthorized("Authorization: expected `Bearer TOKEN` with this server's token")
-        method = scope.get("method")
+        method = scope.get("method", "GET")  # A websocket's has none. Its route refuses the frames that would learn.
         if method not in ("GET", "HEAD") and not (method == "POST" and _CHANGES_NOTHING.fullmatch(scope["path"])):
             raise Forbidden("Authorization: this token can only read")
         scope[READ_ONLY] = True

@@ -1,7 +1,7 @@
 """Reading bodies of bounded size, and writing JSON."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
 import orjson
@@ -25,6 +25,10 @@ class JsonCodec:
     def dump(self, content: object) -> bytes:
         """NaN and infinities become null."""
         return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def dump_plans(self, answers: Iterable[dict[str, Any]]) -> bytes:
+        """Plan by plan, since no other thread runs while one is encoded."""
+        return b'{"plans":[%b]}' % b",".join(map(self.dump, answers))
 
 
 JSON = JsonCodec()
@@ -63,8 +67,12 @@ async def read_body(request: Request) -> bytes:
 
 
 async def read_json(request: Request) -> Any:
-    text = await read_body(request)
-    return decode_json(text) if len(text) <= wire.LONG_BYTES else await run_in_threadpool(decode_json, text)
+    return await decoded(await read_body(request), decode_json)
+
+
+async def decoded(body: bytes, decode: Callable[[bytes], Any]) -> Any:
+    """A long one is decoded off the event loop."""
+    return decode(body) if len(body) <= wire.LONG_BYTES else await run_in_threadpool(decode, body)
 
 
 async def read_spec(request: Request) -> Any:

@@ -17,7 +17,7 @@ _SECTIONS = {
     "learning": "Steps in, and answers out. After the example's few steps, an answer says that it needs more.",
     "gvfs": "A GVF is one question.",
     "alarms": "When a stream is unlike itself. The example has too few steps for one, so acknowledging gives 404.",
-    "plans": "What would follow if these actions were taken. The example has too few steps for an answer.",
+    "plans": "What would follow some actions, and which are best. The example has too few steps for an answer.",
     "policies": "Acting by a policy, and improving a searched one.",
     "analysis": "Questions about logged episodes.",
     "storage": "Download a snapshot, and upload it again.",

@@ -126,9 +126,12 @@ class Answer(BaseModel):
     action_values: dict[str, dict[str, float | None]] | None = Field(None, description="By GVF, and then by action.")
 
 
+PlannedAction = str | float | list[float] | dict[str, float]
+
+
 class Plans(BaseModel):
     model_config = _examples({"plans": [[0.5, 0.5, 0.5], [0.5, 0.2, 0.0]]})
-    plans: list[list[str | float | list[float] | dict[str, float]]] = Field(description="Each has an action a step.")
+    plans: list[list[PlannedAction]] = Field(description="Each has an action a step.")
     future: Future | None = Field(None, description=f"{_FUTURE} The stream's own stands in for a signal left out.")
     signals: list[str] | None = Field(None, description="Left out, it is all that are modelled.")
     stream: str = Field("default", description="The plans start from its latest reading.")
@@ -151,6 +154,30 @@ class SimulatedPlan(BaseModel):
 
 class Simulated(BaseModel):
     plans: list[SimulatedPlan]
+
+
+class Goal(BaseModel):
+    model_config = _examples({"minimize": "abs(front - 1)", "horizon": 3, "keep": "front > 0.3"})
+    minimize: str = Field(description="An expression, read as a GVF's cumulant is. Its sum over the plan is the cost.")
+    horizon: int | str = Field(description="The plan's length: steps, or a time such as `2h`.")
+    keep: str | None = Field(None, description="A condition that should hold after every step.")
+    risk: float = Field(0.05, description="The greatest chance allowed that `keep` fails at some step.")
+    candidates: list[list[PlannedAction]] | None = Field(
+        None, description="Plans to choose among. Left out, it searches."
+    )
+    future: Future | None = Field(None, description=f"{_FUTURE} The stream's own stands in for a signal left out.")
+    stream: str = Field("default", description="The plan starts from its latest reading.")
+
+
+class Chosen(BaseModel):
+    action: PlannedAction | None = Field(description="The plan's first. Null where `trust` is `none`.")
+    plan: list[PlannedAction] | None
+    index: int | None = Field(description="Which of the `candidates` it is.")
+    cost: float | None = Field(description="The expected sum of `minimize`.")
+    risk: float | None = Field(description="The chance that `keep` fails at some step, if the whole plan is followed.")
+    feasible: bool = Field(description="False if no plan meets `risk`. The plan is then the one that fails least.")
+    trust: Literal["good", "weak", "none"]
+    reason: str | None = Field(description="Unless `good`: why, and what would help.")
 
 
 class Refitted(BaseModel):

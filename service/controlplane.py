@@ -1,9 +1,10 @@
-"""What people ask of a server: managing hordes, GVFs, policies and alarms, simulating, analysing, and saving."""
+"""What people ask of a server: managing hordes, GVFs, policies and alarms, planning, analysing, and saving."""
 
 import asyncio
 import math
 import tempfile
 import time
+import weakref
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,31 +15,37 @@ from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
+from gvf.engine.answering.choice import Choice
 from gvf.engine.answering.reports import describe_horde
 from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import AnyEngine
+from gvf.engine.intake.choices import CHOOSE_KEYS
 from gvf.engine.intake.parse import check_keys
+from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.refitting import Refit
 from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
 from gvf.policy_search.requests import earlier_reply
-from gvf.service.concurrency import ConcurrencyLimit
-from gvf.service.dataplane import DataPlane
+from gvf.service.concurrency import ConcurrencyLimit, Lane
+from gvf.service.dataplane import DataPlane, in_turn
 from gvf.service.memory import Budget, readable
 from gvf.service.observability import views
+from gvf.service.runner import HordeRunner
 
 _T = TypeVar("_T")
 Report = dict[str, Any]
 _REFIT_LOOK_SECONDS = 0.05
 _ACKNOWLEDGE_KEYS = dict.fromkeys(["id"]).keys()
+# Candidates within both of these take a few ticks at most. Longer ones would make a safety filter miss many.
+_QUICK_HORIZON, _QUICK_STEPS = 100, 2000
 
 
 class ControlPlane:
     """Its methods are for the event loop. Slow work runs in no horde's thread, so that robots keep their pace."""
 
     def __init__(self, data: DataPlane) -> None:
-        self._registry, self._run = data.registry, data.run
+        self._registry, self._runner, self._run = data.registry, data.runner, data.run
         self._threads = ThreadPoolExecutor(40, thread_name_prefix="gvf-control")
         self._saving = ConcurrencyLimit(8, "checkpoints or snapshots under way")
         # One analysis and one fit at a time, so that memory stays bounded.
@@ -49,6 +56,10 @@ class ControlPlane:
         # Two at a time, so that a short simulation can pass a long one, and robots still get the interpreter.
         self._simulators = ThreadPoolExecutor(2, thread_name_prefix="gvf-simulation")
         self._simulating = ConcurrencyLimit(32, "simulations running or waiting")
+        self._checking = ConcurrencyLimit(256, "calls of choose being checked")
+        self._long_choices = Lane(2, 32, "searches and long choices running or waiting")
+        # Each horde has its own, since even a quick choice waits while its horde's model is awaited.
+        self._quick_choices: weakref.WeakKeyDictionary[HordeRunner, Lane] = weakref.WeakKeyDictionary()
         self._refitting = ConcurrencyLimit(64, "calls of refit waiting")
 
     async def hordes(self) -> list[Report]:
@@ -145,11 +156,23 @@ class ControlPlane:
 
     async def simulate(self, horde: str, request: Any, encode: Callable[[Iterable[Report]], _T]) -> _T:
         # The horde's queue comes first, so that a stalled horde holds none of the places that all hordes share.
-        origin = await self._run(horde, lambda engine: engine.origin(request))
+        origin = await self._run(horde, lambda engine: engine.origin(request, SIMULATE_KEYS))
         with self._simulating:
             # It is checked apart, so that a refusal waits for no other simulation.
             simulation = await _within(self._threads, Simulation, origin, request)
             return await _within(self._simulators, encode, simulation.answers())
+
+    async def choose(self, horde: str, request: Any) -> Report:
+        runner = await self._runner(horde)
+        origin = await in_turn(runner, lambda engine: engine.origin(request, CHOOSE_KEYS))
+        # It is checked before it joins a lane, so that a refusal names its cause even while that lane is full.
+        with self._checking:
+            choice = await _within(self._threads, Choice, origin, request)
+        if choice.is_search or not _are_quick(request["candidates"]):
+            return await self._long_choices.run(choice.answer)
+        if runner not in self._quick_choices:
+            self._quick_choices[runner] = Lane(2, 64, "quick choices running or waiting for this horde")
+        return await self._quick_choices[runner].run(choice.answer)
 
     async def evaluate(self, horde: str, gvf: str, request: Any) -> Report:
         return await self._analyse(horde, gvf, request, evaluation.evaluate)
@@ -198,6 +221,11 @@ def fit_within(budget: Budget, fit: Fit) -> None:
         fit.run()
     finally:
         budget.release(fit)
+
+
+def _are_quick(candidates: list[list[Any]]) -> bool:
+    horizon = len(candidates[0])
+    return horizon <= _QUICK_HORIZON and horizon * len(candidates) <= _QUICK_STEPS
 
 
 async def _within(threads: Executor, work: Callable[..., _T], *arguments: object) -> _T:

@@ -1,12 +1,12 @@
-"""The horde's model: simulating plans, and fitting it now."""
+"""The horde's model: simulating plans, choosing one, and fitting it now."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from gvf.api import schemas
 from gvf.api.bodies import JSON, json_response, read_json
+from gvf.api.hanging_up import while_connected
 from gvf.api.names import HordeName
 from gvf.api.openapi import body
 from gvf.api.planes import control_plane
@@ -25,10 +25,15 @@ async def refit(request: Request, horde: HordeName, wait: _Wait = None, ticket: 
 @router.post("/simulate", response_model=schemas.Simulated, openapi_extra=body(schemas.Plans))
 async def simulate(request: Request, horde: HordeName) -> Response:
     """What the signals would do under each plan, from the stream's latest reading. Changes nothing."""
-    reply = await control_plane(request).simulate(horde, await read_json(request), _encode)
-    return Response(reply, media_type="application/json")
+    simulating = control_plane(request).simulate(horde, await read_json(request), JSON.dump_plans)
+    return Response(await while_connected(request, simulating), media_type="application/json")
 
 
-def _encode(answers: Iterable[dict[str, Any]]) -> bytes:
-    """Plan by plan, since no other thread runs while one is encoded."""
-    return b'{"plans":[%b]}' % b",".join(map(JSON.dump, answers))
+@router.post("/choose", response_model=schemas.Chosen, openapi_extra=body(schemas.Goal))
+async def choose(request: Request, horde: HordeName) -> Response:
+    """The plan of least expected cost among those that are safe enough, from the stream's latest reading.
+
+    It only advises, and changes nothing. The websocket at `/v1/hordes/{horde}/stream` takes `{"choose": request}`.
+    """
+    choosing = control_plane(request).choose(horde, await read_json(request))
+    return json_response(await while_connected(request, choosing))

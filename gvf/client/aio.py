@@ -16,7 +16,7 @@ import numpy as np
 
 from gvf import wire
 from gvf.client.closing import STALL_SECONDS, is_interrupted
-from gvf.client.deadlines import close_when_open, in_background
+from gvf.client.deadlines import close_when_open, in_background, wanted_meanwhile
 from gvf.client.feed import Feed
 from gvf.client.forks import ForkAware
 from gvf.client.horde import RemoteHorde
@@ -112,6 +112,20 @@ def _in_order(method: Callable[Concatenate[Any, _P], _T]) -> Callable[Concatenat
     return call
 
 
+def _after_steps(
+    method: Callable[Concatenate[Any, _P], _T],
+) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]]:
+    """It sees the steps that were begun before it, and holds up no later one. If it is cancelled, it hangs up."""
+
+    @functools.wraps(method)
+    async def call(self: AsyncHorde, /, *arguments: _P.args, **options: _P.kwargs) -> _T:
+        with self._transport.deadline(), wanted_meanwhile():
+            await self._steps.catch_up()
+            return await self._run(lambda: method(self._blocking, *arguments, **options))
+
+    return call
+
+
 def _copied(argument: Any) -> Any:
     """A caller that was cancelled may write over its arrays while its step still waits to be sent."""
     if isinstance(argument, Mapping | list | tuple | np.ndarray):
@@ -161,7 +175,8 @@ class AsyncHorde(_Async[RemoteHorde]):
     predictions = _awaited(RemoteHorde.predictions)
     action_values = _awaited(RemoteHorde.action_values)
     act = _awaited(RemoteHorde.act)
-    simulate = _awaited(RemoteHorde.simulate)
+    simulate = _after_steps(RemoteHorde.simulate)
+    choose = _after_steps(RemoteHorde.choose)
     evaluate = _awaited(RemoteHorde.evaluate)
     stability = _awaited(RemoteHorde.stability)
     info = _awaited(RemoteHorde.info)

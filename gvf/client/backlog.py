@@ -1,5 +1,6 @@
 """The pushes that a feed has yet to deliver, and which of them share the next request."""
 
+import itertools
 import math
 import time
 from collections import OrderedDict, deque
@@ -66,6 +67,12 @@ class Backlog:
     def is_blocked(self) -> bool:
         """Whether only streams with `errors` have anything left."""
         return not (self._shared or self._suspect) and self._taken_streams <= self.errors.keys()
+
+    def oldest(self, stream: str) -> float:
+        """When the oldest of the stream's pending pushes was made. Infinite if it has none."""
+        taken = self._taken if stream in self._taken_streams else ()
+        pushes = itertools.chain(*taken, self._lane_of(stream).get(stream, ()))
+        return next((push.time for push in pushes if push.stream == stream), math.inf)
 
     def add(self, push: Push) -> None:
         lane = self._lane_of(push.stream)

@@ -1,12 +1,13 @@
-"""Requests of transitions over one websocket, which is opened again when it breaks or leads nowhere."""
+"""Requests over one websocket, which is opened again when it breaks or leads nowhere."""
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from typing import Any
 
 import msgpack
 
-from gvf.client.deadlines import close_when_open, in_background
+from gvf.client.deadlines import check_wanted, close_when_open, in_background
 from gvf.client.transport import CONNECT_SECONDS, LATE, DeadLink, Transport
 from gvf.client.websocket import WebSocket
 from gvf.errors import Unavailable, from_problem
@@ -39,27 +40,32 @@ class Channel:
 
     def exchange(self, frame: bytes, deadline: float) -> Reply:
         """The frame's transitions must be numbered, since it may be sent twice."""
+        reply = self.ask(frame, deadline)
+        self._names = reply.get("names", self._names)
+        return Reply.from_binary(reply, self._names)
+
+    def ask(self, frame: bytes, deadline: float) -> dict[str, Any]:
+        """The reply to any frame that can safely be sent twice."""
         if self._socket is None and self._opening is None:
-            packed = self._ask(frame, deadline)
+            packed = self._ask_once(frame, deadline)
         else:
             try:
-                packed = self._ask(frame, deadline)
+                packed = self._ask_once(frame, deadline)
             except ConnectionError:  # It may have broken long ago, which says nothing about the server now.
-                packed = self._ask(frame, deadline)
-        reply = msgpack.unpackb(packed)
+                packed = self._ask_once(frame, deadline)
+        reply: dict[str, Any] = msgpack.unpackb(packed)
         if "error" in reply:
             if reply["error"]["status"] == Unavailable.status:
                 self.unanswered += 1
                 self.close()  # Behind a load balancer, a new socket may reach the server that took over.
             raise from_problem(reply["error"])
-        self._names = reply.get("names", self._names)
-        return Reply.from_binary(reply, self._names)
+        return reply
 
     def close(self) -> None:
         self._close_socket()
         self._abandon_opening()
 
-    def _ask(self, frame: bytes, deadline: float) -> bytes:
+    def _ask_once(self, frame: bytes, deadline: float) -> bytes:
         is_sent = False
         try:
             socket = self.open(deadline)
@@ -80,6 +86,7 @@ class Channel:
             if time.monotonic() >= deadline:
                 raise TimeoutError
             self._transport.check_open()
+            check_wanted()
             socket.ping()
             if time.monotonic() - socket.active_at < self._patience:
                 has_spare = False

@@ -1,5 +1,6 @@
 """One deadline for all that a call does, and a way to stop waiting for work that cannot be interrupted."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -8,9 +9,13 @@ from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from gvf.client.forks import start_thread
+from gvf.errors import GvfError
 
 _T = TypeVar("_T")
 _current: ContextVar[float | None] = ContextVar("gvf_deadline", default=None)
+_unwanted: ContextVar[threading.Event | None] = ContextVar("gvf_unwanted", default=None)
+WANTED_SECONDS = 0.5
+"""How often a call that waits should `check_wanted`."""
 
 
 @contextmanager
@@ -22,6 +27,22 @@ def deadline_in(seconds: float) -> Iterator[float]:
         yield deadline
     finally:
         _current.reset(token)
+
+
+@contextmanager
+def wanted_meanwhile() -> Iterator[None]:
+    """Work that this block begins in the background ends at its first `check_wanted` after the block has."""
+    token = _unwanted.set(unwanted := threading.Event())
+    try:
+        yield
+    finally:
+        unwanted.set()
+        _unwanted.reset(token)
+
+
+def check_wanted() -> None:
+    if (unwanted := _unwanted.get()) and unwanted.is_set():
+        raise GvfError("the call was cancelled")
 
 
 def seconds_until(deadline: float) -> float:

@@ -15,6 +15,7 @@ from gvf import wire
 from gvf.client.batches import Answer
 from gvf.client.channel import Channel
 from gvf.client.closing import closing_since
+from gvf.client.consulting import Consultant
 from gvf.client.deadlines import seconds_until
 from gvf.client.feed import Feed
 from gvf.client.forks import ForkAware
@@ -145,10 +146,12 @@ class RemoteHorde(BaseHorde, ForkAware):
             for opened in list(self._opened):
                 opened.close()
         self._channel.close()
+        self._consultant.close()
 
     def _after_fork(self) -> None:
         self._lock, self._seqs = threading.RLock(), self._run.seqs
         self._channel = Channel(self._transport, f"{self._path}/stream")
+        self._consultant = Consultant(self._transport, f"{self._path}/stream", self._run)
 
     def _subscribe(self, path: str, query: dict[str, Any], subject: Callable[[], Subject]) -> Subscription:
         self._opened.add(subscription := Subscription(self._transport, self._path + path, query, subject))
@@ -201,7 +204,10 @@ class RemoteHorde(BaseHorde, ForkAware):
         return dict(self._request("POST", f"{_policy_path(policy)}/act", wire.plain(request)))
 
     def _simulate(self, request: dict[str, Any]) -> list[dict[str, Any]]:
-        return list(self._request("POST", "/simulate", request)["plans"])
+        return list(self._consultant.ask("simulate", request)["plans"])
+
+    def _choose(self, request: dict[str, Any]) -> dict[str, Any]:
+        return self._consultant.ask("choose", request)
 
     def _analyse(self, analysis: str, name: str, request: dict[str, Any]) -> dict[str, Any]:
         return dict(self._request("POST", f"{_gvf_path(name)}/{analysis}", request))

@@ -8,6 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from gvf.client.closing import call_at_exit
@@ -24,6 +25,8 @@ _queues: "weakref.WeakSet[StepQueue]" = weakref.WeakSet()
 class StepQueue(ForkAware):
     """Runs calls one after another, in a thread that lasts while there are any."""
 
+    _last: "Future[Any] | None"
+
     def __init__(self) -> None:
         self._after_fork()
         self._watch_for_forks()
@@ -33,11 +36,18 @@ class StepQueue(ForkAware):
         job, future = as_job(call)
         with self._changed:
             self._jobs.append(job)
+            self._last = future
             if is_first := len(self._jobs) == 1:
                 self._progress_at = time.monotonic()
         if is_first:
             in_background(self._work)
         return future
+
+    async def catch_up(self) -> None:
+        """Until those that were submitted so far have ended, well or not."""
+        if (last := self._last) and not last.done():
+            with suppress(Exception):
+                await asyncio.wrap_future(last)
 
     def wait(self, stall_seconds: float, since: float = 0.0) -> int:
         """Until all have ended, or none has for `stall_seconds`, counted from `since`. Gives how many are left."""
@@ -58,6 +68,7 @@ class StepQueue(ForkAware):
 
     def _after_fork(self) -> None:
         self._jobs: deque[Callable[[], None]] = deque()
+        self._last = None
         self._changed, self._progress_at = threading.Condition(), 0.0
 
 

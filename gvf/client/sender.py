@@ -41,6 +41,7 @@ class Sender:
         self._changed = threading.Condition(run.lock)
         self._error: GvfError | None = None
         self._is_started = self._is_stopped = False
+        self._thread: threading.Thread | None = None
         self._progress_at = -math.inf
         """When the server last took a push, or else when the backlog began."""
         self._warned_at: dict[str, float] = {}
@@ -49,6 +50,11 @@ class Sender:
     def error(self) -> GvfError | None:
         with self._changed:
             return self._error or next(iter(self.backlog.errors.values()), None)
+
+    @property
+    def is_calling(self) -> bool:
+        """Whether the caller is in `on_answer`, and so would wait in vain for anything to be sent."""
+        return threading.current_thread() is self._thread
 
     def start(self) -> None:
         if not self._is_started:
@@ -73,13 +79,17 @@ class Sender:
             self.backlog.add(push)
             self._run.senders[stream] = self
 
-    def flush(self, seconds: float, streams: Collection[str] | None = None) -> bool:
-        """Wait for these streams, or for all. Raises a new error of theirs that waiting will not mend."""
+    def flush(self, seconds: float, streams: Collection[str] | None = None, pushed_by: float = math.inf) -> bool:
+        """Wait for these streams, or for all. Raises a new error of theirs that waiting will not mend.
+
+        With streams, it does not wait for pushes that are made after the time `pushed_by`.
+        """
 
         def is_flushed() -> bool:
             if streams is None:
                 return not self.backlog.pending
-            return not any(self._run.senders.get(stream) is self for stream in streams)
+            pending = (stream for stream in streams if self._run.senders.get(stream) is self)
+            return all(self.backlog.oldest(stream) > pushed_by for stream in pending)
 
         with self._changed:
             earlier = self._lasting_errors(streams)
@@ -124,7 +134,7 @@ class Sender:
         return self._error in errors or (bool(errors) and self.backlog.is_blocked)
 
     def _keep_sending(self) -> None:
-        pause, dropped = 0.0, 0
+        self._thread, pause, dropped = threading.current_thread(), 0.0, 0
         while self._wait_for_work():
             try:
                 self._send_batch()

@@ -27,9 +27,10 @@ _BESIDE_LEARNING = (
     Shard.allocate_copy,
     Shard.read,
     Shard.release_copy,
-    Shard.follow,
     Shard.release_outlook,
 )
+# The server bounds how many run at once. In the loop's own few threads, a quick choice would queue behind searches.
+_consulting = ThreadPoolExecutor(256, thread_name_prefix="gvf-consult")
 
 
 @functools.cache
@@ -63,7 +64,7 @@ class WorkerActor:
             except Exception as error:
                 return pickle.dumps(error)
 
-        executor = None if method in _BESIDE_LEARNING else thread
+        executor = _consulting if method is Shard.consult else None if method in _BESIDE_LEARNING else thread
         answer = await asyncio.get_running_loop().run_in_executor(executor, work)
         if method is Shard.step and shard.state.compiled.is_worth_catching_up:
             thread.submit(shard.catch_up)

@@ -14,6 +14,7 @@ from gvf.api.cli.main import app
 from gvf.service.settings import Settings
 from tests.support.certificates import self_signed
 from tests.support.hordes import counter, feed
+from tests.support.plans import FILTER, ROOM, calm, room_transitions
 from tests.support.problems import assert_problem
 from tests.support.processes import Server
 
@@ -71,12 +72,26 @@ def test_every_route_wants_a_token_and_the_read_token_changes_nothing(guarded):
             with guarded.http.stream(method, path, headers=bearer(READ_TOKEN)) as response:
                 status = response.status_code
             is_allowed = (method == "get" and not path.endswith("/snapshot")) or path.endswith(
-                ("/predict", "/simulate")
+                ("/predict", "/simulate", "/choose")
             )
             assert (status != 403) == is_allowed, (method, path)
             checked += 1
     assert checked >= 20
-    assert [handshake(guarded, h) for h in ({}, bearer(READ_TOKEN), bearer(TOKEN))] == [401, 403, 101]
+    assert [handshake(guarded, h) for h in ({}, bearer(READ_TOKEN), bearer(TOKEN))] == [401, 101, 101]
+
+
+def test_over_the_websocket_the_read_token_can_ask_and_cannot_teach(guarded, name):
+    with gvf.connect(guarded.url, token=TOKEN, ca_file=guarded.cert) as client:
+        owner = client.horde(name, ROOM)
+        owner.send(room_transitions(3))
+        with gvf.connect(guarded.url, token=READ_TOKEN, ca_file=guarded.cert) as reading:
+            reader, before = reading.horde(name), owner.info()
+            assert reader.choose(**FILTER) == owner.choose(**FILTER)
+            assert reader.simulate([["on"]], future=calm(1)) == owner.simulate([["on"]], future=calm(1))
+            for transitions in (room_transitions(1), []):  # Even with none, a new `run` could supersede the robot's.
+                with pytest.raises(gvf.Unauthorized, match="only read"):
+                    reader.send(transitions)
+        assert owner.info() == before
 
 
 def test_a_snapshot_needs_the_full_token(guarded, tmp_path):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from websockets.sync.client import connect
 
 from tests.support.hordes import ROBOT, counter, robot_transitions
+from tests.support.plans import FILTER, ROOM, room_transitions
 from tests.support.processes import Server, clean_environment
 
 _LEAVES = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text(max_size=5)
@@ -79,6 +80,27 @@ def test_any_frame_gets_a_reply_or_a_refusal(target):
         socket.send(json.dumps({"stream": "afterwards", "transitions": robot_transitions(3)}))
         assert json.loads(socket.recv())["learned"] == 2
     assert statuses >= {200, 400, 422}
+
+
+def test_any_question_gets_an_answer_or_a_refusal(target):
+    target.http.put("/v1/hordes/room", json=ROOM).raise_for_status()
+    target.http.post("/v1/hordes/room/transitions", json={"transitions": room_transitions()}).raise_for_status()
+    target.http.post("/v1/hordes/room/refit").raise_for_status()
+    anything = st.recursive(_LEAVES | _EXOTIC | st.just("on"), lambda v: st.lists(v, max_size=3), max_leaves=4)
+    changes = st.dictionaries(st.sampled_from([*FILTER, "risk", "stream", "plans"]), anything, max_size=1)
+    statuses = set()
+    with connect(target.socket_url("room"), proxy=None) as socket:
+
+        @settings(max_examples=150)
+        @given(changes)
+        def exchange(change):
+            socket.send(msgpack.packb({"choose": FILTER | change}))
+            reply = msgpack.unpackb(socket.recv(30))
+            statuses.add(status := reply["error"]["status"] if "error" in reply else 200)
+            assert status < 500, target.log
+
+        exchange()
+    assert statuses >= {200, 422}
 
 
 def test_any_expression_is_taken_or_refused(target):

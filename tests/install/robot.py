@@ -42,6 +42,9 @@ async def robot():
     async with gvf.aconnect(url) as client:
         horde = await client.restore(f"{name}-copy", "saved.gvf")
         assert "soon" in await asyncio.create_task(horde.step(obs))
+        cart = await client.horde(f"{name}-cart", {"signals": {"x": {}}, "actions": ["stop", "go"], "model": {}})
+        await cart.step({"x": 0})
+        assert (await cart.choose(minimize="x", horizon=2))["trust"] == "none"
 
 
 asyncio.run(robot())

@@ -31,3 +31,7 @@ def course(plan, x=None):
 
 def calm(steps):
     return {"outside": [0.0] * steps}
+
+
+SEARCH = {"minimize": "x", "keep": "x > 0.35", "horizon": 3, "future": calm(3)}
+FILTER = SEARCH | {"horizon": 2, "candidates": [["off", "off"], ["on", "off"], ["on", "on"]]}

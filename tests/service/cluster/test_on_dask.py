@@ -24,6 +24,7 @@ from tests.service.cluster.hordes import MIXED, OBS, assert_alike
 from tests.support.cluster import Gateway, local_cluster, worker_process
 from tests.support.faulty_pump import PUMP, Pump
 from tests.support.hordes import ROBOT, all_weights, assert_same_weights, robot_transitions
+from tests.support.plans import FILTER, ROOM, SEARCH, room_transitions
 from tests.support.problems import assert_problem
 from tests.support.processes import free_port, wait_for
 from tests.support.stores import hosting, local_horde
@@ -61,6 +62,19 @@ def test_the_conformance_cases_pass_on_two_workers(gateway, name, path):
         assert len(gateway.workers_of(name)) == 2
         for known, want in case["weights"].items():
             np.testing.assert_allclose(horde.weights(known), want, rtol=0, atol=1e-9 * np.abs(want).max())
+        client.delete(name)
+
+
+def test_a_worker_chooses_as_a_horde_in_process_does(gateway, name):
+    with gvf.connect(gateway.url) as client:
+        local, remote = gvf.Horde(ROOM), client.horde(name, ROOM)
+        for horde in (local, remote):
+            horde.send(room_transitions())
+            horde.refit()
+        for goal in (FILTER, SEARCH):
+            want = local.choose(**goal)
+            assert want["plan"]
+            assert_alike(remote.choose(**goal), want)
         client.delete(name)
 
 

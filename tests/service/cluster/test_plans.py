@@ -4,15 +4,18 @@ import functools
 
 import pytest
 
+from gvf.engine.answering.choice import Choice
 from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import Engine
+from gvf.engine.intake.choices import CHOOSE_KEYS
+from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.keeper import Keeper
 from gvf.engine.refitting import Refit
 from gvf.service.cluster.backend import ClusterBackend
 from gvf.service.cluster.placement import MODEL
 from tests.service.cluster.hordes import assert_alike
 from tests.service.cluster.test_losses import Workers, loop, url  # noqa: F401 (fixtures)
-from tests.support.plans import HEATED, ROOM, calm, course, room_transitions
+from tests.support.plans import FILTER, HEATED, ROOM, calm, course, room_transitions
 from tests.support.processes import wait_for
 from tests.support.stores import hosting, local_horde
 
@@ -27,9 +30,11 @@ def test_plans_and_new_what_ifs_are_answered_as_on_one_machine(loop, url, tmp_pa
     workers, alone = Workers(loop, 3), Engine.create(spec, Keeper())
 
     def compare():
-        want = list(Simulation(alone.origin(PLANS), PLANS).answers())
+        want = list(Simulation(alone.origin(PLANS, SIMULATE_KEYS), PLANS).answers())
         assert want[0]["signals"]["x"]["value"] == pytest.approx(course(["on", "on"]), abs=0.03)
-        assert_alike(list(Simulation(runner.call(lambda engine: engine.origin(PLANS)), PLANS).answers()), want)
+        origin = runner.call(lambda engine: engine.origin(PLANS, SIMULATE_KEYS))
+        assert_alike(list(Simulation(origin, PLANS).answers()), want)
+        assert_alike(Choice(origin, FILTER).answer(), Choice(alone.origin(FILTER, CHOOSE_KEYS), FILTER).answer())
         assert_alike(runner.call(lambda engine: engine.predictions("default")), alone.predictions("default"))
         return want
 
