@@ -46,7 +46,7 @@ CAUTIONS = (0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 3.0, 5.0)
 """Multiples of a search's safety margin, each of whose best plan is proved. Rough paths can be off either way."""
 LEAST_CAUTION = 0.5
 """A candidate that is unsafe even with this share of the margin is not proved, or every call would prove them all."""
-SHALLOWEST = 3
+SHALLOWEST = 2
 """Where nothing is safe, so many plans are compared on fresh paths. Rough ones can put them in the wrong order."""
 CAREFUL_ROUNDS = 6
 HABITS = 8

@@ -1,6 +1,6 @@
 """From a search, or from candidates, to one proved plan: the supported first, then the safe, and then the cheap."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import NormalDist
 from typing import NamedTuple, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 from gvf.learners.control import constants
 from gvf.learners.control.scores import Scores
 from gvf.learners.control.search import Search, ranked
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.tried import Tried
 from gvf.learners.scoring import doubts
 
@@ -25,6 +25,9 @@ class World(Protocol):
 
     def examine(self, plans: Floats) -> Scores:
         """On those paths, and with the doubt."""
+
+    def glance(self, plans: Floats) -> Floats:
+        """Quickly and roughly, by plan: a number that is above 1 where the data leave it open."""
 
     def prove(self, plans: Floats) -> Scores:
         """On many other paths, and with the doubt."""
@@ -43,20 +46,44 @@ class Decision(NamedTuple):
 
 
 def best_candidate(world: World, tried: Tried, candidates: Floats, risk: float) -> Decision:
-    """Proofs are slow, so they go from the cheapest to the first that passes."""
+    """Proofs are slow, and a safety filter has only a tick, so as few are made as will settle it."""
     proofs, rough = _Proofs(world, tried, risk), world.sketch(candidates)
     is_untried = tried.is_outside(candidates).any(1)
-    shortfall = _shortfall(rough, risk, constants.LEAST_CAUTION)
     for group in np.flatnonzero(~is_untried), np.flatnonzero(is_untried):
-        hopeful = group[shortfall[group] == 0]
-        proofs.add(candidates, hopeful[np.argsort(rough.cost[hopeful], kind="stable")], 1, proofs.has_passed)
-        if not proofs.has_passed():
-            shallowest = group[ranked(np.column_stack([rough.depth, shortfall, rough.cost])[group])]
-            proofs.add(candidates, shallowest[: constants.SHALLOWEST], constants.SHALLOWEST)
-            proofs.add(candidates, shallowest, constants.SHALLOWEST, proofs.is_supported)
-        if proofs.has_answer():
-            break
+        if not len(group) or proofs.has_answer():
+            continue
+        if _prove_among(proofs, candidates, group, rough, risk):
+            continue
+        openness = world.glance(candidates[group])
+        likely = group[openness <= 1]
+        while len(likely) and not _prove_among(proofs, candidates, likely, rough, risk):
+            likely = likely[[not proofs.has_seen(candidates[k]) for k in likely]]
+        if not proofs.is_supported():
+            proofs.add(candidates, group[np.argsort(openness)[:1]])
     return proofs.decision(is_numbered=True)
+
+
+def _prove_among(proofs: "_Proofs", plans: Floats, numbers: Indices, rough: Scores, risk: float) -> bool:
+    """Bisects those that no cheaper one beats for safety. False if it stopped at one that the data leave open."""
+    shortfall = _shortfall(rough, risk, constants.LEAST_CAUTION)
+    hopeful = numbers[(shortfall[numbers] == 0) & ~np.isnan(rough.cost[numbers])]
+    hopeful = hopeful[np.argsort(rough.cost[hopeful], kind="stable")]
+    safety = np.nan_to_num(rough.worst / rough.scatter, nan=np.inf)[hopeful]
+    front = hopeful[safety >= np.maximum.accumulate(safety)]
+    at = int(np.append(_shortfall(rough, risk, 1.0)[front[:-1]] == 0, True).argmax())
+    while len(front):
+        (proof,) = proofs.add(plans, front[[at]])
+        if proof.is_open and not proofs.is_settled():
+            return False
+        front = front[:at] if proof.decision.is_feasible and not proof.is_open else front[at + 1 :]
+        front = front[rough.cost[front] < proofs.cost_to_beat()]
+        at = len(front) // 2
+    if proofs.is_settled():
+        return True
+    # Rough paths can put plans in the wrong order, so none is called infeasible on their word alone.
+    shallowest = numbers[ranked(np.column_stack([np.isnan(rough.cost), rough.depth, shortfall, rough.cost])[numbers])]
+    found = proofs.add(plans, np.union1d(hopeful, shallowest[: constants.SHALLOWEST]))
+    return proofs.is_settled() or not all(proof.is_open for proof in found)
 
 
 def best_plan(world: World, tried: Tried, steps: int, risk: float) -> Decision:
@@ -66,14 +93,14 @@ def best_plan(world: World, tried: Tried, steps: int, risk: float) -> Decision:
     quick.search.explore()
     quick.search.refine(constants.FINE_ROUNDS)
     finalists = quick.finalists()
-    proofs.add(finalists, range(len(finalists)), len(finalists))
+    proofs.add(finalists, np.arange(len(finalists)))
     # The doubt may be all that stands in the way, and the search has not seen it.
-    if not proofs.has_passed() and (quick.seems_safe() or not proofs.is_supported()):
+    if not proofs.is_settled() and (quick.seems_safe() or not proofs.is_supported()):
         careful = _Hunt(world.examine, tried, steps, risk, rng)
         careful.search.start_from(np.concatenate([finalists, world.habits()]))
         careful.search.refine(constants.CAREFUL_ROUNDS)
         finalists = careful.finalists()
-        proofs.add(finalists, range(len(finalists)), len(finalists))
+        proofs.add(finalists, np.arange(len(finalists)))
     return proofs.decision(is_numbered=False)
 
 
@@ -115,44 +142,60 @@ class _Hunt:
         return np.column_stack([np.isnan(scores.cost), scores.openness, danger, scores.cost])
 
 
+class _Proof(NamedTuple):
+    support: int
+    depth: float
+    is_open: bool
+    decision: Decision
+
+    @property
+    def key(self) -> tuple[int, bool, float, float]:
+        is_feasible = self.decision.is_feasible
+        return self.support, not is_feasible, 0.0 if is_feasible else self.depth, self.decision.cost
+
+
 class _Proofs:
     """The plans that have been run on fresh paths, and the best of them."""
 
     def __init__(self, world: World, tried: Tried, risk: float) -> None:
         self._world, self._tried, self._risk = world, tried, risk
-        self._seen: set[bytes] = set()
-        self._best: tuple[tuple[int, bool, float, float], Decision] | None = None
+        self._proofs: dict[bytes, _Proof] = {}
 
-    def add(self, plans: Floats, order: Iterable[int], batch: int, until: Callable[[], bool] = bool) -> None:
-        """In batches that double, since several plans take little longer than one."""
-        left = [int(k) for k in order if plans[k].tobytes() not in self._seen]
-        while left and not until():
-            numbers, left, batch = left[:batch], left[batch:], 2 * batch
-            for k, scores in zip(numbers, np.transpose(self._world.prove(plans[numbers])).tolist(), strict=True):
-                self._keep(plans[k], k, *scores)
+    def add(self, plans: Floats, numbers: Indices) -> list[_Proof]:
+        if new := [k for k in numbers.tolist() if not self.has_seen(plans[k])]:
+            for k, scores in zip(new, np.transpose(self._world.prove(plans[new])).tolist(), strict=True):
+                self._proofs.setdefault(plans[k].tobytes(), self._proof(plans[k], k, *scores))
+        return [self._proofs[plans[k].tobytes()] for k in numbers]
 
-    def has_passed(self) -> bool:
-        return self._best is not None and self._best[0][:2] == (_SUPPORTED, False)
+    def has_seen(self, plan: Floats) -> bool:
+        return plan.tobytes() in self._proofs
+
+    def is_settled(self) -> bool:
+        """Only a cheaper plan could now do better."""
+        return self.has_answer() and self._best().decision.is_feasible and not self._best().is_open
+
+    def cost_to_beat(self) -> float:
+        return self._best().decision.cost if self.is_settled() else np.inf
 
     def is_supported(self) -> bool:
-        return self._best is not None and self._best[0][0] == _SUPPORTED
+        return self.has_answer() and self._best().support == _SUPPORTED
 
     def has_answer(self) -> bool:
-        return self._best is not None and self._best[0][0] < _NO_ANSWER
+        return bool(self._proofs) and self._best().support < _NO_ANSWER
 
     def decision(self, is_numbered: bool) -> Decision:
-        assert self._best is not None
-        return self._best[1] if is_numbered else self._best[1]._replace(index=None)
+        decision = self._best().decision
+        return decision if is_numbered else decision._replace(index=None)
 
-    def _keep(self, plan: Floats, index: int, *scores: float) -> None:
+    def _best(self) -> _Proof:
+        return min(self._proofs.values(), key=lambda proof: proof.key)
+
+    def _proof(self, plan: Floats, index: int, *scores: float) -> _Proof:
         cost, risk, depth, _, _, openness, doubt = scores
         support = _OPEN if openness else _SUPPORTED
         if self._tried.is_outside(plan).any():
             support, doubt = _UNTRIED, doubt or doubts.BEYOND_TRIED
         if doubt >= doubts.NO_ANSWER or np.isnan(cost):
             support, doubt = _NO_ANSWER, doubt if doubt >= doubts.NO_ANSWER else doubts.NO_VALID_COST
-        is_feasible = risk <= self._risk
-        key = support, not is_feasible, 0.0 if is_feasible else depth, cost
-        self._seen.add(plan.tobytes())
-        if self._best is None or key < self._best[0]:
-            self._best = key, Decision(plan, index, cost, risk, is_feasible, doubt)
+        is_open = bool(openness) or support == _NO_ANSWER
+        return _Proof(support, depth, is_open, Decision(plan, index, cost, risk, risk <= self._risk, doubt))

@@ -67,6 +67,14 @@ class ModelWorld:
     def examine(self, plans: Floats) -> Scores:
         return Scores.joined([self._scores(some, self._rough, True) for some in self._parts(plans, self._rough)])
 
+    def glance(self, plans: Floats) -> Floats:
+        found = []
+        for some in self._parts(plans, self._rough):
+            twins = self._gathered(some, self._journey.with_twins(some, is_glance=True))[0]
+            strayed = trust.deviation_of(twins[:, :, :, 1:] - twins[:, :, :, :1], axis=(2, 3)).swapaxes(0, 1)
+            found.append(self._journey.openness(strayed, self._usual_reach).max(1))
+        return np.concatenate(found)
+
     def prove(self, plans: Floats) -> Scores:
         return Scores.joined([self._scores(some, self._fresh, True) for some in self._parts(plans, self._fresh)])
 
@@ -82,6 +90,28 @@ class ModelWorld:
         return np.asarray(data.actions[np.take_along_axis(stretches, last, axis=0).T])
 
     @cached_property
+    def _usual_reach(self) -> Floats:
+        """[steps, values followed]: half of a band, from the real stretches alone."""
+        return np.quantile(np.abs(self._replayed), 1 - intervals.MISS_RATE, axis=1)
+
+    @cached_property
+    def _replayed(self) -> Floats:
+        """[steps, replays, values followed]. Beyond its end, a stretch goes back and forth over its second half."""
+        errors, ahead = self._journey.bands.errors, np.arange(self._steps)
+        half, beyond = max(len(errors) // 2, 1), np.maximum(ahead - len(errors) + 1, 0)
+        steps = np.minimum(ahead, len(errors) - 1) - (half - np.abs(beyond % (2 * half) - half))
+        return np.asarray(errors[steps[:, None], :, self._journey.columns].swapaxes(1, 2), np.float64)
+
+    @cached_property
+    def _unrolled(self) -> Floats:
+        """Those errors, centred and scaled to what rolled paths do not show."""
+        errors = self._replayed - self._replayed.mean(1, keepdims=True)
+        rank = min(int((1 - intervals.MISS_RATE) * (errors.shape[1] + 1)), errors.shape[1] - 1)
+        usual = np.partition(np.abs(errors), rank, axis=1)[:, rank]
+        missed = self._journey.bands.over(self._steps)[0][:, self._journey.columns]
+        return np.asarray(errors * np.where(usual > 0, missed / usual, 1.0)[:, None])
+
+    @cached_property
     def _rough(self) -> _Luck:
         rolls = constants.ROUGH_ROLLS if self._is_rolled else 1
         return _Luck(rolls, 1, self._errors(True, constants.ROUGH_PATHS))
@@ -94,20 +124,10 @@ class ModelWorld:
         return _Luck(rolls, 0, self._errors(False, max(rolls, constants.PROOF_PATHS)))
 
     def _errors(self, is_rough: bool, paths: int) -> Floats:
-        """Rough and fresh paths share no stretch. Errors are centred, and scaled to what rolled paths do not show."""
-        bands, columns = self._journey.bands, self._journey.columns
-        replayed, replays = bands.errors.shape[:2]
-        # Beyond the steps that were replayed, a stretch goes back and forth over its second half.
-        half, beyond = max(replayed // 2, 1), np.maximum(np.arange(self._steps) - replayed + 1, 0)
-        steps = np.minimum(np.arange(self._steps), replayed - 1) - (half - np.abs(beyond % (2 * half) - half))
-        errors = bands.errors[steps[:, None], :, columns].swapaxes(1, 2).astype(np.float64)
-        sizes = np.sort(np.abs(errors - errors.mean(1, keepdims=True)), axis=1)
-        usual = sizes[:, min(int((1 - intervals.MISS_RATE) * (replays + 1)), replays - 1)]
-        missed = bands.over(self._steps)[0][:, columns]
-        is_among = (np.arange(replays) % (constants.PROOF_PATHS // constants.ROUGH_PATHS) == 0) == is_rough
-        errors = errors[:, np.resize(np.flatnonzero(is_among), paths)]
-        scales = np.where(usual > 0, missed / usual, 1.0)
-        return np.asarray((errors - errors.mean(1, keepdims=True)) * scales[:, None])
+        """Rough and fresh paths share no stretch."""
+        is_among = np.arange(self._unrolled.shape[1]) % (constants.PROOF_PATHS // constants.ROUGH_PATHS) == 0
+        errors = self._unrolled[:, np.resize(np.flatnonzero(is_among == is_rough), paths)]
+        return np.asarray(errors - errors.mean(1, keepdims=True))
 
     def _parts(self, plans: Floats, luck: _Luck) -> Iterator[Floats]:
         each = self._steps * luck.errors.shape[1] * (len(self._goal.columns) + luck.errors.shape[2] + plans.shape[2])

@@ -74,7 +74,9 @@ class Ensemble:
         """The next values. Those that are neither predicted nor `told` stay as they were."""
         values = states[:, : self.data.layout.values].copy()
         _apply_rules(values, predicted, self.training.rules, uniform)
-        return values if told is None else np.where(np.isnan(told), values, told)
+        if told is not None and (is_told := ~np.isnan(told)).any():
+            np.copyto(values, told, where=is_told)
+        return values
 
     @cached_property
     def _leaf_means(self) -> tuple[Indices, Floats]:
@@ -161,16 +163,17 @@ def _add_residuals(
         start, size = leaves.starts[i], leaves.sizes[i]
         member = members[i]
         drawn = int(uniform[i] * size)
-        for k in range(predicted.shape[1]):
-            share = process_shares[choices[i], k]
-            total = predicted[i, k] + share * residuals[member, rows[start + drawn], k]
+        own, shares, changes = residuals[member, rows[start + drawn]], process_shares[choices[i]], predicted[i]
+        for k in range(len(changes)):
+            share = shares[k]
+            total = changes[k] + share * own[k]
             if share < 1.0:
                 weight = (1.0 - share) / constants.AVERAGED_ROWS
                 for offset in range(constants.AVERAGED_ROWS):
                     place = drawn + offset
                     within = place if place < size else place % size  # A division is slow, and seldom needed.
                     total += weight * residuals[member, rows[start + within], k]
-            predicted[i, k] = total
+            changes[k] = total
 
 
 @kernel

@@ -77,9 +77,10 @@ class Journey(NamedTuple):
             spread.mean[at], spread.below[at], spread.above[at] = mean_and_tails(values[:, :, :, 0])
         return spread
 
-    def with_twins(self, plans: Floats) -> Iterator[Block]:
+    def with_twins(self, plans: Floats, is_glance: bool = False) -> Iterator[Block]:
+        """Where paths are random, a glance takes the first leader alone."""
         leaders = constants.DOUBTED_PATHS if self.simulator.is_random else 1
-        return self.blocks(plans, leaders, DRAWS // leaders)
+        return self.blocks(plans, 1 if is_glance else leaders, DRAWS // leaders)
 
     def blocks(self, plans: Floats, leaders: int, twins: int = 0, seed: int = 0) -> Iterator[Block]:
         """A few plans and steps at a time. Every plan meets the same luck, and a lone leader meets no noise."""
@@ -118,7 +119,7 @@ class Journey(NamedTuple):
     def verdict(self, plans: Floats, spread: Spread) -> Verdict:
         _, is_poor, is_beyond = (table[:, self.columns] for table in self.bands.over(plans.shape[1]))
         width = np.add(*self.reaches(spread))
-        openness = trust.openness(spread.strayed, width / 2, self._grain()).max(2, initial=0.0)
+        openness = self.openness(spread.strayed, width / 2)
         findings = trust.PlanFindings(
             is_untried=self.simulator.is_untried(plans.reshape(-1, plans.shape[2])).reshape(plans.shape[:2]),
             is_invalid=np.asarray(~np.isfinite(spread.mean).all(2)),
@@ -130,6 +131,10 @@ class Journey(NamedTuple):
             is_beyond=np.asarray(is_beyond.any(1)),
         )
         return Verdict(trust.doubt_of_plans(findings), openness)
+
+    def openness(self, strayed: Floats, reach: Floats) -> Floats:
+        """[plans, steps], as a `Verdict` has it."""
+        return np.asarray(trust.openness(strayed, reach, self._grain()).max(2, initial=0.0))
 
     def _grain(self) -> Floats:
         """By value asked for: a doubt that is too small to matter, however exact the model."""

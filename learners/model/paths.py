@@ -33,7 +33,7 @@ class Paths:
     """Each one's place among those that there were at first."""
     pasts: Pasts | None = None
     sets: Indices | None = None
-    """Which of the lag regression's sets of weights each follows."""
+    """Which of the lag regression's sets of weights each follows. Without these, the one fitted to all rows."""
     noise: Indices | None = None
     """Which of that regression's residuals each is to take next. Without these, it adds none."""
     luck: Indices | None = None

@@ -125,7 +125,6 @@ class Simulator:
             paths.variations = np.tile(np.column_stack([np.full(count, -1), drawn]).ravel(), repeats)
         if reach := self.lags.reach(bool(twins)):
             paths.pasts = Pasts(origins.tape, origins.places[luck], reach)
-            paths.sets = np.full(len(luck), ALL_ROWS)
             paths.noise = None if is_quiet else rng.integers(len(self.lags.noise), size=count)[luck]
         return paths
 
@@ -166,12 +165,15 @@ class Simulator:
             raise ValueError(f"expected the positions of actions, from 0 to {layout.choices - 1}")
         layout.set_actions(states, actions)
         for_rows, for_rounding = rng.random(len(states)), rng.random(len(states))
-        choices = layout.choices_of(actions)
-        predicted = self.ensemble.predict(states, choices, paths.members, trees, for_rows, paths.copies)
-        after = self.ensemble.arrival(states, predicted, for_rounding, told)
+        if paths.pasts and told is not None and not np.isnan(told[self._drawn]).any():
+            predicted = np.zeros((len(states), len(self.ensemble.training.outputs)))
+        else:
+            choices = layout.choices_of(actions)
+            predicted = self.ensemble.predict(states, choices, paths.members, trees, for_rows, paths.copies)
         if paths.pasts:
-            self._add_lags(paths, after, predicted)
-            after = self.ensemble.arrival(states, predicted, for_rounding, told)
+            coming = self.ensemble.arrival(states, predicted, for_rounding, told) if self._reads_ahead else states
+            self._add_lags(paths, coming, predicted)
+        after = self.ensemble.arrival(states, predicted, for_rounding, told)
         self.spec.derive(states, after)
         arrive_all(states, after, self.ensemble.update)
         if self.endings is None:
@@ -182,19 +184,32 @@ class Simulator:
     def _add_lags(self, paths: Paths, after: Floats, predicted: Floats) -> None:
         """`after` has the clock and what is known ahead, which the regression reads."""
         lags, pasts = self.lags, paths.pasts
-        assert lags and pasts and paths.sets is not None
+        assert lags and pasts
         pasts.push(read(self.spec, self.channels, paths.states, after))
         if len(lags.outputs):
-            changes = pasts.weigh(lags.table, paths.sets)[:, lags.outputs]
+            table = lags.table
+            weighed = pasts.weigh_alike(table, ALL_ROWS) if paths.sets is None else pasts.weigh(table, paths.sets)
+            changes = weighed.take(lags.outputs, axis=1)
             if paths.noise is not None:
                 paths.noise += 1
-                changes += lags.noise.take(paths.noise % len(lags.noise), axis=0)
+                changes += lags.noise.take(paths.noise, axis=0, mode="wrap")
             predicted[:, lags.outputs] = changes
         if paths.variations is not None and lags.variations:
             table, overlap, of_novelty = lags.variations
             novelty = overlap.novelty(paths.states[:: paths.copies]).repeat(paths.copies) * (paths.variations >= 0)
             predicted += pasts.weigh(table, paths.variations, paths.copies)
             predicted += novelty[:, None] * of_novelty[paths.variations]
+
+    @cached_property
+    def _drawn(self) -> Indices:
+        """The values that the ensemble moves, unless they are told."""
+        assert self.lags is not None
+        return np.asarray(self.ensemble.training.outputs[~self.lags.is_served])
+
+    @cached_property
+    def _reads_ahead(self) -> bool:
+        """Whether the lag regression reads a step's length, or a value that comes with the next reading."""
+        return bool((self.channels["column"] >= self.spec.layout.width).any())
 
     @cached_property
     def _tries(self) -> Indices:

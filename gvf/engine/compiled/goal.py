@@ -13,7 +13,7 @@ from gvf.expressions.compiler import Compiler, Scope, Value
 from gvf.expressions.formula import Formula
 from gvf.expressions.margins import margin_of
 from gvf.expressions.program import Program
-from gvf.expressions.syntax import calls_in, names_in
+from gvf.expressions.syntax import calls_in, names_in, predictions_in
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.states import Mask
 from gvf.spec.derived import derivation_order
@@ -44,7 +44,7 @@ class CompiledGoal(NamedTuple):
 def compile_goal(compiled: CompiledSpec, minimize: str | float, keep: str | float) -> CompiledGoal:
     assert compiled.model is not None
     for field, text in ("minimize", minimize), ("keep", keep):
-        if "prediction" in calls_in(str(text)):
+        if predictions_in(str(text)):
             raise InvalidInput(f"{field}: a GVF's answers cannot be simulated; write it in terms of the signals")
     program, actions, layout = Program(), compiled.actions, compiled.model.spec.layout
     before, after, action = program.inputs(layout.values), program.inputs(layout.values), program.inputs(actions.size)
@@ -86,7 +86,8 @@ def _derived_anew(compiled: CompiledSpec, *texts: str) -> list[str]:
     They are computed from each path's readings after its errors are added. The errors of a flag such as `temp < 19`
     would say nothing of how near a plan comes to 19.
     """
-    spec, needed, found = compiled.spec, set().union(*map(names_in, texts)), []
+    spec, found = compiled.spec, []
+    needed = set().union(*map(names_in, texts)) if spec.derived else set()
     for name in reversed(derivation_order(spec)):
         text = str(spec.derived[name].value)
         if name in needed and not calls_in(text) & {"average", "prediction"}:

@@ -51,10 +51,12 @@ def read(spec: ModelSpec, channels: Records, states: Floats, after: Floats) -> F
     """[steps, channels], for steps from these states, whose actions are set, to these values."""
     columns, width = channels["column"], states.shape[1]
     raw = states.take(columns, axis=1, mode="clip")
-    if len(beyond := np.flatnonzero(columns >= width)):
+    if len(beyond := (columns >= width).nonzero()[0]):
         following = np.column_stack([after, spec.duration(states, after)]) if spec.duration else after
         raw[:, beyond] = following.take(columns[beyond] - width, axis=1, mode="clip")
-    return np.asarray((raw - channels["centre"]) * channels["scale"])
+    raw -= channels["centre"]
+    raw *= channels["scale"]
+    return raw
 
 
 def channels_of(spec: ModelSpec, training: TrainingSet, moved: Mask, drifts: bool) -> Records:

@@ -24,7 +24,7 @@ from gvf.learners.model.lags.library import LINEAR
 from gvf.learners.model.lags.overlap import Overlap, overlap_of
 from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
 from gvf.learners.model.lags.rivals import Regression
-from gvf.learners.model.lags.terms import ONE, Table
+from gvf.learners.model.lags.terms import ONE, Table, without_repeats
 
 
 class Variations(NamedTuple):
@@ -70,7 +70,7 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
     room = (factors["high"] - factors["low"])[is_core] / 3
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
-    return Variations(table, overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
+    return Variations(without_repeats(table), overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
 
 
 def _normal(terms: int, rng: np.random.Generator) -> Floats:

@@ -26,6 +26,8 @@ class Overlap(NamedTuple):
 
     def novelty(self, states: Floats) -> Floats:
         """From 0 to 1, for states whose actions are set."""
+        if not len(self.inputs):
+            return np.zeros(len(states))
         at = np.arange(len(self.inputs)), (states[:, self.inputs, None] > self.edges).sum(2)
         actions = states[:, None, self.actions]
         outside = np.maximum(self.low[at] - actions, actions - self.high[at]) / self.widths

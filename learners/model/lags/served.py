@@ -9,7 +9,7 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags.channels import TOLD, Tape
 from gvf.learners.model.lags.doubt import Variations
 from gvf.learners.model.lags.rivals import Regression
-from gvf.learners.model.lags.terms import Table, begin, push_all, weigh
+from gvf.learners.model.lags.terms import Table, begin, push_all, weigh, weigh_alike
 from gvf.learners.model.states import Mask, StateLayout
 
 
@@ -23,7 +23,8 @@ class Pasts:
 
     def push(self, now: Floats) -> None:
         """Takes the channels of the step that is being taken. One that is missing counts as its mean."""
-        now = np.ascontiguousarray(np.where(np.isfinite(now), now, 0.0))
+        now = np.ascontiguousarray(now)
+        now[~np.isfinite(now)] = 0.0
         if self._head < 0:
             self._sums, self._head = begin(self._tape.z, self._tape.ages, self._places, now, self._reach), self._reach
         else:
@@ -31,6 +32,10 @@ class Pasts:
 
     def weigh(self, table: Table, sets: Indices, copies: int = 1) -> Floats:
         return weigh(self._sums, self._head, *table, sets, copies)
+
+    def weigh_alike(self, table: Table, own: int) -> Floats:
+        """With this set of weights for every path, which is quicker."""
+        return weigh_alike(self._sums, self._head, *table[:3], table.weights[own])
 
     def keep(self, is_kept: Mask) -> None:
         self._places = self._places[is_kept]
@@ -57,7 +62,7 @@ class Lags:
     def noise(self) -> Floats:
         """[steps, served outputs]. A path takes these in turn, so its errors hang together as real ones did."""
         residuals = self.regression.residuals[:, self.outputs]
-        return np.asarray(residuals - residuals.mean(0))
+        return np.ascontiguousarray(residuals - residuals.mean(0))
 
     def reach(self, has_twins: bool) -> int:
         """How many steps of its past a path needs, or 0 if none."""

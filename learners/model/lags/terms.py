@@ -19,6 +19,7 @@ from gvf.learners.records import Record, Records
 
 ONE = 0
 """The place of the factor that is always 1."""
+_LANES = 32
 
 
 class Factor(Record):
@@ -78,6 +79,15 @@ def used_by(factors: Records, terms: Records) -> tuple[Records, Records]:
     return factors[used], renumbered
 
 
+def without_repeats(table: Table) -> Table:
+    """Outputs that read the same channels have many factors in common."""
+    factors, places = np.unique(table.factors, return_inverse=True)
+    terms = Term.new(len(table.terms))
+    for name in "abc":
+        terms[name] = places[table.terms[name]]
+    return table._replace(factors=factors, terms=terms)
+
+
 @kernel
 def design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: Records, reach: int) -> Floats:
     """[places, terms], on a tape. It is quickest where the places rise."""
@@ -135,6 +145,41 @@ def weigh(
             for k in range(len(starts) - 1):
                 found[i, k] = _dot(weights[sets[i], starts[k] : starts[k + 1]], products[starts[k] : starts[k + 1]])
     return found
+
+
+@kernel
+def weigh_alike(sums: Floats, head: int, factors: Records, terms: Records, starts: Indices, weights: Floats) -> Floats:
+    """[paths, outputs], by one set of weights. Taking a block of paths at a time, a term is one loop over numbers."""
+    found = np.empty((len(sums), len(starts) - 1))
+    values, totals = np.empty((len(factors), _LANES)), np.empty(_LANES)
+    rings, channels = sums.reshape(len(sums), -1), sums.shape[2]
+    for first in range(0, len(sums), _LANES):
+        block = rings[first : first + _LANES]
+        for k in range(len(factors)):
+            factor, row = factors[k], values[k]
+            start = _place(sums, head - factor.start, channels, factor.channel)
+            middle = _place(sums, head - factor.middle, channels, factor.channel)
+            stop = _place(sums, head - factor.stop, channels, factor.channel)
+            far, near, offset, low, high = factor.far, factor.near, factor.offset, factor.low, factor.high
+            for i in range(len(block)):
+                older, newer = block[i, middle] - block[i, stop], block[i, start] - block[i, middle]
+                row[i] = min(max(far * older - near * newer + offset, low), high)
+        for output in range(len(starts) - 1):
+            for i in range(len(block)):
+                totals[i] = 0.0
+            for k in range(starts[output], starts[output + 1]):
+                a, b, c, weight = values[terms[k].a], values[terms[k].b], values[terms[k].c], weights[k]
+                for i in range(len(block)):
+                    totals[i] += weight * a[i] * b[i] * c[i]
+            for i in range(len(block)):
+                found[first + i, output] = totals[i]
+    return found
+
+
+@part
+def _place(sums: Floats, row: int, channels: int, channel: int) -> np.uint64:
+    """In a ring that is laid out flat."""
+    return np.uint64((row if row >= 0 else row + sums.shape[1]) * channels + channel)
 
 
 @kernel
