@@ -32,6 +32,14 @@ def test_the_alarms_example_prints_what_it_says(capsys):
     assert capsys.readouterr().out == blocks("docs/alarms.md", "text")[0]
 
 
+def test_the_page_on_choosing(capsys):
+    names = {}
+    exec("\n".join(blocks("docs/choose.md", "python")), names)
+    assert capsys.readouterr().out.endswith("Feasible: True. Trust: good.\n")
+    assert 0.5 < names["next_action"](names["level"])["pump"] < 1
+    assert names["answer"]["action"]["pump"] >= 0.6
+
+
 def test_the_python_page(server, tmp_path):
     program = "\n".join(blocks("docs/python.md", "python")).replace(ADDRESS, server.url)
     assert "front_soon" in run(sys.executable, "-c", program, cwd=tmp_path)
