@@ -26,6 +26,7 @@ SECTIONS: list[str] = [
     "seasons",
     "what_if",
     "plans",
+    "choices",
     "time_until",
     "alarms",
     "policy_search",

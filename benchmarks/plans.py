@@ -34,7 +34,7 @@ def taught(moves):
     return horde
 
 
-def wait_for_fits(horde):
+def wait_for_fits(horde: gvf.Horde) -> None:
     while horde._engine.is_fitting():
         time.sleep(0.05)
 
