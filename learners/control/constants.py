@@ -35,6 +35,8 @@ TAIL = 0.1
 """The share of paths from which the chance of a failure is extrapolated. None in 256 does not show a chance of 0."""
 DEPTH_OF_AN_END = 10.0
 """In usual sizes of a margin, for each step from a termination on. With little, a fall would end a failure cheaply."""
+FASTEST_PACE = 3
+"""Bounds the steps of errors that are prepared for each step of a plan, and so the time of that."""
 MOST_NUMBERS = 2**20
 """Bounds the values of paths that are held at once, and so the memory."""
 ROWS_FOR_UNITS = 256

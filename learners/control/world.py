@@ -2,7 +2,8 @@
 
     path = a rolled path + the errors of a real stretch that was replayed + how far a twin strayed
 
-The errors of a stretch are taken whole, so that they hang together in time and between signals as real ones do.
+The errors of a stretch are taken whole, so that they hang together in time and between signals as real ones do. For a
+driven reading they come at the plan's own `pace`, or standing still would seem as risky as driving on.
 """
 
 import math
@@ -18,7 +19,7 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.constants import PLAN_PATHS
 from gvf.learners.model.journey import Block, Journey, Spread, mean_and_tails
 from gvf.learners.model.states import Mask
-from gvf.learners.scoring import doubts, intervals, trust
+from gvf.learners.scoring import doubts, trust
 
 
 class Goal(Protocol):
@@ -51,6 +52,12 @@ class ModelWorld:
         if self._can_end:  # Any signal may bear on that, so the doubt of each counts.
             is_followed = simulator.spec.is_simulated & simulator.predicts
             journey = journey._replace(columns=np.union1d(journey.columns, np.flatnonzero(is_followed)))
+        self._pace, self._longest = journey.bands.pace, self._steps
+        if self._pace:
+            journey = journey._replace(
+                columns=np.union1d(journey.columns, self._pace.drives[self._pace.drives < layout.values])
+            )
+            self._longest = min(constants.FASTEST_PACE * self._steps, max(len(journey.bands.errors), self._steps))
         self._journey = journey
         self._is_rolled = simulator.is_random or self._can_end or layout.reward in journey.columns
         """Whether noise must be rolled. Otherwise the errors of real stretches stand for it."""
@@ -92,23 +99,21 @@ class ModelWorld:
     @cached_property
     def _usual_reach(self) -> Floats:
         """[steps, values followed]: half of a band, from the real stretches alone."""
-        return np.quantile(np.abs(self._replayed), 1 - intervals.MISS_RATE, axis=1)
+        return self._journey.bands.usual[np.ix_(self._replayed[: self._steps], self._journey.columns)]
 
     @cached_property
-    def _replayed(self) -> Floats:
-        """[steps, replays, values followed]. Beyond its end, a stretch goes back and forth over its second half."""
-        errors, ahead = self._journey.bands.errors, np.arange(self._steps)
-        half, beyond = max(len(errors) // 2, 1), np.maximum(ahead - len(errors) + 1, 0)
-        steps = np.minimum(ahead, len(errors) - 1) - (half - np.abs(beyond % (2 * half) - half))
-        return np.asarray(errors[steps[:, None], :, self._journey.columns].swapaxes(1, 2), np.float64)
+    def _replayed(self) -> Indices:
+        """The step of the real stretches for each of ours. Beyond their end, it goes to and fro in their second half."""
+        known, ahead = len(self._journey.bands.errors), np.arange(self._longest)
+        half, beyond = max(known // 2, 1), np.maximum(ahead - known + 1, 0)
+        return np.asarray(np.minimum(ahead, known - 1) - (half - np.abs(beyond % (2 * half) - half)))
 
     @cached_property
     def _unrolled(self) -> Floats:
-        """Those errors, centred and scaled to what rolled paths do not show."""
-        errors = self._replayed - self._replayed.mean(1, keepdims=True)
-        rank = min(int((1 - intervals.MISS_RATE) * (errors.shape[1] + 1)), errors.shape[1] - 1)
-        usual = np.partition(np.abs(errors), rank, axis=1)[:, rank]
-        missed = self._journey.bands.over(self._steps)[0][:, self._journey.columns]
+        """[steps, replays, values followed]: their errors, scaled to what rolled paths do not show."""
+        bands, columns = self._journey.bands, self._journey.columns
+        usual, missed = bands.usual[np.ix_(self._replayed, columns)], bands.over(self._longest)[0][:, columns]
+        errors = bands.errors[self._replayed[:, None], :, columns].swapaxes(1, 2)
         return np.asarray(errors * np.where(usual > 0, missed / usual, 1.0)[:, None])
 
     @cached_property
@@ -143,7 +148,7 @@ class ModelWorld:
             rolled, ended = self._gathered(plans, journey.blocks(plans, luck.rolls, seed=luck.seed))
             rolled = rolled[:, :, :, 0]
         paths = luck.errors.shape[1]
-        values = np.tile(rolled, (1, 1, paths // luck.rolls, 1)) + luck.errors[:, None]
+        values = np.tile(rolled, (1, 1, paths // luck.rolls, 1)) + self._paced(luck.errors, plans, rolled)
         if twins is None:
             return self._judged(plans, values, ended)
 
@@ -158,6 +163,17 @@ class ModelWorld:
         verdict = journey.verdict(plans, Spread(*(table.swapaxes(0, 1) for table in (mean, below, above, strayed))))
         openness = np.nan_to_num(np.maximum(verdict.openness - 1, 0.0).mean(1), nan=np.inf)
         return self._judged(plans, values, ended)._replace(openness=openness, doubt=self._doubt(verdict.doubt[:, -1]))
+
+    def _paced(self, errors: Floats, plans: Floats, rolled: Floats) -> Floats:
+        """[steps, plans, paths, values followed]: the errors of stretches that were driven as far as each plan is."""
+        if not self._pace:
+            return errors[:, None]
+        columns, layout = self._journey.columns, self._journey.simulator.spec.layout
+        known = np.concatenate([rolled.mean(2), plans.swapaxes(0, 1)], axis=2)
+        drives = known[..., np.append(columns, layout.action_columns).searchsorted(self._pace.drives)]
+        come = np.nan_to_num(self._pace.at(drives)[..., columns].cumsum(0))
+        steps = (np.rint(come) - 1).clip(0, len(errors) - 1).astype(np.int64)
+        return np.asarray(errors[steps, :, np.arange(len(columns))].swapaxes(2, 3))
 
     def _doubt(self, of_paths: Floats) -> Floats:
         """A goal may also read the present value of what is known ahead, such as a price."""

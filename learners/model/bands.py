@@ -10,6 +10,7 @@ from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats
 from gvf.learners.model import constants
 from gvf.learners.model.lags.constants import SHORT_PAST
+from gvf.learners.model.lags.pace import Pace, pace_of
 from gvf.learners.model.lags.rivals import best_rivals
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.roll import replay_unseen
@@ -25,7 +26,9 @@ class Bands(NamedTuple):
     """How far nine errors in ten reach, beyond what the noise of the ensemble's own paths accounts for."""
     errors: NDArray[np.float32]
     """[steps replayed, replays, values]: what came less what was expected, for the first steps. Where a stretch has
-    broken off, another stands in."""
+    broken off, another stands in. The steps of a driven value are those of a pace of 1."""
+    usual: Floats
+    """How far nine in ten of those errors reach from their mean, by the real steps."""
     is_poor: Mask
     """Whether the errors are clearly larger than a constant's."""
     spread: Floats
@@ -37,6 +40,7 @@ class Bands(NamedTuple):
     bare: Lags
     bare_until: int
     """A rival that looks at the present alone, and the length of past below which it does better."""
+    pace: Pace | None
 
     def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
         """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
@@ -79,15 +83,22 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     is_worse = _running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY
     bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
+    rank = min(int((1 - MISS_RATE) * (len(starts) + 1)), len(starts) - 1)
+    usual = np.partition(np.abs(kept - kept.mean(1, keepdims=True)), rank, axis=1)[:, rank].astype(np.float64)
+    if pace := pace_of(regression, is_served):
+        rows = stretches[: len(kept), :, None]
+        kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
         errors=kept,
+        usual=usual,
         is_poor=is_worse & (not regression.is_under_feedback),
         spread=spread,
         has_settled=(last <= constants.SETTLED_GROWTH**2 * second) & (len(squares) >= constants.LEAST_TO_SETTLE),
         past_needed=needed,
         bare=replace(held_out.lags, regression=bare),
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
+        pace=pace,
     )
 
 

@@ -97,6 +97,7 @@ def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed:
 
     tried = [(none, scores(none)), (problem.may_serve, scores(problem.may_serve))]
     is_better = problem.may_serve & (tried[1][1] < tried[0][1])
+    is_better[regression.is_driven] = (tried[1][1] - tried[0][1])[regression.is_driven].sum() < 0
     if is_better.any() and (is_better != problem.may_serve).any():
         tried.append((is_better, scores(is_better)))
     return min(tried, key=lambda trial: trial[1].sum())[0]

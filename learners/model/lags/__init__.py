@@ -9,6 +9,7 @@ would change a step.
 
     channels     what it reads, and the tape on which runs lie side by side
     inputs       which channels each output reads, and after what dead time
+    drives       which outputs stand still unless they are driven
     library      every term that might be used
     terms        the kernels that compute them
     cholesky     least squares from sums
@@ -16,6 +17,7 @@ would change a step.
     rivals       chooses among nested sets of terms, by replaying held-out stretches
     refinement   fits the winner to errors over many steps
     doubt        draws other weights that fit as well
+    pace         how fast a driven output's errors grow
     overlap      finds where an action was never taken
     served       the result, as a simulator uses it
 """

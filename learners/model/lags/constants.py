@@ -38,6 +38,31 @@ WHITENING_LAGS = 8
 DELAY_SIGNIFICANCE = 5.0
 """In standard errors. The best of hundreds of lags often reaches 3 by chance."""
 
+# Drives.
+
+FOLLOWS = 0.2
+"""A reading follows the actions if they and its own value leave less than this share of its steps' variance."""
+NEAR_REST = 0.25
+LEAST_RESTING = 0.02
+"""A drive must have been within so many deviations of 0 for this share of the steps. What rest does would otherwise be
+a guess."""
+DRIVEN_GAIN = 0.98
+MOST_DRIVEN_TERMS = 256
+"""Driven terms are tried only where their plainest leave less than this share of what linear terms do, and where they
+are few. Every plant's fit would otherwise take twice as long."""
+DRIVEN_PRIOR = 0.05
+"""Of a driven term's weight. They are many, and with more every plan would be in doubt."""
+DRIVEN_STEPS = 16
+"""Driven terms are judged on the first steps of the replays. Later on, any path has lost its way, and one that falls
+back to the mean whatever is done would win."""
+LARGE_STEP = 0.95
+"""A reading's last step counts up to this quantile of its size. A range finder that passes an edge jumps."""
+PACE_STEPS = 8
+"""A pace is fitted to the errors of so many steps together. Those of one are mostly a sensor's noise at rest."""
+PACE_ROUNDS = 3
+LEAST_PACE = 0.02
+"""The rounds of its reweighting, and the least error that a row is expected to have, or a few would decide."""
+
 # The rivals.
 
 FOLDS = 4
@@ -58,7 +83,7 @@ LARGEST_WEIGHT = 0.3
 RIDGES = (10.0, 100.0, 1000.0)
 """The deviation of the ridge's prior, in typical changes, and the stronger ridges that are tried. Without any, terms
 that nearly repeat each other would get huge weights."""
-RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0)
+RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0, 300.0)
 RIDGE_LAG = 4.0
 """Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be
 unstable, and never be chosen."""

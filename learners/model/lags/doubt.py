@@ -20,7 +20,7 @@ from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import READING
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
-from gvf.learners.model.lags.library import LINEAR
+from gvf.learners.model.lags.library import DRIVEN, LINEAR
 from gvf.learners.model.lags.overlap import Overlap, overlap_of
 from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
 from gvf.learners.model.lags.rivals import Regression
@@ -51,18 +51,22 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
             )
             priors = natures["prior"] * typical[k] + bent
             sigma = max(min(np.sqrt(block.noise[k]), noise[output]), constants.LEAST_NOISE * typical[k])
-            # In units of the priors, where no pivot is below 1.
-            scaled = priors[:seen] / (sigma or 1.0)
-            rows = constants.BENT_EVIDENCE if bends[0, k] > constants.CLEAR_BEND * sigma else constants.MOST_EVIDENCE
-            precision = sums[:seen, :seen] * min(rows / sums[0, 0], 1.0) * np.outer(scaled, scaled) + np.eye(seen)
-            drawn = _normal(len(priors), rng)
-            drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
             needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else np.arange(seen)
-            if len(needed) < seen:
-                upper = decomposed(precision[np.ix_(needed, needed)], len(needed), 0.0)
-                drawn[:seen] *= constants.NEEDLESS_SHARE
-                drawn[needed] += solved(upper, _normal(len(needed), rng))
-            draws[output] = Choice(np.arange(len(priors)), drawn.T * priors)
+            terms = np.arange(len(priors))
+            if regression.is_driven[output]:  # With all terms, its twins would move on at rest.
+                terms = np.flatnonzero(
+                    (natures["sort"] >= DRIVEN) | ((natures["sort"] == LINEAR) & (natures["lag"] == 0))
+                )
+                needed = terms[terms < seen]
+            rows = constants.BENT_EVIDENCE if bends[0, k] > constants.CLEAR_BEND * sigma else constants.MOST_EVIDENCE
+            known = terms[terms < seen]
+            # In units of the priors, where no pivot is below 1.
+            scaled = priors[known] / (sigma or 1.0)
+            evidence = sums[np.ix_(known, known)] * min(rows / sums[0, 0], 1.0)
+            precision = evidence * np.outer(scaled, scaled) + np.eye(len(known))
+            draws[output] = Choice(
+                terms, _drawn(precision, len(terms), known.searchsorted(needed), rng).T * priors[terms]
+            )
     table = problem.table(draws, constants.DRAWS)
     # Beyond the data only the outermost hinges speak. A cube that hardly shows in the data would be huge out there.
     factors = table.factors
@@ -71,6 +75,17 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
     return Variations(without_repeats(table), overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
+
+
+def _drawn(precision: Floats, terms: int, needed: Indices, rng: np.random.Generator) -> Floats:
+    """[terms, draws]. The `precision` is that of the first terms, since the others are 0 on all the data."""
+    drawn, seen = _normal(terms, rng), len(precision)
+    drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
+    if len(needed) < seen:
+        upper = decomposed(precision[np.ix_(needed, needed)], len(needed), 0.0)
+        drawn[:seen] *= constants.NEEDLESS_SHARE
+        drawn[needed] += solved(upper, _normal(len(needed), rng))
+    return drawn
 
 
 def _normal(terms: int, rng: np.random.Generator) -> Floats:

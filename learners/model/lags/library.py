@@ -2,7 +2,7 @@
 
 There are means over windows of each channel's past: single steps at first and around a dead time, and then ever wider.
 Two of those are a channel's *cores*: its present value, and its speed or its value a dead time ago. The terms that are
-not linear are products and hinges of cores.
+not linear are products and hinges of cores. The *driven* ones are 0 at rest: see `drives`.
 """
 
 import itertools
@@ -15,10 +15,11 @@ import numpy as np
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import CHOICE, DURATION, READING, TOLD, TRAIT, Tape
+from gvf.learners.model.lags.drives import Drives
 from gvf.learners.model.lags.terms import ONE, Factor, Term, design
 from gvf.learners.records import Record, Records
 
-LINEAR, QUADRATIC, CUBIC, HINGED, BEYOND = range(5)
+LINEAR, QUADRATIC, CUBIC, HINGED, DRIVEN, BEYOND = range(6)
 """The sorts of terms. Those of the last are 0 on all the data, and only carry the doubt about what lies beyond."""
 
 
@@ -56,9 +57,11 @@ class _Core(NamedTuple):
     """On the data."""
 
 
-def library_of(tape: Tape, roles: Indices, delays: dict[int, int], places: Indices, reach: int) -> Library:
+def library_of(
+    tape: Tape, roles: Indices, delays: dict[int, int], places: Indices, reach: int, drives: Drives | None
+) -> Library:
     """For the channels in `delays`, each with its dead time."""
-    return _Builder(tape, roles, delays, places, reach).build()
+    return _Builder(tape, roles, delays, places, reach).build(drives)
 
 
 def window_edges(singles: int, delay: int, reach: int) -> list[int]:
@@ -77,7 +80,7 @@ class _Builder:
         # The first discrete action is what is taken when no other is.
         self._timed = [channel for channel in delays if roles[channel] < TRAIT and channel not in choices[:1]]
 
-    def build(self) -> Library:
+    def build(self, drives: Drives | None) -> Library:
         self._add([], LINEAR, 0, constants.PRIOR)
         now, before = self._add_windows()
         is_few = len(now) <= constants.FEW_CHANNELS
@@ -91,6 +94,8 @@ class _Builder:
             self._add_hinges(core, switches if is_affordable else [])
         for core in before if is_few else delayed:
             self._add_hinges(core, [])
+        if drives:
+            self._add_driven(drives)
 
         self._terms.sort(key=lambda term: term[1])
         terms = np.array([(*factors, ONE, ONE, ONE)[:3] for factors, *_ in self._terms], np.int64)
@@ -164,6 +169,30 @@ class _Builder:
                     self._add([own, *factors], LINEAR, lag, prior * constants.MIXED_PRIOR)
             for factor in [ONE, *(core.clipped for core in cores)] if self._roles[channel] == DURATION else []:
                 self._add([own, own, factor], QUADRATIC, 0, constants.BEND_PRIOR)
+
+    def _add_driven(self, drives: Drives) -> None:
+        """Each drive by itself, and times each reading, that reading's last step, and its inner hinges."""
+        effects = [ONE]
+        for channel in drives.readings.tolist():
+            seen, present = self._tape.z[self._places, channel], self._present(channel, 0.0)
+            low, high = seen.min(), seen.max()
+            effects.append(self._like(present, 1.0, 0.0, low, high))
+            for k, knot in list(enumerate(np.linspace(low, high, constants.KNOTS)))[1:-1]:
+                sign, room = (-1.0, knot - low) if 2 * k < constants.KNOTS else (1.0, high - knot)
+                effects.append(self._like(present, sign, knot, 0.0, room))
+            # A large step is about two deviations.
+            scale = 2 / (np.quantile(np.abs(np.diff(seen)), constants.LARGE_STEP) or 1.0)
+            self._factors.append((channel, 0, 1, 2, -scale, -scale, 0.0, -2.0, 2.0))
+            effects.append(len(self._factors) - 1)
+        for channel, rest in drives.rests.items():
+            drive = self._present(channel, rest)
+            for effect in effects:
+                self._add([drive, effect], DRIVEN, 0, constants.DRIVEN_PRIOR)
+
+    def _present(self, channel: int, origin: float) -> int:
+        """A new factor: the channel's present value, less this."""
+        self._factors.append((channel, 0, 0, 1, 1.0, 0.0, -origin, -math.inf, math.inf))
+        return len(self._factors) - 1
 
     def _add_products(self, cores: list[_Core], degree: int) -> None:
         """All of this degree if they are few, and otherwise the powers."""

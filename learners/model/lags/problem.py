@@ -14,6 +14,7 @@ from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import TRAIT, Tape, channels_of
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
+from gvf.learners.model.lags.drives import Drives, drives_of
 from gvf.learners.model.lags.inputs import dead_time, inputs_of, spectrum
 from gvf.learners.model.lags.library import Library, library_of
 from gvf.learners.model.lags.terms import Factor, Moved, Table, Term, design, replay, used_by
@@ -116,6 +117,7 @@ class Problem:
         self.folds = np.zeros(len(self.tape.z), np.int64)
         self.folds[usable] = np.searchsorted(self.places, usable) * blocks // len(self.places) % constants.FOLDS
         """By place."""
+        self.drives = self._drives()
         stride = 1 + len(self.places) // max(constants.ROWS_IN_ALL // max(len(groups), 1), constants.LEAST_ROWS)
         self.blocks = [
             self._block(np.array(members), found, self.places[::stride])
@@ -174,10 +176,10 @@ class Problem:
         moved = self.moved if moved is None else moved
         return replay(self.tape.z, ages, places, sets, real.shape[1], table, table.reach, moved)
 
-    def losses(self, choices: dict[int, Choice], past: int = -1) -> Floats:
-        """By moved output: the logarithm of its held-out error, averaged over the steps."""
+    def losses(self, choices: dict[int, Choice], past: int = -1, steps: int | None = None) -> Floats:
+        """By moved output: the logarithm of its held-out error, averaged over the steps, or over the first so many."""
         errors = self.replayed(self.table(choices), self._trials, past=past) - self._trials.real
-        squares = np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(self._trials.real).sum(0), 1)
+        squares = (np.nansum(errors**2, axis=0) / np.maximum(np.isfinite(self._trials.real).sum(0), 1))[:steps]
         return np.asarray(0.5 * np.log(squares + constants.EXACT**2).sum(0) / max(len(squares), 1))
 
     @cached_property
@@ -193,6 +195,11 @@ class Problem:
             moved[side] = (rules[side] - channels["centre"]) * channels["scale"]
         return moved
 
+    def _drives(self) -> Drives:
+        places = self.places[:: 1 + len(self.places) // constants.ROWS_FOR_INPUTS]
+        actions = np.flatnonzero(np.isin(self.channels["column"], self.training.data.layout.continuous_action_columns))
+        return drives_of(self.tape.z[places], self.targets[places], self.channels, actions, self.moved)
+
     def _dead_times(self, usable: Indices, groups: dict[tuple[int, ...], list[int]]) -> list[dict[int, int]]:
         most = self.reach - constants.AROUND_DELAY[-1]
         causes = [spectrum(series, most) for series in self.tape.z[usable].T]
@@ -207,7 +214,8 @@ class Problem:
 
     def _block(self, outputs: Indices, delays: dict[int, int], places: Indices) -> Block:
         """A few rows whose errors are far beyond all others are taken out again. One glitch would bend every weight."""
-        library = library_of(self.tape, self.channels["role"], delays, self.places, self.reach)
+        drives = self.drives if self.drives.is_driven[outputs].any() else None
+        library = library_of(self.tape, self.channels["role"], delays, self.places, self.reach, drives)
         sums = self._sums(library, outputs, places)
         weights = weights_of(decomposed(sums[ALL_ROWS], library.seen))
         predicted = self.predicted(library, np.arange(library.seen), weights, places)

@@ -2,7 +2,7 @@
 
 *Rivals* are nested sets of terms, by how far back they look and by their sorts. Each is fitted by least squares without
 one fold of the rows, and replays stretches of that fold. Each output takes the rival whose error is least, with a small
-charge for its size. That also weeds out the fits that are unstable.
+charge for its size. That also weeds out the fits that are unstable. The driven terms are a rival apart.
 """
 
 import itertools
@@ -16,7 +16,7 @@ from gvf.learners.kernel import Floats
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
-from gvf.learners.model.lags.library import BEYOND
+from gvf.learners.model.lags.library import DRIVEN
 from gvf.learners.model.lags.problem import ALL_ROWS, Choice, Problem
 from gvf.learners.model.states import Mask
 
@@ -31,6 +31,16 @@ class Regression:
     """Its strength, for `Block.with_ridge`."""
     is_under_feedback: bool = False
     """See `refinement`."""
+
+    @cached_property
+    def is_driven(self) -> Mask:
+        """By output: whether it has the driven terms."""
+        is_driven = self.problem.drives.is_driven.copy()
+        for output in np.flatnonzero(is_driven).tolist():
+            is_driven[output] = (
+                self.problem.block_of[output].library.natures["sort"][self.choices[output].used[0]] == DRIVEN
+            )
+        return is_driven
 
     @cached_property
     def residuals(self) -> Floats:
@@ -64,6 +74,17 @@ class Regression:
 
 def best_rivals(problem: Problem, reaches: Sequence[int] = ()) -> Regression:
     """Among those that look back so far, or else among all."""
+    nested = _best_nested(problem, reaches)
+    if not problem.drives.is_driven.any():
+        return nested
+    # They feed each other, so that one which moved at rest would move all. A tie goes to those that stand still.
+    driven, is_counted = nested.choices | _driven(problem), problem.drives.is_driven[problem.moved["output"]]
+    ours, theirs = (problem.losses(one, steps=constants.DRIVEN_STEPS)[is_counted] for one in (driven, nested.choices))
+    is_better = (ours - theirs).mean() < constants.MARGIN
+    return Regression(problem, driven, problem.losses(driven)) if is_better else nested
+
+
+def _best_nested(problem: Problem, reaches: Sequence[int]) -> Regression:
     rivals = [rival for reach in reaches or _reaches(problem.reach) for rival in _rivals_within(problem, reach)]
     moved = problem.moved["output"].tolist()
     plainest = rivals[0]
@@ -85,19 +106,35 @@ def best_rivals(problem: Problem, reaches: Sequence[int] = ()) -> Regression:
     return Regression(problem, rivals[best], losses[best])
 
 
+def _driven(problem: Problem) -> dict[int, Choice]:
+    """The driven terms alone. With any other, a path would move on at rest."""
+    found = {}
+    for block in problem.blocks:
+        if (is_driven := problem.drives.is_driven[block.outputs]).any():
+            used = np.flatnonzero(block.library.natures["sort"] == DRIVEN)
+            columns = np.append(used, block.library.seen + np.flatnonzero(is_driven))
+            weights = np.array(
+                [weights_of(decomposed(sums, len(used))) for sums in block.with_ridge(columns, 1.0, is_driven)]
+            )
+            found |= {
+                output: Choice(used, weights[:, :, k]) for k, output in enumerate(block.outputs[is_driven].tolist())
+            }
+    return found
+
+
 def _reaches(most: int) -> list[int]:
     return [reach for before, reach in itertools.pairwise((0, *constants.REACHES)) if before < most]
 
 
 def _rivals_within(problem: Problem, reach: int) -> list[dict[int, Choice]]:
     """One for each sort of terms. Each has the terms of the last and more, so one decomposition serves all."""
-    rivals: list[dict[int, Choice]] = [{} for _ in range(BEYOND)]
+    rivals: list[dict[int, Choice]] = [{} for _ in range(DRIVEN)]
     for block in problem.blocks:
         safe_point()
         natures = block.library.natures[: block.library.seen]
         is_new = block.upper.diagonal() > 0
         used = np.flatnonzero(is_new & (natures["lag"] < reach))
-        counts = np.searchsorted(natures["sort"][used], np.arange(BEYOND), side="right")
+        counts = np.searchsorted(natures["sort"][used], np.arange(DRIVEN), side="right")
         is_affordable = counts * constants.ROWS_PER_TERM <= block.sums[ALL_ROWS, 0, 0]
         if not is_affordable[0]:
             used = np.flatnonzero(is_new & (natures["lag"] < constants.REACHES[0]) & (natures["sort"] == 0))
