@@ -202,7 +202,8 @@ def measure(data: Path | None) -> str:
     plants = table(heads, [row for name in PLANTS for row in compared(name)])
     logs = """The reactor's log never shows much feed with little cooling, so only the search on the true dynamics may
         go there. The last tank's log shows only its controller at one setpoint, so `choose` should mostly decline.
-        Each run starts where its log ended, which may be outside `keep`."""
+        Each run starts where its log ended. Where a failure can by then no longer be avoided, as in the first tank,
+        no plan is feasible, and the usual controller recovers for all three."""
     timing = f"""The robot's 20 candidates of 20 steps are timed over {TICKS} of its steps, in turn with one `simulate`
         of the same plans. The server is a process of its own, which is called through the Python client."""
     return section("Choices", method, plants, paragraph(logs), paragraph(timing), ticks())
