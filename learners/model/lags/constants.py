@@ -50,6 +50,8 @@ DRIVEN_GAIN = 0.98
 MOST_DRIVEN_TERMS = 256
 """Driven terms are tried only where their plainest leave less than this share of what linear terms do, and where they
 are few. Every plant's fit would otherwise take twice as long."""
+DRIVEN_KNOTS = 3
+"""Of each reading's hinges. More predict no better, and take longer."""
 DRIVEN_PRIOR = 0.05
 """Of a driven term's weight. They are many, and with more every plan would be in doubt."""
 DRIVEN_STEPS = 16
@@ -83,7 +85,7 @@ LARGEST_WEIGHT = 0.3
 RIDGES = (10.0, 100.0, 1000.0)
 """The deviation of the ridge's prior, in typical changes, and the stronger ridges that are tried. Without any, terms
 that nearly repeat each other would get huge weights."""
-RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0, 300.0)
+RIDGE_OF_SORT = (1.0, 10.0, 30.0, 30.0, 100.0)
 RIDGE_LAG = 4.0
 """Terms that bend, or look further back than this, are held back more. Rivals with many of them would otherwise be
 unstable, and never be chosen."""

@@ -6,6 +6,7 @@ Sums of the other terms cannot say that. Their paths would go on drifting after 
 held up by a wall would seem unable to reach one.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ def drives_of(z: Floats, steps: Floats, channels: Records, actions: Indices, mov
     drives = np.flatnonzero(may_drive & ((np.abs(z - rests) < constants.NEAR_REST).mean(0) > constants.LEAST_RESTING))
     readings = np.flatnonzero((channels["role"] <= TOLD) & ~may_drive)
     outputs = moved["output"][~may_drive[moved["channel"]]]
-    terms = len(drives) * (1 + len(readings) * constants.KNOTS)
+    terms = len(drives) * (1 + len(readings) * (2 + constants.DRIVEN_KNOTS) + math.comb(len(readings), 2))
     if len(outputs) and 0 < terms <= min(constants.MOST_DRIVEN_TERMS, len(z) // constants.ROWS_PER_TERM):
         plain = np.hstack([ones, z[:, readings]])
         driven = np.hstack([plain * (z[:, [k]] - rests[k]) for k in drives])

@@ -171,14 +171,14 @@ class _Builder:
                 self._add([own, own, factor], QUADRATIC, 0, constants.BEND_PRIOR)
 
     def _add_driven(self, drives: Drives) -> None:
-        """Each drive by itself, and times each reading, that reading's last step, and its inner hinges."""
-        effects = [ONE]
+        """Each drive by itself, and times each reading, its last step, its hinges, and each pair of readings."""
+        effects, levels = [ONE], []
         for channel in drives.readings.tolist():
             seen, present = self._tape.z[self._places, channel], self._present(channel, 0.0)
             low, high = seen.min(), seen.max()
-            effects.append(self._like(present, 1.0, 0.0, low, high))
-            for k, knot in list(enumerate(np.linspace(low, high, constants.KNOTS)))[1:-1]:
-                sign, room = (-1.0, knot - low) if 2 * k < constants.KNOTS else (1.0, high - knot)
+            levels.append(self._like(present, 1.0, 0.0, low, high))
+            for k, knot in list(enumerate(np.linspace(low, high, constants.DRIVEN_KNOTS + 2)))[1:-1]:
+                sign, room = (-1.0, knot - low) if 2 * k <= constants.DRIVEN_KNOTS + 1 else (1.0, high - knot)
                 effects.append(self._like(present, sign, knot, 0.0, room))
             # A large step is about two deviations.
             scale = 2 / (np.quantile(np.abs(np.diff(seen)), constants.LARGE_STEP) or 1.0)
@@ -186,8 +186,8 @@ class _Builder:
             effects.append(len(self._factors) - 1)
         for channel, rest in drives.rests.items():
             drive = self._present(channel, rest)
-            for effect in effects:
-                self._add([drive, effect], DRIVEN, 0, constants.DRIVEN_PRIOR)
+            for effect in [*zip(effects + levels), *itertools.combinations(levels, 2)]:
+                self._add([drive, *effect], DRIVEN, 0, constants.DRIVEN_PRIOR)
 
     def _present(self, channel: int, origin: float) -> int:
         """A new factor: the channel's present value, less this."""
