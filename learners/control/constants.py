@@ -13,12 +13,15 @@ LEAST_SPREAD = 0.15
 """The plans that such a round is drawn like, and the variety that it keeps. It would settle too soon with less."""
 FIRST_SPREAD = 1.5
 """In deviations of the actions tried. At 1, their extremes would seldom be drawn."""
-FINE_ROUNDS = 16
-"""Rounds of edits. Blocks alone cannot switch just when the price does."""
+FINE_ROUNDS = (9, 7)
+"""Rounds of edits, before and after a first proof has shown how much caution is needed. Blocks alone cannot switch just
+when the price does."""
 EARLY = 1.5
 """The power that draws edits towards the start. Only the first action is taken before the next choice."""
 EDIT_SIZES = (0.05, 2.0)
 """In deviations of the actions tried. Small ones alone cannot cross a hole, and large ones cannot settle."""
+UNEVEN_TRADES = 0.3
+"""The deviation of the logarithm of what a trade gives back. An even one often costs just the same, and is not kept."""
 MERGED = (2, 3, 4, 6, 9, 14)
 """A round also tries so many of the last one's best edits together. One edit a round is too few for a long plan."""
 
@@ -27,6 +30,8 @@ MERGED = (2, 3, 4, 6, 9, 14)
 ROUGH_ROLLS = 8
 ROUGH_PATHS = 32
 """For a rough score: the paths that are rolled where a model is random, and those with errors added. More are slow."""
+FINER_ROLLS = 64
+"""For a careful score. A flag or a termination gives no warning, and a few paths would miss one that is rare."""
 PROOF_PATHS = 256
 FAILURES_TO_SHOW = 4
 MOST_PROOF_ROLLS = 2048
@@ -46,6 +51,10 @@ ROWS_FOR_UNITS = 256
 
 CAUTIONS = (0.6, 0.8, 1.0, 1.25, 1.6, 2.0, 3.0, 5.0)
 """Multiples of a search's safety margin, each of whose best plan is proved. Rough paths can be off either way."""
+LIKE_DANGER = 1.05
+"""Dangers within this ratio tie in a search. Where one cannot be avoided, any cost would be paid for a trifle of it."""
+DEARER = 12
+"""Bounds the further plans that are proved where all of those fail, and so the time of that."""
 LEAST_CAUTION = 0.5
 """A candidate that is unsafe even with this share of the margin is not proved, or every call would prove them all."""
 SHALLOWEST = 2

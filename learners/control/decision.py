@@ -24,7 +24,7 @@ class World(Protocol):
         """Quickly, on a few paths, and with no doubt."""
 
     def examine(self, plans: Floats) -> Scores:
-        """On those paths, and with the doubt."""
+        """On some more paths, and with the doubt."""
 
     def glance(self, plans: Floats) -> Floats:
         """Quickly and roughly, by plan: a number that is above 1 where the data leave it open."""
@@ -86,21 +86,22 @@ def _prove_among(proofs: "_Proofs", plans: Floats, numbers: Indices, rough: Scor
     return proofs.is_settled() or not all(proof.is_open for proof in found)
 
 
-def best_plan(world: World, tried: Tried, steps: int, risk: float) -> Decision:
-    proofs, rng = _Proofs(world, tried, risk), np.random.default_rng(0)
+def best_plan(world: World, tried: Tried, steps: int, risk: float, seed: int = 0) -> Decision:
+    proofs, rng = _Proofs(world, tried, risk), np.random.default_rng(seed)
     quick = _Hunt(world.sketch, tried, steps, risk, rng)
     quick.search.start_from(np.zeros((0, steps, 1)))
     quick.search.explore()
-    quick.search.refine(constants.FINE_ROUNDS)
-    finalists = quick.finalists()
-    proofs.add(finalists, np.arange(len(finalists)))
-    # The doubt may be all that stands in the way, and the search has not seen it.
+    for rounds in constants.FINE_ROUNDS:
+        quick.search.refine(rounds)
+        finalists = quick.prove(proofs)
+    # The doubt, or a rare failure, may be all that stands in the way, and the search has seen neither.
     if not proofs.is_settled() and (quick.seems_safe() or not proofs.is_supported()):
         careful = _Hunt(world.examine, tried, steps, risk, rng)
         careful.search.start_from(np.concatenate([finalists, world.habits()]))
         careful.search.refine(constants.CAREFUL_ROUNDS)
-        finalists = careful.finalists()
-        proofs.add(finalists, np.arange(len(finalists)))
+        careful.prove(proofs)
+        if not proofs.is_settled():
+            careful.prove_dearer(proofs)
     return proofs.decision(is_numbered=False)
 
 
@@ -112,6 +113,12 @@ def _shortfall(scores: Scores, risk: float, caution: float) -> Floats:
     return np.maximum((deviations + (caution - 1) * max(deviations, 1.0)) * scores.scatter - scores.worst, 0.0)
 
 
+def _rounded(danger: Floats) -> Floats:
+    """Upwards, to a grid of equal ratios."""
+    step = np.log(constants.LIKE_DANGER)
+    return np.asarray(np.exp(np.ceil(np.log(np.maximum(danger, np.finfo(float).tiny)) / step) * step))
+
+
 class _Hunt:
     """A search that keeps the scores of all its plans, so that they can be ranked with more or less caution."""
 
@@ -120,12 +127,27 @@ class _Hunt:
     ) -> None:
         self._score, self._tried, self._risk = score, tried, risk
         self._scores: list[Scores] = []
+        self._caution = 1.0
         self.search = Search(self._objective, tried, steps, rng)
 
-    def finalists(self) -> Floats:
+    def prove(self, proofs: "_Proofs") -> Floats:
+        """Gives the finalists. The search goes on with the least caution that was enough."""
         scores = Scores.joined(self._scores)
         best = [ranked(self._keys(scores, caution))[0] for caution in constants.CAUTIONS]
-        return np.array([self.search.plans[k] for k in dict.fromkeys(best)])
+        finalists = np.array([self.search.plans[k] for k in best])
+        found = proofs.add(finalists, np.arange(len(best)))
+        if enough := [one for one, proof in zip(constants.CAUTIONS, found, strict=True) if proof.decision.is_feasible]:
+            self._caution = enough[0]
+            self.search.rank_by(self._keys(scores, self._caution))
+        return finalists
+
+    def prove_dearer(self, proofs: "_Proofs") -> None:
+        """A flag or a termination has no margin to widen. But where thrift is risky, the dearer plans are safer."""
+        keys = self._keys(Scores.joined(self._scores), 1.0)
+        order = ranked(keys)[: np.count_nonzero(~keys[:, :-1].any(1))]
+        if len(order):
+            ranks = np.unique(np.geomspace(1, len(order), constants.DEARER).astype(np.int64)) - 1
+            proofs.add(np.array([self.search.plans[k] for k in order[ranks]]), np.arange(len(ranks)))
 
     def seems_safe(self) -> bool:
         return bool((_shortfall(Scores.joined(self._scores), self._risk, 1.0) == 0).any())
@@ -134,11 +156,11 @@ class _Hunt:
         scores = self._score(plans)
         # A step out of a hole can be one out of the region.
         self._scores.append(scores._replace(openness=scores.openness + self._tried.is_outside(plans).sum(1)))
-        return self._keys(self._scores[-1], 1.0)
+        return self._keys(self._scores[-1], self._caution)
 
     def _keys(self, scores: Scores, caution: float) -> Floats:
         shortfall = _shortfall(scores, self._risk, caution)
-        danger = np.where(shortfall > 0, scores.depth + shortfall, 0.0)
+        danger = np.where(shortfall > 0, _rounded(scores.depth + shortfall), 0.0)
         return np.column_stack([np.isnan(scores.cost), scores.openness, danger, scores.cost])
 
 
@@ -162,9 +184,10 @@ class _Proofs:
         self._proofs: dict[bytes, _Proof] = {}
 
     def add(self, plans: Floats, numbers: Indices) -> list[_Proof]:
-        if new := [k for k in numbers.tolist() if not self.has_seen(plans[k])]:
+        firsts = {plans[k].tobytes(): k for k in numbers[::-1].tolist() if not self.has_seen(plans[k])}
+        if new := sorted(firsts.values()):
             for k, scores in zip(new, np.transpose(self._world.prove(plans[new])).tolist(), strict=True):
-                self._proofs.setdefault(plans[k].tobytes(), self._proof(plans[k], k, *scores))
+                self._proofs[plans[k].tobytes()] = self._proof(plans[k], k, *scores)
         return [self._proofs[plans[k].tobytes()] for k in numbers]
 
     def has_seen(self, plan: Floats) -> bool:

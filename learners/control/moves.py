@@ -78,7 +78,8 @@ class ContinuousMoves(NamedTuple):
         # Half of the edits move one action alone. Among many, a gain in one would be lost in the others.
         is_moved = (rng.random((count, 1)) < 0.5) | (rng.integers(size, size=(count, 1)) == np.arange(size))
         changes = sizes * rng.standard_normal((count, size)) * is_moved @ self.region.shape
-        return self.nearest(plan + changes[:, None] * (1.0 * edits.first - edits.second)[..., None])
+        given_back = rng.lognormal(0.0, constants.UNEVEN_TRADES, (count, 1))
+        return self.nearest(plan + changes[:, None] * (edits.first - given_back * edits.second)[..., None])
 
     def merged(self, plan: Floats, edited: Floats, onto: Floats) -> Floats:
         """Edits that overlap often mend the same fault, so together they count for less."""

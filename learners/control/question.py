@@ -1,5 +1,6 @@
 """What a choice asks of a stream's outlook."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -32,4 +33,5 @@ class Question(NamedTuple):
             if self.candidates is not None:
                 return best_candidate(world, tried, self.candidates, self.risk)
             tried = tried.within(*self.ranges.T) if isinstance(tried, Region) else tried
-            return best_plan(world, tried, len(self.told), self.risk)
+            # With one seed for every state, a search that puts something off would do so at every step.
+            return best_plan(world, tried, len(self.told), self.risk, zlib.crc32(journey.origin.states.tobytes()))

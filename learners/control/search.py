@@ -58,6 +58,10 @@ class Search:
             merged = [self._moves.merged(plan, gains[:count], lead)[None] for count in counts]
         self._score(self.best[None], *merged)
 
+    def rank_by(self, keys: Floats) -> None:
+        """The objective has changed, and these are its keys for all the plans so far."""
+        self._keys = [keys]
+
     def _edits(self) -> Edits:
         rng, steps, shape = self._rng, self._steps, (constants.PLANS, 1)
         widths = np.exp(rng.uniform(0, np.log(steps / 4 + 1), shape)).astype(np.int64)

@@ -72,7 +72,7 @@ class ModelWorld:
         return Scores.joined([self._scores(some, self._rough, False) for some in self._parts(plans, self._rough)])
 
     def examine(self, plans: Floats) -> Scores:
-        return Scores.joined([self._scores(some, self._rough, True) for some in self._parts(plans, self._rough)])
+        return Scores.joined([self._scores(some, self._finer, True) for some in self._parts(plans, self._finer)])
 
     def glance(self, plans: Floats) -> Floats:
         found = []
@@ -120,6 +120,11 @@ class ModelWorld:
     def _rough(self) -> _Luck:
         rolls = constants.ROUGH_ROLLS if self._is_rolled else 1
         return _Luck(rolls, 1, self._errors(True, constants.ROUGH_PATHS))
+
+    @cached_property
+    def _finer(self) -> _Luck:
+        rolls = constants.FINER_ROLLS
+        return _Luck(rolls, 1, self._errors(True, rolls)) if self._is_rolled else self._rough
 
     @cached_property
     def _fresh(self) -> _Luck:
