@@ -22,6 +22,10 @@ EDIT_SIZES = (0.05, 2.0)
 """In deviations of the actions tried. Small ones alone cannot cross a hole, and large ones cannot settle."""
 UNEVEN_TRADES = 0.3
 """The deviation of the logarithm of what a trade gives back. An even one often costs just the same, and is not kept."""
+BLENDS = ((1.0, 0.0), (1.0, 0.5), (0.75, 0.75), (0.5, 0.5), (0.5, 0.0), (0.25, 0.25))
+BLENDED_LENGTHS = 6
+"""The shares of a bolder plan that are tried in a safer one's first steps and in its others, and at how many lengths.
+Edits alone would need many slow rounds to come near it."""
 MERGED = (2, 3, 4, 6, 9, 14)
 """A round also tries so many of the last one's best edits together. One edit a round is too few for a long plan."""
 
@@ -59,7 +63,7 @@ LEAST_CAUTION = 0.5
 """A candidate that is unsafe even with this share of the margin is not proved, or every call would prove them all."""
 SHALLOWEST = 2
 """Where nothing is safe, so many plans are compared on fresh paths. Rough ones can put them in the wrong order."""
-CAREFUL_ROUNDS = 6
+CAREFUL_ROUNDS = (0, 2, 2, 2)
 HABITS = 8
 """Where the best plans are in doubt: the rounds that are searched with the doubt of each, which is slow, and the real
 stretches that they also start from. Under a controller, little else may be supported."""

@@ -94,11 +94,15 @@ def best_plan(world: World, tried: Tried, steps: int, risk: float, seed: int = 0
     for rounds in constants.FINE_ROUNDS:
         quick.search.refine(rounds)
         finalists = quick.prove(proofs)
+        if not proofs.is_supported():
+            break
     # The doubt, or a rare failure, may be all that stands in the way, and the search has seen neither.
     if not proofs.is_settled() and (quick.seems_safe() or not proofs.is_supported()):
         careful = _Hunt(world.examine, tried, steps, risk, rng)
         careful.search.start_from(np.concatenate([finalists, world.habits()]))
-        careful.search.refine(constants.CAREFUL_ROUNDS)
+        for rounds in constants.CAREFUL_ROUNDS:
+            careful.search.approach(quick.search.best)
+            careful.search.refine(rounds)
         careful.prove(proofs)
         if not proofs.is_settled():
             careful.prove_dearer(proofs)

@@ -47,6 +47,10 @@ class DiscreteMoves(NamedTuple):
         is_changed = (edited != plan).any(2)
         return np.where(is_changed.any(0)[:, None], edited[is_changed.argmax(0), np.arange(len(plan))], onto)
 
+    def blended(self, plan: Floats, other: Floats, shares: Floats) -> Floats:
+        """`shares` is [plans, steps, 1]: how much of the other each takes."""
+        return np.where(shares > 0.5, other, plan)
+
     def nearest(self, plans: Floats) -> Floats:
         return np.where(self.levels.is_outside(plans)[..., None], self.levels.positions[0], plans)
 
@@ -86,6 +90,9 @@ class ContinuousMoves(NamedTuple):
         changes = edited - plan
         changes = changes[(edited != onto).any((1, 2))]
         return self.nearest(onto + changes.sum(0) / np.sqrt(np.maximum((changes != 0).sum(0), 1)))
+
+    def blended(self, plan: Floats, other: Floats, shares: Floats) -> Floats:
+        return self.nearest(plan + shares * (other - plan))
 
     def nearest(self, plans: Floats) -> Floats:
         return self.region.pulled_in(plans)

@@ -58,6 +58,13 @@ class Search:
             merged = [self._moves.merged(plan, gains[:count], lead)[None] for count in counts]
         self._score(self.best[None], *merged)
 
+    def approach(self, other: Floats) -> None:
+        """Tries plans between the best and another. They take more of its first steps, which are the ones acted on."""
+        lengths = np.unique(np.geomspace(1, self._steps, constants.BLENDED_LENGTHS).round())
+        is_early = np.arange(self._steps)[:, None] < lengths[:, None, None]
+        shares = np.concatenate([np.where(is_early, *pair) for pair in constants.BLENDS])
+        self._score(self._moves.blended(self.best, other, shares))
+
     def rank_by(self, keys: Floats) -> None:
         """The objective has changed, and these are its keys for all the plans so far."""
         self._keys = [keys]

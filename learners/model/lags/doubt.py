@@ -7,8 +7,9 @@ With a normal prior of deviations s, and one-step errors of variance σ², a dra
 That is tiny along whatever the data have varied, and as large as the prior along whatever they have not: two valves
 that only ever moved together, a level that was never tried, a valve that only followed its controller.
 
-Where the actions were varied freely, the data can also show that an output does without older lags, without bends, or
-without all the other signals. Most of the doubt that would come from those is then dropped.
+Where the actions were varied freely, the data can also show that an output does without older lags, without bends,
+without a signal that is known ahead, or without all the other signals. Most of the doubt that would come from those is
+then dropped.
 """
 
 from typing import NamedTuple
@@ -18,13 +19,14 @@ import numpy as np
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
-from gvf.learners.model.lags.channels import READING
+from gvf.learners.model.lags.channels import READING, TOLD
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
 from gvf.learners.model.lags.library import DRIVEN, LINEAR
 from gvf.learners.model.lags.overlap import Overlap, overlap_of
 from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
 from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import ONE, Table, without_repeats
+from gvf.learners.model.states import Mask
 
 
 class Variations(NamedTuple):
@@ -106,6 +108,11 @@ def _needed(block: Block, k: int, regression: Regression, is_bent: bool) -> Indi
         is_needed &= (library.natures["sort"][: library.seen] == LINEAR) | ~is_of_readings
     if _is_left_alone(block, k, own):
         is_needed &= ((factors == ONE) | (channels == own)).all(1)
+    problem = regression.problem
+    for known_ahead in np.flatnonzero(problem.channels["column"] >= problem.training.data.layout.width):
+        reads = ((factors != ONE) & (channels == known_ahead)).any(1)
+        if problem.channels["role"][known_ahead] == TOLD and _adds_nothing(block, k, reads):
+            is_needed &= ~reads
     return np.flatnonzero(is_needed)
 
 
@@ -130,8 +137,22 @@ def _is_left_alone(block: Block, k: int, own: int) -> bool:
     order = np.concatenate([linear[is_own], others, [library.seen + k]])
     explained = decomposed(sums[np.ix_(order, order)], len(order) - 1)[:, -1] ** 2
     left = (sums[order[-1], order[-1]] - explained.sum()) / max(sums[0, 0] - len(order), 1)
-    by_chance = len(others) + constants.ALONE_SIGNIFICANCE * np.sqrt(2 * len(others))
-    return bool(explained[is_own.sum() :].sum() < by_chance * left)
+    return _is_by_chance(explained[is_own.sum() :], left)
+
+
+def _adds_nothing(block: Block, k: int, is_tested: Mask) -> bool:
+    """Whether the output k is seen to do without these terms, as a tank's level does without its target."""
+    library, sums = block.library, block.sums[ALL_ROWS]
+    order = np.append(np.argsort(is_tested, kind="stable"), library.seen + k)
+    upper = decomposed(sums[np.ix_(order, order)], library.seen)[np.sort(is_tested)]
+    is_new, is_linear = upper.any(1), library.natures["sort"][: library.seen][is_tested] == LINEAR
+    # Among all of them, a plain effect could hide.
+    return all(_is_by_chance(upper[some, -1] ** 2, block.noise[k]) for some in (is_new, is_new & is_linear))
+
+
+def _is_by_chance(explained: Floats, noise: float) -> bool:
+    """By term. It is not, where there are none: other terms may be hiding their effect."""
+    return bool(explained.sum() < (len(explained) + constants.ALONE_SIGNIFICANCE * np.sqrt(2 * len(explained))) * noise)
 
 
 def _bends(block: Block) -> Floats:
