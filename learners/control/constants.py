@@ -61,6 +61,8 @@ DEARER = 12
 """Bounds the further plans that are proved where all of those fail, and so the time of that."""
 LEAST_CAUTION = 0.5
 """A candidate that is unsafe even with this share of the margin is not proved, or every call would prove them all."""
+AT_ONCE = 4
+"""Candidates that are proved together. That takes little longer than one, and a safety filter has time for few rounds."""
 SHALLOWEST = 2
 """Where nothing is safe, so many plans are compared on fresh paths. Rough ones can put them in the wrong order."""
 CAREFUL_ROUNDS = (0, 2, 2, 2)

@@ -64,20 +64,24 @@ def best_candidate(world: World, tried: Tried, candidates: Floats, risk: float) 
 
 
 def _prove_among(proofs: "_Proofs", plans: Floats, numbers: Indices, rough: Scores, risk: float) -> bool:
-    """Bisects those that no cheaper one beats for safety. False if it stopped at one that the data leave open."""
+    """Narrows down those that no cheaper one beats for safety. False if it stopped at one that the data leave open."""
     shortfall = _shortfall(rough, risk, constants.LEAST_CAUTION)
     hopeful = numbers[(shortfall[numbers] == 0) & ~np.isnan(rough.cost[numbers])]
     hopeful = hopeful[np.argsort(rough.cost[hopeful], kind="stable")]
     safety = np.nan_to_num(rough.worst / rough.scatter, nan=np.inf)[hopeful]
     front = hopeful[safety >= np.maximum.accumulate(safety)]
     at = int(np.append(_shortfall(rough, risk, 1.0)[front[:-1]] == 0, True).argmax())
+    picked = np.arange(max(at - 1, 0), min(at + 2, len(front)))
     while len(front):
-        (proof,) = proofs.add(plans, front[[at]])
-        if proof.is_open and not proofs.is_settled():
+        found = proofs.add(plans, front[picked])
+        if not proofs.is_settled() and any(proof.is_open for proof in found):
             return False
-        front = front[:at] if proof.decision.is_feasible and not proof.is_open else front[at + 1 :]
+        passed = [at for at, proof in zip(picked, found, strict=True) if proof.decision.is_feasible and not proof.is_open]
+        front = front[: min(passed, default=len(front))]
         front = front[rough.cost[front] < proofs.cost_to_beat()]
-        at = len(front) // 2
+        # What is cheaper than a plan that has failed is no safer.
+        front = front[picked[picked < len(front)].max(initial=-1) + 1 :]
+        picked = np.unique(np.arange(1, constants.AT_ONCE + 1) * len(front) // (constants.AT_ONCE + 1))
     if proofs.is_settled():
         return True
     # Rough paths can put plans in the wrong order, so none is called infeasible on their word alone.

@@ -149,6 +149,6 @@ def read_plan(field: str, plan: list[Any], actions: Actions) -> Floats:
     rows: list[list[float]] = []
     for t, action in enumerate(plan):
         # Most steps of a plan hold the action before. Reading each anew would take a tenth of a safety filter's time.
-        is_held = t and isinstance(action, str | dict) and action == plan[t - 1]
+        is_held = t and isinstance(action, str | list | dict) and action == plan[t - 1]
         rows.append(rows[-1] if is_held else actions.read(f"{field}[{t}]", action))
     return np.array(rows if actions.continuous else [[actions.position[worth]] for (worth,) in rows], np.float64)

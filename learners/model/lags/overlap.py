@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.model.lags import constants
 from gvf.learners.model.training import TrainingSet
 
@@ -26,12 +26,21 @@ class Overlap(NamedTuple):
 
     def novelty(self, states: Floats) -> Floats:
         """From 0 to 1, for states whose actions are set."""
-        if not len(self.inputs):
-            return np.zeros(len(states))
-        at = np.arange(len(self.inputs)), (states[:, self.inputs, None] > self.edges).sum(2)
-        actions = states[:, None, self.actions]
-        outside = np.maximum(self.low[at] - actions, actions - self.high[at]) / self.widths
-        return np.asarray(np.minimum(outside.max((1, 2), initial=0.0), 1.0))
+        return _novelty(np.ascontiguousarray(states), *self)
+
+
+@kernel
+def _novelty(
+    states: Floats, inputs: Indices, actions: Indices, edges: Floats, low: Floats, high: Floats, widths: Floats
+) -> Floats:
+    found = np.zeros(len(states))
+    for i, state in enumerate(states):
+        for k, column in enumerate(inputs):
+            at = np.searchsorted(edges[k], state[column])
+            for j, action in enumerate(actions):
+                outside = max(low[k, at, j] - state[action], state[action] - high[k, at, j]) / widths[j]
+                found[i] = min(max(found[i], outside), 1.0)
+    return found
 
 
 def overlap_of(training: TrainingSet) -> Overlap:
@@ -53,4 +62,4 @@ def overlap_of(training: TrainingSet) -> Overlap:
     widths = np.ptp(actions, axis=0)
     # The bins that bound no action only take time.
     tells = ((low > actions.min(0)) | (high < actions.max(0))).any((1, 2))
-    return Overlap(inputs[tells], columns, edges[tells], low[tells], high[tells], np.where(widths > 0, widths, 1.0))
+    return Overlap(inputs[tells], columns, np.ascontiguousarray(edges[tells]), low[tells], high[tells], np.where(widths > 0, widths, 1.0))
