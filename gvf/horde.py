@@ -2,8 +2,8 @@
 
 import os
 import time
-from pathlib import Path
 from collections.abc import KeysView
+from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -13,16 +13,16 @@ from gvf import limits, snapshot, wire
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.evaluation import evaluate
 from gvf.analysis.stability import log_stability
-from gvf.engine.answering.dry_run import DryRun
-from gvf.engine.answering.reports import describe_gvfs, describe_horde
 from gvf.engine.answering.choice import Choice
+from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.origin import Origin
+from gvf.engine.answering.reports import describe_gvfs, describe_horde
 from gvf.engine.answering.simulation import Simulation
-from gvf.engine.intake.choices import CHOOSE_KEYS
-from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.engine import Engine
 from gvf.engine.fit_waiter import LOOK_SECONDS, FitWaiter
 from gvf.engine.forks import hold_across_forks
+from gvf.engine.intake.choices import CHOOSE_KEYS
+from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.keeper import Keeper
 from gvf.engine.refitting import Refit
 from gvf.errors import expected

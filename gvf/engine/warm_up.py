@@ -4,10 +4,12 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gvf.engine.answering.choice import Choice
 from gvf.engine.engine import Engine
 from gvf.engine.keeper import Keeper
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST, LEARNERS
+from gvf.learners.model.constants import LEAST_TO_CHOOSE
 
 _LAYOUT = {
     "signals": {"x": {"range": [0, 1]}},
@@ -24,6 +26,7 @@ def warm_up() -> None:
         warm_up_learner(kind, "float64")
     _search("float64")
     _raise_an_alarm()
+    _choose()
     warm_up_common()
 
 
@@ -46,6 +49,7 @@ def warm_up_for(layout: Mapping[str, Any], kinds: Iterable[str]) -> None:
         warm_up_learner(kind, precision)
     if layout.get("model") is not None:
         _fit_a_model()
+        _choose()
     if layout.get("alarms") is not None:
         _raise_an_alarm()
     if any(block["kind"] == "ltu" for block in layout["features"]):
@@ -70,6 +74,17 @@ def _fit_a_model() -> None:
     steps = [{"action": "ab"[k % 3 % 2], "next_obs": {"x": k * k % 17 / 17}, "terminated": k == 30} for k in range(96)]
     engine.learn({"transitions": steps})
     engine.predict({"obs": {"x": 0.0}})
+
+
+@functools.cache
+def _choose() -> None:
+    """A plant that is smooth enough for the lag regression to serve it."""
+    engine, x = Engine.create({"signals": {"x": {}}, "actions": {"size": 1}, "model": {}}, Keeper()), 0.0
+    pushes = [k * k % 101 / 101 for k in range(2 * LEAST_TO_CHOOSE + 64)]
+    steps = [{"action": [push], "next_obs": {"x": (x := x / 2 + push)}} for push in pushes]
+    engine.learn({"transitions": steps})
+    request = {"minimize": "x", "horizon": 1, "candidates": [[0.5]]}
+    Choice(engine.origin(request, request.keys()), request).answer()
 
 
 @functools.cache

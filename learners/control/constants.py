@@ -62,7 +62,7 @@ DEARER = 12
 LEAST_CAUTION = 0.5
 """A candidate that is unsafe even with this share of the margin is not proved, or every call would prove them all."""
 AT_ONCE = 4
-"""Candidates that are proved together. That takes little longer than one, and a safety filter has time for few rounds."""
+"""Candidates that are proved together, in little more time than one. A safety filter has time for few rounds."""
 SHALLOWEST = 2
 """Where nothing is safe, so many plans are compared on fresh paths. Rough ones can put them in the wrong order."""
 CAREFUL_ROUNDS = (0, 2, 2, 2)

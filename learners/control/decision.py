@@ -76,7 +76,9 @@ def _prove_among(proofs: "_Proofs", plans: Floats, numbers: Indices, rough: Scor
         found = proofs.add(plans, front[picked])
         if not proofs.is_settled() and any(proof.is_open for proof in found):
             return False
-        passed = [at for at, proof in zip(picked, found, strict=True) if proof.decision.is_feasible and not proof.is_open]
+        passed = [
+            at for at, proof in zip(picked, found, strict=True) if proof.decision.is_feasible and not proof.is_open
+        ]
         front = front[: min(passed, default=len(front))]
         front = front[rough.cost[front] < proofs.cost_to_beat()]
         # What is cheaper than a plan that has failed is no safer.

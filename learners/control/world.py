@@ -103,7 +103,7 @@ class ModelWorld:
 
     @cached_property
     def _replayed(self) -> Indices:
-        """The step of the real stretches for each of ours. Beyond their end, it goes to and fro in their second half."""
+        """The real stretches' step for each of ours. Beyond their end, it goes to and fro in their second half."""
         known, ahead = len(self._journey.bands.errors), np.arange(self._longest)
         half, beyond = max(known // 2, 1), np.maximum(ahead - known + 1, 0)
         return np.asarray(np.minimum(ahead, known - 1) - (half - np.abs(beyond % (2 * half) - half)))

@@ -294,7 +294,7 @@ WIDEST_GAP = 0.15
 """A search does not go into a gap wider than this share of an action's range, such as that between shut and open."""
 TRIED_GRID = 64
 """The lines of that grid in an action's unit. With fewer, it would reach well beyond what was tried."""
-FACES_IN_A_QUARTER = 15
+FACES_IN_A_QUARTER = 63
 """With fewer, a long thin band of actions would be taken for a much wider one."""
 MOST_FACES = 256
 MOST_PROJECTIONS = 2**21

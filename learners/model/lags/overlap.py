@@ -62,4 +62,11 @@ def overlap_of(training: TrainingSet) -> Overlap:
     widths = np.ptp(actions, axis=0)
     # The bins that bound no action only take time.
     tells = ((low > actions.min(0)) | (high < actions.max(0))).any((1, 2))
-    return Overlap(inputs[tells], columns, np.ascontiguousarray(edges[tells]), low[tells], high[tells], np.where(widths > 0, widths, 1.0))
+    return Overlap(
+        inputs[tells],
+        columns,
+        np.ascontiguousarray(edges[tells]),
+        low[tells],
+        high[tells],
+        np.where(widths > 0, widths, 1.0),
+    )

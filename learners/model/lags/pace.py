@@ -46,7 +46,7 @@ class Pace(NamedTuple):
 def pace_of(regression: Regression, is_served: Mask) -> Pace | None:
     """None if no driven output is served. The pace of any other is 1."""
     problem, steps = regression.problem, constants.PACE_STEPS
-    if not len(outputs := np.flatnonzero(regression.is_driven & is_served)):
+    if not len(outputs := np.flatnonzero(problem.drives.is_driven & is_served)):
         return None
     data, drives = problem.training.data, problem.channels["column"][list(problem.drives.rests)]
     count = len(problem.places) // steps

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
-from gvf.learners.model.lags.terms import Factor, Term, design
+from gvf.learners.model.lags.terms import Factor, Term, begin, design, push_all, weigh, weigh_alike
 from gvf.learners.model.roll import plan, roll
 from tests.learners.model.plants import any_level, course, fitted, held, lagging, latest, model_of, moves_of
 
@@ -33,6 +33,20 @@ def test_terms_are_those_of_a_plain_loop_over_runs_that_are_padded_with_their_fi
     places = np.array([0, 1, 2, 7, 20, 24, 25, 26, 39, 3])
     expected = [[np.prod([value(factors[k], place) for k in term.item()]) for term in terms] for place in places]
     assert_allclose(design(z, ages, places, factors, terms, 8), expected, atol=1e-12)
+
+
+def test_many_paths_are_weighed_together_as_each_is_alone():
+    rng = np.random.default_rng(0)
+    factors, terms, starts, weights = Factor.new(6), Term.new(9), np.array([0, 4, 4, 9]), rng.normal(size=(1, 9))
+    factors["channel"] = rng.integers(2, size=6)
+    factors["start"], factors["middle"], factors["stop"] = np.sort(rng.integers(9, size=(3, 6)), axis=0)
+    factors["far"], factors["near"], factors["offset"], factors["low"] = rng.normal(size=(4, 6))
+    terms["a"], terms["b"], terms["c"] = rng.integers(6, size=(3, 9))
+    sums, head = begin(rng.normal(size=(70, 2)), np.arange(70), np.arange(70), rng.normal(size=(70, 2)), 8), 8
+    for _ in range(12):
+        alone = weigh(sums, head, factors, terms, starts, weights, np.zeros(70, np.int64), 1)
+        assert_allclose(weigh_alike(sums, head, factors, terms, starts, weights[0]), alone, atol=1e-9)
+        head = push_all(sums, head, rng.normal(size=(70, 2)))
 
 
 def test_least_squares_serves_each_prefix_and_gives_a_repeated_term_no_weight():
