@@ -78,7 +78,8 @@ class ContinuousMoves(NamedTuple):
 
     def edited(self, plan: Floats, edits: Edits, rng: np.random.Generator) -> Floats:
         count, size = len(edits.first), plan.shape[1]
-        sizes = np.exp(rng.uniform(*np.log(constants.EDIT_SIZES), (count, 1)))
+        least, most = np.log(constants.EDIT_SIZES)
+        sizes = np.exp(rng.uniform(least, most, (count, 1)))
         # Half of the edits move one action alone. Among many, a gain in one would be lost in the others.
         is_moved = (rng.random((count, 1)) < 0.5) | (rng.integers(size, size=(count, 1)) == np.arange(size))
         changes = sizes * rng.standard_normal((count, size)) * is_moved @ self.region.shape

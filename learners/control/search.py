@@ -28,7 +28,7 @@ class Search:
 
     @property
     def best(self) -> Floats:
-        return self.plans[self._ranked()[0]]
+        return self.plans[int(self._ranked()[0])]
 
     def start_from(self, plans: Floats) -> None:
         """These, and plans that hold one action throughout."""

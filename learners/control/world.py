@@ -64,9 +64,8 @@ class ModelWorld:
         self._is_followed = ~layout.is_told[goal.columns]
         self._places = journey.columns.searchsorted(goal.columns[self._is_followed])
         rows = data.usable[:: 1 + len(data.usable) // constants.ROWS_FOR_UNITS]
-        self._judge = goal.scaled_to(
-            *(t[np.ix_(rows, goal.columns)] for t in (data.states, data.after)), data.actions[rows]
-        )
+        before, after = (table[np.ix_(rows, goal.columns)] for table in (data.states, data.after))
+        self._judge = goal.scaled_to(before, after, data.actions[rows])
 
     def sketch(self, plans: Floats) -> Scores:
         return Scores.joined([self._scores(some, self._rough, False) for some in self._parts(plans, self._rough)])

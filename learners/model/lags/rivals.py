@@ -108,7 +108,7 @@ def _best_nested(problem: Problem, reaches: Sequence[int]) -> Regression:
 
 def _driven(problem: Problem) -> dict[int, Choice]:
     """The driven terms alone. With any other, a path would move on at rest."""
-    found = {}
+    found: dict[int, Choice] = {}
     for block in problem.blocks:
         if (is_driven := problem.drives.is_driven[block.outputs]).any():
             used = np.flatnonzero(block.library.natures["sort"] == DRIVEN)

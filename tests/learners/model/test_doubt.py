@@ -121,3 +121,20 @@ def test_a_few_dropped_samples_leave_the_band_as_it_was():
     _, low, high, is_good = course(fitted(moves, time="t"), [[0.7]] * 30)
     assert is_good.all()
     assert (high - low)[-1] / 2 == pytest.approx(1.645 * 0.02 / np.sqrt(1 - 0.8**2), rel=0.5)
+
+
+@pytest.mark.parametrize(("effect", "is_needed"), [(0.0, False), (3.0, True)])
+def test_a_signal_that_is_known_ahead_adds_little_doubt_once_it_is_seen_to_do_nothing(monkeypatch, effect, is_needed):
+    targets = np.ravel(held(901, any_level, seed=1, chance=0.05))
+    actions = np.add(held(900, any_level), targets[1:, None]) / 2
+    y = lagging(np.column_stack([actions, targets[1:]]), lambda u, target: 10 * u + effect * target)
+    moves = moves_of(actions.tolist(), y=y, target=targets.tolist())
+
+    def width():
+        horde = fitted(moves, signals={"y": {}, "target": {"known_ahead": True}})
+        _, low, high, _ = course(horde, [0.3] * AHEAD, future={"target": [0.95] * AHEAD})
+        return (high - low)[-1]
+
+    found = width()
+    monkeypatch.setattr("gvf.learners.model.lags.doubt._adds_nothing", lambda *_: False)
+    assert found == width() if is_needed else found < 0.7 * width()
