@@ -52,12 +52,13 @@ class ModelWorld:
         if self._can_end:  # Any signal may bear on that, so the doubt of each counts.
             is_followed = simulator.spec.is_simulated & simulator.predicts
             journey = journey._replace(columns=np.union1d(journey.columns, np.flatnonzero(is_followed)))
-        self._pace, self._longest = journey.bands.pace, self._steps
+        pace = journey.bands.pace
+        self._pace = pace if pace and pace.weights[1:, journey.columns].any() else None
         if self._pace:
-            journey = journey._replace(
-                columns=np.union1d(journey.columns, self._pace.drives[self._pace.drives < layout.values])
-            )
-            self._longest = min(constants.FASTEST_PACE * self._steps, max(len(journey.bands.errors), self._steps))
+            readings = self._pace.drives[self._pace.drives < layout.values]
+            journey = journey._replace(columns=np.union1d(journey.columns, readings))
+        self._longest = self._steps * (constants.FASTEST_PACE if self._pace else 1)
+        """The steps of errors that a plan may come to."""
         self._journey = journey
         self._is_rolled = simulator.is_random or self._can_end or layout.reward in journey.columns
         """Whether noise must be rolled. Otherwise the errors of real stretches stand for it."""

@@ -27,6 +27,7 @@ from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
 from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import ONE, Table, without_repeats
 from gvf.learners.model.states import Mask
+from gvf.learners.records import Records
 
 
 class Variations(NamedTuple):
@@ -53,22 +54,19 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
             )
             priors = natures["prior"] * typical[k] + bent
             sigma = max(min(np.sqrt(block.noise[k]), noise[output]), constants.LEAST_NOISE * typical[k])
-            needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else np.arange(seen)
-            terms = np.arange(len(priors))
-            if regression.is_driven[output]:  # With all terms, its twins would move on at rest.
-                terms = np.flatnonzero(
-                    (natures["sort"] >= DRIVEN) | ((natures["sort"] == LINEAR) & (natures["lag"] == 0))
-                )
-                needed = terms[terms < seen]
+            if regression.is_driven[output]:
+                terms = needed = _beside_driven(natures)
+            else:
+                terms = np.arange(len(priors))
+                needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else terms
             rows = constants.BENT_EVIDENCE if bends[0, k] > constants.CLEAR_BEND * sigma else constants.MOST_EVIDENCE
             known = terms[terms < seen]
             # In units of the priors, where no pivot is below 1.
             scaled = priors[known] / (sigma or 1.0)
             evidence = sums[np.ix_(known, known)] * min(rows / sums[0, 0], 1.0)
             precision = evidence * np.outer(scaled, scaled) + np.eye(len(known))
-            draws[output] = Choice(
-                terms, _drawn(precision, len(terms), known.searchsorted(needed), rng).T * priors[terms]
-            )
+            drawn = _drawn(precision, len(terms), np.flatnonzero(np.isin(known, needed)), rng)
+            draws[output] = Choice(terms, drawn.T * priors[terms])
     table = problem.table(draws, constants.DRAWS)
     # Beyond the data only the outermost hinges speak. A cube that hardly shows in the data would be huge out there.
     factors = table.factors
@@ -77,6 +75,11 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
     return Variations(without_repeats(table), overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
+
+
+def _beside_driven(natures: Records) -> Indices:
+    """The terms that a driven output is doubted for. With all of them, its twins would run off at rest."""
+    return np.flatnonzero((natures["sort"] >= DRIVEN) | ((natures["sort"] == LINEAR) & (natures["lag"] == 0)))
 
 
 def _drawn(precision: Floats, terms: int, needed: Indices, rng: np.random.Generator) -> Floats:
