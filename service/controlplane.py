@@ -4,7 +4,6 @@ import asyncio
 import math
 import tempfile
 import time
-import weakref
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -27,18 +26,16 @@ from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
 from gvf.policy_search.requests import earlier_reply
-from gvf.service.concurrency import ConcurrencyLimit, Lane
+from gvf.service.choosing import Choosing
+from gvf.service.concurrency import ConcurrencyLimit
 from gvf.service.dataplane import DataPlane, in_turn
 from gvf.service.memory import Budget, readable
 from gvf.service.observability import views
-from gvf.service.runner import HordeRunner
 
 _T = TypeVar("_T")
 Report = dict[str, Any]
 _REFIT_LOOK_SECONDS = 0.05
 _ACKNOWLEDGE_KEYS = dict.fromkeys(["id"]).keys()
-# Candidates within both of these take a few ticks at most. Longer ones would make a safety filter miss many.
-_QUICK_HORIZON, _QUICK_STEPS = 100, 2000
 
 
 class ControlPlane:
@@ -57,9 +54,7 @@ class ControlPlane:
         self._simulators = ThreadPoolExecutor(2, thread_name_prefix="gvf-simulation")
         self._simulating = ConcurrencyLimit(32, "simulations running or waiting")
         self._checking = ConcurrencyLimit(256, "calls of choose being checked")
-        self._long_choices = Lane(2, 32, "searches and long choices running or waiting")
-        # Each horde has its own, since even a quick choice waits while its horde's model is awaited.
-        self._quick_choices: weakref.WeakKeyDictionary[HordeRunner, Lane] = weakref.WeakKeyDictionary()
+        self._choosing = Choosing()
         self._refitting = ConcurrencyLimit(64, "calls of refit waiting")
 
     async def hordes(self) -> list[Report]:
@@ -168,11 +163,7 @@ class ControlPlane:
         # It is checked before it joins a lane, so that a refusal names its cause even while that lane is full.
         with self._checking:
             choice = await _within(self._threads, Choice, origin, request)
-        if choice.is_search or not _are_quick(request["candidates"]):
-            return await self._long_choices.run(choice.answer)
-        if runner not in self._quick_choices:
-            self._quick_choices[runner] = Lane(2, 64, "quick choices running or waiting for this horde")
-        return await self._quick_choices[runner].run(choice.answer)
+        return await self._choosing.answer(choice, runner)
 
     async def evaluate(self, horde: str, gvf: str, request: Any) -> Report:
         return await self._analyse(horde, gvf, request, evaluation.evaluate)
@@ -221,11 +212,6 @@ def fit_within(budget: Budget, fit: Fit) -> None:
         fit.run()
     finally:
         budget.release(fit)
-
-
-def _are_quick(candidates: list[list[Any]]) -> bool:
-    horizon = len(candidates[0])
-    return horizon <= _QUICK_HORIZON and horizon * len(candidates) <= _QUICK_STEPS
 
 
 async def _within(threads: Executor, work: Callable[..., _T], *arguments: object) -> _T:

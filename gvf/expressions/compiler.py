@@ -117,6 +117,8 @@ class Compiler:
             ):
                 if self._scope.previous is None:
                     raise ExpressionError("`prev` exists only in `cumulant`, `gamma` and `terminal`")
+                if name in self._scope.extras and name not in self._scope.previous:
+                    raise ExpressionError(f"`prev` has only the signals, and {shown(name)} is not one")
                 return self._signal(name, self._scope.previous)
             case (
                 ast.Attribute(value=ast.Name(id="action"), attr=name)

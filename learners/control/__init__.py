@@ -17,6 +17,7 @@ A search finds whatever flatters it, so there are three guards.
     search      finds the plan with the least of an objective, and knows nothing else
     moves       how a search draws and edits plans of discrete or continuous actions
     world       a `World` on the horde's model
+    misses      the errors that its paths bear
     constants   every number that can be tuned
 
 ## Sources

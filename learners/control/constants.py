@@ -44,8 +44,8 @@ TAIL = 0.1
 """The share of paths from which the chance of a failure is extrapolated. None in 256 does not show a chance of 0."""
 DEPTH_OF_AN_END = 10.0
 """In usual sizes of a margin, for each step from a termination on. With little, a fall would end a failure cheaply."""
-FASTEST_PACE = 3
-"""Bounds the steps of errors that are prepared for each step of a plan, and so the time of that."""
+MOST_PACED_STEPS = 2048
+"""Bounds the steps of errors that are prepared for a plan at speed, and so the time of that."""
 MOST_NUMBERS = 2**20
 """Bounds the values of paths that are held at once, and so the memory."""
 ROWS_FOR_UNITS = 256
@@ -64,7 +64,9 @@ LEAST_CAUTION = 0.5
 AT_ONCE = 4
 """Candidates that are proved together, in little more time than one. A safety filter has time for few rounds."""
 SHALLOWEST = 2
-"""Where nothing is safe, so many plans are compared on fresh paths. Rough ones can put them in the wrong order."""
+SAFEST = 20
+"""Where nothing has been proved safe, so many of the plans that fail least deeply, and of those that seemed safe, are
+compared on fresh paths. Rough ones can put them in the wrong order, and a thousand would take seconds."""
 CAREFUL_ROUNDS = (0, 2, 2, 2)
 HABITS = 8
 """Where the best plans are in doubt: the rounds that are searched with the doubt of each, which is slow, and the real

@@ -88,7 +88,8 @@ def _prove_among(proofs: "_Proofs", plans: Floats, numbers: Indices, rough: Scor
         return True
     # Rough paths can put plans in the wrong order, so none is called infeasible on their word alone.
     shallowest = numbers[ranked(np.column_stack([np.isnan(rough.cost), rough.depth, shortfall, rough.cost])[numbers])]
-    found = proofs.add(plans, np.union1d(hopeful, shallowest[: constants.SHALLOWEST]))
+    safest = hopeful[np.argsort(-safety, kind="stable")]
+    found = proofs.add(plans, np.union1d(safest[: constants.SAFEST], shallowest[: constants.SHALLOWEST]))
     return proofs.is_settled() or not all(proof.is_open for proof in found)
 
 
@@ -152,12 +153,19 @@ class _Hunt:
         return finalists
 
     def prove_dearer(self, proofs: "_Proofs") -> None:
-        """A flag or a termination has no margin to widen. But where thrift is risky, the dearer plans are safer."""
+        """A flag or a termination has no margin to widen. But where thrift is risky, the dearer plans are safer.
+
+        The first that is safe may be far dearer than it need be, so it is also blended with the cheapest.
+        """
         keys = self._keys(Scores.joined(self._scores), 1.0)
         order = ranked(keys)[: np.count_nonzero(~keys[:, :-1].any(1))]
         if len(order):
             ranks = np.unique(np.geomspace(1, len(order), constants.DEARER).astype(np.int64)) - 1
             proofs.add(np.array([self.search.plans[k] for k in order[ranks]]), np.arange(len(ranks)))
+        if proofs.is_settled():
+            shares = np.geomspace(1 / constants.DEARER**2, 1, constants.DEARER, endpoint=False)[:, None, None]
+            between = self.search.moves.blended(self.search.best, proofs.decision(False).plan, shares)
+            proofs.add(between, np.arange(len(between)))
 
     def seems_safe(self) -> bool:
         return bool((_shortfall(Scores.joined(self._scores), self._risk, 1.0) == 0).any())

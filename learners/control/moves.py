@@ -9,6 +9,8 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.states import Mask
 from gvf.learners.model.tried import Levels, Region, Tried
 
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 class Edits(NamedTuple):
     """Each changes a stretch of a plan, or trades between that and a second one, such as to heat earlier."""
@@ -48,8 +50,8 @@ class DiscreteMoves(NamedTuple):
         return np.where(is_changed.any(0)[:, None], edited[is_changed.argmax(0), np.arange(len(plan))], onto)
 
     def blended(self, plan: Floats, other: Floats, shares: Floats) -> Floats:
-        """`shares` is [plans, steps, 1]: how much of the other each takes."""
-        return np.where(shares > 0.5, other, plan)
+        """`shares` is [plans, steps, 1]: how much of the other each takes, in steps that are evenly spread."""
+        return np.where(shares > (np.arange(len(plan))[:, None] * _GOLDEN + 0.5) % 1, other, plan)
 
     def nearest(self, plans: Floats) -> Floats:
         return np.where(self.levels.is_outside(plans)[..., None], self.levels.positions[0], plans)

@@ -30,8 +30,8 @@ class Question(NamedTuple):
             return journey
         with np.errstate(all="ignore"):
             world, tried = ModelWorld(journey, self.goal, self.risk), journey.tried
+            tried = tried.within(*self.ranges.T) if isinstance(tried, Region) else tried
             if self.candidates is not None:
                 return best_candidate(world, tried, self.candidates, self.risk)
-            tried = tried.within(*self.ranges.T) if isinstance(tried, Region) else tried
             # With one seed for every state, a search that puts something off would do so at every step.
             return best_plan(world, tried, len(self.told), self.risk, zlib.crc32(journey.origin.states.tobytes()))

@@ -20,7 +20,7 @@ def ranked(keys: Floats) -> Indices:
 
 class Search:
     def __init__(self, objective: Objective, tried: Tried, steps: int, rng: np.random.Generator) -> None:
-        self._objective, self._moves, self._steps, self._rng = objective, moves_in(tried), steps, rng
+        self._objective, self.moves, self._steps, self._rng = objective, moves_in(tried), steps, rng
         self.plans: list[Floats] = []
         """All that the objective was given, in that order."""
         self._keys: list[Floats] = []
@@ -32,14 +32,14 @@ class Search:
 
     def start_from(self, plans: Floats) -> None:
         """These, and plans that hold one action throughout."""
-        steady = self._moves.steady(self._rng)[:, None].repeat(self._steps, axis=1)
-        self._score(np.concatenate([self._moves.nearest(plans), steady]) if len(plans) else steady)
+        steady = self.moves.steady(self._rng)[:, None].repeat(self._steps, axis=1)
+        self._score(np.concatenate([self.moves.nearest(plans), steady]) if len(plans) else steady)
 
     def explore(self) -> None:
         starts = np.unique(np.arange(constants.BLOCKS) * self._steps // constants.BLOCKS)
         lengths, elites = np.diff(starts, append=self._steps), None
         for _ in range(constants.COARSE_ROUNDS):
-            self._score(self._moves.drawn(elites, len(starts), self._rng).repeat(lengths, axis=1))
+            self._score(self.moves.drawn(elites, len(starts), self._rng).repeat(lengths, axis=1))
             elites = np.array([self.plans[k][starts] for k in self._ranked()[: constants.ELITES]])
 
     def refine(self, rounds: int) -> None:
@@ -47,7 +47,7 @@ class Search:
         for _ in range(rounds):
             best, known = self._ranked()[0], len(self.plans)
             plan = self.plans[best]
-            edited = self._moves.edited(plan, self._edits(), self._rng)
+            edited = self.moves.edited(plan, self._edits(), self._rng)
             self._score(edited, *merged)
             order, edits = self._ranked().tolist(), {one.tobytes() for one in edited}
             better = (self.plans[k] for k in order[: order.index(best)] if k >= known)
@@ -55,7 +55,7 @@ class Search:
             # The gains are carried over to the plan that is now the best, which may be a merger of the round before.
             lead = self.plans[order[0]]
             counts = sorted({min(count, len(gains)) for count in constants.MERGED} - {0})
-            merged = [self._moves.merged(plan, gains[:count], lead)[None] for count in counts]
+            merged = [self.moves.merged(plan, gains[:count], lead)[None] for count in counts]
         self._score(self.best[None], *merged)
 
     def approach(self, other: Floats) -> None:
@@ -63,7 +63,7 @@ class Search:
         lengths = np.unique(np.geomspace(1, self._steps, constants.BLENDED_LENGTHS).round())
         is_early = np.arange(self._steps)[:, None] < lengths[:, None, None]
         shares = np.concatenate([np.where(is_early, *pair) for pair in constants.BLENDS])
-        self._score(self._moves.blended(self.best, other, shares))
+        self._score(self.moves.blended(self.best, other, shares))
 
     def rank_by(self, keys: Floats) -> None:
         """The objective has changed, and these are its keys for all the plans so far."""

@@ -12,6 +12,7 @@ from gvf.learners.model import constants
 from gvf.learners.model.lags.constants import SHORT_PAST
 from gvf.learners.model.lags.pace import Pace, pace_of
 from gvf.learners.model.lags.rivals import best_rivals
+from gvf.learners.model.lags.scales import Scales, scales_of
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.roll import replay_unseen
 from gvf.learners.model.simulator import Simulator
@@ -41,6 +42,7 @@ class Bands(NamedTuple):
     bare_until: int
     """A rival that looks at the present alone, and the length of past below which it does better."""
     pace: Pace | None
+    scales: Scales
 
     def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
         """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
@@ -88,6 +90,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
+    unpaced = np.flatnonzero(is_served & ~regression.problem.drives.is_still)
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
         errors=kept,
@@ -99,6 +102,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         bare=replace(held_out.lags, regression=bare),
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
         pace=pace,
+        scales=scales_of(regression, unpaced, held_out.predicts),
     )
 
 

@@ -184,6 +184,11 @@ LEAST_TO_CHOOSE = 128
 """With fewer rows the plainest structure stands, since luck would choose among the others."""
 CLEAR_GAIN = 0.05
 """What a richer structure must gain, or luck would often choose it."""
+FEEDBACK_GAIN = 0.5
+"""What the ensemble must gain in replays under a controller, where it predicts single steps clearly worse. It can
+replay better just by knowing the controller's habits, and is then far off under any other plan."""
+SINGLE_STEPS = 2048
+"""Bounds the steps on which that is found, and so the time."""
 MEMORY_GAIN = 2 * CLEAR_GAIN
 """With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 
@@ -248,6 +253,9 @@ HARMLESS_SHIFT = 0.02
 """This share of the predicted steps counts as noise, or on a noiseless plant any trifle would raise the alarm."""
 LARGEST_REVIEWED_ERROR = 6.0
 """In usual errors. One glitch and its return must not raise the alarm."""
+CHANCE_SIZE = 1.0
+"""Over the root of their count, the share by which errors' mean size is often too large. A choice would else be more
+timid whenever it is."""
 ALARM = 4.5
 LARGEST_SIZE = 2.0
 """The z that raises it, and the errors' mean size over the largest of any earlier stretch. With less, a plant that has
@@ -293,7 +301,8 @@ STRAY_ACTIONS = 4
 WIDEST_GAP = 0.15
 """A search does not go into a gap wider than this share of an action's range, such as that between shut and open."""
 TRIED_GRID = 64
-"""The lines of that grid in an action's unit. With fewer, it would reach well beyond what was tried."""
+"""A candidate counts as tried up to the next of so many lines in an action's unit. With fewer, that would reach well
+beyond what was tried."""
 FACES_IN_A_QUARTER = 63
 """With fewer, a long thin band of actions would be taken for a much wider one."""
 MOST_FACES = 256

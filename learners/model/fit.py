@@ -66,7 +66,7 @@ class Fitted(NamedTuple):
     """Those of the monitor and of each client, and the windows that answers recall."""
     bands: Bands | None = None
     tried: Tried | None = None
-    """These two are there where there are plans to simulate."""
+    """Only a model that simulates plans has these two."""
     window: int = 0
     """For how many rows the plant has been about as it is now, or 0 if it has not been seen to change."""
 

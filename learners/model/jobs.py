@@ -5,7 +5,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 import gvf.learners.compiling.compilers  # noqa: F401 (a fork takes its lock after ours, since a fit may need that one)
@@ -60,12 +60,24 @@ if hasattr(os, "register_at_fork"):
 
 def safe_point() -> None:
     """For the work to call often, while it holds no lock. Here it ends if it is unwanted, and waits for a fork."""
+    if pause := getattr(_local, "pause", None):
+        pause()
     if unwanted := getattr(_local, "unwanted", None):
         if unwanted.is_set():
             raise _Unwanted
         if _gate.forks:
             _gate.__exit__()
             _gate.__enter__()
+
+
+@contextlib.contextmanager
+def pausing(pause: Callable[[], None]) -> Iterator[None]:
+    """Has this thread call `pause` at each safe point. It may wait there, or end the work by raising."""
+    _local.pause = pause
+    try:
+        yield
+    finally:
+        _local.pause = None
 
 
 class Job(Generic[_Result]):

@@ -62,6 +62,8 @@ class Journey(NamedTuple):
     faults: Floats
     """By value: the doubt of an answer that relies on its latest reading, or 0."""
     of_stream: float
+    latest_errors: Floats
+    """As a `Review` has them."""
     told: Floats
     """[steps, values], and NaN for all that is not known ahead."""
     columns: Indices

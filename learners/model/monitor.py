@@ -63,6 +63,8 @@ class Review(NamedTuple):
     verdict: int
     is_stranger: bool
     traits: Floats
+    latest_errors: Floats
+    """By value: the least that their mean size can be, allowing for chance, or 0."""
 
 
 def declare(layout: StateLayout) -> Declarations:
@@ -168,8 +170,9 @@ class Monitor:
         """`recent` has the stream's latest steps, whose states are given its traits."""
         is_stranger = self.has_traits and who not in self._known
         traits = self._known.get(who, np.zeros(constants.TRAITS))
+        latest = np.zeros(self._spec.layout.values)
         if recent is None:
-            return Review(UNJUDGED, is_stranger, traits)
+            return Review(UNJUDGED, is_stranger, traits, latest)
         recent.states[:, recent.layout.traits] = traits
         watched = self._watched
         columns = watched["column"]
@@ -177,7 +180,7 @@ class Monitor:
         rows = recent.usable[-constants.REVIEWED_STEPS :]
         rows = rows[(recent.ages[rows] >= watched["least_age"].max(initial=0)) & np.isfinite(steps[rows]).all(1)]
         if not self.is_watching or len(rows) < constants.LEAST_REVIEWED:
-            return Review(UNJUDGED, is_stranger, traits)
+            return Review(UNJUDGED, is_stranger, traits, latest)
 
         with np.errstate(all="ignore"):
             if is_stranger:
@@ -188,7 +191,9 @@ class Monitor:
                 t, sizes = _test(watched, errors[-span:], predicted[-span:], told[-span:])
                 z = np.abs(t - watched["mean"][:, k]) * watched["precision"][:, k]
                 is_unlike |= bool((z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any())
-        return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits)
+            size = np.minimum(np.abs(errors), watched["largest_error"]).mean(0)
+            latest[columns] = size / (1 + constants.CHANCE_SIZE / np.sqrt(len(errors)))
+        return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits, latest)
 
     def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:
         tape = Tape.of(self._spec, self._channels, recent)

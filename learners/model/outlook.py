@@ -75,7 +75,8 @@ class Outlook(NamedTuple):
             return lacking
         with np.errstate(all="ignore"):
             recent = recent_experience(layout, self.past, simulator.times[0], self.state)
-            of_stream = self._doubt_of_stream(fitted.monitor.review(self.who, recent), recent, bands)
+            review = fitted.monitor.review(self.who, recent)
+            of_stream = self._doubt_of_stream(review, recent, bands)
             if recent.ages[-1] < bands.bare_until:
                 simulator = replace(simulator, lags=bands.bare)
             origin = simulator.origins(np.array([len(recent.states) - 1]), recent)
@@ -89,6 +90,7 @@ class Outlook(NamedTuple):
             origin._replace(states=np.where(np.isfinite(origin.states), origin.states, centres)),
             np.where(is_missing, doubts.MISSING_READING, faults),
             of_stream or self._naming(doubts.EFFECT_UNKNOWN, layout.is_told & ~simulator.predicts),
+            review.latest_errors,
             told,
             columns,
         )

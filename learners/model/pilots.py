@@ -45,7 +45,12 @@ def one_step(pilot: Ensemble, seed: int) -> OneStep:
 
 
 def replay_errors(
-    pilot: Simulator, data: Experience, starts: Indices, seed: int, enough: float = constants.GOOD_ENOUGH
+    pilot: Simulator,
+    data: Experience,
+    starts: Indices,
+    seed: int,
+    enough: float = constants.GOOD_ENOUGH,
+    most_steps: int = constants.HORIZONS[-1],
 ) -> Floats:
     """Runs the logged actions through a pilot from these rows, and compares its readings with those that followed.
 
@@ -53,7 +58,7 @@ def replay_errors(
     """
     outputs = pilot.ensemble.training.outputs
     periods = data.layout.periods[outputs]
-    longest = min(constants.HORIZONS[-1], len(data.usable) // constants.ROWS_PER_REPLAYED_STEP)
+    longest = min(most_steps, len(data.usable) // constants.ROWS_PER_REPLAYED_STEP)
     stretches = data.stretches(starts, longest)
     is_going = stretches >= 0
     steps = int(np.count_nonzero(is_going.sum(1) >= constants.LEAST_GOING * len(starts)))

@@ -91,6 +91,14 @@ def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed:
     needed = np.where(structure.memory, 0.0, constants.MEMORY_GAIN)
     needed[spec.is_simulated[training.outputs]] = -constants.CLEAR_GAIN
 
+    if regression.is_under_feedback:
+        some = rows[:: 1 + len(rows) // constants.SINGLE_STEPS]
+        theirs, ours = (
+            replay_errors(Simulator(spec, pilot, Lags(regression, one)), data, some, seed, constants.CLOSE_ENOUGH, 1)
+            for one in (none, problem.may_serve)
+        )
+        needed[ours < theirs - constants.CLEAR_GAIN] = -constants.FEEDBACK_GAIN
+
     def scores(lagged: Mask) -> Floats:
         simulator = Simulator(spec, pilot, Lags(regression, lagged))
         return np.asarray(replay_errors(simulator, data, starts, seed, constants.CLOSE_ENOUGH) + needed * lagged)

@@ -65,7 +65,10 @@ class Region(NamedTuple):
 
     def within(self, low: Floats, high: Floats) -> "Region":
         """A declared range holds for a choice, even where actions were taken beyond it."""
-        return self._replace(low=self.low.clip(low, high), high=self.high.clip(low, high))
+        scales, bounds = self.normals.diagonal(), self.bounds.copy()
+        low, high = self.low.clip(low, high), self.high.clip(low, high)
+        bounds[: 2 * len(low)] = np.concatenate([high * scales, -low * scales])
+        return self._replace(low=low, high=high, bounds=bounds, centre=self.centre.clip(low, high))
 
 
 Tried = Levels | Region

@@ -100,6 +100,7 @@ def test_any_question_gets_an_answer_or_a_refusal(target):
             assert status < 500, target.log
 
         exchange()
+    target.http.delete("/v1/hordes/room").raise_for_status()
     assert statuses >= {200, 422}
 
 

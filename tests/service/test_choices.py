@@ -176,7 +176,7 @@ def held(tmp_path, saved, monkeypatch):
     answer, answers, choose = Choice.answer, Simulation.answers, ControlPlane.choose
 
     def slow_answer(choice):
-        if len((result := answer(choice))["plan"]) != FILTER["horizon"]:
+        if len((result := answer(choice))["plan"]) > FILTER["horizon"]:
             held.begun.append(choice)
             held.may_end.wait(60)
         return result

@@ -10,6 +10,8 @@ from gvf.learners.control.decision import Decision
 from gvf.learners.scoring import doubts
 
 _NO_PACE = "This stream's clock has not yet shown how many steps the horizon is; send another reading."
+# Past any of these, candidates can take long enough to make a safety filter that queues behind them miss many ticks.
+_QUICK_LENGTH, _QUICK_STEPS, _QUICK_RISK = 100, 2000, 0.01
 
 
 class Choice:
@@ -18,7 +20,15 @@ class Choice:
     def __init__(self, origin: Origin, request: Mapping[str, Any]) -> None:
         self._origin = origin
         self._question = read_choice(request, origin.compiled, origin.future, origin.pace)
-        self.is_search = request.get("candidates") is None
+
+    @property
+    def is_quick(self) -> bool:
+        if (question := self._question) is None:
+            return True
+        if question.candidates is None or question.risk < _QUICK_RISK:
+            return False
+        count, horizon, _ = question.candidates.shape
+        return max(count, horizon) <= _QUICK_LENGTH and count * horizon <= _QUICK_STEPS
 
     def answer(self) -> dict[str, Any]:
         """This is the slow part, and may wait for a fit."""

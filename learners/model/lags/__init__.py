@@ -18,6 +18,7 @@ would change a step.
     refinement   fits the winner to errors over many steps
     doubt        draws other weights that fit as well
     pace         how fast a driven output's errors grow
+    scales       where any other is noisier than usual
     overlap      finds where an action was never taken
     served       the result, as a simulator uses it
 """

@@ -41,7 +41,8 @@ DELAY_SIGNIFICANCE = 5.0
 # Drives.
 
 FOLLOWS = 0.2
-"""A reading follows the actions if they and its own value leave less than this share of its steps' variance."""
+"""A reading settles where the actions put it if they and its own value leave less than this share of what they leave
+alone."""
 NEAR_REST = 0.25
 LEAST_RESTING = 0.02
 """A drive must have been within so many deviations of 0 for this share of the steps. What rest does would otherwise be
@@ -64,6 +65,16 @@ PACE_STEPS = 8
 PACE_ROUNDS = 3
 LEAST_PACE = 0.02
 """The rounds of its reweighting, and the least error that a row is expected to have, or a few would decide."""
+
+# Scales of the noise.
+
+SCALES = 2
+"""Bounds those of a reading. Noise that grows with one cause and with another needs both."""
+SCALE_BINS = 16
+ROWS_PER_SCALE_BIN = 32
+"""With fewer bins, a noisy extreme would be averaged away. With fewer rows, a bin's size would be mostly chance."""
+SCALE_SIGNIFICANCE = 5.0
+"""In standard errors. With less, the best of many causes would often pass by chance."""
 
 # The rivals.
 

@@ -57,7 +57,7 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
             if regression.is_driven[output]:
                 terms = needed = _beside_driven(natures)
             else:
-                terms = np.arange(len(priors))
+                terms = np.flatnonzero(~_is_idle(block, k, problem)) if is_excited else np.arange(len(priors))
                 needed = _needed(block, k, regression, bends[0, k] > 0) if is_excited else terms
             rows = constants.BENT_EVIDENCE if bends[0, k] > constants.CLEAR_BEND * sigma else constants.MOST_EVIDENCE
             known = terms[terms < seen]
@@ -111,11 +111,6 @@ def _needed(block: Block, k: int, regression: Regression, is_bent: bool) -> Indi
         is_needed &= (library.natures["sort"][: library.seen] == LINEAR) | ~is_of_readings
     if _is_left_alone(block, k, own):
         is_needed &= ((factors == ONE) | (channels == own)).all(1)
-    problem = regression.problem
-    for known_ahead in np.flatnonzero(problem.channels["column"] >= problem.training.data.layout.width):
-        reads = ((factors != ONE) & (channels == known_ahead)).any(1)
-        if problem.channels["role"][known_ahead] == TOLD and _adds_nothing(block, k, reads):
-            is_needed &= ~reads
     return np.flatnonzero(is_needed)
 
 
@@ -141,6 +136,23 @@ def _is_left_alone(block: Block, k: int, own: int) -> bool:
     explained = decomposed(sums[np.ix_(order, order)], len(order) - 1)[:, -1] ** 2
     left = (sums[order[-1], order[-1]] - explained.sum()) / max(sums[0, 0] - len(order), 1)
     return _is_by_chance(explained[is_own.sum() :], left)
+
+
+def _is_idle(block: Block, k: int, problem: Problem) -> Mask:
+    """By term: whether it reads a signal that is known ahead and adds nothing to the output k, such as a price.
+
+    Its plain term is kept, since its effect may only have been too small to show in the range that was seen.
+    """
+    library, channels = block.library, problem.channels
+    factors, natures = library.terms.view(np.int64).reshape(-1, 3), library.natures
+    is_idle = np.zeros(len(factors), np.bool_)
+    for channel in np.flatnonzero(
+        (channels["column"] >= problem.training.data.layout.width) & (channels["role"] == TOLD)
+    ):
+        reads = ((factors != ONE) & (library.factors["channel"][factors] == channel)).any(1)
+        if _adds_nothing(block, k, reads[: library.seen]):
+            is_idle |= reads
+    return is_idle & ((natures["sort"] != LINEAR) | (natures["lag"] > 0))
 
 
 def _adds_nothing(block: Block, k: int, is_tested: Mask) -> bool:

@@ -25,21 +25,24 @@ class Drives(NamedTuple):
     """For the channel of each drive, its value at rest."""
     readings: Indices
     """The other channels on which their effects may depend."""
+    is_still: Mask
     is_driven: Mask
-    """By output."""
+    """By output: whether it stands still at rest, and whether linear terms also fail to say that."""
 
 
 def drives_of(z: Floats, steps: Floats, channels: Records, actions: Indices, moved: Records) -> Drives:
     """From [rows, channels] and [rows, outputs]. `actions` are the channels of continuous actions.
 
-    A drive is an action, or a reading that follows the actions alone, which has been seen at about 0.
+    A drive is an action, or a reading that settles where the actions put it, which has been seen at about 0.
     """
     ones, rests = np.ones((len(z), 1)), -channels["centre"] * channels["scale"]
-    is_driven, may_drive = np.zeros(steps.shape[1], np.bool_), np.isin(np.arange(len(channels)), actions)
+    ratios, may_drive = np.full(steps.shape[1], np.inf), np.isin(np.arange(len(channels)), actions)
     for one in moved if len(actions) else ():
-        own = steps[:, [one.output]]
-        may_drive[one.channel] = _left(np.hstack([ones, z[:, [*actions, one.channel]]]), own)[0] < (
-            constants.FOLLOWS * _left(ones, own)[0]
+        own, by_actions = steps[:, [one.output]], np.hstack([ones, z[:, actions]])
+        # A distance follows its speed too, but does not settle, so its own value tells nothing.
+        otherwise = _left(by_actions, own)[0]
+        may_drive[one.channel] = (
+            _left(np.hstack([by_actions, z[:, [one.channel]]]), own)[0] < constants.FOLLOWS * otherwise
         )
     drives = np.flatnonzero(may_drive & ((np.abs(z - rests) < constants.NEAR_REST).mean(0) > constants.LEAST_RESTING))
     readings = np.flatnonzero((channels["role"] <= TOLD) & ~may_drive)
@@ -49,8 +52,13 @@ def drives_of(z: Floats, steps: Floats, channels: Records, actions: Indices, mov
         plain = np.hstack([ones, z[:, readings]])
         driven = np.hstack([plain * (z[:, [k]] - rests[k]) for k in drives])
         own, otherwise = steps[:, outputs], np.hstack([plain, z[:, may_drive]])
-        is_driven[outputs] = _left(driven, own) < constants.DRIVEN_GAIN * _left(otherwise, own)
-    return Drives({k: rests[k] for k in drives.tolist()}, readings, is_driven)
+        ratios[outputs] = _left(driven, own) / _left(otherwise, own)
+    return Drives(
+        {k: rests[k] for k in drives.tolist()},
+        readings,
+        ratios < 1 / constants.DRIVEN_GAIN,
+        ratios < constants.DRIVEN_GAIN,
+    )
 
 
 def _left(terms: Floats, targets: Floats) -> Floats:

@@ -23,6 +23,8 @@ class Pace(NamedTuple):
     """Columns of a state."""
     weights: Floats
     """[1 + drives, values]."""
+    fastest: float = 1.0
+    """Of any value, in the data."""
 
     def at(self, drives: Floats) -> Floats:
         """[..., values], from [..., drives]."""
@@ -46,7 +48,7 @@ class Pace(NamedTuple):
 def pace_of(regression: Regression, is_served: Mask) -> Pace | None:
     """None if no driven output is served. The pace of any other is 1."""
     problem, steps = regression.problem, constants.PACE_STEPS
-    if not len(outputs := np.flatnonzero(problem.drives.is_driven & is_served)):
+    if not len(outputs := np.flatnonzero(problem.drives.is_still & is_served)):
         return None
     data, drives = problem.training.data, problem.channels["column"][list(problem.drives.rests)]
     count = len(problem.places) // steps
@@ -60,8 +62,7 @@ def pace_of(regression: Regression, is_served: Mask) -> Pace | None:
         if mean := causes.mean(0) @ weights:
             by_value[:, problem.training.outputs[output]] = weights / mean
     # A derived value keeps up with the quickest of its readings.
-    is_read = data.layout.sources
-    return Pace(drives, np.where(is_read, by_value[:, None, : is_read.shape[1]], 0.0).max(2))
+    return Pace(drives, np.where(data.layout.sources, by_value[:, None], 0.0).max(2), float((causes @ by_value).max()))
 
 
 def _sizes(causes: Floats, errors: Floats) -> Floats:

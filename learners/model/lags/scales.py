@@ -1,0 +1,74 @@
+"""Finds where a reading is noisier than usual, such as a level while its pump runs hard. A search heads for just such
+corners, and errors from the whole log would understate its risk there.
+
+    |ε| ≈ usual · s₁(c₁) · s₂(c₂)        each s is straight between knots, and each cause c is a value or an action
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gvf.learners.kernel import Floats, Indices
+from gvf.learners.model.lags import constants
+from gvf.learners.model.lags.rivals import Regression
+from gvf.learners.model.states import Mask
+
+
+class Scale(NamedTuple):
+    value: int
+    cause: int
+    """A value before the step, or after all of those a number of the action."""
+    knots: Floats
+    sizes: Floats
+    """Their mean square over the data is 1."""
+
+
+class Scales(NamedTuple):
+    usual: Floats
+    """By value: the mean size of a step's error, or infinite where that is not known."""
+    scales: list[Scale]
+
+
+def scales_of(regression: Regression, outputs: Indices, is_followed: Mask) -> Scales:
+    """`is_followed` says of each value whether it is known along a plan."""
+    problem = regression.problem
+    training, data = problem.training, problem.training.data
+    stride = 1 + len(problem.places) // constants.ROWS_FOR_INPUTS
+    rows, values = data.order[problem.places[::stride]], data.layout.values
+    table = np.nan_to_num(np.hstack([data.states[rows, :values], data.actions[rows]]))
+    causes = np.flatnonzero(np.append(training.inputs & is_followed, np.ones(data.layout.action_size, np.bool_)))
+    bins = {cause: _binned(table[:, cause]) for cause in causes.tolist()}
+    found = Scales(np.full(values, np.inf), [])
+    for output in outputs:
+        value, errors = int(training.outputs[output]), np.abs(regression.residuals[::stride, output])
+        errors = np.minimum(errors, np.quantile(errors, 1 - constants.MOST_WILD))
+        found.usual[value] = max(
+            errors.mean(), constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
+        )
+        for _ in range(constants.SCALES if errors.any() else 0):
+            significance, cause = max((_significance(errors, own), cause) for cause, own in bins.items())
+            if not significance > constants.SCALE_SIGNIFICANCE:
+                break
+            sizes = _means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
+            sizes /= np.sqrt((sizes[bins[cause]] ** 2).mean())
+            found.scales.append(Scale(value, cause, _means(table[:, cause], bins[cause]), sizes))
+            errors = errors / sizes[bins[cause]]
+    return found
+
+
+def _binned(cause: Floats) -> Indices:
+    count = int(np.clip(len(cause) // constants.ROWS_PER_SCALE_BIN, 1, constants.SCALE_BINS))
+    edges = np.quantile(cause, np.arange(1, count) / count)
+    # A value that is often held, such as a discrete action, gets a bin of its own.
+    edges = np.unique(np.append(edges, np.nextafter(edges[1:][np.diff(edges) == 0], -np.inf)))
+    return np.unique(edges.searchsorted(cause), return_inverse=True)[1]
+
+
+def _means(series: Floats, bins: Indices) -> Floats:
+    return np.bincount(bins, series) / np.bincount(bins)
+
+
+def _significance(errors: Floats, bins: Indices) -> float:
+    """In standard errors: how much more the bins differ than they would by chance."""
+    explained = len(errors) * _means(errors, bins)[bins].var() / errors.var()
+    return float(np.nan_to_num((explained - bins.max()) / np.sqrt(2 * max(bins.max(), 1))))
