@@ -283,7 +283,7 @@ class Model:
         recent = None
         if self._monitor.is_watching and watch.rows > constants.LEAST_REVIEWED:
             recent = recent_experience(self.spec.layout, past.in_order(history["past"], watch), schedule.stored)
-        watch.verdict, watch.is_stranger, watch.traits = self._monitor.review(watch.who, recent)
+        watch.verdict, watch.is_stranger, watch.traits, _ = self._monitor.review(watch.who, recent)
         watch.fit = schedule.fits
         watch.next_review = watch.rows + min(max(watch.rows, constants.LEAST_REVIEWED + 1), constants.REVIEW_EVERY)
 
