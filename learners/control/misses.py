@@ -19,7 +19,7 @@ from gvf.learners.model.journey import Journey
 class Misses:
     def __init__(self, journey: Journey) -> None:
         bands, self._layout = journey.bands, journey.simulator.spec.layout
-        self._reads = self._layout.sources[journey.columns].any(0)
+        self._reads = np.asarray(self._layout.sources[journey.columns].any(0))
         self._pace = bands.pace if bands.pace and bands.pace.weights[1:, journey.columns].any() else None
         self._scales = [scale for scale in bands.scales.scales if self._reads[scale.value]]
         needed = np.array([*(self._pace.drives if self._pace else ()), *(one.cause for one in self._scales)], np.int64)

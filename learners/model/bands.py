@@ -90,7 +90,6 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
-    unpaced = np.flatnonzero(is_served & ~regression.problem.drives.is_still)
     return Bands(
         reach=np.sqrt(np.maximum(reach, 0.0)),
         errors=kept,
@@ -102,7 +101,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         bare=replace(held_out.lags, regression=bare),
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
         pace=pace,
-        scales=scales_of(regression, unpaced, held_out.predicts),
+        scales=scales_of(regression, is_served, held_out.predicts),
     )
 
 

@@ -113,6 +113,19 @@ def test_a_log_with_no_variety_gives_no_good_plan_that_is_truly_risky(seed):
     assert horde.choose(**THRIFT, candidates=[[0.48] * 10])["trust"] != "good"
 
 
+def test_a_candidate_beyond_the_declared_range_is_not_trusted_though_the_log_went_there():
+    horde = fitted(tank(varied)[0], actions={"pump": {"range": [0, 0.7]}})
+    asked = {"minimize": "-level", "horizon": 3}
+    assert horde.choose(**asked, candidates=[[0.9] * 3, [0.6] * 3])["index"] == 1
+    assert max(action["pump"] for action in horde.choose(**asked)["plan"]) == 0.7
+
+
+def test_a_price_that_was_never_seen_changes_only_the_cost(room):
+    horde, _ = room
+    answers = [horde.choose(**SEARCH | {"future": {"outside": [outside] * 3}}) for outside in (0.0, 6.0)]
+    assert [(answer["trust"], answer["plan"]) for answer in answers] == [("good", answers[0]["plan"])] * 2
+
+
 def test_a_termination_is_a_failure_and_saves_no_cost():
     rng, level, moves = np.random.default_rng(0), 1.0, [{"next_obs": {"level": 1.0}}]
     for pump in [*rng.random(1200).tolist(), 0.9, 0.9]:
@@ -154,6 +167,7 @@ def test_two_actions_are_not_chosen_in_a_mixture_that_was_never_tried():
         ({"keep": "y > 0"}, "keep.*y"),
         ({"keep": True}, "keep: expected a condition"),
         ({"minimize": 'prediction("q")'}, "GVF's answers cannot be simulated"),
+        ({"minimize": "action != prev.action"}, "`prev` has only the signals"),
         ({"risk": 5}, "0.05 for 5%"),
         ({"risk": 0}, "cannot show a chance as small"),
         ({"horizon": 0}, "horizon"),

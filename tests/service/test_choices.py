@@ -16,7 +16,9 @@ import gvf
 from gvf.api.app import create_app
 from gvf.engine.answering.choice import Choice
 from gvf.engine.answering.simulation import Simulation
+from gvf.learners.model.jobs import safe_point
 from gvf.service.backend import LocalBackend
+from gvf.service.choosing import Choosing
 from gvf.service.controlplane import ControlPlane
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
@@ -227,6 +229,47 @@ def test_steps_filters_and_refusals_pass_slow_calls_and_too_many_of_those_are_re
     horde.step(**COLD)
     assert horde.choose(**FILTER) == after(COLD, local)
     assert (len(held.begun), sum(call.done() for call in calls)) == (4, 1)
+
+
+class Endless:
+    """A choice that steps until it is told to end."""
+
+    def __init__(self, is_quick):
+        self.is_quick, self.steps, self.may_end, self.has_ended = is_quick, 0, threading.Event(), False
+
+    def answer(self):
+        try:
+            while not self.may_end.wait(0.001):
+                safe_point()
+                self.steps += 1
+        finally:
+            self.has_ended = True
+        return {}
+
+
+def test_a_search_gives_way_to_a_filter_and_ends_when_its_client_goes(monkeypatch):
+    monkeypatch.setattr("gvf.service.choosing._LONGEST_WAIT", 60)
+    search, quick, choosing = Endless(False), Endless(True), Choosing()
+
+    async def until(condition):
+        await asyncio.to_thread(wait_for, condition, "the choices")
+
+    async def run():
+        filtering = asyncio.create_task(choosing.answer(quick, quick))
+        searching = asyncio.create_task(choosing.answer(search, quick))
+        await until(lambda: quick.steps > 20)
+        assert search.steps == 0
+        quick.may_end.set()
+        await filtering
+        await until(lambda: search.steps > 20)
+        searching.cancel()
+        await until(lambda: search.has_ended)
+
+    try:
+        asyncio.run(run())
+    finally:
+        quick.may_end.set()
+        search.may_end.set()
 
 
 def test_a_search_is_never_begun_for_a_client_that_has_gone(held):

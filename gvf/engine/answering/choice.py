@@ -28,7 +28,7 @@ class Choice:
         if question.candidates is None or question.risk < _QUICK_RISK:
             return False
         count, horizon, _ = question.candidates.shape
-        return max(count, horizon) <= _QUICK_LENGTH and count * horizon <= _QUICK_STEPS
+        return bool(max(count, horizon) <= _QUICK_LENGTH and count * horizon <= _QUICK_STEPS)
 
     def answer(self) -> dict[str, Any]:
         """This is the slow part, and may wait for a fit."""

@@ -152,7 +152,7 @@ def _is_idle(block: Block, k: int, problem: Problem) -> Mask:
         reads = ((factors != ONE) & (library.factors["channel"][factors] == channel)).any(1)
         if _adds_nothing(block, k, reads[: library.seen]):
             is_idle |= reads
-    return is_idle & ((natures["sort"] != LINEAR) | (natures["lag"] > 0))
+    return np.asarray(is_idle & ((natures["sort"] != LINEAR) | (natures["lag"] > 0)))
 
 
 def _adds_nothing(block: Block, k: int, is_tested: Mask) -> bool:

@@ -29,8 +29,8 @@ class Scales(NamedTuple):
     scales: list[Scale]
 
 
-def scales_of(regression: Regression, outputs: Indices, is_followed: Mask) -> Scales:
-    """`is_followed` says of each value whether it is known along a plan."""
+def scales_of(regression: Regression, is_served: Mask, is_followed: Mask) -> Scales:
+    """`is_followed` says of each value whether it is known along a plan. Outputs that have a pace are left to that."""
     problem = regression.problem
     training, data = problem.training, problem.training.data
     stride = 1 + len(problem.places) // constants.ROWS_FOR_INPUTS
@@ -39,14 +39,16 @@ def scales_of(regression: Regression, outputs: Indices, is_followed: Mask) -> Sc
     causes = np.flatnonzero(np.append(training.inputs & is_followed, np.ones(data.layout.action_size, np.bool_)))
     bins = {cause: _binned(table[:, cause]) for cause in causes.tolist()}
     found = Scales(np.full(values, np.inf), [])
-    for output in outputs:
+    for output in np.flatnonzero(problem.may_serve & ~(problem.drives.is_still & is_served)):
+        # The ensemble draws its noise from like states, but seldom tells continuous actions apart by it.
+        tried = [k for k in bins if is_served[output] or (k >= values and data.layout.is_continuous)]
         value, errors = int(training.outputs[output]), np.abs(regression.residuals[::stride, output])
         errors = np.minimum(errors, np.quantile(errors, 1 - constants.MOST_WILD))
-        found.usual[value] = max(
-            errors.mean(), constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
-        )
-        for _ in range(constants.SCALES if errors.any() else 0):
-            significance, cause = max((_significance(errors, own), cause) for cause, own in bins.items())
+        if is_served[output]:
+            least = constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
+            found.usual[value] = max(errors.mean(), least)
+        for _ in range(constants.SCALES if tried and errors.any() else 0):
+            significance, cause = max((_significance(errors, bins[cause]), cause) for cause in tried)
             if not significance > constants.SCALE_SIGNIFICANCE:
                 break
             sizes = _means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
