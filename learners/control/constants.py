@@ -67,6 +67,8 @@ SHALLOWEST = 2
 SAFEST = 20
 """Where nothing has been proved safe, so many of the plans that fail least deeply, and of those that seemed safe, are
 compared on fresh paths. Rough ones can put them in the wrong order, and a thousand would take seconds."""
+MUCH_SHALLOWER = 0.5
+"""The share of a failure's depth that counts as much safer. Some plan in doubt is nearly always a little safer."""
 CAREFUL_ROUNDS = (0, 2, 2, 2)
 HABITS = 8
 """Where the best plans are in doubt: the rounds that are searched with the doubt of each, which is slow, and the real

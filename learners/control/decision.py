@@ -226,7 +226,17 @@ class _Proofs:
 
     def decision(self, is_numbered: bool) -> Decision:
         decision = self._best().decision
+        if not decision.is_feasible and not decision.doubt and self._is_outdone(decision.plan):
+            decision = decision._replace(doubt=doubts.SELDOM_TRIED)
         return decision if is_numbered else decision._replace(index=None)
+
+    def _is_outdone(self, plan: Floats) -> bool:
+        """Whether one that the data leave open would be much safer but for its doubt. Then something may be safe."""
+        rivals = [one.decision for one in self._proofs.values() if one.support == _OPEN]
+        if not rivals:
+            return False
+        own, *others = self._world.sketch(np.array([plan, *(one.plan for one in rivals)])).depth
+        return min(others) < constants.MUCH_SHALLOWER * own or any(one.is_feasible for one in rivals)
 
     def _best(self) -> _Proof:
         return min(self._proofs.values(), key=lambda proof: proof.key)

@@ -94,7 +94,7 @@ def _lagged(spec: ModelSpec, regression: Regression, structure: Structure, seed:
     if regression.is_under_feedback:
         some = rows[:: 1 + len(rows) // constants.SINGLE_STEPS]
         theirs, ours = (
-            replay_errors(Simulator(spec, pilot, Lags(regression, one)), data, some, seed, constants.CLOSE_ENOUGH, 1)
+            replay_errors(Simulator(spec, pilot, Lags(regression, one)), data, some, seed, most_steps=1)
             for one in (none, problem.may_serve)
         )
         needed[ours < theirs - constants.CLEAR_GAIN] = -constants.FEEDBACK_GAIN

@@ -98,6 +98,16 @@ def test_a_supported_plan_beats_a_cheaper_one_that_the_data_leave_open():
     assert best_candidate(world, TRIED, steady([0.7, 0.75]), 0.05).doubt == doubts.SELDOM_TRIED
 
 
+def test_it_is_not_sure_that_nothing_is_safe_while_a_plan_in_doubt_may_be():
+    class Timid(Noisy):
+        def glance(self, plans):
+            return 0.7 + plans.max((1, 2))
+
+    for found in best_plan(Timid(), TRIED, STEPS, 0.05), best_candidate(Timid(), TRIED, steady([0.2, 0.9]), 0.05):
+        assert found.plan.max() <= 0.3
+        assert (found.is_feasible, found.doubt) == (False, doubts.SELDOM_TRIED)
+
+
 @pytest.mark.parametrize("rough_noise", [0.02, 0.1, 0.16])
 @pytest.mark.parametrize("seed", range(5))
 def test_the_cheapest_safe_candidate_is_found_in_few_rounds_of_proof(rough_noise, seed):
