@@ -23,7 +23,6 @@ from gvf.spec.learners import is_least_squares
 from gvf.spec.models import GvfSpec, HordeSpec
 
 _T = TypeVar("_T")
-"""`Outlook.follow`, with the faults of the stream's latest reading filled in."""
 NOTHING = Wanted()
 # In a horde of very many streams, each remembers fewer of its transitions.
 _FINGERPRINTS_IN_ALL = 4_000_000

@@ -6,6 +6,7 @@ from typing import Any
 
 from gvf.engine.answering.choice import Choice
 from gvf.engine.engine import Engine
+from gvf.engine.intake.choices import CHOOSE_KEYS
 from gvf.engine.keeper import Keeper
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST, LEARNERS
@@ -84,7 +85,7 @@ def _choose() -> None:
     steps = [{"action": [push], "next_obs": {"x": (x := x / 2 + push)}} for push in pushes]
     engine.learn({"transitions": steps})
     request = {"minimize": "x", "horizon": 1, "candidates": [[0.5]]}
-    Choice(engine.origin(request, request.keys()), request).answer()
+    Choice(engine.origin(request, CHOOSE_KEYS), request).answer()
 
 
 @functools.cache

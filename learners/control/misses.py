@@ -35,7 +35,7 @@ class Misses:
         bands, columns = self.journey.bands, self.journey.columns
         is_among = np.arange(bands.errors.shape[1]) % (constants.PROOF_PATHS // constants.ROUGH_PATHS) == 0
         replays = np.resize(np.flatnonzero(is_among == is_rough), paths)
-        errors = bands.errors[:, :, columns][self._replayed][:, replays] * self._unrolled[:, None]
+        errors = bands.errors[np.ix_(self._replayed, replays, columns)] * self._unrolled[:, None]
         return np.asarray(errors - errors.mean(1, keepdims=True))
 
     def added_to(self, rolled: Floats, plans: Floats, errors: Floats) -> Floats:

@@ -184,13 +184,13 @@ LEAST_TO_CHOOSE = 128
 """With fewer rows the plainest structure stands, since luck would choose among the others."""
 CLEAR_GAIN = 0.05
 """What a richer structure must gain, or luck would often choose it."""
+MEMORY_GAIN = 2 * CLEAR_GAIN
+"""With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 FEEDBACK_GAIN = 0.5
 """What the ensemble must gain in replays under a controller, where it predicts single steps clearly worse. It can
 replay better just by knowing the controller's habits, and is then far off under any other plan."""
 SINGLE_STEPS = 2048
 """Bounds the steps on which that is found, and so the time."""
-MEMORY_GAIN = 2 * CLEAR_GAIN
-"""With a memory, a prediction also depends on how the stream got where it is, so that takes more."""
 
 CLOSE_ENOUGH = 0.02
 """As `GOOD_ENOUGH`, between the lag regression and the ensemble. With more, a resonance would stay with the trees."""
@@ -253,13 +253,13 @@ HARMLESS_SHIFT = 0.02
 """This share of the predicted steps counts as noise, or on a noiseless plant any trifle would raise the alarm."""
 LARGEST_REVIEWED_ERROR = 6.0
 """In usual errors. One glitch and its return must not raise the alarm."""
-CHANCE_SIZE = 1.0
-"""Over the root of their count, the share by which errors' mean size is often too large. A choice would else be more
-timid whenever it is."""
 ALARM = 4.5
 LARGEST_SIZE = 2.0
 """The z that raises it, and the errors' mean size over the largest of any earlier stretch. With less, a plant that has
 not changed would often be said to have."""
+CHANCE_SIZE = 1.0
+"""Over the root of their count, the share by which errors' mean size is often too large. A choice would else be more
+timid whenever it is."""
 
 # Plans.
 

@@ -82,11 +82,9 @@ class Journey(NamedTuple):
     def with_twins(self, plans: Floats, is_glance: bool = False) -> Iterator[Block]:
         """A glance takes the first leader alone, and no more than half of all twins."""
         leaders = constants.DOUBTED_PATHS if self.simulator.is_random else 1
-        return (
-            self.blocks(plans, 1, DRAWS // max(leaders, 2))
-            if is_glance
-            else self.blocks(plans, leaders, DRAWS // leaders)
-        )
+        if is_glance:
+            return self.blocks(plans, 1, DRAWS // max(leaders, 2))
+        return self.blocks(plans, leaders, DRAWS // leaders)
 
     def blocks(self, plans: Floats, leaders: int, twins: int = 0, seed: int = 0) -> Iterator[Block]:
         """A few plans and steps at a time. Every plan meets the same luck, and a lone leader meets no noise."""

@@ -191,8 +191,8 @@ class Monitor:
                 t, sizes = _test(watched, errors[-span:], predicted[-span:], told[-span:])
                 z = np.abs(t - watched["mean"][:, k]) * watched["precision"][:, k]
                 is_unlike |= bool((z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any())
-            size = np.minimum(np.abs(errors), watched["largest_error"]).mean(0)
-            latest[columns] = size / (1 + constants.CHANCE_SIZE / np.sqrt(len(errors)))
+                if span == constants.REVIEWED_STEPS:
+                    latest[columns] = sizes / (1 + constants.CHANCE_SIZE / np.sqrt(len(errors)))
         return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits, latest)
 
     def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:
