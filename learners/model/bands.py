@@ -85,6 +85,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
     usual = _reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
+    is_as_good = is_served | (_reach_of(np.abs(regression.residuals)) <= usual[0, regression.problem.training.outputs])
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
@@ -99,7 +100,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         bare=replace(held_out.lags, regression=bare),
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
         pace=pace,
-        scales=scales_of(regression, is_served, held_out.predicts),
+        scales=scales_of(regression, is_served, is_as_good, held_out.predicts),
     )
 
 

@@ -25,11 +25,15 @@ def risks(horde, step, state, minimize, least=-np.inf, most=np.inf, **options):
     keep = f"y > {least}" if np.isfinite(least) else f"y < {most}"
     answer = horde.choose(minimize=minimize, keep=keep, horizon=15, **options)
     assert (answer["trust"], answer["feasible"]) == ("good", True)
+    return answer["risk"], true_risk(answer, step, state, least, most)
+
+
+def true_risk(answer, step, state, least=-np.inf, most=np.inf):
     rng, state, fails = np.random.default_rng(0), state.repeat(PATHS, axis=1), False
     for (action,) in answer["plan"]:
         state = step(state, action, rng)
         fails |= (state[0] <= least) | (state[0] >= most)
-    return answer["risk"], fails.mean()
+    return fails.mean()
 
 
 def assert_honest(found):
@@ -57,6 +61,20 @@ def test_noise_that_grows_where_the_search_heads(noise):
     for seed in SEEDS:
         moves, state = logged(tank(noise), any_pumps(seed), [1.0], np.random.default_rng(seed))
         found.append(risks(fitted(moves), tank(noise), state, "-y", most=1.6))
+    assert_honest(found)
+
+
+def test_a_rough_regime_that_a_short_log_has_only_touched():
+    found, step = [], tank(lambda y, pump: 0.005 + 0.04 * (y > 1.35))
+    for seed in range(12):
+        pumps = any_pumps(seed)
+        moves, state = logged(
+            step, lambda t, y, pumps=pumps: pumps(t + 2600, y), [1.0], np.random.default_rng(seed), 400
+        )
+        answer = fitted(moves).choose(minimize="-y", keep="y < 1.6", horizon=15)
+        if answer["trust"] == "good" and answer["feasible"]:
+            found.append((answer["risk"], true_risk(answer, step, state, most=1.6)))
+    assert len(found) >= 6
     assert_honest(found)
 
 

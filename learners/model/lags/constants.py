@@ -73,6 +73,8 @@ SCALES = 2
 SCALE_BINS = 16
 ROWS_PER_SCALE_BIN = 32
 """With fewer bins, a noisy extreme would be averaged away. With fewer rows, a bin's size would be mostly chance."""
+OUTERMOST_ROWS = 8
+"""Each end has a bin of so many. A short log's few steps in a rough regime would be lost among the calm ones."""
 SCALE_SIGNIFICANCE = 5.0
 """In standard errors. With less, the best of many causes would often pass by chance."""
 

@@ -29,8 +29,12 @@ class Scales(NamedTuple):
     scales: list[Scale]
 
 
-def scales_of(regression: Regression, is_served: Mask, is_followed: Mask) -> Scales:
-    """`is_followed` says of each value whether it is known along a plan. Outputs that have a pace are left to that."""
+def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_followed: Mask) -> Scales:
+    """Outputs that have a pace are left to that.
+
+    `is_as_good` says of each output whether the regression predicts a step as well as whatever serves it, and
+    `is_followed` of each value whether it is known along a plan.
+    """
     problem = regression.problem
     training, data = problem.training, problem.training.data
     stride = 1 + len(problem.places) // constants.ROWS_FOR_INPUTS
@@ -40,27 +44,30 @@ def scales_of(regression: Regression, is_served: Mask, is_followed: Mask) -> Sca
     bins = {cause: _binned(table[:, cause]) for cause in causes.tolist()}
     found = Scales(np.full(values, np.inf), [])
     for output in np.flatnonzero(problem.may_serve & ~(problem.drives.is_still & is_served)):
-        # The ensemble draws its noise from like states, but seldom tells continuous actions apart by it.
-        tried = [k for k in bins if is_served[output] or (k >= values and data.layout.is_continuous)]
+        # Otherwise its errors in some states are no noise, but a wall or the like that the ensemble knows.
+        tried = [k for k in bins if is_as_good[output] or (k >= values and data.layout.is_continuous)]
         value, errors = int(training.outputs[output]), np.abs(regression.residuals[::stride, output])
-        errors = np.minimum(errors, np.quantile(errors, 1 - constants.MOST_WILD))
+        # A glitch must not hide a cause. The sizes take errors whole, since a rough regime may be as rare as one.
+        tamed = np.minimum(errors, np.quantile(errors, 1 - constants.MOST_WILD))
         if is_served[output]:
             least = constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
-            found.usual[value] = max(errors.mean(), least)
-        for _ in range(constants.SCALES if tried and errors.any() else 0):
-            significance, cause = max((_significance(errors, bins[cause]), cause) for cause in tried)
+            found.usual[value] = max(tamed.mean(), least)
+        for _ in range(constants.SCALES if tried and tamed.any() else 0):
+            significance, cause = max((_significance(tamed, bins[cause]), cause) for cause in tried)
             if not significance > constants.SCALE_SIGNIFICANCE:
                 break
             sizes = _means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
             sizes /= np.sqrt((sizes[bins[cause]] ** 2).mean())
             found.scales.append(Scale(value, cause, _means(table[:, cause], bins[cause]), sizes))
-            errors = errors / sizes[bins[cause]]
+            errors, tamed = errors / sizes[bins[cause]], tamed / sizes[bins[cause]]
     return found
 
 
 def _binned(cause: Floats) -> Indices:
     count = int(np.clip(len(cause) // constants.ROWS_PER_SCALE_BIN, 1, constants.SCALE_BINS))
-    edges = np.quantile(cause, np.arange(1, count) / count)
+    outermost = constants.OUTERMOST_ROWS / len(cause)
+    shares = np.append(np.arange(1, count) / count, [outermost, 1 - outermost] if count > 1 else [])
+    edges = np.quantile(cause, np.sort(shares))
     # A value that is often held, such as a discrete action, gets a bin of its own.
     edges = np.unique(np.append(edges, np.nextafter(edges[1:][np.diff(edges) == 0], -np.inf)))
     return np.unique(edges.searchsorted(cause), return_inverse=True)[1]
