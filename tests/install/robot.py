@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import socket
 import sys
 from pathlib import Path
 
@@ -48,12 +49,14 @@ async def robot():
 
 
 asyncio.run(robot())
-try:
-    gvf.connect(url, timeout=0).hordes()
-except gvf.Unavailable:
-    pass
-else:
-    sys.exit("a call outlived its deadline")
+# A real server may answer within the shortest deadline. This one never does.
+with socket.create_server(("127.0.0.1", 0)) as silent:
+    try:
+        gvf.connect(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.2).hordes()
+    except gvf.Unavailable as error:
+        assert "in time" in str(error), error
+    else:
+        sys.exit("a call outlived its deadline")
 try:
     gvf.Horde("spec.yaml")
 except ImportError as error:
