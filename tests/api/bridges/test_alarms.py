@@ -26,7 +26,7 @@ def spec_for(prefix):
 
 class Consumer:
     def __init__(self, port, topic):
-        self._messages, subscribed = queue.Queue(), queue.Queue()
+        self._messages, self._last, subscribed = queue.Queue(), None, queue.Queue()
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         client.on_subscribe = lambda *_: subscribed.put(True)
         client.on_message = lambda _, __, message: self._messages.put(message)
@@ -38,7 +38,15 @@ class Consumer:
     def next(self):
         """Its topic, its JSON, and whether it was kept for those who come late."""
         message = self._messages.get(timeout=60)
-        return message.topic, json.loads(message.payload or "null"), message.retain
+        self._last = json.loads(message.payload or "null")
+        return message.topic, self._last, message.retain
+
+    def next_change(self):
+        """A list may come twice: a bridge that starts can be sent a stale one twice, and corrects each."""
+        before = self._last
+        while (found := self.next()[1]) == before:
+            pass
+        return found
 
     def kill(self):
         self._client.disconnect()
@@ -65,14 +73,12 @@ def test_mqtt_has_each_change_and_retains_only_what_is_on(tmp_path, owned, broke
     assert lists.next()[1] == on()
 
     horde.send(pump.faulty(shift=500), stream=stream)
-    assert endings([events.next()[1]]) == endings(lists.next()[1]["alarms"]) == [(3, None)]
+    assert endings([events.next()[1]]) == endings(lists.next_change()["alarms"]) == [(3, None)]
     broker.kill()
     lists = owned(Consumer(broker.start().port, f"{topic}/on"))
     assert lists.next()[1] == on(horde.alarms()[2])
     bridge.stop()
-    while (last := lists.next()[1]) == on(horde.alarms()[2]):
-        pass
-    assert (last, bridge.process.returncode, "Traceback" in bridge.log) == (None, 0, False)
+    assert (lists.next_change(), bridge.process.returncode, "Traceback" in bridge.log) == (None, 0, False)
 
 
 def test_mqtt_follows_its_own_stream_through_changes_of_the_horde(tmp_path, owned, broker, server, client, name):  # noqa: F811
