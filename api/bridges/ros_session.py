@@ -64,15 +64,22 @@ class Session:
 
     async def _next_frame(self) -> str | bytes:
         """A pong comes after all that was sent before it, so it tells quiet topics from a link that has stalled."""
-        pinged_at = -math.inf
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_PING_SECONDS):
-                    return await self._socket.recv()
-            self.clock.run_on(pinged_at)
-            pinged_at = time.monotonic()
-            async with asyncio.timeout(_SILENCE_SECONDS):
-                await (await self._socket.ping())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PING_SECONDS):
+                return await self._socket.recv()
+        # Frames are taken meanwhile. A burst would fill the socket's queue, and the pong behind it would never be read.
+        frame, pinged_at = asyncio.create_task(self._socket.recv()), -math.inf
+        try:
+            while not frame.done():
+                self.clock.run_on(pinged_at)
+                pinged_at = time.monotonic()
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    pong = asyncio.ensure_future(await self._socket.ping())
+                    await asyncio.wait([frame, pong], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([frame], timeout=_PING_SECONDS)
+            return frame.result()
+        finally:
+            frame.cancel()
 
     async def _obey(self, message: dict[str, Any]) -> None:
         match message["op"]:

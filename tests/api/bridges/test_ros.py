@@ -2,6 +2,7 @@ import json
 import struct
 import subprocess
 import threading
+import time
 
 import foxglove
 import pytest
@@ -94,6 +95,19 @@ def test_it_outlives_bad_messages_a_looping_bag_and_a_broken_link(tmp_path, owne
     for words in ("1 unreadable message(s) so far; the last: not a valid sensor_msgs", "went back", "lets no client"):
         assert words in bridge.log
     assert "Traceback" not in bridge.log
+
+
+def test_what_queued_up_in_a_short_stall_is_learned(tmp_path, owned, server, name):
+    robot = owned(Robot(write_bag(tmp_path, 2, 60), port := free_port(), is_simulated=True))
+    with Proxy(port) as link:
+        bridge = owned(Bridge(tmp_path, "ros", f"ws://127.0.0.1:{link.port}", SPEC, server.url, name)).start()
+        robot.play(robot.recorded[:80])
+        wait_for(lambda: steps(server, name) == 9, "the first second", 60)
+        with link.frozen():
+            time.sleep(0.5)  # The bridge pings, and the pong will come behind all of these.
+            robot.play(robot.recorded[80:])
+        wait_for(lambda: steps(server, name) == 599 or link.connections > 1, "the rest", 60)
+        assert (steps(server, name), link.connections) == (599, 1), bridge.log
 
 
 def test_robots_that_come_later_get_streams_of_their_own(tmp_path, owned, server, name):
