@@ -85,7 +85,8 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
     usual = _reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
-    is_as_good = is_served | (_reach_of(np.abs(regression.residuals)) <= usual[0, regression.problem.training.outputs])
+    allowed = constants.AS_GOOD * usual[0, regression.problem.training.outputs]
+    is_as_good = is_served | (_reach_of(np.abs(regression.residuals)) <= allowed)
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))

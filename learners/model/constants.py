@@ -258,8 +258,8 @@ LARGEST_SIZE = 2.0
 """The z that raises it, and the errors' mean size over the largest of any earlier stretch. With less, a plant that has
 not changed would often be said to have."""
 CHANCE_SIZE = 1.0
-"""Over the root of their count, the share by which errors' mean size is often too large. A choice would else be more
-timid whenever it is."""
+"""Over the root of their count, the share by which errors' mean size is often off. Without it, a choice would be timid
+where a stream's latest errors happened to be large, and bold where a rare regime's happened to be small."""
 
 # Plans.
 
@@ -269,6 +269,9 @@ ROWS_PER_BAND_STEP = 8
 """Bound the stretches from which bands are measured, and their length. Longer ones would all be much the same one."""
 BAND_DRAWS = 4
 """Where paths are random, each stretch is imagined this many times, to tell their noise from the model's errors."""
+AS_GOOD = 1.25
+"""The regression's errors show where the noise is larger, unless they reach so many times further than the ensemble's.
+At 1, a rough regime would be overlooked whenever the ensemble was luckier."""
 POOR_SHARE = 1.1
 POOR_STEPS = 4
 """Errors of this many times a signal's spread, over so many steps, are worse than a constant's. At 1, or on single

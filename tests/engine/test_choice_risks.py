@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
-from tests.learners.model.plants import fitted, held
+from tests.learners.model.plants import fitted, held, model_of
 
 pytestmark = pytest.mark.long
 SEEDS, PATHS = range(4), 2000
@@ -66,16 +66,20 @@ def test_noise_that_grows_where_the_search_heads(noise):
 
 def test_a_rough_regime_that_a_short_log_has_only_touched():
     found, step = [], tank(lambda y, pump: 0.005 + 0.04 * (y > 1.35))
-    for seed in range(12):
+    for seed in range(80):
         pumps = any_pumps(seed)
         moves, state = logged(
             step, lambda t, y, pumps=pumps: pumps(t + 2600, y), [1.0], np.random.default_rng(seed), 400
         )
-        answer = fitted(moves).choose(minimize="-y", keep="y < 1.6", horizon=15)
+        horde = fitted(moves)
+        if sum(move["next_obs"]["y"] > 1.35 for move in moves) >= 30:
+            assert 0 in [scale.cause for scale in model_of(horde)._served.result().bands.scales.scales]
+        answer = horde.choose(minimize="-y", keep="y < 1.6", horizon=15)
         if answer["trust"] == "good" and answer["feasible"]:
             found.append((answer["risk"], true_risk(answer, step, state, most=1.6)))
-    assert len(found) >= 6
+    assert len(found) >= 40
     assert_honest(found)
+    assert np.mean(found, axis=0)[1] <= 0.07
 
 
 def test_a_stream_that_is_noisier_than_the_others():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
+from gvf.learners.model.constants import CHANCE_SIZE
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.states import Mask
@@ -20,7 +21,7 @@ class Scale(NamedTuple):
     """A value before the step, or after all of those a number of the action."""
     knots: Floats
     sizes: Floats
-    """Their mean square over the data is 1."""
+    """Their mean square over the data is 1, before an allowance for chance."""
 
 
 class Scales(NamedTuple):
@@ -58,7 +59,9 @@ def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_foll
                 break
             sizes = _means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
             sizes /= np.sqrt((sizes[bins[cause]] ** 2).mean())
-            found.scales.append(Scale(value, cause, _means(table[:, cause], bins[cause]), sizes))
+            # A search would head for the bin whose few rows happened to be calm.
+            allowed = sizes * (1 + CHANCE_SIZE / np.sqrt(np.bincount(bins[cause])))
+            found.scales.append(Scale(value, cause, _means(table[:, cause], bins[cause]), allowed))
             errors, tamed = errors / sizes[bins[cause]], tamed / sizes[bins[cause]]
     return found
 
