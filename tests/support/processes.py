@@ -19,6 +19,9 @@ import redis
 GVF = str(Path(sys.executable).with_name("gvf"))
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.support.preloaded"])
+_WORKER, _WORKERS = int(os.getenv("PYTEST_XDIST_WORKER", "gw0")[2:]), int(os.getenv("PYTEST_XDIST_WORKER_COUNT", "1"))
+# Below those that the system picks. Each worker has its own, and another run starts elsewhere among them.
+_PORTS = iter(range(20000 + _WORKER, 32768, _WORKERS)[os.getpid() * 97 % (6000 // _WORKERS) :])
 
 
 def require(program):
@@ -30,8 +33,11 @@ def require(program):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that the system picked could go to any other socket before the server binds it, or while that restarts."""
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    pytest.fail("no port is free")
 
 
 def wait_for(condition, what, seconds=120):
