@@ -125,7 +125,8 @@ class Sensors:
 
 def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
     """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensors import choose_known_ahead, choose_sensors, read_gammas, sensor_spec, with_dates
+    from gvf.readers.sensor_spec import read_gammas, sensor_spec, with_dates
+    from gvf.readers.sensors import choose_known_ahead, choose_sensors
     from gvf.spec.source import load_spec
 
     if spec:

@@ -14,7 +14,7 @@ from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
 from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
-from gvf.readers.sensors import clock_name
+from gvf.readers.sensor_spec import clock_name
 from gvf.readers.transitions import Transitions
 
 _MOST_LIKELY_ACTIONS = 20

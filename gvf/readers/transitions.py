@@ -22,7 +22,7 @@ from gvf.readers.log import Log
 from gvf.readers.options import Progress, flag
 from gvf.readers.readings import Readings
 from gvf.readers.sensors import reward_has_its_role
-from gvf.spec.asks import Rate
+from gvf.readers.spec_time import time_notes
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource, load_spec
 from gvf.spec.stamps import STAMP, takes_stamps
@@ -31,9 +31,6 @@ from gvf.spec.validation import validate_spec
 
 Transition = dict[str, Any]
 _SELF_NAMED = ("action", "behavior_prob", "reward", "terminated", "truncated")
-_NO_DATES = "The spec has a `time_zone`, but the log tells no dates, so no rhythm of days or weeks is learned."
-# An uneven log has no one rate, so only a plain mistake is pointed out.
-_MOST_RATE_RATIO = 1.5
 
 
 @dataclass
@@ -146,7 +143,7 @@ class Transitions:
         is_stamped = self._stamps is not None and not self._lacks_dates
         stamped = self.log.clock.columns if self.log.clock and is_stamped else []
         account = self.log.account(signals, [*roles, *stamped], otherwise)
-        account["notes"] += self._time_notes()
+        account["notes"] += time_notes(self.log, self.spec, self._lacks_dates)
         return account | {"roles": {} if self.log.recorded else self.roles.columns}
 
     def located(self, error: InvalidInput, messages: Messages | None = None) -> InvalidInput:
@@ -169,21 +166,6 @@ class Transitions:
         cure = "Say where it is with `action_from`" if self.log.recorded else f"Name its column with {flag(role)}"
         is_curable = role not in self._roles and (role == "action" or not self.log.recorded)
         return InvalidInput(f"{self._row(max(previous, 0))}: {rest}{f'. {cure}' if is_curable else ''}")
-
-    def _time_notes(self) -> list[str]:
-        time, zone = self.spec.time, self.spec.time_zone
-        if self._lacks_dates:
-            return [_NO_DATES]
-        rate = self.log.rate() if self.log.has_dates else None
-        if time is None and zone:
-            cure = f" Add `time: {{rate: {rate:.6g}}}`, and the log's dates are used." if rate else ""
-            return [f"The spec has a `time_zone` but no `time`, so no rhythm of days or weeks is learned.{cure}"]
-        if isinstance(time, Rate) and rate and max(rate / time.rate, time.rate / rate) > _MOST_RATE_RATIO:
-            return [
-                f"The spec's `rate` puts rows {1 / time.rate:,.6g} s apart, but by their dates they are "
-                f"{1 / rate:,.5g} s apart. Durations and rhythms will be wrong: write `time: {{rate: {rate:.6g}}}`."
-            ]
-        return []
 
     def _row(self, position: int) -> str:
         return f"{self.log.path}: data row {self.log.order[position] + 1:,}"

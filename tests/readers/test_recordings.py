@@ -13,7 +13,8 @@ import pytest
 import gvf
 from gvf.readers.opening import open_log
 from gvf.readers.options import Arrangement, Choice
-from gvf.readers.sensors import choose_sensors, sensor_spec
+from gvf.readers.sensor_spec import sensor_spec
+from gvf.readers.sensors import choose_sensors
 from gvf.readers.transitions import Transitions
 from gvf.spec.source import load_spec
 from gvf.spec.validation import validate_spec
