@@ -16,9 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf import wire
-from gvf.errors import expected
+from gvf.errors import InvalidInput, expected
 from gvf.limits import check_name
 from gvf.replies import Predictions, Reply
+from gvf.rows import is_frame, observation, with_observations
 from gvf.spec.source import SpecSource, as_plain
 
 # The client alone runs on Python 3.10, and without pydantic.
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 
     from pydantic import BaseModel
 
-Obs = Mapping[str, Any]
+Obs = Mapping[str, Any] | Any
+"""Readings by signal, or a row of a pandas or polars frame."""
 Future = Mapping[str, Any]
 """By signal that is `known_ahead`: its values at the next reading, the one after, and so on.
 
@@ -61,6 +63,7 @@ class BaseHorde(ABC):
     ) -> Predictions:
         """Learn from one transition, and return every GVF's prediction for `next_obs`.
 
+        An observation may be a row of a frame, whose label is then its time.
         `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
         `future` lists, for signals that are `known_ahead`, their values at the readings after `next_obs`, or gives
         their `times` and `values`.
@@ -103,20 +106,21 @@ class BaseHorde(ABC):
         self, obs: Obs, *, gvfs: Sequence[str] | None = None, stream: str = "default", detail: bool = False
     ) -> Predictions:
         """The predictions for any observation. Changes nothing."""
-        request = {"obs": obs, "gvfs": gvfs, "stream": stream, "detail": detail}
+        request = {"obs": observation("obs", obs), "gvfs": gvfs, "stream": stream, "detail": detail}
         predictions: Predictions = self._predict(request)["predictions"]
         return predictions
 
     def action_values(self, obs: Obs, *, stream: str = "default") -> dict[str, Predictions]:
         """q(s, a) by GVF and then by action, for the GVFs that learn action values. Changes nothing."""
-        return dict(self._predict({"obs": obs, "stream": stream}).get("action_values", {}))
+        return dict(self._predict({"obs": observation("obs", obs), "stream": stream}).get("action_values", {}))
 
     def act(self, policy: str, obs: Obs, *, stream: str = "default", version: int | None = None) -> dict[str, Any]:
         """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them.
 
         A searched policy acts by its current version, unless `version` names another.
         """
-        return self._act(policy, {"obs": obs, "stream": stream} | ({} if version is None else {"version": version}))
+        request = {"obs": observation("obs", obs), "stream": stream}
+        return self._act(policy, request | ({} if version is None else {"version": version}))
 
     def simulate(
         self,
@@ -279,10 +283,10 @@ class BaseHorde(ABC):
         own, last = transition.get("seq"), self._seqs.get(stream, 0)
         if own is None:
             self._seqs[stream] = last + 1
-            return {**transition, "seq": last + 1}
+            return with_observations({**transition, "seq": last + 1})
         if isinstance(own, Integral) and last < int(own) < 2**62:
             self._seqs[stream] = int(own)
-        return transition
+        return with_observations(dict(transition))
 
     @abstractmethod
     def _send(self, request: dict[str, Any]) -> Reply: ...
@@ -312,6 +316,10 @@ def _sender(position: int, transition: object, default: str) -> str:
 
 
 def _listed(transitions: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    if type(transitions) is not list and (isinstance(transitions, Mapping) or not isinstance(transitions, Iterable)):
+    if type(transitions) is list:
+        return list(transitions)
+    if is_frame(transitions):
+        raise InvalidInput("transitions: expected a list of transitions, got a frame; gvf.replay learns a whole frame")
+    if isinstance(transitions, Mapping) or not isinstance(transitions, Iterable):
         raise expected("transitions", "a list of transitions", transitions)
     return list(transitions)

@@ -1,9 +1,9 @@
-"""Python values as msgpack, numpy's included."""
+"""Python values as msgpack, numpy's and pandas' included."""
 
 import itertools
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ import msgpack
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge
+from gvf.rows import is_pandas_missing
 
 LONG_BYTES = 2**18
 """Parsing more than this in one go would hold up other hordes."""
@@ -71,8 +72,12 @@ def _check_complete(packed: bytes) -> None:
 
 
 def _packable(value: Any) -> Any:
+    if is_pandas_missing(value):
+        return None
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and value.ndim and value.dtype == "datetime64[ns]":
         value = value.astype("datetime64[us]")  # Otherwise its list would be of nanoseconds, and not of times.
     if hasattr(value, "tolist"):

@@ -14,6 +14,7 @@ from gvf.client.forks import start_thread
 from gvf.client.run import Run
 from gvf.client.transport import Transport, log, longer
 from gvf.errors import Conflict, GvfError, NotFound, Unauthorized, Unavailable
+from gvf.rows import with_observations
 
 _ATTEMPT_SECONDS = 600.0
 _WARNING_SECONDS = 10.0
@@ -72,7 +73,7 @@ class Sender:
                 raise Conflict(f"stream: another feed is still sending {stream!r}; close that one first")
             if stream != self._stream:
                 transition["stream"] = stream
-            push = Push(stream, wire.pack(transition), options, time.monotonic())
+            push = Push(stream, wire.pack(with_observations(transition)), options, time.monotonic())
             if not self.backlog.pending:
                 self._progress_at = push.time
             self._changed.notify_all()  # First, so that Ctrl-C cannot leave a push that nobody was woken for.

@@ -45,6 +45,7 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
         alarms=_merge_alarms(None if removals.alarms else base.alarms, sent.alarms),
         time=sent.time or base.time,
         time_zone=sent.time_zone or base.time_zone,
+        stamp=sent.stamp or base.stamp,
         precision=sent.precision or base.precision,
         screen=base.screen if sent.screen is None else sent.screen,
     )

@@ -125,6 +125,7 @@ class HordeSpec(Model):
     derived: dict[Name, Derived] = {}
     time: str | Rate | None = None
     time_zone: TimeZone | None = Field(None, description="For the rhythm of days and weeks. UTC, if unset.")
+    stamp: Name | None = Field(None, description="A key of observations that has their stamp, besides `@time`.")
     actions: DeclaredActions | None = None
     action_from: ActionSource | None = None
     silent_after: dict[str, Positive] | None = Field(None, description="Seconds for which a topic's reading holds.")

@@ -3,11 +3,10 @@
 It places the reading in the day and the week, and measures nothing. So it is no signal, and a sender may leave it out.
 """
 
+from gvf.rows import STAMP as STAMP
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
 
-STAMP = "@time"
-"""Its key in an observation."""
 # A clock before 1973 counts from a boot or from the start of a simulation.
 EARLIEST_STAMP = 1e8
 

@@ -62,7 +62,7 @@ def observe(state: HordeState, request: dict[str, Any]) -> Observation:
     if observer.takes_stamps:
         # A probe may repeat the last stamp, and then does not mean the second of two hours that read alike.
         after = math.nextafter(last.values[observer.clock], 0.0) if last else math.nan
-        stamp = read_stamp("obs", request["obs"], state.compiled.spec.time_zone, after)
+        stamp = read_stamp("obs", request["obs"], state.compiled.spec, after)
     if last and observer.matches(reading, last) and (math.isnan(stamp) or stamp == last.values[observer.clock]):
         return last
     at = observer.observe(reading, stream.latest, stream.continuing, stream.habits)

@@ -13,7 +13,7 @@ from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
 from gvf.engine.intake.future import read_future
-from gvf.engine.intake.stamps import check_is_dated, check_needs_no_stamp, read_stamp
+from gvf.engine.intake.stamps import check_is_dated, check_needs_no_stamp, read_stamp, with_clock_in_seconds
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
@@ -146,7 +146,7 @@ class BatchBuilder:
 
     def add(self, transitions: Iterable[Any], default_stream: str, first: int = 0) -> str:
         """Returns the stream of the last one. Refusals number them from `first`."""
-        name, sender, observer = default_stream, None, self._compiled.observer
+        name, sender, observer, spec = default_stream, None, self._compiled.observer, self._compiled.spec
         segment: list[Any] = [None]  # The fields of the `Segment` that is being filled.
         for k, transition in enumerate(transitions, first):
             if type(transition) is not dict or not transition.keys() <= _TRANSITION_KEYS:
@@ -169,12 +169,11 @@ class BatchBuilder:
             is_step = transition.get("obs") is not None or (sender.continuing and not after_gap)
             facts, numbers, indices = self._read(k, transition, self._learn and is_step)
             position = len(self._facts) // len(facts)
-            if observer.takes_stamps and STAMP in transition["next_obs"]:
-                field = f"transitions[{k}].next_obs"
-                stamp = read_stamp(field, transition["next_obs"], self._compiled.spec.time_zone, sender.time)
+            if observer.takes_stamps and (STAMP in (obs := transition["next_obs"]) or spec.stamp in obs):
+                stamp = read_stamp(f"transitions[{k}].next_obs", obs, spec, sender.time)
                 self._stamps[position] = sender.time = stamp
             if "future" in transition and transition["future"] is not None:
-                future = read_future(f"transitions[{k}].future", transition["future"], self._compiled.spec)
+                future = read_future(f"transitions[{k}].future", transition["future"], spec)
                 if observer.takes_stamps and position not in self._stamps:
                     check_needs_no_stamp(f"transitions[{k}].future", future)
                 if observer.takes_stamps or self._is_on_unix_time(sender, transition["next_obs"]):
@@ -213,7 +212,8 @@ class BatchBuilder:
 
     def _is_on_unix_time(self, sender: _Sender, obs: dict[str, Any]) -> bool:
         """The stream and the reading must agree where both tell, since one wild time is no reason to refuse."""
-        told: list[Any] = [sender.time, obs.get(str(self._compiled.spec.time))]
+        spec = self._compiled.spec
+        told: list[Any] = [sender.time, with_clock_in_seconds(obs, spec).get(str(spec.time))]
         times = list(filter(is_finite_number, told))
         return bool(times) and all(time > _PLAINLY_UNIX for time in times)
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gvf import limits
+from gvf.engine.intake.stamps import with_clock_in_seconds
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.spec.fields import is_finite_number
-from gvf.spec.models import Signal
+from gvf.spec.models import HordeSpec, Signal
 from gvf.spec.topics import UNAVAILABLE
 
 
@@ -35,8 +36,8 @@ def pack_numbers(table: Floats) -> Floats:
 
 
 class Reader:
-    def __init__(self, signals: Mapping[str, Signal]) -> None:
-        self._signals = signals
+    def __init__(self, spec: HordeSpec) -> None:
+        self._spec, self._signals = spec, (signals := spec.signals)
         self._scalars = [name for name, signal in signals.items() if not signal.size and not signal.indices]
         self._vectors = {name: signal.size for name, signal in signals.items() if signal.size}
         self.index_sizes = {name: signal.indices for name, signal in signals.items() if signal.indices}
@@ -58,7 +59,7 @@ class Reader:
         numbers = self.all_finite(obs)
         if numbers is None:
             obs = {str(key): value for key, value in obs.items()}  # As JSON would have them.
-            numbers = self._with_gaps(field, obs)
+            numbers = self._with_gaps(field, with_clock_in_seconds(obs, self._spec))
         return Reading(numbers, [self._indices(field, obs, name) for name in self.index_sizes])
 
     def signal_at(self, column: int) -> str:

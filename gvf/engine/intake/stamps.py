@@ -7,18 +7,28 @@ import numpy as np
 
 from gvf.engine.intake.future import Future, Timed, seconds_of
 from gvf.errors import InvalidInput, expected, shown
+from gvf.spec.models import HordeSpec
 from gvf.spec.stamps import EARLIEST_STAMP, STAMP
 
 
-def read_stamp(field: str, obs: dict[str, Any], zone: str | None, after: float) -> float:
+def read_stamp(field: str, obs: dict[str, Any], spec: HordeSpec, after: float) -> float:
     """NaN where there is none, or where it tells no date. `after` is the stream's last stamp, or NaN."""
-    if (stamp := obs.get(STAMP)) is None or (isinstance(stamp, float) and math.isnan(stamp)):
+    key = spec.stamp if spec.stamp and spec.stamp in obs else STAMP
+    if (stamp := obs.get(key)) is None or (isinstance(stamp, float) and math.isnan(stamp)):
         return math.nan
-    seconds = seconds_of(stamp, zone, -math.inf if math.isnan(after) else after)
+    seconds = seconds_of(stamp, spec.time_zone, -math.inf if math.isnan(after) else after)
     if seconds is None or isinstance(stamp, bool):
         wanted = "Unix time in seconds, such as 1767614400, or ISO 8601 text such as 2026-01-05T14:00Z"
-        raise expected(f"{field}.{STAMP}", wanted, stamp)
+        raise expected(f"{field}.{key}", wanted, stamp)
     return seconds if seconds > EARLIEST_STAMP else math.nan
+
+
+def with_clock_in_seconds(obs: dict[str, Any], spec: HordeSpec) -> dict[str, Any]:
+    """A signal that is the spec's `time` may come as a stamp does, and under a stamp's key, as from a frame's row."""
+    if not isinstance(spec.time, str) or spec.time not in spec.signals:
+        return obs
+    seconds = seconds_of(obs.get(spec.time, obs.get(STAMP)), spec.time_zone, -math.inf)
+    return obs if seconds is None else obs | {spec.time: seconds}
 
 
 def check_is_dated(field: str, future: Future) -> None:

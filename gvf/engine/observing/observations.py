@@ -54,7 +54,7 @@ _AS_SENT = "as sent: "
 
 class Observer:
     def __init__(self, spec: HordeSpec) -> None:
-        self.reader = Reader(spec.signals)
+        self.reader = Reader(spec)
         program = Program()
         program.inputs(self.reader.width)
         self.signals: dict[str, Value] = dict(self.reader.columns)
