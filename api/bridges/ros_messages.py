@@ -6,15 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
-from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from gvf.api.bridges.payloads import decode_text
 from gvf.errors import shown
 from gvf.readers.fields import Unreadable
+from gvf.readers.recordings.definitions import decoder
 
 ENCODINGS = ("cdr", "ros1", "json")
-_IDL_HEADER = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
-_IDL_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)  # What a part includes is another part.
 
 
 class Decoder:
@@ -33,24 +32,16 @@ class Decoder:
 
 
 def _decoder(channel: Mapping[str, Any]) -> Callable[[bytes], Any]:
-    encoding, definition = channel.get("encoding"), channel.get("schema", "")
+    encoding = channel.get("encoding", "")
     if encoding == "json":
         return decode_text
     if encoding not in ENCODINGS:
         return _refusing(f"expected the encoding cdr, ros1 or json, got {shown(encoding)}")
-    package, _, kind = channel.get("schemaName", "").replace("/msg/", "/").partition("/")
-    name, store = f"{package}/msg/{kind}", get_typestore(Stores.EMPTY)
+    language = channel.get("schemaEncoding") or "ros2msg"  # The protocol lets a server leave it out.
     try:
-        if channel.get("schemaEncoding") == "ros2idl":
-            texts = _IDL_HEADER.split(_IDL_DIRECTIVE.sub("", definition))
-            parts = [get_types_from_idl(text) for text in texts if text.strip()]
-            store.register({key: fields for part in parts for key, fields in part.items()})
-        else:
-            store.register(get_types_from_msg(definition, name))
-    except Exception as error:
-        return _refusing(f"cannot read the definition of {name}: {str(error)[:200]!r}")
-    deserialize = store.deserialize_cdr if encoding == "cdr" else store.deserialize_ros1
-    return lambda payload: deserialize(payload, name)
+        return decoder(channel.get("schemaName", ""), encoding, language, channel.get("schema", ""))
+    except Unreadable as error:
+        return _refusing(str(error))
 
 
 def _refusing(cause: str) -> Callable[[bytes], Any]:

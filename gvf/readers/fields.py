@@ -122,7 +122,9 @@ def _distances(values: Any, nearest: Any, furthest: Any) -> Any:
         distances = np.asarray(values, np.float64)
         if not nearest <= furthest or not furthest > 0:
             return values
-        return np.where(np.isfinite(distances) & (distances < nearest), np.nan, distances.clip(nearest, furthest))[()]
+        # A fixed-distance ranger has equal bounds, between which a detection would read the same as none.
+        bounded = distances.clip(nearest if nearest < furthest else 0.0, furthest)
+        return np.where(np.isfinite(distances) & (distances < nearest), np.nan, bounded)[()]
     except (TypeError, ValueError):
         return values
 

@@ -1,88 +1,121 @@
-"""ROS 1 bags, and ROS 2 bags as a folder, `.db3` or `.mcap`, through rosbags."""
+"""A ROS 1 or ROS 2 bag: the messages of its files in turn, decoded."""
 
-import re
+import errno
+import functools
+import shutil
+import sys
+import tempfile
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import Connection, MessageDefinitionFormat
-from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg, get_typestore
-
 from gvf.errors import InvalidInput
+from gvf.readers.fields import Unreadable
+from gvf.readers.recordings import ROS1_FILE, ROS2_FILE
+from gvf.readers.recordings.bag_folders import bag_files
+from gvf.readers.recordings.definitions import ENCODINGS, decoder
+from gvf.readers.recordings.mcap_file import McapFile
+from gvf.readers.recordings.ros1_file import Ros1File
 from gvf.readers.recordings.source import Message, Topic
+from gvf.readers.recordings.sqlite_file import SqliteFile
+from gvf.readers.recordings.storage import Channel, Storage
 
-_REPAIRS = {".bag": "rosbag reindex", ".mcap": "mcap recover"}
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_REPAIRS = {
+    "bag": "If its recording was cut short, `rosbag reindex` may mend it",
+    "mcap": "`mcap recover` may save a part of it",
+    "db3": "The `.recover` command of `sqlite3` may save a part of it",
+}
 
 
 class Bag:
     clock = "the recorder's clock"
 
     def __init__(self, path: Path) -> None:
-        self._path, self._is_ros1 = path, path.is_file() and path.suffix.lower() == ".bag"
-        if path.is_dir() and not (path / "metadata.yaml").exists():
-            raise InvalidInput(f"{path}: it has no metadata.yaml; run `ros2 bag reindex`, or give the file inside it")
+        self.notes: list[str] = []
         self.topics: dict[str, Topic] = {}
-        self._decoders: dict[str, Callable[[bytes, str], Any] | None] = {}
-        with self._open() as reader:
-            connections = list(reader.connections)
-        for connection in connections:
-            earlier = self.topics.get(connection.topic, Topic(connection.msgtype, 0))
-            self.topics[connection.topic] = earlier._replace(count=earlier.count + connection.msgcount)
-        self._connections = {connection.msgtype: connection for connection in connections}
-        # Only ROS 2 up to Humble leaves the definitions out of a bag.
-        has_all = all(c.msgdef.format != MessageDefinitionFormat.NONE for c in connections)
-        self._standard = get_typestore(Stores.EMPTY if has_all else Stores.ROS2_HUMBLE)
-        for name, topic in self.topics.items():
-            is_defined = self._connections[topic.kind].msgdef.format != MessageDefinitionFormat.NONE
-            if not is_defined and topic.kind not in self._standard.fielddefs:
-                self.topics[name] = topic._replace(fault=f"the bag does not define {topic.kind}")
+        self._files: dict[Path, Storage] = {}
+        for file in bag_files(path, self.notes) if path.is_dir() else [path]:
+            if not file.stat().st_size:  # The recorder was killed as it began this one.
+                self.notes.append(f"{file.name} is empty.")
+                continue
+            with _reading(file):
+                self._files[file] = storage = self._open(file)
+            if storage.unread is not None:
+                self.notes.append(f"{file.name} is cut off. All but its last {storage.unread:,} byte(s) are read.")
+        counts = [pair for storage in self._files.values() for pair in storage.counts.items()]
+        if counts and not any(channel.encoding in ENCODINGS for channel, _ in counts):
+            raise InvalidInput(
+                f"{path}: it is a file that ROS 2 did not record. Give the original bag, "
+                "or export its topics as CSV or JSON Lines"
+            )
+        if self.notes and not any(count for _, count in counts):
+            raise InvalidInput(f"{path}: it holds no whole message. {' '.join(self.notes)}")
+        self._decoders: dict[Channel, Callable[[bytes], Any]] = {}
+        self._take_topics(counts)
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
-        with self._open() as reader:
-            wanted = [connection for connection in reader.connections if connection.topic in topics]
-            for connection, nanoseconds, data in reader.messages(wanted) if wanted else ():
-                yield Message(connection.topic, nanoseconds / 1e9, self._decode(data, connection.msgtype))
+        for file, storage in self._files.items():
+            with _reading(file):
+                for channel, nanoseconds, data in storage.messages(topics):
+                    yield Message(channel.topic, nanoseconds / 1e9, self._decode(channel, data))
 
-    def _decode(self, data: bytes, kind: str) -> Any:
-        if kind not in self._decoders:
-            self._decoders[kind] = self._decoder(self._connections[kind])
+    def _take_topics(self, counts: list[tuple[Channel, int]]) -> None:
+        defined, decoder_of = {c.kind: c for c, _ in counts if c.definition}, functools.cache(decoder)
+        for channel, count in counts:
+            # One file of a split bag may have the definition that another lacks.
+            told, fault = channel if channel.definition else defined.get(channel.kind, channel), None
+            try:
+                self._decoders[channel] = decoder_of(channel.kind, channel.encoding, told.language, told.definition)
+            except Unreadable as error:
+                fault = str(error)
+            topic = self.topics.get(channel.topic, Topic(channel.kind, 0, fault))
+            self.topics[channel.topic] = Topic(topic.kind, topic.count + count, topic.fault and fault)
+
+    def _decode(self, channel: Channel, data: bytes) -> Any:
         try:
-            return (decode := self._decoders[kind]) and decode(data, kind)
+            # A recorder may compress each message. One that it has not starts with a zero byte.
+            if channel.encoding == "cdr" and data.startswith(_ZSTD_MAGIC):
+                data = zstd.decompress(data)
+            return self._decoders[channel](data)
         except Exception:  # The generated decoders fail in many ways on bytes that do not fit.
             return None
 
-    def _decoder(self, connection: Connection) -> Callable[[bytes, str], Any] | None:
-        """Each type has a store of its own, so that one bad definition spoils no other."""
-        definition, store = connection.msgdef, get_typestore(Stores.EMPTY)
-        try:
-            if definition.format == MessageDefinitionFormat.MSG:
-                store.register(get_types_from_msg(definition.data, connection.msgtype))
-            elif definition.format == MessageDefinitionFormat.IDL:
-                parts = filter(str.strip, re.split(r"={80}\nIDL: .*\n", definition.data))
-                store.register({name: fields for part in parts for name, fields in get_types_from_idl(part).items()})
-            else:
-                store = self._standard
-        except TypesysError:
-            return None
-        return store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+    def _open(self, file: Path) -> Storage:
+        if ROS1_FILE.fullmatch(file.name):
+            return Ros1File(file)
+        is_mcap = _format(file) == "mcap"
+        if file.suffix.lower() == ".zstd":
+            with zstd.open(file) as packed, (file := self._scratch()).open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+        return McapFile(file) if is_mcap else SqliteFile(file, self._scratch)
 
-    @contextmanager
-    def _open(self) -> Iterator[rosbag1.Reader | rosbag2.Reader]:
-        try:
-            with (rosbag1.Reader if self._is_ros1 else rosbag2.Reader)(self._path) as reader:
-                yield reader
-        except PermissionError:
-            raise
-        except Exception as error:  # Damage shows as an error of rosbags, SQLite, struct or a decompressor.
-            if "Profile is not" in str(error):
-                raise InvalidInput(
-                    f"{self._path}: it is an MCAP file that ROS 2 did not record. Give the original bag, "
-                    "or export its topics as CSV or JSON Lines"
-                ) from None
-            repair = _REPAIRS.get(self._path.suffix.lower(), "ros2 bag reindex")
-            raise InvalidInput(
-                f"{self._path}: cannot be read as a ROS bag: {str(error)[:300].rstrip('.')}. "
-                f"If its recording was cut short, `{repair}` may mend it"
-            ) from None
+    def _scratch(self) -> Path:
+        """For a temporary file, which lasts as long as this does."""
+        folder = tempfile.mkdtemp(prefix="gvf-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder, "bag")
+
+
+def _format(file: Path) -> str:
+    return found["format"].lower() if (found := ROS2_FILE.fullmatch(file.name)) else "bag"
+
+
+@contextmanager
+def _reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except Exception as error:  # Damage shows as an error of rosbags, mcap, SQLite, struct or a decompressor.
+        is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        cure = "Set TMPDIR to a folder with room for a copy of it" if is_full else _REPAIRS[_format(file)]
+        cause = str(error)[:300].rstrip(".") or type(error).__name__
+        raise InvalidInput(f"{file}: cannot be read as a ROS bag: {cause}. {cure}") from None

@@ -48,8 +48,7 @@ class _Recording:
     def __init__(self, path: Path, arrangement: Arrangement, progress: Progress | None) -> None:
         self._path, self._arrangement, self._progress, self._remarks = path, arrangement, progress, Remarks()
         self._source: Source = FlightLog(path) if path.suffix.lower() == ".ulg" else Bag(path)
-        if getattr(self._source, "is_damaged", False):
-            self._remarks.notes.append("Parts of the file are damaged, and are passed over.")
+        self._remarks.notes += self._source.notes
         self._surveys: dict[str, TopicSurvey] = {}
         self._uses_stamps, self._partly_missing = False, set[str]()
         self._times, self._starts = array("d"), array("b")

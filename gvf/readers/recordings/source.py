@@ -24,6 +24,8 @@ class Source(Protocol):
     topics: dict[str, Topic]
     clock: str
     """What a message's `time` is, in words."""
+    notes: list[str]
+    """What of it cannot be read."""
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """In the order of their times. Several of these may be in progress at once."""

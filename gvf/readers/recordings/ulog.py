@@ -27,7 +27,7 @@ class FlightLog:
                     log = ULog(file)
             except Exception as error:  # It has no one error for a damaged file.
                 raise InvalidInput(f"{path}: cannot be read as a ULog: {error}") from None
-        self.is_damaged = bool(log.file_corruption)
+        self.notes = ["Parts of the file are damaged, and are passed over."] if log.file_corruption else []
         self._data = {f"{d.name}/{d.multi_id}" if d.multi_id else d.name: d.data for d in log.data_list}
         self.topics = {name: Topic(name.partition("/")[0], len(data["timestamp"])) for name, data in self._data.items()}
 
