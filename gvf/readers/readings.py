@@ -7,6 +7,7 @@ import numpy as np
 from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
 from gvf.readers.clocks import Clock
+from gvf.readers.lerobot import outcome_columns
 from gvf.readers.log import Log
 from gvf.readers.zones import in_zone
 from gvf.spec.models import HordeSpec, Signal
@@ -26,14 +27,26 @@ class Readings:
         self._sentinels = [
             (k, [*c.sentinels]) for k, name in enumerate(self._names) if (c := log.columns[name]).sentinels
         ]
+        outcomes = outcome_columns(log)
+        self._outcomes = {k: outcomes[name] for k, name in enumerate(self._names) if name in outcomes}
+        self._previous = log.previous() if self._outcomes else None
 
     def nothing_yet(self) -> Numbers:
         return np.full(len(self._names), np.nan)
 
-    def take(self, positions: Positions, latest: Numbers) -> tuple[dict[str, Numbers], dict[str, Mask]]:
-        """Each signal's values, and where they are held. `latest` carries a recording's from one call to the next."""
+    def take(
+        self, positions: Positions, latest: Numbers, previous: Positions | None = None
+    ) -> tuple[dict[str, Numbers], dict[str, Mask]]:
+        """Each signal's values, and where they are held. `latest` carries a recording's from one call to the next.
+
+        What followed an action is seen on arriving from its row, which is `previous`, or else the stream's row before.
+        """
         rows = self._log.order[positions]
         block = self._log.sheet.numbers(self._names, rows)
+        if self._previous is not None:
+            previous, late = self._previous[positions] if previous is None else previous, list(self._outcomes)
+            followed = self._log.sheet.numbers([self._names[k] for k in late], self._log.order[previous])
+            block[:, late] = np.where(previous[:, None] >= 0, followed, list(self._outcomes.values()))
         for k, sentinels in self._sentinels:
             block[np.isin(block[:, k], sentinels), k] = np.nan
         held, as_written = ~np.isfinite(block), block

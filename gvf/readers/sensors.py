@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from gvf.errors import InvalidInput, shown
 from gvf.readers.action_columns import columns_under
+from gvf.readers.lerobot import outcome_columns
 from gvf.readers.log import Log
 from gvf.readers.options import Choice, has_wildcard, matching
 
-_NO_READINGS = ("action", "behavior_prob", "terminated", "truncated", "next.done")
+_NO_READINGS = ("action", "behavior_prob", "terminated", "truncated")
 
 
 def choose_sensors(log: Log, choice: Choice) -> list[str]:
@@ -24,6 +25,7 @@ def choose_sensors(log: Log, choice: Choice) -> list[str]:
     ignored = {name for pattern in choice.ignore for name in _matching(log, "--ignore", pattern)}
     roles = log.roles
     taken = {*_NO_READINGS, *roles.columns.values(), *columns_under(log, roles.action or "action"), *ignored}
+    taken.update(outcome_columns(log))
     if reward_has_its_role(log):
         taken.add("reward")
     usual = {name: None for name in log.columns if name not in taken and not log.why_no_sensor(name)}
@@ -50,9 +52,10 @@ def choose_sensors(log: Log, choice: Choice) -> list[str]:
 def choose_known_ahead(log: Log, patterns: Sequence[str], sensors: Sequence[str]) -> list[str]:
     """A column that is named outright need be no sensor: it may say which days are holidays."""
     names: dict[str, None] = {}
+    unfit = {*outcome_columns(log), *filter(log.why_no_sensor, log.columns)}
     for pattern in patterns:
         found = _matching(log, "--known-ahead", pattern)
-        names |= {name: None for name in found if not (has_wildcard(pattern) and log.why_no_sensor(name))}
+        names |= {name: None for name in found if not (has_wildcard(pattern) and name in unfit)}
     for name in names:
         log.check_numeric(log.columns[name])
     if names.keys() >= set(sensors):

@@ -18,6 +18,7 @@ from gvf.errors import InvalidInput, expected, shown
 from gvf.readers.action_columns import columns_named, columns_under
 from gvf.readers.cells import Mask, Numbers, Positions
 from gvf.readers.chunks import rows_at_once
+from gvf.readers.lerobot import episode_ends, outcome_column, outcome_columns
 from gvf.readers.log import Log
 from gvf.readers.options import Progress, flag
 from gvf.readers.readings import Readings
@@ -78,6 +79,8 @@ class Transitions:
             named["action"] = ",".join(action_columns)
         if reward_has_its_role(log, has_actions=bool(action_columns)):
             named["reward"] = "reward"
+        elif not (roles.reward or "reward" in named) and (earned := outcome_column(log, "next.reward")):
+            named["reward"] = earned
         self.roles = replace(roles, **named)
         self._readings = Readings(log, self.spec)
         self._stamps = log.stamps() if takes_stamps(self.spec) else None
@@ -143,6 +146,8 @@ class Transitions:
         is_stamped = self._stamps is not None and not self._lacks_dates
         stamped = self.log.clock.columns if self.log.clock and is_stamped else []
         account = self.log.account(signals, [*roles, *stamped], otherwise)
+        left_out = account["columns_left_out"]
+        left_out |= {name: "it follows the row's action" for name in outcome_columns(self.log) if name in left_out}
         account["notes"] += time_notes(self.log, self.spec, self._lacks_dates)
         return account | {"roles": {} if self.log.recorded else self.roles.columns}
 
@@ -206,11 +211,13 @@ class Transitions:
             episodes, follows = log.sheet.labels(self._roles["episode"][0]).codes[log.order], self.previous >= 0
             ends = self._is_final.copy()
             ends[self.previous[follows]] = episodes[self.previous[follows]] != episodes[follows]
-            # Where the log says which episodes terminated, the others were cut short.
-            if self.roles.terminated or log.ends_by_truncation:
-                truncates, ends = truncates | ends, np.zeros(log.rows, bool)
-            ends |= self.roles.one_step
-        terminates |= ends & ~truncates
+        # Where the log says which episodes terminated, the others were cut short.
+        if not self.roles.one_step and (self.roles.terminated or log.ends_by_truncation or not self.roles.episode):
+            if outcome_columns(log) and not self.roles.terminated:
+                ends, terminates = episode_ends(log, self.previous, ends)
+                terminates &= ~truncates
+            truncates, ends = truncates | ends, np.zeros(log.rows, bool)
+        terminates |= (ends | self.roles.one_step) & ~truncates
         return terminates, (truncates | log.breaks | (self._is_final & (log.streams is not None))) & ~terminates
 
     def _action_worths(self) -> Numbers:
@@ -232,7 +239,7 @@ class Transitions:
         is_end = np.append(~is_repeat[1:], True)
         previous = np.where(is_repeat, position, self.previous[position])
         terminated, truncated = self._terminates[position] & is_end, self._truncates[position]
-        readings, is_held = self._readings.take(position, latest)
+        readings, is_held = self._readings.take(position, latest, previous)
         reward = self._outcomes("reward", previous, 1)[:, 0]
         if self.roles.reward == "reward" and self._readings.columns.get("reward") == ["reward"]:
             # A row's reward follows its action, so as a signal it is seen on arriving in the next state.
