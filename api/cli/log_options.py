@@ -11,7 +11,9 @@ from gvf.errors import InvalidInput
 from gvf.readers.options import Arrangement, Choice, Format, Roles, flag
 
 if TYPE_CHECKING:
+    from gvf.readers.frames import Frame
     from gvf.readers.log import Log
+    from gvf.spec.source import SpecSource
 
 _Options = TypeVar("_Options", Format, Arrangement, Roles)
 LOG_HELP = "A table (CSV, JSON, Parquet, .xlsx) or a recording (.bag, .db3, .mcap, .ulg, a ROS 2 bag's folder)."
@@ -49,6 +51,10 @@ class Reading:
     ] = 0
     sheet: Annotated[str | None, _format("--sheet", "A workbook's sheet.", metavar="NAME")] = None
     keep_sentinels: Annotated[bool, _format("--keep-sentinels", "Values such as -9999 are real readings.")] = False
+    quality: Annotated[
+        str | None, _format("--quality", "Marks readings as good or bad; or 'none'.", metavar="COLUMN,…")
+    ] = None
+    good_quality: Annotated[str | None, _format("--good-quality", "The marks of good readings.", metavar="V,…")] = None
 
     time: Annotated[
         str | None, _arrangement("--time", "The clock's column(s), or 'none'. In a bag, 'log' or 'header'.", "COLUMN,…")
@@ -77,7 +83,7 @@ class Reading:
     episode: Annotated[str | None, _role("--episode", "Changes when a new episode begins.")] = None
     one_step: Annotated[bool, _role("--one-step", "Every row is a whole episode, as in a bandit's log.", None)] = False
 
-    def open(self, path: Path, wanted: dict[str, Any] | Choice) -> "Log":
+    def open(self, source: "Path | Frame", wanted: dict[str, Any] | Choice) -> "Log":
         """For a spec, or for a choice of sensors."""
         # Slow to import, and --help does not need them.
         from gvf.readers.opening import open_log
@@ -90,7 +96,8 @@ class Reading:
 
         checked = wanted if isinstance(wanted, Choice) else validate_spec(wanted)
         with progress_bar("Reading the log") as advance:
-            return open_log(path, group(Format), group(Arrangement), group(Roles), checked, advance)
+            options = group(Format), group(Arrangement), group(Roles), checked, advance
+            return open_log(source, *options) if isinstance(source, Path) else source.open(*options)
 
     def as_typed(self) -> list[str]:
         """The flags that another command needs to read the log in the same way."""
@@ -107,8 +114,13 @@ class Reading:
 class Sensors:
     """What to predict where there is no spec."""
 
+    ahead: Annotated[
+        list[str] | None,
+        typer.Option("--in", metavar="6h", help="Predict each sensor's value this far ahead. Repeatable."),
+    ] = None
     gamma: Annotated[
-        list[str] | None, typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95")
+        list[str] | None,
+        typer.Option(metavar="G", help="A discount. Repeatable.", show_default="0.8, 0.95, unless --in is given"),
     ] = None
     signal: Annotated[
         list[str] | None,
@@ -123,22 +135,29 @@ class Sensors:
     ] = None
 
 
-def log_and_spec(path: Path, reading: Reading, sensors: Sensors, spec: Path | None) -> tuple["Log", dict[str, Any]]:
-    """With no spec's file, the spec is made from the log."""
-    from gvf.readers.sensor_spec import read_gammas, sensor_spec, with_dates
+def log_and_spec(
+    source: "Path | Frame", reading: Reading, sensors: Sensors, spec: "SpecSource | None"
+) -> tuple["Log", dict[str, Any]]:
+    """With no spec, one is made from the log."""
+    from gvf.readers.durations import read_horizons, with_durations
+    from gvf.readers.sensor_spec import read_gammas, sensor_spec, with_dates, with_stamp
     from gvf.readers.sensors import choose_known_ahead, choose_sensors
     from gvf.spec.source import load_spec
 
-    if spec:
+    if spec is not None:
         for name, given in vars(sensors).items():
             if given:
-                raise InvalidInput(f"{flag(name)}: the spec says what to predict; give this or --spec, not both")
+                named = "--in" if name == "ahead" else flag(name)
+                raise InvalidInput(f"{named}: the spec says what to predict; give this or --spec, not both")
         plain = load_spec(spec)
-        return reading.open(path, plain), plain
-    gammas, choice = read_gammas(sensors.gamma or ()), Choice(sensors.signal or (), sensors.ignore or ())
-    told = sensors.known_ahead or ()
-    # Of a recording, only what is chosen is read.
-    log = reading.open(path, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
-    chosen = choose_sensors(log, choice)
-    plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen))
-    return log, with_dates(plain, log, reading.time_zone)
+        log = reading.open(source, plain)
+    else:
+        horizons, choice = read_horizons(sensors.ahead or ()), Choice(sensors.signal or (), sensors.ignore or ())
+        gammas = read_gammas(sensors.gamma or ()) if sensors.gamma or not horizons else {}
+        told = sensors.known_ahead or ()
+        # Of a recording, only what is chosen is read.
+        log = reading.open(source, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
+        chosen = choose_sensors(log, choice)
+        plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen), list(horizons))
+        plain = with_durations(with_dates(plain, log, reading.time_zone or log.time_zone), log, horizons)
+    return log, plain if isinstance(source, Path) else with_stamp(plain, log)

@@ -19,6 +19,8 @@ class Format:
     skip_lines: int = 0
     sheet: str | None = None
     keep_sentinels: bool = False
+    quality: str | None = None
+    good_quality: str | None = None
 
 
 @dataclass(frozen=True)
