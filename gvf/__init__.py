@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gvf.errors import Conflict, GvfError, InvalidInput, NotFound, TooLarge, Unauthorized, Unavailable
 
 if TYPE_CHECKING:
+    from gvf.api.notebook.replay import replay
     from gvf.client import Client, RemoteHorde, aconnect, connect
     from gvf.horde import Horde, set_threads
     from gvf.registry import register_learner
@@ -25,6 +26,7 @@ __all__ = [
     "aconnect",
     "connect",
     "register_learner",
+    "replay",
     "set_threads",
 ]
 
@@ -37,6 +39,7 @@ _MODULES = {
     "Horde": "horde",
     "set_threads": "horde",
     "register_learner": "registry",
+    "replay": "api.notebook.replay",
 }
 
 

@@ -12,10 +12,10 @@ from gvf.api.rendering.rounding import rounded
 from gvf.api.rendering.templates import environment
 from gvf.api.rendering.text import account_lines, duration, printable
 from gvf.learners.local_time import UTC
-from gvf.learners.outcomes import SUM
 from gvf.offline.replay import Replay
-from gvf.questions import form_of, target_of
-from gvf.questions.form import quoted, signal_of, steps_in_words
+from gvf.offline.units import shown_as
+from gvf.questions import target_of
+from gvf.questions.form import quoted, steps_in_words
 from gvf.questions.words import question_in_words
 from gvf.readers.log import Log
 from gvf.spec.models import GvfSpec, HordeSpec
@@ -47,18 +47,11 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
 
 
 def _shown_as(gvf: GvfSpec, spec: HordeSpec, step: float | None) -> dict[str, Any]:
-    """A GVF's question in words, and its answer's unit. A sensor's discounted sum is shown as its average."""
-    target = target_of(gvf)
-    signal, scale, words = signal_of(target, spec), 1.0, question_in_words(gvf, spec)
-    unit = form_of(gvf).unit(gvf, spec) if gvf.ask else None
-    ahead = None
-    if target.horizon and not target.horizon.is_seconds:
-        ahead = target.horizon.length
-    elif not gvf.ask and isinstance(gvf.gamma, float) and gvf.gamma < 1:
-        ahead = 1 / (1 - gvf.gamma)
-    if signal and ahead and not gvf.policy and gvf.terminal is None and target.outcome == SUM:
-        scale, unit = 1.0 if target.is_level else 1 / ahead, signal.unit
-        whose = "Its average" if "@" in gvf.name else f"The average of {quoted(target.subject)}"
+    """A GVF's question in words, and what puts its answers in their unit."""
+    scale, unit, ahead, is_average = shown_as(gvf, spec)
+    words = question_in_words(gvf, spec)
+    if ahead and is_average:
+        whose = "Its average" if "@" in gvf.name else f"The average of {quoted(target_of(gvf).subject)}"
         words = f"{whose} over about the next {duration(ahead * step, 2) if step else steps_in_words(ahead)}"
     elif ahead and step:
         words += f" That is about {duration(ahead * step, 2)} ahead."

@@ -3,40 +3,45 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import TextIO
+from pathlib import Path
 
 import numpy as np
 import orjson
 
 from gvf.errors import InvalidInput
-from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
+from gvf.learners.chunk import HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.scoring import doubts
+from gvf.offline.alarms import LogAlarms
+from gvf.offline.hindsight import FOLLOWED, TRUSTS, Hindsight, trusts_of
 from gvf.readers.log import Log
 
-_TRUSTS = np.array(["good", "weak", "none"])
+_TRUSTS = np.array(TRUSTS)
+_DETAILS = ("low", "high", "trust", "outcome")
 
 
 class PredictionsFile:
     """The predictions come first, then any details, and the row's stream, time and alarms. NaN is an empty cell."""
 
-    def __init__(self, file: TextIO, log: Log, names: Sequence[str], detail: bool, has_alarms: bool) -> None:
+    def __init__(self, log: Log, names: Sequence[str], detail: bool, has_alarms: bool) -> None:
         if not (names or has_alarms):
             raise InvalidInput("--out: the spec has no GVFs and no `alarms`, so there is nothing to write")
-        self._file, self._log, self._detail = file, log, detail
+        self._log, self._detail = log, detail
         self._streams = np.array([_line([name or " "]) for name in log.streams.names]) if log.streams else None
-        header = [*names, *(f"{name}:{part}" for name in names for part in ("low", "high", "trust") if detail)]
+        header = [*names, *(f"{name}:{part}" for name in names for part in _DETAILS if detail)]
         for name, is_there in (("stream", log.streams is not None), ("time", log.has_seconds), ("alarms", has_alarms)):
             header += [f"log:{name}" if name in names else name] if is_there else []
-        file.write(_line(header) + "\n")
+        self._header = _line(header) + "\n"
 
-    def write(self, positions: Indices, answers: Floats, alarms: list[list[int]] | None) -> None:
-        log, parts = self._log, [_numbers(answers[:, VALUE])] if answers.size else []
-        if self._detail:
-            is_none = np.isnan(answers[:, VALUE]) | (answers[:, DOUBT] >= doubts.NO_ANSWER)
-            trusts = _TRUSTS[np.where(is_none, 2, answers[:, DOUBT] != doubts.NONE)]
-            for k in range(answers.shape[2]):
-                parts += [_numbers(answers[:, [LOW, HIGH], k]), trusts[:, k].tolist()]
+    def write(self, path: Path, hindsight: Hindsight, alarms: LogAlarms | None) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            file.write(self._header)
+            for positions, answers in hindsight.blocks():
+                file.write(self._lines(positions, answers, alarms.on_at(positions) if alarms else None))
+
+    def _lines(self, positions: Indices, answers: list[Floats], alarms: list[list[int]] | None) -> str:
+        log, parts = self._log, [_numbers(np.column_stack([own[:, VALUE] for own in answers]))] if answers else []
+        for own in answers if self._detail else ():
+            parts += [_numbers(own[:, [LOW, HIGH]]), _TRUSTS[trusts_of(own)].tolist(), _numbers(own[:, [FOLLOWED]])]
         if log.streams and self._streams is not None:
             parts.append(self._streams[log.streams.codes[positions]].tolist())
         if log.has_seconds:
@@ -44,7 +49,7 @@ class PredictionsFile:
         if alarms is not None:
             parts.append([" ".join(map(str, ids)) for ids in alarms])
         lines = map(",".join, zip(*parts, strict=True))
-        self._file.write("\n".join(line or '""' for line in lines) + "\n")
+        return "\n".join(line or '""' for line in lines) + "\n"
 
 
 def _numbers(table: Floats) -> list[str]:

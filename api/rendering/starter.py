@@ -14,7 +14,7 @@ from gvf.errors import InvalidInput, shown
 from gvf.limits import is_name
 from gvf.readers.action_columns import columns_under
 from gvf.readers.log import Log
-from gvf.readers.sensor_spec import clock_name
+from gvf.readers.sensor_spec import GAMMAS, clock_name
 from gvf.readers.transitions import Transitions
 
 _MOST_LIKELY_ACTIONS = 20
@@ -26,7 +26,10 @@ _ELEMENT = re.compile(r"(obs\[.*\])\[(\d+)\]")
 def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[str, Any], flags: Sequence[str]) -> str:
     """`spec` is the one that `gvf replay` would make, which this writes out with advice."""
     log, roles = transitions.log, transitions.roles
-    subjects = {gvf["name"].rpartition("@")[0]: _subject(gvf) for gvf in spec["gvfs"]}
+    values = [gvf for gvf in spec["gvfs"] if "value" in gvf.get("ask", ())]
+    discounted = [gvf for gvf in spec["gvfs"] if "value" not in gvf.get("ask", ())]
+    subjects = {gvf["name"].removesuffix(f" in {gvf['ask']['in']}"): gvf["ask"]["value"] for gvf in values}
+    subjects |= {gvf["name"].rpartition("@")[0]: _subject(gvf) for gvf in discounted}
     example = next(
         (c for c in map(log.columns.__getitem__, subjects) if c.low < c.high), log.columns[next(iter(subjects))]
     )
@@ -47,8 +50,9 @@ def starter(transitions: Transitions, spec: Mapping[str, Any], account: Mapping[
         signals=spec["signals"],
         columns=log.columns,
         recorded=log.recorded,
-        templates=list(_templates(spec["gvfs"])),
-        last_gamma=float(spec["gvfs"][-1]["name"].rpartition("@")[2]),
+        ahead=list(_value_templates(values, subjects)) if values else [],
+        templates=list(_templates(discounted)) if discounted else [],
+        last_gamma=float(discounted[-1]["name"].rpartition("@")[2] if discounted else GAMMAS[-1]),
         example=subject,
         condition=f"{operand} > {example.low / 2 + example.high / 2 if example.numbers else 0:.6g}",
         time=spec.get("time"),
@@ -68,22 +72,30 @@ def _subject(gvf: Mapping[str, Any]) -> str:
     return str(gvf["ask"]["average"] if "ask" in gvf else gvf["cumulant"])
 
 
-def _templates(gvfs: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
-    """The same GVFs in few lines: one entry for the sums, one for each vector, and one for the angles at each γ."""
-    gammas = list(dict.fromkeys(gvf["name"].rpartition("@")[2] for gvf in gvfs))
-    sums = [gvf for gvf in gvfs[:: len(gammas)] if "ask" not in gvf]
-    elements = [(gvf["name"].rpartition("[")[0], m) for gvf in sums if (m := _ELEMENT.fullmatch(gvf["cumulant"]))]
-    numbers, asked = [float(gamma) for gamma in gammas], {"gamma": "{gamma}"}
-    if scalars := [gvf["cumulant"] for gvf in sums if not _ELEMENT.fullmatch(gvf["cumulant"])]:
-        yield {
-            "each": {"signal": scalars, "gamma": numbers},
-            "name": "{signal}@{gamma}",
-            "cumulant": "{signal}",
-            **asked,
-        }
+def _value_templates(gvfs: Sequence[Mapping[str, Any]], subjects: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    asked = {"ahead": list(dict.fromkeys(gvf["ask"]["in"] for gvf in gvfs))}
+    for each, name, subject in _gathered(subjects):
+        yield {"each": each | asked, "name": f"{name} in {{ahead}}", "ask": {"value": subject, "in": "{ahead}"}}
+
+
+def _gathered(subjects: Mapping[str, str]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Sensors in few entries, one for the scalars and one for each vector: what varies, the name and the subject."""
+    if scalars := [subject for subject in subjects.values() if not _ELEMENT.fullmatch(subject)]:
+        yield {"signal": scalars}, "{signal}", "{signal}"
+    elements = [
+        (name.rpartition("[")[0], m) for name, subject in subjects.items() if (m := _ELEMENT.fullmatch(subject))
+    ]
     for name, group in itertools.groupby(elements, key=lambda element: element[0]):
-        each = {"k": [int(match[2]) for _, match in group], "gamma": numbers}
-        yield {"each": each, "name": f"{name}[{{k}}]@{{gamma}}", "cumulant": f"obs[{name!r}][{{k}}]", **asked}
+        yield {"k": [int(match[2]) for _, match in group]}, f"{name}[{{k}}]", f"obs[{name!r}][{{k}}]"
+
+
+def _templates(gvfs: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The same GVFs in few lines. The angles take an entry at each γ."""
+    gammas = list(dict.fromkeys(gvf["name"].rpartition("@")[2] for gvf in gvfs))
+    sums = {gvf["name"].rpartition("@")[0]: gvf["cumulant"] for gvf in gvfs if "ask" not in gvf}
+    for each, name, subject in _gathered(sums):
+        each["gamma"] = [float(gamma) for gamma in gammas]
+        yield {"each": each, "name": f"{name}@{{gamma}}", "cumulant": subject, "gamma": "{gamma}"}
     for k, gamma in enumerate(gammas):
         if angles := [gvf for gvf in gvfs[k :: len(gammas)] if "ask" in gvf]:
             ask = angles[0]["ask"] | {"average": "{signal}"}

@@ -34,6 +34,16 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}" if 0.001 <= value < 1000 else f"{value:.2g}"
 
 
+def typical(gvf: Result) -> str:
+    """Its error in the sensor's units."""
+    unit = "" if gvf["unit"] in (None, "probability") else printable(gvf["unit"])
+    return "-" if gvf["typical_error"] is None else f"{gvf['typical_error']:.3g} {unit}".rstrip()
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"
+
+
 def error_columns(result: Result) -> dict[str, str]:
     """The heading of each error that the log has a figure for."""
     seasonal = {key: text for key, text in _SEASONAL_COLUMNS.items() if result["summary"][f"median_{key}"] is not None}
@@ -74,12 +84,17 @@ def print_scores(result: Result) -> None:
     columns = score_columns(result)
     rows = _rows(
         result["gvfs"],
-        lambda gvf: [gvf["name"], *(figure(gvf[key]) for key in columns), NAIVE_NAMES.get(gvf["best_naive"], "-")],
+        lambda gvf: [
+            gvf["name"],
+            *(figure(gvf[key]) for key in columns),
+            NAIVE_NAMES.get(gvf["best_naive"], "-"),
+            typical(gvf),
+        ],
     )
     if len(rows) > 1:
-        rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in columns), ""])
+        rows.append(["Median", *(figure(result["summary"][f"median_{key}"]) for key in columns), "", ""])
     if rows:
-        _print_table(["Prediction", *columns.values(), "Best naive"], rows)
+        _print_table(["Prediction", *columns.values(), "Best naive", "Typical error"], rows)
         typer.echo(legend(result))
     if rows or "alarms" not in result:
         typer.echo(verdict(result))

@@ -1,5 +1,6 @@
 """A replay's alarms, in terms of the log. The horde counts readings, and the user knows rows and times."""
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -42,20 +43,21 @@ class LogAlarms:
         """By position."""
         self._alarms: dict[int, Alarm] = {}
 
-    def take(self, messages: Messages) -> list[list[int]]:
-        """Follows a batch that the horde has just taken. Returns the ids of the alarms that were on at each new row."""
+    def take(self, messages: Messages) -> None:
+        """Follows a batch that the horde has just taken."""
         readings = self._count(messages.stream)
         np.maximum.at(self._last_readings, messages.position, readings)
-        current = {alarm.id: alarm for alarm in self._source.news()} | self._source.on
+        self._alarms |= {alarm.id: alarm for alarm in self._source.news()} | self._source.on
         self._source.listen()
-        self._alarms |= current
-        rows = np.cumsum(messages.is_new_row) - 1
-        ids: list[list[int]] = [[] for _ in range(rows[-1] + 1)]
-        for _, alarm in sorted(current.items()):
-            last = math.inf if alarm.last is None else alarm.last
-            is_own = messages.stream == self._streams[alarm.stream]
-            for row in np.unique(rows[is_own & (readings >= alarm.first) & (readings <= last)]).tolist():
-                ids[row].append(alarm.id)
+
+    def on_at(self, positions: Indices) -> list[list[int]]:
+        """Once finished: the ids of the alarms that were on at each of some consecutive rows."""
+        ids: list[list[int]] = [[] for _ in positions]
+        is_near = (self._reach[:, 0] <= positions[-1]) & (self._reach[:, 1] >= positions[0])
+        for key, (own, first, last) in itertools.compress(self.spans.items(), is_near):
+            start, stop = np.searchsorted(own, [positions[0], positions[-1] + 1])
+            for position in own[max(start, first) : min(stop, last + 1)].tolist():
+                ids[position - positions[0]].append(key)
         return ids
 
     def finish(self) -> dict[str, Any]:
@@ -63,6 +65,7 @@ class LogAlarms:
         ends = [self._last_readings[positions] for positions in self._positions]
         self.spans = {key: self._span(alarm, ends) for key, alarm in sorted(self._alarms.items())}
         """By id."""
+        self._reach = np.array([own[[first, last]] for own, first, last in self.spans.values()]).reshape(-1, 2)
         is_in_alarm = np.zeros(len(self._last_readings), bool)
         for positions, first, last in self.spans.values():
             is_in_alarm[positions[first : last + 1]] = True

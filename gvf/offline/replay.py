@@ -1,7 +1,6 @@
 """A horde that learns from a log, and is scored as it goes."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import psutil
@@ -16,15 +15,16 @@ from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
 from gvf.offline.alarms import LogAlarms
 from gvf.offline.batches import batch_of, stream_names, with_futures, with_streams
 from gvf.offline.futures import LogFutures
+from gvf.offline.hindsight import Hindsight
 from gvf.offline.horizons import HorizonScore
 from gvf.offline.outcomes import PRESENT
 from gvf.offline.recent import Recent
 from gvf.offline.results import fault_notes, judged
 from gvf.offline.scores import Scores
-from gvf.offline.seasonal import SeasonalScores
+from gvf.offline.seasonal import seasonal_scores
 from gvf.offline.steps import Steps
 from gvf.offline.subjects import Subjects
-from gvf.offline.timeline import timeline_of
+from gvf.offline.timeline import Timeline, timeline_of
 from gvf.questions import target_of
 from gvf.readers.log import Log
 from gvf.readers.transitions import Messages, Transitions
@@ -33,9 +33,6 @@ from gvf.spec.models import HordeSpec
 from gvf.spec.plant_model import known_ahead
 from gvf.spec.source import SpecSource
 from gvf.spec.validation import validate_spec
-
-Write = Callable[[Indices, Floats, list[list[int]] | None], None]
-"""Is given some rows' positions in the log, their answers as [rows, `DETAIL_ROWS`, GVFs], and their alarms' ids."""
 
 _BATCH_VALUES = 50_000
 _REQUEST_ROWS = 200
@@ -52,13 +49,17 @@ class Replay(Horde):
         self._subjects, self._periods = Subjects(self.spec), compiled.questions.scored["period"][compiled.columns]
         self._horizons: dict[int, HorizonScore] = {}
 
-    def run(self, transitions: Transitions, write: Write | None = None, is_seasonal: bool = True) -> dict[str, Any]:
-        """Learns from the whole log, and returns the scores and alarms. The seasonal scores take disk space."""
+    def run(self, transitions: Transitions, keep: Literal["all", "scored", "none"] = "scored") -> dict[str, Any]:
+        """Learns from the whole log, and returns the scores and alarms.
+
+        `keep` says which answers `hindsight` must have. They take disk space, and some scores need them.
+        """
         log, streams, periods = transitions.log, stream_names(transitions), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
-        timeline = timeline_of(log, self.spec) if is_seasonal else None
-        seasonal = SeasonalScores(timeline, [target_of(gvf) for gvf in self.spec.gvfs], periods)
+        timeline = None if keep == "none" else timeline_of(log, self.spec)
+        first_kept = 1 if keep == "all" or timeline else scores.first_row if keep == "scored" else log.rows
+        self.hindsight = hindsight = Hindsight(log, self.spec, periods, first_kept)
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         raised = self._engine.state.alarms
         self.log_alarms = LogAlarms(transitions, raised) if raised else None
@@ -69,20 +70,22 @@ class Replay(Horde):
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):
             steps, answers = self._learn(transitions, messages, rows_left[messages.position])
             slots = self.recent.slots(steps)
-            seasonal.take_steps(records := scores.take(steps))
+            hindsight.take_steps(steps.row, records := scores.take(steps))
+            hindsight.take_answers(steps.row[messages.is_new_row], answers[messages.is_new_row])
             self.recent.take(steps, slots, records[:, :, PRESENT].T, answers[:, LOW], answers[:, HIGH])
             for column, horizon in self._horizons.items():
                 places = np.where(messages.is_new_row & bool(horizon.plotted.size), slots, -1)
-                seasonal.take(column, horizon.take(steps, column, places))
-            alarms = self.log_alarms.take(messages) if self.log_alarms else None
-            if write:
-                write(messages.position[messages.is_new_row], answers[messages.is_new_row], alarms)
+                hindsight.take_outcomes(column, horizon.take(steps, column, places))
+            if self.log_alarms:
+                self.log_alarms.take(messages)
+        scored_from = max(scores.first_row, first_kept)
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs], bool))
-        for column, horizon in self._horizons.items():
-            for key, value in horizon.summary().items():
-                measured[key][column] = value
+        figures = [
+            {key: values[k] for key, values in measured.items()} | self._at_end(k, timeline, scored_from)
+            for k in range(len(self.names))
+        ]
         labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
-        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), measured | seasonal.summary(), labels)}
+        result = {"scored_from_row": scores.first_row, **judged(self.gvfs(), self.spec, figures, labels)}
         result["notes"] = [*self._futures.notes(), *fault_notes(self.info()["faults"])]
         if self.log_alarms:
             result |= self.log_alarms.finish()
@@ -94,6 +97,12 @@ class Replay(Horde):
     def plots(self) -> dict[str, Floats]:
         """For the rows and GVFs of `recent`."""
         return self.recent.series(self._periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
+
+    def _at_end(self, gvf: int, timeline: Timeline | None, scored_from_row: int) -> dict[str, float]:
+        with np.errstate(all="ignore"):  # It may have diverged.
+            outcomes, shares = self.hindsight.settle(gvf, scored_from_row)
+            seasonal = seasonal_scores(timeline, outcomes, target_of(self.spec.gvfs[gvf]), self._periods[gvf])
+        return (self._horizons[gvf].summary() if gvf in self._horizons else {}) | seasonal | shares
 
     def _check_memory(self, streams: int) -> None:
         needed, free = self._engine.bytes_needed(None, streams, streams), psutil.virtual_memory().available

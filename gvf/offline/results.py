@@ -9,9 +9,10 @@ import numpy as np
 
 from gvf.engine.answering.reports import finite_or_none
 from gvf.errors import shown
-from gvf.learners.kernel import Floats
 from gvf.learners.kinds import DYNA
 from gvf.offline.seasonal import SEASONS
+from gvf.offline.units import Shown, shown_as
+from gvf.spec.models import HordeSpec
 
 ERRORS = ("error", "last_reading_error", "running_average_error", *(f"{season}_error" for season in SEASONS))
 PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
@@ -22,11 +23,15 @@ _FAULTY_SIGNALS_NAMED = 5
 
 
 def judged(
-    described: Sequence[Mapping[str, Any]], measured: Mapping[str, Floats], streams: Mapping[str, str]
+    described: Sequence[Mapping[str, Any]],
+    spec: HordeSpec,
+    measured: Sequence[Mapping[str, float]],
+    streams: Mapping[str, str],
 ) -> dict[str, Any]:
     """`streams` has the log's own name for each of the horde's, where it has several."""
     gvfs = [
-        _score(gvf, {key: values[k] for key, values in measured.items()}, streams) for k, gvf in enumerate(described)
+        _score(gvf, shown_as(asked, spec), figures, streams)
+        for gvf, asked, figures in zip(described, spec.gvfs, measured, strict=True)
     ]
     verdicts = Counter(gvf["verdict"] for gvf in gvfs)
     summary: dict[str, Any] = {
@@ -40,7 +45,9 @@ def judged(
     return {"summary": summary, "gvfs": gvfs}
 
 
-def _score(gvf: Mapping[str, Any], measured: Mapping[str, float], streams: Mapping[str, str]) -> dict[str, Any]:
+def _score(
+    gvf: Mapping[str, Any], units: Shown, measured: Mapping[str, float], streams: Mapping[str, str]
+) -> dict[str, Any]:
     score = {"name": gvf["name"], "status": gvf["status"]}
     score |= {key: None if gvf["status"] == "diverged" else finite_or_none(value) for key, value in measured.items()}
     score |= {key: int(measured[key]) for key in ("scored_rows", "held_rows", *(f"{s}_rows" for s in SEASONS))}
@@ -53,7 +60,12 @@ def _score(gvf: Mapping[str, Any], measured: Mapping[str, float], streams: Mappi
     best = next((name for name in ratios if ratios[name] >= (1 - 1e-9) * max(ratios.values())), None)
     score["ratio_to_naive"] = None if ratio is None else finite_or_none(ratio)
     score["best_naive"], score["ratio_to_best_naive"] = best, best and finite_or_none(max(ratios.values()))
-    score["coverage"] = gvf["stats"]["coverage"]
+    naive = score["return_std" if best == "constant" else f"{best}_error"] if best else None
+    for key, error in (("typical_error", score["error"]), ("typical_naive_error", naive)):
+        score[key] = None if error is None else error * units.scale
+    score["unit"] = units.unit
+    if gvf["spec"].get("policy") or gvf["stats"]["coverage"] is None:  # Only the horde can weigh such outcomes.
+        score["coverage"] = gvf["stats"]["coverage"]
     if streams:
         score["streams"] = {streams[name]: errors for name, errors in gvf["streams"].items()}
     verdict = None

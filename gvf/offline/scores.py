@@ -22,7 +22,8 @@ LEARNED, LAST, AVERAGE, _CONSTANT = range(4)
 _OPEN = 4
 _OPEN_SQUARES, _OPEN_WEIGHTS, _FADE, _IS_FIT, _HAS_STEPPED, _STREAM_ROWS = range(8, 14)
 # The table that all streams share.
-_GAMMA_SUM, _STEPS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT, _SHARED_ROWS = range(10)
+_GAMMA_SUM, _STEPS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT = range(9)
+_HAS_MOVED, _SHARED_ROWS = range(9, 11)
 _BLOCKS = 8
 # A run of held readings that discounts what follows it to less than this is most of a return, which then means nothing.
 _LEAST_FADE = 0.5
@@ -55,6 +56,8 @@ class Scores:
             mean = sums[_OFFSETS] / sums[_SCORED]
             variance = squares[_CONSTANT] - mean**2
             is_flat = np.abs(variance) <= 1e-12 * squares[_CONSTANT] + (1e-12 * sums[_LEVEL]) ** 2
+            # A settled signal's returns differ only by the answers that complete them.
+            is_flat |= (sums[_HAS_MOVED] == 0) & np.isfinite(variance)
             errors, spread = np.sqrt(squares), np.where(is_flat, 0.0, np.sqrt(variance))
         for g in np.flatnonzero(self._periods):
             spread[g] = np.minimum(spread[g], spread_on_circle(self._arcs[g], self._periods[g]))
@@ -143,6 +146,8 @@ def _take(
                 shared[g, _SCORED] += weight
                 flags += outcomes.IS_SCORED * (weight > 0)
                 shared[g, _UNFIT] += not was_fit
+                is_level = abs(after[LAST] - shared[g, _LEVEL]) <= 1e-12 * abs(after[LAST])
+                shared[g, _HAS_MOVED] += shared[g, _SCORED] > 0 and not (is_level and 0.0 < gamma < 1.0)
                 shared[g, _RHO_SUM] += rho
                 shared[g, _RHO_SQUARES] += rho * rho
                 if period and weight:

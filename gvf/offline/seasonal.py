@@ -1,11 +1,9 @@
 """The errors of two more naive forecasts: the outcome at the same time a day before, and a week before.
 
-A week of a fast log would not fit in memory. So the scores leave their records in a file, and each GVF's are gone
-through at the end. Such a forecast is missing for some rows, so it meets the learned one only on those that it has.
+Such a forecast is missing for some rows, so it meets the learned one only on those that it has.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,8 +11,7 @@ from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.local_time import DAY, WEEK
 from gvf.learners.outcomes import VALUE_THEN
-from gvf.offline.outcomes import GIVEN, KNOWN_AT, OUTCOME, PRESENT, ROW, TARGET, WIDTH, outcomes_of_sum
-from gvf.offline.spill import Spill
+from gvf.offline.outcomes import GIVEN, KNOWN_AT, OUTCOME, PRESENT, ROW, TARGET
 from gvf.offline.steps import LEAST_EVIDENCE
 from gvf.offline.timeline import Timeline
 from gvf.questions.form import Target
@@ -27,39 +24,16 @@ _LEAST_SHARE = 0.25
 _MOST_FALLS = 0.02
 
 
-class SeasonalScores:
-    def __init__(self, timeline: Timeline | None, targets: Sequence[Target], periods: Floats) -> None:
-        self._timeline, self._targets, self._periods = timeline, targets, periods
-        # What another policy would have led to is not in the log.
-        own = [g for g, target in enumerate(targets) if timeline and target.policy is None]
-        self._sums = [g for g in own if not targets[g].has_hard_horizon]
-        # The step that ends an episode is a second message of its last row.
-        self._spill = Spill(len(targets), 2 * len(timeline.times), WIDTH) if timeline and own else None
-
-    def take_steps(self, records: Floats) -> None:
-        """[GVFs, messages, `WIDTH`]. Only those of sums are kept."""
-        for g in self._sums:
-            self.take(g, records[g])
-
-    def take(self, gvf: int, records: Floats) -> None:
-        if self._spill:
-            self._spill.append(gvf, records)
-
-    def summary(self) -> dict[str, Floats]:
-        """Each of the `MEASURES` of each season, with NaN for an error that has too little evidence."""
-        found = np.tile([np.nan, 0.0, np.nan], (len(self._targets), len(SEASONS), 1))
-        for g, target in enumerate(self._targets):
-            if self._spill and self._timeline and len(records := self._spill.read(g)):
-                series = self._timeline.series[records[:, ROW].astype(np.int64) - 1]
-                records = records[np.argsort(series, kind="stable")]
-                with np.errstate(all="ignore"):  # A GVF may have diverged.
-                    outcomes = records if target.has_hard_horizon else outcomes_of_sum(records)
-                    found[g] = _measured(self._timeline, outcomes, target, self._periods[g : g + 1])
-        return {
-            f"{season}_{measure}": found[:, j, k]
-            for j, season in enumerate(SEASONS)
-            for k, measure in enumerate(MEASURES)
-        }
+def seasonal_scores(timeline: Timeline | None, outcomes: Floats, target: Target, period: float) -> dict[str, float]:
+    """Each of the `MEASURES` of each season, with NaN for an error that has too little evidence."""
+    found = [(math.nan, 0, math.nan)] * len(SEASONS)
+    if timeline and len(outcomes):
+        found = _measured(timeline, outcomes, target, np.array([period]))
+    return {
+        f"{season}_{measure}": figure
+        for season, figures in zip(SEASONS, found, strict=True)
+        for measure, figure in zip(MEASURES, figures, strict=True)
+    }
 
 
 def _measured(timeline: Timeline, outcomes: Floats, target: Target, circle: Floats) -> list[tuple[float, int, float]]:

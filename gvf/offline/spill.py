@@ -21,10 +21,11 @@ class Spill:
             rest = rest[self._file.write(rest) :]
         self._counts[gvf] += len(records)
 
-    def read(self, gvf: int) -> Floats:
+    def read(self, gvf: int, start: int = 0, stop: int | None = None) -> Floats:
         """[records, width]."""
-        self._seek(gvf, 0)
-        return np.fromfile(self._file, np.float64, self._counts[gvf] * self._width).reshape(-1, self._width)
+        self._seek(gvf, start)
+        count = (self._counts[gvf] if stop is None else stop) - start
+        return np.fromfile(self._file, np.float64, count * self._width).reshape(-1, self._width)
 
     def _seek(self, gvf: int, record: int) -> None:
         self._file.seek(8 * self._width * (gvf * self._most + record))

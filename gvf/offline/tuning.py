@@ -51,7 +51,7 @@ class Tuning:
 
     def run(self, transitions: Transitions) -> dict[str, Any]:
         # Naive forecasts rank no candidate, and the seasonal ones would keep every candidate's answers on disk.
-        result = self.horde.run(transitions, is_seasonal=False)
+        result = self.horde.run(transitions, keep="none")
         scores: dict[str, dict[str, Any]] = {gvf["name"]: {} for gvf in self._gvfs}
         for (name, label), score in zip(self._entries, result["gvfs"], strict=True):
             scores[name][label] = score

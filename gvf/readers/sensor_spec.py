@@ -1,4 +1,4 @@
-"""The spec of a log that comes with none: every sensor, predicted at each γ.
+"""The spec of a log that comes with none: every sensor, predicted at each horizon and each γ.
 
 It declares no ranges and no scales from the data, which would tell the first rows' predictions about the last rows.
 """
@@ -29,7 +29,11 @@ def read_gammas(typed: Sequence[str]) -> dict[str, float]:
 
 
 def sensor_spec(
-    log: Log, sensors: Sequence[str], gammas: dict[str, float], known_ahead: Sequence[str] = ()
+    log: Log,
+    sensors: Sequence[str],
+    gammas: dict[str, float],
+    known_ahead: Sequence[str] = (),
+    horizons: Sequence[str] = (),
 ) -> dict[str, Any]:
     signals: dict[str, Any] = {}
     gvfs: list[dict[str, Any]] = []
@@ -43,6 +47,7 @@ def sensor_spec(
         if name in known_ahead:
             signal["known_ahead"] = True
             continue
+        gvfs += [{"name": f"{name} in {text}", "ask": {"value": subject, "in": text}} for text in horizons]
         for text, gamma in gammas.items():
             # Angles cannot be added up, so they are averaged, with the same discount.
             average = {"ask": {"average": subject, "over": round(1 / (1 - gamma), 9)}}
@@ -60,6 +65,13 @@ def with_dates(spec: dict[str, Any], log: Log, zone: str | None) -> dict[str, An
     if not log.recorded and (zone or log.has_dates) and (rate := log.rate()):
         spec = spec | {"time": {"rate": rate}}
     return spec | {"time_zone": zone} if zone else spec
+
+
+def with_stamp(spec: dict[str, Any], log: Log) -> dict[str, Any]:
+    """So that the horde finds the time of day in the further rows of a frame."""
+    if log.has_dates and log.clock and len(log.clock.columns) == 1 and isinstance(spec.get("time"), dict):
+        return {"stamp": log.clock.columns[0]} | spec if is_name(log.clock.columns[0]) else spec
+    return spec
 
 
 def clock_name(log: Log, taken: Container[str]) -> str:

@@ -44,12 +44,14 @@ def test_detail_adds_what_a_horde_gives_in_detail(cli, waves):
     write_spec([{"name": "g", "cumulant": "x", "gamma": 0.5}, {"name": "p", "ask": {"chance": "x > 0", "within": 3}}])
     cli("replay", "log.csv", "--spec", "spec.json", "--out", "out.csv", "--detail")
     header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
-    assert header == ["g", "p", "g:low", "g:high", "g:trust", "p:low", "p:high", "p:trust", "time"]
+    details = [f"{name}:{part}" for name in "gp" for part in ("low", "high", "trust", "outcome")]
+    assert header == ["g", "p", *details, "time"]
     horde = gvf.Horde("spec.json")
     for x, row in zip(waves["x"], rows, strict=True):
         g, p = horde.step({"x": x}, detail=True).values()
         wanted = [g["value"], p["value"], *(answer[key] for answer in (g, p) for key in ("low", "high", "trust"))]
-        assert [cell if cell.isalpha() else float(cell) if cell else None for cell in row[:-1]] == wanted
+        given = [*row[:5], *row[6:9]]
+        assert [cell if cell.isalpha() else float(cell) if cell else None for cell in given] == wanted
     assert (g["trust"], g["low"] < g["high"]) == ("good", True)
 
 

@@ -1,0 +1,93 @@
+"""The work of `gvf replay`, which `gvf.replay` shares."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gvf.api.cli.log_options import Reading, Sensors, log_and_spec
+from gvf.api.cli.outputs import drafts
+from gvf.api.cli.terminal import progress_bar
+from gvf.api.rendering import html_report
+from gvf.api.rendering.predictions_file import PredictionsFile
+from gvf.client import Client, connect
+from gvf.client.server import DEFAULT_URL
+from gvf.errors import InvalidInput
+from gvf.limits import check_name
+from gvf.offline.replay import Replay, feed
+from gvf.readers.frames import Frame
+from gvf.readers.log import Log
+from gvf.readers.transitions import Transitions
+from gvf.spec.source import SpecSource
+
+# Seconds. A new server holds requests until it has compiled the learners, which takes minutes on a slow machine.
+_FIRST_START = 600
+
+
+class Outputs(NamedTuple):
+    out: Path | None
+    detail: bool
+    report: Path | None
+    snapshot: Path | None
+    horde: str | None
+    url: str | None
+    token: str | None
+
+    @property
+    def files(self) -> dict[str, Path | None]:
+        return {"--out": self.out, "--report": self.report, "--snapshot": self.snapshot}
+
+
+class Replayed(NamedTuple):
+    log: Log
+    learner: Replay
+    result: dict[str, Any]
+    """As `--json` prints it."""
+
+
+def run(
+    source: Path | Frame,
+    spec: SpecSource | None,
+    sensors: Sensors,
+    reading: Reading,
+    alarms: bool,
+    outputs: Outputs,
+    keeps_answers: bool = False,
+) -> Replayed:
+    if outputs.url and outputs.horde is None:
+        raise InvalidInput("--url: name the horde to teach with --horde")
+    inputs = {name: path for name, path in (("the log", source), ("the spec", spec)) if isinstance(path, Path)}
+    with ExitStack() as connections:
+        with drafts(outputs.files, inputs) as paths:
+            client = None if outputs.horde is None else _reached(connections, outputs)
+            log, plain = log_and_spec(source, reading, sensors, spec)
+            if alarms and plain.get("alarms") is None:
+                plain = plain | {"alarms": {}}
+            learner, transitions = Replay(plain), Transitions(log, plain)
+            file = outputs.out and PredictionsFile(log, learner.names, outputs.detail, learner.spec.alarms is not None)
+            with progress_bar("Learning", log.rows) as transitions.progress:
+                result = learner.run(transitions, "all" if file or keeps_answers else "scored")
+            result = {"log": transitions.account(is_users_spec=spec is not None), **result}
+            if file:
+                file.write(paths["--out"], learner.hindsight, learner.log_alarms)
+            if outputs.report:
+                paths["--report"].write_text(html_report.render(result, learner, log), encoding="utf-8")
+            if outputs.snapshot:
+                learner.save(paths["--snapshot"])
+        # Only now is every row known to be good, so a bad one never leaves the server half taught.
+        if client and outputs.horde:
+            if spec is None and not (log.recorded or sensors.ahead) and outputs.horde in client.hordes():
+                # Nobody asked for these, and they could change what the horde's own questions mean.
+                plain = {key: value for key, value in plain.items() if key not in ("time", "stamp")}
+            with progress_bar("Teaching the server", log.rows) as transitions.progress:
+                feed(client.horde(outputs.horde, plain), transitions)
+    return Replayed(log, learner, result)
+
+
+def _reached(connections: ExitStack, outputs: Outputs) -> Client:
+    """A wrong address or token is better found before the work."""
+    check_name("--horde", outputs.horde)
+    client = connect(outputs.url or DEFAULT_URL, token=outputs.token, timeout=_FIRST_START, retry_for=5)
+    connections.enter_context(client)
+    with progress_bar("Waiting for the server"):
+        client.hordes()
+    return client

@@ -1,0 +1,246 @@
+"""`gvf.replay`, and frames' rows as observations."""
+
+import html
+import re
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib import dates, pyplot
+
+import gvf
+
+ZONE = "Europe/Brussels"
+
+
+def room(rows=500, start="2025-10-15", zone=None):
+    """With a zone, summer time ends in it."""
+    index = pd.date_range(start, periods=rows, freq="h", tz=zone, name="when")
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, rows))
+    warmth = 20 + 2 * np.sin(2 * np.pi * index.hour.to_numpy() / 24) + noise[0]
+    return pd.DataFrame({"temp": warmth, "fan speed": np.roll(warmth, 3) + noise[1]}, index)
+
+
+def as_polars(frame):
+    table = frame.reset_index()
+    zone, columns = frame.index.tz, {name: table[name].to_numpy() for name in frame}
+    when = pl.Series(frame.index.tz_convert(None).to_numpy() if zone else frame.index.to_numpy())
+    when = when.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone)) if zone else when
+    return pl.DataFrame({"when": when, **columns}, nan_to_null=True)
+
+
+def assert_same(predictions, wanted):
+    names = [name for name in wanted if name not in ("time", "stream")]
+    assert list(getattr(predictions, "columns", predictions)) == names
+    for name in names:
+        np.testing.assert_array_equal(predictions[name].to_numpy(), np.asarray(wanted[name]), name)
+
+
+FORMS = {
+    "index": lambda frame: frame,
+    "unnamed index": lambda frame: frame.rename_axis(None),
+    "column": lambda frame: frame.reset_index(),
+    "index and column": lambda frame: frame.reset_index().set_index("when", drop=False),
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "objects": lambda frame: frame.convert_dtypes().reset_index().astype(object),
+    "polars": as_polars,
+    "lazy": lambda frame: as_polars(frame).lazy(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("zone", [None, ZONE])
+def test_a_frame_gives_the_numbers_of_its_file(cli, form, zone):
+    frame = room(zone=zone)
+    frame.iloc[[7, 200], 0], frame.iloc[90, 1] = np.nan, -9999
+    frame.to_csv("log.csv")
+    told = {"time_zone": zone} if form == "objects" else {}  # Like a file, objects tell only their offsets.
+    result = gvf.replay(FORMS[form](frame), ahead="6h", gamma=0.8, **told)
+    assert_same(result.predictions, gvf.replay("log.csv", ahead="6h", gamma=0.8, time_zone=zone).predictions)
+    assert result.horde.info()["spec"].get("time_zone") == zone
+    printed = cli.json("replay", "log.csv", "--in", "6h", "--gamma", "0.8", *(["--time-zone", zone] if zone else []))
+    for key in ("error", "typical_error", "typical_naive_error", "day_before_error", "coverage", "good", "verdict"):
+        assert list(result.scores[key]) == [score[key] for score in printed["gvfs"]]
+
+
+def test_predictions_are_on_the_index_that_came_in():
+    frame = room()
+    wanted = gvf.replay(frame, ahead=["6h"]).predictions
+    np.testing.assert_array_equal(wanted["temp in 6h:outcome"], frame["temp"].shift(-6))
+    jumbled = pd.concat([frame.sample(frac=1, random_state=0), frame.iloc[[5]]])
+    before = jumbled.copy()
+    predictions = gvf.replay(jumbled, ahead=["6h"]).predictions
+    pd.testing.assert_frame_equal(jumbled, before)
+    assert predictions.index.equals(jumbled.index)
+    pd.testing.assert_frame_equal(predictions[:-1].sort_index(), wanted, check_freq=False)
+    assert predictions.iloc[-1].dropna().tolist() == ["none", "none"]
+
+
+def test_polars_has_null_for_what_is_not_known():
+    result = gvf.replay(as_polars(room()), ahead=timedelta(hours=6), signals="temp")
+    assert result.predictions["temp in 6h:outcome"].null_count() == 6
+    assert result.scores.select("name", "unit").rows() == [("temp in 6h", None)]
+
+
+def test_an_index_of_dates_is_the_clock_whatever_the_columns_are_called():
+    frame = room().rename_axis("noted")
+    later = frame.assign(update_time=pd.date_range("2030-01-01", periods=len(frame), freq="s"))
+    assert_same(gvf.replay(later, ahead="6h").predictions, gvf.replay(frame, ahead="6h").predictions)
+
+
+@pytest.mark.parametrize("index", [lambda i: i.to_period("h"), lambda i: i - i[0]], ids=["periods", "durations"])
+def test_other_indexes_of_time(index):
+    series = room()["temp"]
+    series.index = index(series.index)
+    outcomes = gvf.replay(series, ahead="6h").predictions["temp in 6h:outcome"]
+    pd.testing.assert_series_equal(outcomes, series.shift(-6), check_names=False)
+
+
+def test_a_level_of_the_index_names_the_machines():
+    frame = pd.concat({"north": room(), "south": room() + 5}, names=["site"])
+    outcomes = gvf.replay(frame, ahead="2h").predictions["temp in 2h:outcome"]
+    pd.testing.assert_series_equal(outcomes, frame.groupby("site")["temp"].shift(-2), check_names=False)
+
+
+def test_a_long_frame_is_answered_moment_by_moment():
+    frame = room(zone=ZONE)
+    long = frame.melt(var_name="tag", ignore_index=False).reset_index()
+    predictions = gvf.replay(long, ahead="6h").predictions
+    assert list(predictions.index) == list(frame.index)
+    assert_same(predictions, gvf.replay(frame, ahead="6h").predictions)
+
+
+def test_columns_are_named_as_in_a_file():
+    x = room(60)["temp"].to_numpy()
+    frame = pd.DataFrame({" a  b ": x, 7: x, "gyro": [[v, -v] for v in x], "imu": [{"z": v} for v in x], "on": x > 20})
+    names = ["a b", "7", "gyro[0]", "gyro[1]", "imu.z", "on"]
+    result = gvf.replay(frame, ahead=1)
+    assert list(result.scores.index) == [f"{name} in 1" for name in names]
+    plain = dict(zip(names, [x[0], x[0], x[0], -x[0], x[0], x[0] > 20], strict=True))
+    assert result.horde.predict(frame.iloc[0]) == result.horde.predict(plain)
+
+
+ROWS = {
+    "iterrows": (FORMS["index"], lambda frame: (row for _, row in frame.iterrows())),
+    "itertuples": (FORMS["index"], lambda frame: frame.itertuples()),
+    "slices": (FORMS["nullable"], lambda frame: (frame[k : k + 1] for k in range(len(frame)))),
+    "records": (FORMS["column"], lambda frame: frame.convert_dtypes().to_dict("records")),
+    "polars rows": (as_polars, lambda frame: frame.iter_rows(named=True)),
+    "polars slices": (as_polars, lambda frame: frame.iter_slices(1)),
+}
+
+
+@pytest.mark.parametrize("rows", ROWS)
+@pytest.mark.parametrize("is_even", [True, False])
+def test_the_horde_goes_on_with_rows_as_with_plain_readings(rows, is_even):
+    frame = room(zone=ZONE).rename(columns={"fan speed": "fan"})
+    frame = frame if is_even else frame.drop(frame.index[3::7])
+    frame.iloc[-5, 1] = np.nan
+    form, split = ROWS[rows]
+    by_row, plain, undated = (gvf.replay(form(frame[:-20]), ahead="6h").horde for _ in range(3))
+    key = "@time" if is_even else "when"
+    readings = [{key: when.timestamp(), **row} for when, row in frame[-20:].to_dict("index").items()]
+    answers = [by_row.step(row) for row in split(form(frame[-20:]))]
+    assert answers == [plain.step(reading) for reading in readings]
+    if is_even:
+        assert answers != [undated.step(reading | {key: None}) for reading in readings]
+
+
+def test_a_row_is_taken_wherever_an_observation_is(make_horde):
+    spec = {
+        "signals": {"x": {"missing": "hold"}, "v": {"size": 2}},
+        "actions": ["a", "b"],
+        "policies": {"p": {"kind": "discrete", "probs": {"b": 1}}},
+        "gvfs": [{"name": "g", "cumulant": "x + v[1]", "gamma": 0.5}],
+    }
+    by_row, plain = make_horde(spec), make_horde(spec)
+    readings = [{"x": x, "v": [1.0, 2.0]} for x in (1.0, None, 3.0, 4.0)]
+    rows = [pd.Series(reading | {"x": reading["x"] or pd.NA}) for reading in readings]
+    assert by_row.step(rows[1], obs=rows[0]) == plain.step(readings[1], obs=readings[0])
+    assert by_row.send([{"next_obs": rows[2], "seq": 2}]) == plain.send([{"next_obs": readings[2], "seq": 2}])
+    assert by_row.predict(rows[3]) == plain.predict(readings[3])
+    assert (by_row.act("p", rows[3])["action"], by_row.action_values(rows[3])) == ("b", {})
+    # Inside an observation, a Series is a vector whatever its labels.
+    assert by_row.step({"x": pd.NA, "v": pd.Series({"p": 1, "q": 5})}) == plain.step({"v": [1, 5]})
+
+
+def test_the_horde_goes_to_a_server(client, server, name, tmp_path):
+    frame = as_polars(room(zone=ZONE))
+    result = gvf.replay(frame[:-1], ahead="6h", horde=name, url=server.url)
+    result.horde.save(tmp_path / "saved")
+    wanted = result.horde.step(frame[-1])
+    with client.restore(f"{name}-saved", tmp_path / "saved").feed() as feed:
+        feed.push(frame[-1])
+        feed.flush()
+    assert feed.latest == wanted == client.horde(name).step(frame.row(-1, named=True))
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: gvf.replay({"x": [1]}), "a pandas or polars frame, got a dict"),
+        (lambda: gvf.replay(room(0)), "the frame: it has no data rows"),
+        (lambda: gvf.replay(room().set_axis(["x", "x "], axis=1)), "several columns are named 'x'"),
+        (lambda: gvf.replay(room(), signal="temp"), "did you mean 'signals'"),
+        (lambda: gvf.replay(room(), signals="tmp"), "--signal is `signals=`"),
+        (lambda: gvf.replay(room(), rate="fast"), "rate: expected a valid number"),
+        (lambda: gvf.replay(room(), skip_lines=2), "this is a frame"),
+        (lambda: gvf.replay(room(), {"signals": {"temp": {}}}, ahead="1h"), "--in is `ahead=`"),
+        (lambda: gvf.replay(room(30)).plot("temp"), "did you mean 'temp@0.8'"),
+        (lambda: gvf.replay(room(30)).horde.step(room(2)), "expected one row"),
+        (lambda: gvf.replay(room(30)).horde.send(room(2)), "gvf.replay learns a whole frame"),
+        (lambda: gvf.replay(room(30)).horde.step(next(room().itertuples())), "use iterrows()"),
+    ],
+)
+def test_refusals(call, words):
+    with pytest.raises(gvf.InvalidInput, match=re.escape(words)):
+        call()
+
+
+def test_keywords_write_what_flags_do(cli):
+    frame = room(900)
+    frame.iloc[700:, 0] = 20.0
+    frame.to_csv("log.csv")
+    result = gvf.replay(frame, ahead="3h", alarms=True, ignore=[], out="a.csv", detail=True, report="a.html")
+    printed = cli.json("replay", "log.csv", "--in", "3h", "--alarms", "--out", "b.csv", "--detail")
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+    assert (result.alarms, result.alarms[0]["signal"]) == (printed["alarms"], "temp")
+    assert gvf.replay(frame[:50]).alarms is None
+    (page,) = re.fullmatch(
+        r'<iframe sandbox="allow-scripts" srcdoc="([^"<>]*)"[^<]*</iframe>', result._repr_html_()
+    ).groups()
+    assert html.unescape(page) == Path("a.html").read_text()
+
+
+def test_the_plot_has_the_answer_and_its_band_at_the_time_that_they_are_about(tmp_path):
+    matplotlib.use("agg")
+    frame = room(zone=ZONE).rename(columns={"temp": "$\\cost$"})
+    result = gvf.replay(frame, ahead="6h")
+    figure = result.plot(rows=100)
+    figure.savefig(tmp_path / "plot.png")
+    pyplot.close(figure)
+    chart, shown = figure.axes[0], result.predictions[-100:]
+    followed, answer, _ = chart.lines
+    assert (len(figure.axes), figure.axes[1].get_xlabel()) == (2, f"Time ({ZONE})")
+    np.testing.assert_array_equal(answer.get_ydata(), shown.iloc[:, 0])
+    np.testing.assert_array_equal(followed.get_ydata()[:-6], frame.iloc[-94:, 0])
+    np.testing.assert_allclose(followed.get_xydata()[:-6, 0], dates.date2num(frame.index[-94:]), rtol=1e-12)
+    assert set(chart.collections[0].get_paths()[0].vertices[:, 1]) == {*shown.iloc[:, 1], *shown.iloc[:, 2]}
+
+
+@pytest.mark.parametrize(
+    ("data", "loaded"), [("'log.csv'", []), ("__import__('polars').read_csv('log.csv')", ["polars"])]
+)
+def test_no_library_is_imported_unless_it_came_in(cli, data, loaded):
+    room(100).to_csv("log.csv")
+    program = (
+        f"import sys, gvf; result = gvf.replay({data}, ahead='2h'); result.predictions, result.scores, repr(result)\n"
+        "print(sorted({'pandas', 'polars', 'matplotlib', 'fastapi'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == f"{loaded}\n"
