@@ -10,6 +10,7 @@ import tracemalloc
 from contextlib import closing
 
 import pytest
+import zstandard
 from mcap.reader import make_reader
 from mcap.writer import CompressionType, IndexType, Writer
 from rosbags import rosbag2
@@ -19,7 +20,6 @@ from gvf.api.bridges.ros_messages import Decoder
 from gvf.readers.fields import Field, Unreadable
 from gvf.readers.opening import open_log
 from gvf.readers.recordings.bags import Bag
-from gvf.readers.sources import zstd
 from tests.support.recordings import Ros
 
 NUMBER, FEEDBACK = "std_msgs/msg/Float64", "nav2_msgs/action/NavigateToPose_FeedbackMessage"
@@ -104,7 +104,29 @@ def test_an_mcap_that_is_cut_off_is_read_up_to_the_cut(tmp_path, tail):
     path.write_bytes(path.read_bytes()[: chunk.chunk_start_offset + 70] + tail)
     values, remarks = read(path)
     assert values == list(range(round(chunk.message_start_time / 1e8) - 1000)) and len(values) > 30
-    assert f"a.mcap is cut off. All but its last {70 + len(tail):,} byte(s) are read." in remarks.notes
+    assert f"is cut off, and is read up to the cut. Its last {70 + len(tail):,} byte(s)" in remarks.notes[1]
+
+
+@pytest.mark.parametrize("tail", [b"", bytes(4096)], ids=["killed", "the power failed"])
+@pytest.mark.parametrize("use_chunking", [True, False])
+def test_the_whole_messages_of_a_chunk_that_is_cut_off_are_read(tmp_path, tail, use_chunking):
+    path = write_mcap(tmp_path / "a.mcap", numbers(), compression=CompressionType.NONE, use_chunking=use_chunking)
+    path.write_bytes(path.read_bytes().partition(cdr(50))[0] + cdr(50)[:6] + tail)
+    assert read(path)[0] == list(range(50))
+
+
+def test_the_start_of_a_long_compressed_chunk_is_read(tmp_path):
+    path = write_mcap(tmp_path / "a.mcap", numbers(range(5000)), index_types=IndexType.NONE)
+    path.write_bytes(path.read_bytes()[:-1000])
+    values = [message.content.data for message in Bag(path).messages(["/x"])]
+    assert values == list(range(len(values))) and len(values) > 2500
+
+
+def test_a_damaged_chunk_of_a_file_that_is_cut_off_is_not_trusted(tmp_path):
+    path = write_mcap(tmp_path / "a.mcap", numbers(range(60, 120)), compression=CompressionType.NONE, chunk_size=400)
+    path.write_bytes(path.read_bytes().replace(cdr(100), cdr(7))[:-20])
+    values = read(path)[0]
+    assert values == list(range(60, 60 + len(values))) and 30 < len(values) <= 40
 
 
 def test_an_mcap_that_is_cut_off_before_any_message_says_so(tmp_path):
@@ -241,7 +263,7 @@ def splits(tmp_path):
 
 def test_a_split_bag_is_read_as_a_killed_recorder_leaves_it(splits):
     for n, kept in ((0, None), (1, 20)):  # The second was being compressed.
-        (splits / f"run_{n}.mcap.zstd").write_bytes(zstd.compress((splits / f"run_{n}.mcap").read_bytes())[:kept])
+        (splits / f"run_{n}.mcap.zstd").write_bytes(zstandard.compress((splits / f"run_{n}.mcap").read_bytes())[:kept])
     (splits / "run_0.mcap").rename(splits / "._run_0.mcap")
     (splits / "run_12.mcap").touch()
     values, remarks = read(splits)

@@ -35,7 +35,9 @@ def bag_files(folder: Path, notes: list[str]) -> list[Path]:
 
 def _splits(folder: Path, found: dict[str, Path]) -> list[Path]:
     """A recorder numbers its files NAME_0, NAME_1, …."""
-    if len({re.sub(r"_\d+(\.\w+)$", r"\1", name) for name in found}) != 1:
+    if not found:
+        raise InvalidInput(f"{folder}: it has no .db3 or .mcap file")
+    if len({re.sub(r"_\d+(\.\w+)$", r"\1", name) for name in found}) > 1:
         raise InvalidInput(f"{folder}: expected the files of one bag, got {shown(sorted(found))}; give one of them")
     return [found[name] for name in sorted(found, key=lambda name: (len(name), name))]
 

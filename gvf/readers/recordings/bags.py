@@ -3,13 +3,14 @@
 import errno
 import functools
 import shutil
-import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import zstandard
 
 from gvf.errors import InvalidInput
 from gvf.readers.fields import Unreadable
@@ -22,16 +23,10 @@ from gvf.readers.recordings.source import Message, Topic
 from gvf.readers.recordings.sqlite_file import SqliteFile
 from gvf.readers.recordings.storage import Channel, Storage
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _REPAIRS = {
     "bag": "If its recording was cut short, `rosbag reindex` may mend it",
     "mcap": "`mcap recover` may save a part of it",
-    "db3": "The `.recover` command of `sqlite3` may save a part of it",
+    "db3": 'If it is damaged, `sqlite3 FILE "PRAGMA writable_schema=on" ".clone new.db3"` may save a part of it',
 }
 
 
@@ -49,7 +44,8 @@ class Bag:
             with _reading(file):
                 self._files[file] = storage = self._open(file)
             if storage.unread is not None:
-                self.notes.append(f"{file.name} is cut off. All but its last {storage.unread:,} byte(s) are read.")
+                rest = f" Its last {storage.unread:,} byte(s) cannot be read." if storage.unread else ""
+                self.notes.append(f"{file.name} is cut off, and is read up to the cut.{rest}")
         counts = [pair for storage in self._files.values() for pair in storage.counts.items()]
         if counts and not any(channel.encoding in ENCODINGS for channel, _ in counts):
             raise InvalidInput(
@@ -82,8 +78,8 @@ class Bag:
     def _decode(self, channel: Channel, data: bytes) -> Any:
         try:
             # A recorder may compress each message. One that it has not starts with a zero byte.
-            if channel.encoding == "cdr" and data.startswith(_ZSTD_MAGIC):
-                data = zstd.decompress(data)
+            if channel.encoding == "cdr" and data.startswith(zstandard.FRAME_HEADER):
+                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
             return self._decoders[channel](data)
         except Exception:  # The generated decoders fail in many ways on bytes that do not fit.
             return None
@@ -93,8 +89,8 @@ class Bag:
             return Ros1File(file)
         is_mcap = _format(file) == "mcap"
         if file.suffix.lower() == ".zstd":
-            with zstd.open(file) as packed, (file := self._scratch()).open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked)
+            with file.open("rb") as packed, (file := self._scratch()).open("wb") as unpacked:
+                zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
         return McapFile(file) if is_mcap else SqliteFile(file, self._scratch)
 
     def _scratch(self) -> Path:

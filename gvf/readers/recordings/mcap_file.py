@@ -3,16 +3,23 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
+import zstandard
 from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.summary import Summary
 
 from gvf.readers.recordings.storage import Channel, Stored
 
-_MAGIC = b"\x89MCAP0\r\n"
+_MAGIC, _CHUNK = b"\x89MCAP0\r\n", bytes([Opcode.CHUNK])
+_BLOCK = 1 << 16
 
 
 class McapFile:
@@ -23,6 +30,7 @@ class McapFile:
         """The most nanoseconds by which a message is older than one that is stored before it."""
         with path.open("rb") as file:
             reader = SeekingReader(file, record_size_limit=self._size)
+            self._written = _written_length(file, self._size)
             file.seek(-len(_MAGIC), 2)
             self._is_whole = file.read() == _MAGIC and self._size > len(_MAGIC)
             summary = reader.get_summary() if self._is_whole else None
@@ -75,9 +83,35 @@ class McapFile:
             end = 0
             try:
                 for record in StreamReader(file, emit_chunks=True, record_size_limit=self._size).records:
+                    if file.tell() > self._written:
+                        raise EOFError
                     yield from breakup_chunk(record, True) if isinstance(record, records.Chunk) else [record]
                     end = file.tell()
             except Exception:  # A cut shows as an error of mcap, struct or a decompressor.
                 if self._is_whole:
                     raise
-                self.unread = self._size - end
+                file.seek(end)
+                opcode, length = file.read(1), int.from_bytes(file.read(8), "little")
+                is_cut = opcode == _CHUNK and 0 < (left := self._written - file.tell()) < length
+                saved = list(_start_of_chunk(file.read(left))) if is_cut else []
+                self.unread = 0 if saved else self._size - end
+                yield from saved
+
+
+def _written_length(file: BinaryIO, size: int) -> int:
+    """After a power cut, what never reached the disk reads as zeros, which would pass for readings."""
+    for start in reversed(range(0, size, _BLOCK)):
+        file.seek(start)
+        if block := file.read(_BLOCK).rstrip(b"\0"):
+            return start + len(block)
+    return 0
+
+
+def _start_of_chunk(written: bytes) -> Iterator[records.McapRecord]:
+    """The chunk in which the cut falls may hold minutes of a small robot's messages."""
+    with suppress(Exception):  # At the cut.
+        chunk = records.Chunk.read(ReadDataStream(BytesIO(written)))
+        if chunk.compression == "zstd":
+            chunk.data = zstandard.ZstdDecompressor().decompressobj().decompress(chunk.data)
+        if chunk.compression in ("", "zstd"):  # Those of rosbag2's presets.
+            yield from StreamReader(BytesIO(chunk.data), skip_magic=True).records

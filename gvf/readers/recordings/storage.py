@@ -21,7 +21,7 @@ Stored = tuple[Channel, int, bytes]
 class Storage(Protocol):
     counts: Counter[Channel]
     unread: int | None
-    """If the file is cut off, the bytes after its last whole record."""
+    """If the file is cut off, the bytes at its end that give nothing."""
 
     def messages(self, topics: Collection[str]) -> Iterator[Stored]:
         """In the order of their times. Several of these may be in progress at once."""
