@@ -13,6 +13,7 @@ from gvf.client import Client, connect
 from gvf.client.server import DEFAULT_URL
 from gvf.errors import InvalidInput
 from gvf.limits import check_name
+from gvf.offline.continued import ContinuedReplay
 from gvf.offline.replay import Replay, feed
 from gvf.readers.frames import Frame
 from gvf.readers.log import Log
@@ -51,8 +52,9 @@ def run(
     reading: Reading,
     alarms: bool,
     outputs: Outputs,
-    keeps_answers: bool = False,
+    goes_on: bool = False,
 ) -> Replayed:
+    """A replay that `goes_on` keeps its streams and every answer, for the caller."""
     if outputs.url and outputs.horde is None:
         raise InvalidInput("--url: name the horde to teach with --horde")
     inputs = {name: path for name, path in (("the log", source), ("the spec", spec)) if isinstance(path, Path)}
@@ -62,10 +64,10 @@ def run(
             log, plain = log_and_spec(source, reading, sensors, spec)
             if alarms and plain.get("alarms") is None:
                 plain = plain | {"alarms": {}}
-            learner, transitions = Replay(plain), Transitions(log, plain)
+            learner, transitions = (ContinuedReplay if goes_on else Replay)(plain), Transitions(log, plain)
             file = outputs.out and PredictionsFile(log, learner.names, outputs.detail, learner.spec.alarms is not None)
             with progress_bar("Learning", log.rows) as transitions.progress:
-                result = learner.run(transitions, "all" if file or keeps_answers else "scored")
+                result = learner.run(transitions, "all" if file or goes_on else "scored")
             result = {"log": transitions.account(is_users_spec=spec is not None), **result}
             if file:
                 file.write(paths["--out"], learner.hindsight, learner.log_alarms)

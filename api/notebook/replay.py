@@ -61,7 +61,7 @@ def replay(
     outputs = replaying.Outputs(out, detail, report, snapshot, horde, url, token or os.environ.get("GVF_TOKEN"))
     spec = Path(spec) if isinstance(spec, str | os.PathLike) else spec
     try:
-        replayed = replaying.run(source, spec, sensors, _reading(reading), alarms, outputs, keeps_answers=True)
+        replayed = replaying.run(source, spec, sensors, _reading(reading), alarms, outputs, goes_on=True)
     except InvalidInput as error:
         raise type(error)(f"{error}{_as_keywords(str(error))}") from None
     return ReplayResult(replayed, None if isinstance(source, Path) else source)

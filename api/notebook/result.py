@@ -58,7 +58,7 @@ class ReplayResult:
 
     @property
     def horde(self) -> Horde:
-        """The horde that learned the log, ready for further steps or to be saved."""
+        """The horde that learned the log. Its streams go on with the log's next rows."""
         return self._learner
 
     @property

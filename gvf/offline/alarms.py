@@ -10,7 +10,6 @@ from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.alarms.record import Alarm
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.kernel import Indices
-from gvf.offline.batches import stream_names
 from gvf.readers.transitions import Messages, Transitions
 
 _AS_RAISED = ("signal", "index", "also", "kind", "reason", "expected", "reading", "ending")
@@ -29,11 +28,11 @@ class Span(NamedTuple):
 class LogAlarms:
     """A horde remembers only so many alarms, so this collects them as they come."""
 
-    def __init__(self, transitions: Transitions, source: AlarmLog) -> None:
+    def __init__(self, transitions: Transitions, streams: list[str], source: AlarmLog) -> None:
         self._source = source
         source.listen()
         self._transitions, log = transitions, transitions.log
-        self._streams = {name: k for k, name in enumerate(stream_names(transitions))}
+        self._streams = {name: k for k, name in enumerate(streams)}
         codes = log.streams.codes if log.streams else np.zeros(log.rows, np.int64)
         sizes = np.bincount(codes, minlength=len(self._streams))
         self._positions = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])

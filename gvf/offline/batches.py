@@ -11,19 +11,18 @@ from gvf.engine.state import State
 from gvf.errors import InvalidInput
 from gvf.learners import chunk
 from gvf.offline.futures import LogFutures
+from gvf.readers.log import Log
 from gvf.readers.transitions import Messages, Transition, Transitions
 
 
-def stream_names(transitions: Transitions) -> list[str]:
+def stream_names(log: Log) -> list[str]:
     """Such as no robot uses."""
-    streams = transitions.log.streams
-    return [f"replay {k + 1}" for k in range(len(streams.names))] if streams else ["replay"]
+    return [f"replay {k + 1}" for k in range(len(log.streams.names))] if log.streams else ["replay"]
 
 
-def with_streams(transitions: Transitions, messages: Messages) -> list[Transition]:
+def with_streams(transitions: Transitions, messages: Messages, names: list[str]) -> list[Transition]:
     plain = transitions.as_dicts(messages)
     if transitions.log.streams:
-        names = stream_names(transitions)
         for transition, stream in zip(plain, messages.stream.tolist(), strict=True):
             transition["stream"] = names[stream]
     return plain
@@ -35,14 +34,15 @@ def with_futures(plain: list[Transition], messages: Messages, futures: LogFuture
     return plain
 
 
-def batch_of(transitions: Transitions, messages: Messages, futures: LogFutures, state: State) -> TransitionBatch:
-    names = stream_names(transitions)
+def batch_of(
+    transitions: Transitions, messages: Messages, names: list[str], futures: LogFutures, state: State
+) -> TransitionBatch:
     sent = [SentFuture(k, names[messages.stream[k]], future) for k, future in futures.packed(messages).items()]
-    return _steps_of(transitions, messages, state)._replace(futures=sent)
+    return _steps_of(transitions, messages, names, state)._replace(futures=sent)
 
 
-def _steps_of(transitions: Transitions, messages: Messages, state: State) -> TransitionBatch:
-    reader, actions, names = state.compiled.observer.reader, state.compiled.actions, stream_names(transitions)
+def _steps_of(transitions: Transitions, messages: Messages, names: list[str], state: State) -> TransitionBatch:
+    reader, actions = state.compiled.observer.reader, state.compiled.actions
     table = np.hstack([np.zeros((len(messages.position), 0)), *(messages.readings[name] for name in reader.columns)])
     # In a recording, as in a batch, an infinite reading is one that is unavailable.
     needs_clipping = not transitions.log.recorded and np.isinf(table).any()
@@ -50,7 +50,7 @@ def _steps_of(transitions: Transitions, messages: Messages, state: State) -> Tra
         # The engine's own parser clips what it can, and words a refusal.
         builder = BatchBuilder(state.compiled, state.streams, learn=True, run=None, checks_repeats=False)
         try:
-            builder.add(with_streams(transitions, messages), names[0])
+            builder.add(with_streams(transitions, messages, names), names[0])
         except InvalidInput as error:
             raise transitions.located(error, messages) from None
         return builder.batch()

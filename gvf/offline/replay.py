@@ -54,7 +54,7 @@ class Replay(Horde):
 
         `keep` says which answers `hindsight` must have. They take disk space, and some scores need them.
         """
-        log, streams, periods = transitions.log, stream_names(transitions), self._periods
+        log, streams, periods = transitions.log, self._stream_names(transitions.log), self._periods
         self._check_memory(len(streams))
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
         timeline = None if keep == "none" else timeline_of(log, self.spec)
@@ -62,13 +62,13 @@ class Replay(Horde):
         self.hindsight = hindsight = Hindsight(log, self.spec, periods, first_kept)
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         raised = self._engine.state.alarms
-        self.log_alarms = LogAlarms(transitions, raised) if raised else None
+        self.log_alarms = LogAlarms(transitions, streams, raised) if raised else None
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
                 self._horizons[k] = HorizonScore(target_of(gvf), periods[k], scores.first_row, len(streams), plotted)
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):
-            steps, answers = self._learn(transitions, messages, rows_left[messages.position])
+            steps, answers = self._learn(transitions, messages, streams, rows_left[messages.position])
             slots = self.recent.slots(steps)
             hindsight.take_steps(steps.row, records := scores.take(steps))
             hindsight.take_answers(steps.row[messages.is_new_row], answers[messages.is_new_row])
@@ -89,14 +89,20 @@ class Replay(Horde):
         result["notes"] = [*self._futures.notes(), *fault_notes(self.info()["faults"])]
         if self.log_alarms:
             result |= self.log_alarms.finish()
-        # A robot that goes on from here must not have its first reading joined to the log's last.
-        for stream in streams:
-            self.drop_stream(stream)
+        self._leave(streams)
         return result
 
     def plots(self) -> dict[str, Floats]:
         """For the rows and GVFs of `recent`."""
         return self.recent.series(self._periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
+
+    def _stream_names(self, log: Log) -> list[str]:
+        return stream_names(log)
+
+    def _leave(self, streams: list[str]) -> None:
+        """A robot that goes on from here must not have its first reading joined to the log's last."""
+        for stream in streams:
+            self.drop_stream(stream)
 
     def _at_end(self, gvf: int, timeline: Timeline | None, scored_from_row: int) -> dict[str, float]:
         with np.errstate(all="ignore"):  # It may have diverged.
@@ -109,9 +115,11 @@ class Replay(Horde):
         if needed > free:
             raise TooLarge(f"the horde needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
 
-    def _learn(self, transitions: Transitions, messages: Messages, rows_left: Indices) -> tuple[Steps, Floats]:
+    def _learn(
+        self, transitions: Transitions, messages: Messages, streams: list[str], rows_left: Indices
+    ) -> tuple[Steps, Floats]:
         state = self._engine.state
-        batch = batch_of(transitions, messages, self._futures, state)
+        batch = batch_of(transitions, messages, streams, self._futures, state)
         answers, watched = state.step(batch, Wanted(DETAIL_ROWS, self.names))
         tables = (answers[:, VALUE], *(watched[:, WATCHED[name]] for name in _INPUTS))
         places = messages.position + 1, rows_left, messages.stream, messages.is_last
@@ -123,11 +131,11 @@ class Replay(Horde):
 
 def feed(horde: BaseHorde, transitions: Transitions) -> None:
     """Teaches the log to another horde."""
-    streams, spec = stream_names(transitions), transitions.spec
+    streams, spec = stream_names(transitions.log), transitions.spec
     # The horde may have longer questions than this spec has.
     futures = LogFutures(transitions, validate_spec(horde.info()["spec"]) if known_ahead(spec) else spec)
     for messages in transitions.batches(min(_rows_at_once(transitions.log, 1), _REQUEST_ROWS)):
-        plain = with_futures(with_streams(transitions, messages), messages, futures)
+        plain = with_futures(with_streams(transitions, messages, streams), messages, futures)
         horde.send(plain, stream=streams[0], reply="none")
     for stream in streams:
         horde.drop_stream(stream)

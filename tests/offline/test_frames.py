@@ -23,7 +23,7 @@ def room(rows=500, start="2025-10-15", zone=None):
     """With a zone, summer time ends in it."""
     index = pd.date_range(start, periods=rows, freq="h", tz=zone, name="when")
     noise = np.random.default_rng(0).normal(0, 0.1, (2, rows))
-    warmth = 20 + 2 * np.sin(2 * np.pi * index.hour.to_numpy() / 24) + noise[0]
+    warmth = 20 + 2 * np.sin(np.arange(24) ** 2)[index.hour] + noise[0]
     return pd.DataFrame({"temp": warmth, "fan speed": np.roll(warmth, 3) + noise[1]}, index)
 
 
@@ -138,18 +138,27 @@ ROWS = {
 
 @pytest.mark.parametrize("rows", ROWS)
 @pytest.mark.parametrize("is_even", [True, False])
-def test_the_horde_goes_on_with_rows_as_with_plain_readings(rows, is_even):
+def test_the_horde_goes_on_with_rows_as_if_the_frame_had_been_longer(rows, is_even):
     frame = room(zone=ZONE).rename(columns={"fan speed": "fan"})
     frame = frame if is_even else frame.drop(frame.index[3::7])
     frame.iloc[-5, 1] = np.nan
     form, split = ROWS[rows]
-    by_row, plain, undated = (gvf.replay(form(frame[:-20]), ahead="6h").horde for _ in range(3))
-    key = "@time" if is_even else "when"
-    readings = [{key: when.timestamp(), **row} for when, row in frame[-20:].to_dict("index").items()]
-    answers = [by_row.step(row) for row in split(form(frame[-20:]))]
-    assert answers == [plain.step(reading) for reading in readings]
-    if is_even:
-        assert answers != [undated.step(reading | {key: None}) for reading in readings]
+    horde = gvf.replay(form(frame[:-20]), ahead="6h").horde
+    answers = [horde.step(row)["temp in 6h"] for row in split(form(frame[-20:]))]
+    assert answers == gvf.replay(frame, ahead="6h").predictions["temp in 6h"][-20:].tolist()
+
+
+@pytest.mark.parametrize(("hours", "is_joined"), [(1, True), (0, False), (200, False), (None, False)])
+def test_only_the_next_row_is_joined_to_the_last(hours, is_joined):
+    frame = room(100)
+    horde = gvf.replay(frame, ahead="6h").horde
+    row = frame.iloc[-1].rename(None if hours is None else frame.index[-1] + timedelta(hours=hours))
+    assert [horde.send([{"next_obs": row}])["learned"] for _ in range(2)] == [is_joined, 1]
+
+
+def test_each_machine_goes_on_under_its_own_name():
+    frame = pd.concat({"north": room(), "south": room(400) + 5}, names=["site"])
+    assert sorted(gvf.replay(frame, ahead="2h").horde.info()["streams"]) == ["north", "south"]
 
 
 def test_a_row_is_taken_wherever_an_observation_is(make_horde):
@@ -173,12 +182,13 @@ def test_a_row_is_taken_wherever_an_observation_is(make_horde):
 def test_the_horde_goes_to_a_server(client, server, name, tmp_path):
     frame = as_polars(room(zone=ZONE))
     result = gvf.replay(frame[:-1], ahead="6h", horde=name, url=server.url)
+    assert client.horde(name).info()["steps"] == result.horde.info()["steps"] == 498
     result.horde.save(tmp_path / "saved")
-    wanted = result.horde.step(frame[-1])
     with client.restore(f"{name}-saved", tmp_path / "saved").feed() as feed:
         feed.push(frame[-1])
         feed.flush()
-    assert feed.latest == wanted == client.horde(name).step(frame.row(-1, named=True))
+    # The stream's daily profile has come too, and the row's time finds its place in it.
+    assert feed.latest["temp in 6h"] == pytest.approx(frame["temp"][-19], abs=0.5)
 
 
 @pytest.mark.parametrize(

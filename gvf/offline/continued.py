@@ -1,0 +1,46 @@
+"""A replay whose streams go on live. They hold the daily profiles and the recent past, which a new stream lacks."""
+
+import math
+from typing import Any
+
+from gvf import limits, wire
+from gvf.engine.intake.stamps import read_stamp
+from gvf.learners.scoring.waiting import GRACE
+from gvf.offline.replay import Replay
+from gvf.readers.log import Log
+from gvf.replies import Reply
+
+_ONLY = "default"
+
+
+class ContinuedReplay(Replay):
+    _has_gone_on = False
+
+    def _stream_names(self, log: Log) -> list[str]:
+        """As a sender would name them."""
+        if not log.streams:
+            return [_ONLY]
+        return list(log.streams.names) if all(map(limits.is_name, log.streams.names)) else super()._stream_names(log)
+
+    def _leave(self, streams: list[str]) -> None:
+        """They stay. Where there are several, the log has ended their episodes."""
+
+    def _send(self, request: dict[str, Any]) -> Reply:
+        if self._has_gone_on:
+            return super()._send(request)
+        sent = (one for one in wire.plain(request["transitions"]) if isinstance(one, dict))
+        first = next((one for one in sent if (one.get("stream") or request["stream"]) == _ONLY), None)
+        # A new run is not joined to the last reading.
+        reply = super()._send(request if first is None or self._follows(first) else request | {"run": "live"})
+        self._has_gone_on = first is not None
+        return reply
+
+    def _follows(self, transition: dict[str, Any]) -> bool:
+        """With a rate, a horde takes any reading for the next. But this one may come weeks after the log's last."""
+        compiled, stream = self._engine.state.compiled, self._engine.state.streams.get(_ONLY)
+        observer, obs = compiled.observer, transition.get("next_obs")
+        if not (observer.takes_stamps and stream and stream.latest and isinstance(obs, dict)):
+            return True
+        last = float(stream.latest.values[observer.clock])
+        elapsed = read_stamp("transitions[0].next_obs", obs, compiled.spec, last) - last
+        return math.isnan(last) or abs(elapsed - observer.period) <= GRACE * observer.period
