@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import gvf
+from gvf.api.notebook.result import ReplayResult
 from gvf.client import Feed, Subscription
 from gvf.interface import BaseHorde
 
-_FUNCTIONS = ("connect", "aconnect", "register_learner", "set_threads")
+_FUNCTIONS = ("connect", "aconnect", "replay", "register_learner", "set_threads")
 _CLASSES = {
     "A horde, in process or on a server": BaseHorde,
     "A horde on a server": gvf.RemoteHorde,
     "A client": gvf.Client,
     "A feed": Feed,
     "A subscription": Subscription,
+    "A replay's result": ReplayResult,
 }
 
 
