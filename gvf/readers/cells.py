@@ -35,6 +35,7 @@ _MISSING = {
     "–",
     "—",
 }
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _ACCOUNTANTS_NEGATIVE = re.compile(r"\([0-9][0-9.,]*\)|[0-9][0-9.,]*-")
 _OTHER_MARKS = re.compile(
@@ -50,6 +51,10 @@ _SPELT = (
 _FACTOR = f"({_SYMBOL}|{_SPELT})"
 UNIT = re.compile(rf"{_FACTOR}([/*·. ]{_FACTOR}){{0,3}}")
 _QUANTITY = re.compile(r"([$€£]?)\s?([-+−]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?)\s?([^0-9\s.,:/-].{0,15})?")
+# One word, whose only digits are powers or a formula's, as in Nm3/h and cmH2O.
+_LIKE_A_UNIT = re.compile(r"([^\W\d_]|[°%‰])([^\d\s,;:=_]|[123](?!\d))*")
+# Ordinals, and the ends of times and dates.
+_NO_UNIT = re.compile(rf"st|nd|rd|th|(?i:[ap]\.?m\.?|z|utc|gmt|({MONTHS})[a-z]*\.?)")
 
 
 class Cells:
@@ -110,12 +115,22 @@ class Cells:
 
 
 def quantity(text: str) -> tuple[str, str] | None:
-    """The number and the unit of `20.5 °C` or `$3`."""
+    """The number and the unit of `20.5 °C` or `$3`. Only its whole column shows whether it is a reading."""
     if match := _QUANTITY.fullmatch(text.strip()):
         currency, number, unit = match.groups("")
-        if (currency and not unit) or (not currency and (UNIT.fullmatch(unit) or unit in ("$", "€", "£"))):
+        is_unit = is_known_unit(unit) or (_LIKE_A_UNIT.fullmatch(unit) and not _NO_UNIT.fullmatch(unit))
+        if not unit if currency else is_unit:
             return number, currency or unit
     return None
+
+
+def is_known_unit(text: str) -> bool:
+    return text in ("$", "€", "£") or UNIT.fullmatch(text) is not None
+
+
+def is_like_an_id(text: str) -> bool:
+    """As `3A` is, though it may be a current."""
+    return re.fullmatch(r"[0-9]+[A-Za-z]", text.strip()) is not None
 
 
 def is_like_a_number(text: str) -> bool:

@@ -26,7 +26,7 @@ class Remarks:
     units: dict[str, str] = field(default_factory=dict)
     """Of the columns for which the file gives one."""
     columns_left_out: dict[str, str] = field(default_factory=dict)
-    """The topics and fields of a recording that were not read, each with the reason."""
+    """A recording's topics and fields, or a long table's columns, that were not read, each with the reason."""
 
     def leave_out(self, reason: str, example: str = "", rows: int = 1) -> None:
         count, first = self.left_out.get(reason, (0, example and shown(example)))

@@ -9,14 +9,26 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gvf import limits
-from gvf.readers.cells import TRUTHS, Cell, Cells, Numbers, is_like_a_number, quantity
+from gvf.readers.cells import (
+    MONTHS,
+    TRUTHS,
+    Cell,
+    Cells,
+    Numbers,
+    is_known_unit,
+    is_like_a_number,
+    is_like_an_id,
+    quantity,
+)
 
 _MOST_LABELS = 256
 _LONGEST_NAME = limits.NAME_LENGTH - 30
 _LEAST_COUNT = 10
+# With fewer than one other suffix in this many cells, those cells are damaged readings and not ids.
+_MOST_CODES = 20
 _DATE = re.compile(
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}($|[^.\d])|\d{1,3}:\d\d|\d{4}-\d\d$|\d{8}[T_ ]\d\d"
-    r"|(\w+,? )?(\d\d?[-/ ]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d",
+    rf"|(\w+,? )?(\d\d?[-/ ]?)?({MONTHS})[a-z]*[-/., ]*\d",
     re.IGNORECASE,
 )
 _TIME = re.compile(
@@ -32,6 +44,7 @@ _PERHAPS_COUNTER = re.compile(
     r"( (no|nr|num|number|\d+))?$"
 )
 _ID = re.compile(r"\bid$|^(task|episode) index$|^(trial|session|experiment)$")
+_VALUE = re.compile(r"\w* ?value|(\w+ )?(val|reading|payload)|state")
 CALENDAR = {
     "year": (r"year|yr|yy|yyyy", 0, 2200),
     "month": (r"month|mon?|mnth|MM", 1, 12),
@@ -53,6 +66,8 @@ class Column:
     texts: int = 0
     misspelt: int = 0
     """Texts that are numbers with other marks, or with another unit."""
+    codes: int = 0
+    """Texts that are numbers with a suffix which is no other unit, as `3B` is below `3A`."""
     truths: int = 0
     """Words such as `on` and `no`. They count among the numbers."""
     first_text: tuple[int, str] | None = None
@@ -61,6 +76,10 @@ class Column:
     """The one that is written after its numbers."""
     labels: dict[str, None] | None = field(default_factory=dict)
     """Its distinct cells, or None if there are many."""
+    role: str | None = None
+    """What it is, if that is known to be something other than a sensor."""
+    passed_over: int = 0
+    """A tag's readings that had to share a row with a later one."""
 
     # `survey` fills these in.
     numbers: int = 0
@@ -74,25 +93,33 @@ class Column:
     sentinels: dict[float, int] = field(default_factory=dict)
     """The values that stand for a missing reading, and their counts."""
 
-    def read(self, cells: Sequence[Cell], first_row: int, reader: Cells) -> Numbers:
-        """Cells that are not all plain numbers, with NaN for text."""
-        if self.texts > _MOST_LABELS and self.starts_with_a_date:
+    def read(self, cells: Sequence[Cell], rows: Sequence[int], reader: Cells) -> Numbers:
+        """Cells that are not all plain numbers, with NaN for text. `rows` are their data rows."""
+        if self.texts > _MOST_LABELS and self.starts_with_a_date and not _VALUE.fullmatch(self.words):
             self.texts += len(cells)
             return np.full(len(cells), np.nan)
         numbers: dict[Cell, float] = {}
-        for cell, count in Counter(cells).items():
-            number = reader.number(cell)
+        counts = Counter(cells)
+        bare = {cell: reader.number(cell) for cell in counts}
+        # Among bare numbers, `1.5k` and `12abc` are not 1.5 and 12. A clock in `1500 msec` is not in seconds.
+        takes_any_unit = not (self.may_be_time or names_a_clock(self.name) or any(n and n == n for n in bare.values()))
+        for cell, count in counts.items():
+            number = bare[cell]
             if number is None and (parts := quantity(str(cell))):
-                self.unit = self.unit or parts[1]
+                if not self.unit and (is_known_unit(parts[1]) or (takes_any_unit and not is_like_an_id(str(cell)))):
+                    self.unit = parts[1]
                 number = reader.number(parts[0]) if parts[1] == self.unit else None
-                self.misspelt += count * (number is None)
+                if number is None and self.unit and _are_units(self.unit, parts[1], str(cell)):
+                    self.misspelt += count
+                elif number is None and self.unit:
+                    self.codes += count
             elif number is None:
                 self.misspelt += count * is_like_a_number(str(cell))
             elif isinstance(cell, str) and cell.strip().lower() in TRUTHS:
                 self.truths += count
             if number is None:
                 self.texts += count
-                self.first_text = self.first_text or (first_row + cells.index(cell), str(cell))
+                self.first_text = self.first_text or (rows[cells.index(cell)], str(cell))
             numbers[cell] = math.nan if number is None else number
         return np.array(list(map(numbers.__getitem__, cells)))
 
@@ -112,7 +139,15 @@ class Column:
     @property
     def is_text(self) -> bool:
         words = self.texts - self.misspelt
+        is_a_name = self.unit and not is_known_unit(self.unit) and self.is_whole and 0 < self.low == self.high
+        if is_a_name or _MOST_CODES * self.codes > self.numbers:
+            return True
         return words > 0 and words + self.truths > self.numbers - self.truths + self.misspelt
+
+    @property
+    def may_hold_values(self) -> bool:
+        """Those of a long table, where any share of them may be text."""
+        return self.numbers > 0 and _VALUE.fullmatch(self.words) is not None
 
     @property
     def starts_with_a_date(self) -> bool:
@@ -120,7 +155,7 @@ class Column:
 
     @property
     def is_dated(self) -> bool:
-        return self.is_text and self.starts_with_a_date
+        return self.is_text and self.starts_with_a_date and not self.may_hold_values
 
     @property
     def may_be_time(self) -> bool:
@@ -170,6 +205,8 @@ class Column:
         return self.numbers >= _LEAST_COUNT and self.by_one >= 0.98 * steps
 
     def why_no_sensor(self) -> str | None:
+        if self.role:
+            return self.role
         if not (self.numbers or self.texts):
             return "it has no readings"
         if self.is_time or self.calendar_part not in (None, "minute", "second", "millisecond"):
@@ -185,6 +222,15 @@ class Column:
         if not limits.is_name(self.name) or len(self.name) > _LONGEST_NAME:
             return f"its name is not 1 to {_LONGEST_NAME} printable characters"
         return None
+
+
+def _are_units(first: str, second: str, cell: str) -> bool:
+    """Whether two suffixes in one column are both units, as V and mV or kVAr and VAr are."""
+    if is_like_an_id(cell):
+        return first == second
+    return (is_known_unit(first) and is_known_unit(second)) or not {first, first[1:]}.isdisjoint(
+        {second, second[1:] or second}
+    )
 
 
 def words_of(name: str) -> str:

@@ -11,15 +11,18 @@ from typing import TextIO
 import duckdb
 
 from gvf.errors import InvalidInput, expected
+from gvf.readers.cells import Cells
 from gvf.readers.chunks import Chunk, Remarks
+from gvf.readers.consoles import are_labelled, are_stamped, labelled_chunks, stamped_rows, unstamped
 from gvf.readers.headers import HEAD_LINES
 from gvf.readers.options import Format
-from gvf.readers.sources import database, open_text, wrong_encoding
+from gvf.readers.sources import check_is_text, database, open_text
 from gvf.readers.tables import Table
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _LINE_CHARACTERS = 2**22
 _SNIFFED_LINES = 40
+_SPACED = re.compile(r"-> +[-+0-9.]+( +[-+0-9.]+)+\s*$")
 
 
 def delimited_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chunk]:
@@ -27,14 +30,21 @@ def delimited_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chu
         lines = _Lines(path, file)
         rest = itertools.islice(lines, form.skip_lines, None)
         head = list(itertools.islice(rest, HEAD_LINES))
-        if head and "\0" in head[0].strip("\0"):
-            raise wrong_encoding(path, form.encoding)
-        separator = _separator(path, form, head)
-        rows = csv.reader(itertools.chain(head, rest), delimiter=separator, skipinitialspace=separator != " ")
+        check_is_text(path, form.encoding, head)
+        every, cells = itertools.chain(head, rest), Cells(form)
+        if are_labelled(head, cells):
+            yield from labelled_chunks(every, head, cells, remarks)
+            return
+        is_stamped = are_stamped(head)
+        separator = _separator(path, form, list(map(unstamped, head)) if is_stamped else head)
+        if is_stamped and form.separator is None and 2 * sum(bool(_SPACED.search(line)) for line in head) > len(head):
+            separator = " "
+        reader = csv.reader(every, delimiter=separator, skipinitialspace=separator != " ")
+        rows = stamped_rows(every, head, separator, cells, remarks) if is_stamped else reader
         try:
             yield from Table(path, form, rows, remarks, separator).chunks(lambda: lines.last.endswith(("\n", "\r")))
         except csv.Error as error:
-            line = rows.line_num + form.skip_lines
+            line = reader.line_num + form.skip_lines
             raise InvalidInput(
                 f"{path}: line {line:,}: {error}. Look above it for a quote that is not closed"
             ) from None

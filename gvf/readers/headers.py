@@ -13,6 +13,8 @@ from gvf.readers.options import tidy
 Line = Sequence[str]
 HEAD_LINES = 1000
 _BODY_LINES = 100
+# Fewer rows under a line of names may be a header block's settings.
+_LEAST_ROWS = 10
 _UNIT_MARKS = re.compile(r"\[.*\]|\(.*\)|\S{1,6}/\S{1,8}")
 _FAULT = re.compile(r"(?i)err(or)?|fail(ed)?|fault|invalid|bad|timeout|ovf|overflow|#[A-Z/0]+[!?]")
 
@@ -21,6 +23,7 @@ class Head:
     """A table's first lines that are not empty. Their lower half shows what its data look like."""
 
     def __init__(self, lines: list[Line], cells: Cells) -> None:
+        lines = _first_table(lines)
         self.lines, self._cells = lines, cells
         lower = [line for line in lines[len(lines) // 2 :] if not is_comment(line)] or lines
         self.body = lower[:: len(lower) // _BODY_LINES + 1]
@@ -130,6 +133,29 @@ class Head:
             if not (is_comment(line) or is_title or (is_units and not self._has_dates(line))):
                 return k
         return len(self.lines)
+
+
+def is_another_header(line: Line, header: Line) -> bool:
+    """A later table of the same export may have other columns, but it shares the clock and most names."""
+    if is_comment(line) or any(cell[:1].isdigit() for cell in line):
+        return False
+    shared = set(map(tidy, line)).intersection(header) - {""}
+    return len(shared) > 1 and 2 * len(shared) >= min(filled(line), filled(header)) and any(map(names_a_clock, shared))
+
+
+def _first_table(lines: list[Line]) -> list[Line]:
+    """A later one's rows would make its header seem the better, and all above it a title."""
+    header: Line = []
+    rows = 0
+    for k, line in enumerate(lines):
+        if any(cell[:1].isdigit() for cell in line):
+            rows += 1
+        elif not is_comment(line) and any(map(names_a_clock, line)):
+            has_ended = rows >= _LEAST_ROWS or (rows > 0 and is_comment(lines[k - 1]))
+            if has_ended and labels(line) != header and is_another_header(line, header):
+                return lines[:k]
+            header, rows = labels(line), 0
+    return lines
 
 
 def labels(line: Line) -> list[str]:

@@ -116,7 +116,7 @@ class Log:
             return
         row, text = column.first_text
         number, unit = quantity(text) or (text, column.unit)
-        if unit != column.unit:
+        if column.unit and unit != column.unit and not column.is_text:
             cure = f"Other rows are in {shown(column.unit)}: write them all in one unit"
         elif is_accountants_negative(number):
             cure = "If it is negative, save it with a minus sign in front"
@@ -124,10 +124,10 @@ class Log:
             cure = "With --decimal-comma a point is ambiguous: leave the flag out, or save without digit grouping"
         elif is_like_a_number(number):
             cure = "If the comma is a decimal mark, give --decimal-comma; if digits are grouped, save without grouping"
-        elif column.is_text and not (column.truths and len(column.labels or "many") <= 3):
+        elif column.is_text and not (column.truths and column.low < column.high and len(column.labels or "many") <= 3):
             cure = "The column holds text: write a number for each value, or leave it out"
         else:
-            cure = f"If that marks a missing reading, give --na-value={shown(text)}"
+            cure = f"If that marks a missing reading, give --na-value={text!r}"
         raise InvalidInput(
             f"{self.path}: column {shown(column.name)}, data row {row:,}: expected a number, got {shown(text)}. {cure}"
         )
@@ -148,13 +148,13 @@ class Log:
             "rows": self.rows,
             "clock": clock and clock | {"step": self.usual_step()} if self.has_seconds else None,
             "streams": None if self.streams is None else len(self.streams.names),
-            "columns_left_out": self.remarks.columns_left_out if self.recorded else left_out,
+            "columns_left_out": self.remarks.columns_left_out | ({} if self.recorded else left_out),
             "rows_left_out": [
                 {"reason": reason, "count": count, "first": first or None}
                 for reason, (count, first) in self.remarks.left_out.items()
             ],
             "missing": {} if self.recorded else {name: count for name, count in missing.items() if count > 0},
-            "notes": [*self.remarks.notes, *_sentinel_notes(read)],
+            "notes": [*self.remarks.notes, *_sentinel_notes(read), *_crowding_notes(read)],
         }
 
 
@@ -164,6 +164,15 @@ def parts_of(sheet: Sheet, name: str) -> list[str]:
     if len(listed) > 1 and name not in sheet.columns and all(part in sheet.columns for part in listed):
         return listed
     return list(itertools.takewhile(sheet.columns.__contains__, (f"{name}[{k}]" for k in itertools.count())))
+
+
+def _crowding_notes(columns: list[Column]) -> Iterable[str]:
+    if crowded := [column for column in columns if column.passed_over]:
+        yield (
+            f"{sum(column.passed_over for column in crowded):,} reading(s) of {shown([c.name for c in crowded])} are "
+            "left out, since a later one has the same tag and step. If their times differ, a higher --rate keeps them; "
+            "if their machines do, give --stream."
+        )
 
 
 def _sentinel_notes(columns: list[Column]) -> Iterable[str]:

@@ -3,17 +3,19 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
+from gvf.actions import Actions
 from gvf.errors import InvalidInput, expected
 from gvf.readers.arranging import Arranging
 from gvf.readers.cells import Cells
 from gvf.readers.chunks import Chunk, Remarks
 from gvf.readers.delimited import delimited_chunks
 from gvf.readers.log import Log
-from gvf.readers.options import Arrangement, Choice, Format, Progress, Roles
+from gvf.readers.options import Arrangement, Choice, Format, Progress, Roles, matching
 from gvf.readers.parquet import parquet_chunks
+from gvf.readers.pivot import PIVOTED
+from gvf.readers.quality import without_bad_readings
 from gvf.readers.recordings import is_recording
 from gvf.readers.records import is_json_lines, record_chunks
 from gvf.readers.sheet import Sheet
@@ -45,8 +47,7 @@ def open_log(
 
         return open_recording(path, arrangement, roles, wanted, progress)
     remarks = Remarks()
-    chunks, is_table = _chunks(path, form, remarks)
-    sheet = Sheet(path, chunks, Cells(form if is_table else replace(form, decimal_comma=False)), progress)
+    sheet = Sheet(path, _chunks(path, form, remarks), Cells(form), progress)
     return log_of(sheet, remarks, form, arrangement, roles, wanted)
 
 
@@ -54,7 +55,24 @@ def log_of(
     sheet: Sheet, remarks: Remarks, form: Format, arrangement: Arrangement, roles: Roles, wanted: HordeSpec | Choice
 ) -> Log:
     """Every table takes this way, from a file or from a data frame."""
-    return Arranging(sheet, remarks, form, arrangement, roles, wanted).log()
+    signals = wanted.signals if isinstance(wanted, HordeSpec) else wanted.signal
+    sheet = without_bad_readings(sheet, form, remarks, signals, _no_readings(sheet, arrangement, roles, wanted))
+    log = Arranging(sheet, remarks, form, arrangement, roles, wanted).log()
+    if log.sheet is not sheet:
+        for name, column in sheet.columns.items():
+            if column.role != PIVOTED and not (log.clock and name in log.clock.columns):
+                remarks.columns_left_out[name] = column.why_no_sensor() or "beside a long table's values"
+    return log
+
+
+def _no_readings(sheet: Sheet, arrangement: Arrangement, roles: Roles, wanted: HordeSpec | Choice) -> set[str]:
+    """The columns that say when, where and what was done. They hold though a row's readings are bad."""
+    tags = (arrangement.long or "").rpartition(",")[0]
+    given = [arrangement.time, arrangement.stream, tags, *roles.columns.values(), *vars(roles)]
+    if isinstance(wanted, HordeSpec):
+        given += [wanted.time if isinstance(wanted.time, str) else None, *Actions(wanted.actions).dimensions]
+    names = {name for listing in given if listing for name in sheet.listed(listing)}
+    return {column for name in names for column in matching(name, sheet.columns)}
 
 
 def check_arrangement(arrangement: Arrangement) -> None:
@@ -64,25 +82,22 @@ def check_arrangement(arrangement: Arrangement) -> None:
         raise InvalidInput(f"--time-zone: {reason}")
 
 
-def _chunks(path: Path, form: Format, remarks: Remarks) -> tuple[Iterator[Chunk], bool]:
-    """And whether they are from a table of text."""
+def _chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chunk]:
     suffix = suffix_of(path)
     if path.is_dir():
         if not (files := sorted(path.glob("data/*/*.parquet"))):
             raise InvalidInput(
                 f"{path}: expected a log file, a ROS 2 bag or a LeRobot data set, but this folder is none"
             )
-        return parquet_chunks(path, files), False
+        return parquet_chunks(path, files)
     if suffix in (".parquet", ".pq"):
-        return parquet_chunks(path, [path]), False
+        return parquet_chunks(path, [path])
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return record_chunks(path, form, remarks), False
+        return record_chunks(path, form, remarks)
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return workbook_chunks(path, form, remarks), True
-    if suffix in (".bag", ".mcap", ".db3", ".ulg", ".zip", ".zstd"):
+        return workbook_chunks(path, form, remarks)
+    if suffix in (".bag", ".mcap", ".db3", ".ulg", ".zip", ".tar", ".zstd"):
         raise InvalidInput(f"{path}: unpack it first")
-    if suffix in (".mat", ".npy", ".npz", ".h5", ".hdf5", ".tdms"):
-        raise InvalidInput(f"{path}: cannot read {suffix} files; export it as CSV, JSON Lines or Parquet")
     if is_json_lines(path, form):
-        return record_chunks(path, form, remarks), False
-    return delimited_chunks(path, form, remarks), True
+        return record_chunks(path, form, remarks)
+    return delimited_chunks(path, form, remarks)

@@ -12,7 +12,7 @@ from gvf.readers.cells import Cell
 from gvf.readers.chunks import CUT_OFF, Chunk, Remarks, batched
 from gvf.readers.documents import rows_in
 from gvf.readers.options import Format, tidy
-from gvf.readers.sources import open_text, wrong_encoding
+from gvf.readers.sources import check_is_text, open_text
 
 _LINE_CHARACTERS = 2**22
 _tidy = functools.lru_cache(4096)(tidy)
@@ -22,8 +22,7 @@ def record_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chunk]
     with open_text(path, form.encoding) as file:
         lines: Iterator[str] = filter(str.strip, itertools.islice(file, form.skip_lines, None))
         top = list(itertools.islice(lines, 2))
-        if top and "\0" in top[0]:
-            raise wrong_encoding(path, form.encoding)
+        check_is_text(path, form.encoding, top)
         lines = itertools.chain(top, lines)
         is_document = len(top) == 1 or (top and top[0].strip().endswith(("{", "[", ",")))
         values = _document(path, "".join(lines)) if is_document else map(_parsed, lines)

@@ -21,13 +21,17 @@ _TAG = re.compile(
     rf"(tag|variable|metric|parameter|param|key|field|channel|topic|measurement|measure|signal|sensor|entity|point"
     rf"|quantity|series|name)({_NUMBERED}| type)?"
 )
-_VALUE = re.compile(r"\w* ?value|(\w+ )?(val|reading|payload)|state")
 _SOME_ID = re.compile(r"(.* )?(id|run|trial)|index")
 _PIECE = re.compile(rf"(frame|packet|block){_NUMBERED}?")
 """It numbers the pieces of one series, though another column may count from 0 within each."""
 
 
+_Keys = list[tuple[Column, Labels]]
+
+
 class Series(NamedTuple):
+    """A tag or a stream may be several columns, with commas between them."""
+
     tag: str | None = None
     value: str | None = None
     stream: str | None = None
@@ -37,28 +41,28 @@ def find_series(sheet: Sheet, arrangement: Arrangement, times: Numbers | None, o
     """`others` are the columns that are known to be something else."""
     tag = value = stream = None
     if arrangement.long not in (None, "none"):
-        if arrangement.long.count(",") != 1:
+        if "," not in arrangement.long:
             raise expected("--long", "two columns, as in tag,value", arrangement.long)
-        tag, value = (sheet.find("--long", name).name for name in arrangement.long.split(","))
+        *tags, value = (sheet.find("--long", name).name for name in arrangement.long.split(","))
+        tag = ",".join(tags)
     if arrangement.stream and (arrangement.stream != "none" or "none" in sheet.columns):
-        stream = sheet.find("--stream", arrangement.stream).name
-    free = [c for name, c in sheet.columns.items() if name not in (tag, value, stream, *others)]
-    keys = [(c, labels) for c in free if _could_be_a_key(c) and _repeats(labels := sheet.labels(c.name))]
+        stream = ",".join(sheet.find("--stream", name).name for name in sheet.listed(arrangement.stream))
+    taken = {*others, *(name for given in (tag, value, stream) if given for name in sheet.listed(given))}
+    free = [c for name, c in sheet.columns.items() if name not in taken and not c.role]
+    keys = [(c, labels) for c in free if could_be_a_key(c) and _repeats(labels := sheet.labels(c.name))]
     if arrangement.long is None:
         tag, value = _find_long(sheet, keys, times, stream, arrangement.stream is None)
     if arrangement.stream is None:
-        moments = times
-        if tag and times is not None:
-            moments = _pairs(sheet.labels(tag).codes, times).astype(np.float64)
-        found = (c.name for c, labels in keys if c.name != tag and _is_machine(sheet, c, labels, moments, tag))
-        stream = next(found, None)
+        stream = _find_stream(sheet, [key for key in keys if key[0].name not in (tag, value)], times, tag, value)
+    if stream and not tag:
+        _mark_numbering(sheet, keys, stream)
     return Series(tag, value, stream)
 
 
-def _could_be_a_key(column: Column) -> bool:
+def could_be_a_key(column: Column) -> bool:
     if column.is_time or column.calendar_part or _PIECE.fullmatch(column.words):
         return False
-    is_named = any(pattern.fullmatch(column.words) for pattern in (_MACHINE, _TAG, _SOME_ID))
+    is_named = _is_named(column)
     if column.is_text:
         return is_named or column.labels is not None
     return column.is_whole and not column.truths and column.low < column.high and (is_named or not column.falls)
@@ -82,28 +86,102 @@ def _tells_apart(codes: Positions, times: Numbers | None) -> bool:
 
 
 def _find_long(
-    sheet: Sheet, keys: list[tuple[Column, Labels]], times: Numbers | None, stream: str | None, may_be_stream: bool
+    sheet: Sheet, keys: _Keys, times: Numbers | None, stream: str | None, may_be_stream: bool
 ) -> tuple[str | None, str | None]:
-    names = {stream, *(column.name for column, _ in keys if column.is_text or not _VALUE.fullmatch(column.words))}
+    names = {stream, *(column.name for column, _ in keys if not _holds_numbers(column))}
     values = [c for c in sheet.columns.values() if c.name not in names and c.numbers and not c.why_no_sensor()]
-    named = [c for c in sheet.columns.values() if _VALUE.fullmatch(c.words) and c.numbers and c.name not in names]
+    named = [c for c in sheet.columns.values() if c.may_hold_values and c.name not in names]
     if len(named) != 1 and len(values) != 1:
         return None, None
     value = named[0] if len(named) == 1 else values[0]
     is_alone = all(column is value or column.low == column.high or "quality" in column.words for column in values)
-    for column, labels in sorted(keys, key=lambda key: not _TAG.fullmatch(key[0].words)):
+    for column, labels in sorted(keys, key=_as_a_tag):
         is_tag = _TAG.fullmatch(column.words)
         if column is value or (not is_tag and (_MACHINE.fullmatch(column.words) or not column.is_text)):
             continue
         if (is_tag and (is_alone or value in named)) or (is_alone and _tells_apart(labels.codes, times)):
-            return column.name, value.name
+            return _finest(keys, column, labels).name, value.name
         if is_alone and times is not None and may_be_stream and _are_interleaved(labels, sheet.column(value.name)):
             raise InvalidInput(
                 f"{sheet.path}: {shown(value.name)} seems to hold a series for each {shown(column.name)}. If those are "
-                f"sensors, give --long {shown(f'{column.name},{value.name}')}; if machines, --stream "
-                f"{shown(column.name)}; if neither, --long none"
+                f"sensors, give --long {f'{column.name},{value.name}'!r}; if machines, --stream "
+                f"{column.name!r}; if neither, --long none"
             )
     return None, None
+
+
+def _holds_numbers(column: Column) -> bool:
+    """A `state` of only `heat` and `off` does not."""
+    return column.may_hold_values and (not column.is_text or column.numbers > column.truths)
+
+
+def _as_a_tag(key: tuple[Column, Labels]) -> tuple[bool, bool]:
+    """Sorts the likeliest first. Beside a `parameter`, a `sensor_id` is the machine."""
+    return not _TAG.fullmatch(key[0].words), bool(_MACHINE.fullmatch(key[0].words))
+
+
+def _finest(keys: _Keys, tag: Column, tags: Labels) -> Column:
+    """A `measurement` may be shared by several entities. A name made of the tag and the machine adds nothing."""
+    for column, labels in keys:
+        if column.is_text and not any(_as_a_tag((column, labels))) and len(labels.names) > len(tags.names):
+            pairs = (Labels(_pairs(tags.codes, other.codes), []) for c, other in keys if c.is_text and c is not column)
+            if _determines(labels, tags) and not any(_determines(pair, labels) for pair in pairs):
+                return column
+    return tag
+
+
+def _determines(first: Labels, second: Labels) -> bool:
+    return len(np.unique(_pairs(first.codes, second.codes))) == len(np.unique(first.codes))
+
+
+def _find_stream(sheet: Sheet, keys: _Keys, times: Numbers | None, tag: str | None, value: str | None) -> str | None:
+    """The fewest columns that tell the machines apart. One that only numbers the series is the last resort."""
+    numberings: _Keys = []
+    if tag:
+        tags = sheet.labels(tag)
+        times = None if times is None else _pairs(tags.codes, times).astype(np.float64)
+        keys = [key for key in keys if not _determines(tags, key[1])]  # As a `unit` is, it may only describe the tag.
+        # As streams, each would have one sensor, and so learn nothing from the others.
+        numberings = [key for key in keys if _determines(key[1], tags) and not _MACHINE.fullmatch(key[0].words)]
+        keys = [key for key in keys if all(key is not other for other in numberings)]
+    keys = sorted(keys, key=lambda key: (not _MACHINE.fullmatch(key[0].words), not key[0].is_text))
+    found = next(([key] for key in keys if _is_machine(sheet, *key, times)), [])
+    joint = [key for key in keys if _may_name_machines(*key) and "," not in key[0].name]
+    if _leave_ties(found, times) and joint and _tells_apart(sheet.labels(_listing(joint)).codes, times):
+        for key in joint[::-1]:
+            rest = [other for other in joint if other is not key]
+            joint = rest if rest and _tells_apart(sheet.labels(_listing(rest)).codes, times) else joint
+        found = joint
+    for column, labels in numberings:
+        if (not found or _leave_ties(found, times)) and _is_machine(sheet, column, labels, times):
+            raise InvalidInput(
+                f"{sheet.path}: a {shown(tag)} has several series, which only {shown(column.name)} tells apart. "
+                f"If each is a sensor, give --long {f'{tag},{column.name},{value}'!r}; if a machine, --stream "
+                f"{column.name!r}"
+            )
+    return _listing(found) or None
+
+
+def _listing(keys: _Keys) -> str:
+    return ",".join(column.name for column, _ in keys)
+
+
+def _leave_ties(keys: _Keys, times: Numbers | None) -> bool:
+    """Whether many rows share their time and these labels."""
+    if times is None:
+        return False
+    for _, labels in keys:
+        times = _pairs(labels.codes, times).astype(np.float64)
+    return len(np.unique(times)) <= 0.95 * len(times)
+
+
+def _mark_numbering(sheet: Sheet, keys: _Keys, stream: str) -> None:
+    """A column that counts the streams from 0 or 1 is no sensor."""
+    streams = sheet.labels(stream)
+    for column, labels in keys:
+        counts = not column.is_text and column.low in (0, 1) and column.high - column.low + 1 == len(streams.names)
+        if column.name in sheet.listed(stream) or (counts and _determines(streams, labels)):
+            column.role = "it names the streams"
 
 
 def _are_interleaved(labels: Labels, values: Numbers) -> bool:
@@ -113,20 +191,30 @@ def _are_interleaved(labels: Labels, values: Numbers) -> bool:
     return bool(np.count_nonzero(np.diff(labels.codes)) > len(values) / 4 and changes[0] < changes[1] / 5)
 
 
-def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | None, tag: str | None) -> bool:
-    if tag and len(np.unique(_pairs(labels.codes, sheet.labels(tag).codes))) == len(sheet.labels(tag).names):
-        return False  # It only describes the tag, as its `unit` does.
+def _is_named(column: Column) -> bool:
+    return any(pattern.fullmatch(column.words) for pattern in (_MACHINE, _TAG, _SOME_ID))
+
+
+def _is_in_blocks(labels: Labels) -> bool:
+    return int(np.count_nonzero(np.diff(labels.codes))) == len(labels.names) - 1
+
+
+def _may_name_machines(column: Column, labels: Labels) -> bool:
+    return column.is_text or _is_named(column) or _is_in_blocks(labels)
+
+
+def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | None) -> bool:
     if _MACHINE.fullmatch(column.words):
         return True
     changes = np.flatnonzero(np.diff(labels.codes))
-    is_in_blocks = len(changes) == len(labels.names) - 1
-    is_named = bool(_TAG.fullmatch(column.words) or _SOME_ID.fullmatch(column.words))
-    if (column.is_text or is_named or is_in_blocks) and _tells_apart(labels.codes, times):
+    if _may_name_machines(column, labels) and _tells_apart(labels.codes, times):
         return True
     # A label that takes turns is a machine's whatever its name. One that lingers may be a mode of one machine.
-    least_changes = 0.25 if is_named else 0.8 if column.is_text else 1
+    least_changes = 0.25 if _is_named(column) else 0.8 if column.is_text else 1
     if times is not None and len(changes) > least_changes * len(labels.codes):
         sensors = (other for other in sheet.columns.values() if other is not column and not other.why_no_sensor())
         return any(_are_interleaved(labels, sheet.column(sensor.name)) for sensor in sensors)
     counters = (other for other in sheet.columns.values() if other.is_counter and other.falls == len(changes))
-    return is_in_blocks and any((np.diff(sheet.column(counter.name))[changes] < 0).all() for counter in counters)
+    return _is_in_blocks(labels) and any(
+        (np.diff(sheet.column(counter.name))[changes] < 0).all() for counter in counters
+    )

@@ -71,13 +71,31 @@ class Sheet:
     def cells(self, name: str) -> Iterator[Sequence[Cell]]:
         """A column as it was written, a chunk at a time."""
         for rows, texts in self._chunks:
-            if name in texts:
-                self._texts.seek(texts[name])
-                yield pickle.load(self._texts)
-            else:
-                yield self.numbers([name], rows)[:, 0].tolist()
+            yield self._text(texts[name]) if name in texts else self.numbers([name], rows)[:, 0].tolist()
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Every column as it was written."""
+        for rows, texts in self._chunks:
+            block = self._rows(rows)
+            cells = {
+                name: self._text(texts[name]) if name in texts else block[:, k] for name, k in self._position.items()
+            }
+            yield Chunk(len(block), cells)
+
+    def listed(self, name: str) -> list[str]:
+        """A column, or the columns that `name` lists between commas."""
+        return [name] if name in self.columns else name.split(",")
 
     def labels(self, name: str) -> Labels:
+        """Those of several columns are joined by points."""
+        if len(names := self.listed(name)) > 1:
+            parts = list(map(self.labels, names))
+            rows, joint = np.unique(np.stack([part.codes for part in parts], axis=1), axis=0, return_inverse=True)
+            words = ([part.names[k] for part, k in zip(parts, row, strict=True)] for row in rows.tolist())
+            return Labels(joint.ravel(), [".".join(filter(None, each)) for each in words])
+        return self._labels(name)
+
+    def _labels(self, name: str) -> Labels:
         codes: dict[str, int] = {}
         parts = []
         for cells in self.cells(name):
@@ -87,6 +105,11 @@ class Sheet:
 
     def survey(self, find_sentinels: bool, order: Positions | None = None) -> None:
         survey(list(self.columns.values()), self.blocks(list(self.columns), order), find_sentinels)
+
+    def _text(self, place: int) -> Sequence[Cell]:
+        self._texts.seek(place)
+        cells: Sequence[Cell] = pickle.load(self._texts)
+        return cells
 
     def _new_file(self) -> IO[bytes]:
         file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -111,7 +134,7 @@ class Sheet:
                 texts[name] = self._texts.tell()
                 pickle.dump(cells, self._texts)
             if values is None:
-                values = column.read(list(cells), self.rows + 1, self.reader)
+                values = column.read(list(cells), range(self.rows + 1, self.rows + chunk.rows + 1), self.reader)
             block[:, self._position[name]] = values
         self._numbers.seek(0, 2)
         self._numbers.write(block.tobytes())

@@ -8,7 +8,7 @@ from pathlib import Path
 from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Cells
 from gvf.readers.chunks import CUT_OFF, Chunk, Remarks, batched, rows_at_once
-from gvf.readers.headers import HEAD_LINES, Head, Line, Spaced, filled, is_comment, labels
+from gvf.readers.headers import HEAD_LINES, Head, Line, Spaced, filled, is_another_header, is_comment, labels
 from gvf.readers.options import Format
 
 SEPARATOR_HINT = "check --separator (`space` and `tab` are allowed) and --decimal-comma"
@@ -20,17 +20,20 @@ class Table:
     def __init__(self, path: Path, form: Format, lines: Iterable[Line], remarks: Remarks, separator: str) -> None:
         self._path, self._remarks, self._separator = path, remarks, separator
         self._lines, top = itertools.tee(lines)
-        head = list(itertools.islice(map(self._packed, filter(filled, top)), HEAD_LINES))
+        numbered = dict(itertools.islice(((k, line) for k, line in enumerate(top) if filled(line)), HEAD_LINES))
+        head = list(map(self._packed, numbered.values()))
         if not head:
             raise InvalidInput(f"{path}: it has no data rows")
         self._head = Head(head, Cells(form))
         self._header = self._head.header
-        self._check_header(form.skip_lines)
+        self._check_header(form.skip_lines + [*numbered, max(numbered) + 1][self._head.start])
         self._width = len(self._header) or max(map(len, head[self._head.start :]), default=0)
         self._needed = max((k + 1 for k, label in enumerate(self._header) if label), default=self._width)
         summaries = [line[0] for line in head if _SUMMARY.fullmatch(line[0])]
         self._summaries_are_data = len(summaries) > max(5, len(set(summaries)))
-        self._names = self._name_columns()
+        self._names = self._name_columns(self._header, self._width)
+        self._places: list[int] | None = None
+        """Below another header: the column of each cell."""
         self._rows = self._seen = self._short = self._blank = 0
         remarks.units |= {name: unit.strip("[]()") for name, unit in zip(self._names, self._head.units(), strict=False)}
 
@@ -62,9 +65,9 @@ class Table:
         """A run of spaces is one separator."""
         return Spaced(cell for cell in line if cell.strip()) if self._separator == " " else line
 
-    def _check_header(self, skipped: int) -> None:
+    def _check_header(self, lines_above_data: int) -> None:
         head, joined = self._head, self._separator.join
-        skip = f"--skip-lines {skipped + head.start}"
+        skip = f"--skip-lines {lines_above_data}"
         if not self._header and (above := [line for line in head.lines[: head.start] if not is_comment(line)]):
             raise InvalidInput(
                 f"{self._path}: {shown(joined(above[-1]))} does not name the {head.usual_filled} columns below it "
@@ -82,13 +85,13 @@ class Table:
                 f"Take the spaces out of its names, or pass over it with {skip}"
             )
 
-    def _name_columns(self) -> list[str]:
-        if not self._header:
+    def _name_columns(self, header: Line, width: int) -> list[str]:
+        if not header:
             self._remarks.notes.append("There is no header, so the columns are named column1, column2, …")
         names: dict[str, None] = {}
-        taken = set(self._header)
-        for k in range(self._width):
-            label = self._header[k] if self._header else ""
+        taken = set(header)
+        for k in range(width):
+            label = header[k] if header else ""
             name = stem = label or f"column{k + 1}"
             copies = itertools.count(2)
             while name in names or (name != label and name in taken):
@@ -100,7 +103,9 @@ class Table:
 
     def _are_plain(self, lines: Sequence[Line]) -> bool:
         """Whether all are surely data, told with no Python loop over them."""
-        if self._seen <= self._head.start or set(map(len, lines)) != {self._width} or self._separator == " ":
+        if self._seen <= self._head.start or self._places or self._separator == " ":
+            return False
+        if set(map(len, lines)) != {self._width}:
             return False
         firsts = next(zip(*lines, strict=True))
         return not (_STARTS_WITH_NO_DIGIT.search("\n".join(firsts)) or (self._header and self._header[0] in firsts))
@@ -121,13 +126,31 @@ class Table:
                     leave_out("a title, comment or units above the data", self._separator.join(packed))
             elif self._is_from_the_top(packed):
                 leave_out("the header again")
+                self._places = None if labels(packed) == self._header else self._places
+            elif is_another_header(packed, self._header):
+                leave_out("the header of another table", self._separator.join(packed))
+                self._follow(labels(packed))
             elif _SUMMARY.fullmatch(packed[0]) and not (self._summaries_are_data or head.is_dated_tag(packed)):
                 leave_out("a summary", self._separator.join(packed))
-            elif is_comment(packed) and (0 in head.numeric or filled(packed) < head.usual_filled):
+            elif is_comment(packed) and (
+                0 in head.numeric or not self._usual_length(0) or filled(packed) < head.usual_filled
+            ):
                 leave_out("a comment", self._separator.join(packed))
+            elif self._places:
+                yield self._placed(packed, self._places)
             else:
                 # With single spaces, two in a row have an empty cell between them.
                 yield line if len(packed) < len(line) == self._width else packed
+
+    def _follow(self, header: Line) -> None:
+        names = self._name_columns(header, len(header))
+        self._names += [name for name in names if name not in self._names]
+        self._places, self._width = list(map(self._names.index, names)), len(self._names)
+
+    def _placed(self, line: Line, places: list[int]) -> Line:
+        """Cells that have no name come last, so that the row is refused."""
+        cells = dict(zip(places, line, strict=False))
+        return [*(cells.get(k, "") for k in range(self._width)), *line[len(places) :]]
 
     def _is_from_the_top(self, line: Line) -> bool:
         """Files that were joined repeat their header, and the lines around it."""

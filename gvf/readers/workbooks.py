@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from gvf.errors import InvalidInput, shown, unknown
 from gvf.readers.chunks import Chunk, Remarks
@@ -19,12 +19,15 @@ def workbook_chunks(path: Path, form: Format, remarks: Remarks) -> Iterator[Chun
             names = book.sheet_names
             if form.sheet is not None and form.sheet not in names:
                 raise InvalidInput(f"--sheet: {path} has an {unknown('sheet', form.sheet, names)}")
-            name = form.sheet or max(names, key=lambda name: book.get_sheet_by_name(name).height)
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            name = form.sheet or max(visible or names, key=lambda name: book.get_sheet_by_name(name).height)
             sheet = book.get_sheet_by_name(name)
     except CalamineError as error:
         raise InvalidInput(f"{path}: cannot be read as a workbook: {error}") from None
     if len(names) > 1 and form.sheet is None:
-        remarks.notes.append(f"Of {len(names)} sheets, the longest is read: {shown(name)}. --sheet names another.")
+        remarks.notes.append(
+            f"Of the sheets {shown(names)}, the longest visible one is read: {shown(name)}. --sheet names another."
+        )
     rows = itertools.islice(sheet.iter_rows() if sheet.height else (), form.skip_lines, None)
     lines = ([_text(cell, form.decimal_comma) for cell in row] for row in rows)
     yield from Table(path, form, lines, remarks, "\t").chunks(lambda: True)

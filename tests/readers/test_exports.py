@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+import xlsxwriter
 
 from gvf.readers.opening import open_log
-from gvf.readers.options import Choice
+from gvf.readers.options import Choice, Format
 from gvf.readers.sensors import choose_sensors
 
 START = datetime(2025, 3, 14, 23, 55, tzinfo=UTC)
@@ -119,3 +120,171 @@ def test_machines_are_told_apart(tmp_path, content):
     values = np.array(readings(log)["a"])
     by_stream = {name: values[log.streams.codes == k].tolist() for k, name in enumerate(log.streams.names)}
     assert by_stream == {"hall": A, "roof": B}
+
+
+def stamp(t):
+    return f"{t:%T}.250 -> "
+
+
+PRINTED = {
+    "labels and commas": table("", lambda k, t, a, b: f"a:{a},b:{b}"),
+    "labels and tabs": table("", lambda k, t, a, b: f"a:{a}\tb:{b}\t"),
+    "labels and spaces": table("", lambda k, t, a, b: f"a:{a} b:{b}"),
+    "labels and units": table("Baud: 9600", lambda k, t, a, b: f"a: {a} °C  b = {b} %"),
+    "a label a line": table("Ready", lambda k, t, a, b: f"a: {a}\nb: {b}\n-----"),
+    "stamped labels": table(f"{stamp(START)}.5,b:3", lambda k, t, a, b: f"{stamp(t)}a:{a}, b:{b}\r"),
+    "a time before the labels": table("", lambda k, t, a, b: f"{t:%F %T} a={a} b={b}"),
+    "a stamped header": table(f"{stamp(START)}Ready\n{stamp(START)}a,b", lambda k, t, a, b: f"{stamp(t)}{a},{b}"),
+}
+
+
+@pytest.mark.parametrize("content", PRINTED.values(), ids=PRINTED)
+def test_what_a_sketch_prints_gives_its_readings(tmp_path, content):
+    log = opened(tmp_path, content)
+    assert readings(log) == {"a": A, "b": B}
+    assert log.has_seconds == ("23:55" in content)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "\t", " ", ";"])
+def test_the_serial_monitors_time_is_a_column_and_messages_are_left_out(tmp_path, separator):
+    def line(k, t, a, b):
+        return f"{stamp(t)}Sensor found\n" * (k == 30) + f"{stamp(t)}{a}{separator}{b}"
+
+    log = opened(tmp_path, table(f"{stamp(START)}.98", line))
+    assert readings(log) == {"column2": A, "column3": B}
+    np.testing.assert_allclose(np.diff(log.times()), 10)
+    assert log.remarks.left_out["a message or a broken line"][0] == 2
+
+
+def test_tags_with_colons_are_no_labels(tmp_path):
+    log = opened(tmp_path, table("tag,time,value", lambda k, t, a, b: f"AI:1,{t},{a}\nAI:2,{t},{b}"))
+    assert readings(log) == {"AI:1": A, "AI:2": B}
+
+
+@pytest.mark.parametrize("unit", [" kVAr", "kVAr", " Nm3/h", " cmH2O", " ‰", " об/мин", " °Bx"])
+def test_any_unit_may_follow_a_columns_numbers(tmp_path, unit):
+    assert readings(opened(tmp_path, table("time,a,b", lambda k, t, a, b: f"{t},{a}{unit},{b}"))) == {"a": A, "b": B}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda k: f"{k % 7}{'AAB'[k % 3]}",
+        lambda k: f"{k % 7}X",
+        lambda k: f"{k % 7 + 10}th",
+        lambda k: f"{k % 7 + 1} PM",
+        lambda k: f"{k % 7 + 1} March",
+        lambda k: f"{k % 7}h30",
+        lambda k: f"{k % 7} {['nuts', 'nuts', 'bolts'][k % 3]}",
+        lambda k: "3 Phase",
+    ],
+)
+def test_ids_ordinals_and_times_are_no_quantities(tmp_path, cell):
+    assert readings(opened(tmp_path, table("time,a,b", lambda k, t, a, b: f"{t},{a},{cell(k)}"))) == {"a": A}
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        book.add_worksheet("Log").write_column(0, 0, ["a", *A])
+        (hidden := book.add_worksheet("Lookup")).write_column(0, 0, ["b", *B, *B])
+        hidden.hide()
+    assert readings(open_log(tmp_path / "log.xlsx")) == {"a": A}
+    assert readings(open_log(tmp_path / "log.xlsx", Format(sheet="Lookup"))) == {"b": B + B}
+
+
+def influx(*tables):
+    """Each is its tags, its field, the field's type and its values."""
+    lines, above = [], None
+    for k, (tags, field, kind, values) in enumerate(tables):
+        if above != (above := ([*tags], kind)):
+            lines += [
+                "\n#group,false,false,true,false,false,true" + ",true" * len(tags),
+                f"#datatype,string,long,dateTime:RFC3339,dateTime:RFC3339,{kind},string" + ",string" * len(tags),
+                "#default,_result,,,,," + "," * len(tags),
+                ",".join([",result,table,_start,_time,_value,_field", *tags]),
+            ]
+        for (t, _, _), value in zip(ROWS, values, strict=True):
+            lines.append(",".join([f",,{k},{START:%FT%TZ},{t:%FT%TZ},{value},{field}", *tags.values()]))
+    return "\n".join(lines) + "\n"
+
+
+def by_stream(log):
+    values = {name: np.array(column) for name, column in readings(log).items()}
+    return {
+        stream: {name: column[log.streams.codes == k].tolist() for name, column in values.items()}
+        for k, stream in enumerate(log.streams.names)
+    }
+
+
+@pytest.mark.parametrize(
+    "machines",
+    [
+        {"x": {"device": "x"}, "y": {"device": "y"}},
+        {"x": {"where": "x"}, "y": {"where": "y"}},
+        {f"{host}.{core}": {"host": host, "core": core} for host in "xy" for core in "pq"},
+    ],
+    ids=["named", "unnamed", "two columns"],
+)
+def test_a_column_that_numbers_the_series_is_not_the_machine(tmp_path, machines):
+    expected = {name: {"a": [a + k for a in A], "b": B} for k, name in enumerate(machines)}
+    tables = [(tags, f, "double", expected[name][f]) for f in "ab" for name, tags in machines.items()]
+    log = opened(tmp_path, influx(*tables))
+    assert by_stream(log) == expected
+    assert "table" in log.account([], [], "")["columns_left_out"]
+
+
+def test_a_wide_tables_numbering_is_no_sensor(tmp_path):
+    rows = (f"{k},{t},{a},{name}\n" for k, name in enumerate("xy") for t, a, _ in ROWS)
+    assert by_stream(opened(tmp_path, "table,time,a,device\n" + "".join(rows))) == {"x": {"a": A}, "y": {"a": A}}
+
+
+def test_later_tables_may_have_other_types_and_columns(tmp_path):
+    tables = [
+        ({"device": "x"}, "a", "double", A),
+        ({"device": "x"}, "mode", "string", ["auto"] * 60),
+        *[({"bus": "can", "device": name}, "b", "long", B) for name in "xy"],
+        ({"device": "y"}, "a", "double", B),
+    ]
+    assert by_stream(opened(tmp_path, influx(*tables))) == {"x": {"a": A, "b": B}, "y": {"a": B, "b": B}}
+
+
+def test_joined_files_may_order_their_columns_otherwise(tmp_path):
+    def line(k, t, a, b):
+        return f"{t},{a},{b}" if k < 20 else "time,b,a,note\n" * (k == 20) + f"{t},{b},{a},fine"
+
+    assert readings(opened(tmp_path, table("time,a,b", line))) == {"a": A, "b": B}
+
+
+def test_the_tag_is_the_column_that_names_one_sensor(tmp_path):
+    content = table("time,measurement,entity_id,value", lambda k, t, a, b: f"{t},°C,a,{a}\n{t},°C,b,{b}\n{t},%,c,{b}")
+    assert readings(opened(tmp_path, content)) == {"a": A, "b": B, "c": B}
+
+
+@pytest.mark.parametrize("states", [["off", "heat"], ["sunny", "rainy", "unknown"], [f"{row[0]}" for row in ROWS]])
+@pytest.mark.parametrize("count", [4, 400])
+def test_a_tag_of_text_is_left_out_as_a_column_of_text_is(tmp_path, states, count):
+    texts = (f"\nc,{states[k % len(states)]},{START + timedelta(seconds=k - 3)}" for k in range(count))
+    log = opened(
+        tmp_path, table("entity_id,state,last_changed" + "".join(texts), lambda k, t, a, b: f"a,{a},{t}\nb,{b},{t}")
+    )
+    assert readings(log) == {"a": A, "b": B}
+    assert list(log.account("ab", [], "")["columns_left_out"]) == ["c"]
+
+
+def test_each_tag_may_have_its_own_unit(tmp_path):
+    log = opened(tmp_path, table("time,tag,value", lambda k, t, a, b: f"{t},a,{a} °C\n{t},b,{b} %"))
+    assert readings(log) == {"a": A, "b": B}
+
+
+def test_a_coarse_clock_loses_none_of_a_tags_readings(tmp_path):
+    log = opened(tmp_path, table("time,tag,value", lambda k, t, a, b: f"{t:%F %R},a,{a}\n{t:%F %R},b,{b}"))
+    assert readings(log) == {"a": A, "b": B}
+
+
+def test_a_tags_second_reading_at_one_time_is_taken_and_the_first_is_reported(tmp_path):
+    def line(k, t, a, b):
+        return f"{t},a,99\n" * (k == 5) + f"{t},a,{a}\n{t},b,{b}" + f"\n{t},b," * (k == 9)
+
+    log = opened(tmp_path, table("time,tag,value", line))
+    assert readings(log) == {"a": A, "b": B}
+    assert log.account("ab", [], "")["notes"][-1].startswith("1 reading(s) of ['a'] are left out")

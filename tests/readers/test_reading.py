@@ -148,6 +148,13 @@ REFUSED = {
     "a cut zstd": (zstd.compress(CLEAN.encode())[:-9], {"name": "log.csv.zst"}, "damaged or cut off"),
     "too few names": ("time,sensors\n" + BODY, {}, "too few names.*--skip-lines 1"),
     "two units": ("x\n1.5 V\n900 mV\n2.5 V\n", {}, "row 2.*one unit"),
+    "two units of any kind": ("x\n1.5 kVAr\n900 VAr\n2.5 kVAr\n", {}, "row 2.*one unit"),
+    "a suffix among bare numbers": ("x\n900\n1.5k\n800\n", {}, "row 2: expected a number"),
+    "utf-16 with no mark": (CLEAN.replace("volts", "напряжение").encode("utf-16-le"), {}, "--encoding"),
+    "random bytes": (np.random.default_rng(0).bytes(900), {"name": "flight.BIN"}, "binary format"),
+    "floats below a header": (b"FIELDS x\nDATA binary\n" + np.sin(np.arange(99)).tobytes(), {}, "binary format"),
+    "small integers": (b"LOG\n" + np.arange(99, dtype="<i2").tobytes(), {"name": "log.dat"}, "binary format"),
+    "compressed under another name": (gzip.compress(CLEAN.encode(), mtime=0), {}, "binary format.*usual ending"),
     "not parquet": (CLEAN, {"name": "log.parquet"}, "cannot be read"),
     "a workbook": (CLEAN, {"name": "log.xlsx"}, "cannot be read as a workbook"),
     "a header alone": (HEADER, {}, "no data rows"),
@@ -160,6 +167,24 @@ REFUSED = {
 def test_a_refusal_names_the_cause(read, content, form, message):
     with pytest.raises(gvf.InvalidInput, match=message):
         read(content, **form)
+
+
+def test_the_advised_lines_to_skip_count_blank_ones(read):
+    text = "\n\ntime,sensors\n\n" + BODY
+    with pytest.raises(gvf.InvalidInput, match="--skip-lines 4"):
+        read(text)
+    assert len(read(text, skip_lines=4)[0]) == len(READINGS)
+
+
+def test_text_that_a_power_cut_left_zeros_in_is_not_binary(read):
+    assert read(CLEAN + "\0" * 512)[0] == READINGS
+
+
+def test_decimal_commas_in_json(read):
+    lines = '{"x": "1,5", "y": 0.5}\n{"x": "0,5", "y": 1.5}\n'
+    with pytest.raises(gvf.InvalidInput, match="--decimal-comma"):
+        read(lines, "log.jsonl")
+    assert read(lines, "log.jsonl", decimal_comma=True)[0] == [{"x": 1.5, "y": 0.5}, {"x": 0.5, "y": 1.5}]
 
 
 def test_missing_readings_are_counted_however_they_are_spelt(read):

@@ -82,3 +82,18 @@ def test_lerobots_episodes_are_not_joined(cli):
     horde = gvf.Horde.load("saved")
     assert {g["name"].partition("@")[0] for g in horde.gvfs()} == {"observation.state[0]", "observation.state[1]"}
     assert horde.info()["steps"] == 27
+
+
+def test_series_that_only_a_number_tells_apart_are_refused_with_flags_that_work(cli):
+    columns = {"table": np.repeat(range(4), 40), "time": np.tile(STEPS, 4), "field": np.repeat(["a", "b"], 80)}
+    write_log(Path("log.csv"), **columns, value=np.r_[TEMP, HUM, HUM, TEMP])
+    message = " ".join(cli.refusal("replay", "log.csv").split())
+    long, stream = map(shlex.split, re.findall(r"--\w+ '\S+'", message))
+    assert list(replayed(cli, "log.csv", *long)) == ["a.0@0.8", "a.1@0.8", "b.2@0.8", "b.3@0.8", "time"]
+    assert set(replayed(cli, "log.csv", *stream)["stream"]) == {0, 1, 2, 3}
+
+
+def test_a_sensors_id_beside_its_parameter_is_the_machine(cli):
+    columns = {"sensor_id": np.repeat([7, 9], 80), "parameter": np.tile(np.repeat(["a", "b"], 40), 2)}
+    write_log(Path("log.csv"), time=np.tile(STEPS, 4), **columns, value=np.r_[TEMP, HUM, HUM, TEMP])
+    assert list(replayed(cli, "log.csv")) == ["a@0.8", "b@0.8", "stream", "time"]
