@@ -53,6 +53,8 @@ UNIT = re.compile(rf"{_FACTOR}([/*·. ]{_FACTOR}){{0,3}}")
 _QUANTITY = re.compile(r"([$€£]?)\s?([-+−]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?)\s?([^0-9\s.,:/-].{0,15})?")
 # One word, whose only digits are powers or a formula's, as in Nm3/h and cmH2O.
 _LIKE_A_UNIT = re.compile(r"([^\W\d_]|[°%‰])([^\d\s,;:=_]|[123](?!\d))*")
+# No id has a fraction and then a space, so more may follow there, such as `kg CO2` or `1/min`.
+_MEASURED = re.compile(r"([-+−]?[0-9]+[.,][0-9]+)\s((?:1?/)?[^\W\d_][^,;:=.]{0,15})")
 # Ordinals, and the ends of times and dates.
 _NO_UNIT = re.compile(rf"st|nd|rd|th|(?i:[ap]\.?m\.?|z|utc|gmt|({MONTHS})[a-z]*\.?)")
 
@@ -116,6 +118,8 @@ class Cells:
 
 def quantity(text: str) -> tuple[str, str] | None:
     """The number and the unit of `20.5 °C` or `$3`. Only its whole column shows whether it is a reading."""
+    if (match := _MEASURED.fullmatch(text.strip())) and not _NO_UNIT.fullmatch(match[2].split()[0]):
+        return match[1], match[2]
     if match := _QUANTITY.fullmatch(text.strip()):
         currency, number, unit = match.groups("")
         is_unit = is_known_unit(unit) or (_LIKE_A_UNIT.fullmatch(unit) and not _NO_UNIT.fullmatch(unit))
@@ -130,7 +134,7 @@ def is_known_unit(text: str) -> bool:
 
 def is_like_an_id(text: str) -> bool:
     """As `3A` is, though it may be a current."""
-    return re.fullmatch(r"[0-9]+[A-Za-z]", text.strip()) is not None
+    return re.fullmatch(r"[0-9]+([a-z]|[A-Z]{1,2})", text.strip()) is not None
 
 
 def is_like_a_number(text: str) -> bool:

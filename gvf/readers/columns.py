@@ -226,7 +226,7 @@ class Column:
 
 def _are_units(first: str, second: str, cell: str) -> bool:
     """Whether two suffixes in one column are both units, as V and mV or kVAr and VAr are."""
-    if is_like_an_id(cell):
+    if is_like_an_id(cell) and len(second) == 1:
         return first == second
     return (is_known_unit(first) and is_known_unit(second)) or not {first, first[1:]}.isdisjoint(
         {second, second[1:] or second}

@@ -11,7 +11,7 @@ from gvf.readers.chunks import Chunk, Remarks, batched
 from gvf.readers.columns import is_like_a_date
 from gvf.readers.options import tidy
 
-_STAMP = re.compile(r"(\d\d:\d\d:\d\d(?:\.\d+)?) ->(?: |$)")
+_STAMP = re.compile(r"(\d\d?:\d\d:\d\d(?:\.\d+)?) ->(?: |$)")
 # After a space a label is one word, since a unit may stand before it. The hour of `Fri 10:00` ends none.
 _LABEL = re.compile(r"(?:(?:^|[,;|\t])[ >]*([^\W\d][^:=,;|\t]*?)| ([^\W\d][^\s:=,;|]*)) *(?!(?<= \d\d):\d\d)[:=]")
 _LEAD = re.compile(r"[0-9][-+0-9/:.TZ ]*")
@@ -31,9 +31,10 @@ def stamped_rows(
     lines: Iterable[str], head: list[str], separator: str, cells: Cells, remarks: Remarks
 ) -> Iterator[list[str]]:
     """The time is each row's first cell. A line that is left out gives no cells."""
+    ending = separator if _mostly([line.rstrip(" \r\n").endswith(separator) for line in head]) else ""
 
     def split(line: str) -> list[str]:
-        text = unstamped(line).strip(" \r\n").removesuffix(separator)
+        text = unstamped(line).strip(" \r\n").removesuffix(ending)
         return text.split(None if separator == " " else separator) if text else []
 
     def has_reading(row: list[str]) -> bool:
@@ -55,7 +56,12 @@ def stamped_rows(
 
 def are_labelled(head: list[str], cells: Cells) -> bool:
     lower = head[len(head) // 2 :][-40:]
-    return _mostly([_labelled(line, cells) for line in lower if re.search(r"[0-9]", unstamped(line))])
+    # A table with a header may have notes such as `code:5` in its last column.
+    if lower and _LEAD.match(unstamped(lower[0])) and not _LABEL.search(head[0]):
+        separators = re.findall("[,;\t]", lower[0])
+        if separators and separators == re.findall("[,;\t]", head[0]):
+            return False
+    return _mostly([_are_whole(_parts(line)[1], cells) for line in lower if re.search(r"[0-9]", unstamped(line))])
 
 
 def labelled_chunks(lines: Iterable[str], head: list[str], cells: Cells, remarks: Remarks) -> Iterator[Chunk]:
@@ -68,11 +74,14 @@ def _labelled_rows(lines: Iterable[str], head: list[str], cells: Cells, remarks:
     """A sketch may print each reading on a line of its own, so a row ends where a label comes again."""
     seen = Counter(label for line in head for label in _parts(line)[1])
     usual = {label for label, count in seen.items() if count > 1} or set(seen)
+    stray = seen.keys() - usual
     row: dict[str, str] = {}
     for line in filter(str.strip, lines):
         lead, readings = _parts(line)
         # A console is opened in the middle of a line, and a sketch may first print its settings.
-        if not readings or not (usual.issuperset(readings) or (row and _has_reading(readings, cells))):
+        is_stray = stray.issuperset(readings) if row else not stray.isdisjoint(readings)
+        is_text = bool(readings) and usual.issuperset(readings) and all(map(str.isalpha, readings.values()))
+        if is_stray or not (is_text or _are_whole(readings, cells)):
             remarks.leave_out(_MESSAGE, line.strip())
             continue
         if not row.keys().isdisjoint(readings):
@@ -83,11 +92,11 @@ def _labelled_rows(lines: Iterable[str], head: list[str], cells: Cells, remarks:
         yield row
 
 
-def _labelled(line: str, cells: Cells) -> bool:
-    """A table's row may start with a tag such as `ns=2;i=5`, but then has cells with no label."""
-    readings = _parts(line)[1]
-    marks = "[;|\t]" if cells.decimal_comma else "[,;|\t]"
-    return _has_reading(readings, cells) and not re.search(marks, "".join(readings.values()))
+def _are_whole(readings: dict[str, str], cells: Cells) -> bool:
+    """A broken line has cells with no label, and so has a table's row that starts with a tag such as `ns=2;i=5`."""
+    marks = "[;|\t]|[A-Za-z]:" if cells.decimal_comma else "[,;|\t]|[A-Za-z]:"
+    values = readings.values()
+    return any(_is_reading(value, cells) for value in values) and not re.search(marks, " ".join(values))
 
 
 def _parts(line: str) -> tuple[dict[str, str], dict[str, str]]:
@@ -95,7 +104,7 @@ def _parts(line: str) -> tuple[dict[str, str], dict[str, str]]:
     first, *parts = _LABEL.split(unstamped(line).strip())
     lead = {"time": stamp[1]} if (stamp := _STAMP.match(line)) else {}
     if first := first.strip(_SEPARATORS):
-        if not _LEAD.fullmatch(first):
+        if not _LEAD.fullmatch(first) or (" " in first and not is_like_a_date(first)):
             return {}, {}
         lead["time" if is_like_a_date(first) and not lead else "column1"] = first
     readings: dict[str, str] = {}
@@ -104,10 +113,6 @@ def _parts(line: str) -> tuple[dict[str, str], dict[str, str]]:
         copies = itertools.chain([label], (f"{label}_{k}" for k in itertools.count(2)))
         readings[next(name for name in copies if name not in readings and name not in lead)] = value.strip(_SEPARATORS)
     return lead, readings
-
-
-def _has_reading(readings: dict[str, str], cells: Cells) -> bool:
-    return any(_is_reading(value, cells) for value in readings.values())
 
 
 def _is_reading(cell: str, cells: Cells) -> bool:

@@ -48,7 +48,7 @@ def without_bad_readings(
     covered = _covered(sheet, found, others, are_named=form.quality is not None)
     understood = {name for column, names in covered.items() if good[column] is not None for name in names}
     bad: dict[str, Mask] = {}
-    for column, counts, _, _ in found:
+    for column, counts, subject, _ in found:
         names, passed = covered[column.name], good[column.name]
         if passed is None and not understood.issuperset(names):
             raise InvalidInput(
@@ -56,7 +56,7 @@ def without_bad_readings(
                 f"Say which marks are good, as in --good-quality={max(counts, key=counts.__getitem__)!r}, "
                 "or give --quality none"
             )
-        if passed is not None and not names and counts.keys() - passed - {""}:
+        if passed is not None and subject and not (names or form.quality) and counts.keys() - passed - {""}:
             listed = ",".join(marks.column.name for marks in found if covered[marks.column.name] or marks[0] is column)
             raise InvalidInput(
                 f"{sheet.path}: {shown(column.name)} has marks such as good and bad, but no column is named like it. "
@@ -158,7 +158,9 @@ def _covered(sheet: Sheet, found: list[_Marks], others: Collection[str], are_nam
 
 
 def _is_a_reading(column: Column) -> bool:
-    return column.may_hold_values or not (column.why_no_sensor() or column.calendar_part or could_be_a_key(column))
+    # A meter's whole numbers never fall either, but they rise far more often than a machine's number does.
+    is_a_key = could_be_a_key(column) and (column.falls > 0 or 3 * column.rises <= column.numbers)
+    return column.may_hold_values or not (column.why_no_sensor() or column.calendar_part or is_a_key)
 
 
 def _cleared(sheet: Sheet, bad: dict[str, Mask]) -> Iterator[Chunk]:

@@ -54,6 +54,9 @@ def find_series(sheet: Sheet, arrangement: Arrangement, times: Numbers | None, o
         tag, value = _find_long(sheet, keys, times, stream, arrangement.stream is None)
     if arrangement.stream is None:
         stream = _find_stream(sheet, [key for key in keys if key[0].name not in (tag, value)], times, tag, value)
+    if tag and stream and arrangement.long is None and arrangement.stream is None:
+        parts = [name for name in sheet.listed(stream) if _is_part_of_the_tag(sheet, name, tag)]
+        tag, stream = ",".join([*parts, tag]), ",".join(n for n in sheet.listed(stream) if n not in parts) or None
     if stream and not tag:
         _mark_numbering(sheet, keys, stream)
     return Series(tag, value, stream)
@@ -116,8 +119,9 @@ def _holds_numbers(column: Column) -> bool:
 
 
 def _as_a_tag(key: tuple[Column, Labels]) -> tuple[bool, bool]:
-    """Sorts the likeliest first. Beside a `parameter`, a `sensor_id` is the machine."""
-    return not _TAG.fullmatch(key[0].words), bool(_MACHINE.fullmatch(key[0].words))
+    """Sorts the likeliest first. Beside a `parameter`, a `sensor_id` or a `series` tells the machines apart."""
+    words = key[0].words
+    return not _TAG.fullmatch(words), bool(_MACHINE.fullmatch(words)) or words.startswith("series")
 
 
 def _finest(keys: _Keys, tag: Column, tags: Labels) -> Column:
@@ -160,6 +164,14 @@ def _find_stream(sheet: Sheet, keys: _Keys, times: Numbers | None, tag: str | No
                 f"{column.name!r}"
             )
     return _listing(found) or None
+
+
+def _is_part_of_the_tag(sheet: Sheet, name: str, tag: str) -> bool:
+    """Machines have the same sensors, whereas each `measurement` has fields of its own. A `name` may be anything's."""
+    column, labels, tags = sheet.columns[name], sheet.labels(name), sheet.labels(tag)
+    if any(_as_a_tag((column, labels))) or column.words == "name" or "," in name + tag:
+        return False
+    return len(np.unique(_pairs(labels.codes, tags.codes))) < len(labels.names) * len(tags.names)
 
 
 def _listing(keys: _Keys) -> str:

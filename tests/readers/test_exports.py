@@ -132,6 +132,7 @@ PRINTED = {
     "labels and spaces": table("", lambda k, t, a, b: f"a:{a} b:{b}"),
     "labels and units": table("Baud: 9600", lambda k, t, a, b: f"a: {a} °C  b = {b} %"),
     "a label a line": table("Ready", lambda k, t, a, b: f"a: {a}\nb: {b}\n-----"),
+    "broken lines": table("", lambda k, t, a, b: f"a:{a},b:{b}" + "\na:2b:5\nRetry: 3" * (k == 9), "a:20.1,b"),
     "stamped labels": table(f"{stamp(START)}.5,b:3", lambda k, t, a, b: f"{stamp(t)}a:{a}, b:{b}\r"),
     "a time before the labels": table("", lambda k, t, a, b: f"{t:%F %T} a={a} b={b}"),
     "a stamped header": table(f"{stamp(START)}Ready\n{stamp(START)}a,b", lambda k, t, a, b: f"{stamp(t)}{a},{b}"),
@@ -156,12 +157,23 @@ def test_the_serial_monitors_time_is_a_column_and_messages_are_left_out(tmp_path
     assert log.remarks.left_out["a message or a broken line"][0] == 2
 
 
+def test_a_stamped_line_may_end_in_a_separator_or_a_missing_reading(tmp_path):
+    log = opened(tmp_path, table("a\tb", lambda k, t, a, b: f"{stamp(t)}{a}\t{b}\t"))
+    assert readings(log) == {"a": A, "b": B}
+    log = opened(tmp_path, table("a,b", lambda k, t, a, b: f"{stamp(t)}{a},{b if k % 9 else ''}"))
+    assert readings(log)["a"] == A
+
+
+def test_a_column_of_notes_with_colons_has_no_labels(tmp_path):
+    assert readings(opened(tmp_path, table("a,note", lambda k, t, a, b: f"{a},code:5"))) == {"a": A}
+
+
 def test_tags_with_colons_are_no_labels(tmp_path):
     log = opened(tmp_path, table("tag,time,value", lambda k, t, a, b: f"AI:1,{t},{a}\nAI:2,{t},{b}"))
     assert readings(log) == {"AI:1": A, "AI:2": B}
 
 
-@pytest.mark.parametrize("unit", [" kVAr", "kVAr", " Nm3/h", " cmH2O", " ‰", " об/мин", " °Bx"])
+@pytest.mark.parametrize("unit", [" kVAr", "kVAr", " Nm3/h", " cmH2O", " ‰", " об/мин", " °Bx", " kg CO2", " 1/min"])
 def test_any_unit_may_follow_a_columns_numbers(tmp_path, unit):
     assert readings(opened(tmp_path, table("time,a,b", lambda k, t, a, b: f"{t},{a}{unit},{b}"))) == {"a": A, "b": B}
 
@@ -171,6 +183,7 @@ def test_any_unit_may_follow_a_columns_numbers(tmp_path, unit):
     [
         lambda k: f"{k % 7}{'AAB'[k % 3]}",
         lambda k: f"{k % 7}X",
+        lambda k: f"{k % 7}XK",
         lambda k: f"{k % 7 + 10}th",
         lambda k: f"{k % 7 + 1} PM",
         lambda k: f"{k % 7 + 1} March",
@@ -231,6 +244,18 @@ def test_a_column_that_numbers_the_series_is_not_the_machine(tmp_path, machines)
     log = opened(tmp_path, influx(*tables))
     assert by_stream(log) == expected
     assert "table" in log.account([], [], "")["columns_left_out"]
+
+
+def test_a_name_made_of_the_tag_and_the_machine_is_neither(tmp_path):
+    rows = (f"{name}/{f},{t},{f},{name},{a}\n" for name in "xy" for f in "ab" for t, a, _ in ROWS)
+    log = opened(tmp_path, "series,time,field,plant,value\n" + "".join(rows))
+    assert by_stream(log) == {name: {"a": A, "b": A} for name in "xy"}
+
+
+def test_measurements_that_share_a_field_are_no_machines(tmp_path):
+    series = [("air", "temp", A), ("air", "damp", B), ("water", "temp", B)]
+    log = opened(tmp_path, influx(*(({"_measurement": m}, f, "double", values) for m, f, values in series)))
+    assert readings(log) == {f"{m}.{f}": values for m, f, values in series}
 
 
 def test_a_wide_tables_numbering_is_no_sensor(tmp_path):

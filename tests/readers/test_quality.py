@@ -86,6 +86,11 @@ def test_a_rows_mark_spares_its_time_machine_and_action(tmp_path):
     np.testing.assert_equal(log.sheet.numbers(["time", "action", "a", "b"], log.order), expected)
 
 
+def test_a_meters_bad_readings_are_missing(read):
+    readings, _ = read({"litres": STEPS**2, "Quality": marks()})
+    np.testing.assert_equal(readings, {"litres": np.where(FAILS, np.nan, STEPS**2)})
+
+
 def test_a_vendors_own_codes_need_no_flag_beside_those_of_opc(read):
     columns = {"a": WRITTEN, "Quality": marks(0, 1), "OPCQuality": marks(192, 24)}
     np.testing.assert_equal(read(columns)[0], {"a": CLEAN})
