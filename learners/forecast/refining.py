@@ -76,6 +76,19 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
 
 
 @part
+def heed_short_past(gvf: Gvf) -> None:
+    """Until a stream has filled the lags they are 0, and the usual errors were earned with them, as with an echo's."""
+    history, fits, left = gvf.history, gvf.fits, 1.0
+    if history.count > constants.LAGS or history.latest.has_seasons:
+        return
+    for k in range(vectors.FIRST_LAG + history.count - 1, vectors.INTERCEPT):
+        left *= 1.0 - fits.ridge.gains[k]
+    share = fits.mixture.weights[vectors.OWN_FIT] + fits.mixture.weights[vectors.FULL_FIT]
+    if share * (1.0 - left) > (constants.WEAK_WIDENING**2 - 1.0) * left:
+        history.doubt = history.doubt or doubts.SHORT_PAST
+
+
+@part
 def confine(gvf: Gvf, watch: Watch, ahead: Ahead) -> None:
     """Keeps a value or a sum within its subject's limits, and gives it an interval."""
     forecast, level = gvf.history.latest, gvf.step.level

@@ -181,3 +181,16 @@ def test_steps_that_take_no_time_do_not_stretch_the_horizon(rng):
     horde = asking(total("1 if y else 0.9"), "xy")
     run(horde, rng.normal(size=500), y=np.arange(500) >= 100)
     assert usual_horizon(horde) == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("echo", [0.0, 0.98])
+def test_a_new_stream_is_weak_while_it_lacks_a_past_that_matters(rng, echo):
+    x = rng.normal(size=4100)
+    for t in range(15, len(x)):
+        x[t] += echo * x[t - 15] if echo else 0.9 * x[t - 1]
+    horde = asking(value(3))
+    run(horde, x[:4000])
+    answers = [next(iter(horde.step({"x": level}, stream="new", detail=True).values())) for level in x[4000:4030]]
+    # Three steps ahead, the echo is of the reading twelve steps back.
+    lacks_past = ["past" in (answer["reason"] or "") for answer in answers]
+    assert (lacks_past[:10], lacks_past[16:]) == ([bool(echo)] * 10, [False] * 14)
