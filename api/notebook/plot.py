@@ -63,7 +63,8 @@ def plot(learner: Replay, log: Log, zone: str | None, names: Sequence[str] | Non
 
 def _places(gvf: GvfSpec, log: Log, positions: Indices, is_timed: bool) -> tuple[Floats, str]:
     """A value is drawn at the time that it is about, so the last forecasts reach beyond the log. Also says so."""
-    x, target, step = log.times(positions) if is_timed else positions + 1.0, target_of(gvf), log.usual_step()
+    x = log.times(positions) if is_timed else positions.astype(np.float64) + 1
+    target, step = target_of(gvf), log.usual_step()
     if target.outcome != VALUE_THEN or not target.horizon or not is_timed or not step:
         return x, ""
     return x + target.horizon.length * (1.0 if target.horizon.is_seconds else step), ", at the time that it is about"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gvf.errors import InvalidInput, expected, shown, unknown
+from gvf.readers.lerobot import outcome_column
 from gvf.readers.log import Log
 from gvf.readers.options import Roles
 
@@ -14,7 +15,7 @@ def spec_for(log: Log, roles: Roles, policy: str, gamma: float) -> dict[str, Any
     if not 0 <= gamma <= 1:
         raise expected("--gamma", "a number from 0 to 1", gamma)
     column = log.column("--action", roles.action or "action")
-    log.column("--reward", roles.reward or "reward")
+    log.column("--reward", roles.reward or outcome_column(log, "next.reward") or "reward")
     if not column.labels:
         found = "too many" if column.labels is None else "none"
         raise InvalidInput(f"--action: expected a few distinct actions in {shown(column.name)}, got {found}")

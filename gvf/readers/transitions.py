@@ -241,9 +241,9 @@ class Transitions:
         terminated, truncated = self._terminates[position] & is_end, self._truncates[position]
         readings, is_held = self._readings.take(position, latest, previous)
         reward = self._outcomes("reward", previous, 1)[:, 0]
-        if self.roles.reward == "reward" and self._readings.columns.get("reward") == ["reward"]:
+        if (name := self.roles.reward) and self._readings.columns.get(name) == [name]:
             # A row's reward follows its action, so as a signal it is seen on arriving in the next state.
-            readings["reward"] = np.nan_to_num(reward)[:, None]
+            readings[name] = np.nan_to_num(reward)[:, None]
         return Messages(
             position,
             previous,

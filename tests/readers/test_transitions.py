@@ -30,6 +30,11 @@ def test_a_rows_action_leads_to_the_row_below(read):
     ]
 
 
+def test_as_a_signal_a_reward_is_the_one_just_earned_whatever_its_name(read):
+    steps = read("earned,a\n7,go\n8,go\n9,go\n", SPEC | {"signals": {"earned": {}}}, action="a", reward="earned")
+    assert [step["next_obs"]["earned"] for step in steps] == [0, 7, 8]
+
+
 def test_a_terminated_episode_keeps_its_last_reward_and_a_truncated_one_bootstraps(read):
     assert read("x,reward,terminated,truncated\n1,7,0,0\n2,8,True,0\n3,9,0,0\n4,6,0,1\n5,5,0,0\n") == [
         {"next_obs": {"x": 1}},
