@@ -8,7 +8,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -86,7 +86,9 @@ def _not_text(path: Path, encoding: str, content: bytes) -> InvalidInput:
 
 def database() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config=_SETTINGS)
-    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    connection.execute("SET TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):  # A notebook without ipywidgets has no bar, and refuses the setting.
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 
