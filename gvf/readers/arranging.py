@@ -1,6 +1,8 @@
 """From a sheet to a `Log`: its clock, its series and the order of its rows."""
 
+import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,18 +11,31 @@ from gvf.actions import Actions
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
 from gvf.readers.chunks import Remarks
-from gvf.readers.clocks import Clock, ClockReader
+from gvf.readers.clocks import Clock, ClockReader, unless_no_clock
+from gvf.readers.dates import DAY
 from gvf.readers.log import Log, parts_of
-from gvf.readers.options import Arrangement, Choice, Format, Roles
-from gvf.readers.order import Order, in_time_order
-from gvf.readers.pivot import Pivot
+from gvf.readers.options import Arrangement, Choice, Format, Roles, matching
+from gvf.readers.order import GAP, Order, grouped, in_time_order, runs_of_tags
+from gvf.readers.pivot import PIVOTED, Pivot
+from gvf.readers.resampling import has_outcomes, resampled, ticks_of
 from gvf.readers.series import Series, find_series
 from gvf.readers.sheet import Labels, Sheet
+from gvf.readers.spec_time import check_rate
+from gvf.readers.wall_times import times_put_back
 from gvf.readers.zones import in_zone, zone_hint
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
 
 _EPISODE_COLUMNS = ("episode_index", "episode_id", "episode")
+
+
+class _Placing(NamedTuple):
+    rows: Positions
+    """Those of each stream in turn, in the order of time."""
+    breaks: Mask
+    """For each of `rows`."""
+    streams: Labels | None
+    """By the sheet's row."""
 
 
 class Arranging:
@@ -55,7 +70,7 @@ class Arranging:
             taken.append(found)
 
         readings = self._count_readings()
-        clocks = ClockReader(sheet, self._arrangement, self._remarks.units, readings)
+        clocks = ClockReader(sheet, self._arrangement, self._remarks.units, readings, self._zone)
         clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken))
         others = [*taken, *self._signals, *self._ignored, *self._structure]
         times = clock.times if clock and clock.times.any() else None
@@ -66,40 +81,45 @@ class Arranging:
         elif self._arrangement.time_zone:
             cause = f": {clock.doubt}" if clock else "; name one with --time"
             raise InvalidInput(f"--time-zone: {sheet.path} has no clock in seconds{cause}")
-        rows = np.arange(sheet.rows)
+        rate, rows, runs = self._arrangement.rate, np.arange(sheet.rows), None
+        spec_rate = spec.time.rate if spec and isinstance(spec.time, Rate) else None
+        if rate and (clock is None or clock.doubt):
+            cause = f": {clock.doubt}" if clock else "; name one with --time, or leave --rate out"
+            raise InvalidInput(f"--rate: {sheet.path} has no clock in seconds{cause}")
+        if rate and spec_rate and not math.isclose(rate, spec_rate, rel_tol=1e-3):
+            raise InvalidInput(f"--rate: the spec's `time` has the rate {spec_rate!r}; give the same in both")
         if series.tag:
-            rate = self._arrangement.rate or (spec.time.rate if spec and isinstance(spec.time, Rate) else None)
-            if self._arrangement.rate and (clock is None or clock.doubt):
-                raise InvalidInput(f"--rate: {sheet.path} has no clock in seconds{f': {clock.doubt}' if clock else ''}")
-            pivot = Pivot(sheet, series, times, None if clock and clock.doubt else rate)
-            clock = self._pivot(
-                pivot, clock, f"{shown(series.value)} is a reading of the sensor in {shown(series.tag)}"
-            )
+            clock, runs = self._pivot(series, clock, times, None if clock and clock.doubt else rate or spec_rate)
             rows = np.arange(self._sheet.rows)
-        elif self._arrangement.rate:
-            raise InvalidInput(
-                f"--rate: each row of {sheet.path} is a step; the flag is for a recording, or with --long"
-            )
         elif clock:
-            rows = np.flatnonzero(np.isfinite(clock.times) | (readings > 0))
-            self._remarks.leave_out("no time and no reading", rows=sheet.rows - len(rows))
+            rows = np.flatnonzero(np.isfinite(clock.times) | ((readings > 0) & (not rate)))
+            self._remarks.leave_out("no time" if rate else "no time and no reading", rows=sheet.rows - len(rows))
 
-        order, breaks, streams = self._order(rows, clock, series.stream)
-        if len(order) < self._sheet.rows or (np.diff(order) < 0).any():
-            by_stream = order if streams is None else order[np.argsort(streams.codes, kind="stable")]
-            self._sheet.survey(self._finds_sentinels, by_stream)
+        placing = self._order(rows, clock, series.stream, runs)
+        if len(placing.rows) < self._sheet.rows or (np.diff(placing.rows) < 0).any():
+            self._sheet.survey(self._finds_sentinels, placing.rows)
+        if clock and rate and not series.tag:
+            clock, placing = self._resample(clock, placing, rate, taken)
+        order, breaks, streams = _in_turns(placing, clock)
         log = Log(self._sheet, self._remarks, self._roles, order, breaks, clock, streams, self._structure)
-        log.clocks, log.ends_by_truncation = None if series.tag else clocks, found is not None
+        log.clocks, log.ends_by_truncation = clocks if self._sheet is sheet else None, found is not None
         log.time_zone = self._zone
+        if spec and spec_rate and clock:
+            check_rate(log, spec, self._arrangement, self._episodes())
         return log
 
-    def _in_zone(self, clock: Clock, series: Series) -> Clock:
+    def _codes(self, *names: str | None) -> Positions:
+        """A number for each row's labels in these columns."""
         codes = np.zeros(self._sheet.rows, np.int64)
-        for name in filter(None, (series.stream, series.tag)) if self._zone else ():
+        for name in filter(None, names):
             labels = self._sheet.labels(name).filled_down()
             codes = codes * len(labels.names) + labels.codes
+        return codes
+
+    def _in_zone(self, clock: Clock, series: Series) -> Clock:
+        codes = self._codes(series.stream, series.tag) if self._zone else self._codes()
         clock, notes = in_zone(clock, self._zone, codes)
-        self._remarks.notes += notes
+        self._remarks.notes += [*clock.notes, *notes]
         if not (self._spec and self._spec.time_zone):
             self._remarks.notes += zone_hint(clock, self._zone, has_spec=self._spec is not None)
         return clock
@@ -113,55 +133,105 @@ class Arranging:
         if clock is None:
             return None
         self._structure |= dict.fromkeys(clock.columns, "a time")
-        known = clock.times[np.isfinite(clock.times)]
-        if clock.doubt and len(known) < 0.9 * len(clock.times):
-            clock.times = np.full(len(clock.times), 0.0)  # Too little of it was read to order the rows by.
-        elif not clock.doubt and len(clock.times) > 1 and (not len(known) or known.min() == known.max()):
-            clock.doubt = (
-                f"{shown(','.join(clock.columns))} never advances; save it with all its digits, name another clock "
-                "with --time, or give the spec `time: {rate: R}`"
-            )
-            clock.times = np.full(len(clock.times), 0.0)
-        arrangement = self._arrangement
+        arrangement, known = self._arrangement, clock.times[np.isfinite(clock.times)]
+        if clock.is_unread:
+            is_needed = self._spec and isinstance(self._spec.time, str)
+            otherwise = "" if is_needed else f". Or, if {unless_no_clock(arrangement)}"
+            raise InvalidInput(f"{self._sheet.path}: {clock.doubt}{otherwise}")
+        if not len(known) or known.min() == known.max():
+            if len(clock.times) > 1 and not clock.doubt:
+                clock.doubt = (
+                    f"{shown(','.join(clock.columns))} never advances; save it with all its digits, or name another "
+                    f"clock with --time. Or, if {unless_no_clock(arrangement)}, and a spec `time: {{rate: R}}`"
+                )
+            if clock.doubt:
+                clock.times = np.full(len(clock.times), 0.0)
         if clock.doubt and (arrangement.time or arrangement.time_format or arrangement.time_unit):
             raise InvalidInput(f"{self._sheet.path}: {clock.doubt}")
         if clock.doubt:
             self._remarks.notes.append(f"The rows' times are not known: {clock.doubt}.")
         return clock
 
-    def _pivot(self, pivot: Pivot, clock: Clock | None, meaning: str) -> Clock | None:
+    def _pivot(
+        self, series: Series, clock: Clock | None, times: Numbers | None, rate: float | None
+    ) -> tuple[Clock | None, Positions | None]:
+        """And the clock's run at each new row, if it starts again."""
+        runs, first, apart = None, 0.0, 0.0
+        if clock and times is not None and (runs := self._runs(clock, series)) is not None:
+            # Far apart, so that no row has readings of two runs, and no ticks fill the time between them.
+            first, apart = np.nanmin(times), DAY * math.ceil(100 * (np.nanmax(times) - np.nanmin(times)) / DAY)
+            times = times + runs * apart
+        pivot = Pivot(self._sheet, series, times, rate)
         self._sheet = Sheet(self._sheet.path, pivot.chunks(), self._sheet.reader)
         pivot.note_texts(self._sheet.columns)
         self._sheet.survey(self._finds_sentinels)
         self._structure = {}
         self._remarks.leave_out("no tag or no time", rows=pivot.left_out)
         joined = f" They are joined at {pivot.rate:g} steps a second (--rate)." if pivot.rate else ""
+        meaning = f"{shown(series.value)} is a reading of the sensor in {shown(series.tag)}"
         self._remarks.notes.append(f"Each {meaning} (--long).{joined}")
-        return clock and replace(clock, times=np.concatenate(pivot.times))
+        times = np.concatenate(pivot.times)
+        if runs is not None:
+            runs = ((times - first) / apart).round().astype(np.int64)
+            times = times - runs * apart
+        return clock and replace(clock, times=times), runs
 
-    def _order(self, rows: Positions, clock: Clock | None, stream: str | None) -> tuple[Positions, Mask, Labels | None]:
+    def _runs(self, clock: Clock, series: Series) -> Positions | None:
+        """Of a long table's clock, by row. None if it has only one."""
+        streams, tags = self._codes(series.stream), self._codes(series.tag)
+        runs = np.zeros(len(tags), np.int64)
+        if np.all(clock.is_wall):
+            runs = times_put_back(clock.times, streams * (tags.max() + 1) + tags)
+        if not runs.any():
+            runs = runs_of_tags(clock.times, tags, streams, self._are_alike)
+        return runs if runs.any() else None
+
+    def _resample(self, clock: Clock, placing: _Placing, rate: float, taken: list[str]) -> tuple[Clock, _Placing]:
+        sheet, (rows, breaks, streams) = self._sheet, placing
+        if has_outcomes(sheet, self._roles):
+            raise InvalidInput(
+                f"--rate: the rewards, probabilities or endings in {sheet.path} belong to its own steps; leave it out"
+            )
+        # A pause of a minute is a gap among seconds, and none among hours.
+        steps = np.diff(clock.times[rows], append=np.inf)
+        breaks = breaks & ~((steps > 0) & (steps * rate <= GAP))
+        is_last = breaks.copy()
+        for codes in (streams and streams.codes, self._episodes()):
+            is_last[:-1] |= False if codes is None else np.diff(codes[rows]) != 0
+        is_last[-1] = True
+        times, places = ticks_of(clock.times[rows], is_last, rate)
+        signals = self._spec.signals.items() if self._spec else ()
+        whole = [*taken, *(name for name, signal in signals if signal.missing != "hold")]
+        held = {column for name in whole for column in matching(name, sheet.columns)}
+        names = [name for name in sheet.columns if name not in clock.columns]
+        self._sheet = resampled(sheet, names, held, rows, places)
+        self._sheet.survey(self._finds_sentinels)
+        for name in names:
+            sheet.columns[name].role = PIVOTED  # It lives on in the new sheet, and so is not left out.
+        self._remarks.notes.append(
+            f"The {len(rows):,} rows are resampled to {len(times):,}, at {rate:g} steps a second (--rate). "
+            "Each has the latest readings."
+        )
+        ticks = np.arange(len(times))
+        latest = rows[np.searchsorted(places, ticks, "right") - 1]
+        streams = streams and Labels(streams.codes[latest], streams.names)
+        return replace(clock, times=times), _Placing(ticks, np.isin(ticks, places[breaks]), streams)
+
+    def _order(self, rows: Positions, clock: Clock | None, stream: str | None, runs: Positions | None) -> _Placing:
         labels = self._sheet.labels(stream).filled_down() if stream else None
         groups = [rows]
         if stream and labels:
             if len(labels.names) > limits.STREAMS:
                 raise TooLarge(f"--stream: {shown(stream)} has more than the limit of {limits.STREAMS:,} values")
             self._structure[stream] = "it names the streams"
-            rank = np.argsort(np.argsort(labels.names))[labels.codes[rows]]
-            by_stream = np.argsort(rank, kind="stable")
-            groups = np.split(rows[by_stream], np.flatnonzero(np.diff(rank[by_stream])) + 1)
+            groups = grouped(rows, np.argsort(np.argsort(labels.names))[labels.codes])
             self._remarks.notes.append(f"Each of the {len(groups):,} values of {shown(stream)} is a stream (--stream).")
         if clock is None:
-            order, breaks = rows, np.zeros(len(rows), bool)
-        else:
-            episodes = self._episodes()
-            orders = [in_time_order(group, clock.times, episodes, self._are_alike) for group in groups]
-            self._tell(orders, clock)
-            order, breaks = np.concatenate([o.rows for o in orders]), np.concatenate([o.breaks for o in orders])
-            if labels:  # Streams take turns by time, so that none learns from another's future.
-                reached = [np.fmax.accumulate(np.nan_to_num(filled_forward(clock.times[o.rows]))) for o in orders]
-                turns = np.argsort(np.concatenate(reached), kind="stable")
-                order, breaks = order[turns], breaks[turns]
-        return order, breaks, labels and Labels(labels.codes[order], labels.names)
+            return _Placing(np.concatenate(groups), np.zeros(len(rows), bool), labels)
+        episodes = self._episodes()
+        orders = [in_time_order(group, clock.times, episodes, self._are_alike, runs) for group in groups]
+        self._tell(orders, clock)
+        return _Placing(np.concatenate([o.rows for o in orders]), np.concatenate([o.breaks for o in orders]), labels)
 
     def _episodes(self) -> Positions | None:
         sheet, roles = self._sheet, self._roles
@@ -200,3 +270,16 @@ class Arranging:
             lasting = "" if clock.doubt else f", of {round(length, 3):,.12g} s,"
             longest = f"The longest{lasting} is before data row {row + 1:,}"
             notes.append(f"No step is learned across {len(gaps):,} gap(s) in time. {longest}.")
+
+
+def _in_turns(placing: _Placing, clock: Clock | None) -> tuple[Positions, Mask, Labels | None]:
+    """Streams take turns by time, so that none learns from another's future. The labels are then by position."""
+    rows, breaks, streams = placing
+    if streams is None:
+        return placing
+    turns = np.argsort(rows)
+    if clock:
+        each = np.split(clock.times[rows], np.flatnonzero(np.diff(streams.codes[rows])) + 1)
+        reached = [np.fmax.accumulate(np.nan_to_num(filled_forward(times))) for times in each]
+        turns = np.argsort(np.concatenate(reached), kind="stable")
+    return rows[turns], breaks[turns], Labels(streams.codes[rows[turns]], streams.names)

@@ -4,20 +4,21 @@ import functools
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gvf.errors import InvalidInput, expected, shown
-from gvf.readers.cells import Mask, Numbers, filled_forward
+from gvf.readers.cells import Mask, Numbers, filled_forward, is_like_a_number
 from gvf.readers.columns import Column
 from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
-from gvf.readers.options import Arrangement
-from gvf.readers.sheet import Sheet
-from gvf.readers.zones import marks_in, says_utc
+from gvf.readers.options import Arrangement, flag
+from gvf.readers.sheet import Labels, Sheet
+from gvf.readers.zone_marks import place, split_marks, without_marks
+from gvf.readers.zones import says_utc
 
 # Each unit's length, its name in messages, and how the name of a column, or its line of units, says it.
-_UNITS = {
+UNITS = {
     "ns": (1e-9, "nanoseconds", r"ns|nsecs?|nanos|nanosec(ond)?s?"),
     "us": (1e-6, "microseconds", r"[uµμ]s|usecs?|micros|microsec(ond)?s?"),
     "ms": (1e-3, "milliseconds", r"ms|msecs?|millis|millisec(ond)?s?"),
@@ -29,6 +30,8 @@ _UNITS = {
 # As a spreadsheet counts days.
 _DAY_1970, _DAY_2000, _DAY_2040 = 25_569, 36_526, 51_136
 _DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# In any language, a date has a time of day or a year. A file's name, such as img_2024.png, is none.
+_SOME_DATE = re.compile(r"(?!.*_)\W*([^\W\d]+\W+){0,2}(?=\d)(?=.*(\d:\d\d|(?<!\d)(19|20)\d\d(?!\d))).{6,50}")
 
 
 @dataclass
@@ -38,21 +41,45 @@ class Clock:
     """For each row, in seconds, or NaN."""
     written_as: str
     doubt: str | None = None
-    """Why `times` may not be seconds, and what would tell. They still give the order of the rows."""
+    """Why `times` may not be seconds, and what would tell. They still give the order of the rows, unless…"""
+    is_unread: bool = False
+    """…some rows have a time that could not be read."""
     is_assumed: bool = False
     """Nothing said its unit."""
     is_wall: Mask | bool = False
     """For each row, or all: it has a date or a time of day with no zone, which `times` has as if it were in UTC."""
     offsets: frozenset[str] = frozenset()
     """The offsets and zones that the other rows have, as they are written."""
+    marks: Labels | None = None
+    """Each row's offset or zone, while `times` does not yet allow for it."""
+    notes: list[str] = field(default_factory=list)
 
 
 class ClockReader:
-    def __init__(self, sheet: Sheet, arrangement: Arrangement, units: dict[str, str], has_readings: Numbers) -> None:
+    def __init__(
+        self, sheet: Sheet, arrangement: Arrangement, units: dict[str, str], has_readings: Numbers, zone: str | None
+    ) -> None:
+        self._zone = zone
         self._sheet, self._arrangement, self._units, self._has_readings = sheet, arrangement, units, has_readings > 0
 
     def find(self, named_by_spec: str | None, others: Sequence[str]) -> Clock | None:
         """`others` are the columns that are known to be something else."""
+        clock = self._find(named_by_spec, others)
+        return clock and self._placed(clock)
+
+    def column(self, name: str) -> Clock:
+        return self._placed(self._column(name))
+
+    def _placed(self, clock: Clock) -> Clock:
+        """Only once a date has its time of day, since an offset may carry it into another day."""
+        if clock.marks is None:
+            return clock
+        times, is_wall, doubt, notes = place(clock.times, clock.marks, self._zone, bool(self._arrangement.time_zone))
+        offsets = frozenset(filter(None, clock.marks.names))
+        clock = replace(clock, times=times, is_wall=is_wall & clock.is_wall, offsets=offsets, marks=None, notes=notes)
+        return replace(clock, doubt=clock.doubt or (doubt and f"in {shown(','.join(clock.columns))}, {doubt}"))
+
+    def _find(self, named_by_spec: str | None, others: Sequence[str]) -> Clock | None:
         sheet, given = self._sheet, self._arrangement.time
         if given == "none" and given not in sheet.columns:
             return None
@@ -61,14 +88,18 @@ class ClockReader:
             return self._read([sheet.find("--time", name).name for name in names])
         columns = [column for name, column in sheet.columns.items() if name not in others]
         if named_by_spec in sheet.columns:
-            return self._with_milliseconds(self._with_partner(self.column(named_by_spec), columns), columns)
+            return self._with_milliseconds(self._with_partner(self._column(named_by_spec), columns), columns)
         clocks = (self._with_milliseconds(clock, columns) for clock in self._candidates(columns))
         first = next(clocks, None)
         if first is None and (self._arrangement.time_format or self._arrangement.time_unit):
             raise InvalidInput(f"{sheet.path}: no column looks like a clock; name it with --time")
-        return first if first is None or _advances(first) else next(filter(_advances, clocks), first)
+        if first is None or _is_sound(first):
+            return first
+        # A column that is read whole must not stand in for one that tells more, as a time of day would for its date.
+        rest = (clock for clock in clocks if not (first.is_unread and clock.written_as == "times of day"))
+        return min([first, *rest], key=lambda clock: (not _is_sound(clock), not clock.is_unread))
 
-    def column(self, name: str) -> Clock:
+    def _column(self, name: str) -> Clock:
         column, form = self._sheet.columns[name], self._arrangement.time_format
         if column.is_text:
             # Beside a date, a time of day is not what the format describes.
@@ -88,14 +119,18 @@ class ClockReader:
         times = [c for c in columns if c.is_time and (c.numbers or c.texts) and not c.words.endswith("seq")]
         for column in sorted(times, key=lambda column: (not column.is_dated, not column.may_be_time, column.is_text)):
             if not (column.calendar_part and _calendar(columns)):
-                yield self._with_partner(self.column(column.name), columns)
+                yield self._with_partner(self._column(column.name), columns)
         if parts := _calendar(columns):
             yield self._from_calendar(parts)
         for column in columns:  # Rows that are jumbled show no trend.
             if column.may_be_time and column not in times and column.numbers >= 10 and column.name != "T":
                 steps = np.diff(np.sort(self._sheet.column(column.name)))
                 if (usual := np.nanmedian(steps)) > 0 and np.mean(np.abs(steps / usual - 1) < 0.2) > 0.9:
-                    yield self.column(column.name)
+                    yield self._column(column.name)
+        for column in columns:
+            is_varied = column.labels is None or len(column.labels) > column.texts / 2
+            if column.is_text and column not in times and is_varied and _is_some_date(column):
+                yield self._with_partner(self._column(column.name), columns)
 
     def _with_partner(self, clock: Clock, columns: list[Column]) -> Clock:
         """A date may have its time of day in another column, and seconds their fractions."""
@@ -104,8 +139,9 @@ class ClockReader:
             dated = [column.name for column in columns if column.is_dated]
             return self._read(dated) if len(dated) == 2 else clock
         if _is_time_of_day(self._sheet.columns[name]):
-            dates = (self.column(c.name) for c in columns if c.is_dated and not _is_time_of_day(c))
-            return next((self._read([*date.columns, name]) for date in dates if _is_date_alone(date)), clock)
+            dates = (self._column(c.name) for c in columns if c.is_dated and not _is_time_of_day(c))
+            dates = (date for date in dates if _is_date_alone(date) or date.is_unread)
+            return next((self._read([*date.columns, name]) for date in dates), clock)
         if _is_date_alone(clock):
             parts = [column.name for column in columns if _is_time_of_day(column) or column.calendar_part == "hhmm"][:1]
             hours = [column.name for column in columns if column.calendar_part in ("hour", "minute", "second")]
@@ -129,7 +165,7 @@ class ClockReader:
     def _read(self, names: list[str]) -> Clock:
         columns, form = [self._sheet.columns[name] for name in names], self._arrangement.time_format
         if len(names) == 1:
-            return self.column(names[0])
+            return self._column(names[0])
         if form and not (joined := self._from_text(names, form)).doubt:
             return joined
         if len(calendar := _calendar(columns)) == len(names):
@@ -137,27 +173,22 @@ class ClockReader:
         if all(column.is_whole and not column.is_text for column in columns) and len(names) > 2:
             parts = ("year", "month", "day", "hour", "minute", "second")
             return self._from_calendar(dict(zip(parts, names, strict=False)))
-        first = self._from_text(names[:1], None) if _is_time_of_day(columns[0]) else self.column(names[0])
+        first = self._from_text(names[:1], None) if _is_time_of_day(columns[0]) else self._column(names[0])
         rest = [self._from_text([c.name], None) if c.is_text else self._from_numbers(c, True) for c in columns[1:]]
-        doubt = next((part.doubt for part in (first, *rest) if part.doubt), None)
+        worst = max((first, *rest), key=lambda part: (part.is_unread, bool(part.doubt)))
         if np.isnan(first.times).mean() > 0.5:  # The date is written only where it changes.
             first.times = filled_forward(first.times)
         times = first.times + sum(
             part.times % DAY if part.written_as == "times of day" else part.times for part in rest
         )
-        clock = Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), doubt)
-        clock.offsets = first.offsets.union(*(part.offsets for part in rest))
-        clock.is_wall = bool(np.any(first.is_wall)) and not clock.offsets and self._may_be_wall(names)
+        clock = Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), worst.doubt)
+        clock.is_unread, clock.marks = worst.is_unread, next((p.marks for p in (*rest, first) if p.marks), None)
+        clock.is_wall = bool(first.is_wall) and self._may_be_wall(names)
         return clock
 
     def _may_be_wall(self, names: Sequence[str]) -> bool:
         """Not under a heading such as `time_utc`."""
         return not any(says_utc(f"{name} {self._units.get(name, '')}") for name in names)
-
-    def _with_zones(self, clock: Clock) -> Clock:
-        is_marked, clock.offsets = marks_in(self._texts(clock.columns))
-        clock.is_wall = ~is_marked & self._may_be_wall(clock.columns)
-        return clock
 
     def _from_calendar(self, parts: dict[str, str]) -> Clock:
         values = {part: self._sheet.column(name) for part, name in parts.items()}
@@ -171,6 +202,10 @@ class ClockReader:
         return Clock(list(parts.values()), times, "dates", is_wall=self._may_be_wall(list(parts.values())))
 
     def _from_numbers(self, column: Column, is_part: bool = False) -> Clock:
+        clock = self._in_its_unit(column, is_part)
+        return self._checked(clock) if column.texts else clock
+
+    def _in_its_unit(self, column: Column, is_part: bool) -> Clock:
         values = self._sheet.column(column.name)
         if column.calendar_part == "hhmm":
             return Clock(
@@ -181,14 +216,14 @@ class ClockReader:
         step, middle = (float(np.median(steps)), float(np.nanmedian(values))) if len(steps) else (0.0, column.low)
         unit = None if is_part else self._given_unit()
         unit = unit or _unit_named(column.unit or self._units.get(column.name, "")) or _unit_named(column.words)
-        unit = unit or next((u for u in ("s", "ms", "us", "ns") if 1e9 <= middle * _UNITS[u][0] < 4e9), None)
+        unit = unit or next((u for u in ("s", "ms", "us", "ns") if 1e9 <= middle * UNITS[u][0] < 4e9), None)
         if unit in (None, "d") and _DAY_1970 < middle < 73_000 and (unit or _steps_in_days(column, step)):
             # They hold a time to a millisecond at best.
             seconds = (values - _DAY_1970) * DAY
             is_whole = step * DAY > 0.9 and np.nanmax(np.abs(seconds - seconds.round())) < min(step * DAY / 20, 0.45)
             seconds = seconds.round(0 if is_whole else 3)
             return Clock([column.name], seconds, "a spreadsheet's days", is_wall=self._may_be_wall([column.name]))
-        length, words, _ = _UNITS[unit or "s"]
+        length, words, _ = UNITS[unit or "s"]
         times = values * length if length >= 1 else values / round(1 / length)
         clock = Clock([column.name], times, words, is_assumed=unit is None)
         if unit is None and step in (0.25, 0.5, 1, 7) and _DAY_2000 <= column.low <= column.high < _DAY_2040:
@@ -204,7 +239,7 @@ class ClockReader:
     def _given_unit(self) -> str | None:
         given = self._arrangement.time_unit
         if given is not None and _unit_named(given) is None:
-            raise expected("--time-unit", f"one of {', '.join(_UNITS)}", given)
+            raise expected("--time-unit", f"one of {', '.join(UNITS)}", given)
         return given and _unit_named(given)
 
     def _texts(self, names: list[str]) -> Iterator[list[str]]:
@@ -215,19 +250,24 @@ class ClockReader:
 
     def _from_text(self, names: list[str], given: str | None) -> Clock:
         first = next(filter(None, ([text for text in texts if text.strip()] for texts in self._texts(names))), [""])
-        sample = first[:: len(first) // 50 + 1]
-        forms = [given] if given else self._dates.forms_of(sample) or [ISO]
-        readings = {form: np.concatenate([self._dates.seconds(t, form) for t in self._texts(names)]) for form in forms}
+        sample, zones = split_marks(first[:: len(first) // 50 + 1])
+        given = without_marks(given) if given and any(zones) else given
+        if given and "%Z" in given:  # DuckDB would take BST for Bangladesh's time.
+            raise InvalidInput(
+                "--time-format: %Z reads only capitals after a time such as 09:30; put the letters themselves in the "
+                "format, and give --time-zone"
+            )
+        readings, marks = self._parse(names, [given] if given else self._dates.forms_of(sample) or [ISO])
         most = max(np.isfinite(times).sum() for times in readings.values())
         readings = {form: times for form, times in readings.items() if np.isfinite(times).sum() == most}
         form, times = min(readings.items(), key=lambda entry: _untidiness(entry[1]))
+        clock = Clock(names, times, "dates", is_wall=self._may_be_wall(names) and "%z" not in form, marks=marks)
         if form == TIME_OF_DAY:
             # A spreadsheet saves a time with fractions as `59:58.5`, which starts again each hour.
             period = 3600 if re.fullmatch(r"\d+:\d+\.\d+", sample[0].strip()) else DAY
-            times = _unwrapped(times, period)
-            return self._with_zones(Clock(names, times, "times of day", self._first_unread(names, times)))
-        clock = self._with_zones(Clock(names, times, "dates", self._first_unread(names, times)))
-        if any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
+            return self._checked(replace(clock, times=_unwrapped(times, period), written_as="times of day"))
+        clock = self._checked(clock)
+        if not clock.doubt and any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
             flags = " or ".join(f"--time-format {shlex.quote(self._dates.spelt_out(sample[0], f))}" for f in readings)
             clock.doubt = f"in {shown(names[0])}, {shown(sample[0])} can be read in more than one way; give {flags}"
             orders = {np.argsort(other, kind="stable").tobytes() for other in readings.values()}
@@ -235,24 +275,51 @@ class ClockReader:
                 raise InvalidInput(f"{self._sheet.path}: {clock.doubt}")
         return clock
 
-    def _first_unread(self, names: list[str], times: Numbers) -> str | None:
-        unread, start = np.isnan(times) & self._has_readings, 0
-        for texts in self._texts(names) if unread.any() else ():
+    def _parse(self, names: list[str], forms: list[str]) -> tuple[dict[str, Numbers], Labels | None]:
+        """The times on the wall in each form, and the rows' zones if any has one."""
+        parts: dict[str, list[Numbers]] = {form: [] for form in forms}
+        code_of, codes = dict[str, int](), []
+        for texts, marks in map(split_marks, self._texts(names)):
+            codes.append(np.array([code_of.setdefault(mark, len(code_of)) for mark in marks], np.int64))
+            for form in forms:
+                parts[form].append(self._dates.seconds(texts, form))
+        zones = Labels(np.concatenate(codes), list(code_of)) if any(code_of) else None
+        return {form: np.concatenate(times) for form, times in parts.items()}, zones
+
+    def _checked(self, clock: Clock) -> Clock:
+        """In doubt if a row with readings has a time that was not read."""
+        unread, start = np.isnan(clock.times) & self._has_readings, 0
+        for texts in self._texts(clock.columns) if unread.any() else ():
             for k in np.flatnonzero(unread[start : start + len(texts)]).tolist():
                 if not self._sheet.reader.is_missing(texts[k]):
-                    form = self._arrangement.time_format
-                    cure = f"does not fit {shown(form)}" if form else "is not a date in a known form, or in the others'"
-                    return (
-                        f"in {shown(','.join(names))}, data row {start + k + 1:,}, {shown(texts[k])} {cure}; "
-                        "mend it, or give --time-format with strptime's codes, as in '%d/%m/%Y %H:%M'"
-                    )
+                    where = f"in {shown(','.join(clock.columns))}, data row {start + k + 1:,}, {shown(texts[k])}"
+                    # One text in every row, such as a version, tells no order.
+                    varies = any(len(self._sheet.columns[name].labels or "many") > 1 for name in clock.columns)
+                    return replace(clock, doubt=f"{where} {self._why_unread(clock, texts[k])}", is_unread=varies)
             start += len(texts)
-        return None
+        return clock
+
+    def _why_unread(self, clock: Clock, text: str) -> str:
+        if is_like_a_number(text) and "," in text and not self._sheet.reader.decimal_comma:
+            return "is no number; give --decimal-comma if its comma is a decimal mark, or save it without grouping"
+        if np.isfinite(clock.times).any() and not self._arrangement.time_format:
+            return "cannot be read as the other times are; mend it, and any others like it"
+        cause = f"does not fit {shown(form)}" if (form := self._arrangement.time_format) else "is in no known form"
+        return (
+            f"{cause}; give a --time-format that fits every row, in strptime's codes such as '%d/%m/%Y %H:%M', or "
+            "write the times as in 2025-03-14 09:30"
+        )
+
+
+def unless_no_clock(arrangement: Arrangement) -> str:
+    """The end of a sentence on doing without a clock."""
+    given = [flag(name) for name in ("time", "time_zone", "rate") if getattr(arrangement, name)]
+    return "the oldest row is first, give --time none" + (f" in place of {' and '.join(given)}" if given else "")
 
 
 def _unit_named(words: str) -> str | None:
     last = words.lower().rpartition(" ")[2]
-    return next((unit for unit, (_, _, names) in _UNITS.items() if re.fullmatch(names, last)), None)
+    return next((unit for unit, (_, _, names) in UNITS.items() if re.fullmatch(names, last)), None)
 
 
 def _steps_in_days(column: Column, step: float) -> bool:
@@ -290,8 +357,13 @@ def _is_date_alone(clock: Clock) -> bool:
     return clock.written_as in ("dates", "a spreadsheet's days") and len(known) > 0 and not (known % DAY).any()
 
 
-def _advances(clock: Clock) -> bool:
-    return bool(np.fmax.reduce(clock.times) > np.fmin.reduce(clock.times))
+def _is_some_date(column: Column) -> bool:
+    return column.first_text is not None and _SOME_DATE.fullmatch(column.first_text[1]) is not None
+
+
+def _is_sound(clock: Clock) -> bool:
+    """It was read whole, and advances."""
+    return not clock.is_unread and bool(np.fmax.reduce(clock.times) > np.fmin.reduce(clock.times))
 
 
 def _untidiness(times: Numbers) -> tuple[bool, float]:

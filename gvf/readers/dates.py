@@ -1,4 +1,4 @@
-"""Dates and times of day, as text, to Unix time. One with no zone is read as if in UTC. DuckDB parses them."""
+"""Dates and times of day, as text, to Unix time. DuckDB parses them, with their zones taken off, as if in UTC."""
 
 from collections.abc import Sequence
 
@@ -16,15 +16,16 @@ _NAMED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%d/%b/%Y", "%d%b%Y", "%Y-%b-%d", 
 _DATES = (
     *(date.replace("-", mark) for date in _NUMBERED for mark in "-/. "),
     *(date.replace("%b", month) for date in _NAMED for month in ("%b", "%B")),
-    *("%Y-%m", "%Y%m%d", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S %Z %Y"),
+    *("%Y-%m", "%Y%m%d", "%a %b %d %Y", "%a %b %d %H:%M:%S %Y"),
 )
 _TIMES = (
-    *("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%H:%M:%S,%n", "%H:%M:%S:%g", "%H.%M.%S", "%H-%M-%S", "%H:%M:%S %z"),
-    *("%H:%M:%S.%n %z", "%H:%M:%S%z", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I:%M%p"),
-    "%H:%M:%S %Z",  # Last, or it takes AM for a zone.
+    *("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%H:%M:%S,%n", "%H:%M:%S:%g", "%H.%M.%S", "%H-%M-%S"),
+    *("%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I:%M%p"),
 )
 # A stopwatch passes 24 hours, and pandas writes `1 days 02:00:00`.
 _ELAPSED = r"try_cast(nullif(regexp_extract(text, '^(\d+ days? )?\d+:\d\d:\d\d(\.\d+)?$'), '') AS INTERVAL)"
+# DuckDB would take whatever still follows the time for a zone, and `bst` for Bangladesh's.
+_ISO = r"CASE WHEN NOT regexp_matches(text, ':\d\d[\d:.]*[^\d:.]') THEN try_cast(text AS TIMESTAMPTZ) END"
 # Hour 24 is the next day's midnight.
 _QUERY = r"""
     SELECT coalesce(epoch({}) + 86400 * (text != cell)::INT, 'nan') AS seconds
@@ -43,7 +44,7 @@ class Dates:
     def seconds(self, texts: Sequence[str], form: str) -> Numbers:
         """NaN where a text is not in this form."""
         if form == ISO:
-            seconds = self._parse(texts, "try_cast(text AS TIMESTAMPTZ)")
+            seconds = self._parse(texts, _ISO)
         else:
             seconds = self._parse(texts, "try_strptime(text, $formats)", formats=_formats(form))
         if form == TIME_OF_DAY:

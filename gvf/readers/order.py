@@ -8,9 +8,12 @@ import numpy as np
 from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
 
 # A step this many times longer than nine in ten of them is a gap in the log.
-_GAP = 20
+GAP = 20
 # Two runs of the clock that alternate this often when they are merged were not recorded as one.
 _ALTERNATIONS = 5
+_MOST_JITTER = 0.25
+
+_Likeness = Callable[[Positions, Positions], Mask]
 
 
 @dataclass
@@ -27,10 +30,10 @@ class Order:
 
 
 def in_time_order(
-    rows: Positions, times: Numbers, episodes: Positions | None, are_alike: Callable[[Positions, Positions], Mask]
+    rows: Positions, times: Numbers, episodes: Positions | None, are_alike: _Likeness, runs: Positions | None = None
 ) -> Order:
-    """Of one stream's `rows`. `times` and `episodes` are the whole table's."""
-    steps = np.diff(times[rows])
+    """Of one stream's `rows`. `times`, `episodes` and the clock's `runs`, if those are known, are the whole table's."""
+    steps = np.diff(times[rows][np.isfinite(times[rows])])
     order = Order(rows, np.zeros(len(rows), bool), reversed=bool((steps < 0).sum() > 3 * (steps > 0).sum()))
     rows = rows[::-1] if order.reversed else rows
     if np.isnan(times[rows]).all():
@@ -38,10 +41,10 @@ def in_time_order(
     # A row with no time stays below the row that it follows.
     known = filled_forward(times[rows])
     known[np.isnan(known)] = known[np.isfinite(known)][0]
-    if not (np.diff(known) > 0).all():
+    if runs is None and not (np.diff(known) > 0).all():
         kept = _unrepeated(rows, times[rows], episodes, are_alike)
         order.repeats, rows, known = len(rows) - int(kept.sum()), rows[kept], known[kept]
-    runs = _runs(known, None if episodes is None else episodes[rows])
+    runs = _runs(known, None if episodes is None else episodes[rows]) if runs is None else runs[rows]
     order.moved = int(((np.diff(known) < 0) & (np.diff(runs) == 0)).sum()) or int((np.diff(runs) < 0).sum())
     if order.moved:
         by_time = np.lexsort((known, runs))
@@ -58,12 +61,40 @@ def in_time_order(
 
 def longest_step(steps: Numbers) -> float:
     """That is not a gap."""
-    return _GAP * float(np.quantile(steps[steps > 0], 0.9, method="lower")) if (steps > 0).any() else np.inf
+    return GAP * float(np.quantile(steps[steps > 0], 0.9, method="lower")) if (steps > 0).any() else np.inf
 
 
-def _unrepeated(
-    rows: Positions, times: Numbers, episodes: Positions | None, are_alike: Callable[[Positions, Positions], Mask]
-) -> Mask:
+def usual_rate(steps: Numbers) -> float | None:
+    """Where most steps are alike it is theirs. A coarse clock's steps of 0 count, or the rows would seem slower."""
+    if not (steps > 0).any():
+        return None
+    is_alike = np.abs(steps - (usual := np.median(steps))) < _MOST_JITTER * usual
+    return float(f"{1 / np.mean(steps[is_alike] if is_alike.mean() > 0.5 else steps):.6g}")
+
+
+def grouped(rows: Positions, codes: Positions) -> list[Positions]:
+    """`rows` by their `codes`, which are the whole table's."""
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
+
+
+def runs_of_tags(times: Numbers, tags: Positions, streams: Positions, are_alike: _Likeness) -> Positions:
+    """Numbers a long table's rows by the run of the clock. It has started again if it has for most of the tags."""
+    runs = np.zeros(len(times), np.int64)
+    for rows in grouped(np.flatnonzero(np.isfinite(times)), streams):
+        groups = grouped(rows, tags)
+        orders = [in_time_order(own, times, None, are_alike) for own in groups]
+        counts, direction = [len(order.restarts) for order in orders], 1 - 2 * any(o.reversed for o in orders)
+        take_turns = np.count_nonzero(np.diff(tags[rows])) >= len(groups)
+        if np.median(counts) >= 1 and (take_turns or min(counts) == max(counts)):
+            for own, order in zip(groups, orders, strict=True):
+                runs[own[::direction]] = np.cumsum(np.isin(own[::direction], order.restarts))
+            if min(counts) < max(counts):  # A seldom read tag may not show it.
+                runs[rows[::direction]] = np.maximum.accumulate(runs[rows[::direction]])
+    return runs
+
+
+def _unrepeated(rows: Positions, times: Numbers, episodes: Positions | None, are_alike: _Likeness) -> Mask:
     """A row that has another's time and readings is a copy, unless the clock is too coarse to tell rows apart."""
     labels = np.zeros(len(rows)) if episodes is None else episodes[rows]
     by_time = np.lexsort((times, labels))

@@ -1,33 +1,19 @@
 """The time zone of a log's clock: whether its times say theirs, and how they are read if they do not."""
 
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gvf.learners.local_time import UTC
-from gvf.readers.cells import Mask, Positions
+from gvf.readers.cells import Positions
 from gvf.readers.wall_times import unix_times
 
 if TYPE_CHECKING:
     from gvf.readers.clocks import Clock
 
-_MARK = re.compile(
-    r"(?:\d:\d\d|T\d{4})[\d:.,]* *(?:[AaPp][Mm] *)?([Zz]\b|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{3,5}\b|[A-Z]\w+/\w+)"
-)
 _SAYS_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]| ?[+-]\d*[1-9])")
-
-
-def marks_in(chunks: Iterable[Sequence[str]]) -> tuple[Mask, frozenset[str]]:
-    """Which texts have an offset or a zone after their time of day, and the different ones that they have."""
-    is_marked, marks = [], set[str]()
-    for texts in chunks:
-        found = list(map(_MARK.search, texts))
-        is_marked.append(np.array([match is not None for match in found], bool))
-        marks.update(match[1] for match in found if match)
-    return np.concatenate(is_marked), frozenset(marks)
 
 
 def says_utc(heading: str) -> bool:

@@ -62,13 +62,10 @@ def test_with_no_spec_a_horde_gets_the_dates_and_goes_on_without_them(cli, monke
     assert cli.json("replay", log, "--spec", "spec.yaml")["gvfs"] == result["gvfs"]
 
 
-@pytest.mark.parametrize(
-    ("time", "said"), [(None, "but no `time`"), ({"rate": 1}, "they are 10 s apart"), ({"rate": 0.11}, "")]
-)
-def test_a_note_says_where_the_spec_and_the_dates_do_not_fit(tmp_path, time, said):
-    spec = SPEC | {"time": time, "gvfs": []}
-    notes = Transitions(open_log(table(tmp_path, NOON), wanted=validate_spec(spec)), spec).account()["notes"]
-    assert [said in note and "time: {rate: 0.1}" in note for note in notes] == [True] * bool(said)
+def test_a_note_says_that_a_zone_needs_a_time(tmp_path):
+    spec = SPEC | {"time": None, "gvfs": []}
+    (note,) = Transitions(open_log(table(tmp_path, NOON), wanted=validate_spec(spec)), spec).account()["notes"]
+    assert "but no `time`" in note and "time: {rate: 0.1}" in note
 
 
 def test_a_servers_horde_keeps_its_own_time(cli, server, name, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from gvf.readers.opening import open_log
-from gvf.readers.options import Choice, Format
+from gvf.readers.options import Arrangement, Choice, Format
 from gvf.readers.sensors import choose_sensors
 
 START = datetime(2025, 3, 14, 23, 55, tzinfo=UTC)
@@ -97,9 +97,10 @@ def test_rows_that_hold_long_arrays_stay_rows(tmp_path):
     assert readings(log)["points[0][0]"] == A[:4]
 
 
-def test_tags_keep_every_reading_where_their_times_cannot_be_read(tmp_path):
-    log = opened(tmp_path, table("time,tag,value", lambda k, t, a, b: f"{t:%F %T}?,a,{a}\n{t:%F %T}?,b,{b}"))
-    assert readings(log) == {"a": A, "b": B}
+def test_tags_keep_every_reading_where_their_times_are_not_used(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text(table("time,tag,value", lambda k, t, a, b: f"{t:%F %T}?,a,{a}\n{t:%F %T}?,b,{b}"))
+    assert readings(open_log(path, arrangement=Arrangement(time="none"))) == {"a": A, "b": B}
 
 
 @pytest.mark.parametrize(

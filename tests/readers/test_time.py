@@ -7,7 +7,7 @@ import pytest
 
 import gvf
 from gvf.readers.opening import open_log
-from gvf.readers.options import Arrangement, Choice
+from gvf.readers.options import Arrangement, Choice, Format
 from gvf.readers.sensors import choose_sensors
 from gvf.readers.transitions import Transitions
 from gvf.spec.validation import validate_spec
@@ -108,7 +108,7 @@ def test_day_and_month_are_not_guessed(opened):
         ([7] * 30, "never advances"),
         ([*range(5), *[5] * 25], "does not advance for 25 rows"),
         (range(0, 3000, 100), "--time-unit"),
-        ([*written("%Y-%m-%d %H:%M")[:29], "2025-03-32 09:00"], "data row 30.*--time-format"),
+        ([*written("%Y-%m-%d %H:%M")[:29], "2025-03-32 09:00"], "data row 30.*mend it"),
     ],
 )
 def test_a_clock_that_cannot_time_the_questions_is_refused(opened, times, message):
@@ -156,3 +156,64 @@ def test_no_step_is_learned_across_a_break_in_time(opened, times):
 
 def test_a_row_with_no_time_and_no_reading_is_no_step(opened):
     assert len(observed(opened("time", [*SECONDS, "NA", "NA"], [*READINGS, "", ""]))) == 30
+
+
+def respelled(first, second, count):
+    return [*written(first)[:count], *written(second)[count:]]
+
+
+UNREAD = {
+    "two spellings": ("time", respelled("%d-%m-%Y %H:%M", "%m/%d/%Y %H:%M", 12)),
+    "two spellings, one of them rare": ("time", respelled("%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", 29)),
+    "two spellings beside the time of day": ("Time,Date", respelled("%H:%M,%d-%m-%Y", "%H:%M,%m/%d/%Y", 12)),
+    "dates among numbers": ("time", [*(SECONDS[:25] / 86_400 + 25_569), *written("%d-%m-%Y %H:%M")[25:]]),
+    "an unknown form": ("time", written("%Y~%j~%H")),
+    "another language, under any name": ("relevé", written("%d févr. %Y %Hh%M")),
+    "a range, which has no offset": ("time", [f"{m:%Y-%m-%d %H:%M}-{m:%H}:30" for m in MOMENTS]),
+    "letters in lower case": ("time", written("%Y-%m-%d %H:%M:%S bst")),
+}
+
+
+@pytest.mark.parametrize(("header", "times"), UNREAD.values(), ids=UNREAD)
+def test_a_clock_that_is_not_read_whole_is_refused(opened, header, times):
+    with pytest.raises(gvf.InvalidInput, match=r"data row \d+.*oldest row is first, give --time none$"):
+        opened(header, times[::-1], READINGS[::-1])
+    assert [row["x"] for row in observed(opened(header, times, time="none"))] == READINGS
+
+
+def test_the_other_cures_for_a_clock_that_is_not_read(opened, tmp_path):
+    times = written("%Y~%j~%H")[::-1]
+    with pytest.raises(gvf.InvalidInput, match=r"--time-format.*--time none in place of --time-zone"):
+        opened("time", times, time_zone="UTC")
+    with pytest.raises(gvf.InvalidInput, match=r"--time-format(?!.*--time none)"):
+        opened("t", times, spec=TIMED)
+    np.testing.assert_array_equal(opened("time", times, time_format="%Y~%j~%H").log.times(), SECONDS)
+    (path := tmp_path / "commas.csv").write_text(
+        "time;x\n" + "".join(f"{k / 2:g};7\n".replace(".", ",") for k in range(9))
+    )
+    with pytest.raises(gvf.InvalidInput, match="--decimal-comma"):
+        open_log(path)
+    assert open_log(path, Format(decimal_comma=True)).times().tolist() == [k / 2 for k in range(9)]
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("time", [f"04/03/2025 09:00:{k:02d}" for k in range(30)]),
+        ("time", [4001 * k for k in range(30)]),
+        ("noted,time", [f"{text},{k}" for k, text in enumerate(written("%d févr. %Y %H:%M"))]),
+    ],
+    ids=["day or month", "no unit", "another column"],
+)
+def test_a_clock_that_tells_only_the_order_gives_that(opened, header, times):
+    assert [row["x"] for row in observed(opened(header, times[::-1], READINGS[::-1]))] == READINGS
+
+
+@pytest.mark.parametrize("texts", [["1.12.30"] * 30, [f"img_2024_{k}.png" for k in range(30)]], ids=["version", "file"])
+def test_other_text_is_not_refused_as_a_clock(opened, texts):
+    assert [row["x"] for row in observed(opened("about", texts))] == READINGS
+
+
+def test_the_newest_row_may_be_first_where_only_some_have_a_time(opened):
+    times = [second if k % 2 == 0 else "" for k, second in enumerate(SECONDS)]
+    assert [row["x"] for row in observed(opened("time", times[::-1], READINGS[::-1]))] == READINGS

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+import gvf
 from gvf.readers.opening import open_log
 from gvf.readers.options import Arrangement
 from gvf.readers.transitions import Transitions
@@ -164,3 +165,125 @@ def test_with_no_spec_the_flag_gives_the_horde_the_clock_and_the_zone(cli):
         "init", "log.csv", "--time-zone", "Paris"
     )
     assert "has no clock" in cli.refusal("init", "log.csv", "--time-zone", "UTC", "--time", "none")
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def opened(header, lines, **arrangement):
+        (tmp_path / "log.csv").write_text("\n".join([header, *lines, ""]))
+        return open_log(tmp_path / "log.csv", arrangement=Arrangement(**arrangement))
+
+    return opened
+
+
+def column(log, name):
+    return log.sheet.column(name)[log.order].tolist()
+
+
+def long_rows(texts, by_tag, newest_first):
+    rows = [(tag, f"{text},{tag},{k / 8 + (tag == 'b')}") for k, text in enumerate(texts) for tag in "ab"]
+    lines = [line for _, line in (sorted(rows, key=lambda row: row[0]) if by_tag else rows)]
+    return lines[::-1] if newest_first else lines
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("by_tag", [False, True])
+@pytest.mark.parametrize("has_flag", [False, True])
+@pytest.mark.parametrize(
+    ("zone", "instant", "step"), [(BRUSSELS, AUTUMN, 900), ("America/Chicago", 1_762_066_800, 3600)]
+)
+def test_a_long_table_keeps_both_of_the_repeated_hours(opened, zone, instant, step, has_flag, by_tag, newest_first):
+    times = around(instant, step)
+    log = opened(
+        "time,tag,value", long_rows(written(times, zone), by_tag, newest_first), time_zone=zone * has_flag or None
+    )
+    assert column(log, "a") == [value - 1 for value in column(log, "b")] == [k / 8 for k in range(len(times))]
+    assert written(log.times(), zone if has_flag else "UTC") == written(times, zone)
+    assert times[log.breaks].tolist() == ([] if has_flag else [instant - step])
+
+
+@pytest.mark.parametrize("zone", [None, BRUSSELS])
+def test_a_seldom_read_tag_is_not_moved_into_the_hour_before(opened, zone):
+    times, lines = around(AUTUMN, 600), []
+    for k, text in enumerate(written(times)):
+        lines += [f"{text},a,{k / 8}", *[f"{text},b,{k / 8}"] * (k % 29 == 1)]
+    log = opened("time,tag,value", lines, time_zone=zone)
+    assert np.flatnonzero(np.isfinite(column(log, "b"))).tolist() == list(range(1, len(times), 29))
+
+
+@pytest.mark.parametrize("by_tag", [False, True])
+@pytest.mark.parametrize("rate", [None, 1])
+def test_a_long_table_keeps_the_rows_after_its_clock_starts_again(opened, by_tag, rate):
+    log = opened("time,tag,value", long_rows([*range(30), *range(20)], by_tag, False), rate=rate)
+    assert column(log, "a") == [value - 1 for value in column(log, "b")] == [k / 8 for k in range(50)]
+    assert np.flatnonzero(log.breaks).tolist() == [29]
+
+
+def test_a_long_table_that_was_exported_twice_is_read_once(opened):
+    log = opened("time,tag,value", long_rows(written(around(SPRING - 1e6)), False, False) * 2)
+    assert column(log, "a") == [k / 8 for k in range(192)]
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "flags"),
+    [
+        *(("time", f"{PLAIN}{mark}", {}) for mark in (" %Z", " %Z%z", " %z %Z", " IST%z", " GMT%z (Local Time)")),
+        *(("time", f"{PLAIN} {mark}", {"time_format": f"{PLAIN} {mark}"}) for mark in ("%Z", "%Z%z", "IST%z")),
+        ("time", f"{PLAIN} {BRUSSELS}", {}),
+        ("time", "%Y-%m-%dT%H:%M:%S.%f%z[Europe/Brussels]", {}),
+        ("time", "%d.%m.%Y %H:%M %Z", {}),
+        ("time", "%m/%d/%Y %I:%M %p %Z", {"time_zone": "Asia/Tokyo"}),
+        ("time", "%a %b %d %H:%M:%S %Z %Y", {}),
+        ("time", "%Y%m%d%H%M%z", {"time_format": "%Y%m%d%H%M%z", "time_zone": "Asia/Tokyo"}),
+        ("Date,Time", "%Y-%m-%d,%H:%M:%S%z", {}),
+        ("Date,Time", "%Y-%m-%d,%H:%M %Z", {}),
+    ],
+)
+def test_however_the_zone_is_written(opened, header, form, flags):
+    log = opened(f"{header},x", rows_of(written(around(AUTUMN), form=form)), **flags)
+    assert log.stamps().tolist() == around(AUTUMN).tolist()
+
+
+@pytest.mark.parametrize("zone", ["America/St_Johns", "Asia/Kathmandu", "Pacific/Kiritimati", "UTC"])
+def test_iso_times_with_and_without_a_fraction(opened, zone):
+    times = AUTUMN + np.arange(40) / 4
+    texts = [datetime.fromtimestamp(time, ZoneInfo(zone)).isoformat() for time in times]
+    assert opened("time,x", rows_of(texts), time_zone="Asia/Tokyo").stamps().tolist() == times.tolist()
+
+
+@pytest.mark.parametrize(
+    ("zone", "instant"),
+    [
+        ("Europe/London", SPRING),
+        ("America/Los_Angeles", 1_762_074_000),
+        ("Europe/Dublin", AUTUMN),
+        ("Asia/Tokyo", SPRING),
+    ],
+)
+def test_letters_that_have_one_meaning(opened, zone, instant):
+    log = opened("time,x", rows_of(written(around(instant), zone, f"{PLAIN} %Z")))
+    assert log.stamps().tolist() == around(instant).tolist()
+
+
+@pytest.mark.parametrize(
+    ("zone", "letters"),
+    [
+        *((zone, "%Z") for zone in ("America/Chicago", "Asia/Shanghai", "Asia/Kolkata", "Asia/Manila")),
+        ("Asia/Singapore", "SGT"),
+        ("Europe/Berlin", "MEZ"),
+    ],
+)
+def test_letters_of_several_meanings_or_none_give_only_the_order_until_the_zone_is_named(opened, read, zone, letters):
+    times = around(AUTUMN + 30 * 86_400)
+    lines = rows_of(written(times, zone, f"{PLAIN} {letters}"))[::-1]
+    log = opened("time,x", lines)
+    assert (log.has_seconds, column(log, "x")) == (False, [k / 8 for k in range(len(times))])
+    with pytest.raises(gvf.InvalidInput, match="name the logger's zone with --time-zone"):
+        read("time,x", lines)
+    assert_whole(read("time,x", lines, time_zone=zone), times)
+
+
+def test_letters_that_tzdata_gives_to_another_place_can_be_overruled(opened):
+    lines = rows_of(written(around(AUTUMN), "Asia/Riyadh", f"{PLAIN} AST"))
+    assert "AST is read as UTC-4" in opened("time,x", lines).remarks.notes[0]
+    assert opened("time,x", lines, time_zone="Asia/Riyadh").stamps().tolist() == around(AUTUMN).tolist()
