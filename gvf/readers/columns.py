@@ -101,13 +101,12 @@ class Column:
         numbers: dict[Cell, float] = {}
         counts = Counter(cells)
         bare = {cell: reader.number(cell) for cell in counts}
-        # Among bare numbers, `1.5k` and `12abc` are not 1.5 and 12. A clock in `1500 msec` is not in seconds.
-        takes_any_unit = not (self.may_be_time or names_a_clock(self.name) or any(n and n == n for n in bare.values()))
+        quantities = {cell: parts for cell in counts if bare[cell] is None and (parts := quantity(str(cell)))}
+        if quantities and not self.unit:
+            self.unit = self._usual_unit(quantities, has_bare_numbers=any(n and n == n for n in bare.values()))
         for cell, count in counts.items():
             number = bare[cell]
-            if number is None and (parts := quantity(str(cell))):
-                if not self.unit and (is_known_unit(parts[1]) or (takes_any_unit and not is_like_an_id(str(cell)))):
-                    self.unit = parts[1]
+            if parts := quantities.get(cell):
                 number = reader.number(parts[0]) if parts[1] == self.unit else None
                 if number is None and self.unit and _are_units(self.unit, parts[1], str(cell)):
                     self.misspelt += count
@@ -122,6 +121,16 @@ class Column:
                 self.first_text = self.first_text or (rows[cells.index(cell)], str(cell))
             numbers[cell] = math.nan if number is None else number
         return np.array(list(map(numbers.__getitem__, cells)))
+
+    def _usual_unit(self, quantities: dict[Cell, tuple[str, str]], has_bare_numbers: bool) -> str | None:
+        # Among bare numbers, `1.5k` and `12abc` are not 1.5 and 12. A clock in `1500 msec` is not in seconds.
+        takes_any = not (has_bare_numbers or self.may_be_time or names_a_clock(self.name))
+        units = Counter(
+            unit
+            for cell, (_, unit) in quantities.items()
+            if is_known_unit(unit) or (takes_any and not is_like_an_id(cell))
+        )
+        return max(units, key=units.__getitem__, default=None)
 
     def note_labels(self, cells: Sequence[Cell] | Numbers, reader: Cells) -> None:
         if self.labels is None:

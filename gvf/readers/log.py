@@ -1,6 +1,7 @@
 """A log, with its rows in the order in which they happened. Opening it finds whatever is wrong before any work."""
 
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -106,6 +107,9 @@ class Log:
         """What to try where the file seems not to have been split into its columns."""
         if any(column.numbers or column.misspelt for column in self.columns.values()):
             return ""
+        texts = (column.first_text[1] for column in self.columns.values() if column.first_text and not column.is_dated)
+        if len(self.columns) > 1 and not any(re.search(r"[0-9][ ,;|\t]|[ ,;|\t][0-9]", text) for text in texts):
+            return ". No column holds numbers"
         return f". It was read as {len(self.columns)} column(s) with no numbers; {SEPARATOR_HINT}"
 
     def why_no_sensor(self, name: str) -> str | None:

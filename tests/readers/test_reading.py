@@ -149,6 +149,8 @@ REFUSED = {
     "too few names": ("time,sensors\n" + BODY, {}, "too few names.*--skip-lines 1"),
     "two units": ("x\n1.5 V\n900 mV\n2.5 V\n", {}, "row 2.*one unit"),
     "two units of any kind": ("x\n1.5 kVAr\n900 VAr\n2.5 kVAr\n", {}, "row 2.*one unit"),
+    "a damaged first unit": ("x\n0.5 kV?r\n" + "1.5 kVAr\n2.5 kVAr\n" * 20, {}, "row 1: expected a number"),
+    "only text": ("name,mode\npump,auto\nfan,hand\n", {}, "No column holds numbers$"),
     "a suffix among bare numbers": ("x\n900\n1.5k\n800\n", {}, "row 2: expected a number"),
     "utf-16 with no mark": (CLEAN.replace("volts", "напряжение").encode("utf-16-le"), {}, "--encoding"),
     "random bytes": (np.random.default_rng(0).bytes(900), {"name": "flight.BIN"}, "binary format"),
