@@ -27,6 +27,13 @@ except ModuleNotFoundError as error:
 _PLOTTED_UNASKED = 6
 
 
+class _ShownOnce(Figure):
+    def _repr_html_(self) -> None:
+        """A notebook shows a cell's value, and then every figure that is still open."""
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+
+
 def plot(learner: Replay, log: Log, zone: str | None, names: Sequence[str] | None, rows: int) -> Figure:
     places = {gvf.name: k for k, gvf in enumerate(learner.spec.gvfs)}
     names = list(places)[:_PLOTTED_UNASKED] if names is None else list(names)
@@ -40,7 +47,7 @@ def plot(learner: Replay, log: Log, zone: str | None, names: Sequence[str] | Non
     positions = own[-rows:]
     is_timed = log.has_seconds and bool((np.diff(log.times(positions)) >= 0).all())
 
-    figure = pyplot.figure(figsize=(10, 1 + 2.4 * len(names)), layout="constrained")
+    figure = pyplot.figure(FigureClass=_ShownOnce, figsize=(10, 1 + 2.4 * len(names)), layout="constrained")
     charts = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for chart, name in zip(charts, names, strict=True):
         gvf, units = learner.spec.gvfs[places[name]], shown_as(learner.spec.gvfs[places[name]], learner.spec)

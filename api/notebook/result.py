@@ -85,7 +85,9 @@ class ReplayResult:
 
     def _repr_html_(self) -> str:
         # In a frame of its own, the report's styles and scripts cannot touch the notebook's.
-        page = html.escape(html_report.render(self._result, self._learner, self._log))
+        page = html_report.render(self._result, self._learner, self._log)
+        # Without a base, its links to its own plots would lead to the notebook's page.
+        page = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="width:100%;height:720px;border:0"></iframe>'
 
     @property

@@ -225,7 +225,7 @@ def test_keywords_write_what_flags_do(cli):
     (page,) = re.fullmatch(
         r'<iframe sandbox="allow-scripts" srcdoc="([^"<>]*)"[^<]*</iframe>', result._repr_html_()
     ).groups()
-    assert html.unescape(page) == Path("a.html").read_text()
+    assert html.unescape(page).replace('<base href="about:srcdoc">', "") == Path("a.html").read_text()
 
 
 def test_the_plot_has_the_answer_and_its_band_at_the_time_that_they_are_about(tmp_path):
