@@ -32,7 +32,7 @@ def time_notes(log: Log, spec: HordeSpec, lacks_dates: bool) -> list[str]:
     return []
 
 
-class Spacing:
+class _Spacing:
     """How far apart a log's rows are, where one leads to the next."""
 
     def __init__(self, log: Log, episodes: Positions | None = None) -> None:
@@ -44,14 +44,13 @@ class Spacing:
         if episodes is not None:
             follows &= np.diff(episodes[log.order[positions]]) == 0
         self._stretches, self._steps = np.append(0, np.cumsum(~follows)), steps[follows]
-        self.rate = usual_rate(self._steps)
+        usual = usual_rate(self._steps)
+        self.rates = [usual, 1 / float(self._steps.mean())] if usual else []
+        """That of most rows, and the average."""
         self.is_whole = bool((self._steps % 1 == 0).all())
 
     def has(self, rate: float) -> bool:
-        """As the rate of most rows, or on average."""
-        return self.rate is None or any(
-            abs(rate / own - 1) <= _RATE_ERROR for own in (self.rate, 1 / self._steps.mean())
-        )
+        return any(abs(rate / own - 1) <= _RATE_ERROR for own in self.rates)
 
     def can_count(self, seconds: float, rate: float) -> bool:
         """Whether so many seconds can be counted in rows at this rate."""
@@ -66,9 +65,9 @@ class Spacing:
 def check_rate(log: Log, spec: HordeSpec, arrangement: Arrangement, episodes: Positions | None = None) -> None:
     """Refuses a `rate` by which the spec's durations would not be the log's."""
     clock = log.clock
-    if not isinstance(spec.time, Rate) or clock is None or (spacing := Spacing(log, episodes)).rate is None:
+    if not isinstance(spec.time, Rate) or clock is None or not (spacing := _Spacing(log, episodes)).rates:
         return
-    rate, own = spec.time.rate, spacing.rate
+    rate = spec.time.rate
     spans = {gvf.ask.span.length for gvf in spec.gvfs if gvf.ask and gvf.ask.span and gvf.ask.span.is_seconds}
 
     def fits(rate: float, unit: float = 1) -> bool:
@@ -82,17 +81,18 @@ def check_rate(log: Log, spec: HordeSpec, arrangement: Arrangement, episodes: Po
     if units and spacing.is_whole and UNITS[units[0]][0] < 1 and fits(rate, UNITS[units[0]][0]):
         log.remarks.notes.append(f"The spec's `rate` fits {name} if that counts {UNITS[units[0]][1]}.")
         return
-    cures = []
+    own, cures = next(filter(fits, spacing.rates), spacing.rates[0]), []
     if clock.doubt:
         cures.append(f"The clock is in doubt: {clock.doubt}")
     else:
         signal = clock_name(log, spec.signals)
-        change = f"add the signal {shown(signal)} and write `time: {shown(signal)}`"
+        change = f"add the signal {shown(signal)} and write `time: {signal!r}`"
         cures.append(f"To fit the spec to the log, {f'write `time: {{rate: {own:.6g}}}`' if fits(own) else change}")
         if rate / own < MOST_TICKS_A_ROW and not has_outcomes(log.sheet, log.roles):
             cures.append(f"To resample the log, give --rate {rate!r}")
         cures += [f"If {name} counts {UNITS[unit][1]}, give --time-unit {unit}" for unit in units if unit != "s"]
-    found = "too unevenly spaced to count its durations in rows" if spacing.has(rate) else f"{1 / own:,.5g} s apart"
+    is_uneven = spacing.has(rate) and not fits(own)
+    found = "too unevenly spaced to count its durations in rows" if is_uneven else f"{1 / own:,.5g} s apart"
     raise InvalidInput(
         f"{log.path}: the spec's `rate` puts rows {1 / rate:,.5g} s apart, but by {name} they are {found}. "
         f"{'. '.join(cures)}. If the clock is wrong and {unless_no_clock(arrangement)}"

@@ -59,9 +59,9 @@ def times_put_back(wall: Numbers, series: Positions) -> Positions:
     faces, series = wall[rows], series[rows]
     falls = np.flatnonzero((np.diff(series) == 0) & (np.diff(faces) < 0) & (np.diff(faces) >= -_HOUR))
     ties = np.flatnonzero((series[copies:] == series[:-copies]) & (faces[copies:] == faces[:-copies]))
-    suspects = faces[np.concatenate([falls, falls + 1, ties])]
-    # Jumbled rows tell nothing by their order.
-    zone = _zone_that_repeats(suspects) if len(falls) < len(rows) / 10 else None
+    # Jumbled rows tell nothing by their order, and a coarse clock nothing by its ties.
+    suspects = [found for found in (falls, falls + 1, ties) if len(found) < len(rows) / 10]
+    zone = _zone_that_repeats(faces[np.concatenate(suspects)]) if suspects else None
     if zone is None:
         return np.zeros(len(wall), np.int64)
     numbered = np.zeros(len(wall), np.int64)

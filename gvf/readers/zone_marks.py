@@ -17,12 +17,12 @@ from gvf.readers.wall_times import unix_times, zone_names
 from gvf.spec.stamps import EARLIEST_STAMP
 
 _NAME = r"[A-Z]\w+(?:/[\w+-]+)+|(?![AP]M\b)[A-Z]h?[A-Z]{1,4}|[Zz]|utc|gmt"
-# No zone is 15 hours off, so `15:00-15:30` has no offset.
-_OFFSET = r"[+-](?:1[0-4]|0?\d)(?::?\d\d){0,2}"
+# No zone is 15 hours off, so `15:00-15:30` has no offset. Nor has `15:00:00-123`, which ends in milliseconds.
+_OFFSET = r"[+-](?:(?:1[0-4]|0\d)\d\d|(?:1[0-4]|0?\d)(?::\d\d){0,2})"
 # `date` writes the year after the zone.
 _MARK = re.compile(
-    rf"(?:\d:\d\d|T\d{{4}})[\d:.,]*+(?: *[AaPp][Mm])?+ *(?P<whole>[(\[]?(?P<name>{_NAME})?[)\]]? *"
-    rf"(?:(?P<offset>{_OFFSET}) *(?:{_NAME}|[(\[].*[)\]])?)?)(?: \d{{4}})?\s*$"
+    rf"(?:\d:\d\d|T\d{{4}})[\d:.,]*+(?: *[AaPp][Mm])?+ *+(?P<whole>[(\[]?(?P<name>{_NAME})?[)\]]? *+"
+    rf"(?:(?P<offset>{_OFFSET}) *+(?:{_NAME}|[(\[].*[)\]])?)?)(?:(?<= )\d{{4}})?\s*$"
 )
 _IN_A_FORMAT = re.compile(rf"(?<=%[MSfgnp])(?: *[(\[]?(?:%[zZ]|{_NAME}|{_OFFSET})[)\]]?)+")
 _UNIVERSAL = ("Z", "UT", "UTC", "GMT")
@@ -72,7 +72,9 @@ def place(wall: Numbers, marks: Labels, zone: str | None, is_flag: bool) -> Plac
         if len(meanings) > 1 or not (meanings or is_flag):
             cause = f"may be {said}" if meanings else "is no known time zone"
             doubt = f"{shown(mark)} {cause}; name the logger's zone with --time-zone"
-        elif meanings and zone not in meanings.values():
+        elif not meanings:
+            notes.append(f"{mark} is taken to mean {zone} (--time-zone).")
+        elif zone not in meanings.values():
             notes.append(f"{mark} is read as {said}. If it is not, name the logger's zone with --time-zone.")
     return Placed(times - np.nan_to_num(offsets)[marks.codes], np.isnan(offsets)[marks.codes], doubt, notes)
 
@@ -94,7 +96,8 @@ def _meanings(
         among = [zone] if zone and mark in own else zones
         meanings[mark] = {offset: name for name in among for offset in uses[name].get(mark, ())}
         # tzdata has no letters for half of the world, whose own may be another's: Riyadh's AST is not Halifax's.
-        if is_flag and (not any(map(str.isalpha, own)) or len(own.get(mark, ())) > 1):
+        is_its_own = len(letters) == 1 and not any(map(str.isalpha, own))
+        if is_flag and (is_its_own or len(own.get(mark, ())) > 1):
             meanings[mark] = {}
     return meanings
 

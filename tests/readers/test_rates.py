@@ -69,6 +69,7 @@ CONTRADICTING = {
     "a tenth off": (dated(66 * COUNT), 1 / 60),
     "two rates": (dated(np.repeat([60, 300], [300, 100]).cumsum()), 1 / 60),
     "every fifth row missing": (dated(60 * COUNT[COUNT % 5 > 0]), 1 / 60),
+    "a clock that sticks now and then": (dated((60 * (COUNT % 6 > 0)).cumsum()), 1 / 60),
     "at random": (dated(RANDOM.exponential(3600, 400).cumsum()), 1 / 3600),
 }
 

@@ -170,6 +170,7 @@ UNREAD = {
     "an unknown form": ("time", written("%Y~%j~%H")),
     "another language, under any name": ("relevé", written("%d févr. %Y %Hh%M")),
     "a range, which has no offset": ("time", [f"{m:%Y-%m-%d %H:%M}-{m:%H}:30" for m in MOMENTS]),
+    "milliseconds, which are no offset": ("time", written("%Y-%m-%d %H:%M:%S-100")),
     "letters in lower case": ("time", written("%Y-%m-%d %H:%M:%S bst")),
 }
 
