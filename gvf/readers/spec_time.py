@@ -90,7 +90,9 @@ def check_rate(log: Log, spec: HordeSpec, arrangement: Arrangement, episodes: Po
         cures.append(f"To fit the spec to the log, {f'write `time: {{rate: {own:.6g}}}`' if fits(own) else change}")
         if rate / own < MOST_TICKS_A_ROW and not has_outcomes(log.sheet, log.roles):
             cures.append(f"To resample the log, give --rate {rate!r}")
-        cures += [f"If {name} counts {UNITS[unit][1]}, give --time-unit {unit}" for unit in units if unit != "s"]
+        if clock.is_assumed:
+            fitting = "".join(f" {unit}" for unit in units[:1] if unit != "s")
+            cures.append(f"If {name} does not count seconds, give --time-unit{fitting}")
     is_uneven = spacing.has(rate) and not fits(own)
     found = "too unevenly spaced to count its durations in rows" if is_uneven else f"{1 / own:,.5g} s apart"
     raise InvalidInput(

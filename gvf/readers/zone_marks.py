@@ -21,8 +21,8 @@ _NAME = r"[A-Z]\w+(?:/[\w+-]+)+|(?![AP]M\b)[A-Z]h?[A-Z]{1,4}|[Zz]|utc|gmt"
 _OFFSET = r"[+-](?:(?:1[0-4]|0\d)\d\d|(?:1[0-4]|0?\d)(?::\d\d){0,2})"
 # `date` writes the year after the zone.
 _MARK = re.compile(
-    rf"(?:\d:\d\d|T\d{{4}})[\d:.,]*+(?: *[AaPp][Mm])?+ *+(?P<whole>[(\[]?(?P<name>{_NAME})?[)\]]? *+"
-    rf"(?:(?P<offset>{_OFFSET}) *+(?:{_NAME}|[(\[].*[)\]])?)?)(?:(?<= )\d{{4}})?\s*$"
+    rf"(?:\d:\d\d|T\d{{4}})[\d:.,]*+(?:\s*[AaPp][Mm])?+\s*+(?P<whole>[(\[]?(?P<name>{_NAME})?[)\]]?\s*+"
+    rf"(?:(?P<offset>{_OFFSET})\s*+(?:{_NAME}|[(\[].*[)\]])?)?)(?:(?<=\s)\d{{4}})?\s*$"
 )
 _IN_A_FORMAT = re.compile(rf"(?<=%[MSfgnp])(?: *[(\[]?(?:%[zZ]|{_NAME}|{_OFFSET})[)\]]?)+")
 _UNIVERSAL = ("Z", "UT", "UTC", "GMT")

@@ -231,7 +231,7 @@ def test_a_long_table_that_was_exported_twice_is_read_once(opened):
         *(("time", f"{PLAIN} {mark}", {"time_format": f"{PLAIN} {mark}"}) for mark in ("%Z", "%Z%z", "IST%z")),
         ("time", f"{PLAIN} {BRUSSELS}", {}),
         ("time", "%Y-%m-%dT%H:%M:%S.%f%z[Europe/Brussels]", {}),
-        ("time", "%d.%m.%Y %H:%M %Z", {}),
+        ("time", "%d.%m.%Y\xa0%H:%M\xa0%Z", {}),
         ("time", "%m/%d/%Y %I:%M %p %Z", {"time_zone": "Asia/Tokyo"}),
         ("time", "%a %b %d %H:%M:%S %Z %Y", {}),
         ("time", "%Y%m%d%H%M%z", {"time_format": "%Y%m%d%H%M%z", "time_zone": "Asia/Tokyo"}),
