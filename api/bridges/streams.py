@@ -17,8 +17,9 @@ from gvf.errors import TooLarge, shown
 from gvf.iso_times import LATEST_SECONDS
 from gvf.readers.joining import Joiner, Shared, Tick
 from gvf.readers.presence import LONGEST_QUIET
+from gvf.rows import STAMP
 from gvf.spec.models import HordeSpec
-from gvf.spec.stamps import EARLIEST_STAMP, STAMP, takes_stamps
+from gvf.spec.stamps import EARLIEST_STAMP, takes_stamps
 
 # Topics start at different times, so one that has not been heard is reported only after this long.
 _GRACE_SECONDS = 3.0

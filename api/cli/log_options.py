@@ -65,9 +65,10 @@ class Reading:
         str | None,
         _arrangement("--time-zone", "That of times with no offset, and with no spec that of days and weeks.", "ZONE"),
     ] = None
-    rate: Annotated[float | None, _arrangement("--rate", "Steps a second at which topics or tags are joined.", "R")] = (
-        None
-    )
+    rate: Annotated[
+        float | None,
+        _arrangement("--rate", "Steps a second at which to join topics or tags, or resample a table.", "R"),
+    ] = None
     long: Annotated[
         str | None, _arrangement("--long", "Each row is one reading of one sensor; or 'none'.", "TAG,VALUE")
     ] = None

@@ -11,14 +11,17 @@ from gvf.api.rendering import html_report
 from gvf.api.rendering.predictions_file import PredictionsFile
 from gvf.client import Client, connect
 from gvf.client.server import DEFAULT_URL
-from gvf.errors import InvalidInput
+from gvf.errors import InvalidInput, shown
 from gvf.limits import check_name
 from gvf.offline.continued import ContinuedReplay
 from gvf.offline.replay import Replay, feed
 from gvf.readers.frames import Frame
 from gvf.readers.log import Log
+from gvf.readers.options import Arrangement
+from gvf.readers.spec_time import check_rate
 from gvf.readers.transitions import Transitions
 from gvf.spec.source import SpecSource
+from gvf.spec.validation import validate_spec
 
 # Seconds. A new server holds requests until it has compiled the learners, which takes minutes on a slow machine.
 _FIRST_START = 600
@@ -64,6 +67,10 @@ def run(
             log, plain = log_and_spec(source, reading, sensors, spec)
             if alarms and plain.get("alarms") is None:
                 plain = plain | {"alarms": {}}
+            if client and outputs.horde:
+                # Nobody asked for the rate that dates give, and it could change what the horde's own questions mean.
+                keeps_time = spec is None and not (log.recorded or sensors.ahead)
+                sent = _fitted_to(client, outputs.horde, plain, keeps_time, log, reading)
             learner, transitions = (ContinuedReplay if goes_on else Replay)(plain), Transitions(log, plain)
             file = outputs.out and PredictionsFile(log, learner.names, outputs.detail, learner.spec.alarms is not None)
             with progress_bar("Learning", log.rows) as transitions.progress:
@@ -77,12 +84,26 @@ def run(
                 learner.save(paths["--snapshot"])
         # Only now is every row known to be good, so a bad one never leaves the server half taught.
         if client and outputs.horde:
-            if spec is None and not (log.recorded or sensors.ahead) and outputs.horde in client.hordes():
-                # Nobody asked for these, and they could change what the horde's own questions mean.
-                plain = {key: value for key, value in plain.items() if key not in ("time", "stamp")}
             with progress_bar("Teaching the server", log.rows) as transitions.progress:
-                feed(client.horde(outputs.horde, plain), transitions)
+                feed(client.horde(outputs.horde, sent), transitions)
     return Replayed(log, learner, result)
+
+
+def _fitted_to(
+    client: Client, horde: str, spec: dict[str, Any], keeps_time: bool, log: Log, reading: Reading
+) -> dict[str, Any]:
+    """The spec to send. A horde that goes on with its own rate must not learn from rows at another."""
+    if horde not in client.hordes():
+        return spec
+    if keeps_time:
+        spec = {key: value for key, value in spec.items() if key not in ("time", "stamp")}
+    if not spec.get("time"):
+        arrangement = Arrangement(time=reading.time, time_zone=reading.time_zone, rate=reading.rate)
+        try:
+            check_rate(log, validate_spec(client.horde(horde).info()["spec"]), arrangement)
+        except InvalidInput as error:
+            raise InvalidInput(f"--horde: {shown(horde)} has a spec of its own. {error}") from None
+    return spec
 
 
 def _reached(connections: ExitStack, outputs: Outputs) -> Client:

@@ -19,7 +19,7 @@ from gvf.spec.source import SpecSource
 
 PathLike = str | os.PathLike[str]
 _KEYWORDS = {"--in": "ahead", "--signal": "signals"}
-_LISTS_OF_COLUMNS = ("time", "long", "action")
+_LISTS_OF_COLUMNS = ("time", "long", "stream", "action", "quality", "good_quality")
 _FLAG = re.compile(r"(?<![\w'\"-])--[a-z][a-z-]*")
 
 

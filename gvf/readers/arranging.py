@@ -16,7 +16,7 @@ from gvf.readers.dates import DAY
 from gvf.readers.log import Log, parts_of
 from gvf.readers.options import Arrangement, Choice, Format, Roles, matching
 from gvf.readers.order import GAP, Order, grouped, in_time_order, runs_of_tags
-from gvf.readers.pivot import PIVOTED, Pivot
+from gvf.readers.pivot import CARRIED_OVER, Pivot
 from gvf.readers.resampling import has_outcomes, resampled, ticks_of
 from gvf.readers.series import Series, find_series
 from gvf.readers.sheet import Labels, Sheet
@@ -103,7 +103,7 @@ class Arranging:
         order, breaks, streams = _in_turns(placing, clock)
         log = Log(self._sheet, self._remarks, self._roles, order, breaks, clock, streams, self._structure)
         log.clocks, log.ends_by_truncation = clocks if self._sheet is sheet else None, found is not None
-        log.time_zone = self._zone
+        log.time_zone, log.has_new_rows = self._zone, self._sheet is not sheet
         if spec and spec_rate and clock:
             check_rate(log, spec, self._arrangement, self._episodes())
         return log
@@ -207,7 +207,7 @@ class Arranging:
         self._sheet = resampled(sheet, names, held, rows, places)
         self._sheet.survey(self._finds_sentinels)
         for name in names:
-            sheet.columns[name].role = PIVOTED  # It lives on in the new sheet, and so is not left out.
+            sheet.columns[name].role = CARRIED_OVER
         self._remarks.notes.append(
             f"The {len(rows):,} rows are resampled to {len(times):,}, at {rate:g} steps a second (--rate). "
             "Each has the latest readings."

@@ -15,7 +15,7 @@ from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
 from gvf.readers.options import Arrangement, flag
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.zone_marks import place, split_marks, without_marks
-from gvf.readers.zones import says_utc
+from gvf.readers.zones import offset_in, says_utc
 
 # Each unit's length, its name in messages, and how the name of a column, or its line of units, says it.
 UNITS = {
@@ -72,6 +72,9 @@ class ClockReader:
 
     def _placed(self, clock: Clock) -> Clock:
         """Only once a date has its time of day, since an offset may carry it into another day."""
+        offset = offset_in(self._heading(clock.columns))
+        if offset and clock.is_wall is True and not (clock.marks and any(clock.marks.names)):
+            return replace(clock, times=clock.times - offset, is_wall=False, marks=None)
         if clock.marks is None:
             return clock
         times, is_wall, doubt, notes = place(clock.times, clock.marks, self._zone, bool(self._arrangement.time_zone))
@@ -188,7 +191,10 @@ class ClockReader:
 
     def _may_be_wall(self, names: Sequence[str]) -> bool:
         """Not under a heading such as `time_utc`."""
-        return not any(says_utc(f"{name} {self._units.get(name, '')}") for name in names)
+        return not says_utc(self._heading(names))
+
+    def _heading(self, names: Sequence[str]) -> str:
+        return ", ".join(f"{name} {self._units.get(name, '')}" for name in names)
 
     def _from_calendar(self, parts: dict[str, str]) -> Clock:
         values = {part: self._sheet.column(name) for part, name in parts.items()}

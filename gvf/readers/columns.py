@@ -38,6 +38,7 @@ _TIME = re.compile(
 # These also name sensors, as in `T` and `response_time`, so the values must agree.
 _PERHAPS_TIME = re.compile(r"\b(time|date|n?secs?|seconds|millis|micros|epoch|elapsed|uptime|clock)\b")
 _TIME_IF_RISING = re.compile(r"\b(t|ts|stamp)\b|\b(ms|us|ticks?)$")
+_DEGREES = re.compile(r"(?i)°|(?<![a-z])deg ?[cfk]?\b")
 _IN_A_UNIT_OF_TIME = re.compile(r"(?i:^(minutes|hours|days)$)|[(\[](s|min|h)[)\]](_\d+)?$")
 _PERHAPS_COUNTER = re.compile(
     r"\b(seq|sequence|index|idx|id|counter|frame|sample|step|row|record|cycle|iteration|unnamed)"
@@ -76,6 +77,8 @@ class Column:
     """The one that is written after its numbers."""
     labels: dict[str, None] | None = field(default_factory=dict)
     """Its distinct cells, or None if there are many."""
+    unit_above: str | None = None
+    """The one in the table's line of units."""
     role: str | None = None
     """What it is, if that is known to be something other than a sensor."""
     passed_over: int = 0
@@ -178,7 +181,9 @@ class Column:
         if self.is_dated or _TIME.search(words):
             return True
         # A `T` that falls, or is in degrees, is a cooling or heating curve.
-        is_temperature = (self.name == "T" and self.falls > self.rises) or "°" in f"{self.name}{self.unit}"
+        is_temperature = (self.name == "T" and self.falls > self.rises) or _DEGREES.search(
+            f"{self.name} {self.unit} {self.unit_above}"
+        )
         if self.is_text or back > steps / 50 or not onward or is_temperature:
             return False
         if _TIME_IF_RISING.search(words) and onward > steps / 2:

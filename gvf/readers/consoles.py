@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from gvf.readers.cells import Cells, is_like_a_number, quantity
 from gvf.readers.chunks import Chunk, Remarks, batched
 from gvf.readers.columns import is_like_a_date
-from gvf.readers.options import tidy
+from gvf.rows import tidy
 
 _STAMP = re.compile(r"(\d\d?:\d\d:\d\d(?:\.\d+)?) ->(?: |$)")
 # After a space a label is one word, since a unit may stand before it. The hour of `Fri 10:00` ends none.

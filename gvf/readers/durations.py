@@ -8,10 +8,8 @@ import numpy as np
 from gvf.errors import InvalidInput, shown
 from gvf.readers.log import Log
 from gvf.readers.sensor_spec import clock_name
+from gvf.readers.spacing import Spacing
 from gvf.spec.asks import Span, parse_span
-
-# Where rows are lost, counting them overshoots the horizon. By less than this share of it, no forecast would notice.
-_MOST_OVERSHOOT = 0.01
 
 
 def read_horizons(typed: Sequence[str]) -> dict[str, Span]:
@@ -33,7 +31,8 @@ def with_durations(spec: dict[str, Any], log: Log, horizons: Mapping[str, Span])
         raise InvalidInput(f"--in {shortest}: the rows of {log.path} are {1 / rate:,.4g} s apart; look further ahead")
     if log.recorded:
         return spec
-    if all(_counts_rightly(log, rate, length) for length in lengths.values()):
+    spacing = Spacing(log)
+    if all(spacing.counts_exactly(length, rate) and spacing.can_count(length, rate) for length in lengths.values()):
         return spec | {"time": {"rate": rate}}
     assert log.clock is not None
     # Sent live under its own name, a column of milliseconds would be taken for seconds.
@@ -53,12 +52,3 @@ def _rate(log: Log, asked: str) -> float:
     else:
         cause = (log.clock and log.clock.doubt) or "it has no clock that advances; name one with --time"
     raise InvalidInput(f"--in {asked}: {log.path}: {cause}. A plain number, as in --in 10, counts rows instead")
-
-
-def _counts_rightly(log: Log, rate: float, length: float) -> bool:
-    """Whether the row that is so many ahead is always that far ahead."""
-    streams = log.streams.codes if log.streams else np.zeros(log.rows, np.int64)
-    order, rows = np.argsort(streams, kind="stable"), max(round(length * rate), 1)
-    times, runs = log.times(order), np.cumsum(np.append(False, log.breaks[order][:-1] | (np.diff(streams[order]) != 0)))
-    errors = np.abs(times[rows:] - times[:-rows] - rows / rate)[runs[rows:] == runs[:-rows]]
-    return not (errors > max(0.5 / rate, _MOST_OVERSHOOT * length)).any()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from gvf.readers.cells import TRUTHS, UNIT, Cells, is_like_a_number, quantity
 from gvf.readers.columns import is_like_a_date, names_a_clock
-from gvf.readers.options import tidy
+from gvf.rows import tidy
 
 Line = Sequence[str]
 HEAD_LINES = 1000

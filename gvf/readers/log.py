@@ -15,11 +15,10 @@ from gvf.readers.chunks import Remarks
 from gvf.readers.clocks import Clock, ClockReader
 from gvf.readers.columns import Column
 from gvf.readers.options import Roles
+from gvf.readers.order import usual_rate
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
 from gvf.spec.stamps import EARLIEST_STAMP
-
-_MOST_JITTER = 0.25
 
 
 @dataclass
@@ -41,6 +40,8 @@ class Log:
     clocks: ClockReader | None = None
     ends_by_truncation: bool = False
     """The episodes were found unasked, so nothing says that they terminated."""
+    has_new_rows: bool = False
+    """Its rows are not the table's own, since tags were joined or it was resampled."""
     time_zone: str | None = None
     """That in which times with no offset are read."""
     recorded: dict[str, Any] | None = None
@@ -76,10 +77,7 @@ class Log:
 
     def rate(self) -> float | None:
         """Rows a second. Where most steps are alike it is theirs, so that `24h` is a day though rows are missing."""
-        if not (self.has_seconds and len(steps := (steps := self._steps())[steps > 0])):
-            return None
-        is_alike = np.abs(steps / np.median(steps) - 1) < _MOST_JITTER
-        return float(f"{1 / np.mean(steps[is_alike] if is_alike.mean() > 0.5 else steps):.6g}")
+        return usual_rate((steps := self._steps())[np.isfinite(steps)]) if self.has_seconds else None
 
     def _steps(self) -> Numbers:
         if self.clock is None:

@@ -14,7 +14,7 @@ from gvf.readers.delimited import delimited_chunks
 from gvf.readers.log import Log
 from gvf.readers.options import Arrangement, Choice, Format, Progress, Roles, matching
 from gvf.readers.parquet import parquet_chunks
-from gvf.readers.pivot import PIVOTED
+from gvf.readers.pivot import CARRIED_OVER
 from gvf.readers.quality import without_bad_readings
 from gvf.readers.recordings import is_recording
 from gvf.readers.records import is_json_lines, record_chunks
@@ -55,12 +55,14 @@ def log_of(
     sheet: Sheet, remarks: Remarks, form: Format, arrangement: Arrangement, roles: Roles, wanted: HordeSpec | Choice
 ) -> Log:
     """Every table takes this way, from a file or from a data frame."""
+    for name, column in sheet.columns.items():
+        column.unit_above = remarks.units.get(name)
     signals = wanted.signals if isinstance(wanted, HordeSpec) else wanted.signal
     sheet = without_bad_readings(sheet, form, remarks, signals, _no_readings(sheet, arrangement, roles, wanted))
     log = Arranging(sheet, remarks, form, arrangement, roles, wanted).log()
-    if log.sheet is not sheet:
+    if log.has_new_rows:
         for name, column in sheet.columns.items():
-            if column.role != PIVOTED and not (log.clock and name in log.clock.columns):
+            if column.role != CARRIED_OVER and not (log.clock and name in log.clock.columns):
                 remarks.columns_left_out[name] = column.why_no_sensor() or "beside a long table's values"
     return log
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from gvf.rows import tidy
+
 Progress = Callable[[int], None]
 """Is told how many more rows have been read."""
 
@@ -64,11 +66,6 @@ class Choice:
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
-
-
-def tidy(name: str) -> str:
-    """A name with plain, single spaces, and nothing invisible."""
-    return "".join(filter(str.isprintable, " ".join(name.split())))
 
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:

@@ -10,8 +10,8 @@ import duckdb
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge
 from gvf.readers.chunks import Chunk, rows_at_once
-from gvf.readers.options import tidy
 from gvf.readers.sources import cause_of, database
+from gvf.rows import tidy
 
 _NUMBERS = ("float", "double", "decimal", "boolean", "tinyint", "smallint", "integer")
 

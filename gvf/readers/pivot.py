@@ -10,12 +10,12 @@ from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.readers.cells import Mask, Numbers, Positions
 from gvf.readers.chunks import Chunk, rows_at_once
 from gvf.readers.columns import Column
-from gvf.readers.options import tidy
 from gvf.readers.order import longest_step
 from gvf.readers.series import Series
 from gvf.readers.sheet import Labels, Sheet
+from gvf.rows import tidy
 
-PIVOTED = "a long table's tags, values or streams"
+CARRIED_OVER = "it lives on in the new rows"
 # Where fewer readings than this differ from the next of their tag and time, they are corrections or strays.
 _COARSE = 0.1
 
@@ -32,7 +32,7 @@ class Pivot:
         self._columns = list(map(Column, self._tags.names))
         self._values = self._read(series.value)
         for name in (*sheet.listed(series.tag), series.value, *(sheet.listed(series.stream) if series.stream else ())):
-            sheet.columns[name].role = PIVOTED
+            sheet.columns[name].role = CARRIED_OVER
         self._streams = Labels(np.zeros(sheet.rows, np.int64), [""])
         if series.stream:
             self._streams = sheet.labels(series.stream).filled_down()

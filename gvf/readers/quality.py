@@ -48,15 +48,16 @@ def without_bad_readings(
     covered = _covered(sheet, found, others, are_named=form.quality is not None)
     understood = {name for column, names in covered.items() if good[column] is not None for name in names}
     bad: dict[str, Mask] = {}
-    for column, counts, subject, _ in found:
+    for column, counts, subject, is_sure in found:
         names, passed = covered[column.name], good[column.name]
         if passed is None and not understood.issuperset(names):
+            # Of more than two, the commonest need not be the only good one, nor the best.
+            cure = f"={max(counts, key=counts.__getitem__)!r}" if len(counts) <= 2 else " A,B"
             raise InvalidInput(
                 f"{sheet.path}: {shown(column.name)} seems to mark the readings' quality, with {shown(list(counts))}. "
-                f"Say which marks are good, as in --good-quality={max(counts, key=counts.__getitem__)!r}, "
-                "or give --quality none"
+                f"Say which marks are good, as in --good-quality{cure}, or give --quality none"
             )
-        if passed is not None and subject and not (names or form.quality) and counts.keys() - passed - {""}:
+        if passed is not None and is_sure and subject and not (names or form.quality) and counts.keys() - passed - {""}:
             listed = ",".join(marks.column.name for marks in found if covered[marks.column.name] or marks[0] is column)
             raise InvalidInput(
                 f"{sheet.path}: {shown(column.name)} has marks such as good and bad, but no column is named like it. "
@@ -77,7 +78,7 @@ def without_bad_readings(
     )
     cleared = Sheet(sheet.path, _cleared(sheet, bad), sheet.reader)
     for name, column in sheet.columns.items():
-        cleared.columns[name].role = column.role
+        cleared.columns[name].role, cleared.columns[name].unit_above = column.role, column.unit_above
     return cleared
 
 

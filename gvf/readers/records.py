@@ -11,8 +11,9 @@ from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Cell
 from gvf.readers.chunks import CUT_OFF, Chunk, Remarks, batched
 from gvf.readers.documents import rows_in
-from gvf.readers.options import Format, tidy
+from gvf.readers.options import Format
 from gvf.readers.sources import check_is_text, open_text
+from gvf.rows import tidy
 
 _LINE_CHARACTERS = 2**22
 _tidy = functools.lru_cache(4096)(tidy)

@@ -1,7 +1,7 @@
 """Several series in one table: a reading a row under a tag, which become columns, or machines, which become streams."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -221,12 +221,22 @@ def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | N
     changes = np.flatnonzero(np.diff(labels.codes))
     if _may_name_machines(column, labels) and _tells_apart(labels.codes, times):
         return True
+    sensors = (sheet.column(c.name) for c in sheet.columns.values() if c is not column and not c.why_no_sensor())
     # A label that takes turns is a machine's whatever its name. One that lingers may be a mode of one machine.
     least_changes = 0.25 if _is_named(column) else 0.8 if column.is_text else 1
     if times is not None and len(changes) > least_changes * len(labels.codes):
-        sensors = (other for other in sheet.columns.values() if other is not column and not other.why_no_sensor())
-        return any(_are_interleaved(labels, sheet.column(sensor.name)) for sensor in sensors)
+        return any(_are_interleaved(labels, readings) for readings in sensors)
     counters = (other for other in sheet.columns.values() if other.is_counter and other.falls == len(changes))
-    return _is_in_blocks(labels) and any(
-        (np.diff(sheet.column(counter.name))[changes] < 0).all() for counter in counters
-    )
+    restarts = _is_in_blocks(labels) and any((np.diff(sheet.column(c.name))[changes] < 0).all() for c in counters)
+    # Minutes start again with each hour too, but then the readings run on.
+    return restarts and not _run_on(sensors, changes)
+
+
+def _run_on(sensors: Iterable[Numbers], changes: Positions) -> bool:
+    """Whether some sensor is plainly smooth, and nearly all such are as smooth across these steps."""
+    is_smooth_across = []
+    for readings in sensors:
+        steps = np.abs(np.diff(readings))
+        if np.isfinite(steps).all() and steps.mean() < readings.std() / 5:
+            is_smooth_across.append(np.median(steps[changes]) <= 3 * steps.mean())
+    return bool(is_smooth_across) and bool(np.mean(is_smooth_across) > 0.9)

@@ -14,8 +14,9 @@ from gvf.errors import InvalidInput, TooLarge, unknown
 from gvf.readers.cells import Cell, Cells, Numbers, Positions
 from gvf.readers.chunks import Chunk, rows_at_once
 from gvf.readers.columns import Column
-from gvf.readers.options import Progress, tidy
+from gvf.readers.options import Progress
 from gvf.readers.survey import survey
+from gvf.rows import tidy
 
 
 class Labels(NamedTuple):

@@ -1,25 +1,17 @@
 """Where a spec's `time` does not fit a log's clock."""
 
-import numpy as np
-
 from gvf.errors import InvalidInput, shown
-from gvf.readers.cells import Numbers, Positions
+from gvf.readers.cells import Positions
 from gvf.readers.clocks import UNITS, unless_no_clock
 from gvf.readers.log import Log
 from gvf.readers.options import Arrangement
-from gvf.readers.order import usual_rate
 from gvf.readers.resampling import MOST_TICKS_A_ROW, has_outcomes
 from gvf.readers.sensor_spec import clock_name
+from gvf.readers.spacing import Spacing
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
 
 _NO_DATES = "The spec has a `time_zone`, but the log tells no dates, so no rhythm of days or weeks is learned."
-# People round a rate, as to 0.017 for a row a minute, and a logger's loop runs a little slow.
-_RATE_ERROR = 0.03
-# The rows that a duration stands for may last this much more or less than it: usually, and nine times in ten.
-_USUAL_ERROR, _RARE_ERROR = 0.1, 0.25
-# Over fewer steps of the clock, its rounding or one missing row would pass for unevenness.
-_LEAST_STEPS = 10
 
 
 def time_notes(log: Log, spec: HordeSpec, lacks_dates: bool) -> list[str]:
@@ -32,40 +24,10 @@ def time_notes(log: Log, spec: HordeSpec, lacks_dates: bool) -> list[str]:
     return []
 
 
-class _Spacing:
-    """How far apart a log's rows are, where one leads to the next."""
-
-    def __init__(self, log: Log, episodes: Positions | None = None) -> None:
-        """`episodes` numbers the rows of the sheet."""
-        positions = np.argsort(log.streams.codes, kind="stable") if log.streams else np.arange(log.rows)
-        self._times = log.times(positions)
-        steps = np.diff(self._times)
-        follows = (log.previous()[positions[1:]] >= 0) & ~log.breaks[positions[:-1]] & np.isfinite(steps)
-        if episodes is not None:
-            follows &= np.diff(episodes[log.order[positions]]) == 0
-        self._stretches, self._steps = np.append(0, np.cumsum(~follows)), steps[follows]
-        usual = usual_rate(self._steps)
-        self.rates = [usual, 1 / float(self._steps.mean())] if usual else []
-        """That of most rows, and the average."""
-        self.is_whole = bool((self._steps % 1 == 0).all())
-
-    def has(self, rate: float) -> bool:
-        return any(abs(rate / own - 1) <= _RATE_ERROR for own in self.rates)
-
-    def can_count(self, seconds: float, rate: float) -> bool:
-        """Whether so many seconds can be counted in rows at this rate."""
-        rows = max(round(seconds * rate), round(_LEAST_STEPS / np.mean(self._steps > 0)))
-        errors: Numbers = (self._times[rows:] - self._times[:-rows]) * rate / rows - 1
-        errors = errors[self._stretches[rows:] == self._stretches[:-rows]].round(3)
-        return not len(errors) or bool(
-            abs(np.median(errors)) <= _USUAL_ERROR and np.quantile(abs(errors), 0.9) <= _RARE_ERROR
-        )
-
-
 def check_rate(log: Log, spec: HordeSpec, arrangement: Arrangement, episodes: Positions | None = None) -> None:
     """Refuses a `rate` by which the spec's durations would not be the log's."""
     clock = log.clock
-    if not isinstance(spec.time, Rate) or clock is None or not (spacing := _Spacing(log, episodes)).rates:
+    if not isinstance(spec.time, Rate) or clock is None or not (spacing := Spacing(log, episodes)).rates:
         return
     rate = spec.time.rate
     spans = {gvf.ask.span.length for gvf in spec.gvfs if gvf.ask and gvf.ask.span and gvf.ask.span.is_seconds}

@@ -24,9 +24,10 @@ from gvf.readers.options import Progress, flag
 from gvf.readers.readings import Readings
 from gvf.readers.sensors import reward_has_its_role
 from gvf.readers.spec_time import time_notes
+from gvf.rows import STAMP
 from gvf.spec.models import HordeSpec
 from gvf.spec.source import SpecSource, load_spec
-from gvf.spec.stamps import STAMP, takes_stamps
+from gvf.spec.stamps import takes_stamps
 from gvf.spec.topics import UNAVAILABLE
 from gvf.spec.validation import validate_spec
 

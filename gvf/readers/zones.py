@@ -14,10 +14,18 @@ if TYPE_CHECKING:
     from gvf.readers.clocks import Clock
 
 _SAYS_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)(?![a-z]| ?[+-]\d*[1-9])")
+_SAYS_OFFSET = re.compile(r"(?i)(?<![a-z])(?:utc|gmt) ?([-+−])(1[0-4]|0?\d)(?::?([0-5]\d))?(?![\d.])")
 
 
 def says_utc(heading: str) -> bool:
     return bool(_SAYS_UTC.search(heading))
+
+
+def offset_in(heading: str) -> float | None:
+    """In seconds, for one such as `Time, GMT+01:00`."""
+    if not (match := _SAYS_OFFSET.search(heading)):
+        return None
+    return (int(match[2]) * 3600 + int(match[3] or 0) * 60) * (1 if match[1] == "+" else -1)
 
 
 def in_zone(clock: "Clock", zone: str | None, series: Positions) -> tuple["Clock", list[str]]:

@@ -3,7 +3,7 @@
 It places the reading in the day and the week, and measures nothing. So it is no signal, and a sender may leave it out.
 """
 
-from gvf.rows import STAMP as STAMP
+from gvf.rows import STAMP
 from gvf.spec.asks import Rate
 from gvf.spec.models import HordeSpec
 

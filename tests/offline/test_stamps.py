@@ -74,3 +74,12 @@ def test_a_servers_horde_keeps_its_own_time(cli, server, name, tmp_path):
         horde = client.horde(name, {"signals": {"x": {}}, "gvfs": [wait]})
         cli("replay", table(tmp_path, NOON), "--horde", name, "--url", server.url)
         assert (horde.info()["steps"], horde.info()["spec"].get("time")) == (29, None)
+
+
+def test_a_servers_horde_is_not_taught_at_another_rate_than_its_own(cli, client, server, name, tmp_path):
+    horde = client.horde(name, {"signals": {"x": {"missing": "hold"}}, "time": {"rate": 0.05}})
+    command = "replay", table(tmp_path, NOON), "--horde", name, "--url", server.url
+    assert "--rate 0.05" in cli.refusal(*command)
+    assert horde.info()["steps"] == 0
+    cli(*command, "--rate", "0.05")
+    assert horde.info()["steps"] == 14

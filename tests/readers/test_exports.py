@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import xlsxwriter
 
+from gvf.errors import InvalidInput
 from gvf.readers.opening import open_log
 from gvf.readers.options import Arrangement, Choice, Format
 from gvf.readers.sensors import choose_sensors
@@ -314,3 +315,32 @@ def test_a_tags_second_reading_at_one_time_is_taken_and_the_first_is_reported(tm
     log = opened(tmp_path, table("time,tag,value", line))
     assert readings(log) == {"a": A, "b": B}
     assert log.account("ab", [], "")["notes"][-1].startswith("1 reading(s) of ['a'] are left out")
+
+
+@pytest.mark.parametrize(("said", "hours"), [("GMT+01:00", 1), ("UTC-8", -8), ("utc +0530", 5.5)])
+def test_a_heading_may_have_the_offset(tmp_path, said, hours):
+    text = table(f'"Time, {said}",a,b', lambda k, t, a, b: f"{t + timedelta(hours=hours):%Y-%m-%d %H:%M:%S},{a},{b}")
+    assert opened(tmp_path, text).times().tolist() == TIMES
+
+
+def test_a_soil_temperature_that_rises_is_no_timestamp(tmp_path):
+    text = table("TIMESTAMP,TS_5cm,a\nTS,degC,mV", lambda k, t, a, b: f"{t:%Y-%m-%d %H:%M:%S},{15 + k / 100},{a}")
+    assert list(readings(opened(tmp_path, text))) == ["TS_5cm", "a"]
+
+
+@pytest.mark.parametrize(("wears_out", "streams"), [(False, None), (True, 5)])
+def test_a_count_that_starts_again_is_a_new_machines_only_if_the_readings_do_too(tmp_path, wears_out, streams):
+    rows = [f"{k // 60},{k % 60},{math.sin((k % 60 if wears_out else k) / 50):.4f}" for k in range(300)]
+    log = opened(tmp_path, "\n".join(rows))
+    assert (log.streams and len(log.streams.names)) == streams
+
+
+def test_a_status_word_is_not_taken_for_marks_because_others_are_explained(tmp_path):
+    rows = table(
+        "time,a,qc_a,status_code_irga", lambda k, t, a, b: f"{TIMES[k]},{a},{[1, 1, 1, 0, 2][k % 5]},{k % 2 * 4}"
+    )
+    (tmp_path / "log.csv").write_text(rows)
+    with pytest.raises(InvalidInput, match="--good-quality A,B"):
+        open_log(tmp_path / "log.csv")
+    found = readings(open_log(tmp_path / "log.csv", Format(good_quality="0,1")))
+    np.testing.assert_array_equal(found["a"], np.where(np.arange(60) % 5 == 4, np.nan, A))

@@ -17,8 +17,8 @@ from gvf.engine.intake.stamps import check_is_dated, check_needs_no_stamp, read_
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
+from gvf.rows import STAMP
 from gvf.spec.fields import is_finite_number
-from gvf.spec.stamps import STAMP
 
 _REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn", "detail"]).keys()
 _TRANSITION_KEYS = dict.fromkeys(

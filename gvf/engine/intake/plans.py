@@ -11,9 +11,9 @@ from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.future import Future, Timed, read_future
 from gvf.errors import InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.kernel import Floats
+from gvf.rows import STAMP
 from gvf.spec.models import HordeSpec
 from gvf.spec.plant_model import simulated
-from gvf.spec.stamps import STAMP
 
 SIMULATE_KEYS = dict.fromkeys(["plans", "future", "signals", "stream"]).keys()
 _NUMBERS_A_VALUE = 3  # `value`, `low` and `high`.

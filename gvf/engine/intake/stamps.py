@@ -7,8 +7,9 @@ import numpy as np
 
 from gvf.engine.intake.future import Future, Timed, seconds_of
 from gvf.errors import InvalidInput, expected, shown
+from gvf.rows import STAMP
 from gvf.spec.models import HordeSpec
-from gvf.spec.stamps import EARLIEST_STAMP, STAMP
+from gvf.spec.stamps import EARLIEST_STAMP
 
 
 def read_stamp(field: str, obs: dict[str, Any], spec: HordeSpec, after: float) -> float:

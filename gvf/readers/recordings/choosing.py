@@ -9,9 +9,10 @@ from typing import Any
 from gvf import limits
 from gvf.errors import InvalidInput, unknown
 from gvf.readers.columns import words_of
-from gvf.readers.options import Choice, has_wildcard, matching, tidy
+from gvf.readers.options import Choice, has_wildcard, matching
 from gvf.readers.recordings.source import Source, Topic
 from gvf.readers.recordings.survey import Rhythm, TopicSurvey
+from gvf.rows import tidy
 
 _NO_SENSORS = re.compile(
     r"(tf2?(_msgs)?|rosgraph_msgs|rcl_interfaces|rosbag2_interfaces|diagnostic_msgs|visualization_msgs|action(lib)?_msgs"
