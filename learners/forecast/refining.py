@@ -79,7 +79,7 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
 def heed_short_past(gvf: Gvf) -> None:
     """Until a stream has filled the lags they are 0, and the usual errors were earned with them, as with an echo's."""
     history, fits, left = gvf.history, gvf.fits, 1.0
-    if history.count > constants.LAGS or history.latest.has_seasons:
+    if not 0 < history.count <= constants.LAGS or history.latest.has_seasons:  # A damaged snapshot has any count.
         return
     for k in range(vectors.FIRST_LAG + history.count - 1, vectors.INTERCEPT):
         left *= 1.0 - fits.ridge.gains[k]
