@@ -1,8 +1,10 @@
 """A data frame's row as an observation. Neither pandas nor polars is imported: a frame has brought its own."""
 
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from gvf.errors import InvalidInput
 
 STAMP = "@time"
 """The key of an observation's time."""
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)")
+# No frame has so many rows, so such a label is no row's number.
+_PLAINLY_UNIX = 1e9, 4e9
 
 
 def is_a(value: object, library: str, *kinds: str) -> bool:
@@ -57,8 +62,15 @@ def observation(field: str, row: Any) -> Any:
         obs[name := column_name(key)] = cell
         obs.update(leaves(name, cell))
     parts = label if isinstance(label, tuple) else (label,)
-    times = [part.start_time if is_a(part, "pandas", "Period") else part for part in parts]
-    return next(({STAMP: time} for time in times if isinstance(time, date | timedelta)), {}) | obs
+    return next(({STAMP: part} for part in parts if _is_a_time(part)), {}) | obs
+
+
+def _is_a_time(label: object) -> bool:
+    if isinstance(label, str):
+        return _ISO_DATE.match(label) is not None
+    if isinstance(label, Real):
+        return _PLAINLY_UNIX[0] < float(label) < _PLAINLY_UNIX[1]
+    return isinstance(label, date | timedelta) or is_a(label, "pandas", "Period")
 
 
 def column_name(label: object) -> str:

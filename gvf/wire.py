@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from datetime import date, timedelta
+from decimal import Decimal
 from enum import Enum
 from numbers import Real
 from typing import Any
@@ -12,7 +13,7 @@ import msgpack
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge
-from gvf.rows import is_pandas_missing
+from gvf.rows import is_a, is_pandas_missing
 
 LONG_BYTES = 2**18
 """Parsing more than this in one go would hold up other hordes."""
@@ -74,6 +75,8 @@ def _check_complete(packed: bytes) -> None:
 def _packable(value: Any) -> Any:
     if is_pandas_missing(value):
         return None
+    if is_a(value, "pandas", "Period"):
+        value = value.start_time
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):
@@ -89,4 +92,4 @@ def _packable(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     # As text, a value is ignored under an undeclared key and refused, with its field, under a declared one.
-    return float(value) if isinstance(value, Real) else repr(value)
+    return float(value) if isinstance(value, Real | Decimal) else repr(value)

@@ -141,7 +141,7 @@ def log_and_spec(
 ) -> tuple["Log", dict[str, Any]]:
     """With no spec, one is made from the log."""
     from gvf.readers.durations import read_horizons, with_durations
-    from gvf.readers.sensor_spec import read_gammas, sensor_spec, with_dates, with_stamp
+    from gvf.readers.sensor_spec import read_gammas, sensor_spec, with_dates
     from gvf.readers.sensors import choose_known_ahead, choose_sensors
     from gvf.spec.source import load_spec
 
@@ -161,4 +161,4 @@ def log_and_spec(
         chosen = choose_sensors(log, choice)
         plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen), list(horizons))
         plain = with_durations(with_dates(plain, log, reading.time_zone or log.time_zone), log, horizons)
-    return log, plain if isinstance(source, Path) else with_stamp(plain, log)
+    return log, plain

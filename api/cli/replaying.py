@@ -11,13 +11,14 @@ from gvf.api.rendering import html_report
 from gvf.api.rendering.predictions_file import PredictionsFile
 from gvf.client import Client, connect
 from gvf.client.server import DEFAULT_URL
-from gvf.errors import InvalidInput, shown
+from gvf.errors import InvalidInput
 from gvf.limits import check_name
 from gvf.offline.continued import ContinuedReplay
 from gvf.offline.replay import Replay, feed
 from gvf.readers.frames import Frame
 from gvf.readers.log import Log
 from gvf.readers.options import Arrangement
+from gvf.readers.sensor_spec import with_stamp
 from gvf.readers.spec_time import check_rate
 from gvf.readers.transitions import Transitions
 from gvf.spec.source import SpecSource
@@ -67,10 +68,10 @@ def run(
             log, plain = log_and_spec(source, reading, sensors, spec)
             if alarms and plain.get("alarms") is None:
                 plain = plain | {"alarms": {}}
-            if client and outputs.horde:
-                # Nobody asked for the rate that dates give, and it could change what the horde's own questions mean.
-                keeps_time = spec is None and not (log.recorded or sensors.ahead)
-                sent = _fitted_to(client, outputs.horde, plain, keeps_time, log, reading)
+            sent = None
+            if client and outputs.horde and outputs.horde in client.hordes():
+                plain, sent = _fitted_to(client.horde(outputs.horde).info()["spec"], plain, spec is None, log, reading)
+            plain = with_stamp(plain, log) if goes_on else plain
             learner, transitions = (ContinuedReplay if goes_on else Replay)(plain), Transitions(log, plain)
             file = outputs.out and PredictionsFile(log, learner.names, outputs.detail, learner.spec.alarms is not None)
             with progress_bar("Learning", log.rows) as transitions.progress:
@@ -85,25 +86,35 @@ def run(
         # Only now is every row known to be good, so a bad one never leaves the server half taught.
         if client and outputs.horde:
             with progress_bar("Teaching the server", log.rows) as transitions.progress:
-                feed(client.horde(outputs.horde, sent), transitions)
+                feed(client.horde(outputs.horde, sent or plain), transitions)
     return Replayed(log, learner, result)
 
 
 def _fitted_to(
-    client: Client, horde: str, spec: dict[str, Any], keeps_time: bool, log: Log, reading: Reading
-) -> dict[str, Any]:
-    """The spec to send. A horde that goes on with its own rate must not learn from rows at another."""
-    if horde not in client.hordes():
-        return spec
-    if keeps_time:
-        spec = {key: value for key, value in spec.items() if key not in ("time", "stamp")}
-    if not spec.get("time"):
+    theirs: dict[str, Any], spec: dict[str, Any], is_made_up: bool, log: Log, reading: Reading
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The spec to learn here, and the one to send. A horde that exists keeps its `time`, which its senders rely on."""
+    sent, time = spec, spec.get("time")
+    if is_made_up and not log.recorded:
+        signals = {name: signal for name, signal in spec["signals"].items() if name != time}
+        if isinstance(theirs.get("time"), dict):
+            sent = spec = spec | {"signals": signals, "time": theirs["time"]}
+        elif theirs.get("time") or not _asks_for_durations(spec):
+            sent = {key: value for key, value in spec.items() if key != "time"}
+        else:
+            raise InvalidInput("--in: the horde on the server has no `time` to measure that by; give it one first")
+    if sent.get("time") in (None, theirs.get("time")):
         arrangement = Arrangement(time=reading.time, time_zone=reading.time_zone, rate=reading.rate)
         try:
-            check_rate(log, validate_spec(client.horde(horde).info()["spec"]), arrangement)
+            check_rate(log, validate_spec(theirs), arrangement)
+            check_rate(log, validate_spec(sent | {"time": theirs.get("time")}), arrangement)
         except InvalidInput as error:
-            raise InvalidInput(f"--horde: {shown(horde)} has a spec of its own. {error}") from None
-    return spec
+            raise InvalidInput(f"--horde: it has a spec of its own. {error}") from None
+    return spec, sent
+
+
+def _asks_for_durations(spec: dict[str, Any]) -> bool:
+    return any(gvf.ask and gvf.ask.span and gvf.ask.span.is_seconds for gvf in validate_spec(spec).gvfs)
 
 
 def _reached(connections: ExitStack, outputs: Outputs) -> Client:

@@ -19,7 +19,7 @@ def by_row(columns: Columns, log: Log, like: Frame | None, zone: str | None) -> 
     """`columns` are by position in the log. They go back to the input's rows, unless those were joined into others."""
     if like and not log.has_new_rows:
         placed = {name: _placed(values, log.order, like.rows) for name, values in columns.items()}
-        return _table(placed, like).set_axis(like.data.index) if isinstance(like, PandasFrame) else _table(placed, like)
+        return _table(placed, like).set_axis(like.index) if isinstance(like, PandasFrame) else _table(placed, like)
     keys: Columns = {}
     stream, time = (f"log:{key}" if key in columns else key for key in ("stream", "time"))
     if log.streams:

@@ -1,6 +1,6 @@
 """A replay's answers, their bands and what followed, drawn with matplotlib."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -34,9 +34,11 @@ class _ShownOnce(Figure):
             pyplot.close(self)
 
 
-def plot(learner: Replay, log: Log, zone: str | None, names: Sequence[str] | None, rows: int) -> Figure:
+def plot(learner: Replay, log: Log, zone: str | None, names: str | Sequence[str] | None, rows: int) -> Figure:
     places = {gvf.name: k for k, gvf in enumerate(learner.spec.gvfs)}
-    names = list(places)[:_PLOTTED_UNASKED] if names is None else list(names)
+    if names is None:
+        names = list(places)[:_PLOTTED_UNASKED]
+    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     for name in (name for name in names if name not in places):
         raise InvalidInput(f"names: {unknown('prediction', name, places)}")
     if not names:

@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from gvf.api.cli import replaying
 from gvf.api.cli.log_options import Reading, Sensors
+from gvf.api.notebook.keywords import with_keywords
 from gvf.api.notebook.result import ReplayResult
 from gvf.errors import InvalidInput, expected, unknown
 from gvf.readers.frames import frame_of
@@ -18,9 +21,7 @@ from gvf.rows import column_name
 from gvf.spec.source import SpecSource
 
 PathLike = str | os.PathLike[str]
-_KEYWORDS = {"--in": "ahead", "--signal": "signals"}
 _LISTS_OF_COLUMNS = ("time", "long", "stream", "action", "quality", "good_quality")
-_FLAG = re.compile(r"(?<![\w'\"-])--[a-z][a-z-]*")
 
 
 def replay(
@@ -57,14 +58,20 @@ def replay(
         ignore=_names(ignore),
         known_ahead=_names(known_ahead),
     )
-    out, report, snapshot = (None if path is None else Path(path).expanduser() for path in (out, report, snapshot))
+    out, report, snapshot = _path("out", out), _path("report", report), _path("snapshot", snapshot)
     outputs = replaying.Outputs(out, detail, report, snapshot, horde, url, token or os.environ.get("GVF_TOKEN"))
     spec = Path(spec) if isinstance(spec, str | os.PathLike) else spec
     try:
         replayed = replaying.run(source, spec, sensors, _reading(reading), alarms, outputs, goes_on=True)
     except InvalidInput as error:
-        raise type(error)(f"{error}{_as_keywords(str(error))}") from None
+        raise type(error)(with_keywords(str(error))) from None
     return ReplayResult(replayed, None if isinstance(source, Path) else source)
+
+
+def _path(keyword: str, path: Any) -> Path | None:
+    if path is not None and not isinstance(path, str | os.PathLike):
+        raise expected(keyword, "the path of a file to write", path)
+    return None if path is None else Path(path).expanduser()
 
 
 def _reading(given: Mapping[str, Any]) -> Reading:
@@ -75,8 +82,10 @@ def _reading(given: Mapping[str, Any]) -> Reading:
             raise InvalidInput(f"gvf.replay: {unknown('keyword', key, [*(replay.__kwdefaults__ or ()), *known])}")
         if key == "na_value":
             value = [str(one) for one in _listed(value)]
-        elif key in _LISTS_OF_COLUMNS and isinstance(value, list | tuple):
+        elif key in _LISTS_OF_COLUMNS and value is not None:
             value = ",".join(_names(value))
+        elif key == "time_zone" and isinstance(value, tzinfo):
+            value = str(value)
         plain[key] = value
     try:
         return TypeAdapter(Reading).validate_python(plain)
@@ -96,15 +105,10 @@ def _names(labels: Any) -> list[str]:
 
 
 def _horizon(value: Any) -> str:
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
     if not hasattr(value, "total_seconds"):
-        return str(value)
+        return re.sub(r"(?<=\d)[DH]$", lambda unit: unit[0].lower(), str(value))  # As pandas spells them.
     seconds = value.total_seconds()
     unit, length = next(((u, n) for u, n in (("d", 86_400), ("h", 3600), ("m", 60)) if seconds % n == 0), ("s", 1))
     return f"{seconds / length:.12g}{unit}"
-
-
-def _as_keywords(message: str) -> str:
-    """Messages name the command's flags."""
-    flags = dict.fromkeys(_FLAG.findall(message))
-    said = [f"{flag} is `{_KEYWORDS.get(flag, flag[2:].replace('-', '_'))}=`" for flag in flags]
-    return f" (In Python, {' and '.join(said)}.)" if said else ""

@@ -9,6 +9,7 @@ import numpy as np
 
 from gvf.api.cli.replaying import Replayed
 from gvf.api.notebook import frames
+from gvf.api.notebook.keywords import with_keywords
 from gvf.api.rendering import html_report, tables
 from gvf.api.rendering.text import account_lines, printable
 from gvf.horde import Horde
@@ -69,7 +70,7 @@ class ReplayResult:
     @property
     def notes(self) -> list[str]:
         """How the log was read, and what was left out."""
-        return [*account_lines(self._result["log"]), *map(printable, self._result["notes"])]
+        return list(map(with_keywords, [*account_lines(self._result["log"]), *map(printable, self._result["notes"])]))
 
     def plot(self, names: str | Sequence[str] | None = None, *, rows: int = 500) -> "Figure":
         """Draws the last `rows` of these predictions, or of the first six, with their bands and what followed.
@@ -78,7 +79,7 @@ class ReplayResult:
         """
         from gvf.api.notebook.plot import plot
 
-        return plot(self._learner, self._log, self._zone, [names] if isinstance(names, str) else names, rows)
+        return plot(self._learner, self._log, self._zone, names, rows)
 
     def __repr__(self) -> str:
         return "\n".join([*self.notes, tables.verdict(self._result)])

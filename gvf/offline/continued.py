@@ -1,10 +1,12 @@
 """A replay whose streams go on live. They hold the daily profiles and the recent past, which a new stream lacks."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from gvf import limits, wire
 from gvf.engine.intake.stamps import read_stamp
+from gvf.errors import InvalidInput, shown
 from gvf.learners.scoring.waiting import GRACE
 from gvf.offline.replay import Replay
 from gvf.readers.log import Log
@@ -15,6 +17,8 @@ _ONLY = "default"
 
 class ContinuedReplay(Replay):
     _has_gone_on = False
+    _machines: Sequence[str] = ()
+    """The streams of a log that has several."""
 
     def _stream_names(self, log: Log) -> list[str]:
         """As a sender would name them."""
@@ -24,12 +28,15 @@ class ContinuedReplay(Replay):
 
     def _leave(self, streams: list[str]) -> None:
         """They stay. Where there are several, the log has ended their episodes."""
+        self._machines = () if _ONLY in streams else streams
 
     def _send(self, request: dict[str, Any]) -> Reply:
         if self._has_gone_on:
             return super()._send(request)
         sent = (one for one in wire.plain(request["transitions"]) if isinstance(one, dict))
         first = next((one for one in sent if (one.get("stream") or request["stream"]) == _ONLY), None)
+        if first is not None and self._machines:  # Its machines would be mixed up, and lack what each has shown.
+            raise InvalidInput(f"stream: say which machine this is from, such as {shown(self._machines[0])}")
         # A new run is not joined to the last reading.
         reply = super()._send(request if first is None or self._follows(first) else request | {"run": "live"})
         self._has_gone_on = first is not None

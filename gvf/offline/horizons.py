@@ -24,9 +24,12 @@ _SCORED, _HELD, _MEAN, _SPREAD, _RESOLVED, _FREQUENCY, _TOTALS = range(3, 10)
 class HorizonScore:
     """A chance's naive predictors are whether its condition holds now, and how often the event has come so far."""
 
-    def __init__(self, target: Target, period: float, first_row: int, streams: int, plotted_rows: int) -> None:
+    def __init__(
+        self, target: Target, period: float, first_row: int, streams: int, plotted_rows: int, is_regular: bool
+    ) -> None:
+        """In a log that `is_regular`, no row means no reading. In another, it may mean that nothing has changed."""
         assert target.horizon is not None
-        self._question = target.horizon.length, target.outcome == EVENT_BY_THEN, period, first_row
+        self._question = target.horizon.length, target.outcome == EVENT_BY_THEN, period, first_row, is_regular
         self._streams, self._waiting = np.zeros((streams, _STREAM)), np.zeros((streams, 8, _STATE))
         self._totals, self._arcs = np.zeros(_TOTALS), np.zeros(ARCS)
         self.plotted = np.full((plotted_rows, 2), np.nan)
@@ -64,6 +67,7 @@ def _take(
     is_chance: bool,
     period: float,
     first_row: int,
+    is_regular: bool,
     streams: Floats,
     waiting: Floats,
     totals: Floats,
@@ -100,8 +104,10 @@ def _take(
             if not is_due(left, steps.duration[t, g]) and steps.gamma[t, g]:
                 break
             now[_FIRST], now[_WAITING] = (now[_FIRST] + 1) % room, now[_WAITING] - 1
+            # The reading nearest to the horizon came just before it.
+            is_just_before = is_late(left, steps.grace[t, g]) and left + steps.duration[t, g] <= steps.grace[t, g]
             if is_late(left, steps.grace[t, g]):
-                target, is_outcome = steps.level[t, g], now[_WAS_NEW] > 0
+                target, is_outcome = steps.level[t, g], now[_WAS_NEW] > 0 and (is_just_before or not is_regular)
             if is_chance:
                 target = 1.0 if now[_EVENTS] > state[_EVENTS] or target != 0 else 0.0
                 is_outcome = now[_READINGS] > state[_READINGS]
@@ -114,8 +120,8 @@ def _take(
                 record, count = records[count], count + 1
                 record[outcomes.ROW], record[outcomes.GIVEN] = state[_ROW], state[_GIVEN]
                 record[outcomes.KNOWN_AT] = steps.row[t] + 0.5 * (steps.row[t] == now[_ROW])
-                if is_late(left, steps.grace[t, g]) and left + steps.duration[t, g] <= steps.grace[t, g]:
-                    record[outcomes.KNOWN_AT] = now[_ROW]  # The reading nearest to the horizon came just before it.
+                if is_just_before:
+                    record[outcomes.KNOWN_AT] = now[_ROW]
                 record[outcomes.OUTCOME], record[outcomes.PRESENT] = target, state[_LAST]
                 record[outcomes.TARGET] = target if is_scored else np.nan
             if is_scored:

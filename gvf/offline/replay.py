@@ -12,6 +12,7 @@ from gvf.interface import BaseHorde
 from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
+from gvf.learners.scoring.waiting import GRACE
 from gvf.offline.alarms import LogAlarms
 from gvf.offline.batches import batch_of, stream_names, with_futures, with_streams
 from gvf.offline.futures import LogFutures
@@ -63,10 +64,13 @@ class Replay(Horde):
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         raised = self._engine.state.alarms
         self.log_alarms = LogAlarms(transitions, streams, raised) if raised else None
+        is_regular = _is_regular(log)
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
-                self._horizons[k] = HorizonScore(target_of(gvf), periods[k], scores.first_row, len(streams), plotted)
+                self._horizons[k] = HorizonScore(
+                    target_of(gvf), periods[k], scores.first_row, len(streams), plotted, is_regular
+                )
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):
             steps, answers = self._learn(transitions, messages, streams, rows_left[messages.position])
             slots = self.recent.slots(steps)
@@ -143,6 +147,12 @@ def feed(horde: BaseHorde, transitions: Transitions) -> None:
 
 def _rows_at_once(log: Log, gvfs: int) -> int:
     return min(max(_BATCH_VALUES // max(gvfs, len(log.columns)), 16), 4096)
+
+
+def _is_regular(log: Log) -> bool:
+    """Whether most of its steps are alike."""
+    steps = log._steps()
+    return bool(len(steps) and np.mean(np.abs(steps - (usual := np.nanmedian(steps))) < GRACE / 2 * usual) > 0.5)
 
 
 def _rows_left(log: Log) -> Indices:

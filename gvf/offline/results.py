@@ -20,6 +20,8 @@ PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better
 _BELOW_CONSTANT = 0.95
 _BADLY_SERVED = 2.0
 _FAULTY_SIGNALS_NAMED = 5
+# Beyond this share, the score may say little of the rest, as of the evenings in a log of office hours.
+_NOTABLY_UNSCORED = 0.25
 
 
 def judged(
@@ -111,6 +113,8 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
         notes.append("Not scored: the log's last third holds too few whole returns.")
     elif score["return_std"] == 0:
         notes.append("The return is constant over the scored rows.")
+    elif score["held_rows"] > _NOTABLY_UNSCORED * (rows := score["held_rows"] + score["scored_rows"]):
+        notes.append(f"{score['held_rows'] / rows:.0%} of its answers have no new reading to be checked against.")
     if gvf["hint"]:
         notes.append(gvf["hint"])
     errors = {name: own["prediction_error"] for name, own in score.get("streams", {}).items()}  # The worst is first.

@@ -32,7 +32,9 @@ def with_durations(spec: dict[str, Any], log: Log, horizons: Mapping[str, Span])
     if log.recorded:
         return spec
     spacing = Spacing(log)
-    if all(spacing.counts_exactly(length, rate) and spacing.can_count(length, rate) for length in lengths.values()):
+    # A coarse clock finds the row that is so far ahead less exactly than a count does.
+    is_exact = spacing.coarse_tick or all(spacing.counts_exactly(length, rate) for length in lengths.values())
+    if is_exact and all(spacing.can_count(length, rate) for length in lengths.values()):
         return spec | {"time": {"rate": rate}}
     assert log.clock is not None
     # Sent live under its own name, a column of milliseconds would be taken for seconds.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf import limits
 from gvf.errors import InvalidInput, TooLarge, shown
@@ -33,7 +34,7 @@ _LARGEST_EXACT = 2**53
 
 class Frame(ABC):
     def __init__(self, data: Any, columns: Sequence[tuple[str, Any]]) -> None:
-        self.data, self.rows = data, len(data)
+        self.rows = len(data)
         self.library = sys.modules["pandas" if isinstance(self, PandasFrame) else "polars"]
         if len(columns) > limits.SIGNAL_VALUES:
             raise TooLarge(f"{NAME}: it has more than the limit of {limits.SIGNAL_VALUES:,} columns")
@@ -99,7 +100,7 @@ class PandasFrame(Frame):
             if name not in taken and not numbers_rows:
                 levels.append((name, level.to_series()))
         super().__init__(data, [*levels, *columns])
-        self.clock = clock
+        self.clock, self.index = clock, index
 
     def _values(self, name: str, column: Any) -> Numbers | list[Any]:
         if is_a(column.dtype, "pandas", "PeriodDtype"):
@@ -110,6 +111,8 @@ class PandasFrame(Frame):
             return list(column.astype(str).tolist())
         if kind == "m":
             column, kind, self.units[name] = column.dt.total_seconds(), "f", "s"
+        if kind == "f" and getattr(column.dtype, "itemsize", 8) < 8:
+            return _as_written(column.to_numpy(f"f{column.dtype.itemsize}", na_value=np.nan))
         if kind in "fiu":
             numbers: Numbers = column.to_numpy(np.float64, na_value=np.nan)
             if kind == "f" or not (np.abs(numbers) >= _LARGEST_EXACT).any():
@@ -129,6 +132,8 @@ class PolarsFrame(Frame):
         if kind == polars.Duration:
             self.units[name] = "s"
             return np.asarray(column.dt.total_microseconds().cast(polars.Float64).to_numpy() / 1e6)
+        if kind == polars.Float32:
+            return _as_written(column.to_numpy())
         if kind.is_numeric():
             numbers: Numbers = column.cast(polars.Float64).to_numpy()
             if not (kind.is_integer() and (np.abs(numbers) >= _LARGEST_EXACT).any()):
@@ -147,6 +152,12 @@ def frame_of(data: Any) -> Frame | None:
     if is_a(data, "pandas", "DataFrame"):
         return PandasFrame(data)
     return PolarsFrame(data) if is_a(data, "polars", "DataFrame") else None
+
+
+def _as_written(short_floats: NDArray[Any]) -> Numbers:
+    """Widened as it is, a sentinel such as −9999.9 would be −9999.900390625, and so not be known."""
+    distinct, places = np.unique(short_floats, return_inverse=True)
+    return distinct.astype(str).astype(np.float64)[places]
 
 
 def _spread(name: str, values: list[Any]) -> dict[str, list[Cell]]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import matplotlib
 import numpy as np
@@ -131,6 +132,7 @@ ROWS = {
     "itertuples": (FORMS["index"], lambda frame: frame.itertuples()),
     "slices": (FORMS["nullable"], lambda frame: (frame[k : k + 1] for k in range(len(frame)))),
     "records": (FORMS["column"], lambda frame: frame.convert_dtypes().to_dict("records")),
+    "text labels": (lambda frame: frame.set_axis(frame.index.astype(str)), lambda frame: frame.itertuples()),
     "polars rows": (as_polars, lambda frame: frame.iter_rows(named=True)),
     "polars slices": (as_polars, lambda frame: frame.iter_slices(1)),
 }
@@ -143,7 +145,7 @@ def test_the_horde_goes_on_with_rows_as_if_the_frame_had_been_longer(rows, is_ev
     frame = frame if is_even else frame.drop(frame.index[3::7])
     frame.iloc[-5, 1] = np.nan
     form, split = ROWS[rows]
-    horde = gvf.replay(form(frame[:-20]), ahead="6h").horde
+    horde = gvf.replay(form(frame[:-20]), ahead="6h", time_zone=ZONE).horde
     answers = [horde.step(row)["temp in 6h"] for row in split(form(frame[-20:]))]
     assert answers == gvf.replay(frame, ahead="6h").predictions["temp in 6h"][-20:].tolist()
 
@@ -158,7 +160,53 @@ def test_only_the_next_row_is_joined_to_the_last(hours, is_joined):
 
 def test_each_machine_goes_on_under_its_own_name():
     frame = pd.concat({"north": room(), "south": room(400) + 5}, names=["site"])
-    assert sorted(gvf.replay(frame, ahead="2h").horde.info()["streams"]) == ["north", "south"]
+    horde = gvf.replay(frame, ahead="2h").horde
+    with pytest.raises(gvf.InvalidInput, match="which machine this is from, such as 'north'"):
+        horde.step(frame.iloc[-1])
+    assert horde.step(frame.iloc[-1], stream="south")
+    assert sorted(horde.info()["streams"]) == ["north", "south"]
+
+
+def test_a_horde_from_a_file_finds_the_time_in_its_rows(tmp_path):
+    (frame := room())[:-1].to_csv(tmp_path / "log.csv")
+    answer = gvf.replay(tmp_path / "log.csv", ahead="6h").horde.step(frame.reset_index().iloc[-1])
+    assert answer["temp in 6h"] == gvf.replay(frame, ahead="6h").predictions["temp in 6h"].iloc[-1]
+
+
+@pytest.mark.parametrize("lost", [[], [50, 90]], ids=["even", "uneven"])
+def test_a_horde_that_exists_keeps_its_time_and_its_senders(client, server, name, lost):
+    frame, signals = room(400).drop(room(400).index[lost]).reset_index(), {"temp": {"missing": "hold"}}
+    hourly = client.horde(name, {"signals": signals, "time": {"rate": 1 / 3600}})
+    gvf.replay(frame, ahead="6h", signals="temp", horde=name, url=server.url)
+    spec = hourly.info()["spec"]
+    assert (spec["time"], spec.get("stamp"), list(spec["signals"])) == ({"rate": 1 / 3600}, None, ["temp"])
+    assert list(hourly.step({"temp": 20, "when": "now"})) == ["temp in 6h"]
+    for other, time, words in (("fast", {"time": {"rate": 10}}, "0.1 s apart"), ("untimed", {}, "no `time`")):
+        horde = client.horde(name + other, {"signals": signals, **time})
+        with pytest.raises(gvf.InvalidInput, match=words):
+            gvf.replay(frame, ahead="6h", horde=name + other, url=server.url)
+        assert horde.info()["steps"] == 0
+
+
+def test_the_index_is_the_one_that_the_frame_had():
+    result = gvf.replay(frame := room(50))
+    frame.index = frame.index[::-1]
+    assert result.predictions.index.equals(room(50).index)
+
+
+@pytest.mark.parametrize("form", [FORMS["index"], as_polars], ids=["pandas", "polars"])
+def test_short_floats_are_read_as_they_are_written(form):
+    frame = room(100).round(2)
+    frame.iloc[::9, 0] = -77.7
+    short = gvf.replay(form(frame.astype("float32")), na_value=-77.7)
+    assert_same(short.predictions, gvf.replay(frame, na_value=-77.7).predictions)
+
+
+@pytest.mark.parametrize("ahead", ["1D", np.timedelta64(24, "h"), pd.Timedelta(days=1)])
+def test_keywords_take_pandas_and_numpy_values(ahead):
+    frame = room(60).reset_index().set_axis(range(3), axis=1)
+    result = gvf.replay(frame, ahead=ahead, time=0, signals=1, time_zone=ZoneInfo(ZONE))
+    assert (list(result.scores.index), result.horde.info()["spec"]["time_zone"]) == (["1 in 1d"], ZONE)
 
 
 def test_a_row_is_taken_wherever_an_observation_is(make_horde):
@@ -200,6 +248,8 @@ def test_the_horde_goes_to_a_server(client, server, name, tmp_path):
         (lambda: gvf.replay(room(), signal="temp"), "did you mean 'signals'"),
         (lambda: gvf.replay(room(), signals="tmp"), "--signal is `signals=`"),
         (lambda: gvf.replay(room(), rate="fast"), "rate: expected a valid number"),
+        (lambda: gvf.replay(room(), report=True), "report: expected the path of a file"),
+        (lambda: gvf.replay(room(30)).plot(0), "unknown prediction 0"),
         (lambda: gvf.replay(room(), skip_lines=2), "this is a frame"),
         (lambda: gvf.replay(room(), {"signals": {"temp": {}}}, ahead="1h"), "--in is `ahead=`"),
         (lambda: gvf.replay(room(30)).plot("temp"), "did you mean 'temp@0.8'"),

@@ -151,3 +151,18 @@ def test_a_signal_that_has_settled_has_a_constant_return(cli):
 def test_there_is_no_answer_before_a_first_reading(cli):
     write_log(Path("log.csv"), meter=wave(range(60)), hz=[*[np.nan] * 20, *50 + wave(range(40))])
     assert np.isnan(out_of(cli)[0]["hz@0.8"]).tolist() == [True] * 20 + [False] * 40
+
+
+def test_a_regular_log_has_no_outcome_where_it_has_no_row(cli):
+    hours = np.flatnonzero(np.arange(1500) % 24 < 10)
+    write_log(Path("log.csv"), time=START + 3600 * hours, x=wave(hours))
+    out, scores = out_of(cli, "--in", "6h")
+    np.testing.assert_array_equal(np.isfinite(out["x in 6h:outcome"]), np.isin(hours + 6, hours))
+    assert "no new reading to be checked against" in scores["x in 6h"]["note"]
+
+
+def test_a_log_of_changes_has_the_reading_that_held(cli):
+    seconds = np.cumsum(np.random.default_rng(3).choice([10, 30, 70, 150], 300))
+    write_log(Path("log.csv"), time=START + seconds, x=(x := wave(seconds, 4000)))
+    outcome, before = out_of(cli, "--in", "75s")[0]["x in 75s:outcome"], np.flatnonzero(np.diff(seconds) == 150)[9:]
+    np.testing.assert_array_equal(outcome[before], x[before])

@@ -14,7 +14,7 @@ from gvf.spec.stamps import EARLIEST_STAMP
 
 def read_stamp(field: str, obs: dict[str, Any], spec: HordeSpec, after: float) -> float:
     """NaN where there is none, or where it tells no date. `after` is the stream's last stamp, or NaN."""
-    key = spec.stamp if spec.stamp and spec.stamp in obs else STAMP
+    key = STAMP if STAMP in obs else spec.stamp or STAMP
     if (stamp := obs.get(key)) is None or (isinstance(stamp, float) and math.isnan(stamp)):
         return math.nan
     seconds = seconds_of(stamp, spec.time_zone, -math.inf if math.isnan(after) else after)
