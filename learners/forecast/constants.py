@@ -16,6 +16,9 @@ UNSTRETCHED_HORIZON = 50.0
 HORIZON_BAND = (0.7, 1.4)
 # (shape) How many of the latest changes are inputs. Averages alone blur a short cycle or an echo.
 LAGS = 24
+# Where over this share of states have not yet had so many readings, as in short episodes, the fits and intervals allow
+# for that. Without it, most of each episode would be weak. The share is taken over so many steps.
+USUALLY_YOUNG, YOUNG_STEPS = 0.1, 2000
 # The running average moves at most at this rate, or at a horizon of one step it would only repeat the level.
 FASTEST_AVERAGE = 1 / 3
 # A swing is the level's distance from this stage. From the first, it would show little but the sensor's noise.

@@ -16,7 +16,7 @@ from gvf.learners.forecast.rhythms.tables import NEEDS_FITS, Ahead, Moment, Watc
 from gvf.learners.forecast.subjects import Seasons, horizon_of
 from gvf.learners.forecast.tables import Forecast, Gvf, History, Rivals, UsualError
 from gvf.learners.forecast.updates import overlap_of, window_of
-from gvf.learners.kernel import NEGLIGIBLE, part
+from gvf.learners.kernel import NEGLIGIBLE, flushed, part
 from gvf.learners.outcomes import EVENT_BY_THEN, SUM
 from gvf.learners.scoring import doubts
 
@@ -76,15 +76,15 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
 
 
 @part
-def heed_short_past(gvf: Gvf) -> None:
-    """Until a stream has filled the lags they are 0, and the usual errors were earned with them, as with an echo's."""
-    history, fits, left = gvf.history, gvf.fits, 1.0
-    if not 0 < history.count <= constants.LAGS or history.latest.has_seasons:  # A damaged snapshot has any count.
-        return
-    for k in range(vectors.FIRST_LAG + history.count - 1, vectors.INTERCEPT):
-        left *= 1.0 - fits.ridge.gains[k]
-    share = fits.mixture.weights[vectors.OWN_FIT] + fits.mixture.weights[vectors.FULL_FIT]
-    if share * (1.0 - left) > (constants.WEAK_WIDENING**2 - 1.0) * left:
+def heed_short_past(gvf: Gvf, is_learning: bool) -> None:
+    """A history begins as if the subject had stood still. The usual errors were earned with a real past."""
+    history, profile, fits = gvf.history, gvf.profile, gvf.fits
+    is_young = 0 < history.count <= constants.LAGS  # A damaged snapshot may have any count.
+    if is_learning:
+        window = min(max(profile.steps, 1), constants.YOUNG_STEPS)
+        profile.young_share = flushed(profile.young_share + (is_young - profile.young_share) / window)
+    needs_past = fits.memoryless_error_square > constants.WEAK_WIDENING**2 * fits.usual_error_square
+    if is_young and needs_past and profile.young_share < constants.USUALLY_YOUNG:
         history.doubt = history.doubt or doubts.SHORT_PAST
 
 

@@ -47,6 +47,8 @@ class Profile(Record):
     """The rank of the first signal that is on trial."""
     trial_since: int
     """The step at which their trial began."""
+    young_share: float
+    """Of recent states, those whose history had yet to fill the lags."""
 
 
 class Centre(Record):

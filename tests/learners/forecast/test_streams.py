@@ -183,14 +183,25 @@ def test_steps_that_take_no_time_do_not_stretch_the_horizon(rng):
     assert usual_horizon(horde) == pytest.approx(10, rel=0.1)
 
 
-@pytest.mark.parametrize("echo", [0.0, 0.98])
-def test_a_new_stream_is_weak_while_it_lacks_a_past_that_matters(rng, echo):
+def lacks_past(horde, x, **step):
+    answers = [next(iter(horde.step({"x": level}, detail=True, **step).values())) for level in x]
+    return ["stream's past" in (answer["reason"] or "") for answer in answers]
+
+
+@pytest.mark.parametrize("stream", ["default", "new"])
+@pytest.mark.parametrize(("lag", "matters"), [(1, False), (15, True)])
+def test_a_history_that_has_just_begun_is_weak_where_the_past_matters(rng, stream, lag, matters):
     x = rng.normal(size=4100)
-    for t in range(15, len(x)):
-        x[t] += echo * x[t - 15] if echo else 0.9 * x[t - 1]
+    for t in range(lag, len(x)):
+        x[t] += 0.95 * x[t - lag]
     horde = asking(value(3))
     run(horde, x[:4000])
-    answers = [next(iter(horde.step({"x": level}, stream="new", detail=True).values())) for level in x[4000:4030]]
-    # Three steps ahead, the echo is of the reading twelve steps back.
-    lacks_past = ["past" in (answer["reason"] or "") for answer in answers]
-    assert (lacks_past[:10], lacks_past[16:]) == ([bool(echo)] * 10, [False] * 14)
+    horde.step({"x": x[4000]}, truncated=True)
+    assert lacks_past(horde, x[4010:4040], stream=stream) == [matters] * 24 + [False] * 6
+
+
+@pytest.mark.parametrize(("length", "is_weak"), [(60, False), (1000, True)])
+def test_short_episodes_are_not_weak_for_their_starts(rng, length, is_weak):
+    horde, x = asking(value(6)), np.sin(np.arange(4000) / 6) + rng.normal(0, 0.02, 4000)
+    horde.send([{"next_obs": {"x": level}, "truncated": t % length == length - 1} for t, level in enumerate(x[:3000])])
+    assert lacks_past(horde, x[3000:3006]) == [is_weak] * 6
