@@ -44,7 +44,7 @@ _OTHER_MARKS = re.compile(
 
 _SYMBOL = r"([numµμckMGhd]?(s|m|g|l|L|V|A|VA|W|Wh|Ah|N|Nm|J|Pa|Hz|bar|rad|Ω|mol|S|B)|[mµμun]T|h|K|C|F|1)(\^?-?[23²³])?"
 _SPELT = (
-    r"(?i:[°º]\s?[CFK]?|℃|deg\s?[CFKT]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|hr|#?yr|met(er|re)s?"
+    r"(?i:[°º]\s?[CFK]?|\*[CF]|℃|deg\s?[CFKT]?|degrees?|celsius|kelvin|secs?|seconds?|min|minutes?|hours?|hr|#?yr|met(er|re)s?"
     r"|inch|in|ft|lbf?|volts?|amps?|ohms?|psi[ag]?|rpm|ppm|ppb|lux|lx|db[am]?|gauss|counts|percent|%\s?(rh)?|units?"
     r"|mph|kph|knots|(mm|in)hg|[nf]tu|psu|[lg]pm|bpm|[kmg]ib|[ymdhs]{2,4}([-/:.]\w+)+)"
 )

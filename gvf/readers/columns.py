@@ -46,6 +46,7 @@ _PERHAPS_COUNTER = re.compile(
 )
 _ID = re.compile(r"\bid$|^(task|episode) index$|^(trial|session|experiment)$")
 _VALUE = re.compile(r"\w* ?value|(\w+ )?(val|reading|payload)|state")
+_WORD = re.compile(r"(?=.*[aeiouy])[A-Za-z][a-z]{2,}")
 CALENDAR = {
     "year": (r"year|yr|yy|yyyy", 0, 2200),
     "month": (r"month|mon?|mnth|MM", 1, 12),
@@ -151,10 +152,19 @@ class Column:
     @property
     def is_text(self) -> bool:
         words = self.texts - self.misspelt
-        is_a_name = self.unit and not is_known_unit(self.unit) and self.is_whole and 0 < self.low == self.high
-        if is_a_name or _MOST_CODES * self.codes > self.numbers:
+        if self._holds_names or _MOST_CODES * self.codes > self.numbers:
             return True
         return words > 0 and words + self.truths > self.numbers - self.truths + self.misspelt
+
+    @property
+    def _holds_names(self) -> bool:
+        """As `3 Phase`, `12 Main` and `1.2 beta` are. A word may be a unit too, as `barg` is, so the numbers decide."""
+        if not self.unit or is_known_unit(self.unit) or self.low > self.high:
+            return False
+        is_version = self.low > 0 and not self.falls and 10 * self.rises < self.numbers
+        if _WORD.fullmatch(self.unit) and (self.codes or is_version or (self.is_whole and self.unit.istitle())):
+            return True
+        return self.is_whole and 0 < self.low == self.high
 
     @property
     def may_hold_values(self) -> bool:
@@ -248,8 +258,10 @@ def _are_units(first: str, second: str, cell: str) -> bool:
 
 
 def words_of(name: str) -> str:
-    """`field.header.stamp`, `%time` and `TimeUS` as words in lower case."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    """`field.header.stamp`, `%time`, `TimeUS` and `TT1Quality` as words in lower case."""
+    return " ".join(
+        re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[0-9])(?=[A-Z][A-Za-z])", " ", name).lower())
+    )
 
 
 def is_like_a_date(text: str) -> bool:

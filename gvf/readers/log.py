@@ -14,7 +14,7 @@ from gvf.readers.cells import Mask, Numbers, Positions, is_accountants_negative,
 from gvf.readers.chunks import Remarks
 from gvf.readers.clocks import Clock, ClockReader
 from gvf.readers.columns import Column
-from gvf.readers.options import Roles
+from gvf.readers.options import Roles, matching
 from gvf.readers.order import usual_rate
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
@@ -46,6 +46,7 @@ class Log:
     """That in which times with no offset are read."""
     recorded: dict[str, Any] | None = None
     """For a recording: the spec's `signals` and `time` that give these rows, and its `commands`."""
+    has_spec: bool = False
 
     def __post_init__(self) -> None:
         self.path, self.columns, self.cells = self.sheet.path, self.sheet.columns, self.sheet.reader
@@ -96,6 +97,9 @@ class Log:
         return previous
 
     def column(self, field: str, name: str) -> Column:
+        # A long table's own columns are gone once its tags are joined.
+        if field == "--ignore" and (gone := matching(name, self.remarks.columns_left_out)):
+            return Column(gone[0])
         return self.sheet.find(field, name, self.hint())
 
     def parts(self, name: str) -> list[str]:
@@ -130,6 +134,8 @@ class Log:
             cure = "The column holds text: write a number for each value, or leave it out"
         else:
             cure = f"If that marks a missing reading, give --na-value={text!r}"
+        if not (self.has_spec or self.why_no_sensor(column.name) or column.name in self.roles.columns.values()):
+            cure += f". To leave it out, give --ignore={column.name!r}"
         raise InvalidInput(
             f"{self.path}: column {shown(column.name)}, data row {row:,}: expected a number, got {shown(text)}. {cure}"
         )

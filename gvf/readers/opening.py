@@ -57,9 +57,9 @@ def log_of(
     """Every table takes this way, from a file or from a data frame."""
     for name, column in sheet.columns.items():
         column.unit_above = remarks.units.get(name)
-    signals = wanted.signals if isinstance(wanted, HordeSpec) else wanted.signal
-    sheet = without_bad_readings(sheet, form, remarks, signals, _no_readings(sheet, arrangement, roles, wanted))
+    sheet = without_bad_readings(sheet, form, remarks, wanted, _no_readings(sheet, arrangement, roles, wanted))
     log = Arranging(sheet, remarks, form, arrangement, roles, wanted).log()
+    log.has_spec = isinstance(wanted, HordeSpec)
     if log.has_new_rows:
         for name, column in sheet.columns.items():
             if column.role != CARRIED_OVER and not (log.clock and name in log.clock.columns):

@@ -24,7 +24,8 @@ _TAG = re.compile(
 _SOME_ID = re.compile(r"(.* )?(id|run|trial)|index")
 _PIECE = re.compile(rf"(frame|packet|block){_NUMBERED}?")
 """It numbers the pieces of one series, though another column may count from 0 within each."""
-
+_LEAST_TURNS = 10
+"""With fewer rises or falls, the numbers may be those of a few series, each in a block."""
 
 _Keys = list[tuple[Column, Labels]]
 
@@ -50,6 +51,7 @@ def find_series(sheet: Sheet, arrangement: Arrangement, times: Numbers | None, o
     taken = {*others, *(name for given in (tag, value, stream) if given for name in sheet.listed(given))}
     free = [c for name, c in sheet.columns.items() if name not in taken and not c.role]
     keys = [(c, labels) for c in free if could_be_a_key(c) and _repeats(labels := sheet.labels(c.name))]
+    keys = [key for key in keys if not _wanders(sheet, key[0]) or _tells_apart(key[1].codes, times)]
     if arrangement.long is None:
         tag, value = _find_long(sheet, keys, times, stream, arrangement.stream is None)
     if arrangement.stream is None:
@@ -73,6 +75,17 @@ def could_be_a_key(column: Column) -> bool:
 
 def _repeats(labels: Labels) -> bool:
     return 1 < len(set(labels.names) - {""}) <= len(labels.codes) / 3
+
+
+def _wanders(sheet: Sheet, column: Column) -> bool:
+    """A `sensor` that drifts up and down is a reading. Numbers of sensors jump about, or go round in one direction."""
+    if column.is_text or re.search(f"{_NUMBERED}$", column.words):
+        return False
+    if min(column.rises, column.falls) < max(column.rises / 4, column.falls / 4, _LEAST_TURNS):
+        return False
+    values = sheet.column(column.name)
+    steps = np.abs(np.diff(values))
+    return bool(steps[steps > 0].mean() < np.nanstd(values) / 2)
 
 
 def _pairs(codes: Positions, times: Numbers | Positions) -> Positions:

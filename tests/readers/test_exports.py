@@ -133,6 +133,8 @@ PRINTED = {
     "labels and tabs": table("", lambda k, t, a, b: f"a:{a}\tb:{b}\t"),
     "labels and spaces": table("", lambda k, t, a, b: f"a:{a} b:{b}"),
     "labels and units": table("Baud: 9600", lambda k, t, a, b: f"a: {a} °C  b = {b} %"),
+    "a star for degrees": table("", lambda k, t, a, b: f"a = {a} *C\nb = {b} %"),
+    "messages that come again": table("", lambda k, t, a, b: f"{'Fan on' if k // 9 % 2 else 'Fan off'}\na:{a},b:{b}"),
     "a label a line": table("Ready", lambda k, t, a, b: f"a: {a}\nb: {b}\n-----"),
     "broken lines": table("", lambda k, t, a, b: f"a:{a},b:{b}" + "\na:2b:5\nRetry: 3" * (k == 9), "a:20.1,b"),
     "stamped labels": table(f"{stamp(START)}.5,b:3", lambda k, t, a, b: f"{stamp(t)}a:{a}, b:{b}\r"),
@@ -166,16 +168,54 @@ def test_a_stamped_line_may_end_in_a_separator_or_a_missing_reading(tmp_path):
     assert readings(log)["a"] == A
 
 
+@pytest.mark.parametrize(
+    ("printed", "names"),
+    [
+        ("Accel X: {a}, Y: {b} m/s^2\nGyro X: {b}, Y: {a} rad/s", "Accel X,Accel Y,Gyro X,Gyro Y"),
+        ("left={a} amps={b}\nright={b} amps={a}", "left,left amps,right,right amps"),
+        ("Accel:\nX = {a}\nY = {b}\nGyro:\nX = {b}\nY = {a}", "Accel X,Accel Y,Gyro X,Gyro Y"),
+        ("-- Tank 1 --\npH: {a}, EC: {b}\n-- Tank 2 --\npH: {b}, EC: {a}", "Tank 1 pH,Tank 1 EC,Tank 2 pH,Tank 2 EC"),
+        ("Accel: {a},{b},{b},{a}", "Accel[0],Accel[1],Accel[2],Accel[3]"),
+        ("v:{a},{b},{b},{a}", "v[0],v[1],v[2],v[3]"),
+        ("v: ({a}, {b}) w: {b} {a}", "v[0],v[1],w[0],w[1]"),
+    ],
+)
+@pytest.mark.parametrize("is_stamped", [False, True])
+def test_readings_that_share_a_label_are_kept_apart(tmp_path, printed, names, is_stamped):
+    lines = (stamp(t) * is_stamped + line for t, a, b in ROWS for line in printed.format(a=a, b=b).splitlines())
+    assert readings(opened(tmp_path, "\n".join(lines))) == dict(zip(names.split(","), (A, B, B, A), strict=True))
+
+
+def test_a_heading_may_come_seldom(tmp_path):
+    found = readings(opened(tmp_path, table("", lambda k, t, a, b: f"In:\nx={a}" + f"\nOut:\nx={b}" * (k % 6 == 0))))
+    assert found["In x"] == A and found["Out x"][::6] == B[::6]
+
+
+def test_a_decimal_comma_makes_no_vector(tmp_path):
+    with pytest.raises(InvalidInput, match="give --decimal-comma"):
+        readings(opened(tmp_path, table("", lambda k, t, a, b: f"a: {a}".replace(".", ","))))
+    assert readings(open_log(tmp_path / "log.txt", Format(decimal_comma=True))) == {"a": A}
+
+
+def test_a_sensor_that_drifts_is_no_tag(tmp_path):
+    levels = [round(400 + 9 * math.sin(k / 4)) for k in range(60)]
+    log = opened(tmp_path, table("", lambda k, t, a, b: f"{stamp(t)}sensor = {levels[k]}\t output = {levels[k] // 4}"))
+    assert readings(log) == {"sensor": levels, "output": [level // 4 for level in levels]}
+
+
 def test_a_column_of_notes_with_colons_has_no_labels(tmp_path):
     assert readings(opened(tmp_path, table("a,note", lambda k, t, a, b: f"{a},code:5"))) == {"a": A}
 
 
-def test_tags_with_colons_are_no_labels(tmp_path):
-    log = opened(tmp_path, table("tag,time,value", lambda k, t, a, b: f"AI:1,{t},{a}\nAI:2,{t},{b}"))
+@pytest.mark.parametrize("times", [TIMES, [row[0] for row in ROWS]])
+def test_tags_with_colons_are_no_labels(tmp_path, times):
+    log = opened(tmp_path, table("tag,time,value", lambda k, t, a, b: f"AI:1,{times[k]},{a}\nAI:2,{times[k]},{b}"))
     assert readings(log) == {"AI:1": A, "AI:2": B}
 
 
-@pytest.mark.parametrize("unit", [" kVAr", "kVAr", " Nm3/h", " cmH2O", " ‰", " об/мин", " °Bx", " kg CO2", " 1/min"])
+@pytest.mark.parametrize(
+    "unit", [" kVAr", "kVAr", " Nm3/h", " cmH2O", " ‰", " об/мин", " °Bx", " barg", " Torr", " kg CO2", " 1/min"]
+)
 def test_any_unit_may_follow_a_columns_numbers(tmp_path, unit):
     assert readings(opened(tmp_path, table("time,a,b", lambda k, t, a, b: f"{t},{a}{unit},{b}"))) == {"a": A, "b": B}
 
@@ -192,6 +232,10 @@ def test_any_unit_may_follow_a_columns_numbers(tmp_path, unit):
         lambda k: f"{k % 7}h30",
         lambda k: f"{k % 7} {['nuts', 'nuts', 'bolts'][k % 3]}",
         lambda k: "3 Phase",
+        lambda k: f"{k % 7 + 1} Main",
+        lambda k: f"1.{k // 20} beta",
+        lambda k: "2.1 stable" if k < 58 else "2.2 beta",
+        lambda k: f"0.9{k % 7} {'lead' if k == 50 else 'lag'}",
     ],
 )
 def test_ids_ordinals_and_times_are_no_quantities(tmp_path, cell):
@@ -205,6 +249,27 @@ def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
         hidden.hide()
     assert readings(open_log(tmp_path / "log.xlsx")) == {"a": A}
     assert readings(open_log(tmp_path / "log.xlsx", Format(sheet="Lookup"))) == {"b": B + B}
+
+
+@pytest.mark.parametrize("cover", [[["Mean"], [20]], [["Report"], *[["Mean", 20]] * 12]], ids=["short", "unreadable"])
+def test_a_cover_is_refused_with_the_name_of_the_hidden_sheet(tmp_path, cover):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        front = book.add_worksheet("Cover")
+        for k, row in enumerate(cover):
+            front.write_row(k, 0, row)
+        (hidden := book.add_worksheet("Data")).write_column(0, 0, ["a", *A])
+        hidden.hide()
+    with pytest.raises(InvalidInput, match="--sheet='Data'"):
+        open_log(tmp_path / "log.xlsx")
+    assert readings(open_log(tmp_path / "log.xlsx", Format(sheet="Data"))) == {"a": A}
+
+
+def test_a_tag_of_numbers_and_words_may_be_ignored(tmp_path):
+    log = opened(tmp_path, table("tag,time,state", lambda k, t, a, b: f"a,{t},{a}\nfan,{t},{k % 4 or 'auto'}"))
+    with pytest.raises(InvalidInput, match="--ignore='fan'"):
+        readings(log)
+    choice = Choice(ignore=["fan"])
+    assert choose_sensors(open_log(log.path, wanted=choice), choice) == ["a"]
 
 
 def influx(*tables):

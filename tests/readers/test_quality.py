@@ -45,6 +45,9 @@ MARKS = [
     ("Status", 0, 0x80310000),
     ("Quality", "0x00000000", "0x40900000"),
     ("quality_code", 0, -(2**31)),
+    ("dataintegrity", 192, 0),
+    ("Status", "192 (Good)", "0 (Bad)"),
+    ("Status", "StatusCode(Good)", "StatusCode(BadNoCommunication)"),
 ]
 
 
@@ -64,6 +67,8 @@ def test_a_long_tables_bad_readings_are_missing(read, name, good, bad):
         ("TT1.Value", "TT1.Status", "TT2.Value", "TT2.Status"),
         ("flow (l/s)", "qc_flow", "level [m]", "qc_level"),
         ("a", "Quality", "b", "Quality "),
+        ("TT1", "TT1Quality", "PT1", "PT1QC"),
+        ("TT1.PV", "TT1.Status", "PT1.PV", "PT1.Status"),
     ],
 )
 @pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), (192, 0)])
@@ -80,7 +85,7 @@ def test_a_sensor_that_is_dead_throughout_has_only_zeros_for_codes(read):
 def test_a_rows_mark_spares_its_time_machine_and_action(tmp_path):
     columns = {"time": STEPS // 2, "machine": STEPS % 2 + 7, "action": STEPS % 3, "Quality": marks()}
     write_log(tmp_path / "log.csv", **columns, a=np.where(FAILS, "I/O Timeout", A.astype(str)), b=B)
-    log = open_log(tmp_path / "log.csv")
+    log = open_log(tmp_path / "log.csv", Format(quality="Quality"))
     assert choose_sensors(log, Choice()) == ["a", "b"] and log.streams.names == ["7", "8"]
     expected = np.c_[STEPS // 2, STEPS % 3, CLEAN, np.where(FAILS, np.nan, B)]
     np.testing.assert_equal(log.sheet.numbers(["time", "action", "a", "b"], log.order), expected)
@@ -104,6 +109,12 @@ def test_a_vendors_own_codes_need_no_flag_beside_those_of_opc(read):
         ("Quality", "Gut", "Schlecht"),
         ("QC", "", "E"),
         ("RunQuality", "Good", "Bad"),
+        ("Status", "Good", "Comm Fail"),
+        ("Condition", "Good", "Timeout"),
+        ("status", "OK", "BAD"),
+        ("IsGood", True, False),
+        ("Validity", 1, 0),
+        ("integrity", 192, 0),
     ],
 )
 def test_marks_that_are_not_understood_are_refused_with_flags_that_cure(cli, name, good, bad):
@@ -111,8 +122,9 @@ def test_marks_that_are_not_understood_are_refused_with_flags_that_cure(cli, nam
     message = " ".join(cli.refusal("replay", "log.csv").split())
     flag = shlex.split(re.search(r"--(good-)?quality='[^']*'", message)[0])
     assert cli.json("replay", "log.csv", *flag)["log"]["missing"] == {"a": 6}
-    assert "--quality none" in message
-    assert not cli.json("replay", "log.csv", "--quality", "none")["log"]["missing"]
+    for flag in ("--quality none", f"--ignore={name!r}"):
+        assert flag in message
+        assert not cli.json("replay", "log.csv", *shlex.split(flag))["log"]["missing"]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +137,9 @@ def test_marks_that_are_not_understood_are_refused_with_flags_that_cure(cli, nam
         ("status", marks(0, -1)),
         ("Q", STEPS % 5 + 192),
         ("Q", marks(192, 150)),
+        ("Q", np.array([0, 64, 192, 256])[STEPS % 4]),
+        ("status", marks(1, 192)),
+        ("status", np.array([0, 1, 0x80000001, 3])[STEPS % 4]),
     ],
 )
 def test_a_sensor_with_such_a_name_marks_nothing(read, name, values):
@@ -144,3 +159,51 @@ def test_marks_need_not_be_mostly_alike_to_be_refused(read, columns):
 def test_a_column_that_is_asked_for_is_a_signal(read):
     readings, _ = read({"a": A, "quality": marks(192, 0)}, Choice(signal=["a", "quality"]))
     np.testing.assert_equal(readings, {"a": A, "quality": np.where(FAILS, 0, 192)})
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [("status", "Goods in", "Badge scan"), ("status", "OK", "jammed"), ("note", "", "good run")],
+)
+def test_other_words_are_no_marks(read, name, good, bad):
+    np.testing.assert_equal(read({"a": A, name: marks(good, bad)})[0], {"a": A})
+
+
+def test_marks_may_stand_before_their_sensors(read):
+    columns = {"time": STEPS, "Quality": marks(), "a": WRITTEN, "Quality ": marks(bad="Good"), "b": B}
+    np.testing.assert_equal(read(columns)[0], {"a": CLEAN, "b": B})
+
+
+def advised(read, columns):
+    with pytest.raises(gvf.InvalidInput) as refusal:
+        read(columns)
+    flag, value = re.search(r"--((?:good-)?quality)='([^']*)'", str(refusal.value)).groups()
+    return read(columns, **{flag.replace("-", "_"): value})[0]
+
+
+def test_one_word_for_several_sensors_may_be_the_products(read):
+    columns = {"a": WRITTEN, "b": B, "quality": marks("good", "bad")}
+    np.testing.assert_equal(advised(read, columns), {"a": CLEAN, "b": np.where(FAILS, np.nan, B)})
+
+
+@pytest.mark.parametrize(("good", "bad"), [(0, 1), ("Good", "Bad"), ("Good", "Comm Fail")])
+@pytest.mark.parametrize("names", [("a_avg", "a_qc", "b_avg", "b_qc"), ("a", "first_qc", "b", "second_qc")])
+def test_advice_leaves_each_sensor_its_own_marks(read, names, good, bad):
+    columns = dict(zip(names, (WRITTEN, marks(good, bad), B, marks(good, good)), strict=True))
+    if good == 0 and names[0] == "a":  # Such a column is a sensor, as `air_quality` is.
+        found = read(columns, quality="first_qc,second_qc", good_quality="0")[0]
+    else:
+        found = advised(read, columns)
+    np.testing.assert_equal(found, {names[0]: CLEAN, names[2]: B})
+
+
+def test_a_vendors_good_mark_does_not_change_those_of_opc(read):
+    columns = {"a": WRITTEN, "a_qc": marks(0, 1), "b": B, "b_qc": marks(192, 0), "c": B, "c_qc": marks(1, 1)}
+    np.testing.assert_equal(advised(read, columns), {"a": CLEAN, "b": np.where(FAILS, np.nan, B)})
+
+
+@pytest.mark.parametrize("bad", ["Bad", "Comm Fail"])
+def test_an_ignored_column_marks_nothing_in_a_long_table(read, bad):
+    columns = {"tag": np.repeat(["a", "b"], 40), "time": np.tile(STEPS, 2), "value": np.r_[WRITTEN, B]}
+    readings, _ = read(columns | {"Status": np.tile(marks(bad=bad), 2)}, Choice(ignore=["Status"]))
+    np.testing.assert_equal(readings, {"a": WRITTEN, "b": B})
