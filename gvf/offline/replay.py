@@ -151,7 +151,7 @@ def _rows_at_once(log: Log, gvfs: int) -> int:
 
 def _is_regular(log: Log) -> bool:
     """Whether most of its steps are alike."""
-    steps = log._steps()
+    steps = log.steps()
     return bool(len(steps) and np.mean(np.abs(steps - (usual := np.nanmedian(steps))) < GRACE / 2 * usual) > 0.5)
 
 

@@ -74,13 +74,13 @@ class Log:
 
     def usual_step(self) -> float | None:
         """From one row of a stream to its next, in the clock's unit, with gaps left out."""
-        return float(np.nanmean(steps)) if ((steps := self._steps()) > 0).any() else None
+        return float(np.nanmean(steps)) if ((steps := self.steps()) > 0).any() else None
 
     def rate(self) -> float | None:
         """Rows a second. Where most steps are alike it is theirs, so that `24h` is a day though rows are missing."""
-        return usual_rate((steps := self._steps())[np.isfinite(steps)]) if self.has_seconds else None
+        return usual_rate((steps := self.steps())[np.isfinite(steps)]) if self.has_seconds else None
 
-    def _steps(self) -> Numbers:
+    def steps(self) -> Numbers:
         if self.clock is None:
             return np.empty(0)
         previous = self.previous()
@@ -110,7 +110,8 @@ class Log:
         if any(column.numbers or column.misspelt for column in self.columns.values()):
             return ""
         texts = (column.first_text[1] for column in self.columns.values() if column.first_text and not column.is_dated)
-        if len(self.columns) > 1 and not any(re.search(r"[0-9][ ,;|\t]|[ ,;|\t][0-9]", text) for text in texts):
+        is_split = len(self.columns) > 1 and not any(re.search(r"[0-9][ ,;|\t]|[ ,;|\t][0-9]", text) for text in texts)
+        if is_split or not self.path.is_file():  # A frame has no separator.
             return ". No column holds numbers"
         return f". It was read as {len(self.columns)} column(s) with no numbers; {SEPARATOR_HINT}"
 

@@ -56,6 +56,8 @@ def find_series(sheet: Sheet, arrangement: Arrangement, times: Numbers | None, o
         tag, value = _find_long(sheet, keys, times, stream, arrangement.stream is None)
     if arrangement.stream is None:
         stream = _find_stream(sheet, [key for key in keys if key[0].name not in (tag, value)], times, tag, value)
+        if not (stream or tag) and times is not None and _leave_ties([], times):
+            stream = next((column.name for column in free if _numbers_machines(sheet, column, times)), None)
     if tag and stream and arrangement.long is None and arrangement.stream is None:
         parts = [name for name in sheet.listed(stream) if _is_part_of_the_tag(sheet, name, tag)]
         tag, stream = ",".join([*parts, tag]), ",".join(n for n in sheet.listed(stream) if n not in parts) or None
@@ -243,6 +245,24 @@ def _is_machine(sheet: Sheet, column: Column, labels: Labels, times: Numbers | N
     restarts = _is_in_blocks(labels) and any((np.diff(sheet.column(c.name))[changes] < 0).all() for c in counters)
     # Minutes start again with each hour too, but then the readings run on.
     return restarts and not _run_on(sensors, changes)
+
+
+def _numbers_machines(sheet: Sheet, column: Column, times: Numbers) -> bool:
+    """Whole numbers that tell apart the rows of each time may also count one machine's, under a coarse clock."""
+    if column.is_text or not column.is_whole or not column.labels or column.is_time or column.calendar_part:
+        return False
+    if not (_repeats(labels := sheet.labels(column.name)) and _tells_apart(labels.codes, times)):
+        return False
+    is_tick, by_label = np.diff(times) != 0, np.argsort(labels.codes, kind="stable")
+    if is_tick.all():  # Each episode has the same times.
+        return False
+    for sensor in (c for c in sheet.columns.values() if c is not column and not c.why_no_sensor()):
+        readings = sheet.column(sensor.name)
+        steps, own_steps = (np.nan_to_num(np.abs(np.diff(values))) for values in (readings, readings[by_label]))
+        # One machine's readings are smoothest down the table, and move alike whether the clock ticks or not.
+        if 2 * own_steps.mean() < steps.mean() or 0 < 3 * steps[~is_tick].mean() < steps[is_tick].mean():
+            return True
+    return False
 
 
 def _run_on(sensors: Iterable[Numbers], changes: Positions) -> bool:

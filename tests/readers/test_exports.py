@@ -409,3 +409,19 @@ def test_a_status_word_is_not_taken_for_marks_because_others_are_explained(tmp_p
         open_log(tmp_path / "log.csv")
     found = readings(open_log(tmp_path / "log.csv", Format(good_quality="0,1")))
     np.testing.assert_array_equal(found["a"], np.where(np.arange(60) % 5 == 4, np.nan, A))
+
+
+@pytest.mark.parametrize(
+    ("reading", "streams"),
+    [
+        (lambda tick, k: (1 + 2 * k) * (2 + math.sin(tick / 9)), 3),
+        (lambda tick, k: math.sin(tick) + 0.01 * k * math.cos(tick), 3),
+        (lambda tick, k: math.sin((3 * tick + k) / 9), None),
+        (lambda tick, k: math.sin((3 * tick + k) ** 2), None),
+    ],
+    ids=["unlike machines", "like machines", "one machine", "noise"],
+)
+def test_numbers_within_each_time_are_machines_unless_the_readings_run_through_them(tmp_path, reading, streams):
+    rows = [f"{TIMES[0] + tick},{k + 1},{reading(tick, k):.4f}" for tick in range(200) for k in range(3)]
+    log = opened(tmp_path, "\n".join(["time,store,x", *rows]))
+    assert (log.streams and len(log.streams.names)) == streams
