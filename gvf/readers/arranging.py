@@ -15,9 +15,9 @@ from gvf.readers.clocks import Clock, ClockReader, unless_no_clock
 from gvf.readers.dates import DAY
 from gvf.readers.log import Log, parts_of
 from gvf.readers.options import Arrangement, Choice, Format, Roles, matching
-from gvf.readers.order import GAP, Order, grouped, in_time_order, runs_of_tags
+from gvf.readers.order import GAP, Order, coarse_tick, grouped, in_time_order, runs_of_tags
 from gvf.readers.pivot import CARRIED_OVER, Pivot
-from gvf.readers.resampling import has_outcomes, resampled, ticks_of
+from gvf.readers.resampling import crowded_out, has_outcomes, is_finer_than, resampled, ticks_of
 from gvf.readers.series import Series, find_series
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.spec_time import check_rate
@@ -71,7 +71,8 @@ class Arranging:
 
         readings = self._count_readings()
         clocks = ClockReader(sheet, self._arrangement, self._remarks.units, readings, self._zone)
-        clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken))
+        ignored = {name for pattern in self._ignored for name in matching(pattern, sheet.columns)}
+        clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken, ignored))
         others = [*taken, *self._signals, *self._ignored, *self._structure]
         times = clock.times if clock and clock.times.any() else None
         series = find_series(sheet, self._arrangement, times, others)
@@ -92,8 +93,11 @@ class Arranging:
             clock, runs = self._pivot(series, clock, times, None if clock and clock.doubt else rate or spec_rate)
             rows = np.arange(self._sheet.rows)
         elif clock:
-            rows = np.flatnonzero(np.isfinite(clock.times) | ((readings > 0) & (not rate)))
-            self._remarks.leave_out("no time" if rate else "no time and no reading", rows=sheet.rows - len(rows))
+            is_kept = np.isfinite(clock.times) | ((readings > 0) & (not rate))
+            is_kept[list(clock.strays)] = False
+            rows = np.flatnonzero(is_kept)
+            timeless = sheet.rows - len(rows) - len(clock.strays)
+            self._remarks.leave_out("no time" if rate else "no time and no reading", rows=timeless)
 
         placing = self._order(rows, clock, series.stream, runs)
         if len(placing.rows) < self._sheet.rows or (np.diff(placing.rows) < 0).any():
@@ -138,6 +142,8 @@ class Arranging:
             is_needed = self._spec and isinstance(self._spec.time, str)
             otherwise = "" if is_needed else f". Or, if {unless_no_clock(arrangement)}"
             raise InvalidInput(f"{self._sheet.path}: {clock.doubt}{otherwise}")
+        if clock.strays:
+            self._remarks.leave_out("a time that cannot be read", clock.strays[min(clock.strays)], len(clock.strays))
         if not len(known) or known.min() == known.max():
             if len(clock.times) > 1 and not clock.doubt:
                 clock.doubt = (
@@ -161,12 +167,20 @@ class Arranging:
             # Far apart, so that no row has readings of two runs, and no ticks fill the time between them.
             first, apart = np.nanmin(times), DAY * math.ceil(100 * (np.nanmax(times) - np.nanmin(times)) / DAY)
             times = times + runs * apart
+        if times is not None and rate:
+            codes = self._codes(series.stream, series.tag)
+            by_tag = np.lexsort((times, codes))
+            tick = coarse_tick(np.diff(times[by_tag])[np.diff(codes[by_tag]) == 0])
+            if is_finer_than(tick, rate):
+                if self._arrangement.rate:
+                    raise self._too_coarse(tick)
+                rate = None  # Each reading keeps its row, and the spec's rate is checked against those.
         pivot = Pivot(self._sheet, series, times, rate)
         self._sheet = Sheet(self._sheet.path, pivot.chunks(), self._sheet.reader)
         pivot.note_texts(self._sheet.columns)
         self._sheet.survey(self._finds_sentinels)
         self._structure = {}
-        self._remarks.leave_out("no tag or no time", rows=pivot.left_out)
+        self._remarks.leave_out("no tag or no time", rows=pivot.left_out - len(clock.strays if clock else ()))
         joined = f" They are joined at {pivot.rate:g} steps a second (--rate)." if pivot.rate else ""
         meaning = f"{shown(series.value)} is a reading of the sensor in {shown(series.tag)}"
         self._remarks.notes.append(f"Each {meaning} (--long).{joined}")
@@ -204,18 +218,27 @@ class Arranging:
         whole = [*taken, *(name for name, signal in signals if signal.missing != "hold")]
         held = {column for name in whole for column in matching(name, sheet.columns)}
         names = [name for name in sheet.columns if name not in clock.columns]
+        lost, count = crowded_out(sheet, [n for n in names if not sheet.columns[n].why_no_sensor()], rows, places)
+        if lost > count / 2 and is_finer_than(tick := coarse_tick(steps[~is_last]), rate):
+            raise self._too_coarse(tick)
         self._sheet = resampled(sheet, names, held, rows, places)
         self._sheet.survey(self._finds_sentinels)
         for name in names:
             sheet.columns[name].role = CARRIED_OVER
         self._remarks.notes.append(
             f"The {len(rows):,} rows are resampled to {len(times):,}, at {rate:g} steps a second (--rate). "
-            "Each has the latest readings."
+            "Each has the latest readings" + (f", so {lost:,} of the {count:,} are left out." if lost else ".")
         )
         ticks = np.arange(len(times))
         latest = rows[np.searchsorted(places, ticks, "right") - 1]
         streams = streams and Labels(streams.codes[latest], streams.names)
         return replace(clock, times=times), _Placing(ticks, np.isin(ticks, places[breaks]), streams)
+
+    def _too_coarse(self, tick: float) -> InvalidInput:
+        return InvalidInput(
+            f"--rate: the clock of {self._sheet.path} moves {tick:,.5g} s at a time, so most readings share a time and "
+            f"would be lost. Leave --rate out, name a finer clock with --time, or give --rate {1 / tick:.6g} or less"
+        )
 
     def _order(self, rows: Positions, clock: Clock | None, stream: str | None, runs: Positions | None) -> _Placing:
         labels = self._sheet.labels(stream).filled_down() if stream else None

@@ -1,19 +1,21 @@
 """A table's clock: which columns hold it, and what they mean in seconds."""
 
 import functools
+import itertools
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gvf.errors import InvalidInput, expected, shown
 from gvf.readers.cells import Mask, Numbers, filled_forward, is_like_a_number
-from gvf.readers.columns import Column
+from gvf.readers.columns import Column, names_a_clock
 from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
 from gvf.readers.options import Arrangement, flag
 from gvf.readers.sheet import Labels, Sheet
+from gvf.readers.unknown_dates import have_years, may_tell_the_order
 from gvf.readers.zone_marks import place, split_marks, without_marks
 from gvf.readers.zones import offset_in, says_utc
 
@@ -30,8 +32,10 @@ UNITS = {
 # As a spreadsheet counts days.
 _DAY_1970, _DAY_2000, _DAY_2040 = 25_569, 36_526, 51_136
 _DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-# In any language, a date has a time of day or a year. A file's name, such as img_2024.png, is none.
-_SOME_DATE = re.compile(r"(?!.*_)\W*([^\W\d]+\W+){0,2}(?=\d)(?=.*(\d:\d\d|(?<!\d)(19|20)\d\d(?!\d))).{6,50}")
+# A short log may end in this many totals, though they are over a hundredth of its rows.
+_MOST_TOTALS = 5
+# Text with no more values than this, each in several rows, names states or places.
+_MOST_STATES = 24
 
 
 @dataclass
@@ -44,6 +48,8 @@ class Clock:
     """Why `times` may not be seconds, and what would tell. They still give the order of the rows, unless…"""
     is_unread: bool = False
     """…some rows have a time that could not be read."""
+    strays: dict[int, str] = field(default_factory=dict)
+    """By row: the texts that are no times, such as `Subtotal`, where they are too few to put the order in doubt."""
     is_assumed: bool = False
     """Nothing said its unit."""
     is_wall: Mask | bool = False
@@ -62,9 +68,9 @@ class ClockReader:
         self._zone = zone
         self._sheet, self._arrangement, self._units, self._has_readings = sheet, arrangement, units, has_readings > 0
 
-    def find(self, named_by_spec: str | None, others: Sequence[str]) -> Clock | None:
-        """`others` are the columns that are known to be something else."""
-        clock = self._find(named_by_spec, others)
+    def find(self, named_by_spec: str | None, others: Sequence[str], ignored: Collection[str]) -> Clock | None:
+        """`others` are known to be something else. An `ignored` column is the clock only if it can be read."""
+        clock = self._find(named_by_spec, others, ignored)
         return clock and self._placed(clock)
 
     def column(self, name: str) -> Clock:
@@ -82,7 +88,7 @@ class ClockReader:
         clock = replace(clock, times=times, is_wall=is_wall & clock.is_wall, offsets=offsets, marks=None, notes=notes)
         return replace(clock, doubt=clock.doubt or (doubt and f"in {shown(','.join(clock.columns))}, {doubt}"))
 
-    def _find(self, named_by_spec: str | None, others: Sequence[str]) -> Clock | None:
+    def _find(self, named_by_spec: str | None, others: Sequence[str], ignored: Collection[str]) -> Clock | None:
         sheet, given = self._sheet, self._arrangement.time
         if given == "none" and given not in sheet.columns:
             return None
@@ -92,7 +98,8 @@ class ClockReader:
         columns = [column for name, column in sheet.columns.items() if name not in others]
         if named_by_spec in sheet.columns:
             return self._with_milliseconds(self._with_partner(self._column(named_by_spec), columns), columns)
-        clocks = (self._with_milliseconds(clock, columns) for clock in self._candidates(columns))
+        found = (clock for clock in self._candidates(columns) if not self._is_other_text(clock, ignored))
+        clocks = (self._with_milliseconds(clock, columns) for clock in found)
         first = next(clocks, None)
         if first is None and (self._arrangement.time_format or self._arrangement.time_unit):
             raise InvalidInput(f"{sheet.path}: no column looks like a clock; name it with --time")
@@ -131,9 +138,23 @@ class ClockReader:
                 if (usual := np.nanmedian(steps)) > 0 and np.mean(np.abs(steps / usual - 1) < 0.2) > 0.9:
                     yield self._column(column.name)
         for column in columns:
-            is_varied = column.labels is None or len(column.labels) > column.texts / 2
-            if column.is_text and column not in times and is_varied and _is_some_date(column):
+            is_varied = column.labels is None or len(column.labels) > min(column.texts / 2, _MOST_STATES)
+            texts = self._sample(column.name) if column.is_text and column not in times and is_varied else []
+            if have_years(texts) or may_tell_the_order(texts):
                 yield self._with_partner(self._column(column.name), columns)
+
+    def _is_other_text(self, clock: Clock, ignored: Collection[str]) -> bool:
+        """As an id is, though it has a year in it, or starts like a month."""
+        if not clock.is_unread or all(name in ignored for name in clock.columns):
+            return clock.is_unread
+        name = clock.columns[0]
+        is_named = len(clock.columns) > 1 or names_a_clock(name) or self._sheet.columns[name].may_be_time
+        return not (is_named or np.isfinite(clock.times).any() or may_tell_the_order(self._sample(name)))
+
+    def _sample(self, name: str) -> list[str]:
+        """Runs of cells from all through the column, less those that repeat the one above."""
+        runs = (itertools.groupby(filter(str.strip, texts)) for texts in self._texts([name]))
+        return [text for run in runs for text, _ in itertools.islice(run, 200)]
 
     def _with_partner(self, clock: Clock, columns: list[Column]) -> Clock:
         """A date may have its time of day in another column, and seconds their fractions."""
@@ -176,15 +197,22 @@ class ClockReader:
         if all(column.is_whole and not column.is_text for column in columns) and len(names) > 2:
             parts = ("year", "month", "day", "hour", "minute", "second")
             return self._from_calendar(dict(zip(parts, names, strict=False)))
-        first = self._from_text(names[:1], None) if _is_time_of_day(columns[0]) else self._column(names[0])
-        rest = [self._from_text([c.name], None) if c.is_text else self._from_numbers(c, True) for c in columns[1:]]
+        first = self._from_text(names[:1], None, True) if _is_time_of_day(columns[0]) else self._column(names[0])
+        rest = [
+            self._from_text([c.name], None, True) if c.is_text else self._from_numbers(c, True) for c in columns[1:]
+        ]
         worst = max((first, *rest), key=lambda part: (part.is_unread, bool(part.doubt)))
         if np.isnan(first.times).mean() > 0.5:  # The date is written only where it changes.
+            dated = filled_forward(np.where(np.isnan(first.times), np.nan, np.arange(len(first.times))))
+            if any(row + 1 < len(dated) and dated[row + 1] <= row for row in first.strays):
+                worst = self._checked(first, may_have_strays=False)  # The rows below it would get the day before.
             first.times = filled_forward(first.times)
-        times = first.times + sum(
-            part.times % DAY if part.written_as == "times of day" else part.times for part in rest
-        )
-        clock = Clock(names, times, " and ".join(part.written_as for part in (first, *rest)), worst.doubt)
+        both = (first, *rest)
+        # `24:00` ends its day, unless the order shows that it starts it, as on a clock whose hours are 1 to 24.
+        wrapped = [part.times % DAY if part.written_as == "times of day" else part.times for part in both]
+        times = min(np.sum([part.times for part in both], axis=0), np.sum(wrapped, axis=0), key=_untidiness)
+        clock = Clock(names, times, " and ".join(part.written_as for part in both), worst.doubt)
+        clock.strays = {row: text for part in both for row, text in part.strays.items()}
         clock.is_unread, clock.marks = worst.is_unread, next((p.marks for p in (*rest, first) if p.marks), None)
         clock.is_wall = bool(first.is_wall) and self._may_be_wall(names)
         return clock
@@ -254,7 +282,7 @@ class ClockReader:
             columns = [[cell if isinstance(cell, str) else reader.label(cell) for cell in cells] for cells in parts]
             yield columns[0] if len(names) == 1 else list(map(" ".join, zip(*columns, strict=True)))
 
-    def _from_text(self, names: list[str], given: str | None) -> Clock:
+    def _from_text(self, names: list[str], given: str | None, is_part: bool = False) -> Clock:
         first = next(filter(None, ([text for text in texts if text.strip()] for texts in self._texts(names))), [""])
         sample, zones = split_marks(first[:: len(first) // 50 + 1])
         given = without_marks(given) if given and any(zones) else given
@@ -271,7 +299,8 @@ class ClockReader:
         if form == TIME_OF_DAY:
             # A spreadsheet saves a time with fractions as `59:58.5`, which starts again each hour.
             period = 3600 if re.fullmatch(r"\d+:\d+\.\d+", sample[0].strip()) else DAY
-            return self._checked(replace(clock, times=_unwrapped(times, period), written_as="times of day"))
+            times = times if is_part and period == DAY else _unwrapped(times, period)
+            return self._checked(replace(clock, times=times, written_as="times of day"))
         clock = self._checked(clock)
         if not clock.doubt and any(not np.array_equal(other, times, equal_nan=True) for other in readings.values()):
             flags = " or ".join(f"--time-format {shlex.quote(self._dates.spelt_out(sample[0], f))}" for f in readings)
@@ -292,18 +321,22 @@ class ClockReader:
         zones = Labels(np.concatenate(codes), list(code_of)) if any(code_of) else None
         return {form: np.concatenate(times) for form, times in parts.items()}, zones
 
-    def _checked(self, clock: Clock) -> Clock:
-        """In doubt if a row with readings has a time that was not read."""
-        unread, start = np.isnan(clock.times) & self._has_readings, 0
+    def _checked(self, clock: Clock, may_have_strays: bool = True) -> Clock:
+        """In doubt if more than a few rows with readings have a time that was not read."""
+        unread, start, strays = np.isnan(clock.times) & self._has_readings, 0, dict[int, str]()
+        read = np.isfinite(clock.times).sum() * may_have_strays
         for texts in self._texts(clock.columns) if unread.any() else ():
             for k in np.flatnonzero(unread[start : start + len(texts)]).tolist():
                 if not self._sheet.reader.is_missing(texts[k]):
-                    where = f"in {shown(','.join(clock.columns))}, data row {start + k + 1:,}, {shown(texts[k])}"
+                    strays[start + k] = texts[k]
+                if len(strays) > max(read / 100, min(read / 10, _MOST_TOTALS)):
+                    row, text = next(iter(strays.items()))
+                    where = f"in {shown(','.join(clock.columns))}, data row {row + 1:,}, {shown(text)}"
                     # One text in every row, such as a version, tells no order.
                     varies = any(len(self._sheet.columns[name].labels or "many") > 1 for name in clock.columns)
-                    return replace(clock, doubt=f"{where} {self._why_unread(clock, texts[k])}", is_unread=varies)
+                    return replace(clock, doubt=f"{where} {self._why_unread(clock, text)}", is_unread=varies)
             start += len(texts)
-        return clock
+        return replace(clock, strays=strays)
 
     def _why_unread(self, clock: Clock, text: str) -> str:
         if is_like_a_number(text) and "," in text and not self._sheet.reader.decimal_comma:
@@ -361,10 +394,6 @@ def _is_time_of_day(column: Column) -> bool:
 def _is_date_alone(clock: Clock) -> bool:
     known = clock.times[np.isfinite(clock.times)]
     return clock.written_as in ("dates", "a spreadsheet's days") and len(known) > 0 and not (known % DAY).any()
-
-
-def _is_some_date(column: Column) -> bool:
-    return column.first_text is not None and _SOME_DATE.fullmatch(column.first_text[1]) is not None
 
 
 def _is_sound(clock: Clock) -> bool:

@@ -12,6 +12,8 @@ GAP = 20
 # Two runs of the clock that alternate this often when they are merged were not recorded as one.
 _ALTERNATIONS = 5
 _MOST_JITTER = 0.25
+# In a table that was exported twice over, half of the steps are 0.
+_MOST_TIES = 0.6
 
 _Likeness = Callable[[Positions, Positions], Mask]
 
@@ -68,8 +70,20 @@ def usual_rate(steps: Numbers) -> float | None:
     """Where most steps are alike it is theirs. A coarse clock's steps of 0 count, or the rows would seem slower."""
     if not (steps > 0).any():
         return None
-    is_alike = np.abs(steps - (usual := np.median(steps))) < _MOST_JITTER * usual
+    if (usual := np.median(steps)) == 0 and len(ticks := np.flatnonzero(steps > 0)) > 1:
+        # Only whole ticks tell, and not the rows before a stretch's first or after its last.
+        counts, lengths = np.diff(ticks), steps[ticks[1:]]
+        count = np.quantile(counts, 0.5, method="lower")
+        is_whole = np.abs(counts - count) <= max(1, _MOST_JITTER * count)
+        is_whole |= is_whole.mean() <= 0.5
+        return float(f"{counts[is_whole].sum() / lengths[is_whole].sum():.6g}")
+    is_alike = np.abs(steps - usual) < _MOST_JITTER * usual
     return float(f"{1 / np.mean(steps[is_alike] if is_alike.mean() > 0.5 else steps):.6g}")
+
+
+def coarse_tick(steps: Numbers) -> float:
+    """How far the clock moves at once, if it is too coarse to tell most rows apart. Otherwise 0."""
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() and np.mean(steps == 0) > _MOST_TIES else 0.0
 
 
 def grouped(rows: Positions, codes: Positions) -> list[Positions]:

@@ -77,6 +77,9 @@ class Readings:
             dates = log.clocks.column(columns[0].name)
             if dates.doubt:
                 raise InvalidInput(f"{log.path}: {dates.doubt}")
+            if strays := sorted(dates.strays.keys() & set(log.order.tolist() if dates.strays else ())):
+                where = f"in {shown(name)}, data row {strays[0] + 1:,}, {shown(dates.strays[strays[0]])}"
+                raise InvalidInput(f"{log.path}: {where} cannot be read as the other times are; mend it")
             self._times[name] = dates.times % 86_400 if dates.written_as == "times of day" else self._unix_times(dates)
         else:
             for column in columns:

@@ -27,6 +27,22 @@ def has_outcomes(sheet: Sheet, roles: Roles) -> bool:
     return is_named or roles.one_step or any(role in roles.columns for role in _OF_ONE_STEP)
 
 
+def is_finer_than(tick: float, rate: float) -> bool:
+    """Than a coarse clock, so that a tick's readings would crowd into one new row, and leave others empty."""
+    return tick * rate > 1.5
+
+
+def crowded_out(sheet: Sheet, names: list[str], rows: Positions, places: Positions) -> tuple[int, int]:
+    """How many readings give way to a later one in the same new row, and how many there are in all."""
+    lost, count, done, last = 0, 0, 0, np.full(len(names), np.nan)
+    for readings in sheet.blocks(names, rows):
+        own = np.where(np.isnan(readings), np.nan, places[done : done + len(readings), None])
+        latest = filled_forward(np.vstack((last, own)))
+        lost, count = lost + int((own == latest[:-1]).sum()), count + int(np.isfinite(own).sum())
+        done, last = done + len(readings), latest[-1]
+    return lost, count
+
+
 def ticks_of(times: Numbers, is_last: Mask, rate: float) -> Ticks:
     """`times` rise within each stretch of rows, and no tick lies between two stretches."""
     stretches: Positions = np.cumsum(is_last) - is_last

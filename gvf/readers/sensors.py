@@ -25,7 +25,10 @@ def choose_sensors(log: Log, choice: Choice) -> list[str]:
     ignored = {name for pattern in choice.ignore for name in _matching(log, "--ignore", pattern)}
     roles = log.roles
     taken = {*_NO_READINGS, *roles.columns.values(), *columns_under(log, roles.action or "action"), *ignored}
-    taken.update(outcome_columns(log))
+    outcomes = outcome_columns(log)
+    # No sensors unless they are asked for, as by `next.*`. A bare `*` does not ask.
+    asked = {name for pattern in choice.signal if pattern.strip("*") for name in matching(pattern, outcomes)}
+    taken = (taken | outcomes.keys()) - asked
     if reward_has_its_role(log):
         taken.add("reward")
     usual = {name: None for name in log.columns if name not in taken and not log.why_no_sensor(name)}

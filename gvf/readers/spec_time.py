@@ -1,11 +1,13 @@
 """Where a spec's `time` does not fit a log's clock."""
 
+import math
+
 from gvf.errors import InvalidInput, shown
 from gvf.readers.cells import Positions
 from gvf.readers.clocks import UNITS, unless_no_clock
 from gvf.readers.log import Log
 from gvf.readers.options import Arrangement
-from gvf.readers.resampling import MOST_TICKS_A_ROW, has_outcomes
+from gvf.readers.resampling import MOST_TICKS_A_ROW, has_outcomes, is_finer_than
 from gvf.readers.sensor_spec import clock_name
 from gvf.readers.spacing import Spacing
 from gvf.spec.asks import Rate
@@ -49,8 +51,14 @@ def check_rate(log: Log, spec: HordeSpec, arrangement: Arrangement, episodes: Po
     else:
         signal = clock_name(log, spec.signals)
         change = f"add the signal {shown(signal)} and write `time: {signal!r}`"
-        cures.append(f"To fit the spec to the log, {f'write `time: {{rate: {own:.6g}}}`' if fits(own) else change}")
-        if rate / own < MOST_TICKS_A_ROW and not has_outcomes(log.sheet, log.roles):
+        if fits(own):
+            cures.append(f"To fit the spec to the log, write `time: {{rate: {own:.6g}}}`")
+        elif spacing.coarse_tick > 2 * max(spans, default=math.inf):
+            cures.append("The clock is too coarse to time them itself, so name a finer one with --time")
+        else:
+            cures.append(f"To fit the spec to the log, {change}")
+        is_too_fast = rate / own >= MOST_TICKS_A_ROW or is_finer_than(spacing.coarse_tick, rate)
+        if not (is_too_fast or has_outcomes(log.sheet, log.roles)):
             cures.append(f"To resample the log, give --rate {rate!r}")
         if clock.is_assumed:
             fitting = "".join(f" {unit}" for unit in units[:1] if unit != "s")

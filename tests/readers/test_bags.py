@@ -223,7 +223,8 @@ def test_a_killed_recorders_journal_is_applied_to_a_copy(ros, tmp_path, journal)
         database.execute("UPDATE messages SET data = zeroblob(9000)")  # Spills into the file, and is not committed.
         shutil.copytree(path, killed, ignore=shutil.ignore_patterns("*.yaml"))
     before = contents(killed)
-    assert read(killed)[0] == read(killed / "bag.db3")[0] == list(STEPS)
+    (link := tmp_path / "latest.db3").symlink_to(killed / "bag.db3")
+    assert read(killed)[0] == read(killed / "bag.db3")[0] == read(link)[0] == list(STEPS)
     assert contents(killed) == before
 
 

@@ -92,3 +92,9 @@ def test_a_prediction_does_not_depend_on_its_own_rows_outcome(cli, tmp_path):
 def test_in_another_log_next_is_only_a_name(tmp_path):
     (path := tmp_path / "bus.csv").write_text("next.stop\n5\n3\n8\n")
     assert [step["next_obs"]["next.stop"] for step in steps(path, ["next.stop"])] == [5, 3, 8]
+
+
+def test_a_pattern_may_ask_for_the_outcomes(tmp_path):
+    log, outcomes = open_log(data_set(tmp_path)), ["next.reward", "next.done", "next.success"]
+    assert choose_sensors(log, Choice(["next.*"])) == outcomes
+    assert choose_sensors(log, Choice(["next.*", "x*"])) == [*outcomes, "x"]

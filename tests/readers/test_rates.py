@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import gvf
+from gvf.readers.durations import read_horizons, with_durations
 from gvf.readers.opening import open_log
 from gvf.readers.options import Arrangement, Choice
 from gvf.readers.sensors import choose_sensors
@@ -52,6 +53,12 @@ FITTING = {
     "a few missing rows": (dated(900 * COUNT[COUNT % 25 > 0]), spec_at(1 / 900)),
     "a gap": (dated(60 * COUNT + 86_400 * (COUNT > 200)), spec_at(1 / 60)),
     "a coarse clock": (dated(COUNT // 10), spec_at(10, "500ms")),
+    "stamped to the minute": (dated(COUNT[:360] // 60 * 60), spec_at(1, "5s")),
+    "the same, in two runs": (dated(np.arange(600) // 60 * 60 + 86_400 * (np.arange(600) >= 300)), spec_at(1, "5s")),
+    "a twentieth lost at random": (
+        dated(60 * np.sort(np.random.default_rng(2).permutation(2000)[:1900])),
+        spec_at(1 / 60, "10m"),
+    ),
     "milliseconds": (20 * COUNT, spec_at(50, "1s")),
     "uneven, with no durations": (np.repeat([60, 900], [300, 100]).cumsum(), spec_at(1 / 60, 5)),
 }
@@ -68,6 +75,7 @@ CONTRADICTING = {
     "seconds that would fit as minutes": (60 * COUNT, 1 / 3600),
     "a tenth off": (dated(66 * COUNT), 1 / 60),
     "two rates": (dated(np.repeat([60, 300], [300, 100]).cumsum()), 1 / 60),
+    "a slow part with few rows": (dated(np.repeat([60, 900], [390, 10]).cumsum()), 1 / 60),
     "every fifth row missing": (dated(60 * COUNT[COUNT % 5 > 0]), 1 / 60),
     "a clock that sticks now and then": (dated((60 * (COUNT % 6 > 0)).cumsum()), 1 / 60),
     "at random": (dated(RANDOM.exponential(3600, 400).cumsum()), 1 / 3600),
@@ -154,3 +162,28 @@ def test_the_commands_resample_as_a_table_at_that_rate_is_read(cli):
     np.testing.assert_allclose(*(read_out(Path(f"{name}.out.csv"))["g"] for name in ("slow", "twin")))
     assert result["log"]["columns_left_out"] == {}
     assert yaml.safe_load(cli("init", "slow.csv", "--rate", 0.01))["time"] == {"rate": 0.01}
+
+
+def test_one_slow_stream_among_many_is_refused(opened):
+    seconds = [60 * COUNT[:150]] * 12 + [900 * COUNT[:10]]
+    columns = {"time": dated(np.concatenate(seconds)), "device": np.repeat([*"abcdefghijklm"], [*map(len, seconds)])}
+    with pytest.raises(gvf.InvalidInput, match="unevenly"):
+        opened(columns, spec_at(1 / 60))
+
+
+def test_a_coarse_clock_is_counted_in_rows_and_never_resampled_finer(opened):
+    columns = {"time": dated(COUNT[:360] // 60 * 60)}
+    assert with_durations({"signals": {}}, opened(columns), read_horizons(["5s"]))["time"] == {"rate": 1}
+    with pytest.raises(gvf.InvalidInput, match=r"are 1 s apart(?!.*--rate)"):
+        opened(columns, spec_at(2, "5s"))
+    with pytest.raises(gvf.InvalidInput, match=r"--rate 0\.0166667 or less"):
+        opened(columns, rate=1)
+    assert "354 of the 360 are left out" in opened(columns, rate=0.0166667).remarks.notes[-1]
+
+
+def test_a_long_table_on_a_coarse_clock_keeps_its_readings(tmp_path):
+    times, values = np.repeat(dated(COUNT[:360] // 60 * 60), 2), np.arange(720) / 8
+    write_log(path := tmp_path / "log.csv", time=times, tag=np.tile(["x", "y"], 360), value=values)
+    assert column(open_log(path, wanted=validate_spec(spec_at(1, "5s"))), "x").tolist() == values[::2].tolist()
+    with pytest.raises(gvf.InvalidInput, match="Leave --rate out"):
+        open_log(path, arrangement=Arrangement(rate=1))

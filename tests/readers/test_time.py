@@ -1,5 +1,6 @@
 """A table's clock is read in seconds, and its rows in the order in which they happened."""
 
+import uuid
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -108,7 +109,7 @@ def test_day_and_month_are_not_guessed(opened):
         ([7] * 30, "never advances"),
         ([*range(5), *[5] * 25], "does not advance for 25 rows"),
         (range(0, 3000, 100), "--time-unit"),
-        ([*written("%Y-%m-%d %H:%M")[:29], "2025-03-32 09:00"], "data row 30.*mend it"),
+        ([*written("%Y-%m-%d %H:%M")[:26], *["2025-03-32 09:00"] * 4], "data row 27.*mend it"),
     ],
 )
 def test_a_clock_that_cannot_time_the_questions_is_refused(opened, times, message):
@@ -164,13 +165,18 @@ def respelled(first, second, count):
 
 UNREAD = {
     "two spellings": ("time", respelled("%d-%m-%Y %H:%M", "%m/%d/%Y %H:%M", 12)),
-    "two spellings, one of them rare": ("time", respelled("%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", 29)),
+    "two spellings, one of them rare": ("time", respelled("%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", 26)),
     "two spellings beside the time of day": ("Time,Date", respelled("%H:%M,%d-%m-%Y", "%H:%M,%m/%d/%Y", 12)),
     "dates among numbers": ("time", [*(SECONDS[:25] / 86_400 + 25_569), *written("%d-%m-%Y %H:%M")[25:]]),
     "an unknown form": ("time", written("%Y~%j~%H")),
     "another language, under any name": ("relevé", written("%d févr. %Y %Hh%M")),
     "a range, which has no offset": ("time", [f"{m:%Y-%m-%d %H:%M}-{m:%H}:30" for m in MOMENTS]),
     "milliseconds, which are no offset": ("time", written("%Y-%m-%d %H:%M:%S-100")),
+    "underscores": ("Logged", written("%Y_%m_%d %H:%M:%S")),
+    "hours alone": ("Heure", written("%Hh%M")),
+    "quarters": ("Period", [f"Q{k % 4 + 1} {2010 + k // 4}" for k in range(30)]),
+    "weekly, with the month's name": ("Semaine", [f"{START + timedelta(weeks=k):%d (%b) %Y}" for k in range(30)]),
+    "a count in a wrapper": ("Created", [f"/Date({second * 1000:.0f})/" for second in SECONDS]),
     "letters in lower case": ("time", written("%Y-%m-%d %H:%M:%S bst")),
 }
 
@@ -210,7 +216,17 @@ def test_a_clock_that_tells_only_the_order_gives_that(opened, header, times):
     assert [row["x"] for row in observed(opened(header, times[::-1], READINGS[::-1]))] == READINGS
 
 
-@pytest.mark.parametrize("texts", [["1.12.30"] * 30, [f"img_2024_{k}.png" for k in range(30)]], ids=["version", "file"])
+OTHER_TEXT = {
+    "version": ["1.12.30"] * 30,
+    "file": [f"frames/2024/{k:05d}.png" for k in range(30)],
+    "serial": [f"SN-2023-{k:05d}" for k in range(30)],
+    "hardware address": [f"24:62:28:{7 * k:02x}:11:20" for k in range(30)],
+    "like a month": [f"Separator {k % 3}" for k in range(30)],
+    "uuid": ["3f2a1984-7c1e-4b6a", *(str(uuid.uuid5(uuid.NAMESPACE_OID, str(k))) for k in range(29))],
+}
+
+
+@pytest.mark.parametrize("texts", OTHER_TEXT.values(), ids=OTHER_TEXT)
 def test_other_text_is_not_refused_as_a_clock(opened, texts):
     assert [row["x"] for row in observed(opened("about", texts))] == READINGS
 
@@ -218,3 +234,38 @@ def test_other_text_is_not_refused_as_a_clock(opened, texts):
 def test_the_newest_row_may_be_first_where_only_some_have_a_time(opened):
     times = [second if k % 2 == 0 else "" for k, second in enumerate(SECONDS)]
     assert [row["x"] for row in observed(opened("time", times[::-1], READINGS[::-1]))] == READINGS
+
+
+def test_an_ignored_column_is_the_clock_only_if_it_can_be_read(tmp_path):
+    lines = [f"Lot {30 - k},{time},{k / 8}" for k, time in enumerate(written("%Y-%m-%d %H:%M")[::-1])]
+    (path := tmp_path / "log.csv").write_text("\n".join(["lot,time,x", *lines, ""]))
+    assert open_log(path, wanted=Choice(ignore=["lot", "time"])).times().tolist() == SECONDS.tolist()
+    path.write_text("lot,x\n" + "".join(f"Lot {30 - k},{k / 8}\n" for k in range(30)))
+    with pytest.raises(gvf.InvalidInput, match="--time none"):
+        open_log(path)
+    assert open_log(path, wanted=Choice(ignore=["l*"])).order.tolist() == list(range(30))
+
+
+@pytest.mark.parametrize("row", [0, 12, 30])
+@pytest.mark.parametrize(
+    ("header", "times", "stray"),
+    [
+        ("time", written("%Y-%m-%d %H:%M:%S"), "Grand Total"),
+        ("noted", written("%d.%m.%Y %H:%M"), "Mittelwert"),
+        ("time", written("%Y-%m-%d %H:%M:%S"), "2025-03-14 23:59:60"),
+        ("millis", (SECONDS * 1000).astype(int).tolist(), "ovf"),
+    ],
+)
+def test_a_stray_time_costs_only_its_row(opened, header, times, stray, row):
+    times, readings = times[::-1], READINGS[::-1]
+    steps = opened(header, [*times[:row], stray, *times[row:]], [*readings[:row], 600, *readings[row:]])
+    assert [obs["x"] for obs in observed(steps)] == READINGS and steps.log.times().tolist() == SECONDS.tolist()
+    assert steps.log.remarks.left_out == {"a time that cannot be read": (1, repr(stray))}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("day", [14, 15], ids=["ends its day", "starts its day"])
+def test_hour_24_beside_a_date(opened, day, step):
+    times = [text.replace("15,00:", f"{day},24:") for text in written("%Y-%m-%d,%H:%M")]
+    steps = opened("date,time", times[::step], READINGS[::step])
+    assert [obs["x"] for obs in observed(steps)] == READINGS and steps.log.times().tolist() == SECONDS.tolist()

@@ -9,7 +9,8 @@ import pytest
 
 import gvf
 from gvf.readers.opening import open_log
-from gvf.readers.options import Arrangement
+from gvf.readers.options import Arrangement, Choice, Format
+from gvf.readers.sensors import choose_sensors
 from gvf.readers.transitions import Transitions
 from gvf.spec.source import load_spec
 from gvf.spec.validation import validate_spec
@@ -287,3 +288,13 @@ def test_letters_that_tzdata_gives_to_another_place_can_be_overruled(opened):
     lines = rows_of(written(around(AUTUMN), "Asia/Riyadh", f"{PLAIN} AST"))
     assert "AST is read as UTC-4" in opened("time,x", lines).remarks.notes[0]
     assert opened("time,x", lines, time_zone="Asia/Riyadh").stamps().tolist() == around(AUTUMN).tolist()
+
+
+def test_a_long_table_with_decimal_commas_is_refused_until_the_flag_is_given(tmp_path):
+    rows = long_rows(written(times := around(AUTUMN)), False, False)
+    (path := tmp_path / "log.csv").write_text(
+        "\n".join(["time,tag,value", *rows, ""]).replace(",", ";").replace(".", ",")
+    )
+    with pytest.raises(gvf.InvalidInput, match="give --decimal-comma"):
+        choose_sensors(open_log(path), Choice())
+    assert column(open_log(path, Format(decimal_comma=True)), "a") == [k / 8 for k in range(len(times))]

@@ -49,6 +49,7 @@ class SqliteFile:
 
 def _recovered(path: Path, scratch: Callable[[], Path]) -> Path:
     """A killed recorder leaves a journal. SQLite writes as it applies one, so it is given copies."""
+    path = path.resolve()  # The journal is beside the file, and not beside a link to it.
     journals = {ending: Path(f"{path}{ending}") for ending in ("-wal", "-journal")}
     journals = {ending: file for ending, file in journals.items() if file.exists() and file.stat().st_size}
     if not journals:
