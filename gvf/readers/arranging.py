@@ -11,6 +11,7 @@ from gvf.actions import Actions
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.readers.cells import Mask, Numbers, Positions, filled_forward
 from gvf.readers.chunks import Remarks
+from gvf.readers.clock_search import ClockSearch
 from gvf.readers.clocks import Clock, ClockReader, unless_no_clock
 from gvf.readers.dates import DAY
 from gvf.readers.log import Log, parts_of
@@ -72,7 +73,8 @@ class Arranging:
         readings = self._count_readings()
         clocks = ClockReader(sheet, self._arrangement, self._remarks.units, readings, self._zone)
         ignored = {name for pattern in self._ignored for name in matching(pattern, sheet.columns)}
-        clock = self._usable(clocks.find(spec.time if spec and isinstance(spec.time, str) else None, taken, ignored))
+        named = spec.time if spec and isinstance(spec.time, str) else None
+        clock = self._usable(ClockSearch(sheet, self._arrangement, clocks).find(named, taken, ignored))
         others = [*taken, *self._signals, *self._ignored, *self._structure]
         times = clock.times if clock and clock.times.any() else None
         series = find_series(sheet, self._arrangement, times, others)

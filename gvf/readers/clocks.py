@@ -1,21 +1,19 @@
-"""A table's clock: which columns hold it, and what they mean in seconds."""
+"""A table's clock: what its columns mean in seconds."""
 
 import functools
-import itertools
 import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gvf.errors import InvalidInput, expected, shown
 from gvf.readers.cells import Mask, Numbers, filled_forward, is_like_a_number
-from gvf.readers.columns import Column, names_a_clock
+from gvf.readers.columns import Column
 from gvf.readers.dates import DAY, ISO, TIME_OF_DAY, Dates
 from gvf.readers.options import Arrangement, flag
 from gvf.readers.sheet import Labels, Sheet
-from gvf.readers.unknown_dates import have_years, may_tell_the_order
 from gvf.readers.zone_marks import place, split_marks, without_marks
 from gvf.readers.zones import offset_in, says_utc
 
@@ -34,8 +32,6 @@ _DAY_1970, _DAY_2000, _DAY_2040 = 25_569, 36_526, 51_136
 _DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # A short log may end in this many totals, though they are over a hundredth of its rows.
 _MOST_TOTALS = 5
-# Text with no more values than this, each in several rows, names states or places.
-_MOST_STATES = 24
 
 
 @dataclass
@@ -68,15 +64,10 @@ class ClockReader:
         self._zone = zone
         self._sheet, self._arrangement, self._units, self._has_readings = sheet, arrangement, units, has_readings > 0
 
-    def find(self, named_by_spec: str | None, others: Sequence[str], ignored: Collection[str]) -> Clock | None:
-        """`others` are known to be something else. An `ignored` column is the clock only if it can be read."""
-        clock = self._find(named_by_spec, others, ignored)
-        return clock and self._placed(clock)
-
     def column(self, name: str) -> Clock:
-        return self._placed(self._column(name))
+        return self.placed(self.unplaced(name))
 
-    def _placed(self, clock: Clock) -> Clock:
+    def placed(self, clock: Clock) -> Clock:
         """Only once a date has its time of day, since an offset may carry it into another day."""
         offset = offset_in(self._heading(clock.columns))
         if offset and clock.is_wall is True and not (clock.marks and any(clock.marks.names)):
@@ -88,32 +79,11 @@ class ClockReader:
         clock = replace(clock, times=times, is_wall=is_wall & clock.is_wall, offsets=offsets, marks=None, notes=notes)
         return replace(clock, doubt=clock.doubt or (doubt and f"in {shown(','.join(clock.columns))}, {doubt}"))
 
-    def _find(self, named_by_spec: str | None, others: Sequence[str], ignored: Collection[str]) -> Clock | None:
-        sheet, given = self._sheet, self._arrangement.time
-        if given == "none" and given not in sheet.columns:
-            return None
-        if given:
-            names = [given] if given in sheet.columns else given.split(",")
-            return self._read([sheet.find("--time", name).name for name in names])
-        columns = [column for name, column in sheet.columns.items() if name not in others]
-        if named_by_spec in sheet.columns:
-            return self._with_milliseconds(self._with_partner(self._column(named_by_spec), columns), columns)
-        found = (clock for clock in self._candidates(columns) if not self._is_other_text(clock, ignored))
-        clocks = (self._with_milliseconds(clock, columns) for clock in found)
-        first = next(clocks, None)
-        if first is None and (self._arrangement.time_format or self._arrangement.time_unit):
-            raise InvalidInput(f"{sheet.path}: no column looks like a clock; name it with --time")
-        if first is None or _is_sound(first):
-            return first
-        # A column that is read whole must not stand in for one that tells more, as a time of day would for its date.
-        rest = (clock for clock in clocks if not (first.is_unread and clock.written_as == "times of day"))
-        return min([first, *rest], key=lambda clock: (not _is_sound(clock), not clock.is_unread))
-
-    def _column(self, name: str) -> Clock:
+    def unplaced(self, name: str) -> Clock:
         column, form = self._sheet.columns[name], self._arrangement.time_format
         if column.is_text:
             # Beside a date, a time of day is not what the format describes.
-            return self._from_text([name], None if form and _is_time_of_day(column) and "%d" in form else form)
+            return self._from_text([name], None if form and is_time_of_day(column) and "%d" in form else form)
         digits = len(f"{column.low:.0f}")
         if not form and column.is_whole and digits in _DIGITS_OF_DATES and not self._arrangement.time_unit:
             is_recent = 1950 <= column.low / 10 ** (digits - 4) <= column.high / 10 ** (digits - 4) < 2100
@@ -125,79 +95,18 @@ class ClockReader:
     def _dates(self) -> Dates:
         return Dates()
 
-    def _candidates(self, columns: list[Column]) -> Iterator[Clock]:
-        times = [c for c in columns if c.is_time and (c.numbers or c.texts) and not c.words.endswith("seq")]
-        for column in sorted(times, key=lambda column: (not column.is_dated, not column.may_be_time, column.is_text)):
-            if not (column.calendar_part and _calendar(columns)):
-                yield self._with_partner(self._column(column.name), columns)
-        if parts := _calendar(columns):
-            yield self._from_calendar(parts)
-        for column in columns:  # Rows that are jumbled show no trend.
-            if column.may_be_time and column not in times and column.numbers >= 10 and column.name != "T":
-                steps = np.diff(np.sort(self._sheet.column(column.name)))
-                if (usual := np.nanmedian(steps)) > 0 and np.mean(np.abs(steps / usual - 1) < 0.2) > 0.9:
-                    yield self._column(column.name)
-        for column in columns:
-            is_varied = column.labels is None or len(column.labels) > min(column.texts / 2, _MOST_STATES)
-            texts = self._sample(column.name) if column.is_text and column not in times and is_varied else []
-            if have_years(texts) or may_tell_the_order(texts):
-                yield self._with_partner(self._column(column.name), columns)
-
-    def _is_other_text(self, clock: Clock, ignored: Collection[str]) -> bool:
-        """As an id is, though it has a year in it, or starts like a month."""
-        if not clock.is_unread or all(name in ignored for name in clock.columns):
-            return clock.is_unread
-        name = clock.columns[0]
-        is_named = len(clock.columns) > 1 or names_a_clock(name) or self._sheet.columns[name].may_be_time
-        return not (is_named or np.isfinite(clock.times).any() or may_tell_the_order(self._sample(name)))
-
-    def _sample(self, name: str) -> list[str]:
-        """Runs of cells from all through the column, less those that repeat the one above."""
-        runs = (itertools.groupby(filter(str.strip, texts)) for texts in self._texts([name]))
-        return [text for run in runs for text, _ in itertools.islice(run, 200)]
-
-    def _with_partner(self, clock: Clock, columns: list[Column]) -> Clock:
-        """A date may have its time of day in another column, and seconds their fractions."""
-        name = clock.columns[0]
-        if self._arrangement.time_format and clock.doubt:
-            dated = [column.name for column in columns if column.is_dated]
-            return self._read(dated) if len(dated) == 2 else clock
-        if _is_time_of_day(self._sheet.columns[name]):
-            dates = (self._column(c.name) for c in columns if c.is_dated and not _is_time_of_day(c))
-            dates = (date for date in dates if _is_date_alone(date) or date.is_unread)
-            return next((self._read([*date.columns, name]) for date in dates), clock)
-        if _is_date_alone(clock):
-            parts = [column.name for column in columns if _is_time_of_day(column) or column.calendar_part == "hhmm"][:1]
-            hours = [column.name for column in columns if column.calendar_part in ("hour", "minute", "second")]
-            parts = parts or (hours if any(column.calendar_part == "hour" for column in columns) else [])
-        else:
-            stem = re.sub(r"(?i)secs?$", "", name)
-            ends = ("nsec", "nsecs", "nanosec", "usec")
-            parts = [c.name for c in columns if stem != name and c.name.lower() in (stem.lower() + end for end in ends)]
-        return self._read([name, *parts]) if parts else clock
-
-    def _with_milliseconds(self, clock: Clock, columns: list[Column]) -> Clock:
-        """A column `ms` may be a latency. It is the clock's if it puts the rows of each second in order."""
-        is_same_second = np.diff(clock.times) == 0
-        for column in columns if is_same_second.any() else ():
-            if column.calendar_part == "millisecond" and column.name not in clock.columns:
-                fractions = self._sheet.column(column.name) / 1000
-                if (np.diff(fractions)[is_same_second] > 0).mean() > 0.95:
-                    return replace(clock, columns=[*clock.columns, column.name], times=clock.times + fractions)
-        return clock
-
-    def _read(self, names: list[str]) -> Clock:
+    def read(self, names: list[str]) -> Clock:
         columns, form = [self._sheet.columns[name] for name in names], self._arrangement.time_format
         if len(names) == 1:
-            return self._column(names[0])
+            return self.unplaced(names[0])
         if form and not (joined := self._from_text(names, form)).doubt:
             return joined
-        if len(calendar := _calendar(columns)) == len(names):
-            return self._from_calendar(calendar)
+        if len(calendar := calendar_of(columns)) == len(names):
+            return self.from_calendar(calendar)
         if all(column.is_whole and not column.is_text for column in columns) and len(names) > 2:
             parts = ("year", "month", "day", "hour", "minute", "second")
-            return self._from_calendar(dict(zip(parts, names, strict=False)))
-        first = self._from_text(names[:1], None, True) if _is_time_of_day(columns[0]) else self._column(names[0])
+            return self.from_calendar(dict(zip(parts, names, strict=False)))
+        first = self._from_text(names[:1], None, True) if is_time_of_day(columns[0]) else self.unplaced(names[0])
         rest = [
             self._from_text([c.name], None, True) if c.is_text else self._from_numbers(c, True) for c in columns[1:]
         ]
@@ -224,7 +133,7 @@ class ClockReader:
     def _heading(self, names: Sequence[str]) -> str:
         return ", ".join(f"{name} {self._units.get(name, '')}" for name in names)
 
-    def _from_calendar(self, parts: dict[str, str]) -> Clock:
+    def from_calendar(self, parts: dict[str, str]) -> Clock:
         values = {part: self._sheet.column(name) for part, name in parts.items()}
         year = values["year"] + np.where(values["year"] < 100, np.where(values["year"] < 69, 2000, 1900), 0)
         months = (year - 1970) * 12 + values.get("month", 1) - 1
@@ -276,14 +185,14 @@ class ClockReader:
             raise expected("--time-unit", f"one of {', '.join(UNITS)}", given)
         return given and _unit_named(given)
 
-    def _texts(self, names: list[str]) -> Iterator[list[str]]:
+    def texts(self, names: list[str]) -> Iterator[list[str]]:
         reader = self._sheet.reader
         for parts in zip(*map(self._sheet.cells, names), strict=True):
             columns = [[cell if isinstance(cell, str) else reader.label(cell) for cell in cells] for cells in parts]
             yield columns[0] if len(names) == 1 else list(map(" ".join, zip(*columns, strict=True)))
 
     def _from_text(self, names: list[str], given: str | None, is_part: bool = False) -> Clock:
-        first = next(filter(None, ([text for text in texts if text.strip()] for texts in self._texts(names))), [""])
+        first = next(filter(None, ([text for text in texts if text.strip()] for texts in self.texts(names))), [""])
         sample, zones = split_marks(first[:: len(first) // 50 + 1])
         given = without_marks(given) if given and any(zones) else given
         if given and "%Z" in given:  # DuckDB would take BST for Bangladesh's time.
@@ -314,7 +223,7 @@ class ClockReader:
         """The times on the wall in each form, and the rows' zones if any has one."""
         parts: dict[str, list[Numbers]] = {form: [] for form in forms}
         code_of, codes = dict[str, int](), []
-        for texts, marks in map(split_marks, self._texts(names)):
+        for texts, marks in map(split_marks, self.texts(names)):
             codes.append(np.array([code_of.setdefault(mark, len(code_of)) for mark in marks], np.int64))
             for form in forms:
                 parts[form].append(self._dates.seconds(texts, form))
@@ -325,7 +234,7 @@ class ClockReader:
         """In doubt if more than a few rows with readings have a time that was not read."""
         unread, start, strays = np.isnan(clock.times) & self._has_readings, 0, dict[int, str]()
         read = np.isfinite(clock.times).sum() * may_have_strays
-        for texts in self._texts(clock.columns) if unread.any() else ():
+        for texts in self.texts(clock.columns) if unread.any() else ():
             for k in np.flatnonzero(unread[start : start + len(texts)]).tolist():
                 if not self._sheet.reader.is_missing(texts[k]):
                     strays[start + k] = texts[k]
@@ -371,7 +280,7 @@ def _steps_in_days(column: Column, step: float) -> bool:
     return is_round and abs(float(f"{step:.2g}") / step - 1) > 1e-4
 
 
-def _calendar(columns: Sequence[Column]) -> dict[str, str]:
+def calendar_of(columns: Sequence[Column]) -> dict[str, str]:
     """The column of each part of a date, if there are enough of them."""
     parts = {column.calendar_part or "": column.name for column in reversed(columns)}
     day = ("month", "day") if "month" in parts else ("day of year",)
@@ -384,21 +293,11 @@ def _from_hhmm(values: Numbers) -> Numbers:
     return values // 100 * 3600 + values % 100 * 60
 
 
-def _is_time_of_day(column: Column) -> bool:
+def is_time_of_day(column: Column) -> bool:
     pattern = r"\s*\d\d?(:\d\d|(\.\d\d){2}\s*$)"
     if not (column.is_dated and column.first_text and re.match(pattern, column.first_text[1])):
         return False
     return ":" in column.first_text[1] or "time" in column.words
-
-
-def _is_date_alone(clock: Clock) -> bool:
-    known = clock.times[np.isfinite(clock.times)]
-    return clock.written_as in ("dates", "a spreadsheet's days") and len(known) > 0 and not (known % DAY).any()
-
-
-def _is_sound(clock: Clock) -> bool:
-    """It was read whole, and advances."""
-    return not clock.is_unread and bool(np.fmax.reduce(clock.times) > np.fmin.reduce(clock.times))
 
 
 def _untidiness(times: Numbers) -> tuple[bool, float]:

@@ -425,3 +425,11 @@ def test_numbers_within_each_time_are_machines_unless_the_readings_run_through_t
     rows = [f"{TIMES[0] + tick},{k + 1},{reading(tick, k):.4f}" for tick in range(200) for k in range(3)]
     log = opened(tmp_path, "\n".join(["time,store,x", *rows]))
     assert (log.streams and len(log.streams.names)) == streams
+
+
+@pytest.mark.parametrize(
+    "label", [lambda k: f"1:{20 + k * 7 % 30}.500", lambda k: f"1.2.{k // 10}"], ids=["lap", "version"]
+)
+def test_text_that_only_looks_like_times_is_no_clock(tmp_path, label):
+    log = opened(tmp_path, table("label,a,b", lambda k, t, a, b: f"{label(k)},{a},{b}"))
+    assert (log.clock, readings(log)) == (None, {"a": A, "b": B})
