@@ -73,18 +73,18 @@ def _check_complete(packed: bytes) -> None:
 
 
 def _packable(value: Any) -> Any:
-    if is_pandas_missing(value):
-        return None
-    if is_a(value, "pandas", "Period"):
-        value = value.start_time
     if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return value.total_seconds()
+        return None if is_pandas_missing(value) else value.isoformat()
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and value.ndim and value.dtype == "datetime64[ns]":
         value = value.astype("datetime64[us]")  # Otherwise its list would be of nanoseconds, and not of times.
     if hasattr(value, "tolist"):
         return listed.isoformat() if isinstance(listed := value.tolist(), date) else listed
+    if is_pandas_missing(value):
+        return None
+    if is_a(value, "pandas", "Period"):
+        return value.start_time.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set | range):

@@ -11,9 +11,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from gvf.api.bridges.payloads import decode_text
 from gvf.errors import shown
 from gvf.readers.fields import Unreadable
-from gvf.readers.recordings.definitions import decoder
+from gvf.readers.recordings import definitions
 
-ENCODINGS = ("cdr", "ros1", "json")
+ENCODINGS = (*definitions.ENCODINGS, "json")
 
 
 class Decoder:
@@ -39,7 +39,7 @@ def _decoder(channel: Mapping[str, Any]) -> Callable[[bytes], Any]:
         return _refusing(f"expected the encoding cdr, ros1 or json, got {shown(encoding)}")
     language = channel.get("schemaEncoding") or "ros2msg"  # The protocol lets a server leave it out.
     try:
-        return decoder(channel.get("schemaName", ""), encoding, language, channel.get("schema", ""))
+        return definitions.decoder(channel.get("schemaName", ""), encoding, language, channel.get("schema", ""))
     except Unreadable as error:
         return _refusing(str(error))
 

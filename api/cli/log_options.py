@@ -151,14 +151,12 @@ def log_and_spec(
                 named = "--in" if name == "ahead" else flag(name)
                 raise InvalidInput(f"{named}: the spec says what to predict; give this or --spec, not both")
         plain = load_spec(spec)
-        log = reading.open(source, plain)
-    else:
-        horizons, choice = read_horizons(sensors.ahead or ()), Choice(sensors.signal or (), sensors.ignore or ())
-        gammas = read_gammas(sensors.gamma or ()) if sensors.gamma or not horizons else {}
-        told = sensors.known_ahead or ()
-        # Of a recording, only what is chosen is read.
-        log = reading.open(source, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
-        chosen = choose_sensors(log, choice)
-        plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen), list(horizons))
-        plain = with_durations(with_dates(plain, log, reading.time_zone or log.time_zone), log, horizons)
-    return log, plain
+        return reading.open(source, plain), plain
+    horizons, choice = read_horizons(sensors.ahead or ()), Choice(sensors.signal or (), sensors.ignore or ())
+    gammas = read_gammas(sensors.gamma or ()) if sensors.gamma or not horizons else {}
+    told = sensors.known_ahead or ()
+    # Of a recording, only what is chosen is read.
+    log = reading.open(source, Choice([*choice.signal, *told], choice.ignore) if choice.signal else choice)
+    chosen = choose_sensors(log, choice)
+    plain = sensor_spec(log, chosen, gammas, choose_known_ahead(log, told, chosen), list(horizons))
+    return log, with_durations(with_dates(plain, log, reading.time_zone or log.time_zone), log, horizons)

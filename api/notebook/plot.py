@@ -45,14 +45,14 @@ def plot(learner: Replay, log: Log, zone: str | None, names: str | Sequence[str]
         raise InvalidInput("names: there is no prediction to plot")
     if not isinstance(rows, int | np.integer) or rows < 2:
         raise expected("rows", "a whole number of at least 2", rows)
-    own = np.flatnonzero(log.streams.codes == log.streams.codes[-1]) if log.streams else np.arange(log.rows)
-    positions = own[-rows:]
+    positions = log.of_last_stream()[-rows:]
     is_timed = log.has_seconds and bool((np.diff(log.times(positions)) >= 0).all())
 
     figure = pyplot.figure(FigureClass=_ShownOnce, figsize=(10, 1 + 2.4 * len(names)), layout="constrained")
     charts = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for chart, name in zip(charts, names, strict=True):
-        gvf, units = learner.spec.gvfs[places[name]], shown_as(learner.spec.gvfs[places[name]], learner.spec)
+        gvf = learner.spec.gvfs[places[name]]
+        units = shown_as(gvf, learner.spec)
         answers, (x, says) = learner.hindsight.read(places[name])[positions], _places(gvf, log, positions, is_timed)
         _draw(chart, as_dates(x) if is_timed and log.has_dates else x, answers, units.scale, log.breaks[positions])
         stream = f", of the stream {log.streams.names[log.streams.codes[-1]]}" if log.streams else ""

@@ -33,12 +33,14 @@ class ContinuedReplay(Replay):
     def _send(self, request: dict[str, Any]) -> Reply:
         if self._has_gone_on:
             return super()._send(request)
-        sent = (one for one in wire.plain(request["transitions"]) if isinstance(one, dict))
+        sent = (one for one in request["transitions"] if isinstance(one, dict))
         first = next((one for one in sent if (one.get("stream") or request["stream"]) == _ONLY), None)
         if first is not None and self._machines:  # Its machines would be mixed up, and lack what each has shown.
             raise InvalidInput(f"stream: say which machine this is from, such as {shown(self._machines[0])}")
         # A new run is not joined to the last reading.
-        reply = super()._send(request if first is None or self._follows(first) else request | {"run": "live"})
+        reply = super()._send(
+            request if first is None or self._follows(wire.plain(first)) else request | {"run": "live"}
+        )
         self._has_gone_on = first is not None
         return reply
 

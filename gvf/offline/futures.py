@@ -39,7 +39,7 @@ class LogFutures:
         if not self._names:
             return
         # A row's *place* counts through each stream in turn.
-        positions = np.argsort(log.streams.codes, kind="stable") if log.streams else np.arange(log.rows)
+        positions = log.by_stream()
         self._places = np.argsort(positions)
         self._starts = np.append(np.flatnonzero(transitions.previous[positions] < 0), log.rows)
         clock = self._spec.time

@@ -16,8 +16,7 @@ GVFS = 100
 
 class Recent:
     def __init__(self, log: Log, gvfs: int) -> None:
-        own = np.flatnonzero(log.streams.codes == log.streams.codes[-1]) if log.streams else np.arange(log.rows)
-        self.positions = own[-ROWS:].copy()
+        self.positions = log.of_last_stream()[-ROWS:].copy()
         """Those of the rows that are plotted. A row's place among them is its slot."""
         # Where there are too many, a spread of them shows more of a wide robot than the first would.
         self.columns = np.unique(np.linspace(0, gvfs - 1, min(gvfs, GVFS)).round().astype(np.int64))

@@ -12,7 +12,6 @@ from gvf.interface import BaseHorde
 from gvf.learners.chunk import DETAIL_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import READING_HELD, READING_REPLACED
-from gvf.learners.scoring.waiting import GRACE
 from gvf.offline.alarms import LogAlarms
 from gvf.offline.batches import batch_of, stream_names, with_futures, with_streams
 from gvf.offline.futures import LogFutures
@@ -64,7 +63,7 @@ class Replay(Horde):
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         raised = self._engine.state.alarms
         self.log_alarms = LogAlarms(transitions, streams, raised) if raised else None
-        is_regular = _is_regular(log)
+        is_regular = log.is_regular()
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
                 plotted = len(self.recent.positions) if k in self.recent.columns else 0
@@ -149,17 +148,11 @@ def _rows_at_once(log: Log, gvfs: int) -> int:
     return min(max(_BATCH_VALUES // max(gvfs, len(log.columns)), 16), 4096)
 
 
-def _is_regular(log: Log) -> bool:
-    """Whether most of its steps are alike."""
-    steps = log.steps()
-    return bool(len(steps) and np.mean(np.abs(steps - (usual := np.nanmedian(steps))) < GRACE / 2 * usual) > 0.5)
-
-
 def _rows_left(log: Log) -> Indices:
     """By position: how many rows its stream has from there on."""
     if log.streams is None:
         return np.arange(log.rows, 0, -1)
     codes, left = log.streams.codes, np.empty(log.rows, np.int64)
-    by_stream = np.argsort(codes, kind="stable")
+    by_stream = log.by_stream()
     left[by_stream] = np.cumsum(np.bincount(codes))[codes[by_stream]] - np.arange(log.rows)
     return left

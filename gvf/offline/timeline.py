@@ -57,7 +57,7 @@ class Timeline(NamedTuple):
 def timeline_of(log: Log, spec: HordeSpec) -> Timeline | None:
     """None unless the log's clock, or else the spec's rate, shows a series that lasts for over a day."""
     streams = log.streams.codes if log.streams else np.zeros(log.rows, np.int64)
-    by_stream = np.argsort(streams, kind="stable")
+    by_stream = log.by_stream()
     # A bare number may count anything, unless the spec takes it for seconds.
     if log.clock and log.has_seconds and (not log.clock.is_assumed or spec.time in list(spec.signals)):
         times, step, zone = filled_forward(log.times()[by_stream]), log.usual_step(), spec.time_zone or UTC

@@ -33,8 +33,7 @@ class ClockSearch:
         if given == "none" and given not in sheet.columns:
             return None
         if given:
-            names = [given] if given in sheet.columns else given.split(",")
-            return self._reader.read([sheet.find("--time", name).name for name in names])
+            return self._reader.read([sheet.find("--time", name).name for name in sheet.listed(given)])
         columns = [column for name, column in sheet.columns.items() if name not in others]
         if named_by_spec in sheet.columns:
             return self._with_milliseconds(self._with_partner(self._reader.unplaced(named_by_spec), columns), columns)

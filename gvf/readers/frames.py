@@ -33,9 +33,8 @@ _LARGEST_EXACT = 2**53
 
 
 class Frame(ABC):
-    def __init__(self, data: Any, columns: Sequence[tuple[str, Any]]) -> None:
-        self.rows = len(data)
-        self.library = sys.modules["pandas" if isinstance(self, PandasFrame) else "polars"]
+    def __init__(self, data: Any, library: str, columns: Sequence[tuple[str, Any]]) -> None:
+        self.rows, self.library = len(data), sys.modules[library]
         if len(columns) > limits.SIGNAL_VALUES:
             raise TooLarge(f"{NAME}: it has more than the limit of {limits.SIGNAL_VALUES:,} columns")
         names = [name or f"column{k + 1}" for k, (name, _) in enumerate(columns)]
@@ -62,6 +61,7 @@ class Frame(ABC):
         if len(zones) == 1 and (zone := zones.pop()) and zone != "UTC" and not why_no_zone(zone):
             arrangement = replace(arrangement, time_zone=arrangement.time_zone or zone)
         sheet = Sheet(NAME, self._chunks(), Cells(form), progress)
+        self._columns.clear()  # The sheet has them now, and a result keeps this frame for as long as it lives.
         return log_of(sheet, Remarks(units=dict(self.units)), form, arrangement, roles, wanted)
 
     @abstractmethod
@@ -99,7 +99,7 @@ class PandasFrame(Frame):
             numbers_rows = label is None and index.nlevels == 1 and level.dtype.kind in "iu"
             if name not in taken and not numbers_rows:
                 levels.append((name, level.to_series()))
-        super().__init__(data, [*levels, *columns])
+        super().__init__(data, "pandas", [*levels, *columns])
         self.clock, self.index = clock, index
 
     def _values(self, name: str, column: Any) -> Numbers | list[Any]:
@@ -122,7 +122,7 @@ class PandasFrame(Frame):
 
 class PolarsFrame(Frame):
     def __init__(self, data: Any) -> None:
-        super().__init__(data, [(column_name(column.name), column) for column in data.get_columns()])
+        super().__init__(data, "polars", [(column_name(column.name), column) for column in data.get_columns()])
 
     def _values(self, name: str, column: Any) -> Numbers | list[Any]:
         polars, kind = self.library, column.dtype

@@ -15,7 +15,7 @@ from gvf.readers.chunks import Remarks
 from gvf.readers.clocks import Clock, ClockReader
 from gvf.readers.columns import Column
 from gvf.readers.options import Roles, matching
-from gvf.readers.order import usual_rate
+from gvf.readers.order import alike_steps, usual_rate
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.tables import SEPARATOR_HINT
 from gvf.spec.stamps import EARLIEST_STAMP
@@ -74,24 +74,36 @@ class Log:
 
     def usual_step(self) -> float | None:
         """From one row of a stream to its next, in the clock's unit, with gaps left out."""
-        return float(np.nanmean(steps)) if ((steps := self.steps()) > 0).any() else None
+        return float(np.nanmean(steps)) if ((steps := self._steps()) > 0).any() else None
 
     def rate(self) -> float | None:
         """Rows a second. Where most steps are alike it is theirs, so that `24h` is a day though rows are missing."""
-        return usual_rate((steps := self.steps())[np.isfinite(steps)]) if self.has_seconds else None
+        return usual_rate((steps := self._steps())[np.isfinite(steps)]) if self.has_seconds else None
 
-    def steps(self) -> Numbers:
+    def is_regular(self) -> bool:
+        """Whether most of its steps are alike."""
+        return len(alike_steps(self._steps())) > 0
+
+    def _steps(self) -> Numbers:
         if self.clock is None:
             return np.empty(0)
         previous = self.previous()
         follows = np.flatnonzero((previous >= 0) & ~self.breaks[previous])
         return self.times(follows) - self.times(previous[follows])
 
+    def by_stream(self) -> Positions:
+        """The positions of each stream in turn."""
+        return np.argsort(self.streams.codes, kind="stable") if self.streams else np.arange(self.rows)
+
+    def of_last_stream(self) -> Positions:
+        """The positions of the stream that was the last to report."""
+        return np.flatnonzero(self.streams.codes == self.streams.codes[-1]) if self.streams else np.arange(self.rows)
+
     def previous(self) -> Positions:
         """By position: that of the stream's row before, or -1."""
         if self.streams is None:
             return np.arange(-1, self.rows - 1)
-        by_stream, previous = np.argsort(self.streams.codes, kind="stable"), np.full(self.rows, -1)
+        by_stream, previous = self.by_stream(), np.full(self.rows, -1)
         is_same = np.diff(self.streams.codes[by_stream]) == 0
         previous[by_stream[1:][is_same]] = by_stream[:-1][is_same]
         return previous

@@ -70,15 +70,22 @@ def usual_rate(steps: Numbers) -> float | None:
     """Where most steps are alike it is theirs. A coarse clock's steps of 0 count, or the rows would seem slower."""
     if not (steps > 0).any():
         return None
-    if (usual := np.median(steps)) == 0 and len(ticks := np.flatnonzero(steps > 0)) > 1:
+    if np.median(steps) == 0 and len(ticks := np.flatnonzero(steps > 0)) > 1:
         # Only whole ticks tell, and not the rows before a stretch's first or after its last.
         counts, lengths = np.diff(ticks), steps[ticks[1:]]
         count = np.quantile(counts, 0.5, method="lower")
         is_whole = np.abs(counts - count) <= max(1, _MOST_JITTER * count)
         is_whole |= is_whole.mean() <= 0.5
         return float(f"{counts[is_whole].sum() / lengths[is_whole].sum():.6g}")
-    is_alike = np.abs(steps - usual) < _MOST_JITTER * usual
-    return float(f"{1 / np.mean(steps[is_alike] if is_alike.mean() > 0.5 else steps):.6g}")
+    alike = alike_steps(steps)
+    return float(f"{1 / np.mean(alike if len(alike) else steps):.6g}")
+
+
+def alike_steps(steps: Numbers) -> Numbers:
+    """Those that differ only by jitter, if they are most. Otherwise none."""
+    usual = np.nanmedian(steps) if len(steps) else 0.0
+    alike = steps[np.abs(steps - usual) < _MOST_JITTER * usual]
+    return alike if 2 * len(alike) > len(steps) else alike[:0]
 
 
 def coarse_tick(steps: Numbers) -> float:

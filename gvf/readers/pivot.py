@@ -10,7 +10,8 @@ from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.readers.cells import Mask, Numbers, Positions
 from gvf.readers.chunks import Chunk, rows_at_once
 from gvf.readers.columns import Column
-from gvf.readers.order import longest_step
+from gvf.readers.order import grouped, longest_step
+from gvf.readers.resampling import MOST_TICKS_A_ROW
 from gvf.readers.series import Series
 from gvf.readers.sheet import Labels, Sheet
 from gvf.rows import tidy
@@ -61,8 +62,7 @@ class Pivot:
 
     def chunks(self) -> Iterator[Chunk]:
         names, streams = self._tags.names, self._streams.codes[self._rows]
-        by_stream = np.argsort(streams, kind="stable")
-        for part in np.split(by_stream, np.flatnonzero(np.diff(streams[by_stream])) + 1):
+        for part in grouped(np.arange(len(streams)), streams):
             times, rows, places = self._placed(self._rows[part], self._moments[part])
             size = rows_at_once(len(names))
             self.times.append(times)
@@ -86,8 +86,7 @@ class Pivot:
         written = self._sheet.columns[name]
         for cells in self._sheet.cells(name) if written.texts or written.truths or written.unit else ():
             codes = self._tags.codes[start : start + len(cells)]
-            by_tag = np.argsort(codes, kind="stable")
-            for rows in np.split(by_tag, np.flatnonzero(np.diff(codes[by_tag])) + 1):
+            for rows in grouped(np.arange(len(codes)), codes):
                 column, own = self._columns[codes[rows[0]]], [cells[k] for k in rows]
                 column.note_labels(own, reader)
                 values[start + rows] = column.read(own, (start + rows + 1).tolist(), reader)
@@ -132,7 +131,7 @@ class Pivot:
         used = np.unique(ticks)
         steps = np.diff(used)
         lengths = np.append(np.where(steps <= longest_step(steps), steps, 1), 1).astype(np.int64)
-        if lengths.sum() > 1000 * len(moments):
+        if lengths.sum() > MOST_TICKS_A_ROW * len(moments):
             raise InvalidInput(f"--rate: {self.rate:g} steps a second is over a thousand for each reading")
         every = np.repeat(used - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
         return moments[0] + (every + 0.5) / self.rate, np.searchsorted(every, ticks)

@@ -219,11 +219,10 @@ def _refusal(sheet: Sheet, marks: _Marks, found: list[_Marks], form: Format, may
         cure = f"say which marks are good, as in --good-quality{f'={listed!r}' if likely else ' A,B'}"
     else:
         cure = f"give --quality={','.join(other.name for other in found if other.is_suspect or other.is_certain)!r}"
+    or_ignore = f" or --ignore={marks.name!r}" if may_ignore else ""
     return InvalidInput(
         f"{sheet.path}: {shown(marks.name)} may mark the quality of {shown(marks.readings)}, with "
-        f"{shown(list(marks.counts))}. If so, {cure}. If not, give --quality none"
-        + f" or --ignore={marks.name!r}"
-        * may_ignore
+        f"{shown(list(marks.counts))}. If so, {cure}. If not, give --quality none{or_ignore}"
     )
 
 

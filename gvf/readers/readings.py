@@ -99,9 +99,7 @@ class Readings:
         assert clock is not None
         if clock.doubt:
             raise InvalidInput(f"{log.path}: {clock.doubt}")
-        name, times = shown(",".join(clock.columns)), log.times()
-        if log.streams:
-            times = times[np.argsort(log.streams.codes, kind="stable")]
+        name, times = shown(",".join(clock.columns)), log.times(log.by_stream())
         moves = np.flatnonzero(np.diff(times) != 0)
         if not len(moves):
             return

@@ -23,7 +23,7 @@ class Spacing:
 
     def __init__(self, log: Log, episodes: Positions | None = None) -> None:
         """`episodes` numbers the rows of the sheet."""
-        positions = np.argsort(log.streams.codes, kind="stable") if log.streams else np.arange(log.rows)
+        positions = log.by_stream()
         self._times = log.times(positions)
         steps = np.diff(self._times)
         follows = (log.previous()[positions[1:]] >= 0) & ~log.breaks[positions[:-1]] & np.isfinite(steps)
