@@ -96,10 +96,13 @@ class Arranging:
             rows = np.arange(self._sheet.rows)
         elif clock:
             is_kept = np.isfinite(clock.times) | ((readings > 0) & (not rate))
+            if len(timed := np.flatnonzero(np.isfinite(clock.times))) > 1 and len(timed) == sheet.rows - 1:
+                is_kept[timed[-1] + 1 :] = False  # Only the last row lacks a time, so it holds totals.
             is_kept[list(clock.strays)] = False
             rows = np.flatnonzero(is_kept)
-            timeless = sheet.rows - len(rows) - len(clock.strays)
-            self._remarks.leave_out("no time" if rate else "no time and no reading", rows=timeless)
+            timeless = np.setdiff1d(np.flatnonzero(~is_kept), list(clock.strays)).astype(np.int64)
+            reason = "no time" if rate or readings[timeless].any() else "no time and no reading"
+            self._remarks.leave_out(reason, rows=len(timeless))
 
         placing = self._order(rows, clock, series.stream, runs)
         if len(placing.rows) < self._sheet.rows or (np.diff(placing.rows) < 0).any():

@@ -433,3 +433,8 @@ def test_numbers_within_each_time_are_machines_unless_the_readings_run_through_t
 def test_text_that_only_looks_like_times_is_no_clock(tmp_path, label):
     log = opened(tmp_path, table("label,a,b", lambda k, t, a, b: f"{label(k)},{a},{b}"))
     assert (log.clock, readings(log)) == (None, {"a": A, "b": B})
+
+
+def test_a_last_row_of_totals_with_no_time_is_left_out(tmp_path):
+    log = opened(tmp_path, table("time,a,b", lambda k, t, a, b: f"{t.isoformat()},{a},{b}", f",{sum(A)},{sum(B)}\n"))
+    assert (readings(log), log.remarks.left_out) == ({"a": A, "b": B}, {"no time": (1, "")})
