@@ -42,6 +42,8 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
     watch, present, drivers = rhythms.watches[subject], rhythms.presents[subject], rhythms.drivers[subject]
     fits, vector, uses = seasons.arrays.fits[g], seasons.arrays.latest[g], gvf.history.needs & seasons.has
     look_ahead(rhythms, subject, uses, moment, horizon_of(gvf, watch), gvf.step.level, ahead, seasons.workspace.ridges)
+    if ahead.is_unread:  # Whether the subject stays as it was then, as at night in a log of office hours, is not known.
+        gvf.history.doubt = doubts.NEVER_READ_THEN
     if not (ahead.has_days or ahead.has_cycle or watch.meter.is_meter or len(drivers)):
         return
     forecast.has_seasons, forecast.has_days = True, ahead.has_days
@@ -52,7 +54,7 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
     least, most = possible_changes(gvf.fits.range, forecast)
     if len(drivers):
         forecast.widening, is_unheard_of = seasonal.judge_future(fits, rhythms.effects[subject, 0], ahead, len(drivers))
-        gvf.history.doubt = doubts.UNHEARD_OF_FUTURE if is_unheard_of else doubts.NONE
+        gvf.history.doubt = doubts.UNHEARD_OF_FUTURE if is_unheard_of else gvf.history.doubt
     # A meter is always at the end of its range, and a driver may take a subject further than it has lately gone.
     if watch.meter.is_meter or gvf.history.doubt == doubts.UNHEARD_OF_FUTURE:
         width = forecast.high - forecast.low

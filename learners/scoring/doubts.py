@@ -50,6 +50,7 @@ RESET_DUE = 54
 UNHEARD_OF_FUTURE = 55
 LACKS_RHYTHM = 56
 BEYOND_TRIED = 57
+NEVER_READ_THEN = 58
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

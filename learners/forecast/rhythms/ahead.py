@@ -122,6 +122,7 @@ def look_ahead(
             duration = stride * (step_seconds / watch.unit_seconds if watch.unit_seconds else 1.0)
             _extend(watch, kind, level, effect, duration, weight / weights, is_path, ahead)
 
+    ahead.is_unread = ahead.has_days and not is_path and unseen > 0.0
     ahead.has_days = ahead.has_days and unseen < 0.5
     ahead.has_week = ahead.has_days and has_seen_weekday(rhythms.days[subject], ahead.cell)
     ahead.use = watch.mean * ahead.reach if watch.meter.is_meter else 0.0

@@ -226,6 +226,8 @@ class Ahead(Record):
     has_days: bool
     has_week: bool
     has_cycle: bool
+    is_unread: bool
+    """It asks for the value at a time of day when the stream has never been read."""
     changes: Floats = array(PROFILES)
     """From the present level to the outcome."""
     effect: float

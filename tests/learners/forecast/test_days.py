@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+import gvf
 from tests.learners.forecast.hordes import error, rms, wandering
 from tests.learners.forecast.sites import (
     DAY,
@@ -191,3 +192,12 @@ def test_such_a_timer_keeps_them_through_summer_time_and_a_gap(rng):
     x = noisy(rng, 100.0 * ((wall % DAY >= 8.05 * HOUR) & (wall % DAY < 17.55 * HOUR)))
     (said,) = answers(site(then("12h"), time_zone="Europe/Oslo"), moves_of(t=t, x=x))
     assert error(said.value, x, 144, 288 * 5) < 3.5
+
+
+def test_a_value_that_falls_due_at_an_hour_that_is_never_read_is_weak(rng):
+    asked = {"name": "v", "ask": {"value": "x", "in": "6h"}}
+    horde, doubted = gvf.Horde({"signals": {"x": {}, "t": {}}, "time": "t", "gvfs": [asked]}), {}
+    for hour in (hour for hour in range(24 * 20) if hour % 24 < 10):
+        reading = {"t": 1_750_032_000 + 3600 * hour, "x": np.sin(hour * np.pi / 12) + rng.normal(0, 0.05)}
+        doubted[hour % 24] = "never been read" in (horde.step(reading, detail=True)["v"]["reason"] or "")
+    assert list(doubted.values()) == [False] * 4 + [True] * 6
