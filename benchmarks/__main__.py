@@ -36,6 +36,7 @@ SECTIONS: list[str] = [
     "kernels",
     "thesis_learners",
     "growth",
+    "adding",
     "discovery",
     # The server
     "speed",

@@ -181,8 +181,10 @@ class Blueprint(NamedTuple):
     sizes: Sizes
     setup: Setup
 
-    def build(self) -> Learner:
-        return self.learner(self.sizes.features, self.sizes.gvfs, self.sizes.actions, self.setup)
+    def build(self, shorter: StateArrays | None = None) -> Learner:
+        """`shorter` is as for `StateArrays`."""
+        state = StateArrays(self.declared(), self.sizes, shorter)
+        return self.learner(self.sizes.features, self.sizes.gvfs, self.sizes.actions, self.setup, state)
 
     def declared(self) -> Declarations:
         return self.learner.declare(self.setup)

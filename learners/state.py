@@ -6,6 +6,7 @@ migration: see `gvf.migrations`.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from gvf.learners.kernel import Indices
 from gvf.learners.records import Record
 
 Arrays = dict[str, NDArray[Any]]
+_Run = tuple[int, int, int]
+"""Places that stay together: where they were, where they go, and how many they are."""
 
 
 class Scope(Enum):
@@ -90,6 +93,16 @@ class Declared:
         # Pages of zeros take no memory until they are written.
         return np.full(shape, self.initial, self.element) if self.initial else np.zeros(shape, self.element)
 
+    def lengthened(self, array: NDArray[Any], sizes: Sizes) -> NDArray[Any]:
+        """With new places at the end of its first axis. Where it has to move, it gets room for more."""
+        length, *others = self.shape(sizes)
+        room = array.base
+        if room is None or room.dtype != array.dtype or room.shape[1:] != array.shape[1:] or len(room) < length:
+            room = np.zeros((length + length // 2, *others), self.dtype)  # What is spare takes no memory.
+            _copy(array, room, [(0, 0, len(array))])
+        room[len(array) : length] = self.blank()
+        return room[:length]
+
     def blank(self) -> NDArray[Any] | float:
         """One element, as it starts."""
         return self.element.new() if issubclass(self.element, Record) else self.initial
@@ -112,20 +125,29 @@ class Allowance:
 
 
 class StateArrays:
-    def __init__(self, declared: Declarations, sizes: Sizes) -> None:
+    def __init__(self, declared: Declarations, sizes: Sizes, shorter: "StateArrays | None" = None) -> None:
+        """`shorter` lacks only the last GVFs. Its arrays are lengthened where they lie, which spares `take_over`."""
         self.declared, self.sizes = declared, sizes
-        self.shared = self.new(Scope.HORDE)
+        self.demanded_bytes = 0
+        """Those of the arrays that have been made on demand."""
+        self.shared: Arrays = self._lengthened(Scope.HORDE, shorter.shared if shorter else {})
         self.histories: dict[str, Arrays] = {}
         """By stream, the arrays of `Scope.STREAM`."""
         self.streams: dict[str, Arrays] = {}
         """By stream, the arrays of `Scope.TRACE`."""
-        self.demanded_bytes = 0
-        """Those of the arrays that have been made on demand."""
         self.allowance = Allowance()
+        if shorter:
+            self.histories |= {name: self._lengthened(Scope.STREAM, own) for name, own in shorter.histories.items()}
+            self.streams |= {name: self._lengthened(Scope.TRACE, own) for name, own in shorter.streams.items()}
 
     @functools.cached_property
     def has_history(self) -> bool:
         return any(one.scope is Scope.STREAM for one in self.declared.values())
+
+    @functools.cached_property
+    def bytes_per_gvf(self) -> float:
+        """With one stream."""
+        return bytes_of(self.declared, self.sizes, 1, 1) / max(self.sizes.gvfs, 1)
 
     def new(self, scope: Scope) -> Arrays:
         declared = self.declared.items()
@@ -170,16 +192,26 @@ class StateArrays:
         groups = [("", old.shared, self.shared)]
         groups += [(stream, arrays, self.history(stream)) for stream, arrays in old.histories.items()]
         groups += [(stream, arrays, self.traces(stream)) for stream, arrays in old.streams.items()]
-        both = old.declared.keys() & self.declared.keys()
-        by_array = {name: _sources_of(self.declared[name].rows, old.declared[name].rows, sources) for name in both}
+        runs = functools.cache(lambda rows, old_rows: _runs(_sources_of(rows, old_rows, sources)))
         for stream, before, after in groups:
             self.make(before, stream)
             for name in before.keys() & after.keys():
-                declared = self.declared[name]
-                if (axis := declared.gvf_axis) is not None:
-                    copy_rows(before[name].swapaxes(0, axis), after[name].swapaxes(0, axis), by_array[name])
-                elif TRACES not in declared.axes:
-                    after[name][...] = before[name]
+                declared, was, now = self.declared[name], before[name], after[name]
+                if (axis := declared.gvf_axis) is None:
+                    if TRACES not in declared.axes:
+                        now[...] = was
+                elif not np.may_share_memory(was, now):
+                    _copy(was.swapaxes(0, axis), now.swapaxes(0, axis), runs(declared.rows, old.declared[name].rows))
+
+    def _lengthened(self, scope: Scope, shorter: Arrays) -> Arrays:
+        arrays = {}
+        for name, one in self.declared.items():
+            if name in shorter and one.gvf_axis == 0:
+                arrays[name] = one.lengthened(shorter[name], self.sizes)
+                self.demanded_bytes += one.is_on_demand * arrays[name].nbytes
+            elif one.scope is scope and not one.is_on_demand:
+                arrays[name] = one.new(self.sizes)
+        return arrays
 
     def _of(self, declared: Declared, stream: str) -> Arrays:
         if declared.scope is Scope.HORDE:
@@ -206,7 +238,18 @@ def _sources_of(rows: tuple[int, ...] | None, old_rows: tuple[int, ...] | None, 
 
 def copy_rows(old: NDArray[Any], new: NDArray[Any], sources: Indices) -> None:
     """Set `new[k] = old[sources[k]]` wherever that is not -1, by slices, with no temporary copy."""
-    kept = np.flatnonzero(sources >= 0)
+    _copy(old, new, _runs(sources))
+
+
+def _runs(sources: Indices) -> list[_Run]:
+    if not len(kept := np.flatnonzero(sources >= 0)):
+        return []
     breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(sources[kept]) != 1)) + 1
-    for run in np.split(kept, breaks) if len(kept) else ():
-        new[run[0] : run[-1] + 1] = old[sources[run[0]] : sources[run[-1]] + 1]
+    return [(sources[kept[a]], kept[a], b - a) for a, b in itertools.pairwise([0, *breaks.tolist(), len(kept)])]
+
+
+def _copy(old: NDArray[Any], new: NDArray[Any], runs: Iterable[_Run]) -> None:
+    if old.dtype.names and old.dtype == new.dtype:  # Field by field would take ten times as long.
+        old, new = (records.view(f"V{records.itemsize}") for records in (old, new))
+    for source, target, length in runs:
+        new[target : target + length] = old[source : source + length]

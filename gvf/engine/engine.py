@@ -1,7 +1,7 @@
 """A horde's operations. Each one that changes it checks first, then journals, then applies."""
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator, KeysView, Sequence
+from collections.abc import Collection, Iterator, KeysView, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic
 
@@ -22,7 +22,7 @@ from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing import futures
 from gvf.engine.observing.streams import Stream
 from gvf.engine.protocols import HordeState
-from gvf.engine.state import State, spec_entry
+from gvf.engine.state import State, revision_entry, spec_entry
 from gvf.errors import InvalidInput, NotFound, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import DETAIL_ROWS
 from gvf.learners.kernel import Floats
@@ -30,7 +30,8 @@ from gvf.learners.kinds import DYNA
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.requests import earlier_reply, fit_for, improvement_entry, rollback_entry
 from gvf.replies import Reply, by_name, in_detail
-from gvf.spec.merge import merge, without_gvf
+from gvf.spec.merge import merge, only_added, without_gvf
+from gvf.spec.models import GvfSpec
 from gvf.spec.policies import GreedyPolicy
 from gvf.spec.searched import gvf_losses, search_losses
 from gvf.spec.source import as_plain
@@ -205,15 +206,18 @@ class Engine(Generic[_State]):
         return self.state.ask([gvf], queries.dry_run)[0]
 
     def update(self, spec: Any, replace: bool) -> None:
-        merged = merge(self.state.compiled.spec, validate_spec(as_plain(spec)))
-        if merged == self.state.compiled.spec:
+        sent, old = validate_spec(as_plain(spec)), self.state.compiled.spec
+        if (added := only_added(old, self.state.compiled.roster.gvfs, sent)) and self._revise(added, ()):
             return
-        compiled, old = CompiledSpec(merged), self.state.compiled.spec
+        if (merged := merge(old, sent)) == old:
+            return
+        compiled = CompiledSpec(merged)
         lost, unsearched = gvf_losses(old, merged), search_losses(old, merged)
         if not replace:
             lost.refuse()
             unsearched.refuse()
-        self._adopt(compiled, lost.gvf_changes, lost.layout_change is not None, **unsearched._asdict())
+        entry = spec_entry(old, merged, lost.gvf_changes, lost.layout_change is not None)
+        self._adopt(compiled, entry | {loss: list(names) for loss, names in unsearched._asdict().items()})
 
     def put_gvf(self, name: str, gvf: Any, replace: bool) -> bool:
         """Returns whether the GVF is new."""
@@ -224,13 +228,16 @@ class Engine(Generic[_State]):
             raise expected("name", f"{shown(name)}, as in the path, or none", gvf["name"])
         if gvf.get("each") is not None:
             raise InvalidInput("each: this adds one GVF; send a template as part of the horde's spec")
-        is_new = name not in self.state.compiled.column_of
+        is_new = name not in self.state.compiled.roster.gvfs
         self.update({"gvfs": [gvf | {"name": name}]}, replace)
         return is_new
 
     def remove_gvf(self, name: str) -> None:
-        self.state.compiled.column(name)
-        self._adopt(CompiledSpec(without_gvf(self.state.compiled.spec, name)), (), discard_all=False)
+        old = self.state.compiled
+        old.check_known(name)
+        if not self._revise((), [name]):
+            compiled = CompiledSpec(without_gvf(old.spec, name))
+            self._adopt(compiled, spec_entry(old.spec, compiled.spec, (), discard_all=False))
 
     def reset_gvf(self, name: str) -> None:
         self.state.compiled.column(name)
@@ -333,11 +340,17 @@ class Engine(Generic[_State]):
         if log and (news := log.news()):
             self._keeper.alarmed([alarm.described() for alarm in news])
 
-    def _adopt(
-        self, compiled: CompiledSpec, discard: Iterable[str], discard_all: bool, **policies: Iterable[str]
-    ) -> None:
-        entry = spec_entry(self.state.compiled.spec, compiled.spec, discard, discard_all)
-        entry |= {loss: list(names) for loss, names in policies.items()}
+    def _revise(self, added: Sequence[GvfSpec], removed: Sequence[str]) -> bool:
+        """Adds or removes GVFs with no look at the others. False means that it cannot, and has changed nothing."""
+        if (compiled := self.state.compiled.revised(added, removed)) is None:
+            return False
+        # A server's other threads read the state, and it must learn of a failure while it can take the entry back.
+        is_alone = type(self._keeper) is Keeper
+        if not (is_alone and isinstance(self.state, State) and self.state.put_off(compiled, added)):
+            self._adopt(compiled, revision_entry(compiled.roster.plain_layout, added, removed))
+        return True
+
+    def _adopt(self, compiled: CompiledSpec, entry: Entry) -> None:
         with self._keeper.preparing(compiled):
             self._keeper.reserve(self.bytes_needed(compiled))
             self._keeper.record(entry)

@@ -3,6 +3,7 @@
 Applying an entry is deterministic and checks nothing: the entry was checked before it was written.
 """
 
+import functools
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -26,6 +27,8 @@ _T = TypeVar("_T")
 NOTHING = Wanted()
 # In a horde of very many streams, each remembers fewer of its transitions.
 _FINGERPRINTS_IN_ALL = 4_000_000
+# New GVFs that need more get their arrays at once, so that a lack of memory is the error of the call that adds them.
+_MOST_BYTES_PUT_OFF = 2**28
 
 
 class Consult(Protocol):
@@ -43,7 +46,8 @@ class Counts:
 
 class State:
     def __init__(self, compiled: CompiledSpec) -> None:
-        self.learning = Learning(compiled)
+        self.compiled = compiled
+        self.learning = self._latest_learning = Learning(compiled)
         self.searches = Searches(compiled)
         self._follow_policies()
         self.streams: dict[str, Stream] = {}
@@ -56,9 +60,12 @@ class State:
         self.set_aside: dict[str, SetAside] = {}
         """By an id of their entries. It is replaced and never changed, since other threads read it."""
 
-    @property
-    def compiled(self) -> CompiledSpec:
-        return self.learning.compiled
+    @functools.cached_property
+    def learning(self) -> Learning:
+        """It is a plain attribute, but for the first use after `put_off`."""
+        self._go_on_with(self._latest_learning.under(self.compiled, ()))
+        self._follow_policies()
+        return self._latest_learning
 
     @property
     def alarms(self) -> AlarmLog | None:
@@ -69,7 +76,7 @@ class State:
             case "batch":
                 self.step(TransitionBatch.from_entry(entry))
             case "spec":
-                self.adopt(CompiledSpec(changed_spec(self.compiled.spec.gvfs, entry)), entry)
+                self._apply_spec(entry)
             case "reset":
                 self.learning.reset(entry["gvf"])
             case "improve" | "rollback":
@@ -143,8 +150,9 @@ class State:
         """Apply a `spec` entry whose spec is compiled already."""
         if alarms := self.learning.alarms:
             alarms.end_unwatched(compiled.alarms, self.streams)
-        stored = {name: stream.store(self.compiled.observer) for name, stream in self.streams.items()}
-        streams = {name: Stream.restore(stream, compiled.observer) for name, stream in stored.items()}
+        streams, old, new = self.streams, self.compiled.observer, compiled.observer
+        if new is not old:
+            streams = {name: Stream.restore(stream.store(old), new) for name, stream in streams.items()}
         if entry["discard_all"]:
             learning, self.counts.steps, self.with_traces = Learning(compiled), 0, 0
             self.set_aside = {key: kept.model_copy(update={"layout": None}) for key, kept in self.set_aside.items()}
@@ -153,11 +161,31 @@ class State:
                 learning.add_stream(name)
         else:
             learning = self.learning.under(compiled, set(entry["discard"]))
-        if alarms and learning.alarms:  # What is normal depends on neither features nor GVFs.
-            learning.alarms.take_over(alarms)
-        self.learning, self.streams, self.future_bytes = learning, streams, bytes_held(streams.values())
+        self._go_on_with(learning)
+        self.streams, self.future_bytes = streams, bytes_held(streams.values())
         self.searches.adopt(compiled, entry.get("restarted", ()), entry.get("emptied", ()))
         self._follow_policies(changed=entry.get("restarted", ()))
+
+    def put_off(self, compiled: CompiledSpec, added: Sequence[GvfSpec]) -> bool:
+        """Takes a revision that adds these GVFs, or else removes some, and leaves the arrays until they are next used.
+
+        So a run of additions copies them once. It is for a state that no other thread reads. False means that the
+        revision must be adopted instead.
+        """
+        learners, settled = self._latest_learning.learners, self._latest_learning.compiled
+        if compiled.observer is not settled.observer or compiled.model or settled.model:
+            return False
+        growth, earlier = (len(one.roster.gvfs) - len(settled.roster.gvfs) for one in (compiled, self.compiled))
+        # An addition and a removal do not cancel: each settles a bank, and a subject's rhythms go with its last GVF.
+        if earlier and (earlier > 0) != bool(added):
+            return False
+        for gvf in added:
+            learner = learners.get(compiled.roster.gvfs[gvf.name].bank)
+            if learner is None or growth * learner.state.bytes_per_gvf > _MOST_BYTES_PUT_OFF:
+                return False
+        self.compiled = compiled
+        vars(self).pop("learning", None)
+        return True
 
     def describe(self) -> dict[str, Any]:
         """All but the arrays, as plain data."""
@@ -172,7 +200,7 @@ class State:
         }
 
     def flush(self) -> None:
-        """Nothing is put off here."""
+        self.learning  # noqa: B018
 
     def ask(self, gvfs: Sequence[str], query: Callable[..., _T], *arguments: Any) -> list[_T]:
         return [query(self, gvfs, *arguments)]
@@ -209,6 +237,24 @@ class State:
         state.with_traces = sum(stream.has_traces for stream in state.streams.values())
         state.future_bytes = bytes_held(state.streams.values())
         return state
+
+    def _apply_spec(self, entry: Entry) -> None:
+        old, put = self.compiled, [GvfSpec.model_validate(gvf) for gvf in entry["put"]]
+        is_revision = bool(put) != bool(entry["remove"]) and not any(gvf.name in old.roster.gvfs for gvf in put)
+        is_revision &= not any(map(entry.get, ("discard", "discard_all", "restarted", "emptied")))
+        # Equal dicts may differ in order, and that of the signals matters.
+        is_revision &= repr(entry["layout"]) == repr(old.roster.plain_layout)
+        if (compiled := old.revised(put, entry["remove"]) if is_revision else None) is None:
+            self.adopt(CompiledSpec(changed_spec(old.spec.gvfs, entry)), entry)
+        elif not self.put_off(compiled, put):
+            self.adopt(compiled, entry)
+
+    def _go_on_with(self, learning: Learning) -> None:
+        # What is normal depends on neither features nor GVFs.
+        if (alarms := self._latest_learning.alarms) and learning.alarms:
+            learning.alarms.take_over(alarms)
+        self.learning = self._latest_learning = learning
+        self.compiled = learning.compiled
 
     def _follow_policies(self, changed: Collection[str] = ()) -> None:
         """GVFs that target a searched policy track it from version to version, unless they could never forget."""
@@ -270,14 +316,15 @@ def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], di
     """Holds only the GVFs that change, so that adding one to a large horde writes little."""
     before = {gvf.name: gvf for gvf in old.gvfs} if old else {}
     names = {gvf.name for gvf in new.gvfs}
-    return {
-        "op": "spec",
-        "layout": new.model_copy(update={"gvfs": []}).plain(),
-        "put": [gvf.plain() for gvf in new.gvfs if before.get(gvf.name) != gvf],
-        "remove": [name for name in before if name not in names],
-        "discard": list(discard),
-        "discard_all": discard_all,
-    }
+    put, removed = [gvf for gvf in new.gvfs if before.get(gvf.name) != gvf], [n for n in before if n not in names]
+    entry = revision_entry(new.model_copy(update={"gvfs": []}).plain(), put, removed)
+    return entry | {"discard": list(discard), "discard_all": discard_all}
+
+
+def revision_entry(layout: dict[str, Any], put: Iterable[GvfSpec], removed: Iterable[str]) -> Entry:
+    """A `spec` entry that discards nothing."""
+    gvfs = [gvf.plain() for gvf in put]
+    return {"op": "spec", "layout": layout, "put": gvfs, "remove": list(removed), "discard": [], "discard_all": False}
 
 
 def changed_spec(gvfs: Sequence[GvfSpec], entry: Entry) -> HordeSpec:

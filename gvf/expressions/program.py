@@ -6,6 +6,7 @@ except through the branch that a condition does not take.
 """
 
 import math
+from array import array
 from enum import IntEnum
 from typing import Any
 
@@ -50,8 +51,7 @@ class Op(IntEnum):
 
 class Program:
     def __init__(self) -> None:
-        self._initial: list[float] = []
-        self._code: list[tuple[int, int, int, int, int]] = []
+        self._initial, self._code = array("d"), array("q")
         self._known: dict[object, int] = {}
         self._constants: set[int] = set()
 
@@ -60,7 +60,7 @@ class Program:
         start = len(self._initial)
         if start + count > limits.OPERATIONS:
             raise TooLarge(f"spec: its expressions take over the limit of {limits.OPERATIONS:,} operations")
-        self._initial += [math.nan] * count
+        self._initial.extend([math.nan] * count)
         return range(start, start + count)
 
     def constant(self, value: float) -> int:
@@ -74,17 +74,17 @@ class Program:
     def emit(self, op: Op, *operands: int) -> int:
         a, b, c = (operands * 3)[:3]
         if self._constants.issuperset(operands):
-            return self.constant(_apply(int(op), *(float(self._initial[register]) for register in (a, b, c))))
+            return self.constant(_apply(int(op), *(self._initial[register] for register in (a, b, c))))
         key = (op, a, b, c)
         if key not in self._known:
             self._known[key] = result = self.inputs(1)[0]
-            self._code.append((op, a, b, c, result))
+            self._code.extend((op, a, b, c, result))
         return self._known[key]
 
     def copy(self, register: int) -> int:
         """The same value in a register that nothing else shares."""
         result = self.inputs(1)[0]
-        self._code.append((Op.MAX, register, register, register, result))
+        self._code.extend((Op.MAX, register, register, register, result))
         return result
 
     def value(self, register: int) -> float | None:

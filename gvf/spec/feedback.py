@@ -16,7 +16,7 @@ class Use(NamedTuple):
 
 
 def uses(spec: HordeSpec) -> list[Use]:
-    return [*uses_in_state(spec), *_in_policies(spec, spec.policies), *_in_gvfs(spec, spec.gvfs)]
+    return [*uses_in_state(spec), *_in_policies(spec, spec.policies), *uses_in_gvfs(spec, spec.gvfs)]
 
 
 def uses_in_state(spec: HordeSpec) -> Iterator[Use]:
@@ -30,7 +30,7 @@ def uses_in_state(spec: HordeSpec) -> Iterator[Use]:
 def uses_for(spec: HordeSpec, gvf: GvfSpec) -> list[Use]:
     """All that bear on what one GVF learns."""
     policies = _in_policies(spec, [gvf.policy]) if gvf.policy else ()
-    return [*_in_gvfs(spec, [gvf]), *policies, *uses_in_state(spec)]
+    return [*uses_in_gvfs(spec, [gvf]), *policies, *uses_in_state(spec)]
 
 
 def check_uses(spec: HordeSpec) -> None:
@@ -49,7 +49,7 @@ def _in_policies(spec: HordeSpec, names: Iterable[str]) -> Iterator[Use]:
             yield from _found(spec, f"policies.{name}", spec.policies[name].plain())
 
 
-def _in_gvfs(spec: HordeSpec, gvfs: Iterable[GvfSpec]) -> Iterator[Use]:
+def uses_in_gvfs(spec: HordeSpec, gvfs: Iterable[GvfSpec]) -> Iterator[Use]:
     for gvf in gvfs:
         parts = [gvf.cumulant, gvf.gamma, gvf.terminal, gvf.ask and gvf.ask.subject]
         parts += gvf.learner.parameters.values() if gvf.learner else ()

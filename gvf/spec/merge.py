@@ -1,6 +1,7 @@
 """A spec sent to a horde that may already exist: what the horde becomes."""
 
 from collections import Counter
+from collections.abc import Container, Iterable
 from typing import TypeVar
 
 from gvf import limits
@@ -55,13 +56,25 @@ def merge(old: HordeSpec | None, sent: HordeSpec) -> HordeSpec:
     policies = _merge_policies(spec, sent)
     spec = spec.model_copy(update={"policies": spec.policies | policies, "features": _merge_features(old, sent, spec)})
     gvfs = {gvf.name: gvf for gvf in base.gvfs}
-    context = spec, set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
-    gvfs |= {gvf.name: complete_gvf(_merge_gvf(gvfs.get(gvf.name), gvf, spec), *context) for gvf in sent.gvfs}
+    merged = (_merge_gvf(gvfs.get(gvf.name), gvf, spec) for gvf in sent.gvfs)
+    gvfs |= {gvf.name: gvf for gvf in _completed(merged, spec)}
     if len(gvfs) > limits.GVFS:
         raise TooLarge(f"gvfs: {len(gvfs):,} GVFs is over the limit of {limits.GVFS:,}")
     spec = spec.model_copy(update={"gvfs": list(gvfs.values())})
     check_uses(spec)
     return spec
+
+
+def only_added(old: HordeSpec, names: Container[str], sent: HordeSpec) -> list[GvfSpec]:
+    """The sent GVFs, filled in, if all that `merge` would do is to add them to those of these names. Else none."""
+    new = {gvf.name for gvf in sent.gvfs if gvf.name not in names}
+    is_addition = sent.model_fields_set == {"gvfs"} and len(new) == len(sent.gvfs) <= limits.GVFS - len(old.gvfs)
+    return _completed(sent.gvfs, old) if is_addition else []
+
+
+def _completed(gvfs: Iterable[GvfSpec], spec: HordeSpec) -> list[GvfSpec]:
+    context = spec, set(greedy_sources(spec)), len(spec.actions) if isinstance(spec.actions, list) else 0
+    return [complete_gvf(gvf, *context) for gvf in gvfs]
 
 
 def _check_circles(spec: HordeSpec) -> None:

@@ -30,7 +30,7 @@ def screening_of(spec: HordeSpec) -> Screening:
     if spec.model or spec.alarms:
         screened.add(spec.screen is not False)
     is_on = bool(spec.screen) or True in screened
-    conditions = {text for gvf in spec.gvfs for text in _conditions(gvf, spec)} if is_on else ()
+    conditions = {text for gvf in spec.gvfs for text in conditions_of(gvf, spec)} if is_on else ()
     cumulants = {gvf.cumulant for gvf in spec.gvfs if isinstance(gvf.cumulant, str)} if is_on else ()
     return Screening(is_on, is_on and False in screened, tuple(conditions), tuple(cumulants))
 
@@ -116,7 +116,7 @@ def _tree_of(expression: float | str | None, spec: HordeSpec) -> ast.expr | None
         return None
 
 
-def _conditions(gvf: GvfSpec, spec: HordeSpec) -> Iterator[str]:
+def conditions_of(gvf: GvfSpec, spec: HordeSpec) -> Iterator[str]:
     target = target_of(gvf)
     if isinstance(subject := target.subject, str):
         is_comparison = ("<" in subject or ">" in subject) and isinstance(_tree_of(subject, spec), ast.Compare)

@@ -1,14 +1,15 @@
 """Which learner serves each bank of a horde, and what it is told of that horde."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from gvf.engine.compiled.gvfs import CompiledGvf
 from gvf.engine.observing.observations import Observer
 from gvf.errors import InvalidInput, shown
 from gvf.learners.forecast.learner import Forecaster, SumForecaster, WideSumForecaster
-from gvf.learners.learner import Blueprint, Learner, Setup
+from gvf.learners.learner import Blueprint, Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.own import OwnLearner, OwnSetup
 from gvf.learners.linear.td import Td
@@ -16,9 +17,8 @@ from gvf.learners.local_time import UTC
 from gvf.learners.state import Sizes
 from gvf.learners.what_if.learner import Dyna, WhatIfSetup
 from gvf.learners.what_if.spec import WhatIfSpec
-from gvf.questions import target_of
 from gvf.spec.features import AdaptiveTiles, Bias, Feature, Ltu, Tiles
-from gvf.spec.learners import column_key, learner_of, learner_type, registration_for
+from gvf.spec.learners import learner_of, learner_type, registration_for
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.validation import gvf_field
 
@@ -37,7 +37,7 @@ def setup_of(spec: HordeSpec, observer: Observer) -> Setup:
         periods=tuple(observer.periods.get(signal, 0.0) for signal in features.read),
         most_active=features.most_active + sum(index_sizes[k] for k in features.index_signals),
         is_wide=len(features.read) > _WIDE and all(map(_codes_values_alone, blocks)),
-        learns_step_sizes=any(isinstance(block, Ltu) and block.learns_step_sizes for block in blocks),
+        learns_step_sizes=_learns_step_sizes(spec),
         clock=observer.clock,
         usual_step=observer.usual_step,
         time_zone=spec.time_zone or UTC,
@@ -48,21 +48,21 @@ def setup_of(spec: HordeSpec, observer: Observer) -> Setup:
 
 def blueprint_of(
     spec: HordeSpec,
-    gvfs: Sequence[GvfSpec],
-    subjects: Sequence[int],
+    gvfs: Sequence[CompiledGvf],
     sizes: Sizes,
     setup: Setup,
     what_ifs: WhatIfSpec | None,
 ) -> Blueprint:
     """For the bank of these GVFs. Refuses a learner that cannot serve the spec's feature search."""
-    gvf = gvfs[0]
+    gvf = gvfs[0].spec
     learner = learner_type(gvf)
-    _check_search(spec, gvf, learner, setup)
+    check_search(spec, gvf)
     # A sum until an event has little to go by but the features.
-    setup = dataclasses.replace(setup, is_wide=setup.is_wide and target_of(gvf).is_steady)
+    setup = dataclasses.replace(setup, is_wide=setup.is_wide and gvfs[0].target.is_steady)
     if issubclass(learner, Forecaster):
         # With no features to keep, a horizon has nothing to share, and its GVFs may be on different workers.
-        horizons = range(len(gvfs)) if setup.is_wide else map(column_key, gvfs)
+        horizons = range(len(gvfs)) if setup.is_wide else [one.column_key for one in gvfs]
+        subjects = [one.subject for one in gvfs]
         setup = dataclasses.replace(setup, subjects=_numbered(subjects), horizons=_numbered(horizons))
     if learner is Td:
         learner = td_for(setup)
@@ -75,24 +75,29 @@ def blueprint_of(
     return Blueprint(learner, sizes, setup)
 
 
-def _numbered(keys: Iterable[Hashable]) -> tuple[int, ...]:
-    numbers: dict[Hashable, int] = {}
-    return tuple(numbers.setdefault(key, len(numbers)) for key in keys)
+def _numbered(keys: Sequence[Hashable]) -> tuple[int, ...]:
+    numbers = {key: k for k, key in enumerate(dict.fromkeys(keys))}
+    return tuple(map(numbers.__getitem__, keys))
 
 
-def _check_search(spec: HordeSpec, gvf: GvfSpec, learner: type[Learner], setup: Setup) -> None:
-    refusal = f"{gvf_field(gvf.name)}.learner.kind: {shown(learner_of(gvf).kind)}"
-    searches = [block.search for block in spec.features or () if isinstance(block, Ltu) and block.search]
+def check_search(spec: HordeSpec, gvf: GvfSpec) -> None:
+    if not (searches := [block.search for block in spec.features or () if isinstance(block, Ltu) and block.search]):
+        return
+    learner, refusal = learner_type(gvf), f"{gvf_field(gvf.name)}.learner.kind: {shown(learner_of(gvf).kind)}"
     if not learner.is_linear and any(search.gradient for search in searches):
         raise InvalidInput(
             f"{refusal} does not answer with one weighted sum of the features, so it cannot drive `search.gradient`; "
             "use a learner of state values such as 'td' or 'gtd', or leave `gradient` out"
         )
-    if setup.learns_step_sizes and learner is not Td and not issubclass(learner, HoldsTd):
+    if _learns_step_sizes(spec) and learner is not Td and not issubclass(learner, HoldsTd):
         raise InvalidInput(
             f"{refusal} cannot learn a step size for each feature, as the 'step-size' tester needs; "
             "use 'td' or the default, or the tester 'trace' or 'magnitude'"
         )
+
+
+def _learns_step_sizes(spec: HordeSpec) -> bool:
+    return any(isinstance(block, Ltu) and block.learns_step_sizes for block in spec.features or ())
 
 
 def _codes_values_alone(block: Feature) -> bool:

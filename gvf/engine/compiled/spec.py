@@ -2,18 +2,19 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from gvf.actions import Actions
-from gvf.engine.compiled.blueprints import blueprint_of, setup_of
+from gvf.engine.compiled.blueprints import blueprint_of, check_search, setup_of
+from gvf.engine.compiled.gvfs import CompiledGvf
 from gvf.engine.compiled.model_values import ModelValues
 from gvf.engine.compiled.questions import Questions
+from gvf.engine.compiled.roster import Roster
 from gvf.engine.compiled.watched import Watched
 from gvf.engine.compiled.what_ifs import compile_what_ifs
-from gvf.engine.observing.observations import Observer
 from gvf.errors import NotFound, unknown
 from gvf.learners.behavior import BehaviorModel
 from gvf.learners.kernel import Indices
@@ -25,55 +26,88 @@ from gvf.learners.model.blueprint import ModelBlueprint
 from gvf.learners.scoring import scorer
 from gvf.learners.state import Sizes, bytes_of
 from gvf.learners.what_if.fit import WhatIfFit
+from gvf.learners.what_if.spec import WhatIfSpec
 from gvf.limits import check_name
 from gvf.questions import form_of
-from gvf.spec.learners import bank_name, column_key
-from gvf.spec.models import HordeSpec
+from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.plant_model import check_model
 from gvf.spec.policies import EstimatedPolicy
+from gvf.spec.what_ifs import uses_model
 
 
 class CompiledSpec:
     """GVFs have two orders: the spec's, which users see, and that of columns, in which a bank's are adjacent."""
 
-    def __init__(self, spec: HordeSpec) -> None:
-        self.spec = spec
-        self.actions = Actions(spec.actions)
-        self.observer = Observer(spec)
-        self.by_column = sorted(spec.gvfs, key=column_key)
-        self.questions = Questions(spec, self.by_column, self.observer, self.actions)
-        self.names = tuple(gvf.name for gvf in spec.gvfs)
-        self.column_of = {gvf.name: column for column, gvf in enumerate(self.by_column)}
-        self.columns = np.array([self.column_of[name] for name in self.names], np.int64)
-        self.banks: dict[str, slice] = {}
-        start = 0
-        for bank, members in itertools.groupby(self.by_column, bank_name):
-            self.banks[bank] = slice(start, start + len(list(members)))
-            start = self.banks[bank].stop
-        what_ifs = None
+    def __init__(self, spec: HordeSpec, roster: Roster | None = None) -> None:
+        self.spec, self.roster = spec, roster or Roster(spec)
+        self.actions, self.observer = self.roster.compiler.actions, self.roster.observer
         self.model: ModelBlueprint | None = None
         self.model_columns: dict[str, list[int]] = {}
         """Where the model has each signal that plans need."""
-        check_model(spec)
-        parts = self.observer, self.questions, self.actions
-        if at := self.banks.get(DYNA):
-            what_ifs, values = compile_what_ifs(spec, self.by_column[at], at.start, *parts)
-            self.model, self.model_columns = ModelBlueprint(what_ifs.model, [WhatIfFit(what_ifs)]), values.columns
-        elif spec.model:
-            values = ModelValues(spec, *parts)
-            self.model, self.model_columns = ModelBlueprint(values.model_spec(), []), values.columns
-        self.alarms = Watched(spec, self.observer, self.actions) if spec.alarms else None
-        setup, subjects = setup_of(spec, self.observer), self.questions.subjects
-        self.blueprints: dict[str, Blueprint] = {}
-        self.traces: dict[str, int] = {}
-        """For each bank that shares traces, how many a stream needs while no skip or reset has split one."""
+        self.alarms: Watched | None = None
+        self._what_ifs: WhatIfSpec | None = None
+        if roster is None:
+            check_model(spec)
+            self._compile_model()
+            self.alarms = Watched(spec, self.observer, self.actions) if spec.alarms else None
+            self.blueprints  # noqa: B018 (they are checks too)
+
+    def revised(self, added: Sequence[GvfSpec] = (), removed: Sequence[str] = ()) -> "CompiledSpec | None":
+        """As `Roster.revised`. What concerns all the GVFs together is worked out only once it is used."""
+        if (roster := self.roster.revised(added, removed)) is None:
+            return None
+        compiled = CompiledSpec(roster.spec, roster)
+        compiled.alarms = self.alarms
+        if self.model or any(map(uses_model, added)):
+            compiled._compile_model()
+        for gvf in added:
+            check_search(self.spec, gvf)
+        return compiled
+
+    @functools.cached_property
+    def by_column(self) -> list[GvfSpec]:
+        return [gvf.spec for gvf in self._by_column]
+
+    @functools.cached_property
+    def questions(self) -> Questions:
+        return Questions(self.roster.compiler, self._by_column, self.column_of, self.roster.names_action)
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.roster.gvfs)
+
+    @functools.cached_property
+    def column_of(self) -> dict[str, int]:
+        return {gvf.name: column for column, gvf in enumerate(self._by_column)}
+
+    @functools.cached_property
+    def columns(self) -> Indices:
+        return np.fromiter(map(self.column_of.__getitem__, self.names), np.int64, len(self.names))
+
+    @functools.cached_property
+    def banks(self) -> dict[str, slice]:
+        banks, start = {}, 0
+        for bank, members in itertools.groupby(self._by_column, attrgetter("bank")):
+            banks[bank] = slice(start, start + len(list(members)))
+            start = banks[bank].stop
+        return banks
+
+    @functools.cached_property
+    def blueprints(self) -> dict[str, Blueprint]:
+        setup, blueprints = setup_of(self.spec, self.observer), {}
         for name, at in self.banks.items():
             sizes = Sizes(self.observer.features.size, at.stop - at.start, len(self.actions.names))
-            self.blueprints[name] = blueprint = blueprint_of(
-                spec, self.by_column[at], subjects[at], sizes, setup, what_ifs
-            )
-            if issubclass(blueprint.learner, AccumulatingBank | HoldsTd):
-                self.traces[name] = self.questions.distinct_traces(at)
+            blueprints[name] = blueprint_of(self.spec, self._by_column[at], sizes, setup, self._what_ifs)
+        return blueprints
+
+    @functools.cached_property
+    def traces(self) -> dict[str, int]:
+        """For each bank that shares traces, how many a stream needs while no skip or reset has split one."""
+        return {
+            name: len({gvf.trace for gvf in self._by_column[self.banks[name]]})
+            for name, blueprint in self.blueprints.items()
+            if issubclass(blueprint.learner, AccumulatingBank | HoldsTd)
+        }
 
     @functools.cached_property
     def plain_spec(self) -> dict[str, Any]:
@@ -95,9 +129,12 @@ class CompiledSpec:
         declared = [(one, plan.sizes) for plan in self.blueprints.values() for one in plan.declared().values()]
         return sum(one.bytes_needed(sizes) for one, sizes in declared if one.is_on_demand)
 
-    def column(self, name: str) -> int:
-        if check_name("name", name) not in self.column_of:
+    def check_known(self, name: str) -> None:
+        if check_name("name", name) not in self.roster.gvfs:
             raise NotFound(unknown("GVF", name, self.names))
+
+    def column(self, name: str) -> int:
+        self.check_known(name)
         return self.column_of[name]
 
     def columns_of(self, names: Iterable[str]) -> Indices:
@@ -109,8 +146,7 @@ class CompiledSpec:
 
     def locate(self, name: str) -> tuple[str, int]:
         """The name of a GVF's bank, and its column within that bank."""
-        column = self.column(name)
-        bank = bank_name(self.by_column[column])
+        column, bank = self.column(name), self.roster.gvfs[name].bank
         return bank, column - self.banks[bank].start
 
     def new_behavior_model(self) -> BehaviorModel | None:
@@ -149,6 +185,20 @@ class CompiledSpec:
         """What a bank would need beyond `bank_bytes`, were none of its traces shared."""
         gvfs = self.blueprints[name].sizes.gvfs
         return max(with_traces, 1) * (gvfs - self.traces.get(name, gvfs)) * self.trace_bytes(name)
+
+    @functools.cached_property
+    def _by_column(self) -> list[CompiledGvf]:
+        return sorted(self.roster.gvfs.values(), key=attrgetter("column_key"))
+
+    def _compile_model(self) -> None:
+        parts = self.observer, self.questions, self.actions
+        if at := self.banks.get(DYNA):
+            self._what_ifs, values = compile_what_ifs(self.spec, self.by_column[at], at.start, *parts)
+            self.model = ModelBlueprint(self._what_ifs.model, [WhatIfFit(self._what_ifs)])
+            self.model_columns = values.columns
+        elif self.spec.model:
+            values = ModelValues(self.spec, *parts)
+            self.model, self.model_columns = ModelBlueprint(values.model_spec(), []), values.columns
 
     @functools.cached_property
     def _places(self) -> Indices:

@@ -249,8 +249,8 @@ class Learning:
 
     def under(self, compiled: CompiledSpec, starting_over: Collection[str]) -> "Learning":
         """The same learning under a new spec with the same features. This one is not to be used again."""
-        kept = {name: column for name, column in self.compiled.column_of.items() if name not in starting_over}
-        sources = np.array([kept.get(gvf.name, -1) for gvf in compiled.by_column], np.int64)
+        kept = self.compiled.column_of | dict.fromkeys(starting_over, -1)
+        sources = np.array([kept.get(name, -1) for name in compiled.column_of], np.int64)
         learners = {name: self._learner_under(compiled, name, sources[at]) for name, at in compiled.banks.items()}
         learning = Learning(compiled, learners)
         learning.scorer.state.take_over(self.scorer.state, sources)
@@ -306,9 +306,13 @@ class Learning:
         if old is None:
             return blueprint.build()
         within = np.where(sources < 0, -1, sources - old.columns.start)
-        if blueprint == self.compiled.blueprints[bank] and np.array_equal(within, np.arange(old.gvfs)):
+        keeps_places = np.array_equal(within[: old.gvfs], np.arange(old.gvfs))
+        if keeps_places and blueprint == self.compiled.blueprints[bank]:
             return old
-        learner = blueprint.build()
+        is_lengthened = keeps_places and compiled.roster.compiler is self.compiled.roster.compiler
+        if is_lengthened:
+            old.settle()  # It may write to arrays that are about to move.
+        learner = blueprint.build(old.state if is_lengthened else None)
         learner.take_over(old, within)
         return learner
 
