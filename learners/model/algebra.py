@@ -7,28 +7,45 @@ import numpy as np
 from gvf.learners.kernel import Floats, in_place_kernel, kernel, part, subtract_multiple
 from gvf.learners.model import constants
 
+_Four = tuple[float, float, float, float]
 ALWAYS = -1.0
 """The threshold of a term that `stepwise` is to keep whatever it explains."""
 
 
 @in_place_kernel
 def add_products(total: Floats, left: Floats, right: Floats, is_lower_only: bool) -> None:
-    """total += leftᵀ·right, perhaps only on and below the diagonal."""
-    rows = len(left)
-    # Four rows at a time, so that `total` is read and written a quarter as often.
+    """total += leftᵀ·right, perhaps only on and below the diagonal, and at places just above it."""
+    rows, columns = left.shape
+    # Four rows of the factors and three of `total` at a time, so that each number is read far less often.
     for k in range(0, rows - 3, 4):
         b0, b1, b2, b3 = right[k], right[k + 1], right[k + 2], right[k + 3]
-        for i in range(left.shape[1]):
-            a0, a1, a2, a3 = left[k, i], left[k + 1, i], left[k + 2, i], left[k + 3, i]
-            out = total[i]
-            stop = i + 1 if is_lower_only else len(out)
-            for j in range(stop):
-                out[j] += a0 * b0[j] + a1 * b1[j] + a2 * b2[j] + a3 * b3[j]
+        for i in range(0, columns - 2, 3):
+            p, q, r = _four(left, k, i), _four(left, k, i + 1), _four(left, k, i + 2)
+            first, second, third = total[i], total[i + 1], total[i + 2]
+            for j in range(i + 3 if is_lower_only else len(first)):
+                b = b0[j], b1[j], b2[j], b3[j]
+                first[j] += _dot(p, b)
+                second[j] += _dot(q, b)
+                third[j] += _dot(r, b)
+        for i in range(columns - columns % 3, columns):
+            p, first = _four(left, k, i), total[i]
+            for j in range(i + 1 if is_lower_only else len(first)):
+                first[j] += _dot(p, (b0[j], b1[j], b2[j], b3[j]))
     for k in range(rows - rows % 4, rows):
         for i in range(left.shape[1]):
             stop = i + 1 if is_lower_only else right.shape[1]
             for j in range(stop):
                 total[i, j] += left[k, i] * right[k, j]
+
+
+@part
+def _four(table: Floats, row: int, column: int) -> _Four:
+    return table[row, column], table[row + 1, column], table[row + 2, column], table[row + 3, column]
+
+
+@part
+def _dot(a: _Four, b: _Four) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
 
 
 def products(left: Floats, right: Floats) -> Floats:
@@ -39,7 +56,7 @@ def products(left: Floats, right: Floats) -> Floats:
 
 
 def symmetric(lower: Floats) -> Floats:
-    return np.tril(lower) + np.tril(lower, -1).T
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
 
 
 @in_place_kernel

@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from gvf.learners.circles import wrapped
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.model import constants
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.regression import SmoothMap
@@ -66,14 +66,14 @@ class Ensemble:
             leaves = Leaves(*(part[::copies].repeat(copies) for part in leaves))
             choices = choices[::copies].repeat(copies)
         _add_residuals(
-            predicted, self.residuals, self.forest.rows, self.process_shares, leaves, members, choices, uniform
+            predicted, self.residuals, self.forest.rows, self.process_shares, *leaves, members, choices, uniform
         )
         return predicted
 
     def arrival(self, states: Floats, predicted: Floats, uniform: Floats, told: Floats | None = None) -> Floats:
         """The next values. Those that are neither predicted nor `told` stay as they were."""
-        values = states[:, : self.data.layout.values].copy()
-        _apply_rules(values, predicted, self.training.rules, uniform)
+        values = np.empty((len(states), self.data.layout.values))
+        _apply_rules(values, states, predicted, self.training.rules, uniform)
         if told is not None and (is_told := ~np.isnan(told)).any():
             np.copyto(values, told, where=is_told)
         return values
@@ -147,20 +147,21 @@ def _rows_with(data: Experience, choice: int, pool: Indices) -> Indices:
     return data.usable[:1]
 
 
-@kernel
+@in_place_kernel
 def _add_residuals(
     predicted: Floats,
     residuals: Floats,
     rows: Indices,
     process_shares: Floats,
-    leaves: Leaves,
+    starts: Indices,
+    sizes: Indices,
     members: Indices,
     choices: Indices,
     uniform: Floats,
 ) -> None:
     """The plant's share comes from one row of the leaf, and the sensor's from the mean of that row and the next few."""
     for i in range(len(predicted)):
-        start, size = leaves.starts[i], leaves.sizes[i]
+        start, size = starts[i], sizes[i]
         member = members[i]
         drawn = int(uniform[i] * size)
         own, shares, changes = residuals[member, rows[start + drawn]], process_shares[choices[i]], predicted[i]
@@ -176,9 +177,11 @@ def _add_residuals(
             changes[k] = total
 
 
-@kernel
-def _apply_rules(values: Floats, predicted: Floats, rules: Records, uniform: Floats) -> None:
+@in_place_kernel
+def _apply_rules(values: Floats, states: Floats, predicted: Floats, rules: Records, uniform: Floats) -> None:
     for i in range(len(values)):
+        for v in range(values.shape[1]):
+            values[i, v] = states[i, v]
         for k in range(len(rules)):
             rule = rules[k]
             x = rule.is_change * values[i, rule.column] + predicted[i, k]

@@ -26,7 +26,7 @@ from gvf.learners.model.respec import carry_over
 from gvf.learners.model.rows import Rows, Store, is_review_due, store_steps
 from gvf.learners.model.schedule import Schedule, Turn
 from gvf.learners.model.simulator import Simulator
-from gvf.learners.model.states import arrive
+from gvf.learners.model.states import arrive_all
 from gvf.learners.model.traits import who_is
 from gvf.learners.records import copy_of
 from gvf.learners.scoring import trust
@@ -134,7 +134,7 @@ class Model:
         if arrival.is_probe:
             # No known action leads to it, so it keeps the stream's recent past as that is.
             state[layout.constant] = 0.0
-        arrive(state, values, layout.update)
+        arrive_all(state[None], values[None], *layout.update)
         history["latest row"][:] = 0
         if not arrival.is_probe:
             if len(arrival.doubts):

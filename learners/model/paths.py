@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.served import Pasts
 from gvf.learners.model.states import Mask
@@ -32,8 +32,11 @@ class Paths:
     numbers: Indices
     """Each one's place among those that there were at first."""
     pasts: Pasts | None = None
+    """Where the lag regression serves a reading."""
+    leaders_pasts: Pasts | None = None
+    """Where it gives twins their variations, which it does by their leader's past."""
     sets: Indices | None = None
-    """Which of the lag regression's sets of weights each follows. Without these, the one fitted to all rows."""
+    """Which of the lag regression's sets of weights each follows."""
     noise: Indices | None = None
     """Which of that regression's residuals each is to take next. Without these, it adds none."""
     luck: Indices | None = None
@@ -48,11 +51,25 @@ class Paths:
 
     def keep(self, is_kept: Mask) -> None:
         """A leader and its twins must stay or go together."""
-        for name in ("states", "members", "numbers", "sets", "noise", "luck", "variations"):
+        kept = np.flatnonzero(is_kept)
+        _move_up(self.states, kept)
+        self.states = self.states[: len(kept)]
+        for name in ("members", "numbers", "sets", "noise", "luck", "variations"):
             if (array := getattr(self, name)) is not None:
-                setattr(self, name, array[is_kept])
+                setattr(self, name, array[kept])
+        if self.leaders_pasts:
+            self.leaders_pasts.keep(is_kept[:: self.copies])
         if self.pasts:
             self.pasts.keep(is_kept)
+
+
+@in_place_kernel
+def _move_up(states: Floats, kept: Indices) -> None:
+    """The memory for a new table of wide states would cost more than filling it."""
+    for i in range(len(kept)):
+        old, new = states[kept[i]], states[i]
+        for c in range(len(new) if kept[i] > i else 0):
+            new[c] = old[c]
 
 
 class SharedDraws:

@@ -99,7 +99,7 @@ class Simulator:
         assert self.lags is not None
         problem = self.lags.regression.problem
         tape = problem.tape if data is None else Tape.of(self.spec, problem.channels, data)
-        return Origins((data or self.data).states[rows], tape, tape.places[rows])
+        return Origins((data or self.data).states.take(rows, axis=0), tape, tape.places[rows])
 
     def paths(
         self, origins: Origins, rng: np.random.Generator, twins: int = 0, repeats: int = 1, is_quiet: bool = False
@@ -113,7 +113,7 @@ class Simulator:
         count, copies = len(origins.states), 1 + twins
         luck = np.tile(np.arange(count).repeat(copies), repeats)
         paths = Paths(
-            states=origins.states[luck],
+            states=origins.states.take(luck, axis=0),
             members=(rng.permutation(count) % self.ensemble.members)[luck],
             numbers=np.arange(len(luck)),
             luck=luck if len(luck) > count else None,
@@ -123,17 +123,21 @@ class Simulator:
         if twins:
             drawn = np.arange(count * twins).reshape(count, twins) % constants.DRAWS
             paths.variations = np.tile(np.column_stack([np.full(count, -1), drawn]).ravel(), repeats)
-        if reach := self.lags.reach(bool(twins)):
-            paths.pasts = Pasts(origins.tape, origins.places[luck], reach)
+        if len(self.lags.outputs):
+            paths.pasts = Pasts(origins.tape, origins.places[luck], self.lags.table)
+            paths.sets = np.full(len(luck), ALL_ROWS)
+        if twins and self.lags.variations:
+            paths.leaders_pasts = Pasts(origins.tape, origins.places[luck[::copies]], self.lags.variations.table)
+        if paths.pasts or paths.leaders_pasts:
             paths.noise = None if is_quiet else rng.integers(len(self.lags.noise), size=count)[luck]
         return paths
 
     def unseen_paths(self, data: Experience, rows: Indices, rng: np.random.Generator | None = None) -> Paths:
         """From these rows, each under the weights that have not seen it. Without `rng`, the lags add no noise."""
-        paths = Paths(data.states[rows], data.unseen_by(rows), np.arange(len(rows)))
-        if self.lags and (reach := self.lags.reach(False)):
+        paths = Paths(data.states.take(rows, axis=0), data.unseen_by(rows), np.arange(len(rows)))
+        if self.lags and len(self.lags.outputs):
             problem = self.lags.regression.problem
-            paths.pasts = Pasts(problem.tape, problem.tape.places[rows], reach)
+            paths.pasts = Pasts(problem.tape, problem.tape.places[rows], self.lags.table)
             paths.sets = problem.folds[problem.tape.places[rows]]
             paths.noise = rng.integers(len(self.lags.noise), size=len(rows)) if rng else None
         return paths
@@ -161,44 +165,47 @@ class Simulator:
         """
         safe_point()
         layout, states = self.spec.layout, paths.states
-        if not layout.is_continuous and not layout.are_known(actions).all():
+        choices, has_lags = layout.set_actions(states, actions), paths.pasts or paths.leaders_pasts
+        if choices is None:
             raise ValueError(f"expected the positions of actions, from 0 to {layout.choices - 1}")
-        layout.set_actions(states, actions)
         for_rows, for_rounding = rng.random(len(states)), rng.random(len(states))
-        if paths.pasts and told is not None and not np.isnan(told[self._drawn]).any():
+        if has_lags and self._needs_no_draw(told):
             predicted = np.zeros((len(states), len(self.ensemble.training.outputs)))
         else:
-            choices = layout.choices_of(actions)
             predicted = self.ensemble.predict(states, choices, paths.members, trees, for_rows, paths.copies)
-        if paths.pasts:
+        if has_lags:
             coming = self.ensemble.arrival(states, predicted, for_rounding, told) if self._reads_ahead else states
             self._add_lags(paths, coming, predicted)
         after = self.ensemble.arrival(states, predicted, for_rounding, told)
         self.spec.derive(states, after)
-        arrive_all(states, after, self.ensemble.update)
+        arrive_all(states, after, *self.ensemble.update)
         if self.endings is None:
             return after, np.zeros(len(states))
         # A state still holds the action that led to it.
         return after, self.data.terminated[self.endings.draw(states, trees, rng)]
 
+    def _needs_no_draw(self, told: Floats | None) -> bool:
+        return not len(self._drawn) or (told is not None and not np.isnan(told[..., self._drawn]).any())
+
     def _add_lags(self, paths: Paths, after: Floats, predicted: Floats) -> None:
         """`after` has the clock and what is known ahead, which the regression reads."""
-        lags, pasts = self.lags, paths.pasts
-        assert lags and pasts
-        pasts.push(read(self.spec, self.channels, paths.states, after))
-        if len(lags.outputs):
-            table = lags.table
-            weighed = pasts.weigh_alike(table, ALL_ROWS) if paths.sets is None else pasts.weigh(table, paths.sets)
-            changes = weighed.take(lags.outputs, axis=1)
+        lags = self.lags
+        assert lags
+        now = read(self.spec, self.channels, paths.states, after, fills_missing=True)
+        if paths.pasts and paths.sets is not None:
+            paths.pasts.push(now)
+            changes = paths.pasts.weigh(paths.sets)[lags.outputs].T
             if paths.noise is not None:
                 paths.noise += 1
                 changes += lags.noise.take(paths.noise, axis=0, mode="wrap")
             predicted[:, lags.outputs] = changes
-        if paths.variations is not None and lags.variations:
-            table, overlap, of_novelty = lags.variations
-            novelty = overlap.novelty(paths.states[:: paths.copies]).repeat(paths.copies) * (paths.variations >= 0)
-            predicted += pasts.weigh(table, paths.variations, paths.copies)
-            predicted += novelty[:, None] * of_novelty[paths.variations]
+        if paths.leaders_pasts and paths.variations is not None and lags.variations:
+            _, overlap, of_novelty = lags.variations
+            paths.leaders_pasts.push(now[:: paths.copies].copy())
+            strays = paths.leaders_pasts.weigh_by_several(paths.variations.reshape(-1, paths.copies))
+            novelty = overlap.novelty(paths.states, paths.copies).repeat(paths.copies) * (paths.variations >= 0)
+            predicted += strays.reshape(predicted.shape)
+            predicted += novelty[:, None] * of_novelty.take(paths.variations, axis=0)
 
     @cached_property
     def _drawn(self) -> Indices:

@@ -12,18 +12,19 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.circles import difference
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.model import constants
 from gvf.learners.model.constants import MEMORY_SPANS
 
 Mask = NDArray[np.bool_]
 _SPANS = len(MEMORY_SPANS)
+_RATES = 1.0 / np.array(MEMORY_SPANS)
 
 
 class StateUpdate(NamedTuple):
@@ -191,10 +192,13 @@ class StateLayout:
         periods, low = self.periods[columns], self.low[columns]
         return np.where(periods > 0, low + (values - low) % periods, values) if periods.any() else values
 
-    def set_actions(self, states: Floats, actions: Floats) -> None:
-        """`actions` is [states, action size]."""
-        encoded = actions if self.is_continuous else actions == np.arange(self.choices)
-        states[:, self.constant + 1 : self.first_average] = encoded
+    def set_actions(self, states: Floats, actions: Floats) -> Indices | None:
+        """`actions` is [states, action size]. Gives their choices, or None if any is no action's position."""
+        if self.is_continuous:
+            states[:, self.constant + 1 : self.first_average] = actions
+            return np.zeros(len(actions), np.int64)
+        choices = np.empty(len(actions), np.int64)
+        return choices if _encode(states, actions, self.constant + 1, self.choices, choices) else None
 
     def choices_of(self, actions: Floats) -> Indices:
         return np.zeros(len(actions), np.int64) if self.is_continuous else actions[:, 0].astype(np.int64)
@@ -210,7 +214,19 @@ def _table_of_columns(first: int, rows: int, columns: int) -> Indices:
     return first + np.arange(rows * columns).reshape(rows, columns)
 
 
-@kernel
+@in_place_kernel
+def _encode(states: Floats, actions: Floats, first: int, count: int, choices: Indices) -> bool:
+    are_known = True
+    for i in range(len(states)):
+        action, columns = actions[i, 0], states[i, first:]
+        for k in range(count):
+            columns[k] = action == k
+        are_known &= (action >= 0) & (action < count)
+        choices[i] = int(action) if are_known else 0
+    return are_known
+
+
+@part
 def arrive(state: Floats, values: Floats, update: StateUpdate) -> None:
     """Moves a state on to the next observation, its action having been set. A state of zeros is before any start.
 
@@ -222,18 +238,19 @@ def arrive(state: Floats, values: Floats, update: StateUpdate) -> None:
         for averaged in range(update.first_average - constant):
             latest = state[constant + averaged]
             if math.isfinite(latest):
+                averages = state[update.first_average + averaged * _SPANS :]
                 for k in range(_SPANS):
-                    at = update.first_average + averaged * _SPANS + k
-                    state[at] += (latest - state[at]) * (1.0 / MEMORY_SPANS[k])
+                    averages[k] += (latest - averages[k]) * _RATES[k]
         for reading in update.tracked:
             change = difference(values[reading], state[reading], periods[reading])
+            trends = state[update.first_trend + reading * _SPANS :]
             for k in range(_SPANS):
-                at = update.first_trend + reading * _SPANS + k
-                state[at] = (1.0 - 1.0 / MEMORY_SPANS[k]) * state[at] + (change if math.isfinite(change) else 0.0)
+                trends[k] = (1.0 - _RATES[k]) * trends[k] + (change if math.isfinite(change) else 0.0)
     state[constant] = 1.0
-    at = update.first_sine
     for v in range(len(values)):
         state[v] = values[v]
+    at = update.first_sine
+    for v in range(len(values) if len(state) > at + constants.TRAITS else 0):
         if periods[v]:
             angle = 2.0 * math.pi * values[v] / periods[v]
             state[at] = np.sin(angle)
@@ -241,7 +258,9 @@ def arrive(state: Floats, values: Floats, update: StateUpdate) -> None:
             at += 2
 
 
-@kernel
-def arrive_all(states: Floats, values: Floats, update: StateUpdate) -> None:
+@in_place_kernel
+def arrive_all(states: Floats, values: Floats, *fields: Any) -> None:
+    """Takes the fields of a `StateUpdate`, since numba is slow to look at a named tuple."""
+    update = StateUpdate(*fields)
     for i in range(len(states)):
         arrive(states[i], values[i], update)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gvf.learners.hashing import uniform
 from gvf.learners.kernel import Floats, Indices, kernel, part
@@ -88,9 +89,11 @@ class _Histograms(NamedTuple):
     scale: Floats
     """Bins for each unit of the input."""
     counts: Floats
-    """[inputs, bins]."""
+    """By bin, with each input's together."""
     sums: Floats
-    """[inputs, bins, targets], of the centred targets."""
+    """[targets, bins], of the centred targets."""
+    places: NDArray[np.uint64]
+    """The bin of the row that is being counted."""
 
 
 def grow(
@@ -105,7 +108,7 @@ def grow(
     """A tree on these rows and columns of `inputs`. Targets should come in units of their spread."""
     safe_point()
     rows = rng.permutation(rows)
-    x = np.ascontiguousarray(inputs[np.ix_(rows, columns)])
+    x = inputs.take(rows[:, None] * inputs.shape[1] + columns)
     y = targets[rows]
     order = np.arange(len(rows))
     nodes = Node.new(2 * len(rows) + 1)
@@ -141,14 +144,22 @@ def forest_of(trees: Sequence[Tree]) -> Forest:
 
 @kernel
 def _find_leaves(roots: Indices, nodes: Records, inputs: Floats, trees: Indices) -> tuple[Indices, Indices]:
-    starts = np.empty(len(inputs), np.int64)
-    sizes = np.empty(len(inputs), np.int64)
-    for i in range(len(inputs)):
-        node = nodes[roots[trees[i]]]
-        while node.column != LEAF:
-            node = nodes[node.left + (inputs[i, node.column] > node.threshold)]
-        starts[i] = node.start
-        sizes[i] = node.stop - node.start
+    """Several rows go down by turns, with no branch, so that the processor need not wait for each node."""
+    starts, sizes = np.empty(len(inputs), np.int64), np.empty(len(inputs), np.int64)
+    rows, places = np.empty(constants.LANES, np.uint64), np.empty(constants.LANES, np.uint64)
+    for first in range(0, len(inputs), constants.LANES):
+        count = min(constants.LANES, len(inputs) - first)
+        for k in range(count):
+            rows[k], places[k] = first + k, roots[trees[first + k]]
+        while count:
+            going = 0
+            for k in range(count):
+                row, node = rows[k], nodes[places[k]]
+                starts[row], sizes[row] = node.start, node.stop - node.start
+                is_right = inputs[row, np.uint64(max(node.column, 0))] > node.threshold
+                rows[np.uint64(going)], places[np.uint64(going)] = row, node.left + is_right
+                going += node.column != LEAF
+            count = going
     return starts, sizes
 
 
@@ -159,9 +170,9 @@ def _grow(
     """Splits nodes in turn, keeping each one's rows together in `order`. Returns the number of nodes."""
     inputs, outputs = x.shape[1], y.shape[1]
     targets = _Targets(np.empty(outputs), np.empty(outputs), np.empty(outputs), np.empty(outputs))
-    counts = np.empty((inputs, constants.BINS))
-    sums = np.empty((inputs, constants.BINS, outputs))
-    histograms = _Histograms(np.empty(inputs), np.empty(inputs), np.empty(inputs), counts, sums)
+    counts, sums = np.empty(inputs * constants.BINS), np.empty((outputs, inputs * constants.BINS))
+    places = np.empty(inputs, np.uint64)
+    histograms = _Histograms(np.empty(inputs), np.empty(inputs), np.empty(inputs), counts, sums, places)
     spare = np.empty(len(x), np.int64)
 
     nodes[0].stop = len(x)
@@ -227,26 +238,32 @@ def _measure_targets(y: Floats, rows: Indices, targets: _Targets) -> bool:
 def _fill_histograms(
     x: Floats, y: Floats, rows: Indices, mean: Floats, bins: int, shift: float, histograms: _Histograms
 ) -> None:
-    low, high, scale, counts, sums = histograms
+    low, high, scale, counts, sums, places = histograms
     for c in range(len(low)):
         low[c] = high[c] = x[rows[0], c]
     for row in rows:
+        inputs = x[row]
         for c in range(len(low)):
-            low[c] = min(low[c], x[row, c])
-            high[c] = max(high[c], x[row, c])
+            low[c] = min(low[c], inputs[c])
+            high[c] = max(high[c], inputs[c])
     for c in range(len(low)):
         scale[c] = (bins - 1) / (high[c] - low[c]) if high[c] - low[c] > constants.LEAST_RANGE else 0.0
-        for b in range(bins):
-            counts[c, b] = 0.0
-            for t in range(len(mean)):
-                sums[c, b, t] = 0.0
+    for k in range(len(counts)):
+        counts[k] = 0.0
+    for t in range(len(mean)):
+        for k in range(len(counts)):
+            sums[t, k] = 0.0
     for row in rows:
+        inputs = x[row]
         for c in range(len(low)):
-            place = (x[row, c] - low[c]) * scale[c] + shift
-            b = int(min(place, bins - 1.0)) if place > 0.0 else 0
-            counts[c, b] += 1.0
-            for t in range(len(mean)):
-                sums[c, b, t] += y[row, t] - mean[t]
+            place = (inputs[c] - low[c]) * scale[c] + shift
+            places[c] = c * constants.BINS + int(min(place, bins - 1.0) if place > 0.0 else 0.0)
+        for c in range(len(low)):
+            counts[places[c]] += 1.0
+        for t in range(len(mean)):
+            centred, own = y[row, t] - mean[t], sums[t]
+            for c in range(len(low)):
+                own[places[c]] += centred
 
 
 @part
@@ -261,18 +278,19 @@ def _best_split(
     left_sum = targets.left_sum
     best = 0.0
     best_column = best_bin = 0
-    for c in range(len(sums)):
+    for c in range(len(histograms.low)):
         left_rows = 0.0
         for t in range(len(left_sum)):
             left_sum[t] = 0.0
         for b in range(bins - 1):
-            if counts[c, b] == 0:
+            place = np.uint64(c * constants.BINS + b)
+            if counts[place] == 0:
                 continue
-            left_rows += counts[c, b]
+            left_rows += counts[place]
             right_rows = rows - left_rows
             largest = 0.0
             for t in range(len(left_sum)):
-                left_sum[t] += sums[c, b, t]
+                left_sum[t] += sums[t, place]
                 largest = max(largest, left_sum[t] * left_sum[t] * targets.precision[t])
             if min(left_rows, right_rows) >= least_leaf and largest * rows > best * left_rows * right_rows:
                 best = largest * rows / (left_rows * right_rows)

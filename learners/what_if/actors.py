@@ -4,12 +4,13 @@ Most policies are formulas of the signals. The others are imitated from real sta
 policy from the actions that met its condition, and a `greedy` or `searched` one from what it lately would have done.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.model.algebra import products, solve
 from gvf.learners.model.constants import SPLIT_SIGNIFICANCE
 from gvf.learners.model.experience import Experience
@@ -69,10 +70,22 @@ def _sample(layout: StateLayout, distribution: Floats, rng: np.random.Generator)
         means, deviations = distribution[:, : layout.dimensions], distribution[:, layout.dimensions :]
         actions = means + np.abs(deviations) * rng.standard_normal(means.shape)
         return np.where(np.isfinite(actions).all(1, keepdims=True), actions, np.nan)
-    cumulative = np.cumsum(distribution.T, axis=0)
-    total = cumulative[-1]
-    drawn = (cumulative[:-1] <= rng.random(len(distribution)) * total).sum(0)
-    return np.where(total > 0, drawn, np.nan)[:, None]
+    drawn = rng.random(len(distribution))
+    _choose(drawn, np.ascontiguousarray(distribution.T))
+    return drawn[:, None]
+
+
+@in_place_kernel
+def _choose(uniform: Floats, shares: Floats) -> None:
+    """Turns each number from 0 to 1 into a choice. `shares` is [choices, states]."""
+    for i in range(len(uniform)):
+        total = below = choice = 0.0
+        for k in range(len(shares)):
+            total += shares[k, i]
+        for k in range(len(shares) - 1):
+            below += shares[k, i]
+            choice += below <= uniform[i] * total
+        uniform[i] = choice if total > 0 else math.nan
 
 
 def _examples(policy: Policy, data: Experience) -> _Examples:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, kernel
-from gvf.learners.model.algebra import add_products, products, solve, symmetric
+from gvf.learners.model.algebra import add_products, products, symmetric
+from gvf.learners.model.lags.cholesky import decomposed, solved
 from gvf.learners.model.trees import grow
 from gvf.learners.what_if import constants
 
@@ -86,12 +87,15 @@ def ridge(gram: Floats, moments: Floats, squares: Floats, penalty: Floats, sampl
     weights = np.zeros(moments.shape)
     variance = np.zeros(len(squares))
     best_score = np.full(len(squares), np.inf)
+    size, targets = moments.shape
+    sums = np.hstack([gram, moments, decomposed(penalty, size, 0.0).T])
     for strength in 10.0 ** np.array(constants.PENALTY_POWERS):
-        solved = np.ascontiguousarray(np.hstack([gram, moments]))
-        solve(gram + strength * penalty, solved)
-        freedom = np.trace(solved)
-        tried = solved[:, len(gram) :]
-        unexplained = np.maximum(squares - (tried * (2 * moments - products(gram, tried))).sum(0), 0.0)
+        sums[:, :size] = gram + strength * penalty
+        upper = decomposed(sums, size, 0.0)
+        # With UᵀU = G + sP and LLᵀ = P, the trace of (G + sP)⁻¹G is that of I less s·‖U⁻ᵀL‖².
+        freedom = size - strength * np.square(upper[:, size + targets :]).sum()
+        tried = solved(upper, np.ascontiguousarray(upper[:, size : size + targets]))
+        unexplained = np.maximum(squares - (tried * (2 * moments - products(tried, gram).T)).sum(0), 0.0)
         score = unexplained / max(samples - constants.FREEDOM_COST * freedom, 1.0) ** 2
         is_better = score < best_score
         best_score[is_better] = score[is_better]

@@ -100,8 +100,12 @@ class ModelValues:
         return Formula(code, initial, outputs).reading(self._inputs)
 
     def facts(self, terminated: Floats, actions: Floats) -> Floats:
-        numbers = actions if self._actions.continuous else self._action_numbers[actions.astype(np.int64)]
-        return np.column_stack([terminated, numbers])
+        facts = np.empty((len(actions), _ACTION + actions.shape[1]))
+        facts[:, _TERMINATED] = terminated
+        facts[:, _ACTION:] = (
+            actions if self._actions.continuous else self._action_numbers.take(actions.astype(np.int64))
+        )
+        return facts
 
     def _places_of_inputs(self) -> dict[int, tuple[int, int]]:
         """For each input register of the questions' program, the table and the column that fill it."""

@@ -4,11 +4,12 @@ The channels of a step are all that is known as it is taken: the readings, the a
 come with the next reading, and how long the step takes. Each is centred and scaled.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.model.experience import Experience
 from gvf.learners.model.lags import constants
 from gvf.learners.model.spec import ModelSpec
@@ -47,16 +48,26 @@ class Tape(NamedTuple):
         return cls(z, data.ages[data.order], data.places)
 
 
-def read(spec: ModelSpec, channels: Records, states: Floats, after: Floats) -> Floats:
-    """[steps, channels], for steps from these states, whose actions are set, to these values."""
-    columns, width = channels["column"], states.shape[1]
-    raw = states.take(columns, axis=1, mode="clip")
-    if len(beyond := (columns >= width).nonzero()[0]):
-        following = np.column_stack([after, spec.duration(states, after)]) if spec.duration else after
-        raw[:, beyond] = following.take(columns[beyond] - width, axis=1, mode="clip")
-    raw -= channels["centre"]
-    raw *= channels["scale"]
-    return raw
+def read(spec: ModelSpec, channels: Records, states: Floats, after: Floats, fills_missing: bool = False) -> Floats:
+    """[steps, channels], for steps from these states, whose actions are set, to these values.
+
+    If it `fills_missing`, a channel that is missing counts as its mean.
+    """
+    if spec.duration and (channels["column"] >= states.shape[1]).any():
+        after = np.column_stack([after, spec.duration(states, after)])
+    return _read(channels, np.ascontiguousarray(states), np.ascontiguousarray(after), fills_missing)
+
+
+@kernel
+def _read(channels: Records, states: Floats, following: Floats, fills_missing: bool) -> Floats:
+    found, width = np.empty((len(states), len(channels))), states.shape[1]
+    for i in range(len(states)):
+        for k in range(len(channels)):
+            column = max(channels[k].column, 0)  # A damaged snapshot may have any column.
+            raw = states[i, column] if column < width else following[i, min(column - width, following.shape[1] - 1)]
+            z = (raw - channels[k].centre) * channels[k].scale
+            found[i, k] = z if math.isfinite(z) or not fills_missing else 0.0
+    return found
 
 
 def channels_of(spec: ModelSpec, training: TrainingSet, moved: Mask, drifts: bool) -> Records:

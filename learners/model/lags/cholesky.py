@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, kernel, subtract_multiple
+from gvf.learners.kernel import Floats, kernel, part, subtract_multiple
 
 # A term that earlier ones explain to within this share of its square is left out, such as u² where u has two levels.
 # Its weight would be decided by rounding.
 REPEATED = 1e-9
+# For fewer, a loop across the targets takes longer to start than to run.
+_FEW_TARGETS = 4
 
 
 def decomposed(sums: Floats, terms: int, repeated: float = REPEATED) -> Floats:
@@ -21,12 +23,20 @@ def decomposed(sums: Floats, terms: int, repeated: float = REPEATED) -> Floats:
 
 @kernel
 def _decomposed(sums: Floats, terms: int, repeated: float) -> Floats:
-    upper = sums[:terms].copy()
+    upper, stops, stop = sums[:terms].copy(), np.empty(terms, np.int64), 0
     for k in range(terms):
         row = upper[k]
-        for i in range(k):
-            if upper[i, k]:
-                subtract_multiple(row[k:], upper[i, k], upper[i, k:])
+        # From here on the rows so far have only zeros, which spares most of the work on a triangular Y.
+        stops[k] = stop = _end_of(row, stop)
+        own = row[k:stop]
+        # Four rows at a time, so that `own` is read and written a quarter as often.
+        for i in range(0, k - 3, 4):
+            r0, r1, r2, r3 = upper[i, k:], upper[i + 1, k:], upper[i + 2, k:], upper[i + 3, k:]
+            a0, a1, a2, a3 = r0[0], r1[0], r2[0], r3[0]
+            for j in range(stops[i + 3] - k):
+                own[j] = own[j] - a0 * r0[j] - a1 * r1[j] - a2 * r2[j] - a3 * r3[j]
+        for i in range(k - k % 4, k):
+            subtract_multiple(own, upper[i, k], upper[i, k:])
         # A term that is tiny beside the first is rounding too.
         is_kept = row[k] > repeated * max(sums[k, k], 1e-3 * sums[0, 0])
         scale = 1.0 / math.sqrt(row[k]) if is_kept else 0.0
@@ -35,17 +45,29 @@ def _decomposed(sums: Floats, terms: int, repeated: float) -> Floats:
     return upper
 
 
+@part
+def _end_of(row: Floats, least: int) -> int:
+    stop = len(row)
+    while stop > least and not row[stop - 1]:
+        stop -= 1
+    return stop
+
+
 @kernel
 def solved(upper: Floats, targets: Floats) -> Floats:
     """U⁻¹·targets, for as many terms as `targets` has rows."""
-    weights = np.zeros(targets.shape)
-    for j in range(targets.shape[1]):
-        for k in range(len(targets) - 1, -1, -1):
-            if upper[k, k]:
-                left = targets[k, j]
-                for i in range(k + 1, len(targets)):
-                    left -= upper[k, i] * weights[i, j]
-                weights[k, j] = left / upper[k, k]
+    weights = targets.copy()
+    for k in range(len(weights) - 1, -1, -1):
+        row, own = upper[k], weights[k]
+        for j in range(len(own) if len(own) < _FEW_TARGETS else 0):
+            left = own[j]
+            for i in range(k + 1, len(weights)):
+                left -= row[i] * weights[i, j]
+            own[j] = left
+        for i in range(k + 1, len(weights) if len(own) >= _FEW_TARGETS else 0):
+            subtract_multiple(own, row[i], weights[i])
+        for j in range(len(own)):
+            own[j] = own[j] / row[k] if row[k] else 0.0
     return weights
 
 

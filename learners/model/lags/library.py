@@ -130,7 +130,9 @@ class _Builder:
         terms = Term.new(len(self._factors))
         terms["a"] = np.arange(len(terms))
         factors = np.array(self._factors, Factor.DTYPE)
-        sample = self._places[:: 1 + len(self._places) // constants.ROWS_FOR_SCALES]
+        sample = self._places[
+            :: 1 + len(self._places) // constants.ROWS_FOR_SCALES
+        ].copy()  # With a stride it would compile anew.
         spreads = design(self._tape.z, self._tape.ages, sample, factors, terms, self._reach).std(0)
         for k, ((channel, newer, new, old, far, near), lag) in enumerate(zip(windows, lags, strict=True), 1):
             scale = 1 / spreads[k] if spreads[k] > constants.LEAST_SPREAD else 1.0

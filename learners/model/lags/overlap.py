@@ -24,17 +24,25 @@ class Overlap(NamedTuple):
     """[inputs, bins, actions]."""
     widths: Floats
 
-    def novelty(self, states: Floats) -> Floats:
-        """From 0 to 1, for states whose actions are set."""
-        return _novelty(np.ascontiguousarray(states), *self)
+    def novelty(self, states: Floats, stride: int = 1) -> Floats:
+        """From 0 to 1, for one in so many of these states, whose actions are set."""
+        return _novelty(np.ascontiguousarray(states), stride, *self)
 
 
 @kernel
 def _novelty(
-    states: Floats, inputs: Indices, actions: Indices, edges: Floats, low: Floats, high: Floats, widths: Floats
+    states: Floats,
+    stride: int,
+    inputs: Indices,
+    actions: Indices,
+    edges: Floats,
+    low: Floats,
+    high: Floats,
+    widths: Floats,
 ) -> Floats:
-    found = np.zeros(len(states))
-    for i, state in enumerate(states):
+    found = np.zeros(len(states) // stride)
+    for i in range(len(found)):
+        state = states[i * stride]
         for k, column in enumerate(inputs):
             at = np.searchsorted(edges[k], state[column])
             for j, action in enumerate(actions):

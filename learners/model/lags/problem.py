@@ -174,7 +174,7 @@ class Problem:
         places, sets, real = stretches
         ages = self.tape.ages[places] if past < 0 else np.minimum(self.tape.ages[places], past)
         moved = self.moved if moved is None else moved
-        return replay(self.tape.z, ages, places, sets, real.shape[1], table, table.reach, moved)
+        return replay(self.tape.z, ages, places, sets, real.shape[1], table, moved)
 
     def losses(self, choices: dict[int, Choice], past: int = -1, steps: int | None = None) -> Floats:
         """By moved output: the logarithm of its held-out error, averaged over the steps, or over the first so many."""

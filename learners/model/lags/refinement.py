@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.model.algebra import add_products, products
+from gvf.learners.model.algebra import add_products
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
@@ -106,7 +106,10 @@ def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Ch
     ahead = np.array([step for step in constants.REFINED_STEPS if step <= steps])
     since = ahead - 1 - np.arange(steps)[:, None]
     filters = np.where(since >= 0, response[since], 0.0)
-    slopes = products(filters, terms.swapaxes(0, 1).reshape(steps, -1)).reshape(len(ahead), count, size)
+    by_stretch = np.zeros((count, len(ahead), size))
+    for total, own in zip(by_stretch, terms, strict=True):
+        add_products(total, filters, own, False)
+    slopes = by_stretch.swapaxes(0, 1)
     errors = errors[:, ahead - 1].T
     wanted = (slopes * choice.weights[ALL_ROWS]).sum(2) - errors
     sizes = np.sqrt(np.nansum(errors**2, axis=1) / np.maximum(np.isfinite(errors).sum(1), 1)) + np.finfo(float).tiny

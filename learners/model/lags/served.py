@@ -9,38 +9,54 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags.channels import TOLD, Tape
 from gvf.learners.model.lags.doubt import Variations
 from gvf.learners.model.lags.rivals import Regression
-from gvf.learners.model.lags.terms import Table, begin, push_all, weigh, weigh_alike
+from gvf.learners.model.lags.terms import (
+    Table,
+    aligned,
+    begin,
+    by_lane,
+    kept_rings,
+    new_rings,
+    push_all,
+    weigh,
+    weigh_by_several,
+)
 from gvf.learners.model.states import Mask, StateLayout
 
 
 class Pasts:
-    """Those of some paths, which begin at these places of a tape."""
+    """Those of some paths, which begin at these places of a tape, as far back as a table reads them."""
 
-    def __init__(self, tape: Tape, places: Indices, reach: int) -> None:
-        self._tape, self._places, self._reach = tape, places, reach
-        self._sums = np.empty((0, 0, 0))
+    def __init__(self, tape: Tape, places: Indices, table: Table) -> None:
+        self._tape, self._places, self._table = tape, places, table
+        self._rings = self._values = self._weights = self._found = np.empty(0)
         self._head = -1
 
     def push(self, now: Floats) -> None:
-        """Takes the channels of the step that is being taken. One that is missing counts as its mean."""
-        now = np.ascontiguousarray(now)
-        now[~np.isfinite(now)] = 0.0
+        """Takes the channels of the step that is being taken."""
         if self._head < 0:
-            self._sums, self._head = begin(self._tape.z, self._tape.ages, self._places, now, self._reach), self._reach
+            z, ages, _ = self._tape
+            self._rings = new_rings(len(now), self._table.reach, z.shape[1])
+            self._values = aligned(len(self._table.factors), self._rings.shape[3])
+            self._head = begin(self._rings, z, ages[self._places], self._places, now)
         else:
-            self._head = push_all(self._sums, self._head, now)
+            self._head = push_all(self._rings, self._head, now)
 
-    def weigh(self, table: Table, sets: Indices, copies: int = 1) -> Floats:
-        return weigh(self._sums, self._head, *table, sets, copies)
+    def weigh(self, sets: Indices) -> Floats:
+        """[outputs, paths], until the next call. A path has the same set of weights at every step."""
+        table, rings = self._table, self._rings
+        if not len(self._weights):
+            self._weights = by_lane(table.weights, sets, rings)
+            self._found = aligned(len(table.starts) - 1, len(rings), rings.shape[3])
+        weigh(self._found, self._values, rings, self._head, *table[:3], self._weights)
+        return self._found.reshape(len(self._found), -1)[:, : len(sets)]
 
-    def weigh_alike(self, table: Table, own: int) -> Floats:
-        """With this set of weights for every path, which is quicker."""
-        return weigh_alike(self._sums, self._head, *table[:3], table.weights[own])
+    def weigh_by_several(self, sets: Indices) -> Floats:
+        return weigh_by_several(self._values, self._rings, self._head, *self._table, sets)
 
     def keep(self, is_kept: Mask) -> None:
-        self._places = self._places[is_kept]
+        self._places, self._weights = self._places[is_kept], np.empty(0)
         if self._head >= 0:
-            self._sums = self._sums[is_kept]
+            self._rings = kept_rings(self._rings, np.flatnonzero(is_kept))
 
 
 @dataclass(frozen=True, eq=False)

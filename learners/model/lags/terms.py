@@ -7,19 +7,23 @@ channel z over two adjacent windows of its past, where z[0] is the present:
 
 That one form gives a single lag, a mean, a speed and a hinge. A past is held as a ring of running sums, so a window
 costs the same however long it is. Before its run began, a channel is taken to have had its first value.
+
+The rings of many paths are [blocks, steps, channels, lanes], where each path has a *lane* of one block. A factor or a
+term is then one loop over adjacent numbers.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gvf.learners.kernel import Floats, Indices, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
 from gvf.learners.records import Record, Records
 
 ONE = 0
 """The place of the factor that is always 1."""
-_LANES = 32
+_LANES = 64
 
 
 class Factor(Record):
@@ -99,124 +103,189 @@ def design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: R
             for between in range(last + 1, place + 1):
                 head = _push(sums, head, z[between])
         else:
-            head = _load(sums, z, place, ages[place], z[place])
+            head = _load(sums, z, place, ages[place])
         last = place
         _multiply(sums, head, factors, terms, values, found[n])
     return found
 
 
-@kernel
-def begin(z: Floats, ages: Indices, places: Indices, now: Floats, reach: int) -> Floats:
-    """The rings of paths that have the pasts of these places, and then `now`. Their head is at `reach`."""
-    sums = np.empty((len(places), reach + 1, z.shape[1]))
-    for i, place in enumerate(places):
-        _load(sums[i], z, place, ages[place], now[i])
-    return sums
+def new_rings(paths: int, reach: int, channels: int) -> Floats:
+    return aligned(-(-paths // _LANES), reach + 1, channels, min(max(paths, 1), _LANES))
 
 
-@kernel
-def push_all(sums: Floats, head: int, now: Floats) -> int:
-    for i in range(len(sums)):
-        _push(sums[i], head, now[i])
-    return (head + 1) % len(sums[0])
+def aligned(*shape: int) -> Floats:
+    """Zeros that begin at a cache line. Loops over lanes that straddle two lines take half as long again."""
+    size = math.prod(shape)
+    room = np.zeros(size + 7)
+    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
-@kernel
+@in_place_kernel
+def begin(rings: Floats, z: Floats, ages: Indices, places: Indices, now: Floats) -> int:
+    """Fills new rings with the pasts of these places, which have these ages, and then `now`. Gives the head."""
+    lanes, head = rings.shape[3], rings.shape[1] - 1
+    for b in range(len(rings)):
+        for k in range(1, head + 1):
+            for path in range(b * lanes, min(b * lanes + lanes, len(places))):
+                back, i = min(head - k, ages[path]), np.uint64(path - b * lanes)
+                row = z[places[path] - back] if back else now[path]
+                for c in range(len(row)):
+                    rings[b, k, c, i] = rings[b, k - 1, c, i] + row[c]
+    return head
+
+
+@in_place_kernel
+def push_all(rings: Floats, head: int, now: Floats) -> int:
+    lanes, following = rings.shape[3], (head + 1) % rings.shape[1]
+    for b in range(len(rings)):
+        own = now[b * lanes : b * lanes + lanes]
+        for c in range(now.shape[1]):
+            old, new = rings[b, head, c], rings[b, following, c]
+            for i in range(len(own)):
+                new[i] = old[i] + own[i, c]
+    return following
+
+
+def kept_rings(rings: Floats, paths: Indices) -> Floats:
+    """Those of these paths, whose numbers rise. They are moved up in place."""
+    blocks, lanes = np.divmod(paths, rings.shape[3])
+    _move_up(rings.reshape(-1), (blocks * rings[0].size + lanes).astype(np.uint64), rings[0].size, rings.shape[3])
+    return rings[: -(-len(paths) // rings.shape[3])]
+
+
+@in_place_kernel
+def _move_up(numbers: Floats, sources: NDArray[np.uint64], block_size: int, lanes: int) -> None:
+    for first in range(0, len(sources), lanes):
+        own, block = sources[first : first + lanes], numbers[first // lanes * block_size :]
+        for row in range(0, block_size, lanes):
+            old, new = numbers[row:], block[row:]
+            for i in range(len(own)):
+                new[i] = old[own[i]]
+
+
+def by_lane(weights: Floats, sets: Indices, rings: Floats) -> Floats:
+    """[blocks, terms, lanes]: each path's own set of weights. One block stands for all, if all have the same."""
+    blocks = 1 if (sets == sets[0]).all() else len(rings)
+    found = aligned(blocks, weights.shape[1], rings.shape[3])
+    found[:] = weights[np.resize(sets, (blocks, rings.shape[3]))].swapaxes(1, 2)
+    return found
+
+
+@in_place_kernel
 def weigh(
-    sums: Floats,
+    found: Floats,
+    values: Floats,
+    rings: Floats,
+    head: int,
+    factors: Records,
+    terms: Records,
+    starts: Indices,
+    weights: Floats,
+) -> None:
+    """Fills in [outputs, blocks, lanes], from weights that are `by_lane`. `values` is room for [factors, lanes]."""
+    for b in range(len(rings)):
+        _find_factors(rings[b], head, factors, values)
+        for k in range(len(found)):
+            _sum_terms(found[k, b], values, terms, starts[k], starts[k + 1], weights[b % len(weights)])
+
+
+@kernel
+def weigh_by_several(
+    values: Floats,
+    rings: Floats,
     head: int,
     factors: Records,
     terms: Records,
     starts: Indices,
     weights: Floats,
     sets: Indices,
-    copies: int,
 ) -> Floats:
-    """[paths, outputs], each path by its own set of weights, or 0 for the set −1.
-
-    So many adjacent `copies` share the terms of the first of them.
-    """
-    found = np.zeros((len(sums), len(starts) - 1))
-    values, products = np.empty(len(factors)), np.empty(len(terms))
-    for i in range(len(sums)):
-        if i % copies == 0:
-            _multiply(sums[i], head, factors, terms, values, products)
-        if sets[i] >= 0:
-            for k in range(len(starts) - 1):
-                found[i, k] = _dot(weights[sets[i], starts[k] : starts[k + 1]], products[starts[k] : starts[k + 1]])
-    return found
-
-
-@kernel
-def weigh_alike(sums: Floats, head: int, factors: Records, terms: Records, starts: Indices, weights: Floats) -> Floats:
-    """[paths, outputs], by one set of weights. Taking a block of paths at a time, a term is one loop over numbers."""
-    found = np.empty((len(sums), len(starts) - 1))
-    values, totals = np.empty((len(factors), _LANES)), np.empty(_LANES)
-    rings, channels = sums.reshape(len(sums), -1), sums.shape[2]
-    for first in range(0, len(sums), _LANES):
-        block = rings[first : first + _LANES]
-        for k in range(len(factors)):
-            factor, row = factors[k], values[k]
-            start = _place(sums, head - factor.start, channels, factor.channel)
-            middle = _place(sums, head - factor.middle, channels, factor.channel)
-            stop = _place(sums, head - factor.stop, channels, factor.channel)
-            far, near, offset, low, high = factor.far, factor.near, factor.offset, factor.low, factor.high
-            for i in range(len(block)):
-                older, newer = block[i, middle] - block[i, stop], block[i, start] - block[i, middle]
-                row[i] = min(max(far * older - near * newer + offset, low), high)
-        for output in range(len(starts) - 1):
-            for i in range(len(block)):
-                totals[i] = 0.0
-            for k in range(starts[output], starts[output + 1]):
-                a, b, c, weight = values[terms[k].a], values[terms[k].b], values[terms[k].c], weights[k]
-                for i in range(len(block)):
-                    totals[i] += weight * a[i] * b[i] * c[i]
-            for i in range(len(block)):
-                found[first + i, output] = totals[i]
+    """[paths, copies, outputs], where `sets` is [paths, copies]. The set −1 gives 0."""
+    lanes, products = rings.shape[3], np.empty(len(terms))
+    found = np.zeros((len(sets), sets.shape[1], len(starts) - 1))
+    for path in range(len(sets)):
+        if not path % lanes:
+            _find_factors(rings[path // lanes], head, factors, values)
+        _find_products(values[:, path % lanes], terms, products)
+        for copy in range(sets.shape[1]):
+            own = weights[sets[path, copy]]
+            for k in range(len(starts) - 1 if sets[path, copy] >= 0 else 0):
+                found[path, copy, k] = _dot(own[starts[k] : starts[k + 1]], products[starts[k] : starts[k + 1]])
     return found
 
 
 @part
-def _place(sums: Floats, row: int, channels: int, channel: int) -> np.uint64:
-    """In a ring that is laid out flat."""
-    return np.uint64((row if row >= 0 else row + sums.shape[1]) * channels + channel)
+def _find_factors(ring: Floats, head: int, factors: Records, values: Floats) -> None:
+    """An index below 0 counts from the end, which is just what a ring needs."""
+    for k in range(len(factors)):
+        factor, row = factors[k], values[k]
+        start, middle = ring[head - factor.start, factor.channel], ring[head - factor.middle, factor.channel]
+        stop = ring[head - factor.stop, factor.channel]
+        far, near, offset, low, high = factor.far, factor.near, factor.offset, factor.low, factor.high
+        for i in range(len(row)):
+            row[i] = min(max(far * (middle[i] - stop[i]) - near * (start[i] - middle[i]) + offset, low), high)
 
 
-@kernel
+@part
+def _sum_terms(totals: Floats, values: Floats, terms: Records, first: int, last: int, weights: Floats) -> None:
+    for i in range(len(totals)):
+        totals[i] = 0.0
+    for k in range(first, last):
+        a, b, c, own = values[terms[k].a], values[terms[k].b], values[terms[k].c], weights[k]
+        for i in range(len(totals)):
+            totals[i] += own[i] * a[i] * b[i] * c[i]
+
+
 def replay(
-    z: Floats, ages: Indices, places: Indices, sets: Indices, steps: int, table: Table, reach: int, moved: Records
+    z: Floats, ages: Indices, places: Indices, sets: Indices, steps: int, table: Table, moved: Records
 ) -> Floats:
     """[places, steps, moved]: those channels after each step. The others are read from the tape."""
-    factors, terms, starts, weights = table
-    found = np.empty((len(places), steps, len(moved)))
-    sums, now = np.empty((reach + 1, z.shape[1])), np.empty(z.shape[1])
-    values, products = np.empty(len(factors)), np.empty(len(terms))
-    for n, place in enumerate(places):
-        head = _load(sums, z, place, ages[n], z[place])
-        own = weights[sets[n]]
-        for step in range(steps):
-            _multiply(sums, head, factors, terms, values, products)
-            for c in range(len(now)):
-                now[c] = z[min(place + step + 1, len(z) - 1), c]
-            for j in range(len(moved)):
-                one = moved[j]
-                first, last = starts[one.output], starts[one.output + 1]
-                x = found[n, step - 1, j] if step else z[place, one.channel] + one.nudge
-                x += one.scale * _dot(own[first:last], products[first:last])
-                found[n, step, j] = now[one.channel] = min(max(x, one.low), one.high)
-            head = _push(sums, head, now)
+    rings, found = new_rings(len(places), table.reach, z.shape[1]), np.empty((len(places), steps, len(moved)))
+    head, lanes = begin(rings, z, ages, places, now := z[places]), rings.shape[3]
+    room = aligned(len(table.starts) - 1, 1, lanes), aligned(len(table.factors), lanes)
+    _replay(found, now, z, places, moved, room, rings, head, table[:3], by_lane(table.weights, sets, rings))
     return found
 
 
+@in_place_kernel
+def _replay(
+    found: Floats,
+    now: Floats,
+    z: Floats,
+    places: Indices,
+    moved: Records,
+    room: tuple[Floats, Floats],
+    rings: Floats,
+    head: int,
+    table: tuple[Records, Records, Indices],
+    weights: Floats,
+) -> None:
+    (changes, values), (factors, terms, starts), lanes = room, table, rings.shape[3]
+    for b in range(len(rings)):
+        first, last, at = b * lanes, min(b * lanes + lanes, len(places)), head
+        for step in range(found.shape[1]):
+            weigh(changes, values, rings[b : b + 1], at, factors, terms, starts, weights[b % len(weights) :])
+            for path in range(first, last):
+                for j in range(len(moved)):
+                    one = moved[j]
+                    x = now[path, one.channel] + (0.0 if step else one.nudge)
+                    x += one.scale * changes[one.output, 0, path - first]
+                    found[path, step, j] = min(max(x, one.low), one.high)
+                for c in range(z.shape[1]):
+                    now[path, c] = z[min(places[path] + step + 1, len(z) - 1), c]
+                for j in range(len(moved)):
+                    now[path, moved[j].channel] = found[path, step, j]
+            at = push_all(rings[b : b + 1], at, now[first:last])
+
+
 @part
-def _load(sums: Floats, z: Floats, place: int, age: int, now: Floats) -> int:
+def _load(sums: Floats, z: Floats, place: int, age: int) -> int:
     head = len(sums) - 1
-    for c in range(len(now)):
+    for c in range(z.shape[1]):
         sums[0, c] = 0.0
     for k in range(1, len(sums)):
-        back = min(head - k, age)
-        for c in range(len(now)):
-            sums[k, c] = sums[k - 1, c] + (z[place - back, c] if back else now[c])
+        for c in range(z.shape[1]):
+            sums[k, c] = sums[k - 1, c] + z[place - min(head - k, age), c]
     return head
 
 
@@ -230,13 +299,18 @@ def _push(sums: Floats, head: int, now: Floats) -> int:
 
 @part
 def _multiply(sums: Floats, head: int, factors: Records, terms: Records, values: Floats, products: Floats) -> None:
-    """An index below 0 counts from the end, which is just what a ring needs."""
+    """For one ring of [steps, channels]."""
     for k in range(len(factors)):
         factor = factors[k]
         middle = sums[head - factor.middle, factor.channel]
         older = middle - sums[head - factor.stop, factor.channel]
         newer = sums[head - factor.start, factor.channel] - middle
         values[k] = min(max(factor.far * older - factor.near * newer + factor.offset, factor.low), factor.high)
+    _find_products(values, terms, products)
+
+
+@part
+def _find_products(values: Floats, terms: Records, products: Floats) -> None:
     for k in range(len(terms)):
         term = terms[k]
         products[k] = values[np.uint64(term.a)] * values[np.uint64(term.b)] * values[np.uint64(term.c)]

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
-from gvf.learners.model.lags.terms import Factor, Term, begin, design, push_all, weigh, weigh_alike
+from gvf.learners.model.lags.served import Pasts
+from gvf.learners.model.lags.terms import Factor, Table, Term, design
 from gvf.learners.model.roll import plan, roll
 from tests.learners.model.plants import any_level, course, fitted, held, lagging, latest, model_of, moves_of
 
@@ -35,18 +37,26 @@ def test_terms_are_those_of_a_plain_loop_over_runs_that_are_padded_with_their_fi
     assert_allclose(design(z, ages, places, factors, terms, 8), expected, atol=1e-12)
 
 
-def test_many_paths_are_weighed_together_as_each_is_alone():
+def test_paths_are_weighed_as_their_own_tapes_are_while_some_leave():
     rng = np.random.default_rng(0)
-    factors, terms, starts, weights = Factor.new(6), Term.new(9), np.array([0, 4, 4, 9]), rng.normal(size=(1, 9))
+    factors, terms, starts, weights = Factor.new(6), Term.new(9), np.array([0, 4, 4, 9]), rng.normal(size=(3, 9))
     factors["channel"] = rng.integers(2, size=6)
     factors["start"], factors["middle"], factors["stop"] = np.sort(rng.integers(9, size=(3, 6)), axis=0)
     factors["far"], factors["near"], factors["offset"], factors["low"] = rng.normal(size=(4, 6))
     terms["a"], terms["b"], terms["c"] = rng.integers(6, size=(3, 9))
-    sums, head = begin(rng.normal(size=(70, 2)), np.arange(70), np.arange(70), rng.normal(size=(70, 2)), 8), 8
-    for _ in range(12):
-        alone = weigh(sums, head, factors, terms, starts, weights, np.zeros(70, np.int64), 1)
-        assert_allclose(weigh_alike(sums, head, factors, terms, starts, weights[0]), alone, atol=1e-9)
-        head = push_all(sums, head, rng.normal(size=(70, 2)))
+    z, ages = rng.normal(size=(150 * 30, 2)), np.tile(np.arange(30), 150)
+    places, sets = 30 * np.arange(150) + rng.integers(12, size=150), rng.integers(3, size=150)
+    pasts = Pasts(Tape(z, ages, places), places, Table(factors, terms, starts, weights))
+    for step in range(12):
+        weighed = design(z, ages, places + step, factors, terms, 8) * weights[sets]
+        expected = np.column_stack([part.sum(1) for part in np.split(weighed, starts[1:-1], axis=1)])
+        pasts.push(z[places + step])
+        assert_allclose(pasts.weigh(sets).T, expected, atol=1e-9)
+        several = pasts.weigh_by_several(np.column_stack([np.full(len(sets), -1), sets]))
+        assert_allclose(several, np.stack([0 * expected, expected], axis=1), atol=1e-9)
+        if step % 3 == 2:
+            pasts.keep(is_kept := rng.random(len(places)) < 0.6)
+            places, sets = places[is_kept], sets[is_kept]
 
 
 def test_least_squares_serves_each_prefix_and_gives_a_repeated_term_no_weight():
