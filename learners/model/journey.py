@@ -91,9 +91,9 @@ class Journey(NamedTuple):
         simulator, columns = self.simulator, self.columns
         each, periods = leaders * (1 + twins), simulator.spec.layout.periods[columns]
         together = max(min(simulator.most_paths(bool(twins)), constants.MOST_PLAN_PATHS) // each, 1)
-        origins = self.origin.picked(np.zeros(leaders, np.int64))
         for first in range(0, len(plans), together):
             some, rng = plans[first : first + together], np.random.default_rng(seed)
+            origins = self.origin.picked(np.zeros(leaders, np.int64))
             paths = simulator.paths(origins, rng, twins, len(some), leaders == 1)
             values = paths.states[:, columns]
 

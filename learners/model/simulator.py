@@ -104,7 +104,7 @@ class Simulator:
     def paths(
         self, origins: Origins, rng: np.random.Generator, twins: int = 0, repeats: int = 1, is_quiet: bool = False
     ) -> Paths:
-        """One from each origin, with its twins. They are shared evenly among the members.
+        """One from each origin, with its twins. They are shared evenly among the members, and use up the origins.
 
         All that is there `repeats` times over, with the same luck, so that plans differ only by their actions. If it
         `is_quiet`, the lag regression adds no noise.
@@ -113,7 +113,7 @@ class Simulator:
         count, copies = len(origins.states), 1 + twins
         luck = np.tile(np.arange(count).repeat(copies), repeats)
         paths = Paths(
-            states=origins.states.take(luck, axis=0),
+            states=origins.states if len(luck) == count else origins.states.take(luck, axis=0),
             members=(rng.permutation(count) % self.ensemble.members)[luck],
             numbers=np.arange(len(luck)),
             luck=luck if len(luck) > count else None,

@@ -18,6 +18,8 @@ from gvf.learners.model import constants
 from gvf.learners.model.jobs import safe_point
 from gvf.learners.records import Record, Records, as_bytes, copy_of
 
+_Unsigned = NDArray[np.uint64]
+"""With such indices, a kernel need not look whether each counts from the end."""
 LEAF = -1
 """The `column` of a node that is not split."""
 
@@ -92,7 +94,7 @@ class _Histograms(NamedTuple):
     """By bin, with each input's together."""
     sums: Floats
     """[targets, bins], of the centred targets."""
-    places: NDArray[np.uint64]
+    places: _Unsigned
     """The bin of the row that is being counted."""
 
 
@@ -110,7 +112,7 @@ def grow(
     rows = rng.permutation(rows)
     x = inputs.take(rows[:, None] * inputs.shape[1] + columns)
     y = targets[rows]
-    order = np.arange(len(rows))
+    order = np.arange(len(rows), dtype=np.uint64)
     nodes = Node.new(2 * len(rows) + 1)
     gains = np.zeros((len(columns), y.shape[1]))
     count = _grow(x, y, order, nodes, gains, significance, least_leaf, int(rng.integers(2**62)))
@@ -165,7 +167,14 @@ def _find_leaves(roots: Indices, nodes: Records, inputs: Floats, trees: Indices)
 
 @kernel
 def _grow(
-    x: Floats, y: Floats, order: Indices, nodes: Records, gains: Floats, significance: float, least_leaf: int, seed: int
+    x: Floats,
+    y: Floats,
+    order: _Unsigned,
+    nodes: Records,
+    gains: Floats,
+    significance: float,
+    least_leaf: int,
+    seed: int,
 ) -> int:
     """Splits nodes in turn, keeping each one's rows together in `order`. Returns the number of nodes."""
     inputs, outputs = x.shape[1], y.shape[1]
@@ -173,7 +182,7 @@ def _grow(
     counts, sums = np.empty(inputs * constants.BINS), np.empty((outputs, inputs * constants.BINS))
     places = np.empty(inputs, np.uint64)
     histograms = _Histograms(np.empty(inputs), np.empty(inputs), np.empty(inputs), counts, sums, places)
-    spare = np.empty(len(x), np.int64)
+    spare = np.empty(len(x), np.uint64)
 
     nodes[0].stop = len(x)
     count = 1
@@ -213,30 +222,24 @@ def _grow(
 
 
 @part
-def _measure_targets(y: Floats, rows: Indices, targets: _Targets) -> bool:
+def _measure_targets(y: Floats, rows: _Unsigned, targets: _Targets) -> bool:
     """Fills in their mean and precision, and says whether any varies."""
-    mean = targets.mean
-    squares = targets.precision
-    for t in range(len(mean)):
-        mean[t] = squares[t] = 0.0
-    for row in rows:
-        for t in range(len(mean)):
-            mean[t] += y[row, t]
-    for t in range(len(mean)):
-        mean[t] /= len(rows)
-    for row in rows:
-        for t in range(len(mean)):
-            squares[t] += (y[row, t] - mean[t]) ** 2
     varies = False
-    for t in range(len(mean)):
-        targets.precision[t] = 1.0 / squares[t] if squares[t] > constants.LEAST_VARIANCE * len(rows) else 0.0
+    for t in range(len(targets.mean)):
+        mean = squares = 0.0
+        for row in rows:
+            mean += y[row, t]
+        targets.mean[t] = mean = mean / len(rows)
+        for row in rows:
+            squares += (y[row, t] - mean) ** 2
+        targets.precision[t] = 1.0 / squares if squares > constants.LEAST_VARIANCE * len(rows) else 0.0
         varies |= targets.precision[t] > 0
     return varies
 
 
 @part
 def _fill_histograms(
-    x: Floats, y: Floats, rows: Indices, mean: Floats, bins: int, shift: float, histograms: _Histograms
+    x: Floats, y: Floats, rows: _Unsigned, mean: Floats, bins: int, shift: float, histograms: _Histograms
 ) -> None:
     low, high, scale, counts, sums, places = histograms
     for c in range(len(low)):
@@ -301,21 +304,19 @@ def _best_split(
 
 
 @part
-def _partition(x: Floats, column: int, edge: float, rows: Indices, spare: Indices) -> tuple[int, float]:
+def _partition(x: Floats, column: int, edge: float, rows: _Unsigned, spare: _Unsigned) -> tuple[int, float]:
     """Moves the rows below `edge` to the front. Gives their number, and the middle of the gap between the sides."""
     lower = upper = 0
     highest_below = -math.inf
     lowest_above = math.inf
     for k in range(len(rows)):
-        row = rows[k]
-        if x[row, column] < edge:
-            rows[lower] = row
-            lower += 1
-            highest_below = max(highest_below, x[row, column])
-        else:
-            spare[upper] = row
-            upper += 1
-            lowest_above = min(lowest_above, x[row, column])
+        # Each row is written to both sides, since the processor could not guess a branch.
+        rows[lower] = spare[upper] = row = rows[k]
+        is_lower = x[row, column] < edge
+        lower += is_lower
+        upper += not is_lower
+        highest_below = max(highest_below, x[row, column] if is_lower else -math.inf)
+        lowest_above = min(lowest_above, math.inf if is_lower else x[row, column])
     for k in range(upper):
         rows[lower + k] = spare[k]
     return lower, 0.5 * (highest_below + lowest_above)

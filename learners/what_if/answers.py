@@ -63,7 +63,7 @@ class Answerer:
     def __init__(self, spec: WhatIfSpec, tables: Arrays, of_stream: int) -> None:
         """For the streams whose own steps give cause for that doubt."""
         self._packed, summary = _pack(spec, tables, of_stream)
-        self._past_needed = tables["bare summary"]["past_needed"].max()
+        self._past_needed = tables["bare summary"]["past_needed"].max().item()
         self._bare = _pack(spec, bare(tables), of_stream)[0] if self._past_needed > 0 else None
         has_answers = summary["doubt"] < doubts.NO_ANSWER
         self.statistics: Statistics = {
@@ -75,7 +75,7 @@ class Answerer:
     def write(self, states: Floats, answers: Floats, first: int) -> None:
         """Fills `answers[t]` for each state, from the horde's column `first` on."""
         _answer(self._packed, states, answers, first, False)
-        if self._bare and states[:, -1].min() < self._past_needed:
+        if self._bare and min(states[:, -1].tolist()) < self._past_needed:
             _answer(self._bare, states, answers, first, True)
 
 

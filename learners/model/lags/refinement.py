@@ -5,12 +5,14 @@ replays become further rows of its regression: a Gauss-Newton step. A weight mov
 reading's typical response to a nudge. The result is kept only if it replays held-out stretches clearly better.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.algebra import add_products
+from gvf.learners.model.constants import BLOCK_ROWS
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import Tape
 from gvf.learners.model.lags.cholesky import decomposed, weights_of
@@ -82,8 +84,8 @@ def _step(regression: Regression, lessons: Stretches) -> dict[int, Choice]:
         nudged["nudge"][j] = constants.NUDGE
         response = np.median((problem.replayed(table, few, nudged) - unnudged)[:, :, j], axis=0) / constants.NUDGE
         block, choice = problem.block_of[one.output], choices[one.output]
-        terms = problem.design(block.library, choice.used, tape.places, tape).reshape(*paths.shape[:2], -1)
         errors = (paths - lessons.real)[:, :, j] / one.scale
+        terms = _terms_by_stretch(problem, block, choice, tape, paths.shape[1])
         more = _sums_of_replays(terms, errors, response, choice, lessons) * block.sums[ALL_ROWS, 0, 0]
         found[int(one.output)] = _solved(block, int(one.output), choice.used, regression.ridge, more)
     return found
@@ -100,9 +102,19 @@ def _tape_of(problem: Problem, lessons: Stretches, paths: Floats) -> Tape:
     return Tape(z.reshape(len(ages), -1), ages, np.flatnonzero(ages >= problem.reach))
 
 
-def _sums_of_replays(terms: Floats, errors: Floats, response: Floats, choice: Choice, lessons: Stretches) -> Floats:
-    """[sets, terms + 1, terms + 1], weighted to count as one row in all. `terms` is [stretches, steps, terms]."""
-    count, steps, size = terms.shape
+def _terms_by_stretch(problem: Problem, block: Block, choice: Choice, tape: Tape, steps: int) -> Iterator[Floats]:
+    """[steps, terms] for each. A few at a time stay in the cache."""
+    together = steps * max(BLOCK_ROWS // steps, 1)
+    for first in range(0, len(tape.places), together):
+        terms = problem.design(block.library, choice.used, tape.places[first : first + together], tape)
+        yield from terms.reshape(-1, steps, len(choice.used))
+
+
+def _sums_of_replays(
+    terms: Iterable[Floats], errors: Floats, response: Floats, choice: Choice, lessons: Stretches
+) -> Floats:
+    """[sets, terms + 1, terms + 1], weighted to count as one row in all."""
+    (count, steps), size = errors.shape, len(choice.used)
     ahead = np.array([step for step in constants.REFINED_STEPS if step <= steps])
     since = ahead - 1 - np.arange(steps)[:, None]
     filters = np.where(since >= 0, response[since], 0.0)

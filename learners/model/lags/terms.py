@@ -201,12 +201,14 @@ def weigh_by_several(
     sets: Indices,
 ) -> Floats:
     """[paths, copies, outputs], where `sets` is [paths, copies]. The set −1 gives 0."""
-    lanes, products = rings.shape[3], np.empty(len(terms))
+    lanes, own_values, products = rings.shape[3], np.empty(len(factors)), np.empty(len(terms))
     found = np.zeros((len(sets), sets.shape[1], len(starts) - 1))
     for path in range(len(sets)):
         if not path % lanes:
             _find_factors(rings[path // lanes], head, factors, values)
-        _find_products(values[:, path % lanes], terms, products)
+        for k in range(len(factors)):
+            own_values[k] = values[k, path % lanes]
+        _find_products(own_values, terms, products)
         for copy in range(sets.shape[1]):
             own = weights[sets[path, copy]]
             for k in range(len(starts) - 1 if sets[path, copy] >= 0 else 0):
