@@ -23,11 +23,12 @@ def with_gvfs(spec, count):
 
 
 def cpu_per_step(spec, moves):
+    """In all, and on the thread that steps."""
     gvf.Horde(spec).send(moves[:300], reply="none")  # Loads the kernels.
-    horde, started = gvf.Horde(spec), time.process_time()
+    horde, started, own = gvf.Horde(spec), time.process_time(), time.thread_time()
     for move in moves:
         horde.send([move], reply="none")
-    return (time.process_time() - started) / len(moves)
+    return (time.process_time() - started) / len(moves), (time.thread_time() - own) / len(moves)
 
 
 def costs():
@@ -38,7 +39,7 @@ def costs():
         "30 signals, 1 GVF": (crowd.spec, many),
         "30 signals, 1,000 GVFs that ask about them all": (with_gvfs(crowd.spec, 1000), many),
     }
-    return [[name, f"{cpu_per_step(*case) * 1e3:.2f} ms"] for name, case in cases.items()]
+    return [[name, *(f"{cpu * 1e3:.2f} ms" for cpu in cpu_per_step(*case))] for name, case in cases.items()]
 
 
 def round_trips():
@@ -60,4 +61,4 @@ def measure(data: Path | None) -> str:
         f"Over the demo's first {PACED_STEPS:,} steps at {RATE} Hz on a server, the median round trip is\n"
         f"{median:.1f} ms. 99% are within {most:.1f} ms, or {most / median:.1f} times that; the worst, {worst:.0f} ms."
     )
-    return section("What-if costs", method, table(["Horde", "A step"], costs()), paced)
+    return section("What-if costs", method, table(["Horde", "A step", "Without the fits"], costs()), paced)

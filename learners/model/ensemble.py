@@ -37,7 +37,7 @@ class Ensemble:
     forest: Forest
     """The same trees, in that order."""
     update: StateUpdate
-    """It keeps up only the trends that some member uses."""
+    """It keeps up only the trends that some member uses, and the averages only if one uses any."""
     process_shares: Floats
     """[discrete actions, outputs]: the share of a residual that is the plant's own noise. See `noise`."""
 
@@ -125,8 +125,10 @@ def fit_ensemble(
 
     forest = forest_of([tree for own in trees for tree in own])
     tracked = np.flatnonzero(np.isin(layout.trends, smooth.terms["u"]).any(1))
+    averaged = len(layout.averages) if np.isin(layout.averages, smooth.terms["u"]).any() else 0
     process_shares = np.ones((layout.choices, len(training.outputs)))
-    return Ensemble(training, smooth, residuals, trees, forest, layout.update._replace(tracked=tracked), process_shares)
+    update = layout.update._replace(tracked=tracked, averaged=averaged)
+    return Ensemble(training, smooth, residuals, trees, forest, update, process_shares)
 
 
 def tree_columns(training: TrainingSet, smooth: SmoothMap) -> Indices:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.model import constants
 from gvf.learners.model.rows import Link, Rows
 from gvf.learners.model.states import Mask, StateLayout, StateUpdate, arrive
@@ -149,9 +150,9 @@ def _linked(layout: StateLayout, rows: Rows, previous: Indices) -> Experience:
 
     states = np.zeros((len(index), layout.width))
     layout.set_actions(states, actions[next_row])
-    _rebuild_states(states, rows.values, previous, layout.update)
+    firsts, ages = np.empty((2, len(index)), np.int64)
+    _follow_runs(states, firsts, ages, np.empty(layout.width), rows.values, previous, *layout.update)
     states[:, layout.time] = next_row
-    firsts, ages = _runs(previous)
     order = np.argsort(firsts, kind="stable")
     return Experience(
         layout,
@@ -170,22 +171,15 @@ def _linked(layout: StateLayout, rows: Rows, previous: Indices) -> Experience:
     )
 
 
-@kernel
-def _runs(previous: Indices) -> tuple[Indices, Indices]:
-    """For each row: the first of its run, and how many came between."""
-    firsts, ages = np.empty(len(previous), np.int64), np.empty(len(previous), np.int64)
-    for i in range(len(previous)):
+@in_place_kernel
+def _follow_runs(
+    states: Floats, firsts: Indices, ages: Indices, state: Floats, values: Floats, previous: Indices, *fields: Any
+) -> None:
+    """Fills in each row's state but for its action, the first row of its run, and how many came between."""
+    update, constant = StateUpdate(*fields), values.shape[1]
+    for i in range(len(states)):
         firsts[i] = firsts[previous[i]] if previous[i] >= 0 else i
         ages[i] = ages[previous[i]] + 1 if previous[i] >= 0 else 0
-    return firsts, ages
-
-
-@kernel
-def _rebuild_states(states: Floats, values: Floats, previous: Indices, update: StateUpdate) -> None:
-    """Fills in all but the action columns, which are set already."""
-    constant = values.shape[1]
-    state = np.empty(states.shape[1])
-    for i in range(len(states)):
         for c in range(len(state)):
             state[c] = states[previous[i], c] if previous[i] >= 0 else 0.0
         arrive(state, values[i], update)

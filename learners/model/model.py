@@ -72,6 +72,7 @@ class Model:
             registers=source.registers,
             extra_rows=source.extra_rows,
             extra_gvfs=source.extra_gvfs,
+            values=np.empty(layout.values),
             is_continuous=layout.is_continuous,
             longest_silence=constants.MOST_SPAN,
         ).plain()

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.model import constants
 from gvf.learners.model.states import StateLayout
 from gvf.learners.records import Record, Records, array
@@ -111,13 +111,17 @@ def recall_latest(ring: Floats, watch: Watch, recalls: Records, found: Floats) -
     _recall(ring, at, int(found[-1]) if 0 <= found[-1] < len(ring) else len(ring) - 1, recalls, found)
 
 
-@kernel
 def recall_at(rows: Floats, places: Indices, ages: Indices, recalls: Records) -> Floats:
     """[places, recalls], where each run's rows lie side by side."""
     found = np.zeros((len(places), len(recalls)))
+    _recall_each(rows, places, ages, recalls, found)
+    return found
+
+
+@in_place_kernel
+def _recall_each(rows: Floats, places: Indices, ages: Indices, recalls: Records, found: Floats) -> None:
     for n in range(len(places)):
         _recall(rows, places[n], ages[n], recalls, found[n])
-    return found
 
 
 @part

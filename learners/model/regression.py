@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
 from gvf.learners.model import constants
 from gvf.learners.model.algebra import ALWAYS, add_products, stepwise, symmetric
 from gvf.learners.model.experience import HALVES, Experience
@@ -133,7 +133,7 @@ def extents_of(data: Experience) -> Records:
     """The constant and the discrete actions are not centred, so that a term under one action is 0 under the others."""
     layout = data.layout
     extents = Extent.new(layout.width)
-    _measure(extents, data.states, data.usable)
+    _measure(extents, data.states, data.usable, *(np.full(layout.width, start) for start in (0.0, math.inf, -math.inf)))
     extents["centre"][layout.constant] = 0.0
     if not layout.is_continuous:
         extents["centre"][layout.action_columns] = 0.0
@@ -161,18 +161,15 @@ def _candidates(layout: StateLayout, inputs: Mask, traits: Indices) -> _Candidat
     return _Candidates(*np.array(terms, np.int64).T.copy())
 
 
-@kernel
-def _measure(extents: Records, states: Floats, rows: Indices) -> None:
-    width = states.shape[1]
-    mean = np.zeros(width)
-    low = np.full(width, math.inf)
-    high = np.full(width, -math.inf)
+@in_place_kernel
+def _measure(extents: Records, states: Floats, rows: Indices, mean: Floats, low: Floats, high: Floats) -> None:
     for row in rows:
-        for c in range(width):
-            mean[c] += states[row, c] / len(rows)
-            low[c] = min(low[c], states[row, c])
-            high[c] = max(high[c], states[row, c])
-    for c in range(width):
+        state = states[row]
+        for c in range(len(state)):
+            mean[c] += state[c] / len(rows)
+            low[c] = min(low[c], state[c])
+            high[c] = max(high[c], state[c])
+    for c in range(len(extents)):
         # A column that never moves is centred exactly, so that its terms are 0 and not rounding.
         extents[c].centre = min(max(mean[c], low[c]), high[c])
         extents[c].low = low[c]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gvf.learners.chunk import ACTION, LIVE, POSITION, REWARD, TERMINATED
-from gvf.learners.kernel import Floats, Indices, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.model.admission import is_admitted
 from gvf.learners.model.past import Watch, recall_latest, remember
 from gvf.learners.model.schedule import Schedule, due_at
@@ -52,6 +52,8 @@ class Store(NamedTuple):
     extra_rows: Indices
     extra_gvfs: Indices
     """As in `spec.Source`."""
+    values: Floats
+    """Room for those of one step."""
     is_continuous: bool
     longest_silence: int
     """A stream starts again after this many rows of others, since its last row may soon be overwritten."""
@@ -72,7 +74,7 @@ def copy_ring(old: Records, new: Records, stored: int) -> None:
     new[numbers % len(new)] = old[numbers % len(old)]
 
 
-@kernel
+@in_place_kernel
 def store_steps(
     plain_store: tuple[Any, ...],
     signals: Floats,
@@ -95,7 +97,7 @@ def store_steps(
     rows, update, others = plain_store
     store = Store(Rows(*rows), StateUpdate(*update), *others)
     schedule, watch = store.schedules[0], watches[0]
-    values = np.empty(len(store.registers))
+    values = store.values
     t = first
     while t < len(facts) and schedule.stored < due_at(schedule) and not is_review_due(watch, schedule):
         is_gap = math.isnan(facts[t, ACTION])

@@ -194,7 +194,7 @@ class Simulator:
         now = read(self.spec, self.channels, paths.states, after, fills_missing=True)
         if paths.pasts and paths.sets is not None:
             paths.pasts.push(now)
-            changes = paths.pasts.weigh(paths.sets)[lags.outputs].T
+            changes = paths.pasts.weigh(paths.sets).take(lags.outputs, axis=1)
             if paths.noise is not None:
                 paths.noise += 1
                 changes += lags.noise.take(paths.noise, axis=0, mode="wrap")

@@ -32,6 +32,8 @@ class StateUpdate(NamedTuple):
 
     tracked: Indices
     """The readings whose trends are kept up."""
+    averaged: int
+    """How many columns, from the constant on, have their averages kept up."""
     periods: Floats
     first_average: int
     first_trend: int
@@ -166,9 +168,11 @@ class StateLayout:
 
     @cached_property
     def update(self) -> StateUpdate:
-        """That which keeps up every trend."""
+        """That which keeps up every trend and average."""
         first_trend = int(self.trends[0, 0])
-        return StateUpdate(np.arange(self.readings), self.periods, self.first_average, first_trend, self.time + 1)
+        return StateUpdate(
+            np.arange(self.readings), len(self.averages), self.periods, self.first_average, first_trend, self.time + 1
+        )
 
     def keys(self, values: Sequence[Hashable]) -> list[Hashable]:
         """What each column of an answer's state means, given what each value does."""
@@ -235,7 +239,7 @@ def arrive(state: Floats, values: Floats, update: StateUpdate) -> None:
     constant = len(values)
     periods = update.periods
     if state[constant]:
-        for averaged in range(update.first_average - constant):
+        for averaged in range(update.averaged):
             latest = state[constant + averaged]
             if math.isfinite(latest):
                 averages = state[update.first_average + averaged * _SPANS :]
@@ -250,7 +254,8 @@ def arrive(state: Floats, values: Floats, update: StateUpdate) -> None:
     for v in range(len(values)):
         state[v] = values[v]
     at = update.first_sine
-    for v in range(len(values) if len(state) > at + constants.TRAITS else 0):
+    has_angles = len(state) > at + constants.TRAITS
+    for v in range(len(values) if has_angles else 0):
         if periods[v]:
             angle = 2.0 * math.pi * values[v] / periods[v]
             state[at] = np.sin(angle)

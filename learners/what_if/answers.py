@@ -7,7 +7,7 @@ import numpy as np
 
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.circles import wrapped
-from gvf.learners.kernel import Floats, Indices, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.learner import Statistics
 from gvf.learners.model.states import Mask
 from gvf.learners.records import Record, Records, copy_of
@@ -57,6 +57,10 @@ class _Packed(NamedTuple):
     """[1 + inputs + centres, outputs]."""
     cells: Records
     """[cells, GVFs]."""
+    phi: Floats
+    distances: Floats
+    sums: Floats
+    """Room for those of one state."""
 
 
 class Answerer:
@@ -101,6 +105,9 @@ def _pack(spec: WhatIfSpec, tables: Arrays, of_stream: int) -> tuple[tuple[Any, 
         starts=np.searchsorted(metric_of.ravel()[order], np.arange(len(metrics) + 1)),
         weights=np.ascontiguousarray(tables["weights"][weight_rows(spec.layout.answer_width, columns)][:, order]),
         cells=cells,
+        phi=np.ones(1 + len(columns) + constants.CENTRES),
+        distances=np.empty(constants.CENTRES),
+        sums=np.empty(len(order)),
     )
     return tuple(packed), summary  # numba takes longer to look at a named tuple, at every call.
 
@@ -141,14 +148,12 @@ def _outputs(spec: WhatIfSpec, summary: Records) -> Records:
     return outputs
 
 
-@kernel
+@in_place_kernel
 def _answer(plain: tuple[Any, ...], states: Floats, answers: Floats, first: int, is_bare: bool) -> None:
     packed = _Packed(*plain)
-    phi = np.ones(len(packed.weights))
+    phi, distances, sums = packed.phi, packed.distances, packed.sums
     z = phi[1 : 1 + len(packed.inputs)]
     kernel_values = phi[1 + len(packed.inputs) :]
-    distances = np.empty(constants.CENTRES)
-    sums = np.empty(len(packed.outputs))
     for t in range(len(states)):
         outside, is_missing = _standardise(states[t], packed.inputs, z)
         for m in range(len(packed.metrics)):

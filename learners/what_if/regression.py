@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
 from gvf.learners.model.algebra import add_products, products, symmetric
 from gvf.learners.model.lags.cholesky import decomposed, solved
 from gvf.learners.model.trees import grow
@@ -94,7 +94,7 @@ def ridge(gram: Floats, moments: Floats, squares: Floats, penalty: Floats, sampl
         upper = decomposed(sums, size, 0.0)
         # With UᵀU = G + sP and LLᵀ = P, the trace of (G + sP)⁻¹G is that of I less s·‖U⁻ᵀL‖².
         freedom = size - strength * np.square(upper[:, size + targets :]).sum()
-        tried = solved(upper, np.ascontiguousarray(upper[:, size : size + targets]))
+        tried = solved(upper, upper[:, size : size + targets])
         unexplained = np.maximum(squares - (tried * (2 * moments - products(tried, gram).T)).sum(0), 0.0)
         score = unexplained / max(samples - constants.FREEDOM_COST * freedom, 1.0) ** 2
         is_better = score < best_score
@@ -133,7 +133,7 @@ def _penalty(metric: Floats, centres: Floats) -> Floats:
     return penalty
 
 
-@kernel
+@part
 def kernels(z: Floats, metric: Floats, centres: Floats, distances: Floats, values: Floats) -> None:
     """Fills in the distance from one state to each of `centres`, which is [columns, centres], and its kernel."""
     for c in range(len(distances)):
@@ -151,17 +151,19 @@ def kernels(z: Floats, metric: Floats, centres: Floats, distances: Floats, value
         values[c] = (q4 * q4) * (q4 * q4) * (1.0 + r * q)
 
 
-@kernel
 def _features(z: Floats, metric: Floats, centres: Floats) -> tuple[Floats, Floats]:
     """For each state, [1, z, its kernels], and its distances to the centres."""
     columns, count = centres.shape
-    phi = np.ones((len(z), 1 + columns + count))
-    distances = np.empty((len(z), count))
-    for i in range(len(z)):
-        for k in range(columns):
-            phi[i, 1 + k] = z[i, k]
-        kernels(z[i], metric, centres, distances[i], phi[i, 1 + columns :])
+    phi, distances = np.empty((len(z), 1 + columns + count)), np.empty((len(z), count))
+    phi[:, 0], phi[:, 1 : 1 + columns] = 1.0, z
+    _fill_kernels(phi, distances, metric, centres)
     return phi, distances
+
+
+@in_place_kernel
+def _fill_kernels(phi: Floats, distances: Floats, metric: Floats, centres: Floats) -> None:
+    for i in range(len(phi)):
+        kernels(phi[i, 1:], metric, centres, distances[i], phi[i, 1 + len(centres) :])
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, kernel, part, subtract_multiple
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part, subtract_multiple
 
 # A term that earlier ones explain to within this share of its square is left out, such as u² where u has two levels.
 # Its weight would be decided by rounding.
@@ -18,13 +18,16 @@ def decomposed(sums: Floats, terms: int, repeated: float = REPEATED) -> Floats:
 
     A term that is left out has a row of zeros. The first rows and columns serve a regression on the first terms alone.
     """
-    return _decomposed(np.ascontiguousarray(sums), int(terms), repeated)
+    upper = np.array(sums[:terms], order="C")
+    # A term that is tiny beside the first is rounding too.
+    _decompose(upper, repeated * np.maximum(upper.diagonal(), 1e-3 * upper.diagonal()[:1]), np.empty(terms, np.int64))
+    return upper
 
 
-@kernel
-def _decomposed(sums: Floats, terms: int, repeated: float) -> Floats:
-    upper, stops, stop = sums[:terms].copy(), np.empty(terms, np.int64), 0
-    for k in range(terms):
+@in_place_kernel
+def _decompose(upper: Floats, least: Floats, stops: Indices) -> None:
+    stop = 0
+    for k in range(len(upper)):
         row = upper[k]
         # From here on the rows so far have only zeros, which spares most of the work on a triangular Y.
         stops[k] = stop = _end_of(row, stop)
@@ -37,12 +40,9 @@ def _decomposed(sums: Floats, terms: int, repeated: float) -> Floats:
                 own[j] = own[j] - a0 * r0[j] - a1 * r1[j] - a2 * r2[j] - a3 * r3[j]
         for i in range(k - k % 4, k):
             subtract_multiple(own, upper[i, k], upper[i, k:])
-        # A term that is tiny beside the first is rounding too.
-        is_kept = row[k] > repeated * max(sums[k, k], 1e-3 * sums[0, 0])
-        scale = 1.0 / math.sqrt(row[k]) if is_kept else 0.0
+        scale = 1.0 / math.sqrt(row[k]) if row[k] > least[k] else 0.0
         for j in range(len(row)):
             row[j] = row[j] * scale if j >= k else 0.0
-    return upper
 
 
 @part
@@ -53,10 +53,15 @@ def _end_of(row: Floats, least: int) -> int:
     return stop
 
 
-@kernel
 def solved(upper: Floats, targets: Floats) -> Floats:
     """U⁻¹·targets, for as many terms as `targets` has rows."""
-    weights = targets.copy()
+    weights = np.array(targets, order="C")
+    _solve(upper, weights)
+    return weights
+
+
+@in_place_kernel
+def _solve(upper: Floats, weights: Floats) -> None:
     for k in range(len(weights) - 1, -1, -1):
         row, own = upper[k], weights[k]
         for j in range(len(own) if len(own) < _FEW_TARGETS else 0):
@@ -68,9 +73,8 @@ def solved(upper: Floats, targets: Floats) -> Floats:
             subtract_multiple(own, row[i], weights[i])
         for j in range(len(own)):
             own[j] = own[j] / row[k] if row[k] else 0.0
-    return weights
 
 
 def weights_of(upper: Floats, terms: int | None = None) -> Floats:
     """[terms, targets] of the regression on all terms, or on so many of the first."""
-    return solved(upper, np.ascontiguousarray(upper[:terms, len(upper) :]))
+    return solved(upper, upper[:terms, len(upper) :])

@@ -85,7 +85,7 @@ def _beside_driven(natures: Records) -> Indices:
 def _drawn(precision: Floats, terms: int, needed: Indices, rng: np.random.Generator) -> Floats:
     """[terms, draws]. The `precision` is that of the first terms, since the others are 0 on all the data."""
     drawn, seen = _normal(terms, rng), len(precision)
-    drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen].copy())
+    drawn[:seen] = solved(decomposed(precision, seen, 0.0), drawn[:seen])
     if len(needed) < seen:
         upper = decomposed(precision[np.ix_(needed, needed)], len(needed), 0.0)
         drawn[:seen] *= constants.NEEDLESS_SHARE

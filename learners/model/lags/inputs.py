@@ -57,6 +57,7 @@ def inputs_of(tape: Tape, channels: Records, places: Indices, targets: Floats, o
 def spectrum(series: Floats, most: int, order: int = constants.WHITENING_LAGS) -> Spectra:
     """That of what the series' own past does not predict of it, padded for lags up to `most`."""
     lags = np.lib.stride_tricks.sliding_window_view(np.pad(series - series.mean(), (order, 0)), order + 1)
+    lags = lags.copy()  # A kernel would be compiled again for a view that is read-only.
     weights = weights_of(decomposed(products(lags, lags), order))
     left = lags[:, -1] - (lags[:, :-1] * weights.T).sum(1)
     left[:order] = 0.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices, kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.model.lags import constants
 from gvf.learners.model.training import TrainingSet
 
@@ -26,11 +26,14 @@ class Overlap(NamedTuple):
 
     def novelty(self, states: Floats, stride: int = 1) -> Floats:
         """From 0 to 1, for one in so many of these states, whose actions are set."""
-        return _novelty(np.ascontiguousarray(states), stride, *self)
+        found = np.zeros(len(states) // stride)
+        _novelty(found, np.ascontiguousarray(states), stride, *self)
+        return found
 
 
-@kernel
+@in_place_kernel
 def _novelty(
+    found: Floats,
     states: Floats,
     stride: int,
     inputs: Indices,
@@ -39,16 +42,18 @@ def _novelty(
     low: Floats,
     high: Floats,
     widths: Floats,
-) -> Floats:
-    found = np.zeros(len(states) // stride)
+) -> None:
     for i in range(len(found)):
         state = states[i * stride]
-        for k, column in enumerate(inputs):
-            at = np.searchsorted(edges[k], state[column])
-            for j, action in enumerate(actions):
+        for k in range(len(inputs)):
+            column = inputs[k]
+            at = edges.shape[1]
+            for edge in range(edges.shape[1]):
+                at -= state[column] <= edges[k, edge]
+            for j in range(len(actions)):
+                action = actions[j]
                 outside = max(low[k, at, j] - state[action], state[action] - high[k, at, j]) / widths[j]
                 found[i] = min(max(found[i], outside), 1.0)
-    return found
 
 
 def overlap_of(training: TrainingSet) -> Overlap:

@@ -28,7 +28,8 @@ class Pasts:
 
     def __init__(self, tape: Tape, places: Indices, table: Table) -> None:
         self._tape, self._places, self._table = tape, places, table
-        self._rings = self._values = self._weights = self._found = np.empty(0)
+        self._rings: Floats = np.empty(0)
+        self._values = self._weights = self._found = self._rings
         self._head = -1
 
     def push(self, now: Floats) -> None:
@@ -42,16 +43,20 @@ class Pasts:
             self._head = push_all(self._rings, self._head, now)
 
     def weigh(self, sets: Indices) -> Floats:
-        """[outputs, paths], until the next call. A path has the same set of weights at every step."""
+        """[paths, outputs], until the next call. A path has the same set of weights at every step."""
         table, rings = self._table, self._rings
         if not len(self._weights):
             self._weights = by_lane(table.weights, sets, rings)
-            self._found = aligned(len(table.starts) - 1, len(rings), rings.shape[3])
+            self._found = aligned(len(rings), len(table.starts) - 1, rings.shape[3])
         weigh(self._found, self._values, rings, self._head, *table[:3], self._weights)
-        return self._found.reshape(len(self._found), -1)[:, : len(sets)]
+        return self._found.swapaxes(1, 2).reshape(-1, self._found.shape[1])[: len(sets)]
 
     def weigh_by_several(self, sets: Indices) -> Floats:
-        return weigh_by_several(self._values, self._rings, self._head, *self._table, sets)
+        """[paths, copies, outputs], from sets that are [paths, copies]. The set −1 gives 0."""
+        table = self._table
+        found, room = np.zeros((*sets.shape, len(table.starts) - 1)), np.empty(len(table.factors) + len(table.terms))
+        weigh_by_several(found, self._values, self._rings, self._head, *table, sets, room)
+        return found
 
     def keep(self, is_kept: Mask) -> None:
         self._places, self._weights = self._places[is_kept], np.empty(0)

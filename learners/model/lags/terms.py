@@ -98,7 +98,8 @@ def design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: R
     found = np.empty((len(places), len(terms)))
     sums, values = np.empty((reach + 1, z.shape[1])), np.empty(len(factors))
     head = last = -1
-    for n, place in enumerate(places):
+    for n in range(len(places)):
+        place = places[n]
         if n and 0 < place - last <= min(ages[place], reach):
             for between in range(last + 1, place + 1):
                 head = _push(sums, head, z[between])
@@ -123,7 +124,7 @@ def aligned(*shape: int) -> Floats:
 @in_place_kernel
 def begin(rings: Floats, z: Floats, ages: Indices, places: Indices, now: Floats) -> int:
     """Fills new rings with the pasts of these places, which have these ages, and then `now`. Gives the head."""
-    lanes, head = rings.shape[3], rings.shape[1] - 1
+    lanes, head = rings.shape[3], len(rings[0]) - 1
     for b in range(len(rings)):
         for k in range(1, head + 1):
             for path in range(b * lanes, min(b * lanes + lanes, len(places))):
@@ -136,13 +137,17 @@ def begin(rings: Floats, z: Floats, ages: Indices, places: Indices, now: Floats)
 
 @in_place_kernel
 def push_all(rings: Floats, head: int, now: Floats) -> int:
-    lanes, following = rings.shape[3], (head + 1) % rings.shape[1]
     for b in range(len(rings)):
-        own = now[b * lanes : b * lanes + lanes]
-        for c in range(now.shape[1]):
-            old, new = rings[b, head, c], rings[b, following, c]
-            for i in range(len(own)):
-                new[i] = old[i] + own[i, c]
+        _push_block(rings[b], head, now, b * rings.shape[3])
+    return (head + 1) % len(rings[0])
+
+
+@part
+def _push_block(ring: Floats, head: int, now: Floats, first: int) -> int:
+    following = (head + 1) % len(ring)
+    for c in range(now.shape[1]):
+        for i in range(min(ring.shape[2], len(now) - first)):
+            ring[following, c, i] = ring[head, c, i] + now[np.uint64(first + i), c]
     return following
 
 
@@ -182,15 +187,14 @@ def weigh(
     starts: Indices,
     weights: Floats,
 ) -> None:
-    """Fills in [outputs, blocks, lanes], from weights that are `by_lane`. `values` is room for [factors, lanes]."""
+    """Fills in [blocks, outputs, lanes], from weights that are `by_lane`. `values` is room for [factors, lanes]."""
     for b in range(len(rings)):
-        _find_factors(rings[b], head, factors, values)
-        for k in range(len(found)):
-            _sum_terms(found[k, b], values, terms, starts[k], starts[k + 1], weights[b % len(weights)])
+        _weigh_block(found[b], values, rings[b], head, factors, terms, starts, weights[b % len(weights)])
 
 
-@kernel
+@in_place_kernel
 def weigh_by_several(
+    found: Floats,
     values: Floats,
     rings: Floats,
     head: int,
@@ -199,10 +203,10 @@ def weigh_by_several(
     starts: Indices,
     weights: Floats,
     sets: Indices,
-) -> Floats:
-    """[paths, copies, outputs], where `sets` is [paths, copies]. The set −1 gives 0."""
-    lanes, own_values, products = rings.shape[3], np.empty(len(factors)), np.empty(len(terms))
-    found = np.zeros((len(sets), sets.shape[1], len(starts) - 1))
+    room: Floats,
+) -> None:
+    """Fills in [paths, copies, outputs], but for the set −1. `sets` is [paths, copies]."""
+    lanes, own_values, products = rings.shape[3], room[: len(factors)], room[len(factors) :]
     for path in range(len(sets)):
         if not path % lanes:
             _find_factors(rings[path // lanes], head, factors, values)
@@ -210,10 +214,8 @@ def weigh_by_several(
             own_values[k] = values[k, path % lanes]
         _find_products(own_values, terms, products)
         for copy in range(sets.shape[1]):
-            own = weights[sets[path, copy]]
             for k in range(len(starts) - 1 if sets[path, copy] >= 0 else 0):
-                found[path, copy, k] = _dot(own[starts[k] : starts[k + 1]], products[starts[k] : starts[k + 1]])
-    return found
+                found[path, copy, k] = _dot(weights[sets[path, copy]], products, starts[k], starts[k + 1])
 
 
 @part
@@ -229,13 +231,25 @@ def _find_factors(ring: Floats, head: int, factors: Records, values: Floats) -> 
 
 
 @part
-def _sum_terms(totals: Floats, values: Floats, terms: Records, first: int, last: int, weights: Floats) -> None:
-    for i in range(len(totals)):
-        totals[i] = 0.0
-    for k in range(first, last):
-        a, b, c, own = values[terms[k].a], values[terms[k].b], values[terms[k].c], weights[k]
+def _weigh_block(
+    found: Floats,
+    values: Floats,
+    ring: Floats,
+    head: int,
+    factors: Records,
+    terms: Records,
+    starts: Indices,
+    weights: Floats,
+) -> None:
+    _find_factors(ring, head, factors, values)
+    for output in range(len(found)):
+        totals = found[output]
         for i in range(len(totals)):
-            totals[i] += own[i] * a[i] * b[i] * c[i]
+            totals[i] = 0.0
+        for k in range(starts[output], starts[output + 1]):
+            a, b, c, own = values[terms[k].a], values[terms[k].b], values[terms[k].c], weights[k]
+            for i in range(len(totals)):
+                totals[i] += own[i] * a[i] * b[i] * c[i]
 
 
 def replay(
@@ -244,7 +258,7 @@ def replay(
     """[places, steps, moved]: those channels after each step. The others are read from the tape."""
     rings, found = new_rings(len(places), table.reach, z.shape[1]), np.empty((len(places), steps, len(moved)))
     head, lanes = begin(rings, z, ages, places, now := z[places]), rings.shape[3]
-    room = aligned(len(table.starts) - 1, 1, lanes), aligned(len(table.factors), lanes)
+    room = aligned(len(table.starts) - 1, lanes), aligned(len(table.factors), lanes)
     _replay(found, now, z, places, moved, room, rings, head, table[:3], by_lane(table.weights, sets, rings))
     return found
 
@@ -266,18 +280,18 @@ def _replay(
     for b in range(len(rings)):
         first, last, at = b * lanes, min(b * lanes + lanes, len(places)), head
         for step in range(found.shape[1]):
-            weigh(changes, values, rings[b : b + 1], at, factors, terms, starts, weights[b % len(weights) :])
+            _weigh_block(changes, values, rings[b], at, factors, terms, starts, weights[b % len(weights)])
             for path in range(first, last):
                 for j in range(len(moved)):
                     one = moved[j]
                     x = now[path, one.channel] + (0.0 if step else one.nudge)
-                    x += one.scale * changes[one.output, 0, path - first]
+                    x += one.scale * changes[one.output, path - first]
                     found[path, step, j] = min(max(x, one.low), one.high)
                 for c in range(z.shape[1]):
                     now[path, c] = z[min(places[path] + step + 1, len(z) - 1), c]
                 for j in range(len(moved)):
                     now[path, moved[j].channel] = found[path, step, j]
-            at = push_all(rings[b : b + 1], at, now[first:last])
+            at = _push_block(rings[b], at, now, first)
 
 
 @part
@@ -319,8 +333,9 @@ def _find_products(values: Floats, terms: Records, products: Floats) -> None:
 
 
 @part
-def _dot(left: Floats, right: Floats) -> float:
-    """In four sums, which the processor can add at once."""
+def _dot(left: Floats, right: Floats, first: int, last: int) -> float:
+    """Of these places, in four sums, which the processor can add at once."""
+    left, right = left[first:last], right[first:last]
     a = b = c = d = 0.0
     whole = len(left) - len(left) % 4
     for k in range(0, whole, 4):

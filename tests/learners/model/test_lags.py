@@ -51,7 +51,7 @@ def test_paths_are_weighed_as_their_own_tapes_are_while_some_leave():
         weighed = design(z, ages, places + step, factors, terms, 8) * weights[sets]
         expected = np.column_stack([part.sum(1) for part in np.split(weighed, starts[1:-1], axis=1)])
         pasts.push(z[places + step])
-        assert_allclose(pasts.weigh(sets).T, expected, atol=1e-9)
+        assert_allclose(pasts.weigh(sets), expected, atol=1e-9)
         several = pasts.weigh_by_several(np.column_stack([np.full(len(sets), -1), sets]))
         assert_allclose(several, np.stack([0 * expected, expected], axis=1), atol=1e-9)
         if step % 3 == 2:
