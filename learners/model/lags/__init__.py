@@ -11,7 +11,8 @@ would change a step.
     inputs       which channels each output reads, and after what dead time
     drives       which outputs stand still unless they are driven
     library      every term that might be used
-    terms        the kernels that compute them
+    terms        their form, and the kernel that computes them along a tape
+    rings        the kernels that compute them along many paths at once
     cholesky     least squares from sums
     problem      the rows and their sums, by fold
     rivals       chooses among nested sets of terms, by replaying held-out stretches

@@ -17,7 +17,8 @@ from gvf.learners.model.lags.cholesky import decomposed, weights_of
 from gvf.learners.model.lags.drives import Drives, drives_of
 from gvf.learners.model.lags.inputs import dead_time, inputs_of, spectrum
 from gvf.learners.model.lags.library import Library, library_of
-from gvf.learners.model.lags.terms import Factor, Moved, Table, Term, design, replay, used_by
+from gvf.learners.model.lags.rings import replay
+from gvf.learners.model.lags.terms import Factor, Moved, Table, Term, design, used_by
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
 from gvf.learners.model.training import TrainingSet

@@ -8,9 +8,7 @@ import numpy as np
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.lags.channels import TOLD, Tape
 from gvf.learners.model.lags.doubt import Variations
-from gvf.learners.model.lags.rivals import Regression
-from gvf.learners.model.lags.terms import (
-    Table,
+from gvf.learners.model.lags.rings import (
     aligned,
     begin,
     by_lane,
@@ -20,6 +18,8 @@ from gvf.learners.model.lags.terms import (
     weigh,
     weigh_by_several,
 )
+from gvf.learners.model.lags.rivals import Regression
+from gvf.learners.model.lags.terms import Table
 from gvf.learners.model.states import Mask, StateLayout
 
 
@@ -29,7 +29,8 @@ class Pasts:
     def __init__(self, tape: Tape, places: Indices, table: Table) -> None:
         self._tape, self._places, self._table = tape, places, table
         self._rings: Floats = np.empty(0)
-        self._values = self._weights = self._found = self._rings
+        self._values = self._weights = self._rings
+        self._found: Floats = self._rings
         self._head = -1
 
     def push(self, now: Floats) -> None:
@@ -48,14 +49,14 @@ class Pasts:
         if not len(self._weights):
             self._weights = by_lane(table.weights, sets, rings)
             self._found = aligned(len(rings), len(table.starts) - 1, rings.shape[3])
-        weigh(self._found, self._values, rings, self._head, *table[:3], self._weights)
+        weigh(self._found, self._values, rings, self._head, table[:3], self._weights)
         return self._found.swapaxes(1, 2).reshape(-1, self._found.shape[1])[: len(sets)]
 
     def weigh_by_several(self, sets: Indices) -> Floats:
         """[paths, copies, outputs], from sets that are [paths, copies]. The set −1 gives 0."""
         table = self._table
         found, room = np.zeros((*sets.shape, len(table.starts) - 1)), np.empty(len(table.factors) + len(table.terms))
-        weigh_by_several(found, self._values, self._rings, self._head, *table, sets, room)
+        weigh_by_several(found, self._values, self._rings, self._head, table[:3], table.weights, sets, room)
         return found
 
     def keep(self, is_kept: Mask) -> None:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gvf.learners.model.algebra import ALWAYS, add_products, products, solve, stepwise, symmetric
+from gvf.learners.model.lags.cholesky import decomposed, weights_of
 from gvf.learners.what_if import constants
 from gvf.learners.what_if.regression import ridge
 
@@ -77,3 +78,10 @@ def test_ridge_takes_each_targets_best_penalty(rng):
     assert best[0] < best[2]
     for target, k in enumerate(best):
         assert_allclose(weights[:, target], solvers[k] @ y[:, target], atol=1e-9)
+
+
+@pytest.mark.parametrize("targets", [1, 6])
+def test_a_decomposition_solves_for_few_targets_or_many_of_which_some_end_in_zeros(rng, targets):
+    x, moments = rng.normal(size=(40, 11)), np.tril(rng.normal(size=(11, targets)))
+    weights = weights_of(decomposed(np.hstack([x.T @ x, moments]), 11))
+    assert_allclose(weights, np.linalg.solve(x.T @ x, moments), atol=1e-12)
