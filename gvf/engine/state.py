@@ -265,6 +265,7 @@ class State:
                 self.learning.reset(gvf.name)
 
     def _set_aside(self, entry: Entry) -> None:
+        self.flush()  # A replay that ends here does not, and other threads then read the state.
         for name in self.streams.keys() & entry["entry"].get("streams", ()):
             self._free_traces(name)  # It was dropped or had expired, so its next step must not be joined to its last.
         if entry["entry"]["op"] in UPKEEP:
