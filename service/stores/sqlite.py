@@ -17,8 +17,6 @@ from filelock import FileLock, Timeout
 from gvf.service.stores.base import GRACE_SECONDS, Claim, Position, Store, StoreError, Unreadable, Unusable
 from gvf.service.stores.sqlite_file import SqliteFile, is_another_file
 
-_HEAD = "coalesce((SELECT max(number) FROM journal WHERE horde = name), trimmed)"
-_APPEND = f"INSERT INTO journal SELECT name, ?, ? FROM hordes WHERE name = ? AND {_HEAD} = ?"
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
@@ -72,35 +70,33 @@ class SqliteStore(Store):
         return [name for (name,) in self._rows("SELECT name FROM hordes ORDER BY name")]
 
     def position(self, horde: str) -> Position:
-        rows = self._rows(f"SELECT {_HEAD}, CAST(manifest AS BLOB) FROM hordes WHERE name = ?", horde)
-        return Position(*rows[0]) if rows else Position(0, None)
+        with self._transaction() as file:
+            return file.journals.position(horde)
 
     def append(self, horde: str, number: int, entry: bytes) -> None:
         if self._sync_error:
             raise StoreError(f"SQLite cannot write to the disk: {self._sync_error}")
-        values = (number, entry, horde, number - 1)
-        if number == 1:
-            with self._transaction() as db:
-                db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
-                is_added = db.execute(_APPEND, values).rowcount
-        else:
-            with self._writing:  # Every transition comes this way, so it is one statement and no more.
-                try:
-                    is_added = self._open_file().db.execute(_APPEND, values).rowcount
-                except sqlite3.Error as error:
-                    raise self._failure(error) from error
-                self._is_unsynced = True
+        with self._writing:
+            try:
+                is_added = self._open_file().journals.append(horde, number, entry)
+            except sqlite3.Error as error:
+                raise self._failure(error) from error
+            self._is_unsynced = True
         if not is_added:
             raise StoreError(f"entry {number} does not follow the journal's last")
 
     def entries(self, horde: str, after: int) -> Iterator[tuple[int, bytes]]:
-        query = "SELECT number, CAST(entry AS BLOB) FROM journal WHERE horde = ? AND number > ? ORDER BY number"
-        while rows := self._rows(f"{query} LIMIT 16", horde, after):
-            yield from rows
-            after = rows[-1][0]
+        while True:
+            with self._transaction() as file:
+                entries = file.journals.some_entries(horde, after)
+            if not entries:
+                return
+            yield from entries
+            after = entries[-1][0]
 
     def truncate(self, horde: str, head: int) -> None:
-        self._rows("DELETE FROM journal WHERE horde = ? AND number > ?", horde, head)
+        with self._transaction() as file:
+            file.journals.truncate(horde, head)
 
     def put_chunk(self, horde: str, checkpoint: str, position: int, chunk: bytes) -> None:
         self._rows("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", horde, checkpoint, position, chunk)
@@ -111,14 +107,14 @@ class SqliteStore(Store):
         return next((chunk for (chunk,) in self._rows(query, horde, checkpoint, position)), None)
 
     def switch(self, horde: str, manifest: bytes, restart_at: int | None = None) -> None:
-        with self._transaction() as db:
-            db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
-            db.execute(
+        with self._transaction() as file:
+            file.db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
+            file.db.execute(
                 "UPDATE hordes SET manifest = ?, trimmed = coalesce(?, trimmed) WHERE name = ?",
                 (manifest, restart_at, horde),
             )
             if restart_at is not None:
-                db.execute("DELETE FROM journal WHERE horde = ?", (horde,))
+                file.journals.truncate(horde, 0)
         # The main file then holds the checkpoint, so a copy of it alone does too.
         self._wants_folding = True
         with suppress(StoreError):  # The checkpoint is safe in the log, and folding is tried again.
@@ -129,18 +125,21 @@ class SqliteStore(Store):
             if checkpoint not in checkpoints:
                 self._rows("DELETE FROM chunks WHERE rowid = ?", row)
                 time.sleep(0.0005)
+        if trim_through:
+            with self._transaction() as file:
+                file.journals.split(horde, trim_through)
         ((first,),) = self._rows(
             "SELECT coalesce(min(number), ?) FROM journal WHERE horde = ?", trim_through + 1, horde
         )
         for start in range(first, trim_through + 1, _ENTRIES_AT_ONCE):
             through = min(start + _ENTRIES_AT_ONCE - 1, trim_through)
-            with self._transaction() as db:
-                db.execute("DELETE FROM journal WHERE horde = ? AND number <= ?", (horde, through))
-                db.execute("UPDATE hordes SET trimmed = ? WHERE name = ?", (through, horde))
+            with self._transaction() as file:
+                file.journals.trim(horde, through)
             time.sleep(0.0005)
 
     def delete(self, horde: str) -> None:
-        self._rows("DELETE FROM hordes WHERE name = ?", horde)
+        with self._transaction() as file:
+            file.journals.forget(horde)
         ((last,),) = self._rows("SELECT coalesce(max(number), 0) FROM journal WHERE horde = ?", horde)
         self.sweep(horde, (), last)
 
@@ -191,21 +190,21 @@ class SqliteStore(Store):
         return (Unreadable if is_damage else StoreError)(f"SQLite: {error}")
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[SqliteFile]:
         with self._writing:
-            db = self._open_file().db
+            db = (file := self._open_file()).db
             changes = db.total_changes
             try:
                 with db:
                     db.execute("BEGIN")
-                    yield db
+                    yield file
             except sqlite3.Error as error:
                 raise self._failure(error) from error
             self._is_unsynced |= db.total_changes != changes
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._transaction() as db:
-            return db.execute(query, values).fetchall()
+        with self._transaction() as file:
+            return file.db.execute(query, values).fetchall()
 
     def _sync_regularly(self) -> None:
         while not self._closing.wait(_SYNC_SECONDS):

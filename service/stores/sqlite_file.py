@@ -6,10 +6,16 @@ import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from gvf.service.stores.sqlite_journal import Journals
+
 if sys.platform != "win32":
     import fcntl
 
 LOG_BYTES = 4 * 2**20
+# A commit writes at least one page. Smaller ones would slow a large checkpoint, which makes system calls for each.
+PAGE_BYTES = 1024
+# Rewriting a larger file would hold up the server's start.
+_REPAGED_BYTES = 64 * 2**20
 _BUSY_MILLISECONDS = 250
 _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""
@@ -23,6 +29,9 @@ _SCHEMA = f"""
     );
     COMMIT;
 """
+_RECENT = (
+    "CREATE TABLE IF NOT EXISTS recent (slot INTEGER PRIMARY KEY, horde TEXT, number INTEGER, entry BLOB NOT NULL)"
+)
 
 
 class SqliteFile:
@@ -39,6 +48,7 @@ class SqliteFile:
             self.db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             on_failure.callback(self.db.close)
             _prepare(self.db, fsync)
+            self.journals = Journals(self.db)
             # SQLite holds no lock on the log itself, so opening and closing it here releases none.
             self._log = on_failure.enter_context(self._log_path.open("r+b"))
             if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
@@ -60,6 +70,8 @@ class SqliteFile:
         """May run beside a write."""
         if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
             fcntl.fcntl(self._log, fcntl.F_FULLFSYNC)
+        elif sys.platform == "linux":  # fsync would also write the file's time, through the file system's journal.
+            os.fdatasync(self._log.fileno())
         else:
             os.fsync(self._log.fileno())
 
@@ -70,6 +82,9 @@ class SqliteFile:
 
     def close(self) -> None:
         has_moved = _identity(self._path) != self.identity
+        with suppress(sqlite3.Error):
+            if self.is_in_place():  # An older release, which would not read that table, may open the file next.
+                self.journals.empty_recent()
         with suppress(sqlite3.Error):
             self.fold()  # SQLite does not, where the database has been moved.
         # A log that stayed behind would be applied to whichever database took this name.
@@ -97,8 +112,11 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
     if not is_empty and not _is_a_store(db):
         raise sqlite3.DatabaseError("it is another program's database")
-    db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
     db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
+    db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+    with suppress(sqlite3.Error):  # The file is in use, or the disk is full. It works as it is.
+        _repage(db)
+    db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute("PRAGMA secure_delete = OFF")
     db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
@@ -106,10 +124,26 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
         raise sqlite3.DatabaseError("SQLite cannot keep a write-ahead log there; use a local disk")
     if is_empty:
         db.executescript(_SCHEMA)
+    db.execute(_RECENT)
     # A copy may come in another journal mode, and then SQLite makes the log only at the next read.
     db.execute("SELECT 1 FROM hordes LIMIT 1").fetchall()
     # Another program that holds the file's write lock must not hold up predictions too.
     db.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
+
+
+def _repage(db: sqlite3.Connection) -> None:
+    """Rewrites a file that has larger pages. It is one transaction, so a crash leaves the old file or the new."""
+    size, count, free = (
+        db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("page_size", "page_count", "freelist_count")
+    )
+    if size == PAGE_BYTES or (count - free) * size > _REPAGED_BYTES:
+        return
+    if db.execute("PRAGMA integrity_check").fetchone()[0] == "ok":  # What is damaged is left as it was found.
+        db.execute("PRAGMA synchronous = FULL")
+        # The size cannot change in WAL mode, and that cannot be left while another connection is open.
+        if db.execute("PRAGMA journal_mode = DELETE").fetchone()[0] == "delete":
+            db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+            db.execute("VACUUM")
 
 
 def _is_a_store(db: sqlite3.Connection) -> bool:
@@ -118,5 +152,5 @@ def _is_a_store(db: sqlite3.Connection) -> bool:
         return bool(application == _APPLICATION_ID)
     with closing(sqlite3.connect(":memory:")) as new:
         new.executescript(_SCHEMA)
-        query = "SELECT sql FROM sqlite_master ORDER BY name"
+        query = "SELECT sql FROM sqlite_master WHERE name != 'recent' ORDER BY name"
         return db.execute(query).fetchall() == new.execute(query).fetchall()

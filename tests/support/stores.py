@@ -11,6 +11,7 @@ from gvf.service.registry import Registry
 from gvf.service.settings import Settings
 from gvf.service.stores import open_store
 from gvf.service.stores.base import Claim
+from gvf.service.stores.sqlite_journal import Journals
 
 
 def raw_store(url):
@@ -85,7 +86,11 @@ class _RawSqlite(_Raw):
         return next((row[0] for row in self._rows("SELECT manifest FROM hordes WHERE name = ?", horde)), None)
 
     def journal(self, horde):
-        return [row[0] for row in self._rows("SELECT entry FROM journal WHERE horde = ? ORDER BY number", horde)]
+        with contextlib.closing(sqlite3.connect(self.path)) as db:
+            journals, entries = Journals(db), [(0, b"")]
+            while more := journals.some_entries(horde, entries[-1][0]):
+                entries += more
+        return [entry for _, entry in entries[1:]]
 
     def chunk_keys(self, horde):
         return self._rows("SELECT checkpoint, position FROM chunks WHERE horde = ?", horde)
@@ -103,8 +108,10 @@ class _RawSqlite(_Raw):
         self._rows("UPDATE hordes SET manifest = ? WHERE name = ?", manifest, horde)
 
     def set_last_entry(self, horde, entry):
-        last = self._rows("SELECT max(number) FROM journal WHERE horde = ?", horde)[0][0]
-        self._rows("UPDATE journal SET entry = ? WHERE horde = ? AND number = ?", entry, horde, last)
+        with contextlib.closing(sqlite3.connect(self.path, isolation_level=None)) as db:
+            last = (journals := Journals(db)).position(horde).head
+            journals.truncate(horde, last - 1)
+            journals.append(horde, last, entry)
 
 
 class _RawRedis(_Raw):
