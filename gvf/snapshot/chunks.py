@@ -1,12 +1,15 @@
 """The chunks of a snapshot: how they are sealed, written, and kept in a file."""
 
+import math
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
 from gvf.engine.learning.learning import ArrayName
@@ -17,6 +20,8 @@ FORMAT = 3
 """Of journals too."""
 MAGIC = b"\x89GVF\r\n\x1a\n"
 CHUNK_BYTES = 2**20
+# A positive level also codes bytes by their frequency, which takes six times as long and saves little on weights.
+_LEVEL = -1
 _LARGEST_CHUNK = 2**28
 _UINT32 = struct.Struct("<I")
 
@@ -26,6 +31,10 @@ Array = NDArray[Any]
 class ArrayType(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 ArrayTypes = dict[ArrayName, ArrayType]
@@ -57,16 +66,19 @@ def stream_chunks(description: Mapping[str, Any], types: ArrayTypes, blocks: Ite
     """A block is the next array, or the next part of it."""
     dtypes: dict[np.dtype[Any], int] = {}
     arrays = [(name, shape, dtypes.setdefault(dtype, len(dtypes))) for name, (shape, dtype) in types.items()]
-    yield seal(0, msgpack.packb({"format": FORMAT, **description, "types": [*map(describe, dtypes)], "arrays": arrays}))
+    layout = {"types": [*map(describe, dtypes)], "arrays": arrays, "compressed": True}
+    yield seal(0, msgpack.packb({"format": FORMAT, **description, **layout}))
+    compressor = zstandard.ZstdCompressor(_LEVEL)
     for position, piece in enumerate(_pieces(blocks), start=1):
-        yield seal(position, piece)
+        yield seal(position, compressor.compress(piece))
 
 
 class Contents:
     """What the chunks after the header hold, one after another."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, chunks: Iterator[bytes], is_compressed: bool) -> None:
         self._chunks, self._position, self._unread = chunks, 0, memoryview(b"")
+        self.is_compressed, self._decompressor = is_compressed, zstandard.ZstdDecompressor()
 
     def read_into(self, target: memoryview) -> None:
         while len(target):
@@ -91,8 +103,16 @@ class Contents:
             if len(chunk) <= _UINT32.size:
                 raise Damaged(f"chunk {self._position} is missing or cut short")
             self._unread = unseal(self._position, chunk, "chunk")
+            if self.is_compressed:
+                self._unread = self._decompressed(self._unread)
         piece, self._unread = self._unread[:most], self._unread[most:]
         return piece
+
+    def _decompressed(self, frame: memoryview) -> memoryview:
+        with suppress(zstandard.ZstdError):
+            if 0 < zstandard.frame_content_size(frame) <= CHUNK_BYTES:  # That much is allocated, on the frame's word.
+                return memoryview(self._decompressor.decompress(frame, allow_extra_data=False))
+        raise Damaged(f"chunk {self._position} is damaged: it is not one Zstandard frame of at most 1 MiB")
 
 
 def types_of(arrays: Mapping[ArrayName, Array]) -> ArrayTypes:
@@ -116,7 +136,14 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _pieces(arrays: Iterable[Array]) -> Iterator[memoryview]:
+    """Small arrays share a piece. Each piece is overwritten by the next."""
+    piece, filled = np.empty(CHUNK_BYTES, np.uint8), 0
     for array in arrays:
-        whole = as_bytes(array).data
-        for start in range(0, len(whole), CHUNK_BYTES):
-            yield whole[start : start + CHUNK_BYTES]
+        rest = as_bytes(array)
+        while count := min(len(rest), CHUNK_BYTES - filled):
+            piece[filled : filled + count], rest = rest[:count], rest[count:]
+            if (filled := filled + count) == CHUNK_BYTES:
+                yield piece.data
+                filled = 0
+    if filled:
+        yield piece[:filled].data

@@ -53,10 +53,10 @@ class Reader:
     def __init__(self, chunks: Iterable[bytes]) -> None:
         chunks = iter(chunks)
         first = next(chunks, b"")
-        self._bytes = Contents(chunks)
         with _reading_header():
             self.header: dict[str, Any] = msgpack.unpackb(unseal(0, first, "chunk"))
             _check_header(self.header)
+            self._bytes = Contents(chunks, bool(self.header.get("compressed")))
             self.compiled = CompiledSpec(merge(None, validate_spec(self.header["spec"])))
             migrations.upgrade_header(self.header, self.compiled)
             self._stored = _stored_types(self.header)
@@ -100,6 +100,11 @@ class Reader:
                 raise _misfit(name, "it is unknown to this release, or to the learner as it is now registered")
             if convert is None:
                 _check_fits(name, self._stored[stored], types[name])
+        if self._bytes.is_compressed:
+            # Those to be converted or passed over are read whole, and a small file could unpack to fill the memory.
+            unchecked = (kind for name, kind in self._stored.items() if self._sources.get(name) != _Source(name))
+            if sum(kind.nbytes for kind in unchecked) > sum(kind.nbytes for kind in types.values()):
+                raise Damaged("the snapshot's header is not valid: its arrays are larger than its spec needs")
         self._types = types
         self._unread = (name for name in self.names if math.prod(types[name].shape))
 
@@ -151,8 +156,8 @@ class Reader:
                 self._waiting[stored] = array
 
     def _read(self, stored: ArrayName) -> Array:
-        shape, dtype = self._stored[stored]
-        return np.frombuffer(self._bytes.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+        kind = self._stored[stored]
+        return np.frombuffer(self._bytes.read(kind.nbytes), kind.dtype).reshape(kind.shape)
 
     def _note_trace_of(self, trace_of: Array) -> Array:
         self._trace_of = trace_of
