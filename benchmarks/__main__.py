@@ -42,6 +42,7 @@ SECTIONS: list[str] = [
     "what_if_speed",
     "start",
     "checkpoint",
+    "wear",
     "takeover",
     "soak",
     "neighbours",

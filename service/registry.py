@@ -60,6 +60,8 @@ class Registry:
                 return False
             with self._adding(name, lease) as runner:
                 runner.engine = retry_on_worker_loss(lambda: self.backend.create(spec, runner, runner.journal))
+                if not self._hordes:
+                    self._store.suit(runner.live_engine().bytes_needed())
         _log.info("horde created", horde=name)
         return True
 
@@ -114,6 +116,9 @@ class Registry:
         with suppress(StoreError):  # They only take up room.
             for name in lease.store.leftovers():
                 lease.store.delete(name)
+        # One that cannot be loaded may be large, and its stored data is to stay untouched.
+        if (engines := [runner.engine for runner in deadlines]) and all(engines):
+            self._store.suit(max(engine.bytes_needed() for engine in engines if engine))
 
     def forget(self, reason: str) -> None:
         """Let go of every horde in memory, because the store may have moved on without them."""
@@ -180,6 +185,8 @@ class Registry:
                 self._enlist(existing, lease)
             else:
                 with self._adding(name, lease) as runner:
+                    if not self._hordes:
+                        self._store.suit(state.compiled.bytes_needed(len(state.streams), state.with_traces))
                     self.checkpoints.install(runner, state, lambda: self.budget.transfer(file, runner))
             on_failure.pop_all()
 

@@ -135,15 +135,17 @@ def from_file(file: BinaryIO) -> Iterator[bytes]:
         yield chunk
 
 
-def _pieces(arrays: Iterable[Array]) -> Iterator[memoryview]:
-    """Small arrays share a piece. Each piece is overwritten by the next."""
-    piece, filled = np.empty(CHUNK_BYTES, np.uint8), 0
+def _pieces(arrays: Iterable[Array]) -> Iterator[bytes | memoryview]:
+    """Small arrays share a piece."""
+    parts: list[memoryview] = []
+    room = CHUNK_BYTES
     for array in arrays:
-        rest = as_bytes(array)
-        while count := min(len(rest), CHUNK_BYTES - filled):
-            piece[filled : filled + count], rest = rest[:count], rest[count:]
-            if (filled := filled + count) == CHUNK_BYTES:
-                yield piece.data
-                filled = 0
-    if filled:
-        yield piece[:filled].data
+        rest = as_bytes(array).data
+        while len(rest) >= room:
+            yield b"".join([*parts, rest[:room]]) if parts else rest[:room]
+            parts, room, rest = [], CHUNK_BYTES, rest[room:]
+        if len(rest):
+            parts.append(rest)
+            room -= len(rest)
+    if parts:
+        yield b"".join(parts)

@@ -64,6 +64,9 @@ class Store(ABC):
         """What in the store's own configuration could lose data."""
         return []
 
+    def suit(self, horde_bytes: int) -> None:  # noqa: B027
+        """A hint of the largest horde's size, given only while no robot would have to wait. It raises nothing."""
+
     @abstractmethod
     def hordes(self) -> list[str]: ...
 

@@ -15,10 +15,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from gvf.service.stores.base import GRACE_SECONDS, Claim, Position, Store, StoreError, Unreadable, Unusable
-from gvf.service.stores.sqlite_file import SqliteFile, is_another_file
+from gvf.service.stores.sqlite_file import LARGE_PAGE, SMALL_PAGE, SqliteFile, is_another_file
 
 _SYNC_SECONDS = 0.5
 _ENTRIES_AT_ONCE = 128
+# Such a horde's checkpoints are most of what is written, and small pages would make them take twice as long.
+_LARGE_HORDE_BYTES = 64 * 2**20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
 _NOT_OURS = "this server does not own the store"
 
@@ -34,6 +36,8 @@ class SqliteStore(Store):
         self._identity: tuple[int, int] | None = None
         # Take `_syncing` first. The file is closed under both.
         self._syncing, self._writing = threading.Lock(), threading.Lock()
+        self._repaging = threading.Lock()
+        """Held while the log is gone on purpose. Take it before the others."""
         self._closing = threading.Event()
         self._is_unsynced = self._wants_folding = False
         self._sync_error: Exception | None = None
@@ -44,8 +48,9 @@ class SqliteStore(Store):
         return self._file is None
 
     def claim(self) -> Claim:
-        if self._file and self._file.is_in_place():
-            return Claim.KEPT
+        with self._repaging:
+            if self._file and self._file.is_in_place():
+                return Claim.KEPT
         if self._is_owner:
             self._reopen()
             return Claim.REGAINED
@@ -65,6 +70,15 @@ class SqliteStore(Store):
             self._syncer.join()
         self._close_file(_NOT_OURS)
         self._ownership.release(force=True)
+
+    def suit(self, horde_bytes: int) -> None:
+        with self._repaging, self._syncing, self._writing:
+            if (file := self._file) and file.is_in_place():
+                try:
+                    file.repage(LARGE_PAGE if horde_bytes >= _LARGE_HORDE_BYTES else SMALL_PAGE)
+                except (OSError, sqlite3.Error) as error:  # The next claim opens it again.
+                    self._file, self._trouble = None, f"SQLite: {error}"
+                    file.close()
 
     def hordes(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT name FROM hordes ORDER BY name")]

@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from gvf.service.stores.sqlite_journal import Journals
 
@@ -12,10 +13,10 @@ if sys.platform != "win32":
     import fcntl
 
 LOG_BYTES = 4 * 2**20
-# A commit writes at least one page. Smaller ones would slow a large checkpoint, which makes system calls for each.
-PAGE_BYTES = 1024
+# A commit writes at least one page, and a checkpoint makes four system calls for each.
+SMALL_PAGE, LARGE_PAGE = 1024, 4096
 # Rewriting a larger file would hold up the server's start.
-_REPAGED_BYTES = 64 * 2**20
+_MOST_REWRITTEN_BYTES = 64 * 2**20
 _BUSY_MILLISECONDS = 250
 _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""
@@ -44,16 +45,12 @@ class SqliteFile:
     def __init__(self, path: Path, fsync: bool) -> None:
         """Raises `BlockingIOError` if another server has the database open."""
         self._path, self._log_path, self._index_path = path, Path(f"{path}-wal"), Path(f"{path}-shm")
+        self._fsync = fsync
         with ExitStack() as on_failure:
             self.db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             on_failure.callback(self.db.close)
-            _prepare(self.db, fsync)
-            self.journals = Journals(self.db)
-            # SQLite holds no lock on the log itself, so opening and closing it here releases none.
-            self._log = on_failure.enter_context(self._log_path.open("r+b"))
-            if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
-                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._identities = {file: _identity(file) for file in (path, self._log_path, self._index_path)}
+            self._identities = {path: _identity(path)}
+            self._begin_log()
             on_failure.pop_all()
 
     @property
@@ -80,6 +77,22 @@ class SqliteFile:
         _, pages, folded = self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         return bool(0 <= pages == folded)
 
+    def repage(self, size: int) -> None:
+        """Rewrites the file with pages of that size, if it can. A crash leaves the old file or the new."""
+        page, count, free = (self._pragma(key) for key in ("page_size", "page_count", "freelist_count"))
+        if page == size or (count - free) * page > _MOST_REWRITTEN_BYTES:
+            return
+        with suppress(sqlite3.Error):  # Another program has the file open, or the disk is full. It works as it is.
+            if self._pragma("integrity_check") != "ok":  # What is damaged is left as it was found.
+                return
+            self._log.close()
+            self._pragma("synchronous = FULL")
+            self._pragma("journal_mode = DELETE")  # In WAL mode, the size cannot change.
+            self._pragma(f"page_size = {size}")
+            self.db.execute("VACUUM")
+        self._log.close()
+        self._begin_log()
+
     def close(self) -> None:
         has_moved = _identity(self._path) != self.identity
         with suppress(sqlite3.Error):
@@ -94,6 +107,20 @@ class SqliteFile:
                     file.unlink()
         self._log.close()
         self.db.close()
+
+    def _begin_log(self) -> None:
+        _prepare(self.db, self._fsync)
+        self.journals = Journals(self.db)
+        with ExitStack() as on_failure:
+            # SQLite holds no lock on the log itself, so opening and closing it here releases none.
+            self._log = on_failure.enter_context(self._log_path.open("r+b"))
+            if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
+                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            on_failure.pop_all()
+        self._identities = self._identities | {file: _identity(file) for file in (self._log_path, self._index_path)}
+
+    def _pragma(self, text: str) -> Any:
+        return next((row[0] for row in self.db.execute(f"PRAGMA {text}").fetchall()), None)
 
 
 def is_another_file(path: Path, identity: tuple[int, int] | None) -> bool:
@@ -112,11 +139,10 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
     if not is_empty and not _is_a_store(db):
         raise sqlite3.DatabaseError("it is another program's database")
-    db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
-    db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-    with suppress(sqlite3.Error):  # The file is in use, or the disk is full. It works as it is.
-        _repage(db)
+    if is_empty:
+        db.execute(f"PRAGMA page_size = {SMALL_PAGE}")
     db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+    db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute("PRAGMA secure_delete = OFF")
     db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
@@ -129,21 +155,6 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     db.execute("SELECT 1 FROM hordes LIMIT 1").fetchall()
     # Another program that holds the file's write lock must not hold up predictions too.
     db.execute(f"PRAGMA busy_timeout = {_BUSY_MILLISECONDS}")
-
-
-def _repage(db: sqlite3.Connection) -> None:
-    """Rewrites a file that has larger pages. It is one transaction, so a crash leaves the old file or the new."""
-    size, count, free = (
-        db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("page_size", "page_count", "freelist_count")
-    )
-    if size == PAGE_BYTES or (count - free) * size > _REPAGED_BYTES:
-        return
-    if db.execute("PRAGMA integrity_check").fetchone()[0] == "ok":  # What is damaged is left as it was found.
-        db.execute("PRAGMA synchronous = FULL")
-        # The size cannot change in WAL mode, and that cannot be left while another connection is open.
-        if db.execute("PRAGMA journal_mode = DELETE").fetchone()[0] == "delete":
-            db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-            db.execute("VACUUM")
 
 
 def _is_a_store(db: sqlite3.Connection) -> bool:
