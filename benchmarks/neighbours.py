@@ -4,7 +4,7 @@ import itertools
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -14,9 +14,10 @@ from websockets.sync.client import connect
 
 from benchmarks.checkpoint import after, trips
 from benchmarks.harness import section, serving, table
-from benchmarks.workload import Workload
+from benchmarks.workload import SMALL, Workload
 
 _SMALL = Workload(sensors=8, features=512, active=20)
+_CATCHING_UP, _BACKLOG_SECONDS = [f"late{k}" for k in range(4)], 4.0
 
 
 def _batch() -> dict[str, object]:
@@ -59,6 +60,23 @@ def _send(url: str, load: str) -> float:
     return time.perf_counter() - started
 
 
+def _catch_up(url: str) -> float:
+    """Transitions a second, in all. Runs in another process."""
+    body = msgpack.packb({"transitions": [{"next_obs": step["next_obs"]} for step in SMALL.transitions(1000)]})
+
+    def send(horde: str) -> int:
+        learned = 0
+        with connect(f"ws{url[4:]}/v1/hordes/{horde}/stream", compression=None, proxy=None) as socket:
+            while not is_over():
+                socket.send(body)
+                learned += msgpack.unpackb(socket.recv())["learned"]
+        return learned
+
+    started, is_over = time.perf_counter(), after(_BACKLOG_SECONDS)
+    with ThreadPoolExecutor(len(_CATCHING_UP)) as threads:
+        return sum(threads.map(send, _CATCHING_UP)) / (time.perf_counter() - started)
+
+
 def measure(data: Path | None) -> str:
     transitions, rows = itertools.cycle([{"next_obs": step["next_obs"]} for step in _SMALL.transitions(1000)]), []
     with (
@@ -67,7 +85,14 @@ def measure(data: Path | None) -> str:
         server.create("heavy", Workload().spec()),
         server.create("robot", _SMALL.spec()) as socket,
     ):
+        for horde in _CATCHING_UP:
+            httpx.put(f"{server.url}/v1/hordes/{horde}", json=SMALL.spec(), timeout=120).raise_for_status()
+        unhindered = neighbour.submit(_catch_up, server.url).result()
         usual = np.median(trips(socket, transitions, after(2)))
+        catching_up = neighbour.submit(_catch_up, server.url)
+        times, share = trips(socket, transitions, catching_up.done), catching_up.result() / unhindered
+        load = f"Backlogs for four hordes of {SMALL.gvfs} GVFs, which go at {share:.0%} of their speed with no robot"
+        rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", ""])
         for load, (_, _, status) in _LOADS.items():
             sending = neighbour.submit(_send, server.url, load)
             times, seconds = trips(socket, transitions, sending.done), sending.result()

@@ -11,19 +11,23 @@ from gvf.errors import Busy
 from gvf.replies import Reply
 from gvf.service.alarm_subscriptions import AlarmSubscription
 from gvf.service.events import read_events, view_of
+from gvf.service.precedence import is_backlog
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 from gvf.service.subscriptions import Events, Subscription, View
 from gvf.service.supervisor import Supervisor
+from gvf.service.writer import LoopOutcome
 
 _T = TypeVar("_T")
 _Encoded = TypeVar("_Encoded", covariant=True)
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.05
+# Such a request is decoded in the event loop, while its horde finishes the step before. A longer one would hold it up.
+_SHORT_BYTES = 2**15
 
 
 class Codec(Protocol[_Encoded]):
-    """How a way in writes requests and replies. It runs in the horde's thread, and so holds up no other horde."""
+    """How a way in writes requests and replies. All that can take long runs in the horde's thread."""
 
     def decode(self, body: bytes) -> Any: ...
 
@@ -44,7 +48,20 @@ class DataPlane:
     async def learn(self, horde: str, body: bytes, codec: Codec[_T], address: str | None) -> _T:
         """`address` is the sender's, without its port."""
         runner = await self.runner(horde)
-        return await in_turn(runner, lambda engine: codec.encode(runner.learn(engine, codec.decode(body), address)))
+        is_short = len(body) <= _SHORT_BYTES
+        request = codec.decode(body) if is_short else None
+
+        def learn(engine: AnyEngine) -> _T:
+            return codec.encode(runner.learn(engine, request if is_short else codec.decode(body), address))
+
+        # Behind its own horde's backlog, a step would hold back what it waits for.
+        if not is_short or is_backlog(request) or runner.queued:
+            return await in_turn(runner, learn)
+        runner.precedence.begin_step(learn)
+        try:
+            return await in_turn(runner, learn)
+        finally:
+            runner.precedence.end_step(learn)
 
     async def predict(self, horde: str, body: bytes, codec: Codec[Any]) -> dict[str, Any]:
         return await self.run(horde, lambda engine: engine.predict(codec.decode(body)))
@@ -105,5 +122,7 @@ def _with_room_to_subscribe(runner: HordeRunner) -> HordeRunner:
     return runner
 
 
-async def in_turn(runner: HordeRunner, job: Callable[[AnyEngine], _T]) -> _T:
-    return await asyncio.wrap_future(runner.submit(job))
+def in_turn(runner: HordeRunner, job: Callable[[AnyEngine], _T]) -> asyncio.Future[_T]:
+    outcome: LoopOutcome[_T] = LoopOutcome()
+    runner.enqueue(job, outcome)
+    return outcome.future

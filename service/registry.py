@@ -17,6 +17,7 @@ from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
 from gvf.service.backend import Backend, LocalBackend, WorkerLost, retry_on_worker_loss
 from gvf.service.persistence.checkpoints import Checkpoints
 from gvf.service.persistence.lease import Lease
+from gvf.service.precedence import Precedence
 from gvf.service.runner import HordeRunner
 from gvf.service.settings import Settings
 from gvf.service.stores.base import Store, StoreError, Unreadable
@@ -35,7 +36,7 @@ class Registry:
         self.not_ready: str | None = "the server is starting"
         self._hordes: dict[str, HordeRunner] = {}
         self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._lock = threading.Lock()
+        self._lock, self._precedence = threading.Lock(), Precedence()
         self._deleted: set[str] = set()
         self._may_have_strays = self._had_other_owner = False
 
@@ -204,7 +205,7 @@ class Registry:
         return runner
 
     def _load(self, name: str, lease: Lease) -> HordeRunner:
-        runner = HordeRunner(name, lease, self.backend)
+        runner = HordeRunner(name, lease, self.backend, self._precedence)
         backend, room, started = self.backend, self.backend.room, time.perf_counter()
 
         def recover() -> HordeState:
@@ -268,7 +269,7 @@ class Registry:
     def _adding(self, name: str, lease: Lease) -> Iterator[HordeRunner]:
         if len(self._hordes) >= limits.HORDES:
             raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
-        runner = HordeRunner(name, lease, self.backend)
+        runner = HordeRunner(name, lease, self.backend, self._precedence)
         try:
             lease.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
             yield runner

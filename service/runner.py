@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -25,16 +25,18 @@ from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
 from gvf.service.persistence.lease import Lease
+from gvf.service.precedence import Precedence, is_backlog
 from gvf.service.senders import AnonymousSenders, is_anonymous
 from gvf.service.subscriptions import Subscriptions
+from gvf.service.writer import Outcome, Writer
 
 _T = TypeVar("_T")
 _log = structlog.get_logger()
 
 
 class HordeRunner(Keeper):
-    def __init__(self, name: str, lease: Lease, backend: Backend[Any]) -> None:
-        self.name, self.backend = name, backend
+    def __init__(self, name: str, lease: Lease, backend: Backend[Any], precedence: Precedence) -> None:
+        self.name, self.backend, self.precedence = name, backend, precedence
         self.journal = Journal(lease, name)
         self.engine: AnyEngine | None = None
         self.refusal: GvfError | None = None
@@ -61,7 +63,7 @@ class HordeRunner(Keeper):
         self.queued = 0
         self._senders = AnonymousSenders()
         self._queue_lock = threading.Lock()
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="gvf-horde")
+        self._writer = Writer()
 
     @property
     def subscribers(self) -> int:
@@ -101,35 +103,44 @@ class HordeRunner(Keeper):
         self.unlogged_alarms.note(alarms)
 
     def submit(self, job: Callable[[AnyEngine], _T]) -> Future[_T]:
+        self.enqueue(job, future := Future[_T]())
+        return future
+
+    def enqueue(self, job: Callable[[AnyEngine], Any], outcome: Outcome) -> None:
         """Run a user's request in its turn, unless too many are waiting."""
         with self._queue_lock:
             if self.queued >= limits.QUEUE_DEPTH:
                 raise Busy(f"the horde {shown(self.name)} has {self.queued} requests waiting; send it again")
             self.queued += 1
         queued_at = time.perf_counter()
-        future = self._writer.submit(self._run, job)
-        future.add_done_callback(lambda _: self._leave_queue(queued_at))
-        return future
+        self._writer.put(lambda: self._run(job), outcome, lambda: self._leave_queue(queued_at))
 
     def call(self, job: Callable[[AnyEngine], _T]) -> _T:
         """Run the server's own work in its turn, and wait for it."""
         return self.between_requests(lambda: self._run(job))
 
     def between_requests(self, work: Callable[[], _T]) -> _T:
-        return self._writer.submit(work).result()
+        self._writer.put(work, future := Future[_T]())
+        return future.result()
 
     def learn(self, engine: AnyEngine, request: Any, address: str | None = None) -> Reply:
         started = time.perf_counter()
         if sender := address if is_anonymous(request) else None:
             self._senders.check(sender, started)
-        reply = engine.learn(request)
+        if is_backlog(request):
+            with self.precedence.backlog() as backlog:
+                reply = engine.learn(request)
+            # Neither a step nor a replay takes that time.
+            waited, self.replay_seconds = backlog.waited, self.replay_seconds - backlog.waited * bool(reply.learned)
+        else:
+            reply, waited = engine.learn(request), 0.0
         if sender:
             self._senders.note(sender, started)
         if reply.learned:
-            self.step_seconds.add((time.perf_counter() - started) / reply.learned, reply.learned)
+            self.step_seconds.add((time.perf_counter() - started - waited) / reply.learned, reply.learned)
             if engine.state.compiled.is_worth_catching_up:
                 # Runs while the reply travels and the robot acts.
-                self._writer.submit(engine.state.learning.catch_up)
+                self._writer.put(engine.state.learning.catch_up)
         return reply
 
     def adopt(self, state: HordeState) -> None:

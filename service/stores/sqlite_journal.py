@@ -48,7 +48,8 @@ class Journals:
         """Commits it. False means that the number is not the next."""
         last, is_waiting = self._last.pop(horde, (None, False))
         is_known = last == number - 1
-        if is_recent := is_known and len(entry) + len(horde) <= self._small_bytes:
+        is_small = len(entry) + len(horde) <= self._small_bytes and not entry.startswith(_BUNDLE)
+        if is_known and is_small:
             if not self._free_rows:
                 self.bundle()
                 self._free_rows = RECENT_ROWS
@@ -64,7 +65,7 @@ class Journals:
                 self._db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
                 self.bundle(horde)
                 self._db.execute(_ADD, (horde, number, _packed([entry])))
-        self._last[horde] = number, is_recent
+        self._last[horde] = number, is_known and is_small
         return True
 
     def some_entries(self, horde: str, after: int) -> list[tuple[int, bytes]]:

@@ -2,12 +2,13 @@ import io
 
 import msgpack
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gvf
 from gvf import snapshot
-from tests.support.hordes import ROBOT, assert_same_weights, counter, robot_transitions
+from tests.support.hordes import ROBOT, assert_same_weights, counter, feed, robot_transitions
 from tests.support.problems import assert_problem
 from tests.support.processes import Server
 
@@ -73,3 +74,44 @@ def test_any_changed_byte_is_noticed(saved, data):
     changed[data.draw(st.integers(0, len(saved) - 1))] ^= data.draw(st.integers(1, 255))
     with pytest.raises(snapshot.Damaged):
         snapshot.from_chunks(snapshot.from_file(io.BytesIO(changed)), lambda _: None)
+
+
+def test_room_that_holds_nothing_costs_almost_nothing(tmp_path):
+    wide = {"signals": {"x": {}, "c": {"indices": 10**6}}, "features": [{"kind": "raw", "signals": ["c"]}]}
+    horde = gvf.Horde(counter() | wide)
+    horde.send([{"next_obs": {"x": k, "c": [k * 9973]}} for k in range(100)])
+    horde.save(tmp_path / "wide.gvf")
+    assert (tmp_path / "wide.gvf").stat().st_size < 20_000
+    assert_same_weights(gvf.Horde.load(tmp_path / "wide.gvf"), horde)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        zstandard.compress(bytes(snapshot.CHUNK_BYTES + 1)),
+        zstandard.ZstdCompressor(write_content_size=False).compress(bytes(100)),
+        zstandard.compress(b""),
+        zstandard.compress(bytes(100)) * 2,
+        zstandard.compress(bytes(100))[:-1],
+        b"no frame",
+    ],
+    ids=["too large", "of no stated size", "empty", "two", "cut short", "none"],
+)
+def test_a_chunk_unpacks_to_a_bounded_size(saved, frame):
+    header = next(snapshot.from_file(io.BytesIO(saved)))
+    with pytest.raises(snapshot.Damaged, match="at most 1 MiB"):
+        snapshot.from_chunks([header, snapshot.seal(1, frame)], lambda _: None)
+
+
+def test_an_array_that_is_read_whole_cannot_unpack_to_more_than_was_reserved(tmp_path):
+    """A cluster converts shared traces, so their stored shape is compared with none."""
+    horde = gvf.Horde(counter() | {"gvfs": counter()["gvfs"] + counter(name="z")["gvfs"]})
+    horde.send(feed(1, 2))
+    horde.save(tmp_path / "two.gvf")
+    header = msgpack.unpackb(next(snapshot.from_file(io.BytesIO((tmp_path / "two.gvf").read_bytes())))[4:])
+    types = snapshot.Reader([snapshot.seal(0, msgpack.packb(header))])._stored
+    next(shape for name, shape, _ in header["arrays"] if name[-1] == "e")[:] = 2**40, 1
+    reader = snapshot.Reader([snapshot.seal(0, msgpack.packb(header))])
+    reader.unshare_traces()
+    with pytest.raises(snapshot.Damaged, match="larger than its spec needs"):
+        reader.expect(types)
