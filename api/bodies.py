@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from gvf import limits, wire
 from gvf.errors import Malformed, TooLarge
+from gvf.pauses import pause
 from gvf.replies import Reply
 from gvf.spec.source import parse_spec
 
@@ -55,7 +56,12 @@ def decode_json(text: bytes) -> Any:
             return from_json(text)
         _check_brackets(text)
         # Slower, but hooks in Python let other threads run.
-        return json.loads(text.decode(), parse_int=lambda digits: int(digits), parse_float=lambda digits: float(digits))
+        return json.loads(
+            text.decode(),
+            parse_int=lambda digits: int(digits),
+            parse_float=lambda digits: float(digits),
+            object_hook=_after_a_pause,
+        )
     except RecursionError as error:
         raise Malformed("request: not valid JSON: recursion limit exceeded") from error
     except ValueError as error:
@@ -84,6 +90,11 @@ async def read_spec(request: Request) -> Any:
 
 def json_response(content: object, status: int = 200) -> Response:
     return Response(JSON.dump(content), status, media_type="application/json")
+
+
+def _after_a_pause(decoded: dict[str, Any]) -> dict[str, Any]:
+    pause()
+    return decoded
 
 
 def _check_brackets(text: bytes) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, Protocol, TypeVar
 
-from gvf import limits
+from gvf import limits, wire
 from gvf.engine.engine import AnyEngine
 from gvf.errors import Busy
 from gvf.replies import Reply
@@ -52,7 +52,7 @@ class DataPlane:
         request = codec.decode(body) if is_short else None
 
         def learn(engine: AnyEngine) -> _T:
-            return codec.encode(runner.learn(engine, request if is_short else codec.decode(body), address))
+            return codec.encode(runner.learn(engine, request if is_short else _decoded(runner, body, codec), address))
 
         # Behind its own horde's backlog, a step would hold back what it waits for.
         if not is_short or is_backlog(request) or runner.queued:
@@ -114,6 +114,12 @@ class DataPlane:
 
     async def run(self, horde: str, job: Callable[[AnyEngine], _T]) -> _T:
         return await in_turn(await self.runner(horde), job)
+
+
+def _decoded(runner: HordeRunner, body: bytes, codec: Codec[Any]) -> Any:
+    """A long body is taken for a backlog, since decoding it holds the interpreter's lock for milliseconds."""
+    with runner.precedence.backlog() if len(body) > wire.LONG_BYTES else nullcontext():
+        return codec.decode(body)
 
 
 def _with_room_to_subscribe(runner: HordeRunner) -> HordeRunner:

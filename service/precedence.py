@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from gvf.engine.pauses import pausing
+from gvf.pauses import pausing
 
 # A simulator with a few copies of its plant sends a transition for each, and waits for the answers as a robot does.
 STEP_TRANSITIONS = 16

@@ -10,7 +10,7 @@ import orjson
 import pytest
 
 from gvf.api.bodies import JSON
-from gvf.engine.pauses import pause
+from gvf.pauses import pause
 from gvf.service import precedence
 from gvf.service.dataplane import DataPlane, in_turn
 from gvf.service.precedence import Precedence
