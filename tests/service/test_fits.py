@@ -63,7 +63,9 @@ def test_a_checkpoints_copy_takes_no_room_for_a_fit(url):
         wait_for(lambda: all(thread.name != "gvf-fit" for thread in threading.enumerate()), "the end of all fits")
         tracemalloc.start()
         try:
-            size, peak = checkpoint(registry).size, tracemalloc.get_traced_memory()[1]
+            checkpoint(registry)
+            peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+        size = sum(array.nbytes for array in registry.horde("robot").engine.state.learning.arrays().values())
     assert peak < size + 4 * 2**20  # Besides the copy, a few chunks are on their way.
