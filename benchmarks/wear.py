@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 
 import gvf
 from benchmarks.harness import Server, section, serving, table
 from benchmarks.workload import SMALL
 
-# One checkpoint's worth under the default settings. The first two leave the journal whole, and so cost less.
-_STEPS, _EARLIER_STEPS = 10_000, 20_000
+# One checkpoint's worth under the default settings. The first checkpoint trims no journal, and so costs less.
+_STEPS, _EARLIER_STEPS = 10_000, 11_000
 _PACED_STEPS, _PACE_SECONDS = 1000, 0.01
 _SIGNALS = ("x", "y", "z")
 _ASKS = [{"average": signal, "over": over} for signal in _SIGNALS for over in (2, 10, 50, 250)]
@@ -39,6 +40,8 @@ def figures(spec: dict[str, Any], feed: Iterator[dict[str, Any]]) -> list[str]:
     with serving() as server, gvf.connect(server.url) as client:
         horde, costs = client.horde("robot", spec), []
         for steps, pause in ((_EARLIER_STEPS, 0.0), (_STEPS, 0.0), (_PACED_STEPS, _PACE_SECONDS)):
+            if pause:  # So that none falls due meanwhile.
+                httpx.post(f"{server.url}/v1/hordes/robot/checkpoint", timeout=60, trust_env=False).raise_for_status()
             before = written(server)
             for reading in itertools.islice(feed, steps):
                 horde.send([{"next_obs": reading}], reply="none")
