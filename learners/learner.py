@@ -1,5 +1,6 @@
 """What the engine asks of any learner. One `Learner` serves a *bank*: all of a horde's GVFs that are learned alike."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from gvf.learners.binding import Stage
 from gvf.learners.chunk import Arrival, Chunk
 from gvf.learners.kernel import Features, Floats, Indices, project
 from gvf.learners.local_time import UTC
@@ -104,6 +106,10 @@ class Learner(ABC):
 
         The arrival is to be added to the stream's `history`, which is a copy if the state is only asked about.
         """
+
+    def bind(self, chunk: Chunk, answers: Floats) -> Stage:
+        """A call that learns from whatever these arrays then hold. It is kept until the stream is dropped."""
+        return functools.partial(self.learn, chunk, answers)
 
     def clear(self, stream: str) -> None:  # noqa: B027
         """The stream's run of steps has ended, so nothing that is learned later may reach back across this point."""

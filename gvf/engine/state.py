@@ -16,7 +16,7 @@ from gvf.engine.learning.learning import Learning
 from gvf.engine.observing.futures import bytes_held, lasting
 from gvf.engine.observing.streams import FINGERPRINT_BYTES, Stream
 from gvf.engine.set_aside import UPKEEP, SetAside, check_room
-from gvf.engine.step import step
+from gvf.engine.step import Loop
 from gvf.learners.model.outlook import Outlook
 from gvf.policy_search.searches import Searches
 from gvf.spec.learners import is_least_squares
@@ -44,6 +44,7 @@ class Counts:
 class State:
     def __init__(self, compiled: CompiledSpec) -> None:
         self.learning = Learning(compiled)
+        self._loop = Loop(self.learning)
         self.searches = Searches(compiled)
         self._follow_policies()
         self.streams: dict[str, Stream] = {}
@@ -132,10 +133,10 @@ class State:
         if self.future_bytes or batch.futures:
             senders = [self.streams[name] for name in {segment.stream for segment in batch.segments}]
             others = self.future_bytes - bytes_held(senders)
-            learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
+            learned, result = self._loop.step(batch, self.streams, self.searches, wanted)
             self.future_bytes = others + bytes_held(senders)
         else:
-            learned, result = step(batch, self.streams, self.learning, self.searches, wanted)
+            learned, result = self._loop.step(batch, self.streams, self.searches, wanted)
         self.counts.steps += learned
         return result
 
@@ -156,6 +157,7 @@ class State:
         if alarms and learning.alarms:  # What is normal depends on neither features nor GVFs.
             learning.alarms.take_over(alarms)
         self.learning, self.streams, self.future_bytes = learning, streams, bytes_held(streams.values())
+        self._loop = Loop(learning)
         self.searches.adopt(compiled, entry.get("restarted", ()), entry.get("emptied", ()))
         self._follow_policies(changed=entry.get("restarted", ()))
 
@@ -257,6 +259,7 @@ class State:
 
     def _free_traces(self, name: str) -> None:
         self.learning.free_traces(name)
+        self._loop.forget(name)
         self.searches.break_off(name)
         stream = self.streams[name]
         self.with_traces -= stream.has_traces

@@ -15,6 +15,7 @@ from gvf.expressions.program import Op
 from gvf.features.encoders import Call, Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder, packed
 from gvf.features.ltu import LtuEncoder
 from gvf.features.tiles import Grid, TileEncoder
+from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import FeatureRows
 from gvf.learners.kernel import Floats, Indices
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, Ltu, OneHot, Raw, Rbf, Tiles
@@ -98,25 +99,48 @@ class FeatureMap:
 
     def encode(self, signals: Floats, active: Sequence[Sequence[Indices]] = ()) -> FeatureRows:
         """A row for each state. `signals` has their numbers, and `active` each one's `indices` signals."""
-        most = self.most_active
-        if self.index_signals:
-            most += max(sum(len(own[signal]) for signal in self.index_signals) for own in active)
-        shape = len(signals), most
-        counts, indices, values = np.zeros(len(signals) + 1, np.int64), np.empty(shape, np.int64), np.empty(shape)
-        for first, call in self._calls:
-            if isinstance(call, int):
-                for s, own in enumerate(active):
-                    places = slice(counts[s], counts[s] + len(own[call]))
-                    indices[s, places], values[s, places], counts[s] = own[call] + first, 1.0, places.stop
-            else:
-                call[0](signals, first, counts, indices, values, *call[1])
-        packed(counts, indices, values)
-        return FeatureRows(counts, indices.ravel(), values.ravel())
+        return Encoding(self, signals, self.room_for(active)).run(active)
+
+    def room_for(self, active: Sequence[Sequence[Indices]]) -> int:
+        """The most features that can be active in any of the states that have these `indices` signals."""
+        if not self.index_signals:
+            return self.most_active
+        return self.most_active + max(sum(len(own[signal]) for signal in self.index_signals) for own in active)
 
     @functools.cached_property
-    def _calls(self) -> list[tuple[int, Call | int]]:
+    def calls(self) -> list[tuple[int, Call | int]]:
         """Made on first use, since threshold units are drawn only once the horde's memory has been granted."""
         return [(first, e.signal if isinstance(e, IndicesEncoder) else e.call) for first, e in self._placed]
+
+
+class Encoding:
+    """Fills `rows` with the features of whatever states `signals` holds, each of which has at most `room` active."""
+
+    def __init__(self, features: FeatureMap, signals: Floats, room: int) -> None:
+        shape = len(signals), room
+        self._arrays = arrays = np.empty(len(signals) + 1, np.int64), np.empty(shape, np.int64), np.empty(shape)
+        self.rows = FeatureRows(arrays[0], arrays[1].ravel(), arrays[2].ravel())
+        self._stages: list[Stage | tuple[int, int]] = [
+            (first, call) if isinstance(call, int) else bind(call[0], signals, first, *arrays, *call[1])
+            for first, call in features.calls
+        ]
+        self._pack = bind(packed, *arrays)
+
+    def run(self, active: Sequence[Sequence[Indices]]) -> FeatureRows:
+        self._arrays[0].fill(0)
+        for stage in self._stages:
+            if isinstance(stage, tuple):
+                self._append_indices(*stage, active)
+            else:
+                stage()
+        self._pack()
+        return self.rows
+
+    def _append_indices(self, first: int, signal: int, active: Sequence[Sequence[Indices]]) -> None:
+        counts, indices, values = self._arrays
+        for s, own in enumerate(active):
+            places = slice(counts[s], counts[s] + len(own[signal]))
+            indices[s, places], values[s, places], counts[s] = own[signal] + first, 1.0, places.stop
 
 
 def _size(part: _Part) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gvf.engine import step
+from gvf.engine.pipeline import Pipeline
 from gvf.engine.state import State
 from gvf.errors import Conflict, InvalidInput, expected
 from gvf.features.scales import track_scales
@@ -55,14 +56,17 @@ def _learn(state: State, readings: Floats, cumulants: Floats) -> Floats:
     numbers, facts = np.arange(step.MOST_STEPS), np.zeros((step.MOST_STEPS, ACTION + state.compiled.actions.size))
     signals = np.tile(np.nan_to_num(observer.constants), (step.MOST_STEPS, 1))
     facts[:, TERMINATED] = 1.0
+    pipeline: Pipeline | None = None
     while done < len(readings):
         most = step.longest_chunk(state.compiled, learning.policy_inputs, learning.discoveries.values())
         count, some = min(most, len(readings) - done), slice(done, done + most)
         _fill_examples(signals, readings[some], registers, observer.scales)
         own = numbers[:count]
-        inputs, answers = step.learn(learning, _STREAM, signals[:count], (), own, own, facts[:count], cumulants[some])
+        if pipeline is None or len(pipeline.facts) != count:
+            pipeline = Pipeline(learning, signals[:count], facts[:count], own, own, observer.features.most_active)
+        pipeline.run(_STREAM, (), cumulants=cumulants[some])
         # Where γ = 0, δ is the target less the prediction.
-        predictions[some] = np.where(inputs[:, LIVE], cumulants[some] - answers[:, TD_ERROR], np.nan)
+        predictions[some] = np.where(pipeline.inputs[:, LIVE], cumulants[some] - pipeline.answers[:, TD_ERROR], np.nan)
         done, state.counts.steps = done + count, state.counts.steps + count
     return predictions
 

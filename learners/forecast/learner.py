@@ -1,21 +1,22 @@
 """The banks of `forecast-v1`: one for sums, one for values, and one for chances."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, Self
 
 import numpy as np
 
 from gvf.learners import outcomes
+from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.forecast import constants, on_demand, respec, vectors
 from gvf.learners.forecast.channels import FOLLOWING, LEARNING, PROBING, STAYING
 from gvf.learners.forecast.features import KEPT, Sampler
 from gvf.learners.forecast.inputs import begin_episode
 from gvf.learners.forecast.on_demand import SeasonArrays
-from gvf.learners.forecast.reading import Rows, read
+from gvf.learners.forecast.reading import Rows, read, steps_until_review
 from gvf.learners.forecast.review import Flags, review
 from gvf.learners.forecast.ridge import moment_count
-from gvf.learners.forecast.step import FeatureFields, forecast_chunk
+from gvf.learners.forecast.step import FeatureFields, forecast_chunk, new_scratch
 from gvf.learners.forecast.tables import Fits, History, Profile, Queue, Step
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.learner import Learner, Parameter, Setup, Statistics
@@ -63,38 +64,22 @@ class Forecaster(Learner):
         self._row_numbers: Mapping[str, int] | None = None
         self._rows = Rows.new(1)
         self._seasons = SeasonArrays(self.state, self.setup)
+        self._scratch = new_scratch(self.gvfs, len(self.setup.drivers))
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
-        history, traces = self.state.history(chunk.stream), self.state.traces(chunk.stream)
-        histories = history["histories"]
-        queues = traces["queues"], traces["queued_inputs"], traces["is_unbroken"]
-        on_features = self._feature_arrays(traces)
-        while True:  # Each turn takes the steps up to the next review.
-            steps, centred, is_review_due = self._read(LEARNING, histories, chunk.inputs, chunk.rows)
-            count = len(steps)
-            is_last = count == len(answers)
-            part = chunk if is_last else chunk.part(slice(count))
-            found = self._learn_td(part, centred, answers[:count])
-            states = *part.features, part.signals, part.doubts, part.before, part.after
-            done, given = 0, (states, steps, found, answers[:count], self.columns.start)
-            while done < count:
-                seasons = self._seasons.fields(history, chunk.told, chunk.stream)
-                done, needs = forecast_chunk(
-                    self.kind, LEARNING, self._shared, histories, queues, on_features, seasons, *given, done
-                )
-                if needs:
-                    self._seasons.meet(chunk.stream, needs)
-            if is_review_due:
-                self._review_fits()
-            if is_last:
-                return
-            chunk = chunk.part(slice(count, None))
-            answers = answers[count:]
+        while len(answers):  # Each turn takes the steps up to the next review.
+            count = steps_until_review(self.shared["profiles"])
+            self._bind_passes(chunk.part(slice(count)), answers[:count])()
+            chunk, answers = chunk.part(slice(count, None)), answers[count:]
+
+    def bind(self, chunk: Chunk, answers: Floats) -> Stage:
+        return self._bind_passes(chunk, answers) if len(answers) == 1 else super().bind(chunk, answers)
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         mode = STAYING if arrival.is_staying else PROBING if arrival.is_probe else FOLLOWING
         histories, phi = history["histories"], arrival.phi
-        steps, _, _ = self._read(mode, histories, arrival.arriving[None], arrival.rows)
+        read_steps, steps, _ = self._bind_reading(mode, histories, arrival.arriving[None], arrival.rows)
+        read_steps()
         states = (
             np.array([0, len(phi.indices)]),
             *phi,
@@ -105,7 +90,8 @@ class Forecaster(Learner):
         )
         found = self.values(phi)[None] if "weights" in self.shared else np.zeros((1, self.gvfs))
         arrays = self._shared, histories, _NO_QUEUES, _NO_FEATURES, self._seasons.fields(history, arrival.told), states
-        _, needs = forecast_chunk(self.kind, mode, *arrays, steps, found, answers[None], self.columns.start, 0)
+        given = steps, found, answers[None], self.columns.start
+        _, needs = forecast_chunk(self.kind, mode, self._scratch, *arrays, *given, 0)
         if needs and arrival.stream is not None and not arrival.is_probe:
             self._seasons.meet(arrival.stream, needs)
 
@@ -140,23 +126,56 @@ class Forecaster(Learner):
         """A stream's means, its bias and its fallback outlast an episode."""
         begin_episode(self.state.history(stream)["histories"])
 
-    def _read(
+    def _bind_passes(self, chunk: Chunk, answers: Floats) -> Stage:
+        """For a chunk in which no review is due before the end."""
+        stream, seasons = chunk.stream, self._seasons
+        history, traces = self.state.history(stream), self.state.traces(stream)
+        read_steps, steps, centred = self._bind_reading(LEARNING, history["histories"], chunk.inputs, chunk.rows)
+        linear = np.zeros(centred.shape)
+        learn_td = self._bind_td(chunk, centred, answers, linear)
+        queues = traces["queues"], traces["queued_inputs"], traces["is_unbroken"]
+        arrays = self._scratch, self._shared, history["histories"], queues, self._feature_arrays(traces)
+        states = *chunk.features, chunk.signals, chunk.doubts, chunk.before, chunk.after
+        given = states, steps, linear, answers, self.columns.start
+
+        def bind_forecasts(start: int) -> Callable[[], tuple[int, int]]:
+            of_seasons = seasons.fields(history, chunk.told, stream)
+            return bind(forecast_chunk, self.kind, LEARNING, *arrays, of_seasons, *given, start)
+
+        version, forecast = seasons.version, bind_forecasts(0)
+
+        def learn() -> None:
+            nonlocal version, forecast
+            is_review_due = read_steps()
+            if learn_td:
+                learn_td()
+            if version != seasons.version:
+                version, forecast = seasons.version, bind_forecasts(0)
+            done, needs = forecast()
+            while needs:
+                seasons.meet(stream, needs)
+                done, needs = bind_forecasts(done)() if done < len(answers) else (done, 0)
+            if is_review_due:
+                self._review_fits()
+
+        return learn
+
+    def _bind_reading(
         self, mode: int, histories: Records, inputs: Floats, rows: Mapping[str, int]
-    ) -> tuple[Records, Floats, bool]:
-        """The steps up to the next review, their centred cumulants, and whether that review is then due."""
+    ) -> tuple[Callable[[], bool], Records, Floats]:
+        """The first pass, and the steps and the centred cumulants that it fills."""
         if rows is not self._row_numbers:
             self._row_numbers = rows
             self._rows[0] = tuple(rows[name] for name in Rows.DTYPE.names or ())
         profiles, fits, _ = self._learned
-        shape = min(len(inputs), constants.REVIEW_STEPS), self.gvfs
-        steps, centred = np.empty(shape, Step.DTYPE), np.empty(shape)
-        first = self.columns.start
-        count, is_due = read(self.kind, mode, profiles, fits, histories, inputs, self._rows, first, steps, centred)
-        return (steps, centred, is_due) if count == len(steps) else (steps[:count], centred[:count], is_due)
+        shape = len(inputs), self.gvfs
+        filled = np.empty(shape, Step.DTYPE), np.empty(shape)
+        given = inputs, self._rows, self.columns.start
+        return bind(read, self.kind, mode, profiles, fits, histories, *given, *filled), *filled
 
-    def _learn_td(self, chunk: Chunk, centred: Floats, answers: Floats) -> Floats:
-        """θᵀφ after each step, for a learner whose θ is TD's."""
-        return np.zeros(centred.shape)
+    def _bind_td(self, chunk: Chunk, centred: Floats, answers: Floats, linear: Floats) -> Stage | None:
+        """For a learner whose θ is TD's: the call that gives `linear` θᵀφ after each step."""
+        return None
 
     def _feature_arrays(self, traces: Arrays) -> FeatureFields:
         return _NO_FEATURES
@@ -197,11 +216,16 @@ class SumForecaster(HoldsTd, Forecaster):
     def declare(cls, setup: Setup) -> Declarations:
         return {**td_for(setup).declare(setup), **super().declare(setup)}
 
-    def _learn_td(self, chunk: Chunk, centred: Floats, answers: Floats) -> Floats:
-        rule = self.td.rule(chunk, self.state.traces(chunk.stream))
-        rule[:, CUMULANT] = centred
-        self.td.follow_rule(chunk, rule, answers)
-        return answers[:, VALUE, self.columns].copy()
+    def _bind_td(self, chunk: Chunk, centred: Floats, answers: Floats, linear: Floats) -> Stage:
+        td, traces, values = self.td, self.state.traces(chunk.stream), answers[:, VALUE, self.columns]
+
+        def learn() -> None:
+            rule = td.rule(chunk, traces)
+            rule[:, CUMULANT] = centred
+            td.follow_rule(chunk, rule, answers)
+            linear[...] = values
+
+        return learn
 
     def _recover_td(self, columns: Indices) -> None:
         self.td.recover(columns)

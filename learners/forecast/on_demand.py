@@ -1,5 +1,6 @@
 """The arrays that a bank makes only once a stream needs them."""
 
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import Any
 
@@ -85,6 +86,8 @@ class SeasonArrays:
 
     def __init__(self, state: StateArrays, setup: Setup) -> None:
         self._state, self._ahead = state, Ahead.new(1)
+        self.version = 0
+        """It changes whenever `fields` may give other arrays than before."""
         subjects, horizons, drivers = (
             np.array(rows, np.int64) for rows in (setup.subjects, setup.horizons, setup.drivers)
         )
@@ -101,11 +104,15 @@ class SeasonArrays:
         arrays = self._none | self._state.shared | history
         if learning is not None and "seasonal vectors" in history:
             if QUEUED not in self._state.streams[learning]:
-                self._state.make([QUEUED], learning)
+                self._make([QUEUED], learning)
             arrays[QUEUED] = self._state.streams[learning].get(QUEUED, arrays[QUEUED])
         return self._layout, _RHYTHMS(arrays), _SEASONAL(arrays), tuple(told), self._ahead
 
     def meet(self, stream: str, needs: int) -> None:
         for need, names in _BY_NEED.items():
             if needs & need:
-                self._state.make(names, stream)
+                self._make(names, stream)
+
+    def _make(self, names: Iterable[str], stream: str) -> None:
+        self._state.make(names, stream)
+        self.version += 1  # Even if there was no room, so that the next step asks again.

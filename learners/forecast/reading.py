@@ -36,6 +36,14 @@ class Rows(Record):
 
 
 @in_place_kernel
+def steps_until_review(profiles: Records) -> int:
+    steps = constants.REVIEW_STEPS
+    for g in range(len(profiles)):
+        steps = min(steps, constants.REVIEW_STEPS - profiles[g].steps % constants.REVIEW_STEPS)
+    return steps
+
+
+@in_place_kernel
 def read(
     kind: int,
     mode: int,
@@ -47,20 +55,16 @@ def read(
     first_column: int,
     steps: Records,
     centred: Floats,
-) -> tuple[int, bool]:
+) -> bool:
     """Fills `steps`, and `centred` with a sum's cumulant less (1 − γ′)·centre. Both are [steps, GVFs].
 
-    It stops early where a review is due. Returns how many steps it took, and whether one is.
+    Returns whether a review is due after the last step.
     """
-    until_review = constants.REVIEW_STEPS
-    for g in range(len(profiles)):
-        until_review = min(until_review, constants.REVIEW_STEPS - profiles[g].steps % constants.REVIEW_STEPS)
-    count = min(len(steps), until_review)
-    for t in range(count):
+    for t in range(len(steps)):
         for g in range(len(profiles)):
             gvf = Gvf(kind, 0, profiles[g], fits[g], histories[g], steps[t, g])
             centred[t, g] = _read_step(gvf, mode, inputs[t, :, first_column + g], rows[0])
-    return count, count == until_review
+    return len(steps) == steps_until_review(profiles)
 
 
 @part

@@ -21,7 +21,7 @@ from gvf.learners.forecast.spread import has_interval
 from gvf.learners.forecast.subjects import Layout, Seasons, follow_subjects, needs_met, note_needs, read_state
 from gvf.learners.forecast.tables import Gvf, Signals
 from gvf.learners.forecast.vectors import input_count
-from gvf.learners.kernel import Floats, Indices, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.outcomes import SUM
 from gvf.learners.records import Records
 from gvf.learners.scoring import doubts as codes
@@ -40,12 +40,22 @@ States = tuple[Indices, Indices, Floats, Floats, Floats, Indices, Indices]
 """The fields of `FeatureRows`, and then a chunk's `signals`, `doubts`, `before` and `after`."""
 SeasonFields = tuple[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...], tuple[Any, ...], Records]
 """Those of `Layout`, `Rhythms`, `SeasonalArrays` and `Told`, and an `Ahead` to work in."""
+Scratch = tuple[tuple[Any, ...], tuple[Any, ...], Indices, Floats]
+"""The fields of `Targets` and of `Workspace`, each horizon's row of the ring, and a state's drivers."""
 
 
-@kernel
+def new_scratch(gvfs: int, drivers: int) -> Scratch:
+    """A bank has no more horizons than GVFs."""
+    targets = Targets(np.zeros((gvfs, 2), np.int64), np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
+    workspace = Workspace(np.empty((WIDE_COLUMNS, WIDE_COLUMNS)), np.empty(WIDE_COLUMNS))
+    return tuple(targets), tuple(workspace), np.full(gvfs, queues.NOT_SAMPLED), np.empty(drivers)
+
+
+@in_place_kernel
 def forecast_chunk(
     kind: int,
     mode: int,
+    scratch: Scratch,
     shared: Shared,
     histories: Records,
     queued: Queues,
@@ -63,15 +73,12 @@ def forecast_chunk(
     The bank's GVFs are those of `answers` from column `first` on. It takes the steps from `start` on, and stops after
     one that finds a need for arrays which it lacks. Returns where it stopped, and those needs.
     """
-    gvfs = len(histories)
     arrays, layout = FeatureArrays(*on_features), Layout(*of_seasons[0])
     rhythms, second = Rhythms(*of_seasons[1]), seasonal.SeasonalArrays(*of_seasons[2])
-    is_set, rows = np.zeros((len(arrays.firsts), 2), np.int64), np.full(len(arrays.firsts), queues.NOT_SAMPLED)
-    targets = Targets(is_set, np.empty((KEPT, gvfs)), np.empty((KEPT, gvfs)), np.empty(gvfs))
-    workspace = Workspace(np.empty((WIDE_COLUMNS, WIDE_COLUMNS)), np.empty(WIDE_COLUMNS))
+    targets, workspace, rows = Targets(*scratch[0]), Workspace(*scratch[1]), scratch[2]
     learning = Learning(queued[1], shared[2], len(arrays.weights) > 0, targets, arrays.firsts, rows)
     seasons = Seasons(layout, rhythms, second, needs_met(rhythms, second), of_seasons[4][0], workspace)
-    drivers, told = np.empty(len(layout.drivers)), Told(*of_seasons[3])
+    drivers, told = scratch[3], Told(*of_seasons[3])
     bank = shared, histories, queued, arrays
     readings, doubts, _, after = states[3:]
     for t in range(start, len(answers)):
@@ -100,7 +107,7 @@ def _take_step(
     seasons: Seasons,
     moment: Moment,
 ) -> int:
-    """Gives the GVFs' needs. It is kept out of the kernel that allocates, where numba would count references."""
+    """Gives the GVFs' needs."""
     (profiles, fits, _, columns, periods), histories, (all_queues, _, is_unbroken), arrays = bank
     starts, indices, values, readings, doubts, before, after = states
     signals, is_learning, needs = Signals(columns, periods), mode == LEARNING, 0

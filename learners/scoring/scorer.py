@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
@@ -30,10 +31,11 @@ class Scorer:
     def of(self, stream: str) -> Records:
         return self.state.history(stream)["stream scores"]
 
-    def score(self, chunk: Chunk, answers: Floats, norm_ratios: Floats) -> None:
+    def bind(self, chunk: Chunk, answers: Floats, norm_ratios: Floats) -> Stage:
+        """The call that scores the chunk."""
         own = self.state.histories[chunk.stream]["stream scores"]
         states = *chunk.features, chunk.before, chunk.after
-        step.score(chunk.inputs, answers, norm_ratios, *states, *self._bound, own)
+        return bind(step.score, chunk.inputs, answers, norm_ratios, *states, *self._bound, own)
 
     def assess(self, stream: str | None, phi: Features, answers: Floats) -> None:
         """Completes the answers in a state that no learned step led to, and changes nothing."""

@@ -10,10 +10,11 @@ import numpy as np
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import TransitionBatch
 from gvf.engine.intake.parse import BatchBuilder
+from gvf.engine.learning.evaluation import Evaluation
 from gvf.engine.observing.streams import Stream
 from gvf.engine.observing.stretches import cut
 from gvf.engine.state import State
-from gvf.engine.step import evaluate, longest_chunk
+from gvf.engine.step import longest_chunk
 from gvf.errors import InvalidInput, shown
 from gvf.learners.chunk import TERMINATED, TRUNCATED
 from gvf.learners.kernel import Features
@@ -95,8 +96,9 @@ class DryRun:
                 if not len(facts):
                     was_live = False
                     continue
-                features, before = compiled.observer.features.encode(signals, active), np.arange(len(facts))
-                inputs, norms = evaluate(compiled, policies, signals, features, before, before + 1, facts)
+                before, room = np.arange(len(facts)), compiled.observer.features.room_for(active)
+                evaluation = Evaluation(compiled, policies, signals, facts, before, before + 1, room)
+                features, inputs, norms = evaluation.run(active), evaluation.inputs, evaluation.norms
                 mask_invalid(inputs, table, NONE_SKIPPED, -1)
                 for t, own in enumerate(inputs[:, :, column : column + 1].copy()):
                     numbers = Rows(own, compiled.questions.rows)

@@ -25,9 +25,13 @@ class PolicyInputs:
     searched: list[tuple[Basis, Gaussian]] = field(default_factory=list)
     """The current version of each searched policy. One that no GVF targets only holds its place in a state."""
 
+    @property
+    def adds_to_states(self) -> bool:
+        return bool(self.sources or self.behavior or self.searched)
+
     def state(self, signals: Floats, phi: Features) -> Floats:
         """The signals, and then all that policies need."""
-        if not (self.sources or self.behavior or self.searched):
+        if not self.adds_to_states:
             return signals
         with np.errstate(all="ignore"):
             values = [np.nan_to_num(weights[:, phi.indices] @ phi.values) for weights, _ in self.sources]
@@ -40,7 +44,7 @@ class PolicyInputs:
         return np.concatenate([signals[: self.computed], *trusted, *estimates, *searched])
 
     def states(self, signals: Floats, features: FeatureRows) -> Floats:
-        if not (self.sources or self.behavior or self.searched):
+        if not self.adds_to_states:
             return signals
         return np.array([self.state(values, features.row(k)) for k, values in enumerate(signals)])
 

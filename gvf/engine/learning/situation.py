@@ -8,9 +8,9 @@ import numpy as np
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.engine.observing.observations import Observation
-from gvf.learners.chunk import CUMULANT, NO_DOUBTS
+from gvf.learners.chunk import CUMULANT, NO_DOUBTS, FeatureRows
 from gvf.learners.kernel import Features, Floats
-from gvf.learners.told import NOTHING_TOLD, Told
+from gvf.learners.told import NOTHING_TOLD, Told, told_in
 
 
 class Situation:
@@ -64,3 +64,17 @@ class Situation:
         if self.is_staying:
             table[CUMULANT] = np.nan
         return table
+
+
+def arrival_in(
+    compiled: CompiledSpec,
+    policies: PolicyInputs,
+    stream: str,
+    signals: Floats,
+    features: FeatureRows,
+    told: Told,
+    state: int,
+) -> Situation:
+    """One of a chunk's states, by its number."""
+    at = Observation(signals[state], ())
+    return Situation(compiled, policies, stream, at, phi=features.row(state), told=told_in(told, state))

@@ -6,6 +6,7 @@ knows whether it does, and is given `Marks.inputs` to find out. Any other is tak
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.expressions.program import pass_on_where_read, run
+from gvf.learners.binding import bind
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel
 from gvf.learners.scoring import doubts
@@ -63,6 +65,11 @@ def marks_of(compiled: CompiledSpec, signals: Floats) -> Marks | None:
     """None where every reading is sound."""
     observer = compiled.observer
     return _marks(compiled, signals) if observer.screens and _has_flaws(signals, observer.reader.width) else None
+
+
+def bind_flaw_test(compiled: CompiledSpec, signals: Floats) -> Callable[[], bool]:
+    """Whether these states have any marks."""
+    return bind(_has_flaws, signals, compiled.observer.reader.width if compiled.observer.screens else 0)
 
 
 def reach_of(compiled: CompiledSpec, signal: str) -> tuple[Mask, bool]:
