@@ -69,12 +69,17 @@ class BaseHorde(ABC):
         their `times` and `values`.
         With `detail`, each prediction is a mapping of `value`, `low`, `high`, `trust`, `reason` and `unit`.
         """
-        transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
-        transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
+        transition = {"next_obs": next_obs}
+        if not (obs is action is behavior_prob is reward is None and terminated is truncated is False):
+            transition |= {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
+            transition |= {"terminated": terminated, "truncated": truncated}
         if future is not None:
             transition["future"] = future
-        predictions: Predictions = self.send([transition], stream=stream, learn=learn, detail=detail)["predictions"]
-        return predictions
+        with self._turn(check_name("stream", stream)):  # As `send` would, which has more to look out for.
+            numbered = [self._numbered(transition, stream)]
+            answer = self._send({"stream": stream, "transitions": numbered, "learn": learn, "detail": detail})
+            self._seqs[stream] = answer.seq or 0
+        return answer.predictions()
 
     def send(
         self,

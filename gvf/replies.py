@@ -41,7 +41,7 @@ def in_detail(names: Sequence[str], rows: NDArray[np.floating[Any]], legend: Leg
     return predictions
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply:
     steps: int
     seq: int | None
@@ -53,10 +53,13 @@ class Reply:
     legend: Legend | None = None
     """Set where `values` and `each` are in detail."""
 
+    def predictions(self) -> Predictions:
+        return {} if self.values is None else self.named(self.values, self.legend)
+
     def as_json(self) -> dict[str, Any]:
         reply = self._counts()
         if self.values is not None:
-            reply["predictions"] = self.named(self.values, self.legend)
+            reply["predictions"] = self.predictions()
         if self.each is not None:
             earlier = self.legend and self.legend._replace(updated_at=None)
             reply["each"] = [None if values is None else self.named(values, earlier) for values in self.each]

@@ -19,7 +19,7 @@ from gvf.engine.answering.reports import describe_horde
 from gvf.engine.answering.simulation import Simulation
 from gvf.engine.engine import AnyEngine
 from gvf.engine.intake.choices import CHOOSE_KEYS
-from gvf.engine.intake.parse import check_keys
+from gvf.engine.intake.fields import check_keys
 from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.refitting import Refit
 from gvf.errors import TooLarge, Unavailable

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from gvf import limits
-from gvf.engine.intake.parse import check_keys
+from gvf.engine.intake.fields import check_keys
 from gvf.errors import InvalidInput, TooLarge, expected
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gvf.analysis import bounds
 from gvf.analysis.families import Subject, family_of
 from gvf.analysis.verdict import Evidence, judge
-from gvf.engine.intake.parse import check_keys
+from gvf.engine.intake.fields import check_keys
 from gvf.errors import InvalidInput, TooLarge, expected
 from gvf.learners.kernel import Floats
 from gvf.learners.linear.key_matrix import Chain, Moments, Spectrum, Update, chain_emphasis, chain_moments, stationary

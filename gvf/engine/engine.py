@@ -15,8 +15,9 @@ from gvf.engine.answering.details import legend
 from gvf.engine.answering.dry_run import DryRun
 from gvf.engine.answering.origin import Origin
 from gvf.engine.compiled.spec import CompiledSpec
-from gvf.engine.intake.batch import Entry, TransitionBatch, Wanted
-from gvf.engine.intake.parse import check_keys, flag, parse, stream_name
+from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
+from gvf.engine.intake.fields import check_keys, flag, stream_name
+from gvf.engine.intake.parse import parse
 from gvf.engine.keeper import Keeper
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing import futures
@@ -37,6 +38,7 @@ from gvf.spec.source import as_plain
 from gvf.spec.validation import validate_spec
 
 _State = TypeVar("_State", bound=HordeState, default=State, covariant=True)
+_WANTED = [Wanted(rows) for rows in range(DETAIL_ROWS + 1)]
 _ACT_KEYS = dict.fromkeys(["obs", "stream", "version"]).keys()
 _PREDICT_KEYS = dict.fromkeys(["obs", "gvfs", "stream", "detail"]).keys()
 
@@ -46,6 +48,8 @@ class Engine(Generic[_State]):
 
     def __init__(self, state: _State, keeper: Keeper) -> None:
         self.state, self._keeper, self._unforeseen_bytes = state, keeper, 0
+        self._is_alone = type(keeper) is Keeper
+        """Nobody keeps the horde, so a step need not be told to anyone."""
         self.id, self.refits = uuid.uuid4().hex, 0
         """It counts the refits that it has begun. Neither is part of the state."""
 
@@ -69,35 +73,23 @@ class Engine(Generic[_State]):
 
     def learn(self, request: Any, one_run: bool = False) -> Reply:
         """The way of every transition. `one_run` says that the sender has not restarted, as a `run` would."""
-        state, keeper = self.state, self._keeper
-        batch, stream, reply, detail, duplicates = parse(request, state.compiled, state.streams, state.paused, one_run)
-        steps_before, rows, each = state.counts.steps, DETAIL_ROWS if detail else 1, []
-        if batch.segments:
-            more_bytes = futures.growth(batch, state.streams, state.future_bytes) if batch.futures else 0
-            if more_bytes or self._needs_room(batch):
-                self._make_room(batch, more_bytes)
-            else:
-                self._count_unforeseen()
-            if (most := state.compiled.most_demanded_bytes) and (room := keeper.room()) < most * len(batch.segments):
-                batch = batch._replace(allowance=max(room, 0))
-            keeper.record(batch.entry())
-            watched = keeper.watched(batch)
-            with self._announcing_alarms():
-                result = state.step(batch, Wanted(rows if reply == "each" else 0, watched))
-                keeper.publish(batch, watched, result)
-            each = list(result.answers if detail else result.answers[:, 0]) if reply == "each" else []
+        state = self.state
+        compiled, streams, counts = state.compiled, state.streams, state.counts
+        batch, stream, reply, detail, duplicates = parse(request, compiled, streams, state.paused, one_run)
+        steps_before, each = counts.steps, None
+        if reply == "each":
+            answers = self._take(batch, DETAIL_ROWS if detail else 1).answers if batch.segments else ()
+            each = _with_nulls([rows if detail else rows[0] for rows in answers], duplicates)
+        elif batch.segments:
+            self._take(batch, 0)
+        counts.duplicates += len(duplicates)
 
-        state.counts.duplicates += len(duplicates)
         latest = None if reply == "none" else self._latest(stream)
+        told = legend(compiled, [latest, *(each or ())], self._updated_at(stream)) if detail else None
+        values = latest if latest is None or detail else latest[0]
+        seq = streams[stream].seq if stream in streams else None
         return Reply(
-            steps=state.counts.steps,
-            seq=state.streams[stream].seq if stream in state.streams else None,
-            learned=state.counts.steps - steps_before,
-            duplicates=len(duplicates),
-            names=state.compiled.names,
-            values=latest if latest is None or detail else latest[0],
-            each=_with_nulls(each, duplicates) if reply == "each" else None,
-            legend=legend(state.compiled, [latest, *each], self._updated_at(stream)) if detail else None,
+            counts.steps, seq, counts.steps - steps_before, len(duplicates), compiled.names, values, each, told
         )
 
     def predict(self, request: Any) -> dict[str, Any]:
@@ -273,6 +265,28 @@ class Engine(Generic[_State]):
         elif self.state.compiled.model:
             self.state.learning.settle()  # This rounds nothing, and keeps a fit that has finished since.
 
+    def _take(self, batch: TransitionBatch, rows: int) -> StepResult:
+        """Makes room for it, journals it and applies it. The result has so many rows of each answer."""
+        state, keeper = self.state, self._keeper
+        more_bytes = futures.growth(batch, state.streams, state.future_bytes) if batch.futures else 0
+        if more_bytes or self._needs_room(batch):
+            self._make_room(batch, more_bytes)
+        elif self._is_alone:
+            return state.step(batch, _WANTED[rows])
+        else:
+            self._count_unforeseen()
+        if (most := state.compiled.most_demanded_bytes) and (room := keeper.room()) < most * len(batch.segments):
+            batch = batch._replace(allowance=max(room, 0))
+        keeper.record(batch.entry())
+        watched = keeper.watched(batch)
+        if log := state.alarms:
+            log.listen()
+        result = state.step(batch, Wanted(rows, watched) if watched else _WANTED[rows])
+        keeper.publish(batch, watched, result)
+        if log:
+            self._announce(log)
+        return result
+
     def _awaited_fit(self) -> tuple[int, bool] | None:
         return self.state.ask_model(queries.awaited_fit) if self.state.compiled.model else None
 
@@ -330,7 +344,11 @@ class Engine(Generic[_State]):
         if log := self.state.alarms:
             log.listen()
         yield
-        if log and (news := log.news()):
+        if log:
+            self._announce(log)
+
+    def _announce(self, log: AlarmLog) -> None:
+        if news := log.news():
             self._keeper.alarmed([alarm.described() for alarm in news])
 
     def _adopt(

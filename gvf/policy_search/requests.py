@@ -4,7 +4,7 @@ from typing import Any
 
 from gvf.engine.answering.acting import versions_of
 from gvf.engine.intake.batch import Entry
-from gvf.engine.intake.parse import check_keys
+from gvf.engine.intake.fields import check_keys
 from gvf.engine.protocols import HordeState
 from gvf.errors import Conflict, expected, shown
 from gvf.limits import check_name

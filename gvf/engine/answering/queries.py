@@ -8,7 +8,7 @@ import numpy as np
 
 from gvf.engine.answering import acting, reports
 from gvf.engine.answering.dry_run import DryRun
-from gvf.engine.intake.parse import stream_name
+from gvf.engine.intake.fields import stream_name
 from gvf.engine.intake.stamps import read_stamp
 from gvf.engine.observing.observations import Observation
 from gvf.engine.observing.streams import Stream

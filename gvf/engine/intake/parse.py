@@ -2,7 +2,6 @@
 
 import math
 import time
-import zlib
 from array import array
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -12,8 +11,10 @@ import numpy as np
 from gvf import limits
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Segment, SentFuture, TransitionBatch
+from gvf.engine.intake.fields import check_keys, flag, stream_name
 from gvf.engine.intake.future import read_future
 from gvf.engine.intake.stamps import check_is_dated, check_needs_no_stamp, read_stamp, with_clock_in_seconds
+from gvf.engine.intake.transition import fingerprint_of, read_transition
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
@@ -24,8 +25,8 @@ _REQUEST_KEYS = dict.fromkeys(["stream", "transitions", "reply", "run", "learn",
 _TRANSITION_KEYS = dict.fromkeys(
     ["obs", "action", "behavior_prob", "reward", "next_obs", "terminated", "truncated", "seq", "stream", "future"]
 ).keys()
+_NEXT_STEP_KEYS = _TRANSITION_KEYS - {"stream", "future"}
 _REPLIES = ("last", "each", "none")
-_FLAGS = (None, True, False)
 _LARGEST_SEQ = 2**63 - 1
 # From 2001. It is far above the earliest stamp, which a clock that counts from a boot passes after three years.
 _PLAINLY_UNIX = 1e9
@@ -39,25 +40,6 @@ class Request(NamedTuple):
     detail: bool
     duplicates: list[int]
     """Where among the request's transitions they were. The batch leaves them out."""
-
-
-def check_keys(field: str, data: Any, known: Any) -> dict[str, Any]:
-    if not isinstance(data, dict):
-        raise expected(field, "a mapping of keys to values", data)
-    if not data.keys() <= known:
-        raise InvalidInput(f"{field}: {unknown('key', next(key for key in data if key not in known), known)}")
-    return data
-
-
-def stream_name(request: Mapping[str, Any]) -> str:
-    name = request.get("stream")
-    return "default" if name is None else limits.check_name("stream", name)
-
-
-def flag(field: str, value: Any, default: bool = False) -> bool:
-    if value not in _FLAGS:
-        raise expected(field, "true or false", value)
-    return default if value is None else bool(value)
 
 
 def parse(
@@ -86,9 +68,36 @@ def parse(
     if run is not None:
         run = limits.check_name("run", str(run) if type(run) is int and abs(run) < 10**30 else run)
     checks_repeats, insists = run is None and not one_run, compiled.questions.learns_only_by_ratios
+    if len(transitions) == 1 and (stream := streams.get(name)) and _is_next(transitions[0], stream, run, compiled):
+        batch = _batch_of(transitions[0], name, compiled, learn, checks_repeats, insists)
+        return Request(batch, name, reply or "last", detail, [])
     builder = BatchBuilder(compiled, streams, learn, run, checks_repeats, insists)
     last = builder.add(transitions, name)
     return Request(builder.batch(), last, reply or "last", detail, builder.duplicates)
+
+
+def _is_next(transition: Any, stream: Stream, run: str | None, compiled: CompiledSpec) -> bool:
+    """Whether it simply goes on from the stream's last, as nearly all of a robot's do."""
+    if not (stream.continuing and run in (None, stream.run)):
+        return False
+    if type(transition) is not dict or not transition.keys() <= _NEXT_STEP_KEYS:
+        return False
+    obs, seq = transition.get("next_obs"), transition.get("seq")
+    if compiled.observer.takes_stamps and (type(obs) is not dict or STAMP in obs or compiled.spec.stamp in obs):
+        return False
+    return seq is None or (type(seq) is int and seq - 1 == stream.seq and seq <= _LARGEST_SEQ)
+
+
+def _batch_of(
+    transition: dict[str, Any], stream: str, compiled: CompiledSpec, learn: bool, checks_repeats: bool, insists: bool
+) -> TransitionBatch:
+    """For one that `_is_next`. A `BatchBuilder` gives the same, and takes twice as long."""
+    seq, insists = transition.get("seq"), insists and learn and compiled.questions.needs_action
+    facts, numbers, indices = read_transition(compiled, 0, transition, insists)
+    fingerprint = fingerprint_of(seq, facts, numbers, indices) if checks_repeats and seq is not None else b""
+    segments = [Segment(stream, 1, seq, None, False, False, fingerprint)]
+    table = np.array([facts], np.float64)
+    return TransitionBatch(time.time(), learn, segments, table, np.frombuffer(bytearray(numbers)), indices)
 
 
 class _Sender:
@@ -120,7 +129,7 @@ class _Sender:
 
 
 class BatchBuilder:
-    """Checks transitions and packs them. A field is named only in a refusal, since that takes longer than the check.
+    """Checks transitions, and where each falls in its stream, and packs them.
 
     One that `insists` refuses a step that lacks an action or a probability which some GVF needs.
     """
@@ -135,7 +144,7 @@ class BatchBuilder:
         insists: bool = True,
     ) -> None:
         self._compiled, self._streams, self._learn, self._run = compiled, streams, learn, run
-        self._checks_repeats, self._insists = checks_repeats, insists and compiled.questions.needs_action
+        self._checks_repeats, self._insists = checks_repeats, insists and learn and compiled.questions.needs_action
         self._senders: dict[str, _Sender] = {}
         self._segments: list[list[Any]] = []
         self._facts, self._numbers = array("d"), bytearray()
@@ -160,14 +169,16 @@ class BatchBuilder:
 
             restarts, fingerprint = sender.run is not None, b""
             if seq is not None and sender.seq is not None and seq <= sender.seq:
-                if not self._checks_repeats or sender.has_sent(_fingerprint(seq, *self._read(k, transition, False))):
+                if not self._checks_repeats or sender.has_sent(
+                    fingerprint_of(seq, *read_transition(self._compiled, k, transition, False))
+                ):
                     self.duplicates.append(k)
                     continue
                 sender.restart()
                 restarts = True
             after_gap = seq is not None and sender.seq is not None and seq > sender.seq + 1
             is_step = transition.get("obs") is not None or (sender.continuing and not after_gap)
-            facts, numbers, indices = self._read(k, transition, self._learn and is_step)
+            facts, numbers, indices = read_transition(self._compiled, k, transition, self._insists and is_step)
             position = len(self._facts) // len(facts)
             if observer.takes_stamps and (STAMP in (obs := transition["next_obs"]) or spec.stamp in obs):
                 stamp = read_stamp(f"transitions[{k}].next_obs", obs, spec, sender.time)
@@ -180,7 +191,7 @@ class BatchBuilder:
                     check_is_dated(f"transitions[{k}].future", future)
                 self._futures.append(SentFuture(position, name, future))
             if seq is not None and self._checks_repeats:
-                sender.fingerprints.append(fingerprint := _fingerprint(seq, facts, numbers, indices))
+                sender.fingerprints.append(fingerprint := fingerprint_of(seq, facts, numbers, indices))
 
             if restarts or after_gap or segment[0] != name:
                 self._segments.append(segment := [name, 0, None, sender.run, restarts, after_gap, bytearray()])
@@ -217,62 +228,8 @@ class BatchBuilder:
         times = list(filter(is_finite_number, told))
         return bool(times) and all(time > _PLAINLY_UNIX for time in times)
 
-    def _read(self, k: int, transition: dict[str, Any], is_learned: bool) -> tuple[list[float], bytes, list[Any]]:
-        """A transition's facts, and the numbers and indices of its readings."""
-        get, compiled = transition.get, self._compiled
-        obs, next_obs, action, probability = get("obs"), get("next_obs"), get("action"), get("behavior_prob")
-        reward, terminated, truncated = get("reward"), get("terminated"), get("truncated")
-        reader, actions = compiled.observer.reader, compiled.actions
-        indices: list[bytes | None] = []
-        if reader.index_sizes or type(next_obs) is not dict or (numbers := reader.all_finite(next_obs)) is None:
-            numbers, own = reader.read(f"transitions[{k}].next_obs", next_obs)
-            indices += own
-        if is_learned and (action is None or probability is None) and self._insists:
-            self._check_may_be_left_out(f"transitions[{k}]", action, probability)
-        if probability is not None and not (type(probability) is float and 0.0 < probability <= 1.0):
-            _check_probability(f"transitions[{k}].behavior_prob", probability, actions.continuous)
-        if reward is not None and not (math.isfinite(reward) if type(reward) is float else is_finite_number(reward)):
-            raise expected(f"transitions[{k}].reward", "a finite number", reward)
-        if obs is not None:
-            reading = reader.read(f"transitions[{k}].obs", obs)
-            numbers, indices = reading.numbers + numbers, [*reading.indices, *indices]
-        facts = [probability or 0.0, reward or 0.0, terminated or 0.0, truncated or 0.0, obs is not None, 0.0]
-        if action is not None and actions.size:
-            facts += actions.read(f"transitions[{k}].action", action)
-            facts[ACTION - 1] = actions.position[facts[ACTION]] if actions.names else 0.0
-        else:
-            facts += [math.nan] * actions.size
-        if terminated not in _FLAGS or truncated not in _FLAGS:
-            flag(f"transitions[{k}].terminated", terminated)
-            flag(f"transitions[{k}].truncated", truncated)
-        return facts, numbers, indices
-
-    def _check_may_be_left_out(self, field: str, action: object, probability: object) -> None:
-        if action is None:
-            raise InvalidInput(f"{field}.action: expected the action taken, which this horde learns from, got none")
-        if (needing := self._compiled.questions.needing_behavior_prob) is not None:
-            raise InvalidInput(
-                f"{field}.behavior_prob: expected the probability of the action, got none. Learning off-policy, "
-                f"{shown(needing)} needs it, or else a `behavior` in the spec"
-            )
-
-
-def _fingerprint(seq: int, facts: list[float], numbers: bytes, indices: list[bytes | None]) -> bytes:
-    """Made from what was read, so that neither the encoding nor the order of keys matters."""
-    if math.isnan(facts[-1]):  # Stored fingerprints have zeros for an action that was not sent.
-        facts = facts[:ACTION] + [0.0] * (len(facts) - ACTION)
-    checksum = zlib.crc32(numbers, zlib.crc32(array("d", facts)))
-    for packed in indices:
-        checksum = zlib.crc32(b"missing" if packed is None else packed + b";", checksum)
-    return array("I", [seq % 2**32, checksum]).tobytes()
-
 
 def _whole(field: str, seq: Any) -> int:
     if type(seq) is not float or not 0 <= seq <= _LARGEST_SEQ or seq != int(seq):
         raise expected(field, "a whole number of at least 0", seq)
     return int(seq)
-
-
-def _check_probability(field: str, probability: Any, is_density: bool) -> None:
-    if not (is_finite_number(probability) and probability > 0) or (probability > 1 + 1e-6 and not is_density):
-        raise expected(field, "a density above 0" if is_density else "a probability above 0 and at most 1", probability)
