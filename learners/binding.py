@@ -27,5 +27,5 @@ def bind(
         return functools.partial(kernel, *arguments, **named)
     key = kernel, compute_fingerprint(arguments)
     if (code := _machine_code.get(key)) is None:
-        code = _machine_code[key] = kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))
+        code = _machine_code[key] = kernel._compile_for_args(*arguments)
     return functools.partial(code, *arguments, **named)

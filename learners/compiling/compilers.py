@@ -1,4 +1,4 @@
-"""Two changes to how numba compiles, which shorten a first start. Neither changes what a kernel computes."""
+"""Changes to how numba compiles, for a shorter first start and faster kernels."""
 
 import gc
 import os
@@ -17,6 +17,8 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     """Pauses the garbage collector, which would walk the compiler's many live objects again and again."""
 
     def compile_extra(self, function: Any) -> Any:
+        self.state.library = _SelfContained(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         was_enabled = gc.isenabled()
         gc.disable()
         try:
@@ -35,6 +37,20 @@ class PartCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _IrOnly(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+
+class _SelfContained(JITCodeLibrary):  # type: ignore[misc]
+    """Tells LLVM that nothing else calls a kernel's copies of its parts.
+
+    It may then drop the arguments that a part never reads. The forecaster spent a fifth of its time passing those.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            # numba finds the functions that count references by their names, to prune needless calls of them.
+            if function.linkage.name == "linkonce_odr" and not function.name.startswith("NRT"):
+                function.linkage = "internal"
+        super()._optimize_final_module()
 
 
 class _IrOnly(JITCodeLibrary):  # type: ignore[misc]

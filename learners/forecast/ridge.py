@@ -100,6 +100,7 @@ def solve(
         row = moments[_row_start(i) :]
         for j in range(i + 1):
             factor[j, i] = row[j] = flushed(keep * row[j])
+        _clear_padding(factor[i], i, size)
     for i in range(size):
         ridge.inverse_squares[i] = 1.0 / factor[i, i] if factor[i, i] else 0.0
         factor[i, i] *= 1.0 + constants.LEAST_RIDGE + ridges[i]
@@ -149,6 +150,7 @@ def forget_inputs(ridge: AnyRidge, moments: Floats, first: int, stop: int, size:
 def _factorise(factor: Floats, size: int, gains: Floats) -> None:
     """Cholesky's method on the upper triangle, in place. It leaves the diagonal as its reciprocal."""
     for i in range(size):
+        _subtract_rows_above(factor, i, size)
         row = factor[i, i : size + 1]
         unexplained = factor[size, size]
         scale = 1.0 / math.sqrt(row[0]) if row[0] > 0.0 else 0.0  # 0 drops an input that has never moved.
@@ -156,8 +158,35 @@ def _factorise(factor: Floats, size: int, gains: Floats) -> None:
             row[j] *= scale
         row[0] = scale
         gains[i] = row[-1] ** 2 / unexplained if unexplained > 0.0 else 0.0
-        for k in range(1, len(row)):
-            subtract_multiple(factor[i + k, i + k : size + 1], row[k], row[k:])
+        factor[size, size] -= row[-1] * row[-1]
+
+
+@part
+def _subtract_rows_above(factor: Floats, i: int, size: int) -> None:
+    """In whole blocks and from four rows at a time, for speed. What it leaves below the diagonal means nothing."""
+    blocks = slice(i - i % _BLOCK, _padded(size + 1))
+    row, fours = factor[i, blocks], i - i % 4
+    for k in range(0, fours, 4):
+        a, b, c, d = factor[k, i], factor[k + 1, i], factor[k + 2, i], factor[k + 3, i]
+        p, q, r, s = factor[k, blocks], factor[k + 1, blocks], factor[k + 2, blocks], factor[k + 3, blocks]
+        for j in range(len(row)):
+            row[j] = row[j] - a * p[j] - b * q[j] - c * r[j] - d * s[j]
+    for k in range(fours, i):
+        subtract_multiple(row, factor[k, i], factor[k, blocks])
+
+
+@part
+def _clear_padding(row: Floats, diagonal: int, size: int) -> None:
+    """What an earlier use left there could be denormal numbers, which are slow."""
+    for j in range(diagonal - diagonal % _BLOCK, diagonal):
+        row[j] = 0.0
+    for j in range(size + 1, min(_padded(size + 1), len(row))):
+        row[j] = 0.0
+
+
+@part
+def _padded(count: int) -> int:
+    return (count + _BLOCK - 1) // _BLOCK * _BLOCK
 
 
 @part

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gvf.learners.binding import Stage, bind
-from gvf.learners.chunk import Chunk
+from gvf.learners.chunk import DETAIL_ROWS, Chunk
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
 from gvf.learners.scoring import doubts, step, trust
@@ -55,7 +55,11 @@ class Scorer:
 
     def latest(self, stream: str, columns: Indices) -> Floats:
         # Any thread may ask, so a stream that has just been dropped must not be made again.
-        return step.latest(self.state.histories[stream]["stream scores"], self.table, columns)
+        shown = np.empty((DETAIL_ROWS, len(columns)))
+        step.latest(self.state.histories[stream]["stream scores"], self.table, columns, shown)
+        return shown
 
     def published(self, answers: Floats, columns: Indices) -> Floats:
-        return step.published(answers, self.table, columns)
+        shown = np.empty((DETAIL_ROWS, len(columns)))
+        step.publish(answers, self.table, columns, shown)
+        return shown

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gvf.learners import chunk
 from gvf.learners.chunk import CUMULANT, GAMMA_NEXT, INTEREST, LAMBDA, LAMBDA_NEXT, LIVE, RHO
-from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel, part
+from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.outcomes import EVENT_BY_THEN, VALUE_THEN, has_hard_horizon
 from gvf.learners.records import Records
 from gvf.learners.scoring import course, doubts, errors, ranges, samples, trust
@@ -117,24 +117,20 @@ def keep_as_latest(answers: Floats, streams: Records) -> None:
         stream.given, stream.low, stream.high, stream.doubt = _tidied(_read(answers, g), False)
 
 
-@kernel
-def published(answers: Floats, table: Records, columns: Indices) -> Floats:
-    """These columns' answers, [DETAIL_ROWS, columns], with a NaN value for each that is no answer."""
-    shown = np.empty((chunk.DETAIL_ROWS, len(columns)))
+@in_place_kernel
+def publish(answers: Floats, table: Records, columns: Indices, shown: Floats) -> None:
+    """Gives `shown` these columns' answers, [DETAIL_ROWS, columns], with a NaN value for each that is no answer."""
     for k, g in enumerate(columns):
         _write(shown, k, _tidied(_read(answers, g), table[g].diverged))
-    return shown
 
 
-@kernel
-def latest(streams: Records, table: Records, columns: Indices) -> Floats:
-    """As `published`, for a stream's latest answers."""
-    shown = np.empty((chunk.DETAIL_ROWS, len(columns)))
+@in_place_kernel
+def latest(streams: Records, table: Records, columns: Indices, shown: Floats) -> None:
+    """As `publish`, for a stream's latest answers."""
     for k, g in enumerate(columns):
         stream = streams[g]
         doubt = doubts.NOT_ASKED if math.isnan(stream.given) and math.isnan(stream.doubt) else stream.doubt
         _write(shown, k, _tidied(_Answer(stream.given, stream.low, stream.high, doubt), table[g].diverged))
-    return shown
 
 
 @part

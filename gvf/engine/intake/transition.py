@@ -34,7 +34,8 @@ def read_transition(compiled: CompiledSpec, k: int, transition: dict[str, Any], 
     if obs is not None:
         reading = reader.read(f"transitions[{k}].obs", obs)
         numbers, indices = reading.numbers + numbers, [*reading.indices, *indices]
-    facts = [probability or 0.0, reward or 0.0, terminated or 0.0, truncated or 0.0, obs is not None, 0.0]
+    ends = 1.0 if terminated else 0.0, 1.0 if truncated else 0.0
+    facts = [probability or 0.0, reward or 0.0, *ends, 0.0 if obs is None else 1.0, 0.0]
     if action is not None and actions.size:
         facts += actions.read(f"transitions[{k}].action", action)
         facts[ACTION - 1] = actions.position[facts[ACTION]] if actions.names else 0.0

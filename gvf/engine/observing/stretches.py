@@ -54,7 +54,6 @@ def cut(
         stream.seq = stream.seq if seq is None else seq
         stream.continuing &= not after_gap
         habits = stream.habits = stream.habits or observer.new_habits()
-        program = (habits.clock, habits.readings, *observer.program)
         while t < stop:
             steps, has_jumped = 0, False
             # The answer for a transition's own `obs` is given to nobody.
@@ -67,8 +66,9 @@ def cut(
                     active, ends = _follow_indices(batch, t, most, read, latest.active, is_begun)
                     most = len(active) - 1
                 signals = np.empty((most + 1, observer.size))
+                unread = facts[t:] if t else facts
                 steps, cursor, has_jumped = fill_states(
-                    signals, latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *program
+                    signals, latest.values, numbers, cursor, unread, is_begun, batch.learn, *habits, *observer.program
                 )
             if steps or has_jumped:
                 last = steps + has_jumped
@@ -84,7 +84,9 @@ def cut(
                 stream.readings += last
                 stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
                 stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
-                if steps:
+                if steps == len(facts):  # A single step would spend longer on the slices than on its states.
+                    yield Stretch(name, t, signals, active, facts)
+                elif steps:
                     yield Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
                 if has_jumped:
                     yield Stretch(
