@@ -23,7 +23,7 @@ from gvf.engine.fit_waiter import LOOK_SECONDS, FitWaiter
 from gvf.engine.forks import hold_across_forks
 from gvf.engine.intake.choices import CHOOSE_KEYS
 from gvf.engine.intake.plans import SIMULATE_KEYS
-from gvf.engine.keeper import Keeper
+from gvf.engine.keeper import NOBODY
 from gvf.engine.refitting import Refit
 from gvf.errors import expected
 from gvf.interface import BaseHorde
@@ -44,7 +44,7 @@ class Horde(BaseHorde):
     """A horde made from a spec: a dict, a `gvf.spec.HordeSpec`, or the path of a YAML or JSON file."""
 
     def __init__(self, spec: SpecSource) -> None:
-        self._begin(Engine.create(load_spec(spec), Keeper()))
+        self._begin(Engine.create(load_spec(spec), NOBODY))
 
     def _begin(self, engine: Engine) -> None:
         super().__init__()
@@ -54,11 +54,10 @@ class Horde(BaseHorde):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open a snapshot. Its streams go on from where they were."""
-        keeper = Keeper()
         with Path(path).open("rb") as file:
-            state = snapshot.from_chunks(snapshot.from_file(file), keeper.reserve)
+            state = snapshot.from_chunks(snapshot.from_file(file), NOBODY.reserve)
         horde = cls.__new__(cls)
-        horde._begin(Engine(state, keeper))
+        horde._begin(Engine(state, NOBODY))
         horde._seqs = {name: stream.seq or 0 for name, stream in state.streams.items()}
         while horde._engine.is_fitting():  # Better now than in the middle of a control loop.
             time.sleep(0.005)

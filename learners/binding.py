@@ -5,10 +5,9 @@ numba looks at every array of every call to choose the machine code, which takes
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from numba._dispatcher import compute_fingerprint
-from numba.core.dispatcher import Dispatcher
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -23,9 +22,9 @@ def bind(
     kernel: Callable[_Arguments, _Result], *arguments: _Arguments.args, **named: _Arguments.kwargs
 ) -> Callable[[], _Result]:
     """The arrays may change their contents between calls, and nothing else. Arguments are given by position."""
-    if not isinstance(kernel, Dispatcher):  # The compiler is off.
+    if not (obtain := getattr(kernel, "_compile_for_args", None)):  # The compiler is off.
         return functools.partial(kernel, *arguments, **named)
-    key = kernel, compute_fingerprint(arguments)
+    key = kernel, compute_fingerprint(cast(Any, arguments))
     if (code := _machine_code.get(key)) is None:
-        code = _machine_code[key] = kernel._compile_for_args(*arguments)
+        code = _machine_code[key] = obtain(*arguments)
     return functools.partial(code, *arguments, **named)

@@ -18,7 +18,7 @@ from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch, Wanted
 from gvf.engine.intake.fields import check_keys, flag, stream_name
 from gvf.engine.intake.parse import parse
-from gvf.engine.keeper import Keeper
+from gvf.engine.keeper import NOBODY, Keeper
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.observing import futures
 from gvf.engine.observing.streams import Stream
@@ -48,8 +48,6 @@ class Engine(Generic[_State]):
 
     def __init__(self, state: _State, keeper: Keeper) -> None:
         self.state, self._keeper, self._unforeseen_bytes = state, keeper, 0
-        self._is_alone = type(keeper) is Keeper
-        """Nobody keeps the horde, so a step need not be told to anyone."""
         self.id, self.refits = uuid.uuid4().hex, 0
         """It counts the refits that it has begun. Neither is part of the state."""
 
@@ -271,7 +269,7 @@ class Engine(Generic[_State]):
         more_bytes = futures.growth(batch, state.streams, state.future_bytes) if batch.futures else 0
         if more_bytes or self._needs_room(batch):
             self._make_room(batch, more_bytes)
-        elif self._is_alone:
+        elif keeper is NOBODY:
             return state.step(batch, _WANTED[rows])
         else:
             self._count_unforeseen()

@@ -38,3 +38,7 @@ class Keeper:
 
     def alarmed(self, alarms: list[dict[str, Any]]) -> None:
         """These have begun, changed their signal or their kind, or ended."""
+
+
+NOBODY = Keeper()
+"""For a horde that nobody keeps. Its engine spares itself telling of each step."""

@@ -1,10 +1,12 @@
 """The learner of `forecast-v1` for the time until an event: its arrays, and the calls of its kernels."""
 
 import copy
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
+from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import VALUE, Arrival, Chunk
 from gvf.learners.events import step
 from gvf.learners.events.constants import MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
@@ -100,36 +102,53 @@ class TimeToEvent(HoldsTd):
         }
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
-        self.td.learn(chunk, answers)
-        history, traces = self.state.history(chunk.stream), self.streams[chunk.stream]
-        done, total = 0, len(chunk.inputs) * self.gvfs
-        while done < total:
-            if "timetables" in history and "pending added" not in traces:
-                self.state.make(["pending added"], chunk.stream)
-            done = step.learn_chunk(
-                self._learned,
-                self._sources,
-                history["history"],
-                history["inputs"],
-                history.get("timetables", _NO_TIMETABLES),
-                traces["pending"],
-                traces["pending inputs"],
-                traces.get("pending added", self._none_added),
-                traces["lengths"],
-                traces["rests"],
-                chunk.inputs,
-                chunk.rows[_MARGIN_ROW],
-                chunk.signals,
-                chunk.doubts,
-                chunk.told,
-                chunk.before,
-                chunk.after,
-                answers,
-                self.columns.start,
-                done,
-            )
-            if done < total:
-                self.state.make(["timetables"], chunk.stream)
+        self.bind(chunk, answers)()
+
+    def bind(self, chunk: Chunk, answers: Floats) -> Stage:
+        history, traces = self.state.history(chunk.stream), self.state.traces(chunk.stream)
+        learn_td, total = self.td.bind(chunk, answers), len(answers) * self.gvfs
+        bound: dict[tuple[int, int], Callable[[], int]] = {}
+
+        def learn() -> None:
+            learn_td()
+            done = 0
+            while done < total:
+                if "timetables" in history and "pending added" not in traces:
+                    self.state.make(["pending added"], chunk.stream)
+                # An array that has been made on demand is not among the arguments of an earlier call.
+                if (key := (done, len(history) + len(traces))) not in bound:
+                    bound.clear()
+                    bound[key] = self._bind_forest(chunk, answers, done)
+                if (done := bound[key]()) < total:
+                    self.state.make(["timetables"], chunk.stream)
+
+        return learn
+
+    def _bind_forest(self, chunk: Chunk, answers: Floats, done: int) -> Callable[[], int]:
+        history, traces = self.state.histories[chunk.stream], self.streams[chunk.stream]
+        return bind(
+            step.learn_chunk,
+            self._learned,
+            self._sources,
+            history["history"],
+            history["inputs"],
+            history.get("timetables", _NO_TIMETABLES),
+            traces["pending"],
+            traces["pending inputs"],
+            traces.get("pending added", self._none_added),
+            traces["lengths"],
+            traces["rests"],
+            chunk.inputs,
+            chunk.rows[_MARGIN_ROW],
+            chunk.signals,
+            chunk.doubts,
+            chunk.told,
+            chunk.before,
+            chunk.after,
+            answers,
+            self.columns.start,
+            done,
+        )
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         answers[VALUE, self.columns] = self.values(arrival.phi)

@@ -23,18 +23,23 @@ class Heard(NamedTuple):
 
 def listen(monkeypatch):
     """Gives a list that gains a `Heard` for each state. The clock is the signal `t`, which a spec must have first."""
-    heard, score, answer = [], Scorer.score, Learning._answer
+    heard, bind, answer = [], Scorer.bind, Learning._answer
 
     def scoring(scorer, chunk, *others):
-        for state in chunk.after:
-            heard.append(Heard(chunk.stream, chunk.signals[state, 0], told_in(chunk.told, state)))
-            np.testing.assert_array_equal(chunk.arrival(state).told.spans, heard[-1].told.spans)
-        return score(scorer, chunk, *others)
+        score = bind(scorer, chunk, *others)
+
+        def stage():
+            for state in chunk.after:
+                heard.append(Heard(chunk.stream, chunk.signals[state, 0], told_in(chunk.told, state)))
+                np.testing.assert_array_equal(chunk.arrival(state).told.spans, heard[-1].told.spans)
+            score()
+
+        return stage
 
     def answering(learning, situation, past_of):
         heard.append(Heard(situation.stream, situation.signals[0], situation.told))
         return answer(learning, situation, past_of)
 
-    monkeypatch.setattr(Scorer, "score", scoring)
+    monkeypatch.setattr(Scorer, "bind", scoring)
     monkeypatch.setattr(Learning, "_answer", answering)
     return heard

@@ -9,12 +9,17 @@ SOON = {"name": "soon", "ask": {"average": "x", "over": "20s"}}
 
 def watch_clock(monkeypatch):
     """Gives a list that gains the time before, the time after and the usual step, for each step of the GVF `SOON`."""
-    seen, learn = [], SumForecaster.learn
+    seen, bind = [], SumForecaster.bind
 
-    def learning(learner, chunk, answers):
-        times, usual = chunk.signals[:, learner.setup.clock], chunk.signals[:, learner.setup.usual_step]
-        seen.extend(np.column_stack([times[chunk.before], times[chunk.after], usual[chunk.after]]).tolist())
-        return learn(learner, chunk, answers)
+    def binding(learner, chunk, answers):
+        learn = bind(learner, chunk, answers)
 
-    monkeypatch.setattr(SumForecaster, "learn", learning)
+        def stage():
+            times, usual = chunk.signals[:, learner.setup.clock], chunk.signals[:, learner.setup.usual_step]
+            seen.extend(np.column_stack([times[chunk.before], times[chunk.after], usual[chunk.after]]).tolist())
+            learn()
+
+        return stage
+
+    monkeypatch.setattr(SumForecaster, "bind", binding)
     return seen

@@ -17,7 +17,7 @@ from gvf.engine.observing.observations import Observation
 from gvf.engine.observing.streams import Stream
 from gvf.engine.scoring.marks import marks_of
 from gvf.engine.scoring.unsent import explain_state
-from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT
+from gvf.learners.chunk import ANSWER_ROWS, DETAIL_ROWS, DOUBT, Arrival
 from gvf.learners.kernel import Floats
 from gvf.learners.kinds import DYNA
 from gvf.learners.learner import Learner
@@ -155,10 +155,10 @@ class Learning:
         registers = self.model.spec.source.registers
         return np.where(registers >= 0, marks.inputs[0, registers], 0.0)
 
-    def answer_action_values(self, situation: Situation, answers: Floats) -> None:
+    def answer_action_values(self, arrival: Arrival, answers: Floats) -> None:
         for learner in self.learners.values():
             if isinstance(learner, ActionValueBank):
-                learner.answer(situation, {}, answers)
+                learner.answer(arrival, {}, answers)
 
     def action_values(self, at: Observation) -> dict[str, Floats]:
         """For each GVF that learns them."""

@@ -54,6 +54,7 @@ def cut(
         stream.seq = stream.seq if seq is None else seq
         stream.continuing &= not after_gap
         habits = stream.habits = stream.habits or observer.new_habits()
+        program = (habits.clock, habits.readings, *observer.program)
         while t < stop:
             steps, has_jumped = 0, False
             # The answer for a transition's own `obs` is given to nobody.
@@ -66,9 +67,8 @@ def cut(
                     active, ends = _follow_indices(batch, t, most, read, latest.active, is_begun)
                     most = len(active) - 1
                 signals = np.empty((most + 1, observer.size))
-                unread = facts[t:] if t else facts
                 steps, cursor, has_jumped = fill_states(
-                    signals, latest.values, numbers, cursor, unread, is_begun, batch.learn, *habits, *observer.program
+                    signals, latest.values, numbers, cursor, facts[t:] if t else facts, is_begun, batch.learn, *program
                 )
             if steps or has_jumped:
                 last = steps + has_jumped
