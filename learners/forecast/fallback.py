@@ -110,7 +110,8 @@ def _judge_spell(fallback: Fallback, errors: Errors, rate: float) -> None:
     spell.level_squares = _with_square(spell.level_squares, errors.level, rate)
     spell.average_squares = _with_square(spell.average_squares, errors.average, rate)
     if spell.mixture_squares < min(spell.level_squares, spell.average_squares):
-        if spell.saved < 0.0:
+        # A spell that has changed no answer has saved only a rounding error, whose sign depends on the processor.
+        if spell.saved < -constants.ROUNDING * spell.mixture_squares:
             fallback.false_alarms += 1.0
         withdraw(fallback)
 

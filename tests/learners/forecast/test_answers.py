@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gvf
+from gvf.learners.forecast import fallback
 from gvf.learners.forecast.answering import forecast_change
 from gvf.learners.forecast.vectors import FEATURES, LEVEL
 from gvf.learners.outcomes import VALUE_THEN
@@ -86,6 +87,14 @@ def test_false_alarms_are_forgotten(rng):
     leaping = np.cumsum(rng.random(4000) < 0.03) % 2
     x = np.concatenate([leaping, 0.5 + wandering(rng, 5000, 0.3), 3 + 0.01 * rng.normal(size=400)])
     assert error(run(asking(value(10)), x), x, 10, 250) < 0.018
+
+
+@pytest.mark.parametrize(("answer", "false_alarms"), [(np.nextafter(0.1, 0), 0), (np.nextafter(0.1, 1), 0), (0.11, 1)])
+def test_a_spell_is_no_false_alarm_for_a_rounding_error(answer, false_alarms):
+    own = fallback.Fallback.new(1)[0]
+    fallback.take_over(own, 1)
+    fallback.judge(own, fallback.Errors(mixture=0.1, level=1.0, average=1.0, answer=answer), 0.1, 1, 2)
+    assert (own.spell.since, own.false_alarms) == (0, false_alarms)
 
 
 def test_a_quiet_spell_does_not_silence_the_forecast_of_a_spike(rng):
