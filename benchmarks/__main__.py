@@ -31,6 +31,7 @@ SECTIONS: list[str] = [
     "alarms",
     "policy_search",
     # Speed in one process
+    "steps",
     "defaults_cost",
     "curves",
     "kernels",
