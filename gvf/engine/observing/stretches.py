@@ -68,7 +68,7 @@ def cut(
                     most = len(active) - 1
                 signals = np.empty((most + 1, observer.size))
                 steps, cursor, has_jumped = fill_states(
-                    signals, latest.values, numbers, cursor, facts[t:], is_begun, batch.learn, *program
+                    signals, latest.values, numbers, cursor, facts[t:] if t else facts, is_begun, batch.learn, *program
                 )
             if steps or has_jumped:
                 last = steps + has_jumped
@@ -84,7 +84,9 @@ def cut(
                 stream.readings += last
                 stream.latest = Observation(signals[kept].copy(), active[kept] if per_reading else ())
                 stream.continuing, is_begun = not _is_last(facts, t + last - 1), False
-                if steps:
+                if steps == len(facts):  # A single step would spend longer on the slices than on its states.
+                    yield Stretch(name, t, signals, active, facts)
+                elif steps:
                     yield Stretch(name, t, signals[: steps + 1], active[: steps + 1], facts[t : t + steps])
                 if has_jumped:
                     yield Stretch(
