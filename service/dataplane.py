@@ -61,7 +61,8 @@ class DataPlane:
         try:
             return await in_turn(runner, learn)
         finally:
-            runner.precedence.end_step(learn)
+            # Not at once, or a backlog would take the interpreter's lock before the reply is written.
+            asyncio.get_running_loop().call_soon(runner.precedence.end_step, learn)
 
     async def predict(self, horde: str, body: bytes, codec: Codec[Any]) -> dict[str, Any]:
         return await self.run(horde, lambda engine: engine.predict(codec.decode(body)))

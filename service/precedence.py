@@ -32,6 +32,7 @@ def is_backlog(request: Any) -> bool:
 
 @dataclass(eq=False)
 class Backlog:
+    woken: threading.Condition
     turn_began: float = -math.inf
     is_owed_its_turn: bool = False
     """It has waited as long as it may, and so gives way to nothing for one turn."""
@@ -46,7 +47,7 @@ class Precedence:
         self._stepped_at = -math.inf
         self._running: set[Backlog] = set()
         self._waiting: deque[Backlog] = deque()
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
 
     def begin_step(self, step: object) -> None:
         self._steps[step] = self._stepped_at = time.monotonic()
@@ -54,51 +55,51 @@ class Precedence:
     def end_step(self, step: object) -> None:
         del self._steps[step]
         if self._waiting:
-            with self._changed:
-                self._changed.notify_all()
+            with self._lock:
+                self._wake_next()
 
     @contextmanager
     def backlog(self) -> Iterator[Backlog]:
         """Surrounds the work on one, in its thread."""
-        backlog = Backlog()
+        backlog = Backlog(threading.Condition(self._lock))
         try:
             with pausing(lambda: self._give_way(backlog)):
                 self._give_way(backlog)
                 yield backlog
         finally:
-            with self._changed:
+            with self._lock:
                 self._running.discard(backlog)
-                self._changed.notify_all()
+                self._wake_next()
 
     def _give_way(self, backlog: Backlog) -> None:
         now = time.monotonic()
         if now - self._stepped_at > ROBOT_SECONDS:
             return
-        is_its_turn = now - backlog.turn_began < TURN_SECONDS
-        if is_its_turn and (backlog.is_owed_its_turn or not self._steps):
+        used = now - backlog.turn_began
+        if (is_its_turn := used < TURN_SECONDS) and (backlog.is_owed_its_turn or not self._steps):
             return
-        with self._changed:
+        with self._lock:
             self._running.discard(backlog)
-            if is_its_turn:
-                self._waiting.appendleft(backlog)
-            else:
-                self._waiting.append(backlog)
-                self._changed.notify_all()
-            backlog.is_owed_its_turn = not self._changed.wait_for(lambda: self._may_run(backlog), PATIENCE_SECONDS)
+            self._waiting.insert(0 if is_its_turn else len(self._waiting), backlog)
+            self._wake_next()
+            # Only the first in line loses patience. Otherwise a long line would all run at once.
+            backlog.woken.wait_for(lambda: self._waiting[0] is backlog)
+            backlog.is_owed_its_turn = not backlog.woken.wait_for(lambda: self._may_run(backlog), PATIENCE_SECONDS)
+            backlog.waited += time.monotonic() - now
+            backlog.turn_began = time.monotonic() - (used if is_its_turn and not backlog.is_owed_its_turn else 0.0)
             self._waiting.remove(backlog)
             self._running.add(backlog)
-            self._changed.notify_all()
-        waited = time.monotonic() - now
-        backlog.waited += waited
-        backlog.turn_began = (
-            backlog.turn_began + waited if is_its_turn and not backlog.is_owed_its_turn else now + waited
-        )
+            self._wake_next()
 
     def _may_run(self, backlog: Backlog) -> bool:
         since = time.monotonic() - PATIENCE_SECONDS
-        if self._waiting[0] is not backlog or any(came > since for came in list(self._steps.values())):
+        if self._waiting[0] is not backlog or any(came > since for came in self._steps.copy().values()):
             return False
         return sum(other.turn_began > since for other in self._running) < self._places
+
+    def _wake_next(self) -> None:
+        if self._waiting:
+            self._waiting[0].woken.notify()
 
 
 def _cores() -> int:

@@ -13,6 +13,10 @@ if sys.platform != "win32":
     import fcntl
 
 LOG_BYTES = 4 * 2**20
+# A log that starts over keeps this much of its file, since overwriting a file is quicker than extending it.
+_KEPT_LOG_BYTES = 32 * 2**20
+# From SQLite's file format: the lengths of the log's header and of a frame's, and where each has its salt.
+_LOG_HEADER, _LOG_SALT, _FRAME_HEADER, _FRAME_SALT, _SALT_BYTES = 32, 16, 24, 8, 8
 # A commit writes at least one page, and a checkpoint makes four system calls for each.
 SMALL_PAGE, LARGE_PAGE = 1024, 4096
 # Rewriting a larger file would hold up the server's start.
@@ -61,7 +65,9 @@ class SqliteFile:
         return all(_identity(file) == identity for file, identity in self._identities.items())
 
     def log_is_long(self) -> bool:
-        return os.fstat(self._log.fileno()).st_size > LOG_BYTES
+        """Whether the frame that far in was written since the log last started over, which changes its salt."""
+        frame = _LOG_HEADER + LOG_BYTES // self._frame_bytes * self._frame_bytes
+        return bool(salt := self._salt_at(frame + _FRAME_SALT)) and salt == self._salt_at(_LOG_SALT)
 
     def sync_log(self) -> None:
         """May run beside a write."""
@@ -110,14 +116,18 @@ class SqliteFile:
 
     def _begin_log(self) -> None:
         _prepare(self.db, self._fsync)
-        self.journals = Journals(self.db)
+        self.journals, self._frame_bytes = Journals(self.db), _FRAME_HEADER + self._pragma("page_size")
         with ExitStack() as on_failure:
             # SQLite holds no lock on the log itself, so opening and closing it here releases none.
-            self._log = on_failure.enter_context(self._log_path.open("r+b"))
+            self._log = on_failure.enter_context(self._log_path.open("r+b", buffering=0))
             if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
                 fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
             on_failure.pop_all()
         self._identities = self._identities | {file: _identity(file) for file in (self._log_path, self._index_path)}
+
+    def _salt_at(self, offset: int) -> bytes:
+        self._log.seek(offset)
+        return self._log.read(_SALT_BYTES)
 
     def _pragma(self, text: str) -> Any:
         return next((row[0] for row in self.db.execute(f"PRAGMA {text}").fetchall()), None)
@@ -145,7 +155,7 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute("PRAGMA secure_delete = OFF")
-    db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+    db.execute(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
     if db.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
         raise sqlite3.DatabaseError("SQLite cannot keep a write-ahead log there; use a local disk")
     if is_empty:

@@ -80,6 +80,15 @@ def test_the_log_stays_short(store, tmp_path):
     assert (tmp_path / "gvf.db-wal").stat().st_size < 8 * 2**20
 
 
+def test_a_log_that_has_started_over_is_short_again(tmp_path):
+    with contextlib.closing(SqliteFile(tmp_path / "gvf.db", fsync=False)) as file:
+        lengths = []
+        for position in range(8):
+            file.db.execute("INSERT INTO chunks VALUES ('a', 'c', ?, zeroblob(1500000))", (position,))
+            lengths.append(file.log_is_long() and file.fold())
+    assert lengths == [False, False, True] * 2 + [False, False]
+
+
 def test_syncs_reach_the_drive_on_macos(tmp_path):
     with contextlib.closing(SqliteFile(tmp_path / "gvf.db", fsync=True)) as file:
         assert [file.db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("synchronous", "fullfsync")] == [2, 1]
