@@ -18,7 +18,7 @@ from gvf.service.stores.base import GRACE_SECONDS, Claim, Position, Store, Store
 from gvf.service.stores.sqlite_file import LARGE_PAGE, SMALL_PAGE, SqliteFile, is_another_file
 
 _SYNC_SECONDS = 0.5
-_ENTRIES_AT_ONCE = 128
+_ENTRIES_AT_ONCE, _CHUNKS_AT_ONCE = 128, 4
 # Such a horde's checkpoints are most of what is written, and small pages would make them take twice as long.
 _LARGE_HORDE_BYTES = 64 * 2**20
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR_READ", "SQLITE_IOERR_CORRUPTFS")
@@ -135,10 +135,12 @@ class SqliteStore(Store):
             self._fold_if_due()
 
     def sweep(self, horde: str, checkpoints: Collection[str], trim_through: int) -> None:
-        for row, checkpoint in self._rows("SELECT rowid, checkpoint FROM chunks WHERE horde = ?", horde):
-            if checkpoint not in checkpoints:
-                self._rows("DELETE FROM chunks WHERE rowid = ?", row)
-                time.sleep(0.0005)
+        stored = self._rows("SELECT rowid, checkpoint FROM chunks WHERE horde = ?", horde)
+        rows = [(row,) for row, checkpoint in stored if checkpoint not in checkpoints]
+        for start in range(0, len(rows), _CHUNKS_AT_ONCE):
+            with self._transaction() as file:
+                file.db.executemany("DELETE FROM chunks WHERE rowid = ?", rows[start : start + _CHUNKS_AT_ONCE])
+            time.sleep(0.0005)
         if trim_through:
             with self._transaction() as file:
                 file.journals.split(horde, trim_through)
