@@ -1,16 +1,14 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /src
-COPY pyproject.toml requirements.lock README.md ./
+COPY pyproject.toml requirements-dev.lock README.md ./
 COPY api api
 COPY gvf gvf
 COPY learners learners
 COPY service service
 # As constraints, the lock pins what the server needs and installs none of the tools for development.
 RUN python -m venv /opt/gvf \
-    && /opt/gvf/bin/pip install --quiet --no-cache-dir --constraint requirements.lock '.[cluster]'
-# -P, so that the installed kernels are compiled, and not the source's.
-RUN NUMBA_CACHE_DIR=/opt/kernels /opt/gvf/bin/python -P -c "from gvf.engine.warm_up import warm_up; warm_up()" \
-    && mkdir /opt/empty
+    && /opt/gvf/bin/pip install --quiet --no-cache-dir --constraint requirements-dev.lock '.[cluster]'
+RUN NUMBA_CACHE_DIR=/opt/kernels /opt/gvf/bin/gvf compile && mkdir /opt/empty
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/gvf /opt/gvf

@@ -3,17 +3,25 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 SERVICES := tests/api/bridges tests/api/dashboard tests/deploy tests/service/cluster
 UNCOMPILED := tests/learners/test_uncompiled.py
+UV_VERSION := 0.13.8
+LOCK := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
+
+# uv installs several times faster than pip. It does not read pip's settings, so it is told pip's index, and where it
+# fails all the same, pip does the work.
+PIP_INDEX = $${PIP_INDEX_URL:-$$($(BIN)/pip config list | sed -n "s/.*\.index-url='\(.*\)'/\1/p" | tail -n 1)}
+install = @echo "Installing $< into .venv"; index=$(PIP_INDEX); \
+	env $${index:+"UV_DEFAULT_INDEX=$$index"} $(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps $(1) \
+	|| $(BIN)/pip install --quiet --no-compile --no-deps $(1)
 
 .PHONY: run kernels test test-long test-quick reference test-services test-uncompiled test-install tutorials lint experiments-quick lock install
 .DELETE_ON_ERROR:
 
-run: install
+run: .venv/runnable
 	$(BIN)/gvf demo
 
-# The kernels are compiled first, on two cores, rather than by every worker and server at the same time.
+# The kernels are compiled first, so that no test's time runs out while it waits for them.
 kernels: install
-	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up_common; warm_up_common()' & \
-	$(BIN)/python -c 'from gvf.engine.warm_up import warm_up; warm_up()' && wait $$!
+	$(BIN)/gvf compile
 
 test: kernels
 	$(PYTEST) -m 'not long' $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials $(UNCOMPILED))
@@ -51,20 +59,27 @@ experiments-quick: install
 
 install: .venv/installed
 
-.venv/installed: requirements.lock pyproject.toml
+.venv/installed: requirements-dev.lock .venv/runnable
+	$(call install,--requirement $<)
+	touch $@
+
+.venv/runnable: requirements.lock pyproject.toml .venv/with-uv
+	$(call install,--requirement $< --editable .)
+	touch $@
+
+.venv/with-uv:
 	$(PYTHON) -c 'import sys; sys.exit("gvf-server needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
+	-$(BIN)/pip install --quiet --only-binary :all: uv==$(UV_VERSION)
 	touch $@
 
 reference: install
 	$(BIN)/python docs/reference.py > docs/reference.md
 
-# Needs uv. Run it after changing the dependencies in pyproject.toml.
-lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
-		--quiet --output-file requirements.lock
+# Run it after changing the dependencies in pyproject.toml. What running needs has the versions that are tested.
+lock: .venv/with-uv
+	$(LOCK) --extra dev --output-file requirements-dev.lock
+	$(LOCK) --constraint requirements-dev.lock --output-file requirements.lock
 
 # New secrets for docker-compose.yml. An existing file is never replaced.
 .env:

@@ -143,7 +143,7 @@ def check(image, log, on_a_cluster):
     assert (image.workdir / "gvf.db").stat().st_uid != 0, "the server ran as root"
     now = {file: file.stat().st_mtime_ns for file in kernels.rglob("*.nb?")}
     late = sorted(file.name for file in now if now[file] != compiled.get(file))
-    assert not late, f"compiled at run time, so missing from warm_up: {late}"
+    assert not late, f"compiled at run time, so missing from gvf/engine/rehearsals.py: {late}"
 
 
 def main():

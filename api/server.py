@@ -4,7 +4,9 @@ import asyncio
 import importlib.util
 import socket
 import sys
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import structlog
@@ -13,6 +15,7 @@ import uvicorn
 from gvf import limits
 from gvf.api.app import create_app
 from gvf.api.http import events
+from gvf.learners.compiling import workers
 from gvf.learners.linear.kernels import threads
 from gvf.service.backend import Backend, LocalBackend
 from gvf.service.observability.logging import configure_logs
@@ -23,6 +26,7 @@ from gvf.service.supervisor import Supervisor
 
 _GOODBYE_SECONDS = 0.2
 _UNSENT_BYTES = 2**16
+_PROGRESS_SECONDS = 5.0
 
 
 class CannotStart(Exception):
@@ -53,6 +57,8 @@ def serve(settings: Settings) -> None:
     backend = _backend(settings)
     try:
         supervisor = Supervisor(open_store(settings.store, settings.fsync, settings.volatile_store), settings, backend)
+        workers.show_progress = _logging_progress
+        workers.is_serving = lambda: supervisor.registry.not_ready is None
         server = _Server(_configure(supervisor, settings))
         supervisor.start(on_failure=lambda: setattr(server, "should_exit", True))
     except StoreError as error:
@@ -63,6 +69,23 @@ def serve(settings: Settings) -> None:
     server.run([listener])
     if supervisor.failure:
         raise CannotStart(supervisor.failure)
+
+
+@contextmanager
+def _logging_progress() -> Iterator[Callable[[int], None]]:
+    log, kernels = structlog.get_logger(), 0
+    started = logged = time.monotonic()
+
+    def advance(more: int) -> None:
+        nonlocal kernels, logged
+        kernels += more
+        if (now := time.monotonic()) >= logged + _PROGRESS_SECONDS:
+            log.info("still compiling", kernels=kernels, seconds=round(now - started))
+            logged = now
+
+    log.info("compiling", reason="these learners have not run here before; it takes up to a minute")
+    yield advance
+    log.info("compiled", kernels=kernels, seconds=round(time.monotonic() - started))
 
 
 def _backend(settings: Settings) -> Backend[Any]:

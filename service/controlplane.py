@@ -22,6 +22,7 @@ from gvf.engine.intake.choices import CHOOSE_KEYS
 from gvf.engine.intake.parse import check_keys
 from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.engine.refitting import Refit
+from gvf.engine.warm_up import NotWarm, never_waiting, rehearse
 from gvf.errors import TooLarge, Unavailable
 from gvf.policy_search.fitting import Fit
 from gvf.policy_search.reports import describe_policy
@@ -67,7 +68,7 @@ class ControlPlane:
         """Returns whether it is new."""
         is_new = await _within(self._threads, (await self._registry()).create, horde, spec)
         if not is_new:
-            await self._run(horde, lambda engine: engine.update(spec, replace))
+            await self._change_spec(horde, lambda engine: engine.update(spec, replace))
         return is_new
 
     async def delete_horde(self, horde: str) -> None:
@@ -102,7 +103,7 @@ class ControlPlane:
 
     async def put_gvf(self, horde: str, gvf: str, spec: Any, replace: bool) -> tuple[bool, Report]:
         """Returns whether it is new, and its description."""
-        return await self._run(
+        return await self._change_spec(
             horde, lambda engine: (engine.put_gvf(gvf, spec, replace), engine.describe_gvfs([gvf])[0])
         )
 
@@ -192,6 +193,19 @@ class ControlPlane:
                 await _within(self._threads, file.write, piece)
             with self._saving:
                 return await _within(self._threads, registry.restore, horde, file, replace)
+
+    async def _change_spec(self, horde: str, change: Callable[[AnyEngine], _T]) -> _T:
+        """The horde goes on learning while any kernels that the change needs are compiled."""
+
+        def change_if_warm(engine: AnyEngine) -> _T:
+            with never_waiting():
+                return change(engine)
+
+        while True:
+            try:
+                return await self._run(horde, change_if_warm)
+            except NotWarm as refusal:
+                await _within(self._threads, rehearse, refusal.jobs)
 
     async def _analyse(self, horde: str, gvf: str, request: Any, analysis: Analysis) -> Report:
         transitions = transitions_of(request)

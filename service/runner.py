@@ -14,6 +14,7 @@ from gvf import limits
 from gvf.engine.engine import AnyEngine, Engine
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch
 from gvf.engine.keeper import Keeper
+from gvf.engine.needs import kinds_of
 from gvf.engine.protocols import HordeState
 from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Busy, GvfError, NotFound, Unavailable, shown
@@ -74,11 +75,11 @@ class HordeRunner(Keeper):
         return self.backend.budget.free
 
     def record(self, entry: Entry) -> None:
-        if entry["op"] == "spec":
-            kinds = [gvf["learner"]["kind"] for gvf in entry["put"]]
-            warm_up_for(entry["layout"], [*kinds, *(self.engine.state.compiled.banks if self.engine else ())])
         self.may_await_fit |= entry["op"] in ("spec", "reset", "refit")
         try:
+            if entry["op"] == "spec":
+                banks = self.engine.state.compiled.banks if self.engine else ()
+                warm_up_for(entry["layout"], [*kinds_of(entry["put"]), *banks])
             self.journal.append(entry)
         except Unavailable:
             self.reserve(self.engine.bytes_needed() if self.engine else 0)

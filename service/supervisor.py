@@ -134,15 +134,7 @@ class Supervisor:
             self._stopping.wait(_MAINTENANCE_SECONDS)
 
     def _prepare(self) -> None:
-        slow = threading.Timer(
-            2.0, _log.info, ["loading the learners; a first start spends up to a minute compiling them"]
-        )
-        slow.daemon = True
-        slow.start()
-        try:
-            warm_up_common()
-        finally:
-            slow.cancel()
+        warm_up_common()
         self.registry.backend.wait_until_open()
         # A full collection would otherwise walk all that numba has loaded, and stall every reply meanwhile.
         gc.collect()

@@ -23,6 +23,15 @@ from gvf.simulators.wanderer import SPEC, wander
 
 commands = typer.Typer()
 _HORDE = "demo"
+# A first start then compiles the what-ifs' kernels beside the common ones, on cores that would be idle.
+_SERVER = """
+from gvf.api.cli.main import app
+from gvf.engine import needs
+from gvf.learners.compiling import workers
+
+workers.expect([*needs.COMMON, needs.MODEL])
+app()
+"""
 
 
 @commands.command()
@@ -62,7 +71,7 @@ def _drive(horde: "gvf.RemoteHorde", rate: float) -> None:
 def _own_server(port: int | None, token: str | None) -> Iterator[str]:
     """`gvf serve` in a process of its own, as a real robot's would be. Gives its address once it is ready."""
     with tempfile.TemporaryDirectory(prefix="gvf-demo-") as folder:
-        command = [sys.executable, "-P", "-c", "from gvf.api.cli.main import app; app()", "serve"]
+        command = [sys.executable, "-P", "-c", _SERVER, "serve"]
         command += ["--store", f"sqlite:///{folder}/gvf.db", *(() if port is None else ("--port", str(port)))]
         environment = os.environ | {"GVF_TOKEN": token or ""}
         server = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)

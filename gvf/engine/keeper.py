@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from gvf.engine import needs
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.batch import Entry, StepResult, TransitionBatch
+from gvf.learners.compiling import workers
 
 
 class Keeper:
@@ -21,6 +23,8 @@ class Keeper:
 
     def record(self, entry: Entry) -> None:
         """The horde is about to apply this entry."""
+        if entry["op"] == "spec":
+            workers.expect(needs.of_spec(entry["layout"], needs.kinds_of(entry["put"])))
 
     def preparing(self, compiled: CompiledSpec) -> AbstractContextManager[None]:
         """Surrounds `reserve` and `record` for a change of spec, and may refuse it too."""

@@ -7,24 +7,48 @@ indirectly.
 
 import functools
 import hashlib
+import pickle
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from numba.core import caching, serialize
 
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (gvf[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_local = threading.local()
+
+unsaved: MutableMapping[str, bytes] = {}
+"""Code that no folder would take, by a digest of its label. Workers hand it to their parent this way."""
+
+
+class Missing(Exception):
+    def __init__(self, signature: object) -> None:
+        self.signature = signature
 
 
 def cache_for(function: Callable[..., object]) -> Any:
+    return _Cache(function)
+
+
+@contextmanager
+def loading_only() -> Iterator[None]:
+    """In this thread, a kernel that would have to be compiled raises `Missing`."""
+    _local.is_loading_only = True
     try:
-        return _Cache(function)
-    except RuntimeError:  # No folder is writable and none has kernels, so each start compiles.
-        return caching.NullCache()
+        yield
+    finally:
+        _local.is_loading_only = False
+
+
+def writable_folder() -> Path | None:
+    """One that all processes share whose kernels are kept in the same place."""
+    locator = _Locations(cache_for).locator
+    return None if isinstance(locator, _ReadOnly | _Nowhere) else Path(locator.get_cache_path())
 
 
 class _ReadOnly:
@@ -43,8 +67,14 @@ class _ReadOnlyNamed(_ReadOnly, caching.UserProvidedCacheLocator): ...  # type: 
 class _ReadOnlyInTree(_ReadOnly, caching.InTreeCacheLocator): ...  # type: ignore[misc]
 
 
+class _Nowhere(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """No folder is writable and none has kernels, so each start compiles. numba would raise."""
+
+    def ensure_cache_path(self) -> None: ...
+
+
 class _Locations(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyNamed, _ReadOnlyInTree)
+    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _ReadOnlyNamed, _ReadOnlyInTree, _Nowhere)
 
 
 class _LabelledFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
@@ -73,17 +103,29 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         stamp = _digest(Path(function.__code__.co_filename))
         self._cache_file = _LabelledFiles(self.cache_path, self._impl.filename_base, stamp)
 
-    def load_overload(self, signature: object, context: object) -> object:
+    def load_overload(self, signature: object, context: Any) -> object:
         try:
-            return super().load_overload(signature, context)
+            compiled = super().load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise anything. The kernel is compiled again.
             with suppress(OSError):
                 self.flush()
-            return None
+            compiled = None
+        if compiled is None and (code := unsaved.get(self._name_of(signature))):
+            compiled = self._impl.rebuild(context, pickle.loads(code))
+        if compiled is None and getattr(_local, "is_loading_only", False):
+            raise Missing(signature)
+        return compiled
 
     def save_overload(self, signature: object, compiled: object) -> None:
-        with suppress(OSError):  # A full disk costs only the next start its time.
+        try:
             super().save_overload(signature, compiled)
+        except OSError:  # A full disk costs only the next start its time.
+            unsaved[self._name_of(signature)] = serialize.dumps(self._impl.reduce(compiled))
+
+    def _name_of(self, signature: object) -> str:
+        function = self._py_func
+        label = function.__module__, function.__qualname__, self._cache_file._source_stamp, signature
+        return hashlib.sha256(repr(label).encode()).hexdigest()
 
 
 @functools.cache

@@ -25,8 +25,10 @@ def test_every_export_exists_and_is_documented():
     assert [name for name in gvf.__all__ if not getattr(gvf, name) or name not in manual] == []
 
 
-def test_the_lock_file_pins_versions_and_names_no_address():
-    lines = (ROOT / "requirements.lock").read_text().splitlines()
+def test_the_lock_files_pin_the_same_versions_and_name_no_address():
+    running, tested = ((ROOT / f"requirements{end}.lock").read_text().splitlines() for end in ("", "-dev"))
+    assert {line.split()[0] for line in running} < {line.split()[0] for line in tested}
+    lines = running + tested
     assert [line for line in lines if not re.fullmatch(r"[\w.-]+==[\w.]+( ; [^/]+)?", line)] == []
 
 
