@@ -3,19 +3,27 @@
 from typing import Any
 
 from gvf.engine.answering.choice import Choice
+from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import Engine
 from gvf.engine.intake.choices import CHOOSE_KEYS
 from gvf.engine.keeper import Keeper
 from gvf.engine.needs import WAITS
 from gvf.learners.alarms.constants import WARM_UP
+from gvf.learners.forecast.constants import REVIEW_STEPS
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST
 from gvf.learners.model.constants import LEAST_TO_CHOOSE
+from gvf.spec.merge import merge
+from gvf.spec.validation import validate_spec
 
 _LAYOUT = {
     "signals": {"x": {"range": [0, 1]}},
     "actions": ["a", "b"],
     # Sparse enough for the lazy kernel.
     "features": [{"kind": "tiles", "signals": ["x"], "tilings": 8, "tiles": 8}],
+}
+_WHAT_IF = _LAYOUT | {
+    "policies": {"p": {"kind": "discrete", "probs": {"a": "x", "b": "1 - x"}}},
+    "gvfs": [{"name": DYNA, "cumulant": "x", "gamma": 0.5, "learner": {"kind": DYNA}, "policy": "p"}],
 }
 _SEARCH = {"tester": "step-size", "every": 1, "adapt": {}, "gradient": {}}
 
@@ -28,12 +36,15 @@ def observe() -> None:
         _LAYOUT | {"features": [{"kind": "one-hot", "signals": ["x"]}, {"kind": "rbf", "signals": ["x"], "centers": 2}]}
     )
     _fed(_LAYOUT | {"gvfs": [_gvf("td")]})
+    CompiledSpec(merge(None, validate_spec(_WHAT_IF)))  # A change of spec gets this far before its needs are known.
 
 
 def learn(kind: str, precision: str) -> None:
     value = {"name": "value", "ask": {"value": "x", "in": 1}}
     if kind == FORECAST:  # A named learner beside a default has the state computed twice.
         _exercise([_gvf(kind), value, _gvf("gtd")], precision)
+        engine = _fed(_LAYOUT | {"gvfs": [value]})
+        engine.learn({"transitions": [{"action": "a", "next_obs": {"x": 0.5}}] * REVIEW_STEPS})
     elif kind == WAITS:
         _exercise([{"name": "wait", "ask": {"time_until": "x > 0"}}, _gvf("gtd")], precision)
     elif kind == DELAYED:
@@ -44,8 +55,7 @@ def learn(kind: str, precision: str) -> None:
 
 def fit_a_model() -> None:
     """Enough steps for one fit to be served."""
-    policies = {"p": {"kind": "discrete", "probs": {"a": "x", "b": "1 - x"}}}
-    engine = _fed(_LAYOUT | {"policies": policies, "gvfs": [_gvf(DYNA) | {"policy": "p"}]})
+    engine = _fed(_WHAT_IF)
     steps = [{"action": "ab"[k % 3 % 2], "next_obs": {"x": k * k % 17 / 17}, "terminated": k == 30} for k in range(96)]
     engine.learn({"transitions": steps})
     engine.predict({"obs": {"x": 0.0}})
@@ -67,6 +77,7 @@ def raise_an_alarm() -> None:
     engine.learn({"transitions": [{"next_obs": {"x": x}} for x in (*readings, 4.0)]})
     engine.acknowledge(engine.alarms()[-1]["id"])
     engine.update({"signals": {"y": {"feature": False}}}, replace=False)
+    engine.update({"alarms": {"causes": ["x"]}}, replace=True)
 
 
 def search(precision: str) -> None:

@@ -21,7 +21,7 @@ from typing import IO, NamedTuple
 _WORKER = "gvf.learners.compiling.worker"
 # The longest kernel takes a fifth of the time of all, so more workers would end no sooner.
 _MOST_WORKERS = 5
-_WORKER_BYTES = 700 * 2**20
+_WORKER_BYTES = 800 * 2**20
 # The process whose turn it is may have been suspended.
 _TURN_SECONDS = 120
 COMPILED, FINISHED = b"compiled\n", b"finished\n"
@@ -36,8 +36,8 @@ class Job(NamedTuple):
         pkgutil.resolve_name(self.function)(*self.arguments)
 
 
-show_progress: Callable[[], AbstractContextManager[Callable[[int], None]]] = lambda: nullcontext(lambda _: None)  # noqa: E731
-"""Surrounds the workers' run, and gives a function to call with the number of further kernels compiled."""
+show_progress: Callable[[], AbstractContextManager[Callable[[int], None]]] | None = None
+"""Commands set it. It surrounds the workers' run, and gives a function to call with the number of further kernels."""
 is_serving: Callable[[], bool] = lambda: False  # noqa: E731
 """Whether robots wait for this process, which then compiles nothing itself, even where that would be quicker."""
 
@@ -61,16 +61,20 @@ def compile_apart(kernel: str, signature: object, is_there: Callable[[], bool]) 
     from gvf.learners.compiling.cache import writable_folder  # Slow to import, and --help does not need it.
 
     count, shared = worker_count(), writable_folder()
-    # With no folder in which to take turns, each of a program's many processes would start workers of its own.
-    if not _can_start_python() or not (is_serving() or (count > 1 and shared and _pending())):
+    # With no folder in which to take turns, each of a user's many processes would start workers of its own.
+    is_of_use = show_progress or (count > 1 and shared)
+    if not _can_start_python() or not (is_serving() or (is_of_use and _pending())):
         return
-    with _turn, _turn_among_processes(shared):
+    with _turn:
         if is_there():
             return
-        jobs = _pending()
+        jobs, missed = _pending(), Job(f"{_WORKER}:compile_kernel", (kernel, signature))
+        progress = show_progress() if show_progress else nullcontext(lambda _: None)
         try:
-            with show_progress() as advance:
-                _run([Job(f"{_WORKER}:compile_kernel", (kernel, signature)), *jobs], count if jobs else 1, advance)
+            with progress as advance, _turn_among_processes(shared):
+                if is_there():
+                    return
+                _run([missed, *jobs], count if jobs else 1, advance)
         except (OSError, pickle.PicklingError) as error:
             level = logging.WARNING if is_serving() else logging.INFO
             logging.getLogger("gvf").log(level, "kernels are compiled in this process, since workers failed: %s", error)
@@ -132,15 +136,16 @@ def _run(jobs: Sequence[Job], count: int, advance: Callable[[int], None]) -> Non
 @contextmanager
 def _worker(folder: Path, errors: IO[bytes], on_line: Callable[[bytes], None]) -> Iterator[None]:
     """The last line is empty. `multiprocessing` would run the user's `__main__` again, or fork a threaded process."""
-    import numba
+    from numba import config
 
-    variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "NUMBA_CACHE_DIR": numba.config.CACHE_DIR}
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "NUMBA_CACHE_DIR": config.CACHE_DIR}
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {_WORKER} import main; main()", folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=errors,
         env=os.environ | variables | {"OPENBLAS_NUM_THREADS": "1"},
+        process_group=0,  # Ctrl-C is for the parent, which would otherwise take the workers to have failed.
     )
 
     def read() -> None:
@@ -149,12 +154,12 @@ def _worker(folder: Path, errors: IO[bytes], on_line: Callable[[bytes], None]) -
         on_line(b"")
 
     with process:
+        (reader := threading.Thread(target=read, name="gvf-compiling", daemon=True)).start()
         try:
-            (reader := threading.Thread(target=read, name="gvf-compiling", daemon=True)).start()
             yield
         finally:
             process.kill()
-        reader.join()
+            reader.join()
 
 
 def _renew_turn() -> None:

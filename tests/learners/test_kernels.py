@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gvf.engine.warm_up import warm_up_learner
+from gvf.engine import rehearsals
 from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
 from gvf.learners.kinds import LEARNERS
 from gvf.learners.linear import accumulating_bank
@@ -213,6 +213,6 @@ def test_warming_up_runs_every_kernel_so_that_no_step_waits_for_the_compiler(mon
             if is_own and getattr(function, "targetoptions", {}).get("nogil"):
                 spies[name] = Mock(wraps=function)
                 monkeypatch.setattr(module, name, spies[name])
-    warm_up_learner.__wrapped__("gtd", "float64")
+    rehearsals.learn("gtd", "float64")
     assert {"learn_dense", "learn_lazily"} < spies.keys()
     assert [name for name, spy in spies.items() if not spy.called] == []
