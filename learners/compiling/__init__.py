@@ -1,1 +1,1 @@
-"""How numba compiles the kernels, and keeps them on disk."""
+"""How numba compiles the kernels, in which processes, and how they are kept on disk."""
