@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gvf.learners.compiling.cache import cache_for
 from gvf.learners.compiling.compilers import KernelCompiler, PartCompiler
+from gvf.learners.compiling.first_calls import watch
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -51,6 +52,7 @@ def _cached(function: _Function, **options: object) -> _Function:
         return np.errstate(all="ignore")(function)
     compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **(_OPTIONS | options))(function)
     compiled._cache = cache_for(function)
+    watch(compiled)
     return cast(_Function, compiled)
 
 

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from gvf.learners.binding import Stage
 from gvf.learners.chunk import Arrival, Chunk
+from gvf.learners.compiling.binding import Stage
 from gvf.learners.kernel import Features, Floats, Indices, project
 from gvf.learners.local_time import UTC
 from gvf.learners.state import FEATURES, GVFS, Arrays, Declarations, Scope, Sizes, StateArrays, bytes_of

@@ -13,6 +13,7 @@ import structlog
 from gvf import limits, snapshot
 from gvf.engine.engine import Engine
 from gvf.engine.protocols import HordeState
+from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
 from gvf.service.backend import Backend, LocalBackend, WorkerLost, retry_on_worker_loss
 from gvf.service.persistence.checkpoints import Checkpoints
@@ -175,6 +176,7 @@ class Registry:
             # The old state and the new are in memory together, so the new has a reservation of its own.
             state = self.backend.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
             on_failure.callback(self.backend.free, state)
+            warm_up_for(state.compiled.plain_spec, state.compiled.banks)  # Not while a robot waits for the horde.
             if existing:
                 self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
                 self._enlist(existing, lease)

@@ -11,8 +11,8 @@ from gvf.engine.learning.learning import Learning
 from gvf.engine.learning.situation import arrival_in
 from gvf.engine.scoring.marks import Marks, bind_flaw_test, marks_of
 from gvf.engine.scoring.unsent import explain_steps
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, NO_DOUBTS, Chunk, FeatureRows
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.learner import Learner
 from gvf.learners.records import Records

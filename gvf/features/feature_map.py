@@ -15,8 +15,8 @@ from gvf.expressions.program import Op
 from gvf.features.encoders import Call, Encoder, IndicesEncoder, OneHotEncoder, RawEncoder, RbfEncoder, packed
 from gvf.features.ltu import LtuEncoder
 from gvf.features.tiles import Grid, TileEncoder
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import FeatureRows
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Floats, Indices
 from gvf.spec.features import AdaptiveTiles, Averages, Bias, Feature, Ltu, OneHot, Raw, Rbf, Tiles
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import VALUE, Arrival, Chunk
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.events import step
 from gvf.learners.events.constants import MOST_SIGNALS, NODES, SAMPLES, SLOTS, TREES
 from gvf.learners.events.course_tables import Course

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gvf.learners import outcomes
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import VALUE, Arrival, Chunk
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.forecast import constants, on_demand, respec, vectors
 from gvf.learners.forecast.channels import FOLLOWING, LEARNING, PROBING, STAYING
 from gvf.learners.forecast.features import KEPT, Sampler

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import DETAIL_ROWS, Chunk
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
 from gvf.learners.scoring import doubts, step, trust

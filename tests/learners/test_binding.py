@@ -1,6 +1,6 @@
 import numpy as np
 
-from gvf.learners.binding import bind
+from gvf.learners.compiling.binding import bind
 from gvf.learners.kernel import Features, project
 
 

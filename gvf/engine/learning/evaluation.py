@@ -8,8 +8,8 @@ from gvf.engine.compiled.inputs import fill_inputs
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.learning.policy_inputs import PolicyInputs
 from gvf.features.feature_map import Encoding
-from gvf.learners.binding import Stage, bind
 from gvf.learners.chunk import FeatureRows
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Floats, Indices
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.expressions.program import pass_on_where_read, run
-from gvf.learners.binding import bind
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
+from gvf.learners.compiling.binding import bind
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, kernel
 from gvf.learners.scoring import doubts
 from gvf.learners.scoring.trust import is_faulty

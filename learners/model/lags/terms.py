@@ -88,9 +88,14 @@ def without_repeats(table: Table) -> Table:
     return table._replace(factors=factors, terms=terms)
 
 
-@kernel
 def design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: Records, reach: int) -> Floats:
     """[places, terms], on a tape. It is quickest where the places rise."""
+    # A step would wait for the kernel to be compiled again, at the first fit that takes every nth place.
+    return _design(z, ages, np.ascontiguousarray(places), factors, terms, reach)
+
+
+@kernel
+def _design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: Records, reach: int) -> Floats:
     found = np.empty((len(places), len(terms)))
     sums, values = np.empty((reach + 1, z.shape[1])), np.empty(len(factors))
     head = last = -1

@@ -4,6 +4,7 @@ numba looks at every array of every call to choose the machine code, which takes
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -26,5 +27,7 @@ def bind(
         return functools.partial(kernel, *arguments, **named)
     key = kernel, compute_fingerprint(cast(Any, arguments))
     if (code := _machine_code.get(key)) is None:
-        code = _machine_code[key] = obtain(*arguments)
+        code = obtain(*arguments)
+        if inspect.isbuiltin(code):  # A worker gets a stand-in while another compiles the kernel.
+            _machine_code[key] = code
     return functools.partial(code, *arguments, **named)
