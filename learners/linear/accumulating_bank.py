@@ -1,7 +1,7 @@
 """The bank of learners with accumulating traces. It shares traces among GVFs, and picks the lazy or dense kernel."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -9,26 +9,17 @@ from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices, changes
 from gvf.learners.learner import Setup
 from gvf.learners.linear.kernels import accumulating, accumulating_lazy, shared_traces, threads
-from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, OTHERS, Fields, Matrices, States, new_workspace
-from gvf.learners.linear.kernels.accumulating_lazy import E_FEATURE, DeferredUpdates, deferred_bytes, nothing_deferred
-from gvf.learners.linear.kernels.choice import MOST_PENDING_STREAMS, REVIEW_STEPS, KernelChoice
+from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, Fields, Matrices, new_workspace
+from gvf.learners.linear.kernels.accumulating_lazy import DUE, NOTHING
+from gvf.learners.linear.kernels.choice import MOST_PENDING_STREAMS, REVIEW_STEPS, KernelChoice, log_size
 from gvf.learners.linear.kernels.rules import td_rule
 from gvf.learners.linear.learner import LinearLearner
+from gvf.learners.linear.pending import Pending, pending_bytes
 from gvf.learners.state import FEATURES, GVFS, Arrays, Scope, Sizes
 
 _MERGE_STEPS = 1024
 # From this many weights on, a step's last part is left to `catch_up`, so that its answers go out sooner.
 _LARGE = 2**20
-_NO_ROWS, _FIRST = np.empty(0, np.int64), np.zeros(1, np.int64)
-
-
-class _Sharing(NamedTuple):
-    """How a stream's traces are shared, as the kernels take it."""
-
-    owner_of: Indices
-    """For each GVF, the first with the same trace."""
-    matrices: list[Fields]
-    """For each thread."""
 
 
 class AccumulatingBank(LinearLearner):
@@ -47,20 +38,22 @@ class AccumulatingBank(LinearLearner):
         self._carried = [name for name in vectors if name != "trace_of"]
         """What a stream carries from one step to the next. A learner that holds this one may keep more beside it."""
         self._workspaces: list[Fields] = [tuple(new_workspace(self.features, len(span))) for span in self.spans]
-        self._sharings: dict[str, _Sharing] = {}
+        self._owners: dict[str, Indices] = {}
+        """For each stream and GVF, the first GVF with the same trace."""
+        self._dense_arguments: dict[str, list[Fields]] = {}
         self._unmerged_steps: dict[str, int] = {}
-        self._deferred: dict[str, list[Fields]] = {}
-        """For each stream with pending updates, the one that learned last at the end: each thread's share."""
+        self._pending: Pending | None = None
         self._choice = KernelChoice(self.features, self._has_h)
         self._stream: str | None = None
         """The one that the workspaces last served."""
-        self._has_sums = self._is_unfinished = False
+        self._is_large, self._is_unfinished = self.features * self.gvfs >= _LARGE, False
 
     @classmethod
     def working_bytes(cls, sizes: Sizes, setup: Setup, streams: int) -> int:
-        features, gvfs, has_h = sizes.features, sizes.gvfs, "h" in cls.shared_axes
-        pending = 1 if has_h else min(streams, MOST_PENDING_STREAMS)
-        return pending * deferred_bytes(features, gvfs, has_h) + 8 * (4 * features + (15 + 3 * streams) * gvfs)
+        has_h = "h" in cls.shared_axes
+        logged = 1 if has_h else min(streams, MOST_PENDING_STREAMS)
+        pending = pending_bytes(sizes, log_size(sizes.features, logged), logged, has_h)
+        return pending + 8 * (4 * sizes.features + (15 + 3 * streams) * sizes.gvfs)
 
     def thread_spans(self) -> list[range]:
         return threads.spans(self.features, self.gvfs)
@@ -77,66 +70,78 @@ class AccumulatingBank(LinearLearner):
 
     def follow_rule(self, chunk: Chunk, rule: Floats, answers: Floats) -> None:
         stream, states, choice = chunk.stream, (*chunk.features, chunk.before, chunk.after), self._choice
-        matrices = self.matrices_for(stream, rule)
+        self.part_traces(stream, rule)
         if stream != self._stream:
-            self._turn_to(stream, matrices)
+            self._turn_to(stream)
         start, steps = 0, len(rule)
         while start < steps:
+            choice.recent[stream] = choice.steps
             if not choice.steps % REVIEW_STEPS:
                 self._review(chunk, start)
             stop = min(start + REVIEW_STEPS - choice.steps % REVIEW_STEPS, steps)
-            take = self._take_lazily if choice.is_lazy else self._take_densely
-            choice.changed += take(stream, matrices, (states, start, stop, rule, answers, self.columns.start))
+            taken = states, start, stop, rule, answers, self.columns.start
+            if choice.is_lazy:
+                pending = self._pending
+                if pending is None or stream not in pending.streams:
+                    pending = self._admit(stream)
+                (number, own), self._is_unfinished = pending.arguments[stream], self._is_large
+                flushing = NOTHING if self._is_large else DUE
+                choice.changed += threads.each(accumulating_lazy.learn_lazily, own, (*taken, number, flushing))
+            else:
+                choice.changed += threads.each(accumulating.learn_dense, self.dense_arguments(stream), taken)
             choice.steps += stop - start
-            choice.streams.add(stream)
-            start = stop
+            choice.recent[stream], start = choice.steps - 1, stop
 
-    def matrices_for(self, stream: str, rule: Floats) -> list[Fields]:
-        """The stream's `Matrices` for each thread, in which no two GVFs share a trace that these steps would part."""
+    def part_traces(self, stream: str, rule: Floats) -> None:
+        """Sees that no two of the stream's GVFs share a trace that these steps would part."""
         unmerged = self._unmerged_steps[stream] = self._unmerged_steps.get(stream, 0) + len(rule)
         if unmerged > _MERGE_STEPS:
             self._merge_if_likely(stream)
-        sharing = self._sharings.get(stream)
-        if sharing is None or not accumulating.traces_agree(rule, sharing.owner_of):
+        owner_of = self._owners.get(stream)
+        if owner_of is None or not accumulating.traces_agree(rule, owner_of):
             paths = map(bytes, rule[:, DECAY : GAIN + 1].transpose(2, 0, 1).copy())
-            sharing = self._share(stream, zip(self.streams[stream]["trace_of"].tolist(), paths, strict=True))
-        return sharing.matrices
+            self._share(stream, zip(self.streams[stream]["trace_of"].tolist(), paths, strict=True))
+
+    def dense_arguments(self, stream: str) -> list[Fields]:
+        """Each thread's `Matrices` and `Workspace`. No update may be pending."""
+        if stream not in self._dense_arguments:
+            traces, w, shares = self.streams[stream], self.shared["weights"], []
+            for span, workspace in zip(self.spans, self._workspaces, strict=True):
+                own, squares = _trace_of(traces)[span.start : span.stop], traces["trace_square"][span.start : span.stop]
+                owners = own.astype(np.uint64), shared_traces.owners(own).astype(np.uint64)
+                matrices = Matrices(w, self.shared.get("h", w[:0]), traces["e"], span.start, *owners, squares)
+                shares.append((tuple(matrices), workspace))
+            self._dense_arguments[stream] = shares
+        return self._dense_arguments[stream]
 
     def values(self, phi: Features) -> Floats:
         self.catch_up()
-        values = super().values(phi)
-        if self._deferred:
-            pending, states = np.zeros((1, 2, self.gvfs)), (np.array([0, len(phi.indices)]), *phi, _FIRST, _FIRST)
-            self._add_pending(self._deferred, states, 0, 1, pending)
-            with np.errstate(all="ignore"):
-                values += pending[0, OTHERS]
-        return values
+        return self._pending.values(phi) if self._pending else super().values(phi)
 
     def weights_in_use(self, columns: Indices) -> Floats:
         self.catch_up()
         weights = super().weights_in_use(columns)
-        for stream, deferred in self._deferred.items():
-            for shares in zip(self._sharings[stream].matrices, deferred, strict=True):
-                accumulating_lazy.add_pending_weights(*shares, weights, columns)
+        if self._pending:
+            self._pending.add_weights(weights, columns)
         return weights
 
     def catch_up(self) -> None:
-        if self._is_unfinished and self._stream is not None:
+        if self._is_unfinished and self._pending:
             self._is_unfinished = False
-            self._flush_rows(self._stream, _NO_ROWS)
+            self._pending.flush(DUE)
 
     def settle(self) -> None:
-        self._flush_streams(list(self._deferred))
+        self._write_out()
         for stream in self._unmerged_steps:
             traces = self.streams[stream]
             self._regroup(traces, shared_traces.first_equals(traces["e"])[_trace_of(traces)].tolist())
-        self._sharings, self._unmerged_steps = {}, {}
+        self._owners, self._dense_arguments, self._unmerged_steps = {}, {}, {}
         for workspace in self._workspaces:  # Even with no h, eᵀh is NaN once θ has been, and would undo a reset.
             accumulating.Workspace(*workspace).trace_h.fill(0.0)
         self._stream, self._choice = None, KernelChoice(self.features, self._has_h)
 
     def settled_weights(self) -> Floats:
-        self._flush_streams(list(self._deferred))
+        self._write_out()
         self._choice.flushes += 1
         return self.shared["weights"][None]
 
@@ -197,56 +202,42 @@ class AccumulatingBank(LinearLearner):
         self.state.reset(FEATURES, rows)
         self._stream = None
 
-    def _take_densely(self, stream: str, matrices: list[Fields], steps: Fields) -> int:
-        return threads.each(accumulating.learn_dense, (matrices, self._workspaces), steps)
+    def _admit(self, stream: str) -> Pending:
+        if self._pending and len(self._pending.streams) < MOST_PENDING_STREAMS:
+            self._pending.add(stream, self.streams[stream])
+        else:
+            self._write_out()
+            recent = self._choice.recent
+            together = [stream] if self._has_h or len(recent) > MOST_PENDING_STREAMS else recent
+            streams = {name: self.streams[name] for name in together}
+            self._pending = Pending(self.shared, self.spans, self._workspaces, self._choice.size, streams)
+        self._dense_arguments = {}  # They would keep the traces' former arrays.
+        return self._pending
 
-    def _take_lazily(self, stream: str, matrices: list[Fields], steps: Fields) -> int:
-        if stream not in self._deferred:
-            self._flush_streams(list(self._deferred)[: 1 - MOST_PENDING_STREAMS])
-            self._deferred[stream] = [tuple(nothing_deferred(self.features, len(s), self._has_h)) for s in self.spans]
-            self._has_sums = False
-        if len(self._deferred) > 1:
-            self._add_pending([other for other in self._deferred if other != stream], *steps[:4])
-        self._is_unfinished = self.features * self.gvfs >= _LARGE
-        flags, self._has_sums = (self._has_sums, not self._is_unfinished), True
-        shares = matrices, self._workspaces, self._deferred[stream]
-        return threads.each(accumulating_lazy.learn_lazily, shares, steps + flags)
+    def _write_out(self) -> None:
+        if self._pending:
+            self.catch_up()
+            self._pending.write_out()
+            self._pending = None
 
-    def _turn_to(self, stream: str, matrices: list[Fields]) -> None:
-        self.catch_up()
+    def _turn_to(self, stream: str) -> None:
         if self._has_h:
             # eᵀh spans every row, so it is summed afresh, with nothing pending.
-            self._flush_streams(list(self._deferred))
-            threads.each(accumulating.find_trace_h, (matrices, self._workspaces), ())
-        elif stream in self._deferred:
-            self._deferred[stream] = self._deferred.pop(stream)
+            self._write_out()
+            threads.each(accumulating.find_trace_h, self.dense_arguments(stream), ())
         self._choice.switches += self._stream is not None
-        self._stream, self._has_sums = stream, False
+        self._stream = stream
 
     def _review(self, chunk: Chunk, t: int) -> None:
         choice, before, after = self._choice, chunk.before[t], chunk.after[t]
         if not choice.steps:  # With no past to go by, take this step as typical.
             changed = len(changes(chunk.features.row(before), chunk.features.row(after))[0])
             choice.changed = REVIEW_STEPS * (self.features if before == after else changed)
-        recent = choice.streams
         choice.review(int(chunk.features.starts[before + 1] - chunk.features.starts[before]))
-        self._flush_streams([stream for stream in self._deferred if not (choice.is_lazy and stream in recent)])
-
-    def _add_pending(self, streams: Iterable[str], states: States, start: int, stop: int, rule: Floats) -> None:
-        for stream in streams:
-            shares = self._sharings[stream].matrices, self._deferred[stream]
-            threads.each(accumulating_lazy.add_pending_values, shares, (states, start, stop, rule))
-
-    def _flush_streams(self, streams: list[str]) -> None:
-        for stream in streams:
-            self.catch_up()
-            self._flush_rows(stream, np.arange(self.features))
-            del self._deferred[stream]
-            self._has_sums = False
-
-    def _flush_rows(self, stream: str, rows: Indices) -> None:
-        shares = self._sharings[stream].matrices, self._workspaces, self._deferred[stream]
-        threads.each(accumulating_lazy.catch_up, shares, (rows,))
+        if pending := self._pending:
+            is_crowded = len(pending.streams) >= 2 * len(choice.recent)  # Each step pays for the idle ones too.
+            if is_crowded or not choice.is_lazy or choice.size != pending.size:
+                self._write_out()
 
     def _merge_if_likely(self, stream: str) -> None:
         """Equal traces have nearly equal norms, so most streams need no look at the traces themselves."""
@@ -254,26 +245,20 @@ class AccumulatingBank(LinearLearner):
         squares = np.sort(traces["trace_square"][shared_traces.owners(_trace_of(traces))])
         if not (squares[:-1] >= (1 - 1e-9) * squares[1:]).any():
             return
-        self.catch_up()
         keys: list[Hashable] = shared_traces.first_equals(traces["e"])[_trace_of(traces)].tolist()
-        if stream in self._deferred:  # What is pending for the traces must be equal too.
-            maps = np.concatenate([DeferredUpdates(*d).maps[:, : E_FEATURE + 1] for d in self._deferred[stream]], 2)
-            keys = list(zip(keys, map(bytes, maps.transpose(2, 0, 1).copy()), strict=True))
+        if self._pending and stream in self._pending.streams:  # What is pending for the traces must be equal too.
+            keys = list(zip(keys, self._pending.of_traces(stream), strict=True))
         self._share(stream, keys)
 
-    def _share(self, stream: str, keys: Iterable[Hashable]) -> _Sharing:
+    def _share(self, stream: str, keys: Iterable[Hashable]) -> None:
         """GVFs with one key share a trace, unless they are on different threads."""
-        self.catch_up()
-        traces, w = self.streams[stream], self.shared["weights"]
         thread_of = (k for k, span in enumerate(self.spans) for _ in span)
-        trace_of = self._regroup(traces, zip(keys, thread_of, strict=True))
-        matrices: list[Fields] = []
-        for span in self.spans:
-            own, squares = trace_of[span.start : span.stop], traces["trace_square"][span.start : span.stop]
-            owners = own.astype(np.uint64), shared_traces.owners(own).astype(np.uint64)
-            matrices.append(tuple(Matrices(w, self.shared.get("h", w[:0]), traces["e"], span.start, *owners, squares)))
-        self._sharings[stream] = _Sharing(shared_traces.owners(trace_of)[trace_of], matrices)
-        return self._sharings[stream]
+        trace_of = self._regroup(self.streams[stream], zip(keys, thread_of, strict=True))
+        owner_of = shared_traces.owners(trace_of)[trace_of]
+        if self._pending and stream in self._pending.streams and not np.array_equal(owner_of, self._owners[stream]):
+            self._pending.arrange()
+        self._owners[stream] = owner_of
+        self._dense_arguments.pop(stream, None)
 
     def _adopt(self, stream: str, e: Floats, trace_of: Indices) -> None:
         """Gives each GVF that column of `e`, or a trace of zeros for -1."""

@@ -48,6 +48,7 @@ class AutostepTd(Td):
         return [range(self.gvfs)]
 
     def follow_rule(self, chunk: Chunk, rule: Floats, answers: Floats) -> None:
-        (matrices,), states = self.matrices_for(chunk.stream, rule), (*chunk.features, chunk.before, chunk.after)
+        self.part_traces(chunk.stream, rule)
+        ((matrices, _),), states = self.dense_arguments(chunk.stream), (*chunk.features, chunk.before, chunk.after)
         gains, updates, peaks = self.shared["gains"], self.shared["updates"], self.shared["peaks"]
         learn_autostep(matrices, gains, updates, peaks, states, rule, answers, self.columns.start)

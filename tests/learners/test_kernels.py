@@ -186,7 +186,7 @@ def test_the_cheaper_kernel_is_picked(kind, changed, streams, is_lazy):
     phis = 1.0 * (rows < 457), np.where(rows < changed, 0.5, rows < 457)
     for t in range(130):
         learn(bank, str(t % streams), [plain_step(phis[t // streams % 2], phis[1 - t // streams % 2])])
-    assert len(bank._deferred) == streams * is_lazy
+    assert len(bank._pending.streams if bank._pending else ()) == streams * is_lazy
 
 
 @pytest.mark.parametrize("kind", ["td", "gtd"])

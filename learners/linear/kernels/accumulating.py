@@ -8,7 +8,7 @@ For each GVF, a step is the same affine map of every feature's trace e, weight �
 
 A learner states its part as a *rule*, [steps, rows, GVFs]: all that does not depend on the weights. From that and a
 few sums over the features, `find_coefficients` makes the seven numbers above. `learn_dense` applies them to every row
-of the matrices; `accumulating_lazy` composes them and visits few rows.
+of the matrices; `accumulating_lazy` logs them and visits few rows.
 """
 
 import math
@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
 from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, inlined, part
 
-# Rows of a rule. The first two are what other streams' pending updates add to θᵀφ and θᵀφ′. CORRECTED is γ′(1 − λ′).
-OTHERS, OTHERS_NEXT, DECAY, GAIN, CUMULANT, GAMMA_NEXT, CORRECTED, ALPHA, BETA, REGULARIZER, SCALED, LIVE = range(12)
-RULE_ROWS = 12
-# Rows of a step's coefficients.
+# Rows of a rule. CORRECTED is γ′(1 − λ′).
+DECAY, GAIN, CUMULANT, GAMMA_NEXT, CORRECTED, ALPHA, BETA, REGULARIZER, SCALED, LIVE = range(10)
+RULE_ROWS = 10
+# Rows of a step's coefficients. Those from CORRECTION on matter only to a learner with h.
 E_KEEP, E_GAIN, ERROR, CORRECTION, H_KEEP, H_ERROR, H_PULL = range(7)
+COEFFICIENTS = 7
 # Rows of a state's sums: θᵀφ, eᵀφ and hᵀφ.
 WEIGHTS, TRACE, AUXILIARY = range(3)
 
@@ -67,7 +68,7 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(features: int, gvfs: int) -> Workspace:
-    by_gvf = np.zeros((3, gvfs)), np.zeros((3, gvfs)), np.zeros(gvfs), np.zeros((7, gvfs))
+    by_gvf = np.zeros((3, gvfs)), np.zeros((3, gvfs)), np.zeros(gvfs), np.zeros((COEFFICIENTS, gvfs))
     by_feature = np.zeros(features, np.int64), np.zeros(features), np.zeros(features), np.zeros(features)
     return Workspace(*by_gvf, *by_feature)
 
@@ -84,19 +85,19 @@ def learn_dense(
         # Such steps are separate examples, each with little in common with the last.
         changed += len(m.w) if states[3][t] == states[4][t] else count
         work.sums.fill(0.0)
-        add_rows(m, work.sums, phi.indices, phi.values)
+        _add_rows(m, work.sums, phi.indices, phi.values)
         if count:
             work.sums_next.fill(0.0)
-            add_rows(m, work.sums_next, phi_next.indices, phi_next.values)
+            _add_rows(m, work.sums_next, phi_next.indices, phi_next.values)
         else:
-            copy_sums(work.sums, work.sums_next)
+            _copy_sums(work.sums, work.sums_next)
         find_coefficients(m, work, norms, rule[t], answers[t], at)
         if not count and _forgets_all_traces(m, work.coefficients):
             m.e.fill(0.0)
-            update_rows(m, work.coefficients, phi.indices, phi.values, phi.values)
+            _update_rows(m, work.coefficients, phi.indices, phi.values, phi.values)
         else:
             _list_every_row(work, phi, phi_next)
-            update_rows(m, work.coefficients, work.rows, work.x, work.x_next)
+            _update_rows(m, work.coefficients, work.rows, work.x, work.x_next)
     return changed
 
 
@@ -161,8 +162,7 @@ def find_coefficients(
     sums, sums_next, found = work.sums, work.sums_next, work.coefficients
     for g in range(len(m.trace_of)):
         c = m.first + g
-        decay, gain, others_next = rule[DECAY, c], rule[GAIN, c], rule[OTHERS_NEXT, c]
-        value, value_next = sums[WEIGHTS, g] + rule[OTHERS, c], sums_next[WEIGHTS, g] + others_next
+        decay, gain, value, value_next = rule[DECAY, c], rule[GAIN, c], sums[WEIGHTS, g], sums_next[WEIGHTS, g]
         delta = rule[CUMULANT, c] + rule[GAMMA_NEXT, c] * value_next - value if rule[LIVE, c] else 0.0
         e_phi = clamp_trace(decay * sums[TRACE, g] + gain * norm)
         e_phi_next = clamp_trace(decay * sums_next[TRACE, g] + gain * overlap)
@@ -181,7 +181,7 @@ def find_coefficients(
         sums_next[TRACE, g] = e_phi_next
         sums_next[AUXILIARY, g] = h_keep * sums_next[AUXILIARY, g] + h_error * e_phi_next - h_pull * overlap
         m.trace_square[g], work.trace_h[g] = e_e, h_keep * e_h + h_error * e_e - h_pull * e_phi
-        answer[VALUE, at + c] = sums_next[WEIGHTS, g] + others_next
+        answer[VALUE, at + c] = sums_next[WEIGHTS, g]
         answer[TRACE_SQUARE, at + c], answer[TD_ERROR, at + c] = e_e, delta
 
 
@@ -193,7 +193,7 @@ def overshoot(alpha: float, trace_square: float, norm: float) -> float:
 
 
 @part
-def add_rows(m: Matrices, sums: Floats, rows: Indices, scales: Floats) -> None:
+def _add_rows(m: Matrices, sums: Floats, rows: Indices, scales: Floats) -> None:
     first = max(m.first, 0)  # An index that cannot be negative needs no check.
     for j in range(len(rows)):
         i, x = rows[j], scales[j]
@@ -205,7 +205,7 @@ def add_rows(m: Matrices, sums: Floats, rows: Indices, scales: Floats) -> None:
 
 
 @part
-def update_rows(m: Matrices, found: Floats, rows: Indices, xs: Floats, xs_next: Floats) -> None:
+def _update_rows(m: Matrices, found: Floats, rows: Indices, xs: Floats, xs_next: Floats) -> None:
     """Applies a step's coefficients. The last rows go first, since they are likeliest to be in the cache."""
     first = max(m.first, 0)
     for j in range(len(rows) - 1, -1, -1):
@@ -223,7 +223,7 @@ def update_rows(m: Matrices, found: Floats, rows: Indices, xs: Floats, xs_next: 
 
 
 @part
-def copy_sums(source: Floats, target: Floats) -> None:
+def _copy_sums(source: Floats, target: Floats) -> None:
     for row in range(len(source)):
         for g in range(source.shape[1]):
             target[row, g] = source[row, g]

@@ -9,9 +9,9 @@ Any run of such steps is one map of a row, with coefficients that depend only on
 
 Here c is the first step's γλ. The guard on u cannot act after that step, since it leaves u ≥ v and γλ ≤ 1.
 
-As in `accumulating_lazy`, a ring holds the map from each recent step to now. An idle row is stamped with the first
-step that it has missed, and a few rows are flushed in rotation so that none outlives its map. The idle rows' share of
-eᵀe, hᵀz and eʰᵀz follows from the same coefficients.
+A ring holds the map from each recent step to now. An idle row is stamped with the first step that it has missed, and a
+few rows are flushed in rotation so that none outlives its map. The idle rows' share of eᵀe, hᵀz and eʰᵀz follows from
+the same coefficients.
 
 An accumulating trace is divided by u at every step. While u and its offset stand still, as they do on-policy,
 θ += α·W_E·e. While only the offset does, step t divides by b + Uₜ·v, with b = (u − c·v)⁺ + offset and
@@ -23,10 +23,11 @@ Where Uₜ·v/b ≤ 1/100 throughout, eight terms miss at most 1e-16 of each ste
 rounding. Anywhere else the missed steps are replayed from the ring, in the cache.
 """
 
+import math
+
 import numpy as np
 
 from gvf.learners.kernel import Floats, Indices, clamp_trace, kernel
-from gvf.learners.linear.kernels.accumulating_lazy import ring_length
 from gvf.learners.linear.kernels.dutch import (
     CARRY,
     D_ERROR,
@@ -56,6 +57,11 @@ _REPLAYED_GVFS = 256
 
 DeferredUpdates = tuple[Floats, Indices, Indices, Floats]
 """The ring, the rows' stamps, the clock, and the idle rows' products."""
+
+
+def ring_length(features: int) -> int:
+    """Balances the maps extended in each step against the rows flushed in rotation."""
+    return 4 * min(max(round(math.sqrt(features / 2) / 4), 1), 16)
 
 
 def nothing_deferred(features: int, gvfs: int, is_dutch: bool) -> DeferredUpdates:

@@ -24,19 +24,20 @@ _EMPHASIS_MEMORY = 0.999
 @kernel
 def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats) -> Floats:
     """The parameters are given by their rows, or -1 for none. Leaves the last step's γ′ and ρ in `gamma` and `rho`."""
-    rules = np.zeros((len(inputs), RULE_ROWS, len(gamma)))
-    for t in range(len(inputs)):
-        for g in range(len(gamma)):
-            step, rule = inputs[t, :, at + g], rules[t, :, g]
-            rule[DECAY] = step[given.RHO] * gamma[g] * step[given.LAMBDA]
-            rule[GAIN] = step[given.RHO] * step[given.INTEREST]
-            rule[CUMULANT], rule[GAMMA_NEXT] = step[given.CUMULANT], step[given.GAMMA_NEXT]
-            rule[ALPHA], rule[SCALED], rule[LIVE] = step[alpha], step[given.SCALED], step[given.LIVE]
-            if beta >= 0:
-                rule[BETA], rule[CORRECTED] = step[beta], step[given.GAMMA_NEXT] * (1.0 - step[given.LAMBDA_NEXT])
-            if regularizer >= 0:
-                rule[REGULARIZER] = step[regularizer]
-            gamma[g], rho[g] = step[given.GAMMA_NEXT], step[given.RHO]
+    rules, at, gvfs = np.empty((len(inputs), RULE_ROWS, len(gamma))), max(at, 0), len(gamma)
+    copied = (CUMULANT, given.CUMULANT), (GAMMA_NEXT, given.GAMMA_NEXT), (SCALED, given.SCALED), (LIVE, given.LIVE)
+    for t in range(len(inputs)):  # Row by row, since the compiler makes no vector code of a loop with many arrays.
+        step, rule = inputs[t], rules[t]
+        for row, source in (*copied, (ALPHA, alpha), (BETA, beta), (REGULARIZER, regularizer)):
+            for g in range(gvfs):
+                rule[row, g] = step[source, at + g] if source >= 0 else 0.0
+        for g in range(gvfs):
+            rule[DECAY, g] = step[given.RHO, at + g] * gamma[g] * step[given.LAMBDA, at + g]
+            rule[GAIN, g] = step[given.RHO, at + g] * step[given.INTEREST, at + g]
+        for g in range(gvfs):
+            rule[CORRECTED, g] = rule[GAMMA_NEXT, g] * (1.0 - step[given.LAMBDA_NEXT, at + g]) if beta >= 0 else 0.0
+        for g in range(gvfs):
+            gamma[g], rho[g] = step[given.GAMMA_NEXT, at + g], step[given.RHO, at + g]
     return rules
 
 

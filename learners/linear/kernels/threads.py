@@ -1,7 +1,6 @@
 """Spreads a large bank's GVFs over threads. Each GVF's arithmetic stays the same, so results do too."""
 
 import itertools
-import operator
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,7 +11,6 @@ _Result = TypeVar("_Result")
 # With fewer GVFs or weights than this for each thread, waking one costs more than it saves.
 _LEAST_GVFS = 64
 _LEAST_WEIGHTS = 2**21
-_FIRST = operator.itemgetter(0)
 
 _count = 1
 _helpers = ThreadPoolExecutor(1)
@@ -36,13 +34,13 @@ def spans(features: int, gvfs: int) -> list[range]:
 
 
 def each(work: Callable[..., _Result], shares: Sequence[Sequence[object]], common: Sequence[object]) -> _Result:
-    """Calls `work` on all threads at once, with the thread's item of each of `shares`, and then `common`.
+    """Calls `work` on all threads at once, with the thread's own arguments from `shares`, and then `common`.
 
     Returns the first thread's result.
     """
-    if len(shares[0]) == 1:
-        return work(*map(_FIRST, shares), *common)
-    first, *rest = zip(*shares, strict=True)
+    if len(shares) == 1:
+        return work(*shares[0], *common)
+    first, *rest = shares
     others = [_helpers.submit(work, *own, *common) for own in rest]
     try:
         result = work(*first, *common)

@@ -1,0 +1,134 @@
+"""Holds the updates that the lazy kernel has put off, for the streams that have lately learned."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.linear.kernels import accumulating_lazy, shared_traces, threads
+from gvf.learners.linear.kernels.accumulating import COEFFICIENTS, CORRECTION, E_GAIN, Fields, Matrices
+from gvf.learners.linear.kernels.accumulating_lazy import GOOD_FOR, Running
+from gvf.learners.linear.kernels.choice import LogSize
+from gvf.learners.linear.kernels.row_sums import runs_of
+from gvf.learners.linear.kernels.step_log import CLOCK, END, STAMPS, Log
+from gvf.learners.state import Arrays, Sizes
+
+_NO_INDICES = np.empty(0, np.int64)
+_NO_STEPS = (_NO_INDICES, _NO_INDICES, np.empty(0), _NO_INDICES, _NO_INDICES), 0, 0, *np.empty((2, 0, 0, 0)), 0, 0
+
+
+def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int:
+    """The most that a `Pending` holds. For a moment it has a copy of its streams' traces."""
+    rows = size.length * (COEFFICIENTS + 2 if has_h else CORRECTION + 1) + 5 * streams + 4
+    by_feature = streams * (1 + sizes.traces * (streams > 1)) + 1
+    by_trace = size.length + streams * (streams + 4)
+    return 8 * (rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + 2 * size.entries)
+
+
+class Pending:
+    """A `Log` and its `Running` sums for each thread.
+
+    A kernel takes the traces of all the streams as one matrix. Until `write_out`, each stream's `e` is a view of that.
+    """
+
+    def __init__(
+        self, shared: Arrays, spans: list[range], workspaces: list[Fields], size: LogSize, streams: Mapping[str, Arrays]
+    ) -> None:
+        self.size, self.streams = size, dict(streams)
+        self._w, self._h = shared["weights"], shared.get("h", shared["weights"][:0])
+        self._spans, self._workspaces = spans, workspaces
+        self._logs = [self._new_log(len(span)) for span in spans]
+        self._running = [Running(*np.zeros((2, 0, 0)), np.zeros((0, 2, len(span))), np.zeros((0, 0))) for span in spans]
+        self._columns: Indices = np.zeros((0, self._w.shape[1]), np.int64)
+        """[streams, GVFs]: the column of each trace in the one matrix."""
+        self.arguments: dict[str, tuple[int, list[Fields]]] = {}
+        """For each stream: its number, and each thread's first arguments to `learn_lazily`."""
+        self.arrange()
+
+    def add(self, stream: str, traces: Arrays) -> None:
+        self.streams[stream] = traces
+        self.arrange()
+
+    def arrange(self) -> None:
+        """To be called when the streams have changed, or the sharing of their traces."""
+        own = [traces["e"] for traces in self.streams.values()]
+        e = np.ascontiguousarray(own[0]) if len(own) == 1 else np.concatenate(own, axis=1)
+        firsts = np.cumsum([0, *(one.shape[1] for one in own)])
+        columns = np.array([traces["trace_of"] for traces in self.streams.values()], np.int64) + firsts[:-1, None]
+        for k, span in enumerate(self._spans):
+            mine = slice(span.start, span.stop)
+            self._logs[k] = log = self._arranged(self._logs[k], columns[:, mine], e.shape[1])
+            self._running[k] = self._moved(self._running[k], log, columns[:, mine], self._columns[:, mine])
+        self._columns = columns
+        shares = list(zip(self._spans, self._workspaces, self._logs, self._running, strict=True))
+        for number, (stream, traces) in enumerate(self.streams.items()):
+            traces["e"], arguments = e[:, firsts[number] : firsts[number + 1]], []
+            for span, workspace, log, running in shares:
+                squares = traces["trace_square"][span.start : span.stop]
+                matrices = Matrices(self._w, self._h, e, span.start, log.trace_of[number], log.owners, squares)
+                arguments.append((tuple(matrices), workspace, tuple(log), tuple(running)))
+            self.arguments[stream] = number, arguments
+
+    def flush(self, what: int) -> None:
+        threads.each(accumulating_lazy.learn_lazily, next(iter(self.arguments.values()))[1], (*_NO_STEPS, what))
+
+    def write_out(self) -> None:
+        """Ends its use."""
+        self.flush(accumulating_lazy.EVERYTHING)
+        for traces in self.streams.values():
+            traces["e"] = np.ascontiguousarray(traces["e"])
+
+    def values(self, phi: Features) -> Floats:
+        values = np.empty(self._w.shape[1])
+        threads.each(accumulating_lazy.find_values, self._to_read(), (*phi, values))
+        return values
+
+    def add_weights(self, weights: Floats, columns: Indices) -> None:
+        for share in self._to_read():
+            accumulating_lazy.add_pending_weights(*share, weights, columns)
+
+    def of_traces(self, stream: str) -> Iterable[bytes]:
+        """For each GVF, all that is kept here about its trace."""
+        number = self.arguments[stream][0]
+        for span, log, running in zip(self._spans, self._logs, self._running, strict=True):
+            slots = np.flatnonzero(log.slots[0, : log.counters[CLOCK]] == number)
+            sums = running.traces[:, self._columns[number, span.start : span.stop]]
+            yield from map(bytes, np.concatenate([*log.steps[: E_GAIN + 1, slots], sums]).T.copy())
+
+    def _to_read(self) -> list[Fields]:
+        return [(matrices, log) for matrices, _, log, _ in next(iter(self.arguments.values()))[1]]
+
+    def _new_log(self, gvfs: int) -> Fields:
+        """The fields that outlast an arrangement."""
+        length, slices, entries = self.size
+        steps = np.zeros((COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs))
+        lists = np.full(len(self._w), END, np.int32), np.empty((entries, 2), np.int32), np.empty(entries)
+        return np.zeros(STAMPS + slices, np.int64), steps, np.zeros((2, length), np.int64), *lists
+
+    def _arranged(self, log: Fields, columns: Indices, width: int) -> Log:
+        (streams, gvfs), (length, slices, _) = columns.shape, self.size
+        bounds = np.stack([columns[:, 0], columns.max(axis=1) + 1], axis=1).astype(np.uint64)
+        trace_of, owners = (columns - columns[:, :1]).astype(np.uint64), np.zeros(width, np.uint64)
+        owners[np.unique(columns)] = shared_traces.owners(columns.ravel()) % gvfs
+        scratch = (
+            np.zeros((2, gvfs)),
+            np.zeros((2, width)),
+            np.empty((2 if len(self._h) else 1, length + streams + 1, gvfs)),
+            np.empty((length + streams, int(trace_of.max()) + 1)),
+            np.empty((4, length + streams + slices), np.int64),
+            np.empty(length + streams),
+        )
+        return Log(*log[:6], bounds, trace_of, owners, runs_of(trace_of), *scratch)
+
+    def _moved(self, old: Running, log: Log, columns: Indices, old_columns: Indices) -> Running:
+        streams, added = len(columns), len(columns) - len(old_columns)
+        traces = np.zeros((streams, len(log.owners)))
+        if not added:
+            places, owners = np.unique(columns, return_index=True)
+            traces[:, places] = old.traces[:, old_columns.ravel()[owners]]
+            return old._replace(traces=traces)
+        x, counters = np.zeros((len(self._w), streams)), np.zeros((streams, 3))
+        if len(old_columns):
+            x[:, :-added], counters[:-added] = old.x, old.counters
+            counters[:, GOOD_FOR] = 0  # The others have no sums with a new stream's traces.
+        return Running(x, counters, np.zeros((streams, *old.sums.shape[1:])), traces)
