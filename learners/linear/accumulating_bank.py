@@ -1,6 +1,6 @@
 """The bank of learners with accumulating traces. It shares traces among GVFs, and picks the lazy or dense kernel."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices, changes
 from gvf.learners.learner import Setup
 from gvf.learners.linear.kernels import accumulating, accumulating_lazy, shared_traces, threads
-from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, Fields, Matrices, new_workspace
+from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, RULE_ROWS, Fields, Matrices, new_workspace
 from gvf.learners.linear.kernels.accumulating_lazy import DUE, NOTHING
 from gvf.learners.linear.kernels.choice import MOST_PENDING_STREAMS, REVIEW_STEPS, KernelChoice, log_size
 from gvf.learners.linear.kernels.rules import td_rule
@@ -20,6 +20,9 @@ from gvf.learners.state import FEATURES, GVFS, Arrays, Scope, Sizes
 _MERGE_STEPS = 1024
 # From this many weights on, a step's last part is left to `catch_up`, so that its answers go out sooner.
 _LARGE = 2**20
+
+_Call = tuple[Callable[..., int], list[Fields]]
+"""A kernel, and each thread's arguments to it that stay the same from one of a stream's steps to the next."""
 
 
 class AccumulatingBank(LinearLearner):
@@ -38,9 +41,11 @@ class AccumulatingBank(LinearLearner):
         self._carried = [name for name in vectors if name != "trace_of"]
         """What a stream carries from one step to the next. A learner that holds this one may keep more beside it."""
         self._workspaces: list[Fields] = [tuple(new_workspace(self.features, len(span))) for span in self.spans]
+        self._one_rule = np.empty((1, RULE_ROWS, self.gvfs))
         self._owners: dict[str, Indices] = {}
         """For each stream and GVF, the first GVF with the same trace."""
         self._dense_arguments: dict[str, list[Fields]] = {}
+        self._calls: dict[str, _Call] = {}
         self._unmerged_steps: dict[str, int] = {}
         self._pending: Pending | None = None
         self._choice = KernelChoice(self.features, self._has_h)
@@ -53,17 +58,22 @@ class AccumulatingBank(LinearLearner):
         has_h = "h" in cls.shared_axes
         logged = 1 if has_h else min(streams, MOST_PENDING_STREAMS)
         pending = pending_bytes(sizes, log_size(sizes.features, logged), logged, has_h)
-        return pending + 8 * (4 * sizes.features + (15 + 3 * streams) * sizes.gvfs)
+        return pending + 8 * (4 * sizes.features + (15 + RULE_ROWS + 3 * streams) * sizes.gvfs)
 
     def thread_spans(self) -> list[range]:
         return threads.spans(self.features, self.gvfs)
 
     def rule(self, chunk: Chunk, traces: Arrays) -> Floats:
-        """The chunk's rule, as `kernels.accumulating` describes it. Also moves the stream's vectors past the chunk."""
-        rows, before = chunk.rows, (traces["gamma"], traces["rho"])
+        """The chunk's rule, as `kernels.accumulating` describes it. Also moves the stream's vectors past the chunk.
+
+        The next call may reuse the array.
+        """
+        rows, inputs = chunk.rows, chunk.inputs
+        rule = self._one_rule if len(inputs) == 1 else np.empty((len(inputs), RULE_ROWS, self.gvfs))
         beta = rows["beta"] if self._has_h else -1
         regularizer = rows["regularizer"] if "regularizer" in self.parameters else -1
-        return td_rule(chunk.inputs, self.columns.start, rows["alpha"], beta, regularizer, *before)
+        td_rule(rule, inputs, self.columns.start, rows["alpha"], beta, regularizer, traces["gamma"], traces["rho"])
+        return rule
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         self.follow_rule(chunk, self.rule(chunk, self.state.traces(chunk.stream)), answers)
@@ -75,22 +85,14 @@ class AccumulatingBank(LinearLearner):
             self._turn_to(stream)
         start, steps = 0, len(rule)
         while start < steps:
-            choice.recent[stream] = choice.steps
-            if not choice.steps % REVIEW_STEPS:
+            choice.recent[stream], since = divmod(choice.steps, REVIEW_STEPS)
+            if not since:
                 self._review(chunk, start)
-            stop = min(start + REVIEW_STEPS - choice.steps % REVIEW_STEPS, steps)
-            taken = states, start, stop, rule, answers, self.columns.start
-            if choice.is_lazy:
-                pending = self._pending
-                if pending is None or stream not in pending.streams:
-                    pending = self._admit(stream)
-                (number, own), self._is_unfinished = pending.arguments[stream], self._is_large
-                flushing = NOTHING if self._is_large else DUE
-                choice.changed += threads.each(accumulating_lazy.learn_lazily, own, (*taken, number, flushing))
-            else:
-                choice.changed += threads.each(accumulating.learn_dense, self.dense_arguments(stream), taken)
+            stop = start + REVIEW_STEPS - since if steps > start + REVIEW_STEPS - since else steps
+            kernel, shares = self._calls.get(stream) or self._bind(stream)
+            choice.changed += threads.each(kernel, shares, (states, start, stop, rule, answers, self.columns.start))
             choice.steps += stop - start
-            choice.recent[stream], start = choice.steps - 1, stop
+            start, self._is_unfinished = stop, self._is_large
 
     def part_traces(self, stream: str, rule: Floats) -> None:
         """Sees that no two of the stream's GVFs share a trace that these steps would part."""
@@ -135,7 +137,7 @@ class AccumulatingBank(LinearLearner):
         for stream in self._unmerged_steps:
             traces = self.streams[stream]
             self._regroup(traces, shared_traces.first_equals(traces["e"])[_trace_of(traces)].tolist())
-        self._owners, self._dense_arguments, self._unmerged_steps = {}, {}, {}
+        self._owners, self._dense_arguments, self._calls, self._unmerged_steps = {}, {}, {}, {}
         for workspace in self._workspaces:  # Even with no h, eᵀh is NaN once θ has been, and would undo a reset.
             accumulating.Workspace(*workspace).trace_h.fill(0.0)
         self._stream, self._choice = None, KernelChoice(self.features, self._has_h)
@@ -202,6 +204,16 @@ class AccumulatingBank(LinearLearner):
         self.state.reset(FEATURES, rows)
         self._stream = None
 
+    def _bind(self, stream: str) -> _Call:
+        if self._choice.is_lazy:
+            pending = self._pending if self._pending and stream in self._pending.streams else self._admit(stream)
+            flushing = NOTHING if self._is_large else DUE
+            call: _Call = accumulating_lazy.learn_lazily, [(*own, flushing) for own in pending.arguments[stream]]
+        else:
+            call = accumulating.learn_dense, self.dense_arguments(stream)
+        self._calls[stream] = call
+        return call
+
     def _admit(self, stream: str) -> Pending:
         if self._pending and len(self._pending.streams) < MOST_PENDING_STREAMS:
             self._pending.add(stream, self.streams[stream])
@@ -211,14 +223,14 @@ class AccumulatingBank(LinearLearner):
             together = [stream] if self._has_h or len(recent) > MOST_PENDING_STREAMS else recent
             streams = {name: self.streams[name] for name in together}
             self._pending = Pending(self.shared, self.spans, self._workspaces, self._choice.size, streams)
-        self._dense_arguments = {}  # They would keep the traces' former arrays.
+        self._dense_arguments, self._calls = {}, {}  # The traces have moved.
         return self._pending
 
     def _write_out(self) -> None:
         if self._pending:
             self.catch_up()
             self._pending.write_out()
-            self._pending = None
+            self._pending, self._calls = None, {}
 
     def _turn_to(self, stream: str) -> None:
         if self._has_h:
@@ -238,6 +250,8 @@ class AccumulatingBank(LinearLearner):
             is_crowded = len(pending.streams) >= 2 * len(choice.recent)  # Each step pays for the idle ones too.
             if is_crowded or not choice.is_lazy or choice.size != pending.size:
                 self._write_out()
+        elif choice.is_lazy:
+            self._calls = {}
 
     def _merge_if_likely(self, stream: str) -> None:
         """Equal traces have nearly equal norms, so most streams need no look at the traces themselves."""
@@ -259,6 +273,7 @@ class AccumulatingBank(LinearLearner):
             self._pending.arrange()
         self._owners[stream] = owner_of
         self._dense_arguments.pop(stream, None)
+        self._calls = {}
 
     def _adopt(self, stream: str, e: Floats, trace_of: Indices) -> None:
         """Gives each GVF that column of `e`, or a trace of zeros for -1."""

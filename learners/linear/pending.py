@@ -1,5 +1,6 @@
 """Holds the updates that the lazy kernel has put off, for the streams that have lately learned."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -14,7 +15,7 @@ from gvf.learners.linear.kernels.step_log import CLOCK, END, STAMPS, Log
 from gvf.learners.state import Arrays, Sizes
 
 _NO_INDICES = np.empty(0, np.int64)
-_NO_STEPS = (_NO_INDICES, _NO_INDICES, np.empty(0), _NO_INDICES, _NO_INDICES), 0, 0, *np.empty((2, 0, 0, 0)), 0, 0
+_NO_STEPS = (_NO_INDICES, _NO_INDICES, np.empty(0), _NO_INDICES, _NO_INDICES), 0, 0, *np.empty((2, 0, 0, 0)), 0
 
 
 def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int:
@@ -23,6 +24,12 @@ def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int
     by_feature = streams * (1 + sizes.traces * (streams > 1)) + 1
     by_trace = size.length + streams * (streams + 4)
     return 8 * (rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + 2 * size.entries)
+
+
+def _aligned(*shape: int) -> Floats:
+    """Zeros that begin at a cache line. Vector loads that straddle two lines are slower."""
+    room = np.zeros(math.prod(shape) + 7)
+    return room[-room.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 class Pending:
@@ -38,11 +45,11 @@ class Pending:
         self._w, self._h = shared["weights"], shared.get("h", shared["weights"][:0])
         self._spans, self._workspaces = spans, workspaces
         self._logs = [self._new_log(len(span)) for span in spans]
-        self._running = [Running(*np.zeros((2, 0, 0)), np.zeros((0, 2, len(span))), np.zeros((0, 0))) for span in spans]
+        self._running = [self._new_running(0, len(span), 0) for span in spans]
         self._columns: Indices = np.zeros((0, self._w.shape[1]), np.int64)
         """[streams, GVFs]: the column of each trace in the one matrix."""
-        self.arguments: dict[str, tuple[int, list[Fields]]] = {}
-        """For each stream: its number, and each thread's first arguments to `learn_lazily`."""
+        self.arguments: dict[str, list[Fields]] = {}
+        """For each stream and thread, the arguments to `learn_lazily` up to the stream's number."""
         self.arrange()
 
     def add(self, stream: str, traces: Arrays) -> None:
@@ -57,8 +64,8 @@ class Pending:
         columns = np.array([traces["trace_of"] for traces in self.streams.values()], np.int64) + firsts[:-1, None]
         for k, span in enumerate(self._spans):
             mine = slice(span.start, span.stop)
-            self._logs[k] = log = self._arranged(self._logs[k], columns[:, mine], e.shape[1])
-            self._running[k] = self._moved(self._running[k], log, columns[:, mine], self._columns[:, mine])
+            self._logs[k] = self._arranged(self._logs[k], columns[:, mine], e.shape[1])
+            self._running[k] = self._moved(self._running[k], columns[:, mine], self._columns[:, mine], e.shape[1])
         self._columns = columns
         shares = list(zip(self._spans, self._workspaces, self._logs, self._running, strict=True))
         for number, (stream, traces) in enumerate(self.streams.items()):
@@ -66,11 +73,11 @@ class Pending:
             for span, workspace, log, running in shares:
                 squares = traces["trace_square"][span.start : span.stop]
                 matrices = Matrices(self._w, self._h, e, span.start, log.trace_of[number], log.owners, squares)
-                arguments.append((tuple(matrices), workspace, tuple(log), tuple(running)))
-            self.arguments[stream] = number, arguments
+                arguments.append((tuple(matrices), workspace, tuple(log), tuple(running), number))
+            self.arguments[stream] = arguments
 
     def flush(self, what: int) -> None:
-        threads.each(accumulating_lazy.learn_lazily, next(iter(self.arguments.values()))[1], (*_NO_STEPS, what))
+        threads.each(accumulating_lazy.learn_lazily, next(iter(self.arguments.values())), (what, *_NO_STEPS))
 
     def write_out(self) -> None:
         """Ends its use."""
@@ -89,46 +96,49 @@ class Pending:
 
     def of_traces(self, stream: str) -> Iterable[bytes]:
         """For each GVF, all that is kept here about its trace."""
-        number = self.arguments[stream][0]
+        number = list(self.streams).index(stream)
         for span, log, running in zip(self._spans, self._logs, self._running, strict=True):
             slots = np.flatnonzero(log.slots[0, : log.counters[CLOCK]] == number)
             sums = running.traces[:, self._columns[number, span.start : span.stop]]
             yield from map(bytes, np.concatenate([*log.steps[: E_GAIN + 1, slots], sums]).T.copy())
 
     def _to_read(self) -> list[Fields]:
-        return [(matrices, log) for matrices, _, log, _ in next(iter(self.arguments.values()))[1]]
+        return [(matrices, log) for matrices, _, log, *_ in next(iter(self.arguments.values()))]
 
     def _new_log(self, gvfs: int) -> Fields:
         """The fields that outlast an arrangement."""
         length, slices, entries = self.size
-        steps = np.zeros((COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs))
+        steps = _aligned(COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs)
         lists = np.full(len(self._w), END, np.int32), np.empty((entries, 2), np.int32), np.empty(entries)
         return np.zeros(STAMPS + slices, np.int64), steps, np.zeros((2, length), np.int64), *lists
 
     def _arranged(self, log: Fields, columns: Indices, width: int) -> Log:
         (streams, gvfs), (length, slices, _) = columns.shape, self.size
         bounds = np.stack([columns[:, 0], columns.max(axis=1) + 1], axis=1).astype(np.uint64)
+        spans = bounds if len(self._spans) > 1 else np.array([[0, width]], np.uint64)
         trace_of, owners = (columns - columns[:, :1]).astype(np.uint64), np.zeros(width, np.uint64)
         owners[np.unique(columns)] = shared_traces.owners(columns.ravel()) % gvfs
         scratch = (
-            np.zeros((2, gvfs)),
-            np.zeros((2, width)),
-            np.empty((2 if len(self._h) else 1, length + streams + 1, gvfs)),
-            np.empty((length + streams, int(trace_of.max()) + 1)),
-            np.empty((4, length + streams + slices), np.int64),
-            np.empty(length + streams),
+            _aligned(2, gvfs),
+            np.zeros((3, width)),
+            _aligned(2 if len(self._h) else 1, length + streams + 2, gvfs),
+            np.empty(length * (int(trace_of.max()) + 1)),
+            np.empty((5, 2 * length + streams + slices), np.int64),
+            np.empty(2 * length + streams),
+            np.empty((len(self._w), 2), np.int32),
         )
-        return Log(*log[:6], bounds, trace_of, owners, runs_of(trace_of), *scratch)
+        return Log(*log[:6], bounds, spans, trace_of, owners, runs_of(trace_of), *scratch)
 
-    def _moved(self, old: Running, log: Log, columns: Indices, old_columns: Indices) -> Running:
-        streams, added = len(columns), len(columns) - len(old_columns)
-        traces = np.zeros((streams, len(log.owners)))
-        if not added:
-            places, owners = np.unique(columns, return_index=True)
+    def _new_running(self, streams: int, gvfs: int, width: int) -> Running:
+        shapes = (len(self._w), streams), (streams, 3), (streams, 2, gvfs), (streams, width), (streams + 1, streams)
+        return Running(*map(np.zeros, shapes))
+
+    def _moved(self, old: Running, columns: Indices, old_columns: Indices, width: int) -> Running:
+        if len(columns) == len(old_columns):
+            traces, (places, owners) = np.zeros((len(columns), width)), np.unique(columns, return_index=True)
             traces[:, places] = old.traces[:, old_columns.ravel()[owners]]
             return old._replace(traces=traces)
-        x, counters = np.zeros((len(self._w), streams)), np.zeros((streams, 3))
-        if len(old_columns):
-            x[:, :-added], counters[:-added] = old.x, old.counters
-            counters[:, GOOD_FOR] = 0  # The others have no sums with a new stream's traces.
-        return Running(x, counters, np.zeros((streams, *old.sums.shape[1:])), traces)
+        new, known = self._new_running(len(columns), columns.shape[1], width), len(old_columns)
+        new.x[:, :known], new.counters[:known] = old.x, old.counters
+        new.counters[:, GOOD_FOR] = 0  # No stream has sums with the new one's traces.
+        return new

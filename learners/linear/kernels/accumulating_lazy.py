@@ -23,7 +23,7 @@ from gvf.learners.linear.kernels.accumulating import (
     find_coefficients,
     list_changes,
 )
-from gvf.learners.linear.kernels.row_sums import add_rows_by_trace
+from gvf.learners.linear.kernels.row_sums import ROW, SCALES, STREAM, add_rows_by_trace
 from gvf.learners.linear.kernels.step_log import (
     CLOCK,
     END,
@@ -61,6 +61,8 @@ class Running(NamedTuple):
     """[streams, 2, GVFs]: θᵀφ and hᵀφ."""
     traces: Floats
     """[streams, columns of `e`]: eᵀφ, for the traces of every stream."""
+    overlaps: Floats
+    """[streams + 1, streams]: the inner product of each two streams' φ. The last row is scratch."""
 
 
 @in_place_kernel
@@ -69,26 +71,28 @@ def learn_lazily(
     workspace: Fields,
     logged: Fields,
     running: Fields,
+    stream: int,
+    flushing: int,
     states: States,
     start: int,
     stop: int,
     rule: Floats,
     answers: Floats,
     at: int,
-    stream: int,
-    flushing: int,
 ) -> int:
     """As `learn_dense`. What is due and not flushed at its end is flushed by the next call, which may have no steps."""
     m, work, log, run, changed = Matrices(*matrices), Workspace(*workspace), Log(*logged), Running(*running), 0
-    own = run.counters[stream]
+    own, overlaps = run.counters[stream], run.overlaps[-1]
     for t in range(start, stop):
         phi, phi_next = features_of(states, t)
-        flush_due(m, log, not has_room(log, len(phi.indices) + len(phi_next.indices)))
+        flush_due(m, log, not has_room(log, min(2 * len(phi.indices) + len(phi_next.indices), 2 * len(m.w))))
         if not ((t > start and states[3][t] == states[4][t - 1]) or _is_current(run, stream, phi)):
             _move_to(run, stream, phi)
         if own[GOOD_FOR] <= 0:
             _add_to_sums(m, log, run, stream, phi, True)
         _copy_sums(log, run, stream, work.sums)
+        for other in range(len(overlaps)):
+            overlaps[other] = run.overlaps[stream, other]
 
         count, norms = list_changes(work, phi, phi_next)
         changed += len(m.w) if states[3][t] == states[4][t] else count
@@ -102,9 +106,9 @@ def learn_lazily(
         _copy_sums(log, run, stream, work.sums_next)
 
         find_coefficients(m, work, norms, rule[t], answers[t], at)
-        _carry_sums(log, run, work, stream, phi)
-        for k in range(2 if len(m.h) else 1):
-            append(log, stream, phi_next if k else phi, work.coefficients, k > 0)
+        overlaps[stream] = norms[1]
+        _carry_sums(log, run, work, stream, overlaps)
+        append(log, stream, work.coefficients, phi, change)
     if flushing != NOTHING:
         flush_due(m, log, flushing == EVERYTHING)
     return changed
@@ -143,7 +147,10 @@ def add_pending_weights(matrices: Fields, logged: Fields, weights: Floats, colum
                     for stream in range(len(log.bounds)):
                         total += owed[length + stream, g] * m.e[i, log.bounds[stream, 0] + log.trace_of[stream, g]]
                     while entry != END:
-                        total += owed[log.links[entry, 0], g] * log.values[entry]
+                        slot = log.links[entry, 0]
+                        total += log.values[entry] * (
+                            owed[slot, g] if slot < length else steps[CORRECTION, slot - length, g]
+                        )
                         entry = log.links[entry, 1]
                     weights[i, k] += total
 
@@ -173,13 +180,21 @@ def _move_to(run: Running, stream: int, phi: Features) -> None:
 def _add_to_sums(m: Matrices, log: Log, run: Running, stream: int, v: Features, is_afresh: bool) -> None:
     if is_afresh:
         run.sums[stream].fill(0.0)
+        run.overlaps[stream].fill(0.0)
         run.counters[stream, GOOD_FOR], run.counters[stream, _PEAK] = _REFRESH_STEPS, 0.0
+    streams = len(run.sums)
+    for j in range(len(v.indices) if streams > 1 else 0):
+        i, x = v.indices[j], v.values[j]
+        for other in range(streams):
+            run.overlaps[stream, other] += x * run.x[i, other]
+    for other in range(streams):
+        run.overlaps[other, stream] = run.overlaps[stream, other]
     read(m, log, v.indices, v.values)
     for side in range(len(log.owed)):
         for g in range(log.found.shape[1]):
             run.sums[stream, side, g] += log.found[side, g]
-    for other in range(len(log.bounds)):
-        for column in range(log.bounds[other, 0], log.bounds[other, 1]):
+    for span in range(len(log.spans)):
+        for column in range(log.spans[span, 0], log.spans[span, 1]):
             run.traces[stream, column] = log.by_column[0, column] + (0.0 if is_afresh else run.traces[stream, column])
 
 
@@ -193,21 +208,16 @@ def _copy_sums(log: Log, run: Running, stream: int, sums: Floats) -> None:
 
 
 @part
-def _carry_sums(log: Log, run: Running, work: Workspace, stream: int, phi: Features) -> None:
-    """Takes the sums of all streams past this step. Only a log with one stream has h."""
-    found, overlaps, start, stop = work.coefficients, log.scales, log.bounds[stream, 0], log.bounds[stream, 1]
-    overlaps.fill(0.0)
-    for j in range(len(phi.indices)):
-        i, x = phi.indices[j], phi.values[j]
-        for other in range(len(run.sums)):
-            overlaps[other] += x * run.x[i, other]
-    log.terms[0, 0], log.terms[1, 0] = ERROR, stream
+def _carry_sums(log: Log, run: Running, work: Workspace, stream: int, overlaps: Floats) -> None:
+    """Takes all streams' sums past this step, given its φ times each one's. Only a log with one stream has h."""
+    found, start, stop = work.coefficients, log.bounds[stream, 0], log.bounds[stream, 1]
+    log.terms[ROW, 0], log.terms[STREAM, 0], log.terms[SCALES, 0] = ERROR, stream, 0
     for other in range(len(run.sums)):
         for column in range(start, stop):
             g = log.owners[column]
             trace = clamp_trace(found[E_KEEP, g] * run.traces[other, column] + found[E_GAIN, g] * overlaps[other])
-            run.traces[other, column] = log.by_trace[0, column - start] = trace
+            run.traces[other, column] = log.by_trace[column - start] = trace
         if other != stream:
-            add_rows_by_trace(run.sums[other, OF_W], found, log.terms, 1, log.by_trace, log.trace_of, log.runs)
+            add_rows_by_trace(run.sums[other, OF_W], found, log.terms, 0, 1, log.by_trace, log.trace_of, log.runs)
     for g in range(found.shape[1]):
         run.sums[stream, OF_W, g], run.sums[stream, OF_H, g] = work.sums_next[WEIGHTS, g], work.sums_next[AUXILIARY, g]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 REVIEW_STEPS = 32
 MOST_PENDING_STREAMS = 256
-# A stream counts as learning until this many steps after its last.
-_RECENT_STEPS = 1024
+# A stream counts as learning for this many reviews after its last step.
+_RECENT_REVIEWS = 32
 # A row that is in the cache takes about this share of the time of one in memory.
 _CACHED = 0.15
 _MOST_SLICES, _LEAST_STEPS_A_SLICE, _LONGEST = 16, 4, 128
@@ -27,7 +27,7 @@ def log_size(features: int, streams: int) -> LogSize:
     """Balances the logged steps that each step reads against the rows that it flushes, which cost more with streams."""
     length = min(math.sqrt(features), _LONGEST) * (1 if streams < 4 else 2 if streams < 32 else 4)
     slices = min(math.ceil(length / _LEAST_STEPS_A_SLICE), _MOST_SLICES)
-    length = 2 * math.ceil(length / slices / 2) * slices  # A gradient learner's steps take two slots.
+    length = math.ceil(length / slices) * slices
     return LogSize(length, slices, 2 * features + min(length * features // 8, _MOST_SPARE_ENTRIES))
 
 
@@ -39,14 +39,15 @@ class KernelChoice:
         self.is_lazy, self.size = False, log_size(features, 1)
         self.steps = 0
         self.recent: dict[str, int] = {}
-        """When each stream last learned."""
+        """For each stream, the review after which it last learned."""
         # What has happened since the last review.
         self.changed = self.switches = self.flushes = 0
 
     def review(self, active: int) -> None:
         """Takes in the last `REVIEW_STEPS` steps. `active` is how many features are not 0."""
         features, arrivals = self._features, len(self.recent) - max(self._known, 1)
-        self.recent = {stream: step for stream, step in self.recent.items() if self.steps - step < _RECENT_STEPS}
+        oldest = self.steps // REVIEW_STEPS - _RECENT_REVIEWS
+        self.recent = {stream: last for stream, last in self.recent.items() if last >= oldest}
         self._known = len(self.recent)
         is_alone = self._has_h or self._known > MOST_PENDING_STREAMS  # Each change of stream then flushes all.
         streams = 1 if is_alone else max(self._known, 1)

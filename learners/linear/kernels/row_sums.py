@@ -11,6 +11,8 @@ from gvf.learners.kernel import Floats, Indices, part
 Unsigned = NDArray[np.uint64]
 """Indexing by these needs no check for a negative index."""
 
+# Rows of a list of terms: the row of the matrix, the stream, and where the scales for its traces begin.
+ROW, STREAM, SCALES = range(3)
 # Shorter runs do not fill the vector registers, and are quicker taken GVF by GVF.
 _SHORTEST_RUN = 24
 
@@ -33,27 +35,39 @@ def add_rows(target: Floats, matrix: Floats, first: int, rows: Indices, scales: 
 
 @part
 def add_rows_by_trace(
-    target: Floats, matrix: Floats, terms: Indices, count: int, scales: Floats, trace_of: Unsigned, runs: Indices
+    target: Floats,
+    matrix: Floats,
+    terms: Indices,
+    start: int,
+    stop: int,
+    scales: Floats,
+    trace_of: Unsigned,
+    runs: Indices,
 ) -> None:
-    """Term j is row `terms[0, j]` of the matrix, times `scales[j]` at each GVF's trace in stream `terms[1, j]`."""
+    """Each of these terms is a row of the matrix, times a scale for each trace of a stream."""
     if not len(runs):
-        for j in range(count):
-            row, stream = terms[0, j], terms[1, j]
+        for j in range(start, stop):
+            row, stream, first = np.uint64(terms[ROW, j]), np.uint64(terms[STREAM, j]), np.uint64(terms[SCALES, j])
             for g in range(len(target)):
-                target[g] += scales[j, trace_of[stream, g]] * matrix[row, g]
+                target[g] += scales[first + trace_of[stream, g]] * matrix[row, g]
         return
-    for j in range(0, count, 4):
-        b, c, d = min(j + 1, count - 1), min(j + 2, count - 1), min(j + 3, count - 1)
-        rows = terms[0, j], terms[0, b], terms[0, c], terms[0, d]
+    for j in range(start, stop, 4):
+        b, c, d = min(j + 1, stop - 1), min(j + 2, stop - 1), min(j + 3, stop - 1)
+        rows = terms[ROW, j], terms[ROW, b], terms[ROW, c], terms[ROW, d]
         for run in range(len(runs) - 1):
             g = runs[run]
             four = (
-                scales[j, trace_of[terms[1, j], g]],
-                scales[b, trace_of[terms[1, b], g]] if b > j else 0.0,
-                scales[c, trace_of[terms[1, c], g]] if c > b else 0.0,
-                scales[d, trace_of[terms[1, d], g]] if d > c else 0.0,
+                _scale(terms, j, scales, trace_of, g),
+                _scale(terms, b, scales, trace_of, g) if b > j else 0.0,
+                _scale(terms, c, scales, trace_of, g) if c > b else 0.0,
+                _scale(terms, d, scales, trace_of, g) if d > c else 0.0,
             )
             _add_four(target, matrix, 0, rows, four, g, runs[run + 1])
+
+
+@part
+def _scale(terms: Indices, j: int, scales: Floats, trace_of: Unsigned, g: int) -> float:
+    return float(scales[np.uint64(terms[SCALES, j]) + trace_of[np.uint64(terms[STREAM, j]), np.uint64(g)]])
 
 
 @part
@@ -61,9 +75,9 @@ def _add_four(
     target: Floats, matrix: Floats, first: int, rows: tuple[int, ...], scales: tuple[float, ...], start: int, stop: int
 ) -> None:
     """Four rows at once load and store the target a quarter as often, and keep more reads from memory under way."""
-    first = max(first, 0)  # An index that cannot be negative needs no check.
-    for g in range(max(start, 0), stop):
-        total = target[g] + scales[0] * matrix[rows[0], first + g]
-        total += scales[1] * matrix[rows[1], first + g]
-        total += scales[2] * matrix[rows[2], first + g]
-        target[g] = total + scales[3] * matrix[rows[3], first + g]
+    # With an index that might be negative, the compiler makes no vector code.
+    a, b, c, d = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
+    for g in range(np.uint64(start), np.uint64(stop)):
+        at = np.uint64(first) + g
+        total = target[g] + scales[0] * matrix[a, at] + scales[1] * matrix[b, at]
+        target[g] = total + scales[2] * matrix[c, at] + scales[3] * matrix[d, at]

@@ -1,9 +1,7 @@
 """From a chunk's inputs to the rule that `kernels.accumulating` follows. `at` is the bank's first column of inputs."""
 
-import numpy as np
-
 from gvf.learners import chunk as given
-from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel, kernel
+from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel
 from gvf.learners.linear.kernels.accumulating import (
     ALPHA,
     BETA,
@@ -14,17 +12,18 @@ from gvf.learners.linear.kernels.accumulating import (
     GAMMA_NEXT,
     LIVE,
     REGULARIZER,
-    RULE_ROWS,
     SCALED,
 )
 
 _EMPHASIS_MEMORY = 0.999
 
 
-@kernel
-def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats) -> Floats:
+@in_place_kernel
+def td_rule(
+    rules: Floats, inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats
+) -> None:
     """The parameters are given by their rows, or -1 for none. Leaves the last step's γ′ and ρ in `gamma` and `rho`."""
-    rules, at, gvfs = np.empty((len(inputs), RULE_ROWS, len(gamma))), max(at, 0), len(gamma)
+    at, gvfs = max(at, 0), len(gamma)
     copied = (CUMULANT, given.CUMULANT), (GAMMA_NEXT, given.GAMMA_NEXT), (SCALED, given.SCALED), (LIVE, given.LIVE)
     for t in range(len(inputs)):  # Row by row, since the compiler makes no vector code of a loop with many arrays.
         step, rule = inputs[t], rules[t]
@@ -38,7 +37,6 @@ def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, ga
             rule[CORRECTED, g] = rule[GAMMA_NEXT, g] * (1.0 - step[given.LAMBDA_NEXT, at + g]) if beta >= 0 else 0.0
         for g in range(gvfs):
             gamma[g], rho[g] = step[given.GAMMA_NEXT, at + g], step[given.RHO, at + g]
-    return rules
 
 
 @in_place_kernel

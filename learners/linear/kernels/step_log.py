@@ -25,7 +25,7 @@ from gvf.learners.linear.kernels.accumulating import (
     H_PULL,
     Matrices,
 )
-from gvf.learners.linear.kernels.row_sums import Unsigned, add_rows, add_rows_by_trace
+from gvf.learners.linear.kernels.row_sums import ROW, SCALES, STREAM, Unsigned, add_rows, add_rows_by_trace
 
 # The counters: the steps logged, the slices flushed in rotation, and the entries made. Each slice's stamp follows,
 # which is the first step that it lacks.
@@ -34,6 +34,10 @@ CLOCK, TURNS, ENTRIES, STAMPS = range(4)
 OF_W, OF_H = range(2)
 END = -1
 """Ends a feature's list of entries."""
+# The last rows of `Log.owed`: what is left of a stored h, and the sum of a row's terms for all streams.
+_FACTOR, _SUM = -2, -1
+# Two more rows of `Log.terms`, each a plain list.
+_LIST, _IS_LISTED = 3, 4
 
 
 class Log(NamedTuple):
@@ -47,11 +51,17 @@ class Log(NamedTuple):
     heads: NDArray[np.int32]
     """Each feature's latest entry. An entry is its value in a step that its row lacks."""
     links: NDArray[np.int32]
-    """[entries, 2]: the entry's slot, and its feature's entry before it."""
+    """[entries, 2]: the entry's slot, and its feature's entry before it.
+
+    The gradient correction is along φ′. It is taken along φ, and put right by entries for φ − φ′, whose slots are
+    given as `length` more.
+    """
     values: Floats
 
     bounds: Unsigned
     """[streams, 2]: the columns of `e` that are the stream's."""
+    spans: Unsigned
+    """The same, with adjacent ones joined."""
     trace_of: Unsigned
     """[streams, GVFs], counted from the stream's first column."""
     owners: Unsigned
@@ -62,34 +72,36 @@ class Log(NamedTuple):
     found: Floats
     """[2, GVFs]."""
     by_column: Floats
-    """[2, columns of `e`]."""
+    """[3, columns of `e`]."""
     owed: Floats
-    """[2, length + streams + 1, GVFs]: the vectors for each slot, then for each stream, and last h's own factor."""
+    """[2, length + streams + 2, GVFs]: the vectors for each slot, for each stream, and `_FACTOR` and `_SUM`."""
     by_trace: Floats
-    """[length + streams, traces]."""
+    """For each slot, room for a stream's traces."""
     terms: Indices
-    """[4, length + streams + slices]."""
+    """[5, 2 * length + streams + slices]."""
     scales: Floats
+    cursors: NDArray[np.int32]
+    """[features, 2]."""
 
 
 @part
-def append(log: Log, stream: int, phi: Features, coefficients: Floats, is_correction: bool) -> None:
-    """The gradient correction is along φ′, so it is logged as a step of its own, which does nothing else."""
-    slot, count, room = log.counters[CLOCK] % log.steps.shape[1], log.counters[ENTRIES], len(log.values)
-    for row in range(len(log.steps)):
-        if (row == CORRECTION) == is_correction:
-            for g in range(log.steps.shape[2]):
-                log.steps[row, slot, g] = coefficients[row, g]
-        else:
-            log.steps[row, slot].fill(1.0 if row in (E_KEEP, H_KEEP) else 0.0)
-    log.slots[0, slot], log.slots[1, slot] = stream, count
-    entry = count % room
-    for j in range(len(phi.indices)):
-        i = phi.indices[j]
-        log.links[entry, 0], log.links[entry, 1], log.values[entry] = slot, log.heads[i], phi.values[j]
-        log.heads[i], entry = entry, entry + 1 if entry + 1 < room else 0
+def append(log: Log, stream: int, coefficients: Floats, phi: Features, change: Features) -> None:
+    """`change` is φ′ − φ."""
+    rows, length, gvfs = log.steps.shape
+    slot = log.counters[CLOCK] % length
+    for row in range(rows):
+        for g in range(gvfs):
+            log.steps[row, slot, g] = coefficients[row, g]
+    log.slots[0, slot], log.slots[1, slot] = stream, log.counters[ENTRIES]
+    for side in range(len(log.owed)):
+        (indices, values), entry = change if side else phi, log.counters[ENTRIES] % len(log.values)
+        for j in range(len(indices)):
+            i, at = np.uint64(indices[j]), np.uint64(entry)
+            log.links[at, 0], log.links[at, 1] = slot + side * length, log.heads[i]
+            log.values[at], log.heads[i] = -values[j] if side else values[j], entry
+            entry = entry + 1 if entry + 1 < len(log.values) else 0
+        log.counters[ENTRIES] += len(indices)
     log.counters[CLOCK] += 1
-    log.counters[ENTRIES] += len(phi.indices)
 
 
 @part
@@ -116,40 +128,43 @@ def read(m: Matrices, log: Log, rows: Indices, scales: Floats) -> None:
     length, slices, traces, overlaps = steps.shape[1], _slices(counters), log.by_column[0], log.scales
     log.found.fill(0.0)
     traces.fill(0.0)
-    overlaps.fill(0.0)
-    edges, share, begun = terms[2], slice_rows(log), 0
+    _find_overlaps(log, rows, scales)
+    edges, share, begun = terms[_LIST], slice_rows(log), 0
     for j in range(len(rows)):
         while begun * share <= rows[j]:
             edges[begun], begun = j, begun + 1
-        entry = log.heads[rows[j]]
-        while entry != END:
-            overlaps[log.links[entry, 0]] += scales[j] * log.values[entry]
-            entry = log.links[entry, 1]
     for k in range(begun, slices + 1):
         edges[k] = len(rows)
 
-    count, oldest = 0, counters[TURNS] % slices
+    count, oldest, width = 0, counters[TURNS] % slices, len(by_trace) // length
     slot = counters[STAMPS + oldest] % length
     for turn in range(oldest, oldest + slices):  # Each slice joins in at the first step that it lacks.
         own = turn % slices
-        for j in range(edges[own], edges[own + 1]):
-            for stream in range(len(bounds)):
-                for column in range(bounds[stream, 0], bounds[stream, 1]):
-                    traces[column] += scales[j] * m.e[rows[j], column]
+        for span in range(len(log.spans)):
+            for j in range(edges[own], edges[own + 1]):
+                i, x = np.uint64(rows[j]), scales[j]
+                for column in range(log.spans[span, 0], log.spans[span, 1]):
+                    traces[column] += x * m.e[i, column]
         if len(m.h):
             add_rows(log.found[OF_H], m.h, m.first, rows, scales, edges[own], edges[own + 1])
         until = counters[STAMPS + (turn + 1) % slices] if turn + 1 < oldest + slices else counters[CLOCK]
         for _ in range(counters[STAMPS + own], until):
-            stream = log.slots[0, slot]
+            stream, at = log.slots[0, slot], np.uint64(slot * width)
             for column in range(bounds[stream, 0], bounds[stream, 1]):
                 g = log.owners[column]
                 trace = clamp_trace(steps[E_KEEP, slot, g] * traces[column] + steps[E_GAIN, slot, g] * overlaps[slot])
-                traces[column] = by_trace[count, column - bounds[stream, 0]] = trace
-            terms[0, count], terms[1, count] = slot, stream
+                traces[column] = by_trace[at + column - bounds[stream, 0]] = trace
+            terms[ROW, count], terms[STREAM, count], terms[SCALES, count] = slot, stream, at
             if len(m.h):
-                _read_correction(log, count, overlaps[slot])
+                _read_h(log, count, overlaps[slot])
             count, slot = count + 1, slot + 1 if slot + 1 < length else 0
-    add_rows_by_trace(log.found[OF_W], steps[ERROR], terms, count, by_trace, log.trace_of, log.runs)
+    add_rows_by_trace(log.found[OF_W], steps[ERROR], terms, 0, count, by_trace, log.trace_of, log.runs)
+    if len(m.h):
+        for j in range(count):
+            overlaps[length + terms[ROW, j]] -= overlaps[terms[ROW, j]]
+        for j in range(count):
+            overlaps[j] = overlaps[length + terms[ROW, j]]
+        add_rows(log.found[OF_W], steps[CORRECTION], 0, terms[ROW], overlaps, 0, count)
     add_rows(log.found[OF_W], m.w, m.first, rows, scales, 0, len(rows))
 
 
@@ -170,52 +185,71 @@ def _slices(counters: Indices) -> int:
 
 
 @part
-def _read_correction(log: Log, term: int, overlap: float) -> None:
-    """Takes θᵀv and hᵀv through what a step of a gradient learner does beyond TD's."""
-    slot, stream, steps, found = log.terms[0, term], log.terms[1, term], log.steps, log.found
-    for g in range(found.shape[1]):
-        found[OF_W, g] -= steps[CORRECTION, slot, g] * overlap
-        kept = steps[H_KEEP, slot, g] * found[OF_H, g] - steps[H_PULL, slot, g] * overlap
-        found[OF_H, g] = kept + steps[H_ERROR, slot, g] * log.by_trace[term, log.trace_of[stream, g]]
+def _find_overlaps(log: Log, rows: Indices, scales: Floats) -> None:
+    """Puts each slot's φᵀv in `log.scales`. The lists are walked side by side, so their reads from memory overlap."""
+    cursors, left = log.cursors, 0
+    log.scales.fill(0.0)
+    for j in range(len(rows)):
+        cursors[left, 0], cursors[left, 1] = log.heads[rows[j]], j
+        left += log.heads[rows[j]] != END
+    while left:
+        count, left = left, 0
+        for k in range(count):
+            entry, own = np.uint64(cursors[k, 0]), np.uint64(cursors[k, 1])
+            log.scales[np.uint64(log.links[entry, 0])] += scales[own] * log.values[entry]
+            cursors[np.uint64(left), 0], cursors[np.uint64(left), 1] = log.links[entry, 1], own
+            left += log.links[entry, 1] != END
+
+
+@part
+def _read_h(log: Log, term: int, overlap: float) -> None:
+    """Takes hᵀv through a step."""
+    slot, steps, found = log.terms[ROW, term], log.steps, log.found[OF_H]
+    for g in range(len(found)):
+        found[g] = steps[H_KEEP, slot, g] * found[g] - steps[H_PULL, slot, g] * overlap
+    add_rows_by_trace(found, steps[H_ERROR], log.terms, term, term + 1, log.by_trace, log.trace_of, log.runs)
 
 
 @part
 def _flush_slice(m: Matrices, log: Log, number: int) -> None:
-    stamp, first, share = log.counters[STAMPS + number], max(m.first, 0), slice_rows(log)
+    stamp, share = log.counters[STAMPS + number], slice_rows(log)
     streams = _find_owed(log, stamp) if stamp < log.counters[CLOCK] else 0
     log.counters[STAMPS + number] = log.counters[CLOCK]
-    terms, bounds, by_trace, found, owed = log.terms, log.bounds, log.by_trace, log.found, log.owed
-    traces, kept, length = log.by_column[0], log.by_column[1], log.steps.shape[1]
-    stored, slots = by_trace[length:], terms[2]
+    terms, bounds, spans, by_trace, owed, scales = log.terms, log.bounds, log.spans, log.by_trace, log.owed, log.scales
+    traces, kept, (_, length, gvfs) = log.by_column[0], log.by_column[1], log.steps.shape
+    stored, slots, width = log.by_column[2], terms[_LIST], len(by_trace) // length
+    slots[0], scales[0] = owed.shape[1] + _SUM, 1.0
     for i in range(number * share, min((number + 1) * share, len(log.heads)) if streams else 0):
-        entry, count, is_idle = log.heads[i], 0, log.heads[i] == END and not len(m.h)
-        for j in range(streams):
-            start, stop = bounds[terms[1, j], 0], bounds[terms[1, j], 1]
-            for column in range(start, stop):
-                stored[j, column - start] = trace = m.e[i, column]
-                traces[column] = kept[column] * trace
-                is_idle &= trace == 0.0
-        if is_idle:  # As for a tile that has long gone unvisited. Its weights need not be read.
+        entry, own, traced = log.heads[i], m.e[i], 0
+        for span in range(len(spans)):
+            for column in range(spans[span, 0], spans[span, 1]):
+                stored[column], traces[column] = own[column], kept[column] * own[column]
+                traced += own[column] != 0.0
+        if entry == END and not traced and not len(m.h):  # As for a tile long unvisited. Its weights need not be read.
             continue
+        count, corrected = 1, length + 1
         while entry != END:
-            slot, x = log.links[entry, 0], log.values[entry]
+            slot, x, entry = log.links[entry, 0], log.values[entry], log.links[entry, 1]
+            if slot >= length:
+                slots[corrected], scales[corrected], corrected = slot - length, x, corrected + 1
+                continue
+            slots[count], scales[count], count = slot, x, count + 1
             start, stop = bounds[log.slots[0, slot], 0], bounds[log.slots[0, slot], 1]
             for column in range(start, stop):
-                traces[column] += x * by_trace[slot, column - start]
-            slots[count], log.scales[count] = slot, x
-            count, entry = count + 1, log.links[entry, 1]
+                traces[column] += x * by_trace[np.uint64(slot * width) + column - start]
         log.heads[i] = END
-        for j in range(streams):
-            for column in range(bounds[terms[1, j], 0], bounds[terms[1, j], 1]):
-                m.e[i, column] = clamp_trace(traces[column])
+        for span in range(len(spans)):
+            for column in range(spans[span, 0], spans[span, 1]):
+                own[column] = clamp_trace(traces[column])
         for side in range(len(owed)):
-            found[side].fill(0.0)
-            add_rows(found[side], owed[side], 0, slots, log.scales, 0, count)
-            add_rows_by_trace(found[side], owed[side], terms, streams, stored, log.trace_of, log.runs)
-        for g in range(found.shape[1]):
-            m.w[i, first + g] += found[OF_W, g]
-        for g in range(found.shape[1] if len(m.h) else 0):
-            m.h[i, first + g] = owed[OF_H, -1, g] * m.h[i, first + g] + found[OF_H, g]
+            row = (m.h if side else m.w)[i, m.first : m.first + gvfs]
+            for g in range(gvfs if side else 0):
+                row[g] *= owed[OF_H, _FACTOR, g]
+            owed[side, _SUM].fill(0.0)
+            add_rows_by_trace(owed[side, _SUM], owed[side], terms, 0, streams, stored, log.trace_of, log.runs)
+            add_rows(row, owed[side], 0, slots, scales, 0, count)
+        if corrected > length + 1:
+            add_rows(m.w[i, m.first : m.first + gvfs], log.steps[CORRECTION], 0, slots, scales, length + 1, corrected)
 
 
 @part
@@ -225,27 +259,27 @@ def _find_owed(log: Log, stamp: int) -> int:
     For the traces, `by_column[1]` gets what is left of a stored one, and `by_trace` what is left of each step's φ.
     """
     steps, owed, bounds, terms, kept = log.steps, log.owed, log.bounds, log.terms, log.by_column[1]
-    length, count, is_listed = steps.shape[1], 0, terms[3]
+    length, count, is_listed, width = steps.shape[1], 0, terms[_IS_LISTED], len(log.by_trace) // steps.shape[1]
     is_listed.fill(0)
     kept.fill(1.0)
-    owed[-1, -1].fill(1.0)
+    owed[-1, _FACTOR].fill(1.0)
     slot = log.counters[CLOCK] % length
     for _ in range(stamp, log.counters[CLOCK]):
         slot = slot - 1 if slot else length - 1
         stream = log.slots[0, slot]
-        own = length + stream
+        own, first = length + stream, bounds[stream, 0]
         if not is_listed[stream]:
-            terms[0, count], terms[1, count], is_listed[stream] = own, stream, 1
-            count += 1
+            terms[ROW, count], terms[STREAM, count], terms[SCALES, count] = own, stream, first
+            count, is_listed[stream] = count + 1, 1
             for side in range(len(owed)):
                 owed[side, own].fill(0.0)
-        for column in range(bounds[stream, 0], bounds[stream, 1]):
+        for column in range(first, bounds[stream, 1]):
             g = log.owners[column]
-            log.by_trace[slot, column - bounds[stream, 0]] = clamp_trace(kept[column] * steps[E_GAIN, slot, g])
+            log.by_trace[np.uint64(slot * width) + column - first] = clamp_trace(kept[column] * steps[E_GAIN, slot, g])
             kept[column] = clamp_trace(kept[column] * steps[E_KEEP, slot, g])
         _go_back(owed[OF_W, slot], owed[OF_W, own], steps[ERROR, slot], steps[E_KEEP, slot], steps[E_GAIN, slot])
         if len(owed) > OF_H:
-            errors, factors = log.found[OF_H], owed[OF_H, -1]
+            errors, factors = log.found[OF_H], owed[OF_H, _FACTOR]
             for g in range(len(errors)):
                 errors[g] = factors[g] * steps[H_ERROR, slot, g]
             _go_back(owed[OF_H, slot], owed[OF_H, own], errors, steps[E_KEEP, slot], steps[E_GAIN, slot])
