@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gvf.learners.chunk import Chunk
+from gvf.learners.binding import Stage, bind
+from gvf.learners.chunk import DETAIL_ROWS, Chunk
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.records import Records
 from gvf.learners.scoring import doubts, step, trust
@@ -30,10 +31,11 @@ class Scorer:
     def of(self, stream: str) -> Records:
         return self.state.history(stream)["stream scores"]
 
-    def score(self, chunk: Chunk, answers: Floats, norm_ratios: Floats) -> None:
+    def bind(self, chunk: Chunk, answers: Floats, norm_ratios: Floats) -> Stage:
+        """The call that scores the chunk."""
         own = self.state.histories[chunk.stream]["stream scores"]
         states = *chunk.features, chunk.before, chunk.after
-        step.score(chunk.inputs, answers, norm_ratios, *states, *self._bound, own)
+        return bind(step.score, chunk.inputs, answers, norm_ratios, *states, *self._bound, own)
 
     def assess(self, stream: str | None, phi: Features, answers: Floats) -> None:
         """Completes the answers in a state that no learned step led to, and changes nothing."""
@@ -53,7 +55,11 @@ class Scorer:
 
     def latest(self, stream: str, columns: Indices) -> Floats:
         # Any thread may ask, so a stream that has just been dropped must not be made again.
-        return step.latest(self.state.histories[stream]["stream scores"], self.table, columns)
+        shown = np.empty((DETAIL_ROWS, len(columns)))
+        step.latest(self.state.histories[stream]["stream scores"], self.table, columns, shown)
+        return shown
 
     def published(self, answers: Floats, columns: Indices) -> Floats:
-        return step.published(answers, self.table, columns)
+        shown = np.empty((DETAIL_ROWS, len(columns)))
+        step.publish(answers, self.table, columns, shown)
+        return shown
