@@ -1,8 +1,10 @@
 """The TD, GTD and ETD kernels beside their peers, on one core. JAX and SwiftTD come with the `benchmarks` extra."""
 
 import functools
+import itertools
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,10 +13,13 @@ import numpy as np
 from benchmarks.harness import in_turns, section, table
 from benchmarks.peers import BatchedNumpy, Contender, Jax, NumpyLoop, Ours, SwiftTd
 from benchmarks.workload import Workload
+from gvf.learners.kernel import Floats, Indices, changes, in_place_kernel
+from gvf.learners.linear.kernels.choice import log_size
 
 _KINDS = ("td", "gtd", "etd")
-_ROUNDS, _PEER_STEPS, _OUR_STEPS = 3, 2, 128
+_ROUNDS, _PEER_STEPS, _OUR_STEPS = 3, 2, 160
 _CHECKED_STEPS = 150
+_LIMIT = "The machine's limit"
 
 
 def contenders(kind: str) -> dict[str, Callable[[Workload], Contender]]:
@@ -44,26 +49,55 @@ def errors(kind: str) -> dict[str, float]:
     return {name: np.abs(w - expected).max() / np.abs(expected).max() for name, w in weights.items() if w is not None}
 
 
+@in_place_kernel
+def _touch(w: Floats, read: Indices, written: Indices, total: Floats) -> None:
+    for j in range(0, len(read) - 3, 4):  # One row at a time would leave the memory waiting.
+        a, b, c, d = w[read[j]], w[read[j + 1]], w[read[j + 2]], w[read[j + 3]]
+        for g in range(len(total)):
+            total[g] = a[g] + b[g] + c[g] + d[g]
+    for i in written:
+        row = w[i]
+        for g in range(len(total)):
+            row[g] += 1.0
+
+
+def memory_traffic(work: Workload, steps: int) -> Iterator[float]:
+    """The CPU seconds to read the rows of θ whose feature changed, and to rewrite a step's share of the rotation."""
+    w, total = np.ones((work.features, work.gvfs)), np.zeros(work.gvfs)
+    shares = itertools.cycle(np.array_split(np.arange(work.features), log_size(work.features, 1).length))
+    moves = work.moves(10**9)
+    while True:
+        rows = [(changes(move.phi, move.phi_next)[0], next(shares)) for move in itertools.islice(moves, steps)]
+        started = time.process_time()
+        for read, written in rows:
+            _touch(w, read, written, total)
+        yield (time.process_time() - started) / steps
+
+
 def timings(kind: str, work: Workload) -> dict[str, str]:
     # SwiftTD's cost grows until its traces have filled, so these figures, from its first steps, flatter it.
     turns = {
         name: work.stepping(make(work).step, _OUR_STEPS if name.startswith("Ours") else _PEER_STEPS)
         for name, make in contenders(kind).items()
     }
+    if kind == "td":
+        turns[_LIMIT] = memory_traffic(work, _OUR_STEPS)
     seconds = in_turns(turns, _ROUNDS)
     ours = seconds["Ours"]
-    return {name: f"{taken / ours:.1f}×" for name, taken in seconds.items()} | {"Ours": f"{ours * 1e3:.3g} ms"}
+    return {name: f"{taken / ours:.{2 if taken < ours else 1}f}×" for name, taken in seconds.items()} | {
+        "Ours": f"{ours * 1e3:.3g} ms"
+    }
 
 
 def measure(data: Path | None) -> str:
     # JAX has no setting that holds it to one thread; it sizes its pool by the cores that it may use.
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     times, found = [timings(kind, Workload()) for kind in _KINDS], [errors(kind) for kind in _KINDS]
-    rows = [
-        [name, *(by_name.get(name, "") for by_name in times), _worst(name, found)] for name in contenders(_KINDS[0])
-    ]
+    rows = [[name, *(by_name.get(name, "") for by_name in times), _worst(name, found)] for name in times[0]]
     method = f"""CPU time for a step of the reference horde's learners alone, over ours, on one core. The error is the
-        weights' against the loop's, after {_CHECKED_STEPS} steps."""
+        weights' against the loop's, after {_CHECKED_STEPS} steps. The machine's limit is the time of a step's memory
+        traffic alone: a plain kernel reads the rows of weights whose feature changed, and reads and writes as many
+        more as ours brings up to date in a step."""
     return section("Kernels", method, table(["", *(f"`{kind}`" for kind in _KINDS), "Error"], rows))
 
 

@@ -13,5 +13,6 @@
     key_matrix      whether a learner's expected update is stable
 
 The rest is how they run. `learner` is their base, the two `*_bank` modules and `least_squares` drive the compiled
-`kernels`, `own` runs a user's function, and `holding` lets a default learner have TD(λ) as a part.
+`kernels`, with the help of `kernel_call` and `pending`. `own` runs a user's function, and `holding` lets a default
+learner have TD(λ) as a part.
 """

@@ -1,6 +1,6 @@
 """The bank of learners with accumulating traces. It shares traces among GVFs, and picks the lazy or dense kernel."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from gvf.learners.chunk import Chunk
 from gvf.learners.kernel import Features, Floats, Indices, changes
 from gvf.learners.learner import Setup
+from gvf.learners.linear.kernel_call import KernelCall
 from gvf.learners.linear.kernels import accumulating, accumulating_lazy, shared_traces, threads
 from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, RULE_ROWS, Fields, Matrices, new_workspace
 from gvf.learners.linear.kernels.accumulating_lazy import DUE, NOTHING
@@ -20,9 +21,6 @@ from gvf.learners.state import FEATURES, GVFS, Arrays, Scope, Sizes
 _MERGE_STEPS = 1024
 # From this many weights on, a step's last part is left to `catch_up`, so that its answers go out sooner.
 _LARGE = 2**20
-
-_Call = tuple[Callable[..., int], list[Fields]]
-"""A kernel, and each thread's arguments to it that stay the same from one of a stream's steps to the next."""
 
 
 class AccumulatingBank(LinearLearner):
@@ -45,7 +43,7 @@ class AccumulatingBank(LinearLearner):
         self._owners: dict[str, Indices] = {}
         """For each stream and GVF, the first GVF with the same trace."""
         self._dense_arguments: dict[str, list[Fields]] = {}
-        self._calls: dict[str, _Call] = {}
+        self._calls: dict[str, KernelCall] = {}
         self._unmerged_steps: dict[str, int] = {}
         self._pending: Pending | None = None
         self._choice = KernelChoice(self.features, self._has_h)
@@ -79,7 +77,7 @@ class AccumulatingBank(LinearLearner):
         self.follow_rule(chunk, self.rule(chunk, self.state.traces(chunk.stream)), answers)
 
     def follow_rule(self, chunk: Chunk, rule: Floats, answers: Floats) -> None:
-        stream, states, choice = chunk.stream, (*chunk.features, chunk.before, chunk.after), self._choice
+        stream, choice = chunk.stream, self._choice
         self.part_traces(stream, rule)
         if stream != self._stream:
             self._turn_to(stream)
@@ -88,9 +86,9 @@ class AccumulatingBank(LinearLearner):
             choice.recent[stream], since = divmod(choice.steps, REVIEW_STEPS)
             if not since:
                 self._review(chunk, start)
-            stop = start + REVIEW_STEPS - since if steps > start + REVIEW_STEPS - since else steps
-            kernel, shares = self._calls.get(stream) or self._bind(stream)
-            choice.changed += threads.each(kernel, shares, (states, start, stop, rule, answers, self.columns.start))
+            stop = min(start + REVIEW_STEPS - since, steps)
+            call = self._calls.get(stream) or self._new_call(stream)
+            choice.changed += call.take(chunk, start, stop, rule, answers, self.columns.start)
             choice.steps += stop - start
             start, self._is_unfinished = stop, self._is_large
 
@@ -204,24 +202,24 @@ class AccumulatingBank(LinearLearner):
         self.state.reset(FEATURES, rows)
         self._stream = None
 
-    def _bind(self, stream: str) -> _Call:
+    def _new_call(self, stream: str) -> KernelCall:
         if self._choice.is_lazy:
             pending = self._pending if self._pending and stream in self._pending.streams else self._admit(stream)
             flushing = NOTHING if self._is_large else DUE
-            call: _Call = accumulating_lazy.learn_lazily, [(*own, flushing) for own in pending.arguments[stream]]
+            call = KernelCall(accumulating_lazy.learn_lazily, [(*own, flushing) for own in pending.arguments[stream]])
         else:
-            call = accumulating.learn_dense, self.dense_arguments(stream)
+            call = KernelCall(accumulating.learn_dense, self.dense_arguments(stream))
         self._calls[stream] = call
         return call
 
     def _admit(self, stream: str) -> Pending:
-        if self._pending and len(self._pending.streams) < MOST_PENDING_STREAMS:
+        recent = self._choice.recent
+        is_alone = self._has_h or len(recent) > MOST_PENDING_STREAMS
+        if self._pending and not is_alone and len(self._pending.streams) < MOST_PENDING_STREAMS:
             self._pending.add(stream, self.streams[stream])
         else:
             self._write_out()
-            recent = self._choice.recent
-            together = [stream] if self._has_h or len(recent) > MOST_PENDING_STREAMS else recent
-            streams = {name: self.streams[name] for name in together}
+            streams = {name: self.streams[name] for name in ([stream] if is_alone else recent)}
             self._pending = Pending(self.shared, self.spans, self._workspaces, self._choice.size, streams)
         self._dense_arguments, self._calls = {}, {}  # The traces have moved.
         return self._pending

@@ -21,9 +21,11 @@ _NO_STEPS = (_NO_INDICES, _NO_INDICES, np.empty(0), _NO_INDICES, _NO_INDICES), 0
 def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int:
     """The most that a `Pending` holds. For a moment it has a copy of its streams' traces."""
     rows = size.length * (COEFFICIENTS + 2 if has_h else CORRECTION + 1) + 5 * streams + 4
-    by_feature = streams * (1 + sizes.traces * (streams > 1)) + 1
-    by_trace = size.length + streams * (streams + 4)
-    return 8 * (rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + 2 * size.entries)
+    by_feature = streams * (1 + sizes.traces * (streams > 1)) + 2
+    by_trace = size.length + streams * (streams + 5)
+    return 8 * (
+        rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + 2 * size.entries + streams**2
+    )
 
 
 def _aligned(*shape: int) -> Floats:

@@ -12,9 +12,10 @@ from gvf.learners.chunk import TD_ERROR, TRACE_SQUARE, VALUE
 from gvf.learners.kinds import LEARNERS
 from gvf.learners.linear import accumulating_bank
 from gvf.learners.linear.autostep import AutostepTd
-from gvf.learners.linear.kernels import accumulating, accumulating_lazy, threads
-from gvf.learners.linear.kernels.choice import KernelChoice
+from gvf.learners.linear.kernels import accumulating, accumulating_lazy, choice, threads
+from gvf.learners.linear.kernels.choice import KernelChoice, LogSize
 from gvf.learners.linear.learner import Step
+from gvf.learners.state import Sizes
 from tests.learners.references import Reference, assert_close, drifted, learn, sparse, teach
 
 KINDS = ["td", "etd", "gtd", "tdrc"]
@@ -30,6 +31,7 @@ def force(monkeypatch, kernel):
         self.is_lazy = KERNELS[kernel](self.steps)
 
     monkeypatch.setattr(KernelChoice, "review", forced)
+    monkeypatch.setattr(choice, "_SLICE_ROWS", 16)
 
 
 def chunks(rng, count, features, alike, streams=1, stickiness=0.8, binary=False, skips=0.005):
@@ -176,7 +178,8 @@ def test_a_skip_or_a_reset_splits_a_trace_off_until_the_difference_has_faded():
     [
         ("td", 92, 1, True),
         ("td", 92, 10, True),
-        ("td", 92, 30, False),
+        ("td", 92, 30, True),
+        ("td", 92, 130, False),
         ("gtd", 92, 2, False),
         ("td", 6065, 1, False),
     ],
@@ -189,9 +192,69 @@ def test_the_cheaper_kernel_is_picked(kind, changed, streams, is_lazy):
     assert len(bank._pending.streams if bank._pending else ()) == streams * is_lazy
 
 
+@pytest.mark.parametrize("kind", ["td", "tdrc"])
+@pytest.mark.parametrize("entries", [80, 2000], ids=["too few entries", "enough"])
+def test_streams_in_turn_equal_the_reference_however_full_the_log_gets(kind, entries, monkeypatch):
+    force(monkeypatch, "lazy")
+    monkeypatch.setattr(choice, "log_size", lambda features, streams: LogSize(24, 4, entries))
+    monkeypatch.setattr(accumulating_bank, "MOST_PENDING_STREAMS", 4)
+    rng, references = np.random.default_rng(0), {g: Reference(LEARNERS[kind], 40) for g in range(3)}
+    taken = [*chunks(rng, 60, 40, [0, 1, 0], 4, stickiness=0.3), *chunks(rng, 20, 40, [0, 1, 0], 6, stickiness=0.0)]
+    check_against_references(LEARNERS[kind](40, 3), references, rng, taken)
+
+
+def in_turn(bank, streams, steps):
+    """Each stream keeps 16 features active, and swaps one for another at each of its steps."""
+    rng = np.random.default_rng(0)
+    phis = [1.0 * (rng.permutation(bank.features) < 16) for _ in range(streams)]
+    for t in range(steps):
+        before = phis[t % streams]
+        phi = phis[t % streams] = before.copy()
+        phi[[rng.choice(np.flatnonzero(before)), rng.choice(np.flatnonzero(before == 0))]] = 0.0, 1.0
+        learn(bank, str(t % streams), [plain_step(before, phi, bank.gvfs, gamma_next=np.linspace(0.5, 0.9, bank.gvfs))])
+        yield t
+
+
+@pytest.mark.parametrize("streams", [1, 10])
+def test_a_step_writes_few_rows_however_many_streams_take_turns(streams):
+    bank, written = LEARNERS["td"](1024, 1), []
+    before = bank.shared["weights"].copy()
+    for _ in in_turn(bank, streams, 500):
+        written.append(np.count_nonzero(bank.shared["weights"] != before))
+        before = bank.shared["weights"].copy()
+    assert 0 < np.mean(written[-256:]) <= 1024 / 32
+    assert max(written[-256:]) <= 1024 / 4
+
+
+@pytest.mark.parametrize(("kind", "streams"), [("td", 1), ("td", 10), ("gtd", 1)])
+def test_the_log_holds_no_more_memory_than_is_counted(kind, streams):
+    bank = LEARNERS[kind](1024, 50)
+    list(in_turn(bank, streams, 300))
+    (((_, *parts, _),), *_) = bank._pending.arguments.values()
+    held = sum(array.nbytes for fields in parts for array in fields)
+    assert held <= bank.working_bytes(Sizes(1024, 50, traces=50), bank.setup, streams)
+
+
+def test_streams_that_have_fallen_silent_leave_the_log():
+    bank = LEARNERS["td"](1024, 1)
+    list(in_turn(bank, 3, 30))
+    assert list(bank._pending.streams) == ["0", "1", "2"]
+    list(in_turn(bank, 1, 1100))
+    assert list(bank._pending.streams) == ["0"]
+
+
+@pytest.mark.parametrize("kind", ["td", "gtd"])
+def test_huge_ratios_on_an_empty_trace_leave_the_weights_finite(kind, monkeypatch):
+    force(monkeypatch, "lazy")
+    phi, bank = np.eye(200)[0], LEARNERS[kind](200, 1)
+    learn(bank, "robot", [plain_step(0 * phi, 0 * phi, rho=1e100)] * 8 + [plain_step(phi, 0 * phi)])
+    assert_close(bank.settled_weights()[0, :, 0], 1e-4 * phi)
+
+
+@pytest.mark.parametrize("streams", [1, 3])
 @pytest.mark.parametrize("kind", ["td", "gtd"])
 @pytest.mark.parametrize("fading", [0.0, 0.5])
-def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading, monkeypatch):
+def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading, streams, monkeypatch):
     def last_predictions(kernel):
         force(monkeypatch, kernel)
         rng, phi, glitch, steps = np.random.default_rng(0), np.eye(40)[0], 0.0, []
@@ -200,7 +263,12 @@ def test_a_huge_reading_leaves_no_rounding_error_behind(kind, fading, monkeypatc
             before, phi = phi, np.eye(40)[t // 10 % 5]
             phi[39] = glitch + rng.random()
             steps.append(plain_step(before, phi, scaled=1.0, alpha=0.05))
-        return learn(LEARNERS[kind](40, 1), "robot", steps)[-1, VALUE]
+        bank = LEARNERS[kind](40, 1)
+        for t, step in enumerate(steps):  # The other streams have the same features, at their usual size.
+            for other in range(1, streams):
+                learn(bank, str(other), [steps[130 + t % 50]])
+            answers = learn(bank, "robot", [step])
+        return answers[-1, VALUE]
 
     assert_close(last_predictions("lazy"), last_predictions("dense"))
 

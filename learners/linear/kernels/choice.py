@@ -13,12 +13,17 @@ MOST_PENDING_STREAMS = 256
 _RECENT_REVIEWS = 32
 # A row that is in the cache takes about this share of the time of one in memory.
 _CACHED = 0.15
-_MOST_SLICES, _LEAST_STEPS_A_SLICE, _LONGEST = 16, 4, 128
-_MOST_SPARE_ENTRIES = 2**20
+# To set up a log takes a small bank about as long as this many rows.
+_SETUP_ROWS = 2000
+# Each flush goes back over the whole log, which many small slices would pay for. Few large ones make steps uneven.
+_SLICE_ROWS, _MOST_SLICES = 256, 16
+# These bound a log's memory. One whose entries run out is flushed whole.
+_LONGEST, _MOST_SPARE_ENTRIES = 128, 2**20
 
 
 class LogSize(NamedTuple):
     length: int
+    """In steps. It is a multiple of `slices`."""
     slices: int
     entries: int
 
@@ -26,8 +31,9 @@ class LogSize(NamedTuple):
 def log_size(features: int, streams: int) -> LogSize:
     """Balances the logged steps that each step reads against the rows that it flushes, which cost more with streams."""
     length = min(math.sqrt(features), _LONGEST) * (1 if streams < 4 else 2 if streams < 32 else 4)
-    slices = min(math.ceil(length / _LEAST_STEPS_A_SLICE), _MOST_SLICES)
+    slices = min(math.ceil(features / _SLICE_ROWS), _MOST_SLICES)
     length = math.ceil(length / slices) * slices
+    # One step makes up to two entries for each feature.
     return LogSize(length, slices, 2 * features + min(length * features // 8, _MOST_SPARE_ENTRIES))
 
 
@@ -36,6 +42,7 @@ class KernelChoice:
         self._features, self._has_h = features, has_h
         self._lazy_rows: float | None = None
         self._known = 0
+        """How many streams were recent at the last review."""
         self.is_lazy, self.size = False, log_size(features, 1)
         self.steps = 0
         self.recent: dict[str, int] = {}
@@ -54,10 +61,11 @@ class KernelChoice:
         self.size = log_size(features, streams)
         length = min(self.size.length, self.size.entries / max(active, 1))
         changed, passes = self.changed / REVIEW_STEPS, self.flushes + self.switches * is_alone
-        rows = changed + features / length + passes * 2 * features / REVIEW_STEPS
-        rows += _CACHED * (2 * active + 4 * length + streams * (features / length + changed / 4))
+        rows = changed + features / length + passes * (2 * features + _SETUP_ROWS) / REVIEW_STEPS
+        rows += _CACHED * (2 * active + length * (4 + changed / 16) + streams * (features / length + changed / 4))
         rows += _CACHED * max(arrivals, 0) * streams * features / REVIEW_STEPS  # Each has all their traces copied.
-        self._lazy_rows = rows if self._lazy_rows is None else (self._lazy_rows + min(rows, 2 * features)) / 2
+        rows = min(rows, 2 * features)  # Or a burst of new streams would be remembered for long.
+        self._lazy_rows = rows if self._lazy_rows is None else (self._lazy_rows + rows) / 2
         # Leaving the lazy kernel costs a pass over all rows, so the two thresholds lie apart.
         self.is_lazy = self._lazy_rows < (0.9 if self.is_lazy else 0.7) * features
         self.changed = self.switches = self.flushes = 0
