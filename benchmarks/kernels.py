@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.harness import in_turns, section, table
 from benchmarks.peers import BatchedNumpy, Contender, Jax, NumpyLoop, Ours, SwiftTd
 from benchmarks.workload import Workload
-from gvf.learners.kernel import Floats, Indices, changes, in_place_kernel
+from gvf.learners.kernel import Floats, Indices, in_place_kernel
 from gvf.learners.linear.kernels.choice import log_size
 
 _KINDS = ("td", "gtd", "etd")
@@ -67,7 +67,7 @@ def memory_traffic(work: Workload, steps: int) -> Iterator[float]:
     shares = itertools.cycle(np.array_split(np.arange(work.features), log_size(work.features, 1).length))
     moves = work.moves(10**9)
     while True:
-        rows = [(changes(move.phi, move.phi_next)[0], next(shares)) for move in itertools.islice(moves, steps)]
+        rows = [(np.setxor1d(m.phi.indices, m.phi_next.indices), next(shares)) for m in itertools.islice(moves, steps)]
         started = time.process_time()
         for read, written in rows:
             _touch(w, read, written, total)

@@ -6,12 +6,12 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gvf.learners.chunk import Chunk
-from gvf.learners.kernel import Features, Floats, Indices, changes
+from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.learner import Setup
 from gvf.learners.linear.kernel_call import KernelCall
 from gvf.learners.linear.kernels import accumulating, accumulating_lazy, shared_traces, threads
 from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, RULE_ROWS, Fields, Matrices, new_workspace
-from gvf.learners.linear.kernels.accumulating_lazy import DUE, NOTHING
+from gvf.learners.linear.kernels.accumulating_lazy import FLUSH_DUE, NOTHING
 from gvf.learners.linear.kernels.choice import MOST_PENDING_STREAMS, REVIEW_STEPS, KernelChoice, log_size
 from gvf.learners.linear.kernels.rules import td_rule
 from gvf.learners.linear.learner import LinearLearner
@@ -120,15 +120,12 @@ class AccumulatingBank(LinearLearner):
 
     def weights_in_use(self, columns: Indices) -> Floats:
         self.catch_up()
-        weights = super().weights_in_use(columns)
-        if self._pending:
-            self._pending.add_weights(weights, columns)
-        return weights
+        return self._pending.weights(columns) if self._pending else super().weights_in_use(columns)
 
     def catch_up(self) -> None:
         if self._is_unfinished and self._pending:
             self._is_unfinished = False
-            self._pending.flush(DUE)
+            self._pending.flush(FLUSH_DUE)
 
     def settle(self) -> None:
         self._write_out()
@@ -205,8 +202,8 @@ class AccumulatingBank(LinearLearner):
     def _new_call(self, stream: str) -> KernelCall:
         if self._choice.is_lazy:
             pending = self._pending if self._pending and stream in self._pending.streams else self._admit(stream)
-            flushing = NOTHING if self._is_large else DUE
-            call = KernelCall(accumulating_lazy.learn_lazily, [(*own, flushing) for own in pending.arguments[stream]])
+            ending = NOTHING if self._is_large else FLUSH_DUE
+            call = KernelCall(accumulating_lazy.learn_lazily, [(*own, ending) for own in pending.arguments[stream]])
         else:
             call = KernelCall(accumulating.learn_dense, self.dense_arguments(stream))
         self._calls[stream] = call
@@ -241,7 +238,10 @@ class AccumulatingBank(LinearLearner):
     def _review(self, chunk: Chunk, t: int) -> None:
         choice, before, after = self._choice, chunk.before[t], chunk.after[t]
         if not choice.steps:  # With no past to go by, take this step as typical.
-            changed = len(changes(chunk.features.row(before), chunk.features.row(after))[0])
+            phi, phi_next, difference = chunk.features.row(before), chunk.features.row(after), np.zeros(self.features)
+            difference[phi_next.indices] = phi_next.values
+            difference[phi.indices] -= phi.values
+            changed = int(np.count_nonzero(difference))
             choice.changed = REVIEW_STEPS * (self.features if before == after else changed)
         choice.review(int(chunk.features.starts[before + 1] - chunk.features.starts[before]))
         if pending := self._pending:

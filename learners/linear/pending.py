@@ -6,16 +6,17 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from gvf.learners.kernel import Features, Floats, Indices
-from gvf.learners.linear.kernels import accumulating_lazy, shared_traces, threads
+from gvf.learners.linear.kernels import shared_traces, threads
 from gvf.learners.linear.kernels.accumulating import COEFFICIENTS, CORRECTION, E_GAIN, Fields, Matrices
-from gvf.learners.linear.kernels.accumulating_lazy import GOOD_FOR, Running
+from gvf.learners.linear.kernels.accumulating_lazy import FLUSH_ALL, GOOD_FOR, READ, Running, learn_lazily
 from gvf.learners.linear.kernels.choice import LogSize
 from gvf.learners.linear.kernels.row_sums import runs_of
-from gvf.learners.linear.kernels.step_log import CLOCK, END, STAMPS, Log
+from gvf.learners.linear.kernels.step_log import CLOCK, END, OF_W, STAMPS, Log
 from gvf.learners.state import Arrays, Sizes
 
 _NO_INDICES = np.empty(0, np.int64)
-_NO_STEPS = (_NO_INDICES, _NO_INDICES, np.empty(0), _NO_INDICES, _NO_INDICES), 0, 0, *np.empty((2, 0, 0, 0)), 0
+_NO_FEATURES = Features(_NO_INDICES, np.empty(0))
+_NO_STEPS = 0, 0, *np.empty((2, 0, 0, 0)), 0
 
 
 def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int:
@@ -23,9 +24,12 @@ def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int
     rows = size.length * (COEFFICIENTS + 2 if has_h else CORRECTION + 1) + 5 * streams + 4
     by_feature = streams * (1 + sizes.traces * (streams > 1)) + 2
     by_trace = size.length + streams * (streams + 5)
-    return 8 * (
-        rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + 2 * size.entries + streams**2
-    )
+    others = 2 * size.entries + streams**2
+    return 8 * (rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + others)
+
+
+def _without_steps(shares: list[Fields], task: int, phi: Features = _NO_FEATURES) -> None:
+    threads.each(learn_lazily, shares, (task, (_NO_INDICES, *phi, _NO_INDICES, _NO_INDICES), *_NO_STEPS))
 
 
 def _aligned(*shape: int) -> Floats:
@@ -78,23 +82,35 @@ class Pending:
                 arguments.append((tuple(matrices), workspace, tuple(log), tuple(running), number))
             self.arguments[stream] = arguments
 
-    def flush(self, what: int) -> None:
-        threads.each(accumulating_lazy.learn_lazily, next(iter(self.arguments.values())), (what, *_NO_STEPS))
+    def flush(self, task: int) -> None:
+        _without_steps(self._any_arguments(), task)
 
     def write_out(self) -> None:
         """Ends its use."""
-        self.flush(accumulating_lazy.EVERYTHING)
+        self.flush(FLUSH_ALL)
         for traces in self.streams.values():
             traces["e"] = np.ascontiguousarray(traces["e"])
 
     def values(self, phi: Features) -> Floats:
-        values = np.empty(self._w.shape[1])
-        threads.each(accumulating_lazy.find_values, self._to_read(), (*phi, values))
-        return values
+        _without_steps(self._any_arguments(), READ, phi)
+        return np.concatenate([log.found[OF_W] for log in self._logs])
 
-    def add_weights(self, weights: Floats, columns: Indices) -> None:
-        for share in self._to_read():
-            accumulating_lazy.add_pending_weights(*share, weights, columns)
+    def weights(self, columns: Indices) -> Floats:
+        """Flushes a copy of all that concerns these GVFs, since a read must not change how later steps are rounded."""
+        weights = np.empty((len(self._w), len(columns)))
+        for span, log, (matrices, *own) in zip(self._spans, self._logs, self._any_arguments(), strict=True):
+            places = np.flatnonzero((columns >= span.start) & (columns < span.stop))
+            if not len(places):
+                continue
+            asked, m = columns[places], Matrices(*matrices)
+            used, renumbered = np.unique(self._columns[:, asked], return_inverse=True)
+            m = m._replace(w=m.w.take(asked, 1), h=m.h.take(asked, 1), e=m.e.take(used, 1), first=0)
+            log = log._replace(counters=log.counters.copy(), heads=log.heads.copy())
+            log = log._replace(steps=log.steps.take(asked - span.start, 2))
+            log = self._arranged(log, renumbered.reshape(-1, len(asked)), len(used))
+            _without_steps([(tuple(m), own[0], tuple(log), *own[2:])], FLUSH_ALL)
+            weights[:, places] = m.w
+        return weights
 
     def of_traces(self, stream: str) -> Iterable[bytes]:
         """For each GVF, all that is kept here about its trace."""
@@ -104,8 +120,8 @@ class Pending:
             sums = running.traces[:, self._columns[number, span.start : span.stop]]
             yield from map(bytes, np.concatenate([*log.steps[: E_GAIN + 1, slots], sums]).T.copy())
 
-    def _to_read(self) -> list[Fields]:
-        return [(matrices, log) for matrices, _, log, *_ in next(iter(self.arguments.values()))]
+    def _any_arguments(self) -> list[Fields]:
+        return next(iter(self.arguments.values()))
 
     def _new_log(self, gvfs: int) -> Fields:
         """The fields that outlast an arrangement."""
@@ -116,9 +132,9 @@ class Pending:
 
     def _arranged(self, log: Fields, columns: Indices, width: int) -> Log:
         (streams, gvfs), (length, slices, _) = columns.shape, self.size
-        bounds = np.stack([columns[:, 0], columns.max(axis=1) + 1], axis=1).astype(np.uint64)
+        bounds = np.stack([columns.min(axis=1), columns.max(axis=1) + 1], axis=1).astype(np.uint64)
         spans = bounds if len(self._spans) > 1 else np.array([[0, width]], np.uint64)
-        trace_of, owners = (columns - columns[:, :1]).astype(np.uint64), np.zeros(width, np.uint64)
+        trace_of, owners = columns.astype(np.uint64) - bounds[:, :1], np.zeros(width, np.uint64)
         owners[np.unique(columns)] = shared_traces.owners(columns.ravel()) % gvfs
         scratch = (
             _aligned(2, gvfs),

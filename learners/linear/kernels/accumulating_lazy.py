@@ -6,10 +6,9 @@ changed, and no others. Its update goes into the `step_log`, and into the runnin
 
 from typing import NamedTuple
 
-from gvf.learners.kernel import Features, Floats, Indices, clamp_trace, in_place_kernel, part
+from gvf.learners.kernel import Features, Floats, clamp_trace, in_place_kernel, part
 from gvf.learners.linear.kernels.accumulating import (
     AUXILIARY,
-    CORRECTION,
     E_GAIN,
     E_KEEP,
     ERROR,
@@ -25,25 +24,21 @@ from gvf.learners.linear.kernels.accumulating import (
 )
 from gvf.learners.linear.kernels.row_sums import ROW, SCALES, STREAM, add_rows_by_trace
 from gvf.learners.linear.kernels.step_log import (
-    CLOCK,
-    END,
     OF_H,
     OF_W,
-    STAMPS,
     Log,
     append,
-    carried,
     flush_due,
     has_room,
     read,
-    slice_rows,
 )
 
 # A stream's counters. GOOD_FOR is how many more of its steps its running sums may serve. ACTIVE is how many features
 # are not 0, and PEAK the largest ‖φ‖² that has been in the sums.
 GOOD_FOR, _ACTIVE, _PEAK = range(3)
-# What `learn_lazily` flushes after its last step.
-NOTHING, DUE, EVERYTHING = range(3)
+# What `learn_lazily` does after its last step. READ leaves θᵀφ in the log, for states that are one φ. Kernels of their
+# own would have the same code compiled again.
+NOTHING, FLUSH_DUE, FLUSH_ALL, READ = range(4)
 
 # Running sums gather rounding error, so they are summed afresh this often.
 _REFRESH_STEPS = 256
@@ -72,7 +67,7 @@ def learn_lazily(
     logged: Fields,
     running: Fields,
     stream: int,
-    flushing: int,
+    ending: int,
     states: States,
     start: int,
     stop: int,
@@ -85,7 +80,8 @@ def learn_lazily(
     own, overlaps = run.counters[stream], run.overlaps[-1]
     for t in range(start, stop):
         phi, phi_next = features_of(states, t)
-        flush_due(m, log, not has_room(log, min(2 * len(phi.indices) + len(phi_next.indices), 2 * len(m.w))))
+        entries = min(2 * len(phi.indices) + len(phi_next.indices), 2 * len(m.w))
+        _tend_log(m, log, states, FLUSH_DUE if has_room(log, entries) else FLUSH_ALL)
         if not ((t > start and states[3][t] == states[4][t - 1]) or _is_current(run, stream, phi)):
             _move_to(run, stream, phi)
         if own[GOOD_FOR] <= 0:
@@ -109,50 +105,16 @@ def learn_lazily(
         overlaps[stream] = norms[1]
         _carry_sums(log, run, work, stream, overlaps)
         append(log, stream, work.coefficients, phi, change)
-    if flushing != NOTHING:
-        flush_due(m, log, flushing == EVERYTHING)
+    _tend_log(m, log, states, ending)
     return changed
 
 
-@in_place_kernel
-def find_values(matrices: Fields, logged: Fields, indices: Indices, xs: Floats, values: Floats) -> None:
-    """Writes θᵀφ."""
-    m, log = Matrices(*matrices), Log(*logged)
-    read(m, log, indices, xs)
-    for g in range(len(m.trace_of)):
-        values[m.first + g] = log.found[OF_W, g]
-
-
-@in_place_kernel
-def add_pending_weights(matrices: Fields, logged: Fields, weights: Floats, columns: Indices) -> None:
-    """Adds what a flush would, to a copy of some columns of θ. A flush takes as long for one column as for all."""
-    m, log = Matrices(*matrices), Log(*logged)
-    steps, owed, length, share = log.steps, log.owed[OF_W], log.steps.shape[1], slice_rows(log)
-    for number in range(len(log.counters) - STAMPS):
-        for k in range(len(columns)):
-            g = columns[k] - m.first
-            if 0 <= g < len(m.trace_of):
-                owed[length:, g].fill(0.0)
-                for t in range(log.counters[CLOCK] - 1, log.counters[STAMPS + number] - 1, -1):
-                    slot = t % length
-                    own = length + log.slots[0, slot]
-                    error = steps[ERROR, slot, g] + owed[own, g]
-                    correction = steps[CORRECTION, slot, g] if len(m.h) else 0.0
-                    owed[slot, g] = error * steps[E_GAIN, slot, g] - correction
-                    owed[own, g] = carried(error, steps[E_KEEP, slot, g])
-        for i in range(number * share, min((number + 1) * share, len(weights))):
-            for k in range(len(columns)):
-                g, entry, total = columns[k] - m.first, log.heads[i], 0.0
-                if 0 <= g < len(m.trace_of):
-                    for stream in range(len(log.bounds)):
-                        total += owed[length + stream, g] * m.e[i, log.bounds[stream, 0] + log.trace_of[stream, g]]
-                    while entry != END:
-                        slot = log.links[entry, 0]
-                        total += log.values[entry] * (
-                            owed[slot, g] if slot < length else steps[CORRECTION, slot - length, g]
-                        )
-                        entry = log.links[entry, 1]
-                    weights[i, k] += total
+@part
+def _tend_log(m: Matrices, log: Log, states: States, task: int) -> None:
+    if task == READ:
+        read(m, log, states[1], states[2])
+    elif task != NOTHING:
+        flush_due(m, log, task == FLUSH_ALL)
 
 
 @part

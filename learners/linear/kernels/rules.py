@@ -4,14 +4,11 @@ from gvf.learners import chunk as given
 from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel
 from gvf.learners.linear.kernels.accumulating import (
     ALPHA,
-    BETA,
     CORRECTED,
     CUMULANT,
     DECAY,
     GAIN,
     GAMMA_NEXT,
-    LIVE,
-    REGULARIZER,
     SCALED,
 )
 
@@ -24,18 +21,18 @@ def td_rule(
 ) -> None:
     """The parameters are given by their rows, or -1 for none. Leaves the last step's γ′ and ρ in `gamma` and `rho`."""
     at, gvfs = max(at, 0), len(gamma)
-    copied = (CUMULANT, given.CUMULANT), (GAMMA_NEXT, given.GAMMA_NEXT), (SCALED, given.SCALED), (LIVE, given.LIVE)
-    for t in range(len(inputs)):  # Row by row, since the compiler makes no vector code of a loop with many arrays.
+    # For each row of a rule, the input that it copies. Row by row, that is vector code.
+    sources = -1, -1, given.CUMULANT, given.GAMMA_NEXT, -1, alpha, beta, regularizer, given.SCALED, given.LIVE
+    for t in range(len(inputs)):
         step, rule = inputs[t], rules[t]
-        for row, source in (*copied, (ALPHA, alpha), (BETA, beta), (REGULARIZER, regularizer)):
+        for row in range(CUMULANT, len(rule)):
             for g in range(gvfs):
-                rule[row, g] = step[source, at + g] if source >= 0 else 0.0
+                rule[row, g] = step[sources[row], at + g] if sources[row] >= 0 else 0.0
         for g in range(gvfs):
             rule[DECAY, g] = step[given.RHO, at + g] * gamma[g] * step[given.LAMBDA, at + g]
             rule[GAIN, g] = step[given.RHO, at + g] * step[given.INTEREST, at + g]
-        for g in range(gvfs):
-            rule[CORRECTED, g] = rule[GAMMA_NEXT, g] * (1.0 - step[given.LAMBDA_NEXT, at + g]) if beta >= 0 else 0.0
-        for g in range(gvfs):
+            if beta >= 0:
+                rule[CORRECTED, g] = rule[GAMMA_NEXT, g] * (1.0 - step[given.LAMBDA_NEXT, at + g])
             gamma[g], rho[g] = step[given.GAMMA_NEXT, at + g], step[given.RHO, at + g]
 
 

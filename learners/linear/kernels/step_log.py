@@ -129,7 +129,7 @@ def read(m: Matrices, log: Log, rows: Indices, scales: Floats) -> None:
     log.found.fill(0.0)
     traces.fill(0.0)
     _find_overlaps(log, rows, scales)
-    edges, share, begun = terms[_LIST], slice_rows(log), 0
+    edges, share, begun = terms[_LIST], _slice_rows(log), 0
     for j in range(len(rows)):
         while begun * share <= rows[j]:
             edges[begun], begun = j, begun + 1
@@ -169,12 +169,12 @@ def read(m: Matrices, log: Log, rows: Indices, scales: Floats) -> None:
 
 
 @part
-def slice_rows(log: Log) -> int:
+def _slice_rows(log: Log) -> int:
     return -(-len(log.heads) // _slices(log.counters))
 
 
 @part
-def carried(error: float, decay: float) -> float:
+def _carried(error: float, decay: float) -> float:
     """What the errors from a step on add to θ, for each unit of the trace before it. Like a trace it is kept finite."""
     return min(max(error * decay, -1 / NEGLIGIBLE), 1 / NEGLIGIBLE) if abs(error * decay) > NEGLIGIBLE else 0.0
 
@@ -212,7 +212,7 @@ def _read_h(log: Log, term: int, overlap: float) -> None:
 
 @part
 def _flush_slice(m: Matrices, log: Log, number: int) -> None:
-    stamp, share = log.counters[STAMPS + number], slice_rows(log)
+    stamp, share = log.counters[STAMPS + number], _slice_rows(log)
     streams = _find_owed(log, stamp) if stamp < log.counters[CLOCK] else 0
     log.counters[STAMPS + number] = log.counters[CLOCK]
     terms, bounds, spans, by_trace, owed, scales = log.terms, log.bounds, log.spans, log.by_trace, log.owed, log.scales
@@ -295,4 +295,4 @@ def _find_owed(log: Log, stamp: int) -> int:
 def _go_back(for_phi: Floats, for_trace: Floats, errors: Floats, decays: Floats, gains: Floats) -> None:
     for g in range(len(errors)):
         error = errors[g] + for_trace[g]
-        for_phi[g], for_trace[g] = error * gains[g], carried(error, decays[g])
+        for_phi[g], for_trace[g] = error * gains[g], _carried(error, decays[g])
