@@ -39,7 +39,7 @@ class AccumulatingBank(LinearLearner):
         self._carried = [name for name in vectors if name != "trace_of"]
         """What a stream carries from one step to the next. A learner that holds this one may keep more beside it."""
         self._workspaces: list[Fields] = [tuple(new_workspace(self.features, len(span))) for span in self.spans]
-        self._one_rule = np.empty((1, RULE_ROWS, self.gvfs))
+        self._one_rule = np.zeros((1, RULE_ROWS, self.gvfs))
         self._owners: dict[str, Indices] = {}
         """For each stream and GVF, the first GVF with the same trace."""
         self._dense_arguments: dict[str, list[Fields]] = {}
@@ -67,7 +67,7 @@ class AccumulatingBank(LinearLearner):
         The next call may reuse the array.
         """
         rows, inputs = chunk.rows, chunk.inputs
-        rule = self._one_rule if len(inputs) == 1 else np.empty((len(inputs), RULE_ROWS, self.gvfs))
+        rule = self._one_rule if len(inputs) == 1 else np.zeros((len(inputs), RULE_ROWS, self.gvfs))
         beta = rows["beta"] if self._has_h else -1
         regularizer = rows["regularizer"] if "regularizer" in self.parameters else -1
         td_rule(rule, inputs, self.columns.start, rows["alpha"], beta, regularizer, traces["gamma"], traces["rho"])

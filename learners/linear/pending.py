@@ -50,7 +50,7 @@ class Pending:
         self.size, self.streams = size, dict(streams)
         self._w, self._h = shared["weights"], shared.get("h", shared["weights"][:0])
         self._spans, self._workspaces = spans, workspaces
-        self._logs = [self._new_log(len(span)) for span in spans]
+        self._lasting = [self._new_log(len(span)) for span in spans]
         self._running = [self._new_running(0, len(span), 0) for span in spans]
         self._columns: Indices = np.zeros((0, self._w.shape[1]), np.int64)
         """[streams, GVFs]: the column of each trace in the one matrix."""
@@ -68,9 +68,10 @@ class Pending:
         e = np.ascontiguousarray(own[0]) if len(own) == 1 else np.concatenate(own, axis=1)
         firsts = np.cumsum([0, *(one.shape[1] for one in own)])
         columns = np.array([traces["trace_of"] for traces in self.streams.values()], np.int64) + firsts[:-1, None]
+        self._logs: list[Log] = []
         for k, span in enumerate(self._spans):
             mine = slice(span.start, span.stop)
-            self._logs[k] = self._arranged(self._logs[k], columns[:, mine], e.shape[1])
+            self._logs.append(self._arranged(self._lasting[k], columns[:, mine], e.shape[1]))
             self._running[k] = self._moved(self._running[k], columns[:, mine], self._columns[:, mine], e.shape[1])
         self._columns = columns
         shares = list(zip(self._spans, self._workspaces, self._logs, self._running, strict=True))
@@ -105,10 +106,10 @@ class Pending:
             asked, m = columns[places], Matrices(*matrices)
             used, renumbered = np.unique(self._columns[:, asked], return_inverse=True)
             m = m._replace(w=m.w.take(asked, 1), h=m.h.take(asked, 1), e=m.e.take(used, 1), first=0)
-            log = log._replace(counters=log.counters.copy(), heads=log.heads.copy())
-            log = log._replace(steps=log.steps.take(asked - span.start, 2))
-            log = self._arranged(log, renumbered.reshape(-1, len(asked)), len(used))
-            _without_steps([(tuple(m), own[0], tuple(log), *own[2:])], FLUSH_ALL)
+            steps = log.steps.take(asked - span.start, 2)
+            lasting = log.counters.copy(), steps, log.slots, log.heads.copy(), log.links, log.values
+            copy = self._arranged(lasting, renumbered.reshape(-1, len(asked)), len(used))
+            _without_steps([(tuple(m), own[0], tuple(copy), *own[2:])], FLUSH_ALL)
             weights[:, places] = m.w
         return weights
 
@@ -124,13 +125,13 @@ class Pending:
         return next(iter(self.arguments.values()))
 
     def _new_log(self, gvfs: int) -> Fields:
-        """The fields that outlast an arrangement."""
+        """The first fields, which outlast an arrangement."""
         length, slices, entries = self.size
         steps = _aligned(COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs)
         lists = np.full(len(self._w), END, np.int32), np.empty((entries, 2), np.int32), np.empty(entries)
         return np.zeros(STAMPS + slices, np.int64), steps, np.zeros((2, length), np.int64), *lists
 
-    def _arranged(self, log: Fields, columns: Indices, width: int) -> Log:
+    def _arranged(self, lasting: Fields, columns: Indices, width: int) -> Log:
         (streams, gvfs), (length, slices, _) = columns.shape, self.size
         bounds = np.stack([columns.min(axis=1), columns.max(axis=1) + 1], axis=1).astype(np.uint64)
         spans = bounds if len(self._spans) > 1 else np.array([[0, width]], np.uint64)
@@ -145,7 +146,7 @@ class Pending:
             np.empty(2 * length + streams),
             np.empty((len(self._w), 2), np.int32),
         )
-        return Log(*log[:6], bounds, spans, trace_of, owners, runs_of(trace_of), *scratch)
+        return Log._make((*lasting, bounds, spans, trace_of, owners, runs_of(trace_of), *scratch))
 
     def _new_running(self, streams: int, gvfs: int, width: int) -> Running:
         shapes = (len(self._w), streams), (streams, 3), (streams, 2, gvfs), (streams, width), (streams + 1, streams)

@@ -4,11 +4,14 @@ from gvf.learners import chunk as given
 from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel
 from gvf.learners.linear.kernels.accumulating import (
     ALPHA,
+    BETA,
     CORRECTED,
     CUMULANT,
     DECAY,
     GAIN,
     GAMMA_NEXT,
+    LIVE,
+    REGULARIZER,
     SCALED,
 )
 
@@ -19,21 +22,22 @@ _EMPHASIS_MEMORY = 0.999
 def td_rule(
     rules: Floats, inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats
 ) -> None:
-    """The parameters are given by their rows, or -1 for none. Leaves the last step's γ′ and ρ in `gamma` and `rho`."""
-    at, gvfs = max(at, 0), len(gamma)
-    # For each row of a rule, the input that it copies. Row by row, that is vector code.
-    sources = -1, -1, given.CUMULANT, given.GAMMA_NEXT, -1, alpha, beta, regularizer, given.SCALED, given.LIVE
+    """The parameters are given by their rows, or by -1 where the rule is to keep its zeros.
+
+    Leaves the last step's γ′ and ρ in `gamma` and `rho`.
+    """
     for t in range(len(inputs)):
-        step, rule = inputs[t], rules[t]
-        for row in range(CUMULANT, len(rule)):
-            for g in range(gvfs):
-                rule[row, g] = step[sources[row], at + g] if sources[row] >= 0 else 0.0
-        for g in range(gvfs):
-            rule[DECAY, g] = step[given.RHO, at + g] * gamma[g] * step[given.LAMBDA, at + g]
-            rule[GAIN, g] = step[given.RHO, at + g] * step[given.INTEREST, at + g]
+        for g in range(len(gamma)):
+            step, rule = inputs[t, :, at + g], rules[t, :, g]
+            rule[DECAY] = step[given.RHO] * gamma[g] * step[given.LAMBDA]
+            rule[GAIN] = step[given.RHO] * step[given.INTEREST]
+            rule[CUMULANT], rule[GAMMA_NEXT] = step[given.CUMULANT], step[given.GAMMA_NEXT]
+            rule[ALPHA], rule[SCALED], rule[LIVE] = step[alpha], step[given.SCALED], step[given.LIVE]
             if beta >= 0:
-                rule[CORRECTED, g] = rule[GAMMA_NEXT, g] * (1.0 - step[given.LAMBDA_NEXT, at + g])
-            gamma[g], rho[g] = step[given.GAMMA_NEXT, at + g], step[given.RHO, at + g]
+                rule[BETA], rule[CORRECTED] = step[beta], step[given.GAMMA_NEXT] * (1.0 - step[given.LAMBDA_NEXT])
+            if regularizer >= 0:
+                rule[REGULARIZER] = step[regularizer]
+            gamma[g], rho[g] = step[given.GAMMA_NEXT], step[given.RHO]
 
 
 @in_place_kernel
