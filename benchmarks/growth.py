@@ -11,7 +11,7 @@ import gvf
 from benchmarks.harness import in_turns, section, table
 from benchmarks.workload import Workload
 
-_ROUNDS = 3
+_ROUNDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +79,7 @@ def measure(data: Path | None) -> str:
         "Features, and active ones": (one, Load(Workload(features=60_650, active=4570), 64)),
         "Streams, 200 steps each in turn": (Load(work, 1, batch=200), Load(work, 1, 10, batch=200)),
         "Streams, one step each in turn": (one, Load(work, 32, streams=10)),
-        "The same, from 10 to 100, with 540 GVFs": (Load(quarter, 32, streams=10), Load(quarter, 2, streams=100)),
+        "The same, from 10 to 100, with 540 GVFs": (Load(quarter, 32, streams=10), Load(quarter, 4, streams=100)),
     }
     rows = [[name, *growth(*loads)] for name, loads in pairs.items()]
     wide, narrow = (started(Load(work, 1), precision)[1] for precision in ("float64", "float32"))

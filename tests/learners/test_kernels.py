@@ -132,9 +132,11 @@ def run(kind, taken, columns, singly=False, features=200):
 
 
 @pytest.mark.parametrize("kind", ["blend-v1", "etd", "tdrc"])
-@pytest.mark.parametrize("kernel", ["lazy", "dense"])
-def test_no_bit_depends_on_cuts_threads_catching_up_or_other_gvfs(kind, kernel, monkeypatch):
+@pytest.mark.parametrize(("kernel", "entries"), [("lazy", None), ("lazy", 500), ("dense", None)])
+def test_no_bit_depends_on_cuts_threads_catching_up_or_other_gvfs(kind, kernel, entries, monkeypatch):
     force(monkeypatch, kernel)
+    if entries:  # The log is then often full.
+        monkeypatch.setattr(choice, "log_size", lambda features, streams: LogSize(48, 24, entries))
     monkeypatch.setattr(accumulating_bank, "_MERGE_STEPS", 30)
     taken, everyone = list(chunks(np.random.default_rng(0), 80, 200, [0] * 30 + [1] * 40, 3, skips=2e-4)), np.arange(70)
     want, _ = run(kind, taken, everyone)
@@ -279,7 +281,7 @@ def test_warming_up_runs_every_kernel_so_that_no_step_waits_for_the_compiler(mon
         for name, function in list(vars(module).items()):
             is_own = getattr(function, "__module__", None) == module.__name__
             if is_own and getattr(function, "targetoptions", {}).get("nogil"):
-                spies[name] = Mock(wraps=function)
+                spies[name] = Mock(wraps=function, spec=[])  # Or `bind` would reach past it.
                 monkeypatch.setattr(module, name, spies[name])
     warm_up_learner.__wrapped__("gtd", "float64")
     assert {"learn_dense", "learn_lazily"} < spies.keys()

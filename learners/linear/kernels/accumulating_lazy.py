@@ -23,15 +23,7 @@ from gvf.learners.linear.kernels.accumulating import (
     list_changes,
 )
 from gvf.learners.linear.kernels.row_sums import ROW, SCALES, STREAM, add_rows_by_trace
-from gvf.learners.linear.kernels.step_log import (
-    OF_H,
-    OF_W,
-    Log,
-    append,
-    flush_due,
-    has_room,
-    read,
-)
+from gvf.learners.linear.kernels.step_log import OF_H, OF_W, Log, append, flush_due, has_room, read
 
 # A stream's counters. GOOD_FOR is how many more of its steps its running sums may serve. ACTIVE is how many features
 # are not 0, and PEAK the largest ‖φ‖² that has been in the sums.
@@ -80,8 +72,9 @@ def learn_lazily(
     own, overlaps = run.counters[stream], run.overlaps[-1]
     for t in range(start, stop):
         phi, phi_next = features_of(states, t)
-        entries = min(2 * len(phi.indices) + len(phi_next.indices), 2 * len(m.w))
-        _tend_log(m, log, states, FLUSH_DUE if has_room(log, entries) else FLUSH_ALL)
+        _tend_log(m, log, states, FLUSH_DUE)  # First, or the room would depend on whether the last call did so.
+        if not has_room(log, min(2 * len(phi.indices) + len(phi_next.indices), 2 * len(m.w))):
+            _tend_log(m, log, states, FLUSH_ALL)
         if not ((t > start and states[3][t] == states[4][t - 1]) or _is_current(run, stream, phi)):
             _move_to(run, stream, phi)
         if own[GOOD_FOR] <= 0:

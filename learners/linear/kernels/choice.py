@@ -18,7 +18,7 @@ _SETUP_ROWS = 2000
 # Each flush goes back over the whole log, which many small slices would pay for. Few large ones make steps uneven.
 _SLICE_ROWS, _MOST_SLICES = 256, 16
 # These bound a log's memory. One whose entries run out is flushed whole.
-_LONGEST, _MOST_SPARE_ENTRIES = 128, 2**20
+_LONGEST, _MOST_SPARE_ENTRIES = 256, 2**20
 
 
 class LogSize(NamedTuple):

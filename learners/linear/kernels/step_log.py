@@ -67,12 +67,13 @@ class Log(NamedTuple):
     owners: Unsigned
     """The first GVF of each column."""
     runs: Indices
+    """As `runs_of` gives them."""
 
     # The rest is scratch.
     found: Floats
     """[2, GVFs]."""
     by_column: Floats
-    """[3, columns of `e`]."""
+    """[3, columns of `e`]: new traces, what is left of stored ones, and a row's stored ones."""
     owed: Floats
     """[2, length + streams + 2, GVFs]: the vectors for each slot, for each stream, and `_FACTOR` and `_SUM`."""
     by_trace: Floats
@@ -159,7 +160,7 @@ def read(m: Matrices, log: Log, rows: Indices, scales: Floats) -> None:
                 _read_h(log, count, overlaps[slot])
             count, slot = count + 1, slot + 1 if slot + 1 < length else 0
     add_rows_by_trace(log.found[OF_W], steps[ERROR], terms, 0, count, by_trace, log.trace_of, log.runs)
-    if len(m.h):
+    if len(m.h):  # Each step's correction counts by −φ′ᵀv, which is (φ − φ′)ᵀv − φᵀv.
         for j in range(count):
             overlaps[length + terms[ROW, j]] -= overlaps[terms[ROW, j]]
         for j in range(count):
@@ -227,7 +228,7 @@ def _flush_slice(m: Matrices, log: Log, number: int) -> None:
                 traced += own[column] != 0.0
         if entry == END and not traced and not len(m.h):  # As for a tile long unvisited. Its weights need not be read.
             continue
-        count, corrected = 1, length + 1
+        count, corrected = 1, length + 1  # The ends of two lists in `slots` and `scales`.
         while entry != END:
             slot, x, entry = log.links[entry, 0], log.values[entry], log.links[entry, 1]
             if slot >= length:
