@@ -132,11 +132,11 @@ def run(kind, taken, columns, singly=False, features=200):
 
 
 @pytest.mark.parametrize("kind", ["blend-v1", "etd", "tdrc"])
-@pytest.mark.parametrize(("kernel", "entries"), [("lazy", None), ("lazy", 500), ("dense", None)])
+@pytest.mark.parametrize(("kernel", "entries"), [("lazy", None), ("lazy", 140), ("dense", None)])
 def test_no_bit_depends_on_cuts_threads_catching_up_or_other_gvfs(kind, kernel, entries, monkeypatch):
     force(monkeypatch, kernel)
     if entries:  # The log is then often full.
-        monkeypatch.setattr(choice, "log_size", lambda features, streams: LogSize(48, 24, entries))
+        monkeypatch.setattr(choice, "log_size", lambda features, streams: LogSize(24, 4, entries))
     monkeypatch.setattr(accumulating_bank, "_MERGE_STEPS", 30)
     taken, everyone = list(chunks(np.random.default_rng(0), 80, 200, [0] * 30 + [1] * 40, 3, skips=2e-4)), np.arange(70)
     want, _ = run(kind, taken, everyone)
