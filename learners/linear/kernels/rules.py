@@ -1,9 +1,7 @@
 """From a chunk's inputs to the rule that `kernels.accumulating` follows. `at` is the bank's first column of inputs."""
 
-import numpy as np
-
 from gvf.learners import chunk as given
-from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel, kernel
+from gvf.learners.kernel import Floats, clamp_trace, in_place_kernel
 from gvf.learners.linear.kernels.accumulating import (
     ALPHA,
     BETA,
@@ -14,17 +12,20 @@ from gvf.learners.linear.kernels.accumulating import (
     GAMMA_NEXT,
     LIVE,
     REGULARIZER,
-    RULE_ROWS,
     SCALED,
 )
 
 _EMPHASIS_MEMORY = 0.999
 
 
-@kernel
-def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats) -> Floats:
-    """The parameters are given by their rows, or -1 for none. Leaves the last step's γ′ and ρ in `gamma` and `rho`."""
-    rules = np.zeros((len(inputs), RULE_ROWS, len(gamma)))
+@in_place_kernel
+def td_rule(
+    rules: Floats, inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, gamma: Floats, rho: Floats
+) -> None:
+    """The parameters are given by their rows, or by -1 where the rule is to keep its zeros.
+
+    Leaves the last step's γ′ and ρ in `gamma` and `rho`.
+    """
     for t in range(len(inputs)):
         for g in range(len(gamma)):
             step, rule = inputs[t, :, at + g], rules[t, :, g]
@@ -37,7 +38,6 @@ def td_rule(inputs: Floats, at: int, alpha: int, beta: int, regularizer: int, ga
             if regularizer >= 0:
                 rule[REGULARIZER] = step[regularizer]
             gamma[g], rho[g] = step[given.GAMMA_NEXT], step[given.RHO]
-    return rules
 
 
 @in_place_kernel
