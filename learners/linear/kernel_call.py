@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from gvf.learners.binding import bind
 from gvf.learners.chunk import Chunk
+from gvf.learners.compiling.binding import bind
 from gvf.learners.kernel import Floats
 from gvf.learners.linear.kernels import threads
 from gvf.learners.linear.kernels.accumulating import Fields
