@@ -124,22 +124,3 @@ def inner(a: Features, b: Features) -> float:
         if j < len(b.indices) and b.indices[j] == a.indices[k]:
             total += a.values[k] * b.values[j]
     return total
-
-
-@kernel
-def changes(old: Features, new: Features) -> tuple[Indices, Floats, Floats]:
-    """The rows where two feature vectors differ, with the old and the new value of each."""
-    most = len(old.indices) + len(new.indices)
-    rows, before, after = np.empty(most, np.int64), np.empty(most), np.empty(most)
-    past_the_end = np.iinfo(np.int64).max
-    j = k = count = 0
-    while j < len(old.indices) or k < len(new.indices):
-        old_row = old.indices[j] if j < len(old.indices) else past_the_end
-        new_row = new.indices[k] if k < len(new.indices) else past_the_end
-        rows[count] = min(old_row, new_row)
-        before[count] = old.values[j] if old_row <= new_row else 0.0
-        after[count] = new.values[k] if new_row <= old_row else 0.0
-        j += old_row <= new_row
-        k += new_row <= old_row
-        count += before[count] != after[count]
-    return rows[:count], before[:count], after[:count]

@@ -13,10 +13,8 @@ from gvf.learners.chunk import Arrival, Chunk
 from gvf.learners.compiling.binding import Stage
 from gvf.learners.kernel import Features, Floats, Indices, project
 from gvf.learners.local_time import UTC
+from gvf.learners.records import Records
 from gvf.learners.state import FEATURES, GVFS, Arrays, Declarations, Scope, Sizes, StateArrays, bytes_of
-
-Statistics = Mapping[str, Floats | float]
-"""Fields of `scoring.tables.GvfScores`, each with a value for each of a bank's GVFs or one for them all."""
 
 
 @dataclass(frozen=True)
@@ -119,9 +117,9 @@ class Learner(ABC):
         if self.state.has_history:
             self.state.histories[stream] = self.state.new(Scope.STREAM)
 
-    def statistics(self, stream: str) -> Statistics:
-        """Those that only the learner knows, as of the stream's last step."""
-        return {}
+    def bind_report(self, stream: str, scores: Records) -> Stage | None:
+        """A call for after each of the stream's chunks. It gives its GVFs' `GvfScores` what only the learner knows."""
+        return None
 
     # For a learner that keeps more than its declared arrays, such as updates that it has put off.
 

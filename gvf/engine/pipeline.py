@@ -14,8 +14,6 @@ from gvf.engine.scoring.unsent import explain_steps
 from gvf.learners.chunk import ANSWER_ROWS, CUMULANT, NO_DOUBTS, Chunk, FeatureRows
 from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Features, Floats, Indices
-from gvf.learners.learner import Learner
-from gvf.learners.records import Records
 from gvf.learners.scoring.step import NONE_SKIPPED, mask_invalid
 from gvf.learners.told import NOTHING_TOLD, Told
 
@@ -97,7 +95,8 @@ class Pipeline:
         if marks:
             stages.append(partial(marks.apply, compiled, chunk.after, answers))
         stages.append(learning.scorer.bind(chunk, answers, self._evaluation.norms[1]))
-        return stages + [partial(_report, learner, chunk.stream, table) for learner in learning.reporting]
+        reports = (learner.bind_report(chunk.stream, table[learner.columns]) for learner in learning.learners.values())
+        return stages + [report for report in reports if report]
 
     def _bind_mask(self, marks: Marks | None) -> Stage:
         compiled = self._learning.compiled
@@ -129,11 +128,6 @@ class Pipeline:
         # φ is from before the units adapted to this step, and φ′ from after, as the next step's φ will be.
         adapted = self._learning.compiled.observer.features.encode(self.signals[1:], active[1:])
         return _followed_by(features.row(0), adapted)
-
-
-def _report(learner: Learner, stream: str, table: Records) -> None:
-    for field, values in learner.statistics(stream).items():
-        table[field][learner.columns] = values
 
 
 def _followed_by(first: Features, rest: FeatureRows) -> FeatureRows:

@@ -30,7 +30,8 @@ class Blend(HoldsTd):
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
         all_fits, memories = self.shared["fits"], self.state.history(chunk.stream)["memory"]
-        rule = self.td.rule(chunk, self.state.traces(chunk.stream))
+        rule, fill_rule = self.td.bind_rule(chunk)
+        fill_rule()
         readings = np.empty((len(answers), self.gvfs), Reading.DTYPE)
         read(all_fits, memories, rule, readings)
         self.td.follow_rule(chunk, rule, answers)

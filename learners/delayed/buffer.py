@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.chunk import VALUE, Arrival
+from gvf.learners.compiling.binding import Stage
 from gvf.learners.kernel import Features, Floats, spread
-from gvf.learners.learner import Statistics
 from gvf.learners.linear.learner import LinearLearner, Transition
 from gvf.learners.linear.sgd import descend
+from gvf.learners.records import Records
 from gvf.learners.scoring import waiting
 from gvf.learners.state import Arrays, Axis
 
@@ -99,16 +100,14 @@ class DelayedBank(LinearLearner):
     @abstractmethod
     def answer_from(self, phi: Features, level: Floats) -> Floats: ...
 
-    def statistics(self, stream: str) -> Statistics:
-        shared = self.shared
-        return {
-            "count": shared["count"],
-            "rho_sum": shared["count"],
-            "rho_squares": shared["count"],
-            "error_squares": shared["error_squares"],
-            "return_squares": shared["target_squares"],
-            "td_squares": np.nan,
-        }
+    def bind_report(self, stream: str, scores: Records) -> Stage:
+        def report() -> None:
+            shared = self.shared
+            scores["count"] = scores["rho_sum"] = scores["rho_squares"] = shared["count"]
+            scores["error_squares"], scores["return_squares"] = shared["error_squares"], shared["target_squares"]
+            scores["td_squares"] = np.nan
+
+        return report
 
     def _wait(self, traces: Arrays, phi: Features, level: Floats) -> None:
         cursor = traces["cursor"]

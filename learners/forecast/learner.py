@@ -14,12 +14,12 @@ from gvf.learners.forecast.features import KEPT, Sampler
 from gvf.learners.forecast.inputs import begin_episode
 from gvf.learners.forecast.on_demand import SeasonArrays
 from gvf.learners.forecast.reading import Rows, read, steps_until_review
-from gvf.learners.forecast.review import Flags, review
+from gvf.learners.forecast.review import Flags, report_accuracy, review
 from gvf.learners.forecast.ridge import moment_count
 from gvf.learners.forecast.step import FeatureFields, forecast_chunk, new_scratch
 from gvf.learners.forecast.tables import Fits, History, Profile, Queue, Step
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.learner import Learner, Parameter, Setup, Statistics
+from gvf.learners.learner import Learner, Parameter, Setup
 from gvf.learners.linear.holding import HoldsTd, td_for
 from gvf.learners.linear.kernels.accumulating import CUMULANT
 from gvf.learners.records import Records
@@ -217,12 +217,13 @@ class SumForecaster(HoldsTd, Forecaster):
         return {**td_for(setup).declare(setup), **super().declare(setup)}
 
     def _bind_td(self, chunk: Chunk, centred: Floats, answers: Floats, linear: Floats) -> Stage:
-        td, traces, values = self.td, self.state.traces(chunk.stream), answers[:, VALUE, self.columns]
+        (rule, fill_rule), follow_rule = self.td.bind_rule(chunk), self.td.follow_rule
+        cumulants, values = rule[:, CUMULANT], answers[:, VALUE, self.columns]
 
         def learn() -> None:
-            rule = td.rule(chunk, traces)
-            rule[:, CUMULANT] = centred
-            td.follow_rule(chunk, rule, answers)
+            fill_rule()
+            cumulants[...] = centred
+            follow_rule(chunk, rule, answers)
             linear[...] = values
 
         return learn
@@ -263,14 +264,8 @@ class _HorizonForecaster(Forecaster):
         if stream in self.streams:
             self.streams[stream]["has_sampled"][:] = False
 
-    def statistics(self, stream: str) -> Statistics:
-        accuracy = self.shared["fits"]["accuracy"]
-        return {
-            **dict.fromkeys(("count", "rho_sum", "rho_squares"), accuracy["count"]),
-            "error_squares": accuracy["error_squares"],
-            "return_squares": accuracy["outcome_squares"],
-            "td_squares": np.nan,
-        }
+    def bind_report(self, stream: str, scores: Records) -> Stage:
+        return bind(report_accuracy, self.shared["fits"], scores)
 
     def forget_features(self, rows: Indices) -> None:
         super().forget_features(rows)

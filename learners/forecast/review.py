@@ -65,3 +65,14 @@ def _has_shrunk(scale: Scale) -> bool:
     scale.quiet_reviews = scale.mean_count = 0
     jumps.largest_shift = jumps.leap = 0.0
     return True
+
+
+@in_place_kernel
+def report_accuracy(fits: Records, scores: Records) -> None:
+    """At a hard horizon, scoring keeps no running errors of its own."""
+    for g in range(len(fits)):
+        accuracy, own = fits[g].accuracy, scores[g]
+        own.count = own.rho_sum = own.rho_squares = accuracy.count
+        own.error_squares = accuracy.error_squares
+        own.return_squares = accuracy.outcome_squares
+        own.td_squares = np.nan

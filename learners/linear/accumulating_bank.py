@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gvf.learners.chunk import Chunk
+from gvf.learners.compiling.binding import Stage, bind
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.learner import Setup
 from gvf.learners.linear.kernel_call import KernelCall
@@ -24,7 +25,7 @@ _LARGE = 2**20
 
 
 class AccumulatingBank(LinearLearner):
-    """Off-policy TD(λ), unless a subclass changes the `rule`. One that declares `h` corrects the gradient."""
+    """Off-policy TD(λ), unless a subclass changes the rule. One that declares `h` corrects the gradient."""
 
     has_float32_form = True
     stream_axes: ClassVar[Mapping[str, str]] = {"trace_of": "g", "e": "nk"}
@@ -61,20 +62,29 @@ class AccumulatingBank(LinearLearner):
     def thread_spans(self) -> list[range]:
         return threads.spans(self.features, self.gvfs)
 
-    def rule(self, chunk: Chunk, traces: Arrays) -> Floats:
-        """The chunk's rule, as `kernels.accumulating` describes it. Also moves the stream's vectors past the chunk.
+    def bind_rule(self, chunk: Chunk) -> tuple[Floats, Stage]:
+        """An array, and the call that fills it with the chunk's rule, as `kernels.accumulating` describes that.
 
-        The next call may reuse the array.
+        The call also moves the stream's vectors past the chunk. All single steps share the array.
         """
-        rows, inputs = chunk.rows, chunk.inputs
+        rows, inputs, traces = chunk.rows, chunk.inputs, self.state.traces(chunk.stream)
         rule = self._one_rule if len(inputs) == 1 else np.zeros((len(inputs), RULE_ROWS, self.gvfs))
         beta = rows["beta"] if self._has_h else -1
         regularizer = rows["regularizer"] if "regularizer" in self.parameters else -1
-        td_rule(rule, inputs, self.columns.start, rows["alpha"], beta, regularizer, traces["gamma"], traces["rho"])
-        return rule
+        parameters, before = (rows["alpha"], beta, regularizer), (traces["gamma"], traces["rho"])
+        return rule, bind(td_rule, rule, inputs, self.columns.start, *parameters, *before)
 
     def learn(self, chunk: Chunk, answers: Floats) -> None:
-        self.follow_rule(chunk, self.rule(chunk, self.state.traces(chunk.stream)), answers)
+        self.bind(chunk, answers)()
+
+    def bind(self, chunk: Chunk, answers: Floats) -> Stage:
+        rule, fill_rule = self.bind_rule(chunk)
+
+        def learn() -> None:
+            fill_rule()
+            self.follow_rule(chunk, rule, answers)
+
+        return learn
 
     def follow_rule(self, chunk: Chunk, rule: Floats, answers: Floats) -> None:
         stream, choice = chunk.stream, self._choice

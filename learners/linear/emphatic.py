@@ -1,15 +1,19 @@
 """Emphatic TD(λ)."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
+
 from gvf.learners.chunk import Chunk
+from gvf.learners.compiling.binding import Stage
 from gvf.learners.kernel import Floats
-from gvf.learners.learner import Parameter, Statistics
+from gvf.learners.learner import Parameter
 from gvf.learners.linear.accumulating_bank import AccumulatingBank
 from gvf.learners.linear.kernels.rules import emphasise
 from gvf.learners.linear.learner import INTEREST, LAMBDA
-from gvf.learners.state import Arrays
+from gvf.learners.records import Records
 
 
 class Etd(AccumulatingBank):
@@ -40,11 +44,16 @@ class Etd(AccumulatingBank):
         m.e = t.rho * (t.gamma * t.lam * m.e + emphasis * t.phi)
         m.weights += t.alpha * delta * m.e
 
-    def rule(self, chunk: Chunk, traces: Arrays) -> Floats:
-        carry, mean = traces["gamma"] * traces["rho"], (self.shared["emphasis_sum"], self.shared["emphasis_count"])
-        rule = super().rule(chunk, traces)
-        emphasise(rule, chunk.inputs, self.columns.start, carry, traces["follow_on"], *mean)
-        return rule
+    def bind_rule(self, chunk: Chunk) -> tuple[Floats, Stage]:
+        (rule, fill_td_rule), traces = super().bind_rule(chunk), self.streams[chunk.stream]
+        mean = self.shared["emphasis_sum"], self.shared["emphasis_count"]
 
-    def statistics(self, stream: str) -> Statistics:
-        return {"follow_on": self.streams[stream]["follow_on"]}
+        def fill_rule() -> None:
+            carry = traces["gamma"] * traces["rho"]
+            fill_td_rule()
+            emphasise(rule, chunk.inputs, self.columns.start, carry, traces["follow_on"], *mean)
+
+        return rule, fill_rule
+
+    def bind_report(self, stream: str, scores: Records) -> Stage:
+        return partial(np.copyto, scores["follow_on"], self.state.traces(stream)["follow_on"])

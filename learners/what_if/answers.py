@@ -8,7 +8,6 @@ import numpy as np
 from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
 from gvf.learners.circles import wrapped
 from gvf.learners.kernel import Floats, Indices, kernel, part
-from gvf.learners.learner import Statistics
 from gvf.learners.model.states import Mask
 from gvf.learners.records import Record, Records, copy_of
 from gvf.learners.scoring import doubts, intervals, trust
@@ -66,7 +65,7 @@ class Answerer:
         self._past_needed = tables["bare summary"]["past_needed"].max()
         self._bare = _pack(spec, bare(tables), of_stream)[0] if self._past_needed > 0 else None
         has_answers = summary["doubt"] < doubts.NO_ANSWER
-        self.statistics: Statistics = {
+        self.statistics = {
             "own_error": np.where(has_answers, summary["error"], math.nan),
             "own_spread": np.where(has_answers, summary["spread"], math.nan),
             "own_doubt": summary["doubt"].astype(np.float64),

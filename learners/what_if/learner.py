@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from gvf.learners.chunk import Arrival, Chunk
+from gvf.learners.compiling.binding import Stage
 from gvf.learners.kernel import Floats, Indices
-from gvf.learners.learner import Learner, Setup, Statistics
+from gvf.learners.learner import Learner, Setup
 from gvf.learners.model.model import Model
 from gvf.learners.model.respec import matching_columns
+from gvf.learners.records import Records
 from gvf.learners.state import Arrays, Declarations
 from gvf.learners.what_if import tables
 from gvf.learners.what_if.answers import Answerer
@@ -55,8 +57,13 @@ class Dyna(Learner):
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         self._write(arrival.model_doubt, arrival.model_state[None], arrival.doubts, answers[None])
 
-    def statistics(self, stream: str) -> Statistics:
-        return self._answers(self.model.doubt_of(self.model.state.history(stream)["watch"][0])).statistics
+    def bind_report(self, stream: str, scores: Records) -> Stage:
+        def report() -> None:
+            doubt = self.model.doubt_of(self.model.state.history(stream)["watch"][0])
+            for field, values in self._answers(doubt).statistics.items():
+                scores[field] = values
+
+        return report
 
     def weights(self, column: int) -> Floats:
         """Those on a stream's traits and on its recalled past come last, and only where the fit has any."""

@@ -70,8 +70,6 @@ class Learning:
                 learner.model = self.model
             if isinstance(linear := learner.td if isinstance(learner, HoldsTd) else learner, AccumulatingBank):
                 self.sharing[name] = linear
-        self.reporting = [one for one in self.learners.values() if type(one).statistics is not Learner.statistics]
-        """The learners that have statistics of their own."""
         states = [part.state for part in (self.scorer, self.model, *self.learners.values()) if part]
         self._with_history = [state for state in states if state.has_history]
 
