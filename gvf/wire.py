@@ -13,6 +13,7 @@ import msgpack
 
 from gvf import limits
 from gvf.errors import InvalidInput, Malformed, TooLarge
+from gvf.pauses import pause
 from gvf.rows import is_a, is_pandas_missing
 
 LONG_BYTES = 2**18
@@ -56,6 +57,8 @@ def _container_counter() -> Callable[[Any], Any]:
     def count(container: Any) -> Any:
         if (seen := next(counts)) > limits.CONTAINERS:
             check_containers(seen)
+        if not seen % 64:
+            pause()
         return container
 
     return count

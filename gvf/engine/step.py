@@ -25,6 +25,7 @@ from gvf.learners.chunk import ANSWER_ROWS
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring.doubts import OUT_OF_TIME
 from gvf.learners.told import told_in
+from gvf.pauses import pause
 from gvf.policy_search.searches import Searches
 
 MOST_STEPS = 256
@@ -56,6 +57,7 @@ class Loop:
         if compiled.observer.reader.known_ahead:
             stretches = with_futures(stretches, batch, streams, compiled.observer)
         for stream, position, signals, active, facts, is_passed_over, told, _ in stretches:
+            pause()
             if batch.learn and len(facts):
                 pipeline = self._pipeline_for(signals, active, facts)
                 pipeline.run(stream, active, told)

@@ -18,6 +18,7 @@ from gvf.engine.intake.transition import fingerprint_of, read_transition
 from gvf.engine.observing.streams import Stream
 from gvf.errors import Conflict, InvalidInput, TooLarge, expected, shown, unknown
 from gvf.learners.chunk import ACTION, DETAIL_ROWS
+from gvf.pauses import pause
 from gvf.rows import STAMP
 from gvf.spec.fields import is_finite_number
 
@@ -158,6 +159,8 @@ class BatchBuilder:
         name, sender, observer, spec = default_stream, None, self._compiled.observer, self._compiled.spec
         segment: list[Any] = [None]  # The fields of the `Segment` that is being filled.
         for k, transition in enumerate(transitions, first):
+            if not k % 8:
+                pause()
             if type(transition) is not dict or not transition.keys() <= _TRANSITION_KEYS:
                 check_keys(f"transitions[{k}]", transition, _TRANSITION_KEYS)
             own, seq = transition.get("stream"), transition.get("seq")
