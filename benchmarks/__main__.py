@@ -31,6 +31,7 @@ SECTIONS: list[str] = [
     "alarms",
     "policy_search",
     # Speed in one process
+    "steps",
     "defaults_cost",
     "curves",
     "kernels",
@@ -43,6 +44,7 @@ SECTIONS: list[str] = [
     "what_if_speed",
     "start",
     "checkpoint",
+    "wear",
     "takeover",
     "soak",
     "neighbours",

@@ -13,10 +13,12 @@ import structlog
 from gvf import limits, snapshot
 from gvf.engine.engine import Engine
 from gvf.engine.protocols import HordeState
+from gvf.engine.warm_up import warm_up_for
 from gvf.errors import Conflict, NotFound, TooLarge, Unavailable, shown, unknown
 from gvf.service.backend import Backend, LocalBackend, WorkerLost, retry_on_worker_loss
 from gvf.service.persistence.checkpoints import Checkpoints
 from gvf.service.persistence.lease import Lease
+from gvf.service.precedence import Precedence
 from gvf.service.runner import HordeRunner
 from gvf.service.settings import Settings
 from gvf.service.stores.base import Store, StoreError, Unreadable
@@ -35,7 +37,7 @@ class Registry:
         self.not_ready: str | None = "the server is starting"
         self._hordes: dict[str, HordeRunner] = {}
         self._name_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-        self._lock = threading.Lock()
+        self._lock, self._precedence = threading.Lock(), Precedence()
         self._deleted: set[str] = set()
         self._may_have_strays = self._had_other_owner = False
 
@@ -60,6 +62,8 @@ class Registry:
                 return False
             with self._adding(name, lease) as runner:
                 runner.engine = retry_on_worker_loss(lambda: self.backend.create(spec, runner, runner.journal))
+                if not self._hordes:
+                    self._store.suit(runner.live_engine().bytes_needed())
         _log.info("horde created", horde=name)
         return True
 
@@ -114,6 +118,9 @@ class Registry:
         with suppress(StoreError):  # They only take up room.
             for name in lease.store.leftovers():
                 lease.store.delete(name)
+        # One that cannot be loaded may be large, and its stored data is to stay untouched.
+        if (engines := [runner.engine for runner in deadlines]) and all(engines):
+            self._store.suit(max(engine.bytes_needed() for engine in engines if engine))
 
     def forget(self, reason: str) -> None:
         """Let go of every horde in memory, because the store may have moved on without them."""
@@ -175,11 +182,14 @@ class Registry:
             # The old state and the new are in memory together, so the new has a reservation of its own.
             state = self.backend.load(snapshot.from_file(file), lambda size: self.budget.reserve(file, size))
             on_failure.callback(self.backend.free, state)
+            warm_up_for(state.compiled.plain_spec, state.compiled.banks)  # Not while a robot waits for the horde.
             if existing:
                 self.checkpoints.install(existing, state, lambda: self.budget.transfer(file, existing))
                 self._enlist(existing, lease)
             else:
                 with self._adding(name, lease) as runner:
+                    if not self._hordes:
+                        self._store.suit(state.compiled.bytes_needed(len(state.streams), state.with_traces))
                     self.checkpoints.install(runner, state, lambda: self.budget.transfer(file, runner))
             on_failure.pop_all()
 
@@ -197,7 +207,7 @@ class Registry:
         return runner
 
     def _load(self, name: str, lease: Lease) -> HordeRunner:
-        runner = HordeRunner(name, lease, self.backend)
+        runner = HordeRunner(name, lease, self.backend, self._precedence)
         backend, room, started = self.backend, self.backend.room, time.perf_counter()
 
         def recover() -> HordeState:
@@ -261,7 +271,7 @@ class Registry:
     def _adding(self, name: str, lease: Lease) -> Iterator[HordeRunner]:
         if len(self._hordes) >= limits.HORDES:
             raise TooLarge(f"horde: {shown(name)} would be over the limit of {limits.HORDES:,} hordes")
-        runner = HordeRunner(name, lease, self.backend)
+        runner = HordeRunner(name, lease, self.backend, self._precedence)
         try:
             lease.store.delete(name)  # An earlier attempt that timed out may have been stored after all.
             yield runner

@@ -5,11 +5,22 @@ import sqlite3
 import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
+
+from gvf.service.stores.sqlite_journal import Journals
 
 if sys.platform != "win32":
     import fcntl
 
 LOG_BYTES = 4 * 2**20
+# A log that starts over keeps this much of its file, since overwriting a file is quicker than extending it.
+_KEPT_LOG_BYTES = 32 * 2**20
+# From SQLite's file format: the lengths of the log's header and of a frame's, and where each has its salt.
+_LOG_HEADER, _LOG_SALT, _FRAME_HEADER, _FRAME_SALT, _SALT_BYTES = 32, 16, 24, 8, 8
+# A commit writes at least one page, and a checkpoint makes four system calls for each.
+SMALL_PAGE, LARGE_PAGE = 1024, 4096
+# Rewriting a larger file would hold up the server's start.
+_MOST_REWRITTEN_BYTES = 64 * 2**20
 _BUSY_MILLISECONDS = 250
 _APPLICATION_ID = 0x47564631
 _SCHEMA = f"""
@@ -23,6 +34,9 @@ _SCHEMA = f"""
     );
     COMMIT;
 """
+_RECENT = (
+    "CREATE TABLE IF NOT EXISTS recent (slot INTEGER PRIMARY KEY, horde TEXT, number INTEGER, entry BLOB NOT NULL)"
+)
 
 
 class SqliteFile:
@@ -35,15 +49,12 @@ class SqliteFile:
     def __init__(self, path: Path, fsync: bool) -> None:
         """Raises `BlockingIOError` if another server has the database open."""
         self._path, self._log_path, self._index_path = path, Path(f"{path}-wal"), Path(f"{path}-shm")
+        self._fsync = fsync
         with ExitStack() as on_failure:
             self.db = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             on_failure.callback(self.db.close)
-            _prepare(self.db, fsync)
-            # SQLite holds no lock on the log itself, so opening and closing it here releases none.
-            self._log = on_failure.enter_context(self._log_path.open("r+b"))
-            if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
-                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._identities = {file: _identity(file) for file in (path, self._log_path, self._index_path)}
+            self._identities = {path: _identity(path)}
+            self._begin_log()
             on_failure.pop_all()
 
     @property
@@ -54,12 +65,16 @@ class SqliteFile:
         return all(_identity(file) == identity for file, identity in self._identities.items())
 
     def log_is_long(self) -> bool:
-        return os.fstat(self._log.fileno()).st_size > LOG_BYTES
+        """Whether the frame that far in was written since the log last started over, which changes its salt."""
+        frame = _LOG_HEADER + LOG_BYTES // self._frame_bytes * self._frame_bytes
+        return bool(salt := self._salt_at(frame + _FRAME_SALT)) and salt == self._salt_at(_LOG_SALT)
 
     def sync_log(self) -> None:
         """May run beside a write."""
         if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
             fcntl.fcntl(self._log, fcntl.F_FULLFSYNC)
+        elif sys.platform == "linux":  # fsync would also write the file's time, through the file system's journal.
+            os.fdatasync(self._log.fileno())
         else:
             os.fsync(self._log.fileno())
 
@@ -68,8 +83,27 @@ class SqliteFile:
         _, pages, folded = self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         return bool(0 <= pages == folded)
 
+    def repage(self, size: int) -> None:
+        """Rewrites the file with pages of that size, if it can. A crash leaves the old file or the new."""
+        page, count, free = (self._pragma(key) for key in ("page_size", "page_count", "freelist_count"))
+        if page == size or (count - free) * page > _MOST_REWRITTEN_BYTES:
+            return
+        with suppress(sqlite3.Error):  # Another program has the file open, or the disk is full. It works as it is.
+            if self._pragma("integrity_check") != "ok":  # What is damaged is left as it was found.
+                return
+            self._log.close()
+            self._pragma("synchronous = FULL")
+            self._pragma("journal_mode = DELETE")  # In WAL mode, the size cannot change.
+            self._pragma(f"page_size = {size}")
+            self.db.execute("VACUUM")
+        self._log.close()
+        self._begin_log()
+
     def close(self) -> None:
         has_moved = _identity(self._path) != self.identity
+        with suppress(sqlite3.Error):
+            if self.is_in_place():  # An older release, which would not read that table, may open the file next.
+                self.journals.empty_recent()
         with suppress(sqlite3.Error):
             self.fold()  # SQLite does not, where the database has been moved.
         # A log that stayed behind would be applied to whichever database took this name.
@@ -79,6 +113,24 @@ class SqliteFile:
                     file.unlink()
         self._log.close()
         self.db.close()
+
+    def _begin_log(self) -> None:
+        _prepare(self.db, self._fsync)
+        self.journals, self._frame_bytes = Journals(self.db), _FRAME_HEADER + self._pragma("page_size")
+        with ExitStack() as on_failure:
+            # SQLite holds no lock on the log itself, so opening and closing it here releases none.
+            self._log = on_failure.enter_context(self._log_path.open("r+b", buffering=0))
+            if sys.platform != "win32":  # This keeps a second server out when the lock file has been deleted.
+                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            on_failure.pop_all()
+        self._identities = self._identities | {file: _identity(file) for file in (self._log_path, self._index_path)}
+
+    def _salt_at(self, offset: int) -> bytes:
+        self._log.seek(offset)
+        return self._log.read(_SALT_BYTES)
+
+    def _pragma(self, text: str) -> Any:
+        return next((row[0] for row in self.db.execute(f"PRAGMA {text}").fetchall()), None)
 
 
 def is_another_file(path: Path, identity: tuple[int, int] | None) -> bool:
@@ -97,15 +149,18 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
     is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
     if not is_empty and not _is_a_store(db):
         raise sqlite3.DatabaseError("it is another program's database")
+    if is_empty:
+        db.execute(f"PRAGMA page_size = {SMALL_PAGE}")
     db.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
     db.execute("PRAGMA fullfsync = ON")  # macOS needs it, and the others ignore it.
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute("PRAGMA secure_delete = OFF")
-    db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+    db.execute(f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES}")
     if db.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
         raise sqlite3.DatabaseError("SQLite cannot keep a write-ahead log there; use a local disk")
     if is_empty:
         db.executescript(_SCHEMA)
+    db.execute(_RECENT)
     # A copy may come in another journal mode, and then SQLite makes the log only at the next read.
     db.execute("SELECT 1 FROM hordes LIMIT 1").fetchall()
     # Another program that holds the file's write lock must not hold up predictions too.
@@ -118,5 +173,5 @@ def _is_a_store(db: sqlite3.Connection) -> bool:
         return bool(application == _APPLICATION_ID)
     with closing(sqlite3.connect(":memory:")) as new:
         new.executescript(_SCHEMA)
-        query = "SELECT sql FROM sqlite_master ORDER BY name"
+        query = "SELECT sql FROM sqlite_master WHERE name != 'recent' ORDER BY name"
         return db.execute(query).fetchall() == new.execute(query).fetchall()

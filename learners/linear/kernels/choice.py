@@ -1,37 +1,71 @@
-"""Chooses between the lazy and the dense kernel, by the rows that each would visit.
+"""Chooses between the lazy and the dense kernel, by the rows that each would visit, and sizes the lazy one's log.
 
 The choice reads only the features and the order of the streams. So it is the same for any set of GVFs and any cutting
 into chunks, and so is the rounding.
 """
 
-from gvf.learners.linear.kernels.accumulating_lazy import ring_length
+import math
+from typing import NamedTuple
 
 REVIEW_STEPS = 32
-MOST_PENDING_STREAMS = 16
-# A call from Python takes about as long as this many rows.
-_CALL_ROWS = 100
+MOST_PENDING_STREAMS = 256
+# A stream counts as learning for this many reviews after its last step.
+_RECENT_REVIEWS = 32
+# A row that is in the cache takes about this share of the time of one in memory.
+_CACHED = 0.15
+# To set up a log takes a small bank about as long as this many rows.
+_SETUP_ROWS = 2000
+# Each flush goes back over the whole log, which many small slices would pay for. Few large ones make steps uneven.
+_SLICE_ROWS, _MOST_SLICES = 256, 16
+# These bound a log's memory. One whose entries run out is flushed whole.
+_LONGEST, _MOST_SPARE_ENTRIES = 256, 2**20
+
+
+class LogSize(NamedTuple):
+    length: int
+    """In steps. It is a multiple of `slices`."""
+    slices: int
+    entries: int
+
+
+def log_size(features: int, streams: int) -> LogSize:
+    """Balances the logged steps that each step reads against the rows that it flushes, which cost more with streams."""
+    length = min(math.sqrt(features), _LONGEST) * (1 if streams < 4 else 2 if streams < 32 else 4)
+    slices = min(math.ceil(features / _SLICE_ROWS), _MOST_SLICES)
+    length = math.ceil(length / slices) * slices
+    # One step makes up to two entries for each feature.
+    return LogSize(length, slices, 2 * features + min(length * features // 8, _MOST_SPARE_ENTRIES))
 
 
 class KernelChoice:
     def __init__(self, features: int, has_h: bool) -> None:
-        self._features, self._has_h, self._ring = features, has_h, ring_length(features)
+        self._features, self._has_h = features, has_h
         self._lazy_rows: float | None = None
-        self.is_lazy = False
+        self._known = 0
+        """How many streams were recent at the last review."""
+        self.is_lazy, self.size = False, log_size(features, 1)
         self.steps = 0
+        self.recent: dict[str, int] = {}
+        """For each stream, the review after which it last learned."""
         # What has happened since the last review.
-        self.streams: set[str] = set()
         self.changed = self.switches = self.flushes = 0
 
     def review(self, active: int) -> None:
         """Takes in the last `REVIEW_STEPS` steps. `active` is how many features are not 0."""
-        features, others = self._features, max(len(self.streams) - 1, 0)
-        rows = 2 * self.changed / REVIEW_STEPS + features / self._ring + self._ring
-        if self._has_h or others >= MOST_PENDING_STREAMS:  # Each change of stream then flushes one.
-            rows += (self.switches + self.flushes) * 2 * features / REVIEW_STEPS
-        else:
-            rows += (self.switches * active + self.flushes * 2 * features) / REVIEW_STEPS
-            rows += others * (2 * self._ring + _CALL_ROWS)
+        features, arrivals = self._features, len(self.recent) - max(self._known, 1)
+        oldest = self.steps // REVIEW_STEPS - _RECENT_REVIEWS
+        self.recent = {stream: last for stream, last in self.recent.items() if last >= oldest}
+        self._known = len(self.recent)
+        is_alone = self._has_h or self._known > MOST_PENDING_STREAMS  # Each change of stream then flushes all.
+        streams = 1 if is_alone else max(self._known, 1)
+        self.size = log_size(features, streams)
+        length = min(self.size.length, self.size.entries / max(active, 1))
+        changed, passes = self.changed / REVIEW_STEPS, self.flushes + self.switches * is_alone
+        rows = changed + features / length + passes * (2 * features + _SETUP_ROWS) / REVIEW_STEPS
+        rows += _CACHED * (2 * active + length * (4 + changed / 16) + streams * (features / length + changed / 4))
+        rows += _CACHED * max(arrivals, 0) * streams * features / REVIEW_STEPS  # Each has all their traces copied.
+        rows = min(rows, 2 * features)  # Or a burst of new streams would be remembered for long.
         self._lazy_rows = rows if self._lazy_rows is None else (self._lazy_rows + rows) / 2
         # Leaving the lazy kernel costs a pass over all rows, so the two thresholds lie apart.
         self.is_lazy = self._lazy_rows < (0.9 if self.is_lazy else 0.7) * features
-        self.streams, self.changed, self.switches, self.flushes = set(), 0, 0, 0
+        self.changed = self.switches = self.flushes = 0
