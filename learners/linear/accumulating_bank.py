@@ -13,7 +13,7 @@ from gvf.learners.linear.kernel_call import KernelCall
 from gvf.learners.linear.kernels import accumulating, accumulating_lazy, shared_traces, threads
 from gvf.learners.linear.kernels.accumulating import DECAY, GAIN, RULE_ROWS, Fields, Matrices, new_workspace
 from gvf.learners.linear.kernels.accumulating_lazy import FLUSH_DUE, NOTHING
-from gvf.learners.linear.kernels.choice import MOST_PENDING_STREAMS, REVIEW_STEPS, KernelChoice, log_size
+from gvf.learners.linear.kernels.choice import REVIEW_STEPS, KernelChoice, log_size, most_pending_streams
 from gvf.learners.linear.kernels.rules import td_rule
 from gvf.learners.linear.learner import LinearLearner
 from gvf.learners.linear.pending import Pending, pending_bytes
@@ -55,8 +55,8 @@ class AccumulatingBank(LinearLearner):
     @classmethod
     def working_bytes(cls, sizes: Sizes, setup: Setup, streams: int) -> int:
         has_h = "h" in cls.shared_axes
-        logged = 1 if has_h else min(streams, MOST_PENDING_STREAMS)
-        pending = pending_bytes(sizes, log_size(sizes.features, logged), logged, has_h)
+        logged = min(streams, most_pending_streams(sizes.features, has_h))
+        pending = pending_bytes(sizes, log_size(sizes.features, logged), logged, has_h, setup.matrix_type)
         return pending + 8 * (4 * sizes.features + (15 + RULE_ROWS + 3 * streams) * sizes.gvfs)
 
     def thread_spans(self) -> list[range]:
@@ -220,9 +220,9 @@ class AccumulatingBank(LinearLearner):
         return call
 
     def _admit(self, stream: str) -> Pending:
-        recent = self._choice.recent
-        is_alone = self._has_h or len(recent) > MOST_PENDING_STREAMS
-        if self._pending and not is_alone and len(self._pending.streams) < MOST_PENDING_STREAMS:
+        recent, most = self._choice.recent, self._choice.most_streams
+        is_alone = len(recent) > most
+        if self._pending and not is_alone and len(self._pending.streams) < most:
             self._pending.add(stream, self.streams[stream])
         else:
             self._write_out()

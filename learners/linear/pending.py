@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gvf.learners.kernel import Features, Floats, Indices
 from gvf.learners.linear.kernels import shared_traces, threads
@@ -19,13 +20,13 @@ _NO_FEATURES = Features(_NO_INDICES, np.empty(0))
 _NO_STEPS = 0, 0, *np.empty((2, 0, 0, 0)), 0
 
 
-def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool) -> int:
+def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool, matrix_type: DTypeLike) -> int:
     """The most that a `Pending` holds. For a moment it has a copy of its streams' traces."""
     rows = size.length * (COEFFICIENTS + 2 if has_h else CORRECTION + 1) + 5 * streams + 4
-    by_feature = streams * (1 + sizes.traces * (streams > 1)) + 2
     by_trace = size.length + streams * (streams + 5)
     others = 2 * size.entries + streams**2
-    return 8 * (rows * sizes.gvfs + by_feature * sizes.features + by_trace * sizes.traces + others)
+    copy = streams * sizes.traces * sizes.features * np.dtype(matrix_type).itemsize if streams > 1 else 0
+    return copy + 8 * (rows * sizes.gvfs + (streams + 2) * sizes.features + by_trace * sizes.traces + others)
 
 
 def _without_steps(shares: list[Fields], task: int, phi: Features = _NO_FEATURES) -> None:

@@ -199,7 +199,7 @@ def test_the_cheaper_kernel_is_picked(kind, changed, streams, is_lazy):
 def test_streams_in_turn_equal_the_reference_however_full_the_log_gets(kind, entries, monkeypatch):
     force(monkeypatch, "lazy")
     monkeypatch.setattr(choice, "log_size", lambda features, streams: LogSize(24, 4, entries))
-    monkeypatch.setattr(accumulating_bank, "MOST_PENDING_STREAMS", 4)
+    monkeypatch.setattr(choice, "most_pending_streams", lambda features, has_h: 1 if has_h else 4)
     rng, references = np.random.default_rng(0), {g: Reference(LEARNERS[kind], 40) for g in range(3)}
     taken = [*chunks(rng, 60, 40, [0, 1, 0], 4, stickiness=0.3), *chunks(rng, 20, 40, [0, 1, 0], 6, stickiness=0.0)]
     check_against_references(LEARNERS[kind](40, 3), references, rng, taken)
@@ -235,6 +235,19 @@ def test_the_log_holds_no_more_memory_than_is_counted(kind, streams):
     (((_, *parts, _),), *_) = bank._pending.arguments.values()
     held = sum(array.nbytes for fields in parts for array in fields)
     assert held <= bank.working_bytes(Sizes(1024, 50, traces=50), bank.setup, streams)
+
+
+@pytest.mark.parametrize(("features", "gvfs"), [(20, 1000), (2**20, 1)])
+def test_many_streams_add_less_memory_for_the_log_than_for_their_traces(features, gvfs):
+    td, setup, sizes = LEARNERS["td"], LEARNERS["td"](1, 1).setup, Sizes(features, gvfs, traces=gvfs)
+    assert td.working_bytes(sizes, setup, 256) - td.working_bytes(sizes, setup, 1) < 256 * features * gvfs * 8 / 2
+
+
+def test_more_streams_than_a_log_may_have_take_it_in_turn(monkeypatch):
+    force(monkeypatch, "lazy")
+    bank = LEARNERS["td"](40, 1)
+    assert max(len(bank._pending.streams) for _ in in_turn(bank, 30, 90)) == choice.most_pending_streams(40, False)
+    assert len(bank._pending.streams) == 1
 
 
 def test_streams_that_have_fallen_silent_leave_the_log():

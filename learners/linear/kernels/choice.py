@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 REVIEW_STEPS = 32
-MOST_PENDING_STREAMS = 256
 # A stream counts as learning for this many reviews after its last step.
 _RECENT_REVIEWS = 32
 # A row that is in the cache takes about this share of the time of one in memory.
@@ -19,6 +18,7 @@ _SETUP_ROWS = 2000
 _SLICE_ROWS, _MOST_SLICES = 256, 16
 # These bound a log's memory. One whose entries run out is flushed whole.
 _LONGEST, _MOST_SPARE_ENTRIES = 256, 2**20
+_FEW_STREAMS, _MOST_STREAMS, _MOST_STREAM_FEATURES = 16, 256, 2**24
 
 
 class LogSize(NamedTuple):
@@ -26,6 +26,15 @@ class LogSize(NamedTuple):
     """In steps. It is a multiple of `slices`."""
     slices: int
     entries: int
+
+
+def most_pending_streams(features: int, has_h: bool) -> int:
+    """How many streams a log may have.
+
+    It keeps each one's φ, and each trace's sum with each φ. Unbounded, the first would take gigabytes where features
+    are many, and the second would dwarf the traces where they are few.
+    """
+    return 1 if has_h else max(min(_MOST_STREAM_FEATURES // features, features // 2, _MOST_STREAMS), _FEW_STREAMS)
 
 
 def log_size(features: int, streams: int) -> LogSize:
@@ -39,7 +48,8 @@ def log_size(features: int, streams: int) -> LogSize:
 
 class KernelChoice:
     def __init__(self, features: int, has_h: bool) -> None:
-        self._features, self._has_h = features, has_h
+        self._features = features
+        self.most_streams = most_pending_streams(features, has_h)
         self._lazy_rows: float | None = None
         self._known = 0
         """How many streams were recent at the last review."""
@@ -56,7 +66,7 @@ class KernelChoice:
         oldest = self.steps // REVIEW_STEPS - _RECENT_REVIEWS
         self.recent = {stream: last for stream, last in self.recent.items() if last >= oldest}
         self._known = len(self.recent)
-        is_alone = self._has_h or self._known > MOST_PENDING_STREAMS  # Each change of stream then flushes all.
+        is_alone = self._known > self.most_streams  # Each change of stream then flushes all.
         streams = 1 if is_alone else max(self._known, 1)
         self.size = log_size(features, streams)
         length = min(self.size.length, self.size.entries / max(active, 1))
