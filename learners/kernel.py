@@ -1,5 +1,6 @@
 """What every compiled kernel shares: its decorators, array types and sparse feature vectors."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar, cast
 
@@ -54,6 +55,13 @@ def _cached(function: _Function, **options: object) -> _Function:
     compiled._cache = cache_for(function)
     watch(compiled)
     return cast(_Function, compiled)
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros that begin at a cache line. Vector loops whose loads straddle two lines take half as long again."""
+    size = math.prod(shape)
+    room = np.zeros(size + 7)
+    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 class Features(NamedTuple):

@@ -361,8 +361,7 @@ class Engine(Generic[_State]):
         if (compiled := self.state.compiled.revised(added, removed)) is None:
             return False
         # A server's other threads read the state, and it must learn of a failure while it can take the entry back.
-        is_alone = type(self._keeper) is Keeper
-        if not (is_alone and isinstance(self.state, State) and self.state.put_off(compiled, added)):
+        if not (self._keeper is NOBODY and isinstance(self.state, State) and self.state.put_off(compiled, added)):
             self._adopt(compiled, revision_entry(compiled.roster.plain_layout, added, removed))
         return True
 

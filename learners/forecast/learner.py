@@ -142,7 +142,9 @@ class Forecaster(Learner):
             of_seasons = seasons.fields(history, chunk.told, stream)
             return bind(forecast_chunk, self.kind, LEARNING, *arrays, of_seasons, *given, start)
 
-        version, forecast = seasons.version, bind_forecasts(0)
+        # It is bound in its first turn, since that may make an array, and banks draw on the allowance in their order.
+        forecast: Callable[[], tuple[int, int]]
+        version: int | None = None
 
         def learn() -> None:
             nonlocal version, forecast

@@ -1,12 +1,11 @@
 """Holds the updates that the lazy kernel has put off, for the streams that have lately learned."""
 
-import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gvf.learners.kernel import Features, Floats, Indices
+from gvf.learners.kernel import Features, Floats, Indices, aligned
 from gvf.learners.linear.kernels import shared_traces, threads
 from gvf.learners.linear.kernels.accumulating import COEFFICIENTS, CORRECTION, E_GAIN, Fields, Matrices
 from gvf.learners.linear.kernels.accumulating_lazy import FLUSH_ALL, GOOD_FOR, READ, Running, learn_lazily
@@ -31,12 +30,6 @@ def pending_bytes(sizes: Sizes, size: LogSize, streams: int, has_h: bool, matrix
 
 def _without_steps(shares: list[Fields], task: int, phi: Features = _NO_FEATURES) -> None:
     threads.each(learn_lazily, shares, (task, (_NO_INDICES, *phi, _NO_INDICES, _NO_INDICES), *_NO_STEPS))
-
-
-def _aligned(*shape: int) -> Floats:
-    """Zeros that begin at a cache line. Vector loads that straddle two lines are slower."""
-    room = np.zeros(math.prod(shape) + 7)
-    return room[-room.ctypes.data % 64 // 8 :][: math.prod(shape)].reshape(shape)
 
 
 class Pending:
@@ -128,7 +121,7 @@ class Pending:
     def _new_log(self, gvfs: int) -> Fields:
         """The first fields, which outlast an arrangement."""
         length, slices, entries = self.size
-        steps = _aligned(COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs)
+        steps = aligned(COEFFICIENTS if len(self._h) else CORRECTION, length, gvfs)
         lists = np.full(len(self._w), END, np.int32), np.empty((entries, 2), np.int32), np.empty(entries)
         return np.zeros(STAMPS + slices, np.int64), steps, np.zeros((2, length), np.int64), *lists
 
@@ -139,9 +132,9 @@ class Pending:
         trace_of, owners = columns.astype(np.uint64) - bounds[:, :1], np.zeros(width, np.uint64)
         owners[np.unique(columns)] = shared_traces.owners(columns.ravel()) % gvfs
         scratch = (
-            _aligned(2, gvfs),
+            aligned(2, gvfs),
             np.zeros((3, width)),
-            _aligned(2 if len(self._h) else 1, length + streams + 2, gvfs),
+            aligned(2 if len(self._h) else 1, length + streams + 2, gvfs),
             np.empty(length * (int(trace_of.max()) + 1)),
             np.empty((5, 2 * length + streams + slices), np.int64),
             np.empty(2 * length + streams),

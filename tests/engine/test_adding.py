@@ -11,7 +11,7 @@ from gvf.engine.compiled.gvfs import GvfCompiler
 from gvf.engine.compiled.roster import Roster
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import Engine
-from gvf.engine.keeper import Keeper
+from gvf.engine.keeper import NOBODY, Keeper
 from gvf.engine.learning.learning import Learning
 from gvf.engine.state import State, changed_spec
 from tests.support.hordes import ROBOT, counter, feed, robot_transitions
@@ -48,7 +48,7 @@ class Journal(Keeper):
         state = State(CompiledSpec(changed_spec([], first)))
         for entry in later:
             state.apply(entry)
-        return Engine(state, Keeper())
+        return Engine(state, NOBODY)
 
 
 def live(engine, seed):
@@ -85,7 +85,7 @@ def counting(monkeypatch, owner, method):
 @pytest.mark.parametrize("seed", range(3))
 def test_in_process_on_a_server_and_in_a_replay_they_give_the_same_horde(seed, monkeypatch):
     journal = Journal()
-    alone, kept, whole = (Engine.create(LAYOUT, keeper) for keeper in (Keeper(), journal, Keeper()))
+    alone, kept, whole = (Engine.create(LAYOUT, keeper) for keeper in (NOBODY, journal, NOBODY))
     answers = live(alone, seed), live(kept, seed)
     replayed = journal.replayed()
     monkeypatch.setattr(Roster, "revised", lambda *_: None)
@@ -97,8 +97,8 @@ def test_in_process_on_a_server_and_in_a_replay_they_give_the_same_horde(seed, m
 def test_they_give_the_horde_that_is_made_whole():
     gvfs = [QUESTIONS[k % len(QUESTIONS)](k) | {"name": f"g{k}"} for k in range(30)]
     whole, grown = (
-        Engine.create(LAYOUT | {"gvfs": LAYOUT["gvfs"] + gvfs[5:]}, Keeper()),
-        Engine.create(LAYOUT, Keeper()),
+        Engine.create(LAYOUT | {"gvfs": LAYOUT["gvfs"] + gvfs[5:]}, NOBODY),
+        Engine.create(LAYOUT, NOBODY),
     )
     for one in gvfs:
         grown.update({"gvfs": [one]}, False)
@@ -150,7 +150,7 @@ def test_one_that_is_refused_leaves_nothing_behind():
 
 
 def test_the_action_is_needed_only_while_a_gvf_names_it():
-    engine = Engine.create(counter() | {"actions": ["a", "b"]}, Keeper())
+    engine = Engine.create(counter() | {"actions": ["a", "b"]}, NOBODY)
     engine.put_gvf("chosen", {"cumulant": "action == 'a'", "gamma": 0} | TD, False)
     assert engine.state.compiled.questions.needs_action
     engine.remove_gvf("chosen")
@@ -159,7 +159,7 @@ def test_the_action_is_needed_only_while_a_gvf_names_it():
 
 def test_a_searched_policy_is_followed_once_a_gvf_asks_about_it():
     searched = {"actions": {"size": 1}, "policies": {"p": {"kind": "searched", "reward": "x * x"}}}
-    engine = Engine.create(counter() | searched, Keeper())
+    engine = Engine.create(counter() | searched, NOBODY)
     engine.put_gvf("asks", {"cumulant": "x", "gamma": 0, "policy": "p", "learner": {"kind": "gtd"}}, False)
     assert engine.state.compiled.questions.bases["p"].is_targeted
 

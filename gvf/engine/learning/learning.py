@@ -226,7 +226,8 @@ class Learning:
         total = self.demanded_bytes * compiled.most_demanded_bytes // max(self.compiled.most_demanded_bytes, 1)
         for name, learner in self.sharing.items():
             if (split := learner.extra_traces - (self.compiled.traces[name] - 1) * len(learner.streams)) > 0:
-                total += split * self.compiled.trace_bytes(name)
+                copies = 2 if with_traces > 1 and "h" not in learner.shared else 1  # A step log makes one for a moment.
+                total += split * copies * self.compiled.trace_bytes(name)
         return total
 
     def catch_up(self) -> None:

@@ -4,12 +4,10 @@ Their rings are [blocks, steps, channels, lanes], where each path has a *lane* o
 one loop over adjacent numbers.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
+from gvf.learners.kernel import Floats, Indices, aligned, in_place_kernel, part
 from gvf.learners.model.lags.terms import Table, find_products
 from gvf.learners.records import Records
 
@@ -20,13 +18,6 @@ _Terms = tuple[Records, Records, Indices]
 
 def new_rings(paths: int, reach: int, channels: int) -> Floats:
     return aligned(-(-paths // _LANES), reach + 1, channels, min(max(paths, 1), _LANES))
-
-
-def aligned(*shape: int) -> Floats:
-    """Zeros that begin at a cache line. Loops over lanes that straddle two lines take half as long again."""
-    size = math.prod(shape)
-    room = np.zeros(size + 7)
-    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 @in_place_kernel

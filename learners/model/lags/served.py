@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gvf.learners.kernel import Floats, Indices
+from gvf.learners.kernel import Floats, Indices, aligned
 from gvf.learners.model.lags.channels import TOLD, Tape
 from gvf.learners.model.lags.doubt import Variations
 from gvf.learners.model.lags.rings import (
-    aligned,
     begin,
     by_lane,
     kept_rings,
