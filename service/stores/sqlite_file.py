@@ -94,6 +94,8 @@ class SqliteFile:
             self._log.close()
             self._pragma("synchronous = FULL")
             self._pragma("journal_mode = DELETE")  # In WAL mode, the size cannot change.
+            if free:  # A change of size would copy every free page to the rollback journal, and there may be gigabytes.
+                self.db.execute("VACUUM")
             self._pragma(f"page_size = {size}")
             self.db.execute("VACUUM")
         self._log.close()

@@ -137,3 +137,16 @@ def test_a_file_that_another_program_has_open_keeps_its_pages(tmp_path):
         store.suit(2**30)
         store.append("a", 2, b"second")
         assert (page_size(path), store.claim(), store.position("a").head) == (1024, Claim.KEPT, 2)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs Linux, to count the bytes that a process writes")
+def test_rewriting_the_file_does_not_copy_the_room_that_a_deleted_horde_has_left(tmp_path):
+    with claimed(path := tmp_path / "gvf.db") as store:
+        store.suit(2**30)
+        store.put_chunk("large", "checkpoint", 0, bytes(2**23))
+        store.delete("large")
+        store.switch("robot", b"manifest")
+        before = psutil.Process().io_counters().write_chars
+        store.suit(0)
+        assert psutil.Process().io_counters().write_chars - before < 2**20
+        assert (page_size(path), store.hordes()) == (1024, ["robot"])
