@@ -63,7 +63,7 @@ class Registry:
             with self._adding(name, lease) as runner:
                 runner.engine = retry_on_worker_loss(lambda: self.backend.create(spec, runner, runner.journal))
                 if not self._hordes:
-                    self._store.suit(runner.live_engine().bytes_needed())
+                    self._store.suit(_checkpoint_bytes(runner.live_engine().state))
         _log.info("horde created", horde=name)
         return True
 
@@ -120,7 +120,7 @@ class Registry:
                 lease.store.delete(name)
         # One that cannot be loaded may be large, and its stored data is to stay untouched.
         if (engines := [runner.engine for runner in deadlines]) and all(engines):
-            self._store.suit(max(engine.bytes_needed() for engine in engines if engine))
+            self._store.suit(max(_checkpoint_bytes(engine.state) for engine in engines if engine))
 
     def forget(self, reason: str) -> None:
         """Let go of every horde in memory, because the store may have moved on without them."""
@@ -189,7 +189,7 @@ class Registry:
             else:
                 with self._adding(name, lease) as runner:
                     if not self._hordes:
-                        self._store.suit(state.compiled.bytes_needed(len(state.streams), state.with_traces))
+                        self._store.suit(_checkpoint_bytes(state))
                     self.checkpoints.install(runner, state, lambda: self.budget.transfer(file, runner))
             on_failure.pop_all()
 
@@ -279,3 +279,10 @@ class Registry:
             self.budget.release(runner)
             raise
         self._enlist(runner, lease)
+
+
+def _checkpoint_bytes(state: HordeState) -> int:
+    """Before compression. The room for a model's fit is never stored, and would make any what-if count as large."""
+    compiled, traces = state.compiled, state.with_traces
+    needed = compiled.bytes_needed(len(state.streams), traces) + state.learning.unforeseen_bytes(compiled, traces)
+    return needed - compiled.working_bytes(traces)

@@ -65,7 +65,7 @@ class Store(ABC):
         return []
 
     def suit(self, horde_bytes: int) -> None:  # noqa: B027
-        """A hint of the largest horde's size, given only while no robot would have to wait. It raises nothing."""
+        """A hint of the largest checkpoint's size, given only while no robot would have to wait. It raises nothing."""
 
     @abstractmethod
     def hordes(self) -> list[str]: ...

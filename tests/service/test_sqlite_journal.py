@@ -150,3 +150,13 @@ def test_rewriting_the_file_does_not_copy_the_room_that_a_deleted_horde_has_left
         store.suit(0)
         assert psutil.Process().io_counters().write_chars - before < 2**20
         assert (page_size(path), store.hordes()) == (1024, ["robot"])
+
+
+def test_the_room_for_a_models_fit_does_not_make_a_horde_large(tmp_path):
+    url = f"sqlite:///{(path := tmp_path / 'gvf.db')}"
+    with hosting(url) as registry:
+        registry.create("robot", {"signals": {"x": {}}, "actions": {"size": 1}, "model": {}})
+        assert registry.horde("robot").engine.bytes_needed() > 2**26
+        assert page_size(path) == 1024
+    with hosting(url):
+        assert page_size(path) == 1024
