@@ -123,11 +123,10 @@ class SqliteStore(Store):
     def switch(self, horde: str, manifest: bytes, restart_at: int | None = None) -> None:
         with self._transaction() as file:
             file.db.execute("INSERT OR IGNORE INTO hordes VALUES (?, 0, NULL)", (horde,))
-            file.db.execute(
-                "UPDATE hordes SET manifest = ?, trimmed = coalesce(?, trimmed) WHERE name = ?",
-                (manifest, restart_at, horde),
-            )
+            # Setting both columns in one statement would trigger the removal of the horde's entries in `recent`.
+            file.db.execute("UPDATE hordes SET manifest = ? WHERE name = ?", (manifest, horde))
             if restart_at is not None:
+                file.db.execute("UPDATE hordes SET trimmed = ? WHERE name = ?", (restart_at, horde))
                 file.journals.truncate(horde, 0)
         # The main file then holds the checkpoint, so a copy of it alone does too.
         self._wants_folding = True

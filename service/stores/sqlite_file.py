@@ -34,9 +34,16 @@ _SCHEMA = f"""
     );
     COMMIT;
 """
-_RECENT = (
-    "CREATE TABLE IF NOT EXISTS recent (slot INTEGER PRIMARY KEY, horde TEXT, number INTEGER, entry BLOB NOT NULL)"
-)
+# The triggers also bind an older release that deletes or restores a horde. It knows nothing of `recent`, and the
+# entries that a crash had left there would later be taken for the new horde's.
+_RECENT = """
+    CREATE TABLE IF NOT EXISTS recent (slot INTEGER PRIMARY KEY, horde TEXT, number INTEGER, entry BLOB NOT NULL);
+    CREATE TRIGGER IF NOT EXISTS recent_on_delete AFTER DELETE ON hordes
+        BEGIN DELETE FROM recent WHERE horde = old.name; END;
+    CREATE TRIGGER IF NOT EXISTS recent_on_restart AFTER UPDATE OF trimmed ON hordes
+        WHEN new.manifest IS NOT old.manifest
+        BEGIN DELETE FROM recent WHERE horde = old.name; END;
+"""
 
 
 class SqliteFile:
@@ -162,7 +169,7 @@ def _prepare(db: sqlite3.Connection, fsync: bool) -> None:
         raise sqlite3.DatabaseError("SQLite cannot keep a write-ahead log there; use a local disk")
     if is_empty:
         db.executescript(_SCHEMA)
-    db.execute(_RECENT)
+    db.executescript(_RECENT)
     # A copy may come in another journal mode, and then SQLite makes the log only at the next read.
     db.execute("SELECT 1 FROM hordes LIMIT 1").fetchall()
     # Another program that holds the file's write lock must not hold up predictions too.
@@ -175,5 +182,5 @@ def _is_a_store(db: sqlite3.Connection) -> bool:
         return bool(application == _APPLICATION_ID)
     with closing(sqlite3.connect(":memory:")) as new:
         new.executescript(_SCHEMA)
-        query = "SELECT sql FROM sqlite_master WHERE name != 'recent' ORDER BY name"
+        query = "SELECT sql FROM sqlite_master WHERE name NOT LIKE 'recent%' ORDER BY name"
         return db.execute(query).fetchall() == new.execute(query).fetchall()

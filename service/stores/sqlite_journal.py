@@ -92,7 +92,6 @@ class Journals:
         """Leaves only its rows in `journal`, which can be many, and count for nothing without the horde."""
         self._last.pop(horde, None)
         self._db.execute("DELETE FROM hordes WHERE name = ?", (horde,))
-        self._db.execute("DELETE FROM recent WHERE horde = ?", (horde,))
 
     def split(self, horde: str, number: int) -> None:
         """Makes a row of `journal` end at this entry, so that those on one side of it can be deleted."""

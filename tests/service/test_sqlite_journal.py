@@ -86,6 +86,8 @@ def test_any_run_of_writes_leaves_what_a_list_would_hold_whenever_it_is_killed(t
                 elif chance < 0.95:
                     store.switch(horde, b"manifest", within)
                     heads[horde], kept[horde] = within, []
+                elif chance < 0.97:
+                    store.switch(horde, rng.randbytes(8))
                 else:
                     with pytest.raises(StoreError, match="does not follow"):
                         store.append(horde, rng.choice([head, head + 2]), b"late")
@@ -98,6 +100,23 @@ def test_any_run_of_writes_leaves_what_a_list_would_hold_whenever_it_is_killed(t
                     )
         with claimed(tmp_path / f"{life}.db") as store:
             assert_holds(store)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["DELETE FROM hordes", "UPDATE hordes SET manifest = x'01', trimmed = coalesce(1, trimmed)"],
+    ids=["deletes", "restores"],
+)
+def test_no_entry_comes_back_after_an_older_release_replaces_a_horde_that_a_crash_has_left(tmp_path, statement):
+    with claimed(tmp_path / "gvf.db") as store:
+        store.switch("a", b"manifest", 1)
+        for number in range(2, 9):
+            store.append("a", number, b"old")
+        sql(tmp_path / "gvf.db", f"VACUUM INTO '{tmp_path}/crashed.db'")
+    start_over = "DELETE FROM journal", "INSERT OR IGNORE INTO hordes VALUES ('a', 1, NULL)"
+    sql(tmp_path / "crashed.db", statement, *start_over, "INSERT INTO journal VALUES ('a', 2, 'new')")
+    with claimed(tmp_path / "crashed.db") as store:
+        assert (store.position("a").head, list(store.entries("a", 0))) == (2, [(2, b"new")])
 
 
 def test_a_damaged_bundle_is_reported_and_can_be_trimmed(tmp_path):
