@@ -45,6 +45,9 @@ class ControlPlane:
     def __init__(self, data: DataPlane) -> None:
         self._registry, self._runner, self._run = data.registry, data.runner, data.run
         self._threads = ThreadPoolExecutor(40, thread_name_prefix="gvf-control")
+        # These can wait a minute for kernels. A fleet's specs would take every thread, and stall each safety filter.
+        self._creators = ThreadPoolExecutor(40, thread_name_prefix="gvf-creation")
+        self._rehearser = ThreadPoolExecutor(1, thread_name_prefix="gvf-rehearsal")
         self._saving = ConcurrencyLimit(8, "checkpoints or snapshots under way")
         # One analysis and one fit at a time, so that memory stays bounded.
         self._analyst = ThreadPoolExecutor(1, thread_name_prefix="gvf-analysis")
@@ -66,7 +69,7 @@ class ControlPlane:
 
     async def put_horde(self, horde: str, spec: Any, replace: bool) -> bool:
         """Returns whether it is new."""
-        is_new = await _within(self._threads, (await self._registry()).create, horde, spec)
+        is_new = await _within(self._creators, (await self._registry()).create, horde, spec)
         if not is_new:
             await self._change_spec(horde, lambda engine: engine.update(spec, replace))
         return is_new
@@ -205,7 +208,7 @@ class ControlPlane:
             try:
                 return await self._run(horde, change_if_warm)
             except NotWarm as refusal:
-                await _within(self._threads, rehearse, refusal.jobs)
+                await _within(self._rehearser, rehearse, refusal.jobs)
 
     async def _analyse(self, horde: str, gvf: str, request: Any, analysis: Analysis) -> Report:
         transitions = transitions_of(request)

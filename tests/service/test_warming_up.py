@@ -75,3 +75,24 @@ def test_a_horde_goes_on_learning_while_a_new_gvfs_kernels_are_compiled(tmp_path
         monkeypatch.setattr(warm_up, "_rehearsed", warm_up._rehearsed - {needs.learner(needs.WAITS, "float64")})
         monkeypatch.setattr(rehearsals, "learn", lambda *_: (has_begun.set(), may_end.wait(60)))
         asyncio.run(use(registry))
+
+
+@pytest.mark.parametrize("horde", ["robot", "new"])
+def test_a_fleet_that_waits_for_its_specs_kernels_holds_up_no_other_request(tmp_path, monkeypatch, horde):
+    may_end = threading.Event()
+
+    async def use(registry):
+        control = ControlPlane(DataPlane(types.SimpleNamespace(is_starting=False, registry=registry)))
+        fleet = asyncio.gather(*(control.put_horde(horde, SPEC | {"gvfs": [WAIT]}, False) for _ in range(50)))
+        try:
+            for _ in range(5):  # By the last, the whole fleet has been through the horde's queue.
+                await asyncio.wait_for(control.checkpoint("robot"), 10)
+        finally:
+            may_end.set()
+            await fleet
+
+    with hosting(f"sqlite:///{tmp_path}/gvf.db") as registry:
+        registry.create("robot", SPEC)
+        monkeypatch.setattr(warm_up, "_rehearsed", warm_up._rehearsed - {needs.learner(needs.WAITS, "float64")})
+        monkeypatch.setattr(rehearsals, "learn", lambda *_: may_end.wait(60))
+        asyncio.run(use(registry))
