@@ -86,6 +86,8 @@ def test_any_run_of_writes_leaves_what_a_list_would_hold_whenever_it_is_killed(t
                 elif chance < 0.95:
                     store.switch(horde, b"manifest", within)
                     heads[horde], kept[horde] = within, []
+                elif chance < 0.97:
+                    store.switch(horde, rng.randbytes(8))
                 else:
                     with pytest.raises(StoreError, match="does not follow"):
                         store.append(horde, rng.choice([head, head + 2]), b"late")
@@ -98,6 +100,23 @@ def test_any_run_of_writes_leaves_what_a_list_would_hold_whenever_it_is_killed(t
                     )
         with claimed(tmp_path / f"{life}.db") as store:
             assert_holds(store)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["DELETE FROM hordes", "UPDATE hordes SET manifest = x'01', trimmed = coalesce(1, trimmed)"],
+    ids=["deletes", "restores"],
+)
+def test_no_entry_comes_back_after_an_older_release_replaces_a_horde_that_a_crash_has_left(tmp_path, statement):
+    with claimed(tmp_path / "gvf.db") as store:
+        store.switch("a", b"manifest", 1)
+        for number in range(2, 9):
+            store.append("a", number, b"old")
+        sql(tmp_path / "gvf.db", f"VACUUM INTO '{tmp_path}/crashed.db'")
+    start_over = "DELETE FROM journal", "INSERT OR IGNORE INTO hordes VALUES ('a', 1, NULL)"
+    sql(tmp_path / "crashed.db", statement, *start_over, "INSERT INTO journal VALUES ('a', 2, 'new')")
+    with claimed(tmp_path / "crashed.db") as store:
+        assert (store.position("a").head, list(store.entries("a", 0))) == (2, [(2, b"new")])
 
 
 def test_a_damaged_bundle_is_reported_and_can_be_trimmed(tmp_path):
@@ -137,3 +156,26 @@ def test_a_file_that_another_program_has_open_keeps_its_pages(tmp_path):
         store.suit(2**30)
         store.append("a", 2, b"second")
         assert (page_size(path), store.claim(), store.position("a").head) == (1024, Claim.KEPT, 2)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs Linux, to count the bytes that a process writes")
+def test_rewriting_the_file_does_not_copy_the_room_that_a_deleted_horde_has_left(tmp_path):
+    with claimed(path := tmp_path / "gvf.db") as store:
+        store.suit(2**30)
+        store.put_chunk("large", "checkpoint", 0, bytes(2**23))
+        store.delete("large")
+        store.switch("robot", b"manifest")
+        before = psutil.Process().io_counters().write_chars
+        store.suit(0)
+        assert psutil.Process().io_counters().write_chars - before < 2**20
+        assert (page_size(path), store.hordes()) == (1024, ["robot"])
+
+
+def test_the_room_for_a_models_fit_does_not_make_a_horde_large(tmp_path):
+    url = f"sqlite:///{(path := tmp_path / 'gvf.db')}"
+    with hosting(url) as registry:
+        registry.create("robot", {"signals": {"x": {}}, "actions": {"size": 1}, "model": {}})
+        assert registry.horde("robot").engine.bytes_needed() > 2**26
+        assert page_size(path) == 1024
+    with hosting(url):
+        assert page_size(path) == 1024
