@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
+
 from gvf import limits
 from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.compiled.spec import CompiledSpec
@@ -180,10 +182,14 @@ class State:
         # An addition and a removal do not cancel: each settles a bank, and a subject's rhythms go with its last GVF.
         if earlier and (earlier > 0) != bool(added):
             return False
+        streams = len(self.streams) or 1
         for gvf in added:
             learner = learners.get(compiled.roster.gvfs[gvf.name].bank)
-            if learner is None or growth * learner.state.bytes_per_gvf > _MOST_BYTES_PUT_OFF:
+            if learner is None or growth * streams * learner.state.bytes_per_gvf > _MOST_BYTES_PUT_OFF:
                 return False
+        # Were there no room for the copy, every later call would fail, even `save`. It has up to half again to spare.
+        if not earlier and not _can_allocate((self._bytes_held() + _MOST_BYTES_PUT_OFF) * 3 // 2):
+            return False
         self.compiled = compiled
         vars(self).pop("learning", None)
         return True
@@ -250,6 +256,11 @@ class State:
         elif not self.put_off(compiled, put):
             self.adopt(compiled, entry)
 
+    def _bytes_held(self) -> int:
+        learning, traces = self._latest_learning, self.with_traces
+        foreseen = learning.compiled.bytes_needed(len(self.streams), traces)
+        return foreseen + learning.unforeseen_bytes(learning.compiled, traces)
+
     def _go_on_with(self, learning: Learning) -> None:
         # What is normal depends on neither features nor GVFs.
         if (alarms := self._latest_learning.alarms) and learning.alarms:
@@ -313,6 +324,14 @@ class State:
         stream.continuing = stream.has_traces = False
         stream.future = lasting(stream.future)
         self.future_bytes += bytes_held([stream])
+
+
+def _can_allocate(size: int) -> bool:
+    try:
+        np.empty(size, np.uint8)  # No page of it is touched.
+    except MemoryError:
+        return False
+    return True
 
 
 def spec_entry(old: HordeSpec | None, new: HordeSpec, discard: Iterable[str], discard_all: bool) -> Entry:

@@ -1,6 +1,10 @@
 """GVFs that come and go one by one, beside a twin that compiles its whole spec, and copies all, at each change."""
 
+import gc
 import random
+import resource
+import weakref
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -182,3 +186,52 @@ def test_a_large_gvf_gets_its_memory_from_the_call_that_adds_it(monkeypatch):
     copied = counting(monkeypatch, Learning, "under")
     horde.put_gvf(large | {"name": "second"})
     assert copied
+
+
+def test_a_gvf_is_large_by_all_its_streams(monkeypatch):
+    horde = gvf.Horde({"signals": {"x": {}}, "gvfs": [{"name": "first", "cumulant": "x", "gamma": 0.5}]})
+    for stream in "abc":
+        horde.step({"x": 0}, stream=stream)
+    one = horde._engine.state.learning.learners["forecast-v1"].state.bytes_per_gvf
+    monkeypatch.setattr("gvf.engine.state._MOST_BYTES_PUT_OFF", int(2 * one))
+    copied = counting(monkeypatch, Learning, "under")
+    horde.put_gvf({"name": "second", "cumulant": "x", "gamma": 0.9})
+    assert copied
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it needs Linux's limit on address space")
+def test_a_horde_with_no_room_for_its_copy_stays_as_it_was():
+    gvfs = [{"name": f"g{k}", "cumulant": 1, "gamma": 0.9} | TD for k in range(100)]
+    horde, limits = (
+        gvf.Horde({"signals": {"i": {"indices": 2**20}}, "gvfs": gvfs}),
+        resource.getrlimit(resource.RLIMIT_AS),
+    )
+    gc.collect()
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28, limits[1]))
+    try:
+        with pytest.raises(MemoryError):
+            horde.put_gvf(gvfs[0] | {"name": "more"})
+        with pytest.raises(MemoryError):
+            horde.remove_gvf("g0")
+        assert not horde.weights("g0").any()
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+def test_random_units_are_held_once():
+    horde = gvf.Horde(counter() | {"features": [{"kind": "ltu", "signals": ["x"], "count": 10}], "screen": True})
+    first = weakref.ref(horde._engine.state.compiled.observer)
+    horde.put_gvf({"name": "tested", "cumulant": 1, "gamma": "0 if x > 1 else 0.9"} | TD)
+    gc.collect()
+    assert first() is None
+
+
+def test_many_that_are_refused_take_no_memory():
+    journal = Journal()
+    engine = Engine.create(counter(), journal)
+    program, journal.is_full = engine.state.compiled.questions.scope.program, True
+    before = len(program.assemble()[0])
+    with pytest.raises(gvf.Unavailable):
+        engine.update({"gvfs": [{"name": f"g{k}", "cumulant": f"x + {k}", "gamma": 0} | TD for k in range(9)]}, False)
+    assert len(program.assemble()[0]) == before

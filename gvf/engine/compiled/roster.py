@@ -62,6 +62,9 @@ class Roster:
             return None
         if moves_values(changed := shared.demands.change(added, gone)):
             return None
+        # The compiler keeps its first observer, whose random units would then take their memory twice.
+        if changed and self.observer.features.ltus:
+            return None
         for name in removed:
             del roster.gvfs[name]
         kept = [gvf.spec for gvf in roster.gvfs.values()] if removed else [*self.spec.gvfs, *added]
@@ -76,7 +79,8 @@ class Roster:
         if self._has_own_learners or any(map(_has_own_learner, added)):
             return False
         if not gone:
-            return True
+            # What is compiled stays until the next change, even if it is refused. So many save little time anyway.
+            return len(added) <= len(self.gvfs)
         # A removed GVF's operations stay in the program, and each step would pay for ever more of them.
         if self._shared.removed >= len(self.gvfs):
             return False
