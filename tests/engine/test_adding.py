@@ -235,3 +235,13 @@ def test_many_that_are_refused_take_no_memory():
     with pytest.raises(gvf.Unavailable):
         engine.update({"gvfs": [{"name": f"g{k}", "cumulant": f"x + {k}", "gamma": 0} | TD for k in range(9)]}, False)
     assert len(program.assemble()[0]) == before
+
+
+def test_a_replay_of_a_run_of_additions_shares_the_same_traces():
+    journal = Journal()
+    engine = Engine.create(counter(gamma=0.9, learner={"kind": "td"}), journal)
+    engine.learn({"transitions": feed(1, 2, 3)})
+    for name in "ab":
+        engine.put_gvf(name, {"cumulant": "x", "gamma": 0.9} | TD, False)
+    live, replayed = (one.state.learning.arrays() for one in (engine, journal.replayed()))
+    np.testing.assert_equal(live["traces", "td", "default", "e"], replayed["traces", "td", "default", "e"])

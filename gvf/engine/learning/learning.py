@@ -312,6 +312,7 @@ class Learning:
             old.settle()  # It may write to arrays that are about to move.
         learner = blueprint.build(old.state if is_lengthened else None)
         learner.take_over(old, within)
+        learner.settle()  # Else GVFs that come one by one would share fewer traces than in a replay, which takes a run.
         return learner
 
     def _arrive(self, stream: str, situation: Situation) -> None:
