@@ -3,6 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 SERVICES := tests/api/bridges tests/api/dashboard tests/deploy tests/service/cluster
 UNCOMPILED := tests/learners/test_uncompiled.py
+OTHERS_IGNORED := $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials $(UNCOMPILED))
 UV_VERSION := 0.13.8
 LOCK := $(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet
 
@@ -24,10 +25,10 @@ kernels: install
 	$(BIN)/gvf compile
 
 test: kernels
-	$(PYTEST) -m 'not long' $(addprefix --ignore ,$(SERVICES) tests/install tests/tutorials $(UNCOMPILED))
+	$(PYTEST) -m 'not long' $(OTHERS_IGNORED)
 
 test-long: kernels
-	$(PYTEST) --dist load -m long tests/engine tests/learners
+	$(PYTEST) --dist load -m long $(OTHERS_IGNORED)
 
 test-quick: kernels
 	$(PYTEST) tests/spec tests/expressions tests/features tests/questions tests/engine -k 'not server and not any_fault'

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gvf.engine.answering.choice import Choice
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import Engine
@@ -11,7 +13,10 @@ from gvf.engine.needs import WAITS
 from gvf.learners.alarms.constants import WARM_UP
 from gvf.learners.forecast.constants import REVIEW_STEPS
 from gvf.learners.kinds import DELAYED, DYNA, FORECAST
+from gvf.learners.model.algebra import solve
 from gvf.learners.model.constants import LEAST_TO_CHOOSE
+from gvf.learners.model.lags.rings import kept_rings, new_rings
+from gvf.learners.model.paths import Paths
 from gvf.spec.merge import merge
 from gvf.spec.validation import validate_spec
 
@@ -59,6 +64,11 @@ def fit_a_model() -> None:
     steps = [{"action": "ab"[k % 3 % 2], "next_obs": {"x": k * k % 17 / 17}, "terminated": k == 30} for k in range(96)]
     engine.learn({"transitions": steps})
     engine.predict({"obs": {"x": 0.0}})
+    # Only rollouts that end at different steps come to these.
+    first = np.zeros(1, np.int64)
+    Paths(np.zeros((1, 1)), first, first).keep(np.ones(1, np.bool_))
+    kept_rings(new_rings(1, 1, 1), first)
+    solve(np.eye(1), np.ones((1, 1)))  # As a stream that is unlike the others does.
 
 
 def choose() -> None:

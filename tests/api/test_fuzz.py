@@ -128,6 +128,7 @@ def test_any_expression_is_taken_or_refused(target):
     put()
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_server_error(target, tmp_path):
     example = target.http.get("/openapi.json").json()["components"]["schemas"]["Spec"]["examples"][0]
     for horde in ("robot", "doomed"):

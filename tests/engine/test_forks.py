@@ -71,7 +71,7 @@ def test_a_child_inherits_no_half_taken_step(monkeypatch):
 
 def test_a_child_has_threads_for_a_large_step():
     def both():
-        return threads.each(abs, [[-1, -2]], ())
+        return threads.each(abs, [[-1], [-2]], ())
 
     threads.use(2)
     try:

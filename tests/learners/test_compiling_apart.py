@@ -11,6 +11,8 @@ import pytest
 from gvf.learners import kernel
 from tests.support.processes import clean_environment, wait_for
 
+pytestmark = pytest.mark.long  # Each test compiles, in a process of its own.
+
 KERNELS = """
 import os, time
 from pathlib import Path

@@ -151,6 +151,7 @@ def test_the_manual_lists_its_parameters(kind):
     assert [name for name in LEARNERS[kind].parameters if name not in row] == []
 
 
+@pytest.mark.long
 def test_float32_halves_its_matrices_and_changes_little(kind, tmp_path):
     wide, narrow = gvf.Horde(tiled(kind)), gvf.Horde(tiled(kind) | {"precision": "float32"})
     got = answers(narrow, kind, requests()[:7])

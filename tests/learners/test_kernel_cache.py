@@ -10,6 +10,8 @@ import pytest
 from gvf.learners import kernel
 from tests.support.processes import clean_environment
 
+pytestmark = pytest.mark.long  # Each test compiles, in a process of its own.
+
 CALLER = """
 from gvf.learners.constants import SCALE
 from gvf.learners.kernel import kernel

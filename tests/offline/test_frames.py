@@ -294,6 +294,7 @@ def test_the_plot_has_the_answer_and_its_band_at_the_time_that_they_are_about(tm
     assert set(chart.collections[0].get_paths()[0].vertices[:, 1]) == {*shown.iloc[:, 1], *shown.iloc[:, 2]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("data", "loaded"), [("'log.csv'", []), ("__import__('polars').read_csv('log.csv')", ["polars"])]
 )

@@ -70,6 +70,7 @@ def from_an_sdist(repository, folder):
     return sdist
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", [from_a_checkout, from_a_git_url, from_a_clone_without_links, from_an_sdist])
 def test_the_wheel_has_every_file_and_only_under_gvf(repository, tmp_path, source):
     flags = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--wheel-dir", tmp_path]

@@ -47,6 +47,7 @@ def test_it_equals_a_horde_step_by_step(search, match):
     assert fitted.info()["steps"] == 200
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("search", ["trace", "step-size"])
 def test_float32_changes_a_fit_little(search):
     narrow, wide = (gvf.Horde(spec(count=60, search=SEARCHES[search]) | {"precision": p}) for p in ("float32", None))

@@ -64,7 +64,7 @@ def test_a_regression_that_is_not_finite_spoils_no_answer(question):
 def test_weights_that_are_not_finite_spoil_no_answer_and_are_cleared_at_the_next_review(question):
     rng, horde = np.random.default_rng(0), asking(question)
     run(horde, wave(rng, 200))
-    horde.weights("q")  # Which settles them.
+    horde._engine.settle()
     own_arrays(horde)["weights"][0] = np.inf
     assert np.abs(run(horde, wave(rng, constants.REVIEW_STEPS + 1 - 200))).max() < 10
     assert not horde.weights("q").any()
