@@ -63,6 +63,7 @@ def target(tmp_path_factory):
         yield server
 
 
+@pytest.mark.long
 def test_any_frame_gets_a_reply_or_a_refusal(target):
     target.http.put("/v1/hordes/frames", json=ROBOT).raise_for_status()
     statuses = set()

@@ -57,6 +57,7 @@ await_the_stall()
 }
 
 
+@pytest.mark.long
 def test_ctrl_c_ends_a_program(link, direct):
     """They run side by side, since each feed gives the server five seconds."""
     pipes, robots = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE), {}

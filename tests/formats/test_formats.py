@@ -13,9 +13,10 @@ from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
 NEW_SINCE_IDLE = {"on", "extra"}
+WITH_FLOAT32 = pytest.param("1-search", marks=pytest.mark.long)  # Its kernels are not compiled ahead of time.
 
 
-@pytest.fixture(params=["1", "1-search", "2.tar.xz", "3.tar.xz"], ids="format-{}".format)
+@pytest.fixture(params=["1", WITH_FLOAT32, "2.tar.xz", "3.tar.xz"], ids="format-{}".format)
 def folder(request, tmp_path):
     stored = Path(__file__).with_name(request.param)
     (shutil.copytree if stored.is_dir() else shutil.unpack_archive)(stored, tmp_path / "stored")

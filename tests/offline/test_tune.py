@@ -88,6 +88,7 @@ def test_action_values_are_tuned(cli, policy):
     assert ["greedy in 'q'" in note for note in result["notes"]] == [True] * (policy["kind"] == "greedy")
 
 
+@pytest.mark.long
 def test_a_search_and_a_precision_are_kept_and_the_search_is_pointed_out(cli, waves):
     features = [{"kind": "bias"}, {"kind": "ltu", "signals": ["x", "y"], "count": 20, "search": {}}]
     spec = SPEC | {"features": features, "precision": "float32"}

@@ -32,6 +32,7 @@ def test_the_lock_files_pin_the_same_versions_and_name_no_address():
     assert [line for line in lines if not re.fullmatch(r"[\w.-]+==[\w.]+( ; [^/]+)?", line)] == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("flags", "variables", "words"),
     [
