@@ -18,6 +18,8 @@ from benchmarks.workload import SMALL, Workload
 
 _SMALL = Workload(sensors=8, features=512, active=20)
 _CATCHING_UP, _BACKLOG_SECONDS = [f"late{k}" for k in range(4)], 4.0
+# A load is sent until the robot has taken so many steps beside it. A quick refusal may see only one or two.
+_LEAST_TRIPS = 200
 
 
 def _batch() -> dict[str, object]:
@@ -94,8 +96,11 @@ def measure(data: Path | None) -> str:
         load = f"Backlogs for four hordes of {SMALL.gvfs} GVFs, which go at {share:.0%} of their speed with no robot"
         rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", ""])
         for load, (_, _, status) in _LOADS.items():
-            sending = neighbour.submit(_send, server.url, load)
-            times, seconds = trips(socket, transitions, sending.done), sending.result()
+            times = []
+            while len(times) < _LEAST_TRIPS:
+                sending = neighbour.submit(_send, server.url, load)
+                times.extend(trips(socket, transitions, sending.done))
+                seconds = sending.result()
             refusal = f"{seconds:.2f} s" if status != 200 else ""
             rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", refusal])
     method = f"A robot with {_SMALL.gvfs} GVFs steps while another client sends each of these."

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
@@ -141,7 +142,7 @@ class HordeRunner(Keeper):
             self.step_seconds.add((time.perf_counter() - started - waited) / reply.learned, reply.learned)
             if engine.state.compiled.is_worth_catching_up:
                 # Runs while the reply travels and the robot acts.
-                self._writer.put(engine.state.learning.catch_up)
+                self._writer.put(partial(self._catch_up, engine))
         return reply
 
     def adopt(self, state: HordeState) -> None:
@@ -212,6 +213,11 @@ class HordeRunner(Keeper):
                 self.alarm_subscriptions.end()
             if self.journal.position.head > before.head:
                 self.replay_seconds += time.perf_counter() - started
+
+    def _catch_up(self, engine: AnyEngine) -> None:
+        started = time.perf_counter()
+        engine.state.learning.catch_up()
+        self.replay_seconds += time.perf_counter() - started  # A replay does this within its steps.
 
     def _leave_queue(self, queued_at: float) -> None:
         with self._queue_lock:

@@ -6,10 +6,12 @@ import tracemalloc
 
 import pytest
 
+from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import Engine
 from gvf.learners.model import model
 from tests.learners.what_if.plants import switch, switch_spec
 from tests.service.registries import checkpoint, learn
+from tests.support.hordes import counter, feed
 from tests.support.processes import wait_for
 from tests.support.stores import hosting
 
@@ -69,3 +71,15 @@ def test_a_checkpoints_copy_takes_no_room_for_a_fit(url):
             tracemalloc.stop()
         size = sum(array.nbytes for array in registry.horde("robot").engine.state.learning.arrays().values())
     assert peak < size + 4 * 2**20  # Besides the copy, a few chunks are on their way.
+
+
+def test_work_that_follows_a_reply_counts_as_replay_time(tmp_path, monkeypatch):
+    skipped, clock = [], time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + sum(skipped))
+    monkeypatch.setattr(CompiledSpec, "is_worth_catching_up", True)
+    with hosting(f"sqlite:///{tmp_path}/gvf.db", checkpoint_replay_seconds=1000) as registry:
+        registry.create("robot", counter())
+        runner = registry.horde("robot")
+        monkeypatch.setattr(runner.engine.state.learning, "catch_up", lambda: skipped.append(1000.0))
+        runner.call(lambda engine: runner.learn(engine, {"transitions": feed(1, 2)}))
+        assert runner.call(lambda _: registry.checkpoints.is_due(runner))
