@@ -18,7 +18,8 @@ from benchmarks.loopback import loopback_cluster
 from benchmarks.workload import Workload
 
 NO_CHECKPOINTS = ("--checkpoint-replay-seconds", "3600")
-WARM_STEPS = 20
+# By then every weight has been written, and the first write to a page of memory is slow.
+WARM_STEPS = 100
 TINY = Workload(sensors=1, features=100, active=10)
 
 
