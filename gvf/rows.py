@@ -35,14 +35,14 @@ def is_pandas_missing(value: object) -> bool:
 def with_observations(transition: dict[str, Any]) -> dict[str, Any]:
     """Changes the transition in place. Only these two keys hold rows: elsewhere a Series is a list of numbers."""
     for key in ("next_obs", "obs"):
-        if (row := transition.get(key)) is not None and type(row) is not dict:  # A control loop should not wait.
+        if (row := transition.get(key)) is not None:
             transition[key] = observation(key, row)
     return transition
 
 
 def observation(field: str, row: Any) -> Any:
     """Its names are those that the frame's columns have in a replay. Whatever is no row is left as it is."""
-    if type(row) is dict:
+    if type(row) is dict:  # A control loop's, which should not wait for the checks below.
         return row
     if is_frame(row) and len(row) != 1:
         raise InvalidInput(f"{field}: expected one row, got a frame of {len(row):,}; gvf.replay learns a whole frame")

@@ -5,7 +5,6 @@ so that a step finds a core free. Every wait is bounded, so that neither a stuck
 """
 
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from gvf.learners.compiling.workers import core_count
 from gvf.pauses import pausing
 
 # A simulator with a few copies of its plant sends a transition for each, and waits for the answers as a robot does.
@@ -41,7 +41,7 @@ class Backlog:
 
 class Precedence:
     def __init__(self, cores: int | None = None) -> None:
-        self._places = max((cores or _cores()) - 1, 1)
+        self._places = max((cores or core_count()) - 1, 1)
         self._steps: dict[object, float] = {}
         """Those being answered, and when each came."""
         self._stepped_at = -math.inf
@@ -100,7 +100,3 @@ class Precedence:
     def _wake_next(self) -> None:
         if self._waiting:
             self._waiting[0].woken.notify()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -284,12 +284,9 @@ class Engine(Generic[_State]):
             batch = batch._replace(allowance=max(room, 0))
         keeper.record(batch.entry())
         watched = keeper.watched(batch)
-        if log := state.alarms:
-            log.listen()
-        result = state.step(batch, Wanted(rows, watched) if watched else _WANTED[rows])
-        keeper.publish(batch, watched, result)
-        if log:
-            self._announce(log)
+        with self._announcing_alarms():
+            result = state.step(batch, Wanted(rows, watched))
+            keeper.publish(batch, watched, result)
         return result
 
     def _awaited_fit(self) -> tuple[int, bool] | None:
@@ -349,11 +346,7 @@ class Engine(Generic[_State]):
         if log := self.state.alarms:
             log.listen()
         yield
-        if log:
-            self._announce(log)
-
-    def _announce(self, log: AlarmLog) -> None:
-        if news := log.news():
+        if log and (news := log.news()):
             self._keeper.alarmed([alarm.described() for alarm in news])
 
     def _revise(self, added: Sequence[GvfSpec], removed: Sequence[str]) -> bool:

@@ -42,7 +42,7 @@ class PartCompiler(Compiler):  # type: ignore[misc]
 class _SelfContained(JITCodeLibrary):  # type: ignore[misc]
     """Tells LLVM that nothing else calls a kernel's copies of its parts.
 
-    It may then drop the arguments that a part never reads. The forecaster spent a fifth of its time passing those.
+    It may then drop the arguments that a part never reads. The forecaster's parts have hundreds.
     """
 
     def _optimize_final_module(self) -> None:

@@ -81,14 +81,18 @@ def compile_apart(kernel: str, signature: object, is_there: Callable[[], bool]) 
         _is_pending.update(dict.fromkeys(jobs, False))
 
 
+def core_count() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def worker_count() -> int:
     import psutil
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory: int = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # There is no container, or its limit is `max`. Hordes may have half.
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()) // 2)
-    return max(min(cores, memory // _WORKER_BYTES, _MOST_WORKERS), 1)
+    return max(min(core_count(), memory // _WORKER_BYTES, _MOST_WORKERS), 1)
 
 
 def _pending() -> list[Job]:

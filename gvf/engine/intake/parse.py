@@ -92,7 +92,7 @@ def _is_next(transition: Any, stream: Stream, run: str | None, compiled: Compile
 def _batch_of(
     transition: dict[str, Any], stream: str, compiled: CompiledSpec, learn: bool, checks_repeats: bool, insists: bool
 ) -> TransitionBatch:
-    """For one that `_is_next`. A `BatchBuilder` gives the same, and takes twice as long."""
+    """For one that `_is_next`. A `BatchBuilder` gives the same, more slowly."""
     seq, insists = transition.get("seq"), insists and learn and compiled.questions.needs_action
     facts, numbers, indices = read_transition(compiled, 0, transition, insists)
     fingerprint = fingerprint_of(seq, facts, numbers, indices) if checks_repeats and seq is not None else b""
