@@ -17,11 +17,12 @@ Candès, "Adaptive Conformal Inference Under Distribution Shift") steers towards
 limit widens the sensors' limits, since nobody knows yet what such a cause does.
 
 tables      what is kept for each stream, and `constants` the tunable numbers
-step        takes a stream's readings through the next six
+step        takes a stream's readings through the next seven
 readings    z, and how far it may be off where readings are missing
 residuals   the residuals and the channels
 causes      how far those excuse what the sensors do
 judging     whether an alarm is on. `blame` says what it is about, and `ending` when it is over
+jumps       keeps it on while a slow sensor has not jumped back
 rhythm      excuses what also happened at this time on an earlier day
 stuck       the alarms for sensors that the screen finds frozen
 accepting   makes what an alarm saw normal

@@ -12,7 +12,7 @@ from gvf.learners.alarms import constants, limits
 from gvf.learners.alarms.constants import FASTEST, JOINT, LAGS, LEVEL, OWN, SPANS, VIEW_OF
 from gvf.learners.alarms.readings import usual_difference
 from gvf.learners.alarms.relations import implied_by_others
-from gvf.learners.alarms.tables import Normal, Relations, Watch
+from gvf.learners.alarms.tables import Jump, Normal, Relations, Watch
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.records import Records
 
@@ -57,6 +57,7 @@ def accept(watch: Watch, normals: Records, sensors: int, relations: Relations, l
     # With a short memory, what the offsets and limits leave out is soon learned.
     normals["count"][named] = np.minimum(normals["count"][named], constants.WARM_UP)
     relations.groups["count"][is_touched] = np.minimum(relations.groups["count"][is_touched], constants.WARM_UP)
+    normals["jump"][named] = Jump.new()
     watch.on = 0.0
 
 

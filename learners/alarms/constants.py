@@ -66,6 +66,10 @@ USUAL_RATE, FACTOR_POWER = 0.001, -0.1
 """Its least is this power of the rate over the usual one. Any lower, it would make up alarms from plain noise."""
 ACCEPT = 1000.0
 """A change that lasts so long is normal. Otherwise one alarm would hide all later ones."""
+JUMP_STEPS = 32.0
+"""A jump is forgotten if no alarm follows in so many. Where a cause has just moved, the alarm comes late."""
+PART_OF_A_JUMP = 1 / 3
+"""Later moves count only from this share of the largest on, or a sensor's brisk ordinary ones would undo its jump."""
 LEVELS = 4
 """A sensor keeps so many accepted levels, and as many rests."""
 FITS = 0.75

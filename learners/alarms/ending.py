@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.learners.alarms import constants, limits, rhythm
+from gvf.learners.alarms import constants, jumps, limits, rhythm
 from gvf.learners.alarms.constants import CHANNELS, VIEWS
 from gvf.learners.alarms.tables import BECAME_NORMAL, LOST, RECOVERED, Normal, Watch
 from gvf.learners.kernel import part
@@ -13,15 +13,19 @@ from gvf.learners.records import Records
 def wait(watch: Watch, sensors: Records, time: float, is_learning: bool) -> None:
     """Takes such a step. It shows nothing while the blamed sensor, or those that showed it up, are missing."""
     blamed, view = sensors[watch.finding.sensor % len(sensors)], watch.finding.residual % VIEWS
-    has_a_gap = False
+    has_a_gap = has_a_jump = False
     for k in range(len(sensors)):
         has_a_gap |= sensors[k].gap > 0.0 and not sensors[k].is_frozen
+        has_a_jump |= sensors[k].evidence.blamed > 0.0 and jumps.still_stands(sensors[k])
     is_shrunk = blamed.shares[view] * blamed.calibrated[view] < constants.UNSEEN * blamed.calibrated_weights[view]
     watch.on += 1.0
     watch.unseen += has_a_gap and is_shrunk
     watch.quiet += not (has_a_gap and is_shrunk)
     if watch.unseen > constants.LONG_GAP:
         watch.on, watch.finding.ending = 0.0, LOST
+    elif has_a_jump:
+        if watch.on > constants.ACCEPT and is_learning:
+            watch.on, watch.finding.ending = 0.0, BECAME_NORMAL
     elif watch.quiet >= constants.HOLD:
         watch.on, watch.finding.ending = 0.0, RECOVERED
         for k in range(len(sensors) if is_learning else 0):

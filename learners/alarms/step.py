@@ -2,7 +2,7 @@
 
 import math
 
-from gvf.learners.alarms import causes, constants, judging, limits, readings, residuals, stuck
+from gvf.learners.alarms import causes, constants, judging, jumps, limits, readings, residuals, stuck
 from gvf.learners.alarms.constants import BATCH, BATCHES, LAGS, LEVEL
 from gvf.learners.alarms.tables import GAP, Relations, Setting, Watch
 from gvf.learners.chunk import TERMINATED, TRUNCATED
@@ -85,8 +85,11 @@ def _follow(
     for k in range(len(normals)):
         normal, source = normals[k], sources[k]
         x, flaw = readings.read(source, state, setting.readings, facts, watch.has_ended > 0)
+        before, is_after_a_break = normal.z[0], not len(facts) or normal.gap > constants.SHORT_GAP
         readings.follow(normal, x, flaw, source.period, not len(facts) and source.column >= 0)
-        if k >= setting.sensors:
+        if k < setting.sensors:
+            jumps.follow(watch, normal, before, is_after_a_break)
+        else:
             residuals.find_own(normal, 1.0)
             residuals.average(normal.channels, normal, False)
     # A mere break, as when a sender reconnects, is no cause: it must neither end an alarm nor excuse one.

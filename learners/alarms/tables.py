@@ -73,6 +73,23 @@ class Evidence(Record):
     """What the channels would be with no alarm, and their largest sizes."""
 
 
+class Jump(Record):
+    """A sensor's recent moves that were far larger than its usual ones."""
+
+    size: float
+    travel: float
+    largest: float
+    """Their sum, the sum of their sizes, and the largest size."""
+    steps: float
+    level: float
+    """How many readings have come since the first, and the mean of their level residuals."""
+    course: float
+    slope: float
+    """Where z would be, had it gone on as before, and how far that moves in a step."""
+    has_faded: bool
+    """It was soon back near that course."""
+
+
 class Occasion(Record):
     """A time of day at which a sensor went over its limits."""
 
@@ -144,6 +161,7 @@ class Normal(Record):
     limits: Floats = array(CHANNELS, initial=math.inf)
 
     evidence: Evidence
+    jump: Jump
     recurrences: float
     """How many of its alarms have come and gone, since one last became normal that way."""
     occasions: Sequence[Occasion] = array(constants.OCCASIONS)

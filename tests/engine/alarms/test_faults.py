@@ -173,3 +173,37 @@ def test_many_signals_are_grouped_with_those_that_they_move_with():
     alarm = horde.alarms()[-1]
     assert (alarm["index"], alarm["kind"], alarm["last"]) == (77, "relation", None)
     assert alarm["first"] >= 1300
+
+
+def slow_tank(seed, fault):
+    """Its temperature takes hundreds of steps to cross its range, and from step 3000 on it is off by `fault`."""
+    rng = np.random.default_rng(seed)
+    rows = 50 + 10 * np.sin(np.arange(4400) / 100)[:, None] + 0.2 * rng.normal(size=(4400, 1))
+    rows[3000 : 3000 + len(fault), 0] += fault
+    horde = gvf.Horde({"signals": {"tank": {}}, "alarms": {}})
+    horde.send(moves(rows, ["tank"]))
+    return since(horde, 2990)
+
+
+@SEEDS
+@pytest.mark.parametrize(("steps", "last", "ending"), [(500, 3500, "recovered"), (1400, 3999, "became normal")])
+def test_an_offset_within_a_slow_sensors_range_has_not_recovered_until_it_jumps_back(seed, steps, last, ending):
+    [alarm] = slow_tank(seed, np.full(steps, 5.0))
+    assert (alarm["first"], alarm["ending"]) == (3000, ending) and last <= alarm["last"] < last + 100
+
+
+@SEEDS
+@pytest.mark.parametrize("fault", ["knock", "noise"])
+def test_a_slow_sensor_recovers_from_what_is_no_offset(seed, fault):
+    knock, noise = 5 * np.exp(-np.arange(100) / 10), 4 * np.random.default_rng(seed).normal(size=100)
+    alarms = slow_tank(seed, knock if fault == "knock" else noise)
+    assert alarms and all(alarm["ending"] == "recovered" and alarm["last"] < 3250 for alarm in alarms)
+
+
+def test_a_drift_that_is_mended_at_a_stroke_has_recovered():
+    rng = np.random.default_rng(0)
+    rows = 50 + 10 * np.sin(np.arange(3600) / 100)[:, None] + 0.2 * rng.normal(size=(3600, 2))
+    rows[3000:3100, 0] += np.linspace(0, 5, 100)
+    horde = gvf.Horde({"signals": {"tank": {}, "twin": {}}, "alarms": {}})
+    horde.send(moves(rows, ["tank", "twin"]))
+    assert [alarm["ending"] for alarm in since(horde, 3000)] == ["recovered"]
