@@ -39,8 +39,9 @@ def accept(watch: Watch, normals: Records, sensors: int, relations: Relations, l
     evidence = normals["evidence"]
     named = [k for k in involved(watch, normals[:sensors]).tolist() if evidence["since"][k] <= latest]
     moved = [k for k in named if _has_moved(normals[k]) and not watch.quiet]
-    for k, offset in zip(moved, _offsets(relations, normals, moved), strict=True):
+    for k, offset in zip(moved, _offsets(relations, normals, moved, evidence["level"]), strict=True):
         _move(normals[k], offset)
+    _await_partners(relations, normals, moved)
     is_touched = np.isin(relations.members, named).any(axis=1)
     touched = set(relations.members[is_touched].ravel().tolist())
     widened, shifted = set(named) - set(moved), set(moved)
@@ -61,6 +62,30 @@ def accept(watch: Watch, normals: Records, sensors: int, relations: Relations, l
     watch.on = 0.0
 
 
+@np.errstate(all="ignore")
+def set_right(watch: Watch, normals: Records, relations: Relations) -> None:
+    """Finds the rough offsets again, now that a partner shows how much of each was the sensor's usual wandering."""
+    levels = normals["z"][:, _AVERAGE] - normals["mean"][:, _AVERAGE]
+    is_usual = (np.abs(levels) < normals["limits"][:, FASTEST[LEVEL]]) & (normals["gap"] <= constants.SHORT_GAP)
+    rough = np.flatnonzero((normals["rough_offset"] == normals["offset"]) & is_usual).tolist()
+    for k, error in zip(rough, _offsets(relations, normals, rough, levels), strict=True):
+        normal = normals[k]
+        normal.offset = normal.rough_offset = normal.offset + error
+        normal.z[:] -= error
+    if not normals["awaited"].any():
+        normals["rough_offset"] = np.nan
+    watch.has_a_partner_back, watch.waiting = False, 0  # The rows that wait have the old offsets.
+
+
+def _await_partners(relations: Relations, normals: Records, moved: list[int]) -> None:
+    is_missing = (normals["gap"] > 0.0) & (normals["count"] > 0.0)
+    for members in relations.members:
+        missing, rough = np.intersect1d(members, np.flatnonzero(is_missing)), np.intersect1d(members, moved)
+        if len(partners := np.setdiff1d(missing, moved)) and len(rough):
+            normals["awaited"][partners] = constants.RECENT
+            normals["rough_offset"][rough] = normals["offset"][rough]
+
+
 def _still_to_come(watch: Watch, normal: Normal) -> Floats:
     """The sizes that its channels have had. In a young alarm, the slow ones have yet to catch up with the fast."""
     seen = normal.evidence.seen
@@ -75,9 +100,8 @@ def _has_moved(normal: Normal) -> bool:
     return bool(is_steady[LEVEL] or is_steady[JOINT] or abs(evidence.level) > normal.limits[FASTEST[LEVEL]])
 
 
-def _offsets(relations: Relations, normals: Records, moved: list[int]) -> list[float]:
+def _offsets(relations: Relations, normals: Records, moved: list[int], levels: Floats) -> list[float]:
     """Their levels, less what the signals that stayed would have them be. Otherwise each relation would be off."""
-    levels = normals["evidence"]["level"]
     has_stayed = (np.abs(levels) < normals["limits"][:, FASTEST[LEVEL]]) & (normals["gap"] <= constants.SHORT_GAP)
     has_stayed[moved] = False
     offsets = levels.copy()

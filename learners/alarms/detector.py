@@ -77,6 +77,9 @@ class Detector:
             )
             if cause == step.BATCH_FULL:
                 self._learn(stream, arrays)
+            elif cause == step.PARTNER_BACK:
+                accepting.set_right(arrays["watch"][0], arrays["normals"], relations_in(arrays))
+                self._fits.pop(stream, None)
             elif cause != step.ALL_TAKEN or is_on:
                 if cause == step.HAS_LASTED:  # A sensor that went wrong much later gets an alarm of its own.
                     self.accept(stream, constants.ACCEPT / 2)

@@ -12,7 +12,7 @@ from gvf.learners.records import Records
 from gvf.learners.screen.sensor import ALARMED, SOUND
 
 # Why the kernel has stopped.
-ALL_TAKEN, BATCH_FULL, ALARMS_CHANGED, HAS_LASTED = range(4)
+ALL_TAKEN, BATCH_FULL, ALARMS_CHANGED, HAS_LASTED, PARTNER_BACK = range(5)
 
 
 @in_place_kernel
@@ -43,6 +43,8 @@ def take_states(
     setting, watch = settings[0], watches[0]
     relations = Relations(members, places, groups, means, covariances, precisions, blocks)
     for t in range(first, len(states)):
+        if watch.has_a_partner_back:
+            return t, PARTNER_BACK, watch.on > 0.0
         state, was_on = states[t], watch.on > 0.0
         watch.steps += 1.0
         watch.learned_steps += is_learning
@@ -98,11 +100,25 @@ def _follow(
     for k in range(setting.sensors):
         residuals.find_own(normals[k], max(watch.stir, watch.novelty))
     novelty = max(watch.novelty, watch.stir / constants.KNOWN_STIR)
+    is_waiting = _awaits_a_partner(watch, normals)
     for g in range(len(relations.groups)):
-        if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS:
+        if relations.groups[g].count >= constants.ROWS_BEFORE_LIMITS and not is_waiting:
             residuals.find_joint(relations, g, normals, setting.sensors, novelty, work)
     for k in range(setting.sensors):
         residuals.average(normals[k].channels, normals[k], False)
+
+
+@part
+def _awaits_a_partner(watch: Watch, normals: Records) -> bool:
+    """One that has just come back. Until the rough offsets are set right, its relations would raise an alarm."""
+    is_waiting = False
+    for k in range(len(normals)):
+        normal = normals[k]
+        if normal.awaited and normal.gap <= constants.SHORT_GAP:
+            normal.awaited -= not normal.gap
+            is_waiting = True
+            watch.has_a_partner_back |= not normal.awaited
+    return is_waiting
 
 
 @part

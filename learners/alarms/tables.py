@@ -138,6 +138,10 @@ class Normal(Record):
     """z is of the reading less the first. Each level that was accepted has its own, so the limits stay narrow."""
     other_peaks: Floats = array(constants.LEVELS - 1, CHANNELS)
     """The records that it had when it left those, where its noise may be another."""
+    rough_offset: float = math.nan
+    """An offset that was accepted while a partner was missing. It is set right once that partner is back."""
+    awaited: float
+    """For such a partner: how many more readings it must send until then."""
 
     count: float
     mean: Floats = array(LAGS)
@@ -208,6 +212,8 @@ class Watch(Record):
     """Without that of readings which the screen holds out."""
     has_ended: bool
     """Its latest step was the last of an episode."""
+    has_a_partner_back: bool
+    """The rough offsets can be set right."""
     on: float
     quiet: float
     unseen: float

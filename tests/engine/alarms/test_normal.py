@@ -103,6 +103,23 @@ def test_a_level_that_is_accepted_leaves_the_sensors_relations_as_they_were(shif
     assert since(horde, 1501)[0]["first"] == 1800
 
 
+@SEEDS
+@pytest.mark.parametrize("gone", [1400, 1520])
+def test_a_level_that_is_accepted_without_a_partner_fits_that_partner_when_it_is_back(seed, gone):
+    rows = readings(1900, seed)
+    rows[1500:, 0] += 12
+    rows[gone:1600, 1] = np.nan
+    rows[1800:, 0] += 0.8
+    whole, stepped = watching(rows[:1550]), watching(rows[:1550])
+    for horde in (whole, stepped):
+        horde.acknowledge(horde.alarms()[-1]["id"])
+    whole.send(moves(rows[1550:]))
+    for move in moves(rows[1550:]):
+        stepped.send([move])
+    assert since(whole, 1550)[0]["first"] == 1800
+    assert since(whole, 1550)[0]["expected"] == since(stepped, 1550)[0]["expected"]
+
+
 def test_an_angle_that_has_turned_half_way_round_is_accepted():
     angles = (np.repeat([20, 200], [1000, 600]) + 3 * np.random.default_rng(0).normal(size=1600)) % 360
     horde = gvf.Horde({"signals": {"heading": {"range": [0, 360], "wraps": True}}, "alarms": {}})
