@@ -27,15 +27,35 @@ def at(seconds, x=1.0):
 
 @pytest.mark.parametrize("gvfs", [[SOON], [SOON, NAMED]], ids=["one half", "two halves"])
 @pytest.mark.parametrize("at_once", [1, 9])
-def test_learners_get_each_stamp_and_no_jump_is_a_break(monkeypatch, gvfs, at_once):
+def test_learners_get_each_stamp_and_one_that_goes_back_is_no_break(monkeypatch, gvfs, at_once):
     seen, horde = watch_clock(monkeypatch), gvf.Horde(SPEC | {"gvfs": gvfs})
-    seconds = [None, 10, 20, 9e8, 40, -3600, None, 70, 70]
+    seconds = [None, 10, 20, -9e8, 40, -3600, None, 70, 70]
     sent = [{"next_obs": at(second, "unavailable" if k == 3 else k)} for k, second in enumerate(seconds)]
     for first in range(0, len(sent), at_once):
         horde.send(sent[first : first + at_once])
     times = NOON + np.array(seconds, float)
     assert_array_equal(seen, np.c_[times[:-1], times[1:], np.where(np.isnan(times[1:]), NAN, 10)])
     assert (horde.info()["steps"], horde.info()["faults"]) == (8, {})
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 12])
+@pytest.mark.parametrize(
+    ("seconds", "missed"),
+    [
+        ([0, 10, 20, 5000, 5010, 5020, 9000, 9010], [3, 6]),
+        ([0, 10, 20, 200, 210], []),
+        ([0, 0, 0, 3600, 3600, 7200], []),
+        ([0, 1000, 2000, 3000], []),
+    ],
+    ids=["gaps", "a few lost", "coarse", "another pace"],
+)
+def test_stamps_that_show_a_gap_are_not_joined(monkeypatch, tmp_path, seconds, missed, at_once):
+    seen, horde = watch_clock(monkeypatch), gvf.Horde(SPEC)
+    for first in range(0, len(seconds), at_once):
+        horde.send([{"next_obs": at(second, second % 7)} for second in seconds[first : first + at_once]])
+        horde.save(tmp_path / "saved")
+        horde = gvf.Horde.load(tmp_path / "saved")
+    assert [after - NOON for _, after, _ in seen] == [s for k, s in enumerate(seconds) if k and k not in missed]
 
 
 def test_a_horde_gains_stamps_with_nothing_lost():

@@ -97,7 +97,7 @@ class Observer:
         self.scales = Scale.new(len(sources.scaled))
         """These are learned. An observation keeps the scales that it was coded with."""
         self.clock = time = compiler.number("time", spec.time) if isinstance(spec.time, str) else -1
-        """Where a state has its time. Under a rate that is its stamp, which makes no break, and may be NaN."""
+        """Where a state has its time. Under a rate that is its stamp, which may be NaN."""
         averages = [(register, compiler.averages[key]) for key, register in self._memory.items()]
         self.usual_step = remember("usual step") if time >= 0 else -1
         """Where a state has the seconds that its stream's steps usually take. Under a rate, NaN with no stamp."""

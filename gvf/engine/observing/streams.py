@@ -36,6 +36,8 @@ class Stream:
     """What it has been told of the readings after `latest`. It is replaced and never changed, for other threads."""
     readings: int = 0
     """How many it has sent, over all its runs."""
+    is_on_pace: bool = False
+    """Whether its last two stamps were about as far apart as the spec's rate says."""
 
     def begin_run(self, run: str | None) -> None:
         if run is not None and self.run is not None:
@@ -113,4 +115,5 @@ class _StoredStream(BaseModel):
     fingerprints: bytes = Field(b"", strict=True)
     habits: _StoredHabits | None = None
     readings: int = Field(0, ge=0, lt=2**62)
+    is_on_pace: bool = False
     future: dict[str, tuple[int, StrictBytes] | tuple[int, StrictBytes, StrictBytes]] = {}

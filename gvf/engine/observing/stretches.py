@@ -1,5 +1,6 @@
 """Moves streams through a batch, and cuts it where a stream starts, breaks off, or has filled a chunk."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from gvf.learners.kernel import Floats, Indices
 from gvf.learners.told import NOTHING_TOLD, Told
 
 _MOST_INDICES = 2**16
+# In steps of the spec's rate. A log breaks at the same length.
+_SHORTEST_STEP, _LONGEST_STEP = 0.5, 20.0
 
 
 class Stretch(NamedTuple):
@@ -55,13 +58,17 @@ def cut(
         stream.continuing &= not after_gap
         habits = stream.habits = stream.habits or observer.new_habits()
         program = (habits.clock, habits.readings, *observer.program)
+        gaps = _gaps(stream, observer, stamps, t, stop) if stamps is not None else None
         while t < stop:
             steps, has_jumped = 0, False
+            if gaps and gaps[-1] == t:
+                stream.continuing = False
+                gaps.pop()
             # The answer for a transition's own `obs` is given to nobody.
             if observer.predictions and given and not is_begun:
                 observer.hear(given(name))
             if (latest := stream.latest) and stream.continuing:
-                most = min(most_steps(), stop - t) if stop - t > 1 else 1
+                most = min(most_steps(), (gaps[-1] if gaps else stop) - t) if stop - t > 1 else 1
                 active: list[Sequence[Indices]] = []
                 if per_reading:
                     active, ends = _follow_indices(batch, t, most, read, latest.active, is_begun)
@@ -108,6 +115,20 @@ def cut(
                     name, t, stream.latest.values[None], [stream.latest.active], facts[:0], is_at_obs=is_begun
                 )
                 t += not is_begun
+
+
+def _gaps(stream: Stream, observer: Observer, stamps: Floats, first: int, stop: int) -> list[int]:
+    """The transitions whose stamps show that many readings were missed, last first.
+
+    The step before must have kept to the rate. Stamps that are coarse, or come in bursts, would break at every move.
+    """
+    found, last = [], stream.latest.values.item(observer.clock) if stream.latest else math.nan
+    for t, stamp in enumerate(stamps[first:stop].tolist(), first):
+        steps, last = (stamp - last) / observer.period, stamp
+        if steps > _LONGEST_STEP and stream.is_on_pace:
+            found.append(t)
+        stream.is_on_pace = _SHORTEST_STEP <= steps <= _LONGEST_STEP
+    return found[::-1]
 
 
 def _is_last(facts: Floats, t: int) -> bool:
