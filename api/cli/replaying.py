@@ -1,5 +1,6 @@
 """The work of `gvf replay`, which `gvf.replay` shares."""
 
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,21 +59,23 @@ def run(
     outputs: Outputs,
     goes_on: bool = False,
 ) -> Replayed:
-    """A replay that `goes_on` keeps its streams and every answer, for the caller."""
+    """A replay that `goes_on` keeps its streams running, and every answer, for the caller."""
     if outputs.url and outputs.horde is None:
         raise InvalidInput("--url: name the horde to teach with --horde")
     inputs = {name: path for name, path in (("the log", source), ("the spec", spec)) if isinstance(path, Path)}
-    with ExitStack() as connections:
+    with ExitStack() as held:
         with drafts(outputs.files, inputs) as paths:
-            client = None if outputs.horde is None else _reached(connections, outputs)
+            client = None if outputs.horde is None else _reached(held, outputs)
             log, plain = log_and_spec(source, reading, sensors, spec)
             if alarms and plain.get("alarms") is None:
                 plain = plain | {"alarms": {}}
-            sent = None
+            sent, saved = None, paths.get("--snapshot")
             if client and outputs.horde and outputs.horde in client.hordes():
                 plain, sent = _fitted_to(client.horde(outputs.horde).info()["spec"], plain, spec is None, log, reading)
+            elif client and not saved:
+                saved = Path(held.enter_context(tempfile.TemporaryDirectory())) / "horde.gvf"
             plain = with_stamp(plain, log) if goes_on else plain
-            learner, transitions = (ContinuedReplay if goes_on else Replay)(plain), Transitions(log, plain)
+            learner, transitions = ContinuedReplay(plain), Transitions(log, plain)
             file = outputs.out and PredictionsFile(log, learner.names, outputs.detail, learner.spec.alarms is not None)
             with progress_bar("Learning", log.rows) as transitions.progress:
                 result = learner.run(transitions, "all" if file or goes_on else "scored")
@@ -81,12 +84,16 @@ def run(
                 file.write(paths["--out"], learner.hindsight, learner.log_alarms)
             if outputs.report:
                 paths["--report"].write_text(html_report.render(result, learner, log), encoding="utf-8")
-            if outputs.snapshot:
-                learner.save(paths["--snapshot"])
+            if saved:
+                learner.save_for_another_sender(saved, goes_on)
         # Only now is every row known to be good, so a bad one never leaves the server half taught.
-        if client and outputs.horde:
+        if client and outputs.horde and sent:
             with progress_bar("Teaching the server", log.rows) as transitions.progress:
-                feed(client.horde(outputs.horde, sent or plain), transitions)
+                feed(client.horde(outputs.horde, sent), transitions)
+        elif client and outputs.horde and saved:
+            # A new horde gets the log's streams too, and its old alarms are not announced as if they had just begun.
+            with progress_bar("Sending the horde"):
+                client.restore(outputs.horde, outputs.snapshot or saved)
     return Replayed(log, learner, result)
 
 

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from gvf import limits, wire
+from gvf.engine.engine import Engine
 from gvf.engine.intake.stamps import read_stamp
 from gvf.errors import InvalidInput, shown
+from gvf.horde import Horde
+from gvf.learners.scoring.doubts import NOT_BEGUN
 from gvf.learners.scoring.waiting import GRACE
 from gvf.offline.replay import Replay
 from gvf.readers.log import Log
@@ -29,6 +33,15 @@ class ContinuedReplay(Replay):
     def _leave(self, streams: list[str]) -> None:
         """They stay. Where there are several, the log has ended their episodes."""
         self._machines = () if _ONLY in streams else streams
+
+    def save_for_another_sender(self, path: Path, goes_on: bool) -> None:
+        """Saves the horde with its streams at rest. Unless it `goes_on`, this horde is left so too, to spare a copy."""
+        horde: Horde = self
+        if goes_on:
+            self.save(path)
+            horde = Horde.load(path)
+        _put_to_rest(horde._engine)
+        horde.save(path)
 
     def _send(self, request: dict[str, Any]) -> Reply:
         if self._has_gone_on:
@@ -53,3 +66,16 @@ class ContinuedReplay(Replay):
         last = float(stream.latest.values[observer.clock])
         elapsed = read_stamp("transitions[0].next_obs", obs, compiled.spec, last) - last
         return math.isnan(last) or abs(elapsed - observer.period) <= GRACE * observer.period
+
+
+def _put_to_rest(engine: Engine) -> None:
+    """Each stream keeps its rhythms and what is normal for it, but nothing to be taken for its present state."""
+    engine.expire_streams(math.inf)
+    learning = engine.state.learning
+    for name, stream in engine.state.streams.items():
+        if learning.alarms and learning.alarms.log.on_for(name):  # Were it never heard again, they would never end.
+            learning.alarms.forget(name, stream)
+            learning.add_stream(name)
+        learning.scorer.of(name)["doubt"] = NOT_BEGUN
+        stream.latest = stream.habits = stream.updated_at = None
+        stream.future = {}

@@ -59,7 +59,7 @@ def test_the_flag_lists_what_a_horde_raises_and_changes_no_prediction(cli):
     assert marked == list(range(raised["first"], raised["last"] + 1))
     assert len(marked) == listed["rows"] == result["alarm_summary"]["rows_in_alarm"]
     assert rows == plain
-    assert [(alarm["stream"], alarm["first"]) for alarm in gvf.Horde.load("saved").alarms()] == [("replay", marked[0])]
+    assert [(alarm["stream"], alarm["first"]) for alarm in gvf.Horde.load("saved").alarms()] == [("default", marked[0])]
 
 
 def test_times_and_rows_are_the_files_own(cli):
@@ -143,6 +143,18 @@ def test_the_flag_keeps_a_specs_own_rate(cli, waves):
     write_spec(alarms={"per_1000_steps": 3})
     cli("replay", "log.csv", *SPEC, "--alarms", "--snapshot", "saved")
     assert gvf.Horde.load("saved").info()["spec"]["alarms"] == {"per_1000_steps": 3}
+
+
+@pytest.mark.parametrize("ends_in_alarm", [False, True])
+def test_a_snapshot_is_watched_from_its_first_live_reading_and_has_no_alarm_on(cli, ends_in_alarm):
+    write_log(Path("log.csv"), **sensors(slice(ROWS - 30, None) if ends_in_alarm else FAULT))
+    write_spec()
+    cli("replay", "log.csv", *SPEC, "--snapshot", "saved")
+    horde = gvf.Horde.load("saved")
+    assert [alarm["ending"] for alarm in horde.alarms()] == ["dropped" if ends_in_alarm else "recovered"]
+    live = sensors(slice(20, None))
+    horde.send([{"next_obs": {"x": live["x"][k], "y": live["y"][k]}} for k in range(30)])
+    assert [alarm["signal"] for alarm in horde.alarms()[1:]] == ([] if ends_in_alarm else ["y"])
 
 
 def test_a_second_pass_lists_only_its_own_alarms(tmp_path):

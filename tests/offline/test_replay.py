@@ -123,9 +123,31 @@ def test_a_snapshot_and_a_server_end_up_as_trained(cli, waves, server, name):
     saved = gvf.Horde.load("saved")
     with gvf.connect(server.url) as client:
         for horde in (saved, remote := client.horde(name)):
-            assert (horde.info()["steps"], horde.info()["streams"]) == (599, {})
+            assert (horde.info()["steps"], list(horde.info()["streams"])) == (599, ["default"])
+            assert set(horde.predictions().values()) == {None}
         np.testing.assert_allclose(remote.weights("x@0.8"), saved.weights("x@0.8"), atol=1e-9)
     assert saved.weights("x@0.8").any()
+
+
+@pytest.mark.long
+def test_a_snapshot_and_a_new_horde_go_on_with_the_logs_daily_profile(cli, client, server, name):
+    rng, times = np.random.default_rng(0), 1767571200 + 3600 * np.arange(24 * 35)
+    x = np.tile(10 * rng.random(24), 35) + rng.normal(0, 0.1, len(times))
+    write_log(Path("log.csv"), time=times[: 24 * 30], x=x[: 24 * 30])
+    cli("replay", "log.csv", "--in", "6h", "--snapshot", "saved", "--url", server.url, "--horde", name)
+    live = range(24 * 33, 24 * 34)
+    for horde in (gvf.Horde.load("saved"), client.horde(name)):
+        answers = [horde.step({"x": x[k], "@time": int(times[k])})["x in 6h"] for k in live]
+        assert rms(np.array(answers) - x[np.array(live) + 6]) < 0.5
+        assert horde.info()["steps"] == 24 * 30 - 1 + 23
+
+
+def test_a_horde_that_exists_keeps_its_own_streams(cli, waves, client, server, name):
+    horde = client.horde(name, {"signals": {"x": {"missing": "hold"}, "y": {"missing": "hold"}}})
+    horde.step({"x": 1, "y": 2})
+    cli("replay", "log.csv", "--url", server.url, "--horde", name)
+    horde.step({"x": 1, "y": 2})
+    assert (horde.info()["steps"], list(horde.info()["streams"])) == (600, ["default"])
 
 
 def test_a_bad_row_leaves_old_outputs_and_the_server_as_they_were(cli, server, name):
