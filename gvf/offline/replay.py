@@ -56,6 +56,8 @@ class Replay(Horde):
         """
         log, streams, periods = transitions.log, self._stream_names(transitions.log), self._periods
         self._check_memory(len(streams))
+        if self.spec.model is not None:
+            transitions.check_has_actions()
         scores, rows_left = Scores(periods, log.rows, len(streams)), _rows_left(log)
         timeline = None if keep == "none" else timeline_of(log, self.spec)
         first_kept = 1 if keep == "all" or timeline else scores.first_row if keep == "scored" else log.rows

@@ -140,6 +140,17 @@ class Transitions:
                 transitions[k][role] = True
         return transitions
 
+    def check_has_actions(self) -> None:
+        """For a spec with a `model`, which passes over a step with no action, and so would learn nothing."""
+        columns = self._roles.get("action", ())
+        if self._worths is not None:
+            has_any = np.isfinite(self._worths).any()
+        else:
+            has_any = bool(columns) and any(np.isfinite(block).any() for block in self.log.sheet.blocks(columns))
+        if self.actions.size and not has_any:
+            cure = "Say where they are with `action_from`" if self.log.recorded else "Name their column with --action"
+            raise InvalidInput(f"{self.log.path}: the spec's `model` learns from actions, and the log has none. {cure}")
+
     def account(self, is_users_spec: bool = True) -> dict[str, Any]:
         """What was read of the log and what was left out, as plain data."""
         otherwise = "the spec does not use it" if is_users_spec else "as asked"

@@ -286,6 +286,14 @@ def test_a_spec_with_only_a_model_teaches_a_snapshot(cli):
     assert horde.simulate([[0.2, 0.8]])[0]["signals"]["x"]["value"] == pytest.approx([0.7, 1.15], abs=0.01)
 
 
+@pytest.mark.parametrize("actions", ["{valve: {}}", "[shut, open]"])
+@pytest.mark.parametrize("text", ["x\n1\n3\n2", "x,action\n1,\n3,\n2,"], ids=["no column", "an empty one"])
+def test_a_log_with_no_actions_cannot_teach_a_model(cli, text, actions):
+    Path("plant.csv").write_text(text)
+    Path("model.yaml").write_text(f"{{signals: {{x: {{}}}}, actions: {actions}, model: {{}}}}")
+    assert "the log has none" in cli.refusal("replay", "plant.csv", "--spec", "model.yaml", "--snapshot", "plant.gvf")
+
+
 def test_a_spec_with_no_gvfs_is_replayed_and_says_so(cli, waves):
     write_spec([])
     assert "nothing was predicted" in cli("replay", "log.csv", "--spec", "spec.json", "--report", "report.html")
