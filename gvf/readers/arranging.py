@@ -18,7 +18,7 @@ from gvf.readers.log import Log, parts_of
 from gvf.readers.options import Arrangement, Choice, Format, Roles, matching
 from gvf.readers.order import GAP, Order, coarse_tick, grouped, in_time_order, runs_of_tags
 from gvf.readers.pivot import CARRIED_OVER, Pivot
-from gvf.readers.resampling import crowded_out, has_outcomes, is_finer_than, resampled, ticks_of
+from gvf.readers.resampling import crowded_out, has_outcomes, is_finer_than, repeats, resampled, ticks_of
 from gvf.readers.series import Series, find_series
 from gvf.readers.sheet import Labels, Sheet
 from gvf.readers.spec_time import check_rate
@@ -55,6 +55,7 @@ class Arranging:
         self._signals = [*(wanted.signals if isinstance(wanted, HordeSpec) else wanted.signal)]
         self._ignored = [] if isinstance(wanted, HordeSpec) else [*wanted.ignore]
         self._structure: dict[str, str] = {}
+        self._repeats: dict[str, Mask] = {}
         self._zone = arrangement.time_zone or (self._spec.time_zone if self._spec else None)
 
     def log(self) -> Log:
@@ -112,7 +113,7 @@ class Arranging:
         order, breaks, streams = _in_turns(placing, clock)
         log = Log(self._sheet, self._remarks, self._roles, order, breaks, clock, streams, self._structure)
         log.clocks, log.ends_by_truncation = clocks if self._sheet is sheet else None, found is not None
-        log.time_zone, log.has_new_rows = self._zone, self._sheet is not sheet
+        log.time_zone, log.has_new_rows, log.repeats = self._zone, self._sheet is not sheet, self._repeats
         if spec and spec_rate and clock:
             check_rate(log, spec, self._arrangement, self._episodes())
         return log
@@ -226,6 +227,7 @@ class Arranging:
         lost, count = crowded_out(sheet, [n for n in names if not sheet.columns[n].why_no_sensor()], rows, places)
         if lost > count / 2 and is_finer_than(tick := coarse_tick(steps[~is_last]), rate):
             raise self._too_coarse(tick)
+        self._repeats = {name: repeats(sheet, name, rows, places) for name in names if name in held}
         self._sheet = resampled(sheet, names, held, rows, places)
         self._sheet.survey(self._finds_sentinels)
         for name in names:

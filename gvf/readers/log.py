@@ -42,6 +42,8 @@ class Log:
     """The episodes were found unasked, so nothing says that they terminated."""
     has_new_rows: bool = False
     """Its rows are not the table's own, since tags were joined or it was resampled."""
+    repeats: dict[str, Mask] = field(default_factory=dict)
+    """By column and row of the sheet: where resampling has repeated a reading, which is then not scored."""
     time_zone: str | None = None
     """That in which times with no offset are read."""
     recorded: dict[str, Any] | None = None

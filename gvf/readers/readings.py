@@ -50,6 +50,9 @@ class Readings:
         for k, sentinels in self._sentinels:
             block[np.isin(block[:, k], sentinels), k] = np.nan
         held, as_written = ~np.isfinite(block), block
+        for k, name in enumerate(self._names if self._log.repeats else ()):
+            if name in self._log.repeats:
+                held[:, k] |= self._log.repeats[name][rows]
         if self._log.recorded:  # As a bridge sends them. An infinite one is unavailable.
             block = filled_forward(np.vstack((latest, block)))[1:]
             latest[:] = block[-1]

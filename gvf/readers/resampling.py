@@ -67,6 +67,13 @@ def resampled(sheet: Sheet, names: list[str], held: Collection[str], rows: Posit
     return new
 
 
+def repeats(sheet: Sheet, name: str, rows: Positions, places: Positions) -> Mask:
+    """By tick: whether the column has no new reading."""
+    found = np.ones(int(places[-1]) + 1, bool)
+    found[places[~np.isnan(sheet.column(name)[rows])]] = False
+    return found
+
+
 def _chunks(
     sheet: Sheet, names: list[str], held: Collection[str], rows: Positions, places: Positions
 ) -> Iterator[Chunk]:

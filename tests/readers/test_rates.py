@@ -164,6 +164,17 @@ def test_the_commands_resample_as_a_table_at_that_rate_is_read(cli):
     assert yaml.safe_load(cli("init", "slow.csv", "--rate", 0.01))["time"] == {"rate": 0.01}
 
 
+def test_readings_that_resampling_repeats_are_not_scored(cli):
+    write_log(Path("log.csv"), time=dated(900 * COUNT), x=np.random.default_rng(0).normal(size=len(COUNT)))
+    scores, gvfs = [], [{"name": "g", "ask": {"value": "x", "in": 1}}]
+    for missing in ("hold", "reject"):
+        spec = spec_at(1 / 300, signals={"x": {"missing": missing}}) | {"gvfs": gvfs}
+        Path("spec.yaml").write_text(yaml.safe_dump(spec))
+        scores += cli.json("replay", "log.csv", "--spec", "spec.yaml", "--rate", 1 / 300)["gvfs"]
+    for key in ("scored_rows", "last_reading_error"):
+        assert scores[0][key] == pytest.approx(scores[1][key])
+
+
 def test_one_slow_stream_among_many_is_refused(opened):
     seconds = [60 * COUNT[:150]] * 12 + [900 * COUNT[:10]]
     columns = {"time": dated(np.concatenate(seconds)), "device": np.repeat([*"abcdefghijklm"], [*map(len, seconds)])}
