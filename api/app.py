@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from gvf.api import websocket
 from gvf.api.access import AccessControl
+from gvf.api.cut_short import CutShort
 from gvf.api.http import (
     alarms,
     analysis,
@@ -67,6 +68,7 @@ def create_app(supervisor: Supervisor, settings: Settings) -> FastAPI:
         app.include_router(routes.router)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     install_handlers(app)
+    app.add_middleware(CutShort)
     app.add_middleware(LeaseHeader, supervisor=supervisor)
     app.add_middleware(AccessControl, settings=settings)
     app.add_middleware(KeepPathEncoded)

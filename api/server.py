@@ -25,6 +25,7 @@ from gvf.service.stores.base import StoreError
 from gvf.service.supervisor import Supervisor
 
 _GOODBYE_SECONDS = 0.2
+_REQUESTS_SECONDS = 5
 _UNSENT_BYTES = 2**16
 _PROGRESS_SECONDS = 5.0
 
@@ -45,6 +46,11 @@ class _Server(uvicorn.Server):
         await asyncio.wait([stopping], timeout=_GOODBYE_SECONDS)
         for connection in self.server_state.connections.intersection(subscribers):  # These have stopped reading.
             connection.transport.abort()
+        await asyncio.wait([stopping], timeout=_REQUESTS_SECONDS - 2 * _GOODBYE_SECONDS)
+        # These may yet be journalled. A 503 would say that they were not, and have them sent twice.
+        for connection in list(self.server_state.connections):
+            if (getattr(connection, "scope", None) or {}).get("method") == "POST":
+                connection.transport.abort()
         await stopping
 
 
@@ -121,7 +127,7 @@ def _configure(supervisor: Supervisor, settings: Settings) -> uvicorn.Config:
         ws_per_message_deflate=False,
         # A frame somewhat over the limit gets a problem that says so. One far over it closes the socket.
         ws_max_size=2 * limits.BODY_BYTES,
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=_REQUESTS_SECONDS,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
     )

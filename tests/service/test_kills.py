@@ -1,6 +1,7 @@
 """Servers that are killed, stopped, doubled or damaged, on both stores."""
 
 import concurrent.futures
+import socket
 
 import gvf
 from tests.learners.what_if.plants import switch, switch_spec
@@ -75,6 +76,22 @@ def test_a_kill_during_a_checkpoint_and_then_a_damaged_chunk(tmp_path, store_url
     assert [horde["status"] for horde in server.http.get("/v1/hordes").json()["hordes"]] == ["unavailable", "learning"]
     server.stop()
     assert raw.everything("doomed") == as_found
+
+
+def test_a_request_that_outlasts_a_stop_gets_503_or_no_reply_if_it_may_have_been_learned(tmp_path, owned):
+    server = owned(Server(tmp_path)).start()
+    server.http.put("/v1/hordes/robot", json=ROBOT)
+    with (
+        socket.create_connection(("127.0.0.1", server.port), 60) as spec,
+        socket.create_connection(("127.0.0.1", server.port), 60) as steps,
+    ):
+        for connection, request in ((spec, "PUT /v1/hordes/robot"), (steps, "POST /v1/hordes/robot/transitions")):
+            head = f"{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n"
+            connection.sendall(head.encode())
+            assert b"100 Continue" in connection.recv(1000)
+        server.stop()
+        assert (spec.recv(12), steps.recv(12)) == (b"HTTP/1.1 503", b"")
+    assert "Traceback" not in server.log
 
 
 def test_a_second_server_stands_by_and_takes_over(tmp_path, store_url, owned):
