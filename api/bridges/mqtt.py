@@ -49,6 +49,9 @@ class MqttSource(Source):
 
     def start(self, streams: Streams) -> None:
         self._streams, self._alarms = streams, MqttAlarms(self._client, self._topic_of, streams.only_stream)
+        # Only with alarms, since a broker may refuse a client whose will is for a topic that it does not allow.
+        if streams.has_alarms and streams.only_stream is not None:
+            self._alarms.leave_will(streams.only_stream)
         self._client.loop_start()
 
     def stop(self) -> None:

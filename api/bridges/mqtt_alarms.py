@@ -24,6 +24,10 @@ class MqttAlarms:
         self._is_in_use = self._has_stopped = False
         client.message_callback_add(self._filter, self._on_list)
 
+    def leave_will(self, stream: str) -> None:
+        """Has the broker take that list back if the bridge dies. MQTT allows one will, set before connecting."""
+        self._client.will_set(self._topic_of(stream) + _ON, qos=1, retain=True)
+
     def publish(self, alarms: list[Alarm]) -> None:
         with self._lock:
             if self._has_stopped:
@@ -58,7 +62,10 @@ class MqttAlarms:
         """A bridge that was killed has left its lists behind, and their alarms may have ended since."""
         stream = unquote(message.topic.split("/")[2])
         with self._lock:
-            if message.retain and not self._has_stopped and message.payload != self._list(stream):
+            # The will of a connection that was lost may come after the next one has renewed the list.
+            is_wrongly_cleared = not message.payload and stream in self._on.streams
+            is_stale = message.retain and message.payload != self._list(stream)
+            if (is_stale or is_wrongly_cleared) and not self._has_stopped:
                 self._retain(stream)
 
     def _retain(self, stream: str) -> None:

@@ -49,6 +49,7 @@ class Streams:
         self._spec, self._feed, self._lock = spec, feed, threading.Lock()
         self._takes_stamps, self._expects_stamps = takes_stamps(spec), bool(spec.time_zone)
         self.only_stream = None if self.topics.name_streams else feed.stream
+        self.has_alarms = spec.alarms is not None
         self._shared = Shared(self.topics.plain, first)
         self._active = {} if self.topics.name_streams else {feed.stream: self._new_stream(first, -math.inf)}
         self._resting: OrderedDict[str, _Stream] = OrderedDict()

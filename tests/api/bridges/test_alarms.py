@@ -81,6 +81,20 @@ def test_mqtt_has_each_change_and_retains_only_what_is_on(tmp_path, owned, broke
     assert (lists.next_change(), bridge.process.returncode, "Traceback" in bridge.log) == (None, 0, False)
 
 
+def test_the_broker_takes_back_the_list_of_a_killed_bridge(tmp_path, owned, broker, server, client, name):  # noqa: F811
+    horde, pump, topic = client.horde(name, spec_for("plant")), Pump(), f"gvf/{name}/default/alarms/on"
+    horde.send(pump.sound() + pump.faulty())
+    lists = owned(Consumer(broker.port, topic))
+    bridge = owned(Bridge(tmp_path, "mqtt", broker.url, spec_for("plant"), server.url, name))
+    bridge.start().wait_to_log("connected")
+    assert (on := lists.next()[1])["alarms"] == horde.alarms()
+
+    lists._client.publish(topic, qos=1, retain=True)  # As the will of an earlier connection would.
+    assert (lists.next_change(), lists.next_change()) == (None, on)
+    bridge.kill()
+    assert lists.next_change() is None
+
+
 def test_mqtt_follows_its_own_stream_through_changes_of_the_horde(tmp_path, owned, broker, server, client, name):  # noqa: F811
     spec, events = spec_for("plant") | {"alarms": None}, owned(Consumer(broker.port, "gvf/+/+/alarms/events"))
     with Proxy(server.port) as link:
