@@ -144,7 +144,7 @@ class Transitions:
         """For a spec with a `model`, which passes over a step with no action, and so would learn nothing."""
         columns = self._roles.get("action", ())
         if self._worths is not None:
-            has_any = np.isfinite(self._worths).any()
+            has_any = bool(np.isfinite(self._worths).any())
         else:
             has_any = bool(columns) and any(np.isfinite(block).any() for block in self.log.sheet.blocks(columns))
         if self.actions.size and not has_any:
