@@ -69,11 +69,11 @@ class ContinuedReplay(Replay):
 
 
 def _put_to_rest(engine: Engine) -> None:
-    """Each stream keeps its rhythms and what is normal for it, but nothing to be taken for its present state."""
+    """Each stream keeps its rhythms, but nothing that could be taken for its present state."""
     engine.expire_streams(math.inf)
     learning = engine.state.learning
     for name, stream in engine.state.streams.items():
-        if learning.alarms and learning.alarms.log.on_for(name):  # Were it never heard again, they would never end.
+        if learning.alarms:  # A log is often chosen for its faults, which have widened the limits or become normal.
             learning.alarms.forget(name, stream)
             learning.add_stream(name)
         learning.scorer.of(name)["doubt"] = NOT_BEGUN

@@ -145,16 +145,14 @@ def test_the_flag_keeps_a_specs_own_rate(cli, waves):
     assert gvf.Horde.load("saved").info()["spec"]["alarms"] == {"per_1000_steps": 3}
 
 
-@pytest.mark.parametrize("ends_in_alarm", [False, True])
-def test_a_snapshot_is_watched_from_its_first_live_reading_and_has_no_alarm_on(cli, ends_in_alarm):
-    write_log(Path("log.csv"), **sensors(slice(ROWS - 30, None) if ends_in_alarm else FAULT))
+def test_a_snapshot_has_no_alarm_on_and_learns_what_is_normal_from_live_readings(cli):
+    write_log(Path("log.csv"), **(columns := sensors(slice(ROWS - 30, None))))
     write_spec()
     cli("replay", "log.csv", *SPEC, "--snapshot", "saved")
     horde = gvf.Horde.load("saved")
-    assert [alarm["ending"] for alarm in horde.alarms()] == ["dropped" if ends_in_alarm else "recovered"]
-    live = sensors(slice(20, None))
-    horde.send([{"next_obs": {"x": live["x"][k], "y": live["y"][k]}} for k in range(30)])
-    assert [alarm["signal"] for alarm in horde.alarms()[1:]] == ([] if ends_in_alarm else ["y"])
+    assert not horde.info()["streams"]["default"]["watched"]
+    horde.send([{"next_obs": {"x": x + 50, "y": y}} for x, y in zip(*columns.values(), strict=True)])
+    assert [(alarm["signal"], alarm["ending"]) for alarm in horde.alarms()] == [("y", "dropped"), ("y", None)]
 
 
 def test_a_second_pass_lists_only_its_own_alarms(tmp_path):
