@@ -85,7 +85,9 @@ class DataPlane:
         view = view_of(runner.live_engine(), gvfs, detail)
         subscription = runner.subscriptions.add(view, stream and limits.check_name("stream", stream), read)
         try:
-            subscription.note(dict.fromkeys(list(runner.live_engine().state.streams)))
+            # One that a replay has left has no latest answer.
+            streams = list(runner.live_engine().state.streams.items())
+            subscription.note({name: None for name, one in streams if one.updated_at is not None})
             yield subscription
         finally:
             runner.subscriptions.remove(subscription)
