@@ -191,10 +191,14 @@ def steps_per_change(sensor: Sensor) -> float:
 
 
 @part
+def changes_always(sensor: Sensor) -> bool:
+    return bool(_NOISY_CHANGES * steps_per_change(sensor) <= 1.0)
+
+
+@part
 def is_noisy(sensor: Sensor) -> bool:
-    changes_always = _NOISY_CHANGES * steps_per_change(sensor) <= 1.0
     is_fine = sensor.usual_move >= _NOISY_GRADES * sensor.finest
-    return bool(changes_always and is_fine and turns_often(sensor))
+    return bool(changes_always(sensor) and is_fine and turns_often(sensor))
 
 
 @part

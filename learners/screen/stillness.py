@@ -21,6 +21,7 @@ from gvf.learners.screen.sensor import (
     HELD_STEPS,
     Expected,
     Sensor,
+    changes_always,
     extremes,
     flicker,
     is_a_counter,
@@ -51,8 +52,11 @@ _HALTING = 0.02
 _SLOWING = 4.0
 _CREEPING = 2.0
 # It goes on from where it stopped if it moves by at most so many of those. Setting off may be its fastest move yet.
-# For one that often turns it is the usual move, since many a reading is within its largest step by chance.
+# For one that is erratic it is the usual move, since many a reading is within its largest step by chance.
 _GOING_ON = 1.5
+# It is erratic if it often turns, or if it is always moving and has crossed this share of its span in one step, as a
+# range finder does from one wall to another. Its first freeze would otherwise excuse all that came after.
+_CROSSING = 0.5
 # Even that shows nothing of a noisy signal, unless its span is this many of them.
 _WANDERING = 50.0
 # A signal that moves between plateaus by this share of its span is a setting, however often it has been changed.
@@ -98,7 +102,7 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
 
 @part
 def goes_on(sensor: Sensor, stood_at: float, x: float) -> bool:
-    if not turns_often(sensor):
+    if not _is_erratic(sensor):
         return abs(x - stood_at) <= _GOING_ON * largest_step(sensor)
     low, high = extremes(sensor)
     is_telling = not is_noisy(sensor) or high - low > _WANDERING * sensor.usual_move
@@ -117,11 +121,17 @@ def end(sensor: Sensor, stood_at: float, x: float, continuing: bool) -> None:
         was_sound = goes_on(sensor, stood_at, x) if sensor.flaw == FROZEN and continuing else not is_noisy(sensor)
         # A long rest must not excuse a freeze elsewhere. But wherever a counter stops is its ceiling.
         if was_sound and (is_a_counter(sensor) or not is_a_rest(sensor, stood_at)):
-            # One that often turns may have come back to the same value by chance, so it earns more time by degrees.
-            is_unsure = sensor.flaw == FROZEN and turns_often(sensor)
+            # One that is erratic may have come back to the same value by chance, so it earns more time by degrees.
+            is_unsure = sensor.flaw == FROZEN and _is_erratic(sensor)
             most = _LONGER_IF_COARSE * max(sensor.longest_still, _LEAST_REPEATS) if is_unsure else math.inf
             sensor.longest_still = max(sensor.longest_still, min(sensor.still, most))
     sensor.still = 0.0
+
+
+@part
+def _is_erratic(sensor: Sensor) -> bool:
+    low, high = extremes(sensor)
+    return turns_often(sensor) or (changes_always(sensor) and largest_step(sensor) > _CROSSING * (high - low))
 
 
 @part
