@@ -22,7 +22,7 @@ READ_ONLY = "gvf.read_only"
 _PROBES = ("/healthz", "/readyz")
 # These hold no data, and a browser cannot put a token on the request that opens a page.
 _PAGES = re.compile(r"/|/docs|/openapi\.json|/static/.*")
-_CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/(predict|simulate|choose)")
+_CHANGES_NOTHING = re.compile(r"/v1/hordes/[^/]+/(predict|simulate|choose)|/dashboard/(plan|asked)")
 _HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 

@@ -18,6 +18,8 @@ from gvf.spec.policies import Behavior, DiscretePolicy, EstimatedPolicy, Gaussia
 
 # Lets 0.3333 stand for a third.
 _SUM_TOLERANCE = 1e-3
+# A Gaussian gives every action some density, so without a bound every step would count as following it.
+_USUAL_STDS = 3.0
 
 
 class Situation(NamedTuple):
@@ -70,6 +72,14 @@ class Policies:
             half_square = emit(Op.MULTIPLY, emit(Op.MULTIPLY, z, z), self._constant(0.5))
             total = emit(Op.SUBTRACT, emit(Op.SUBTRACT, total, half_square), emit(Op.LOG, std))
         return total
+
+    def is_usual(self, distribution: Value, action: Value) -> int:
+        """Whether a continuous action is near the mean in each number. One that is held has no std, so must equal it."""
+        emit, size, near = self._emit, self._actions.size, []
+        for value, mean, std in zip(action, distribution[:size], distribution[size:], strict=True):
+            reach = emit(Op.MULTIPLY, std, self._constant(_USUAL_STDS))
+            near.append(emit(Op.AT_MOST, emit(Op.ABS, emit(Op.SUBTRACT, value, mean)), reach))
+        return emit(Op.AVERAGE, self._fold(Op.MIN, near), self._zero, self._zero)
 
     def behavior(self, distribution: Value | None, action: Value, sent: int) -> int:
         """The likelihood μ(A|S): the `sent` one where that is not 0, or else the spec's."""

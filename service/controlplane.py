@@ -14,6 +14,7 @@ from gvf.analysis import evaluation
 from gvf.analysis.bounds import transitions_of
 from gvf.analysis.stability import log_stability
 from gvf.analysis.worker import Analysis, run_apart
+from gvf.engine.answering import queries
 from gvf.engine.answering.choice import Choice
 from gvf.engine.answering.reports import describe_horde
 from gvf.engine.answering.simulation import Simulation
@@ -31,7 +32,7 @@ from gvf.service.choosing import Choosing
 from gvf.service.concurrency import ConcurrencyLimit
 from gvf.service.dataplane import DataPlane, in_turn
 from gvf.service.memory import Budget, readable
-from gvf.service.observability import views
+from gvf.service.observability import plans, views
 
 _T = TypeVar("_T")
 Report = dict[str, Any]
@@ -120,6 +121,17 @@ class ControlPlane:
 
         return await self._run(horde, reset)
 
+    async def cure_gvf(self, horde: str, gvf: str) -> None:
+        """Sends the spec that a diverged GVF's hint gives, and resets it. One that was cured meanwhile is left alone."""
+
+        def apply(engine: AnyEngine) -> None:
+            if cure := engine.state.ask([gvf], queries.cure)[0]:
+                if cure.change:
+                    engine.update(cure.change, cure.replaces)
+                engine.reset_gvf(gvf)
+
+        await self._change_spec(horde, apply)
+
     async def weights(self, horde: str, gvf: str) -> Report:
         return await self._run(horde, lambda engine: {"weights": engine.weights(gvf)})
 
@@ -160,6 +172,11 @@ class ControlPlane:
             # It is checked apart, so that a refusal waits for no other simulation.
             simulation = await _within(self._threads, Simulation, origin, request)
             return await _within(self._simulators, encode, simulation.answers())
+
+    async def try_plan(self, horde: str, request: plans.Request) -> Report:
+        trial = await self._run(horde, lambda engine: plans.Trial(engine, request))
+        with self._simulating:
+            return await _within(self._simulators, trial.report)
 
     async def choose(self, horde: str, request: Any) -> Report:
         runner = await self._runner(horde)

@@ -23,6 +23,7 @@ from gvf.replies import Reply
 from gvf.service.alarm_subscriptions import AlarmSubscriptions
 from gvf.service.backend import Backend
 from gvf.service.observability.alarms import UnloggedAlarms
+from gvf.service.observability.demo_faults import DemoFaults
 from gvf.service.observability.recorder import Recorder
 from gvf.service.observability.timings import Timings
 from gvf.service.persistence.journal import Journal
@@ -49,6 +50,7 @@ class HordeRunner(Keeper):
         """Held while its checkpoints are written or deleted. The writer's thread never waits for it."""
         self.subscriptions, self.recorder = Subscriptions(), Recorder()
         self.alarm_subscriptions, self.unlogged_alarms = AlarmSubscriptions(), UnloggedAlarms()
+        self.demo_faults = DemoFaults()
         self.step_seconds = Timings()
         self.request_seconds = Timings()
         """Each submitted request, from joining the queue to being done."""

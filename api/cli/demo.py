@@ -1,6 +1,7 @@
 """`gvf demo`."""
 
 import collections
+import json
 import os
 import random
 import re
@@ -18,11 +19,14 @@ import typer
 
 import gvf
 from gvf.api.cli.exits import fail
+from gvf.client.transport import Transport
+from gvf.simulators.faults import FAULTS, Sensors
 from gvf.simulators.room import Robot
-from gvf.simulators.wanderer import SPEC, wander
+from gvf.simulators.wanderer import PLANS_AND_ALARMS, SPEC, wander
 
 commands = typer.Typer()
 _HORDE = "demo"
+_LOOK_SECONDS = 0.25
 # A first start then compiles the what-ifs' kernels beside the common ones, on cores that would be idle.
 _SERVER = """
 from gvf.api.cli.main import app
@@ -53,18 +57,34 @@ def demo(
             horde = stack.enter_context(gvf.connect(address, token=token)).horde(_HORDE, SPEC)
             typer.echo(f"A robot is wandering a room, and learning {len(horde.gvfs())} predictions. Ctrl-C stops it.")
             typer.echo(f"Dashboard: {address.rstrip('/')}/")
-            _drive(horde, rate)
+            sensors = Sensors(random.Random())
+            threading.Thread(target=_offer_faults, args=[horde, address, token, sensors], daemon=True).start()
+            _drive(horde, sensors, rate)
         except gvf.GvfError as error:
             fail(str(error))
 
 
-def _drive(horde: "gvf.RemoteHorde", rate: float) -> None:
+def _drive(horde: "gvf.RemoteHorde", sensors: Sensors, rate: float) -> None:
     due = time.monotonic()
     for transition in wander(Robot(random.Random())):
-        horde.send([transition], reply="none")
+        horde.send([transition | {"next_obs": sensors.read(transition["next_obs"])}], reply="none")
         # Time lost to a stall is not made up for in a burst.
         due = max(due + 1 / rate, now := time.monotonic())
         time.sleep(due - now)
+
+
+def _offer_faults(horde: "gvf.RemoteHorde", address: str, token: str | None, sensors: Sensors) -> None:
+    """Plans and alarms are added while the robot drives, so that its first answers do not wait for their kernels."""
+    try:
+        horde.update(PLANS_AND_ALARMS)
+    except gvf.GvfError as error:
+        typer.echo(f"The demo goes on without plans and alarms: {error}", err=True)
+        return
+    transport, offer = Transport(address, token, None, 0, None), json.dumps({"faults": list(FAULTS)}).encode()
+    while True:
+        with suppress(gvf.GvfError):  # The robot's own steps report a server that has gone.
+            sensors.fault = transport.request("PUT", "/dashboard/demo/faults", offer, horde=_HORDE)["chosen"]
+        time.sleep(_LOOK_SECONDS)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 // The answers to one question, side by side: one for each policy that it is asked under.
 
 import { choice } from "./choice.js";
-import { ago, duration, intervalText, isSilent, valueText } from "./numbers.js";
+import { ago, count, duration, intervalText, isSilent, valueText } from "./numbers.js";
 import { $, fill, repeat, setSentence, setText, setTrust } from "./page.js";
 
 const LONG_SECONDS = 120;
@@ -26,26 +26,46 @@ function showRanges(tiles, answers) {
   const share = (number) => (most > least ? (100 * (number - least)) / (most - least) : 50);
   answers.forEach(({ value, low, high }, k) => {
     const range = $(".range", tiles[k]);
-    range.hidden = answers.length < 2 || value == null;
+    range.hidden = answers.length < 2;
+    range.classList.toggle("pending", value == null);
     Object.assign($("i", range).style, { left: `${share(low ?? value)}%`, right: `${100 - share(high ?? value)}%` });
     $("b", range).style.left = `${share(value)}%`;
   });
 }
 
-export function showAnswers({ name, question, answers }) {
+/** The chosen answer's reason, or else that of another on show. It has a place of fixed size, so that nothing jumps. */
+function showReason(name, answers) {
+  const chosen = answers.find((answer) => answer.name === name), doubted = [chosen, ...answers].find(({ reason }) => reason);
+  const sentence = doubted === chosen ? chosen.reason : doubted && `I${doubted.condition.slice(1)}: ${doubted.reason}`;
+  setSentence($("#reason"), sentence ?? `Nothing casts doubt on ${answers.length > 1 ? "these answers" : "this answer"}.`);
+  $("#reason").classList.toggle("doubt", Boolean(doubted));
+}
+
+function showCases({ first, total, next }, shown) {
+  $("#cases").hidden = total === shown;
+  setText($("#cases span"), `Cases ${count(first + 1)}–${count(first + shown)} of ${count(total)}`);
+  setText($("#cases button"), first + shown < total ? "Show the next" : "Back to the first");
+  $("#cases button").onclick = () => choice.make({ gvf: next });
+}
+
+export function showAnswers({ name, question, answers, cases }) {
   setText($("#question"), `${question}?`);
   repeat($("#answers"), $("#answer-tile"), answers, (tile, answer) => {
     showAnswer(tile, answer);
     fill(tile, { name: answer.name, condition: answer.condition, interval: interval(answer) });
-    setSentence($("[data-field=reason]", tile), answer.reason);
+    tile.title = answer.reason?.replaceAll("`", "") ?? "";
     tile.setAttribute("aria-current", answer.name === name);
     tile.onclick = () => choice.make({ gvf: answer.name });
   });
+  $("#answers").classList.toggle("chances", answers[0].unit === "probability");
   showRanges($("#answers").children, answers);
+  showReason(name, answers);
+  showCases(cases, answers.length);
 }
 
 /** `seconds` is NaN for a stream that has not begun. */
-export function showAge(seconds) {
-  for (const tile of $("#answers").children) fill(tile, { age: Number.isNaN(seconds) ? "" : ago(seconds) });
+export function showAge(seconds, isFrozen) {
+  const age = isFrozen ? "frozen" : Number.isNaN(seconds) ? "" : ago(seconds);
+  for (const tile of $("#answers").children) fill(tile, { age });
   $("#panels").classList.toggle("silent", isSilent(seconds));
 }

@@ -1,23 +1,39 @@
 // The page as a whole: which horde is on show, whether the server answers, and the theme.
 
+import { Alarms } from "./alarms.js";
 import { openAsking } from "./asking.js";
 import { choice } from "./choice.js";
+import { showDemo } from "./demo.js";
 import { Detail } from "./detail.js";
 import { hordeNote, showHordes } from "./hordes.js";
 import { $, setBadge, setNote, setText } from "./page.js";
+import { Plan } from "./plan.js";
 import { Policies } from "./policies.js";
-import { Refusal, get, poll, token } from "./server.js";
+import { Refusal, failures, get, poll, token } from "./server.js";
+import { SigningIn } from "./signing-in.js";
 import { Streams } from "./streams.js";
 import { Table } from "./table.js";
 
 const REFRESH_MS = 1000;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
+/** The overview's entry for the horde on show, and that horde's name and stream once they are known. */
+let chosen = null, opened = [null, null];
 const table = new Table();
-const detail = new Detail();
+const detail = new Detail((answers) => table.agreeWith(answers));
+const alarms = new Alarms();
+const plan = new Plan();
 const policies = new Policies();
-const streams = new Streams((horde, stream) => [table, detail].forEach((part) => part.open(horde, stream)));
-let isUnlocking = false;
+const streams = new Streams((...both) => openParts((opened = both)));
+const signingIn = new SigningIn(() => refresh());
+
+function openParts([horde, stream]) {
+  const onlyIf = (condition) => (condition ? horde : null), hasPanels = !$("#panels").hidden;
+  for (const part of [table, detail]) part.open(onlyIf(hasPanels), stream);
+  // Alarms are of all the streams, so they do not wait for the list of those.
+  alarms.open(chosen?.alarms == null ? null : chosen.name, stream ?? "default");
+  plan.open(onlyIf(chosen?.has_model), stream, !chosen?.gvfs);
+}
 
 function showOnly(selector) {
   for (const view of ["main", "#empty", "#sign-in"]) $(view).hidden = view !== selector;
@@ -26,10 +42,9 @@ function showOnly(selector) {
 
 function showOverview(overview) {
   const { hordes, read_only: isReadOnly } = overview;
-  setBadge($("#connection"), "connected", "good");
   if (choice.horde == null && hordes.length) choice.keep({ horde: hordes[0].name });
-  const chosen = hordes.find(({ name }) => name === choice.horde);
-  showOnly(isUnlocking ? "#sign-in" : hordes.length ? "main" : "#empty");
+  chosen = hordes.find(({ name }) => name === choice.horde);
+  showOnly(signingIn.isUnlocking ? "#sign-in" : hordes.length ? "main" : "#empty");
   document.body.classList.toggle("read-only", isReadOnly);
   $("#unlock").hidden = !isReadOnly;
   $("#token-hint").hidden = !token.get();
@@ -37,16 +52,28 @@ function showOverview(overview) {
   showHordes(overview, choice.horde, (horde) => choice.make({ horde, gvf: null, stream: null }));
   setNote($("#horde-note"), hordeNote(choice.horde, chosen));
   setNote($("#description"), chosen?.description);
+  showDemo(choice.horde, chosen?.demo_faults, refresh);
   policies.open(chosen?.searched ? chosen.name : null);
-  $("#panels").hidden = !chosen || chosen.status === "unavailable" || (chosen.searched > 0 && !chosen.gvfs);
-  streams.open($("#panels").hidden ? null : chosen.name);
+  const isAvailable = Boolean(chosen) && chosen.status !== "unavailable";
+  $("#panels").hidden = !isAvailable || (chosen.searched > 0 && !chosen.gvfs);
+  streams.open(isAvailable ? chosen.name : null);
+  openParts(opened);
+}
+
+/** The overview has answered, but another route may not have. */
+function showFailures() {
+  setBadge($("#connection"), ...(failures.size ? ["partly connected", "warn"] : ["connected", "good"]));
+  const sentences = [...failures].map(([name, message]) => `${name} could not be read: ${message}.`);
+  return failures.size ? `${sentences.join(" ")} What is grey is out of date. Trying again.` : null;
 }
 
 function showRefusal({ status, message }) {
   if (status === 401) {
     setBadge($("#connection"), "locked", "warn");
     showOnly("#sign-in");
-    $("#refused").hidden = !token.get();
+    if (token.get()) setNote($("#refused"), "The server refused the token that this tab had kept.");
+    token.set("");
+    chosen = null;
     streams.open(null);
     policies.open(null);
     return null;
@@ -58,9 +85,10 @@ function showRefusal({ status, message }) {
 const refresh = poll(REFRESH_MS, async (isWanted) => {
   const answer = await get("dashboard/hordes").catch((refusal) => refusal);
   if (!isWanted()) return;
-  const trouble = answer instanceof Refusal ? showRefusal(answer) : showOverview(answer);
-  setNote($("#trouble"), trouble);
-  $("main").classList.toggle("stale", Boolean(trouble));
+  const isRefused = answer instanceof Refusal;
+  if (!isRefused) showOverview(answer);
+  setNote($("#trouble"), isRefused ? showRefusal(answer) : showFailures());
+  $("main").classList.toggle("stale", isRefused);
 });
 
 function applyTheme() {
@@ -69,28 +97,16 @@ function applyTheme() {
   policies.repaint();
 }
 
-/** Asks for the full token in place of the read-only one. */
-function unlock(isWanted) {
-  isUnlocking = isWanted;
-  $("#stay").hidden = !isWanted;
-  $("#refused").hidden = true;
-  refresh();
-}
-
 $("#theme").onclick = () => {
   const wantsDark = document.documentElement.dataset.theme !== "dark";
   if (wantsDark === prefersDark.matches) localStorage.removeItem("gvf-theme");
   else localStorage.setItem("gvf-theme", wantsDark ? "dark" : "light");
   applyTheme();
 };
-$("#sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  token.set($("#token").value.trim());
-  $("#token").value = "";
-  unlock(false);
+$("#diverged").onclick = () => {
+  choice.make({ gvf: chosen.first_diverged });
+  table.showWorstFirst();
 };
-$("#unlock").onclick = () => unlock(true);
-$("#stay").onclick = () => unlock(false);
 $("#ask").onclick = () => openAsking(choice.horde);
 prefersDark.onchange = applyTheme;
 choice.onChange(refresh);

@@ -2,7 +2,7 @@
 
 import { choice } from "./choice.js";
 import { $, repeat, setSentence, setText } from "./page.js";
-import { get, pathOf, send } from "./server.js";
+import { get, pathOf, send, withQuery } from "./server.js";
 
 const MOST_OFFERED = 200;
 const FORMS = {
@@ -13,6 +13,8 @@ const FORMS = {
 };
 const dialog = $("#asking"), form = $("form", dialog), fields = form.elements;
 let horde = null, spec = null, whatIfs = [];
+/** The request that is under way, until the form is closed. */
+let awaited = null;
 
 /** Going on as usual, each named policy, and always taking an action where no policy says that already. */
 function whatIfsOf({ policies = {}, actions }) {
@@ -26,8 +28,11 @@ function whatIfsOf({ policies = {}, actions }) {
   return [{ label: "things go on as usual" }, ...named, ...fixed.filter(({ policy }) => !Object.hasOwn(policies, policy))];
 }
 
-function suggestedName() {
-  const subject = fields.subject.value.trim(), { key } = FORMS[fields.form.value], span = fields.span.value.trim();
+/** A comma parts them only before a space, so that 1,000 and 1,5 are refused and never read as two. */
+const spans = () => (FORMS[fields.form.value].key ? fields.span.value.trim().split(/\s*,\s+/) : [null]);
+
+function suggestedName(span) {
+  const subject = fields.subject.value.trim(), { key } = FORMS[fields.form.value];
   const lead = { value: "", average: "average ", chance: "chance of ", time_until: "time until " }[fields.form.value];
   return subject && `${lead}${subject}${key ? ` ${key} ${span}` : ""}`.trim();
 }
@@ -37,18 +42,59 @@ function adapt() {
   setText($("#subject-label"), subject);
   setText($("#span-label"), `${span} (${spec.time == null ? "steps" : "steps, or a time such as 2s or 10m"})`);
   fields.subject.placeholder = subject === "Event" ? `such as ${example} > 1` : `such as ${example}`;
+  fields.span.placeholder = key === "in" ? "such as 10, or 1, 5, 10 for a curve" : "such as 10";
   $("#span").hidden = fields.span.disabled = !key;
-  fields.title.placeholder = suggestedName();
+  fields.title.placeholder = suggestedName(spans()[0]);
 }
 
-function request() {
-  const { key } = FORMS[fields.form.value], title = fields.title.value.trim() || suggestedName();
-  const ask = { [fields.form.value]: fields.subject.value.trim(), ...(key && { [key]: fields.span.value.trim() }) };
+/** A GVF for each horizon and ticked case, with `exists` and that one's name where the horde asks the same already. */
+async function wanted() {
+  const { key } = FORMS[fields.form.value], title = fields.title.value.trim(), horizons = [...new Set(spans())];
   const ticked = whatIfs.filter((_, k) => $("#what-ifs div").children[k].control.checked);
   if (!ticked.length) throw new Error("Tick at least one case.");
-  const gvfs = ticked.map(({ policy }) => (policy == null ? { name: title, ask } : { name: `${title} if ${policy}`, ask, policy }));
-  const policies = ticked.flatMap(({ policy, definition }) => (definition ? [[policy, definition]] : []));
-  return { gvfs, policies: Object.fromEntries(policies) };
+  if (horizons.length > MOST_OFFERED) throw new Error(`Give at most ${MOST_OFFERED} horizons.`);
+  const questions = horizons.map((span) => ({
+    ask: { [fields.form.value]: fields.subject.value.trim(), ...(key && { [key]: span }) },
+    name: title && horizons.length > 1 ? `${title} ${key} ${span}` : title || suggestedName(span),
+  }));
+  const gvfs = [];
+  for (const { ask, name } of questions) {
+    const asked = await send("POST", withQuery("dashboard/asked", { horde }), ask);
+    for (const { policy = null, definition } of ticked) {
+      const known = asked.find((gvf) => gvf.policy === policy), own = policy == null ? name : `${name} if ${policy}`;
+      gvfs.push({ name: known?.name ?? own, ask, policy, definition, exists: Boolean(known) });
+    }
+  }
+  return gvfs;
+}
+
+async function ask(isAwaited) {
+  const path = pathOf(horde), gvfs = await wanted(), added = gvfs.filter(({ exists }) => !exists);
+  if (isAwaited() && added.length) {
+    await send("PUT", path, {
+      gvfs: added.map(({ name, ask, policy }) => ({ name, ask, ...(policy != null && { policy }) })),
+      policies: Object.fromEntries(added.flatMap(({ policy, definition }) => (definition ? [[policy, definition]] : []))),
+    });
+    // The server may have been compiling for a minute, and cannot be called back. So a cancelled question is removed.
+    for (const { name } of isAwaited() ? [] : added) await send("DELETE", `${path}/gvfs/${encodeURIComponent(name)}`);
+  }
+  return gvfs[0].name;
+}
+
+/** The server names the field of a spec, such as gvfs['a'].ask.in, and the form has its own labels for those. */
+function explained({ status, message }) {
+  if (status === 409) return "Another question has that name. Give this one a name of its own.";
+  const [, field, reason] = message.match(/^((?:gvfs\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d+)\]|\w+)(?:\.\w+)*): (.*)$/s) ?? [];
+  if (!field) return message;
+  const { subject, key, span } = FORMS[fields.form.value];
+  const label = { [fields.form.value]: subject, [key]: span, name: "Name" }[field.match(/\w*$/)[0]];
+  return label ? `${label}: ${reason}` : reason.replace(/^./, (letter) => letter.toUpperCase());
+}
+
+function setAwaited(request) {
+  awaited = request;
+  $(".primary", form).disabled = request != null;
+  $("#ask-wait").hidden = request == null;
 }
 
 export async function openAsking(name) {
@@ -73,19 +119,21 @@ export async function openAsking(name) {
 
 form.oninput = adapt;
 $("#ask-cancel").onclick = () => dialog.close();
+dialog.onclose = () => setAwaited(null);
 form.onsubmit = async (event) => {
   event.preventDefault();
-  const button = $(".primary", form);
-  button.disabled = true;
+  const isAwaited = () => dialog.open && awaited === event;
+  setAwaited(event);
+  setSentence($("#ask-refused"), null);
   try {
-    const change = request();
-    await send("PUT", pathOf(horde), change);
+    const gvf = await ask(isAwaited);
+    if (!isAwaited()) return;
     dialog.close();
-    choice.make({ gvf: change.gvfs[0].name });
+    choice.make({ gvf });
     scrollTo({ top: 0 });
-  } catch ({ status, message }) {
-    setSentence($("#ask-refused"), status === 409 ? "Another question has that name. Give this one a name of its own." : message);
-  } finally {
-    button.disabled = false;
+  } catch (refusal) {
+    if (!isAwaited()) return;
+    setAwaited(null);
+    setSentence($("#ask-refused"), explained(refusal));
   }
 };

@@ -1,6 +1,7 @@
 // The chosen GVF's charts: its answers beside what really followed, and how its learning goes.
 
-import { Chart } from "./charts.js";
+import { Chart, band, runsOf } from "./charts.js";
+import { freezing } from "./freezing.js";
 import { counted, intervalText, valueText } from "./numbers.js";
 import { $, setText } from "./page.js";
 import { outcomesOf, returnsOf } from "./returns.js";
@@ -26,8 +27,10 @@ function signalOf({ ask, cumulant, terminal }) {
 
 function caption({ policy, ask }, signal, steps, hasFollowed) {
   const sentences = [ask && "chance" in ask ? "" : "The band should hold what followed 9 times in 10.", "Amber marks weak answers."];
-  if (policy != null) sentences.push("In a what-if, what followed is drawn only where the actions really taken fit the policy.");
-  else if (hasFollowed || !steps) sentences.push("What followed is known only in hindsight, so it stops short.");
+  if (policy != null) {
+    const sofar = hasFollowed || !steps ? "" : ", which they have not yet done for long enough";
+    sentences.push(`In a what-if, what followed is drawn only where the actions really taken fit the policy${sofar}.`);
+  } else if (hasFollowed || !steps) sentences.push("What followed is known only in hindsight, so it stops short.");
   else sentences.push(`What followed is not known yet: the question looks beyond the ${counted(steps, "step")} drawn.`);
   if (signal.scale === "own") sentences.push(`The ${signal.label.toLowerCase()} uses the right axis.`);
   return sentences.join(" ").trim();
@@ -47,7 +50,11 @@ export class History {
 
   constructor() {
     $("#window").onchange = $("#learning").ontoggle = () => this.#draw();
-    $("#freeze").onclick = () => this.#freeze(!this.#frozen);
+    freezing.onChange(() => this.#freeze());
+  }
+
+  get steps() {
+    return this.#frozen?.steps ?? this.#steps;
   }
 
   get lastStep() {
@@ -57,7 +64,8 @@ export class History {
   begin(spec, unit) {
     [this.#spec, this.#unit, this.#steps, this.#errors, this.#longestWait] = [spec, unit, [], [], 0];
     this.#makeChart();
-    this.#freeze(false);
+    freezing.set(false);
+    this.#draw();
   }
 
   add({ fields, rows }, answer) {
@@ -76,9 +84,9 @@ export class History {
     this.#draw();
   }
 
-  #freeze(isFrozen) {
-    this.#frozen = isFrozen ? { steps: [...this.#steps], errors: [...this.#errors] } : null;
-    $("#freeze").ariaPressed = isFrozen;
+  /** Steps go on being kept meanwhile. */
+  #freeze() {
+    this.#frozen = freezing.isOn ? { steps: [...this.#steps], errors: [...this.#errors] } : null;
     this.#draw();
   }
 
@@ -102,14 +110,14 @@ export class History {
     const ago = steps.map((step) => step.number - steps.at(-1).number);
     const answers = ["value", "high", "low"].map((field) => steps.map((step) => step[field]));
     const isWeak = steps.map((step) => step.value != null && step.doubt !== 0);
-    this.#nexting.show([ago, steps.map(signal.of), followed, ...answers], span, 0, isWeak);
+    this.#nexting.show([ago, steps.map(signal.of), followed, ...answers], [-span, 0], { underlined: runsOf(ago, isWeak) });
     setText($("#caption"), caption(spec, signal, steps.length, followed.some((value) => value != null)));
     $("#waiting").hidden = steps.length > 0;
     $("#nexting").dataset.steps = steps.length;
     if (!$("#learning").open) return;
-    this.#trace.show([ago, steps.map((step) => (step.trace_square == null ? null : Math.sqrt(step.trace_square)))], span);
+    this.#trace.show([ago, steps.map((step) => (step.trace_square == null ? null : Math.sqrt(step.trace_square)))], [-span, 0]);
     const errorsAgo = errors.map(({ at }) => at - errors.at(-1).at);
-    this.#error.show([errorsAgo, errors.map(({ error }) => error)], Math.max(-errorsAgo[0] || 0, 100));
+    this.#error.show([errorsAgo, errors.map(({ error }) => error)], [Math.min(errorsAgo[0] ?? 0, -100), 0]);
   }
 
   #makeChart() {
@@ -124,8 +132,7 @@ export class History {
       { label: signal.label, tone: "signal", scale: signal.scale, width: 1, text: signalText },
       { label: "What followed", tone: "return", width: 2, text: likeAnswer },
       { label: "Answer", tone: "accent", width: 2, text: answer },
-      { tone: "accent", edge: true },
-      { tone: "accent", edge: true },
+      ...band("accent"),
     ];
     this.#nexting?.destroy();
     this.#nexting = new Chart($("#nexting"), lines, { unit });

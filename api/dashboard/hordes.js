@@ -1,7 +1,7 @@
 // The hordes: the list to choose from, and their cards.
 
 import { age, bytes, count, counted, duration, figure, isSilent } from "./numbers.js";
-import { $, fill, repeat, setBadge, setOptions } from "./page.js";
+import { $, fill, repeat, setBadge, setNote, setPicker } from "./page.js";
 
 const RATE_SECONDS = 4;
 let earlier = [];
@@ -10,6 +10,7 @@ function health(horde, now) {
   if (horde.status === "unavailable") return ["unavailable", "bad"];
   if (horde.detail) return ["store failing", "bad"];
   if (horde.set_aside) return [`${count(horde.set_aside)} set aside`, "bad"];
+  if (horde.alarms) return [counted(horde.alarms, "alarm"), "bad"];
   if (horde.diverged) return [`${count(horde.diverged)} diverged`, "bad"];
   if (horde.status === "paused") return ["paused", "warn"];
   if (horde.updated_at == null) return ["no data yet"];
@@ -42,8 +43,10 @@ export function showHordes({ now, hordes }, chosen, choose) {
     card.onclick = () => choose(horde.name);
   });
   const shown = hordes.find(({ name }) => name === chosen), options = hordes.map(({ name }) => [name, name]);
-  setOptions($("#horde"), shown ? options : [[chosen, `${chosen} (gone)`], ...options], chosen);
-  setBadge($("#health"), ...(shown ? health(shown, now) : ["gone", "bad"]));
+  setPicker($("#horde"), shown ? options : [[chosen, `${chosen} (gone)`], ...options], chosen);
+  // Alarms have a place of their own, just below, and what has diverged has a button.
+  setBadge($("#health"), ...(shown ? health({ ...shown, alarms: 0, diverged: 0 }, now) : ["gone", "bad"]));
+  setNote($("#diverged"), shown?.diverged ? `${count(shown.diverged)} diverged` : null);
   $("#horde").onchange = ({ target }) => choose(target.value);
   earlier.push({ now, hordes: new Map(hordes.map((horde) => [horde.name, horde])) });
 }

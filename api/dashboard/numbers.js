@@ -55,6 +55,12 @@ export function intervalText(answer) {
   return withUnit([answer.low, answer.high].map(writerFor(answer)).join(" to "), answer.unit);
 }
 
+/** An answer with its interval, from a chart's lines of values, highs and lows. */
+export function inBand([values, highs, lows], at, unit) {
+  const answer = { value: values[at], high: highs[at], low: lows[at], unit };
+  return answer.high > answer.low ? `${valueText(answer)} (${intervalText(answer)})` : valueText(answer);
+}
+
 function inUnits(value, units) {
   if (!Number.isFinite(value)) return "–";
   const [size, unit] = units.findLast(([least]) => value >= least) ?? units[0];
@@ -65,4 +71,12 @@ const TIME_UNITS = [[1e-6, "µs"], [1e-3, "ms"], [1, "s"], [60, "min"], [3600, "
 export const duration = (seconds) => inUnits(seconds, TIME_UNITS);
 export const age = (seconds) => inUnits(Math.max(Math.round(seconds), 0), TIME_UNITS.slice(2));
 export const ago = (seconds) => (seconds < 1.5 ? "just now" : `${age(seconds)} ago`);
+export function fromNow(place, inSeconds) {
+  const size = Math.abs(place);
+  if (size < 1e-9) return "now";
+  // In the largest unit that leaves it whole or in tenths, so that 36 h is not called 2 d, nor 75 s 1.3 min.
+  const isRound = ([least]) => size >= least && Math.abs((10 * size) / least - Math.round((10 * size) / least)) < 1e-6;
+  const [least, unit] = TIME_UNITS.findLast(isRound) ?? TIME_UNITS[0];
+  return `${place < 0 ? "−" : "+"}${inSeconds ? `${Number((size / least).toFixed(1))} ${unit}` : count(size)}`;
+}
 export const bytes = (size) => inUnits(size, [[2 ** 10, "KiB"], [2 ** 20, "MiB"], [2 ** 30, "GiB"]]);

@@ -37,6 +37,12 @@ export function setOptions(select, options, chosen) {
   if (select.value !== chosen) select.value = chosen;
 }
 
+/** As `setOptions`, for a list that lies unseen over its choice in full. A list's own box would cut a long name short. */
+export function setPicker(select, options, chosen) {
+  setOptions(select, options, chosen);
+  setText($("span", select.parentElement), select.selectedOptions[0]?.text ?? "");
+}
+
 export function fill(element, fields) {
   for (const [field, text] of Object.entries(fields)) setText($(`[data-field=${field}]`, element), text);
 }

@@ -18,7 +18,7 @@ export class Policies {
   #refresh = poll(REFRESH_MS, async (isWanted) => {
     const policies = this.#horde == null ? [] : await get("dashboard/policies", { horde: this.#horde });
     if (isWanted()) this.#show(policies);
-  });
+  }, { name: "The policies", element: $("#policies") });
 
   open(horde) {
     if (horde === this.#horde) return;
@@ -41,7 +41,7 @@ export class Policies {
       const chart = (this.#charts[policies.indexOf(policy)] ??= new Chart($(".plot", card), LINES, { label: count }));
       const numbers = versions.map((known) => known.version), last = Math.max(numbers.at(-1), 1);
       const lines = [versions.map((known) => known.return.mean), versions.map((known) => known.estimated_return)];
-      chart.show([numbers, ...lines], last, last);
+      chart.show([numbers, ...lines], [0, last]);
     });
   }
 }

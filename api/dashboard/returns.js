@@ -3,13 +3,13 @@
 // A return is shown once no more than this share of it lies in the future. The last prediction stands in for that.
 const MOST_UNSEEN = 0.02;
 
-/** Null where too much of a return is unseen: at the newest steps, before a break, or before an action with ρ = 0. */
+/** Null where too much of a return is unseen: at the newest steps, before a break, or before an action outside the policy. */
 export function returnsOf(steps) {
   const returns = new Array(steps.length);
   let value = 0, unseen = 1;
   for (let k = steps.length - 1; k >= 0; k--) {
     const next = steps[k + 1];
-    if (next?.joined && next.rho > 0) {
+    if (next?.joined && next.fits) {
       value = next.cumulant + next.gamma * value;
       unseen *= next.gamma;
     } else {
@@ -30,7 +30,7 @@ export function outcomesOf(steps, isChance) {
   let open = 0, lastEvent = -1; // The oldest step whose horizon has not passed.
   steps.forEach((step, now) => {
     clock.push((clock.at(-1) ?? 0) + step.progress);
-    if (!step.joined || !step.rho) open = now;
+    if (!step.joined || !step.fits) open = now;
     for (; open < now; open++) {
       const passed = clock[now] - clock[open];
       if (passed < 1 - SLACK && step.gamma !== 0) break;

@@ -17,16 +17,17 @@ export const token = {
 };
 
 /** A list in the query repeats its key. */
-export function get(path, query = {}) {
+export function withQuery(path, query) {
   const given = Object.entries(query).flatMap(([key, value]) => [value ?? []].flat().map((each) => [key, each]));
-  return send("GET", `${path}?${new URLSearchParams(given)}`);
+  return `${path}?${new URLSearchParams(given)}`;
 }
+
+export const get = (path, query = {}) => send("GET", withQuery(path, query));
 
 export const pathOf = (horde, gvf) =>
   `v1/hordes/${encodeURIComponent(horde)}${gvf == null ? "" : `/gvfs/${encodeURIComponent(gvf)}`}`;
 
-export async function send(method, path, content) {
-  const secret = token.get();
+export async function send(method, path, content, secret = token.get()) {
   if (secret && !/^[!-~]+$/.test(secret)) throw new Refusal(401, "no token has such characters");
   let response, body;
   try {
@@ -37,7 +38,7 @@ export async function send(method, path, content) {
       cache: "no-store",
       signal: AbortSignal.timeout(method === "GET" ? READ_MS : WRITE_MS),
     });
-    body = await response.json();
+    body = response.status === 204 ? null : await response.json();
   } catch {
     throw new Refusal(0, "the server does not answer");
   }
@@ -45,19 +46,31 @@ export async function send(method, path, content) {
   return body;
 }
 
+/** The parts of the page whose latest request failed, each with why. */
+export const failures = new Map();
+
 /**
  * Runs `work` again and again while the tab is visible, and returns a function that runs it at once.
- * `work` is given a function that tells whether its answer is still wanted.
+ * `work` is given a function that tells whether its answer is still wanted. While it fails, its `part` of the page is
+ * among the `failures` by `name`, and its `element` is marked stale.
  */
-export function poll(milliseconds, work) {
+export function poll(milliseconds, work, part = null) {
   let timer, latest = 0;
+  function note(refusal) {
+    part?.element.classList.toggle("stale", Boolean(refusal));
+    if (part && refusal) failures.set(part.name, refusal.message);
+    else failures.delete(part?.name);
+  }
   async function run() {
     clearTimeout(timer);
     const turn = ++latest;
     try {
-      if (!document.hidden) await work(() => turn === latest);
+      if (document.hidden) return;
+      await work(() => turn === latest);
+      if (turn === latest) note(null);
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error; // The overview's own poll reports a lost server.
+      if (!(error instanceof Refusal)) throw error;
+      if (turn === latest) note(error);
     } finally {
       if (turn === latest) timer = setTimeout(run, milliseconds);
     }

@@ -13,6 +13,7 @@ _AVERAGES = {
     "ask": {"average": "{sensor}", "over": "{steps}"},
 }
 _DISTANCE = {"value": "front", "in": 5}
+_CURVE = {"each": {"steps": [1, 2, 3, 4, 6, 8, 10, 12]}, "ask": {"value": "front", "in": "{steps}"}}
 _HEADLINES: list[dict[str, Any]] = [
     {"name": "front in 5", "ask": _DISTANCE},
     {"name": "front in 5 if straight", "ask": _DISTANCE, "policy": "straight"},
@@ -51,11 +52,16 @@ SPEC: dict[str, Any] = {
     },
     "gvfs": [
         *(question | {"watch": True} for question in _HEADLINES),
+        _CURVE | {"name": "front in {steps}"},
+        _CURVE | {"name": "front in {steps} if straight", "policy": "straight"},
+        _CURVE | {"name": "front in {steps} if turning", "policy": "turn"},
         _AVERAGES | {"name": "{sensor} over {steps}"},
         _AVERAGES | {"name": "{sensor} over {steps} if straight", "policy": "straight"},
         _AVERAGES | {"name": "{sensor} over {steps} if leaving", "policy": "leave"},
     ],
 }
+PLANS_AND_ALARMS: dict[str, Any] = {"model": {}, "alarms": {"per_1000_steps": 0.01}}
+"""Added to a horde of `SPEC`. At the default rate, 60 steps a second could bring a false alarm every 17 s."""
 
 
 def wander(robot: Robot) -> Iterator[dict[str, Any]]:

@@ -95,6 +95,12 @@ class Outlook(NamedTuple):
             columns,
         )
 
+    def last_action(self) -> list[float] | None:
+        """That which led to the latest reading, with a discrete one as its position."""
+        layout = self.spec.layout
+        actions, has_step = self.past[-1:, layout.values : -1], self.past[-1:, -1] > 0
+        return list(actions[0].tolist()) if (has_step & layout.are_known(actions)).any() else None
+
     def _naming(self, doubt: int, values: Mask) -> float:
         """That doubt about the first of these values, or 0 if there is none."""
         return float(doubt + (self.spec.source.registers[values.argmax()] + 1) / doubts.PLACES) if values.any() else 0.0

@@ -4,15 +4,12 @@ They are read beside the horde's writer, and never through its queue.
 """
 
 import time
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from gvf.engine.answering.details import legend
-from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.learning.learning import no_answers
 from gvf.engine.protocols import HordeState, LearningView
 from gvf.engine.scoring.faults import describe_faults
@@ -24,7 +21,9 @@ from gvf.questions import form_of
 from gvf.questions.words import condition_in_words, question_in_words
 from gvf.replies import in_detail
 from gvf.service.observability import recorder
-from gvf.spec.models import GvfSpec
+from gvf.service.observability.catalogue import catalogue_of
+from gvf.service.observability.curves import curve_through
+from gvf.spec.asks import Ask
 
 Order = Literal["spec", "name", "value", "trust", "relative_error"]
 MOST_SIDE_BY_SIDE = 6
@@ -43,20 +42,11 @@ class Listing(NamedTuple):
     """The places in the spec of the rows on show, where they must not move."""
 
 
-class _Catalogue(NamedTuple):
-    watched_first: list[int]
-    alike: dict[Hashable, list[int]]
-    """The places of the GVFs that ask each question, under whatever policy."""
-
-
-_catalogues: WeakKeyDictionary[CompiledSpec, _Catalogue] = WeakKeyDictionary()
-
-
 def gvf_page(state: HordeState, stream: str, listing: Listing) -> dict[str, Any]:
     """The GVFs whose names hold every word of the search. Those with no figure to be sorted by come last."""
     learning = state.learning
     names, answers = learning.compiled.names, _latest(learning, stream)
-    found = _catalogue(learning.compiled).watched_first
+    found = catalogue_of(learning.compiled).watched_first
     for word in dict.fromkeys(listing.search.casefold().split()):
         found = [k for k in found if word in names[k].casefold()]
     if listing.held:
@@ -76,28 +66,41 @@ def live(
     Left out, it is the first that is marked `watch`.
     """
     learning = state.learning
-    compiled, catalogue = learning.compiled, _catalogue(learning.compiled)
+    compiled, catalogue = learning.compiled, catalogue_of(learning.compiled)
     if gvf is None:
         if not compiled.names:
             return None
         gvf = compiled.names[catalogue.watched_first[0]]
     [place] = compiled.places_of([gvf]).tolist()
     spec, sender = compiled.spec.gvfs[place], state.streams.get(stream)
-    alike = catalogue.alike[_question(spec)]
-    first = alike.index(place) // MOST_SIDE_BY_SIDE * MOST_SIDE_BY_SIDE
-    rows = _rows(learning, _latest(learning, stream), np.array(alike[first : first + MOST_SIDE_BY_SIDE]))
-    recording = recordings.record(gvf, stream, (_question(spec), spec.policy))
+    cases, answers = catalogue.cases(spec), _latest(learning, stream).copy()
+    first = cases.index(place) // MOST_SIDE_BY_SIDE * MOST_SIDE_BY_SIDE
+    following = first + MOST_SIDE_BY_SIDE
+    recording = recordings.record(gvf, stream, (catalogue.question(spec), spec.policy))
     return {
         "name": gvf,
         "spec": spec.plain(),
         "question": form_of(spec).words(spec),
-        "answers": rows,
+        "answers": _rows(learning, answers, np.array(cases[first:following])),
+        "cases": {
+            "first": first,
+            "total": len(cases),
+            "next": compiled.names[cases[following if following < len(cases) else 0]],
+        },
+        "curve": curve_through(compiled, answers, place, sender),
         "faults": describe_faults(compiled, {stream: sender}).get(stream) if sender else None,
         **_times(state, stream),
         "recording": recording.id,
         "fields": recorder.FIELDS,
         "rows": recording.rows_after(after if recording_id == recording.id else 0),
     }
+
+
+def asked_already(state: HordeState, ask: Ask) -> list[dict[str, str | None]]:
+    """The GVFs that ask this, each with its policy."""
+    compiled = state.compiled
+    gvfs = [compiled.spec.gvfs[place] for place in catalogue_of(compiled).asking(ask)]
+    return [{"name": gvf.name, "policy": gvf.policy} for gvf in gvfs]
 
 
 def _latest(learning: LearningView, stream: str) -> Floats:
@@ -151,16 +154,3 @@ def _sorted(learning: LearningView, answers: Floats, found: list[int], listing: 
 
 def _trust_ranks(answers: Floats) -> Indices:
     return np.where(np.isnan(answers[VALUE]), 2, answers[DOUBT] != doubts.NONE)
-
-
-def _question(gvf: GvfSpec) -> Hashable:
-    return (gvf.ask.form, gvf.ask.subject, gvf.ask.span) if gvf.ask else (gvf.cumulant, gvf.gamma, gvf.terminal, None)
-
-
-def _catalogue(compiled: CompiledSpec) -> _Catalogue:
-    if compiled not in _catalogues:
-        gvfs, alike = compiled.spec.gvfs, defaultdict(list)
-        for place, gvf in enumerate(gvfs):
-            alike[_question(gvf)].append(place)
-        _catalogues[compiled] = _Catalogue(sorted(range(len(gvfs)), key=lambda k: not gvfs[k].watch), alike)
-    return _catalogues[compiled]

@@ -16,10 +16,11 @@ MOST_RECORDINGS = 8
 # A recording ends once it has gone unread for both of these, so a slow stream's chart outlasts a closed tab.
 LINGER_SECONDS, LINGER_STEPS = 30.0, 1000
 FIELDS = (
-    *("number", "joined", "cumulant", "gamma", "rho", "value", "low", "high", "doubt", "trace_square"),
+    *("number", "joined", "cumulant", "gamma", "fits", "value", "low", "high", "doubt", "trace_square"),
     *("progress", "grace", "level"),
 )
 """`joined` says that the step began where the one before ended, and was learned from. The answer is for its end.
+`fits` says that the GVF's policy might have taken the step's action.
 `progress` is the share of a `value` or `chance` question's horizon that the step took. If it ends more than
 `grace` after a horizon, that horizon's outcome is `level`, the signal before the step."""
 
@@ -56,7 +57,7 @@ class Recording:
             is_live & (column["begins"] == 0) & (numbers > 1),
             np.where(is_live, column["cumulant"], math.nan),
             np.where(is_live, column["gamma_next"], math.nan),
-            column["rho"],
+            (column["rho"] > 0) | (column["fits"] > 0),
             *(column[name] for name in ("value", "low", "high", "doubt")),
             np.where(is_live, column["trace_square"], math.nan),
             *(column[name] / np.where(column["horizon"] > 0, column["horizon"], 1.0) for name in ("duration", "grace")),

@@ -4,6 +4,8 @@ import heapq
 import time
 from typing import Any
 
+import numpy as np
+
 from gvf.engine.protocols import HordeState
 from gvf.policy_search.reports import describe_memory, describe_versions
 from gvf.service.registry import Registry
@@ -59,7 +61,8 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
     if (engine := runner.engine) is None:
         return {"name": runner.name, "status": "unavailable", "detail": str(runner.refusal)}
     state, checkpoints = engine.state, runner.journal.checkpoints[:1]
-    updated = _updated(state)
+    updated, learning, log = _updated(state), state.learning, state.alarms
+    diverged = np.flatnonzero(learning.table["diverged"])
     return {
         "name": runner.name,
         "description": state.compiled.spec.description,
@@ -71,7 +74,11 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
         "timed_seconds": runner.step_seconds.total,
         "gvfs": len(state.compiled.names),
         "searched": len(state.searches.versions),
-        "diverged": int(state.learning.table["diverged"].sum()),
+        "diverged": len(diverged),
+        "first_diverged": learning.compiled.by_column[diverged[0]].name if len(diverged) else None,
+        "alarms": len(log.on) if log else None,
+        "has_model": state.compiled.spec.model is not None,
+        "demo_faults": runner.demo_faults.described(),
         "streams": len(updated),
         "updated_at": max(updated.values(), default=None),
         "bytes": engine.bytes_needed(),

@@ -8,6 +8,7 @@ import numpy as np
 
 from gvf.engine.alarms.log import AlarmLog
 from gvf.engine.alarms.record import Alarm, Ending, Kind
+from gvf.engine.alarms.trails import Trails
 from gvf.engine.compiled.watched import Watched
 from gvf.engine.intake.batch import Entry, TransitionBatch
 from gvf.engine.observing.streams import Stream
@@ -29,7 +30,8 @@ _SENSORS_KEPT = 10
 
 class Alarms:
     def __init__(self, watched: Watched) -> None:
-        self.watched, self.detector, self.log = watched, Detector(watched.blueprint), AlarmLog()
+        self.watched, self.detector = watched, Detector(watched.blueprint)
+        self.log = AlarmLog(Trails(watched.columns, watched.width))
 
     def watch(self, batch: TransitionBatch, stream: str, first: int, states: Floats, facts: Floats) -> None:
         """Takes a stream's states, from its reading number `first` on. With no `facts`, the one state is a start."""
@@ -38,6 +40,7 @@ class Alarms:
             return
         if not is_watched:
             self.log.began_after.setdefault(stream, self.log.count)
+        self.log.trails.add(stream, first, states[:, self.watched.sent], self.log.find)
         for t in self.detector.take(stream, states, facts, batch.learn):
             self._follow(stream, first + t, self._time_in(states[t]) or batch.time)
         if not is_watched and self.detector.watch(stream).learned_steps >= WARM_UP:
@@ -76,6 +79,7 @@ class Alarms:
         for alarm in self.log.on_for(name):
             self._end_now(alarm, "dropped", stream)
         self.detector.forget(name)
+        self.log.trails.forget(name)
         self.log.watched.discard(name)
         self.log.began_after.pop(name, None)
 
@@ -92,7 +96,8 @@ class Alarms:
     def take_over(self, old: "Alarms") -> None:
         sources = np.array([old.watched.place_of.get(key, -1) for key in self.watched.place_of])
         self.detector.take_over(old.detector, sources)
-        self.log = old.log
+        self.log.trails.take_over(old.log.trails)
+        old.log.trails, self.log = self.log.trails, old.log
 
     def _follow(self, stream: str, reading: int, time: float) -> None:
         """Brings the stream's records up to the state with that number."""
@@ -118,7 +123,8 @@ class Alarms:
                 self.log.put(ended._replace(seen=self._seen(stream) if ending != tables.BECAME_NORMAL else ()))
         begun = [self._finding(stream)] if is_new else []
         for about in [*begun, *(self._stuck(stream, sensor) for sensor in sorted(stuck))]:
-            self.log.put(Alarm(self.log.count + 1, stream, reading, time, **about))
+            self.log.put(alarm := Alarm(self.log.count + 1, stream, reading, time, **about))
+            self.log.trails.expect(alarm)
 
     def _finding(self, stream: str) -> dict[str, Any]:
         finding, involved = self.detector.watch(stream).finding, self.detector.involved(stream)

@@ -7,12 +7,14 @@ from pydantic import BaseModel, Field
 
 from gvf import limits
 from gvf.engine.alarms.record import Alarm
+from gvf.engine.alarms.trails import Trails
 
 
 class AlarmLog:
-    """Any thread may read `on`, `count` and `watched`."""
+    """Any thread may read `on`, `count`, `watched` and `trails`, and call `find` and `latest_ended`."""
 
-    def __init__(self) -> None:
+    def __init__(self, trails: Trails) -> None:
+        self.trails = trails
         self._on: dict[int, Alarm] = {}
         self.count = 0
         """How many have ever begun, which is the latest id."""
@@ -32,6 +34,10 @@ class AlarmLog:
 
     def listed(self) -> list[Alarm]:
         return sorted([*self._ended.values(), *self._on.values()], key=lambda alarm: alarm.id)
+
+    def latest_ended(self, count: int) -> list[Alarm]:
+        """The last to end comes first."""
+        return list(self._ended.copy().values())[: -count - 1 : -1]
 
     def find(self, id: int) -> Alarm | None:
         return self._on.get(id) or self._ended.get(id)

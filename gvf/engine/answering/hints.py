@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from gvf.engine.learning.learning import Learning
 from gvf.learners.kinds import UPDATES
@@ -19,35 +19,43 @@ _GREW = "Its prediction grew far beyond anything its cumulant could sum to"
 _FAST_BETA = 0.1
 
 
-def divergence_hint(learning: Learning, gvf: GvfSpec) -> str:
+class Cure(NamedTuple):
+    hint: str
+    change: dict[str, Any] | None = None
+    """The spec that the hint says to send, before the GVF is reset."""
+    replaces: bool = False
+
+
+def cure_of(learning: Learning, gvf: GvfSpec) -> Cure:
     spec, (bank, column) = learning.compiled.spec, learning.compiled.locate(gvf.name)
     learner = learning.learners[bank]
     if isinstance(learner, OwnLearner) and (failure := learner.failure(column)):
-        return f"{failure.rstrip('.')}. Mend the learner, and then reset this GVF."
+        return Cure(f"{failure.rstrip('.')}. Mend the learner, and then reset this GVF.")
     scores = learning.table[learning.compiled.column(gvf.name)]
     if scores.is_mended:
-        return "It diverged before its spec was changed. Reset it."
+        return Cure("It diverged before its spec was changed. Reset it.")
+    change: dict[str, Any]
     if wild := scores.wild_cumulant:
-        cause = f"It learned from a cumulant of {wild:g}"
+        cause, change = f"It learned from a cumulant of {wild:g}", {"screen": True}
         if is_screened(gvf, spec):
-            return f"{cause}. Reset it, and mend the reward or the expression that gave that number."
-        return f"{cause}. To have faulty readings left out, {_sending({'screen': True})}, and then reset it."
-    cause, cure = _cure(gvf, spec)
-    if not cure:
-        return f"{_GREW}. Reset it."
-    change: dict[str, Any] = {"gvfs": [{"name": gvf.name, "learner": cure}]}
+            return Cure(f"{cause}. Reset it, and mend the reward or the expression that gave that number.")
+        return Cure(f"{cause}. To have faulty readings left out, {_sending(change)}, and then reset it.", change)
+    cause, keys = _stable_learner(gvf, spec)
+    if not keys:
+        return Cure(f"{_GREW}. Reset it.")
+    change = {"gvfs": [{"name": gvf.name, "learner": keys}]}
     # Correcting action values at the next state takes the behaviour's probabilities there.
-    if learns_action_values(gvf) and spec.behavior is None and ("kind" in cure or "beta" in cure):
+    if learns_action_values(gvf) and spec.behavior is None and ("kind" in keys or "beta" in keys):
         change["behavior"] = {"kind": "estimated"}
-    then = " with replace=true" if "kind" in cure else ", and then reset it"
-    return f"{_GREW}: {cause}. To cure it, {_sending(change)}{then}."
+    then = " with replace=true" if "kind" in keys else ", and then reset it"
+    return Cure(f"{_GREW}: {cause}. To cure it, {_sending(change)}{then}.", change, "kind" in keys)
 
 
 def _sending(change: dict[str, Any]) -> str:
     return f"send the horde the spec {json.dumps(change, ensure_ascii=False)}"
 
 
-def _cure(gvf: GvfSpec, spec: HordeSpec) -> tuple[str, dict[str, Any]]:
+def _stable_learner(gvf: GvfSpec, spec: HordeSpec) -> tuple[str, dict[str, Any]]:
     """The likeliest cause, and the keys of `learner` that remove it. A merge keeps whatever they do not name."""
     (kind, given), declared = learner_of(gvf), declared_parameters(gvf)
     is_warped = gvf.policy is not None or any(isinstance(given.get(name), str) for name in ("lambda", "interest"))

@@ -8,6 +8,7 @@ import numpy as np
 
 from gvf.engine.answering import acting, reports
 from gvf.engine.answering.dry_run import DryRun
+from gvf.engine.answering.hints import Cure, cure_of
 from gvf.engine.intake.fields import stream_name
 from gvf.engine.intake.stamps import read_stamp
 from gvf.engine.observing.observations import Observation
@@ -23,6 +24,13 @@ def descriptions(state: State, gvfs: Sequence[str]) -> list[dict[str, Any]]:
 
 def weights(state: State, gvfs: Sequence[str]) -> Floats:
     return state.learning.weights(gvfs[0])
+
+
+def cure(state: State, gvfs: Sequence[str]) -> Cure | None:
+    """None unless the GVF has diverged."""
+    learning = state.learning
+    column = learning.compiled.column(gvfs[0])
+    return cure_of(learning, learning.compiled.by_column[column]) if learning.table[column].diverged else None
 
 
 def is_fitting(state: State) -> bool:

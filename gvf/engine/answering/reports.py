@@ -9,7 +9,7 @@ import numpy as np
 from gvf import limits
 from gvf.engine import set_aside
 from gvf.engine.answering.details import REASONS
-from gvf.engine.answering.hints import divergence_hint
+from gvf.engine.answering.hints import cure_of
 from gvf.engine.learning.learning import Learning
 from gvf.engine.protocols import HordeState
 from gvf.engine.scoring import unsent
@@ -61,7 +61,7 @@ def describe_gvfs(state: State, names: Sequence[str]) -> list[dict[str, Any]]:
         stats: dict[str, Any] = {key: finite_or_none(values[k]) for key, values in measured.items()}
         stats |= {key: int(scores[key]) for key in _COUNTS}
         stats["skip_reason"] = _skip_reason(gvf, scores.skip_reason) if stats["skipped"] else None
-        hint = divergence_hint(learning, gvf) if scores.diverged else faults.hint(column)
+        hint = cure_of(learning, gvf).hint if scores.diverged else faults.hint(column)
         hint = hint or _unsent_hint(learning, column) or faults.angle_hint(column) or REASONS.get(scores.own_doubt)
         hint = hint or (REASONS[scores.doubt] if scores.doubt == doubts.RATIOS_TOO_UNEVEN else None)
         hint = hint or (faults.left_out_hint(column) if scores.doubt == doubts.NO_BETTER_THAN_CONSTANT else None)

@@ -128,7 +128,7 @@ class GvfCompiler:
         target = self.scope.policies[str(gvf.policy)]
         rho = self._zero if has_hard_horizon(gvf) else target.rho
         finite_or_zero = self._emit(Op.AVERAGE, rho, self._zero, self._zero)
-        column = {"rho": requiring(self.scope.program, finite_or_zero, target.taken)}
+        column = {"rho": requiring(self.scope.program, finite_or_zero, target.taken), "fits": self.scope.fits(target)}
         if isinstance(spec.policies[str(gvf.policy)], GreedyPolicy | SearchedPolicy):
             column |= {f"target {k}": register for k, register in enumerate(target.now)}
         return column

@@ -88,6 +88,14 @@ class TransitionScope:
         self.usual_seconds = self.values[1][observer.usual_step] if isinstance(spec.time, str) else self.seconds
         """How long its stream's transitions usually take."""
 
+    def fits(self, policy: CompiledPolicy) -> int:
+        """Whether the policy might well have taken the action. Unlike ρ, this needs no knowledge of the behaviour."""
+        return (
+            self._policies.is_usual(policy.now, self._action)
+            if policy.now and self._actions.continuous
+            else policy.taken
+        )
+
     def _state_inputs(self) -> _StateInputs:
         program, actions = self.program, self._actions
         values = program.inputs(self._observer.computed)

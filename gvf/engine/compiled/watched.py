@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gvf import limits
 from gvf.actions import Actions
+from gvf.engine.alarms import trails
 from gvf.engine.observing.observations import Observer
 from gvf.errors import InvalidInput, TooLarge, unknown
 from gvf.learners.alarms.detector import Blueprint
@@ -61,7 +62,9 @@ class Watched:
         self.place_of = {key: k for k, key in enumerate(signals)}
         """By all that makes a signal the same one under another spec."""
         self.sensor_at = {(sensor.signal, sensor.element): k for k, sensor in enumerate(self.sensors)}
-        self.clock = observer.clock
+        self.columns = {(s.signal, s.element): observer.reader.columns[s.signal][s.element or 0] for s in self.sensors}
+        """Where each sensor is among the `width` readings, which a state has as they were `sent`."""
+        self.width, self.sent, self.clock = observer.reader.width, observer.sent, observer.clock
         sources, settings = Source.new(len(signals)), Setting.new(1)
         sources[:] = list(signals.values())
         rate = alarms.per_1000_steps / 1000
@@ -71,4 +74,5 @@ class Watched:
         )
 
     def bytes_needed(self, streams: int) -> int:
-        return self.blueprint.bytes_needed(streams) + _RECORD_BYTES * (limits.ENDED_ALARMS + streams)
+        records = _RECORD_BYTES * (limits.ENDED_ALARMS + streams)
+        return self.blueprint.bytes_needed(streams) + records + trails.bytes_needed(self.width, streams)

@@ -15,7 +15,7 @@ Entry = dict[str, Any]
 # The rows of `StepResult.watched`: a GVF's answer, some of its inputs, and two flags. IS_STEP is 0 for a transition
 # that was not learned from, whose inputs are then 0 too. BEGINS is 1 for the first step after a break.
 WATCHED_ANSWERS = ("value", "low", "high", "doubt", "trace_square")
-WATCHED_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration", "grace", "horizon")
+WATCHED_INPUTS = ("cumulant", "gamma_next", "rho", "live", "level", "duration", "grace", "horizon", "fits")
 WATCHED = {name: row for row, name in enumerate((*WATCHED_ANSWERS, *WATCHED_INPUTS, "is_step", "begins"))}
 
 

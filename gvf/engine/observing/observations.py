@@ -150,6 +150,11 @@ class Observer:
         self.program = code, self.constants, averages, *scales, self._expected, width, offset, *clock, averaged
         """The last arguments of the kernels that compute states."""
 
+    @property
+    def sent(self) -> slice:
+        """Where a state has its readings as they were sent."""
+        return slice(self._sent, self._sent + self.reader.width)
+
     def screened(self, signals: Floats) -> Floats:
         """These states as the default learners see them. It is the same array, unless they see something else."""
         if not self.has_two_halves or are_halves_alike(signals, self._screened):
