@@ -74,7 +74,7 @@ class Policies:
         return total
 
     def is_usual(self, distribution: Value, action: Value) -> int:
-        """Whether a continuous action is near the mean in each number. One that is held has no std, so must equal it."""
+        """Whether each number of a continuous action is near its mean. A held action has no std, so must equal it."""
         emit, size, near = self._emit, self._actions.size, []
         for value, mean, std in zip(action, distribution[:size], distribution[size:], strict=True):
             reach = emit(Op.MULTIPLY, std, self._constant(_USUAL_STDS))

@@ -122,7 +122,7 @@ class ControlPlane:
         return await self._run(horde, reset)
 
     async def cure_gvf(self, horde: str, gvf: str) -> None:
-        """Sends the spec that a diverged GVF's hint gives, and resets it. One that was cured meanwhile is left alone."""
+        """Sends the spec that a diverged GVF's hint gives, and resets it. One that is well again is left alone."""
 
         def apply(engine: AnyEngine) -> None:
             if cure := engine.state.ask([gvf], queries.cure)[0]:

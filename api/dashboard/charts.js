@@ -4,6 +4,7 @@ import { count, figure } from "./numbers.js";
 
 const LEGEND_HEIGHT = 30;
 const MARK_HEIGHT = 4;
+const MOST_DOTS = 50;
 const FONT = "system-ui, sans-serif";
 const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((k) => k * 10 ** power)).flat();
 const ROUND_SECONDS = [
@@ -64,7 +65,7 @@ function line({ label, tone, width = 1.5, scale = "y", filled = false, edge = fa
     dash: dashed ? [6 * devicePixelRatio, 4 * devicePixelRatio] : undefined,
     stroke: () => colour(tone),
     fill: filled ? () => `${colour(tone)}24` : undefined,
-    points: { show: dots ? undefined : false, size: 5, fill: () => colour(tone), filter: edge || dots ? undefined : lonePoints },
+    points: { show: (plot, k) => dots && plot.data[k].filter(Number.isFinite).length <= MOST_DOTS, size: 5, fill: () => colour(tone), filter: edge || dots ? undefined : lonePoints },
     pxAlign: 0,
     // Only under the cursor, so that the legend's figures are all of one step.
     value: (_, value, __, at) => (at == null || value === undefined ? "" : text(value, at)),

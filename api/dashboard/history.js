@@ -91,9 +91,10 @@ export class History {
   }
 
   /** Wide enough for what followed to fill most of the chart, however far ahead the question looks. */
-  #fittedSpan(followed) {
+  #fittedSpan(steps, followed) {
     const last = followed.findLastIndex((value) => value != null);
-    const wait = this.#spec.policy == null ? followed.length - 1 - last : 0;
+    // Nothing follows a step that was skipped, as during a fault, however long one waits.
+    const wait = this.#spec.policy == null ? followed.length - 1 - Math.max(last, steps.findLastIndex(({ joined }) => !joined) - 1) : 0;
     // Until something has followed, the wait is only known to be longer than the steps so far.
     if (last >= 0) this.#longestWait = Math.max(this.#longestWait, wait);
     const wanted = Math.min(Math.max(usualSpan(), 2 * Math.max(wait, this.#longestWait)), followed.length - 1);
@@ -105,7 +106,7 @@ export class History {
     const spec = this.#spec, signal = signalOf(spec);
     const { steps: all, errors } = this.#frozen ?? { steps: this.#steps, errors: this.#errors };
     const outcomes = hasHorizon(spec) ? outcomesOf(all, "chance" in spec.ask) : returnsOf(all);
-    const span = Number($("#window").value) || this.#fittedSpan(outcomes);
+    const span = Number($("#window").value) || this.#fittedSpan(all, outcomes);
     const steps = (this.#drawn = all.slice(-span - 1)), followed = outcomes.slice(-span - 1);
     const ago = steps.map((step) => step.number - steps.at(-1).number);
     const answers = ["value", "high", "low"].map((field) => steps.map((step) => step[field]));

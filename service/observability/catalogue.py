@@ -1,4 +1,4 @@
-"""Which of a horde's GVFs belong together on the dashboard: the cases of one question, and the horizons of one curve."""
+"""Which GVFs belong together on the dashboard: the cases of one question, and the horizons of one curve."""
 
 import ast
 import functools

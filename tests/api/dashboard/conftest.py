@@ -28,3 +28,9 @@ def page(browser):
         )
         yield page
     assert faults == []
+
+
+@pytest.fixture(params=[(1366, 768), (375, 667)], ids=["laptop", "phone"])
+def screen(request, page):
+    page.set_viewport_size(dict(zip(("width", "height"), request.param, strict=True)))
+    return page

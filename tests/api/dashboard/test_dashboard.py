@@ -1,65 +1,16 @@
 """The dashboard, in a real browser."""
 
 import re
-from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import gvf
+from tests.api.dashboard.pages import agreeing, agrees, go_to, names, plotted, visit
 from tests.policy_search.balls import BALL, practise
 from tests.support.hordes import counter, feed
 from tests.support.specs import many, with_a_runaway
-
-# Keeps the data that the nexting chart and a policy's were last given.
-SPY = """addEventListener("DOMContentLoaded", () => {
-  const Real = uPlot;
-  window.uPlot = function (options, data, element) {
-    const plot = new Real(options, data, element);
-    if (element.id === "nexting") window.nextingPlot = plot;
-    if (element.closest(".policy")) window.policyPlot = plot;
-    return plot;
-  };
-})"""
-
-
-def visit(page, server, **choice):
-    page.add_init_script(SPY)
-    page.goto(f"{server.url}/#{urlencode(choice)}")
-    expect(page.locator("#question")).not_to_be_empty()
-
-
-def plotted(page, steps):
-    """The signal, the return, the answer and its band's two edges, once the chart has this many steps."""
-    expect(page.locator("#nexting")).to_have_attribute("data-steps", str(steps))
-    return page.evaluate("nextingPlot.data")[1:]
-
-
-def names(page):
-    return page.locator("tbody [data-field=name]")
-
-
-def agrees(page, horde, name="y", stream="default"):
-    """Waits until the tile and the table both give the API's answer, and returns that answer."""
-    want = horde.predictions(stream, detail=True)[name]
-    tile, row = page.locator(".answer[aria-current=true]"), page.locator("tbody tr[aria-current=true]")
-    for place in (tile, row):
-        expect(place.locator("[data-field=name]")).to_have_text(name)
-        expect(place.locator("data")).to_have_js_property("value", page.evaluate("v => `${v ?? ''}`", want["value"]))
-        expect(place.locator(".badge")).to_have_text(re.compile(want["trust"].replace("none", "no answer|diverged")))
-        text = " ".join(part.split(":")[-1] for part in place.locator("data, [data-field=interval]").all_inner_texts())
-        written = re.findall(r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?", text.replace("−", "-"))
-        numbers = [want[key] for key in ("value", "low", "high") if want[key] is not None]
-        assert [float(number.replace(",", "")) for number in written] == pytest.approx(numbers, abs=0.005)
-    expect(tile.locator("[data-field=reason]")).to_have_text((want["reason"] or "").replace("`", ""))
-    return want
-
-
-@pytest.fixture(params=[(1366, 768), (375, 667)], ids=["laptop", "phone"])
-def screen(request, page):
-    page.set_viewport_size(dict(zip(("width", "height"), request.param, strict=True)))
-    return page
 
 
 def test_the_page_gives_the_answer_of_the_api_in_every_state(screen, server, client, name):
@@ -122,7 +73,7 @@ def test_a_question_is_asked_in_the_form_and_its_what_ifs_stand_side_by_side(scr
     for action in ("go", "brake"):
         page.get_by_label(f"always “{action}”").check()
     page.click("dialog .primary")
-    expect(page.locator("#ask-refused")).to_contain_text("'z'")
+    expect(page.locator("#ask-refused")).to_have_text(re.compile(r"^Signal: 'z': unknown signal"))
     page.fill("[name=subject]", "x")
     page.fill("[name=title]", "y")
     page.click("dialog .primary")
@@ -250,12 +201,11 @@ def test_a_searched_policy_has_its_return_by_version(page, server, client, name)
     for seed in range(2):
         practise(horde, seed=seed)
         horde.improve("control")
-    page.add_init_script(SPY)
-    page.goto(f"{server.url}/#horde={name}")
+    go_to(page, server, horde=name)
     expect(page.locator(".policy")).to_contain_text(re.compile(r"control\s+version 2\s+10 episodes kept"))
     versions = horde.policy("control")["versions"]
     earned, estimated = [v["return"]["mean"] for v in versions], [v["estimated_return"] for v in versions]
-    assert page.evaluate("policyPlot.data") == [[0, 1, 2], earned, estimated]
+    assert page.evaluate("plots.policy.data") == [[0, 1, 2], earned, estimated]
     expect(page.locator("#panels")).to_be_hidden()
 
 
@@ -308,19 +258,27 @@ def test_ten_thousand_gvfs_are_searched_sorted_and_paged(page, server, client, n
     client.delete(name)
 
 
-def test_a_diverged_gvf_says_how_to_cure_it_and_can_be_reset(page, server, client, name):
-    horde = client.horde(name, with_a_runaway(counter()))
-    visit(page, server, horde=name, gvf="runaway")
-    horde.send(feed(*[1, 2] * 30))
-    expect(page.locator("#hint code").first).to_have_text("alpha")
-    expect(page.locator("#health")).to_have_text("1 diverged")
+@pytest.mark.parametrize("policy", [None, "go"], ids=["smaller steps", "another learner"])
+def test_the_badge_leads_to_a_diverged_gvf_and_one_button_cures_it(screen, server, client, name, policy):
+    page, spec = screen, with_a_runaway(counter())
+    spec["gvfs"][-1]["policy"] = policy
+    spec |= {"actions": ["go", "stop"], "policies": {"go": {"kind": "hold", "action": "go"}}}
+    horde, steps = client.horde(name, spec), feed(*[1, 2] * 30, action="go", behavior_prob=1)
+    horde.send(steps)
+    visit(page, server, horde=name)
+    page.get_by_role("button", name="1 diverged", exact=True).click()
+    expect(page.locator("#gvf-name")).to_have_text("runaway")
+    expect(names(page).first).to_have_text("runaway")
+    expect(page.locator("#hint")).to_contain_text("To cure it")
     page.once("dialog", lambda dialog: dialog.dismiss())
     page.click("#cure")
     assert horde.gvf("runaway")["status"] == "diverged"
-    page.once("dialog", lambda dialog: dialog.accept())
-    page.click("#cure")
-    expect(page.locator("#gvf-note")).to_be_hidden()
-    assert horde.gvf("runaway")["status"] == "learning"
+    agreeing(page, "#cure")
+    expect(page.locator("#diverged")).to_be_hidden()
+    expect(page.locator("#cure")).to_be_hidden()
+    horde.send(steps * 20)
+    assert horde.predictions()["runaway"] == pytest.approx(1.5, abs=0.3)
+    assert horde.gvf("y")["stats"]["steps"] == 21 * 60 - 1
 
 
 def test_names_stay_text_and_fit_a_phone(page, server, client):
@@ -350,8 +308,8 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page, server):
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
 
-def test_locked_then_empty_then_live_then_disconnected_then_live(page, own_server):
-    server = own_server("--token", "writer", "--read-token", "reader")
+def test_locked_then_empty_then_live_then_disconnected_then_live(screen, own_server):
+    page, server = screen, own_server("--token", "writer", "--read-token", "reader")
     page.goto(server.url)
     page.fill("#token", "wrong")
     page.press("#token", "Enter")
@@ -364,6 +322,14 @@ def test_locked_then_empty_then_live_then_disconnected_then_live(page, own_serve
         expect(page.locator("#gvf-name")).to_have_text("y")
         expect(page.locator("#ask")).to_be_hidden()
         page.click("#unlock")
+        for wrong, refusal in (("writter", "refused that token"), ("reader", "can only read")):
+            page.fill("#token", wrong)
+            page.press("#token", "Enter")
+            expect(page.locator("#refused")).to_contain_text(refusal)
+        page.click("#stay")
+        page.reload()
+        expect(page.locator("#gvf-name")).to_be_visible()
+        page.click("#unlock")
         page.fill("#token", "writer")
         page.press("#token", "Enter")
         expect(page.locator("#ask")).to_be_visible()
@@ -375,5 +341,107 @@ def test_locked_then_empty_then_live_then_disconnected_then_live(page, own_serve
         horde.send(feed(1, 2, 3))
         expect(page.locator("#nexting")).to_have_attribute("data-steps", "3")
         expect(page.locator("#trouble")).to_be_hidden()
-    for route in ("hordes", "streams?horde=robot", "gvfs?horde=robot", "live?horde=robot"):
+    for route in ("hordes", "streams?horde=robot", "gvfs?horde=robot", "live?horde=robot", "alarms?horde=robot"):
         assert server.http.get(f"/dashboard/{route}").status_code == 401
+    for method, route in (("POST", "cure"), ("PUT", "demo/fault"), ("PUT", "demo/faults")):
+        path, reader = f"/dashboard/{route}?horde=robot&gvf=y", {"Authorization": "Bearer reader"}
+        assert server.http.request(method, path, headers=reader).status_code == 403
+
+
+@pytest.mark.parametrize("actions", [["go", "stop"], {"valve": {}}], ids=["discrete", "continuous"])
+@pytest.mark.parametrize(
+    ("ask", "followed"),
+    [
+        ({"value": "x", "in": 2}, [None, 0, 4, 0, None, None, 7, None, None]),
+        ({"chance": "x > 0", "within": 2}, [None, 0, 1, 1, None, None, 1, None, None]),
+    ],
+    ids=["value", "chance"],
+)
+def test_what_followed_a_what_if_is_drawn_where_the_actions_fit(screen, server, client, name, ask, followed, actions):
+    held, other = ("go", "stop") if isinstance(actions, list) else ([0.5], [0.6])
+    spec = {
+        "signals": {"x": {"screen": False}},
+        "actions": actions,
+        "policies": {"p": {"kind": "hold", "action": held}},
+    }
+    horde = client.horde(name, spec | {"gvfs": [{"name": "y", "ask": ask, "policy": "p"}]})
+    visit(screen, server, horde=name)
+    horde.send(feed(0, 0, 0, 0, 4, 0, action=held) + feed(0, action=other) + feed(0, 7, action=held))
+    assert plotted(screen, 9)[1] == followed
+
+
+def test_a_route_that_fails_leaves_no_other_streams_answer_up(screen, server, client, name):
+    page, horde = screen, client.horde(name, counter())
+    horde.send(feed(0, 2), stream="b")
+    horde.send(feed(0, 1), stream="a")
+    visit(page, server, horde=name, stream="a")
+    agrees(page, horde, stream="a")
+    page.route(re.compile("dashboard/(live|gvfs)"), lambda route: route.fulfill(status=500, json={"detail": "broken"}))
+    expect(page.locator("#connection")).to_have_text("partly connected")
+    expect(page.locator("#trouble")).to_contain_text("The answer could not be read: broken")
+    expect(page.locator("#detail")).to_have_css("opacity", "0.5")
+    page.select_option("#stream", "b")
+    for place in (".answer data", "tbody data"):
+        expect(page.locator(place)).to_be_hidden()
+    page.unroute_all()
+    assert agrees(page, horde, stream="b")["value"] == 2
+    expect(page.locator("#connection")).to_have_text("connected")
+
+    page.route(re.compile("dashboard/streams"), lambda route: route.abort())
+    page.select_option("#stream", "a")
+    assert agrees(page, horde, stream="a")["value"] == 1
+    expect(page.locator("#trouble")).to_contain_text("The streams could not be read")
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_card_and_its_row_show_one_step_and_freeze_together(screen, server, client, name):
+    page, horde, shown = screen, client.horde(name, counter()), set()
+    horde.send(feed(0, 1))
+    visit(page, server, horde=name)
+    agrees(page, horde)
+    both = "[...document.querySelectorAll('.answer data, tbody data')].map(data => Number(data.value))"
+    for x in range(2, 10):
+        horde.send(feed(x))
+        expect(page.locator(".answer data")).to_have_js_property("value", str(x))
+        shown.add(tuple(page.evaluate(both)))
+    assert shown == {(x, x) for x in range(2, 10)}
+
+    page.click("#freeze")
+    horde.send(feed(20))
+    expect(page.locator(".horde", has_text=name)).to_contain_text("10 steps")
+    for _ in range(7):  # Longer than the table's period.
+        page.wait_for_event("response", lambda response: "dashboard/live" in response.url)
+    assert page.evaluate(both) == [9, 9]
+    expect(page.locator(".answer [data-field=age]")).to_have_text("frozen")
+    page.click("#freeze")
+    assert agrees(page, horde)["value"] == 20
+
+
+def test_long_stream_names_are_shown_whole(screen, server, client, name):
+    page, horde = screen, client.horde(name, counter())
+    streams = [f"factory/north-hall/assembly-line-two/station-fourteen/robot-{k}/left-arm" for k in (1, 2)]
+    for stream in streams:
+        horde.send(feed(0, 1), stream=stream)
+    visit(page, server, horde=name)
+    for stream in streams:
+        page.select_option("#stream", stream)
+        label = page.locator("#stream-picker span")
+        expect(label).to_contain_text(stream)
+        assert label.evaluate("e => e.getBoundingClientRect().right <= e.parentElement.getBoundingClientRect().right")
+        expect(label).to_be_in_viewport(ratio=1)
+
+
+def test_the_chart_stays_where_it_is_as_reasons_come_and_go(screen, server, client, name):
+    page, rng = screen, np.random.default_rng(0)
+    horde = client.horde(name, {"signals": {"x": {}}, "gvfs": [{"name": "y", "ask": {"value": "x", "in": 1}}]})
+    visit(page, server, horde=name)
+    expect(page.locator("#nexting canvas")).to_be_hidden()  # It would have an axis from 0 to 1.
+    wave = (np.sin(np.arange(1200) / 5) + rng.normal(0, 0.02, 1200)).tolist()
+    trusts, tops = [], set()
+    for readings in ([], wave[:600], [wave[599]] * 60, wave[660:]):
+        if readings:
+            horde.send(feed(*readings))
+        trusts.append(agrees(page, horde)["trust"])
+        tops.add(page.locator("#nexting").evaluate("e => e.getBoundingClientRect().top + scrollY"))
+    assert (trusts, len(tops)) == (["none", "good", "weak", "good"], 1)
+    expect(page.locator("#nexting canvas")).to_be_visible()

@@ -40,6 +40,15 @@ def test_a_range_finder_has_not_halted_just_because_its_moves_are_small_beside_i
     assert (flaws(frozen(readings))[OUTAGES & (ROWS % 1000 > 50)] == FROZEN).all()
 
 
+@pytest.mark.parametrize("lost", [1, 20], ids=["it goes on as if it had rested", "it goes on elsewhere"])
+def test_a_range_finders_first_freeze_does_not_excuse_its_second(lost):
+    """It drives at a wall and turns away, so every reading is within its largest step of every other."""
+    readings = 4 - 0.1 * (ROWS % 37) + np.random.default_rng(0).normal(0, 0.01, 3000)
+    readings[1500:] = readings[999 + lost :][:1500]
+    second = flaws(frozen(readings))[2000:2500] == FROZEN
+    assert second[250 if lost == 1 else 20 :].all()
+
+
 def test_a_sensor_that_never_repeats_itself_is_noticed_within_a_few_readings():
     assert doubted(frozen(room()))[0] <= 1005
 
