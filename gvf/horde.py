@@ -34,14 +34,20 @@ from gvf.spec.source import SpecSource, load_spec
 
 
 def set_threads(count: int) -> None:
-    """Let each step of the large hordes made from now on use this many threads. Results stay the same."""
+    """Let large hordes use this many threads for each step. Their results stay the same.
+
+    This applies to the hordes that are created after the call.
+    """
     if type(count) is not int or not 1 <= count <= limits.THREADS:
         raise expected("count", f"a whole number from 1 to {limits.THREADS}", count)
     threads.use(count)
 
 
 class Horde(BaseHorde):
-    """A horde made from a spec: a dict, a `gvf.spec.HordeSpec`, or the path of a YAML or JSON file."""
+    """Create a horde that learns in this process.
+
+    The spec is a dict, a `gvf.spec.HordeSpec`, or the path of a YAML or JSON file.
+    """
 
     def __init__(self, spec: SpecSource) -> None:
         self._begin(Engine.create(load_spec(spec), NOBODY))
@@ -53,7 +59,7 @@ class Horde(BaseHorde):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Open a snapshot. Its streams go on from where they were."""
+        """Open a horde that `save` wrote to a file. Its streams go on from where they were."""
         with Path(path).open("rb") as file:
             state = snapshot.from_chunks(snapshot.from_file(file), NOBODY.reserve)
         horde = cls.__new__(cls)

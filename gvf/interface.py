@@ -40,7 +40,10 @@ _MAPPINGS = dict, Mapping
 
 
 class BaseHorde(ABC):
-    """Values may be Python's or numpy's. Every refusal is a `gvf.GvfError`, and changes nothing."""
+    """`gvf.Horde` and `gvf.RemoteHorde` both have these methods.
+
+    Arguments may be Python or numpy values. A call that is refused raises a `gvf.GvfError`, and changes nothing.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -61,13 +64,13 @@ class BaseHorde(ABC):
         learn: bool = True,
         detail: bool = False,
     ) -> Predictions:
-        """Learn from one transition, and return every GVF's prediction for `next_obs`.
+        """Learn from one new observation, `next_obs`, and return a dict with every GVF's prediction for it.
 
-        An observation may be a row of a frame, whose label is then its time.
-        `action` is the one that led to `next_obs`. Without `obs`, the stream's last `next_obs` is used.
-        `future` lists, for signals that are `known_ahead`, their values at the readings after `next_obs`, or gives
-        their `times` and `values`.
-        With `detail`, each prediction is a mapping of `value`, `low`, `high`, `trust`, `reason` and `unit`.
+        `next_obs` maps each signal to its reading. It may also be a row of a data frame, whose label gives its time.
+        `action` is the action that led to it, and `stream` names the machine. `obs` is the observation before, which by
+        default is the stream's last `next_obs`. `future` gives the coming values of signals that are `known_ahead`,
+        each as a list or as `times` and `values`. With `detail`, each prediction is a dict of `value`, `low`, `high`,
+        `trust`, `reason` and `unit`. docs/protocol.md explains the other arguments.
         """
         transition = {"next_obs": next_obs}
         if not (obs is action is behavior_prob is reward is None and terminated is truncated is False):
@@ -90,10 +93,11 @@ class BaseHorde(ABC):
         learn: bool = True,
         detail: bool = False,
     ) -> dict[str, Any]:
-        """Learn from a batch, in order. Returns `steps`, `seq`, `learned`, `duplicates` and `predictions`.
+        """Learn from a list of transitions, in order. Each is a dict with keys such as `next_obs` and `action`.
 
-        Transitions are numbered for you, unless they carry a `seq`. One may name a `stream` of its own; `seq` and
-        `predictions` are then those of the last transition's.
+        Returns `predictions`, the counts `learned`, `duplicates` and `steps`, and the stream's last `seq`. A transition
+        with no `seq` is numbered for you. A transition may name its own `stream`, and the `seq` and `predictions` that
+        are returned then belong to the last transition's stream.
         """
         transitions, request = _listed(transitions), {"reply": reply, "learn": learn, "detail": detail}
         check_name("stream", stream)
@@ -110,19 +114,22 @@ class BaseHorde(ABC):
     def predict(
         self, obs: Obs, *, gvfs: Sequence[str] | None = None, stream: str = "default", detail: bool = False
     ) -> Predictions:
-        """The predictions for any observation. Changes nothing."""
+        """Return the predictions for any observation, without learning from it or adding it to the stream."""
         request = {"obs": observation("obs", obs), "gvfs": gvfs, "stream": stream, "detail": detail}
         predictions: Predictions = self._predict(request)["predictions"]
         return predictions
 
     def action_values(self, obs: Obs, *, stream: str = "default") -> dict[str, Predictions]:
-        """q(s, a) by GVF and then by action, for the GVFs that learn action values. Changes nothing."""
+        """Return what each GVF predicts for each action that could be taken at `obs`, by GVF and then by action.
+
+        Only the GVFs that learn action values, q(s, a), are included. This changes nothing.
+        """
         return dict(self._predict({"obs": observation("obs", obs), "stream": stream}).get("action_values", {}))
 
     def act(self, policy: str, obs: Obs, *, stream: str = "default", version: int | None = None) -> dict[str, Any]:
-        """Draw an action from one of the spec's policies: `action` and `behavior_prob`, as `step` takes them.
+        """Draw an action from one of the spec's policies. Returns `action` and `behavior_prob`, to pass to `step`.
 
-        A searched policy acts by its current version, unless `version` names another.
+        A searched policy uses its current version, unless `version` names another.
         """
         request = {"obs": observation("obs", obs), "stream": stream}
         return self._act(policy, request | ({} if version is None else {"version": version}))
@@ -135,10 +142,11 @@ class BaseHorde(ABC):
         signals: Sequence[str] | None = None,
         stream: str = "default",
     ) -> list[dict[str, Any]]:
-        """What would follow the stream's latest reading under each plan: `signals`, `trust` and `reason`.
+        """Say what would follow the stream's latest reading under each plan. This changes nothing.
 
-        A plan is a list of actions, one a step. Each signal has `value`, `low` and `high`, which list the reading after
-        each action. Where `future` lacks a signal that is `known_ahead`, the stream's own is used. Changes nothing.
+        A plan is a list of actions, one for each step. The answer for each plan has `signals`, `trust` and `reason`.
+        Each signal has the lists `value`, `low` and `high`, with an entry for the reading after each action. If
+        `future` leaves out a signal that is `known_ahead`, the future that the stream already has is used.
         """
         return self._simulate(wire.plain({"plans": plans, "future": future, "signals": signals, "stream": stream}))
 
@@ -153,26 +161,27 @@ class BaseHorde(ABC):
         future: Future | None = None,
         stream: str = "default",
     ) -> dict[str, Any]:
-        """The plan with the least expected sum of `minimize`, of those that fail `keep` with at most the chance `risk`.
+        """Find the cheapest plan that is safe enough. This changes nothing.
 
-        It lasts for `horizon`, in steps or as a time such as "6h", and is one of the `candidates` if there are any. The
-        answer has `action`, `plan`, `index`, `cost`, `risk`, `feasible`, `trust` and `reason`. Act on it only where
-        `trust` is `good`. Changes nothing.
+        A plan's cost is the expected sum of the expression `minimize` over its steps. A plan is safe enough if the
+        chance that the condition `keep` fails at some step is at most `risk`. `horizon` is the plan's length, in steps
+        or as a time such as "6h". If you give `candidates`, the plan is one of them. The answer has `action`, `plan`,
+        `index`, `cost`, `risk`, `feasible`, `trust` and `reason`. Act on it only if `trust` is `good`.
         """
         goal = {"minimize": minimize, "horizon": horizon, "keep": keep, "risk": risk}
         return self._choose(wire.plain(goal | {"candidates": candidates, "future": future, "stream": stream}))
 
     def evaluate(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-        """A GVF's value at the first states of logged episodes: `episodes`, `ess`, `estimates` and `warnings`.
+        """Estimate from logged episodes what a GVF's true value is at the start of an episode. This learns nothing.
 
-        Learns nothing.
+        Returns `episodes`, `ess`, `estimates` and `warnings`, which docs/analysis.md explains.
         """
         return self._analyse("evaluate", name, wire.plain({"transitions": _listed(transitions)}))
 
     def stability(self, name: str, transitions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-        """Whether a GVF's learner diverges on such transitions: `stable`, `min_eigenvalue`, `max_alpha` and `summary`.
+        """Check whether a GVF's learner would diverge on transitions like these. This learns nothing.
 
-        Learns nothing.
+        Returns `stable`, `min_eigenvalue`, `max_alpha` and `summary`, which docs/analysis.md explains.
         """
         return self._analyse("stability", name, wire.plain({"transitions": _listed(transitions)}))
 
@@ -181,7 +190,10 @@ class BaseHorde(ABC):
         self.update({"gvfs": [as_plain(gvf)]}, replace=replace)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a snapshot, for `gvf.Horde.load` or `Client.restore`. A failed save leaves an old file whole."""
+        """Save the whole horde to a file, which `gvf.Horde.load` or `Client.restore` can open.
+
+        If saving fails, any file that was already at `path` is left as it was.
+        """
         target = Path(path)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder, self._lock:
             draft = Path(folder) / target.name
@@ -193,11 +205,14 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def predictions(self, stream: str = "default", *, detail: bool = False) -> Predictions:
-        """The latest predictions given to a stream."""
+        """Return the latest predictions that were given to a stream."""
 
     @abstractmethod
     def info(self) -> dict[str, Any]:
-        """The filled-in `spec`, `steps`, `paused`, the number of `features`, and `streams`."""
+        """Describe the horde: its `spec` with the defaults filled in, `steps`, `paused`, `features` and `streams`.
+
+        `steps` is how many transitions it has learned from, and `features` is how many features it has.
+        """
 
     @abstractmethod
     def update(self, spec: SpecSource, *, replace: bool = False) -> None:
@@ -205,61 +220,68 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def gvf(self, name: str) -> dict[str, Any]:
-        """One GVF's `name`, `spec`, `status`, `hint`, `faults`, `stats`, and its errors on each of its `streams`."""
+        """Describe one GVF: its `name`, `spec`, `status`, `hint`, `faults`, `stats` and `streams`.
+
+        `streams` has the GVF's errors on each stream.
+        """
 
     @abstractmethod
     def gvfs(self) -> list[dict[str, Any]]:
-        """Every GVF, as `gvf` gives it."""
+        """Describe every GVF, each as the method `gvf` does."""
 
     @abstractmethod
     def weights(self, name: str) -> NDArray[np.float64]:
-        """A copy of a GVF's weights, in feature order."""
+        """Return a copy of a GVF's learned weights, in the order of the features."""
 
     @abstractmethod
     def remove_gvf(self, name: str) -> None:
-        """Delete a GVF that nothing else reads."""
+        """Delete a GVF. This is refused if another part of the spec uses it."""
 
     @abstractmethod
     def reset_gvf(self, name: str) -> None:
-        """Forget all that a GVF has learned."""
+        """Make a GVF forget all that it has learned."""
 
     @abstractmethod
     def policy(self, name: str, *, version: int | None = None) -> dict[str, Any]:
-        """A policy's `name` and `spec`. A searched one adds `version`, `weights`, `std`, `memory` and `versions`."""
+        """Describe a policy: its `name` and `spec`.
+
+        A searched policy also has `version`, `weights`, `std`, `memory` and `versions`.
+        """
 
     @abstractmethod
     def improve(self, policy: str) -> dict[str, Any]:
-        """Refit a searched policy to its episodes, and make that its current version. Streams go on meanwhile.
+        """Fit a new version of a searched policy to its recorded episodes, and make that the current version.
 
-        Returns `version`, `nu`, `ridge`, `estimated_return`, `ess` and the `candidates` with their scores.
+        Streams can go on stepping meanwhile. Returns `version`, `nu`, `ridge`, `estimated_return`, `ess`, and the
+        `candidates` with their scores, which docs/policy-search.md explains.
         """
 
     @abstractmethod
     def rollback(self, policy: str, version: int) -> None:
-        """Make a kept version of a searched policy the current one. No version or episode is lost."""
+        """Make another stored version of a searched policy the current one. No version or episode is lost."""
 
     @abstractmethod
     def refit(self) -> None:
-        """Fit the model and the what-ifs to all that is stored, and return when they are in use.
+        """Fit the model and the what-ifs to all the stored steps, and return once the new fit is in use.
 
-        Streams go on meanwhile, and their latest answers follow.
+        Streams can go on stepping meanwhile. Their latest answers are then updated from the new fit.
         """
 
     @abstractmethod
     def alarms(self, stream: str | None = None) -> list[dict[str, Any]]:
-        """The alarms that are on, and the latest 1,000 that have ended, oldest first. The spec needs `alarms`.
+        """List the alarms that are on, and the latest 1,000 that have ended, oldest first.
 
-        Each has `id`, `stream`, `signal`, `kind`, `reason`, `started_at`, and its `first` and `last` reading. `last` is
-        None while it is on.
+        The spec must have `alarms`. Each alarm has `id`, `stream`, `signal`, `kind`, `reason`, `started_at`, and the
+        other keys in docs/alarms.md. Its `ending` is None while it is on.
         """
 
     @abstractmethod
     def acknowledge(self, id: int) -> None:
-        """Say that what an alarm saw is normal now. That ends it, if it is on."""
+        """Tell the horde that the behaviour which raised this alarm is normal now. The alarm ends, if it is on."""
 
     @abstractmethod
     def pause(self) -> None:
-        """Keep predicting, and stop learning."""
+        """Stop learning. The horde goes on predicting."""
 
     @abstractmethod
     def resume(self) -> None:
@@ -267,10 +289,10 @@ class BaseHorde(ABC):
 
     @abstractmethod
     def drop_stream(self, stream: str) -> None:
-        """Forget a stream and free its traces."""
+        """Forget a stream, and free its memory. The horde keeps what it learned from that stream."""
 
     def close(self) -> None:  # noqa: B027
-        """Let go of any connection. The horde itself stays."""
+        """Close any connection to a server. This does not delete the horde."""
 
     def __enter__(self) -> Self:
         return self

@@ -35,10 +35,12 @@ def register_learner(
     shared: Mapping[str, str] | None = None,
     traces: Mapping[str, str] | None = None,
 ) -> None:
-    """Lets specs name `kind`, such as "lab.v-trace". `update(step, memory)` takes one step for one GVF.
+    """Add a learner of your own, which a spec can then name by its `kind`, such as "lab.v-trace".
 
-    `parameters` gives defaults. `memory` has `weights` and the arrays that `shared` and each stream's `traces` declare,
-    each as a "number", a "vector" or a "matrix". See docs/own-learner.md.
+    Your function `update(step, memory)` learns from one step for one GVF. `parameters` gives the learner's settings,
+    with their defaults. `memory` has the GVF's `weights`, and any arrays that you declare. Those in `shared` are common
+    to all streams, and those in `traces` are kept for each stream. Declare each as a "number", a "vector" or a
+    "matrix". See docs/own-learner.md.
     """
     if not isinstance(kind, str) or not _KIND.fullmatch(kind):
         raise expected("kind", "a prefix of your own, a dot and a name, in lower case, such as 'lab.v-trace'", kind)

@@ -43,10 +43,11 @@ def replay(
     token: str | None = None,
     **reading: Any,
 ) -> ReplayResult:
-    """Learn from a log, which is a path or a pandas or polars frame, and score each prediction as `gvf replay` does.
+    """Learn from a log, and score each prediction, as the command `gvf replay` does.
 
-    The keywords are that command's flags, as in `time_zone="Europe/Oslo"`. `ahead` is `--in` and `signals` is
-    `--signal`. A flag that may be repeated takes one value or a list.
+    `data` is a path, or a pandas or polars frame. The keywords are the command's flags, as in
+    `time_zone="Europe/Oslo"`, except that `--in` is `ahead` and `--signal` is `signals`. Where a flag may be repeated,
+    the keyword takes one value or a list.
     """
     source = Path(data).expanduser() if isinstance(data, str | os.PathLike) else frame_of(data)
     if source is None:

@@ -25,9 +25,9 @@ _TEXT_SCORES = ("name", "unit", "best_naive", "verdict", "status", "note")
 
 
 class ReplayResult:
-    """Its tables are frames of the library that came in. From a path they are dicts of numpy arrays.
+    """`gvf.replay` returns this result, which a notebook shows as the whole report.
 
-    A notebook shows it as the report.
+    Its tables are pandas or polars frames, whichever you passed. If you passed a path, they are dicts of numpy arrays.
     """
 
     def __init__(self, replayed: Replayed, frame: Frame | None) -> None:
@@ -36,7 +36,11 @@ class ReplayResult:
 
     @cached_property
     def predictions(self) -> Any:
-        """For each row: `NAME`, `NAME:low`, `NAME:high`, `NAME:trust`, and what followed as `NAME:outcome`."""
+        """A table of the answers at each row of the log.
+
+        Each prediction has the columns `NAME`, `NAME:low`, `NAME:high` and `NAME:trust`. `NAME:outcome` is what really
+        followed.
+        """
         columns: dict[str, Any] = {}
         for k, gvf in enumerate(self._learner.spec.gvfs):
             answers = self._learner.hindsight.read(k)
@@ -51,7 +55,11 @@ class ReplayResult:
 
     @cached_property
     def scores(self) -> Any:
-        """For each prediction: its error and the naive ones', `coverage`, the share called `good`, and a `verdict`."""
+        """A table with a row for each prediction.
+
+        It has the prediction's error, the naive predictors' errors, the `coverage` of its intervals, the share of its
+        answers that were `good`, and a `verdict`.
+        """
         gvfs: Sequence[Mapping[str, Any]] = self._result["gvfs"]
         keys = dict.fromkeys([*_FIRST_SCORES, *(key for gvf in gvfs[:1] for key in gvf if key != "streams")])
         kinds = {key: object if key in _TEXT_SCORES else int if key.endswith("rows") else float for key in keys}
@@ -59,12 +67,12 @@ class ReplayResult:
 
     @property
     def horde(self) -> Horde:
-        """The horde that learned the log. Its streams go on with the log's next rows."""
+        """The horde that learned the log. Step it with the rows that follow the log to go on live."""
         return self._learner
 
     @property
     def alarms(self) -> list[dict[str, Any]] | None:
-        """The log's alarms, or None if it was not watched. Give `alarms=True` for that."""
+        """A list of the log's alarms. It is None unless you gave `alarms=True`, or the spec has `alarms`."""
         return self._result.get("alarms")
 
     @property
@@ -73,9 +81,9 @@ class ReplayResult:
         return list(map(with_keywords, [*account_lines(self._result["log"]), *map(printable, self._result["notes"])]))
 
     def plot(self, names: str | Sequence[str] | None = None, *, rows: int = 500) -> "Figure":
-        """Draws the last `rows` of these predictions, or of the first six, with their bands and what followed.
+        """Plot the last `rows` of the named predictions, with their intervals and what really followed.
 
-        It needs matplotlib, and returns the figure.
+        Without `names`, it plots the first six predictions. It needs matplotlib, and returns the figure.
         """
         from gvf.api.notebook.plot import plot
 

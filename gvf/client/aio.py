@@ -43,7 +43,7 @@ def aconnect(
     retry_for: float = 30.0,
     ca_file: str | None = None,
 ) -> AsyncClient:
-    """`gvf.connect` for asyncio: the same methods, awaited."""
+    """Connect to a server from asyncio. The client has the same methods as `gvf.connect`'s, and you await them."""
     transport = Transport(url, token, timeout, retry_for, ca_file)
     return AsyncClient(Client(transport), transport)
 

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 class Feed(ForkAware):
-    """What `RemoteHorde.feed` returns. Each push ends as one of `acknowledged`, `dropped` and `refused`."""
+    """A feed sends transitions in the background. `RemoteHorde.feed` returns one.
+
+    Each push is counted as `pending` at first, and in the end as `acknowledged`, `dropped` or `refused`.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Feed(ForkAware):
         learn: bool = True,
         detail: bool = False,
     ) -> None:
-        """Queue a copy of one transition, as `step` takes it, and return at once."""
+        """Queue a copy of one transition, and return at once. The arguments are those of `step`."""
         stream = self.stream if stream is None else check_name("stream", stream)
         transition = {"obs": obs, "action": action, "behavior_prob": behavior_prob, "reward": reward}
         transition |= {"next_obs": next_obs, "terminated": terminated, "truncated": truncated}
@@ -70,22 +73,22 @@ class Feed(ForkAware):
         self._sender.push(stream, transition, Options(bool(learn), bool(detail or self._detail)))
 
     def skip(self, stream: str | None = None) -> None:
-        """Say that steps were missed, so that the next push is not joined to the one before."""
+        """Say that readings were missed, so that the horde does not take the next push to follow the last one."""
         self._run.miss(self.stream if stream is None else check_name("stream", stream))
 
     @property
     def latest(self) -> dict[str, Any] | None:
-        """The newest predictions for this feed's stream."""
+        """The newest predictions for this feed's own stream, or None before the first answer."""
         return None if (answer := self._sender.answer) is None else answer.predictions
 
     @property
     def age(self) -> float:
-        """Seconds since the push that `latest` answers. Infinite before the first answer."""
+        """How many seconds ago the reading behind `latest` was pushed. It is infinite before the first answer."""
         return math.inf if (answer := self._sender.answer) is None else time.monotonic() - answer.pushed_at
 
     @property
     def error(self) -> GvfError | None:
-        """Why sending fails now, for all streams or for one. None if it does not."""
+        """The error that is keeping some or all streams from being sent, or None if sending works."""
         return self._sender.error
 
     @property
@@ -100,33 +103,33 @@ class Feed(ForkAware):
 
     @property
     def acknowledged(self) -> int:
-        """How many the server has taken."""
+        """How many pushes the server has taken."""
         return self._sender.backlog.acknowledged
 
     @property
     def dropped(self) -> int:
-        """How many were lost to a full buffer, or given up, as at the close."""
+        """How many pushes were lost, because the buffer was full or the feed gave up on them, as when it closed."""
         return self._sender.backlog.dropped
 
     @property
     def refused(self) -> int:
-        """How many were invalid."""
+        """How many pushes were refused as invalid."""
         return self._sender.backlog.refused
 
     @property
     def pending(self) -> int:
-        """How many have not ended yet."""
+        """How many pushes are still waiting to be sent or answered."""
         return self._sender.backlog.pending
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait until nothing is pending. False if `timeout`, or else the client's, passes first.
+        """Wait until no push is pending, and return True. Return False if `timeout` seconds pass first.
 
-        Raises an error that waiting will not mend, such as `Unauthorized`.
+        By default, `timeout` is the client's. An error that waiting will not mend, such as `Unauthorized`, is raised.
         """
         return self._sender.flush(self._transport.timeout if timeout is None else check_seconds("timeout", timeout))
 
     def close(self, timeout: float = STALL_SECONDS) -> None:
-        """Send what is pending, and stop. What is left when the server has taken none for `timeout` is dropped."""
+        """Send the pending pushes, and stop. If the server takes none for `timeout` seconds, the rest are dropped."""
         self._sender.close(timeout)
         cancel_at_exit(self.close)
 

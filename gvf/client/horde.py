@@ -33,7 +33,10 @@ _REFIT_REPLY_SECONDS = 10.0
 
 
 class RemoteHorde(BaseHorde, ForkAware):
-    """What `Client.horde` returns. It is one run of one sender: a later one on a stream supersedes it."""
+    """`Client.horde` returns a `gvf.RemoteHorde`, which has these methods as well as those of every horde.
+
+    Each `RemoteHorde` is one sender. If a newer sender steps the same stream, it takes that stream over.
+    """
 
     def __init__(self, transport: Transport, name: str, on_open: Callable[[Feed | Subscription], None]) -> None:
         super().__init__()
@@ -52,10 +55,12 @@ class RemoteHorde(BaseHorde, ForkAware):
         *,
         on_answer: Callable[[Answer], None] | None = None,
     ) -> Feed:
-        """A sender in the background, for a loop that cannot wait. Each stream keeps its `buffer` newest transitions.
+        """Return a feed, which sends transitions in the background, for a loop that cannot wait for the server.
 
-        `on_answer` is called with the answer to each push, in the feed's thread. Where pushes have waited for over
-        five seconds, or a reply was lost, it gets only each stream's newest in a request.
+        Up to `buffer` transitions of each stream can wait to be sent. Beyond that, the oldest are dropped. `on_answer`
+        is called in the feed's thread with the answer to each push, which has `stream`, `predictions` and `pushed_at`.
+        If pushes have waited for over five seconds, or a reply was lost, it gets only the newest answer for each stream
+        in that request.
         """
         feed = Feed(self._transport, f"{self._path}/stream", self._run, stream, buffer, detail, on_answer)
         self._opened.add(feed)
@@ -65,7 +70,7 @@ class RemoteHorde(BaseHorde, ForkAware):
     def subscribe(
         self, gvfs: Sequence[str] | None = None, stream: str | None = None, detail: bool = False
     ) -> Subscription:
-        """The predictions that streams are given, as they come. It needs only the read-only token."""
+        """Return a subscription to the streams' latest predictions. The read-only token is enough."""
         query: dict[str, Any] = {"detail": True} if detail else {}
         if gvfs is not None:
             if isinstance(gvfs, str) or not (names := [check_name("gvfs", name) for name in gvfs]):
@@ -74,9 +79,10 @@ class RemoteHorde(BaseHorde, ForkAware):
         return self._subscribe("/events", query | _only(stream), OfPredictions)
 
     def subscribe_alarms(self, stream: str | None = None) -> Subscription:
-        """The alarms that are on, and then each one as it begins, changes or ends. It needs only the read-only token.
+        """Return a subscription to alarms. The read-only token is enough.
 
-        An alarm is on while its `ending` is None. What happens while the connection is lost comes when it is back.
+        It gives the alarms that are on now, and then each alarm as it begins, changes or ends. An alarm is on while its
+        `ending` is None. After a lost connection, it gives what happened in the meantime.
         """
         return self._subscribe("/alarms/events", _only(stream), OfAlarms)
 

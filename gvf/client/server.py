@@ -28,15 +28,16 @@ def connect(
     retry_for: float = 30.0,
     ca_file: str | None = None,
 ) -> Client:
-    """Reach a server. A call that fails in passing is sent again for `retry_for` seconds.
+    """Connect to a server, and return a `Client`.
 
-    No call takes longer than `timeout` in all, which by default is a minute more than `retry_for`.
+    A call that fails for a reason that may pass is sent again for up to `retry_for` seconds. `timeout` is the longest
+    that a call may take with all its retries. By default it is a minute more than `retry_for`.
     """
     return Client(Transport(url, token, timeout, retry_for, ca_file))
 
 
 class Client:
-    """What `gvf.connect` returns."""
+    """A connection to a server, as `gvf.connect` returns it."""
 
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
@@ -45,7 +46,7 @@ class Client:
 
     @property
     def timeout(self) -> float:
-        """The seconds that a call may take in all. A robot can shorten it once its horde is set up."""
+        """The seconds that a call may take, with its retries. A robot can shorten this once its horde is set up."""
         return self._transport.timeout
 
     @timeout.setter
@@ -53,7 +54,11 @@ class Client:
         self._transport.timeout = check_seconds("timeout", seconds)
 
     def horde(self, name: str, spec: SpecSource | None = None, *, replace: bool = False) -> RemoteHorde:
-        """Open a horde. A spec creates it or is merged into it, so a robot can send one at every boot."""
+        """Open the horde of this name.
+
+        With a `spec`, the horde is created if it does not exist, and otherwise the spec is merged into it. So a robot
+        can send its spec every time it starts.
+        """
         horde = RemoteHorde(self._transport, name, self._opened.add)
         if spec is None:
             horde.info()
@@ -63,7 +68,7 @@ class Client:
         return horde
 
     def hordes(self) -> list[str]:
-        """Their names."""
+        """List the names of the server's hordes."""
         return [horde["name"] for horde in self._transport.request("GET", "/v1/hordes")["hordes"]]
 
     def delete(self, name: str) -> None:
@@ -71,13 +76,13 @@ class Client:
         self._transport.request("DELETE", horde_path(name))
 
     def restore(self, name: str, path: str | os.PathLike[str], *, replace: bool = False) -> RemoteHorde:
-        """Create a horde from a snapshot file. Discarding one that exists needs `replace`."""
+        """Create a horde from a file that `save` wrote. To overwrite a horde that exists, give `replace=True`."""
         with Path(path).open("rb") as file:
             self._transport.upload(f"{horde_path(name)}/snapshot", file, replace=replace)
         return self.horde(name)
 
     def close(self) -> None:
-        """Close its connections, and the hordes that it opened. Other threads' calls end with an error."""
+        """Close the client, and the hordes that it opened. Calls that other threads are making end with an error."""
         try:
             with closing_since():
                 for opened in list(self._opened):

@@ -59,9 +59,10 @@ class OfAlarms:
 
 
 class Subscription:
-    """An iterator of `{"stream", "predictions", "updated_at"}`, or of alarms.
+    """A subscription is an iterator of events. `RemoteHorde.subscribe` and `subscribe_alarms` each return one.
 
-    A slow reader gets each stream's latest predictions, or each alarm in its latest form.
+    An event is a dict of `stream`, `predictions` and `updated_at`, or else an alarm. A reader that falls behind gets
+    only each stream's latest predictions, or each alarm's latest form.
     """
 
     def __init__(self, transport: Transport, path: str, query: dict[str, Any], subject: Callable[[], Subject]) -> None:
@@ -69,20 +70,23 @@ class Subscription:
         weakref.finalize(self, self._listener.stop)  # As when a `for` loop is left.
 
     def get(self, timeout: float | None = None) -> Event | None:
-        """The next event, or None if none comes in `timeout` seconds, or the subscription is closed."""
+        """Return the next event, or None if none comes in `timeout` seconds or the subscription is closed."""
         return self._listener.take() if self.wait(timeout) else None
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Wait for an event, or the end, and take nothing. False if `timeout` passes first."""
+        """Wait until an event is ready or the subscription ends, without taking the event.
+
+        Returns False if `timeout` seconds pass first.
+        """
         return self._listener.wait(math.inf if timeout is None else check_seconds("timeout", timeout))
 
     @property
     def closed(self) -> bool:
-        """Whether it has ended."""
+        """Whether the subscription has ended."""
         return self._listener.is_stopped
 
     def close(self) -> None:
-        """End it, from any thread."""
+        """End the subscription. Any thread may call this."""
         self._listener.stop()
 
     def __iter__(self) -> Self:
