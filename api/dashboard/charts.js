@@ -123,12 +123,12 @@ export class Chart {
     const hasOwnScale = lines.some(({ scale }) => scale === "own");
     const options = {
       ...size(),
-      padding: [8, hasOwnScale ? 0 : 22, 0, 0],
+      padding: [8, hasOwnScale ? 0 : 28, 0, 0],
       legend: { show: hasLegend },
       cursor: { show: hasLegend, y: false, drag: { x: false, y: false } },
       scales: {
         x: { time: false },
-        y: { range: fromZero ? (_, __, most) => [0, most * 1.1 || 1] : snug },
+        y: { range: (plot, least, most) => (fromZero ? [0, most * 1.1 || 1] : snug(plot, ...(this.#notes.within ?? [least, most]))) },
         own: { range: snug },
       },
       axes: [
@@ -138,7 +138,7 @@ export class Chart {
       ],
       series: [{}, ...lines.map(line)],
       bands: edges.filter((_, k) => k % 2 === 0).map((upper) => ({ series: [upper, upper + 1], fill: () => `${colour(lines[upper].tone)}2e` })),
-      hooks: { draw: [(plot) => annotate(plot, this.#notes)] },
+      hooks: { drawAxes: [(plot) => annotate(plot, this.#notes)] }, // Under the lines.
     };
     this.#plot = new uPlot(options, [[], ...lines.map(() => [])], element);
     this.#plot.root.classList.add("empty");
@@ -148,7 +148,8 @@ export class Chart {
 
   /**
    * `data` is the places on the x axis, and then each line's values: null for a gap, and undefined where the line only
-   * has no point. `notes` may have runs that are `underlined` or `shaded`, and upright `rules`.
+   * has no point. `notes` may have runs that are `underlined` or `shaded`, upright `rules`, and the values
+   * that the y axis stays `within`.
    */
   show(data, [min, max], notes = {}) {
     this.#notes = this.#plot.notes = notes;

@@ -18,11 +18,19 @@ function verdict({ trust }, seconds) {
   return [word, tone, good ? `Trust ends after ${at(good)}.` : "It cannot be trusted from its first step."];
 }
 
+/** A band that is not trusted can be so wide that all else would look flat, so it may run off the chart. */
+function extentOf({ value, low, high, trust }, other, reading) {
+  const trusted = (edge) => edge.filter((_, k) => trust[k] === "good");
+  const shown = [[reading], value, trusted(low), trusted(high), other?.low, other?.high, other?.value].flat().filter(Number.isFinite);
+  const [least, most] = [shown.reduce((a, b) => Math.min(a, b), Infinity), shown.reduce((a, b) => Math.max(a, b), -Infinity)];
+  return trust[0] === "good" && most > least ? [least, most] : null;
+}
+
 function caption({ usual, holding, signal }) {
   const bands = "Each band should hold 9 outcomes in 10.";
-  if (usual) return `${bands} “As usual” is this horde's own forecast of “${signal}”, and amber marks where that is weak.`;
+  if (usual) return `${bands} “As usual” is this horde's own forecast of “${signal}”, and an amber line under the chart marks where that is weak.`;
   const lack = `Nothing forecasts “${signal}” over this time as things usually go; ask for its value at a few horizons to see that.`;
-  return holding ? `${bands} ${lack} Meanwhile the dashed line holds the last action, and amber marks where it is weak.` : `${bands} ${lack}`;
+  return holding ? `${bands} ${lack} Meanwhile the dashed line holds the last action, and an amber line under the chart marks where it is weak.` : `${bands} ${lack}`;
 }
 
 /** In the form's own words, where the server names the fields of a request. */
@@ -106,6 +114,7 @@ export class Plan {
     const good = plan.trust.findIndex((word) => word !== "good"), end = steps.length * scale;
     const changes = lengths.slice(1).map((_, k) => ({ at: scale * lengths.slice(0, k + 1).reduce((a, b) => a + b), tone: "signal" }));
     const notes = {
+      within: extentOf(plan, other, reading),
       underlined: runsOf(placed(otherSteps), usual?.is_weak ?? holding?.trust.map((word) => word === "weak") ?? []),
       shaded: good < 0 ? [] : [{ run: [good * scale, end], tone: "mark" }],
       rules: good < 0 ? changes : [...changes, { at: good * scale, tone: "warn", text: "Trust ends" }],

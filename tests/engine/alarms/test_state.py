@@ -5,6 +5,7 @@ import pytest
 
 import gvf
 from gvf import limits
+from gvf.engine.alarms import trails
 from gvf.engine.engine import Engine
 from gvf.engine.keeper import Keeper
 from gvf.errors import InvalidInput, NotFound, TooLarge
@@ -144,7 +145,8 @@ def test_the_budget_counts_all_of_their_arrays_and_those_grow_linearly_when_wide
     watched.learn({"transitions": [{"next_obs": {"x": [0.0] * width}}]})
     held = sum(array.nbytes for name, array in watched.state.learning.arrays().items() if name[0] == "alarms")
     each = [engine.bytes_needed(more_streams=3) - engine.bytes_needed(more_streams=2) for engine in (plain, watched)]
-    assert held < each[1] - each[0] < 40_000 * width
+    for_charts = 8 * trails.READINGS_KEPT * width
+    assert held < each[1] - each[0] - for_charts < 40_000 * width
 
 
 @pytest.mark.parametrize("width", [4, 70])
