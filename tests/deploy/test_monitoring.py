@@ -17,6 +17,7 @@ from tests.support.faulty_pump import PUMP, Pump
 from tests.support.processes import Process, Server, clean_environment, free_port, require, wait_for
 
 GRAFANA = json.loads((ROOT / "deploy/grafana/dashboards/gvf.json").read_text())
+ALARM_PANELS, OTHER_PANELS = GRAFANA["panels"][1:4], GRAFANA["panels"][4:]
 SECRETS = {"GVF_TOKEN": "writer", "GVF_READ_TOKEN": "reader", "GRAFANA_PASSWORD": "viewer"}
 
 
@@ -39,10 +40,13 @@ class Prometheus(Process):
         self.http = httpx.Client(base_url=f"http://{address}/api/v1", trust_env=False)
 
     def values(self, query):
+        return [series["value"][1] for series in self.series(query)]
+
+    def series(self, query):
         assert self.process.poll() is None
         with suppress(httpx.ConnectError):
             if (response := self.http.get("/query", params={"query": query})).status_code != 503:
-                return [series["value"][1] for series in response.raise_for_status().json()["data"]["result"]]
+                return response.raise_for_status().json()["data"]["result"]
         return []
 
 
@@ -56,7 +60,7 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
     headers = {"Authorization": f"Bearer {SECRETS['GVF_TOKEN']}"}
     server.http.put("/v1/hordes/demo/gvfs/emphatic", json=emphatic, headers=headers).raise_for_status()
 
-    queries = [target["expr"] for panel in GRAFANA["panels"] for target in panel.get("targets", [])]
+    queries = [target["expr"] for panel in OTHER_PANELS for target in panel.get("targets", [])]
     for variable in GRAFANA["templating"]["list"]:
         selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         queries.append(f"count by ({label}) ({selector})")
@@ -87,6 +91,43 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
     assert prometheus.values(example.replace('{gvf="steps_to_bump"} < 3', "")), example
     exported = set(re.findall(r"^# TYPE (gvf_(?!horde_)\w+)", metrics, re.MULTILINE))
     assert [metric for metric in exported if f"`{metric}`" not in manual] == []
+
+
+def test_grafanas_alarm_panels_show_an_alarm_while_it_is_on_and_afterwards(tmp_path, owned):
+    server = owned(Server(tmp_path, env=SECRETS)).start()
+    prometheus = owned(Prometheus(tmp_path, f"127.0.0.1:{server.port}"))
+    on_now, timeline, raised = (
+        panel["targets"][0]["expr"].replace("$horde", "pump").replace("$__interval", "10s") for panel in ALARM_PANELS
+    )
+    with gvf.connect(server.url, token=SECRETS["GVF_TOKEN"]) as client:
+        horde, pump = client.horde("pump", PUMP), Pump()
+        horde.send(pump.sound(), stream="north")
+        wait_for(lambda: prometheus.values(raised) == ["0"], "an interval with no alarm", 60)
+        assert (prometheus.values(on_now), prometheus.values(timeline)) == (["0"], [])
+
+        horde.send(pump.faulty(), stream="north")
+        (alarm,) = horde.alarms()
+        wait_for(lambda: prometheus.values(on_now) == ["1"], "the alarm", 60)
+        (bar,) = prometheus.series(timeline)
+        assert bar["metric"] == {"horde": "pump", "stream": "north", "signal": alarm["signal"]}
+
+        horde.acknowledge(alarm["id"])
+    wait_for(lambda: (prometheus.values(on_now), prometheus.values(timeline)) == (["0"], []), "its end", 60)
+    # Grafana asks at each interval of its range, and the bars must add up to the alarms.
+    assert prometheus.values(f"sum_over_time(({raised})[10m:10s])") == ["1"]
+    assert prometheus.values(f"max_over_time(({timeline})[10m:10s])") == ["1"]
+
+
+def test_grafanas_panels_lie_side_by_side_with_the_alarms_on_top():
+    cells = [
+        (x, y)
+        for place in (panel["gridPos"] for panel in GRAFANA["panels"])
+        for x in range(place["x"], place["x"] + place["w"])
+        for y in range(place["y"], place["y"] + place["h"])
+    ]
+    assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
+    assert len({panel["id"] for panel in GRAFANA["panels"]}) == len(GRAFANA["panels"])
+    assert [panel["title"] for panel in GRAFANA["panels"] if panel["gridPos"]["y"] == 0] == ["Alarms"]
 
 
 def test_the_alerts_fire_when_they_should():
