@@ -1,10 +1,21 @@
 const { axis, plots, alarms } = JSON.parse(document.getElementById("data").textContent);
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(name);
-const number = (value) => (value == null ? "-" : String(+value.toPrecision(7)));
+// Readings and ticks come rounded to what can be seen, which for a latitude is eight digits or more.
+const number = (value) => (value == null ? "-" : String(+value.toPrecision(15)));
 const line = (label, name, more) => ({ label, stroke: colour(name), width: 1.5, value: (_, v) => number(v), ...more });
 const edge = (label) => line(label, "--band", { width: 0, class: "edge", points: { show: false } });
 const grid = { stroke: colour("--line"), width: 1 };
-const ruler = { stroke: colour("--quiet"), grid, ticks: grid };
+const ruler = { stroke: colour("--quiet"), grid, ticks: grid, font: "12px system-ui, sans-serif" };
+const pen = Object.assign(document.createElement("canvas").getContext("2d"), { font: ruler.font });
+const roomFor = (_, texts) => 20 + Math.ceil(Math.max(30, ...(texts ?? []).map((text) => pen.measureText(text).width)));
+
+// All of an axis's labels have as many decimals as the finest.
+function labels(_, ticks) {
+  const texts = ticks.map(number);
+  if (texts.some((text) => text.includes("e"))) return texts;
+  const decimals = Math.max(0, ...texts.map((text) => text.split(".")[1]?.length ?? 0));
+  return ticks.map((tick) => tick.toFixed(decimals));
+}
 
 // An early band can be many times wider than the answers, and must not flatten them.
 function range(plot) {
@@ -24,7 +35,7 @@ function draw(box, x, series, columns, { y = {}, ...more }) {
     scales: { x: { time: x.is_date }, y },
     axes: [
       { ...ruler, ...(x.has_no_day && { values: "{HH}:{mm}:{ss}", space: 80 }) },
-      { ...ruler, size: 76, values: (_, ticks) => ticks.map(number) },
+      { ...ruler, size: roomFor, values: labels },
     ],
     series: [{ label: x.label, ...(x.has_no_day && { value: "{HH}:{mm}:{ss}" }) }, ...series],
     ...more,

@@ -8,8 +8,10 @@ from gvf.learners.kernel import Floats
 
 
 def rounded(values: Floats) -> list[float | None]:
-    """To four digits of the values' span, however large their offset."""
-    known = values[np.isfinite(values)].tolist()
-    span = max(known) - min(known) if known else 0.0
+    """To four digits of the span of most values, however large their offset."""
+    known = sorted(values[np.isfinite(values)].tolist()) or [0.0]
+    # By the whole span, a receiver's few zeros before its first fix would round its track to a flat line.
+    tenth = len(known) // 10
+    span = known[-1 - tenth] - known[tenth] or known[-1] - known[0]
     digits = 4 - math.ceil(math.log10(span)) if 0 < span < math.inf else 12
     return [round(value, digits) if math.isfinite(value) else None for value in values.tolist()]
