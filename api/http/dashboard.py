@@ -40,7 +40,8 @@ async def api_docs() -> Response:
         swagger_js_url="static/vendor/swagger-ui-bundle.js",
         swagger_css_url="static/vendor/swagger-ui.css",
         swagger_favicon_url="static/icon.svg",
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        # Highlighting makes an element of each word, which freezes the page on a large horde's reply.
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True, "syntaxHighlight": False},
     )
 
 

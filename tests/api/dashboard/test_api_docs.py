@@ -1,5 +1,8 @@
 """The examples of `/docs`."""
 
+import json
+
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.hordes import counter, feed
@@ -43,3 +46,21 @@ def test_the_page_shows_that_order_offline_and_needs_nothing_typed(page, server)
     with page.expect_request("**/events?*") as sent:
         page.click(".execute")
     assert sent.value.url == f"{server.url}/v1/hordes/api-docs-scratch/events?detail=false&limit=1"
+
+
+@pytest.mark.parametrize("size", [(1366, 850), (390, 844)], ids=["laptop", "phone"])
+def test_a_large_hordes_reply_is_shown_whole_as_plain_text(page, server, client, name, size):
+    """An element for each word and bracket, to colour it, is what froze the page."""
+    gvfs = [{"name": f"g{k}", "cumulant": "x", "gamma": 0.5, "learner": {"kind": "td"}} for k in range(300)]
+    client.horde(name, {"signals": {"x": {"range": [0, 1]}}, "gvfs": gvfs})
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.goto(f"{server.url}/docs")
+    operation = page.locator(".opblock-get", has=page.locator('[data-path="/v1/hordes/{horde}"]'))
+    operation.locator(".opblock-summary-control").click()
+    operation.locator('.parameters tr[data-param-in="path"] input').fill(name)
+    with page.expect_response(f"**/hordes/{name}") as reply:
+        operation.locator(".execute").click()
+    body = operation.locator(".live-responses-table .highlight-code pre")
+    assert json.loads(body.text_content()) == reply.value.json()
+    assert len(reply.value.json()["spec"]["gvfs"]) == 300
+    assert body.locator("*").count() < 10
