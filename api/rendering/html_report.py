@@ -20,6 +20,8 @@ from gvf.questions.words import question_in_words
 from gvf.readers.log import Log
 from gvf.spec.models import GvfSpec, HordeSpec
 
+_MOST_PLOTS = 100
+
 
 def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
     vendor = files("gvf.api") / "dashboard" / "vendor"
@@ -27,15 +29,19 @@ def render(result: Mapping[str, Any], horde: Replay, log: Log) -> str:
     gvfs = [
         score | _shown_as(gvf, horde.spec, step) for score, gvf in zip(result["gvfs"], horde.spec.gvfs, strict=True)
     ]
-    series, plots = horde.plots(), []
-    for k, column in enumerate(horde.recent.columns.tolist()):
+    order = list(range(len(gvfs)))
+    if len(gvfs) > _MOST_PLOTS:
+        order.sort(key=lambda column: tables.standing(gvfs[column]))
+    plotted, plots = order[:_MOST_PLOTS], []
+    series = horde.plots(np.array(plotted)) if plotted else {}
+    for k, column in enumerate(plotted):
         gvfs[column]["plot"] = k + 1
         plots.append({key: rounded(values[:, k] * gvfs[column]["scale"]) for key, values in series.items()})
     alarms, charts = alarms_part(result, horde.log_alarms.spans, log, horde.spec) if horde.log_alarms else (None, [])
     axis = _axis(log, horde.recent.positions, horde.spec.time_zone or log.time_zone or UTC)
     return environment.get_template("report.html").render(
         result=result,
-        gvfs=gvfs,
+        gvfs=[gvfs[column] for column in order],
         title=printable(log.path.resolve().name),
         account=[*account_lines(result["log"]), *map(printable, result["notes"])],
         stream=printable(log.streams.names[log.streams.codes[-1]]) if log.streams else None,

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from gvf.api.rendering import alarm_list
 from gvf.api.rendering.text import listed, printable
+from gvf.offline.results import NAIVE, PREDICTABLE
 from gvf.readers.log import Log
 
 Result = Mapping[str, Any]
@@ -70,14 +71,24 @@ def verdict(result: Result) -> str:
     wins = f"{summary['better_than_naive']:,} of {summary['compared']:,} predictions"
     flat, unscored = summary["no_better_than_constant"], len(result["gvfs"]) - summary["compared"]
     rivals = "both naive predictors" if error_columns(result) == _ERROR_COLUMNS else "every naive predictor"
-    losses = [gvf["best_naive"] for gvf in result["gvfs"] if gvf["verdict"] == "no better than naive"]
+    losses = [gvf["best_naive"] for gvf in result["gvfs"] if gvf["verdict"] == NAIVE]
     seasonal = {span: count for span in ("day", "week") if (count := losses.count(f"{span}_before"))}
+    plain, unproven = len(losses) - sum(seasonal.values()), summary["not_proven"]
     return (
         f"{wins} beat {rivals} and a constant."
+        + (f" {unproven:,} had a lead that could be luck." if unproven else "")
+        + (f" {plain:,} did no better than the last reading or its average, give or take 5%." if plain else "")
         + "".join(f" {count:,} did no better than the same time a {span} before." for span, count in seasonal.items())
         + (f" {flat:,} did no better than a constant, give or take 5%." if flat else "")
         + (f" {unscored:,} more could not be compared." if unscored else "")
     )
+
+
+def standing(gvf: Result) -> tuple[bool, float]:
+    """Sorts the best first: wins before the rest, and each by its error over the best naive one."""
+    # There is no ratio to a naive forecast that is exact, nor where nothing was scored.
+    ratio = math.inf if gvf["ratio_to_naive"] is None else max(gvf["ratio_to_naive"], gvf["relative_error"])
+    return gvf.get("verdict") != PREDICTABLE, ratio
 
 
 def print_scores(result: Result) -> None:
@@ -132,10 +143,7 @@ def _rows(gvfs: Sequence[Result], row: Callable[[Result], list[str]]) -> list[li
     if len(gvfs) <= _MOST_ROWS:
         return list(map(row, gvfs))
     scored = [gvf for gvf in gvfs if gvf["ratio_to_naive"] is not None or gvf.get("best_naive")]
-    # There is no ratio to a naive forecast that is exact.
-    scored.sort(
-        key=lambda g: math.inf if g["ratio_to_naive"] is None else max(g["ratio_to_naive"], g["relative_error"])
-    )
+    scored.sort(key=standing)
     best, worst = scored[:_ENDS_SHOWN], scored[_ENDS_SHOWN:][-_ENDS_SHOWN:]
     between = [f"… {len(gvfs) - len(best) - len(worst):,} more: see --json", *[""] * (len(row(gvfs[0])) - 1)]
     return [*map(row, best), between, *map(row, worst)]

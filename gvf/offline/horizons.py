@@ -9,6 +9,7 @@ from gvf.learners.kernel import Floats, Indices, kernel
 from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.scoring.waiting import is_due, is_late
 from gvf.offline import outcomes
+from gvf.offline.luck import STRETCHES, Contest, Evidence, errors_of_the_mean
 from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 from gvf.questions.form import Target
 
@@ -17,21 +18,24 @@ _GIVEN, _LAST, _AVERAGE, _ROW, _SLOT, _TIME, _EVENTS, _READINGS = range(8)
 _STATE = 8
 # The rest of a stream's table: its waiting states are a ring.
 _FIRST, _WAITING, _STEPS, _WAS_NEW, _STREAM = range(_STATE, _STATE + 5)
-# The totals. The first three are the predictors' squared errors.
-_SCORED, _HELD, _MEAN, _SPREAD, _RESOLVED, _FREQUENCY, _TOTALS = range(3, 10)
+# The totals. `_WAITS` adds up the steps for which the scored states waited, and `_LEVEL` is the first's outcome.
+_SCORED, _HELD, _MEAN, _SPREAD, _RESOLVED, _FREQUENCY, _WAITS, _LEVEL, _TOTALS = range(9)
+# A stretch's table: the three predictors' squared errors, then the outcomes' moments about `_LEVEL`.
+_COUNT, _SUM, _SQUARES, _STRETCH = range(3, 7)
 
 
 class HorizonScore:
     """A chance's naive predictors are whether its condition holds now, and how often the event has come so far."""
 
     def __init__(
-        self, target: Target, period: float, first_row: int, streams: int, plotted_rows: int, is_regular: bool
+        self, target: Target, period: float, scored: range, streams: int, plotted_rows: int, is_regular: bool
     ) -> None:
         """In a log that `is_regular`, no row means no reading. In another, it may mean that nothing has changed."""
         assert target.horizon is not None
-        self._question = target.horizon.length, target.outcome == EVENT_BY_THEN, period, first_row, is_regular
+        is_chance = target.outcome == EVENT_BY_THEN
+        self._question = target.horizon.length, is_chance, period, scored.start, len(scored), is_regular
         self._streams, self._waiting = np.zeros((streams, _STREAM)), np.zeros((streams, 8, _STATE))
-        self._totals, self._arcs = np.zeros(_TOTALS), np.zeros(ARCS)
+        self._totals, self._errors, self._arcs = np.zeros(_TOTALS), np.zeros((STRETCHES, _STRETCH)), np.zeros(ARCS)
         self.plotted = np.full((plotted_rows, 2), np.nan)
         """The target and the last reading of each slot of the plot."""
 
@@ -40,7 +44,7 @@ class HorizonScore:
         done, count = 0, 0
         records = np.empty((len(slots) + int(self._streams[:, _WAITING].sum()), outcomes.WIDTH))
         while True:
-            tables = self._streams, self._waiting, self._totals, self._arcs, self.plotted, records
+            tables = self._streams, self._waiting, self._totals, self._errors, self._arcs, self.plotted, records
             done, count = _take(steps, column, done, count, slots, *self._question, *tables)
             if done == len(slots):
                 return records[:count]
@@ -50,10 +54,17 @@ class HorizonScore:
         totals, period = self._totals, self._question[2]
         count = totals[_SCORED] if totals[_SCORED] >= LEAST_EVIDENCE else math.nan
         keys = "return_std", "error", "last_reading_error", "running_average_error"
-        roots = np.sqrt(totals[[_SPREAD, _GIVEN, _LAST, _AVERAGE]] / count)
+        roots = np.sqrt(np.append(totals[_SPREAD], self._errors[:, :_COUNT].sum(axis=0)) / count)
         if period:
             roots[0] = np.minimum(roots[0], spread_on_circle(self._arcs, period))
         return {"scored_rows": totals[_SCORED], "held_rows": totals[_HELD], **dict(zip(keys, roots, strict=True))}
+
+    def evidence(self, spread: float) -> Evidence:
+        learned, last, average, counts, sums, squares = self._errors.T
+        constant = errors_of_the_mean(counts, sums, squares, spread)
+        naive = {"last_reading": last, "running_average": average, "constant": constant}
+        horizons = self._totals[_SCORED] ** 2 / max(self._totals[_WAITS], 1)
+        return Evidence({name: Contest(learned, errors) for name, errors in naive.items()}, horizons)
 
 
 @kernel
@@ -67,10 +78,12 @@ def _take(
     is_chance: bool,
     period: float,
     first_row: int,
+    scored_rows: int,
     is_regular: bool,
     streams: Floats,
     waiting: Floats,
     totals: Floats,
+    errors: Floats,
     arcs: Floats,
     plotted: Floats,
     records: Floats,
@@ -127,7 +140,9 @@ def _take(
             if is_scored:
                 totals[_HELD] += not is_outcome
                 if is_outcome:
-                    _score(state, target, period, totals, arcs)
+                    totals[_WAITS] += now[_WAITING] + 1.0
+                    stretch = (int(state[_ROW]) - first_row) * STRETCHES // scored_rows
+                    _score(state, target, period, totals, errors[stretch], arcs)
         now[_EVENTS] += arrived != 0
         now[_GIVEN], now[_ROW], now[_SLOT] = steps.predictions[t, g], steps.row[t], slots[t]
         now[_LAST], now[_WAS_NEW] = arrived != 0, is_new
@@ -135,7 +150,7 @@ def _take(
 
 
 @kernel
-def _score(state: Floats, target: float, period: float, totals: Floats, arcs: Floats) -> None:
+def _score(state: Floats, target: float, period: float, totals: Floats, errors: Floats, arcs: Floats) -> None:
     totals[_SCORED] += 1.0
     if period:
         arcs[arc_of(target, period)] += 1.0
@@ -143,5 +158,10 @@ def _score(state: Floats, target: float, period: float, totals: Floats, arcs: Fl
     surprise = target - totals[_MEAN]
     totals[_MEAN] += surprise / totals[_SCORED]
     totals[_SPREAD] += surprise * (target - totals[_MEAN])
+    if totals[_SCORED] == 1.0:
+        totals[_LEVEL] = target
+    errors[_COUNT] += 1.0
+    errors[_SUM] += target - totals[_LEVEL]
+    errors[_SQUARES] += (target - totals[_LEVEL]) ** 2
     for p in range(3):
-        totals[p] += (target - nearest_turn(state[p], target, period)) ** 2
+        errors[p] += (target - nearest_turn(state[p], target, period)) ** 2

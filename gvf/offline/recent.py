@@ -7,20 +7,22 @@ import numpy as np
 from gvf.learners.circles import nearest_turns
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.scoring import waiting
+from gvf.offline.spill import Spill
 from gvf.offline.steps import Steps
 from gvf.readers.log import Log
 
 ROWS = 1000
-GVFS = 100
+_TABLES = 8
 
 
 class Recent:
+    """Which GVFs are worth a plot is known only at the end, so all are kept, in a temporary file."""
+
     def __init__(self, log: Log, gvfs: int) -> None:
         self.positions = log.of_last_stream()[-ROWS:].copy()
         """Those of the rows that are plotted. A row's place among them is its slot."""
-        # Where there are too many, a spread of them shows more of a wide robot than the first would.
-        self.columns = np.unique(np.linspace(0, gvfs - 1, min(gvfs, GVFS)).round().astype(np.int64))
-        self._kept: list[Floats] = []
+        # A record is a message's. The step that ends an episode is a second message of its last row.
+        self._kept = Spill(1, 2 * ROWS, _TABLES * gvfs)
         self._is_new_row: list[bool] = []
 
     def slots(self, steps: Steps) -> Indices:
@@ -40,16 +42,17 @@ class Recent:
                 low,
                 high,
             )
-            self._kept.append(np.stack([table[plotted][:, self.columns] for table in tables]))
+            self._kept.append(0, np.hstack([table[plotted] for table in tables]))
             self._is_new_row += (np.diff(slots[plotted], prepend=-1) > 0).tolist()
 
-    def series(self, periods: Floats, horizons: Mapping[int, Floats]) -> dict[str, Floats]:
+    def series(self, columns: Indices, periods: Floats, horizons: Mapping[int, Floats]) -> dict[str, Floats]:
         """Arrays of [slots, `columns`]. A return that is far from complete, or is of held readings, is NaN.
 
         `horizons` has the targets and last readings of each GVF with a hard horizon.
         """
-        predictions, cumulant, gamma, follows, held, repeats, low, high = np.concatenate(self._kept, axis=1)
-        returns, unseen, period = np.nan_to_num(predictions), np.ones(predictions.shape), periods[self.columns]
+        kept = [self._kept.read(0, t, t + 1).reshape(_TABLES, -1)[:, columns] for t in range(len(self._is_new_row))]
+        predictions, cumulant, gamma, follows, held, repeats, low, high = np.stack(kept, axis=1)
+        returns, unseen, period = np.nan_to_num(predictions), np.ones(predictions.shape), periods[columns]
 
         def near(values: Floats, to: Floats) -> Floats:
             return np.where((period > 0) & np.isfinite(to), nearest_turns(values, to, period), values)
@@ -63,7 +66,7 @@ class Recent:
             returns[(unseen > waiting.KNOWN) | (held > 0)] = np.nan
             rows = np.array(self._is_new_row)
             predictions, returns, repeats = predictions[rows], returns[rows], repeats[rows]
-            for k, column in enumerate(self.columns.tolist()):
+            for k, column in enumerate(columns.tolist()):
                 if column in horizons:
                     returns[:, k], repeats[:, k] = horizons[column].T
             returns, repeats = near(returns, predictions), near(repeats, predictions)

@@ -17,6 +17,7 @@ from gvf.offline.batches import batch_of, stream_names, with_futures, with_strea
 from gvf.offline.futures import LogFutures
 from gvf.offline.hindsight import Hindsight
 from gvf.offline.horizons import HorizonScore
+from gvf.offline.luck import Evidence
 from gvf.offline.outcomes import PRESENT
 from gvf.offline.recent import Recent
 from gvf.offline.results import fault_notes, judged
@@ -52,7 +53,8 @@ class Replay(Horde):
     def run(self, transitions: Transitions, keep: Literal["all", "scored", "none"] = "scored") -> dict[str, Any]:
         """Learns from the whole log, and returns the scores and alarms.
 
-        `keep` says which answers `hindsight` must have. They take disk space, and some scores need them.
+        `keep` says which answers `hindsight` must have. They take disk space, and some scores need them. With
+        "none", there are no `plots` either.
         """
         log, streams, periods = transitions.log, self._stream_names(transitions.log), self._periods
         self._check_memory(len(streams))
@@ -63,28 +65,26 @@ class Replay(Horde):
         self.recent, self._futures = Recent(log, len(self.names)), LogFutures(transitions, self.spec)
         raised = self._engine.state.alarms
         self.log_alarms = LogAlarms(transitions, streams, raised) if raised else None
-        is_regular = log.is_regular()
+        is_regular, scored = log.is_regular(), range(scores.first_row, log.rows + 1)
+        plotted = 0 if keep == "none" else len(self.recent.positions)
         for k, gvf in enumerate(self.spec.gvfs):
             if has_hard_horizon(gvf) and gvf.policy is None:
-                plotted = len(self.recent.positions) if k in self.recent.columns else 0
-                self._horizons[k] = HorizonScore(
-                    target_of(gvf), periods[k], scores.first_row, len(streams), plotted, is_regular
-                )
+                self._horizons[k] = HorizonScore(target_of(gvf), periods[k], scored, len(streams), plotted, is_regular)
         for messages in transitions.batches(_rows_at_once(log, len(self.names))):
             steps, answers = self._learn(transitions, messages, streams, rows_left[messages.position])
-            slots = self.recent.slots(steps)
+            slots = self.recent.slots(steps) if plotted else np.full(len(steps.row), -1)
             hindsight.take_steps(steps.row, records := scores.take(steps))
             hindsight.take_answers(steps.row[messages.is_new_row], answers[messages.is_new_row])
             self.recent.take(steps, slots, records[:, :, PRESENT].T, answers[:, LOW], answers[:, HIGH])
+            places = np.where(messages.is_new_row, slots, -1)
             for column, horizon in self._horizons.items():
-                places = np.where(messages.is_new_row & bool(horizon.plotted.size), slots, -1)
                 hindsight.take_outcomes(column, horizon.take(steps, column, places))
             if self.log_alarms:
                 self.log_alarms.take(messages)
         scored_from = max(scores.first_row, first_kept)
         measured = scores.summary(off_policy=np.array([gvf.policy is not None for gvf in self.spec.gvfs], bool))
         figures = [
-            {key: values[k] for key, values in measured.items()} | self._at_end(k, timeline, scored_from)
+            self._at_end(k, scores, {key: values[k] for key, values in measured.items()}, timeline, scored_from)
             for k in range(len(self.names))
         ]
         labels = dict(zip(streams, log.streams.names, strict=True)) if log.streams else {}
@@ -95,9 +95,9 @@ class Replay(Horde):
         self._leave(streams)
         return result
 
-    def plots(self) -> dict[str, Floats]:
-        """For the rows and GVFs of `recent`."""
-        return self.recent.series(self._periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
+    def plots(self, gvfs: Indices) -> dict[str, Floats]:
+        """Of these GVFs, for the rows of `recent`."""
+        return self.recent.series(gvfs, self._periods, {k: horizon.plotted for k, horizon in self._horizons.items()})
 
     def _stream_names(self, log: Log) -> list[str]:
         return stream_names(log)
@@ -107,11 +107,17 @@ class Replay(Horde):
         for stream in streams:
             self.drop_stream(stream)
 
-    def _at_end(self, gvf: int, timeline: Timeline | None, scored_from_row: int) -> dict[str, float]:
+    def _at_end(
+        self, gvf: int, scores: Scores, figures: dict[str, float], timeline: Timeline | None, scored_from_row: int
+    ) -> tuple[dict[str, float], Evidence]:
         with np.errstate(all="ignore"):  # It may have diverged.
             outcomes, shares = self.hindsight.settle(gvf, scored_from_row)
-            seasonal = seasonal_scores(timeline, outcomes, target_of(self.spec.gvfs[gvf]), self._periods[gvf])
-        return (self._horizons[gvf].summary() if gvf in self._horizons else {}) | seasonal | shares
+            seasonal, seasons = seasonal_scores(timeline, outcomes, target_of(self.spec.gvfs[gvf]), self._periods[gvf])
+        if horizon := self._horizons.get(gvf):
+            figures = horizon.summary()
+        spread = figures["return_std"]
+        contests, horizons = horizon.evidence(spread) if horizon else scores.evidence(gvf, spread)
+        return figures | seasonal | shares, Evidence({**contests, **seasons}, horizons)
 
     def _check_memory(self, streams: int) -> None:
         needed, free = self._engine.bytes_needed(None, streams, streams), psutil.virtual_memory().available

@@ -10,14 +10,17 @@ import numpy as np
 from gvf.engine.answering.reports import finite_or_none
 from gvf.errors import shown
 from gvf.learners.kinds import DYNA
+from gvf.offline.luck import Evidence
 from gvf.offline.seasonal import SEASONS
 from gvf.offline.units import Shown, shown_as
 from gvf.spec.models import HordeSpec
 
 ERRORS = ("error", "last_reading_error", "running_average_error", *(f"{season}_error" for season in SEASONS))
 PREDICTABLE, NAIVE, CONSTANT = "predictable", "no better than naive", "no better than a constant"
-# On pure noise a good learner ties with the constant, and chance decides a tie.
-_BELOW_CONSTANT = 0.95
+NOT_PROVEN = "not proven"
+# A good learner ties with the constant on noise, and with the last reading on a random walk. Over a long log a
+# trifling lead can be real, and is still nothing to act on.
+_BELOW_NAIVE = 0.95
 _BADLY_SERVED = 2.0
 _FAULTY_SIGNALS_NAMED = 5
 # Beyond this share, the score may say little of the rest, as of the evenings in a log of office hours.
@@ -27,18 +30,19 @@ _NOTABLY_UNSCORED = 0.25
 def judged(
     described: Sequence[Mapping[str, Any]],
     spec: HordeSpec,
-    measured: Sequence[Mapping[str, float]],
+    measured: Sequence[tuple[Mapping[str, float], Evidence]],
     streams: Mapping[str, str],
 ) -> dict[str, Any]:
     """`streams` has the log's own name for each of the horde's, where it has several."""
     gvfs = [
-        _score(gvf, shown_as(asked, spec), figures, streams)
-        for gvf, asked, figures in zip(described, spec.gvfs, measured, strict=True)
+        _score(gvf, shown_as(asked, spec), figures, evidence, streams)
+        for gvf, asked, (figures, evidence) in zip(described, spec.gvfs, measured, strict=True)
     ]
     verdicts = Counter(gvf["verdict"] for gvf in gvfs)
     summary: dict[str, Any] = {
         "compared": len(gvfs) - verdicts[None],
         "better_than_naive": verdicts[PREDICTABLE],
+        "not_proven": verdicts[NOT_PROVEN],
         "no_better_than_constant": verdicts[CONSTANT],
     }
     for key in (*(f"relative_{key}" for key in ERRORS), "ratio_to_naive", "ratio_to_best_naive"):
@@ -48,7 +52,7 @@ def judged(
 
 
 def _score(
-    gvf: Mapping[str, Any], units: Shown, measured: Mapping[str, float], streams: Mapping[str, str]
+    gvf: Mapping[str, Any], units: Shown, measured: Mapping[str, float], evidence: Evidence, streams: Mapping[str, str]
 ) -> dict[str, Any]:
     score = {"name": gvf["name"], "status": gvf["status"]}
     score |= {key: None if gvf["status"] == "diverged" else finite_or_none(value) for key, value in measured.items()}
@@ -70,10 +74,18 @@ def _score(
         score["coverage"] = gvf["stats"]["coverage"]
     if streams:
         score["streams"] = {streams[name]: errors for name, errors in gvf["streams"].items()}
-    verdict = None
-    if ratio is not None:
-        verdict = CONSTANT if score["relative_error"] >= _BELOW_CONSTANT else PREDICTABLE if ratio < 1 else NAIVE
-    return score | {"verdict": verdict, "note": _note(gvf, score)}
+    score["verdict"] = _verdict(ratios, evidence)
+    return score | {"note": _note(gvf, score)}
+
+
+def _verdict(ratios: Mapping[str, float], evidence: Evidence) -> str | None:
+    if not ratios:
+        return None
+    if ratios["constant"] >= _BELOW_NAIVE:
+        return CONSTANT
+    if max(ratios.values()) >= _BELOW_NAIVE:
+        return NAIVE
+    return NOT_PROVEN if any(map(evidence.could_be_luck, ratios)) else PREDICTABLE
 
 
 def _ratios_to_naive(score: Mapping[str, Any]) -> dict[str, float]:
@@ -115,6 +127,8 @@ def _note(gvf: Mapping[str, Any], score: Mapping[str, Any]) -> str | None:
         notes.append("The return is constant over the scored rows.")
     elif score["held_rows"] > _NOTABLY_UNSCORED * (rows := score["held_rows"] + score["scored_rows"]):
         notes.append(f"{score['held_rows'] / rows:.0%} of its answers have no new reading to be checked against.")
+    if score["verdict"] == NOT_PROVEN:
+        notes.append("Its lead over the naive predictors could be luck; a longer log would tell.")
     if gvf["hint"]:
         notes.append(gvf["hint"])
     errors = {name: own["prediction_error"] for name, own in score.get("streams", {}).items()}  # The worst is first.

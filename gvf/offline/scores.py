@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gvf.learners.circles import nearest_turn
 from gvf.learners.kernel import Floats, clamp_trace, kernel
 from gvf.offline import outcomes
+from gvf.offline.luck import STRETCHES, Contest, Evidence, errors_of_the_mean
 from gvf.offline.steps import ARCS, LEAST_EVIDENCE, Steps, arc_of, spread_on_circle
 
 # A stream's table, for each GVF: the four predictors' values, then each one's `a`, and the rest.
@@ -22,9 +23,9 @@ LEARNED, LAST, AVERAGE, _CONSTANT = range(4)
 _OPEN = 4
 _OPEN_SQUARES, _OPEN_WEIGHTS, _FADE, _IS_FIT, _HAS_STEPPED, _STREAM_ROWS = range(8, 14)
 # The table that all streams share.
-_GAMMA_SUM, _STEPS, _SCORED, _OFFSETS, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT = range(9)
-_HAS_MOVED, _SHARED_ROWS = range(9, 11)
-_BLOCKS = 8
+_GAMMA_SUM, _STEPS, _SCORED, _RHO_SUM, _RHO_SQUARES, _DISCOUNTS, _LEVEL, _UNFIT, _HAS_MOVED, _SHARED_ROWS = range(10)
+# A stretch's table: the four predictors' squared errors, then the sum of the constant's errors, and their number.
+_OFFSETS, _COUNT, _STRETCH_ROWS = range(4, 7)
 # A run of held readings that discounts what follows it to less than this is most of a return, which then means nothing.
 _LEAST_FADE = 0.5
 
@@ -35,7 +36,8 @@ class Scores:
         self._rows, self._periods, gvfs = rows, periods, len(periods)
         self._streams, self._sums = np.zeros((streams, gvfs, _STREAM_ROWS)), np.zeros((gvfs, _SHARED_ROWS))
         self._streams[:, :, _FADE] = 1.0
-        self._errors, self._arcs = np.zeros((_BLOCKS, gvfs, 4)), np.zeros((gvfs if periods.any() else 0, ARCS))
+        self._errors = np.zeros((STRETCHES, gvfs, _STRETCH_ROWS))
+        self._arcs = np.zeros((gvfs if periods.any() else 0, ARCS))
 
     def take(self, steps: Steps) -> Floats:
         """Returns a record of each step, as `outcomes` lays it out: [GVFs, messages, `WIDTH`]."""
@@ -50,15 +52,15 @@ class Scores:
         with np.errstate(all="ignore"):
             known = (sums[_SCORED] >= LEAST_EVIDENCE) & (sums[_RHO_SUM] ** 2 / sums[_RHO_SQUARES] >= LEAST_EVIDENCE)
             # An importance-sampled sum that its own parts disagree on is no estimate.
-            is_noise = off_policy & (self._errors.std(axis=0, ddof=1).T * np.sqrt(_BLOCKS) > total / 2)
+            is_noise = off_policy & (self._errors.std(axis=0, ddof=1).T * np.sqrt(STRETCHES) > total / 2)
             squares = np.where(off_policy, total, np.maximum(total, 0.0)) / sums[_SCORED]
             squares[is_noise | ~known] = np.nan
-            mean = sums[_OFFSETS] / sums[_SCORED]
+            mean = total[_OFFSETS] / sums[_SCORED]
             variance = squares[_CONSTANT] - mean**2
             is_flat = np.abs(variance) <= 1e-12 * squares[_CONSTANT] + (1e-12 * sums[_LEVEL]) ** 2
             # A settled signal's returns differ only by the answers that complete them.
             is_flat |= (sums[_HAS_MOVED] == 0) & np.isfinite(variance)
-            errors, spread = np.sqrt(squares), np.where(is_flat, 0.0, np.sqrt(variance))
+            errors, spread = np.sqrt(squares[:_CONSTANT]), np.where(is_flat, 0.0, np.sqrt(variance))
         for g in np.flatnonzero(self._periods):
             spread[g] = np.minimum(spread[g], spread_on_circle(self._arcs[g], self._periods[g]))
         return {
@@ -69,6 +71,13 @@ class Scores:
             "last_reading_error": errors[LAST],
             "running_average_error": errors[AVERAGE],
         }
+
+    def evidence(self, gvf: int, spread: float) -> Evidence:
+        sums, (learned, last, average, squares, offsets, counts) = self._sums[gvf], self._errors[:, gvf].T
+        constant = errors_of_the_mean(counts, offsets, squares, spread)
+        naive = {"last_reading": last, "running_average": average, "constant": constant}
+        horizons = sums[_SCORED] * (1 - sums[_GAMMA_SUM] / max(sums[_STEPS], 1))
+        return Evidence({name: Contest(learned, errors) for name, errors in naive.items()}, horizons)
 
 
 @kernel
@@ -85,7 +94,7 @@ def _take(
 ) -> None:
     after = np.empty(4)
     for t in range(len(steps.row)):
-        block, s = max(steps.row[t] - first_row, 0) * _BLOCKS // (last_row - first_row + 1), steps.stream[t]
+        block, s = max(steps.row[t] - first_row, 0) * STRETCHES // (last_row - first_row + 1), steps.stream[t]
         for g in range(len(periods)):
             cumulant, gamma, rho = steps.cumulant[t, g], steps.gamma[t, g], steps.rho[t, g]
             is_held, period = steps.held[t, g], periods[g]
@@ -140,10 +149,11 @@ def _take(
                     errors[block, g, p] += rho * delta * (2.0 * streams[s, g, _OPEN + p] + delta * squares)
                     streams[s, g, _OPEN + p] = clamp_trace(onward * (streams[s, g, _OPEN + p] + delta * squares))
                     if p == _CONSTANT:
-                        shared[g, _OFFSETS] += rho * delta * weights
+                        errors[block, g, _OFFSETS] += rho * delta * weights
                 streams[s, g, _OPEN_SQUARES] = clamp_trace(onward * gamma * squares)
                 streams[s, g, _OPEN_WEIGHTS] = clamp_trace(onward * weights)
                 shared[g, _SCORED] += weight
+                errors[block, g, _COUNT] += weight
                 flags += outcomes.IS_SCORED * (weight > 0)
                 shared[g, _UNFIT] += not was_fit
                 is_level = abs(after[LAST] - shared[g, _LEVEL]) <= 1e-12 * abs(after[LAST])

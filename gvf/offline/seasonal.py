@@ -11,6 +11,7 @@ from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.local_time import DAY, WEEK
 from gvf.learners.outcomes import VALUE_THEN
+from gvf.offline.luck import STRETCHES, Contest
 from gvf.offline.outcomes import GIVEN, KNOWN_AT, OUTCOME, PRESENT, ROW, TARGET
 from gvf.offline.steps import LEAST_EVIDENCE
 from gvf.offline.timeline import Timeline
@@ -22,21 +23,25 @@ MEASURES = ("error", "rows", "learned_error")
 _LEAST_SHARE = 0.25
 # A meter may be reset or corrected now and then.
 _MOST_FALLS = 0.02
+_Found = tuple[tuple[float, int, float], Contest | None]
 
 
-def seasonal_scores(timeline: Timeline | None, outcomes: Floats, target: Target, period: float) -> dict[str, float]:
-    """Each of the `MEASURES` of each season, with NaN for an error that has too little evidence."""
-    found = [(math.nan, 0, math.nan)] * len(SEASONS)
+def seasonal_scores(
+    timeline: Timeline | None, outcomes: Floats, target: Target, period: float
+) -> tuple[dict[str, float], dict[str, Contest]]:
+    """Each of the `MEASURES` of each season, with NaN for an error that has too little evidence, and the contests."""
+    found: list[_Found] = [((math.nan, 0, math.nan), None)] * len(SEASONS)
     if timeline and len(outcomes):
         found = _measured(timeline, outcomes, target, np.array([period]))
-    return {
+    measures = {
         f"{season}_{measure}": figure
-        for season, figures in zip(SEASONS, found, strict=True)
+        for season, (figures, _) in zip(SEASONS, found, strict=True)
         for measure, figure in zip(MEASURES, figures, strict=True)
     }
+    return measures, {season: contest for season, (_, contest) in zip(SEASONS, found, strict=True) if contest}
 
 
-def _measured(timeline: Timeline, outcomes: Floats, target: Target, circle: Floats) -> list[tuple[float, int, float]]:
+def _measured(timeline: Timeline, outcomes: Floats, target: Target, circle: Floats) -> list[_Found]:
     scored, known = (outcomes[np.isfinite(outcomes[:, column])] for column in (TARGET, OUTCOME))
     asking, sources = (records[:, ROW].astype(np.int64) - 1 for records in (scored, known))
     lead = 0.0
@@ -44,19 +49,25 @@ def _measured(timeline: Timeline, outcomes: Floats, target: Target, circle: Floa
         lead = target.horizon.length * (1.0 if target.horizon.is_seconds else timeline.step)
     is_meter = target.is_steady and _keeps_rising(known[:, PRESENT], timeline.series[sources])
 
-    def measured(period: float) -> tuple[float, int, float]:
+    def measured(period: float) -> _Found:
         if timeline.step > 0.75 * period:  # The row a day before is then the last reading, or there is none.
-            return math.nan, 0, math.nan
+            return (math.nan, 0, math.nan), None
         places = timeline.same_time_before(asking, sources, known[:, KNOWN_AT] - 1, period, lead)
         now, then = scored[places >= 0], known[places[places >= 0]]
         if len(now) < max(LEAST_EVIDENCE, _LEAST_SHARE * len(scored)):
-            return math.nan, len(now), math.nan
+            return (math.nan, len(now), math.nan), None
 
-        def error(guesses: Floats) -> float:
-            return float(np.sqrt(np.mean(differences(now[:, TARGET], guesses, circle) ** 2)))
+        rows = now[:, ROW].astype(np.int64)
+        stretches = (rows - rows.min()) * STRETCHES // (np.ptp(rows) + 1)
 
-        same_use = error(then[:, OUTCOME] - then[:, PRESENT] + now[:, PRESENT]) if is_meter else math.inf
-        return min(error(then[:, OUTCOME]), same_use), len(now), error(now[:, GIVEN])
+        def squares(guesses: Floats) -> Floats:
+            errors = differences(now[:, TARGET], guesses, circle)
+            return np.bincount(stretches, errors**2, STRETCHES).astype(np.float64)
+
+        same_use = [then[:, OUTCOME] - then[:, PRESENT] + now[:, PRESENT]] if is_meter else []
+        contest = Contest(squares(now[:, GIVEN]), min(map(squares, [then[:, OUTCOME], *same_use]), key=np.sum))
+        learned, naive = np.sqrt(np.sum(contest, axis=1) / len(now)).tolist()
+        return (naive, len(now), learned), contest
 
     return [measured(period) for period in SEASONS.values()]
 
