@@ -7,10 +7,11 @@ import { $, fill, repeat, setBadge, setNote, setText } from "./page.js";
 import { get, pathOf, poll, send } from "./server.js";
 
 const REFRESH_MS = 500;
+const GAP_STEPS = 16;
 const sensorOf = ({ signal, index }) => (index == null ? signal : `${signal}[${index}]`);
 
 function status({ total, on, is_watched: isWatched }, stream) {
-  if (total) return [`${counted(total, "alarm")}`, "bad", total > on.length ? `The newest ${on.length} are shown.` : ""];
+  if (total) return [`${counted(total, "alarm")}`, "bad", total > on.length ? `The newest ${on.length} are listed.` : total > 1 ? "The newest is first in the list." : ""];
   if (isWatched) return ["No alarms", "good", ""];
   return ["Not watching yet", "warn", `It is learning what is normal from the first 400 readings${stream === "default" ? "" : " of this stream"}.`];
 }
@@ -26,7 +27,8 @@ export class Alarms {
   #stream = null;
   /** The id of the one that the reader has opened. Without one, the newest that is on is open. */
   #opened = null;
-  #page = null;
+  /** The steps that the chart leaves out, between the alarm's start and the latest readings. */
+  #cut = null;
   #chart = new ChangingChart($("#alarm-plot"));
   #refresh = poll(REFRESH_MS, (isWanted) => this.#load(isWanted), { name: "The alarms", element: $("#alarms") });
 
@@ -40,7 +42,7 @@ export class Alarms {
   /** The horde is null where none with alarms is on show. */
   open(horde, stream) {
     if (horde === this.#horde && stream === this.#stream) return;
-    if (horde !== this.#horde) [this.#opened, this.#page, $("#alarms").hidden] = [null, null, true];
+    if (horde !== this.#horde) [this.#opened, $("#alarms").hidden] = [null, true];
     [this.#horde, this.#stream] = [horde, stream];
     this.#refresh();
   }
@@ -68,9 +70,8 @@ export class Alarms {
 
   #show(page) {
     const { on, ended, opened, now } = page, showsPast = $("#past").ariaExpanded === "true";
-    const listed = showsPast ? [...on, ...ended] : on, isNew = on[0]?.id > (this.#page?.on[0]?.id ?? 0);
-    this.#page = page;
-    if (this.#opened != null && (isNew || !listed.some(({ id }) => id === this.#opened))) return this.#openAlarm(null);
+    const listed = showsPast ? [...on, ...ended] : on;
+    if (this.#opened != null && !listed.some(({ id }) => id === this.#opened)) return this.#openAlarm(null);
     const [text, tone, note] = status(page, this.#stream);
     setBadge($("#alarm-count"), text, tone);
     setNote($("#alarm-note"), note);
@@ -95,22 +96,27 @@ export class Alarms {
   }
 
   #draw(alarm) {
-    const { chart, first, last, unit } = alarm, readings = chart?.readings ?? [];
-    const places = readings.map((_, k) => chart.first + k - first);
-    $("#alarm-plot").hidden = !readings.length;
-    const about = `“${sensorOf(alarm)}”${alarm.stream === "default" ? "" : ` of “${alarm.stream}”`}`;
-    const caption = !readings.length
-      ? `The readings of ${about} from that time are no longer kept.`
-      : `${places[0] > 0 ? "The latest readings" : "The readings"} of ${about}, in steps from the alarm's start. The red stretch is the alarm.`;
-    setText($("#alarm-caption"), caption);
-    if (!readings.length) return;
-    const label = (place) => (place === 0 ? "alarm" : `${place < 0 ? "−" : "+"}${count(Math.abs(place))}`);
-    const shaded = [{ run: [-0.5, last == null ? places.at(-1) : last - first + 0.5], tone: "bad" }];
-    this.#chart.for([{ tone: "text", width: 1.25 }], { unit, label }).show([places, readings], [places[0], Math.max(places.at(-1), places[0] + 1)], { shaded });
+    const { excerpts, first, last, unit } = alarm, [start, latest] = excerpts;
+    setText($("#alarm-title"), `Readings of “${sensorOf(alarm)}”${alarm.stream === "default" ? "" : ` on “${alarm.stream}”`}`);
+    $("#alarm-plot").hidden = !start;
+    if (!start) return setText($("#alarm-caption"), "Those from that time are no longer kept.");
+    const end = start.first + start.readings.length, skipped = Math.max((latest?.first ?? end) - end - GAP_STEPS, 0);
+    const readings = [...start.readings, ...Array((latest?.first ?? end) - end - skipped).fill(null), ...(latest?.readings ?? [])];
+    const places = readings.map((_, k) => start.first + k - first);
+    this.#cut = { at: end - first + GAP_STEPS / 2, skipped };
+    const gap = skipped ? ` At the grey line, ${counted(skipped + GAP_STEPS, "step")} are left out.` : "";
+    setText($("#alarm-caption"), `In steps from the alarm's start. The alarm's stretch is red.${gap}`);
+    const signed = (step) => (step === 0 ? "alarm" : `${step < 0 ? "−" : "+"}${count(Math.abs(step))}`);
+    const label = (place) => signed(place > this.#cut.at ? place + this.#cut.skipped : place);
+    const notes = {
+      shaded: [{ run: [-0.5, last == null ? places.at(-1) : last - first + 0.5], tone: "bad" }],
+      rules: skipped ? [{ at: this.#cut.at, tone: "quiet" }] : [],
+    };
+    this.#chart.for([{ tone: "text", width: 1.25 }], { unit, label }).show([places, readings], [places[0], Math.max(places.at(-1), places[0] + 1)], notes);
   }
 
   async #acknowledge(alarm) {
-    const meaning = "The same will then raise no alarm. If the fault is still to be mended, leave the alarm on.";
+    const meaning = "Readings like these will not raise an alarm again. If the fault is still to be mended, leave the alarm on.";
     if (!confirm(`Accept what “${sensorOf(alarm)}” did as normal? ${meaning}`)) return;
     await send("POST", `${pathOf(this.#horde)}/alarms/acknowledge`, { id: alarm.id }).catch(({ message }) => alert(`It was not acknowledged: ${message}`));
     this.#refresh();

@@ -1,7 +1,7 @@
 // The answers to one question, side by side: one for each policy that it is asked under.
 
 import { choice } from "./choice.js";
-import { ago, count, duration, intervalText, isSilent, valueText } from "./numbers.js";
+import { ago, count, duration, intervalText, valueText } from "./numbers.js";
 import { $, fill, repeat, setSentence, setText, setTrust } from "./page.js";
 
 const LONG_SECONDS = 120;
@@ -64,8 +64,8 @@ export function showAnswers({ name, question, answers, cases }) {
 }
 
 /** `seconds` is NaN for a stream that has not begun. */
-export function showAge(seconds, isFrozen) {
+export function showAge(seconds, silentAfter, isFrozen) {
   const age = isFrozen ? "frozen" : Number.isNaN(seconds) ? "" : ago(seconds);
   for (const tile of $("#answers").children) fill(tile, { age });
-  $("#panels").classList.toggle("silent", isSilent(seconds));
+  $("#panels").classList.toggle("silent", seconds > silentAfter);
 }

@@ -15,6 +15,8 @@ const dialog = $("#asking"), form = $("form", dialog), fields = form.elements;
 let horde = null, spec = null, whatIfs = [];
 /** The request that is under way, until the form is closed. */
 let awaited = null;
+/** Settles once the last request has ended, and been taken back if it was cancelled. */
+let finished = Promise.resolve();
 
 /** Going on as usual, each named policy, and always taking an action where no policy says that already. */
 function whatIfsOf({ policies = {}, actions }) {
@@ -38,7 +40,7 @@ function suggestedName(span) {
 }
 
 function adapt() {
-  const { subject, key, span } = FORMS[fields.form.value], [example] = Object.keys(spec.signals);
+  const { subject, key, span } = FORMS[fields.form.value], example = Object.keys(spec.signals).find((name) => name !== spec.time) ?? "x";
   setText($("#subject-label"), subject);
   setText($("#span-label"), `${span} (${spec.time == null ? "steps" : "steps, or a time such as 2s or 10m"})`);
   fields.subject.placeholder = subject === "Event" ? `such as ${example} > 1` : `such as ${example}`;
@@ -49,7 +51,7 @@ function adapt() {
 
 /** A GVF for each horizon and ticked case, with `exists` and that one's name where the horde asks the same already. */
 async function wanted() {
-  const { key } = FORMS[fields.form.value], title = fields.title.value.trim(), horizons = [...new Set(spans())];
+  const { key } = FORMS[fields.form.value], title = fields.title.value.trim(), horizons = spans();
   const ticked = whatIfs.filter((_, k) => $("#what-ifs div").children[k].control.checked);
   if (!ticked.length) throw new Error("Tick at least one case.");
   if (horizons.length > MOST_OFFERED) throw new Error(`Give at most ${MOST_OFFERED} horizons.`);
@@ -57,9 +59,11 @@ async function wanted() {
     ask: { [fields.form.value]: fields.subject.value.trim(), ...(key && { [key]: span }) },
     name: title && horizons.length > 1 ? `${title} ${key} ${span}` : title || suggestedName(span),
   }));
-  const gvfs = [];
+  const gvfs = [], seen = new Set();
   for (const { ask, name } of questions) {
-    const asked = await send("POST", withQuery("dashboard/asked", { horde }), ask);
+    const { gvfs: asked, horizon } = await send("POST", withQuery("dashboard/asked", { horde }), ask);
+    if (seen.has(horizon)) continue;
+    seen.add(horizon);
     for (const { policy = null, definition } of ticked) {
       const known = asked.find((gvf) => gvf.policy === policy), own = policy == null ? name : `${name} if ${policy}`;
       gvfs.push({ name: known?.name ?? own, ask, policy, definition, exists: Boolean(known) });
@@ -126,7 +130,9 @@ form.onsubmit = async (event) => {
   setAwaited(event);
   setSentence($("#ask-refused"), null);
   try {
-    const gvf = await ask(isAwaited);
+    const asked = finished.then(() => ask(isAwaited));
+    finished = asked.catch(() => {});
+    const gvf = await asked;
     if (!isAwaited()) return;
     dialog.close();
     choice.make({ gvf });

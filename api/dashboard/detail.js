@@ -131,7 +131,7 @@ export class Detail {
   #showAge() {
     if (!this.#gvf) return;
     const since = freezing.isOn ? 0 : (Date.now() - this.#heardAt) / 1000;
-    showAge(this.#gvf.now - (this.#gvf.updated_at ?? NaN) + since, freezing.isOn);
+    showAge(this.#gvf.now - (this.#gvf.updated_at ?? NaN) + since, this.#gvf.silent_after, freezing.isOn);
   }
 
   /** The route with the hint waits in the horde's queue, so it is asked seldom, and only of an answer in doubt. */

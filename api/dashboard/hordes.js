@@ -1,6 +1,6 @@
 // The hordes: the list to choose from, and their cards.
 
-import { age, bytes, count, counted, duration, figure, isSilent } from "./numbers.js";
+import { age, bytes, count, counted, duration, figure } from "./numbers.js";
 import { $, fill, repeat, setBadge, setNote, setPicker } from "./page.js";
 
 const RATE_SECONDS = 4;
@@ -14,7 +14,7 @@ function health(horde, now) {
   if (horde.diverged) return [`${count(horde.diverged)} diverged`, "bad"];
   if (horde.status === "paused") return ["paused", "warn"];
   if (horde.updated_at == null) return ["no data yet"];
-  if (isSilent(now - horde.updated_at)) return [`silent for ${age(now - horde.updated_at)}`, "warn"];
+  if (now - horde.updated_at > horde.silent_after) return [`silent for ${age(now - horde.updated_at)}`, "warn"];
   return ["learning", "good"];
 }
 

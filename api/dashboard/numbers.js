@@ -1,9 +1,7 @@
 // Numbers as text.
 
-const SILENT_SECONDS = 10;
 const MOST_DIGITS = 9;
 
-export const isSilent = (seconds) => seconds > SILENT_SECONDS;
 export const count = (value) => Math.round(value).toLocaleString("en");
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -26,11 +26,17 @@ function extentOf({ value, low, high, trust }, other, reading) {
   return trust[0] === "good" && most > least ? [least, most] : null;
 }
 
-function caption({ usual, holding, signal }) {
-  const bands = "Each band should hold 9 outcomes in 10.";
-  if (usual) return `${bands} “As usual” is this horde's own forecast of “${signal}”, and an amber line under the chart marks where that is weak.`;
-  const lack = `Nothing forecasts “${signal}” over this time as things usually go; ask for its value at a few horizons to see that.`;
-  return holding ? `${bands} ${lack} Meanwhile the dashed line holds the last action, and an amber line under the chart marks where it is weak.` : `${bands} ${lack}`;
+function caption({ usual, holding, signal, step_seconds: seconds }, assumes) {
+  const marks = "An amber line under the chart marks where it is weak.";
+  const lack = assumes
+    ? "The usual forecast knows nothing of the level that you have assumed, so it is left out."
+    : `Nothing forecasts “${signal}” over this time as things usually go. To see that, ask for its value at a few horizons.`;
+  return [
+    "Each band should hold 9 outcomes in 10.",
+    seconds ? `Stages are rounded to whole steps of ${duration(seconds)}.` : [],
+    usual ? `The dashed line is this horde's own forecast of “${signal}”. ${marks}` : lack,
+    holding ? `The dashed line holds the last action instead. ${marks}` : [],
+  ].flat().join(" ");
 }
 
 /** In the form's own words, where the server names the fields of a request. */
@@ -49,7 +55,7 @@ export class Plan {
   #refresh = poll(REFRESH_MS, (isWanted) => this.#load(isWanted), { name: "The plan", element: $("#plan-outcome") });
 
   constructor() {
-    card.ontoggle = () => this.#refresh();
+    card.ontoggle = () => card.open && this.#edit();
     form.oninput = () => this.#edit();
     form.onsubmit = (event) => event.preventDefault();
     freezing.onChange(() => this.#refresh());
@@ -93,7 +99,7 @@ export class Plan {
     if (this.#stages.fit(this.#horde, reply) || !reply.plan) return this.#refresh();
     setSentence($("#plan-refused"), null);
     $("#plan-outcome").classList.remove("pending");
-    this.#show(reply);
+    this.#show(reply, Object.keys(request.assumed).length > 0);
   }
 
   #refuse(message) {
@@ -101,7 +107,7 @@ export class Plan {
     $("#plan-outcome").classList.add("pending");
   }
 
-  #show(reply) {
+  #show(reply, assumes) {
     const { plan, usual, holding, lengths, reading, unit, step_seconds: seconds } = reply;
     const scale = seconds ?? 1, steps = plan.value.map((_, k) => k + 1), other = usual ?? holding;
     const otherSteps = usual?.ahead ?? (holding ? steps : []), placed = (own) => own.map((step) => step * scale);
@@ -120,10 +126,10 @@ export class Plan {
       rules: good < 0 ? changes : [...changes, { at: good * scale, tone: "warn", text: "Trust ends" }],
     };
     const inSeconds = seconds != null;
-    this.#chart.for(lines, { unit, inSeconds, label: (place) => fromNow(place, inSeconds) }).show(this.#data, [0, end], notes);
+    this.#chart.for(lines, { unit, inSeconds, label: (place) => fromNow(place, inSeconds) }).show(this.#data, [0, this.#data[0].at(-1)], notes);
     const [word, tone, sentence] = verdict(plan, seconds);
     setBadge($("#plan-trust"), word, tone);
     setSentence($("#plan-reason"), `${sentence} ${plan.reason ?? ""}`.trim());
-    setText($("#plan-caption"), caption(reply));
+    setText($("#plan-caption"), caption(reply, assumes));
   }
 }

@@ -28,6 +28,7 @@ export const pathOf = (horde, gvf) =>
   `v1/hordes/${encodeURIComponent(horde)}${gvf == null ? "" : `/gvfs/${encodeURIComponent(gvf)}`}`;
 
 export async function send(method, path, content, secret = token.get()) {
+  const onlyReads = method === "GET" || /^dashboard\/(plan|asked)\?/.test(path);
   if (secret && !/^[!-~]+$/.test(secret)) throw new Refusal(401, "no token has such characters");
   let response, body;
   try {
@@ -36,7 +37,7 @@ export async function send(method, path, content, secret = token.get()) {
       headers: { ...(secret && { Authorization: `Bearer ${secret}` }), ...(content && { "Content-Type": "application/json" }) },
       body: content && JSON.stringify(content),
       cache: "no-store",
-      signal: AbortSignal.timeout(method === "GET" ? READ_MS : WRITE_MS),
+      signal: AbortSignal.timeout(onlyReads ? READ_MS : WRITE_MS),
     });
     body = response.status === 204 ? null : await response.json();
   } catch {

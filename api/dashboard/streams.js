@@ -1,7 +1,7 @@
 // Choosing a horde's stream. The server searches, so there may be any number.
 
 import { choice } from "./choice.js";
-import { count, isSilent } from "./numbers.js";
+import { count } from "./numbers.js";
 import { $, setNote, setPicker } from "./page.js";
 import { get, poll } from "./server.js";
 
@@ -43,7 +43,7 @@ export class Streams {
       return this.#refresh();
     }
     const { stream } = choice, isGone = stream != null && !streams.some(({ name }) => name === stream);
-    const options = streams.map(({ name, updated_at: at }) => [name, isSilent(now - at) ? `${name} (silent)` : name]);
+    const options = streams.map(({ name, updated_at: at, silent_after: most }) => [name, now - at > most ? `${name} (silent)` : name]);
     if (isGone) options.unshift([stream, `${stream} (gone)`]);
     setPicker($("#stream"), options, stream);
     $("#stream-picker").hidden = total + isGone < 2;

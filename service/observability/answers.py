@@ -23,6 +23,7 @@ from gvf.replies import in_detail
 from gvf.service.observability import recorder
 from gvf.service.observability.catalogue import catalogue_of
 from gvf.service.observability.curves import curve_through
+from gvf.service.observability.pace import silent_after
 from gvf.spec.asks import Ask
 
 Order = Literal["spec", "name", "value", "trust", "relative_error"]
@@ -96,11 +97,12 @@ def live(
     }
 
 
-def asked_already(state: HordeState, ask: Ask) -> list[dict[str, str | None]]:
-    """The GVFs that ask this, each with its policy."""
+def asked_already(state: HordeState, ask: Ask) -> dict[str, Any]:
+    """The GVFs that ask this, each with its policy; and its horizon, in a form that does not depend on the spelling."""
     compiled = state.compiled
-    gvfs = [compiled.spec.gvfs[place] for place in catalogue_of(compiled).asking(ask)]
-    return [{"name": gvf.name, "policy": gvf.policy} for gvf in gvfs]
+    catalogue = catalogue_of(compiled)
+    gvfs = [compiled.spec.gvfs[place] for place in catalogue.asking(ask)]
+    return {"gvfs": [{"name": gvf.name, "policy": gvf.policy} for gvf in gvfs], "horizon": str(catalogue.span(ask))}
 
 
 def _latest(learning: LearningView, stream: str) -> Floats:
@@ -112,7 +114,11 @@ def _latest(learning: LearningView, stream: str) -> Floats:
 
 def _times(state: HordeState, stream: str) -> dict[str, float | None]:
     sender = state.streams.get(stream)
-    return {"now": time.time(), "updated_at": sender.updated_at if sender else None}
+    return {
+        "now": time.time(),
+        "updated_at": sender.updated_at if sender else None,
+        "silent_after": silent_after(state.compiled, sender),
+    }
 
 
 def _rows(learning: LearningView, answers: Floats, places: Indices) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A signal's value at all the horizons that are asked of it, as one curve into the future."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,25 +26,27 @@ def curve_through(compiled: CompiledSpec, answers: Floats, place: int, sender: S
     if len(horizons) < 2:
         return None
     register = compiled.questions.subject_signals[compiled.column(gvf.name)]
-    return points(compiled, answers, list((dict(horizons) | {span.length: place}).items()), place) | {
+    return points(answers, list((dict(horizons) | {span.length: place}).items()), place) | {
         "in_seconds": span.is_seconds,
+        "reach": horizons[-1][0],
         "chosen": span.length,
         "reading": latest_reading(compiled, sender, register),
     }
 
 
-def points(
-    compiled: CompiledSpec, answers: Floats, horizons: Sequence[tuple[float, int]], kept: int = -1
-) -> dict[str, Any]:
-    """Takes horizons in order, each with its GVF's place. Of too many, the one at the place `kept` stays."""
+def points(answers: Floats, horizons: Sequence[tuple[float, int]], kept: int = -1) -> dict[str, Any]:
+    """Takes horizons in order, each with its GVF's place. Of too many, the one at the place `kept` stays.
+
+    Those with no answer are left out, or one that was just added would break the curve.
+    """
+    horizons = [(ahead, place) for ahead, place in horizons if not math.isnan(answers[VALUE, place])]
     evenly = set(np.linspace(0, len(horizons) - 1, min(len(horizons), MOST_POINTS)).round().astype(int).tolist())
     shown = [(ahead, place) for k, (ahead, place) in enumerate(horizons) if k in evenly or place == kept]
     own = answers[:, [place for _, place in shown]]
     return {
         "ahead": [ahead for ahead, _ in shown],
-        "names": [compiled.names[place] for _, place in shown],
         **{key: own[row].tolist() for key, row in (("value", VALUE), ("low", LOW), ("high", HIGH))},
-        "is_weak": ((own[DOUBT] != doubts.NONE) & ~np.isnan(own[VALUE])).tolist(),
+        "is_weak": (own[DOUBT] != doubts.NONE).tolist(),
     }
 
 

@@ -13,8 +13,9 @@ from gvf.engine.intake.plans import SIMULATE_KEYS
 from gvf.errors import InvalidInput, TooLarge, shown
 from gvf.service.observability import curves
 from gvf.service.observability.catalogue import catalogue_of
+from gvf.service.observability.pace import step_seconds
 from gvf.spec.actions import NamedActions
-from gvf.spec.asks import Rate, parse_span
+from gvf.spec.asks import parse_span
 from gvf.spec.plant_model import known_ahead, simulated
 
 MOST_STAGES = 20
@@ -52,9 +53,7 @@ class Trial:
         sender = state.streams.get(request.stream)
         self._reading = curves.latest_reading(compiled, sender, compiled.observer.signals[name][element or 0])
         self._answers = state.learning.latest(request.stream).copy() if sender else None
-        time, pace = compiled.spec.time, self._origin.pace
-        seconds = 1 / time.rate if isinstance(time, Rate) else pace.usual_step if pace else 0.0
-        self._seconds = float(seconds) if seconds > 0 else None
+        self._seconds = step_seconds(compiled, sender)
 
     def report(self) -> dict[str, Any]:
         compiled, consult = self._compiled, self._origin.consult
@@ -64,7 +63,7 @@ class Trial:
         report = {
             "actions": _actions(compiled),
             "signals": list(self._signals),
-            "known_ahead": [{"name": told, "unit": _unit(compiled, told)} for told in known_ahead(compiled.spec)],
+            "known_ahead": [{"name": told, "unit": _unit(compiled, told)} for told in self._assumable()],
             "last_action": held,
             "step_seconds": self._seconds,
             "signal": self._label,
@@ -79,24 +78,33 @@ class Trial:
         if (steps := sum(lengths)) > limits.PLAN_STEPS:
             raise TooLarge(f"The plan has {steps:,} steps, and the most is {limits.PLAN_STEPS:,}.")
         plan = [stage.action for stage, length in zip(stages, lengths, strict=True) for _ in range(length)]
-        usual = self._usual(steps)
+        # The forecasts know nothing of an assumed level, whose effect would then look like the plan's.
+        usual = None if self._request.assumed else self._usual(steps)
         planned, *holding = self._simulate([plan] if usual or held is None else [plan, [held] * steps])
         return {"lengths": lengths, "plan": planned, "usual": usual, "holding": holding[0] if holding else None}
 
     def _simulate(self, plans: list[list[Any]]) -> list[dict[str, Any]]:
-        (name, element), sizes = self._signals[self._label], self._compiled.observer.reader.known_ahead
-        declared, steps = self._compiled.spec.signals, len(plans[0])
-        future = {
-            told: [[level] * sizes[told] if declared[told].size else level] * steps
-            for told, level in self._request.assumed.items()
-            if told in sizes
-        }
-        request = {"plans": plans, "signals": [name], "future": future or None}
+        name, element = self._signals[self._label]
+        request = {"plans": plans, "signals": [name], "future": self._future(len(plans[0])) or None}
         return [
             {key: [_pick(value, element) for value in values] for key, values in answer["signals"][name].items()}
             | {"trust": answer["trust"], "reason": answer["reason"]}
             for answer in Simulation(self._origin, request).answers()
         ]
+
+    def _assumable(self) -> list[str]:
+        spec = self._compiled.spec
+        return [name for name in known_ahead(spec) if name != spec.time]
+
+    def _future(self, steps: int) -> dict[str, list[Any]]:
+        """The assumed levels. A clock that is known ahead keeps its usual pace, unless the stream has its future."""
+        spec, pace, future = self._compiled.spec, self._origin.pace, {}
+        for name in self._request.assumed.keys() & self._assumable():
+            level, size = self._request.assumed[name], spec.signals[name].size
+            future[name] = [[level] * size if size else level] * steps
+        if spec.time in known_ahead(spec) and spec.time not in self._origin.future and pace:
+            future[str(spec.time)] = [pace.time + pace.usual_step * (k + 1) for k in range(steps)]
+        return future
 
     def _usual(self, steps: int) -> dict[str, Any] | None:
         """The horde's own forecasts of the signal within the plan's time, with their horizons in steps."""
@@ -104,10 +112,10 @@ class Trial:
         for in_seconds, per_step in ((False, 1.0), (True, self._seconds)):
             for ahead, place in catalogue.horizons(self._label, None, in_seconds) if per_step else ():
                 horizons[round(ahead / (per_step or 1.0), 6)] = place
-        within = sorted((ahead, place) for ahead, place in horizons.items() if ahead <= steps)
-        if not within or self._answers is None:
-            return None
-        return curves.points(self._compiled, self._answers, within)
+        # The usual step is an estimate, so a day may come to a little over 24 hourly steps.
+        within = sorted((ahead, place) for ahead, place in horizons.items() if ahead <= steps + 0.5)
+        usual = None if self._answers is None else curves.points(self._answers, within)
+        return usual if usual and usual["ahead"] else None
 
     def _steps_in(self, written: str) -> int:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gvf.engine.protocols import HordeState
 from gvf.policy_search.reports import describe_memory, describe_versions
+from gvf.service.observability.pace import silent_after
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
@@ -35,7 +36,9 @@ def stream_page(state: HordeState, search: str, chosen: str | None) -> dict[str,
         "total": len(updated),
         "found": len(found),
         "first": max(updated, key=updated.__getitem__, default=None),
-        "streams": [{"name": name, "updated_at": updated[name]} for name in listed],
+        "streams": [
+            {"name": name, "updated_at": updated[name], "silent_after": _silent_after(state, name)} for name in listed
+        ],
     }
 
 
@@ -81,9 +84,14 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
         "demo_faults": runner.demo_faults.described(),
         "streams": len(updated),
         "updated_at": max(updated.values(), default=None),
+        "silent_after": _silent_after(state, max(updated, key=updated.__getitem__, default="")),
         "bytes": engine.bytes_needed(),
         "checkpoint_at": checkpoints[0].time if checkpoints else None,
     }
+
+
+def _silent_after(state: HordeState, stream: str) -> float:
+    return silent_after(state.compiled, state.streams.get(stream))
 
 
 def _updated(state: HordeState) -> dict[str, float]:

@@ -68,7 +68,7 @@ class Trails:
         if (ring := self._rings.get(stream)) is None:
             ring = self._rings[stream] = _Ring(self._width, first)
         while ring.uncut and ring.uncut[0][1] - LEAD_UP < first + len(readings) - READINGS_KEPT:
-            if (alarm := find(ring.uncut.pop(0)[0])) and (excerpt := self._from_ring(alarm)):
+            if (alarm := find(ring.uncut.pop(0)[0])) and (excerpt := self._from_ring(alarm, alarm.first - LEAD_UP)):
                 self._keep(alarm.id, excerpt, find)
         ring.add(first, readings)
 
@@ -81,9 +81,14 @@ class Trails:
         kept = self._excerpts.get(alarm.id)
         if kept and kept.sensor == (alarm.signal, alarm.element):
             return kept
-        excerpt, ring = self._from_ring(alarm), self._rings.get(alarm.stream)
+        excerpt, ring = self._from_ring(alarm, alarm.first - LEAD_UP), self._rings.get(alarm.stream)
         is_in_ring = ring is not None and (alarm.id, alarm.first) in ring.uncut
         return excerpt if is_in_ring or alarm.ending is None else None
+
+    def latest(self, alarm: Alarm, after: int) -> Excerpt | None:
+        """Some of its sensor's latest readings, from that number on."""
+        ring = self._rings.get(alarm.stream)
+        return self._from_ring(alarm, max(after, ring.stop - LEAD_UP)) if ring else None
 
     def forget(self, stream: str) -> None:
         self._rings.pop(stream, None)
@@ -94,11 +99,11 @@ class Trails:
         if (self._columns, self._width) == (old._columns, old._width):
             self._rings = old._rings
 
-    def _from_ring(self, alarm: Alarm) -> Excerpt | None:
+    def _from_ring(self, alarm: Alarm, first: int) -> Excerpt | None:
         ring, sensor = self._rings.get(alarm.stream), (alarm.signal, alarm.element)
         if ring is None or sensor not in self._columns:
             return None
-        return Excerpt(sensor, *ring.since(alarm.first - LEAD_UP, self._columns[sensor]))
+        return Excerpt(sensor, *ring.since(first, self._columns[sensor]))
 
     def _keep(self, id: int, excerpt: Excerpt, find: Callable[[int], Alarm | None]) -> None:
         """The oldest that has ended gives way, so that passing alarms do not push out one that is on."""

@@ -20,6 +20,7 @@ def test_an_alarm_stands_at_the_top_with_its_stretch_marked_and_is_acknowledged(
     page, horde = screen, client.horde(name, SPEC)
     rows = np.random.default_rng(0).normal([10, 3], 0.1, (1700, 2))
     rows[900:, 0] -= 2
+    rows[1650:, 0] -= 5
     send(horde, rows[:100], "healthy")
     go_to(page, server, horde=name)
     expect(page.locator("#alarm-count")).to_have_text("Not watching yet")
@@ -35,8 +36,10 @@ def test_an_alarm_stands_at_the_top_with_its_stretch_marked_and_is_acknowledged(
     for part in (".alarm", "#alarm-plot"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     [readings] = lines(page, "alarm-plot")
-    assert min(readings) == -128 and max(readings) > 100
-    assert readings == {step: rows[900 + step, 0] for step in readings}
+    start, latest = dict(list(readings.items())[:-128]), list(readings.values())[-128:]
+    assert min(start) == -128 and max(start) > 100
+    assert (start, latest) == ({step: rows[900 + step, 0] for step in start}, rows[-128:, 0].tolist())
+    expect(page.locator("#alarm-caption")).to_contain_text(f"{800 - 128 - max(start) - 1} steps are left out")
     assert page.evaluate("plots['alarm-plot'].notes.shaded[0].run") == [-0.5, max(readings)]
     assert fits_the_screen(page) and page.locator("#made").count() == 0
 

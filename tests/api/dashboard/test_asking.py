@@ -30,6 +30,9 @@ def test_a_question_that_exists_is_shown_and_not_copied(screen, server, client, 
     conditions = ["if things go on as usual", "if the action is always “go”"]
     expect(page.locator(".answer [data-field=condition]")).to_have_text(conditions)
     assert list(horde.predictions()) == ["y", "high soon", "chance of x>1 within 3 if always go"]
+    ask(page, "x", "1.5m, 90s, 900")
+    expect(page.locator("#gvf-name")).to_have_text("x in 1.5m")
+    assert len(horde.predictions()) == 4
 
 
 def test_a_question_is_removed(screen, server, client, name):
@@ -60,6 +63,20 @@ def test_cancel_takes_back_a_question_that_the_server_is_still_adding(screen, se
     expect(page.locator("#gvf-name")).to_have_text("y")
     page.click("#ask")
     expect(page.locator("dialog .primary")).to_be_enabled()
+
+
+def test_a_question_that_is_asked_again_after_a_cancel_stays(page, server, client, name):
+    horde, held = client.horde(name, SPEC), []
+    visit(page, server, horde=name)
+    page.route(f"**/v1/hordes/{name}", lambda route: held.append((route, route.fetch())), times=1)
+    ask(page, "x", "2")
+    expect(page.locator("#list tbody tr")).to_have_count(2)
+    page.click("#ask-cancel")
+    ask(page, "x", "2")
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        held[0][0].fulfill(response=held[0][1])
+    expect(page.locator("dialog")).to_be_hidden()
+    assert list(horde.predictions()) == ["y", "x in 2"]
 
 
 def test_errors_are_in_the_words_of_the_form(screen, server, client, name):

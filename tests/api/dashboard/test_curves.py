@@ -90,10 +90,10 @@ def test_a_plan_is_drawn_beside_going_on_as_usual_with_the_step_at_which_trust_e
     page.fill("[name=subject]", "level")
     page.fill("[name=span]", "1m, 18, 1h")
     page.click("dialog .primary")
-    expect(page.locator("#ahead")).to_be_attached()
-    expect(page.locator("#plan-plot .u-legend")).to_contain_text("As usual")
+    expect(page.locator("#ahead-caption")).to_have_text("The curve is drawn once there are answers.")
     level, _ = fill(horde, 500)
     page.wait_for_function("level => plots['plan-plot'].data[1][0] === level", arg=level)
+    expect(page.locator("#plan-plot .u-legend")).to_contain_text("As usual")
     answers = horde.predictions()
     assert lines(page, "plan-plot")[3] == {0: level, 60: answers["level in 1m"], 180: answers["level in 18"]}
 
@@ -102,10 +102,13 @@ def test_a_plan_that_cannot_be_followed_says_why_and_shows_no_curve(screen, own_
     page, server = screen, own_server("--token", "writer", "--read-token", "reader")
     with gvf.connect(server.url, token="writer") as client:
         horde = client.horde("tank", TANK | {"signals": TANK["signals"] | {"inflow": {"known_ahead": True}}})
-        level, _ = fill(horde)
+        horde.update({"gvfs": [{"name": "soon", "ask": {"value": "level", "in": 2}}]})
+        level, valve = fill(horde)
         go_to(page, server)
         page.fill("#token", "reader")
         page.press("#token", "Enter")
+        page.click("#freeze")
+        page.click("#planning summary")
         expect(page.locator("#plan-refused")).to_contain_text("Too little is known of 'inflow' ahead")
         page.fill("#assumed input", "0.5")
         for opening, span, refusal in [("2", "5", "valve: "), ("0.4", "soon", "How long: "), ("0.4", "9d", "the most")]:
@@ -115,5 +118,18 @@ def test_a_plan_that_cannot_be_followed_says_why_and_shows_no_curve(screen, own_
             expect(page.locator("#plan-plot")).to_be_hidden()
         page.fill("#stages [data-field=span]", "5")
         expect(page.locator("#plan-plot")).to_be_visible()
-        want = simulated(horde, [[0.4]] * 5, level, future={"inflow": [0.5] * 5})
-        assert lines(page, "plan-plot")[:3] == [pytest.approx(line) for line in want]
+        want = [simulated(horde, [[opening]] * 5, level, future={"inflow": [0.5] * 5}) for opening in (0.4, valve)]
+        assert lines(page, "plan-plot") == [pytest.approx(line) for line in want[0] + want[1]]
+
+
+def test_a_slow_clock_that_is_known_ahead_and_a_little_short(server, client, name):
+    spec = TANK | {"signals": {"level": {}, "t": {"known_ahead": True}}, "time": "t"}
+    horde = client.horde(name, spec | {"gvfs": [{"name": "hour", "ask": {"value": "level", "in": "1h"}}]})
+    horde.send([{"action": [k % 2], "next_obs": {"level": k % 2, "t": 3599.9 * k}} for k in range(300)])
+    horde.update({"gvfs": [{"name": "unanswered", "ask": {"value": "level", "in": "30m"}}]})
+    request = {"stages": [{"action": [1], "span": "1h"}]}
+    tried = server.http.post("/dashboard/plan", params={"horde": name}, json=request).json()
+    assert (tried["known_ahead"], tried["lengths"]) == ([], [1])
+    assert tried["usual"]["value"] == [horde.predictions()["hour"]]
+    live = server.http.get("/dashboard/live", params={"horde": name}).json()
+    assert (live["curve"]["ahead"], live["silent_after"]) == ([3600], pytest.approx(3 * 3599.9))
