@@ -23,10 +23,11 @@ from tests.conformance.test_conformance import CASES
 from tests.service.cluster.hordes import MIXED, OBS, assert_alike
 from tests.support.cluster import Gateway, local_cluster, worker_process
 from tests.support.faulty_pump import PUMP, Pump
-from tests.support.hordes import ROBOT, all_weights, assert_same_weights, robot_transitions
+from tests.support.hordes import ROBOT, all_weights, assert_same_weights, counter, robot_transitions
 from tests.support.plans import FILTER, ROOM, SEARCH, room_transitions
 from tests.support.problems import assert_problem
 from tests.support.processes import free_port, wait_for
+from tests.support.specs import with_a_runaway
 from tests.support.stores import hosting, local_horde
 
 
@@ -318,3 +319,20 @@ def test_a_hung_worker_is_given_up_and_gets_a_share_when_it_is_back(gateway, clu
 # Last, so that no test waits for its successor to start.
 def test_a_killed_worker_loses_nothing(gateway, cluster, name):
     stream_through(lambda address: worker_process(cluster, address).kill(), gateway, name)
+
+
+def test_the_dashboard_tries_a_plan_and_cures_a_gvf_as_on_one_machine(gateway, server, name):
+    spec = with_a_runaway(counter()) | {"actions": ["stay", "go"], "model": {}}
+    steps = [{"action": ["stay", "go"][k % 3 > 0], "next_obs": {"x": 1 + (k % 3 > 0)}} for k in range(300)]
+    query, tried = {"horde": name, "gvf": "runaway"}, []
+    for each in (gateway, server):
+        each.http.put(f"/v1/hordes/{name}", json=spec).raise_for_status()
+        each.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": steps}).raise_for_status()
+        each.http.post(f"/v1/hordes/{name}/refit").raise_for_status()
+        plan = {"stages": [{"action": "stay", "span": "3"}]}
+        tried.append(each.http.post("/dashboard/plan", params=query, json=plan).json())
+        each.http.post("/dashboard/cure", params=query).raise_for_status()
+        each.http.post(f"/v1/hordes/{name}/transitions", json={"transitions": steps}).raise_for_status()
+        assert each.http.get(f"/v1/hordes/{name}/gvfs/runaway").json()["status"] == "learning"
+    assert tried[0] == tried[1]
+    assert tried[0]["plan"]["value"] + tried[0]["holding"]["value"] == pytest.approx([1] * 3 + [2] * 3, abs=0.2)
