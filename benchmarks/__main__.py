@@ -20,41 +20,43 @@ from pathlib import Path
 from benchmarks.harness import CACHE_VARIABLE, machine
 
 # In the order of the page.
-SECTIONS: list[str] = [
-    # Answers
-    "defaults",
-    "seasons",
-    "what_if",
-    "plans",
-    "choices",
-    "time_until",
-    "alarms",
-    "policy_search",
-    # Speed in one process
-    "steps",
-    "defaults_cost",
-    "curves",
-    "kernels",
-    "thesis_learners",
-    "growth",
-    "adding",
-    "discovery",
-    # The server
-    "speed",
-    "what_if_speed",
-    "start",
-    "checkpoint",
-    "wear",
-    "takeover",
-    "soak",
-    "neighbours",
-    "analysis",
-    "cluster",
-    "control_loop",
-    # Logs, bridges and the dashboard
-    "replay",
-    "watching",
-]
+TOPICS = {
+    "The quality of the answers": [
+        "defaults",
+        "seasons",
+        "what_if",
+        "plans",
+        "choices",
+        "time_until",
+        "alarms",
+        "policy_search",
+    ],
+    "Speed in process": [
+        "steps",
+        "defaults_cost",
+        "curves",
+        "kernels",
+        "thesis_learners",
+        "growth",
+        "adding",
+        "discovery",
+    ],
+    "The server": [
+        "speed",
+        "what_if_speed",
+        "start",
+        "checkpoint",
+        "wear",
+        "takeover",
+        "soak",
+        "neighbours",
+        "analysis",
+        "cluster",
+        "control_loop",
+    ],
+    "Logs and the dashboard": ["replay", "watching"],
+}
+SECTIONS = [name for names in TOPICS.values() for name in names]
 # These time nothing by the clock, and so run side by side. The others have the machine to themselves.
 _UNTIMED = {"what_if", "defaults", "seasons", "time_until", "soak", "replay"}
 
@@ -70,11 +72,32 @@ pathlib.Path(out).write_text(text, "utf-8")
 _INTRODUCTION = """\
 # Performance
 
-`python -m benchmarks --data FOLDER` writes this page, from [other people's public logs](../benchmarks/README.md), on
-{machine}. Clients share those cores, and their speed varies, so trust ratios more than times.
+This page shows how accurate the answers are, and what they cost in time and memory.
+`python -m benchmarks --data FOLDER` writes it, from simulations and from [public logs](../benchmarks/README.md).
+It was measured on {machine}.
 
-The **reference horde** is 2,160 TD(0.9) GVFs at four discounts, on 6,065 binary features. Of those, 457 are active, and
-a tenth of them change at each step.
+| Topic | Sections |
+|---|---|
+{contents}
+
+## How to read the figures
+
+**The defaults were developed on the logs and simulations that are scored here.** No accuracy figure comes from data
+that was held back during development, so expect less on your own data. The other methods got far less tuning.
+`gvf replay` scores the defaults on a log of your own.
+
+Times vary from run to run, and a server shares the machine's cores with its clients. Trust a ratio more than a time.
+
+- A **GVF** is one question, and a **horde** is a set of GVFs that learn from the same signals.
+  [Concepts](concepts.md) explains both.
+- The **default** is the learner that a GVF gets when its spec names none.
+- **RMSE** is the root mean squared error.
+- **In process** means that the horde is a `gvf.Horde` in the calling program, with no server.
+- **CPU time** is the time for which a processor was busy. It leaves out waiting.
+- A **round trip** is the time from sending a request to having read its reply.
+- The **reference horde** is a large horde for timings. It has 2,160 GVFs, which predict 540 sensors at four discounts
+  and learn by TD(λ) with λ = 0.9. Of its 6,065 binary features, 457 are active, and a tenth of those change at each
+  step.
 """
 
 
@@ -103,7 +126,15 @@ def rewritten(page: str, new: Mapping[str, str]) -> str:
     _, *parts = _MARKER.split(page)
     texts = dict(zip(parts[::2], parts[1::2], strict=True)) | dict(new)
     sections = [f"<!-- section: {name} -->\n{texts[name].strip()}\n" for name in SECTIONS if name in texts]
-    return "\n".join([_INTRODUCTION.format(machine=machine()), *sections])
+    links = {topic: [_link(texts[name]) for name in names if name in texts] for topic, names in TOPICS.items()}
+    contents = "\n".join(f"| {topic} | {', '.join(own)} |" for topic, own in links.items())
+    return "\n".join([_INTRODUCTION.format(machine=machine(), contents=contents), *sections])
+
+
+def _link(text: str) -> str:
+    heading = text.strip().partition("\n")[0].removeprefix("## ")
+    anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+    return f"[{heading}](#{anchor})"
 
 
 def main() -> None:

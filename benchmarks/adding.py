@@ -96,10 +96,10 @@ WAYS: dict[str, Callable[[list[Spec]], float]] = {
     "Added to a fresh horde": lambda gvfs: added(gvfs, has_stepped=False),
     "Added to a horde that has stepped": added,
     "Removed": removed,
-    "Added by a journal's replay": replayed,
+    "Added again in recovery, from the journal": replayed,
     "Added on a server, with `PUT`": served,
     "Added, with a step after each": lambda gvfs: added(gvfs, steps_between=True),
-    "Those steps alone": stepped,
+    "Those steps alone, for comparison": stepped,
 }
 
 
@@ -110,11 +110,12 @@ def measure(data: Path | None) -> str:
         added(gvfs[:3], steps_between=True)  # Loads the kernels.
         for name, way in WAYS.items():
             few, many = (way(gvfs[:count]) / count * 1e3 for count in (FEW, MANY))
-            rows[name] += [f"{few:.2f} ms", f"{many:.2f} ms, {many / few:.1f}×"]
-    method = (
-        "CPU time for each GVF, where all of a horde's GVFs come or go one by one. The horde has six signals. A run of"
-        " additions or removals in process, or in a replay, copies the horde's arrays once. A server, or a step in"
-        " between, has the weights on the features copied each time."
-    )
-    heads = ["GVFs", *(f"{count:,} {kind}" for kind in ("default", "`td`") for count in (FEW, MANY))]
+            rows[name] += [f"{few:.2f} ms", f"{many:.2f} ms ({many / few:.1f}×)"]
+    method = f"""A horde with six signals is given {FEW} or {MANY:,} GVFs one at a time, or has them removed one at a
+        time. The table gives the CPU time for each GVF. The figure in brackets compares the larger horde with the
+        smaller, and 1× means that a GVF costs no more in a larger horde.
+
+        In process and in recovery, a series of changes copies the horde's arrays only once. On a server, or with a step
+        between the changes, each change copies the weights, so it costs more as the horde grows."""
+    heads = ["How", *(f"{count:,} {kind} GVFs" for kind in ("default", "`td`") for count in (FEW, MANY))]
     return section("Adding GVFs", method, table(heads, rows.values()))

@@ -17,7 +17,7 @@ from benchmarks.faulty_runs import (
     pump_runs,
     spoilt_runs,
 )
-from benchmarks.harness import paragraph, section, table
+from benchmarks.harness import prose, section, table
 from gvf.learners.alarms.constants import WARM_UP
 
 # A detector that flickers would otherwise raise a new alarm at every other row.
@@ -64,38 +64,56 @@ def labelled_part(folder: Path) -> list[str]:
     sets = {"Pump": list(pump_runs(folder)), "Plant": list(chemical_runs(folder))}
     if not (sets := {name: runs for name, runs in sets.items() if runs}):
         return []
-    text = f"""The pump is a real rig, from Katser and Kozitsin's Skoltech Anomaly Benchmark, with their labels. The
-        plant is Downs and Vogel's simulated Tennessee Eastman process, as run by Russell, Chiang and Braatz. F1 counts
-        rows, and "false" is the share of healthy rows that are flagged. A fault is caught only by an alarm that begins
-        inside it, after {_QUIET_ROWS} quiet rows, so a detector that is always on catches none. Its F1 is high,
-        since most of the scored rows are faulty, so read F1 beside the other two figures."""
-    heads = ["", *(head for name in sets for head in (f"{name}: F1", "False", "Caught"))]
+    text = f"""### Labelled faults
+
+        The pump is a real rig, from Katser and Kozitsin's Skoltech Anomaly Benchmark, with their labels. The plant is
+        Downs and Vogel's simulated Tennessee Eastman chemical process, as run by Russell, Chiang and Braatz.
+
+        - **F1** combines precision and recall over the rows, from 0 to 1. Higher is better. Each row counts on its own,
+          so flagging one row of a fault earns nothing for the others.
+        - **False** is the share of healthy rows that were flagged. Lower is better.
+        - **Caught** counts the faults during which a new alarm began, after at least {_QUIET_ROWS} unflagged rows.
+
+        Read the three together. Most of the scored rows are faulty, so a detector that is always on has a high F1,
+        although it catches nothing."""
+    heads = ["Detector", *(f"{name}: {head}" for name in sets for head in ("F1", "false", "caught"))]
     detectors = DETECTORS | {"Always on": lambda run, _: np.zeros(len(run.readings), np.int64)}
     rows = [
         [name, *(figure for runs in sets.values() for figure in on_labelled(detect, runs))]
         for name, detect in detectors.items()
     ]
-    return [paragraph(text), table(heads, rows)]
+    return [prose(text), table(heads, rows)]
 
 
 def healthy_part(folder: Path) -> list[str]:
     if not (runs := healthy_runs(folder)):
         return []
-    text = f"""These logs have no labels, and are taken to be healthy: {", ".join(f"`{name}`" for name in runs)}. They
-        drift and change their regime, which a PCA that is fitted once does not follow. At {PLACES} places in each, one
-        sensor is then spoilt for {SPOILT_ROWS} rows in each of five ways: frozen, offset by 3 standard deviations,
-        drifting to 6, doubled about its mean, or with 1 of noise. Only rows that are flagged with the fault and not
-        without it count, and the sensor is named if most of them blame it."""
+    text = f"""### Healthy logs, and one broken sensor
+
+        These real logs have no labels, and are taken to be healthy: {", ".join(f"`{name}`" for name in runs)}. The
+        first two columns count false alarms on them, so lower is better. The logs drift and change their regime, which
+        a PCA that is fitted once cannot follow.
+
+        The last column shows whether a detector finds a broken sensor, and higher is better. At {PLACES} places in each
+        log, one sensor is broken for {SPOILT_ROWS} rows in each of five ways. It freezes, jumps by 3 standard
+        deviations, drifts by 6, doubles its swings, or gains 1 standard deviation of noise. The sensor counts as named
+        if the fault makes the detector flag new rows, and most of those rows blame that sensor."""
     rows = [[name, *on_healthy(detect, list(runs.values()))] for name, detect in DETECTORS.items()]
-    return [paragraph(text), table(["", "Alarms per 1,000 rows", "Rows flagged", "Spoilt sensor named"], rows)]
+    return [prose(text), table(["Detector", "Alarms per 1,000 rows", "Rows flagged", "Broken sensor named"], rows)]
 
 
 def measure(data: Path | None) -> str:
-    method = f"""Every detector gets the same rows, and each row counts as it was flagged, with no point adjustment. The
-        first {WARM_UP} rows of a run, or the plant's normal run, are not scored. PCA is fitted to those, with any
-        commands, and keeps {EXPLAINED:.0%} of the variance. Its limits are the F distribution's for T² and Box's for Q,
-        and it blames the largest contribution. The z-score's window is as long, and it blames the largest score. A
-        strict limit would flag 1 in 1,000 independent Gaussian rows. No limit here was tuned, but the alarms' method
-        was developed on these same logs, so expect less of it on yours."""
+    method = f"""This section compares the product's [alarms](alarms.md), `alarms: {{}}`, with two textbook detectors.
+        The alarms' method was developed on these same logs, and the textbook detectors' limits were not tuned. Every
+        detector sees the same rows. The first {WARM_UP} rows of each run, or the chemical plant's normal run, are for
+        learning and are not scored.
+
+        - The **rolling z-score** compares each reading with the mean and standard deviation of a window before it,
+          which is as long as the learning period. It blames the sensor with the largest score.
+        - **PCA** (principal component analysis) is fitted once to the learning period, with any commands, and keeps
+          {EXPLAINED:.0%} of the variance. T² measures how far out a row lies along the kept components, and Q how far
+          it lies off them. Their limits come from the F distribution and from Box's approximation. PCA blames the
+          sensor that contributes most.
+        - A **strict** limit would flag 1 in 1,000 rows of independent Gaussian noise, and a 99% limit 1 in 100."""
     parts = [*labelled_part(data), *healthy_part(data)] if data else []
     return section("Alarms", method, *parts, *alarms_cost.parts())

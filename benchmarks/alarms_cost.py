@@ -8,7 +8,7 @@ import numpy as np
 
 import gvf
 from benchmarks.defaults_cost import spec
-from benchmarks.harness import machine, paragraph, table
+from benchmarks.harness import prose, table
 from gvf.engine.engine import Engine
 from gvf.engine.keeper import Keeper
 from gvf.learners.alarms.constants import WARM_UP
@@ -72,8 +72,12 @@ def compared(signals: int, gvfs: int) -> list[str]:
 
 
 def parts() -> list[str]:
-    text = f"""The cost is that of a `step` with alarms over one without, for a horde with one default sum, or two of
-        each signal. The two take turns. CPU time includes the process's other threads, and the memory is what the
-        budget counts for one stream. It ran on {machine()}."""
-    heads = ["Signals", "GVFs", "A step without", "Mean", "CPU time", "99th percentile", "Memory without", "Alarms add"]
-    return [paragraph(text), table(heads, [compared(50, 1), *(compared(signals, 2 * signals) for signals in _STEPS)])]
+    text = """### The cost of alarms
+
+        The same horde is stepped in process with alarms and without. It has one default GVF, or two for each signal.
+        The three ratios are the time with alarms divided by the time without: for the mean step, for the CPU time of
+        all threads, and for the step at the 99th percentile. The memory is what the [memory budget](limits.md) counts
+        for one stream."""
+    heads = ["Signals", "GVFs", "A step without alarms", "Mean, with alarms", "CPU time, with alarms"]
+    heads += ["99th percentile, with alarms", "Memory without alarms", "Memory that alarms add"]
+    return [prose(text), table(heads, [compared(50, 1), *(compared(signals, 2 * signals) for signals in _STEPS)])]

@@ -52,6 +52,8 @@ def measure(data: Path | None) -> str:
             answer.result().raise_for_status()
             taken, ratio = time.perf_counter() - started, np.median(times) / np.median(alone)
             rows.append([f"`{route}`", f"{taken:.1f} s", f"{ratio:.1f}×", f"{1e3 * max(times):.0f} ms"])
-    method = f"""The largest request, {REQUEST.steps:,} transitions on {REQUEST.weights:,} features, while a robot steps
-        the same horde."""
-    return section("Analyses", method, table(["", "It takes", "Median reply, against alone", "Slowest"], rows))
+    method = f"""A server runs each [off-policy analysis](analysis.md) on the largest request that it accepts, which is
+        {REQUEST.steps:,} transitions on {REQUEST.weights:,} features. A robot steps the same horde meanwhile. The last
+        two columns are the robot's round trips, and the median is relative to its median with no analysis running."""
+    heads = ["Analysis", "Time to answer", "The robot's median", "The robot's slowest"]
+    return section("Analyses", method, table(heads, rows))

@@ -53,6 +53,8 @@ def figures(kind: str) -> list[str]:
 
 
 def measure(data: Path | None) -> str:
-    heads = ["Store", "A checkpoint", "Slowest reply during them", "Between them", "Median reply"]
-    method = f"A robot steps through {_CHECKPOINTS} checkpoints of the reference horde."
+    heads = ["Store", "A checkpoint", "Slowest during a checkpoint", "Slowest between them", "Median between them"]
+    method = f"""A [checkpoint](durability.md) saves a horde's whole state to the store. Here a robot keeps stepping the
+        reference horde while the server writes {_CHECKPOINTS} checkpoints. The last three columns are the robot's round
+        trips, and show how long a checkpoint can hold it up."""
     return section("Checkpoints", method, table(heads, map(figures, ("sqlite", "redis"))))

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 import gvf
-from benchmarks.harness import Server, round_trip, section, serving, table
+from benchmarks.harness import Server, prose, round_trip, section, serving, table
 from benchmarks.loopback import loopback_cluster
 from benchmarks.workload import Workload
 
@@ -61,7 +61,8 @@ def time_steps(workload: Workload, steps: int) -> list[list[str]]:
     def both(server: Server, workers: list[psutil.Process]) -> list[str]:
         tiny, large = timed(server, workers, TINY, 300), timed(server, workers, workload, steps)
         times = tiny.step, large.step, large.server_cpu, large.worker_cpu
-        return [f"{len(workers)}", *(f"{each:.1f}" if each else "" for each in times), f"{large.server_megabytes:,.0f}"]
+        cells = (f"{each:.1f} ms" if each else "" for each in times)
+        return [f"{len(workers)}", *cells, f"{large.server_megabytes:,.0f} MB"]
 
     with serving(*NO_CHECKPOINTS) as server:
         results = [both(server, [])]
@@ -100,10 +101,9 @@ def time_recovery(workload: Workload) -> str:
                 step()
         alike = difference(server, workload, sent)
         httpx.delete(f"{server.url}/v1/hordes/horde", timeout=120).raise_for_status()
-    return (
-        f"When one of two workers is killed late in a checkpoint, the reference horde's longest wait is "
-        f"{max(times[before:]):.1f} s.\nIts weights are then within {alike:.0e} of one machine's."
-    )
+    return prose(f"""To time a recovery, the reference horde runs on two workers, and one is killed shortly before a
+        checkpoint is complete. The robot's longest wait is then {max(times[before:]):.1f} s. Afterwards, a sample of
+        the weights differs from those of a horde that ran undisturbed in one process by a relative {alike:.0e}.""")
 
 
 def difference(server: Server, workload: Workload, sent: list[dict[str, Any]]) -> float:
@@ -123,11 +123,14 @@ def measure(data: Path | None) -> str:
     large = Workload(sensors=5000)
     heads = [
         "Workers",
-        f"A step, {TINY.gvfs} GVFs",
-        f"{large.gvfs:,} GVFs",
-        "Server's CPU",
-        "Busiest worker's",
-        "Server's MB",
+        f"Round trip, {TINY.gvfs} GVFs",
+        f"Round trip, {large.gvfs:,} GVFs",
+        "Server's CPU time",
+        "Busiest worker's CPU time",
+        "Server's memory",
     ]
-    method = "Milliseconds, on loopback, with no checkpoints."
+    method = f"""A [cluster](scaling.md) spreads a horde's GVFs over Dask workers. With 0 workers, the server does the
+        learning itself. Here the workers share one machine with the server, so the table shows what a cluster costs and
+        where the work goes, and not what more machines would gain. The round trips are medians for one step, between
+        checkpoints. The last three columns are for the horde of {large.gvfs:,} GVFs, and the CPU times are per step."""
     return section("A cluster", method, table(heads, time_steps(large, 100)), time_recovery(Workload()))

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import gvf
-from benchmarks.harness import Server, in_turns, section, serving, table
+from benchmarks.harness import Server, in_turns, prose, section, serving, table
 from benchmarks.workload import SMALL
 
 _TICK = 0.01
@@ -78,9 +78,9 @@ def _subscribers(server: Server, client: gvf.Client) -> list[list[str]]:
             yield statistics.mean(seconds)
 
     rows = []
-    for pace, tick in (("At 100 Hz", _TICK), ("Flat out", 0.0)):
+    for pace, tick in (("At 100 Hz", _TICK), ("At full speed", 0.0)):
         trips = in_turns({horde: means(horde, tick) for horde in (alone, watched)}, 30)
-        rows.append([pace, f"{1e3 * trips[alone]:.2f} ms", f"{trips[watched] / trips[alone]:.2f}"])
+        rows.append([pace, f"{1e3 * trips[alone]:.2f} ms", f"{trips[watched] / trips[alone]:.2f}×"])
     listener.kill()
     return rows
 
@@ -99,28 +99,34 @@ def _calls(server: Server, client: gvf.Client) -> list[list[str]]:
     feed = horde.feed()
     seconds["the server answers"] = _ticking(feed.push, 300)
     with _frozen(server):
-        seconds["it is frozen"] = _ticking(feed.push, 300)
+        seconds["the server is frozen"] = _ticking(feed.push, 300)
         _ticking(feed.push, 9000, 0.0)
-    seconds["it takes a backlog of 9,300"] = _ticking(feed.push, 300)
+    seconds["the server catches up on 9,300 steps"] = _ticking(feed.push, 300)
     if not feed.flush(60) or feed.acknowledged != feed.pushed:
         raise SystemExit("the backlog was not learned")
     server.process.kill()
-    seconds["it has gone"] = _ticking(feed.push, 300)
+    seconds["the server is down"] = _ticking(feed.push, 300)
     feed.close(0)
-    shares = {f"`push`, while {state}": np.array(times) / _TICK for state, times in seconds.items()}
-    shares["`step`, while it is frozen"] = np.array(late) / _TIMEOUT
-    return [[what, *(f"{share:.3f}" for share in np.percentile(all_, [50, 99, 100]))] for what, all_ in shares.items()]
+    calls = {f"`push`, while {state}": times for state, times in seconds.items()}
+    calls["`step`, while the server is frozen"] = late
+    return [[what, *(f"{1e3 * s:.2f} ms" for s in np.percentile(all_, [50, 99, 100]))] for what, all_ in calls.items()]
 
 
 def measure(data: Path | None) -> str:
     logging.getLogger("gvf").setLevel(logging.ERROR)
     with serving() as server, gvf.connect(server.url) as client:
         subscribers, calls = _subscribers(server, client), _calls(server, client)
+    method = f"""A control loop must not be held up, whatever happens to the server. Here a robot uses the
+        [Python client](python.md) to send {SMALL.active + SMALL.sensors} numbers to a horde of {SMALL.gvfs} GVFs, every
+        {_TICK * 1e3:.0f} ms. The table gives the time that each call takes from the loop. A feed's `push` only queues
+        the step, so it should always be quick. `step` waits for the reply, and should give up at its timeout, which is
+        {_TIMEOUT * 1e3:.0f} ms here."""
+    listening = f"""The next table gives the mean round trip of `step`, and how many times longer it is while
+        {_SUBSCRIBERS} other clients subscribe to all the horde's predictions."""
     return section(
         "A control loop",
-        f"""A robot sends {SMALL.active + SMALL.sensors} numbers at 100 Hz to a horde of {SMALL.gvfs} GVFs. The first
-        table has the time of a `push` over a tick, and of a `step` over its timeout of 20 ms. The second has its mean
-        round trip, with and without subscribers to all its GVFs.""",
+        method,
         table(["Call", "Median", "99th percentile", "Slowest"], calls),
-        table(["Steps", "Alone", f"With {_SUBSCRIBERS} subscribers, over that"], subscribers),
+        prose(listening),
+        table(["Pace of the steps", "With no subscribers", f"With {_SUBSCRIBERS} subscribers"], subscribers),
     )

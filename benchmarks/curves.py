@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import gvf
-from benchmarks.harness import in_turns, machine, section, table
+from benchmarks.harness import in_turns, section, table
 
 _HOURS, _STEPS, _WEEKS_LEARNED = 24, 200, 4
 
@@ -41,8 +41,8 @@ def measure(data: Path | None) -> str:
     for name, is_told in (("A signal alone", False), ("With a signal that is known ahead", True)):
         turns = {"one": rounds([_HOURS], is_told), "curve": rounds(range(1, _HOURS + 1), is_told)}
         one, curve = in_turns(turns, 9).values()
-        rows.append([name, f"{one * 1e6:,.0f}", f"{curve / one:.2f}×"])
-    method = f"""Microseconds of CPU a `step` for one signal's value a day ahead, and what its value at each of the next
-        {_HOURS} hours costs over that. The readings are hourly, and the two hordes take turns.
-        It ran on {machine()}."""
-    return section("The cost of a curve", method, table(["", "One horizon", f"{_HOURS} horizons over one"], rows))
+        rows.append([name, f"{one * 1e6:,.0f} µs", f"{curve / one:.2f}×"])
+    method = f"""A curve asks for one signal's value at many horizons. The table gives the CPU time of a `step` in
+        process, on hourly readings. One horde asks only for the value a day ahead. The other asks for the value at
+        each of the next {_HOURS} hours, and its time is given relative to the first horde's."""
+    return section("The cost of a curve", method, table(["Signals", "One horizon", f"{_HOURS} horizons"], rows))

@@ -14,7 +14,7 @@ import numpy as np
 
 import gvf
 from benchmarks import forecasters
-from benchmarks.harness import section, table
+from benchmarks.harness import prose, section, table
 from benchmarks.simulated_sensors import simulated
 from gvf.learners.kernel import Floats
 
@@ -109,7 +109,7 @@ def compare(readings: Floats) -> tuple[Floats, float]:
 
 
 def on_simulated_sensors() -> str:
-    stretches = {"rows 100 to 1,000": slice(100, 1000), "the last third": slice(1600, None)}
+    stretches = {"Rows 100 to 1,000": slice(100, 1000), "The last third": slice(1600, None)}
     ratios: dict[str, list[tuple[float, str]]] = {stretch: [] for stretch in stretches}
     for name, readings in simulated().items():
         said = answers(readings, range(readings.shape[1]), _HARDER_QUESTIONS)[:, 0]
@@ -119,10 +119,10 @@ def on_simulated_sensors() -> str:
                 ours, *others = np.median(errors(guesses, outcomes, rows), axis=1)
                 ratios[stretch].append((ours / min(others), name))
     lines = [
-        [stretch, f"{np.exp(np.mean(np.log([ratio for ratio, _ in found]))):.2f}", "{:.2f}, {}".format(*max(found))]
+        [stretch, f"{np.exp(np.mean(np.log([ratio for ratio, _ in found]))):.2f}", "{:.2f} ({})".format(*max(found))]
         for stretch, found in ratios.items()
     ]
-    return table(["Simulated sensors, over the better naive error", "Mean", "Worst"], lines)
+    return table(["Rows scored", "Geometric mean", "Worst question, and its sensor"], lines)
 
 
 def measure(data: Path | None) -> str:
@@ -132,10 +132,26 @@ def measure(data: Path | None) -> str:
     found = {name: compare(readings[-_MOST_ROWS:]) for name, readings in logs.items()}
     rows = [[f"`{name}`", *(f"{e:.2f}" for e in each), f"{covered:.0%}"] for name, (each, covered) in found.items()]
     means = np.exp(np.mean([np.log(each) for each, _ in found.values()], axis=0))
-    rows.append(["All", *(f"{e:.2f}" for e in means), ""])
-    heads = ["Log", "Last reading", "Running average", "river", "RLS", "LightGBM", "Default", "In its interval"]
-    method = """RMSE/std on the last third of each log's last 6,000 rows: the geometric mean over three signals' values
-        in 1 and 10 steps and averages over 10. river's linear regression, recursive least squares and LightGBM,
-        refitted every 500 rows, get lags and running averages. The default's constants were chosen on these logs.
-        Rows for which it has no answer, as while a simulated sensor sends its error code, are left out for all."""
-    return section("Forecasts", method, table(heads, rows), on_simulated_sensors())
+    rows.append(["All logs", *(f"{e:.2f}" for e in means), ""])
+    heads = ["Log", "Last reading", "Running average", "river", "RLS", "LightGBM", "Default", "In the 90% interval"]
+    method = f"""This section compares the [default forecaster](defaults.md) with five other methods on real logs. For
+        three signals of each log, every method predicts the next value, the value in 10 steps, and the average over
+        about the next 10 steps. The methods learn as they go through the log's last {_MOST_ROWS:,} rows, and the last
+        third of those rows is scored. The default's constants were chosen on these same logs.
+
+        Each figure is the RMSE divided by the standard deviation of the outcomes, as a geometric mean over the signals
+        and questions. Lower is better, and the best constant answer scores 1. The last column is the share of outcomes
+        that fell in the default's interval, which should be near 90%.
+
+        Two of the methods are naive: they repeat the last reading, or a running average. The other three are the
+        online linear regression of the library river, recursive least squares (RLS), and LightGBM's boosted trees,
+        which are refitted every {forecasters.REFIT_ROWS} rows. These three get the signal's recent changes, and how far
+        each signal is from its running averages. Each has one setting for all the logs."""
+    awkward = f"""### Awkward sensors
+
+        The next table looks for cases in which the default does harm. It uses {len(simulated())} simulated kinds of
+        sensor, with spikes, outages, sudden changes and the like, and five questions that look up to 50 steps ahead.
+        Each figure is the default's RMSE divided by that of the better naive method, so a figure above 1 means that the
+        default is worse. The first row shows how it does while it has little data. The default gives no answer while a
+        sensor sends an error code, and those rows are left out for every method."""
+    return section("Forecasts", method, table(heads, rows), prose(awkward), on_simulated_sensors())

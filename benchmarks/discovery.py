@@ -14,7 +14,7 @@ from gvf.supervised import fit
 
 _ROUNDS = 3
 _SEARCHES: dict[str, Any] = {
-    "None": None,
+    "No search": None,
     "`trace`": {},
     "`magnitude`": {"tester": "magnitude"},
     "`step-size`": {"tester": "step-size"},
@@ -60,5 +60,8 @@ def measure(data: Path | None) -> str:
     for path, timer in paths.items():
         fixed, *searched = in_turns({name: timer(search) for name, search in _SEARCHES.items()}, _ROUNDS).values()
         rows.append([path, f"{fixed * 1e6:.0f} µs", *(f"{each / fixed:.1f}×" for each in searched)])
-    method = "CPU time for 1,000 units on 20 inputs, with each kind of [search](feature-search.md) against none."
-    return section("Feature search", method, table(["", *_SEARCHES], rows))
+    method = """This is what [feature search](feature-search.md) adds to the cost of learning, with 1,000 threshold
+        units on 20 inputs. The first column of figures is the CPU time with fixed features, and the others are
+        multiples of that time. `trace`, `magnitude` and `step-size` are the three testers, which judge how useful a
+        feature is. The last three columns each set one more option of the search. `fit` is `gvf.supervised.fit`."""
+    return section("Feature search", method, table(["Work", *_SEARCHES], rows))

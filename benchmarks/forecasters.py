@@ -3,13 +3,16 @@
 The learned ones share their inputs, and predict the change from the last reading. Row t's change is known at t + wait.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gvf.learners.kernel import Floats
 
 _LAGS = 8
 _FORGETTING = 0.9995
-_REFIT_ROWS = 500
+REFIT_ROWS = 500
 
 
 def running_average(readings: Floats, steps: float) -> Floats:
@@ -56,13 +59,16 @@ def recursive_least_squares(inputs: Floats, changes: Floats, wait: int) -> Float
     return said
 
 
-def refitted_lightgbm(inputs: Floats, changes: Floats, wait: int) -> Floats:
-    """Answers only in the last third."""
+def boosted(inputs: Floats, targets: Floats) -> Callable[[Floats], Floats]:
     import lightgbm
 
     settings = {"learning_rate": 0.05, "num_leaves": 15, "max_bin": 63, "num_threads": 1, "verbose": -1}
+    return partial(lightgbm.train(settings, lightgbm.Dataset(inputs, targets), 100).predict, num_threads=1)
+
+
+def refitted_lightgbm(inputs: Floats, changes: Floats, wait: int) -> Floats:
+    """Answers only in the last third."""
     said = np.zeros(len(inputs))
-    for t in range(2 * len(inputs) // 3, len(inputs), _REFIT_ROWS):
-        model = lightgbm.train(settings, lightgbm.Dataset(inputs[: t - wait], changes[: t - wait]), 100)
-        said[t : t + _REFIT_ROWS] = model.predict(inputs[t : t + _REFIT_ROWS])
+    for t in range(2 * len(inputs) // 3, len(inputs), REFIT_ROWS):
+        said[t : t + REFIT_ROWS] = boosted(inputs[: t - wait], changes[: t - wait])(inputs[t : t + REFIT_ROWS])
     return said

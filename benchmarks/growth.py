@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gvf
-from benchmarks.harness import in_turns, section, table
+from benchmarks.harness import in_turns, prose, section, table
 from benchmarks.workload import Workload
 
 _ROUNDS = 5
@@ -75,19 +75,24 @@ def measure(data: Path | None) -> str:
         next(started(Load(Workload(sensors=1), 20, streams=4), precision)[0])
     pairs = {
         "GVFs": (one, Load(large, 64)),
-        "Features, with as many active": (one, Load(Workload(features=60_650), 64)),
-        "Features, and active ones": (one, Load(Workload(features=60_650, active=4570), 64)),
-        "Streams, 200 steps each in turn": (Load(work, 1, batch=200), Load(work, 1, 10, batch=200)),
-        "Streams, one step each in turn": (one, Load(work, 32, streams=10)),
-        "The same, from 10 to 100, with 540 GVFs": (Load(quarter, 32, streams=10), Load(quarter, 4, streams=100)),
+        "Features, with no more of them active": (one, Load(Workload(features=60_650), 64)),
+        "Features, with ten times as many active": (one, Load(Workload(features=60_650, active=4570), 64)),
+        "Streams, from 1 to 10, which take turns of 200 steps": (
+            Load(work, 1, batch=200),
+            Load(work, 1, 10, batch=200),
+        ),
+        "Streams, from 1 to 10, which take turns of one step": (one, Load(work, 32, streams=10)),
+        "Streams, from 10 to 100, with turns of one step and 540 GVFs": (
+            Load(quarter, 32, streams=10),
+            Load(quarter, 4, streams=100),
+        ),
     }
     rows = [[name, *growth(*loads)] for name, loads in pairs.items()]
     wide, narrow = (started(Load(work, 1), precision)[1] for precision in ("float64", "float32"))
     speed_up = two_threads(large, 64)
-    return section(
-        "Growth",
-        "The reference horde in process. The time is that of one step from every stream.",
-        table(["Ten times the", "Time", "Memory"], rows),
-        f"The horde holds {wide:.0f} MB, or {narrow:.0f} MB in [float32](learners.md#float32).\n"
-        f"With {large.gvfs:,} GVFs, [two threads](learners.md#threads) are {speed_up:.2f}× as fast as one.",
-    )
+    method = """Each row starts from the reference horde in process, and makes one of its sizes ten times larger. The
+        figures show how many times the time and the memory grow, so 10× is growth in proportion. A stream is one source
+        of transitions, such as one robot. With several streams, the time is for one step from each of them."""
+    sizes = f"""The reference horde itself holds {wide:.0f} MB, or {narrow:.0f} MB in [float32](learners.md#float32).
+        With {large.gvfs:,} GVFs, [two threads](learners.md#threads) are {speed_up:.2f} times as fast as one."""
+    return section("Growth", method, table(["What grows tenfold", "Time", "Memory"], rows), prose(sizes))

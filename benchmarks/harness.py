@@ -128,13 +128,20 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([head, "|" + "---|" * len(heads), *body])
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False, break_long_words=False)
+def prose(text: str) -> str:
+    """Wrapped afresh. A blank line ends a paragraph, and a line that begins with "- " begins an item of a list."""
+
+    def wrapped(part: str) -> str:
+        line = " ".join(part.split())
+        indent = "  " if line.startswith("- ") else ""
+        return textwrap.fill(line, 120, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+    return "\n\n".join("\n".join(map(wrapped, re.split(r"\n *(?=- )", block))) for block in text.split("\n\n"))
 
 
 def section(heading: str, method: str, *parts: str) -> str:
-    """What a `measure` returns. `method` is a paragraph, and is wrapped afresh."""
-    return "\n\n".join([f"## {heading}", paragraph(method), *parts])
+    """What a `measure` returns. `method` is `prose`, and the parts stand as they are."""
+    return "\n\n".join([f"## {heading}", prose(method), *parts])
 
 
 def machine() -> str:

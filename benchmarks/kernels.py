@@ -19,7 +19,7 @@ from gvf.learners.linear.kernels.choice import log_size
 _KINDS = ("td", "gtd", "etd")
 _ROUNDS, _PEER_STEPS, _OUR_STEPS = 3, 2, 160
 _CHECKED_STEPS = 150
-_LIMIT = "The machine's limit"
+_LIMIT = "Memory traffic alone"
 
 
 def contenders(kind: str) -> dict[str, Callable[[Workload], Contender]]:
@@ -94,11 +94,18 @@ def measure(data: Path | None) -> str:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     times, found = [timings(kind, Workload()) for kind in _KINDS], [errors(kind) for kind in _KINDS]
     rows = [[name, *(by_name.get(name, "") for by_name in times), _worst(name, found)] for name in times[0]]
-    method = f"""CPU time for a step of the reference horde's learners alone, over ours, on one core. The error is the
-        weights' against the loop's, after {_CHECKED_STEPS} steps. The machine's limit is the time of a step's memory
-        traffic alone: a plain kernel reads the rows of weights whose feature changed, and reads and writes as many
-        more as ours brings up to date in a step."""
-    return section("Kernels", method, table(["", *(f"`{kind}`" for kind in _KINDS), "Error"], rows))
+    method = f"""A kernel is the compiled code that updates the weights. This section times the kernels of three
+        [learners](learners.md) on the reference horde, on one core, with none of the other work of a step. The first
+        row is our CPU time for a step. Every other row is a multiple of that time, so above 1 is slower than ours.
+
+        The numpy and JAX rows are [our own versions](../benchmarks/peers.py) of the same updates. SwiftTD is a
+        published library that does more work in a step. The last row learns nothing: it only reads and writes as many
+        rows of weights as our kernel does, to show how much of the time is due to the machine's memory.
+
+        The last column checks that the versions agree. It is the largest difference from the numpy loop's weights after
+        {_CHECKED_STEPS} steps, relative to the largest weight."""
+    heads = ["Implementation", *(f"`{kind}`" for kind in _KINDS), "Difference in the weights"]
+    return section("Kernels", method, table(heads, rows))
 
 
 def _worst(name: str, found: list[dict[str, float]]) -> str:

@@ -35,11 +35,11 @@ def _template() -> dict[str, object]:
 _LOADS: dict[str, tuple[Callable[[], bytes], str, int]] = {
     "1,200 transitions for the reference horde, in msgpack": (lambda: msgpack.packb(_batch()), "frame", 200),
     "The same in JSON": (lambda: json.dumps(_batch()).encode(), "transitions", 200),
-    "A body over the limit": (lambda: bytes(17 * 2**20), "transitions", 413),
+    "A body over the size limit": (lambda: bytes(17 * 2**20), "transitions", 413),
     "16 MB of empty JSON lists": (lambda: b"[" + b"[]," * 5_000_000 + b"0]", "transitions", 413),
     "16 MB of empty msgpack lists": (lambda: msgpack.packb([[]] * 16_000_000), "frame", 413),
     "16 MB of JSON zeros in one list": (lambda: b"[" + b"0," * 8_000_000 + b"0]", "transitions", 422),
-    "A template of a billion GVFs": (lambda: json.dumps(_template()).encode(), "spec", 413),
+    "A template that would make a billion GVFs": (lambda: json.dumps(_template()).encode(), "spec", 413),
 }
 
 
@@ -93,7 +93,7 @@ def measure(data: Path | None) -> str:
         usual = np.median(trips(socket, transitions, after(2)))
         catching_up = neighbour.submit(_catch_up, server.url)
         times, share = trips(socket, transitions, catching_up.done), catching_up.result() / unhindered
-        load = f"Backlogs for four hordes of {SMALL.gvfs} GVFs, which go at {share:.0%} of their speed with no robot"
+        load = f"Backlogs for four hordes of {SMALL.gvfs} GVFs"
         rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", ""])
         for load, (_, _, status) in _LOADS.items():
             times = []
@@ -103,6 +103,12 @@ def measure(data: Path | None) -> str:
                 seconds = sending.result()
             refusal = f"{seconds:.2f} s" if status != 200 else ""
             rows.append([load, f"{np.median(times) / usual:.1f}×", f"{1e3 * max(times):.0f} ms", refusal])
-    method = f"A robot with {_SMALL.gvfs} GVFs steps while another client sends each of these."
-    heads = ["", "Median reply, against alone", "Slowest", "Refused in"]
+    method = f"""This section shows how much one client can slow another. A robot steps a horde of {_SMALL.gvfs} GVFs,
+        while a second client sends the same server heavy work, or requests that must be refused. The first two figures
+        are the robot's round trips. The median is relative to the robot's median on an idle server, so 1× or less means
+        that it was not slowed.
+
+        A backlog is a long queue of transitions, sent as fast as the server takes them. While the robot steps, the
+        backlogs are learned at {share:.0%} of the speed that they have without it."""
+    heads = ["What the other client sends", "The robot's median", "The robot's slowest", "Time to refuse the request"]
     return section("Neighbours", method, table(heads, rows))

@@ -1,4 +1,4 @@
-"""`simulate`: its error beside a regression on lags, what a call costs, and how a fit grows."""
+"""`simulate`: its error beside a linear model, what a call costs, and how a fit grows."""
 
 import time
 import tracemalloc
@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import gvf
-from benchmarks.harness import in_turns, machine, section, table
-from benchmarks.what_if import HEATERS, HELD, OVER, held_rows, rig_moves
-
-LAGS, EVERY = 30, 8
+from benchmarks import heater_rig
+from benchmarks.harness import in_turns, prose, section, table
+from benchmarks.heater_rig import HELD
 
 
 def chains(signals, steps, seed=0):
@@ -50,8 +49,8 @@ def calls(horde, plans, steps):
 def costs():
     horde, sizes = taught(chains(2, 3000)), [(1, 20), (20, 20), (1, 100), (20, 100), (1, 1000)]
     seconds = in_turns({size: calls(horde, *size) for size in sizes}, 15)
-    rows = ([*map(str, size), f"{one * 1e3:.1f} ms", f"{one / seconds[1, 100]:.1f}"] for size, one in seconds.items())
-    return table(["Plans", "Steps in each", "A call", "Over one plan of 100 steps"], rows)
+    rows = ([*map(str, size), f"{one * 1e3:.1f} ms", f"{one / seconds[1, 100]:.1f}×"] for size, one in seconds.items())
+    return table(["Plans", "Steps in each", "Time of a call", "Relative to one plan of 100 steps"], rows)
 
 
 def fit_of(signals, rows):
@@ -77,50 +76,37 @@ def growth():
         rows.append(
             [str(signals), f"{steps:,}", f"{seconds:.1f} s ({slower:.1f}×)", f"{megabytes:.0f} MB ({larger:.1f}×)"]
         )
-    return table(["Signals", "Steps", "A fit's time", "Its memory"], rows)
+    return table(["Signals", "Steps learned", "Time of a fit", "Peak memory of a fit"], rows)
 
 
-def regression(records):
-    """Least squares of the next temperatures on `LAGS` steps of both heaters and both temperatures."""
-    pasts = [np.lib.stride_tricks.sliding_window_view(log[:-1, 1:], (LAGS, 4)).reshape(-1, 4 * LAGS) for log in records]
-    inputs = np.pad(np.vstack(pasts), ((0, 0), (0, 1)), constant_values=1)
-    return np.linalg.lstsq(inputs, np.vstack([log[LAGS:, 3:] for log in records]), rcond=None)[0]
-
-
-def curve_of(weights, log, t):
-    rows = log[t + 1 - LAGS : t + 1 + HELD, 1:].copy()
-    for k in range(HELD):
-        rows[LAGS + k, 2:] = np.append(rows[k : LAGS + k], 1) @ weights
-    return rows[LAGS:, 2]
-
-
-def rig(first, second):
-    """The RMSE of the coming average: by `simulate`, and by the regression without the second run and with it."""
-    horde = gvf.Horde({"signals": {"t1": {}, "t2": {}}, "actions": list(HEATERS), "model": {}})
-    horde.send(rig_moves(first), stream="first", reply="none")
-    moves, sent, errors, fixed = rig_moves(second), 0, [], regression([first])
-    weights = (1 - 1 / OVER) ** np.arange(HELD)
-    for t in held_rows(second)[::EVERY]:
+def on_rig(data):
+    first, second = runs = heater_rig.runs(data)
+    horde = gvf.Horde(heater_rig.SPEC | {"model": {}})
+    horde.send(heater_rig.transitions(first), stream="first", reply="none")
+    moves, sent, curves = heater_rig.transitions(second), 0, []
+    for t in heater_rig.moments(second):
         horde.send(moves[sent : t + 1], reply="none")
         sent = t + 1
         (answer,) = horde.simulate([[moves[t + 1]["action"]] * HELD])
-        refitted = regression([first, second[:sent]])
-        curves = answer["signals"]["t1"]["value"], curve_of(fixed, second, t), curve_of(refitted, second, t)
-        errors.append((curves - second[sent : sent + HELD, 3]) @ weights / weights.sum())
-    return np.sqrt(np.mean(np.square(errors), axis=0))
+        curves.append(answer["signals"]["t1"]["value"])
+    wait_for_fits(horde)
+    text = f"""### Plans on a real heater
+
+        The rig, the {len(curves)} cases and the linear models (ARX) are those of
+        [the what-ifs above](#what-ifs-on-a-real-heater). Each plan leaves the heaters as they are for {HELD} s. The
+        errors are RMSEs of the first thermometer's predicted curve: of its last point, and of its weighted average.
+        Lower is better. Here the prediction and the outcome both end after {HELD} s. The horde learns as it goes, so
+        the refitted linear model is the fair comparison. The horde's model was developed with these runs."""
+    return [prose(text), heater_rig.compared(runs, "`simulate`", heater_rig.summed_up(np.array(curves, float)), HELD)]
 
 
 def measure(data: Path | None) -> str:
-    method = f"""`simulate` and `refit` in one process, on chains of first-order lags behind a dead time. The calls are
-        on two signals. A fit's memory is the peak that Python traces. This section was timed on
-        {machine()}."""
-    parts = [costs(), growth()]
-    if data:
-        ours, fixed, refitted = rig(*(np.loadtxt(data / f"heater-{k}.csv", delimiter=",", skiprows=1) for k in (1, 2)))
-        parts.append(
-            f"On the real two-heater rig, plans hold the heaters for {HELD} s wherever its second run really did.\n"
-            f"The horde learns as it goes, and the weighted average of its curves is off by {ours:.2f} °C. A linear\n"
-            f"regression on {LAGS} lags is off by {fixed:.2f} °C if it is fitted to the first run, and by\n"
-            f"{refitted:.2f} °C if it is refitted before every plan. The model was developed with this rig."
-        )
-    return section("Plans", method, *parts)
+    method = """A [plan](plans.md) is a sequence of actions, and `simulate` predicts how the signals would respond to
+        it. The prediction comes from a model that the horde fits to its own history."""
+    calls = """### The cost of plans
+
+        These times are in process, on a simulated plant in which one action drives chains of sluggish signals after a
+        delay. The first table gives the median time of one call of `simulate`, with two signals."""
+    fits = """The next table gives the cost of fitting the model with `refit`. The figures in brackets are relative to
+        the first row. The memory is the peak that Python's `tracemalloc` sees."""
+    return section("Plans", method, *(on_rig(data) if data else []), prose(calls), costs(), prose(fits), growth())

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.checkpoint import after, trips
 from benchmarks.gymnasium_search import TASKS, search
-from benchmarks.harness import Server, section, serving, table
+from benchmarks.harness import Server, prose, section, serving, table
 from gvf.simulators.ball import Ball
 
 _BALL = Ball(positions=(1, 2), velocities=(0, 0))
@@ -74,10 +74,9 @@ def stall(server: Server) -> str:
             fitting = background.submit(robot.improve)
             times += trips(socket, transitions, fitting.done)
             fits.append(fitting.result())
-    return (
-        f"A fit to 20,000 steps of 135 features takes {np.median(fits):.1f} s. The same horde's median reply meanwhile "
-        f"takes\n{np.median(times) / np.median(usual):.1f}× the usual time, and its slowest {1e3 * max(times):.0f} ms."
-    )
+    return prose(f"""On a server, one improvement from 20,000 steps with 135 features takes {np.median(fits):.1f} s. A
+        robot can go on stepping the same horde meanwhile. Its median round trip is then
+        {np.median(times) / np.median(usual):.1f} times the usual, and its slowest is {1e3 * max(times):.0f} ms.""")
 
 
 def measure(data: Path | None) -> str:
@@ -91,9 +90,16 @@ def measure(data: Path | None) -> str:
         [task, f"{len(pairs)}", f"{np.mean(pairs, axis=0)[0]:.4g}", _mean(np.diff(pairs)[:, 0])]
         for task, pairs in returns.items()
     ]
-    method = """The return of a [searched policy](policy-search.md), with standard errors. The ball has 10 radial
-        features and 40 iterations; the others a linear policy and 30."""
-    return section("Policy search", method, table(["Task", "Trials", "At first", "Gain"], rows), cost)
+    method = f"""[Policy search](policy-search.md) improves a controller from its own episodes. The table gives the
+        return of the first policy, and how much the search added to it. The return is the reward that an episode earns,
+        so higher is better. Each gain is a mean over the trials ± its standard error. A gain of only two or three
+        standard errors may be chance.
+
+        The ball on a seesaw is the task on which the search was developed. It has 10 radial features and {_ITERATIONS}
+        rounds of improvement. The two Gymnasium tasks have a linear policy and 30 rounds. This table has no rival
+        method. [The papers' results](results.md#r³-with-a-ball-on-a-seesaw-r3_ball) compare the search with others on
+        the ball, where a form of REINFORCE does better."""
+    return section("Policy search", method, table(["Task", "Trials", "Return at first", "Gain"], rows), cost)
 
 
 def _mean(values: np.ndarray) -> str:

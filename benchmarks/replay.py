@@ -56,5 +56,7 @@ def measure(data: Path | None) -> str:
     replay(write_table, 1000)  # It compiles the kernels.
     logs = {"CSV": write_table, "ROS 2 bag, MCAP": write_bag}
     rows = [[name, *replay(write, rows)] for name, write in logs.items() for rows in (_ROWS, 10 * _ROWS)]
-    method = "`gvf replay --out --report` on its defaults, for six simulated sensors. Starting is counted."
+    method = """[`gvf replay`](logs.md) learns from a log of six simulated sensors, with its default questions. It
+        writes both the predictions (`--out`) and the report (`--report`). The figures are for the whole command,
+        including its start, once its code has been compiled."""
     return section("Replay", method, table(["Log", "Rows", "CPU time", "Peak memory"], rows))

@@ -10,14 +10,13 @@ import numpy as np
 
 import gvf
 from benchmarks import seasonal_peers as peers
-from benchmarks.harness import cache_folder, machine, section, table
+from benchmarks.harness import cache_folder, prose, section, table
 from benchmarks.seasonal_logs import NAMES, SeasonalLog, seasonal_logs
 from benchmarks.seasonal_peers import Forecasts
 from gvf.learners.kernel import Floats
 
 _PEERS = {"LightGBM": peers.refitted_lightgbm, "Chronos-2": peers.chronos_2}
 _METHODS = (*_PEERS, "Default")
-_HORIZONS = ("a step", "6 h", "a day")
 _MISSED = 0.1
 
 
@@ -81,29 +80,40 @@ def measure(data: Path | None) -> str:
         found.append(compare(log, forecasts))
         seconds.append([own.seconds / len(log.horizons) for own in forecasts.values()])
 
-    def cells(figures: Floats) -> list[str]:
-        return [" / ".join(f"{ratio:.2f}" for ratio in figures[m, k]) for k in (0, 1) for m in range(len(_METHODS))]
+    def figures(kind: int) -> str:
+        by_log = {f"`{log.name}`": own[:, kind] for log, own in zip(logs, found, strict=True)}
+        by_log["All logs"] = np.exp(np.log([*by_log.values()]).mean(axis=0))
+        rows = ([name, *(" / ".join(f"{ratio:.2f}" for ratio in one) for one in own)] for name, own in by_log.items())
+        return table(["Log", *_METHODS], rows)
 
-    rows = [[f"`{log.name}`", *cells(figures)] for log, figures in zip(logs, found, strict=True)]
-    rows.append(["All", *cells(np.exp(np.log(np.array(found)[:, :, :2]).mean(axis=0)))])
-    heads = ["Log", *(f"{measured}: {name}" for measured in ("Error", "Interval") for name in _METHODS)]
     covered, costs = np.mean(found, axis=0)[:, 2], np.mean(seconds, axis=0) * 1e3
     others = [
         [name, " / ".join(f"{share:.0%}" for share in covered[m]), f"{costs[m]:.3g} ms"]
         for m, name in enumerate(_METHODS)
     ]
     counts = [len(log.origins) for log in logs]
-    method = f"""The mean absolute error and the 90% interval score, for {" / ".join(_HORIZONS)} ahead. Each is over
-        that of the best naive forecast: the present reading, or that of a day or a week before the target, which for
-        the meter is the same use as then. "All" is the geometric mean. Every method is scored at the same
-        {min(counts)} to {max(counts)} rows, spread over the last third of each log, so one log's figures are rough.
-        LightGBM has a model for each horizon and quantile, refitted every {peers.REFIT_ROWS} rows, with lags, the same
-        time on earlier days, the calendar and the known-ahead columns. The pretrained Chronos-2 reads the last
-        {peers.CONTEXT_ROWS:,} rows or {peers.CONTEXT_DAYS} days, whichever is longer, with those columns as
-        covariates, and for the meter's next step it reads the use in each step.
-        It may have met these public logs in its training. The default's constants were chosen on these
-        logs. The weather that is known ahead was measured, and not forecast, which flatters all three.
-        The peers give a median and the default a mean, which this error counts against it where a meter mostly idles.
-        It ran on {machine()}."""
-    costs_table = table(["", "In its interval", "CPU for a forecast, learning included"], others)
-    return section("Days and weeks", method, table(heads, rows), costs_table)
+    method = f"""These real logs have a [daily and weekly rhythm](rhythms.md). Each cell has three figures, for
+        forecasts one row, 6 hours and a day ahead. Every method is scored at the same {min(counts)} to {max(counts)}
+        rows, spread over the last third of each log, so the figures for any one log are rough. The default's constants
+        were chosen on these same logs. It is compared with two strong forecasters:
+
+        - **LightGBM** has a model for each horizon and quantile, refitted every {peers.REFIT_ROWS} rows. It gets recent
+          readings, the readings at the same time on earlier days, and the calendar.
+        - **Chronos-2** is a pretrained neural forecaster, which may have met these public logs in its training. It
+          reads the last {peers.CONTEXT_ROWS:,} rows or {peers.CONTEXT_DAYS} days, whichever is longer. To forecast the
+          gas meter one row ahead, it is given the use in each row instead of the running total.
+
+        All three also get any columns that are known ahead, such as the weather. That weather was measured, not
+        forecast, which flatters all three.
+
+        The first table gives the mean absolute error, divided by that of the best naive forecast. Lower is better, and
+        a figure above 1 is worse than naive. The naive forecasts are the present reading, and the reading a day or a
+        week before the time in question. For the gas meter, they assume the same use as a day or a week before. "All
+        logs" is the geometric mean. This error favours a median, which the other two give, over the mean that the
+        default gives. That matters most for a meter that is usually idle."""
+    intervals = f"""The second table scores the 90% intervals. The interval score is the interval's width, plus
+        {2 / _MISSED:.0f} times the distance by which the outcome falls outside it. It too is divided by the best naive
+        forecast's, and lower is better."""
+    last = "The last table gives the share of outcomes in the intervals, which should be near 90%, and the cost."
+    heads = ["Method", "Outcomes in the 90% interval", "CPU time for a forecast, with its share of learning"]
+    return section("Days and weeks", method, figures(0), prose(intervals), figures(1), last, table(heads, others))

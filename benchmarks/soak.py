@@ -31,14 +31,17 @@ def figures(kind: str) -> list[str]:
                 storage.append(store.megabytes())
         if (steps := horde.info()["steps"]) != _TRANSITIONS - 1:
             raise SystemExit(f"only {steps:,} steps were learned")
-    return [kind, _peaks(memory), _peaks(storage)]
+    return [kind, *_peaks(memory), *_peaks(storage)]
 
 
-def _peaks(megabytes: list[float]) -> str:
+def _peaks(megabytes: list[float]) -> list[str]:
     quarter = len(megabytes) // 4
-    return f"{max(megabytes[:quarter]):.1f}, {max(megabytes[quarter:]):.1f} MB"
+    return [f"{max(part):.1f} MB" for part in (megabytes[:quarter], megabytes[quarter:])]
 
 
 def measure(data: Path | None) -> str:
-    method = f"{_TRANSITIONS:,} transitions for {_WORK.gvfs} GVFs: the peak in the first quarter, and after it."
-    return section("A long run", method, table(["Store", "Memory", "Storage"], map(figures, ("sqlite", "redis"))))
+    method = f"""A server learns {_TRANSITIONS:,} transitions for {_WORK.gvfs} `td` GVFs, under the default settings.
+        The table gives the peak of the server's memory and of the store's size, in the first quarter of the run and in
+        the rest. If nothing leaks, the two peaks are about equal."""
+    heads = ["Store", "Memory, first quarter", "Memory, the rest", "Storage, first quarter", "Storage, the rest"]
+    return section("A long run", method, table(heads, map(figures, ("sqlite", "redis"))))

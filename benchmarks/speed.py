@@ -50,7 +50,8 @@ def figures(work: Workload, requests: int, loop_steps: int) -> list[str]:
         f"{one * 1e3:.2f} ms",
         f"{one / empty:.1f}×",
         f"{looped / one:.1f}×",
-        f"{p50 * 1e3:.1f}, {p99 * 1e3:.1f} ms",
+        f"{p50 * 1e3:.1f} ms",
+        f"{p99 * 1e3:.1f} ms",
         f"{1 / batch:,.0f}",
         f"{memory:.0f} MB",
     ]
@@ -58,17 +59,21 @@ def figures(work: Workload, requests: int, loop_steps: int) -> list[str]:
 
 def measure(data: Path | None) -> str:
     names = [
-        "A round trip, back to back",
-        "That, over an empty request's",
-        "A numpy loop's step, over that",
-        "At 100 Hz: median, 99th percentile",
-        "Transitions a second, 500 a request",
+        "A round trip, with steps sent back to back",
+        "That round trip, relative to an empty request's",
+        "A numpy loop's step, relative to that round trip",
+        "The median round trip at 100 Hz",
+        "The 99th percentile at 100 Hz",
+        "Transitions a second, in batches of 500",
         "The server's memory",
     ]
     rows = zip(names, figures(SMALL, 500, 50), figures(Workload(), 200, 3), strict=True)
     heads = ["", f"{SMALL.gvfs} GVFs, {SMALL.features:,} features", "The reference horde"]
-    return section(
-        "Round trips",
-        "Msgpack over the websocket, with the SQLite journal on, between checkpoints.",
-        table(heads, rows),
-    )
+    method = """A client sends one transition at a time to a server on the same machine, as msgpack over the websocket.
+        The GVFs use `td`. The server writes each step to its SQLite journal, and no checkpoint falls within the
+        measurement.
+
+        An empty request shows what the connection alone costs. The numpy loop does the same learning one GVF at a time,
+        as a research script would, with no server and no storage. Where its figure is above 1, a whole round trip to
+        the server is faster than that loop."""
+    return section("Round trips", method, table(heads, rows))

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import gvf
-from benchmarks.harness import GVF, paragraph, round_trip, section, serving, table, temporary_store
+from benchmarks.harness import GVF, prose, round_trip, section, serving, table, temporary_store
 from benchmarks.workload import Workload
 
 _STARTS = 2
@@ -68,9 +68,10 @@ def beside_compiling(store: str) -> str:
         for name in client.hordes():
             client.delete(name)
     usual, meanwhile = statistics.median(alone), statistics.median(beside)
-    return paragraph(f"""The server's first what-if takes {seconds:.1f} s to create. Meanwhile another robot's median
-        step takes {1e3 * meanwhile:.1f} ms, or {meanwhile / usual:.1f} times the usual, and its worst
-        {1e3 * max(beside):.0f} ms, against {1e3 * max(alone):.0f} ms before.""")
+    return prose(f"""On a new install, the request that creates the first what-if waits {seconds:.1f} s for the
+        compiler. Another robot on the same server goes on stepping meanwhile. Its median round trip is then
+        {1e3 * meanwhile:.1f} ms, against {1e3 * usual:.1f} ms before. Its slowest is {1e3 * max(beside):.0f} ms,
+        against {1e3 * max(alone):.0f} ms before.""")
 
 
 @contextmanager
@@ -87,17 +88,18 @@ def measure(data: Path | None) -> str:
     rows, work = {}, Workload()
     with empty_cache(), temporary_store("sqlite") as store:
         rows["`gvf serve`, the first time"] = timed(lambda: start(store.url))
-        rows["Later, with no horde"] = best(lambda: start(store.url))
+        rows["`gvf serve` later, with no horde"] = best(lambda: start(store.url))
         neighbour = beside_compiling(store.url)
         with serving(store=store.url) as server, server.create("reference", work.spec()) as socket:
             round_trip(socket, list(work.transitions(200)))
-        rows["With the reference horde"] = best(lambda: start(store.url))
+        rows["`gvf serve` later, with the reference horde to load"] = best(lambda: start(store.url))
     with empty_cache() as folder:
         rows["`gvf replay` of 1,000 rows, the first time"] = timed(lambda: replay(folder))
-        rows["Later"] = best(lambda: replay(folder))
-    rows["Importing the libraries alone"] = best(import_libraries)
-    method = """A server is launched, and stopped once it is ready. A first run has no compiled kernels, and the others
-        are the best of two. A server first compiles what the default learner needs, and the rest, such as the what-if
-        learner's kernels, for the first spec that needs them."""
+        rows["The same replay later"] = best(lambda: replay(folder))
+    rows["Importing FastAPI, numba and uvicorn, for comparison"] = best(import_libraries)
+    method = """The first run after an install is slow, because it [compiles](compiling.md) the default learner's code.
+        Later runs load that code from disk, and their times here are the better of two. A server's time runs from its
+        launch until it has become ready and been stopped again. The CPU time can exceed the elapsed time, because
+        compiling uses several cores."""
     figures = [[name, *(f"{each:.1f} s" for each in seconds)] for name, seconds in rows.items()]
-    return section("Starting", method, table(["", "Time", "Processor time"], figures), neighbour)
+    return section("Starting", method, table(["Command", "Elapsed time", "CPU time"], figures), neighbour)

@@ -52,7 +52,8 @@ def measure(data: Path | None) -> str:
     for name, horde in _HORDES.items():
         single, batched = in_turns({way: rounds(*horde, way) for way in (False, True)}, 15).values()
         rows.append([name, f"{single * 1e6:.0f} µs", f"{batched * 1e6:.0f} µs", f"{single / batched:.1f}×"])
-    method = (
-        f"CPU time for a transition on the default learners, sent with `step`, and with `send` in batches of {_STEPS}."
-    )
-    return section("Single steps", method, table(["", "`step`", "In a batch", "`step` over that"], rows))
+    method = f"""This is the CPU time to learn from one transition, in process and with the default learner. The
+        transitions are sent either one at a time with `step`, or {_STEPS} at a time with `send`. A batch is cheaper
+        because the work of a call is shared."""
+    heads = ["Questions", "With `step`", "In a batch", "`step` relative to a batch"]
+    return section("Single steps", method, table(heads, rows))

@@ -44,11 +44,15 @@ def figures(kind: str, work: Workload) -> list[str]:
         replayed = int(re.findall(r"replayed=(\d+)", standby.log)[-1])
         standby.process.kill()
     error = float(np.abs(np.subtract(weights_after, weights)).max() / np.abs(weights).max())
-    return [kind, f"{seconds:.1f} s", f"{replayed:,}", f"{steps - steps_after:,}", f"{error:.0e}"]
+    return [kind, f"{seconds:.1f} s", f"{replayed:,}", f"{steps - steps_after:,}", f"{error:.0e}" if error else "0"]
 
 
 def measure(data: Path | None) -> str:
-    method = """The reference horde's server is killed at full speed, late in a checkpoint, with
-        `--checkpoint-replay-seconds 2`."""
-    heads = ["Store", "The standby is ready in", "Replayed", "Steps lost", "Error of the weights"]
+    method = """A server that runs the reference horde at full speed is killed, and a [standby](durability.md) takes
+        over. The standby loads the last checkpoint, and replays the steps that the journal holds since then. The kill
+        comes shortly before the next checkpoint is complete, when there is most to replay. The server runs with
+        `--checkpoint-replay-seconds 2`, which makes checkpoints more frequent than by default.
+
+        The last column compares the weights of two GVFs before the kill and after the takeover."""
+    heads = ["Store", "Time until the standby is ready", "Steps replayed", "Steps lost", "Relative change in weights"]
     return section("Takeover", method, table(heads, (figures(kind, Workload()) for kind in ("sqlite", "redis"))))

@@ -125,10 +125,13 @@ def measure(data: Path | None) -> str:
     for kind in KINDS:
         off_policy = not LEARNERS[kind].off_policy_form
         loop, (fast, error) = loop_seconds(kind, work, off_policy), kernel(kind, work, off_policy)
-        rows.append([f"{fast * 1e3:.1f}", f"{loop / fast:.0f}×"])
+        rows.append([f"{fast * 1e3:.1f} ms", f"{loop / fast:.0f}×"])
         errors.append(error)
-    method = f"""At the reference size. Where a learner allows it, each GVF draws its own ρ at each step. The weights
-        are within {max(errors):.0e} of the loop's."""
-    by_figure = zip(["Milliseconds a step", "A numpy loop over GVFs"], zip(*rows, strict=True), strict=True)
+    method = f"""These are the kernels of the true online and the weighted importance sampling (WIS)
+        [learners](learners.md), on a horde of the reference size. For the off-policy learners, each GVF gets its own
+        random importance ratio at each step. The second row shows how many times longer a numpy loop over the GVFs
+        takes for the same update. The kernels' weights agree with that loop's to a relative {max(errors):.0e}."""
+    names = ["Our CPU time for a step", "The numpy loop, relative to ours"]
+    by_figure = zip(names, zip(*rows, strict=True), strict=True)
     figures = table(["", *(f"`{kind}`" for kind in KINDS)], ([name, *row] for name, row in by_figure))
     return section("The true online and WIS learners", method, figures)

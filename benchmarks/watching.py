@@ -81,6 +81,9 @@ def figures(name: str) -> list[str]:
 
 
 def measure(data: Path | None) -> str:
-    method = "The share of its time that a robot at full speed loses to one dashboard and to Prometheus."
-    heads = ["Horde", "A step", "Lost", "A searched and sorted page"]
+    method = """A robot steps as fast as it can, while another process makes the requests of one open
+        [dashboard](dashboard.md) and of Prometheus. "Time lost" is the share of the robot's time that those requests
+        cost it, ± one standard error. The browser's own drawing is not counted. The last column is the time that the
+        server takes to answer one search of the dashboard's table of GVFs."""
+    heads = ["Horde", "Round trip, unwatched", "Time lost", "A search"]
     return section("Watching", method, table(heads, map(figures, ("The demo", "The reference horde", "10,000 GVFs"))))

@@ -56,9 +56,16 @@ def measure(data: Path | None) -> str:
     coded = (transition["next_obs"] for transition in SMALL.transitions(10**9))
     rows = [
         [f"{len(_SIGNALS)} signals, {len(_ASKS)} default GVFs", *figures(_SPEC, readings())],
-        [f"{SMALL.sensors} signals and {SMALL.active} indices, {SMALL.gvfs} GVFs", *figures(SMALL.spec(), coded)],
+        [
+            f"{SMALL.sensors} signals and {SMALL.active} active features, {SMALL.gvfs} `td` GVFs",
+            *figures(SMALL.spec(), coded),
+        ],
     ]
-    method = f"""Bytes for each step, sent one by one, under the default settings. The first two columns cover
-        {_STEPS:,} steps and a checkpoint, and the last is between checkpoints."""
-    heads = ["Horde", "Written by the server", "Of the disk's blocks", "The same at 100 Hz"]
+    method = f"""This is how much a server writes for each step, which matters on flash storage that wears out. The
+        steps are sent one at a time, under the default settings.
+
+        The first two figures are means over {_STEPS:,} steps at full speed, which include a checkpoint. One counts the
+        bytes that the server passes to the operating system, and the other the bytes that the operating system has to
+        send to the disk. The last figure counts the bytes for the disk at 100 Hz, between checkpoints."""
+    heads = ["Horde", "Written by the server", "Sent to the disk", "Sent to the disk at 100 Hz"]
     return section("Writes to SQLite", method, table(heads, rows))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import gvf
-from benchmarks.harness import round_trip, section, serving, table
+from benchmarks.harness import prose, round_trip, section, serving, table
 from benchmarks.what_if import transitions
 from benchmarks.what_if_tasks import TASKS, run
 from gvf.simulators.room import Robot
@@ -37,7 +37,7 @@ def costs():
     cases = {
         "1 signal, 1 GVF": (tank.spec, few),
         "30 signals, 1 GVF": (crowd.spec, many),
-        "30 signals, 1,000 GVFs that ask about them all": (with_gvfs(crowd.spec, 1000), many),
+        "30 signals, 1,000 GVFs spread over all the signals": (with_gvfs(crowd.spec, 1000), many),
     }
     return [[name, *(f"{cpu * 1e3:.2f} ms" for cpu in cpu_per_step(*case))] for name, case in cases.items()]
 
@@ -53,12 +53,12 @@ def round_trips():
 
 
 def measure(data: Path | None) -> str:
-    method = (
-        f"CPU time in one process over a horde's first {STEPS:,} steps, sent one by one, with its fits and one policy."
-    )
+    method = f"""What-ifs are answered from a model, which the horde fits again from time to time in another thread. The
+        table gives the mean CPU time for a step over a horde's first {STEPS:,} steps, with those fits and without. The
+        steps are sent one at a time in process, and all the GVFs ask about the same policy."""
     median, most, worst = round_trips()
-    paced = (
-        f"Over the demo's first {PACED_STEPS:,} steps at {RATE} Hz on a server, the median round trip is\n"
-        f"{median:.1f} ms. 99% are within {most:.1f} ms, or {most / median:.1f} times that; the worst, {worst:.0f} ms."
-    )
-    return section("What-if costs", method, table(["Horde", "A step", "Without the fits"], costs()), paced)
+    paced = f"""To show how much the fits delay a robot, the demo robot takes its first {PACED_STEPS:,} steps on a
+        server, at {RATE} Hz. Its median round trip is {median:.1f} ms, the 99th percentile is {most:.1f} ms, and the
+        slowest is {worst:.0f} ms."""
+    heads = ["Horde", "A step, with the fits", "Without the fits"]
+    return section("What-if costs", method, table(heads, costs()), prose(paced))

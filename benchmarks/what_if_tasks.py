@@ -130,7 +130,7 @@ class Braking(Task):
         return np.column_stack([s[:, 1:] + rng.normal(0, [0.05, 0.01], (len(s), 2)), s[:, 1] <= 0])
 
     def score(self, seen, step):
-        return seen[:, 2], 1 - seen[:, 2]
+        return seen[:, 2].clip(0, 1), 1 - seen[:, 2]
 
 
 class RangeFinders(Task):
@@ -210,13 +210,24 @@ def run(task, steps, rng):
 
 def outcomes(task, states, rollouts, rng):
     """[states, rollouts]: returns under the target policy."""
-    s = np.repeat(states, rollouts, axis=0)
-    seen, total, weight = task.sense(s, rng), np.zeros(len(s)), np.ones(len(s))
-    for step in range(1, task.horizon + 1):
-        s = task.step(s, task.target(seen, rng), rng)
+
+    def readings():
+        s = np.repeat(states, rollouts, axis=0)
         seen = task.sense(s, rng)
+        for _ in range(task.horizon):
+            s = task.step(s, task.target(seen, rng), rng)
+            yield (seen := task.sense(s, rng))
+
+    return returns(task, readings()).reshape(len(states), rollouts)
+
+
+def returns(task, readings):
+    """Of paths whose readings come a step at a time, as [paths, signals]."""
+    total, weight = 0.0, 1.0
+    for step, seen in enumerate(readings, 1):
         cumulant, gamma = task.score(seen, step)
-        total, weight = total + weight * cumulant, weight * gamma
+        # A linear model's chance of a collision can stray outside 0 to 1.
+        total, weight = total + weight * cumulant, weight * gamma.clip(0, 1)
         if not weight.any():
             break
-    return total.reshape(len(states), rollouts)
+    return total
