@@ -24,11 +24,12 @@ def run(settings: Settings) -> Result:
     runs, steps = settings.pick((50, 2000), (3, 1000))
     errors = _measure(runs, steps)
     decades, corrected = np.log10(errors[:, -1] / errors[:, 0]), len(ZETAS)
-    method = (
-        f"Seven states, with eight features for each action, α = {ALPHA} and β = {BETA}; {runs} runs. The thesis gives "
-        f"no length or first weights: here they are {steps:,} steps, and {START} for each action. The error is each "
-        "ζ's own mean squared projected Bellman error (MSPBE). The same learners with β = 0 are the control."
-    )
+    method = f"""Baird's counterexample is a task on which off-policy TD diverges. It has seven states, and eight
+        features for each action. ABQ runs with α = {ALPHA} and β = {BETA}, for {runs} runs. The control is the same
+        learner with β = 0, which turns its gradient correction off.
+
+        The error is the mean squared projected Bellman error (MSPBE) that belongs to each ζ. The thesis gives no length
+        of a run and no first weights. Here a run has {steps:,} steps, and each action's weights start at {START}."""
     table: list[Row] = [
         {
             "ζ": learner["zeta"],

@@ -28,13 +28,15 @@ def run(settings: Settings) -> Result:
     late = {name: curves[:, -episodes // 10 :].mean(axis=1) for name, curves in errors.items()}
     diverged = {name: curves.max(axis=1) >= _DIVERGED for name, curves in errors.items()}
     jumps = {name: np.diff(curves, axis=1).max(axis=1) for name, curves in errors.items()}
-    method = (
-        f"Ratios of up to 30, α = 0.1/{TILINGS} and β = 0. Ten 4 × 4 tilings are hashed into 30 features an action, "
-        f"where the thesis has 32. The error is the normalised MSE at {_PROBES} states and actions of the behaviour "
-        f"policy, against {rollouts} rollouts from each, over the last tenth of the episodes. **{runs} runs of "
-        f"{episodes:,} episodes, where the thesis has 100 of 10,000**, so this is the early part of its curves, and "
-        f"too little to rule out a rare divergence. A run has diverged once its error reaches {_DIVERGED:g}."
-    )
+    method = f"""The same two learners predict action values on Mountain Car, with importance ratios of up to 30, α =
+        0.1/{TILINGS} and β = 0. Ten 4 × 4 tilings are hashed into 30 features for each action, where the thesis has 32.
+
+        The error is the normalised mean squared error over the last tenth of the episodes. It is measured at {_PROBES}
+        states and actions that the behaviour policy visits, whose true values come from {rollouts} rollouts each. A run
+        has diverged once its error reaches {_DIVERGED:g}.
+
+        **There are {runs} runs of {episodes:,} episodes, where the thesis has 100 of 10,000.** So this is the early
+        part of the thesis's curves, and it is too little to rule out a rare divergence."""
     table: list[Row] = [
         {
             "Learner": f"{name}({level:g})",

@@ -29,13 +29,16 @@ def run(settings: Settings) -> Result:
     runs, steps = settings.pick((50, 10_000), (3, 1000))
     errors = _measure(runs, steps)
     limits = {name: normalised_error(np.array(solutions(name))) for name in LEARNERS}
-    method = (
-        f"Two states, one feature that both actions share, and ratios of up to 9. The error is the normalised MSE of "
-        f"the action values over the second half of {steps:,} steps, for α and β in {STEP_SIZES}; {runs} runs, where "
-        "the thesis has 100. A horde gives each action its own weights, so here the banks' two blocks are tied. "
-        "GQ's mean is that of a few huge errors, and its standard error is as large, so the claims also compare the "
-        f"share of runs and step sizes that blow up: an error over {_BLOWN_UP:g}, where a weight of 0 has 1."
-    )
+    method = f"""ABQ(ζ) learns action values off-policy with no importance ratios in its trace, where GQ(λ) uses them. ζ
+        plays the part of λ. The task has two states, one feature, and importance ratios of up to 9. The two actions
+        share that feature's weight. A horde gives each action its own weights, so this experiment ties them together.
+
+        The error is the normalised mean squared error of the action values, over the second half of {steps:,} steps.
+        The step sizes α and β each take the values {STEP_SIZES}. There are {runs} runs, where the thesis has 100.
+
+        GQ's mean error comes from a few huge errors, so its standard error is as large as the mean. The claims
+        therefore also compare how often the learners blow up, as a share of all runs and step sizes. To blow up is to
+        have an error above {_BLOWN_UP:g}, where a weight of 0 has an error of 1."""
     table: list[Row] = [
         {
             "Learner": name,
@@ -89,14 +92,14 @@ def _claims(errors: dict[str, Floats], limits: dict[str, Floats]) -> list[Claim]
     return [
         Claim.above(
             "§8.4",
-            "ABQ(1)'s solution has much of what λ = 1 gains over λ = 0 (its share; over half)",
+            "ABQ(1)'s solution has over half of what λ = 1 gains over λ = 0 (its share)",
             Estimate(float(gains["ABQ"] / gains["GQ"])),
             0.5,
         ),
         Claim.less(
             "§8.6", "ABQ's error falls from ζ = 0 to 0.5 (mean of all step sizes)", *abq.mean(axis=1).T[[half, 0]]
         ),
-        Claim.less("§8.6", "GQ's error is lower at λ = 0.6 than at 1 (likewise)", *gq.mean(axis=1).T[[knee, -1]]),
+        Claim.less("§8.6", "GQ's error is lower at λ = 0.6 than at 1 (the same mean)", *gq.mean(axis=1).T[[knee, -1]]),
         Claim.less("§8.6", "GQ blows up less often at λ = 0.6 than at 1", *blown["GQ"].T[[knee, -1]]),
         Claim.less("§8.6", "ABQ(1) blows up less often than GQ(1)", blown["ABQ"][:, -1], blown["GQ"][:, -1]),
         Claim.less(

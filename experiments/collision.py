@@ -30,12 +30,12 @@ def run(settings: Settings) -> Result:
     best = errors.mean(axis=0).argmin(axis=1)
     chosen = {name: curves[:, k, best[k]] for k, name in enumerate(REFERENCE)}
     overall = {name: curve.mean(axis=1) for name, curve in chosen.items()}
-    method = (
-        f"Ghiassian and Sutton's task: eight states, six binary features, γ = 0.9. {runs} runs, each with "
-        f"its own features, {origin}. The error is the root mean squared value error, weighted by the behaviour's "
-        f"visits and averaged over {steps:,} steps, at the best α from 2⁻¹⁸ to 1. The references are from a "
-        "separate trial of this set-up."
-    )
+    method = f"""Ghiassian and Sutton's Collision task compares TD with ETD off-policy. It has eight states, six binary
+        features and γ = 0.9. There are {runs} runs, each with its own features, {origin}.
+
+        The error is the root mean squared error of the values, with each state weighted by how often the behaviour
+        policy visits it. It is averaged over {steps:,} steps, at each learner's best step size from 2⁻¹⁸ to 1. The
+        references come from a separate trial of this set-up."""
     table: list[Row] = [
         {
             "Learner": name,

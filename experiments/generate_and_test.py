@@ -36,12 +36,15 @@ def run(settings: Settings) -> Result:
         ]
     claims = [Claim.less(source, text, final[a], final[b]) for source, text, a, b in orders]
     claims += [Claim.near("§11.3", f"Error of {name}", mean(final[name]), value) for name, value in _REFERENCE.items()]
-    method = (
-        f"20 random bits pass through 20 hidden threshold units, with noise of variance 1. {runs} runs of "
-        f"{blocks * BLOCK:,} examples, paired by seed; the error is the mean square over the last 50,000, and a "
-        "comparison gives the difference. Search replaces one unit in 200 for each example, in a round every 10 "
-        "examples where the thesis has one after each. The reference errors are from an independent implementation, "
-        "on other hidden networks. The thesis's 100,000 and 1,000,000 fixed features are not run, and the step-size "
-        "tester has three guards that the thesis lacks."
-    )
+    method = f"""[Feature search](feature-search.md) keeps replacing the least useful of a set of random features, and a
+        "tester" judges which those are. Here it is compared with fixed random features. The task is to learn a function
+        of 20 random bits, which is made by 20 hidden threshold units and has noise of variance 1.
+
+        There are {runs} runs of {blocks * BLOCK:,} examples. The error is the mean squared error over the last 50,000,
+        and a comparison gives the difference between two errors. A number such as "100" in a claim is the number of
+        features. The reference errors come from an independent implementation, on other hidden networks.
+
+        Search replaces one feature in 200 for each example. It does so in one round every 10 examples, where the thesis
+        has a round after each. The thesis's 100,000 and 1,000,000 fixed features are not run. Our step-size tester has
+        three guards that the thesis's lacks."""
     return Result("Generate and test", method, figure, table, claims)

@@ -31,9 +31,8 @@ def run(settings: Settings) -> Result:
             weighted[:, early],
         ),
     ]
-    method = (
-        "The Acrobot of Table 1, with the paper's PD loop and 135 basis functions, on our own integrator with no "
-        f"friction. {count} trials of {iterations[-1]} iterations of 10 episodes, tested on 20. The paper's "
-        "energy-based controllers were not run."
-    )
+    method = f"""The task is to swing up the Acrobot of the paper's Table 1, with the paper's PD controller and 135
+        basis functions. The simulation is our own, and has no friction. There are {count} trials of {iterations[-1]}
+        iterations. An iteration has 10 episodes, and a policy is tested on 20. The paper's energy-based controllers
+        were not run."""
     return Result("R³ with the Acrobot", method, figure, tabulate(iterations, curves), claims)

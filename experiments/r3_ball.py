@@ -94,12 +94,16 @@ def run(settings: Settings) -> Result:
         claims.append(Claim.less("Fig. 10", f"{name} earns less with 5 episodes than with 20", *with_more[name].T))
     r3_with_20, unweighted = (with_more[name][:, 1] for name in ("R³", "ν = 0"))
     claims.append(Claim.less("Fig. 10", "With 20, ν = 0 earns less than R³", unweighted, r3_with_20))
-    method = (
-        f"{count} paired trials of {iterations[-1]} iterations of 5 episodes, tested on 50. The paper gives no starts, "
-        "centres or ridge: ours are U(−1, 1)², U(−2, 2)² and a `searched` policy's defaults, so R³ also chooses its "
-        "ridge and the others have 0.001. The reference figures are from an earlier trial of this set-up with other "
-        "code, since the paper has only plots."
-    )
+    method = f"""R³ is the default method of [policy search](policy-search.md). It reuses the episodes of earlier
+        policies, and weights them by their importance ratios to a power ν, which it chooses by cross-validation. "ν =
+        0.5" and the like are the same method with ν fixed. RWR (reward-weighted regression) reuses no episodes, and
+        REINFORCE is a policy gradient method, shown with its step size. A higher return is better.
+
+        There are {count} trials of {iterations[-1]} iterations. An iteration has 5 episodes, and a policy is tested on
+        50. The paper gives no starting states, centres of the features, or ridge penalty. We draw the starts from U(−1,
+        1)² and the centres from U(−2, 2)², and use a `searched` policy's default ridge. So R³ also chooses its ridge,
+        while the others have 0.001 unless marked "ridge chosen". The paper has only plots, so the references come from
+        an earlier trial of this set-up with other code."""
     return Result("R³ with a ball on a seesaw", method, figure, tabulate(iterations, curves), claims)
 
 
@@ -107,9 +111,9 @@ def _ranking(last: Mapping[str, Floats]) -> list[Claim]:
     best = max((f"ν = {nu:g}" for nu in _NUS), key=lambda name: last[name].mean())
     rivals = ("RWR", "ν = 0", "ν = 0.5", "ν = 1", "REINFORCE 0.005", "REINFORCE 0.1")
     claims = [Claim.less("Fig. 7", f"{name} ends below R³", last[name], last["R³"]) for name in rivals]
-    claims.append(Claim.less("Fig. 7", f"So does the best of 11 fixed values, {best}", last[best], last["R³"]))
+    claims.append(Claim.less("Fig. 7", f"The best of 11 fixed values, {best}, ends below R³", last[best], last["R³"]))
     for name in ("ν = 0.5, ridge chosen", "ν = 1, ridge chosen", "REINFORCE 0.1, unit norm"):
-        claims.append(Claim.less("Beyond the paper", f"So does {name}", last[name], last["R³"]))
+        claims.append(Claim.less("Beyond the paper", f"{name} ends below R³", last[name], last["R³"]))
     figures = {"R³": 13.9, "ν = 0.5": 13.0, "ν = 0": 12.6, "ν = 1": 12.4, "RWR": 12.3, "REINFORCE 0.1, unit norm": 14.9}
     return claims + [
         Claim.near("Fig. 7", f"Last return of {n}", mean(last[n]), figure) for n, figure in figures.items()

@@ -52,9 +52,8 @@ def run(settings: Settings) -> Result:
         ),
         Claim.less("§4.2", "ν = 1 falls at iteration 5", weighted[:, fifth], weighted[:, fifth - 1]),
     ]
-    method = (
-        "A two-axis tray with the paper's PD loop stands in for its simulated arm, so the dynamics are ours. Each axis "
-        "has its own policy, reward and search, with the paper's basis and initial weights, and the return is their "
-        f"sum. {count} trials of {iterations[-1]} iterations of 10 episodes, tested on 20."
-    )
+    method = f"""The paper balances a ball with a simulated robot arm. Here a tray that tilts on two axes stands in for
+        the arm, under the paper's PD controller, so the dynamics are our own. Each axis has its own policy, reward and
+        search, with the paper's basis functions and first weights. The return is the sum for the two axes. There are
+        {count} trials of {iterations[-1]} iterations. An iteration has 10 episodes, and a policy is tested on 20."""
     return Result("R³ with a ball on a tray", method, figure, tabulate(iterations, curves), claims)

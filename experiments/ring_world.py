@@ -67,14 +67,14 @@ def run(settings: Settings) -> Result:
     runs, steps = settings.pick((5, 200_000), (2, 2000))
     curves = {kind: np.array([errors(kind, steps, seed) for seed in range(runs)]) for kind in KINDS}
     final = {kind: curve[:, -POINTS // 5 :].mean(axis=1) for kind, curve in curves.items()}
-    method = (
-        f"A ring of {STATES} states, a random step left or right, and a light that shows in one state. The horde is "
-        f"asked for the light's sum with γ = {GAMMA}. Its memory is four running averages of the light, or its last "
-        "answers to how soon the light would come going left, or right. The error is the RMSE over the standard "
-        f"deviation of the true values, in the last fifth of {steps:,} steps, over {runs} runs: "
-        + "; ".join(f"{kind.lower()}, {mean(error)}" for kind, error in final.items())
-        + "."
-    )
+    figures = "; ".join(f"{kind.lower()}, {mean(error)}" for kind, error in final.items())
+    method = f"""Can a horde's own predictions tell it where it is? An agent steps left or right at random on a ring of
+        {STATES} states, and sees only a light that is on in one state. The horde is asked for the light's discounted
+        sum, with γ = {GAMMA}. It has one of three inputs: the observation alone, four running averages of the light, or
+        its own last predictions of how soon the light would come if the agent went left, or right.
+
+        The error is the RMSE divided by the standard deviation of the true values, in the last fifth of {steps:,}
+        steps. Over {runs} runs, the errors are as follows: {figures}."""
     table: list[Row] = [{"Features": kind, "Error": mean(error)} for kind, error in final.items()]
     claims = [
         Claim.less("§13.2", "Predictions are a better memory than averages", final[KINDS[2]], final[KINDS[1]]),

@@ -27,10 +27,13 @@ def run(settings: Settings) -> Result:
     claims = [Claim.less("§12.1", text, final[a], final[b]) for text, a, b in orders]
     as_well = ratio(final["variation I"], final["search"])
     claims.append(Claim.near("§12.1", "Variation I does as well as search alone: their ratio", as_well, 1.0))
-    method = (
-        "20 bits, each 1 with chance 0.2, pass through 100 hidden units with random thresholds. 200 features, a number "
-        f"that the thesis does not give; {runs} runs of {blocks * BLOCK:,} examples, paired by seed. A comparison is "
-        "the difference in mean squared error over the last 50,000. The targets (0.25) and the replacement rate "
-        "(0.0001) were each the best of three on a seed that is not among these; 60% of the units are protected."
-    )
+    method = f"""Adaptation adjusts the features without looking at the target, so that they are active about as often
+        as wanted. Variation I protects the most useful 60% of the features from adaptation. Variation II does the same,
+        and also replaces the least useful features by search.
+
+        The task is to learn a function of 20 bits, each of which is 1 with a chance of 0.2. The function is made by 100
+        hidden units with random thresholds. The learner has 200 features, a number that the thesis does not give. There
+        are {runs} runs of {blocks * BLOCK:,} examples, and a comparison gives the difference in mean squared error over
+        the last 50,000. The adaptation's targets (0.25) and the replacement rate (0.0001) were each the best of three
+        values, on a seed that these runs do not use."""
     return Result("Search with unsupervised learning", method, figure, table, claims)

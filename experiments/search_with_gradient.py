@@ -26,10 +26,13 @@ def run(settings: Settings) -> Result:
     claims.append(
         Claim.near("§12.2", "The share of the error that search removes", Estimate(1 - left.value, left.error), 0.13)
     )
-    method = (
-        f"20 bits pass through 500 hidden units, and 1,000 features are learned. {runs} runs of {blocks * BLOCK:,} "
-        "examples, paired by seed. A comparison is the difference in mean squared error over the last 50,000. Step "
-        "sizes, slope and replacement rate were roughly tuned on a seed that is not among these. The plain gradient "
-        "here is on threshold units too, where the thesis's is on tanh units, and its step size was tuned at slope 1."
-    )
+    method = f"""Here gradient descent trains the features' input weights, with and without search. The "sign update"
+        uses only the sign of a feature's output weight, where the plain gradient uses the weight itself. The task is to
+        learn a function of 20 bits that is made by 500 hidden units, and the learner has 1,000 features. There are
+        {runs} runs of {blocks * BLOCK:,} examples, and a comparison gives the difference in mean squared error over the
+        last 50,000.
+
+        The step sizes, the slope and the replacement rate were roughly tuned on a seed that these runs do not use. Our
+        plain gradient works on threshold units, where the thesis's works on tanh units, and its step size was tuned at
+        a slope of 1."""
     return Result("Search with gradient descent", method, figure, table, claims)

@@ -66,7 +66,9 @@ def exact_claims() -> list[Claim]:
         Claim.exact(
             "§4.1–4.3", "Given every episode of the chain once, six are exact: worst error", worst, worst < 1e-12
         ),
-        Claim.exact("§4.3", "The seventh, WPDIS, is not consistent: its relative error there", wpdis, wpdis > 1e-3),
+        Claim.exact(
+            "§4.3", "A seventh, WPDIS, is still wrong on those episodes (its relative error)", wpdis, wpdis > 1e-3
+        ),
     ]
 
 
@@ -92,17 +94,21 @@ def run(settings: Settings) -> Result:
     claims = [
         Claim.below("§4.1", "Chain: WIS/OIS is under 0.1 throughout learning (its highest)", throughout, 0.1),
         Claim.below("§4.1", "WIS/OIS is under 1 for every target that favours the reward (its highest)", high, 1),
-        Claim.below("§4.1", "OIS/WIS is under 1 for every target that avoids it (its highest)", low, 1),
+        Claim.below("§4.1", "OIS/WIS is under 1 for every target that avoids the reward (its highest)", low, 1),
         Claim.below("§4.1", "WIS/OIS is under 10 for every target (its highest)", highest_ratio(wis, ois), 10),
     ]
     for source, task, a, bound, b in _ORDERINGS:
         text = f"{task.capitalize()}: {a.upper()}/{b.upper()} is under {bound}"
         claims.append(Claim.below(source, text, ratio(curves[task][a][:, -1], curves[task][b][:, -1]), bound))
-    method = (
-        f"The estimators behind `gvf evaluate`. A/B is the ratio of their mean squared errors after 1,000 episodes, "
-        f"over {runs} runs (the thesis has 50), or {preference_runs} for each of {len(preferences)} target policies. "
-        "The thesis gives the two walks no discount or reward noise, so they keep the chain's 0.99 and 0.1."
-    )
+    method = f"""These are the importance-sampling estimators behind `gvf evaluate`, which [Off-policy
+        analysis](analysis.md) describes. Each estimates one state's value under a target policy, from episodes of
+        another policy. The tasks are chains, in which every action leads onwards, and random walks. In a "cancelling"
+        task, positive and negative rewards offset each other.
+
+        "WIS/OIS" means the mean squared error of WIS divided by that of OIS, after 1,000 episodes. There are {runs}
+        runs, where the thesis has 50. The claims about every target use {preference_runs} runs for each of
+        {len(preferences)} target policies. The thesis gives no discount or reward noise for the two walks, so they keep
+        the chain's 0.99 and 0.1."""
     table: list[Row] = [
         {"Task": task, **{name.upper(): mean(curves[task][name][:, -1]) for name in _SHOWN}} for task in curves
     ]

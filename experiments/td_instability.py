@@ -83,11 +83,13 @@ def run(settings: Settings) -> Result:
                 }
                 for k, alpha in enumerate(case.alphas[kind])
             ]
-    method = (
-        f"Two states and one feature, whose true weight is 0. {runs} runs from θ = 1 at each of the thesis's step "
-        f"sizes, for {length:,} steps (it gives no length). The key matrices are exact, from the code behind "
-        "`gvf stability`. The thesis prints only TD's; ETD's references were computed apart from this code."
-    )
+    method = f"""The thesis gives three tasks on which TD diverges and emphatic TD (ETD) does not. Each has two states
+        and one feature, whose true weight θ is 0. There are {runs} runs from θ = 1 at each of the thesis's step sizes
+        α. A run has {length:,} steps, since the thesis gives no length.
+
+        The key matrix is the matrix of a learner's expected update. With one feature it is a single number, and the
+        learner diverges if that number is negative. The key matrices here are exact, and come from the code behind `gvf
+        stability`. The thesis prints only TD's, so the references for ETD were computed separately from this code."""
     return Result("Where TD diverges and ETD does not", method, figure, table, claims)
 
 

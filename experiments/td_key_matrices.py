@@ -16,11 +16,12 @@ def run(settings: Settings) -> Result:
     tasks, rng = settings.pick(10_000, 500), np.random.default_rng(0)
     lowest = np.array([_lowest_eigenvalues(rng) for _ in range(tasks)])
     imaginary = np.array([_imaginary_parts(rng) for _ in range(tasks)])
-    method = (
-        f"{tasks:,} random on-policy MDPs of two to five states, with γ, λ and interest uniform on (0, 1), and as many "
-        "again of two states with two features. K is the key matrix for one-hot features, and A = ΦᵀKΦ. Where K + Kᵀ "
-        "has a negative eigenvalue, some features make TD diverge."
-    )
+    method = f"""When is on-policy TD sure to be stable? This experiment draws {tasks:,} random MDPs of two to five
+        states, with γ, λ and the interest uniform between 0 and 1. It draws as many again with two states and two
+        features.
+
+        K is the key matrix for one-hot features, and A = ΦᵀKΦ is the key matrix for the features Φ. If K + Kᵀ has a
+        negative eigenvalue, then K is not positive definite, and some features make TD diverge."""
     table: list[Row] = [
         {"Varies by state": name, "Lowest eigenvalue of K + Kᵀ": float(values.min()), "Share below 0": mean(values < 0)}
         for name, values in zip(VARYING, lowest.T, strict=True)
@@ -28,10 +29,10 @@ def run(settings: Settings) -> Result:
     least, largest, complex_share = lowest[:, 0].min(), imaginary[:, 0].max(), mean(imaginary[:, 1] > 0)
     claims = [
         Claim.exact("§9.6", "If only γ varies, K is positive definite (lowest eigenvalue of K + Kᵀ)", least, least > 0),
-        Claim.sometimes("§9.4", "If λ varies too, it may not be (share of tasks)", lowest[:, 1] < 0),
-        Claim.sometimes("§9.5", "If the interest varies too, it may not be (share of tasks)", lowest[:, 2] < 0),
+        Claim.sometimes("§9.4", "If λ varies too, K may not be (share of tasks)", lowest[:, 1] < 0),
+        Claim.sometimes("§9.5", "If the interest varies too, K may not be (share of tasks)", lowest[:, 2] < 0),
         Claim.exact("§9.7", "With two states, K's eigenvalues are real (largest imaginary part)", largest, not largest),
-        Claim.near("§9.7", "And so are A's (share of tasks where they are not)", complex_share, 0),
+        Claim.near("§9.7", "A's eigenvalues are real too (share of tasks where they are not)", complex_share, 0),
     ]
     figure, (axes,) = panels()
     for name, values in zip(VARYING, lowest.T, strict=True):

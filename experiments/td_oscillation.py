@@ -46,13 +46,15 @@ def run(settings: Settings) -> Result:
     weights = _measure(tasks, runs, steps)
     expected = np.array([[task.expected(j, weights.shape[3]) for j in range(len(KINDS))] for task in tasks])
     dips, diverged = _dips(weights), np.abs(weights).max(axis=(3, 4)) >= _DIVERGED
-    method = (
-        f"Random on-policy MDPs with three states and two features. As in the thesis, only those count whose TD key "
-        f"matrix has eigenvalues with a positive real part and a ratio of imaginary to real over {swing:g}: these are "
-        f"the first {TASKS}, from {drawn:,} drawn. {runs} runs of {steps:,} steps from θ = (1, 1). TD has α = {ALPHA}. "
-        "The thesis gives ETD no α of its own, so it runs both with TD's and with that divided by the task's mean "
-        f"emphasis. The dip is how far below its true value of 0 a weight swings; to diverge is to reach ±{_DIVERGED}."
-    )
+    method = f"""TD's weights can spiral towards their solution, and the thesis says that ETD's do so less. The tasks
+        are random on-policy MDPs with three states and two features. As in the thesis, a task counts only if TD spirals
+        inwards on it: the eigenvalues of its key matrix have a positive real part, and the ratio of their imaginary
+        part to that is above {swing:g}. The first {TASKS} such tasks are used, and finding them took {drawn:,} draws.
+
+        There are {runs} runs of {steps:,} steps, from the weights θ = (1, 1). TD has the step size α = {ALPHA}. The
+        thesis gives ETD no α of its own, so ETD runs twice: with TD's α, and with that α divided by the task's mean
+        emphasis. The "dip" is how far a weight swings below its true value of 0. A run has diverged once a weight
+        reaches ±{_DIVERGED}."""
     table: list[Row] = [
         {
             "Task": k + 1,

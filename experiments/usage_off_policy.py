@@ -40,7 +40,7 @@ def orderings(task: str, studies: dict[str, Study]) -> list[Claim]:
         Claim.below("§7.4", f"{task}: WIS-GTD is the best of the three from λ = 0.9 (the higher ratio)", lead, 1),
         Claim.below("§7.4", f"{task}: all three beat GTD and TO-GTD (the highest ratio)", worst_new, 1),
         Claim.below(
-            "§7.4", f"{task}: they compete with LSTD-TO, taken as a ratio under 1.5 (the highest)", to_lstd, 1.5
+            "§7.4", f"{task}: the three are within 1.5 times LSTD-TO's error (the highest ratio)", to_lstd, 1.5
         ),
     ]
 
@@ -66,10 +66,13 @@ def run(settings: Settings) -> Result:
             for name, published in _PUBLISHED.items():
                 claims.append(Claim.near("§7.4", f"Walk: {name}'s best error", mean(studies[name].best), published))
         claims += orderings(task.name, studies)
-    method = (
-        "`wis-td`, `wis-gtd` and `wis-to-gtd` against four others, by normalised error averaged over learning. The "
-        f"grids are the thesis's, but with {len(_LAMBDAS)} of its 20 values of λ. There are {runs} runs, but "
-        f"{large_runs} on 100 states. The two random MDPs are our own draws, measured at every 5th and 25th step. The "
-        "references are from the author's published results."
-    )
+    method = f"""A usage-based learner sets each feature's step size by how much that feature has been used. Three of
+        them, WIS-TD, WIS-GTD and WIS-TO-GTD, are compared with GTD, true online GTD (TO-GTD) and two least-squares
+        learners. "The three" in the table are the usage-based ones. The error is the normalised squared error, averaged
+        over learning, with each learner's best parameters.
+
+        The tasks are a random walk, and two random MDPs of 10 and 100 states. The MDPs are our own draws, and their
+        errors are measured at every 5th and every 25th step. There are {runs} runs, but only {large_runs} on 100
+        states. The parameter grids are the thesis's, but with {len(_LAMBDAS)} of its 20 values of λ. The references are
+        the author's published results."""
     return Result("Usage-based learners, off-policy", method, figure, table, claims)

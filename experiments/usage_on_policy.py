@@ -32,8 +32,8 @@ def run(settings: Settings) -> Result:
             ]
         gap = abs(studies["TO-TD"].by_lambda[:, 0] / studies["TD"].by_lambda[:, 0] - 1).max()
         claims.append(Claim.exact("§7.4", f"{task.name}: TO-TD is TD at λ = 0 (relative gap)", gap, gap < 1e-9))
-    method = (
-        f"Ratios of normalised errors averaged over learning, with the thesis's grids and {runs} runs. The two random "
-        "chains are our own draws, and the larger is measured at every 10th step."
-    )
+    method = f"""The usage-based U-TD and U-TO-TD are compared with TD and true online TD (TO-TD), which have one
+        constant step size. "U-TD/TD" means U-TD's normalised error divided by TD's, each averaged over learning. The
+        parameter grids are the thesis's, and there are {runs} runs. The two random chains are our own draws, and the
+        larger one's error is measured at every 10th step."""
     return Result("Usage-based learners, on-policy", method, figure, table, claims)

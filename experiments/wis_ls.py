@@ -106,9 +106,11 @@ def run(settings: Settings) -> Result:
             table.append({"Task": task.name, "Learner": kind, "ε": task.epsilons[best], **scores})
         axes.set(title=task.name, xlabel="samples", ylabel="normalised MSPE", yscale="log")
         claims.append(Claim.below("§5.2", f"{task.name}: WIS-LS/OIS-LS is under 1", ratio(averages[1], averages[0]), 1))
-    method = (
-        f"`ois-ls` and `wis-ls` in a `gvf.Horde`, over {runs} runs. The ratio is of their projected errors, averaged "
-        f"over {_MEASUREMENTS} points of learning. On Mountain Car each has its best of {len(epsilons)} values of ε, "
-        "and the ten tilings are hashed into 60 features, where the thesis has 64."
-    )
+    method = f"""Does weighted importance sampling still beat the ordinary kind when values are fitted to features? The
+        least-squares learners `ois-ls` and `wis-ls` run in a `gvf.Horde`, for {runs} runs. The error is the squared
+        distance from the best fit that the features allow, averaged over {_MEASUREMENTS} points during learning. The
+        table divides WIS-LS's error by OIS-LS's.
+
+        On Mountain Car, each learner gets its best of {len(epsilons)} values of the regularizer ε. The ten tilings are
+        hashed into 60 features, where the thesis has 64."""
     return Result("OIS-LS against WIS-LS", method, figure, table, claims)

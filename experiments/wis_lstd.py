@@ -38,12 +38,13 @@ def run(settings: Settings) -> Result:
         every_lambda = highest_ratio(new.by_lambda, old.by_lambda)
         claims += [
             Claim.below("§6.5", f"{name}: the ratio is under 1 at λ = {lam}, ε = {epsilon}", learning, 1),
-            Claim.below("§6.5", f"{name}: it is under 1 at every λ, with the best ε (its highest)", every_lambda, 1),
-            Claim.below("§6.5", f"{name}: it is under 0.1 with the best λ and ε", new.over(old), 0.1),
+            Claim.below(
+                "§6.5", f"{name}: the ratio is under 1 at every λ, with the best ε (its highest)", every_lambda, 1
+            ),
+            Claim.below("§6.5", f"{name}: the ratio is under 0.1 with the best λ and ε", new.over(old), 0.1),
         ]
-    method = (
-        f"The 11-state walk. The ratio is `wis-lstd`'s squared error at the first state over `lstd`'s, averaged over "
-        f"{episodes} episodes. There are {runs} runs, {len(_LAMBDAS)} values of λ and {len(epsilons)} of ε, where the "
-        "thesis has 100, 14 and 31."
-    )
+    method = f"""The two least-squares TD learners predict off-policy on a random walk of 11 states. "The ratio" is
+        `wis-lstd`'s squared error at the first state divided by `lstd`'s, each averaged over {episodes} episodes. There
+        are {runs} runs, {len(_LAMBDAS)} values of λ and {len(epsilons)} values of the regularizer ε, where the thesis
+        has 100, 14 and 31."""
     return Result("WIS-LSTD against LSTD", method, figure, table, claims)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import textwrap
 from collections.abc import Sequence
 
 from experiments.framework.results import Cell, Claim, Result, Row, Verdict
@@ -21,7 +22,9 @@ def summary(result: Result) -> str:
             {"Source": "" if k else source, "Claim": claim.text, "Ours": _finding(claim)}
             for k, claim in enumerate(claims)
         ]
-    return f"{result.method}\n\n{markdown_table(rows)}"
+    paragraphs = (" ".join(part.split()) for part in result.method.split("\n\n"))
+    wrapped = (textwrap.fill(one, 120, break_on_hyphens=False, break_long_words=False) for one in paragraphs)
+    return "\n\n".join([*wrapped, markdown_table(rows)])
 
 
 def report(name: str, result: Result) -> str:

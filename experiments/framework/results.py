@@ -93,7 +93,7 @@ class Claim:
 class Result:
     title: str
     method: str
-    """The set-up in a few sentences of Markdown, with the sizes that were run and any departure from the source."""
+    """The set-up in paragraphs of Markdown, with the sizes that were run and any departure from the source."""
     figure: Figure
     table: Sequence[Row]
     """Rows that share their keys. Put a divergence that is expected in words, since a number must be finite."""

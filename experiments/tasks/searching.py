@@ -110,7 +110,7 @@ def r3_leads(source: str, curves: Mapping[str, Floats]) -> list[Claim]:
     """What the paper claims of `three_ways` on both tasks."""
     first, last = curves["R³"][:, 0], curves["R³"][:, -1]
     return [
-        Claim.less(source, "R³ improves the return: first less last", first, last),
+        Claim.less(source, "R³ improves the return (first minus last)", first, last),
         *(Claim.less(source, f"{name} ends below R³", curves[name][:, -1], last) for name in ("ν = 0", "ν = 1")),
     ]
 
