@@ -259,8 +259,10 @@ def measure(data: Path | None) -> str:
         true risk should be near the stated one, or below it."""
     heads = ["Plant", "Controller", "Cost", "Limit broken", "`feasible`", "`good`", "Stated risk", "True risk"]
     plants = table([*heads, "Median time of a call"], [row for name in PLANTS for row in compared(name)])
-    notes = f"""The reactor's log never shows much feed with little cooling, so only the search on the true dynamics may
-        go there. The last tank's log shows only its controller holding one setpoint, which says little about other
+    notes = f"""Where their logs go, these plants are linear or nearly so, which suits the linear model.
+
+        The reactor's log never shows much feed with little cooling, so only the search on the true dynamics may go
+        there. The last tank's log shows only its controller holding one setpoint, which says little about other
         actions, so `choose` should mostly decline. The first tank's log can end where breaking the limit is already
         unavoidable. No plan is then feasible, and the usual controller does the recovering in every row.
 

@@ -102,7 +102,8 @@ def on_rig(data):
 
 def measure(data: Path | None) -> str:
     method = """A [plan](plans.md) is a sequence of actions, and `simulate` predicts how the signals would respond to
-        it. The prediction comes from a model that the horde fits to its own history."""
+        it. The prediction comes from a model that the horde fits to its own history. This section scores those
+        predictions on a real rig, and then times them."""
     calls = """### The cost of plans
 
         These times are in process, on a simulated plant in which one action drives chains of sluggish signals after a

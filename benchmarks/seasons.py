@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from gvf.learners.kernel import Floats
 _PEERS = {"LightGBM": peers.refitted_lightgbm, "Chronos-2": peers.chronos_2}
 _METHODS = (*_PEERS, "Default")
 _MISSED = 0.1
+# One at a time, the peers would outlast the sections beside them, and leave a core idle for minutes.
+_LOGS_AT_ONCE = 2
 
 
 def default(log: SeasonalLog) -> Forecasts:
@@ -70,15 +73,18 @@ def compare(log: SeasonalLog, forecasts: Mapping[str, Forecasts]) -> Floats:
     return np.array([scores(log, said) / best for said in filled])
 
 
+def figures_of(log: SeasonalLog) -> tuple[Floats, list[float]]:
+    """`compare`, and each method's CPU seconds for a forecast."""
+    forecasts = {name: cached(peer, log) for name, peer in _PEERS.items()} | {"Default": default(log)}
+    return compare(log, forecasts), [own.seconds / len(log.horizons) for own in forecasts.values()]
+
+
 def measure(data: Path | None) -> str:
     logs = list(seasonal_logs(data)) if data else []
     if not logs:
         raise SystemExit(f"this section needs --data, with some of {', '.join(NAMES)} in it")
-    found, seconds = [], []
-    for log in logs:
-        forecasts = {name: cached(peer, log) for name, peer in _PEERS.items()} | {"Default": default(log)}
-        found.append(compare(log, forecasts))
-        seconds.append([own.seconds / len(log.horizons) for own in forecasts.values()])
+    with ProcessPoolExecutor(_LOGS_AT_ONCE) as pool:
+        found, seconds = zip(*pool.map(figures_of, logs), strict=True)
 
     def figures(kind: int) -> str:
         by_log = {f"`{log.name}`": own[:, kind] for log, own in zip(logs, found, strict=True)}
