@@ -20,18 +20,19 @@ import httpx
 from benchmarks.harness import round_trip, section, serving, table
 from benchmarks.workload import Workload
 from gvf.simulators.room import Robot
-from gvf.simulators.wanderer import SPEC, wander
+from gvf.simulators.wanderer import PLANS_AND_ALARMS, SPEC, wander
 
 SPELL_SECONDS, PAGE_SECONDS, PAIRS, WARM_UP = 0.025, 0.2, 250, 20
 # In periods of the page, at the rates of api/dashboard/ and deploy/prometheus/prometheus.yml.
 PERIODS = {"/dashboard/live": 1, "/dashboard/hordes": 5, "/dashboard/gvfs": 5, "/dashboard/streams": 10, "/metrics": 25}
+ALARM_PERIODS = {"/dashboard/alarms": 2.5}
 
 
-def watch(url: str, cues: Connection) -> None:
+def watch(url: str, periods: dict[str, float], cues: Connection) -> None:
     query: dict[str, Any] = {"horde": "watched"}
     with httpx.Client(base_url=url, trust_env=False) as http:
         while (spell := cues.recv()) is not None:
-            for path in (path for path, period in PERIODS.items() if spell % period == 0):
+            for path in (path for path, period in periods.items() if spell % period < 1):
                 response = http.get(path, params=query).raise_for_status()
                 if path == "/dashboard/live" and (live := response.json())["rows"]:
                     query |= {"recording": live["recording"], "after": live["rows"][-1][0]}
@@ -40,7 +41,7 @@ def watch(url: str, cues: Connection) -> None:
 
 def workload(name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     if name == "The demo":
-        return SPEC, list(itertools.islice(wander(Robot(random.Random(0))), 1, 5000))
+        return SPEC | PLANS_AND_ALARMS, list(itertools.islice(wander(Robot(random.Random(0))), 1, 5000))
     load = Workload() if name == "The reference horde" else Workload(sensors=2500, features=400, active=30)
     return load.spec(), [{"next_obs": transition["next_obs"]} for transition in load.transitions(500)]
 
@@ -53,7 +54,8 @@ def figures(name: str) -> list[str]:
         server.create("watched", spec) as watched,
         server.create("alone", spec) as alone,
     ):
-        multiprocessing.Process(target=watch, args=(server.url, theirs), daemon=True).start()
+        periods = PERIODS | (ALARM_PERIODS if "alarms" in spec else {})
+        multiprocessing.Process(target=watch, args=(server.url, periods, theirs), daemon=True).start()
         feeds = {socket: itertools.cycle(transitions) for socket in (watched, alone)}
 
         def spell(socket: Any) -> list[float]:
@@ -83,7 +85,8 @@ def figures(name: str) -> list[str]:
 def measure(data: Path | None) -> str:
     method = """A robot steps as fast as it can, while another process makes the requests of one open
         [dashboard](dashboard.md) and of Prometheus. "Time lost" is the share of the robot's time that those requests
-        cost it, ± one standard error. The browser's own drawing is not counted. The last column is the time that the
-        server takes to answer one search of the dashboard's table of GVFs."""
+        cost it, ± one standard error. The browser's own drawing is not counted, and the card for trying a plan is
+        taken to be shut. The last column is the time that the server takes to answer one search of the dashboard's
+        table of GVFs."""
     heads = ["Horde", "Round trip, unwatched", "Time lost", "A search"]
     return section("Watching", method, table(heads, map(figures, ("The demo", "The reference horde", "10,000 GVFs"))))

@@ -58,7 +58,7 @@ def measure(data: Path | None) -> str:
         steps are sent one at a time in process, and all the GVFs ask about the same policy."""
     median, most, worst = round_trips()
     paced = f"""To show how much the fits delay a robot, the demo robot takes its first {PACED_STEPS:,} steps on a
-        server, at {RATE} Hz. Its median round trip is {median:.1f} ms, the 99th percentile is {most:.1f} ms, and the
-        slowest is {worst:.0f} ms."""
+        server, at {RATE} Hz, with its questions but without its plans and alarms. Its median round trip is
+        {median:.1f} ms, the 99th percentile is {most:.1f} ms, and the slowest is {worst:.0f} ms."""
     heads = ["Horde", "A step, with the fits", "Without the fits"]
     return section("What-if costs", method, table(heads, costs()), prose(paced))
