@@ -128,7 +128,7 @@ def test_a_snapshot_and_a_server_end_up_as_trained(cli, waves, server, name):
         np.testing.assert_allclose(remote.weights("x@0.8"), saved.weights("x@0.8"), atol=1e-9)
         with remote.subscribe() as events:
             remote.step({"x": 1, "y": 2}, stream="live")
-            assert next(events).stream == "live"
+            assert next(events)["stream"] == "live"
     assert saved.weights("x@0.8").any()
 
 
