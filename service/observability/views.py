@@ -83,7 +83,7 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
         "has_model": state.compiled.spec.model is not None,
         "demo_faults": runner.demo_faults.described(),
         "streams": len(updated),
-        "updated_at": max(updated.values(), default=None),
+        "updated_at": max(updated.values(), default=None) or None,  # A replayed log's streams have none.
         "silent_after": _silent_after(state, max(updated, key=updated.__getitem__, default="")),
         "bytes": engine.bytes_needed(),
         "checkpoint_at": checkpoints[0].time if checkpoints else None,
