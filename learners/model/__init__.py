@@ -83,6 +83,7 @@ number of threads.
     paths       where rollouts begin, and where they have got to
     roll        the one rollout loop
     journey     follows plans from a stream's latest state, and judges them
+    roughness   fits the errors of the whole log to a plan and its stream
     outlook     from plans to curves, bands and trust
 
 ## Sources

@@ -73,7 +73,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
             kept[step.number] = -np.resize(errors.mean(0), kept.shape[1:])
             kept[step.number, rows >= 0] = -errors.mean(0)
         misses, noise = np.abs(errors.mean(0)), errors.var(0, ddof=draws > 1).mean(0) * (1 + 1 / draws)
-        reach[step.number] = _reach_of(misses) ** 2 - NORMAL_REACH**2 * noise
+        reach[step.number] = reach_of(misses) ** 2 - NORMAL_REACH**2 * noise
         of_mean, of_draws = (misses**2).mean(0) - noise / (draws + 1), (errors**2).mean((0, 1))
         # A true model's single draws miss by √2 times what their mean does. Noise beyond that is the model's fault.
         squares[step.number] = np.maximum(of_mean, of_draws / 2)
@@ -84,9 +84,9 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     is_worse = _running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY
     bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
-    usual = _reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
+    usual = reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
     allowed = constants.AS_GOOD * usual[0, regression.problem.training.outputs]
-    is_as_good = is_served | (_reach_of(np.abs(regression.residuals)) <= allowed)
+    is_as_good = is_served | (reach_of(np.abs(regression.residuals)) <= allowed)
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
@@ -105,7 +105,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     )
 
 
-def _reach_of(misses: Floats) -> Floats:
+def reach_of(misses: Floats) -> Floats:
     """How far nine in ten go, along the first axis."""
     rank = min(int((1 - MISS_RATE) * (len(misses) + 1)), len(misses) - 1)
     return np.asarray(np.partition(misses, rank, axis=0)[rank], np.float64)

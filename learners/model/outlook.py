@@ -10,9 +10,10 @@ from gvf.learners.model.bands import Bands
 from gvf.learners.model.experience import Experience, recent_experience
 from gvf.learners.model.fit import Fitted
 from gvf.learners.model.jobs import Job
-from gvf.learners.model.journey import Journey
+from gvf.learners.model.journey import Journey, Spread
 from gvf.learners.model.monitor import Review
 from gvf.learners.model.past import UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.roughness import Roughness
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
 from gvf.learners.scoring import doubts, intervals, trust
@@ -48,9 +49,14 @@ class Outlook(NamedTuple):
             nothing = np.full((*plans.shape[:2], len(columns)), np.nan)
             return Courses(nothing, nothing, nothing, np.full(plans.shape[:2], journey))
         with np.errstate(all="ignore"):
-            spread = journey.spread(plans)
+            roughness = Roughness(journey)
+            followed, asked = roughness.journey.spread(plans), roughness.journey.columns.searchsorted(columns)
+            widening = roughness.widening(plans, followed.mean.swapaxes(0, 1)).swapaxes(0, 1)[..., asked]
+            spread = Spread._make(table[..., asked] for table in followed)
             doubt = journey.verdict(plans, spread).doubt
-            below, above = (np.hypot(side, intervals.NORMAL_REACH * spread.strayed) for side in journey.reaches(spread))
+            below, above = (
+                np.hypot(widening * side, intervals.NORMAL_REACH * spread.strayed) for side in journey.reaches(spread)
+            )
             value = np.where(
                 doubt[:, :, None] < doubts.NO_ANSWER, self.spec.layout.wrapped(spread.mean, columns), np.nan
             )

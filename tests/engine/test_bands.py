@@ -1,0 +1,73 @@
+"""Bands and intervals against true rollouts, where a plant is rougher or more sharply bent than on average."""
+
+import numpy as np
+import pytest
+
+import gvf
+from tests.engine.test_choice_risks import any_pumps, logged, tank
+from tests.learners.model.plants import course, fitted, held
+
+pytestmark = pytest.mark.long
+SEEDS, PATHS, AHEAD = range(3), 1000, 15
+ROUGH = pytest.mark.parametrize(
+    "step",
+    [tank(lambda y, pump: 0.002 + 0.04 * pump**3), tank(lambda y, pump: 0.005 + 0.04 * (y > 1.3))],
+    ids=["with the pump", "with the level"],
+)
+
+
+def truth(step, state, action):
+    """[steps, paths]."""
+    rng, state = np.random.default_rng(0), state.repeat(PATHS, axis=1)
+    return np.array([(state := step(state, action, rng))[0] for _ in range(AHEAD)])
+
+
+def covered(horde, step, state, action, **options):
+    """By step: the share of true outcomes in the band, and whether it is good."""
+    _, low, high, is_good = course(horde, [[action]] * AHEAD, **options)
+    real = truth(step, state, action)
+    return ((real >= low[:, None]) & (real <= high[:, None])).mean(1), is_good
+
+
+def assert_hold(found):
+    shares, is_good = np.swapaxes(found, 0, 1)
+    assert is_good.all()
+    assert 0.8 < shares.mean() < 0.98
+
+
+@ROUGH
+def test_a_band_widens_where_the_noise_does(step):
+    found = []
+    for seed in SEEDS:
+        moves, state = logged(step, any_pumps(seed), [1.0], np.random.default_rng(seed))
+        found.append(covered(fitted(moves), step, state, 0.95))
+    assert_hold(found)
+
+
+def test_a_band_widens_for_a_stream_that_is_noisier_than_the_others():
+    found, calm, rough = [], tank(lambda *_: 0.01), tank(lambda *_: 0.018)
+    for seed in SEEDS:
+        rng, horde = np.random.default_rng(seed), gvf.Horde({"signals": {"y": {}}, "actions": {"size": 1}, "model": {}})
+        moves, state = logged(rough, lambda t, y, seed=seed: any_pumps(seed)(t + 2700, y), [1.0], rng, 300)
+        horde.send(moves, stream="rough", reply="none")
+        horde.send(logged(calm, any_pumps(seed + 9), [1.0], rng)[0], reply="none")
+        horde.refit()
+        found.append(covered(horde, rough, state, 0.5, stream="rough"))
+    assert_hold(found)
+
+
+def test_a_band_grows_as_a_cart_drives_that_was_mostly_parked():
+    def cart(y, speed, rng):
+        return y - 0.1 * speed * rng.normal(1, 0.1, y.shape)
+
+    found = []
+    for seed in SEEDS:
+        goals = held(3000, lambda rng: rng.uniform(1, 3) if rng.random() < 0.4 else None, seed, chance=0.1)
+
+        def drive(t, y, goals=goals):
+            goal = goals[t] if t < 2960 else 2.8
+            return 0.0 if goal is None else float(np.clip(5 * (y - goal), -1, 1))
+
+        moves, state = logged(cart, drive, [2.0], np.random.default_rng(seed))
+        found.append(covered(fitted(moves), cart, state, 1.0))
+    assert_hold(found)
