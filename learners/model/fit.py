@@ -144,7 +144,7 @@ def _fit_simulators(
     errors = one_step(fit_pilot(training, structure, stored), stored).errors
     shares = process_noise_shares(training, errors)
     noise = np.where(structure.lagged, np.inf, usual_size(errors))
-    lags = Lags(regression, structure.lagged, variations(regression, noise, rng))
+    lags = Lags(regression, structure.lagged, variations(regression, structure.lagged, noise, rng))
     served = fit_ensemble(training, structure, range(constants.MEMBERS), constants.TREE_ROWS, rng, holds_out=False)
     held_out = fit_ensemble(training, structure, HELD_OUT, constants.TREE_ROWS // 2, rng)
     times = stored, stored + constants.DRIFT_AHEAD * effort

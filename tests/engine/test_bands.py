@@ -29,10 +29,10 @@ def covered(horde, step, state, action, **options):
     return ((real >= low[:, None]) & (real <= high[:, None])).mean(1), is_good
 
 
-def assert_hold(found):
+def assert_hold(found, most=0.98):
     shares, is_good = np.swapaxes(found, 0, 1)
     assert is_good.all()
-    assert 0.8 < shares.mean() < 0.98
+    assert 0.8 < shares.mean() < most
 
 
 @ROUGH
@@ -71,3 +71,21 @@ def test_a_band_grows_as_a_cart_drives_that_was_mostly_parked():
         moves, state = logged(cart, drive, [2.0], np.random.default_rng(seed))
         found.append(covered(fitted(moves), cart, state, 1.0))
     assert_hold(found)
+
+
+@pytest.mark.parametrize("delay", [0, 6])
+def test_a_band_allows_for_the_error_at_the_edge_of_a_deadband(delay):
+    def valve(state, opening, rng):
+        """The state is the reading, and then the openings that are on their way."""
+        y, *pipe = [*state, np.full(state.shape[1], opening)]
+        return np.array([y + (10 * np.maximum(pipe[0] - 0.3, 0) - y) / 5 + rng.normal(0, 0.02, y.shape), *pipe[1:]])
+
+    honest = []
+    for seed in range(6):
+        openings = held(3000, lambda rng: rng.random(), seed, chance=0.1)
+        moves, state = logged(valve, lambda t, y, u=openings: u[t], np.zeros(1 + delay), np.random.default_rng(seed))
+        horde = fitted(moves)
+        shares, is_good = covered(horde, valve, state, 0.3)
+        honest.append(np.where(is_good, shares, 1.0)[-5:].mean())
+        assert_hold([covered(horde, valve, state, 0.8)], most=1.0)
+    assert np.mean(honest) > 0.75

@@ -18,6 +18,7 @@ would change a step.
     rivals       chooses among nested sets of terms, by replaying held-out stretches
     refinement   fits the winner to errors over many steps
     doubt        draws other weights that fit as well
+    leans        where its errors lean one way, which adds to the doubt
     pace         how fast a driven output's errors grow
     scales       where any other is noisier than usual
     overlap      finds where an action was never taken

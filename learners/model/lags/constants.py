@@ -78,6 +78,15 @@ OUTERMOST_ROWS = 8
 SCALE_SIGNIFICANCE = 5.0
 """In standard errors. With less, the best of many causes would often pass by chance."""
 
+# Where errors lean.
+
+LEAN_BINS = 48
+"""Several lie between two hinges. With fewer, the peak of the error at a kink would be averaged away."""
+LEAN_STEPS = 32
+"""Errors are summed over so many steps, to show how they hang together. A slow hidden load would pass for a lean."""
+LEAN_SIGNIFICANCE = 4.5
+"""In standard errors. With less, the best of many bins and channels would often pass by chance."""
+
 # The rivals.
 
 FOLDS = 4

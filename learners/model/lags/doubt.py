@@ -21,6 +21,7 @@ from gvf.learners.model.jobs import safe_point
 from gvf.learners.model.lags import constants
 from gvf.learners.model.lags.channels import READING, TOLD
 from gvf.learners.model.lags.cholesky import decomposed, solved, weights_of
+from gvf.learners.model.lags.leans import leans_of, with_lean
 from gvf.learners.model.lags.library import DRIVEN, LINEAR
 from gvf.learners.model.lags.overlap import Overlap, overlap_of
 from gvf.learners.model.lags.problem import ALL_ROWS, Block, Choice, Problem
@@ -38,7 +39,7 @@ class Variations(NamedTuple):
     """[draws, outputs]: what a novel action adds to a step."""
 
 
-def variations(regression: Regression, noise: Floats, rng: np.random.Generator) -> Variations:
+def variations(regression: Regression, is_served: Mask, noise: Floats, rng: np.random.Generator) -> Variations:
     """An output's σ is what all the terms leave, or the `noise` that the ensemble leaves if that is less."""
     problem, draws = regression.problem, {}
     of_novelty = np.zeros(len(noise))
@@ -74,6 +75,8 @@ def variations(regression: Regression, noise: Floats, rng: np.random.Generator) 
     room = (factors["high"] - factors["low"])[is_core] / 3
     factors["low"][is_core] += room
     factors["high"][is_core] -= room
+    for lean in leans_of(regression, is_served):
+        table = with_lean(table, lean, _normal(1, rng)[0])
     return Variations(without_repeats(table), overlap_of(problem.training), _normal(len(noise), rng).T * of_novelty)
 
 

@@ -42,7 +42,7 @@ def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_foll
     rows, values = data.order[problem.places[::stride]], data.layout.values
     table = np.nan_to_num(np.hstack([data.states[rows, :values], data.actions[rows]]))
     causes = np.flatnonzero(np.append(training.inputs & is_followed, np.ones(data.layout.action_size, np.bool_)))
-    bins = {cause: _binned(table[:, cause]) for cause in causes.tolist()}
+    bins = {cause: binned(table[:, cause], constants.SCALE_BINS) for cause in causes.tolist()}
     found = Scales(np.full(values, np.inf), [])
     for output in np.flatnonzero(problem.may_serve & ~(problem.drives.is_still & is_served)):
         # Otherwise its errors in some states are no noise, but a wall or the like that the ensemble knows.
@@ -57,17 +57,18 @@ def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_foll
             significance, cause = max((_significance(tamed, bins[cause]), cause) for cause in tried)
             if not significance > constants.SCALE_SIGNIFICANCE:
                 break
-            sizes = _means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
+            sizes = means(errors, bins[cause]) + constants.LEAST_PACE * errors.mean()
             sizes /= np.sqrt((sizes[bins[cause]] ** 2).mean())
             # A search would head for the bin whose few rows happened to be calm.
             allowed = sizes * (1 + CHANCE_SIZE / np.sqrt(np.bincount(bins[cause])))
-            found.scales.append(Scale(value, cause, _means(table[:, cause], bins[cause]), allowed))
+            found.scales.append(Scale(value, cause, means(table[:, cause], bins[cause]), allowed))
             errors, tamed = errors / sizes[bins[cause]], tamed / sizes[bins[cause]]
     return found
 
 
-def _binned(cause: Floats) -> Indices:
-    count = int(np.clip(len(cause) // constants.ROWS_PER_SCALE_BIN, 1, constants.SCALE_BINS))
+def binned(cause: Floats, most: int) -> Indices:
+    """Each row's bin. They hold about equally many, but for a small one at each end."""
+    count = int(np.clip(len(cause) // constants.ROWS_PER_SCALE_BIN, 1, most))
     outermost = constants.OUTERMOST_ROWS / len(cause)
     shares = np.append(np.arange(1, count) / count, [outermost, 1 - outermost] if count > 1 else [])
     edges = np.quantile(cause, np.sort(shares))
@@ -76,11 +77,11 @@ def _binned(cause: Floats) -> Indices:
     return np.unique(edges.searchsorted(cause), return_inverse=True)[1]
 
 
-def _means(series: Floats, bins: Indices) -> Floats:
+def means(series: Floats, bins: Indices) -> Floats:
     return np.bincount(bins, series) / np.bincount(bins)
 
 
 def _significance(errors: Floats, bins: Indices) -> float:
     """In standard errors: how much more the bins differ than they would by chance."""
-    explained = len(errors) * _means(errors, bins)[bins].var() / errors.var()
+    explained = len(errors) * means(errors, bins)[bins].var() / errors.var()
     return float(np.nan_to_num((explained - bins.max()) / np.sqrt(2 * max(bins.max(), 1))))
