@@ -18,6 +18,7 @@ from gvf.learners.model.experience import OPPOSITE_MEMBERS, Experience, unpack
 from gvf.learners.model.lags.constants import MOST_PAST_NUMBERS
 from gvf.learners.model.lags.doubt import variations
 from gvf.learners.model.lags.problem import ALL_ROWS
+from gvf.learners.model.lags.scales import find_scales
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.noise import process_noise_shares, usual_size
 from gvf.learners.model.past import Recall
@@ -103,8 +104,12 @@ def fit(spec: ModelSpec, clients: Sequence[Client], rows: Rows, stored: int, eff
             if spec.is_simulated.any():
                 bands = bands_of(held_out, np.random.default_rng(stored))
                 fitted = fitted._replace(bands=bands, tried=tried_in(served.data))
-            for client in clients if is_whole else ():
-                arrays |= client.fit(served, held_out, effort, rng)
+            if clients and is_whole:
+                # A plan's errors are scaled once its course is known. A policy's paths each take their own.
+                regression, is_served = served.lags.regression, served.lags.is_served
+                lags = replace(served.lags, scales=find_scales(regression, is_served, is_served, served.predicts))
+                for client in clients:
+                    arrays |= client.fit(replace(served, lags=lags), replace(held_out, lags=lags), effort, rng)
             return fitted
     except (ArithmeticError, LookupError, ValueError):
         _log.exception("a fit of the model failed")

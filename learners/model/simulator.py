@@ -175,7 +175,7 @@ class Simulator:
             predicted = self.ensemble.predict(states, choices, paths.members, trees, for_rows, paths.copies)
         if has_lags:
             coming = self.ensemble.arrival(states, predicted, for_rounding, told) if self._reads_ahead else states
-            self._add_lags(paths, coming, predicted)
+            self._add_lags(paths, actions, coming, predicted)
         after = self.ensemble.arrival(states, predicted, for_rounding, told)
         self.spec.derive(states, after)
         arrive_all(states, after, *self.ensemble.update)
@@ -187,7 +187,7 @@ class Simulator:
     def _needs_no_draw(self, told: Floats | None) -> bool:
         return not len(self._drawn) or (told is not None and not np.isnan(told[..., self._drawn]).any())
 
-    def _add_lags(self, paths: Paths, after: Floats, predicted: Floats) -> None:
+    def _add_lags(self, paths: Paths, actions: Floats, after: Floats, predicted: Floats) -> None:
         """`after` has the clock and what is known ahead, which the regression reads."""
         lags = self.lags
         assert lags
@@ -197,7 +197,7 @@ class Simulator:
             changes = paths.pasts.weigh(paths.sets).take(lags.outputs, axis=1)
             if paths.noise is not None:
                 paths.noise += 1
-                changes += lags.noise.take(paths.noise, axis=0, mode="wrap")
+                changes += lags.noise_of(paths.noise, paths.states[:, : self.spec.layout.values], actions)
             predicted[:, lags.outputs] = changes
         if paths.leaders_pasts and paths.variations is not None and lags.variations:
             _, overlap, of_novelty = lags.variations

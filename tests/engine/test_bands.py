@@ -9,11 +9,7 @@ from tests.learners.model.plants import course, fitted, held
 
 pytestmark = pytest.mark.long
 SEEDS, PATHS, AHEAD = range(3), 1000, 15
-ROUGH = pytest.mark.parametrize(
-    "step",
-    [tank(lambda y, pump: 0.002 + 0.04 * pump**3), tank(lambda y, pump: 0.005 + 0.04 * (y > 1.3))],
-    ids=["with the pump", "with the level"],
-)
+WITH_PUMP, WITH_LEVEL = tank(lambda y, pump: 0.002 + 0.04 * pump**3), tank(lambda y, pump: 0.005 + 0.04 * (y > 1.3))
 
 
 def truth(step, state, action):
@@ -35,7 +31,7 @@ def assert_hold(found, most=0.98):
     assert 0.8 < shares.mean() < most
 
 
-@ROUGH
+@pytest.mark.parametrize("step", [WITH_PUMP, WITH_LEVEL], ids=["with the pump", "with the level"])
 def test_a_band_widens_where_the_noise_does(step):
     found = []
     for seed in SEEDS:
@@ -56,21 +52,48 @@ def test_a_band_widens_for_a_stream_that_is_noisier_than_the_others():
     assert_hold(found)
 
 
-def test_a_band_grows_as_a_cart_drives_that_was_mostly_parked():
-    def cart(y, speed, rng):
-        return y - 0.1 * speed * rng.normal(1, 0.1, y.shape)
+def cart(y, speed, rng):
+    return y - 0.1 * speed * rng.normal(1, 0.1, y.shape)
 
+
+def mostly_parked(seed):
+    goals = held(3000, lambda rng: rng.uniform(1, 3) if rng.random() < 0.4 else None, seed, chance=0.1)
+
+    def drive(t, y):
+        goal = goals[t] if t < 2960 else 2.8
+        return 0.0 if goal is None else float(np.clip(5 * (y - goal), -1, 1))
+
+    return drive
+
+
+def test_a_band_grows_as_a_cart_drives_that_was_mostly_parked():
     found = []
     for seed in SEEDS:
-        goals = held(3000, lambda rng: rng.uniform(1, 3) if rng.random() < 0.4 else None, seed, chance=0.1)
-
-        def drive(t, y, goals=goals):
-            goal = goals[t] if t < 2960 else 2.8
-            return 0.0 if goal is None else float(np.clip(5 * (y - goal), -1, 1))
-
-        moves, state = logged(cart, drive, [2.0], np.random.default_rng(seed))
+        moves, state = logged(cart, mostly_parked(seed), [2.0], np.random.default_rng(seed))
         found.append(covered(fitted(moves), cart, state, 1.0))
     assert_hold(found)
+
+
+@pytest.mark.parametrize(
+    ("step", "control"),
+    [(WITH_PUMP, any_pumps), (WITH_LEVEL, any_pumps), (cart, mostly_parked)],
+    ids=["with the pump", "with the level", "with the speed"],
+)
+def test_a_what_if_meets_the_noise_of_its_own_states_and_actions(step, control):
+    found, chances = [], []
+    for seed in SEEDS:
+        moves, state = logged(step, control(seed), [2.0], np.random.default_rng(seed))
+        real = truth(step, state, 0.95)
+        high = np.quantile(real.max(0) if step is not cart else -real.min(0), 0.8)
+        event = f"{'-' * (step is cart)}y > {high}"
+        asks = {"value": {"value": "y", "in": AHEAD}, "chance": {"chance": event, "within": AHEAD}}
+        gvfs = [{"name": name, "ask": ask, "policy": "p"} for name, ask in asks.items()]
+        horde = fitted(moves, policies={"p": {"kind": "hold", "action": [0.95]}}, gvfs=gvfs)
+        value, chance = horde.predictions(detail=True).values()
+        found.append((((real[-1] >= value["low"]) & (real[-1] <= value["high"])).mean(), value["trust"] == "good"))
+        chances.append(chance["value"])
+    assert_hold(found, most=1.0)
+    assert 0.1 < np.mean(chances) < 0.4  # It is 0.2.
 
 
 @pytest.mark.parametrize("delay", [0, 6])

@@ -31,28 +31,36 @@ class Scales(NamedTuple):
 
 
 def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_followed: Mask) -> Scales:
-    """Outputs that have a pace are left to that.
+    """For plans. Outputs that have a pace are left to that.
 
     `is_as_good` says of each output whether the regression predicts a step as well as whatever serves it, and
     `is_followed` of each value whether it is known along a plan.
     """
     problem = regression.problem
+    is_wanted = problem.may_serve & ~(problem.drives.is_still & is_served)
+    usual = np.full(problem.training.data.layout.values, np.inf)
+    for output in np.flatnonzero(is_wanted & is_served):
+        least = constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
+        errors = np.abs(regression.residuals[:: _stride(regression), output])
+        usual[problem.training.outputs[output]] = max(_tamed(errors).mean(), least)
+    return Scales(usual, find_scales(regression, is_wanted, is_as_good, is_followed))
+
+
+def find_scales(regression: Regression, is_wanted: Mask, is_as_good: Mask, is_followed: Mask) -> list[Scale]:
+    """Those of the outputs that are wanted."""
+    problem, stride = regression.problem, _stride(regression)
     training, data = problem.training, problem.training.data
-    stride = 1 + len(problem.places) // constants.ROWS_FOR_INPUTS
     rows, values = data.order[problem.places[::stride]], data.layout.values
     table = np.nan_to_num(np.hstack([data.states[rows, :values], data.actions[rows]]))
     causes = np.flatnonzero(np.append(training.inputs & is_followed, np.ones(data.layout.action_size, np.bool_)))
     bins = {cause: binned(table[:, cause], constants.SCALE_BINS) for cause in causes.tolist()}
-    found = Scales(np.full(values, np.inf), [])
-    for output in np.flatnonzero(problem.may_serve & ~(problem.drives.is_still & is_served)):
+    found = []
+    for output in np.flatnonzero(is_wanted):
         # Otherwise its errors in some states are no noise, but a wall or the like that the ensemble knows.
         tried = [k for k in bins if is_as_good[output] or (k >= values and data.layout.is_continuous)]
         value, errors = int(training.outputs[output]), np.abs(regression.residuals[::stride, output])
         # A glitch must not hide a cause. The sizes take errors whole, since a rough regime may be as rare as one.
-        tamed = np.minimum(errors, np.quantile(errors, 1 - constants.MOST_WILD))
-        if is_served[output]:
-            least = constants.LEAST_NOISE * np.abs(problem.targets[problem.places, output]).mean()
-            found.usual[value] = max(tamed.mean(), least)
+        tamed = _tamed(errors)
         for _ in range(constants.SCALES if tried and tamed.any() else 0):
             significance, cause = max((_significance(tamed, bins[cause]), cause) for cause in tried)
             if not significance > constants.SCALE_SIGNIFICANCE:
@@ -61,9 +69,17 @@ def scales_of(regression: Regression, is_served: Mask, is_as_good: Mask, is_foll
             sizes /= np.sqrt((sizes[bins[cause]] ** 2).mean())
             # A search would head for the bin whose few rows happened to be calm.
             allowed = sizes * (1 + CHANCE_SIZE / np.sqrt(np.bincount(bins[cause])))
-            found.scales.append(Scale(value, cause, means(table[:, cause], bins[cause]), allowed))
+            found.append(Scale(value, cause, means(table[:, cause], bins[cause]), allowed))
             errors, tamed = errors / sizes[bins[cause]], tamed / sizes[bins[cause]]
     return found
+
+
+def _stride(regression: Regression) -> int:
+    return 1 + len(regression.problem.places) // constants.ROWS_FOR_INPUTS
+
+
+def _tamed(sizes: Floats) -> Floats:
+    return np.asarray(np.minimum(sizes, np.quantile(sizes, 1 - constants.MOST_WILD)))
 
 
 def binned(cause: Floats, most: int) -> Indices:

@@ -1,5 +1,6 @@
 """The lag regression as a simulator uses it: on the pasts of many paths at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from gvf.learners.model.lags.rings import (
     weigh_by_several,
 )
 from gvf.learners.model.lags.rivals import Regression
+from gvf.learners.model.lags.scales import Scale
 from gvf.learners.model.lags.terms import Table
 from gvf.learners.model.states import Mask, StateLayout
 
@@ -70,6 +72,8 @@ class Lags:
     is_served: Mask
     """By output: whether it moves by this regression, and not by the ensemble."""
     variations: Variations | None = None
+    scales: Sequence[Scale] = ()
+    """With these, a path's noise is as large as it really is in that path's state, under its action."""
 
     @cached_property
     def outputs(self) -> Indices:
@@ -83,7 +87,29 @@ class Lags:
     def noise(self) -> Floats:
         """[steps, served outputs]. A path takes these in turn, so its errors hang together as real ones did."""
         residuals = self.regression.residuals[:, self.outputs]
+        if self.scales:
+            data = self.regression.problem.training.data
+            rows = data.order[self.regression.problem.places]
+            residuals = residuals / self._sizes(data.states[rows, : data.layout.values], data.actions[rows])
         return np.ascontiguousarray(residuals - residuals.mean(0))
+
+    def noise_of(self, numbers: Indices, values: Floats, actions: Floats) -> Floats:
+        """[paths, served outputs], for paths that take these rows of the `noise`."""
+        noise = self.noise.take(numbers, axis=0, mode="wrap")
+        # A glitch in a calm state must not become many times larger in a rough one.
+        return (noise * self._sizes(values, actions)).clip(-self._largest, self._largest) if self.scales else noise
+
+    @cached_property
+    def _largest(self) -> Floats:
+        return np.asarray(np.abs(self.regression.residuals[:, self.outputs]).max(0))
+
+    def _sizes(self, values: Floats, actions: Floats) -> Floats:
+        sizes = np.ones((len(values), len(self.outputs)))
+        served = self.regression.problem.training.outputs[self.outputs]
+        for value, cause, knots, by_knot in self.scales:
+            course = values[:, cause] if cause < values.shape[1] else actions[:, cause - values.shape[1]]
+            sizes[:, served.searchsorted(value)] *= np.interp(np.nan_to_num(course), knots, by_knot)
+        return sizes
 
     def reach(self, has_twins: bool) -> int:
         """How many steps of its past a path needs, or 0 if none."""
