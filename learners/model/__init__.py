@@ -68,6 +68,7 @@ number of threads.
     schedule    when fits start and take over
     jobs        runs a fit in a thread
     monitor     notices between fits that a stream is unlike the model
+    sentry      looks at every step, and calls for the monitor when one goes amiss
 
     fit         one fit, top to bottom
     experience, relevance, selection, traits, changes, pilots, noise, bands, tried        its stages, as above

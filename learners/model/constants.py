@@ -235,7 +235,7 @@ AVERAGED_ROWS = 12
 REVIEWED_STEPS = 128
 """Errors are summed over this many steps. Single errors are too noisy, and too much like their neighbours. Stored."""
 REVIEW_EVERY = 64
-"""A review takes as long as some tens of steps, so doing it oftener would slow them."""
+"""A review takes as long as some tens of steps, so doing it oftener would slow them. The sentry calls for others."""
 LEAST_REVIEWED = 16
 """Fewer steps than this are not judged, since one or two errors would decide."""
 MOST_WATCHED = 16
@@ -257,6 +257,19 @@ ALARM = 4.5
 LARGEST_SIZE = 2.0
 """The z that raises it, and the errors' mean size over the largest of any earlier stretch. With less, a plant that has
 not changed would often be said to have."""
+RARE_ERRORS = 0.001
+WILD_ERROR = 2.0
+"""One step alone is doubted if it is off by so many times more than all but this share of the log's. A sensor that has
+jumped would otherwise be believed until its errors had added up. Such a step raises no alarm."""
+JOLT_STEPS = 4
+"""It is doubted for so many steps. While the jump is among the regression's latest lags, it can hide its own errors."""
+UNEASE_STEPS = 8
+LARGEST_UNEASE = 1.25
+"""The sentry's errors are averaged over about so many steps, and may come to this many times those of any short stretch
+of the log. With less, a steady plant would often be reviewed for nothing."""
+UNEASY_REVIEWS = (3, 6, 9, 12, 16, 24, 32, 48)
+"""After that, a stream is reviewed at these steps, and then as usual for a while. One that is just a little
+noisier than the others would otherwise be slow for good."""
 CHANCE_SIZE = 1.0
 """Over the root of their count, the share by which errors' mean size is often off. Without it, a choice would be timid
 where a stream's latest errors happened to be large, and bold where a rare regime's happened to be small."""

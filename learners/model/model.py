@@ -25,6 +25,7 @@ from gvf.learners.model.past import Watch
 from gvf.learners.model.respec import carry_over
 from gvf.learners.model.rows import Rows, Store, is_review_due, store_steps
 from gvf.learners.model.schedule import Schedule, Turn
+from gvf.learners.model.sentry import is_startled
 from gvf.learners.model.simulator import Simulator
 from gvf.learners.model.states import arrive_all
 from gvf.learners.model.traits import who_is
@@ -90,9 +91,7 @@ class Model:
         return self._served.result().simulator if self._served else None
 
     def doubt_of(self, watch: Watch) -> int:
-        """What a stream's own steps give cause for. One that has too few goes by the other streams."""
-        is_unjudged_amid_alarm = watch.verdict == past.UNJUDGED and self._schedule.alarm > 0
-        return trust.doubt_of_a_stream(watch.is_stranger, watch.verdict == past.UNLIKE_MODEL or is_unjudged_amid_alarm)
+        return monitor.doubt_of(watch.verdict, watch.is_stranger, self._schedule.alarm > 0)
 
     def learn(self, chunk: Chunk) -> None:
         """Stores the steps. On the way it serves each fit that falls due, and has the monitor review the stream."""
@@ -106,9 +105,15 @@ class Model:
         done = 0
         results = None
         while done < len(states):
-            stop = store_steps(self._store, *steps, done, *own, states)
+            stop, was_startled = store_steps(self._store, self._watching().sentry, *steps, done, *own, states)
             if stop > done:
-                self.stretches.append(Stretch(slice(done, stop), states[done:stop], self.doubt_of(watch), results))
+                if (calm := stop - was_startled) > done:
+                    self.stretches.append(Stretch(slice(done, calm), states[done:calm], self.doubt_of(watch), results))
+                    results = None
+                if was_startled:  # The answer after that very step goes by the review.
+                    self._review(chunk.stream, history)
+                    self.stretches.append(Stretch(slice(calm, stop), states[calm:stop], self.doubt_of(watch), results))
+                    self._heed(watch)
                 done, results = stop, None
             elif self._schedule.stored >= timing.due_at(self._schedule):
                 results = self._serve_next()
@@ -137,11 +142,13 @@ class Model:
             state[layout.constant] = 0.0
         arrive_all(state[None], values[None], *layout.update)
         history["latest row"][:] = 0
+        was_startled = False
         if not arrival.is_probe:
             if len(arrival.doubts):
                 values[(registers >= 0) & trust.is_faulty(arrival.doubts[0, registers])] = math.nan
             past.remember(history["past"], watch, values, action, math.isnan(action[0]))
-        if is_review_due(watch, self._schedule):
+            was_startled = is_startled(self._watching().sentry, history["past"], watch, int(self._schedule.stored))
+        if was_startled or is_review_due(watch, self._schedule):
             self._review(arrival.stream, history)
 
         answered = np.append(state, np.empty(layout.answer_width - layout.width))
@@ -276,17 +283,23 @@ class Model:
         self.catch_up()
         return results
 
+    def _watching(self) -> monitor.Monitor:
+        self._monitor = self._monitor or monitor.Monitor(self.spec, self.state.shared)
+        return self._monitor
+
     def _review(self, stream: str | None, history: Arrays) -> None:
         schedule, watch = self._schedule, history["watch"][0]
-        self._monitor = self._monitor or monitor.Monitor(self.spec, self.state.shared)
         watch.who = 0 if stream is None else who_is(stream)
         watch.rows = min(max(watch.rows, 0), constants.MOST_STORED)  # A damaged snapshot may have any count.
         recent = None
-        if self._monitor.is_watching and watch.rows > constants.LEAST_REVIEWED:
+        if self._watching().is_watching and watch.rows > constants.LEAST_REVIEWED:
             recent = recent_experience(self.spec.layout, past.in_order(history["past"], watch), schedule.stored)
-        watch.verdict, watch.is_stranger, watch.traits, _ = self._monitor.review(watch.who, recent)
+        watch.verdict, watch.is_stranger, watch.traits, _ = self._watching().review(watch.who, recent)
+        if is_review_due(watch, schedule):
+            watch.next_review = watch.rows + min(max(watch.rows, constants.LEAST_REVIEWED + 1), constants.REVIEW_EVERY)
+        elif watch.verdict == past.UNLIKE_MODEL:  # What startled the sentry may have been a single knock.
+            watch.next_review = min(watch.next_review, watch.rows + constants.LEAST_REVIEWED)
         watch.fit = schedule.fits
-        watch.next_review = watch.rows + min(max(watch.rows, constants.LEAST_REVIEWED + 1), constants.REVIEW_EVERY)
 
     def _heed(self, watch: Watch) -> None:
         """Brings the next fit forward for a stream that is learned from, and that the fit in use does not suit."""

@@ -5,9 +5,11 @@ are 1, the predicted step, and each action, so that they show a new offset, a ne
 
     t = Σ e·f / √Σ f²
 
-Each t is standardised by the stretches that the model was fitted to. The errors' mean size is tested too.
+Each t is standardised by the stretches that the model was fitted to. The errors' mean size is tested too, and so
+is the size of each of the last few.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +23,13 @@ from gvf.learners.model.lags.channels import CHOICE, TOLD, Channel, Tape
 from gvf.learners.model.lags.rivals import Regression
 from gvf.learners.model.lags.terms import Factor, Term, design
 from gvf.learners.model.noise import usual_size
-from gvf.learners.model.past import AS_USUAL, UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.past import AS_USUAL, JOLTED, UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.sentry import sentry_of
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import StateLayout
 from gvf.learners.model.traits import Known
 from gvf.learners.records import Record, Records, array, copy_of
+from gvf.learners.scoring import trust
 from gvf.learners.state import Arrays, Axis, Declarations, Declared, Sizes
 
 _CAUSES = 2 + constants.MOST_CAUSES
@@ -52,6 +56,9 @@ class Watched(Record):
     mean: Floats = array(len(_SPANS), _CAUSES)
     precision: Floats = array(len(_SPANS), _CAUSES)
     """Of each t."""
+    wild_error: float = math.inf
+    largest_unease: float = math.inf
+    """What one error, and the sentry's running mean of their sizes, may come to."""
 
 
 class Cause(Record):
@@ -65,6 +72,13 @@ class Review(NamedTuple):
     traits: Floats
     latest_errors: Floats
     """By value: the least that their mean size can be, allowing for chance, or 0."""
+
+
+def doubt_of(verdict: int, is_stranger: bool, is_alarmed: bool) -> int:
+    """What a stream's own steps give cause for. One that has too few goes by whether any other has raised the alarm."""
+    return trust.doubt_of_a_stream(
+        is_stranger, verdict in (UNLIKE_MODEL, JOLTED) or (verdict == UNJUDGED and is_alarmed)
+    )
 
 
 def declare(layout: StateLayout) -> Declarations:
@@ -120,6 +134,8 @@ def prepare(regression: Regression, known: Records) -> Arrays:
     harmless = constants.HARMLESS_SHIFT * np.sqrt((predicted**2).mean(0))
     noise = np.hypot(usual_size(errors), harmless)
     watched["largest_error"] = constants.LARGEST_REVIEWED_ERROR * noise
+    rare = np.quantile(np.abs(errors), 1 - constants.RARE_ERRORS, axis=0)
+    watched["wild_error"] = np.maximum(constants.WILD_ERROR * rare, watched["largest_error"])
 
     told = _causes_at(problem.tape, places, arrays["causes"])
     for k, span in enumerate(_SPANS):
@@ -130,6 +146,7 @@ def prepare(regression: Regression, known: Records) -> Arrays:
         watched["mean"][:, k] = t.mean(0)
         watched["precision"][:, k] = 1 / (np.maximum(scale, least[:, None]) + constants.TINY)
         watched["largest_size"][:, k] = constants.LARGEST_SIZE * np.hypot(sizes.max(0), harmless)
+    watched["largest_unease"] = watched["largest_size"][:, -1] * constants.LARGEST_UNEASE / constants.LARGEST_SIZE
     return arrays
 
 
@@ -157,6 +174,8 @@ class Monitor:
         self._reach = int(max(factors[edge].max() for edge in ("start", "middle", "stop")) or 1)
         self._causes = copy_of(arrays["causes"])
         self._causes["channel"] = self._causes["channel"].clip(-1, len(self._channels) - 1)
+        self.sentry = sentry_of(spec, watched, self._channels, factors, self._terms, self._weights)
+        """It has room for one step's work, so only the horde's thread may use it."""
 
     @property
     def has_traits(self) -> bool:
@@ -193,7 +212,10 @@ class Monitor:
                 is_unlike |= bool((z > constants.ALARM).any() or (sizes > watched["largest_size"][:, k]).any())
                 if span == constants.REVIEWED_STEPS:
                     latest[columns] = sizes / (1 + constants.CHANCE_SIZE / np.sqrt(len(errors)))
-        return Review(UNLIKE_MODEL if is_unlike else AS_USUAL, is_stranger, traits, latest)
+        is_jolted = (
+            np.abs(errors[rows >= len(recent.states) - 1 - constants.JOLT_STEPS]) > watched["wild_error"]
+        ).any()
+        return Review(UNLIKE_MODEL if is_unlike else JOLTED if is_jolted else AS_USUAL, is_stranger, traits, latest)
 
     def _predicted(self, recent: Experience, rows: Indices) -> tuple[Floats, Floats]:
         tape = Tape.of(self._spec, self._channels, recent)

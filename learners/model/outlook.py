@@ -11,12 +11,11 @@ from gvf.learners.model.experience import Experience, recent_experience
 from gvf.learners.model.fit import Fitted
 from gvf.learners.model.jobs import Job
 from gvf.learners.model.journey import Journey, Spread
-from gvf.learners.model.monitor import Review
-from gvf.learners.model.past import UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.monitor import Review, doubt_of
 from gvf.learners.model.roughness import Roughness
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
-from gvf.learners.scoring import doubts, intervals, trust
+from gvf.learners.scoring import doubts, intervals
 
 
 class Courses(NamedTuple):
@@ -106,6 +105,5 @@ class Outlook(NamedTuple):
         return float(doubt + (self.spec.source.registers[values.argmax()] + 1) / doubts.PLACES) if values.any() else 0.0
 
     def _doubt_of_stream(self, review: Review, recent: Experience, bands: Bands) -> int:
-        is_unlike = review.verdict == UNLIKE_MODEL or (review.verdict == UNJUDGED and self.is_alarmed)
-        doubt = trust.doubt_of_a_stream(review.is_stranger, is_unlike)
+        doubt = doubt_of(review.verdict, review.is_stranger, self.is_alarmed)
         return doubt or (doubts.SHORT_PAST if recent.ages[-1] < bands.past_needed else doubts.NONE)

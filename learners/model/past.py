@@ -15,8 +15,8 @@ from gvf.learners.model import constants
 from gvf.learners.model.states import StateLayout
 from gvf.learners.records import Record, Records, array
 
-UNJUDGED, AS_USUAL, UNLIKE_MODEL = range(3)
-"""What the monitor can find of a stream."""
+UNJUDGED, AS_USUAL, UNLIKE_MODEL, JOLTED = range(4)
+"""What the monitor can find of a stream. One that is JOLTED is as usual, but for one of its latest steps."""
 
 
 class Watch(Record):
@@ -37,6 +37,9 @@ class Watch(Record):
     offered: int
     gap: float
     """For `admission`: its place; the count of all streams' steps at its last; and how far apart its own have been."""
+    unease: Floats = array(constants.MOST_WATCHED)
+    uneasy_steps: int
+    """For the `sentry`: the mean size of each reading's latest errors, and the steps since one was too large, or 0."""
 
 
 class Recall(Record):

@@ -14,6 +14,7 @@ from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.model.admission import is_admitted
 from gvf.learners.model.past import Watch, recall_latest, remember
 from gvf.learners.model.schedule import Schedule, due_at
+from gvf.learners.model.sentry import is_startled
 from gvf.learners.model.states import StateUpdate, arrive
 from gvf.learners.records import Record, Records
 from gvf.learners.scoring.trust import is_faulty
@@ -77,6 +78,7 @@ def copy_ring(old: Records, new: Records, stored: int) -> None:
 @in_place_kernel
 def store_steps(
     plain_store: tuple[Any, ...],
+    sentry: tuple[Any, ...],
     signals: Floats,
     doubts: Floats,
     before: Indices,
@@ -89,8 +91,10 @@ def store_steps(
     ring: Floats,
     watches: Records,
     states: Floats,
-) -> int:
-    """Stores a chunk's steps from `first` on, until a fit or the stream's review is due. Returns where it stopped.
+) -> tuple[int, bool]:
+    """Stores a chunk's steps from `first` on, until a fit or the stream's review is due, or a step startles the sentry.
+
+    Returns where it stopped, and whether the last step did so.
 
     It moves the stream's `state` and its `ring` along, and writes the state to answer in after each step into `states`.
     """
@@ -128,7 +132,9 @@ def store_steps(
         _copy(watch.traits, states[t, len(state) - len(watch.traits) : len(state)])
         recall_latest(ring, watch, store.recalls, states[t, len(state) :])
         t += 1
-    return t
+        if is_startled(sentry, ring, watch, schedule.stored):
+            return t, True
+    return t, False
 
 
 @part

@@ -106,7 +106,7 @@ def _design(z: Floats, ages: Indices, places: Indices, factors: Records, terms: 
         else:
             head = _load(sums, z, place, ages[place])
         last = place
-        _multiply(sums, head, factors, terms, values, found[n])
+        multiply(sums, head, factors, terms, values, found[n])
     return found
 
 
@@ -130,7 +130,7 @@ def _push(sums: Floats, head: int, now: Floats) -> int:
 
 
 @part
-def _multiply(sums: Floats, head: int, factors: Records, terms: Records, values: Floats, products: Floats) -> None:
+def multiply(sums: Floats, head: int, factors: Records, terms: Records, values: Floats, products: Floats) -> None:
     """For one ring of [steps, channels]."""
     for k in range(len(factors)):
         factor = factors[k]
