@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.circles import differences
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
-from gvf.learners.model.lags.constants import SHORT_PAST
+from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.constants import ROWS_FOR_INPUTS, SCALE_BINS, SHORT_PAST
 from gvf.learners.model.lags.pace import Pace, pace_of
 from gvf.learners.model.lags.rivals import best_rivals
-from gvf.learners.model.lags.scales import Scales, scales_of
+from gvf.learners.model.lags.scales import Scale, Scales, binned, means, scales_of
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.roll import replay_unseen
 from gvf.learners.model.simulator import Simulator
@@ -43,6 +44,9 @@ class Bands(NamedTuple):
     """A rival that looks at the present alone, and the length of past below which it does better."""
     pace: Pace | None
     scales: Scales
+    steep: list[Scale]
+    """For a measurement that the ensemble serves, by its expected value: how many times as far as `usual` its errors
+    reach there, or 0 where that is not clearly further. A curve such as pH magnifies every error where it is steep."""
 
     def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
         """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
@@ -87,6 +91,8 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     usual = reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
     allowed = constants.AS_GOOD * usual[0, regression.problem.training.outputs]
     is_as_good = is_served | (reach_of(np.abs(regression.residuals)) <= allowed)
+    drawn = regression.problem.training.outputs[regression.problem.may_serve & ~is_served].tolist()
+    steep = [_steep(value, kept[..., value], usual[:, value], data, stretches[: len(kept)]) for value in drawn]
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
@@ -102,7 +108,19 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
         pace=pace,
         scales=scales_of(regression, is_served, is_as_good, held_out.predicts),
+        steep=[one for one in steep if one.sizes.any()],
     )
+
+
+def _steep(value: int, errors: NDArray[np.float32], usual: Floats, data: Experience, stretches: Indices) -> Scale:
+    steps, replays = np.nonzero((stretches >= 0) & (usual[:, None] > 0))
+    if not len(steps):
+        return Scale(value, value, np.zeros(1), np.zeros(1))
+    steps, replays = (one[:: 1 + len(one) // ROWS_FOR_INPUTS] for one in (steps, replays))
+    expected = data.after[stretches[steps, replays], value] - errors[steps, replays]
+    misses, bins = np.abs(errors[steps, replays]) / usual[steps], binned(expected, SCALE_BINS)
+    sizes = np.array([reach_of(misses[bins == k]) for k in range(bins.max() + 1)])
+    return Scale(value, value, means(expected, bins), np.where(sizes > constants.STEEP, sizes, 0.0))
 
 
 def reach_of(misses: Floats) -> Floats:

@@ -285,6 +285,9 @@ BAND_DRAWS = 4
 AS_GOOD = 1.25
 """The regression's errors show where the noise is larger, unless they reach so many times further than the ensemble's.
 At 1, a rough regime would be overlooked whenever the ensemble was luckier."""
+STEEP = 1.5
+"""A band widens at the values where errors reach so many times further than usual. With less, chance would often do
+that."""
 POOR_SHARE = 1.1
 POOR_STEPS = 4
 """Errors of this many times a signal's spread, over so many steps, are worse than a constant's. At 1, or on single

@@ -50,11 +50,16 @@ class Outlook(NamedTuple):
         with np.errstate(all="ignore"):
             roughness = Roughness(journey)
             followed, asked = roughness.journey.spread(plans), roughness.journey.columns.searchsorted(columns)
-            widening = roughness.widening(plans, followed.mean.swapaxes(0, 1)).swapaxes(0, 1)[..., asked]
+            mean = followed.mean.swapaxes(0, 1)
+            widening, least_reach = (
+                table.swapaxes(0, 1)[..., asked]
+                for table in (roughness.widening(plans, mean), roughness.least_reach(mean))
+            )
             spread = Spread._make(table[..., asked] for table in followed)
             doubt = journey.verdict(plans, spread).doubt
             below, above = (
-                np.hypot(widening * side, intervals.NORMAL_REACH * spread.strayed) for side in journey.reaches(spread)
+                np.hypot(np.maximum(widening * side, least_reach), intervals.NORMAL_REACH * spread.strayed)
+                for side in journey.reaches(spread)
             )
             value = np.where(
                 doubt[:, :, None] < doubts.NO_ANSWER, self.spec.layout.wrapped(spread.mean, columns), np.nan

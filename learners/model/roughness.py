@@ -51,6 +51,16 @@ class Roughness:
         is_paced = self.pace.weights[1:, columns].any(0) & (usual > 0)
         return found * np.where(is_paced, np.maximum(after(come, evened) / usual, 1.0), 1.0)
 
+    def least_reach(self, mean: Floats) -> Floats:
+        """Like `mean`: how far errors reach at these very values where that is known to be unusually far, or 0."""
+        bands, columns, found = self.journey.bands, self.journey.columns, np.zeros(mean.shape)
+        usual = bands.usual[np.minimum(np.arange(len(mean)), len(bands.usual) - 1), None]
+        for value, _, knots, sizes in bands.steep:
+            if value in columns:
+                k = columns.searchsorted(value)
+                found[..., k] = np.interp(mean[..., k], knots, sizes) * usual[..., value]
+        return found
+
     def come(self, plans: Floats, mean: Floats) -> Floats:
         """Like `mean`: how many steps at a pace of 1 would have been driven as far."""
         assert self.pace

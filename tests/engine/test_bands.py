@@ -12,16 +12,16 @@ SEEDS, PATHS, AHEAD = range(3), 1000, 15
 WITH_PUMP, WITH_LEVEL = tank(lambda y, pump: 0.002 + 0.04 * pump**3), tank(lambda y, pump: 0.005 + 0.04 * (y > 1.3))
 
 
-def truth(step, state, action):
+def truth(step, state, action, ahead=AHEAD):
     """[steps, paths]."""
     rng, state = np.random.default_rng(0), state.repeat(PATHS, axis=1)
-    return np.array([(state := step(state, action, rng))[0] for _ in range(AHEAD)])
+    return np.array([(state := step(state, action, rng))[0] for _ in range(ahead)])
 
 
-def covered(horde, step, state, action, **options):
+def covered(horde, step, state, action, ahead=AHEAD, **options):
     """By step: the share of true outcomes in the band, and whether it is good."""
-    _, low, high, is_good = course(horde, [[action]] * AHEAD, **options)
-    real = truth(step, state, action)
+    _, low, high, is_good = course(horde, [[action]] * ahead, **options)
+    real = truth(step, state, action, ahead)
     return ((real >= low[:, None]) & (real <= high[:, None])).mean(1), is_good
 
 
@@ -112,3 +112,18 @@ def test_a_band_allows_for_the_error_at_the_edge_of_a_deadband(delay):
         honest.append(np.where(is_good, shares, 1.0)[-5:].mean())
         assert_hold([covered(horde, valve, state, 0.8)], most=1.0)
     assert np.mean(honest) > 0.75
+
+
+def test_a_band_widens_on_the_steep_part_of_a_ph_curve():
+    def mixer(state, dose, rng):
+        excess = state[1] + (dose - 0.5 - state[1]) / 8 + rng.normal(0, 0.001, state[1].shape)
+        return np.array([7 + np.arcsinh(excess / 0.01) + rng.normal(0, 0.02, excess.shape), excess])
+
+    found = []
+    for seed in range(8):
+        doses = held(3000, lambda rng: rng.random(), seed, chance=0.1)
+        moves, state = logged(mixer, lambda t, y, u=doses: u[t], [7.0, 0.0], np.random.default_rng(seed))
+        horde = fitted(moves)
+        found += [covered(horde, mixer, state, dose, ahead=40) for dose in (0.49, 0.5, 0.51)]
+    shares, is_good = np.swapaxes(found, 0, 1)[..., 20:]  # By then it has come to the steep part.
+    assert np.where(is_good, shares, 1.0).mean() > 0.85
