@@ -30,10 +30,13 @@ class Lean(NamedTuple):
 
 
 def leans_of(regression: Regression, is_served: Mask) -> list[Lean]:
-    """Each output has at most one: that along the channel which shows it most clearly."""
+    """Each output has at most one: that along the channel which shows it most clearly.
+
+    A driven output has none. Its twins would creep at rest, and a robot would keep further from walls than it need.
+    """
     problem, found = regression.problem, []
     places, tape = problem.places[-constants.ROWS_FOR_INPUTS :], problem.tape
-    for output in np.flatnonzero(is_served).tolist():
+    for output in np.flatnonzero(is_served & ~regression.is_driven).tolist():
         errors = regression.residuals[-len(places) :, output]
         largest = np.quantile(np.abs(errors), 1 - constants.MOST_WILD)
         errors, best, needed = errors.clip(-largest, largest), None, constants.LEAN_SIGNIFICANCE

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import pytest
 
+from gvf.learners.model.lags.leans import leans_of
 from gvf.learners.model.lags.pace import Pace
 from tests.learners.model.plants import any_level, course, fitted, held, lagging, model_of, moves_of
 
@@ -68,3 +69,11 @@ def test_replays_are_evened_to_the_errors_that_they_had_after_the_same_distance(
     evened = Pace(np.array([0]), np.array([[0.0, 1.0], [1.0, 0.0]])).evened(errors, speeds)
     assert np.abs(evened[..., 0] - np.arange(1, 9)[:, None]).max() <= 1
     assert (evened[..., 1] == errors[..., 1]).all()
+
+
+def test_no_lean_moves_a_driven_reading_at_rest(monkeypatch):
+    monkeypatch.setattr("gvf.learners.model.lags.constants.LEAN_SIGNIFICANCE", 0.0)
+    regression = model_of(driven(0)[1]).simulator().lags.regression
+    leaning = [lean.output for lean in leans_of(regression, regression.problem.may_serve)]
+    assert regression.is_driven.any()
+    assert leaning == np.flatnonzero(regression.problem.may_serve & ~regression.is_driven).tolist()
