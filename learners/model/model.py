@@ -110,10 +110,11 @@ class Model:
                 if (calm := stop - was_startled) > done:
                     self.stretches.append(Stretch(slice(done, calm), states[done:calm], self.doubt_of(watch), results))
                     results = None
-                if was_startled:  # The answer after that very step goes by the review.
+                # The answer after that very step goes by the review. Only a regular one hurries a fit, since this fit
+                # would have next to no steps of the change, and a single knock needs none.
+                if was_startled:
                     self._review(chunk.stream, history)
                     self.stretches.append(Stretch(slice(calm, stop), states[calm:stop], self.doubt_of(watch), results))
-                    self._heed(watch)
                 done, results = stop, None
             elif self._schedule.stored >= timing.due_at(self._schedule):
                 results = self._serve_next()
@@ -297,8 +298,6 @@ class Model:
         watch.verdict, watch.is_stranger, watch.traits, _ = self._watching().review(watch.who, recent)
         if is_review_due(watch, schedule):
             watch.next_review = watch.rows + min(max(watch.rows, constants.LEAST_REVIEWED + 1), constants.REVIEW_EVERY)
-        elif watch.verdict == past.UNLIKE_MODEL:  # What startled the sentry may have been a single knock.
-            watch.next_review = min(watch.next_review, watch.rows + constants.LEAST_REVIEWED)
         watch.fit = schedule.fits
 
     def _heed(self, watch: Watch) -> None:

@@ -13,7 +13,7 @@ from gvf.learners.circles import difference
 from gvf.learners.kernel import Floats, in_place_kernel, part
 from gvf.learners.model import constants
 from gvf.learners.model.lags.terms import multiply
-from gvf.learners.model.past import AS_USUAL, JOLTED, Watch
+from gvf.learners.model.past import JOLTED, UNJUDGED, UNLIKE_MODEL, Watch
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.records import Record, Records
 
@@ -85,10 +85,11 @@ def sentry_of(
 def is_startled(plain: tuple[Any, ...], ring: Floats, watch: Watch, time: int) -> bool:
     """Takes the step that the ring has just been given. Says whether the stream is to be reviewed at once."""
     sentry = Sentry(*plain)
-    if not len(sentry.watched) or watch.is_stranger or (watch.verdict != AS_USUAL and watch.verdict != JOLTED):
+    if not len(sentry.watched) or watch.is_stranger or watch.verdict == UNJUDGED:
         return False
     at, is_wild, is_uneasy = (watch.rows - 1) % len(ring), False, False
-    if ring[at, -1] > max(sentry.watched[0].least_age, 0):
+    # Once a stream is unlike the model, only the reviews already called for remain. They clear a single knock.
+    if watch.verdict != UNLIKE_MODEL and ring[at, -1] > max(sentry.watched[0].least_age, 0):
         _sum_channels(sentry, ring, at, watch, time)
         multiply(sentry.sums, len(sentry.sums) - 1, sentry.factors, sentry.terms, sentry.values, sentry.products)
         first = 0
@@ -100,7 +101,8 @@ def is_startled(plain: tuple[Any, ...], ring: Floats, watch: Watch, time: int) -
                 watch.unease[k] += (min(size, watched.largest_error) - watch.unease[k]) / constants.UNEASE_STEPS
                 is_wild |= size > watched.wild_error
                 is_uneasy |= watch.unease[k] > watched.largest_unease
-    watch.uneasy_steps = (watch.uneasy_steps + 1) % constants.REVIEWED_STEPS if watch.uneasy_steps or is_uneasy else 0
+    if is_wild or is_uneasy or watch.uneasy_steps:
+        watch.uneasy_steps = (watch.uneasy_steps + 1) % constants.REVIEWED_STEPS
     return is_wild or watch.uneasy_steps in constants.UNEASY_REVIEWS or watch.verdict == JOLTED
 
 
