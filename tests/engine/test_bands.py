@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-import gvf
-from tests.engine.test_choice_risks import any_pumps, logged, tank
+from tests.engine.test_choice_risks import any_pumps, logged, rough_beside_calm, tank
 from tests.learners.model.plants import course, fitted, held
 
 pytestmark = pytest.mark.long
@@ -41,15 +40,7 @@ def test_a_band_widens_where_the_noise_does(step):
 
 
 def test_a_band_widens_for_a_stream_that_is_noisier_than_the_others():
-    found, calm, rough = [], tank(lambda *_: 0.01), tank(lambda *_: 0.018)
-    for seed in SEEDS:
-        rng, horde = np.random.default_rng(seed), gvf.Horde({"signals": {"y": {}}, "actions": {"size": 1}, "model": {}})
-        moves, state = logged(rough, lambda t, y, seed=seed: any_pumps(seed)(t + 2700, y), [1.0], rng, 300)
-        horde.send(moves, stream="rough", reply="none")
-        horde.send(logged(calm, any_pumps(seed + 9), [1.0], rng)[0], reply="none")
-        horde.refit()
-        found.append(covered(horde, rough, state, 0.5, stream="rough"))
-    assert_hold(found)
+    assert_hold([covered(*rough_beside_calm(seed), 0.5, stream="rough") for seed in SEEDS])
 
 
 def cart(y, speed, rng):

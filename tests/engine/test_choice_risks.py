@@ -82,16 +82,19 @@ def test_a_rough_regime_that_a_short_log_has_only_touched():
     assert np.mean(found, axis=0)[1] <= 0.07
 
 
+def rough_beside_calm(seed):
+    """A horde, and the step and the state of its stream "rough"."""
+    calm, rough = tank(lambda *_: 0.01), tank(lambda *_: 0.018)
+    rng, horde = np.random.default_rng(seed), gvf.Horde({"signals": {"y": {}}, "actions": {"size": 1}, "model": {}})
+    moves, state = logged(rough, lambda t, y: any_pumps(seed)(t + 2700, y), [1.0], rng, 300)
+    horde.send(moves, stream="rough", reply="none")
+    horde.send(logged(calm, any_pumps(seed + 9), [1.0], rng)[0], reply="none")
+    horde.refit()
+    return horde, rough, state
+
+
 def test_a_stream_that_is_noisier_than_the_others():
-    found, calm, rough = [], tank(lambda *_: 0.01), tank(lambda *_: 0.018)
-    for seed in SEEDS:
-        rng, horde = np.random.default_rng(seed), gvf.Horde({"signals": {"y": {}}, "actions": {"size": 1}, "model": {}})
-        moves, state = logged(rough, lambda t, y, seed=seed: any_pumps(seed)(t + 2700, y), [1.0], rng, 300)
-        horde.send(moves, stream="rough", reply="none")
-        horde.send(logged(calm, any_pumps(seed + 9), [1.0], rng)[0], reply="none")
-        horde.refit()
-        found.append(risks(horde, rough, state, "y", least=0.85, stream="rough"))
-    assert_honest(found)
+    assert_honest([risks(*rough_beside_calm(seed), "y", least=0.85, stream="rough") for seed in SEEDS])
 
 
 def test_a_cart_that_slips_and_was_mostly_parked():

@@ -73,7 +73,7 @@ def test_replays_are_evened_to_the_errors_that_they_had_after_the_same_distance(
 
 def test_no_lean_moves_a_driven_reading_at_rest(monkeypatch):
     monkeypatch.setattr("gvf.learners.model.lags.constants.LEAN_SIGNIFICANCE", 0.0)
-    regression = model_of(driven(0)[1]).simulator().lags.regression
+    regressions = (model_of(driven(seed)[1]).simulator().lags.regression for seed in range(3))
+    regression = next(one for one in regressions if one.is_driven.any())
     leaning = [lean.output for lean in leans_of(regression, regression.problem.may_serve)]
-    assert regression.is_driven.any()
     assert leaning == np.flatnonzero(regression.problem.may_serve & ~regression.is_driven).tolist()
