@@ -9,7 +9,6 @@ errors of the whole log. So twins add some multiple of the lean to each step, wh
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.constants import TINY
@@ -83,7 +82,4 @@ def _by_bin(errors: Floats, cause: Floats, bins: Indices) -> tuple[float, Floats
     inflation = max((together**2).sum() / ((left**2).sum() + TINY), 1.0)
     chance = inflation * np.maximum(means(left**2, bins), (left**2).mean()) / np.bincount(bins) + TINY
     significance = np.sqrt((sizes**2 / chance).max())
-    sizes = np.sign(sizes) * np.sqrt(np.maximum(sizes**2 - constants.BY_CHANCE * chance, 0.0))
-    # A kink may lie anywhere between two knots, so each takes the largest lean beside it.
-    beside = sliding_window_view(np.pad(sizes, 1), 3)
-    return float(significance), beside[np.arange(len(sizes)), np.abs(beside).argmax(1)]
+    return float(significance), np.sign(sizes) * np.sqrt(np.maximum(sizes**2 - constants.BY_CHANCE * chance, 0.0))
