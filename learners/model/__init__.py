@@ -68,6 +68,7 @@ number of threads.
     schedule    when fits start and take over
     jobs        runs a fit in a thread
     monitor     notices between fits that a stream is unlike the model
+    sentry      looks at every step, and calls for the monitor when one goes amiss
 
     fit         one fit, top to bottom
     experience, relevance, selection, traits, changes, pilots, noise, bands, tried        its stages, as above
@@ -83,6 +84,7 @@ number of threads.
     paths       where rollouts begin, and where they have got to
     roll        the one rollout loop
     journey     follows plans from a stream's latest state, and judges them
+    roughness   fits the errors of the whole log to a plan and its stream
     outlook     from plans to curves, bands and trust
 
 ## Sources

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gvf.learners.circles import differences
-from gvf.learners.kernel import Floats
+from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model import constants
-from gvf.learners.model.lags.constants import SHORT_PAST
+from gvf.learners.model.experience import Experience
+from gvf.learners.model.lags.constants import ROWS_FOR_INPUTS, SCALE_BINS, SHORT_PAST
 from gvf.learners.model.lags.pace import Pace, pace_of
 from gvf.learners.model.lags.rivals import best_rivals
-from gvf.learners.model.lags.scales import Scales, scales_of
+from gvf.learners.model.lags.scales import Scale, Scales, binned, means, scales_of
 from gvf.learners.model.lags.served import Lags
 from gvf.learners.model.roll import replay_unseen
 from gvf.learners.model.simulator import Simulator
@@ -43,6 +44,9 @@ class Bands(NamedTuple):
     """A rival that looks at the present alone, and the length of past below which it does better."""
     pace: Pace | None
     scales: Scales
+    steep: list[Scale]
+    """For a measurement that the ensemble serves, by its expected value: how many times as far as `usual` its errors
+    reach there, or 0 where that is not clearly further. A curve such as pH magnifies every error where it is steep."""
 
     def over(self, steps: int) -> tuple[Floats, Mask, Mask]:
         """For a plan: `reach`, `is_poor`, and whether each step is beyond what is known of the errors."""
@@ -73,7 +77,7 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
             kept[step.number] = -np.resize(errors.mean(0), kept.shape[1:])
             kept[step.number, rows >= 0] = -errors.mean(0)
         misses, noise = np.abs(errors.mean(0)), errors.var(0, ddof=draws > 1).mean(0) * (1 + 1 / draws)
-        reach[step.number] = _reach_of(misses) ** 2 - NORMAL_REACH**2 * noise
+        reach[step.number] = reach_of(misses) ** 2 - NORMAL_REACH**2 * noise
         of_mean, of_draws = (misses**2).mean(0) - noise / (draws + 1), (errors**2).mean((0, 1))
         # A true model's single draws miss by √2 times what their mean does. Noise beyond that is the model's fault.
         squares[step.number] = np.maximum(of_mean, of_draws / 2)
@@ -84,9 +88,11 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
     is_worse = _running_mean(squares) > (constants.POOR_SHARE * spread) ** 2 + constants.TINY
     bare, is_served = best_rivals(regression.problem, [1]), held_out.lags.is_served
     needed = regression.past_needed(is_served, regression.losses + np.log(SHORT_PAST))
-    usual = _reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
+    usual = reach_of(np.abs(kept - kept.mean(1, keepdims=True)).swapaxes(0, 1))
     allowed = constants.AS_GOOD * usual[0, regression.problem.training.outputs]
-    is_as_good = is_served | (_reach_of(np.abs(regression.residuals)) <= allowed)
+    is_as_good = is_served | (reach_of(np.abs(regression.residuals)) <= allowed)
+    drawn = regression.problem.training.outputs[regression.problem.may_serve & ~is_served].tolist()
+    steep = [_steep(value, kept[..., value], usual[:, value], data, stretches[: len(kept)]) for value in drawn]
     if pace := pace_of(regression, is_served):
         rows = stretches[: len(kept), :, None]
         kept = pace.evened(kept, np.where(rows >= 0, data.states[rows, pace.drives], np.nan))
@@ -102,10 +108,22 @@ def bands_of(held_out: Simulator, rng: np.random.Generator) -> Bands:
         bare_until=min(regression.past_needed(is_served, regression.problem.losses(bare.choices, 0)), needed),
         pace=pace,
         scales=scales_of(regression, is_served, is_as_good, held_out.predicts),
+        steep=[one for one in steep if one.sizes.any()],
     )
 
 
-def _reach_of(misses: Floats) -> Floats:
+def _steep(value: int, errors: NDArray[np.float32], usual: Floats, data: Experience, stretches: Indices) -> Scale:
+    steps, replays = np.nonzero((stretches >= 0) & (usual[:, None] > 0))
+    if not len(steps):
+        return Scale(value, value, np.zeros(1), np.zeros(1))
+    steps, replays = (one[:: 1 + len(one) // ROWS_FOR_INPUTS] for one in (steps, replays))
+    expected = data.after[stretches[steps, replays], value] - errors[steps, replays]
+    misses, bins = np.abs(errors[steps, replays]) / usual[steps], binned(expected, SCALE_BINS)
+    sizes = np.array([reach_of(misses[bins == k]) for k in range(bins.max() + 1)])
+    return Scale(value, value, means(expected, bins), np.where(sizes > constants.STEEP, sizes, 0.0))
+
+
+def reach_of(misses: Floats) -> Floats:
     """How far nine in ten go, along the first axis."""
     rank = min(int((1 - MISS_RATE) * (len(misses) + 1)), len(misses) - 1)
     return np.asarray(np.partition(misses, rank, axis=0)[rank], np.float64)

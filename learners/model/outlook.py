@@ -10,12 +10,12 @@ from gvf.learners.model.bands import Bands
 from gvf.learners.model.experience import Experience, recent_experience
 from gvf.learners.model.fit import Fitted
 from gvf.learners.model.jobs import Job
-from gvf.learners.model.journey import Journey
-from gvf.learners.model.monitor import Review
-from gvf.learners.model.past import UNJUDGED, UNLIKE_MODEL
+from gvf.learners.model.journey import Journey, Spread
+from gvf.learners.model.monitor import Review, doubt_of
+from gvf.learners.model.roughness import Roughness
 from gvf.learners.model.spec import ModelSpec
 from gvf.learners.model.states import Mask
-from gvf.learners.scoring import doubts, intervals, trust
+from gvf.learners.scoring import doubts, intervals
 
 
 class Courses(NamedTuple):
@@ -48,9 +48,19 @@ class Outlook(NamedTuple):
             nothing = np.full((*plans.shape[:2], len(columns)), np.nan)
             return Courses(nothing, nothing, nothing, np.full(plans.shape[:2], journey))
         with np.errstate(all="ignore"):
-            spread = journey.spread(plans)
+            roughness = Roughness(journey)
+            followed, asked = roughness.journey.spread(plans), roughness.journey.columns.searchsorted(columns)
+            mean = followed.mean.swapaxes(0, 1)
+            widening, least_reach = (
+                table.swapaxes(0, 1)[..., asked]
+                for table in (roughness.widening(plans, mean), roughness.least_reach(mean))
+            )
+            spread = Spread._make(table[..., asked] for table in followed)
             doubt = journey.verdict(plans, spread).doubt
-            below, above = (np.hypot(side, intervals.NORMAL_REACH * spread.strayed) for side in journey.reaches(spread))
+            below, above = (
+                np.hypot(np.maximum(widening * side, least_reach), intervals.NORMAL_REACH * spread.strayed)
+                for side in journey.reaches(spread)
+            )
             value = np.where(
                 doubt[:, :, None] < doubts.NO_ANSWER, self.spec.layout.wrapped(spread.mean, columns), np.nan
             )
@@ -106,6 +116,5 @@ class Outlook(NamedTuple):
         return float(doubt + (self.spec.source.registers[values.argmax()] + 1) / doubts.PLACES) if values.any() else 0.0
 
     def _doubt_of_stream(self, review: Review, recent: Experience, bands: Bands) -> int:
-        is_unlike = review.verdict == UNLIKE_MODEL or (review.verdict == UNJUDGED and self.is_alarmed)
-        doubt = trust.doubt_of_a_stream(review.is_stranger, is_unlike)
+        doubt = doubt_of(review.verdict, review.is_stranger, self.is_alarmed)
         return doubt or (doubts.SHORT_PAST if recent.ages[-1] < bands.past_needed else doubts.NONE)
