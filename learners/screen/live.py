@@ -86,7 +86,7 @@ def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: 
 
     follows = sensor.run > 0.0 or (continuing and sensor.flaw <= MISSING)
     is_leap = follows and excursions.has_leapt(sensor, x)
-    silence.end(sensor, before, x)
+    has_moved_unseen = silence.end(sensor, expected, before, x)
     if is_repeat:
         sensor.still += 1.0
     else:
@@ -102,7 +102,7 @@ def _take(sensor: Sensor, expected: Expected, x: float, before: float, is_sent: 
     if not sensor.restarted and stillness.is_frozen(sensor, expected, x):
         sensor.run = sensor.varied = 0.0
         return FROZEN
-    excursions.believe(sensor, x, follows)
+    excursions.believe(sensor, x, follows and not has_moved_unseen)
     return SOUND
 
 

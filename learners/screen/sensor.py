@@ -151,6 +151,8 @@ class Sensor(Record):
     """How many in a row were stale."""
     longest_pause: float
     """The longest for which it was silent because it had nothing new to say."""
+    pause_doubt: float
+    """Above 0, its long silences have lately ended too far from where they began to have been such pauses."""
 
     # For `seams`.
     circle: int

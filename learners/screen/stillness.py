@@ -97,9 +97,14 @@ def is_at_rest(sensor: Sensor, expected: Expected, x: float) -> bool:
 
 
 @part
+def is_beyond_a_step(sensor: Sensor, stood_at: float, x: float) -> bool:
+    return abs(x - stood_at) > _GOING_ON * largest_step(sensor)
+
+
+@part
 def goes_on(sensor: Sensor, stood_at: float, x: float) -> bool:
     if not turns_often(sensor):
-        return abs(x - stood_at) <= _GOING_ON * largest_step(sensor)
+        return not is_beyond_a_step(sensor, stood_at, x)
     low, high = extremes(sensor)
     is_telling = not is_noisy(sensor) or high - low > _WANDERING * sensor.usual_move
     return is_telling and abs(x - stood_at) <= _GOING_ON * sensor.usual_move

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gvf.learners.forecast.rhythms import constants
 from gvf.learners.forecast.rhythms.constants import DAY_CELLS, WEEK_CELLS
 from gvf.learners.forecast.rhythms.cycle import is_of_days, read_cycle, steps_on_the_wall
-from gvf.learners.forecast.rhythms.days import CELL, cell_at, has_seen, has_seen_weekday, read_days
+from gvf.learners.forecast.rhythms.days import CELL, cell_at, goes_unread, has_seen, has_seen_weekday, read_days
 from gvf.learners.forecast.rhythms.drivers import (
     Setting,
     effect_of,
@@ -85,7 +85,7 @@ def look_ahead(
     ahead.has_days = present.has_days and uses & NEEDS_DAYS != 0 and math.isfinite(watch.time)
     ahead.has_cycle = present.has_cycle and uses & NEEDS_CYCLE != 0
 
-    done, left, weights, unseen = 0, 1.0, 0.0, 0.0
+    done, left, weights, unseen, unread = 0, 1.0, 0.0, 0.0, 0.0
     while done < steps:
         if kind == SUM:  # Its strides grow as their weight falls.
             stride = min(max(round(2.0 * length / points / math.sqrt(left)), 1), steps - done)
@@ -108,6 +108,8 @@ def look_ahead(
         if is_read:
             share = weight / weights if is_path else 1.0
             unseen += share * ((not point.is_seen) - unseen)
+            is_unread = ahead.has_days and goes_unread(rhythms.days[subject], cell)
+            unread += (1.0 if kind == VALUE_THEN else share) * (is_unread - unread)
             _read_profiles(rhythms, subject, point, share, ahead)
             if point.is_seen and len(drivers):
                 setting = setting_at(watch, rhythms.days[subject], cell, ahead.point[USUAL])
@@ -122,7 +124,8 @@ def look_ahead(
             duration = stride * (step_seconds / watch.unit_seconds if watch.unit_seconds else 1.0)
             _extend(watch, kind, level, effect, duration, weight / weights, is_path, ahead)
 
-    ahead.is_unread = ahead.has_days and not is_path and unseen > 0.0
+    # Where a stream has no steps at all, a sum and a chance are of the steps that it has, and can be learned.
+    ahead.is_unread = unread > constants.UNREAD_SHARE or (ahead.has_days and not is_path and unseen > 0.0)
     ahead.has_days = ahead.has_days and unseen < 0.5
     ahead.has_week = ahead.has_days and has_seen_weekday(rhythms.days[subject], ahead.cell)
     ahead.use = watch.mean * ahead.reach if watch.meter.is_meter else 0.0

@@ -27,6 +27,10 @@ SLOW_RATE = 0.1
 WEEK_RATE = 0.4
 # The cells between two readings are filled for up to so many usual steps. Beyond, an outage would flatten a profile.
 FILLED_STEPS = 3.0
+# A time of day goes unread once the stream has had no reading then on so many days running. One may be an outage.
+UNREAD_DAYS = 2
+# A sum or a chance is in doubt where this share of it lies at such times. A sum's far end always does.
+UNREAD_SHARE = 0.1
 # A clock that falls to this share of its time has lost it, as when it says 1970, and its days would be the wrong ones.
 LOST_CLOCK = 0.1
 EARLIEST_UNIX_TIME = 1e9

@@ -56,9 +56,25 @@ def follow_days(watch: Watch, days: Days, drivers: Records, moment: Moment, read
         if (is_near or reading.is_after_silence) and cell - WEEK_CELLS <= days.cell:
             _fill_up_to(cell, watch, days, drivers, moment, reading)
     days.cell, days.time = cell, watch.time
+    days.unread_cell = cell
     _add(days.open, watch.quantity, weight)
     for k in range(len(drivers)):
         _add(drivers[k].open, moment.drivers[k], weight)
+
+
+@part
+def note_unread(watch: Watch, days: Days, moment: Moment) -> None:
+    """Takes a state with no reading. Only an outage's first day counts, or all hours would be in doubt after it."""
+    cell = cell_at(moment, watch, watch.time)
+    if days.cell < cell < days.cell + DAY_CELLS and cell > days.unread_cell:
+        for passed in range(max(days.cell, days.unread_cell) + 1, cell + 1):
+            days.unread[passed % DAY_CELLS] += 1.0
+        days.unread_cell = cell
+
+
+@part
+def goes_unread(days: Days, cell: int) -> bool:
+    return bool(days.unread[cell % DAY_CELLS] >= constants.UNREAD_DAYS)
 
 
 @part
@@ -126,7 +142,8 @@ def move_clock(days: Records, drivers: Records, seconds: float) -> None:
     """For one stream whose wall clock is now so much later, under another time zone. Both have its subjects' rows."""
     cells = round(seconds / CELL)
     days["cell"] += cells
-    of_days = [days[name] for name in ("fast", "day_ago", "spread", "activity", "kinds", "kind_visits")]
+    days["unread_cell"] += cells
+    of_days = [days[name] for name in ("fast", "day_ago", "spread", "activity", "kinds", "kind_visits", "unread")]
     usuals = [usual[name] for usual in (days["usual"], drivers["usual"]) for name in Usual.DTYPE.names or ()]
     for table in (*of_days, days["week"], days["week_ago"], *usuals):
         table[...] = np.roll(table, cells, axis=-1)
@@ -189,6 +206,7 @@ def _remember(days: Days, cell: int, value: float, floor: float) -> None:
     is_new = math.isnan(days.week_ago[of_week])
     days.week[of_week] = value if is_new else _moved(days.week[of_week], value, constants.WEEK_RATE, visits // 7)
     days.day_ago[of_day] = days.week_ago[of_week] = value
+    days.unread[of_day] = 0.0
 
 
 @part

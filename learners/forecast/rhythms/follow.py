@@ -12,6 +12,7 @@ from gvf.learners.forecast.rhythms.days import (
     forget_days,
     has_seen,
     is_a_time,
+    note_unread,
     read_days,
 )
 from gvf.learners.forecast.rhythms.drivers import (
@@ -80,6 +81,8 @@ def follow(rhythms: Rhythms, subject: int, has: int, moment: Moment, reading: Re
             )
         if is_read:
             _compare(rhythms, subject, uses, moment, reading, weight, workspace)
+        elif math.isnan(reading.level) and uses & NEEDS_DAYS and is_a_time(rhythms.days[subject], watch.time):
+            note_unread(watch, rhythms.days[subject], moment)
 
 
 @part

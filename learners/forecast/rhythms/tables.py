@@ -177,6 +177,10 @@ class Days(Record):
     kind_visits: Floats = array(2, DAY_CELLS)
     week: Floats = array(WEEK_CELLS)
     week_ago: Floats = array(WEEK_CELLS, initial=math.nan)
+    unread: Floats = array(DAY_CELLS)
+    """On how many days running the stream went through the cell with no reading that was believed."""
+    unread_cell: int
+    """The last cell that was so counted."""
 
 
 class Cycle(Record):
@@ -227,7 +231,7 @@ class Ahead(Record):
     has_week: bool
     has_cycle: bool
     is_unread: bool
-    """It asks for the value at a time of day when the stream has never been read."""
+    """It asks about a time of day when the subject has never been read, or is not being read."""
     changes: Floats = array(PROFILES)
     """From the present level to the outcome."""
     effect: float

@@ -199,5 +199,26 @@ def test_a_value_that_falls_due_at_an_hour_that_is_never_read_is_weak(rng):
     horde, doubted = gvf.Horde({"signals": {"x": {}, "t": {}}, "time": "t", "gvfs": [asked]}), {}
     for hour in (hour for hour in range(24 * 20) if hour % 24 < 10):
         reading = {"t": 1_750_032_000 + 3600 * hour, "x": np.sin(hour * np.pi / 12) + rng.normal(0, 0.05)}
-        doubted[hour % 24] = "never been read" in (horde.step(reading, detail=True)["v"]["reason"] or "")
+        doubted[hour % 24] = "is not read" in (horde.step(reading, detail=True)["v"]["reason"] or "")
     assert list(doubted.values()) == [False] * 4 + [True] * 6
+
+
+@pytest.mark.long
+def test_answers_about_hours_that_a_log_leaves_empty_are_weak(rng):
+    t = times(12, 900)
+    hour, is_late = t % DAY / HOUR, t > t[0] + 6 * DAY
+    x = 100 + 40 * np.sin((hour - 9) * np.pi / 12) + rng.normal(0, 1, len(t))
+    horde = site(then("4h"), {"average": "x", "over": "1h"}, {"chance": "x > 130", "within": "4h"})
+    for said in answers(horde, moves_of(t=t, x=np.where((hour >= 8) & (hour < 18), x, np.nan))):
+        is_doubted = np.array(["is not read" in (reason or "") for reason in said.reasons])
+        assert not said.is_good[is_late & ((hour >= 17) | (hour < 8))].any()
+        assert not is_doubted[is_late & (hour >= 8) & (hour < 13)].any()
+
+
+@pytest.mark.long
+def test_a_long_outage_leaves_no_hour_in_doubt(rng):
+    t = times(12, 900)
+    x = 100 + 40 * np.sin(2 * np.pi * t / DAY) + rng.normal(0, 1, len(t))
+    x[500:900] = np.nan
+    (said,) = answers(site(then("4h")), moves_of(t=t, x=x))
+    assert not any("is not read" in (reason or "") for reason in said.reasons[900:])

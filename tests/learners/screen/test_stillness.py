@@ -153,3 +153,10 @@ def test_an_appliance_may_say_once_that_it_is_off():
     readings = spoiled(spoiled(75 * room(), ROWS % 600 == 350, 0), ROWS % 600 > 350, math.nan)
     assert doubted(readings) == list(range(350, 600))
     assert (cleaned(readings)[355:600] == 0).all()
+
+
+def test_one_night_that_ends_where_it_began_does_not_excuse_the_rest():
+    is_night, day = ROWS % 100 >= 40, ROWS // 100
+    readings = 0.1 * (ROWS % 100) + 4.0 * (day > 0)  # Only the second morning goes on from the evening before.
+    found = flaws(spoiled(readings, is_night, math.nan))
+    assert (found[(ROWS % 100 >= 45) & (day >= 2)] == STALE).all()
