@@ -9,7 +9,7 @@ from gvf.learners.forecast.queues import Outcome
 from gvf.learners.forecast.rhythms import tables as rhythm
 from gvf.learners.forecast.rhythms.ahead import look_ahead
 from gvf.learners.forecast.rhythms.days import kind_of_cell
-from gvf.learners.forecast.rhythms.follow import steps_in_a_day
+from gvf.learners.forecast.rhythms.follow import has_clock_stopped, steps_in_a_day
 from gvf.learners.forecast.rhythms.limits import possible_levels
 from gvf.learners.forecast.rhythms.meters import is_reset_due
 from gvf.learners.forecast.rhythms.tables import NEEDS_FITS, Ahead, Moment, Watch
@@ -75,6 +75,13 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
     history.without_rhythm = 0 if has_rhythm else history.without_rhythm
     if wider > constants.WEAK_WIDENING and history.without_rhythm < constants.OUTCOMES_WITHOUT_RHYTHM:
         history.doubt = history.doubt or doubts.LACKS_RHYTHM
+
+
+@part
+def heed_clock(gvf: Gvf, watch: Watch) -> None:
+    """Steps that take no time bring no outcome, so nothing would show that the answers have gone wrong."""
+    if has_clock_stopped(watch) and not gvf.step.pace:
+        gvf.history.doubt = doubts.CLOCK_STOPPED
 
 
 @part

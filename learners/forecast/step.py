@@ -211,6 +211,7 @@ def _arrive(
         refining.add_seasons(gvf, seasons, g, moment, mode == LEARNING)
     if len(seasons.arrays.fits) and not step.is_stuck:
         refining.heed_lack(gvf, seasons.arrays.fits[g], seasons.ahead)
+    refining.heed_clock(gvf, watch)
     refining.heed_short_past(gvf, mode == LEARNING)
     refining.confine(gvf, watch, seasons.ahead)
     forecast.answer = answer(gvf, linear)

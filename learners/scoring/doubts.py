@@ -51,6 +51,7 @@ UNHEARD_OF_FUTURE = 55
 LACKS_RHYTHM = 56
 BEYOND_TRIED = 57
 NEVER_READ_THEN = 58
+CLOCK_STOPPED = 59
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

@@ -26,6 +26,7 @@ REASONS: dict[float, str] = {
     doubts.RESET_DUE: "This counter is due to be reset, which is not forecast; wait for that, or ask about less time.",
     doubts.UNHEARD_OF_FUTURE: "Its `future` is unlike those that it has learned from; let it see such readings.",
     doubts.NEVER_READ_THEN: "It asks about a time of day when this stream is not read; send readings then too.",
+    doubts.CLOCK_STOPPED: "This stream's time has stood still for several readings; check its clock.",
     doubts.LACKS_RHYTHM: (
         "It relies on a rhythm that this stream has yet to show; keep sending transitions, with their times if any."
     ),

@@ -13,6 +13,10 @@ LONGEST_COUNTED_STEP = 10.0
 NEW_RATE = 3.0
 # Up to so many readings with no time are taken to have come at the usual pace. After more, that would drift.
 RECKONED_STEPS = 10
+# A clock has stopped once it has repeated its time more often than this, and this many times as often as it ever has.
+# A coarse clock repeats each time, and a logger may send a row twice.
+CLOCK_REPEATS = 2
+LONGER_REPEATS = 3
 
 # ---- Days and weeks
 

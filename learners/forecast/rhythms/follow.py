@@ -123,11 +123,32 @@ def floor_of(watch: Watch) -> float:
 
 
 @part
+def has_clock_stopped(watch: Watch) -> bool:
+    most = constants.CLOCK_REPEATS + constants.LONGER_REPEATS * watch.most_repeats
+    return bool(watch.repeats > most and watch.step_seconds > 0.0)
+
+
+@part
+def _note_repeat(watch: Watch, time: float, is_start: bool) -> None:
+    """A clock that goes on by about one step was only coarse. One that leaps had stopped."""
+    if time == watch.stamp:
+        watch.repeats += not is_start
+        return
+    if not watch.step_seconds or 0.0 < time - watch.stamp <= constants.NEW_RATE * watch.step_seconds:
+        watch.most_repeats = max(watch.most_repeats, watch.repeats)
+    watch.stamp, watch.repeats = time, 0
+
+
+@part
 def _time_step(watch: Watch, moment: Moment, is_start: bool) -> None:
-    seconds, watch.time = moment.time - watch.time, watch.time + watch.step_seconds
-    watch.untimed = 0 if math.isfinite(moment.time) else watch.untimed + 1
+    """A clock that has stopped counts as none, or every reading would be taken for one of the same time of day."""
+    _note_repeat(watch, moment.time, is_start)
+    time = math.nan if has_clock_stopped(watch) else moment.time
+    steps = watch.repeats if has_clock_stopped(watch) and not watch.untimed else 1
+    seconds, watch.time = time - watch.time, watch.time + steps * watch.step_seconds
+    watch.untimed = 0 if math.isfinite(time) else watch.untimed + 1
     if is_start or not 0 < watch.untimed <= constants.RECKONED_STEPS:
-        watch.time = moment.time
+        watch.time = time
     if is_start:
         watch.has_level = False
     elif math.isnan(seconds):

@@ -102,6 +102,10 @@ class Watch(Record):
     time: float = math.nan
     untimed: int
     """That of the stream's last state, and how many states in a row have come without one."""
+    stamp: float = math.nan
+    repeats: int
+    most_repeats: int
+    """The time that the last state came with; how many in a row repeated it; and the most that a sound clock has."""
     last_step: float
     mean_step: float
     step_count: int
