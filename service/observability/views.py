@@ -4,8 +4,11 @@ import heapq
 import time
 from typing import Any
 
+import numpy as np
+
 from gvf.engine.protocols import HordeState
 from gvf.policy_search.reports import describe_memory, describe_versions
+from gvf.service.observability.pace import silent_after
 from gvf.service.registry import Registry
 from gvf.service.runner import HordeRunner
 
@@ -33,7 +36,9 @@ def stream_page(state: HordeState, search: str, chosen: str | None) -> dict[str,
         "total": len(updated),
         "found": len(found),
         "first": max(updated, key=updated.__getitem__, default=None),
-        "streams": [{"name": name, "updated_at": updated[name]} for name in listed],
+        "streams": [
+            {"name": name, "updated_at": updated[name], "silent_after": _silent_after(state, name)} for name in listed
+        ],
     }
 
 
@@ -59,7 +64,8 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
     if (engine := runner.engine) is None:
         return {"name": runner.name, "status": "unavailable", "detail": str(runner.refusal)}
     state, checkpoints = engine.state, runner.journal.checkpoints[:1]
-    updated = _updated(state)
+    updated, learning, log = _updated(state), state.learning, state.alarms
+    diverged = np.flatnonzero(learning.table["diverged"])
     return {
         "name": runner.name,
         "description": state.compiled.spec.description,
@@ -71,12 +77,21 @@ def _summary(runner: HordeRunner) -> dict[str, Any]:
         "timed_seconds": runner.step_seconds.total,
         "gvfs": len(state.compiled.names),
         "searched": len(state.searches.versions),
-        "diverged": int(state.learning.table["diverged"].sum()),
+        "diverged": len(diverged),
+        "first_diverged": learning.compiled.by_column[diverged[0]].name if len(diverged) else None,
+        "alarms": len(log.on) if log else None,
+        "has_model": state.compiled.spec.model is not None,
+        "demo_faults": runner.demo_faults.described(),
         "streams": len(updated),
         "updated_at": max(updated.values(), default=None),
+        "silent_after": _silent_after(state, max(updated, key=updated.__getitem__, default="")),
         "bytes": engine.bytes_needed(),
         "checkpoint_at": checkpoints[0].time if checkpoints else None,
     }
+
+
+def _silent_after(state: HordeState, stream: str) -> float:
+    return silent_after(state.compiled, state.streams.get(stream))
 
 
 def _updated(state: HordeState) -> dict[str, float]:
