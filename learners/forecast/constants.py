@@ -146,6 +146,8 @@ GROSS_DISCORD = 3.0
 HASTE_WHEN_BEATEN = 6.0
 # A forecast whose interval was this much wider for what it lacked says nothing of how the experts do otherwise.
 NOTABLE_WIDENING = 1.1
+# A driver is missed in full until it is told for under this share of forecasts. By then the usual error has caught up.
+SELDOM_TOLD = 0.2
 # One that is this much wider for lack of a rhythm or of a past is weak, since the widening is only a guess.
 WEAK_WIDENING = 1.3
 # A stream with no rhythm at all is weak only until it has had so many outcomes of its own. It may never have one.

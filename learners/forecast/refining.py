@@ -30,7 +30,7 @@ def begin_refining(gvf: Gvf, watch: Watch, has: int) -> bool:
     forecast = gvf.history.latest
     forecast.has_seasons = forecast.has_days = False
     gvf.history.doubt = doubts.NONE
-    forecast.activity = forecast.widening = 1.0
+    forecast.activity = forecast.widening = forecast.excuse = 1.0
     forecast.refinement = forecast.scale = 0.0
     return bool(gvf.history.needs & has & NEEDS_FITS and watch.count and not gvf.step.is_stuck)
 
@@ -53,7 +53,9 @@ def add_seasons(gvf: Gvf, seasons: Seasons, g: int, moment: Moment, is_learning:
     change = seasonal.seasonal_change(gvf, fits, present, ahead, vector, len(drivers))
     least, most = possible_changes(gvf.fits.range, forecast)
     if len(drivers):
-        forecast.widening, is_unheard_of = seasonal.judge_future(fits, rhythms.effects[subject, 0], ahead, len(drivers))
+        effect, usual = rhythms.effects[subject, 0], spread.usual_error(gvf)
+        judged = seasonal.judge_future(fits, effect, ahead, len(drivers), usual)
+        forecast.widening, forecast.excuse, is_unheard_of = judged
         gvf.history.doubt = doubts.UNHEARD_OF_FUTURE if is_unheard_of else gvf.history.doubt
     # A meter is always at the end of its range, and a driver may take a subject further than it has lately gone.
     if watch.meter.is_meter or gvf.history.doubt == doubts.UNHEARD_OF_FUTURE:
@@ -72,6 +74,7 @@ def heed_lack(gvf: Gvf, fits: seasonal.SeasonalFits, ahead: Ahead) -> None:
     has_rhythm = bool(forecast.has_seasons and (ahead.has_days or ahead.has_cycle))
     wider = seasonal.judge_rhythm(fits, has_rhythm, has_rhythm and bool(ahead.has_week or not ahead.has_days))
     forecast.widening *= wider
+    forecast.excuse *= wider
     history.without_rhythm = 0 if has_rhythm else history.without_rhythm
     if wider > constants.WEAK_WIDENING and history.without_rhythm < constants.OUTCOMES_WITHOUT_RHYTHM:
         history.doubt = history.doubt or doubts.LACKS_RHYTHM

@@ -52,6 +52,9 @@ class SeasonalFits(Record):
     rhythm_share: float
     week_share: float
     """And those that knew the day or a cycle, and the weekday."""
+    untold_error: float
+    untold_count: int
+    """The mean |error| of the untold fit, and how many outcomes that rests on."""
 
 
 class SeasonalArrays(NamedTuple):
@@ -118,25 +121,32 @@ def seasonal_change(
 
 
 @part
-def judge_future(fits: SeasonalFits, effect: Effect, ahead: Ahead, drivers: int) -> tuple[float, bool]:
-    """How much larger errors will be for what was not told, and whether what was is beyond all that it knows.
+def judge_future(
+    fits: SeasonalFits, effect: Effect, ahead: Ahead, drivers: int, usual: float
+) -> tuple[float, float, bool]:
+    """The widening and the excuse for what was not told, and whether what was is beyond all that it knows.
 
-    Each driver counts by its share of their sway. The widening fades as it becomes usual for one not to be told, and
-    the usual error grows in its place.
+    Each driver counts by its share of their sway. The widening takes the `usual` error to that of the untold fit. The
+    excuse fades as it becomes usual for a driver not to be told, so the usual error grows and the widening shrinks.
     """
     weights, total, missed, unheard_of = fits.ridge.weights[FULL], NEGLIGIBLE, 0.0, 0.0
+    excused = 0.0
     for k in range(drivers):
         direct, first = 0.0, places.FIRST_DRIVER + places.PER_DRIVER * k + 1
         for i in range(first, first + rhythm.SUMMARIES):
             direct += weights[i]
         square = direct**2 + (weights[places.EFFECT] * ahead.reach * sway_of(effect, k)) ** 2
         total += square
-        missed += 0.0 if ahead.is_told[k] else square * _beyond_half(fits.told_shares[k])
+        if not ahead.is_told[k]:
+            missed += square * min(fits.told_shares[k] / constants.SELDOM_TOLD, 1.0)
+            excused += square * _beyond_half(fits.told_shares[k])
         unheard_of += square * ahead.is_unheard_of[k]
     products = fits.mixture.products
     untold, full = products[places.UNTOLD_FIT, places.UNTOLD_FIT], products[places.FULL_FIT, places.FULL_FIT]
     gain = untold / full - 1.0 if untold > full > 0.0 else 0.0
-    return math.sqrt(1.0 + gain * missed / total), gain * unheard_of / total > constants.RELIED_ON
+    loss = max((fits.untold_error / usual) ** 2 - 1.0, 0.0) if usual > 0.0 else gain
+    widening, excuse = math.sqrt(1.0 + loss * missed / total), math.sqrt(1.0 + loss * excused / total)
+    return widening, excuse, gain * unheard_of / total > constants.RELIED_ON
 
 
 @part
@@ -186,16 +196,20 @@ def learn_seasons(
         constants.SIZE_MEMORIES * max(constants.FIT_STEPS, constants.FIT_HORIZONS * gvf.profile.horizon_steps)
     )
     fits.size = max(flushed(min(kept, 1.0 - 1.0 / (1.0 + fits.samples)) * fits.size), math.sqrt(gvf.fits.change_square))
-    weight = outcome.seen * _weight(gvf, fits, forecast.scale) / forecast.widening**2
+    weight = outcome.seen * _weight(gvf, fits, forecast.scale) / forecast.excuse**2
     # By what was said, and not by the outcome, which would teach that rare events never come.
     weight /= 1.0 + weight * ((vector[places.SMALL_FIT] - vector[places.MIXED]) / constants.GROSS_DISCORD) ** 2
     # While a naive forecast wins, what the sums remember is no longer so.
     haste = constants.HASTE_WHEN_BEATEN if gvf.history.rivals.is_beaten else 1.0
-    if forecast.widening < constants.NOTABLE_WIDENING:
+    if forecast.excuse < constants.NOTABLE_WIDENING:
         window = window_of(gvf, outcome, fits.samples, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
         add_outcome(fits.mixture, vector[:EXPERTS], change, weight, math.exp(-haste / window))
         caution = constants.SEASONAL_CAUTION * overlap / min(fits.samples, window)
         reweigh(fits.mixture, fits.mixture.weights, EXPERTS, caution)
+    fits.untold_count += 1
+    window = window_of(gvf, outcome, fits.untold_count, constants.MIXTURE_STEPS, constants.MIXTURE_HORIZONS)
+    untold_error = abs(change - vector[places.UNTOLD_FIT])
+    fits.untold_error = flushed(fits.untold_error + (untold_error - fits.untold_error) / window)
     errors = Errors(change - vector[places.MIXED], change, change - vector[places.PLAIN], change - forecast.change)
     judge(gvf.history.seasonal_fallback, errors, fallback_rate(gvf, outcome), forecast.step, gvf.profile.steps)
 

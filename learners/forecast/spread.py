@@ -28,8 +28,8 @@ _BELOW, _ABOVE, _SCALE = range(3)
 def set_clues(gvf: Gvf, height: float) -> None:
     """Sets u, and the clues that need no rhythm. `height` is the answer's above the lowest, over the usual one."""
     history, forecast, clues = gvf.history, gvf.history.latest, gvf.history.latest.clues
-    errors = history.errors if history.errors.count >= OUTCOMES_FOR_INTERVAL else gvf.fits.spread.errors
-    unit = forecast.unit = errors.usual + constants.RECENT_SHARE * (errors.recent - errors.usual) + NEGLIGIBLE
+    errors = _errors_in_use(gvf)
+    unit = forecast.unit = usual_error(gvf) + NEGLIGIBLE
     clues[vectors.CONSTANT] = 1.0
     clues[vectors.LATEST_ERROR] = clue(errors.latest, unit)
     clues[vectors.RECENT_ERROR] = clue(errors.recent, unit)
@@ -38,6 +38,12 @@ def set_clues(gvf: Gvf, height: float) -> None:
     clues[vectors.HEIGHT] = clue(abs(height), 1.0)
     for i in range(vectors.DISCORD, CLUES):
         clues[i] = gvf.fits.spread.means[i]
+
+
+@part
+def usual_error(gvf: Gvf) -> float:
+    errors = _errors_in_use(gvf)
+    return errors.usual + constants.RECENT_SHARE * (errors.recent - errors.usual)
 
 
 @part
@@ -71,7 +77,7 @@ def has_interval(gvf: Gvf) -> bool:
 @part
 def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, stretch: float) -> None:
     """`window` is the memory of the usual error, and `stretch` samples span calm and busy times alike."""
-    size = abs(_error_of(forecast, outcome)) / forecast.widening
+    size = abs(_error_of(forecast, outcome)) / forecast.excuse
     _add_error(gvf.fits.spread.errors, size, window, stretch)
     _add_error(gvf.history.errors, size, window, stretch)
 
@@ -79,7 +85,7 @@ def note_error(gvf: Gvf, forecast: Forecast, outcome: Outcome, window: float, st
 @part
 def note_cell_error(errors: Floats, forecast: Forecast, outcome: Outcome, cell_samples: float) -> None:
     """A cell has so many samples a day."""
-    cell, size = forecast.cell % len(errors), abs(_error_of(forecast, outcome)) / forecast.widening
+    cell, size = forecast.cell % len(errors), abs(_error_of(forecast, outcome)) / forecast.excuse
     usual = errors[cell] or forecast.unit
     errors[cell] = flushed(usual + (size - usual) / (constants.CELL_ERROR_DAYS * max(cell_samples, 1.0)))
 
@@ -130,6 +136,11 @@ def learn_slopes(spread: Spread, forecast: Forecast, outcome: Outcome, window: f
     centring = 1.0 / min(spread.centred, window)
     for i in range(vectors.CONSTANT + 1, CLUES):
         spread.means[i] += centring * clues[i]
+
+
+@part
+def _errors_in_use(gvf: Gvf) -> UsualError:
+    return gvf.history.errors if gvf.history.errors.count >= OUTCOMES_FOR_INTERVAL else gvf.fits.spread.errors
 
 
 @part

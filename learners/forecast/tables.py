@@ -197,6 +197,8 @@ class Forecast(Record):
     """The limits of the answer."""
     widening: float = 1.0
     """How much wider it is for lack of a future."""
+    excuse: float = 1.0
+    """The part of that by which its error is excused. The rest is learned, as the lack becomes usual."""
     activity: float
     """1, or less at a time when the subject has always lain on its floor."""
     cell: int

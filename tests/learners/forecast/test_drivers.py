@@ -49,7 +49,7 @@ def test_when_the_future_runs_out_the_answer_falls_back_and_its_interval_widens_
     (said,) = answers(site(then(24), known="z"), moves_of(told="z", until=2500, t=T, x=x, z=z))
     width = said.high - said.low
     assert width[2400:2470].mean() < 1 < 4 < width[2476:2490].min()
-    assert said.holds(x[24:])[2476:].mean() > 0.8
+    assert said.holds(x[24:])[2476:].mean() > 0.85
     assert error(said.value, x, 24, 450) < 1.2 * x.std()
 
 
