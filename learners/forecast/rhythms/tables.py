@@ -102,6 +102,10 @@ class Watch(Record):
     time: float = math.nan
     untimed: int
     """That of the stream's last state, and how many states in a row have come without one."""
+    stamp: float = math.nan
+    repeats: int
+    most_repeats: int
+    """The time that the last state came with; how many in a row repeated it; and the most that a sound clock has."""
     last_step: float
     mean_step: float
     step_count: int
@@ -177,6 +181,10 @@ class Days(Record):
     kind_visits: Floats = array(2, DAY_CELLS)
     week: Floats = array(WEEK_CELLS)
     week_ago: Floats = array(WEEK_CELLS, initial=math.nan)
+    unread: Floats = array(DAY_CELLS)
+    """On how many days running the stream went through the cell with no reading that was believed."""
+    unread_cell: int
+    """The last cell that was so counted."""
 
 
 class Cycle(Record):
@@ -227,7 +235,7 @@ class Ahead(Record):
     has_week: bool
     has_cycle: bool
     is_unread: bool
-    """It asks for the value at a time of day when the stream has never been read."""
+    """It asks about a time of day when the subject has never been read, or is not being read."""
     changes: Floats = array(PROFILES)
     """From the present level to the outcome."""
     effect: float
