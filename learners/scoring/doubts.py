@@ -52,6 +52,7 @@ LACKS_RHYTHM = 56
 BEYOND_TRIED = 57
 NEVER_READ_THEN = 58
 CLOCK_STOPPED = 59
+IGNORES_FUTURE = 60
 
 # From here on there is no answer, and its value is NaN.
 NO_ANSWER = 100

@@ -39,6 +39,7 @@ The what-ifs are a client of the model, so they are fitted in its thread, just a
     tables      what it leaves
     answers     from those to the answer in a state
     reliance    the same where a reading is at fault
+    futures     the doubt of an answer that a stream's `future` would change
 
 ## Sources
 

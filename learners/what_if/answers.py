@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gvf.learners.chunk import DOUBT, HIGH, LOW, VALUE
+from gvf.learners.chunk import ANSWER_ROWS, DOUBT, HIGH, LOW, VALUE
 from gvf.learners.circles import wrapped
 from gvf.learners.kernel import Floats, Indices, in_place_kernel, part
 from gvf.learners.model.states import Mask
@@ -80,6 +80,12 @@ class Answerer:
         _answer(self._packed, states, answers, first, False)
         if self._bare and min(states[:, -1].tolist()) < self._past_needed:
             _answer(self._bare, states, answers, first, True)
+
+    def answers(self, states: Floats) -> Floats:
+        """[states, answer rows, what-ifs], for states that no stream is in."""
+        answers = np.full((len(states), ANSWER_ROWS, len(self.statistics["own_doubt"])), np.nan)
+        self.write(states, answers, 0)
+        return answers
 
 
 def _pack(spec: WhatIfSpec, tables: Arrays, of_stream: int) -> tuple[tuple[Any, ...], Records]:

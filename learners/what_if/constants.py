@@ -173,3 +173,6 @@ LIKELIER_FAULT = 10.0
 RELIED_ON = (0.02, 0.25)
 """An answer relies on a value that moves it by more than its own error, kept within these shares of its spread. A
 useless value has some weight too, which would pass for reliance in a nearly exact fit."""
+
+CHANCE_MOVED = 0.1
+"""A chance has no interval for a `future` to take it out of, so it is weak once that would move it by this much."""

@@ -13,8 +13,10 @@ from gvf.learners.model.model import Model
 from gvf.learners.model.respec import matching_columns
 from gvf.learners.records import Records
 from gvf.learners.state import Arrays, Declarations
+from gvf.learners.told import Told, told_in
 from gvf.learners.what_if import tables
 from gvf.learners.what_if.answers import Answerer
+from gvf.learners.what_if.futures import doubt_if_told_otherwise
 from gvf.learners.what_if.reliance import Reliance
 from gvf.learners.what_if.spec import WhatIfSpec
 
@@ -47,6 +49,9 @@ class Dyna(Learner):
                 self.take(results)
             doubts = chunk.doubts[chunk.after[steps]] if len(chunk.doubts) else chunk.doubts
             self._write(of_stream, states, doubts, answers[steps])
+            for t, state in enumerate(states if len(chunk.told.spans) else (), steps.start):
+                after = chunk.after[t]
+                self._heed(of_stream, state, chunk.signals[after], told_in(chunk.told, after), answers[t])
 
     def take(self, results: Arrays) -> None:
         """Those of the fit that comes into use."""
@@ -56,6 +61,8 @@ class Dyna(Learner):
 
     def answer(self, arrival: Arrival, history: Arrays, answers: Floats) -> None:
         self._write(arrival.model_doubt, arrival.model_state[None], arrival.doubts, answers[None])
+        if len(arrival.told.spans):
+            self._heed(arrival.model_doubt, arrival.model_state, arrival.signals, arrival.told, answers)
 
     def bind_report(self, stream: str, scores: Records) -> Stage:
         def report() -> None:
@@ -89,6 +96,10 @@ class Dyna(Learner):
             recalls = self.model.state.shared["recalls"]
             self._reliances[of_stream] = Reliance(self.setup.what_ifs, self.shared, recalls, answerer)
         return self._reliances[of_stream].write(states, doubts, answers[:, :, self.columns])
+
+    def _heed(self, of_stream: int, state: Floats, signals: Floats, told: Told, answers: Floats) -> None:
+        answerer = self._answers(of_stream)
+        doubt_if_told_otherwise(self.setup.what_ifs, answerer, state, signals, told, answers[:, self.columns])
 
     def _answers(self, of_stream: int) -> Answerer:
         if of_stream not in self._answerers:

@@ -7,7 +7,7 @@ import functools
 
 import numpy as np
 
-from gvf.learners.chunk import ANSWER_ROWS, DOUBT, HIGH, VALUE
+from gvf.learners.chunk import DOUBT, HIGH, VALUE
 from gvf.learners.circles import differences
 from gvf.learners.kernel import Floats, Indices
 from gvf.learners.model.states import Mask
@@ -50,7 +50,7 @@ class Reliance:
             is_lost = np.isnan(states[:, value]) & is_at_fault & (doubt < doubts.NO_ANSWER)
             worst = np.maximum(worst, np.outer(np.where(is_lost, lost + doubt % 1, doubt), self._relying_on(value)))
 
-        found = self._answers(usable)[:, : DOUBT + 1]
+        found = self._answerer.answers(usable)[:, : DOUBT + 1]
         np.copyto(found[:, DOUBT], worst, where=(worst > 0) & (found[:, DOUBT] < doubts.NO_ANSWER))
         np.copyto(found[:, VALUE : HIGH + 1], np.nan, where=worst[:, None] >= doubts.NO_ANSWER)
         answers[:, : DOUBT + 1] = found
@@ -65,13 +65,8 @@ class Reliance:
         swapped[:, columns] = np.roll(swapped[:, columns], 1, axis=0)
         angles = self._spec.forms["angle_column"]
         periods = np.where(angles >= 0, self._spec.layout.periods[angles], 0.0)
-        before, after = (self._answers(states)[:, VALUE].copy() for states in (self._states, swapped))
+        before, after = (self._answerer.answers(states)[:, VALUE].copy() for states in (self._states, swapped))
         with np.errstate(all="ignore"):
             change = np.sqrt(np.mean(np.nan_to_num(differences(after, before, periods)) ** 2, axis=0))
             least, most = (share * self._summary["spread"] for share in constants.RELIED_ON)
         return np.asarray(change > np.minimum(np.maximum(self._summary["error"], least), most))
-
-    def _answers(self, states: Floats) -> Floats:
-        answers = np.full((len(states), ANSWER_ROWS, len(self._summary)), np.nan)
-        self._answerer.write(states, answers, 0)
-        return answers

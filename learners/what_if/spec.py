@@ -66,6 +66,17 @@ class AnswerForm(Record):
     """It asks for a chance, which has no interval."""
     is_until_event: bool
     """It is a sum until some event."""
+    steps_ahead: float
+    seconds_ahead: float
+    """About how far it looks. Each is infinite where it is not known."""
+
+
+class Drivers(NamedTuple):
+    values: Indices
+    """By value that is known ahead: which of the model's it is, or −1."""
+    clock: int
+    usual_step: int
+    """Where a chunk's signals have the time and the usual step, or −1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +85,7 @@ class WhatIfSpec:
     groups: Sequence[RolloutGroup]
     forms: Records
     """Each GVF's `AnswerForm`."""
+    drivers: Drivers
 
     @property
     def layout(self) -> StateLayout:

@@ -85,6 +85,7 @@ REASONS: dict[float, str] = {
     doubts.TOO_FAR_AHEAD: "Outcomes take longer than its model can look ahead; send more, or ask about less time.",
     doubts.UNFAMILIAR_STATE: "This state is unlike those that it has learned from; let it learn in such states.",
     doubts.PLANT_CHANGED: "The plant no longer behaves as its model does; keep sending transitions for a new one.",
+    doubts.IGNORES_FUTURE: "Its `future` would change this answer, and a what-if cannot use one; `simulate` a plan.",
     doubts.FIT_IGNORES_SEAM: "Its stored fit ignores the seam of its angle; keep sending transitions for a new one.",
     doubts.NOT_FITTED: "No model has been fitted for it yet; keep sending transitions with their actions.",
     doubts.NEVER_TRIED: "It takes an action that has never been tried; try it a few dozen times.",

@@ -19,7 +19,8 @@ from gvf.learners.outcomes import EVENT_BY_THEN
 from gvf.learners.records import Records
 from gvf.learners.scoring.waiting import GRACE, is_late, is_nearest
 from gvf.learners.what_if import constants
-from gvf.learners.what_if.spec import AnswerForm, Policy, RolloutGroup, Transitions, WhatIfSpec
+from gvf.learners.what_if.spec import AnswerForm, Drivers, Policy, RolloutGroup, Transitions, WhatIfSpec
+from gvf.questions.form import Target
 from gvf.spec.models import GvfSpec, HordeSpec
 from gvf.spec.policies import DiscretePolicy, GaussianPolicy, HoldPolicy, WhenPolicy
 
@@ -29,6 +30,12 @@ def compile_what_ifs(
 ) -> tuple[WhatIfSpec, ModelValues]:
     """For these GVFs, which are the horde's columns from `first` on."""
     return _Compiler(spec, gvfs, first, observer, questions, actions).compile()
+
+
+def _seconds_ahead(target: Target) -> float:
+    if not (target.horizon and target.horizon.is_seconds):
+        return math.inf
+    return target.horizon.length * (1 if target.has_hard_horizon else constants.TIME_CONSTANTS)
 
 
 class _Registers(NamedTuple):
@@ -96,6 +103,9 @@ class _Compiler:
         )
         self._values = ModelValues(spec, observer, questions, actions, self._signals_read())
         self._forms = self._answer_forms()
+        told = [register for name in observer.reader.known_ahead for register in observer.reader.columns[name]]
+        values = np.array([self._values.column_of.get(register, -1) for register in told], np.int64)
+        self._drivers = Drivers(values, observer.clock, observer.usual_step)
 
     def compile(self) -> tuple[WhatIfSpec, ModelValues]:
         policies = {}
@@ -108,13 +118,14 @@ class _Compiler:
         # Questions that are short, long, or wait for an event each get rollouts of their own.
         together = defaultdict(list)
         for k, gvf in enumerate(self._gvfs):
-            steps = self._steps_ahead(k)
+            steps = self._forms["steps_ahead"][k] = self._steps_ahead(k)
             together[str(gvf.policy), steps > constants.SHORT_HORIZON, steps == math.inf].append(k)
         groups = [self._group(policies[name], np.array(gvfs)) for (name, *_), gvfs in together.items()]
 
         questions = [gvf.plain() | {"watch": None} for gvf in self._gvfs]
         meaning = questions, [self._spec.policies[name] for name in self._policy_names]
-        return WhatIfSpec(self._values.model_spec(extras, meaning), groups, self._forms), self._values
+        model = self._values.model_spec(extras, meaning)
+        return WhatIfSpec(model, groups, self._forms, self._drivers), self._values
 
     def _signals_read(self) -> list[int]:
         """The observer's registers that any question or policy reads, before a step or after it."""
@@ -137,6 +148,7 @@ class _Compiler:
         forms["angle_column"] = np.where(is_angle, subjects, -1)
         forms["is_chance"] = [target.outcome == EVENT_BY_THEN for target in self._targets]
         forms["is_until_event"] = [not target.is_steady for target in self._targets]
+        forms["seconds_ahead"] = [_seconds_ahead(target) for target in self._targets]
         return forms
 
     def _reads(self, formula: Formula) -> Mask:
