@@ -13,10 +13,11 @@ from tests.support.processes import Redis
 from tests.support.stores import hosting, local_horde, raw_store
 
 NEW_SINCE_IDLE = {"on", "extra"}
-WITH_FLOAT32 = pytest.param("1-search", marks=pytest.mark.long)  # Its kernels are not compiled ahead of time.
+# Their kernels are not compiled ahead of time.
+WITH_FLOAT32 = [pytest.param(name, marks=pytest.mark.long) for name in ("1-search", "3-learners.tar.xz")]
 
 
-@pytest.fixture(params=["1", WITH_FLOAT32, "2.tar.xz", "3.tar.xz"], ids="format-{}".format)
+@pytest.fixture(params=["1", "2.tar.xz", "3.tar.xz", *WITH_FLOAT32], ids="format-{}".format)
 def folder(request, tmp_path):
     stored = Path(__file__).with_name(request.param)
     (shutil.copytree if stored.is_dir() else shutil.unpack_archive)(stored, tmp_path / "stored")
