@@ -56,7 +56,7 @@ def test_each_row_is_told_its_own_episodes_rows_for_three_horizons(cli, heard, m
 
 @pytest.mark.parametrize(("time", "first"), [("t", None), ({"rate": 1}, 3)])
 def test_a_missing_cell_holds_and_another_horde_is_taught_the_same(cli, heard, time, first):
-    write_log(Path("log.csv"), t=range(8), x=noise(8), price=["", "", 3, "", "NA", 6, "inf", 8])
+    write_log(Path("log.csv"), t=range(8), x=noise(8), price=["", "", 3, "", "NA", 6, "inf", 8], action=["on"] * 8)
     write_spec(time)
     cli("replay", "log.csv", "--spec", "spec.json", "--time", "t")
     replayed = [state.coming(8) for state in heard]
