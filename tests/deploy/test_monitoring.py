@@ -74,7 +74,7 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
         assert prometheus.values(rule["query"]) == [], rule["name"]
     with gvf.connect(server.url, token=SECRETS["GVF_TOKEN"]) as client:
         horde, pump = client.horde("pump", PUMP), Pump()
-        wait_for(lambda: prometheus.values("gvf_alarms_total"), "a scrape before the alarm", 60)
+        wait_for(lambda: prometheus.values('gvf_alarms_total{horde="pump"}'), "a scrape before the alarm", 60)
         horde.send(pump.sound() + pump.faulty())
     for rule in group["rules"]:
         if rule["name"].startswith("GvfAlarm"):

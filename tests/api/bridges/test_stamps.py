@@ -41,7 +41,8 @@ def test_a_horde_that_has_learned_gets_the_wall_clock_through_a_step_of_it(
     finally:
         stop.set()
     running.result()
-    assert (horde.info()["steps"], horde.info()["faults"]) == (10 + len(sent) - 1, {})
+    # The first reading only starts the stream, and the leap ahead cannot be told from two hours of missed readings.
+    assert (horde.info()["steps"], horde.info()["faults"]) == (10 + len(sent) - 2, {})
 
     # The server is another process, so its learners' view is that of its snapshot, one step on.
     horde.save(tmp_path / "saved.gvf")
