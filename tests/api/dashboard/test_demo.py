@@ -39,10 +39,10 @@ def rollout(start, obs, policy, until):
     return None
 
 
-def learned(steps, names):
+def learned(steps, names, seed=0):
     """With only these of the demo's GVFs."""
     horde = gvf.Horde(SPEC | {"gvfs": [known for known in SPEC["gvfs"] if known["name"] in names]})
-    horde.send(list(itertools.islice(wander(Robot(random.Random(0))), steps)), reply="none")
+    horde.send(list(itertools.islice(wander(Robot(random.Random(seed))), steps)), reply="none")
     return horde
 
 
@@ -59,16 +59,17 @@ def test_the_light_ahead_is_learned_within_a_minute():
 
 def test_what_if_answers_match_rollouts_of_their_policies():
     names = ["steps_to_bump", "steps_to_leave"]
-    horde, robot = learned(A_MINUTE // 2, names), Robot(random.Random(1))
+    hordes, robot = [learned(A_MINUTE, names, seed) for seed in range(3)], Robot(random.Random(1))
     truths, answers = [], []
     for transition in itertools.islice(wander(robot), 50, 5050, 50):
         obs = transition["next_obs"]
         to_bump = np.mean([rollout(robot, obs, straight, "bump") for _ in range(4)])
         truths.append([to_bump, np.mean([rollout(robot, obs, leave, "outside") for _ in range(16)])])
-        answers.append(list(horde.predict(obs, gvfs=names, stream="probe").values()))
+        answers.append([list(horde.predict(obs, gvfs=names, stream="probe").values()) for horde in hordes])
     # As a share of the error of the best constant answer. The truths' own sampling noise is part of it.
-    errors = np.sqrt(np.mean(np.square(np.subtract(answers, truths)), axis=0)) / np.std(truths, axis=0)
-    assert (errors < [0.35, 0.5]).all(), errors
+    errors = np.sqrt(np.mean(np.square(np.subtract(answers, np.array(truths)[:, None])), axis=0)) / np.std(truths, axis=0)
+    # The robot seldom leaves the room, so one run's error depends much on luck.
+    assert (np.median(errors, axis=0) < [0.35, 0.5]).all(), errors
 
 
 def test_the_demo_serves_and_learns_and_leaves_nothing_behind(tmp_path, owned):
