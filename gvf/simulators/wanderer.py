@@ -60,8 +60,9 @@ SPEC: dict[str, Any] = {
         _AVERAGES | {"name": "{sensor} over {steps} if leaving", "policy": "leave"},
     ],
 }
-PLANS_AND_ALARMS: dict[str, Any] = {"model": {}, "alarms": {"per_1000_steps": 0.01}}
-"""Added to a horde of `SPEC`. At the default rate, 60 steps a second could bring a false alarm every 17 s."""
+PLANS_AND_ALARMS: dict[str, Any] = {"model": {}, "alarms": {"per_1000_steps": 0.01, "causes": ["outside"]}}
+"""Added to a horde of `SPEC`. At the default rate, 60 steps a second could bring a false alarm every 17 s. And unless
+`outside` is a cause, the robot's first trip out of the room raises one."""
 
 
 def wander(robot: Robot) -> Iterator[dict[str, Any]]:

@@ -71,7 +71,9 @@ def test_prometheus_answers_every_query_of_grafana_about_the_demo(tmp_path, owne
 
     [group] = prometheus.http.get("/rules").json()["data"]["groups"]
     for rule in group["rules"]:
-        assert prometheus.values(rule["query"]) == [], rule["name"]
+        # The demo's robot is random, and now and then does something that it has never done.
+        fired, alarms = prometheus.values(rule["query"]), server.http.get("/v1/hordes/demo/alarms", headers=headers)
+        assert fired == [] or (rule["name"].startswith("GvfAlarm") and alarms.json()["alarms"]), rule["name"]
     with gvf.connect(server.url, token=SECRETS["GVF_TOKEN"]) as client:
         horde, pump = client.horde("pump", PUMP), Pump()
         wait_for(lambda: prometheus.values('gvf_alarms_total{horde="pump"}'), "a scrape before the alarm", 60)
