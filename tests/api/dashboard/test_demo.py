@@ -67,7 +67,8 @@ def test_what_if_answers_match_rollouts_of_their_policies():
         truths.append([to_bump, np.mean([rollout(robot, obs, leave, "outside") for _ in range(16)])])
         answers.append([list(horde.predict(obs, gvfs=names, stream="probe").values()) for horde in hordes])
     # As a share of the error of the best constant answer. The truths' own sampling noise is part of it.
-    errors = np.sqrt(np.mean(np.square(np.subtract(answers, np.array(truths)[:, None])), axis=0)) / np.std(truths, axis=0)
+    misses = np.array(answers) - np.array(truths)[:, None]
+    errors = np.sqrt(np.mean(misses**2, axis=0)) / np.std(truths, axis=0)
     # The robot seldom leaves the room, so one run's error depends much on luck.
     assert (np.median(errors, axis=0) < [0.35, 0.5]).all(), errors
 
