@@ -47,9 +47,12 @@ def test_a_kill_during_a_checkpoint_and_then_a_damaged_chunk(tmp_path, store_url
         for horde in ("doomed", "doomed", "wide"):
             checkpoint(horde).raise_for_status()
         learn(0)
-        saving = background.submit(checkpoint, "wide")
+        saving, missed = background.submit(checkpoint, "wide"), 0
         while not raw.unfinished("wide"):
-            assert not saving.done(), "the checkpoint was not caught half-way"
+            if saving.done():  # On a busy machine, a whole checkpoint can pass between two looks.
+                assert (missed := missed + 1) < 10, "no checkpoint was caught half-way"
+                learn(0)
+                saving = background.submit(checkpoint, "wide")
         server.kill()
         assert raw.unfinished("wide")
 
