@@ -3,19 +3,18 @@
 import { ChangingChart, aligned, band, runsOf } from "./charts.js";
 import { freezing } from "./freezing.js";
 import { count, duration, fromNow, inBand } from "./numbers.js";
-import { $, setBadge, setOptions, setSentence, setText } from "./page.js";
+import { $, setOptions, setSentence, setText, setTrust } from "./page.js";
 import { poll, send, withQuery } from "./server.js";
 import { Stages } from "./stages.js";
 
 const REFRESH_MS = 2000;
 const card = $("#planning"), form = $("form", card);
 
-function verdict({ trust }, seconds) {
-  const good = trust.findIndex((word) => word !== "good");
+/** `good` is how many of the plan's steps can be trusted, or -1 for all. */
+function verdict(good, steps, seconds) {
   const at = (step) => `step ${count(step)}${seconds ? ` (${duration(step * seconds)})` : ""}`;
-  if (good < 0) return ["good", "good", `It can be trusted to its end, at ${at(trust.length)}.`];
-  const [word, tone] = trust[good] === "none" ? ["no answer", "bad"] : ["weak", "warn"];
-  return [word, tone, good ? `Trust ends after ${at(good)}.` : "It cannot be trusted from its first step."];
+  if (good < 0) return `It can be trusted to its end, at ${at(steps)}.`;
+  return good ? `Trust ends after ${at(good)}.` : "It cannot be trusted from its first step.";
 }
 
 /** A band that is not trusted can be so wide that all else would look flat, so it may run off the chart. */
@@ -127,9 +126,8 @@ export class Plan {
     };
     const inSeconds = seconds != null;
     this.#chart.for(lines, { unit, inSeconds, label: (place) => fromNow(place, inSeconds) }).show(this.#data, [0, this.#data[0].at(-1)], notes);
-    const [word, tone, sentence] = verdict(plan, seconds);
-    setBadge($("#plan-trust"), word, tone);
-    setSentence($("#plan-reason"), `${sentence} ${plan.reason ?? ""}`.trim());
+    setTrust($("#plan-trust"), { trust: plan.trust[good] ?? "good" });
+    setSentence($("#plan-reason"), `${verdict(good, steps.length, seconds)} ${plan.reason ?? ""}`.trim());
     setText($("#plan-caption"), caption(reply, assumes));
   }
 }

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from gvf import limits
-from gvf.engine.answering.simulation import Simulation
+from gvf.engine.answering.simulation import Simulation, is_vector
 from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.engine import AnyEngine
 from gvf.engine.intake.plans import SIMULATE_KEYS
@@ -133,9 +133,8 @@ def _signals(compiled: CompiledSpec) -> dict[str, tuple[str, int | None]]:
     """Each number that is simulated, by its name in an expression: its signal, and its element if that is a vector."""
     signals: dict[str, tuple[str, int | None]] = {}
     for name in simulated(compiled.spec):
-        size, declared = len(compiled.model_columns[name]), compiled.spec.signals.get(name)
-        is_vector = size > 1 or (declared and declared.size)
-        signals |= {f"{name}[{k}]": (name, k) for k in range(size)} if is_vector else {name: (name, None)}
+        elements = {f"{name}[{k}]": (name, k) for k in range(len(compiled.model_columns[name]))}
+        signals |= elements if is_vector(compiled, name) else {name: (name, None)}
     return signals
 
 

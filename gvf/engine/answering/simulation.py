@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gvf.engine.answering.details import reason
 from gvf.engine.answering.origin import Origin
+from gvf.engine.compiled.spec import CompiledSpec
 from gvf.engine.intake.plans import read_plans
 from gvf.learners.kernel import Floats
 from gvf.learners.model.outlook import Courses
@@ -55,8 +56,8 @@ class Simulation:
         tables = {"value": course.value, "low": course.low, "high": course.high}
         signals, start = {}, 0
         for name in self._signals:
-            size, declared = len(self._compiled.model_columns[name]), self._compiled.spec.signals.get(name)
-            own = slice(start, start + size) if size > 1 or (declared and declared.size) else start
+            size = len(self._compiled.model_columns[name])
+            own = slice(start, start + size) if is_vector(self._compiled, name) else start
             signals[name] = {key: _listed(table[:, own], is_none) for key, table in tables.items()}
             start += size
         doubted = doubt[doubt != doubts.NONE]
@@ -65,6 +66,12 @@ class Simulation:
             "trust": np.select([is_none, doubt != doubts.NONE], ["none", "weak"], "good").tolist(),
             "reason": (self._origin.obstacle or reason(self._compiled, float(doubted[0]))) if len(doubted) else None,
         }
+
+
+def is_vector(compiled: CompiledSpec, name: str) -> bool:
+    """Whether a simulated signal's value is a list, as that of one with `size: 1` is."""
+    declared = compiled.spec.signals.get(name)
+    return len(compiled.model_columns[name]) > 1 or bool(declared and declared.size)
 
 
 def _groups(lengths: Sequence[int]) -> list[list[int]]:
