@@ -5,6 +5,7 @@ import { $, repeat, setSentence, setText } from "./page.js";
 import { get, pathOf, send, withQuery } from "./server.js";
 
 const MOST_OFFERED = 200;
+const NAME_TAKEN = "Another question has that name. Give this one a name of its own.";
 const FORMS = {
   value: { subject: "Signal", key: "in", span: "In" },
   average: { subject: "Signal", key: "over", span: "Over about the next" },
@@ -66,6 +67,8 @@ async function wanted() {
     seen.add(horizon);
     for (const { policy = null, definition } of ticked) {
       const known = asked.find((gvf) => gvf.policy === policy), own = policy == null ? name : `${name} if ${policy}`;
+      // The server would take it for that GVF, whose policy a merge keeps, and Cancel would then remove that one.
+      if (!known && asked.some((gvf) => gvf.name === own)) throw new Error(NAME_TAKEN);
       gvfs.push({ name: known?.name ?? own, ask, policy, definition, exists: Boolean(known) });
     }
   }
@@ -87,7 +90,7 @@ async function ask(isAwaited) {
 
 /** The server names the field of a spec, such as gvfs['a'].ask.in, and the form has its own labels for those. */
 function explained({ status, message }) {
-  if (status === 409) return "Another question has that name. Give this one a name of its own.";
+  if (status === 409) return NAME_TAKEN;
   const [, field, reason] = message.match(/^((?:gvfs\[(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d+)\]|\w+)(?:\.\w+)*): (.*)$/s) ?? [];
   if (!field) return message;
   const { subject, key, span } = FORMS[fields.form.value];

@@ -35,6 +35,14 @@ def test_a_question_that_exists_is_shown_and_not_copied(screen, server, client, 
     assert len(horde.predictions()) == 4
 
 
+def test_the_name_of_the_same_question_under_another_policy_is_refused(page, server, client, name):
+    what_if = {"name": "x in 2", "ask": {"value": "x", "in": 2}, "policy": "go"}
+    client.horde(name, SPEC | {"policies": {"go": {"kind": "hold", "action": "go"}}, "gvfs": [what_if]})
+    visit(page, server, horde=name)
+    ask(page, "x", "2")
+    expect(page.locator("#ask-refused")).to_contain_text("Another question has that name")
+
+
 def test_a_question_is_removed(screen, server, client, name):
     page, horde = screen, client.horde(name, SPEC)
     visit(page, server, horde=name)
